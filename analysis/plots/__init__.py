@@ -1,0 +1,1 @@
+"""Plots, as functions that take and return Matplotlib axes."""

@@ -1,0 +1,68 @@
+"""swaynet simulates learning agents, and the populations that react to them, on an unreliable network.
+
+>>> import swaynet as sw
+>>> sw.run(sw.load("ring").set({"steps": 100})).summary.status
+'finished'
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from swaynet.agents.populations.custom import Population as Population
+    from swaynet.agents.rules.base import Rule as Rule
+    from swaynet.analysis.explanation import explain as explain
+    from swaynet.analysis.prediction import check as check
+    from swaynet.analysis.reporting import report as report
+    from swaynet.engine.running import run as run
+    from swaynet.engine.signals import Interrupted as Interrupted
+    from swaynet.engine.simulation import Simulation as Simulation
+    from swaynet.primitives.errors import InputError as InputError
+    from swaynet.primitives.errors import UserCodeError as UserCodeError
+    from swaynet.records.run import Run as Run
+    from swaynet.records.run import open_run as open_run
+    from swaynet.records.sweep import Sweep as Sweep
+    from swaynet.records.sweep import open_sweep as open_sweep
+    from swaynet.scenarios.scenario import Scenario as Scenario
+    from swaynet.scenarios.scenario import load as load
+    from swaynet.studies.paper.reproduction import reproduce as reproduce
+    from swaynet.studies.replays import replay as replay
+    from swaynet.studies.sweeps import sweep as sweep
+    from swaynet.studies.thresholds import threshold as threshold
+
+# Every import of any part of swaynet runs this file, so the names are imported when first used.
+_HOMES = {
+    "InputError": "primitives.errors",
+    "Interrupted": "engine.signals",
+    "Population": "agents.populations.custom",
+    "Rule": "agents.rules.base",
+    "Run": "records.run",
+    "Scenario": "scenarios.scenario",
+    "Simulation": "engine.simulation",
+    "Sweep": "records.sweep",
+    "UserCodeError": "primitives.errors",
+    "check": "analysis.prediction",
+    "explain": "analysis.explanation",
+    "load": "scenarios.scenario",
+    "open_run": "records.run",
+    "open_sweep": "records.sweep",
+    "replay": "studies.replays",
+    "report": "analysis.reporting",
+    "reproduce": "studies.paper.reproduction",
+    "run": "engine.running",
+    "sweep": "studies.sweeps",
+    "threshold": "studies.thresholds",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("swaynet")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'swaynet' has no attribute {name!r}")
+    return getattr(import_module(f"swaynet.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The swaynet command: parse arguments, call the API, print."""

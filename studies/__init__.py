@@ -1,0 +1,1 @@
+"""Many runs: sweeps, thresholds, replays and the paper's experiments."""
