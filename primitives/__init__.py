@@ -1,0 +1,1 @@
+"""Ticks, keyed draws, durations, messages and errors: what every layer builds on."""

@@ -1,0 +1,28 @@
+"""The errors that swaynet raises on purpose."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """Input that swaynet refuses. The message names the key or line, and the remedy."""
+
+
+class UserCodeError(RuntimeError):
+    """A user's rule or population failed. Its own traceback is chained as the cause."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """The end of a message about an unknown word: the nearest choice, or the first few."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
+    if nearest:
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Choose from {first_few(by_folded.values(), 12)}."
+
+
+def first_few(items: Iterable[object], limit: int = 5) -> str:
+    """A list that stays short in a message: 'a, b, c and 7 more'."""
+    listed = list(items)
+    shown = ", ".join(str(item) for item in listed[:limit])
+    return shown if len(listed) <= limit else f"{shown} and {len(listed) - limit:,} more"

@@ -1,0 +1,15 @@
+"""The stated limits. Input past them is refused before anything large is allocated."""
+
+from swaynet.primitives.errors import InputError
+
+MAX_AGENTS = 1_000_000
+MAX_EDGES = 20_000_000
+MAX_STATE = 100_000_000
+MAX_TIME = 9e9
+MAX_FILE_BYTES = 2 * 1024**3
+MAX_SWEEP_RUNS = 1_000_000
+
+
+def refuse_above(limit: float, amount: float, key: str, unit: str, remedy: str) -> None:
+    if amount > limit:
+        raise InputError(f"{key}: {amount:,.0f} {unit} is above the limit of {limit:,.0f}. {remedy}")
