@@ -1,0 +1,1 @@
+"""Graphs, weights, schedules, and the fate of a message on a link."""

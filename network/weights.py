@@ -1,0 +1,28 @@
+"""Mixing weights, one for each arc: what the arc's receiver gives to the value from its sender."""
+
+from typing import Any
+
+import numpy as np
+
+from swaynet.network.graph import Graph
+from swaynet.primitives.structs import Floats
+
+
+def metropolis(one_degree: Any, other_degree: Any) -> Any:
+    return 1.0 / (1.0 + np.maximum(one_degree, other_degree))
+
+
+def named_weights(graph: Graph, name: str) -> Floats:
+    if name == "max-degree":
+        return np.full(graph.arc_count, 1.0 / (1 + graph.degree.max()))
+    weights = metropolis(graph.degree[graph.sender], graph.degree[graph.receiver])
+    return weights / 2 if name == "lazy-metropolis" else weights
+
+
+def mixing_matrix(graph: Graph, weights: Floats) -> Any:
+    """W as a sparse matrix. What an agent does not give to neighbours stays with it."""
+    from scipy import sparse
+
+    given = sparse.csr_array((weights, (graph.receiver, graph.sender)), shape=(graph.count, graph.count))
+    given.eliminate_zeros()
+    return (given + sparse.diags_array(1.0 - given.sum(axis=1))).tocsr()
