@@ -1,0 +1,1 @@
+"""An agent's life, inbox, update rule and population."""

@@ -1,0 +1,124 @@
+"""The shift that a population feels from the decisions that are deployed."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from swaynet.primitives.jit import kernel, outlined_kernel
+from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Struct
+
+_LOCAL, _ALL, _MATRIX = range(3)
+
+
+@dataclass(frozen=True)
+class Influence:
+    """s_i = ε_i Σ_j A_ij θ_j. `matrix` is A, sparse, for the kinds "neighbours" and "matrix"."""
+
+    kind: str
+    sensitivity: Floats
+    matrix: Any = None
+    memory: float = 0.0
+
+    @property
+    def gains(self) -> Floats:
+        """The shift per unit of a decision that everyone deploys."""
+        if self.matrix is not None:
+            return self.sensitivity * self.matrix.sum(axis=1)
+        return self.sensitivity * (np.sqrt(len(self.sensitivity)) if self.kind == "all" else 1.0)
+
+    def dense(self) -> FloatRows:
+        """diag(ε)·A, for theory on small networks."""
+        count = len(self.sensitivity)
+        if self.matrix is not None:
+            return self.sensitivity[:, None] * self.matrix.toarray()
+        reach = np.full((count, count), count**-0.5) if self.kind == "all" else np.eye(count)
+        return self.sensitivity[:, None] * reach
+
+
+class Deployment(Struct):
+    """What populations see. New decisions join it when their instant ends."""
+
+    kind: int
+    memory: float
+    scale: float
+    sensitivity: Floats
+    first: Ints
+    source: Ints
+    strength: Floats
+    deployed: FloatRows
+    shown: FloatRows
+    total: Floats  # Σ deployed, which makes `all` cost the same for any number of agents
+    changes_since_sum: Counter
+    pending: Ints
+    pending_count: Counter
+
+    @classmethod
+    def of(cls, influence: Influence, initial: FloatRows) -> Self:
+        matrix = influence.matrix
+        return cls(
+            kind={"local": _LOCAL, "all": _ALL}.get(influence.kind, _MATRIX),
+            memory=influence.memory,
+            scale=len(initial) ** -0.5,
+            sensitivity=influence.sensitivity,
+            first=[] if matrix is None else matrix.indptr,
+            source=[] if matrix is None else matrix.indices,
+            strength=[] if matrix is None else matrix.data,
+            deployed=initial.copy(),
+            shown=np.zeros(initial.shape if influence.memory else (0, 0)),
+            total=initial.sum(axis=0),
+            pending=np.zeros(len(initial)),
+        )
+
+
+@kernel
+def feel_shift(deployment: Deployment, agent: int, shift: Floats) -> None:
+    """Writes the shift that the agent's population shows at this update."""
+    sensitivity = deployment.sensitivity[agent]
+    if deployment.kind == _LOCAL:
+        for k in range(len(shift)):
+            shift[k] = sensitivity * deployment.deployed[agent, k]
+    elif deployment.kind == _ALL:
+        for k in range(len(shift)):
+            shift[k] = sensitivity * deployment.scale * deployment.total[k]
+    else:
+        for k in range(len(shift)):
+            felt = 0.0
+            for place in range(deployment.first[agent], deployment.first[agent + 1]):
+                felt += deployment.strength[place] * deployment.deployed[deployment.source[place], k]
+            shift[k] = sensitivity * felt
+    if deployment.memory > 0:
+        for k in range(len(shift)):
+            shift[k] = deployment.memory * deployment.shown[agent, k] + (1 - deployment.memory) * shift[k]
+            deployment.shown[agent, k] = shift[k]
+
+
+@kernel
+def deploy(deployment: Deployment, state: FloatRows, agent: int) -> None:
+    if deployment.kind == _LOCAL:
+        # Nobody else feels it, and its own agent cannot update twice in one instant.
+        for k in range(len(deployment.total)):
+            deployment.deployed[agent, k] = state[agent, k]
+    else:
+        deployment.pending[deployment.pending_count] = agent
+        deployment.pending_count += 1
+
+
+@outlined_kernel
+def reveal_pending(deployment: Deployment, state: FloatRows) -> None:
+    count, dimension = deployment.deployed.shape
+    for place in range(deployment.pending_count):
+        agent = deployment.pending[place]
+        for k in range(dimension):
+            deployment.total[k] += state[agent, k] - deployment.deployed[agent, k]
+            deployment.deployed[agent, k] = state[agent, k]
+    deployment.changes_since_sum += deployment.pending_count
+    deployment.pending_count = 0
+    if deployment.kind == _ALL and deployment.changes_since_sum >= count:
+        # Summing afresh once in n updates stops rounding errors from piling up.
+        deployment.changes_since_sum = 0
+        for k in range(dimension):
+            total = 0.0
+            for agent in range(count):
+                total += deployment.deployed[agent, k]
+            deployment.total[k] = total

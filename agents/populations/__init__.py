@@ -1,0 +1,1 @@
+"""The populations that react to what agents deploy."""

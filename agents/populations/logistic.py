@@ -1,0 +1,89 @@
+"""Strategic classification: rows (x + s_i, y), with the logistic loss and a ridge."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from swaynet.agents.turn import Turn
+from swaynet.primitives.draws import SAMPLE, below, draw_key, subkey
+from swaynet.primitives.jit import vector_kernel
+from swaynet.primitives.structs import FloatRows, Floats, Ints, Struct
+
+_BLOCK = 64
+
+
+@dataclass(frozen=True)
+class Logistic:
+    """Agent i draws from rows start[i] up to stop[i].
+
+    `direction` holds +1, −1 or 0 for each column: how it follows the shift. `ridge` is per column too.
+    """
+
+    features: FloatRows
+    labels: Floats
+    start: Ints
+    stop: Ints
+    test_features: FloatRows
+    test_labels: Floats
+    direction: Floats
+    ridge: Floats
+
+    @property
+    def dimension(self) -> int:
+        return self.features.shape[1]
+
+
+class LogisticSampler(Struct):
+    seed: int
+    batch: int
+    features: FloatRows
+    labels: Floats
+    start: Ints
+    stop: Ints
+    direction: Floats
+    ridge: Floats
+    rows: Ints
+    errors: Floats
+
+    @classmethod
+    def of(cls, population: object, batch: int, seed: int) -> Self:
+        vectors = ("labels", "start", "stop", "direction", "ridge")
+        if isinstance(population, Logistic):
+            arrays = {name: getattr(population, name) for name in ("features", *vectors)}
+        else:
+            arrays = {"features": [[]], **{name: [] for name in vectors}}
+        return cls(seed=seed, batch=batch, rows=np.zeros(_BLOCK), errors=np.zeros(_BLOCK), **arrays)
+
+
+@vector_kernel
+def logistic_gradient(sampler: LogisticSampler, turn: Turn, state: FloatRows, agent: int, step: int) -> None:
+    """The shift is the same for the whole batch, so it is applied to the sums and not to each row."""
+    features, gradient, rows, errors = sampler.features, turn.gradient, sampler.rows, sampler.errors
+    key = draw_key(sampler.seed, SAMPLE, agent, step)
+    shifted_score, error_total = 0.0, 0.0
+    for k in range(len(gradient)):
+        shifted_score += sampler.direction[k] * turn.shift[k] * state[agent, k]
+        gradient[k] = 0.0
+    # Separate passes over a block of samples let the processor fetch several rows at once.
+    for done in range(0, sampler.batch, _BLOCK):
+        size = min(_BLOCK, sampler.batch - done)
+        for sample in range(size):
+            place = below(subkey(key, done + sample), sampler.stop[agent] - sampler.start[agent])
+            rows[sample] = sampler.start[agent] + place
+        for sample in range(size):
+            row, score = rows[sample], shifted_score
+            for k in range(len(gradient)):
+                score += features[row, k] * state[agent, k]
+            errors[sample] = score
+        for sample in range(size):
+            errors[sample] = 1.0 / (1.0 + math.exp(-errors[sample])) - sampler.labels[rows[sample]]
+            error_total += errors[sample]
+        for sample in range(size):
+            row, error = rows[sample], errors[sample]
+            for k in range(len(gradient)):
+                gradient[k] += error * features[row, k]
+    for k in range(len(gradient)):
+        shifted = gradient[k] + error_total * sampler.direction[k] * turn.shift[k]
+        gradient[k] = shifted / sampler.batch + sampler.ridge[k] * state[agent, k]

@@ -1,0 +1,10 @@
+"""A baseline without messages: θ_i ← θ_i − γ g.
+
+This is greedy deployment by each agent alone (Mendler-Dünner et al., NeurIPS 2020).
+"""
+
+from swaynet.agents.rules.dsgd_gd import DsgdGd
+
+
+class Isolated(DsgdGd):
+    send_every = 0

@@ -1,0 +1,11 @@
+"""Lazy deployment (Mendler-Dünner, Perdomo, Zrnic and Hardt, NeurIPS 2020).
+
+The update is DSGD-GD's, but after version k the population reacts to version K·⌊k/K⌋.
+"""
+
+from swaynet.agents.rules.dsgd_gd import DsgdGd
+
+
+class Lazy(DsgdGd):
+    def __init__(self, every: int) -> None:
+        self.deploy_every = every

@@ -1,0 +1,13 @@
+"""Local steps (local SGD; on a graph, Koloskova et al., ICML 2020).
+
+Only versions that are multiples of K are sent. On perfect links,
+
+    Θ ← WΘ − γG  after such a version,    Θ ← Θ − γG  after any other.
+"""
+
+from swaynet.agents.rules.dsgd_gd import DsgdGd
+
+
+class LocalSteps(DsgdGd):
+    def __init__(self, every: int) -> None:
+        self.send_every = every

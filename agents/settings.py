@@ -1,0 +1,48 @@
+"""How the agents of a run behave. Times are in ticks."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from swaynet.agents.rules.base import Rule
+from swaynet.primitives.durations import Durations
+from swaynet.primitives.jit import in_python, kernel
+from swaynet.primitives.structs import FloatRows
+
+
+@kernel
+def decayed(a0: float, a1: float, clock: float) -> float:
+    return a0 / (a1 + clock)
+
+
+@dataclass(frozen=True)
+class StepSize:
+    """γ = a0 / (a1 + clock), or the constant a0 when `a1` is None."""
+
+    a0: float
+    a1: float | None = None
+    by_time: bool = False
+
+    def at(self, clock: Any) -> Any:
+        if self.a1 is None:
+            return np.full(np.shape(clock), self.a0)
+        return in_python(decayed)(self.a0, self.a1, clock)
+
+
+@dataclass(frozen=True)
+class AgentSettings:
+    initial: FloatRows
+    step_size: StepSize
+    batch: int
+    compute_times: Durations
+    rule: Rule
+    sync: bool
+    max_staleness: int | None
+    timeout: int | None
+    reuse: bool
+    reuse_for: int | None
+
+    @property
+    def waits(self) -> bool:
+        return (self.sync or self.max_staleness is not None) and self.rule.send_every > 0
