@@ -1,0 +1,1 @@
+"""Stable points, mixing rates, bounds and exact moments."""

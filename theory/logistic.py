@@ -1,0 +1,97 @@
+"""Exact expectations for a logistic population when every agent deploys one decision."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from swaynet.agents.populations.logistic import Logistic
+from swaynet.primitives.structs import FloatRows, Floats, Ints
+
+_CHUNK = 1 << 20
+
+
+class _Terms(NamedTuple):
+    """Rows of the sum over agents and their rows, each with its agent's gain and its weight."""
+
+    rows: Ints
+    gains: Floats
+    weights: Floats
+
+
+class Expectations:
+    """Averages over agents, by `say` if given. Agent i's rows are shifted by gains[i]·θ."""
+
+    def __init__(self, population: Logistic, gains: Floats, say: Floats | None = None) -> None:
+        self._population = population
+        # Agents with the same rows and gain count once, which matters when rows are pooled.
+        alike = np.column_stack([population.start, population.stop, gains])
+        groups, group_of = np.unique(alike, axis=0, return_inverse=True)
+        self._start, self._stop = groups[:, :2].astype(np.int64).T
+        self._gains = groups[:, 2]
+        self._shares = np.bincount(
+            group_of.ravel(), np.full(len(gains), 1 / len(gains)) if say is None else say
+        )
+
+    def scores(self, theta: Floats) -> dict[str, float | None]:
+        population, loss, accuracy = self._population, 0.0, 0.0
+        for terms, margins in self._margins(theta):
+            labels = population.labels[terms.rows]
+            loss += terms.weights @ (np.logaddexp(0, margins) - labels * margins)
+            accuracy += terms.weights @ ((margins > 0) == labels)
+        return {
+            "train_loss": float(loss + population.ridge @ theta**2 / 2),
+            "train_accuracy": float(accuracy),
+            "test_accuracy": self._test_accuracy(theta),
+        }
+
+    def derivatives(self, theta: Floats) -> tuple[Floats, FloatRows, FloatRows]:
+        """The gradient, and its Jacobians in the decision that is judged and in the one that is deployed."""
+        features, direction, ridge = (
+            self._population.features,
+            self._population.direction,
+            self._population.ridge,
+        )
+        size, shift = len(features), direction * theta
+        errors, curvatures, gained = np.zeros((3, size))
+        gained_error = twice_gained = 0.0
+        for terms, margins in self._margins(theta):
+            chance = (1 + np.tanh(margins / 2)) / 2
+            error = terms.weights * (chance - self._population.labels[terms.rows])
+            curvature = terms.weights * chance * (1 - chance)
+            errors += np.bincount(terms.rows, error, size)
+            curvatures += np.bincount(terms.rows, curvature, size)
+            gained += np.bincount(terms.rows, curvature * terms.gains, size)
+            gained_error += error @ terms.gains
+            twice_gained += curvature @ terms.gains**2
+        gradient = errors @ features + gained_error * shift + ridge * theta
+        cross = np.outer(gained @ features, shift)
+        shared = cross + twice_gained * np.outer(shift, shift)
+        hessian = features.T @ (features * curvatures[:, None]) + shared + cross.T + np.diag(ridge)
+        return gradient, hessian, shared + np.diag(gained_error * direction)
+
+    def _margins(self, theta: Floats) -> Iterator[tuple[_Terms, Floats]]:
+        plain, lift = self._population.features @ theta, self._population.direction @ theta**2
+        sizes = self._stop - self._start
+        step = max(_CHUNK // int(sizes.max()), 1)
+        for first in range(0, len(sizes), step):
+            group = slice(first, first + step)
+            counts = sizes[group]
+            rows = np.arange(counts.sum()) + np.repeat(self._stop[group] - np.cumsum(counts), counts)
+            terms = _Terms(
+                rows, np.repeat(self._gains[group], counts), np.repeat(self._shares[group] / counts, counts)
+            )
+            yield terms, plain[rows] + terms.gains * lift
+
+    def _test_accuracy(self, theta: Floats) -> float | None:
+        population = self._population
+        if not len(population.test_labels):
+            return None
+        plain, cutoffs = population.test_features @ theta, -self._gains * (population.direction @ theta**2)
+        negatives, positives = (np.sort(plain[population.test_labels == label]) for label in (0, 1))
+        right = (
+            np.searchsorted(negatives, cutoffs, "right")
+            + len(positives)
+            - np.searchsorted(positives, cutoffs, "right")
+        )
+        return float(self._shares @ right / len(plain))

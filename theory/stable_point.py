@@ -1,0 +1,132 @@
+"""The stable point: where the agents' expected gradients sum to zero when all deploy it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from swaynet.agents.populations.custom import Population, mean_gradient
+from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.populations.logistic import Logistic
+from swaynet.primitives.draws import ESTIMATE, generator
+from swaynet.primitives.structs import Floats
+from swaynet.theory.logistic import Expectations
+
+MOST_LOGISTIC_DIMENSIONS = 2000
+MOST_CUSTOM_DIMENSIONS = 50
+_RESIDUAL = 1e-11
+_ESTIMATE_SAMPLES = 4000
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class StablePoint:
+    """`remark` says why `theta` is None, or how it was estimated."""
+
+    theta: Floats | None
+    remark: str | None = None
+    residual: float | None = None
+
+
+def stable_point(
+    population: Gaussian | Logistic | Population, gains: Floats, say: Floats | None = None
+) -> StablePoint:
+    """Agents count equally, or by their shares in `say`."""
+    if isinstance(population, Gaussian):
+        return _gaussian(population, gains, say)
+    if isinstance(population, Logistic):
+        return _logistic(population, gains, say)
+    return _estimated(population, gains)
+
+
+def repels(gain: float) -> bool:
+    """For Gaussians. Sensitivities that average 1 on paper may average 1 − 1e-16 as floats."""
+    return gain >= 1 - _ROUNDING
+
+
+def _gaussian(population: Gaussian, gains: Floats, say: Floats | None) -> StablePoint:
+    gain = float(np.average(gains, weights=say))
+    if repels(gain):
+        return StablePoint(
+            None,
+            f"the average gain (the shift per unit of a common decision) is {gain:.4g}. At 1 or more, "
+            "the populations move away at least as fast as the agents follow",
+        )
+    return StablePoint(np.average(population.means, axis=0, weights=say) / (1 - gain), residual=0.0)
+
+
+def _logistic(population: Logistic, gains: Floats, say: Floats | None) -> StablePoint:
+    """Follows the root from no shift to the full one, in smaller strides where Newton's method fails."""
+    if population.dimension > MOST_LOGISTIC_DIMENSIONS:
+        return StablePoint(None, f"it is sought only for up to {MOST_LOGISTIC_DIMENSIONS:,} features")
+    theta, reached, stride, residual = np.zeros(population.dimension), 0.0, 1.0, np.inf
+    for _ in range(24):
+        target = min(reached + stride, 1.0)
+        found, residual = _newton(Expectations(population, gains * target, say), theta)
+        if found is None:
+            stride /= 4
+        elif target == 1.0:
+            return StablePoint(found, residual=residual)
+        else:
+            theta, reached, stride = found, target, stride * 2
+        if stride < 1e-4:
+            break
+    return StablePoint(None, f"the root finder found none (it stopped with a residual of {residual:.2g})")
+
+
+def _newton(expectations: Expectations, theta: Floats) -> tuple[Floats | None, float]:
+    gradient, hessian, response = expectations.derivatives(theta)
+    scale = max(1.0, float(np.sqrt(np.abs(hessian).max())))
+    residual = float(np.linalg.norm(gradient))
+    for _ in range(60):
+        jacobian = hessian + response
+        # Columns may differ in size by many orders, so the system is scaled to a unit diagonal.
+        units = 1 / np.sqrt(np.maximum(np.abs(np.diag(hessian)), 1e-300))
+        step = units * np.linalg.lstsq(jacobian * np.outer(units, units), gradient * units)[0]
+        if residual < _RESIDUAL * scale:
+            # On separable rows without a ridge the gradient fades while θ runs off to infinity.
+            settled = np.linalg.norm(step) < 1e-4 * (1 + np.linalg.norm(theta))
+            return (theta if settled else None), residual
+        for length in 0.5 ** np.arange(12):
+            trial = expectations.derivatives(theta - length * step)
+            if np.linalg.norm(trial[0] * units) < np.linalg.norm(gradient * units):
+                break
+        else:
+            break
+        theta, (gradient, hessian, response) = theta - length * step, trial
+        residual = float(np.linalg.norm(gradient))
+    return None, residual
+
+
+def _estimated(population: Population, gains: Floats) -> StablePoint:
+    """The root of a sample average that uses the same draws at every θ."""
+    from scipy.optimize import root
+
+    if population.dimension > MOST_CUSTOM_DIMENSIONS:
+        return StablePoint(
+            None, f"it is unknown: it is sought only in up to {MOST_CUSTOM_DIMENSIONS} dimensions"
+        )
+    batch = -(-_ESTIMATE_SAMPLES // len(gains))
+
+    def gradient(theta: Floats) -> Floats:
+        each = [
+            mean_gradient(population, agent, theta, gain * theta, batch, generator(0, ESTIMATE, agent))
+            for agent, gain in enumerate(gains)
+        ]
+        return np.mean(each, axis=0)
+
+    start = np.zeros(population.dimension)
+    try:
+        with np.errstate(all="ignore"):
+            found = root(gradient, start, options={"eps": 1e-4, "xtol": 1e-8, "maxfev": 30 + 3 * len(start)})
+            residual = float(np.linalg.norm(found.fun))
+            if not residual <= 1e-3 * np.linalg.norm(gradient(start)):
+                return StablePoint(None, "it is unknown: the numerical search found none")
+            nudge = 1e-2 * (1 + np.linalg.norm(found.x))
+            slopes = [gradient(found.x + nudge * axis) - found.fun for axis in np.eye(len(start))]
+    except Exception as error:  # the search visits decisions that the user's class may not allow
+        return StablePoint(None, f"it is unknown: the numerical search met {type(error).__name__}: {error}")
+    if not np.isfinite(slopes).all() or np.linalg.eigvals(slopes).real.min() <= 0:
+        return StablePoint(
+            None, "it is unknown: the only root that the numerical search found does not attract"
+        )
+    return StablePoint(found.x, f"estimated from {batch * len(gains):,} samples", residual)
