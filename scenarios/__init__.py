@@ -1,0 +1,1 @@
+"""The schema, presets and users' files, and the model that they describe."""

@@ -1,0 +1,1 @@
+"""From checked settings and input files to the model."""

@@ -1,0 +1,70 @@
+"""Keys that are each valid, but are refused or have no effect together."""
+
+import numpy as np
+
+from swaynet.primitives.errors import InputError, first_few
+from swaynet.primitives.limits import MAX_TIME
+from swaynet.scenarios.model import Model
+from swaynet.scenarios.schema.root import Settings
+
+
+def refuse_conflicts(settings: Settings, model: Model) -> None:
+    agents, network = model.agents, model.network
+    if agents.sync and any(fault.crash for fault in model.faults):
+        raise InputError(
+            'faults: a crash needs agents.mode = "async". In sync, use a cut with agents.timeout.'
+        )
+    if network.reweight and (settings.network.weights != "metropolis" or agents.reuse):
+        raise InputError(
+            "network.reweight: it gives each slot its own Metropolis weights, so it cannot go with other "
+            'network.weights or with agents.on_missing = "reuse". Remove one of them.'
+        )
+    if agents.reuse and agents.reuse_for is None and any(fault.ends is None for fault in model.faults):
+        raise InputError(
+            'agents.reuse_for: with on_missing = "reuse", a fault that never ends leaves a value that drags '
+            "everyone to it. Set agents.reuse_for, or give the fault an until."
+        )
+    if agents.waits and agents.timeout is None:
+        hazards = {"loss": network.loss.any(), "faults": bool(model.faults)}
+        if not agents.sync:
+            hazards |= {"dropout": network.dropout.share_down > 0, "a schedule": network.schedule is not None}
+        present = [name for name, applies in hazards.items() if applies]
+        if present:
+            raise InputError(
+                f"agents.timeout: with {'sync' if agents.sync else 'max_staleness'} and {' and '.join(present)}, "
+                "an agent could wait for ever. Set agents.timeout to the longest wait."
+            )
+    if model.until is None and model.steps is not None:
+        means = agents.compute_times.means
+        usual = np.where(np.isfinite(means), np.maximum(means, 1e-9), 1e-9)
+        length = model.steps * (usual.max() if agents.sync else 1 / np.mean(1 / usual))
+        if length > MAX_TIME:
+            raise InputError(
+                f"steps: the run would last {length:.3g}, and simulated time is limited to 9e9. "
+                "Use fewer steps or a shorter agents.compute_time."
+            )
+
+
+def scenario_warnings(settings: Settings, model: Model, period_differs: bool) -> list[str]:
+    given, agents, network = settings.agents, model.agents, model.network
+    idle = {
+        "agents.max_staleness has no effect in sync.": agents.sync and given.max_staleness is not None,
+        "agents.timeout has no effect, because nobody waits.": given.timeout is not None and not agents.waits,
+        'agents.reuse_for has no effect without on_missing = "reuse".': given.reuse_for is not None
+        and not agents.reuse,
+        "network.reweight has no effect without a schedule.": settings.network.reweight
+        and not network.reweight,
+        "network.period has no effect here: it sets the slots of a schedule or dropout in async.": period_differs
+        and (agents.sync or not network.uses_slots),
+    }
+    warnings = [text for text, applies in idle.items() if applies]
+    for path, sha256 in (settings.inputs or {}).items():
+        if path in model.files and model.files[path].sha256 != sha256:
+            warnings.append(f"{path} has changed since this scenario was stored.")
+    parts = network.graph.parts()
+    if len(parts) > 1:
+        listed = first_few(
+            "{" + first_few(network.graph.names[agent] for agent in part) + "}" for part in parts
+        )
+        warnings.append(f"The graph is not connected, so its {len(parts):,} parts cannot agree: {listed}.")
+    return warnings

@@ -1,0 +1,173 @@
+"""From a table's columns to features and labels."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from swaynet.network.graph import natural_key
+from swaynet.primitives.errors import InputError, first_few
+from swaynet.primitives.limits import MAX_STATE, refuse_above
+from swaynet.primitives.structs import FloatRows, Floats, Ints
+from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.files.tables import Table, read_table
+from swaynet.scenarios.model import Remarks
+from swaynet.scenarios.schema.population import ByColumn, LogisticSection
+
+# Pairs of classes that leave no doubt, as (negative, positive).
+_OBVIOUS_CLASSES = (("0", "1"), ("-1", "1"), ("no", "yes"), ("false", "true"))
+_SPAMBASE = "https://archive.ics.uci.edu/dataset/94/spambase"
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Empty cells that are to be filled are NaN. `groups` gives each row's place in `group_names`."""
+
+    features: FloatRows
+    labels: Floats
+    strategic: np.ndarray
+    groups: Ints | None = None
+    group_names: list[str] | None = None
+
+
+def read_examples(section: LogisticSection, inputs: Inputs, remarks: Remarks) -> Examples:
+    if section.file is None:
+        raise InputError(
+            "population.file: a logistic population needs a table. Give one with --set population.file=PATH. "
+            f"The `spam` preset is made for spambase.data, from {_SPAMBASE}"
+        )
+    file = inputs.read(section.file, "population.file")
+    table = read_table(file, section.header, tuple(section.categorical or ()))
+    label = table.find(section.label, "population.label")
+    by = (
+        table.find(section.partition.by, "population.partition.by")
+        if isinstance(section.partition, ByColumn)
+        else None
+    )
+    chosen = _feature_columns(section, table, label, by)
+    kept = _complete_rows(section, table, label, chosen, remarks)
+    labels, positive = _labels(section, table, label, kept)
+
+    encoded = [_encode(table.columns[column], kept) for column in chosen]
+    widths = [width for _, width in encoded]
+    widest = table.title(chosen[int(np.argmax(widths))])
+    remedy = f"Use fewer rows, or leave out a column such as {widest} with population.features."
+    refuse_above(MAX_STATE, len(labels) * sum(widths), file.name, "numbers", remedy)
+    features = np.column_stack(
+        [
+            values if values.dtype == float else values[:, None] == np.arange(width)
+            for values, width in encoded
+        ]
+    )
+
+    strategic = (
+        chosen
+        if section.strategic is None
+        else [table.find(name, "population.strategic") for name in section.strategic]
+    )
+    if not set(strategic) <= set(chosen):
+        raise InputError("population.strategic: it names a column that is not a feature. Name features only.")
+    texts = sum(isinstance(table.columns[column], pl.Series) for column in chosen)
+    one_hot = f" ({texts} text columns one-hot)" if texts else ""
+    remarks.notes += table.notes
+    remarks.notes.append(
+        f"{file.name}: {len(labels):,} rows, {sum(widths):,} features{one_hot}; {int(labels.sum()):,} rows "
+        f"({labels.mean():.1%}) are in class 1, where column {table.title(label)} is {positive}."
+    )
+    groups, names = (None, None) if by is None else _categories(table.columns[by], kept)
+    return Examples(
+        features.astype(float), labels, np.repeat(np.isin(chosen, strategic), widths), groups, names
+    )
+
+
+def _feature_columns(section: LogisticSection, table: Table, label: int, by: int | None) -> list[int]:
+    if section.features is None:
+        chosen = [column for column in range(len(table.columns)) if column not in (label, by)]
+    else:
+        chosen = [table.find(name, "population.features") for name in section.features]
+    if label in chosen:
+        raise InputError(f"population.features: column {table.title(label)} is the label. Leave it out.")
+    if not chosen:
+        raise table.file.error(
+            "there is no column of features. Separate the cells by commas, semicolons or tabs."
+        )
+    return chosen
+
+
+def _complete_rows(
+    section: LogisticSection, table: Table, label: int, chosen: list[int], remarks: Remarks
+) -> np.ndarray:
+    """The rows to keep. An empty text cell is a category, and so is not missing, unless it is the label."""
+    columns = {column: table.columns[column] for column in (*chosen, label)}
+    empty = {column: np.isnan(values) for column, values in columns.items() if isinstance(values, np.ndarray)}
+    if label not in empty:
+        empty[label] = np.asarray(columns[label] == "")
+    holes = {column: np.flatnonzero(cells) for column, cells in empty.items() if cells.any()}
+    total = sum(map(len, holes.values()))
+    if holes and section.missing == "refuse":
+        places = [f"{table.place(rows[0])} in column {table.title(column)}" for column, rows in holes.items()]
+        raise table.file.error(
+            f"{total:,} cells are empty, such as {first_few(places, 3)}. "
+            'Set population.missing to "drop" to leave those rows out, or "mean" to fill them in.'
+        )
+    dropped = np.any(list(empty.values()), axis=0) if section.missing == "drop" else empty[label]
+    if dropped.all():
+        raise table.file.error(
+            "no complete row is left. Leave out the empty columns with population.features."
+        )
+    if holes:
+        action = "" if section.missing == "drop" else "filled them with their columns' means and "
+        remarks.notes.append(
+            f"{table.file.name}: {total:,} cells are empty; {action}left out {dropped.sum():,} rows."
+        )
+    return ~dropped
+
+
+def _labels(section: LogisticSection, table: Table, label: int, kept: np.ndarray) -> tuple[Floats, str]:
+    codes, classes = _categories(table.columns[label], kept)
+    folded = [name.casefold() for name in classes]
+    listing = f"column {table.title(label)} holds {first_few(classes, 6)}"
+    if section.positive is None:
+        wanted = next((pair[1] for pair in _OBVIOUS_CLASSES if set(folded) <= set(pair)), None)
+        if wanted is None:
+            raise table.file.error(
+                f"{listing}, which is not a pair such as 0 and 1. Name class 1 with population.positive, "
+                "or another column with population.label."
+            )
+    else:
+        spellings = [str(section.positive).strip().casefold(), _number_name(section.positive)]
+        wanted = next((spelling for spelling in spellings if spelling in folded), None)
+        if wanted is None:
+            raise table.file.error(
+                f"population.positive is {section.positive!r}, but {listing}. Name one of those."
+            )
+    return (np.array(folded) == wanted)[codes].astype(float), wanted
+
+
+def _encode(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[np.ndarray, int]:
+    """Numbers as they are, or category codes, with the count of features that they make."""
+    if isinstance(column, np.ndarray):
+        return column[kept], 1
+    codes, names = _categories(column, kept)
+    return codes, len(names)
+
+
+def _categories(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[Ints, list[str]]:
+    """Each row's category, and their names in natural order. Letter case does not make a new one."""
+    if isinstance(column, np.ndarray):
+        values, codes = np.unique(column[kept], return_inverse=True)
+        return codes, [_number_name(value) for value in values]
+    cells = column.filter(kept)
+    folded = cells.str.to_lowercase()
+    firsts = folded.arg_unique()
+    spelling = dict(zip(folded.gather(firsts), cells.gather(firsts), strict=True))
+    order = sorted(spelling, key=natural_key)
+    codes = folded.cast(pl.Enum(order)).to_physical().to_numpy().astype(np.int64)
+    return codes, [spelling[name] for name in order]
+
+
+def _number_name(value: float | str) -> str:
+    try:
+        return f"{float(value):.15g}"
+    except ValueError:
+        return ""

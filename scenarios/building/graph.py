@@ -1,0 +1,179 @@
+"""The base graph of a scenario, from a named topology, an edge list, a file or a trace."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from swaynet.network.graph import Graph, natural_key
+from swaynet.network.topologies import FAMILIES
+from swaynet.primitives.draws import TOPOLOGY, generator
+from swaynet.primitives.errors import InputError, first_few
+from swaynet.primitives.limits import MAX_AGENTS, MAX_EDGES, refuse_above
+from swaynet.scenarios.building.lookup import find_agent
+from swaynet.scenarios.files.graphs import GraphRecords, read_graph
+from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.files.matrices import read_matrix
+from swaynet.scenarios.files.traces import Trace, read_trace
+from swaynet.scenarios.model import Remarks
+from swaynet.scenarios.schema.network import (
+    DelayMatrix,
+    EdgeList,
+    GivenGraph,
+    GraphFile,
+    NamedTopology,
+    Plain,
+    TraceSchedule,
+)
+from swaynet.scenarios.schema.root import Settings
+from swaynet.scenarios.schema.values import InlineMatrix, MatrixFile
+
+_KEY = "network.topology"
+
+
+def trace_of(schedule: TraceSchedule, inputs: Inputs) -> Trace:
+    file = inputs.read(schedule.file, "network.schedule.file")
+    return read_trace(
+        file, tuple(schedule.columns or ()) or None, schedule.day_first, schedule.case_sensitive
+    )
+
+
+def given_graph(settings: Settings, inputs: Inputs, remarks: Remarks) -> GraphRecords | None:
+    """The nodes and edges that the scenario lists or a file holds. None for a named topology."""
+    topology, schedule = settings.network.topology, settings.network.schedule
+    source: GivenGraph
+    if isinstance(schedule, TraceSchedule):
+        if topology != Plain(kind="ring"):
+            remarks.warnings.append(f"{_KEY} has no effect: a trace's contacts are the graph.")
+        records, source, origin = trace_of(schedule, inputs).graph, schedule, "The trace"
+    elif isinstance(topology, GraphFile):
+        file = inputs.read(topology.file, f"{_KEY}.file")
+        records, source, origin = (
+            read_graph(file, topology.header, topology.case_sensitive),
+            topology,
+            file.name,
+        )
+    elif isinstance(topology, EdgeList):
+        records, source, origin = _listed(topology, settings.agents.count), topology, _KEY
+    else:
+        return None
+    if not records.names:
+        raise InputError(f"{origin}: the graph has no nodes. Give it at least one.")
+    refuse_above(MAX_AGENTS, len(records.names), origin, "nodes", "Use a smaller graph.")
+    remarks.notes += records.notes
+    if records.directed and not source.symmetrize:
+        _require_paired(records, origin)
+    graph = Graph(len(records.names), records.pairs)
+    refuse_above(MAX_EDGES, len(graph.edges), origin, "edges", "Use a sparser graph.")
+    _note_simplification(records, graph, origin, source, remarks)
+    if source.largest_component:
+        records = _restricted(records, graph.parts()[0])
+        remarks.notes.append(f"Kept the largest part: {len(records.names):,} of {graph.count:,} nodes.")
+    if settings.agents.count not in (None, len(records.names)):
+        raise InputError(
+            f"agents.count: {settings.agents.count}, but the graph has {len(records.names)} nodes. "
+            f"Leave the key out, or set it to {len(records.names)}."
+        )
+    return records
+
+
+def matrix_names(settings: Settings, inputs: Inputs) -> list[str] | None:
+    """The agents of a named topology take their count, and any labels, from a matrix."""
+    network = settings.network
+    for key, source in {"network.delay": network.delay, "network.weights": network.weights}.items():
+        if isinstance(source, InlineMatrix):
+            return [str(agent) for agent in range(len(source.matrix))]
+        if isinstance(source, DelayMatrix | MatrixFile):
+            matrix = read_matrix(inputs.read(source.file, f"{key}.file"))
+            return matrix.labels or [str(agent) for agent in range(len(matrix.values))]
+    return None
+
+
+def expected_edges(topology: NamedTopology, count: int) -> float:
+    edges = FAMILIES[topology.kind].edges(count, **_parameters(topology))
+    refuse_above(MAX_EDGES, edges, _KEY, "edges", "Use fewer agents or a sparser topology.")
+    return edges
+
+
+def named_pairs(topology: NamedTopology, count: int, seed: int) -> np.ndarray:
+    parameters = _parameters(topology)
+    if count % parameters.get("rows", 1):
+        raise InputError(
+            f"{_KEY}.rows: {count} agents do not fill {parameters['rows']} rows. Use a divisor of {count}."
+        )
+    for name in ("degree", "m"):
+        if parameters.get(name, 0) >= count:
+            raise InputError(f"{_KEY}.{name}: {parameters[name]} is too many for {count} agents. Use fewer.")
+    if parameters.get("degree", 0) * (1 if topology.kind == "small-world" else count) % 2:
+        raise InputError(f"{_KEY}.degree: no such graph of {count} agents exists. Use an even degree.")
+    own_seed = getattr(topology, "seed", None)
+    graph_seed = int(generator(seed if own_seed is None else own_seed, TOPOLOGY).integers(2**32))
+    return FAMILIES[topology.kind].pairs(count, graph_seed, **parameters)
+
+
+def _parameters(topology: NamedTopology) -> dict[str, Any]:
+    return {name: value for name, value in topology if name not in ("kind", "seed")}
+
+
+def _listed(topology: EdgeList, count: int | None) -> GraphRecords:
+    ends = [end for edge in topology.edges for end in edge]
+    named = {end for end in ends if isinstance(end, str)}
+    if topology.nodes is not None:
+        names = topology.nodes
+    elif not named:
+        count = count or max(map(int, ends), default=-1) + 1
+        refuse_above(MAX_AGENTS, count, f"{_KEY}.edges", "agents", "Number the agents from 0, without gaps.")
+        names = [str(agent) for agent in range(count)]
+    elif all(isinstance(end, str) for end in ends):
+        names = sorted(named, key=natural_key)
+    else:
+        raise InputError(f"{_KEY}.edges: indices and names are mixed. Use one or the other.")
+    index_of = {name: index for index, name in enumerate(names)}
+    if len(index_of) < len(names):
+        raise InputError(f"{_KEY}.nodes: two nodes have the same name. Give each its own.")
+    pairs = np.array([find_agent(names, index_of, end, f"{_KEY}.edges") for end in ends], np.int64).reshape(
+        -1, 2
+    )
+    attributes = {name: np.array(values) for name, values in (topology.edge_attributes or {}).items()}
+    coordinates = None if topology.coordinates is None else np.array(topology.coordinates)
+    if any(len(values) != len(pairs) for values in attributes.values()):
+        raise InputError(f"{_KEY}.edge_attributes: a list has the wrong length. Give a value for each edge.")
+    if coordinates is not None and len(coordinates) != len(names):
+        raise InputError(f"{_KEY}.coordinates: the list has the wrong length. Give a pair for each node.")
+    return GraphRecords(names, pairs, topology.directed, attributes, coordinates)
+
+
+def _require_paired(records: GraphRecords, origin: str) -> None:
+    count = len(records.names)
+    unpaired = records.pairs[~np.isin(records.pairs @ [1, count], records.pairs @ [count, 1])]
+    if len(unpaired):
+        examples = first_few((f"{records.names[one]}→{records.names[other]}" for one, other in unpaired), 3)
+        raise InputError(
+            f"{origin}: the graph is directed, and these edges have no way back: {examples}. "
+            f"Set {_KEY}.symmetrize = true to use every edge in both directions."
+        )
+
+
+def _note_simplification(
+    records: GraphRecords, graph: Graph, origin: str, source: GivenGraph, remarks: Remarks
+) -> None:
+    loops = int((records.pairs[:, 0] == records.pairs[:, 1]).sum())
+    repeats = len(records.pairs) - loops - len(graph.edges)
+    traced = isinstance(source, TraceSchedule)
+    changes = [f"merged {repeats:,} repeated edges"] if repeats and not traced else []
+    changes += [f"dropped {loops:,} self-loops"] if loops else []
+    if changes or not isinstance(source, EdgeList):
+        contacts = f"{len(records.pairs):,} contacts, " if traced else ""
+        sizes = f"{origin}: {contacts}{graph.count:,} nodes, {len(graph.edges):,} edges"
+        remarks.notes.append("; ".join([sizes, *changes]) + ".")
+
+
+def _restricted(records: GraphRecords, nodes: np.ndarray) -> GraphRecords:
+    inside = np.isin(records.pairs[:, 0], nodes)
+    return replace(
+        records,
+        names=[records.names[node] for node in nodes],
+        pairs=np.searchsorted(nodes, records.pairs[inside]),
+        edge_attributes={name: values[inside] for name, values in records.edge_attributes.items()},
+        coordinates=None if records.coordinates is None else records.coordinates[nodes],
+    )

@@ -1,0 +1,134 @@
+"""Puts the model together. Sizes are checked before anything of that size is made."""
+
+import copy
+
+from swaynet.agents.populations.custom import Population
+from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.populations.logistic import Logistic
+from swaynet.network.graph import Graph
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.limits import MAX_AGENTS, MAX_STATE, MAX_TIME, refuse_above
+from swaynet.primitives.ticks import to_ticks
+from swaynet.scenarios.building.agents import build_agents, build_rule, users_instance
+from swaynet.scenarios.building.classifier import leaf_population, table_population
+from swaynet.scenarios.building.consistency import refuse_conflicts, scenario_warnings
+from swaynet.scenarios.building.examples import Examples, read_examples
+from swaynet.scenarios.building.faults import build_fault
+from swaynet.scenarios.building.graph import expected_edges, given_graph, matrix_names, named_pairs
+from swaynet.scenarios.building.lookup import per_agent_vectors, vector_length
+from swaynet.scenarios.building.network import build_network
+from swaynet.scenarios.building.reactions import build_influence
+from swaynet.scenarios.files.graphs import GraphRecords
+from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.model import Model, Recording, Remarks
+from swaynet.scenarios.plain import storable
+from swaynet.scenarios.scenario import Scenario
+from swaynet.scenarios.schema.network import NamedTopology
+from swaynet.scenarios.schema.population import CustomSection, GaussianSection, LeafSection, LogisticSection
+from swaynet.scenarios.schema.root import Settings
+
+_MOST_DIMENSIONS_LOGGED = 8
+
+
+def build(scenario: Scenario) -> Model:
+    settings, inputs, remarks = scenario.settings, Inputs(scenario.carried), Remarks()
+    if settings.steps is None and settings.until is None:
+        raise InputError("steps: the run has no end. Set steps, until, or both.")
+    refuse_above(MAX_AGENTS, settings.agents.count or 0, "agents.count", "agents", "Use fewer.")
+    section, rule = settings.population, build_rule(settings.agents)
+    examples = read_examples(section, inputs, remarks) if isinstance(section, LogisticSection) else None
+    dimension = _dimension(settings, examples)
+    records = given_graph(settings, inputs, remarks)
+    graph = _graph(settings, records, examples, inputs, dimension * rule.vectors_held)
+    agents = build_agents(settings.agents, rule, graph.count, dimension)
+
+    usual_period = max(float(agents.compute_times.means.max()), 1e-9)
+    period = min(settings.network.period or usual_period, MAX_TIME)
+    network = build_network(settings.network, graph, records, max(to_ticks(period), 1), inputs)
+    if period == MAX_TIME < usual_period and network.uses_slots and not agents.sync:
+        raise InputError(
+            "network.period: the compute time has no finite mean to default to. Set a slot's length."
+        )
+    logs_theta = (
+        settings.record.theta if settings.record.theta is not None else dimension <= _MOST_DIMENSIONS_LOGGED
+    )
+
+    model = Model(
+        name=settings.name,
+        seed=settings.seed,
+        steps=settings.steps,
+        until=None if settings.until is None else to_ticks(settings.until),
+        population=_population(settings, examples, graph, dimension),
+        influence=build_influence(section, graph, inputs),
+        agents=agents,
+        network=network,
+        faults=[
+            build_fault(fault, graph, f"faults.{number}") for number, fault in enumerate(settings.faults)
+        ],
+        recording=Recording(settings.record.events, settings.record.per_decade, logs_theta),
+        remarks=remarks,
+        filled_in=storable(scenario.to_dict()),
+        files=inputs.used,
+    )
+    refuse_conflicts(settings, model)
+    remarks.warnings += scenario_warnings(settings, model, period != min(usual_period, MAX_TIME))
+
+    model.filled_in["agents"]["count"] = graph.count
+    model.filled_in["network"]["period"] = period
+    model.filled_in["record"]["theta"] = logs_theta
+    model.filled_in["inputs"] = {path: file.sha256 for path, file in inputs.used.items()}
+    if isinstance(section, GaussianSection):
+        model.filled_in["population"]["dimension"] = dimension
+    return model
+
+
+def _dimension(settings: Settings, examples: Examples | None) -> int:
+    section = settings.population
+    if isinstance(section, GaussianSection):
+        return section.dimension or vector_length(section.mean) or vector_length(settings.agents.initial) or 1
+    if isinstance(section, CustomSection):
+        return users_instance(section.model, Population, "population").dimension  # type: ignore[type-abstract]
+    if isinstance(section, LeafSection):
+        return section.dimension + section.intercept
+    assert examples is not None
+    return examples.features.shape[1] + section.intercept
+
+
+def _graph(
+    settings: Settings, records: GraphRecords | None, examples: Examples | None, inputs: Inputs, width: int
+) -> Graph:
+    def refuse_too_much_state(count: int, edges: float) -> None:
+        # A decision for each agent, and a copy for each of its neighbours.
+        remedy = "Use fewer agents or edges, or a smaller population.dimension."
+        refuse_above(MAX_STATE, (count + 2 * edges) * width, "agents.count", "numbers of state", remedy)
+
+    if records is not None:
+        graph = Graph(len(records.names), records.pairs, records.names)
+        refuse_too_much_state(graph.count, len(graph.edges))
+        return graph
+    topology = settings.network.topology
+    assert isinstance(topology, NamedTopology)
+    names = matrix_names(settings, inputs) or (examples.group_names if examples else None)
+    count = settings.agents.count or len(names or ())
+    if not count:
+        raise InputError("agents.count: this key is missing. Give the number of agents.")
+    refuse_too_much_state(count, expected_edges(topology, count))
+    return Graph(
+        count, named_pairs(topology, count, settings.seed), names if len(names or ()) == count else None
+    )
+
+
+def _population(
+    settings: Settings, examples: Examples | None, graph: Graph, dimension: int
+) -> Gaussian | Logistic | Population:
+    section = settings.population
+    if isinstance(section, GaussianSection):
+        return Gaussian(
+            per_agent_vectors(section.mean, graph.count, dimension, "population.mean"), section.variance
+        )
+    if isinstance(section, CustomSection):
+        return copy.deepcopy(section.model)  # so that nothing carries over from one run to the next
+    if isinstance(section, LeafSection):
+        return leaf_population(section, graph.names, settings.seed)
+    assert examples is not None
+    return table_population(section, examples, graph.names, settings.seed)

@@ -1,0 +1,104 @@
+"""Whatever a script puts into a scenario, as the plain data that a TOML file would hold."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from swaynet.agents.populations.custom import Population
+from swaynet.agents.rules.base import Rule
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.limits import MAX_EDGES, refuse_above
+from swaynet.scenarios.files.graphs import from_networkx
+from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.files.tables import table_as_file
+
+# The keys inside these tables are users' names, so their letter case is kept.
+_FREE_KEYS = ("inputs", "edge_attributes")
+
+
+def to_plain(value: Any, key: str, folder: Path, carried: dict[str, InputFile]) -> Any:
+    """Makes paths absolute from `folder`. A table given from Python joins `carried` as a file."""
+    if key == "data":
+        file = table_as_file(value)
+        carried[file.path] = file
+        return file.path
+    if key == "model":
+        return value
+    if key == "file" and isinstance(value, str | os.PathLike):
+        return value if value in carried else os.path.normpath(folder / os.path.expanduser(value))  # noqa: PTH111
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    if isinstance(value, list | tuple | range):
+        return [item if type(item) in (int, float) else to_plain(item, "", folder, carried) for item in value]
+    if isinstance(value, Rule | Population):
+        return {"kind": "custom", "model": value}
+    if isinstance(value, Mapping):
+        return _table(value, key, folder, carried)
+    if "networkx" in sys.modules and isinstance(value, sys.modules["networkx"].Graph):
+        return _graph_table(value)
+    return value
+
+
+def plain_key(key: object) -> str:
+    folded = str(key).strip().casefold()
+    return "file" if folded == "data" else folded
+
+
+def describe(model: object) -> str:
+    """A user's object as a stored run names it: its class and its simple attributes."""
+    simple = {
+        name: value for name, value in getattr(model, "__dict__", {}).items() if not name.startswith("_")
+    }
+    shown = [
+        f"{name}={np.asarray(value).tolist() if isinstance(value, np.ndarray | np.generic) else value!r}"
+        for name, value in simple.items()
+        if isinstance(value, int | float | str | np.generic)
+        or (
+            isinstance(value, np.ndarray | list | tuple)
+            and " at 0x" not in repr(value)
+            and len(repr(value)) < 500
+        )
+    ]
+    return f"{type(model).__module__}.{type(model).__qualname__}({', '.join(shown)})"
+
+
+def storable(value: Any) -> Any:
+    """Plain data with users' objects replaced by their descriptions."""
+    if isinstance(value, dict):
+        return {
+            key: describe(item) if key == "model" and not isinstance(item, str) else storable(item)
+            for key, item in value.items()
+        }
+    return value
+
+
+def _table(table: Mapping[Any, Any], key: str, folder: Path, carried: dict[str, InputFile]) -> dict[str, Any]:
+    if key in _FREE_KEYS:
+        return {str(name): to_plain(item, "", folder, carried) for name, item in table.items()}
+    plain: dict[str, Any] = {}
+    for name, item in table.items():
+        if item is None:
+            continue
+        if plain_key(name) in plain:
+            raise InputError(f"{key}.{name}: ".lstrip(".") + "this key is given twice. Keep one.")
+        plain[plain_key(name)] = to_plain(item, str(name).strip().casefold(), folder, carried)
+    return plain
+
+
+def _graph_table(graph: Any) -> dict[str, Any]:
+    refuse_above(MAX_EDGES, graph.number_of_edges(), "network.topology", "edges", "Use a sparser graph.")
+    records = from_networkx(graph)
+    table: dict[str, Any] = {
+        "nodes": records.names,
+        "edges": records.pairs.tolist(),
+        "directed": records.directed,
+    }
+    if records.edge_attributes:
+        table["edge_attributes"] = {name: values.tolist() for name, values in records.edge_attributes.items()}
+    if records.coordinates is not None:
+        table["coordinates"] = records.coordinates.tolist()
+    return table

@@ -1,0 +1,147 @@
+"""A scenario: loaded from a file, a preset or a dict, and changed by dotted keys."""
+
+import os
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import tomli_w
+
+from swaynet.primitives.errors import InputError, suggest
+from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.plain import plain_key, storable, to_plain
+from swaynet.scenarios.presets import preset_names, preset_text
+from swaynet.scenarios.schema.root import validate
+from swaynet.scenarios.schema.validation import as_data
+
+
+class Scenario:
+    """Checked settings that never change: `set` gives a new scenario.
+
+    Each key is checked at once. Whether the keys fit together, and what the files hold, is checked
+    when the scenario is run, so that it can be changed in several steps.
+    """
+
+    def __init__(self, given: dict[str, Any], carried: Mapping[str, InputFile] | None = None) -> None:
+        self._given = given
+        self.carried = dict(carried or {})
+        self.settings = validate(given)
+
+    def set(self, changes: Mapping[str, Any]) -> "Scenario":
+        """A copy with these dotted keys changed. A number in a key indexes a list; None removes a key.
+
+        >>> load("ring").set({"network.loss": 0.1}).get("network.loss")
+        0.1
+        """
+        given, carried = self._given, dict(self.carried)
+        for key, value in changes.items():
+            path = key.split(".")
+            plain = None if value is None else to_plain(value, path[-1].casefold(), Path.cwd(), carried)
+            given = _with_value(given, [plain_key(part) for part in path], plain, key)
+        if _node_source(given) not in (None, _node_source(self._given)) and "agents.count" not in changes:
+            # The old count described the old graph.
+            given = _with_value(given, ["agents", "count"], None, "agents.count")
+        return Scenario(given, carried)
+
+    def get(self, key: str) -> Any:
+        """The value of a dotted key, defaults included, or None."""
+        value: Any = self.to_dict()
+        for part in key.split("."):
+            if isinstance(value, list) and part.isdigit() and int(part) < len(value):
+                value = value[int(part)]
+            else:
+                value = value.get(part) if isinstance(value, dict) else None
+        return value
+
+    def carrying(self, files: Mapping[str, InputFile]) -> "Scenario":
+        """A copy that holds these files' contents, and so runs where the disk does not have them."""
+        return Scenario(self._given, {**self.carried, **files})
+
+    def to_dict(self) -> dict[str, Any]:
+        return as_data(self.settings)
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(storable(self.to_dict()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Scenario, (self._given, self.carried)
+
+    def __repr__(self) -> str:
+        return f"<Scenario {self.settings.name!r}>"
+
+
+ScenarioLike: TypeAlias = Scenario | str | os.PathLike[str] | Mapping[str, Any]
+
+
+def load(source: ScenarioLike) -> Scenario:
+    """A scenario from a TOML file, a preset's name or a dict.
+
+    >>> load("ring").get("agents.count")
+    25
+    """
+    if isinstance(source, Scenario):
+        return source
+    if isinstance(source, Mapping):
+        return _from_mapping(source, Path.cwd())
+    path = Path(source)
+    if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
+        if str(source).casefold() in preset_names():
+            return _from_mapping(tomllib.loads(preset_text(str(source))), Path.cwd())
+        if not path.suffix and len(path.parts) == 1 and not os.path.isdir(path):  # noqa: PTH112
+            raise InputError(
+                f"There is no file or preset {str(source)!r}. {suggest(str(source), preset_names())}"
+            )
+    file = InputFile.read(str(path), "scenario")
+    return _from_mapping(parse_toml(file), path.absolute().parent, path.stem)
+
+
+def parse_toml(file: InputFile) -> dict[str, Any]:
+    try:
+        return tomllib.loads(file.text())
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise file.error(
+            f"this is not valid TOML: {error}. Write key = value, with text in straight quotes "
+            "(single ones around a path with backslashes) and comments after a #."
+        ) from None
+
+
+def _from_mapping(data: Mapping[str, Any], folder: Path, name: str | None = None) -> Scenario:
+    carried: dict[str, InputFile] = {}
+    given = to_plain(data, "", folder, carried)
+    return Scenario({"name": name, **given} if name else given, carried)
+
+
+def _with_value(container: Any, path: list[str], value: Any, key: str) -> Any:
+    """A copy of the tables along the path, with the value in place. All else is shared."""
+    if not path:
+        return value
+    head, *rest = path
+    if head.isdigit() and (isinstance(container, list) or container is None):
+        items = list(container or [])
+        if int(head) > len(items):
+            raise InputError(
+                f"{key}: the list has {len(items)} entries, numbered from 0. Use an index up to that."
+            )
+        changed = _with_value(items[int(head)] if int(head) < len(items) else None, rest, value, key)
+        items[int(head) : int(head) + 1] = [] if changed is None else [changed]
+        return items
+    if head.isdigit() and not isinstance(container, dict):
+        raise InputError(f"{key}: the value is not a list, so it has no entry {head}. Set the whole list.")
+    if isinstance(container, str) and head not in ("file", "edges", "matrix", "by", "dirichlet"):
+        container = {"kind": container}
+    if value is None and not isinstance(container, dict):
+        return container
+    table = dict(container) if isinstance(container, dict) else {}
+    table[head] = _with_value(table.get(head), rest, value, key)
+    return {name: item for name, item in table.items() if item is not None}
+
+
+def _node_source(given: dict[str, Any]) -> Any:
+    """The file or list that gives the agents, if one does."""
+    network = given.get("network")
+    for name in ("schedule", "topology") if isinstance(network, dict) else ():
+        table = given["network"].get(name)
+        if isinstance(table, dict) and ("file" in table or "nodes" in table):
+            return table.get("file", table.get("nodes")), table.get("largest_component")
+    return None

@@ -1,0 +1,115 @@
+"""The [population] table."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import StrictBool
+
+from swaynet.scenarios.schema.validation import (
+    Count,
+    Fraction,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    either,
+    word,
+)
+from swaynet.scenarios.schema.values import MATRIX_FORMS, Column, InlineMatrix, MatrixFile, PerAgentVectors
+
+
+class Spread(Section):
+    mean: Number
+    spread: NonNegative = 0.0
+
+
+Sensitivity = Annotated[
+    float | list[float] | Spread,
+    either(
+        "a number, one for each agent, or {mean, spread}", number=Number, listed=list[Number], table=Spread
+    ),
+]
+
+
+class Reacting(Section):
+    """What every population has."""
+
+    kind: str
+    sensitivity: Sensitivity = 0.0
+    influence: Annotated[
+        str | InlineMatrix | MatrixFile,
+        either(
+            '"local", "all", "neighbours", {matrix = […]} or {file = "…"}',
+            text=Annotated[str, word("local", "all", "neighbours")],
+            keyed=MATRIX_FORMS,
+        ),
+    ] = "local"
+    memory: Fraction = 0.0
+
+
+class GaussianSection(Reacting):
+    kind: Literal["gaussian"] = "gaussian"
+    mean: PerAgentVectors
+    variance: NonNegative = 1.0
+    dimension: Count | None = None
+
+
+class ByColumn(Section):
+    by: Column
+
+
+class Dirichlet(Section):
+    dirichlet: Positive
+
+
+class Classifying(Reacting):
+    """What `logistic` and `leaf` share."""
+
+    standardize: StrictBool = False
+    intercept: StrictBool = False
+    ridge: NonNegative = 1e-4
+    test_fraction: Fraction = 0.25
+    response: Annotated[str, word("raise", "lower")] = "raise"
+    strategic: list[Column] | None = None
+
+
+class LogisticSection(Classifying):
+    kind: Literal["logistic"]
+    file: str | None = None
+    header: StrictBool | None = None
+    label: Column = -1
+    positive: StrictBool | Number | str | None = None
+    features: list[Column] | None = None
+    categorical: list[Column] | None = None
+    missing: Annotated[str, word("refuse", "drop", "mean")] = "refuse"
+    partition: Annotated[
+        str | ByColumn | Dirichlet,
+        either(
+            '"even", "pooled", {by = "column"} or {dirichlet = α}',
+            text=Annotated[str, word("even", "pooled")],
+            keyed={"by": ByColumn, "dirichlet": Dirichlet},
+        ),
+    ] = "even"
+
+
+class LeafSection(Classifying):
+    kind: Literal["leaf"]
+    dimension: Count = 100
+    rows: Count = 100
+    heterogeneity: NonNegative = 1.0
+    partition: Annotated[str, word("own", "even", "pooled")] = "own"
+
+
+class CustomSection(Reacting):
+    kind: Literal["custom"]
+    model: Any
+    sensitivity: Sensitivity = 1.0
+
+
+PopulationSection = Annotated[
+    GaussianSection | LogisticSection | LeafSection | CustomSection,
+    either(
+        'a table such as {kind = "gaussian", mean = 10}',
+        kinds=(GaussianSection, LogisticSection, LeafSection, CustomSection),
+        table=GaussianSection,
+    ),
+]

@@ -1,0 +1,152 @@
+"""The pieces that the schema is made of, and how its errors become one clear message."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
+
+from swaynet.primitives.errors import InputError, suggest
+from swaynet.primitives.limits import MAX_TIME
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+NonNegative = Annotated[Number, Field(ge=0)]
+Positive = Annotated[Number, Field(gt=0)]
+Probability = Annotated[Number, Field(ge=0, le=1)]
+Fraction = Annotated[Number, Field(ge=0, lt=1)]
+Time = Annotated[Number, Field(ge=0, le=MAX_TIME)]
+
+
+def _whole(value: Any) -> Any:
+    """1e5 is how people write a large count."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+Integer = Annotated[int, Field(strict=True, ge=-(10**18), le=10**18), BeforeValidator(_whole)]
+Index = Annotated[int, Field(strict=True, ge=0, le=10**18), BeforeValidator(_whole)]
+Count = Annotated[int, Field(strict=True, ge=1, le=10**18), BeforeValidator(_whole)]
+
+
+def problem(message: str, key: str | None = None) -> PydanticCustomError:
+    """An error at the value being checked, or at one of its keys."""
+    return PydanticCustomError("swaynet", "{message}", {"message": message, "key": key})
+
+
+def _choice(value: Any, choices: Sequence[str], key: str | None = None) -> str:
+    folded = str(value).strip().casefold().replace("_", "-")
+    if folded not in choices:
+        raise problem(f"{value!r} is not known. {suggest(str(value), choices)}", key)
+    return folded
+
+
+def word(*choices: str) -> PlainValidator:
+    return PlainValidator(lambda value: _choice(value, choices))
+
+
+class Section(BaseModel):
+    """A table of the scenario."""
+
+    model_config = ConfigDict(frozen=True, arbitrary_types_allowed=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        for key in values if isinstance(values, dict) else ():
+            if key not in cls.model_fields:
+                raise problem(f"unknown key. {suggest(key, cls.model_fields)}", key)
+        return values
+
+
+def either(
+    expected: str,
+    *,
+    number: Any = None,
+    text: Any = None,
+    listed: Any = None,
+    kinds: Sequence[type[Section]] = (),
+    keyed: Mapping[str, type[Section]] | None = None,
+    table: type[Section] | None = None,
+) -> PlainValidator:
+    """A value with several forms. Its shape picks the form, so an error speaks of that form alone.
+
+    A table is picked by its `kind`, else by holding a key of `keyed`, else it is `table`.
+    A word stands for the table of that kind, unless `text` is given.
+    """
+    by_kind = {
+        name: section for section in kinds for name in get_args(section.model_fields["kind"].annotation)
+    }
+    adapters: dict[int, TypeAdapter[Any]] = {}
+
+    def pick_table(value: dict[str, Any]) -> Any:
+        if "kind" in value and by_kind:
+            value["kind"] = _choice(value["kind"], list(by_kind), "kind")
+            return by_kind[value["kind"]]
+        return next((section for key, section in (keyed or {}).items() if key in value), table)
+
+    def validate(value: Any) -> Any:
+        if isinstance(value, str) and text is None and by_kind and number is None:
+            value = {"kind": _choice(value, list(by_kind))}
+        if isinstance(value, dict):
+            value = dict(value)
+            form = pick_table(value)
+        else:
+            form = {int: number, float: number, str: text, list: listed}.get(type(value))
+        if form is None:
+            raise problem(f"got {_brief(value)}. Give {expected}.")
+        if id(form) not in adapters:
+            adapters[id(form)] = TypeAdapter(form)
+        return adapters[id(form)].validate_python(value)
+
+    return PlainValidator(validate)
+
+
+def as_input_error(error: ValidationError, within: str | None = None) -> InputError:
+    first = error.errors()[0]
+    context = first.get("ctx", {})
+    key = ".".join(str(part) for part in (within, *first["loc"], context.get("key")) if part is not None)
+    if first["type"] == "swaynet":
+        text = context["message"]
+    elif first["type"] == "missing":
+        text = "this key is missing. Add it; `swaynet presets ring` prints a whole scenario."
+    else:
+        text = f"got {_brief(first['input'])}. {_remedy(first['type'], first['msg'], context)}"
+    return InputError(f"{key or 'scenario'}: {text}")
+
+
+def _remedy(kind: str, message: str, context: Mapping[str, Any]) -> str:
+    if kind == "less_than_equal" and context["le"] == 1:
+        return "Give a share from 0 to 1, such as 0.2 for 20%."
+    if kind == "less_than_equal" and context["le"] == MAX_TIME:
+        return "Simulated time is limited to 9e9: use a larger unit of time."
+    if kind == "model_type":
+        return "Give a table of keys."
+    return (
+        message.replace("Input should", "It should")
+        .replace("a valid ", "a ")
+        .replace("a integer", "a whole number")
+        + "."
+    )
+
+
+def _brief(value: Any) -> str:
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "…"
+
+
+def as_data(value: Any) -> Any:
+    """Validated settings as plain tables and lists again. A table that holds only its kind is a word."""
+    if isinstance(value, Section):
+        table = {key: as_data(item) for key, item in value if item is not None}
+        return table["kind"] if list(table) == ["kind"] else table
+    if isinstance(value, list) and value and not isinstance(value[0], str):
+        return [as_data(item) for item in value]
+    return value

@@ -1,0 +1,97 @@
+"""Values that several sections take: durations, agents, columns and matrices."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from swaynet.primitives.durations import Law
+from swaynet.scenarios.schema.validation import (
+    Index,
+    Integer,
+    NonNegative,
+    Number,
+    Positive,
+    Section,
+    Time,
+    either,
+    problem,
+)
+
+
+class RandomDuration(Section):
+    kind: str
+
+    def law(self) -> Law:
+        return Law(self.kind, tuple(value for key, value in self if key != "kind"))
+
+
+class Exponential(RandomDuration):
+    kind: Literal["exponential"]
+    mean: Time
+
+
+class Uniform(RandomDuration):
+    kind: Literal["uniform"]
+    low: Time
+    high: Time
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.high < self.low:
+            raise problem(f"{self.high} is below low = {self.low}. Swap them.", "high")
+        return self
+
+
+class Lognormal(RandomDuration):
+    kind: Literal["lognormal"]
+    median: Annotated[Time, Field(gt=0)]
+    sigma: NonNegative
+
+
+class Pareto(RandomDuration):
+    kind: Literal["pareto"]
+    minimum: Annotated[Time, Field(gt=0)]
+    shape: Positive
+
+
+class Empirical(RandomDuration):
+    kind: Literal["empirical"]
+    values: Annotated[list[Time], Field(min_length=1)]
+
+    def law(self) -> Law:
+        return Law(self.kind, tuple(self.values))
+
+
+LAWS = (Exponential, Uniform, Lognormal, Pareto, Empirical)
+A_DURATION = 'a number, or a table such as {kind = "exponential", mean = 2}'
+Duration = Annotated[float | RandomDuration, either(A_DURATION, number=Time, kinds=LAWS)]
+
+
+def duration_of(value: float | RandomDuration) -> float | Law:
+    return value.law() if isinstance(value, RandomDuration) else value
+
+
+AgentRef = Annotated[int | str, either("an agent's index or name", number=Index, text=str)]
+AgentRefs = Annotated[
+    int | str | list[int | str],
+    either("an agent's index or name, or a list of them", number=Index, text=str, listed=list[AgentRef]),
+]
+Edge = Annotated[list[AgentRef], Field(min_length=2, max_length=2)]
+Column = Annotated[int | str, either("a column's name, or its index from 0", number=Integer, text=str)]
+
+_Entry = Annotated[float | list[float], either("a number or a vector", number=Number, listed=list[Number])]
+PerAgentVectors = Annotated[
+    float | list[float | list[float]],
+    either("a number, one for each agent, or a vector for each agent", number=Number, listed=list[_Entry]),
+]
+
+
+class InlineMatrix(Section):
+    matrix: list[list[Number]]
+
+
+class MatrixFile(Section):
+    file: str
+
+
+MATRIX_FORMS: dict[str, type[Section]] = {"matrix": InlineMatrix, "file": MatrixFile}
