@@ -1,0 +1,1 @@
+"""The event log, metrics and run folders."""

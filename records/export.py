@@ -1,0 +1,67 @@
+"""The event log as JSON lines or CSV, streamed a part at a time."""
+
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from swaynet.primitives.errors import InputError, suggest
+from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
+from swaynet.records.run import Run
+from swaynet.scenarios.building.lookup import find_agent
+
+FORMATS = ("jsonl", "csv")
+_ROLES = ("agent", "sender", "receiver")
+
+
+def export_events(
+    run: Run, form: str, events: Sequence[str], agents: Sequence[str], between: tuple[float, float] | None
+) -> Iterator[str]:
+    """An agent is an index, or else a name. Both ends of `between` are included."""
+    if form.casefold() not in FORMATS:
+        raise InputError(f"--format: {form!r} is not known. {suggest(form, FORMATS)}")
+    wanted, names = _condition(run, events, agents, between), run.summary.agents
+    named = names != [str(agent) for agent in range(len(names))]
+    name_columns = [
+        pl.lit(pl.Series(names)).gather(pl.col(role)).alias(f"{role}_name") for role in _ROLES if named
+    ]
+    if form.casefold() == "csv":
+        yield _csv(pl.DataFrame(schema=EVENT_SCHEMA).with_columns(name_columns), header=True)
+    for part in run.event_parts():
+        frame = part.filter(wanted).collect().with_columns(name_columns)
+        yield _csv(frame, header=False) if form.casefold() == "csv" else frame.write_ndjson()
+
+
+def _condition(
+    run: Run, events: Sequence[str], agents: Sequence[str], between: tuple[float, float] | None
+) -> pl.Expr:
+    condition = pl.lit(True)
+    if events:
+        known = set(MODEL_EVENTS)
+        if not known >= set(events):
+            known |= set(run.events.select(pl.col("event").unique()).collect(engine="streaming")["event"])
+        chosen = [event if event in known else event.casefold() for event in events]
+        for event in set(chosen) - known:
+            raise InputError(f"--event: the log has no {event!r} events. {suggest(event, sorted(known))}")
+        condition &= pl.col("event").is_in(chosen)
+    if agents:
+        names = run.summary.agents
+        index_of = {name: index for index, name in enumerate(names)}
+        given = [int(agent) if agent.isdecimal() and int(agent) < len(names) else agent for agent in agents]
+        indices = [find_agent(names, index_of, agent, "--agent") for agent in given]
+        condition &= pl.any_horizontal(pl.col(role).is_in(indices) for role in _ROLES)
+    if between is not None:
+        if not between[0] <= between[1]:
+            raise InputError("--between: give two times, the earlier one first.")
+        condition &= pl.col("time").is_between(*between)
+    return condition
+
+
+def _csv(frame: pl.DataFrame, header: bool) -> str:
+    # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
+    texts = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")
+    lists = [
+        pl.format("[{}]", pl.col(name).cast(pl.List(pl.String)).list.join(", ")).alias(name)
+        for name, dtype in frame.schema.items()
+        if dtype == pl.List
+    ]
+    return frame.with_columns(texts, *lists).write_csv(include_header=header)

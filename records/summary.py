@@ -1,0 +1,40 @@
+"""A run's summary, and the versions that made it."""
+
+import functools
+import platform
+from importlib.metadata import version
+from typing import Any
+
+FORMAT_VERSION = 1
+
+
+class Record(dict[str, Any]):
+    """A JSON object whose keys can also be read as attributes."""
+
+    def __getattr__(self, name: str) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            raise AttributeError(f"no {name!r}; there is {', '.join(self)}") from None
+
+
+class Summary(Record):
+    """summary.json. docs/formats.md describes each key. A number that is not finite is None."""
+
+    status: str
+    agents: list[str]
+    theta: list[list[float]] | None
+    theta_mean: list[float]
+    stable_point: list[float] | None
+    gap: float | None
+    consensus_error: float | None
+    updates: int
+    time: float
+    messages: Record
+    warnings: list[str]
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    packages = ("swaynet", "simpy", "numpy", "numba", "networkx", "polars")
+    return {"python": platform.python_version(), **{name: version(name) for name in packages}}
