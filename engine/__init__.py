@@ -1,0 +1,1 @@
+"""Wires a model up and runs it, on SimPy or compiled."""

@@ -1,0 +1,70 @@
+"""The metrics of a run: distances to the stable point and between agents, and a classifier's scores."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from swaynet.agents.populations.logistic import Logistic
+from swaynet.engine.world import World
+from swaynet.primitives.ticks import to_time
+from swaynet.scenarios.model import Model
+from swaynet.theory.logistic import Expectations
+from swaynet.theory.stable_point import StablePoint, stable_point
+
+_SCORES = ("train_loss", "train_accuracy", "test_accuracy")
+
+
+class Measures:
+    def __init__(self, model: Model, world: World) -> None:
+        self._model, self._world = model, world
+        self._rows: list[dict[str, Any]] = []
+        self._stable_point: StablePoint | None = None
+        self._expectations: Expectations | None = None
+        self.next_row_at = 0
+
+    @property
+    def stable_point(self) -> StablePoint:
+        if self._stable_point is None:
+            population, gains = self._model.population, self._model.influence.gains
+            self._stable_point = stable_point(population, gains)
+            self._expectations = Expectations(population, gains) if isinstance(population, Logistic) else None
+        return self._stable_point
+
+    def populations_changed(self) -> None:
+        self._stable_point = None
+
+    def measure(self) -> dict[str, Any]:
+        world, target = self._world, self.stable_point.theta
+        with np.errstate(all="ignore"):  # a diverged run overflows
+            theta = world.agents.theta
+            mean = theta.mean(axis=0)
+            return {
+                "time": to_time(world.now),
+                "updates": world.updates,
+                "steps": world.updates / len(theta),
+                "sent": world.sent,
+                "gap": None if target is None else float(np.square(mean - target).sum()),
+                "consensus_error": float(np.square(theta - mean).sum() / len(theta)),
+                **(self._expectations.scores(mean) if self._expectations else {}),
+                "theta_mean": mean.tolist(),
+            }
+
+    def add_row(self) -> None:
+        """Rows fall on the same counts of updates in every run, so that runs can be averaged."""
+        row, per_decade = self.measure(), self._model.recording.per_decade
+        if len(self._rows) > 1 and (self._rows[-1]["time"], self._rows[-1]["updates"]) == (
+            row["time"],
+            row["updates"],
+        ):
+            self._rows.pop()
+        self._rows.append(row)
+        mark = math.floor(per_decade * math.log10(max(row["updates"], 1)))
+        while round(10 ** (mark / per_decade)) <= row["updates"]:
+            mark += 1
+        self.next_row_at = round(10 ** (mark / per_decade))
+
+    def table(self) -> pl.DataFrame:
+        floats = {name: pl.Float64 for name in ("gap", *_SCORES) if name in self._rows[0]}
+        return pl.DataFrame(self._rows, schema_overrides=floats, infer_schema_length=None)

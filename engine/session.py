@@ -1,0 +1,164 @@
+"""One run from start to end, on either engine: faults, metrics, flushing, and when and why it stops."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from swaynet.engine.diagnosis import why_stalled
+from swaynet.engine.faults import Faults
+from swaynet.engine.measures import Measures
+from swaynet.engine.recorder import Recorder
+from swaynet.engine.scheduler import make_scheduler
+from swaynet.engine.signals import Interrupted, deferring_signals
+from swaynet.engine.world import IDLE, NOTICED, World
+from swaynet.primitives.jit import in_python
+from swaynet.primitives.ticks import NEVER
+from swaynet.records.buffer import is_nearly_full
+from swaynet.records.log import EventLog, Processor
+from swaynet.records.overwriting import prepare_folder
+from swaynet.records.run import Run
+from swaynet.records.store import FolderStore, MemoryStore, Store
+from swaynet.scenarios.model import Model
+
+Progress = Callable[[float], None]
+Folder = str | os.PathLike[str]
+FLUSH_SECONDS = 5.0
+
+
+def store_at(out: Folder | None, force: bool) -> Store:
+    if out is None:
+        return MemoryStore()
+    prepare_folder(Path(out), force)
+    return FolderStore(Path(out))
+
+
+class Session:
+    def __init__(
+        self,
+        model: Model,
+        engine: str,
+        store: Store,
+        *,
+        scripted: bool = False,
+        processors: Sequence[Processor] = (),
+        progress: Progress | None = None,
+    ) -> None:
+        self.model = model
+        self.world = World.of(model)
+        self.scheduler = make_scheduler(engine, self.world, model)
+        self.log = EventLog(self.world.log, store, processors)
+        self.faults = Faults(model, self.world, self.scheduler, self.log)
+        self.measures = Measures(model, self.world)
+        self.status: str | None = None
+        self._because: str | None = None
+        self._store, self._progress = store, progress
+        self._last_update = NEVER if model.steps is None else min(model.steps * model.count, NEVER)
+        self._signalled = False
+        self._run: Run | None = None
+        origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
+        self._recorder = Recorder(model, self.world, self.measures, store, origin)
+        self.measures.add_row()
+        self._recorder.begin()
+        self._flushed_at = time.monotonic()
+
+    @property
+    def is_stored(self) -> bool:
+        return self._run is not None
+
+    def advance(self, tick: int = NEVER, updates: int = NEVER) -> None:
+        """Runs through the instant `tick`, or the one that reaches `updates`, or to the end."""
+        with deferring_signals(self._on_signal):
+            try:
+                while self.status is None and self.world.updates < updates and self._proceed(tick, updates):
+                    self._tend()
+            except BaseException as error:
+                # After a failed write, the run stays marked incomplete.
+                if not isinstance(error, OSError):
+                    self.stop(f"{type(error).__name__}: {error}")
+                    self.finish()
+                raise
+            if self.status is not None:
+                self.finish()
+        if self._signalled:
+            self._signalled = False
+            raise Interrupted(self.finish())
+
+    def stop(self, because: str) -> None:
+        self._end("interrupted", because)
+        self.world.cramped = 1  # makes the scheduler return before its next event
+
+    def finish(self) -> Run:
+        if self._run is None:
+            assert self.status is not None
+            self.log.flush()
+            self.measures.add_row()
+            self._recorder.end(self.status, self._because)
+            self._run = Run(self._store)
+        return self._run
+
+    def _on_signal(self) -> None:
+        self._signalled = True
+        self.stop("it was stopped by a signal")
+
+    def _end(self, status: str, because: str) -> None:
+        if self.status is None:
+            self.status, self._because = status, because
+
+    def _proceed(self, tick: int, updates: int) -> bool:
+        """One call of the scheduler. Returns False once `tick` has been reached."""
+        world, last_tick = self.world, min(tick, self.world.horizon)
+        world.notice_at = min(self.measures.next_row_at, self._last_update, updates)
+        outcome = self.scheduler.run(min(last_tick, self.faults.next_tick - 1))
+        if self.status is not None:
+            return False
+        if outcome == NOTICED:
+            if world.diverged:
+                self._end("diverged", "a decision passed 1e12 in size or was not finite")
+            elif world.updates >= self._last_update:
+                self._end("finished", "it reached steps")
+            elif world.updates >= self.measures.next_row_at:
+                self.measures.add_row()
+        elif outcome == IDLE:
+            if self.faults.next_tick > last_tick:
+                self._rest_at(last_tick)
+                return False
+            self.scheduler.move_to(self.faults.next_tick)
+            self.faults.apply_due()
+        return True
+
+    def _rest_at(self, tick: int) -> None:
+        """Nothing more is due up to `tick`."""
+        world = self.world
+        if tick < world.horizon:  # a pause: the script may yet bring a stalled run back to life
+            self.scheduler.move_to(tick)
+        elif self.model.until is not None and (world.last_active == tick or self._has_future()):
+            self.scheduler.move_to(tick)
+            self._end("finished", "it reached until")
+        else:
+            world.now = world.last_active
+            self._end("stalled", why_stalled(self.model, world))
+
+    def _has_future(self) -> bool:
+        return bool(
+            self.world.travelling
+            or (self.world.agents.due < NEVER).any()
+            or self.faults.next_tick < NEVER
+            or self.scheduler.has_script_events()
+        )
+
+    def _tend(self) -> None:
+        world = self.world
+        if world.cramped:
+            world.cramped = 0
+            world.make_room_for_messages()
+            if in_python(is_nearly_full)(world.log):
+                self.log.flush()
+        if self._store.folder is not None and time.monotonic() - self._flushed_at > FLUSH_SECONDS:
+            self.log.flush()
+            self._recorder.checkpoint()
+            self._flushed_at = time.monotonic()
+        if self._progress is not None:
+            self._progress(
+                min(max(world.updates / self._last_update, world.now / max(world.horizon, 1)), 1.0)
+            )

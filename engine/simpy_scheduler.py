@@ -1,0 +1,95 @@
+"""The reference engine: each agent is a SimPy process, and each message an event with a callback."""
+
+from collections.abc import Callable
+from functools import partial
+from heapq import heappop, heappush
+from typing import Any
+
+from swaynet.agents.process import Actions, live
+from swaynet.engine import entries
+from swaynet.engine.environment import ARRIVAL, TURN, ModelEvent, TickEnvironment
+from swaynet.engine.python_parts import PythonParts, has_python_parts
+from swaynet.engine.world import IDLE, NOTICED, PAUSED, World
+from swaynet.primitives.jit import bind
+from swaynet.primitives.messages import NONE
+from swaynet.scenarios.model import Model
+
+_EVENTS_PER_CALL = 1000
+
+
+class SimpyScheduler:
+    name = "simpy"
+
+    def __init__(self, world: World, model: Model) -> None:
+        self.env = TickEnvironment()
+        self._world = world
+        self._alarms: list[Any] = [None] * model.count
+        self._close_instant = bind(entries.close_instant, world)
+        # Users' code may be slow, and the session looks at the clock only between calls.
+        self.events_per_call = 1 if has_python_parts(model) else _EVENTS_PER_CALL
+        actions = self._actions(model)
+        self._processes = [self.env.process(live(agent, actions)) for agent in range(model.count)]
+
+    def _actions(self, model: Model) -> Actions:
+        """Closures over locals, because these run for every event and attribute lookups add up."""
+        world, env, alarms, wake = self._world, self.env, self._alarms, self.wake
+        queue, numbers, horizon = env._queue, env._eid, world.horizon
+        due, outbox, arrivals = world.agents.due.data, world.outbox.data, world.arrivals.data
+        deliver = bind(entries.deliver, world, 0)
+        fill_outbox: Callable[[int], int] = partial(bind(entries.send, world, 0), world)
+        if has_python_parts(model):
+            parts = PythonParts(world, model, fill_outbox)
+            fill_outbox, update = parts.send, parts.update
+        else:
+            update = partial(bind(entries.update, world, 0), world)
+
+        def arrive(event: Any) -> None:
+            woken = deliver(world, event._value)
+            if woken != NONE:
+                wake(woken)
+
+        on_arrival = [arrive]
+
+        def send(agent: int) -> None:
+            for place in range(fill_outbox(agent)):
+                event = ModelEvent(env, on_arrival)
+                event._value = outbox[place]  # type: ignore[assignment]
+                heappush(queue, (arrivals[place], ARRIVAL, next(numbers), event))
+
+        def until_due(agent: int) -> ModelEvent:
+            alarm = alarms[agent] = ModelEvent(env, [])
+            if due[agent] <= horizon:
+                heappush(queue, (due[agent], TURN, next(numbers), alarm))
+            return alarm
+
+        return Actions(send, until_due, partial(bind(entries.must_wait, world, 0), world), update)
+
+    def run(self, limit: int) -> int:
+        world, queue, step, close_instant = self._world, self.env._queue, self.env.step, self._close_instant
+        now, cramped, events = world.cell("now"), world.cell("cramped"), self.events_per_call
+        while queue and queue[0][0] <= limit:
+            now[0] = tick = queue[0][0]  # type: ignore[assignment]
+            while queue and queue[0][0] == tick:
+                if cramped[0] or events <= 0:
+                    return PAUSED
+                events -= 1
+                if queue[0][3].callbacks is None:
+                    heappop(queue)  # the timeout of an alarm that a message rang early
+                else:
+                    step()
+            if close_instant(world):
+                return NOTICED
+        return IDLE
+
+    def move_to(self, tick: int) -> None:
+        self._world.now = self.env._now = tick
+
+    def wake(self, agent: int) -> None:
+        if self._alarms[agent] is not None:
+            heappush(self.env._queue, (self._world.now, TURN, next(self.env._eid), self._alarms[agent]))
+
+    def interrupt(self, agent: int) -> None:
+        self._processes[agent].interrupt()
+
+    def has_script_events(self) -> bool:
+        return any(priority < ARRIVAL for _, priority, _, _ in self.env._queue)
