@@ -42,7 +42,7 @@ class Recorder:
                 self._store.write(path, file.data)
 
     def checkpoint(self) -> None:
-        """What a reader finds if the run is killed. The summary goes first: it marks the folder as swaynet's."""
+        """What a reader finds after a kill. The summary goes first: it marks the folder as swaynet's."""
         small = self._world.agents.theta.size <= _MOST_NUMBERS_IN_A_CHECKPOINT
         warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
         self._write_summary(INCOMPLETE, None, self._world.agents.theta if small else None, [warning])

@@ -16,7 +16,7 @@ class Scheduler(Protocol):
     name: str
 
     def run(self, limit: int) -> int:
-        """Works through instants up to tick `limit`. Returns IDLE, NOTICED or PAUSED, and can go on after any."""
+        """Works through instants up to tick `limit`. Can go on after any outcome: IDLE, NOTICED, PAUSED."""
 
     def move_to(self, tick: int) -> None:
         """Sets the clock forward, past nothing that is due."""
@@ -39,7 +39,8 @@ def choose_engine(engine: str | None, model: Model, scripted: bool) -> str:
         raise InputError(f"engine: {engine!r} is not known. {suggest(engine, ENGINES)}")
     if engine.casefold() == "compiled" and needs_simpy:
         raise InputError(
-            'engine: the compiled engine cannot run scripts, or rules and populations written in Python. Use "simpy".'
+            "engine: the compiled engine cannot run scripts, or rules and populations written in Python. "
+            'Use "simpy".'
         )
     return engine.casefold()
 

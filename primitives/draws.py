@@ -54,7 +54,7 @@ def pair(first: int, second: int) -> int:
 @kernel
 def uniform(key: Key) -> float:
     """In [0, 1)."""
-    return np.int64(key >> _U(11)) * 2.0**-53  # type: ignore[return-value]
+    return np.int64(key >> _U(11)) * 2.0**-53
 
 
 @kernel

@@ -19,7 +19,7 @@ _EXPONENTIAL, _UNIFORM, _LOGNORMAL, _PARETO, _EMPIRICAL = range(5)
 
 @dataclass(frozen=True)
 class Law:
-    """A random duration: (mean), (low, high), (median, sigma), (minimum, shape) or the values to pick from."""
+    """A random duration: (mean), (low, high), (median, sigma), (minimum, shape) or values to pick from."""
 
     kind: str
     parameters: tuple[float, ...]

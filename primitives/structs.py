@@ -5,7 +5,6 @@ receives the address of that row, so a call from Python costs the same however m
 Python owns the arrays and may swap one for a larger one between calls.
 """
 
-import typing
 from typing import Annotated, Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -51,7 +50,7 @@ class Struct:
     def __init_subclass__(cls) -> None:
         fields, slot = {}, 0
         for name, hint in cls.__annotations__.items():
-            if typing.get_origin(hint) is Annotated:
+            if hasattr(hint, "__metadata__"):
                 field_type = hint.__metadata__[0]
                 assignable = isinstance(field_type, types.Number)
             else:

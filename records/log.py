@@ -68,7 +68,7 @@ class _PartWriter:
 
 
 class _EachEvent:
-    """A processor of blocks that runs the user's processors on each event. Keys that they add join `details`."""
+    """Runs the user's processors on each event of a block. Keys that they add join `details`."""
 
     def __init__(self, processors: Sequence[Processor]) -> None:
         self._kept: list[dict[str, Any]] = []

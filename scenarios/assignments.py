@@ -19,7 +19,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def parse_variation(text: str) -> tuple[str, list[Any]]:
-    """KEY=V1,V2,…, where a value may be a table, a list, or a range lin:LOW:HIGH:COUNT or log:LOW:HIGH:COUNT."""
+    """KEY=V1,V2,…, where a value may be a table, a list, or a range: lin:LOW:HIGH:COUNT, or log:…."""
     key, listed = _split(text, "KEY=V1,V2,…, such as network.loss=0,0.1,0.2")
     pieces, depth = [""], 0
     for token in _TOKEN.findall(listed):

@@ -37,7 +37,7 @@ class Expectations:
         population, loss, accuracy = self._population, 0.0, 0.0
         for terms, margins in self._margins(theta):
             labels = population.labels[terms.rows]
-            loss += terms.weights @ (np.logaddexp(0, margins) - labels * margins)
+            loss += float(terms.weights @ (np.logaddexp(0, margins) - labels * margins))
             accuracy += terms.weights @ ((margins > 0) == labels)
         return {
             "train_loss": float(loss + population.ridge @ theta**2 / 2),

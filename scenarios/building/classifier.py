@@ -61,7 +61,8 @@ def _assemble(
         train, sizes = train[np.argsort(owners, kind="stable")], np.bincount(owners, minlength=len(names))
         if not sizes.all():
             raise InputError(
-                f"population.partition: no training rows are left for {first_few(names[agent] for agent in np.flatnonzero(sizes == 0))}. "
+                "population.partition: no training rows are left for "
+                f"{first_few(names[agent] for agent in np.flatnonzero(sizes == 0))}. "
                 "Use a smaller test_fraction, or a column with larger groups."
             )
         start, stop = np.cumsum(sizes) - sizes, np.cumsum(sizes)
@@ -101,7 +102,8 @@ def _group_owners(groups: list[str], names: list[str]) -> Ints:
     """Groups go to the agents with their names, or else in natural order."""
     if len(groups) != len(names):
         raise InputError(
-            f"population.partition.by: the column has {len(groups)} values, but there are {len(names)} agents. "
+            f"population.partition.by: the column has {len(groups)} values, but there are {len(names)} "
+            "agents. "
             f"Set agents.count = {len(groups)}."
         )
     index_of = {name.casefold(): agent for agent, name in enumerate(names)}

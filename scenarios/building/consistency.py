@@ -31,7 +31,8 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
         present = [name for name, applies in hazards.items() if applies]
         if present:
             raise InputError(
-                f"agents.timeout: with {'sync' if agents.sync else 'max_staleness'} and {' and '.join(present)}, "
+                f"agents.timeout: with {'sync' if agents.sync else 'max_staleness'} and "
+                f"{' and '.join(present)}, "
                 "an agent could wait for ever. Set agents.timeout to the longest wait."
             )
     if model.until is None and model.steps is not None:
@@ -54,7 +55,7 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
         and not agents.reuse,
         "network.reweight has no effect without a schedule.": settings.network.reweight
         and not network.reweight,
-        "network.period has no effect here: it sets the slots of a schedule or dropout in async.": period_differs
+        "network.period has no effect without async and a schedule or dropout.": period_differs
         and (agents.sync or not network.uses_slots),
     }
     warnings = [text for text, applies in idle.items() if applies]

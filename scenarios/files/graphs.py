@@ -92,7 +92,8 @@ def _read_node_link(file: InputFile) -> GraphRecords:
         raise file.error(f"this is not valid JSON ({error.msg}). Correct it.", error.lineno) from None
     except (KeyError, TypeError, AttributeError, RecursionError):
         raise file.error(
-            'this is not node-link JSON. It needs "nodes", and "links" or "edges" with a "source" and a "target".'
+            "this is not node-link JSON. "
+            'It needs "nodes", and "links" or "edges" with a "source" and a "target".'
         ) from None
     if len(nodes) < len(listed):
         raise file.error("two nodes have the same id. Give each its own.")

@@ -65,7 +65,8 @@ def read_matrix(file: InputFile) -> Matrix:
         raise file.error("this row is shorter than the others. Complete it.", body.lines[short[0]])
     if len(columns) != len(body):
         raise file.error(
-            f"the matrix has {len(body)} rows and {len(columns)} columns. It needs one of each for every agent."
+            f"the matrix has {len(body)} rows and {len(columns)} columns. "
+            "It needs one of each for every agent."
         )
     values = np.column_stack(body.numbers(columns))
     header = top[-len(body) :] if len(top) in (len(body), len(body) + 1) else None

@@ -41,7 +41,8 @@ def parse_numbers(file: InputFile, columns: list[pl.Series], lines: np.ndarray) 
         if bad.any():
             row = int(bad.argmax())
             raise file.error(
-                f"column {cells.name} holds numbers, but {cells[row]!r} is not a finite number. Correct the cell.",
+                f"column {cells.name} holds numbers, but {cells[row]!r} is not a finite number. "
+                "Correct the cell.",
                 lines[row],
             )
         values[empty.to_numpy()] = np.nan

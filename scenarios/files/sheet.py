@@ -54,7 +54,8 @@ class Sheet:
         if odd.any():
             row = int(odd.argmax())
             raise self.file.error(
-                f"this row has {self.widths[row]} cells where the others have {expected}. Correct or remove it.",
+                f"this row has {self.widths[row]} cells where the others have {expected}. "
+                "Correct or remove it.",
                 self.lines[row],
             )
 
@@ -81,7 +82,8 @@ def read_sheet(file: InputFile) -> Sheet:
     text = file.text()
     sample = itertools.islice((line for line in _lines(text) if line.strip()), _SAMPLE_ROWS)
     rows = _rows(file, _lines(text), _separator(file, list(sample)))
-    chunks, lines, widths = [], [], []
+    widths: list[int] = []
+    chunks, lines = [], []
     while chunk := list(
         itertools.islice(rows, _CHUNK_CELLS // max(widths[-1:] or [_CHUNK_CELLS // 100]) + 1)
     ):

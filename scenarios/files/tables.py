@@ -72,7 +72,8 @@ def table_as_file(data: Any) -> InputFile:
         frame.write_parquet(stream)
     except (TypeError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(
-            f"population.data: {str(error).splitlines()[0]}. Give a data frame, an array whose last column is "
+            f"population.data: {str(error).splitlines()[0]}. "
+            "Give a data frame, an array whose last column is "
             "the label, or a pair (features, labels) of equal length."
         ) from None
     file = InputFile.of("", stream.getvalue())
@@ -134,7 +135,9 @@ def _read_parquet(file: InputFile, categorical: tuple[int | str, ...]) -> Table:
 def _read_libsvm(file: InputFile) -> Table:
     """The label becomes the last column, as in other tables."""
     labels: list[float] = []
-    lines, rows, indices, values = [], [], [], []
+    indices: list[int] = []
+    values: list[float] = []
+    lines, rows = [], []
     for number, line in enumerate(file.text().splitlines(), 1):
         words = line.partition("#")[0].split()
         if not words or (not labels and not re.match(r"[-+\d.]+$", words[0])):

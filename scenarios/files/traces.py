@@ -48,7 +48,7 @@ def read_trace(
         )
     time, one, other = _columns(sheet, columns)
     if sheet.header is None:
-        _refuse_joined_names(sheet)
+        _require_time_first(sheet)
     names, pairs = node_pairs(sheet, (one, other), case_sensitive)
     cells = sheet.column(time)
     times = sheet.numbers([time])[0] if mostly_numbers(cells) else _seconds(sheet, cells, day_first)
@@ -73,7 +73,7 @@ def _columns(sheet: Sheet, given: tuple[int | str, ...] | None) -> list[int]:
     return [time, one, other]
 
 
-def _refuse_joined_names(sheet: Sheet) -> None:
+def _require_time_first(sheet: Sheet) -> None:
     """Without a header the first column is taken for the time. Say so when it looks like a node."""
     first, second, third = (set(sheet.column(index)) for index in range(3))
     if len(first) > 10 and 2 * len(first & second) > len(first) and 10 * len(second & third) < len(second):

@@ -1,5 +1,6 @@
 """The [agents] table."""
 
+from inspect import signature
 from typing import Annotated, Any, Literal
 
 from swaynet.agents.rules.catalogue import RULES
@@ -21,12 +22,15 @@ class Decaying(Section):
     clock: Annotated[str, word("own", "time")] = "own"
 
 
+_PERIODIC = tuple(name for name, rule in RULES.items() if "every" in signature(rule).parameters)
+
+
 class PlainRule(Section):
-    kind: Literal[tuple(name for name, rule in RULES.items() if rule.__init__ is object.__init__)]  # type: ignore[valid-type]
+    kind: Literal[tuple(name for name in RULES if name not in _PERIODIC)]  # type: ignore[valid-type]
 
 
 class PeriodicRule(Section):
-    kind: Literal[tuple(name for name, rule in RULES.items() if rule.__init__ is not object.__init__)]  # type: ignore[valid-type]
+    kind: Literal[_PERIODIC]  # type: ignore[valid-type]
     every: Count
 
 
