@@ -1,0 +1,117 @@
+"""B-connectivity: how many slots in a row it takes for some arcs to lead from everyone to everyone."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from swaynet.network.graph import Graph
+from swaynet.network.schedules import Cycle
+from swaynet.primitives.jit import entry, outlined_kernel
+from swaynet.primitives.structs import Counter, Ints, Struct
+
+
+class Stretch(NamedTuple):
+    """`length` slots from `start` that together do not join the agents."""
+
+    start: int
+    length: int
+
+
+class _Search(Struct):
+    first: Ints
+    receiver: Ints
+    reverse: Ints
+    latest: Ints  # each arc's last slot so far
+    seen: Ints
+    stack: Ints
+    slots: Ints
+    arcs: Ints
+    end: int
+    longest_start: Counter
+    longest: Counter
+    final: Counter
+
+
+def unjoined_stretches(graph: Graph, slots: Ints, arcs: Ints, length: int) -> tuple[Stretch, Stretch]:
+    """The longest stretch that the next slot joins up, and the stretch with which the `length` slots end.
+
+    Arc `arcs[k]` is present in slot `slots[k]`.
+    """
+    order = np.argsort(slots, kind="stable")[: np.count_nonzero(slots < length)]
+    search = _Search(
+        first=graph.first,
+        receiver=graph.receiver,
+        reverse=graph.reverse,
+        latest=np.full(graph.arc_count, -1),
+        seen=np.zeros(graph.count),
+        stack=np.zeros(graph.count),
+        slots=slots[order],
+        arcs=arcs[order],
+        end=length,
+    )
+    _scan(search)
+    return Stretch(search.longest_start, search.longest), Stretch(length - search.final, search.final)
+
+
+def smallest_b(graph: Graph, cycle: Cycle) -> int | None:
+    """The smallest B for which any B slots in a row join the graph (A7), if there is one."""
+    upward = graph.arcs(*graph.edges[cycle.edges].T)
+    arcs = np.concatenate([upward, graph.reverse[upward]])
+    # Three turns hold every window whole, those that wrap around included.
+    slots = np.concatenate([np.tile(cycle.slots, 2) + turn * cycle.length for turn in range(3)])
+    longest, final = unjoined_stretches(graph, slots, np.tile(arcs, 3), 3 * cycle.length)
+    return None if final.length >= cycle.length else longest.length + 1
+
+
+@entry
+def _scan(search: _Search) -> None:
+    """The longest stretches end just before a slot that has arcs, so only those are tried."""
+    place, start, length = 0, 0, 0
+    while place < len(search.slots):
+        slot = search.slots[place]
+        if slot > search.longest and not _joins(search, slot - search.longest - 1):
+            start = start if length else _unjoined_since(search, slot)
+            length = slot - start
+        while place < len(search.slots) and search.slots[place] == slot:
+            search.latest[search.arcs[place]] = slot
+            place += 1
+        if length and _joins(search, start):
+            search.longest_start, search.longest, length = start, length, 0
+    search.final = search.end - _unjoined_since(search, search.end)
+
+
+@outlined_kernel
+def _unjoined_since(search: _Search, stop: int) -> int:
+    """The earliest slot from which the arcs up to `stop` do not join the agents."""
+    low, high = 0, stop
+    while low < high:
+        middle = (low + high) >> 1
+        if _joins(search, middle):
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@outlined_kernel
+def _joins(search: _Search, since: int) -> bool:
+    """Whether, on the arcs present since then, agent 0 reaches everyone and everyone reaches it."""
+    count = len(search.seen)
+    for backwards in range(2):
+        for agent in range(count):
+            search.seen[agent] = agent == 0
+        search.stack[0], done, found = 0, 0, 1
+        while done < found < count:
+            agent = search.stack[done]
+            done += 1
+            for arc in range(search.first[agent], search.first[agent + 1]):
+                other = search.receiver[arc]
+                if (
+                    not search.seen[other]
+                    and search.latest[search.reverse[arc] if backwards else arc] >= since
+                ):
+                    search.seen[other], search.stack[found] = 1, other
+                    found += 1
+        if found < count:
+            return False
+    return True
