@@ -9,8 +9,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from swaynet import analysis as analysis
     from swaynet.agents.populations.custom import Population as Population
     from swaynet.agents.rules.base import Rule as Rule
+    from swaynet.analysis import plots as plots
     from swaynet.analysis.explanation import explain as explain
     from swaynet.analysis.prediction import check as check
     from swaynet.analysis.reporting import report as report
@@ -53,12 +55,15 @@ _HOMES = {
     "sweep": "studies.sweeps",
     "threshold": "studies.thresholds",
 }
-__all__ = list(_HOMES)
+_MODULES = {"analysis": "analysis", "plots": "analysis.plots"}
+__all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
     if name == "__version__":
         return import_module("importlib.metadata").version("swaynet")
+    if name in _MODULES:
+        return import_module(f"swaynet.{_MODULES[name]}")
     if name not in _HOMES:
         raise AttributeError(f"module 'swaynet' has no attribute {name!r}")
     return getattr(import_module(f"swaynet.{_HOMES[name]}"), name)

@@ -19,7 +19,7 @@ def export_events(
     """An agent is an index, or else a name. Both ends of `between` are included."""
     if form.casefold() not in FORMATS:
         raise InputError(f"--format: {form!r} is not known. {suggest(form, FORMATS)}")
-    wanted, names = _condition(run, events, agents, between), run.summary.agents
+    (wanted, _), names = event_filter(run, events, agents, between), run.summary.agents
     named = names != [str(agent) for agent in range(len(names))]
     name_columns = [
         pl.lit(pl.Series(names)).gather(pl.col(role)).alias(f"{role}_name") for role in _ROLES if named
@@ -27,18 +27,19 @@ def export_events(
     if form.casefold() == "csv":
         yield _csv(pl.DataFrame(schema=EVENT_SCHEMA).with_columns(name_columns), header=True)
     for part in run.event_parts():
-        frame = part.filter(wanted).collect().with_columns(name_columns)
+        frame = part.filter(wanted).with_columns(name_columns)
         yield _csv(frame, header=False) if form.casefold() == "csv" else frame.write_ndjson()
 
 
-def _condition(
-    run: Run, events: Sequence[str], agents: Sequence[str], between: tuple[float, float] | None
-) -> pl.Expr:
-    condition = pl.lit(True)
+def event_filter(
+    run: Run, events: Sequence[str], agents: Sequence[int | str], between: tuple[float, float] | None
+) -> tuple[pl.Expr, list[int]]:
+    """The condition on the log's rows, and the agents' indices."""
+    condition, indices = pl.lit(True), []
     if events:
         known = set(MODEL_EVENTS)
         if not known >= set(events):
-            known |= set(run.events.select(pl.col("event").unique()).collect(engine="streaming")["event"])
+            known |= {name for part in run.event_parts(["event"]) for name in part["event"].unique()}
         chosen = [event if event in known else event.casefold() for event in events]
         for event in set(chosen) - known:
             raise InputError(f"--event: the log has no {event!r} events. {suggest(event, sorted(known))}")
@@ -46,14 +47,16 @@ def _condition(
     if agents:
         names = run.summary.agents
         index_of = {name: index for index, name in enumerate(names)}
-        given = [int(agent) if agent.isdecimal() and int(agent) < len(names) else agent for agent in agents]
+        given = [
+            int(agent) if str(agent).isdecimal() and int(agent) < len(names) else agent for agent in agents
+        ]
         indices = [find_agent(names, index_of, agent, "--agent") for agent in given]
         condition &= pl.any_horizontal(pl.col(role).is_in(indices) for role in _ROLES)
     if between is not None:
         if not between[0] <= between[1]:
             raise InputError("--between: give two times, the earlier one first.")
         condition &= pl.col("time").is_between(*between)
-    return condition
+    return condition, list(dict.fromkeys(indices))
 
 
 def _csv(frame: pl.DataFrame, header: bool) -> str:

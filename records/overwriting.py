@@ -1,4 +1,4 @@
-"""Making a folder ready for a run or a sweep, without ever removing what swaynet did not write."""
+"""Making room for results, without ever removing what swaynet did not write."""
 
 import contextlib
 import json
@@ -14,13 +14,14 @@ _RUN_FILES = (
     "metrics.parquet",
     "agents.parquet",
     "links.parquet",
+    "inputs/table-*.parquet",
     "scenario.toml",
     "summary.json",
 )
-_SWEEP_FILES = ("results.parquet", "scenario.toml", "sweep.json")
+_SWEEP_FILES = ("results.parquet", "inputs/table-*.parquet", "scenario.toml", "sweep.json")
 
 
-def prepare_folder(folder: Path, force: bool) -> None:
+def prepare_folder(folder: Path, force: bool, dry_run: bool = False) -> None:
     require_folder(folder)
     if not any(not path.name.endswith(".tmp") for path in folder.glob("*")):
         return
@@ -34,12 +35,23 @@ def prepare_folder(folder: Path, force: bool) -> None:
         raise InputError(
             f"--out: swaynet did not write {min(foreign)}, and will not replace it. Give another folder."
         )
+    if dry_run:
+        return
     for path in own:
         path.unlink()
     emptied = {parent for path in own for parent in path.parents if folder in parent.parents}
     for parent in sorted(emptied, reverse=True):
         with contextlib.suppress(OSError):  # it holds a file of the user's
             parent.rmdir()
+
+
+def prepare_file(path: Path, mark: str, force: bool) -> None:
+    """A page or a plot replaces an earlier one, which carries `mark`. Any other file needs `force`."""
+    require_folder(path.parent)
+    if path.is_dir():
+        raise InputError(f"--out: {path} is a folder. Give the name of a file.")
+    if path.exists() and not force and not (path.is_file() and mark.encode() in path.read_bytes()):
+        raise InputError(f"--out: swaynet did not write {path}. Give another name, or --force to replace it.")
 
 
 def _own_files(folder: Path) -> Iterator[Path]:

@@ -4,7 +4,7 @@ import io
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -43,38 +43,50 @@ class Run:
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
-        return self._table("metrics.parquet")
+        return read_table(self._store, "metrics.parquet")
 
     @cached_property
     def agents(self) -> pl.DataFrame:
         """A row for each agent, as it was at the end."""
-        return self._table("agents.parquet")
+        return read_table(self._store, "agents.parquet")
 
     @cached_property
     def links(self) -> pl.DataFrame:
         """A row for each direction of each edge, as it was at the end."""
-        return self._table("links.parquet")
+        return read_table(self._store, "links.parquet")
 
     @property
     def events(self) -> pl.LazyFrame:
         parts: Any = [io.BytesIO(part) if isinstance(part, bytes) else part for part in self._store.parts()]
         return pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame(schema=EVENT_SCHEMA)
 
-    def event_parts(self, backwards: bool = False) -> Iterator[pl.LazyFrame]:
+    def event_parts(
+        self, columns: Sequence[str] | None = None, backwards: bool = False
+    ) -> Iterator[pl.DataFrame]:
         """The log in pieces of bounded size, for work that must not hold all of it."""
         parts = self._store.parts()
         for part in reversed(parts) if backwards else parts:
-            yield pl.scan_parquet(io.BytesIO(part) if isinstance(part, bytes) else part, glob=False)
+            try:
+                source = io.BytesIO(part) if isinstance(part, bytes) else part
+                yield pl.scan_parquet(source, glob=False).select(columns or list(EVENT_SCHEMA)).collect()
+            except pl.exceptions.PolarsError:
+                raise InputError(f"{part} is damaged. Run the scenario again.") from None
+
+    def instants(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
+        """As `event_parts`, but no instant is split between two pieces. `columns` must include `tick`."""
+        held: list[pl.DataFrame] = []
+        for part in self.event_parts(columns):
+            start = part["tick"].search_sorted(part["tick"][-1], "left") if len(part) else 0
+            if start:
+                yield pl.concat([*held, part[:start]])
+                held = []
+            held.append(part[start:])
+        if held:
+            yield pl.concat(held)
 
     @cached_property
     def scenario(self) -> Scenario:
         return stored_scenario(self._store)
-
-    def _table(self, name: str) -> pl.DataFrame:
-        try:
-            return pl.read_parquet(io.BytesIO(read_required(self._store, name)))
-        except pl.exceptions.PolarsError:
-            raise InputError(f"{self.path}: {name} is damaged. Run the scenario again.") from None
 
     def __repr__(self) -> str:
         return f"<Run {self.summary.name!r}: {self.summary.status}, {self.summary.updates:,} updates>"
@@ -123,6 +135,13 @@ def read_required(store: Store, name: str) -> bytes:
             f"{store.folder}: {name} is missing, so the folder is incomplete. Run the scenario again."
         )
     return data
+
+
+def read_table(store: Store, name: str) -> pl.DataFrame:
+    try:
+        return pl.read_parquet(io.BytesIO(read_required(store, name)))
+    except pl.exceptions.PolarsError:
+        raise InputError(f"{store.folder}: {name} is damaged. Run the scenario again.") from None
 
 
 def stored_scenario(store: Store) -> Scenario:

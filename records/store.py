@@ -27,12 +27,15 @@ class Store(Protocol):
     def parts(self) -> Sequence[Any]:
         """The event log's Parquet parts, in order, as sources that Polars can scan."""
 
+    def within(self, folder: str) -> "Store": ...
+
 
 class MemoryStore:
     folder = None
 
     def __init__(self) -> None:
         self.files: dict[str, bytes] = {}
+        self._inner: dict[str, MemoryStore] = {}
 
     def write(self, name: str, data: bytes) -> None:
         self.files[name] = data
@@ -42,6 +45,9 @@ class MemoryStore:
 
     def parts(self) -> Sequence[Any]:
         return [data for name, data in self.files.items() if name.startswith("events/")]
+
+    def within(self, folder: str) -> Store:
+        return self._inner.setdefault(folder, MemoryStore())
 
 
 class FolderStore:
@@ -59,6 +65,9 @@ class FolderStore:
 
     def parts(self) -> Sequence[Any]:
         return sorted((self.folder / "events").glob("part-*.parquet"))
+
+    def within(self, folder: str) -> Store:
+        return FolderStore(self.folder / folder)
 
 
 def write_atomically(path: Path, data: bytes) -> None:

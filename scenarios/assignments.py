@@ -64,6 +64,8 @@ def spell(value: Any) -> str:
         return "{" + ", ".join(f"{key} = {_spell_nested(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):
         return "[" + ", ".join(map(_spell_nested, value)) + "]"
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 

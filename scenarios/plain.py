@@ -76,6 +76,22 @@ def storable(value: Any) -> Any:
     return value
 
 
+def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """Nested tables as one, by dotted keys."""
+    flat: dict[str, Any] = {}
+    for name, value in table.items():
+        flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
+    return flat
+
+
+def users_objects(value: Any) -> list[object]:
+    """The rules and populations of the user's own that are somewhere in plain data."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return [found for item in items for found in users_objects(item)]
+    return [value] if isinstance(value, Rule | Population) else []
+
+
 def _table(table: Mapping[Any, Any], key: str, folder: Path, carried: dict[str, InputFile]) -> dict[str, Any]:
     if key in _FREE_KEYS:
         return {str(name): to_plain(item, "", folder, carried) for name, item in table.items()}

@@ -23,8 +23,14 @@ class Scenario:
     when the scenario is run, so that it can be changed in several steps.
     """
 
-    def __init__(self, given: dict[str, Any], carried: Mapping[str, InputFile] | None = None) -> None:
+    def __init__(
+        self,
+        given: dict[str, Any],
+        carried: Mapping[str, InputFile] | None = None,
+        changed_keys: frozenset[str] = frozenset(),
+    ) -> None:
         self._given = given
+        self.changed_keys = changed_keys
         self.carried = dict(carried or {})
         self.settings = validate(given)
 
@@ -42,7 +48,7 @@ class Scenario:
         if _node_source(given) not in (None, _node_source(self._given)) and "agents.count" not in changes:
             # The old count described the old graph.
             given = _with_value(given, ["agents", "count"], None, "agents.count")
-        return Scenario(given, carried)
+        return Scenario(given, carried, self.changed_keys | {key.casefold() for key in changes})
 
     def get(self, key: str) -> Any:
         """The value of a dotted key, defaults included, or None."""
@@ -56,7 +62,7 @@ class Scenario:
 
     def carrying(self, files: Mapping[str, InputFile]) -> "Scenario":
         """A copy that holds these files' contents, and so runs where the disk does not have them."""
-        return Scenario(self._given, {**self.carried, **files})
+        return Scenario(self._given, {**self.carried, **files}, self.changed_keys)
 
     def to_dict(self) -> dict[str, Any]:
         return as_data(self.settings)
@@ -65,7 +71,7 @@ class Scenario:
         return tomli_w.dumps(storable(self.to_dict()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Scenario, (self._given, self.carried)
+        return Scenario, (self._given, self.carried, self.changed_keys)
 
     def __repr__(self) -> str:
         return f"<Scenario {self.settings.name!r}>"

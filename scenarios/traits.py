@@ -1,10 +1,16 @@
-"""What a model has that the paper's lock-step rounds and perfect links do not."""
+"""What can be said of a model at a glance: its size, and how it departs from rounds on perfect links."""
 
 import numpy as np
 
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
+from swaynet.network.schedules import Cycle
+from swaynet.primitives.ticks import to_time
+from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.plain import storable
+from swaynet.scenarios.schema.agents import AgentsSection
+from swaynet.scenarios.schema.validation import as_data
 
 
 def imbalances(model: Model) -> list[str]:
@@ -76,3 +82,40 @@ def departures_from_lock_step(model: Model) -> list[str]:
         ),
     }
     return [reason for reason, applies in found.items() if applies]
+
+
+def threats_to_tracking(model: Model) -> list[str]:
+    """What makes the two ends of an edge mix different versions, which breaks gradient tracking."""
+    agents = model.agents
+    found = [reason.partition(":")[0] for reason in departures_from_lock_step(model)]
+    # Whole edges may come and go, as long as both ends miss the same round.
+    in_rounds = agents.sync or agents.compute_times.common_ticks is not None
+    harmless = {"period", *(("dropout", "faults") if in_rounds and not agents.reuse else ())}
+    if any(fault.crash for fault in model.faults):
+        harmless -= {"faults"}
+    if agents.sync and agents.timeout is None:
+        harmless |= {"delay", "unequal speeds"}
+    return [name for name in found if name not in harmless]
+
+
+def rule_name(section: AgentsSection) -> str:
+    rule = storable(as_data(section.algorithm))
+    return rule["model"] if isinstance(rule, dict) and "model" in rule else spell(rule)
+
+
+def expected_size(model: Model) -> dict[str, int]:
+    """About how many updates, messages and logged events a run makes, if nobody waits."""
+    agents, graph, schedule = model.agents, model.network.graph, model.network.schedule
+    means = agents.compute_times.means
+    speeds = np.maximum(
+        1 / (np.full(model.count, means.max()) if agents.sync else np.maximum(means, 1e-9)), 1e-18
+    )
+    by_steps = np.inf if model.steps is None else model.steps / speeds.mean()
+    updates = speeds * min(by_steps, np.inf if model.until is None else to_time(model.until))
+    scheduled = 1.0 if schedule is None else min(model.count / 2 / max(len(graph.edges), 1), 1) * 0.85
+    if isinstance(schedule, Cycle):
+        scheduled = len(schedule.edges) / (schedule.length * max(len(graph.edges), 1))
+    every = agents.rule.send_every
+    messages = float((updates + 1) @ graph.degree) * scheduled / every if every else 0
+    events = updates.sum() + 2 * messages if model.recording.events == "all" else 0
+    return {"updates": round(updates.sum()), "messages": round(messages), "events": round(events)}

@@ -45,6 +45,8 @@ class Rule:
     """Populations see only versions that are multiples of this."""
     sees_shift: bool = True
     """Whether training samples are shifted. Scores always are."""
+    caveat: str | None = None
+    """What `check` and `explain` should tell of a rule that does not seek the stable point."""
 
     # A built-in rule has a kernel in place of the methods below. Its state is a row of vectors,
     # θ first, and its payload is the start of that row.

@@ -9,3 +9,4 @@ from swaynet.agents.rules.dsgd_gd import DsgdGd
 
 class Blind(DsgdGd):
     sees_shift = False
+    caveat = "It trains on unshifted data, so it seeks the optimum that ignores the shift."

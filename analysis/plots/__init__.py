@@ -1,1 +1,20 @@
-"""Plots, as functions that take and return Matplotlib axes."""
+"""Each plot takes a run or a sweep and Matplotlib axes (or makes new ones), and returns the axes."""
+
+from swaynet.analysis.plots.decisions import plot_decisions
+from swaynet.analysis.plots.graph import plot_graph
+from swaynet.analysis.plots.messages import plot_messages, plot_staleness
+from swaynet.analysis.plots.metrics import plot_accuracy, plot_convergence, plot_loss
+from swaynet.analysis.plots.sweeps import plot_curves, plot_heat_map, plot_means
+
+__all__ = [
+    "plot_accuracy",
+    "plot_convergence",
+    "plot_curves",
+    "plot_decisions",
+    "plot_graph",
+    "plot_heat_map",
+    "plot_loss",
+    "plot_means",
+    "plot_messages",
+    "plot_staleness",
+]

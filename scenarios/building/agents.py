@@ -20,7 +20,7 @@ Base = TypeVar("Base")
 
 
 def build_agents(section: AgentsSection, rule: Rule, count: int, dimension: int) -> AgentSettings:
-    step, compute_times = section.step_size, Durations(count)
+    compute_times = Durations(count)
     if isinstance(section.compute_time, list):
         require_one_each(section.compute_time, count, "agents.compute_time")
         for agent, duration in enumerate(section.compute_time):
@@ -34,9 +34,7 @@ def build_agents(section: AgentsSection, rule: Rule, count: int, dimension: int)
         )
     return AgentSettings(
         initial=initial,
-        step_size=StepSize(step.a0, step.a1, step.clock == "time")
-        if isinstance(step, Decaying)
-        else StepSize(step),
+        step_size=build_step_size(section),
         batch=section.batch,
         compute_times=compute_times,
         rule=rule,
@@ -46,6 +44,11 @@ def build_agents(section: AgentsSection, rule: Rule, count: int, dimension: int)
         reuse=section.on_missing == "reuse",
         reuse_for=None if section.reuse_for is None else to_ticks(section.reuse_for),
     )
+
+
+def build_step_size(section: AgentsSection) -> StepSize:
+    step = section.step_size
+    return StepSize(step.a0, step.a1, step.clock == "time") if isinstance(step, Decaying) else StepSize(step)
 
 
 def build_rule(section: AgentsSection) -> Rule:

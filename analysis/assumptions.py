@@ -1,0 +1,87 @@
+"""Which of the paper's assumptions A1 to A8 a scenario meets."""
+
+from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.populations.logistic import Logistic
+from swaynet.analysis.wording import number
+from swaynet.network.schedules import Matching
+from swaynet.records.summary import Record
+from swaynet.scenarios.model import Model
+
+Verdict = tuple[bool | None, str]  # None: it cannot be told
+_TITLES = {
+    "A1": "strongly convex loss",
+    "A2": "smooth loss",
+    "A3": "local sensitivity",
+    "A4": "fixed mixing matrix",
+    "A5": "bounded gradient noise",
+    "A6": "bounded heterogeneity",
+    "A7": "B-connected graphs",
+    "A8": "all-agent influence",
+}
+
+
+def assumptions(model: Model, facts: Record) -> list[Record]:
+    """`facts` is what `check` has worked out so far."""
+    verdicts = _of_loss(model, facts) | _of_influence(model) | _of_network(model, facts)
+    return [
+        Record(name=name, title=title, holds=verdicts[name][0], reason=verdicts[name][1])
+        for name, title in _TITLES.items()
+    ]
+
+
+def _of_loss(model: Model, facts: Record) -> dict[str, Verdict]:
+    population = model.population
+    if isinstance(population, Gaussian):
+        centred = facts.varsigma2 is not None
+        return {
+            "A1": (True, "μ = 1"),
+            "A2": (True, "L = 1"),
+            "A5": (True, f"σ² = {number(facts.sigma2)}"),
+            "A6": (True, f"ς² = {number(facts.varsigma2)}")
+            if centred
+            else (False, "there is no stable point"),
+        }
+    if not isinstance(population, Logistic):
+        return dict.fromkeys(("A1", "A2", "A5", "A6"), (None, "the loss is the user's own"))
+    ridge = float(population.ridge.min())
+    unknown = (None, "no constant is worked out for the logistic loss")
+    return {
+        "A1": (True, f"μ = {number(ridge)}, the ridge") if ridge else (False, "a column has no ridge"),
+        "A2": (False, "the logistic loss has no L that holds for every θ and shifted sample"),
+        "A5": unknown,
+        "A6": unknown,
+    }
+
+
+def _of_influence(model: Model) -> dict[str, Verdict]:
+    kind = model.influence.kind
+    if model.influence.memory:
+        return dict.fromkeys(("A3", "A8"), (False, "with memory, populations also react to past decisions"))
+    reason = f"the influence is {kind!r}"
+    return {"A3": (kind == "local", reason), "A8": (kind == "all", reason)}
+
+
+def _of_network(model: Model, facts: Record) -> dict[str, Verdict]:
+    network = model.network
+    random = {
+        "loss": network.loss.any(),
+        "dropout": network.dropout.share_down > 0,
+        "faults": bool(model.faults),
+        "a random matching": isinstance(network.schedule, Matching),
+    }
+    causes = [name for name, applies in random.items() if applies]
+    if causes:
+        return dict.fromkeys(
+            ("A4", "A7"), (False, f"with {' and '.join(causes)} the matrices are not known in advance")
+        )
+    if network.schedule is None:
+        rate = f"ρ {'=' if facts.rho_is_exact else '≤'} {number(facts.rho)}"
+        return {"A4": (facts.rho > 0, rate), "A7": (facts.rho > 0, f"B = 1, {rate}")}
+    if facts.b is None:
+        joined = (False, "the schedule's edges never join the graph")
+    else:
+        joined = (
+            facts.rho_bar > 0,
+            f"B = {facts.b:,}, ρ̄ {'=' if facts.rho_bar_is_exact else '≤'} {number(facts.rho_bar)}",
+        )
+    return {"A4": (False, "the graph changes from slot to slot"), "A7": joined}

@@ -1,0 +1,52 @@
+"""How fast a run converged, from its metrics."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from swaynet.records.run import RunLike, open_run
+
+_COSTS = ("time", "steps", "updates", "sent")
+
+
+def rates(run: RunLike, from_step: float | None = None) -> pl.DataFrame:
+    """The slope of log(metric) against log(steps), for the gap and the consensus error.
+
+    The fit starts at `from_step`, by default a tenth of the run. A slope of −1 means 1/k.
+    """
+    metrics = open_run(run).metrics
+    start = metrics["steps"][-1] / 10 if from_step is None else from_step
+    rows = []
+    for name in ("gap", "consensus_error"):
+        kept = metrics.filter(
+            pl.col("steps") >= start, pl.col("steps") > 0, pl.col(name) > 0, pl.col(name).is_finite()
+        )
+        steps, values = kept["steps"].to_numpy(), kept[name].to_numpy()
+        fits = len(np.unique(steps)) >= 3
+        rows.append((name, log_slope(steps, values) if fits else None, start, len(kept)))
+    schema = {"metric": pl.String, "slope": pl.Float64, "from_step": pl.Float64, "points": pl.Int64}
+    return pl.DataFrame(rows, schema=schema, orient="row")
+
+
+def time_to_gap(run: RunLike, *targets: float) -> pl.DataFrame:
+    """For each target, the time, steps, updates and messages `sent` after which the gap stayed within it.
+
+    They are those of a row of the metrics, and null if the run ended above the target.
+    """
+    metrics = open_run(run).metrics
+    schema = {"target": pl.Float64(), **{name: metrics.schema[name] for name in _COSTS}}
+    return pl.DataFrame(
+        [{"target": target, **first_reaching(metrics, target)} for target in targets], schema=schema
+    )
+
+
+def first_reaching(metrics: pl.DataFrame, target: float) -> dict[str, Any]:
+    """A gap that only dips, as when the decisions pass through the stable point, has not reached it."""
+    outside = np.flatnonzero(~(metrics["gap"].to_numpy() <= target))
+    row = int(outside[-1]) + 1 if len(outside) else 0
+    return {name: metrics[name][row] if row < len(metrics) else None for name in _COSTS}
+
+
+def log_slope(steps: np.ndarray, values: np.ndarray) -> float:
+    return float(np.polyfit(np.log(steps), np.log(values), 1)[0])

@@ -1,0 +1,103 @@
+"""The look that all plots share. Nothing here changes Matplotlib's global settings."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+# Okabe and Ito's palette, which the common kinds of colour blindness can tell apart.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
+BLUE, RED, GREEN = COLOURS[:3]
+DASHES = ("-", "--", "-.", ":")
+MARKERS = "osD^v<>p"
+SIZE = (6.4, 4.0)
+MADE_BY = "Made by swaynet"
+_MAKER_FIELD = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
+FORMATS = tuple(_MAKER_FIELD)
+_LARGEST = 1e100  # log axes overflow near the largest float
+
+
+def axes(ax: Axes | None, x: str, y: str) -> Axes:
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+    ax.set(xlabel=literal(x), ylabel=literal(y))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def literal(text: object, width: int = 60) -> str:
+    """Matplotlib reads $…$ as mathematics, and hides a label that starts with an underscore."""
+    shown = "".join(letter if letter.isprintable() else " " for letter in str(text))
+    shown = shown if len(shown) <= width else shown[: width - 1] + "…"
+    return " " * shown.startswith("_") + shown.replace("$", r"\$")
+
+
+def positive(values: Any) -> np.ndarray:
+    """For a log axis: NaN, which leaves a gap, in place of what it cannot show."""
+    array = np.array(values, float)
+    return np.where((array > 0) & (array < _LARGEST), array, np.nan)
+
+
+def log_axes(ax: Axes, x: bool = True, y: bool = True) -> None:
+    """Once the data is drawn. An axis with nothing above 0 stays linear."""
+    for wanted, least, set_scale in (
+        (x, ax.dataLim.minposx, ax.set_xscale),
+        (y, ax.dataLim.minposy, ax.set_yscale),
+    ):
+        if wanted and np.isfinite(least):
+            set_scale("log")
+    ax.grid(True, color="0.92", linewidth=0.6)
+    ax.set_axisbelow(True)
+
+
+def line_style(index: int) -> dict[str, Any]:
+    """Dashes differ as well as colours, so that lines can be told apart in grey."""
+    return {
+        "color": COLOURS[index % len(COLOURS)],
+        "linestyle": DASHES[(index + index // len(COLOURS)) % len(DASHES)],
+    }
+
+
+def legend(ax: Axes, handles: Sequence[Any] | None = None, title: str | None = None) -> None:
+    """Above the axes, where it hides nothing."""
+    handles = ax.get_legend_handles_labels()[0] if handles is None else handles
+    if handles:
+        longest = max(len(str(handle.get_label())) for handle in handles)
+        room = 13 * ax.get_position().width * ax.figure.bbox.width / ax.figure.dpi
+        columns = min(max(int(room * 1.25) // (longest + 7), 1), len(handles), 6)
+        ax.legend(
+            handles=handles,
+            loc="lower left",
+            bbox_to_anchor=(0, 1),
+            ncols=columns,
+            frameon=False,
+            fontsize=8.5,
+            title=title and literal(title),
+            title_fontsize=8.5,
+            alignment="left",
+            columnspacing=1.4,
+        )
+
+
+def remark(ax: Axes, text: str) -> None:
+    ax.text(0.5, 0.5, textwrap.fill(text, 45), transform=ax.transAxes, ha="center", va="center", color="0.35")
+
+
+def new_figure(size: tuple[float, float] = SIZE) -> Figure:
+    """One that pyplot does not know, so it needs no screen and is freed like any object."""
+    return Figure(figsize=size, layout="constrained")
+
+
+def figure_bytes(figure: Figure, form: str = "png") -> bytes:
+    stream = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # a name in a script that the font lacks
+        figure.savefig(stream, format=form, dpi=160, metadata={_MAKER_FIELD[form]: MADE_BY})
+    return stream.getvalue()

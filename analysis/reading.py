@@ -1,0 +1,61 @@
+"""What the analyses of a run have in common: its graph, its model, and sums over its log."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+import polars as pl
+
+from swaynet.network.graph import Graph
+from swaynet.primitives.errors import InputError
+from swaynet.records.run import Run, RunLike, open_run
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.model import Model
+
+HOW_TO_LOG = "run it again with --set record.events=all"
+_ROWS_BEFORE_MERGING = 500_000
+
+
+def has_full_log(run: Run) -> bool:
+    return run.summary.get("events") == "all"
+
+
+def logged_run(run: RunLike, purpose: str) -> Run:
+    opened = open_run(run)
+    if not has_full_log(opened):
+        raise InputError(f"{purpose} needs the full event log, and this run has none: {HOW_TO_LOG}.")
+    return opened
+
+
+def graph_of(run: Run) -> Graph:
+    """Its arcs are the rows of `run.links`, in order."""
+    return Graph(
+        len(run.summary.agents), run.links.select("sender", "receiver").to_numpy(), run.summary.agents
+    )
+
+
+def model_of(run: Run) -> Model | None:
+    """None if the run's input files are gone or have changed, or it used a class of the user's."""
+    try:
+        model = build(run.scenario)
+    except InputError:
+        return None
+    return model if model.filled_in["inputs"] == (run.scenario.settings.inputs or {}) else None
+
+
+def summed(
+    pieces: Iterable[pl.DataFrame], keys: Sequence[str], schema: Mapping[str, type[pl.DataType]]
+) -> pl.DataFrame:
+    """The pieces' other columns added up by key, in memory that grows with the keys and not with the log."""
+    held, rows, limit = [pl.DataFrame(schema=schema)], 0, _ROWS_BEFORE_MERGING
+    for piece in pieces:
+        held.append(piece.select(list(schema)).cast(pl.Schema(schema)))
+        rows += len(piece)
+        if rows > limit:
+            held = [pl.concat(held).group_by(keys).sum()]
+            rows = len(held[0])
+            limit = max(limit, 2 * rows)
+    return pl.concat(held).group_by(keys).sum().select(list(schema)).sort(keys)
+
+
+def quantile_of_counts(value: str, share: float) -> pl.Expr:
+    """For rows in order of `value`, each of which stands for `count` observations."""
+    return pl.col(value).filter(pl.col("count").cum_sum() >= share * pl.col("count").sum()).first()

@@ -1,0 +1,41 @@
+"""Numbers and points as they appear in sentences."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    if value is None or not np.isfinite(value):
+        return "not finite" if value is not None else "none"
+    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:.{digits}g}"
+
+
+def point(theta: Sequence[Any] | np.ndarray) -> str:
+    values = np.array(theta, float)
+    if len(values) > 3:
+        return f"a point of norm {number(float(np.linalg.norm(values)))}"
+    listed = ", ".join(map(number, values))
+    return listed if len(values) == 1 else f"({listed})"
+
+
+def percent(share: float) -> str:
+    return f"{number(100 * share, 2 if share < 0.1 else 3)}%"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def cell_label(value: Any) -> str:
+    """A value in a table or a legend. A scenario's table of keys loses its punctuation."""
+    if isinstance(value, str):
+        table = re.fullmatch(r'\{kind = "([\w-]+)", ([^{}\[\]]*)\}', value)
+        return f"{table[1]} ({table[2].replace(' =', '')})" if table else value
+    if value is None or isinstance(value, bool):
+        return "–" if value is None else "yes" if value else "no"
+    return (
+        f"{value:,}" if isinstance(value, int) else number(value) if isinstance(value, float) else str(value)
+    )
