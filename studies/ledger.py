@@ -1,0 +1,209 @@
+"""A sweep's folder while it grows: what it was made from, what is done, and the table of results."""
+
+import functools
+import hashlib
+import inspect
+import itertools
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from swaynet.analysis.convergence import first_reaching
+from swaynet.engine.recorder import INCOMPLETE
+from swaynet.engine.session import FLUSH_SECONDS, Folder, store_at
+from swaynet.primitives.errors import InputError, first_few
+from swaynet.records.overwriting import prepare_folder
+from swaynet.records.run import Run, is_kept_input
+from swaynet.records.store import FolderStore, Store, parquet_bytes, strict_json
+from swaynet.records.summary import FORMAT_VERSION, versions
+from swaynet.records.sweep import FAILED, Sweep, run_store
+from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.plain import flattened, storable
+from swaynet.studies.grid import Grid, run_name
+from swaynet.studies.workers import Failure
+
+_NUMBERS = ("time", "steps", "gap", "consensus_error", "theta_mean")
+_SCORES = ("train_loss", "train_accuracy", "test_accuracy")
+_COUNTS = ("updates", "sent", "delivered", "dropped", "in_flight", "late")
+_INCIDENTAL = ("name", "inputs", "format_version")
+_TO_TARGET = ("time", "steps", "sent")
+
+
+class Ledger:
+    """A run counts as done once its summary is there, which is written last."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        seeds: range,
+        files: Mapping[str, InputFile],
+        users_code: Sequence[object],
+        target_gap: float | None,
+        out: Folder | None,
+        force: bool,
+    ) -> None:
+        request = {"values": grid.labels, "seeds": [seeds.start, seeds.stop]}
+        self._grid, self._files = grid, files
+        self._marker: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "name": grid.scenario.settings.name,
+            "status": INCOMPLETE,
+            "keys": list(grid.labels),
+            "target_gap": target_gap,
+            "requests": [request],
+            "inputs": {path: file.sha256 for path, file in files.items()},
+            "fingerprint": _fingerprint(grid, files, users_code),
+            "versions": versions(),
+        }
+        self._rows: dict[str, dict[str, Any]] = {}
+        self._begun, self._save_at = False, 0.0
+        if out is not None and not force and Path(out, "sweep.json").exists():
+            self._open_store: Callable[[], Store] = functools.partial(FolderStore, Path(out))
+            self._store: Store = FolderStore(Path(out))
+            self._resume(Sweep(self._store))
+        else:
+            if out is not None:
+                prepare_folder(Path(out), force, dry_run=True)
+            self._open_store = functools.partial(store_at, out, force)
+
+    def has(self, name: str) -> bool:
+        return name in self._rows
+
+    def add(self, name: str, outcome: Mapping[str, bytes] | Failure) -> None:
+        self._begin()
+        if isinstance(outcome, Failure):
+            self._rows[name] = {"status": FAILED, "error": outcome.message, "traceback": outcome.details}
+        else:
+            store = run_store(self._store, name)
+            for file in sorted(outcome, key=lambda file: file == "summary.json"):
+                store.write(file, outcome[file])
+            self._rows[name] = self._row(Run(store))
+        if self._store.folder is not None and time.monotonic() > self._save_at:
+            self.save(INCOMPLETE)
+
+    def save(self, status: str) -> Sweep:
+        self._begin()
+        started = time.monotonic()
+        self._store.write("results.parquet", parquet_bytes(self._table()))
+        self._store.write("sweep.json", strict_json({**self._marker, "status": status}).encode())
+        # Saving takes longer as the table grows, and must stay a small share of the sweep's time.
+        self._save_at = time.monotonic() + max(FLUSH_SECONDS, 20 * (time.monotonic() - started))
+        return Sweep(self._store)
+
+    def _begin(self) -> None:
+        """Nothing is written or replaced before the workers have proved to be there."""
+        if self._begun:
+            return
+        self._store, self._begun = self._open_store(), True
+        self._store.write("sweep.json", strict_json(self._marker).encode())
+        self._store.write("scenario.toml", self._grid.scenario.to_toml().encode())
+        for path in filter(is_kept_input, self._files):
+            self._store.write(path, self._files[path].data)
+
+    def _resume(self, earlier: Sweep) -> None:
+        old, new = earlier.summary, self._marker
+        before, now = old.get("fingerprint", {}), new["fingerprint"]
+        changed = sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key))
+        changed += [
+            path for path, sha in old.get("inputs", {}).items() if new["inputs"].get(path, sha) != sha
+        ]
+        if set(earlier.keys) != set(new["keys"]):
+            changed = [f"the varied keys ({', '.join(earlier.keys) or 'none'})"]
+        if changed:
+            raise InputError(
+                f"--out: {earlier.path} holds a sweep of a different scenario: it differs in "
+                f"{first_few(changed)}. Give another folder, or --force to replace it."
+            )
+        new["keys"], new["inputs"] = earlier.keys, old["inputs"] | new["inputs"]
+        new["requests"] = [*old["requests"], *(one for one in new["requests"] if one not in old["requests"])]
+        new["target_gap"] = old["target_gap"] if new["target_gap"] is None else new["target_gap"]
+        for name, _, _ in self._planned():
+            store = run_store(self._store, name)
+            if store.read("summary.json") is not None and store.read("metrics.parquet") is not None:
+                self._rows[name] = self._row(Run(store))
+
+    def _planned(self) -> Iterator[tuple[str, dict[str, Any], int]]:
+        """Every run that was ever asked for, in an order that depends on neither workers nor history."""
+        keys, requests = self._marker["keys"], self._marker["requests"]
+        ranks = [_ranks([label for request in requests for label in request["values"][key]]) for key in keys]
+        runs = {
+            (*cell, seed)
+            for request in requests
+            for cell in itertools.product(*(request["values"][key] for key in keys))
+            for seed in range(*request["seeds"])
+        }
+        for *cell, seed in sorted(runs, key=lambda run: (*map(dict.get, ranks, run), run[-1])):
+            labels = dict(zip(keys, cell, strict=True))
+            yield run_name(labels, seed), labels, seed
+
+    def _row(self, run: Run) -> dict[str, Any]:
+        summary, target = {**run.summary, **run.summary.messages}, self._marker["target_gap"]
+        summary["theta_mean"] = summary["theta_mean"][0] if len(summary["theta_mean"]) == 1 else None
+        names = ("status", "engine", *_NUMBERS, *_SCORES, *_COUNTS)
+        row = {name: summary[name] for name in names if name in summary}
+        if target is not None:
+            reached = first_reaching(run.metrics, target)
+            row |= {f"{name}_to_gap": reached[name] for name in _TO_TARGET}
+        return row | {"warnings": " ".join(run.summary.warnings) or None}
+
+    def _table(self) -> pl.DataFrame:
+        done = [(name, labels, seed) for name, labels, seed in self._planned() if name in self._rows]
+        rows = [{"seed": seed, "run": name, **self._rows[name]} for name, _, seed in done]
+        floats = [*_NUMBERS, *(name for name in _SCORES if any(name in row for row in rows))]
+        floats += [f"{name}_to_gap" for name in _TO_TARGET if self._marker["target_gap"] is not None]
+        schema = {
+            "seed": pl.Int64,
+            **dict.fromkeys(("run", "status"), pl.String),
+            **dict.fromkeys(floats, pl.Float64),
+            **dict.fromkeys(_COUNTS, pl.Int64),
+            **dict.fromkeys(("engine", "warnings", "error", "traceback"), pl.String),
+        }
+        keys = [_key_column(key, [labels[key] for _, labels, _ in done]) for key in self._marker["keys"]]
+        measured = pl.DataFrame(rows, schema=schema).drop(self._marker["keys"], strict=False)
+        return pl.DataFrame([*keys, *measured])
+
+
+def _ranks(labels: list[Any]) -> dict[Any, int]:
+    """Numbers in order of size, and other values in the order in which they were first given."""
+    distinct = list(dict.fromkeys(labels))
+    ordered = distinct if any(isinstance(label, str) for label in distinct) else sorted(distinct)
+    return {label: rank for rank, label in enumerate(ordered)}
+
+
+def _key_column(key: str, labels: list[Any]) -> pl.Series:
+    if any(isinstance(label, str) for label in labels):
+        return pl.Series(key, [str(label) for label in labels])
+    return pl.Series(key, labels, pl.Int64 if all(isinstance(label, int) for label in labels) else pl.Float64)
+
+
+def _fingerprint(grid: Grid, files: Mapping[str, InputFile], users_code: Sequence[object]) -> dict[str, Any]:
+    """What must stay the same for runs to belong together. A file counts by its content."""
+
+    def by_content(value: Any) -> Any:
+        if isinstance(value, list):
+            return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+        return files[value].sha256 if isinstance(value, str) and value in files else value
+
+    settings = flattened(storable(grid.scenario.to_dict()))
+    kept = {key: by_content(value) for key, value in settings.items() if key.split(".")[0] not in _INCIDENTAL}
+    return kept | {"your code": sorted(_source_digest(item) for item in users_code)}
+
+
+def _source_digest(item: Any) -> str:
+    if isinstance(item, functools.partial):
+        return _source_digest(item.func) + _simple([*item.args, *item.keywords.values()])
+    code = item if inspect.isroutine(item) else type(item)
+    try:
+        source = inspect.getsource(code)
+    except (OSError, TypeError):
+        source = code.__qualname__
+    bound = [*inspect.getclosurevars(code).nonlocals.values()] if inspect.isfunction(code) else []
+    return hashlib.sha256(source.encode()).hexdigest()[:16] + _simple(bound)
+
+
+def _simple(values: list[Any]) -> str:
+    return "".join(f" {value!r}" for value in values if isinstance(value, int | float | str))

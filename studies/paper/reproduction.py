@@ -1,0 +1,134 @@
+"""The paper's experiments in one call, and the page that sets its claims beside the measurements."""
+
+import functools
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from swaynet.analysis.page import Callout, Section, Table, check_page_path, write_page
+from swaynet.engine.session import Folder, Progress
+from swaynet.primitives.errors import InputError, suggest
+from swaynet.records.store import require_folder, strict_json, write_atomically
+from swaynet.records.summary import FORMAT_VERSION, Record, versions
+from swaynet.scenarios.building.model import build
+from swaynet.studies.paper.claims import DIFFERS, HOLDS, UNJUDGED
+from swaynet.studies.paper.extensions import all_influence, b_connected
+from swaynet.studies.paper.gaussian import gaussian
+from swaynet.studies.paper.lab import Lab, Outcome
+from swaynet.studies.paper.leaf import leaf
+from swaynet.studies.paper.spam import spam, spam_scenario
+from swaynet.studies.workers import Workers
+
+EXPERIMENTS: dict[str, Callable[[Lab], Outcome]] = {
+    "gaussian": gaussian,
+    "spam": spam,
+    "leaf": leaf,
+    "b-connected": b_connected,
+    "all-influence": all_influence,
+}
+_MARKER = "reproduction.json"
+_METHOD = (
+    "The claims are from Li, Yau and Wai, Multi-agent Performative Prediction with Greedy Deployment and "
+    "Consensus Seeking Agents (NeurIPS 2022). Each measurement has a 95% interval over seeds. "
+    "A claim holds if "
+    "the whole interval is in the range that it needs, and differs if none of it is. Those ranges are ours."
+)
+
+
+def reproduce(
+    experiment: str | None = None,
+    out: Folder = "runs/reproduction",
+    *,
+    spambase: Folder | None = None,
+    quick: bool = False,
+    workers: int | None = None,
+    cluster: Any = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Record:
+    """Runs one experiment, or all, and writes index.html, claims.csv, figures/ and sweeps/ into `out`.
+
+    The same call again does only the runs that are missing. `spam` needs the file `spambase`.
+    """
+    folder = Path(out)
+    lab = Lab(folder, quick, Workers(workers, cluster), force, None if spambase is None else Path(spambase))
+    names, notes = _chosen(experiment, lab)
+    require_folder(folder)
+    if not force and not (folder / _MARKER).exists() and any(folder.glob("*")):
+        raise InputError(f"--out: {folder} is not empty. Give another folder, or --force to write into it.")
+    page = check_page_path(folder / "index.html", force=False)
+    marker = {"format_version": FORMAT_VERSION, "versions": versions()}
+    write_atomically(folder / _MARKER, strict_json(marker).encode())
+    outcomes = {}
+    for place, name in enumerate(names):
+        lab.progress = progress and functools.partial(_advance, progress, place, len(names))
+        outcomes[name] = EXPERIMENTS[name](lab)
+    claims = [
+        Record(
+            experiment=name,
+            claim=one.claim,
+            measure=one.measure,
+            needed=one.needed,
+            **one.estimate._asdict(),
+            verdict=one.verdict,
+        )
+        for name, outcome in outcomes.items()
+        for one in outcome.claims
+    ]
+    write_atomically(folder / "claims.csv", pl.DataFrame(claims).write_csv().encode())
+    write_page(page, "The paper's claims, measured", _sections(outcomes, notes))
+    result = Record(claims=claims, notes=notes, quick=quick, page=str(page))
+    write_atomically(folder / _MARKER, strict_json(marker | result).encode())
+    return result
+
+
+def _chosen(experiment: str | None, lab: Lab) -> tuple[list[str], list[str]]:
+    names = (
+        list(EXPERIMENTS) if experiment is None or experiment.casefold() == "all" else [experiment.casefold()]
+    )
+    if names[0] not in EXPERIMENTS:
+        raise InputError(f"There is no experiment {experiment!r}. {suggest(names[0], EXPERIMENTS)}")
+    notes = ["These are quick runs, too short to judge a claim about where the agents end up."] * lab.quick
+    missing = (
+        "it needs --spambase FILE, with spambase.data from https://archive.ics.uci.edu/dataset/94/spambase"
+    )
+    if "spam" in names and lab.spambase is not None:
+        build(spam_scenario(lab))  # a bad file is refused now, and not after the experiments before it
+    elif names == ["spam"]:
+        raise InputError(f"spam: {missing}")
+    elif "spam" in names:
+        names.remove("spam")
+        notes.append(f"Skipped spam: {missing}")
+    return names, notes
+
+
+def _advance(progress: Progress, place: int, count: int, share: float) -> None:
+    progress((place + share) / count)
+
+
+def _sections(outcomes: dict[str, Outcome], notes: list[str]) -> list[Section]:
+    claims = [(name, claim) for name, outcome in outcomes.items() for claim in outcome.claims]
+    tally = Counter(claim.verdict for _, claim in claims)
+    counts = (
+        f"Of {len(claims)} claims, {tally[HOLDS]} hold, {tally[DIFFERS]} differ and {tally[UNJUDGED]} "
+        f"{UNJUDGED}."
+    )
+    differences = [
+        Callout(
+            f"We differ on {name}: “{claim.claim}”. We measure {claim.estimate} for the {claim.measure}.",
+            "bad",
+        )
+        for name, claim in claims
+        if claim.verdict == DIFFERS
+    ]
+    sections = [Section("Verdict", [Callout(counts), *differences], [_METHOD, *notes])]
+    for name, outcome in outcomes.items():
+        rows = [
+            (one.claim, one.verdict, one.measure, str(one.estimate), one.needed) for one in outcome.claims
+        ]
+        table = Table("", ("claim", "verdict", "measure", "measured", "needed"), rows, prose=True)
+        sections.append(Section(name, lines=outcome.remarks, pictures=outcome.pictures, tables=[table]))
+    return sections

@@ -1,0 +1,103 @@
+"""Spam classification on Spambase: the second row of the paper's Table 1, and its Figure 4."""
+
+import numpy as np
+import polars as pl
+
+from swaynet.agents.populations.logistic import Logistic
+from swaynet.analysis.comparison import cell_curves
+from swaynet.analysis.page import Picture
+from swaynet.analysis.plots.style import legend, line_style
+from swaynet.analysis.plots.sweeps import plot_curves
+from swaynet.records.sweep import Sweep
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.scenario import Scenario, load
+from swaynet.studies.paper.claims import Estimate, judged
+from swaynet.studies.paper.gaussian import AVERAGE
+from swaynet.studies.paper.lab import Lab, Outcome, distance_to_stable_point, panels, runs_at
+from swaynet.theory.logistic import Expectations
+from swaynet.theory.stable_point import stable_point
+
+# Test accuracy of DSGD-GD, and of the optimum that ignores the shift, read by eye from the authors' slides.
+_SLIDES = {0.01: (0.93, 0.92), 0.1: (0.90, 0.79), 1: (0.84, 0.63)}
+_READING_ERROR = 0.03
+_PANELS = ("train_loss", "train_accuracy", "test_accuracy", "gap")
+
+
+def spam_scenario(lab: Lab) -> Scenario:
+    return load("spam").set({"population.file": lab.spambase})
+
+
+def spam(lab: Lab) -> Outcome:
+    done = lab.sweep("spam", spam_scenario(lab), {AVERAGE: list(_SLIDES)}, 100_000, 8)
+    blind = pl.DataFrame(
+        [_blind_optimum(done, row[AVERAGE], row["seed"]) for row in done.results.iter_rows(named=True)]
+    )
+    claims, long_enough = [], not lab.quick
+    for average, readings in _SLIDES.items():
+        ours, theirs = (
+            table.filter(pl.col(AVERAGE) == average)["test_accuracy"] for table in (done.results, blind)
+        )
+        claim = f"At {average} DSGD-GD beats the optimum that ignores the shift"
+        claims.append(
+            judged(
+                claim,
+                "difference in test accuracy",
+                Estimate.of_mean(ours - theirs),
+                low=0,
+                long_enough=long_enough,
+            )
+        )
+        for who, accuracies, reading in zip(
+            ("DSGD-GD", "that optimum"), (ours, theirs), readings, strict=True
+        ):
+            claim, band = (
+                f"At {average} {who} scores about {reading:.2f}",
+                (reading - _READING_ERROR, reading + _READING_ERROR),
+            )
+            claims.append(judged(claim, "test accuracy", Estimate.of_mean(accuracies), *band, long_enough))
+    distance = distance_to_stable_point(runs_at(done, {AVERAGE: 1}))
+    claim = "At 1 DSGD-GD seems unable to reach the stable point"
+    claims.append(
+        judged(claim, "distance ÷ the stable point's norm", distance, low=0.05, long_enough=long_enough)
+    )
+    remarks = [
+        "The accuracies that the claims name are read by eye from the authors' slides. We do not know their "
+        "preprocessing: standardised columns, a ridge of 1e-4 and no intercept are our choices, and are not "
+        "tuned.",
+        "The paper estimates the stable point by repeated descent. Ours comes from a root finder. "
+        "Each seed has its own split into training and test rows.",
+    ]
+    return Outcome(claims, [_figure_4(lab, done, blind)], remarks)
+
+
+def _blind_optimum(done: Sweep, average: float, seed: int) -> dict[str, float | None]:
+    """Trained on unshifted rows, and scored on the rows as it shifts them."""
+    model = build(done.scenario.set({AVERAGE: average, "seed": seed}))
+    population, gains = model.population, model.influence.gains
+    assert isinstance(population, Logistic)
+    optimum, target = stable_point(population, 0 * gains).theta, stable_point(population, gains).theta
+    row: dict[str, float | None] = {AVERAGE: average, "seed": seed, **dict.fromkeys(_PANELS, np.nan)}
+    if optimum is None:
+        return row
+    gap = np.nan if target is None else float(np.square(optimum - target).sum())
+    return row | Expectations(population, gains).scores(optimum) | {"gap": gap}
+
+
+def _figure_4(lab: Lab, done: Sweep, blind: pl.DataFrame) -> Picture:
+    figure, four = panels(2, rows=2)
+    levels = blind.group_by(AVERAGE, maintain_order=True).agg(pl.col(_PANELS).mean())
+    for ax, metric in zip(four, _PANELS, strict=True):
+        plot_curves(done, ax, metric=metric)
+        for line in ax.lines:
+            line.set_linestyle("-")
+        for index, level in enumerate(levels[metric]):
+            ax.axhline(level, color=line_style(index)["color"], linestyle="--", linewidth=1.1)
+        legend(ax, title="average sensitivity")
+    four[0].set_yscale("log")
+    curves = pl.concat([cell_curves(done, metric) for metric in _PANELS], how="align")
+    data = curves.join(levels.rename({name: f"{name}_ignoring_shift" for name in _PANELS}), on=AVERAGE)
+    caption = (
+        "Figure 4: loss, accuracy and gap on Spambase. Dashed: "
+        "the optimum that ignores the shift, on shifted data."
+    )
+    return lab.picture("spam-figure-4", figure, caption, data)

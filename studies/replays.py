@@ -1,0 +1,136 @@
+"""Running a stored scenario again, and finding where the results part."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from swaynet.engine.recorder import INCOMPLETE
+from swaynet.engine.scheduler import choose_engine
+from swaynet.engine.session import Progress, Session, store_at
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.ticks import NEVER, to_ticks
+from swaynet.records.buffer import EVENT_SCHEMA
+from swaynet.records.run import Run, RunLike, open_run
+from swaynet.records.summary import Record, versions
+from swaynet.scenarios.building.model import build
+
+_TOLERANCE = 1e-9
+_ORDER = ("tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason")
+_EXACT = ("status", "updates", "time", "messages")
+
+
+def replay(run: RunLike, *, engine: str | None = None, progress: Progress | None = None) -> Record:
+    """Runs a stored run's scenario again, by default on the same engine.
+
+    `agrees` is whether inputs, events and results are the same: decisions to 1e-9, all else exactly.
+    `first_difference` holds the `stored` and the `replayed` event. A run that was cut short is compared
+    as far as it got.
+    """
+    stored = open_run(run)
+    summary = stored.summary
+    if summary.get("scripted"):
+        raise InputError("A script took part in this run, and a run stores no code. Run the script again.")
+    model = build(stored.scenario)
+    hashes = stored.scenario.settings.inputs or {}
+    changed = [path for path, file in model.files.items() if hashes.get(path, file.sha256) != file.sha256]
+    cut_short = summary.status in ("interrupted", INCOMPLETE)
+    compares_events = summary.get("events") != "off" and not summary.get("processed")
+    if cut_short and not compares_events:
+        raise InputError("This run was cut short and has no log to compare. Run its scenario.toml again.")
+    # The last instant of a run that was cut short may be there only in part.
+    before = _last_tick(stored) if cut_short else NEVER
+
+    with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
+        chosen = choose_engine(engine or summary.get("engine"), model, scripted=False)
+        session = Session(model, chosen, store_at(folder, force=False), progress=progress)
+        session.advance(before)
+        session.stop("the stored run ends here")
+        again = session.finish()
+        count, first = _first_difference(stored, again, before) if compares_events else (0, None)
+    results = [] if cut_short else _result_differences(summary, again.summary)
+
+    problems = [f"The input {path} has changed since the run." for path in changed]
+    if first:
+        problems.append(
+            f"After {count:,} equal events, the first that differs is: "
+            f"stored {_in_words(first['stored'])}; replayed {_in_words(first['replayed'])}."
+        )
+    problems += [f"The results differ in: {', '.join(results)}."] if results else []
+    newer = [
+        f"{name} {old}" for name, old in summary.get("versions", {}).items() if versions().get(name) != old
+    ]
+    problems += [f"The run was made with other versions: {', '.join(newer)}."] if problems and newer else []
+    compared = [f"all {count:,} events"] * compares_events + ["the results"] * (not cut_short)
+    agreement = (
+        f"The replay agrees{', as far as the run got' * cut_short}: {' and '.join(compared)} are the same."
+    )
+    return Record(
+        agrees=not problems,
+        verdict=" ".join(["The replay disagrees.", *problems]) if problems else agreement,
+        changed_inputs=changed,
+        events_compared=count,
+        first_difference=first,
+        differing_results=results,
+    )
+
+
+def _last_tick(run: Run) -> int:
+    last = next(run.event_parts(["tick"], backwards=True), None)
+    return 0 if last is None else min(last["tick"][-1], to_ticks(run.summary.time) or NEVER)
+
+
+def _sorted_events(run: Run, before: int) -> Iterator[pl.DataFrame]:
+    """The order within a tick is not promised, so it is fixed here."""
+    pieces = (piece.filter(pl.col("tick") < before).sort(_ORDER) for piece in run.instants())
+    return (piece for piece in pieces if len(piece))
+
+
+def _first_difference(stored: Run, again: Run, before: int) -> tuple[int, dict[str, Any] | None]:
+    streams, nothing = [_sorted_events(run, before) for run in (stored, again)], EVENT_SCHEMA.to_frame()
+    heads, count = [nothing, nothing], 0
+    while True:
+        heads = [
+            head if len(head) else next(stream, nothing) for head, stream in zip(heads, streams, strict=True)
+        ]
+        common = min(map(len, heads))
+        equal = _equal_rows(heads[0][:common], heads[1][:common])
+        count, heads = count + equal, [head[equal:] for head in heads]
+        if equal < common or not common:
+            old, new = (
+                {k: v for k, v in head.row(0, named=True).items() if v is not None} if len(head) else None
+                for head in heads
+            )
+            return count, {"stored": old, "replayed": new} if old or new else None
+
+
+def _equal_rows(one: pl.DataFrame, other: pl.DataFrame) -> int:
+    """How many rows are alike before the first that is not."""
+    firsts = [len(one)]
+    for name in one.columns:
+        unlike: Iterable[int] = one[name].ne_missing(other[name]).arg_true()
+        if name == "theta":
+            unlike = (row for row in unlike if not _close(one[name][row], other[name][row]))
+        firsts.append(next(iter(unlike), len(one)))
+    return min(firsts)
+
+
+def _close(one: Any, other: Any) -> bool:
+    old, new = np.array(one, float), np.array(other, float)
+    return old.shape == new.shape and np.allclose(old, new, _TOLERANCE, _TOLERANCE, equal_nan=True)
+
+
+def _result_differences(old: Record, new: Record) -> list[str]:
+    inexact = [key for key in ("theta", "theta_mean") if not _close(old.get(key), new[key])]
+    return [key for key in _EXACT if old[key] != new[key]] + inexact
+
+
+def _in_words(event: dict[str, Any] | None) -> str:
+    if event is None:
+        return "nothing more"
+    details = ", ".join(
+        f"{key} {value}" for key, value in event.items() if key not in ("event", "time", "tick")
+    )
+    return f"{event['event']} at time {event['time']:g} ({details})"
