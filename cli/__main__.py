@@ -1,0 +1,3 @@
+from swaynet.cli.main import main
+
+main()

@@ -1,0 +1,143 @@
+"""The commands that run nothing: presets and check."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from typer import Argument
+
+import swaynet
+from swaynet.cli.options import Changes, Json, Source, scenario_from
+from swaynet.cli.output import columns, show
+from swaynet.primitives.errors import first_few
+from swaynet.scenarios.presets import preset_headline, preset_names, preset_text
+
+
+def presets(
+    name: Annotated[str | None, Argument(metavar="[NAME]", help="A preset to print.")] = None,
+    as_json: Json = False,
+) -> None:
+    """List the presets, or print one to start a file from."""
+    if name is not None:
+        text = preset_text(name)
+        show([] if as_json else text.splitlines(), {"name": name.casefold(), "text": text}, as_json)
+    else:
+        listed = {preset: preset_headline(preset) for preset in preset_names()}
+        show(columns([], list(listed.items())), {"presets": listed}, as_json)
+
+
+def check(source: Source, changes: Changes = None, as_json: Json = False) -> None:
+    """Say what theory predicts for a scenario, without running it."""
+    facts = swaynet.check(scenario_from(source, changes))
+    marks = {True: "holds", False: "no", None: "unknown"}
+    assumptions = [[f"  {one.name}", one.title, marks[one.holds], one.reason] for one in facts.assumptions]
+    lines = [
+        *facts.notes,
+        *columns([], list(_facts(facts))),
+        "",
+        "Assumptions",
+        *columns([], assumptions),
+        "",
+    ]
+    show([*lines, *_bounds(facts)], facts, as_json, facts.warnings)
+
+
+def _facts(facts: Any) -> Iterator[tuple[str, str]]:
+    from swaynet.analysis.wording import counted, number, point
+
+    def rate(name: str) -> str:
+        return f"{'=' if facts[f'{name}_is_exact'] else '≤'} {number(facts[name], 6)}"
+
+    parts = (
+        "connected"
+        if facts.components == 1
+        else f"in {facts.components:,} parts of {first_few(facts.component_sizes)}"
+    )
+    yield (
+        "Graph",
+        f"{counted(facts.agents, 'agent')}, {counted(facts.edges, 'edge')}, {parts}; ρ {rate('rho')}",
+    )
+    if "b" in facts:
+        yield (
+            "Schedule",
+            "no B joins the graph for certain"
+            if facts.b is None
+            else f"B = {facts.b:,}, ρ̄ {rate('rho_bar')}",
+        )
+    if facts.contraction is not None:
+        side = "below 1" if facts.margin > 0 else "not below 1"
+        source = "Proposition 1" if facts.competitive is None else "Corollary 1"
+        yield (
+            "Contraction",
+            f"{number(facts.contraction)}, which is {side} (margin {number(facts.margin)}; {source})",
+        )
+        if facts.competitive is not None:
+            yield "Competing", f"agents that competed would need √(Σε²) = {number(facts.competitive)} below 1"
+        alone = facts.diverge_alone
+        yield (
+            "Alone",
+            f"{counted(len(alone), 'agent')} would diverge{': ' * bool(alone)}{first_few(alone, 8)}",
+        )
+    elif facts.jacobian_radius is not None:
+        yield (
+            "Contraction",
+            f"{number(facts.jacobian_radius)} at the stable point: the best response's spectral radius",
+        )
+    if facts.stable_point is None:
+        yield "Stable point", f"none: {facts.stable_point_remark}"
+    else:
+        residual = (
+            f", with a residual of {facts.stable_point_residual:.1g}" if facts.stable_point_residual else ""
+        )
+        yield "Stable point", point(facts.stable_point) + residual
+    if facts.expected is None:
+        yield "Expected", f"no exact moments ({facts.expected_reason})"
+    else:
+        expected = facts.expected
+        yield (
+            "Expected",
+            (
+                f"after {expected.steps:,} steps, a mean of {point(expected.theta_mean)} ± "
+                f"{number(expected.deviation, 3)}, "
+                f"gap {number(expected.gap)}, consensus error {number(expected.consensus_error)}"
+            ),
+        )
+    if facts.step_size_caps is not None:
+        caps = facts.step_size_caps
+        yield (
+            "Step size",
+            (
+                f"{number(facts.first_step_size, 3)} at first; "
+                f"the caps are {number(caps.lemma_3, 3)} (Lemma 3) and {number(caps.lemma_4, 3)} (Lemma 4)"
+            ),
+        )
+    yield "Size", "about " + ", ".join(f"{count:,} {name}" for name, count in facts.size.items())
+
+
+def _bounds(facts: Any) -> Iterator[str]:
+    from swaynet.analysis.wording import number
+
+    if facts.bound_applies:
+        last = facts.bounds
+        yield (
+            f"Lemmas 3 and 4 apply. After {last.steps:,} steps they bound the gap by {number(last.gap)} and "
+            "the "
+            f"consensus error by {number(last.consensus_error)}; without A6, by "
+            f"{number(last.gap_without_a6)} "
+            f"and {number(last.consensus_error_without_a6)}."
+        )
+        if "closed_form_gap" in last:
+            step = facts.crossover_step
+            crossing = "never falls" if step is None else f"is from step {step:,}"
+            yield (
+                f"(55) bounds the gap by {number(last.closed_form_gap)}. "
+                f"Its network term {crossing} below its noise term."
+            )
+        elif facts.closed_form_reason:
+            yield f"The closed form (55) does not apply. The unmet condition is {facts.closed_form_reason}."
+    else:
+        yield "No bound applies:"
+        yield from (f"  {reason}" for reason in facts.reasons)
+    for name, options in sorted((facts.step_sizes_that_fit or {}).items(), reverse=True):
+        yield (
+            f"{'Lemmas 3 and 4' if name == 'lemmas' else 'The closed form (55)'} would apply with: {options}"
+        )

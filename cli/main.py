@@ -1,0 +1,85 @@
+"""The `swaynet` command. Its commands import the heavy libraries only when they run."""
+
+import os
+import signal
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+import swaynet
+from swaynet.cli import before_runs, on_results, running
+from swaynet.primitives.errors import InputError, UserCodeError
+
+MACHINE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    running.run,
+    before_runs.presets,
+    before_runs.check,
+    running.sweep,
+    running.threshold,
+    on_results.events,
+    on_results.explain,
+    on_results.plot,
+    on_results.report,
+    on_results.replay,
+    running.reproduce,
+):
+    app.command()(command)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"swaynet {swaynet.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _swaynet(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Simulate learning agents, and the populations that react to them, on an unreliable network.
+
+    Start with: swaynet run ring
+    """
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        app(prog_name="swaynet")
+    except InputError as error:
+        _leave(f"Error: {error}", BAD_INPUT)
+    except UserCodeError as error:
+        _leave("".join(traceback.format_exception(error)), BAD_INPUT)
+    except KeyboardInterrupt:
+        _leave("Interrupted.", INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(
+            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
+        )  # the reader, such as `head`, has enough
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        _leave(
+            f"Error: {error.strerror or error}{where}. What was written before this is kept.", MACHINE_FAILED
+        )
+    except MemoryError:
+        _leave("Error: out of memory. Use fewer agents or edges, or a machine with more.", MACHINE_FAILED)
+
+
+def _leave(message: str, status: int) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,109 @@
+"""The commands that read stored runs and sweeps."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import swaynet
+from swaynet.cli.options import Agents, Between, Engine, Force, Json, RunFolder
+from swaynet.cli.output import progress_bar, show
+
+_MOST_SAYS_SHOWN = 8
+
+
+def events(
+    run: RunFolder,
+    names: Annotated[
+        list[str] | None, Option("--event", metavar="E", help="Only events of this kind.")
+    ] = None,
+    agents: Agents = None,
+    between: Between = None,
+    form: Annotated[str, Option("--format", metavar="jsonl|csv")] = "jsonl",
+) -> None:
+    """Stream a run's event log."""
+    from swaynet.records.export import export_events
+
+    opened = swaynet.open_run(run)
+    for text in export_events(opened, form, names or (), agents or (), between):
+        sys.stdout.buffer.write(text.encode())
+    off = opened.summary.get("events") == "off"
+    show([], None, False, ["this run kept no log. Run it again with --set record.events=all."] if off else [])
+
+
+def explain(run: RunFolder, as_json: Json = False) -> None:
+    """Say what the network did to a run's result, why, and what to do."""
+    from swaynet.analysis.wording import number, point
+
+    found = swaynet.explain(run)
+    lines = ["\n\n".join(found.findings)]
+    if found.say is not None and not found.healthy:
+        shares = list(zip(found.agents, found.say, strict=True))
+        if len(shares) > _MOST_SAYS_SHOWN:
+            ranked = sorted(shares, key=lambda share: -share[1])
+            shares = [*ranked[:3], ("", None), *ranked[-3:]]
+        predicted = "none" if found.predicted_point is None else point(found.predicted_point)
+        lines += [
+            "",
+            "Say: " + ", ".join("…" if say is None else f"{name}: {number(say, 3)}" for name, say in shares),
+            f"Pace {found.pace:.2f}; effective sensitivity {number(found.effective_sensitivity, 3)}; "
+            f"predicted point: {predicted}",
+        ]
+    show(lines, found, as_json)
+
+
+def plot(
+    source: Annotated[Path, Argument(metavar="RUN_OR_SWEEP", help="A run's or a sweep's folder.")],
+    out: Annotated[Path, Option(metavar="FILE", help="A .png, .svg or .pdf file.")],
+    kind: Annotated[
+        str | None,
+        Option(
+            "--kind",
+            metavar="KIND",
+            help="For a run: convergence (the default), decisions, graph, messages, staleness, loss, "
+            "accuracy. For a sweep: curves (the default), means, heat-map.",
+        ),
+    ] = None,
+    coordinate: Annotated[int | None, Option(metavar="K", help="decisions: the coordinate, from 0.")] = None,
+    between: Between = None,
+    agents: Agents = None,
+    metric: Annotated[str | None, Option(metavar="NAME", help="A sweep's metric. Default: gap.")] = None,
+    against: Annotated[str | None, Option(metavar="steps|time|sent", help="curves: the x axis.")] = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Draw one plot of a run or a sweep."""
+    from swaynet.analysis.plots.saving import save_plot
+
+    options = {
+        "coordinate": coordinate,
+        "between": between,
+        "agents": agents,
+        "metric": metric,
+        "against": against,
+    }
+    given = {name: value for name, value in options.items() if value is not None}
+    path = save_plot(source, out, kind, force=force, **given)
+    show([f"The plot is {path}"], {"path": str(path)}, as_json)
+
+
+def report(
+    sources: Annotated[list[Path], Argument(metavar="RUN_OR_SWEEP…", help="A sweep, or one or more runs.")],
+    out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write one self-contained page for a run, several runs, or a sweep."""
+    path = swaynet.report(sources, out, force=force)
+    show([f"The report is {path}"], {"path": str(path)}, as_json)
+
+
+def replay(run: RunFolder, engine: Engine = None, as_json: Json = False) -> None:
+    """Run a stored scenario again, and say whether the results agree. Exit status 1 if not."""
+    with progress_bar("Replaying") as progress:
+        found = swaynet.replay(run, engine=engine, progress=progress)
+    show([found.verdict], found, as_json)
+    if not found.agrees:
+        raise typer.Exit(1)

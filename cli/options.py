@@ -1,0 +1,39 @@
+"""The arguments that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+import swaynet
+
+if TYPE_CHECKING:
+    from swaynet.scenarios.scenario import Scenario
+
+Source = Annotated[str, Argument(metavar="SCENARIO", help="A TOML file or a preset's name.")]
+RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", readable=False)]
+Changes = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as network.loss=0.1.")
+]
+OutFolder = Annotated[Path | None, Option("--out", metavar="DIR", help="Default: a new folder under runs/.")]
+Force = Annotated[bool, Option("--force", help="Replace earlier results at --out.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object, and all else on standard error.")]
+Engine = Annotated[str | None, Option("--engine", metavar="simpy|compiled", help="The results are the same.")]
+WorkerCount = Annotated[int | None, Option("--workers", metavar="N", help="Default: one for each core.")]
+Cluster = Annotated[str | None, Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to run on.")]
+Between = Annotated[
+    tuple[float, float] | None, Option("--between", metavar="T0 T1", help="Only this span of time.")
+]
+Agents = Annotated[
+    list[str] | None, Option("--agent", metavar="A", help="Only this agent: an index or a name.")
+]
+
+
+def scenario_from(source: str, changes: list[str] | None) -> "Scenario":
+    from swaynet.scenarios.assignments import parse_assignment
+
+    assignments: dict[str, object] = {}
+    for key, value in map(parse_assignment, changes or ()):
+        assignments.pop(key, None)  # a key that is given again takes its later place
+        assignments[key] = value
+    return swaynet.load(source).set(assignments)
