@@ -65,6 +65,8 @@ def logistic_gradient(sampler: LogisticSampler, turn: Turn, state: FloatRows, ag
     shifted_score, error_total = 0.0, 0.0
     for k in range(len(gradient)):
         shifted_score += sampler.direction[k] * turn.shift[k] * state[agent, k]
+    # A loop that both sums and stores would pick its order of summing by where the arrays lie in memory.
+    for k in range(len(gradient)):
         gradient[k] = 0.0
     # Separate passes over a block of samples let the processor fetch several rows at once.
     for done in range(0, sampler.batch, _BLOCK):

@@ -1,0 +1,58 @@
+"""One measurement, in a process of its own, so that its peak memory is its own. Prints JSON."""
+
+import json
+import os
+import resource
+import statistics
+import sys
+import tempfile
+import time
+
+if "one-core" in sys.argv and hasattr(os, "sched_setaffinity"):
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before any library sizes its thread pool
+
+from floor import floor_rate
+
+import swaynet as sw
+
+
+def timed(function, *arguments, **options):
+    started = time.perf_counter()
+    result = function(*arguments, **options)
+    return time.perf_counter() - started, result
+
+
+def run(preset, changes, engine, out=None, against_floor=False):
+    """Whole calls of `sw.run`, set-up and files included, after a tiny one has loaded the compiled code."""
+    scenario = sw.load(preset).set(changes)
+    sw.run(scenario.set({"steps": 2, "agents.count": 3}), engine=engine)
+    rates, floors = [], []
+    for _ in range(5 if against_floor else 1):
+        floors.append(floor_rate() if against_floor else 1.0)
+        with tempfile.TemporaryDirectory() as scratch:
+            seconds, done = timed(sw.run, scenario, out or scratch, engine=engine)
+        rates.append(done.summary.updates / seconds)
+    ratio = statistics.median(rate / floor for rate, floor in zip(rates, floors, strict=True))
+    return {"rate": statistics.median(rates), "floor": statistics.median(floors), "ratio": ratio}
+
+
+def sweep(workers):
+    scenario = sw.load("delays").set({"steps": 60_000})
+    with tempfile.TemporaryDirectory() as scratch:
+        return {"seconds": timed(sw.sweep, scenario, {"network.loss": [0, 0.1, 0.2]}, 40, scratch, workers=workers)[0]}
+
+
+def explain(folder):
+    sw.explain(sw.run(sw.load("ring").set({"steps": 20}), engine="compiled"))
+    return {"seconds": timed(sw.explain, folder)[0]}
+
+
+def check(changes):
+    seconds, facts = timed(sw.check, sw.load("ring").set(changes))
+    return {"seconds": seconds, "rho": facts.rho, "exact": facts.rho_is_exact}
+
+
+if __name__ == "__main__":
+    measured = {"run": run, "sweep": sweep, "explain": explain, "check": check}[sys.argv[1]](**json.loads(sys.argv[2]))
+    unit = 1 if sys.platform == "darwin" else 1024
+    print(json.dumps({**measured, "mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20}))
