@@ -20,14 +20,12 @@ from swaynet.theory import bounds, moments
 from swaynet.theory.mixing import Rate, SlotMatrices, rho
 from swaynet.theory.stable_point import StablePoint, stable_point
 
-_MARKS_PER_DECADE = 20
-
 
 class Theory:
     """Each part is worked out when first asked for. It applies where its `…_obstacles` are empty."""
 
-    def __init__(self, model: Model, up_to: int | None = None) -> None:
-        self.model = model
+    def __init__(self, model: Model, up_to: int | None = None, per_decade: int = 20) -> None:
+        self.model, self._per_decade = model, per_decade
         self.gaussian = model.population if isinstance(model.population, Gaussian) else None
         self._round = model.agents.compute_times.common_ticks or 1
         by_time = None if model.until is None else model.until // self._round
@@ -166,14 +164,14 @@ class Theory:
     @cached_property
     def _marks(self) -> Ints:
         last = min(self.steps, bounds.MOST_STEPS)
-        spaced = np.geomspace(1, max(last, 1), int(_MARKS_PER_DECADE * np.log10(max(last, 1))) + 2).round()
+        spaced = np.geomspace(1, max(last, 1), int(self._per_decade * np.log10(max(last, 1))) + 2).round()
         return np.unique(np.minimum(np.append(spaced, 0), last)).astype(np.int64)
 
 
-def theory_curves(scenario: ScenarioLike) -> pl.DataFrame:
+def theory_curves(scenario: ScenarioLike, per_decade: int = 20) -> pl.DataFrame:
     """By `steps`: `exact_gap` and `exact_consensus_error`; Lemmas 3 and 4 as `bound_gap` and
     `bound_consensus_error`, also `_without_a6`; and (55) as `closed_form_gap`.
 
     A column is there only if its conditions hold. `check` says which do not.
     """
-    return Theory(build(load(scenario))).curves
+    return Theory(build(load(scenario)), per_decade=per_decade).curves

@@ -39,7 +39,11 @@ def run(preset, changes, engine, out=None, against_floor=False):
 def sweep(workers):
     scenario = sw.load("delays").set({"steps": 60_000})
     with tempfile.TemporaryDirectory() as scratch:
-        return {"seconds": timed(sw.sweep, scenario, {"network.loss": [0, 0.1, 0.2]}, 40, scratch, workers=workers)[0]}
+        return {
+            "seconds": timed(
+                sw.sweep, scenario, {"network.loss": [0, 0.1, 0.2]}, 40, scratch, workers=workers
+            )[0]
+        }
 
 
 def explain(folder):
@@ -53,6 +57,8 @@ def check(changes):
 
 
 if __name__ == "__main__":
-    measured = {"run": run, "sweep": sweep, "explain": explain, "check": check}[sys.argv[1]](**json.loads(sys.argv[2]))
+    measured = {"run": run, "sweep": sweep, "explain": explain, "check": check}[sys.argv[1]](
+        **json.loads(sys.argv[2])
+    )
     unit = 1 if sys.platform == "darwin" else 1024
     print(json.dumps({**measured, "mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20}))

@@ -47,7 +47,17 @@ def compiled(options):
     else:
         print("compiled: spam is skipped without --spambase FILE")
     with tempfile.TemporaryDirectory() as scratch:
-        command = [sys.executable, "-m", "swaynet.cli", "run", "ring", "--set", "steps=5", "--engine", "compiled"]
+        command = [
+            sys.executable,
+            "-m",
+            "swaynet.cli",
+            "run",
+            "ring",
+            "--set",
+            "steps=5",
+            "--engine",
+            "compiled",
+        ]
         started = time.perf_counter()
         subprocess.run(command, cwd=scratch, capture_output=True, check=True)
         yield row("compiled: a tiny run's second start", time.perf_counter() - started, "s", most=3)
@@ -56,12 +66,26 @@ def compiled(options):
 def scale(options):
     crowd = measure("run", preset="ring", changes={"agents.count": 10_000, "steps": 100}, engine="simpy")
     yield row("simpy: 10,000 agents, 100 steps, full log", crowd["mib"], "MiB", most=1024)
-    short, long = (measure("run", preset="ring", changes={"steps": steps}, engine="simpy") for steps in (20_000, 200_000))
+    short, long = (
+        measure("run", preset="ring", changes={"steps": steps}, engine="simpy") for steps in (20_000, 200_000)
+    )
     note = f"{short['mib']:.0f} and {long['mib']:.0f} MiB"
-    yield row("simpy: memory of a logged run ten times as long", long["mib"] / short["mib"], "×", most=1.1, note=note)
+    yield row(
+        "simpy: memory of a logged run ten times as long",
+        long["mib"] / short["mib"],
+        "×",
+        most=1.1,
+        note=note,
+    )
     everyone = OFF | {"steps": 100, "population.sensitivity.mean": 0.002}
     fewer, more = (
-        measure("run", "one-core", preset="all-influence", changes=everyone | {"agents.count": count}, engine="compiled")
+        measure(
+            "run",
+            "one-core",
+            preset="all-influence",
+            changes=everyone | {"agents.count": count},
+            engine="compiled",
+        )
         for count in (10_000, 100_000)
     )
     yield row("compiled: 100,000 agents, all influence, 100 steps", more["mib"], "MiB", most=1024)
@@ -70,7 +94,9 @@ def scale(options):
 
 def sweep(options):
     one, two = (measure("sweep", workers=workers)["seconds"] for workers in (1, 2))
-    yield row("sweep: two workers against one", one / two, "×", 1.7, note=f"120 runs in {one:.1f} and {two:.1f} s")
+    yield row(
+        "sweep: two workers against one", one / two, "×", 1.7, note=f"120 runs in {one:.1f} and {two:.1f} s"
+    )
 
 
 def explain(options):
@@ -81,7 +107,12 @@ def explain(options):
             found.append(measure("explain", folder=scratch))
     yield row("explain: 50,000,000 events", found[1]["seconds"], "s", most=60)
     yield row("explain: its memory", found[1]["mib"], "MiB", most=2048)
-    yield row("explain: time, against a tenth of the events", found[1]["seconds"] / found[0]["seconds"], "×", most=12)
+    yield row(
+        "explain: time, against a tenth of the events",
+        found[1]["seconds"] / found[0]["seconds"],
+        "×",
+        most=12,
+    )
 
 
 def check(options):

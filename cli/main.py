@@ -1,5 +1,6 @@
 """The `swaynet` command. Its commands import the heavy libraries only when they run."""
 
+import gc
 import os
 import signal
 import sys
@@ -56,6 +57,7 @@ def _swaynet(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # by default the collector takes a tenth of the time of imports
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]

@@ -6,8 +6,7 @@ from swaynet.agents.state import COMPUTING, STARTING
 from swaynet.engine.queue import Queue, next_tick, pop, push
 from swaynet.engine.steps import close_instant, deliver, must_wait, send, update
 from swaynet.engine.world import IDLE, NOTICED, PAUSED, World
-from swaynet.primitives.jit import bind, entry
-from swaynet.primitives.messages import NONE
+from swaynet.primitives.jit import bind, entry, long_entry
 
 _SECONDS_PER_CALL = 0.05
 
@@ -26,7 +25,7 @@ class CompiledScheduler:
 
     def run(self, limit: int) -> int:
         self._arrivals.reserve(self._world.max_degree)
-        self._timers.reserve(2)
+        self._timers.reserve(self._world.max_degree + 1)
         started = time.monotonic()
         outcome = self._loop(self._world, self._arrivals, self._timers, limit, self._turns_per_call)
         # Python sees Ctrl-C only between calls, so their length is kept short whatever an update costs.
@@ -56,7 +55,7 @@ def _add_timers(world: World, timers: Queue, first: int, stop: int) -> None:
         push(timers, world.agents.due[agent], agent)
 
 
-@entry
+@long_entry
 def _loop(world: World, arrivals: Queue, timers: Queue, limit: int, turns: int) -> int:
     agents = world.agents
     while True:
@@ -65,11 +64,10 @@ def _loop(world: World, arrivals: Queue, timers: Queue, limit: int, turns: int) 
             return IDLE
         world.now = now
         while next_tick(arrivals) == now:
-            if world.cramped or timers.free_count < 1:
+            if world.cramped or timers.free_count < world.max_degree:
                 return PAUSED
-            woken = deliver(world, pop(arrivals))
-            if woken != NONE:
-                push(timers, now, woken)
+            for place in range(deliver(world, pop(arrivals))):
+                push(timers, now, world.woken[place])
         while next_tick(timers) == now:
             if world.cramped or turns <= 0 or arrivals.free_count < world.max_degree:
                 return PAUSED

@@ -12,8 +12,8 @@ def send(world: World, agent: int) -> int:
 
 
 @entry
-def deliver(world: World, message: int) -> int:
-    return steps.deliver(world, message)
+def deliver(world: World, parcel: int) -> int:
+    return steps.deliver(world, parcel)
 
 
 @entry

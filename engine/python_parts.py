@@ -11,6 +11,7 @@ from swaynet.engine import entries
 from swaynet.engine.world import World
 from swaynet.primitives.draws import SAMPLE, generator
 from swaynet.primitives.jit import bind
+from swaynet.primitives.messages import NONE
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.model import Model
 
@@ -46,7 +47,9 @@ class PythonParts:
             agent = self._agent(index)
             payloads = {neighbour: _frozen(self._rule.payload(agent, neighbour)) for neighbour in addressed}
         for message in world.outbox[:count].tolist():
-            self._payloads[message] = payloads[self._graph.sender[world.messages.arc[message]]]
+            while message != NONE:
+                self._payloads[message] = payloads[self._graph.sender[world.messages.arc[message]]]
+                message = int(world.messages.following[message])
         return count
 
     def update(self, index: int) -> None:

@@ -1,8 +1,9 @@
-"""The reference engine: each agent is a SimPy process, and each message an event with a callback."""
+"""The reference engine: each agent is a SimPy process, and messages are events with a callback."""
 
 from collections.abc import Callable
 from functools import partial
 from heapq import heappop, heappush
+from operator import index
 from typing import Any
 
 from swaynet.agents.process import Actions, live
@@ -11,7 +12,6 @@ from swaynet.engine.environment import ARRIVAL, TURN, ModelEvent, TickEnvironmen
 from swaynet.engine.python_parts import PythonParts, has_python_parts
 from swaynet.engine.world import IDLE, NOTICED, PAUSED, World
 from swaynet.primitives.jit import bind
-from swaynet.primitives.messages import NONE
 from swaynet.scenarios.model import Model
 
 _EVENTS_PER_CALL = 1000
@@ -24,7 +24,7 @@ class SimpyScheduler:
         self.env = TickEnvironment()
         self._world = world
         self._alarms: list[Any] = [None] * model.count
-        self._close_instant = bind(entries.close_instant, world)
+        self._close_instant = self._bound(entries.close_instant, ())
         # Users' code may be slow, and the session looks at the clock only between calls.
         self.events_per_call = 1 if has_python_parts(model) else _EVENTS_PER_CALL
         actions = self._actions(model)
@@ -35,18 +35,23 @@ class SimpyScheduler:
         world, env, alarms, wake = self._world, self.env, self._alarms, self.wake
         queue, numbers, horizon = env._queue, env._eid, world.horizon
         due, outbox, arrivals = world.agents.due.data, world.outbox.data, world.arrivals.data
-        deliver = bind(entries.deliver, world, 0)
-        fill_outbox: Callable[[int], int] = partial(bind(entries.send, world, 0), world)
+        woken, deliver, fill_outbox = (
+            world.woken.data,
+            self._bound(entries.deliver),
+            self._bound(entries.send),
+        )
+        update: Callable[[int], object]
         if has_python_parts(model):
             parts = PythonParts(world, model, fill_outbox)
             fill_outbox, update = parts.send, parts.update
         else:
-            update = partial(bind(entries.update, world, 0), world)
+            update = self._bound(entries.update)
 
         def arrive(event: Any) -> None:
-            woken = deliver(world, event._value)
-            if woken != NONE:
-                wake(woken)
+            count = deliver(event._value)
+            while count:
+                count -= 1
+                wake(woken[count])
 
         on_arrival = [arrive]
 
@@ -62,9 +67,23 @@ class SimpyScheduler:
                 heappush(queue, (due[agent], TURN, next(numbers), alarm))
             return alarm
 
-        return Actions(send, until_due, partial(bind(entries.must_wait, world, 0), world), update)
+        # Compiling a step takes seconds, so one that cannot matter is left out.
+        must_wait = self._bound(entries.must_wait) if model.agents.waits else lambda agent: False
+        return Actions(send, until_due, must_wait, update)
+
+    def _bound(self, step: Callable[..., Any], examples: tuple[int, ...] = (0,)) -> Callable[..., Any]:
+        return partial(bind(step, self._world, *examples), index(self._world))
 
     def run(self, limit: int) -> int:
+        try:
+            return self._run(limit)
+        except Exception as error:
+            # SimPy raises a copy of what a process raised. The original has the traceback that helps.
+            original = error.__cause__ if type(error.__cause__) is type(error) else error
+        assert original is not None
+        raise original
+
+    def _run(self, limit: int) -> int:
         world, queue, step, close_instant = self._world, self.env._queue, self.env.step, self._close_instant
         now, cramped, events = world.cell("now"), world.cell("cramped"), self.events_per_call
         while queue and queue[0][0] <= limit:
@@ -77,7 +96,7 @@ class SimpyScheduler:
                     heappop(queue)  # the timeout of an alarm that a message rang early
                 else:
                     step()
-            if close_instant(world):
+            if close_instant():
                 return NOTICED
         return IDLE
 

@@ -39,11 +39,14 @@ from swaynet.records.buffer import (
 
 @kernel
 def send(world: World, agent: int) -> int:
-    """Sends the agent's version and starts it computing. Returns how many messages are in the outbox."""
+    """Sends the agent's version and starts it computing. Returns how many parcels are in the outbox.
+
+    A parcel is a chain of messages that arrive at one tick, and costs the scheduler one event.
+    """
     agents, links, inboxes, now = world.agents, world.links, world.inboxes, world.now
     version, attempt = agents.version[agent], agents.attempts[agent]
     sends, slot = is_multiple(version, agents.send_every), slot_of(links, inboxes.sync, version, now)
-    count = 0
+    count, previous = 0, NONE
     for arc in range(links.first[agent], links.first[agent + 1]):
         receiver, weight = links.receiver[arc], UNSCHEDULED
         if sends:
@@ -65,10 +68,15 @@ def send(world: World, agent: int) -> int:
         arrival = after(now, delay(links, arc, agent, attempt))
         world.in_flight += 1
         world.travelling += arrival != NEVER
-        if arrival <= world.horizon:
-            world.outbox[count] = _write_message(world, agent, arc, version, weight)
-            world.arrivals[count] = arrival
+        if arrival > world.horizon:
+            continue
+        message = _write_message(world, agent, arc, version, weight)
+        if count and world.arrivals[count - 1] == arrival:
+            world.messages.following[previous] = message
+        else:
+            world.outbox[count], world.arrivals[count] = message, arrival
             count += 1
+        previous = message
     start_computing(agents, agent, now)
     world.last_active = now
     if world.messages.free_count < world.max_degree or is_nearly_full(world.log):
@@ -84,6 +92,7 @@ def _write_message(world: World, agent: int, arc: int, version: int, weight: flo
     messages.version[message] = version
     messages.sent_at[message] = world.now
     messages.weight[message] = weight
+    messages.following[message] = NONE
     for k in range(messages.payload.shape[1]):
         messages.payload[message, k] = world.agents.state[agent, k]
     return message
@@ -98,7 +107,24 @@ def _drop(world: World, arc: int, sender: int, version: int, sent_at: int, reaso
 
 
 @kernel
-def deliver(world: World, message: int) -> int:
+def deliver(world: World, parcel: int) -> int:
+    """Returns how many agents are in `woken`."""
+    count, message = 0, parcel
+    while message != NONE:
+        following = world.messages.following[message]
+        agent = _deliver_message(world, message)
+        if agent != NONE:
+            world.woken[count] = agent
+            count += 1
+        message = following
+    world.last_active = world.now
+    if is_nearly_full(world.log):
+        world.cramped = 1
+    return count
+
+
+@kernel
+def _deliver_message(world: World, message: int) -> int:
     """Returns the receiver if this message ends its wait, and NONE otherwise."""
     agents, links, inboxes, messages = world.agents, world.links, world.inboxes, world.messages
     inbox = messages.arc[message]
@@ -106,7 +132,6 @@ def deliver(world: World, message: int) -> int:
     sender, agent, woken = links.receiver[inbox], links.receiver[arc], NONE
     world.in_flight -= 1
     world.travelling -= 1
-    world.last_active = world.now
     if agents.phase[agent] == DOWN:
         _drop(world, arc, sender, messages.version[message], messages.sent_at[message], CRASHED)
         release(messages, message)
@@ -131,8 +156,6 @@ def deliver(world: World, message: int) -> int:
             if inboxes.missing[agent] == 0:
                 agents.due[agent] = world.now
                 woken = agent
-    if is_nearly_full(world.log):
-        world.cramped = 1
     return woken
 
 

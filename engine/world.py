@@ -40,8 +40,9 @@ class World(Struct):
     travelling: Counter  # those in flight that will arrive at some time
 
     max_degree: int
-    outbox: Ints  # what the last send put on its way, and when each arrives
+    outbox: Ints  # the parcels of the last send, each as its first message, and when they arrive
     arrivals: Ints
+    woken: Ints  # the agents whose wait the last parcel ended
 
     is_gaussian: bool
     sees_shift: bool
@@ -66,6 +67,7 @@ class World(Struct):
             max_degree=max_degree,
             outbox=np.zeros(max_degree),
             arrivals=np.zeros(max_degree),
+            woken=np.zeros(max_degree),
             is_gaussian=isinstance(model.population, Gaussian),
             sees_shift=settings.rule.sees_shift,
             agents=Agents.of(settings, model.steps, seed),

@@ -60,6 +60,9 @@ class Graph:
         return f"{self.names[self.sender[arc]]}→{self.names[self.receiver[arc]]}"
 
     def parts(self) -> list[Ints]:
+        # If everyone but agent 0 has a lower neighbour, all is one part, and SciPy's slow import is spared.
+        if self.degree.all() and (self.receiver[self.first[1:-1]] < np.arange(1, self.count)).all():
+            return [np.arange(self.count)]
         return parts(self.count, self.sender, self.receiver)
 
 

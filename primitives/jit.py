@@ -36,7 +36,16 @@ def vector_kernel(function: Function) -> Function:
 
 def entry(function: Function) -> Function:
     """A kernel that Python calls. It is cached on disk, together with all that it calls."""
-    dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
+    return _cached(function, nogil=False)
+
+
+def long_entry(function: Function) -> Function:
+    """An entry that lets other threads run meanwhile, such as a progress bar or a worker's heartbeat."""
+    return _cached(function, nogil=True)
+
+
+def _cached(function: Function, nogil: bool) -> Function:
+    dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
     folder = _cache_folder(function.__module__)
     if folder is not None:
         # Numba reads this setting once, here. Restoring it leaves the host program's caches alone.

@@ -17,7 +17,7 @@ class Messages(Struct):
     sent_at: Ints
     weight: Floats
     payload: FloatRows
-    following: Ints  # the next message in the same inbox
+    following: Ints  # the next message in the same parcel, or later in the same inbox
     free: Ints
     free_count: Counter
 

@@ -5,7 +5,6 @@ from collections.abc import Callable, MutableMapping, Sequence
 from typing import Any
 
 import polars as pl
-import structlog
 
 from swaynet.primitives.jit import in_python
 from swaynet.records.buffer import ABSENT, EVENT_SCHEMA, MODEL_EVENTS, EventBuffer, is_nearly_full, note
@@ -26,7 +25,7 @@ class EventLog:
         self._names = list(MODEL_EVENTS)
         self._details: dict[int, str] = {}
         block_processors = [_EachEvent(processors)] if processors else []
-        self._logger = _logger(_PartWriter(store), *block_processors)
+        self._logger: Any = _logger(_PartWriter(store), *block_processors) if buffer.logs_faults else None
 
     def add(
         self,
@@ -54,6 +53,8 @@ class EventLog:
 
 
 def _logger(sink: object, *processors: Processor) -> Any:
+    import structlog  # slow to import, and not needed while the log is off
+
     return structlog.BoundLogger(sink, [*processors, lambda _, __, event: ((event,), {})], {})
 
 
