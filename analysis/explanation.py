@@ -76,8 +76,9 @@ def _is_far(evidence: Evidence) -> bool:
 def _healthy(evidence: Evidence) -> Finding:
     stable = evidence.stable_point
     assert stable is not None
+    pace = "" if evidence.credit is None else f", at a pace of {evidence.credit.pace:.2f}"
     return Finding(
         "healthy",
         f"Healthy: the agents agree on {point(evidence.mean)}, "
-        f"{percent(evidence.distance(evidence.mean, stable))} from the stable point, {point(stable)}.",
+        f"{percent(evidence.distance(evidence.mean, stable))} from the stable point, {point(stable)}{pace}.",
     )

@@ -1,7 +1,6 @@
 """The `swaynet` command. Its commands import the heavy libraries only when they run."""
 
 import gc
-import os
 import signal
 import sys
 import traceback
@@ -69,10 +68,6 @@ def main() -> None:
         _leave("".join(traceback.format_exception(error)), BAD_INPUT)
     except KeyboardInterrupt:
         _leave("Interrupted.", INTERRUPTED)
-    except BrokenPipeError:
-        os.dup2(
-            os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno()
-        )  # the reader, such as `head`, has enough
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         _leave(

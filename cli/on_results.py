@@ -1,5 +1,6 @@
 """The commands that read stored runs and sweeps."""
 
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -27,8 +28,12 @@ def events(
     from swaynet.records.export import export_events
 
     opened = swaynet.open_run(run)
-    for text in export_events(opened, form, names or (), agents or (), between):
-        sys.stdout.buffer.write(text.encode())
+    try:
+        for text in export_events(opened, form, names or (), agents or (), between):
+            sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader, such as `head`, has enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     off = opened.summary.get("events") == "off"
     show([], None, False, ["this run kept no log. Run it again with --set record.events=all."] if off else [])
 

@@ -13,7 +13,7 @@ from swaynet.scenarios.model import Model
 from swaynet.theory.logistic import Expectations
 from swaynet.theory.stable_point import StablePoint, stable_point
 
-_SCORES = ("train_loss", "train_accuracy", "test_accuracy")
+_COUNTS = ("updates", "sent")
 
 
 class Measures:
@@ -39,7 +39,7 @@ class Measures:
         world, target = self._world, self.stable_point.theta
         with np.errstate(all="ignore"):  # a diverged run overflows
             theta = world.agents.theta
-            mean = theta.mean(axis=0)
+            mean = theta.sum(axis=0) / len(theta)
             return {
                 "time": to_time(world.now),
                 "updates": world.updates,
@@ -66,5 +66,10 @@ class Measures:
         self.next_row_at = round(10 ** (mark / per_decade))
 
     def table(self) -> pl.DataFrame:
-        floats = {name: pl.Float64 for name in ("gap", *_SCORES) if name in self._rows[0]}
-        return pl.DataFrame(self._rows, schema_overrides=floats, infer_schema_length=None)
+        columns = {name: [row[name] for row in self._rows] for name in self._rows[0]}
+        means = pl.Series("theta_mean", np.array(columns.pop("theta_mean"))).cast(pl.List(pl.Float64))
+        numbers = (
+            pl.Series(name, values, pl.Int64 if name in _COUNTS else pl.Float64)
+            for name, values in columns.items()
+        )
+        return pl.DataFrame([*numbers, means])

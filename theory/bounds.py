@@ -130,7 +130,7 @@ def closed_form_obstacle(constants: Constants, step_sizes: Floats) -> str | None
 def _unmet_condition(constants: Constants, step_sizes: Floats, slack: float) -> str | None:
     c, gamma = constants, step_sizes
     mu, c1 = c.margin - slack, c.c1(slack)
-    ratio = np.append(1.0, gamma[1:] / gamma[:-1])
+    ratio = np.append(1.0, gamma[1:] / gamma[:-1]) if gamma.all() else np.ones(len(gamma))
     conditions = {
         "the caps of Lemmas 3 and 4": gamma <= min(mu / c.c2, c.caps["lemma_4"]),
         "the first of (53), 192·c1·(σ² + ς²)·γ² ≤ μ̃ρ²": (

@@ -144,9 +144,9 @@ def _largest_eigenvalue(
     beside: list[float] = []
     for step in range(iterations):
         image = apply(vector) - length * before
-        image -= image.mean()
         diagonal.append(float(image @ vector))
         image -= diagonal[-1] * vector
+        image -= image.mean()  # last of all, or rounding errors along the constant vector would grow
         length = float(np.linalg.norm(image))
         if step % 5 == 4 or step == iterations - 1 or length < 1e-12:
             values, vectors = eigh_tridiagonal(diagonal, beside, select="i", select_range=(step, step))

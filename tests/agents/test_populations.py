@@ -119,7 +119,7 @@ def test_the_spam_preset_learns():
         ("all-influence", 99, 101),
         ("neighbour-influence", 74, 75.5),
         ("dropouts", 99, 103),
-        ("delays", 50, 98),
+        ("delays", 98, 102),
     ],
 )
 def test_presets_land_where_their_comments_say(preset, low, high):

@@ -1,0 +1,174 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import swaynet as sw
+from support import fast, random_scenario, small
+
+LOPSIDED = sw.load("lopsided-loss")
+NO_LOSS = {"network.links": None}
+SLOW = {
+    **NO_LOSS,
+    "agents.compute_time": [1, 1, 1, 3, 3, 3],
+    "steps": None,
+    "until": 80_000,
+    "agents.on_missing": "reuse",
+}
+EQUAL = (1 / 6, 1 / 6)
+SHORT = LOPSIDED.set({**NO_LOSS, "steps": 8000})
+SPLIT = {"kind": "partition", "groups": [[0, 1, 2], [3, 4, 5]], "at": 100}
+
+
+def kinds(explained):
+    return [finding.kind for finding in explained.details]
+
+
+@pytest.mark.parametrize(
+    ("changes", "landing", "say", "pace", "first"),
+    [
+        ({}, 68.3, (0.095, 0.238), 1, "biased"),
+        ({"agents.on_missing": "reuse"}, 33.37, EQUAL, 0.67, "slowed"),
+        (NO_LOSS, 33.37, EQUAL, 1, "healthy"),
+        ({**NO_LOSS, "network.loss": 0.3}, 33.3, EQUAL, 1, "healthy"),
+        ({**NO_LOSS, "network.delay": 5}, 33.38, EQUAL, 0.27, "slowed"),
+        (SLOW, 77.97, (0.085, 0.248), 1.05, "biased"),
+        ({**SLOW, "agents.step_size.clock": "time"}, 33.36, EQUAL, 0.80, "healthy"),
+        ({"population.sensitivity": [0.4] * 3 + [1.4] * 3}, None, (0.095, 0.238), 1, "unstable-by-network"),
+    ],
+)
+def test_reference_table(changes, landing, say, pace, first):
+    run = fast(LOPSIDED, changes)
+    explained = sw.explain(run)
+    assert explained.say == pytest.approx(np.repeat(say, 3), abs=0.01)
+    assert explained.pace == pytest.approx(pace, abs=0.02) and kinds(explained) == [first]
+    if landing is None:
+        assert explained.predicted_point is None and explained.effective_sensitivity == pytest.approx(
+            1.11, abs=0.01
+        )
+    else:
+        assert run.summary.theta_mean == pytest.approx([landing], rel=0.02)
+        assert explained.predicted_point == pytest.approx(run.summary.theta_mean, rel=0.02)
+    if first in ("biased", "unstable-by-network"):
+        cured = fast(run.scenario, explained.details[0].remedy).summary
+        assert cured.theta_mean == pytest.approx(cured.stable_point, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    "scenario", [sw.load("ring"), LOPSIDED.set({**NO_LOSS, "network.loss": 0.3})], ids=["ring", "even loss"]
+)
+def test_no_false_alarm_over_twenty_seeds(scenario):
+    assert [kinds(sw.explain(fast(scenario, {"seed": seed}))) for seed in range(20)] == [["healthy"]] * 20
+
+
+@pytest.mark.parametrize(
+    ("changes", "kind", "words"),
+    [
+        ({"steps": 100}, "on-its-way", "closing in"),
+        ({"steps": 20, "agents.step_size": 0.005}, "on-its-way", "closing in"),
+        ({"agents.step_size": 0.05}, "offset", "35.46"),
+        ({"network.delay": 5, "steps": 40_000}, "slowed", "0.27"),
+        ({"network.delay": 5, "agents.mode": "sync"}, "slowed", "waiting"),
+        ({"network.links": [{"receiver": [3, 4, 5], "loss": 0.6}]}, "biased", "2→3"),
+        (
+            {"agents.compute_time": [1, 1, 1, 1, 1, 4], "agents.step_size": 0.003},
+            "biased",
+            "agent 5 made only 25%",
+        ),
+        (
+            {
+                "agents.on_missing": "reuse",
+                "agents.reuse_for": 1e6,
+                "faults": [{"kind": "cut", "edges": [[0, 1]], "at": 5}],
+            },
+            "held",
+            "0→1",
+        ),
+        ({"population.sensitivity": 1.05}, "unstable", "1.05"),
+        ({"agents.step_size": 1.5}, "unstable", "overshoots"),
+        (
+            {"agents.step_size": 0.3, "population.sensitivity": [0, 0, 0, 1.8, 1.8, 1.8]},
+            "unstable-by-network",
+            "mixes too slowly",
+        ),
+        ({"faults": [SPLIT]}, "cut", "agents 0, 1, 2 at 10"),
+        ({"faults": [{"kind": "crash", "agents": list(range(6)), "at": 9}]}, "stalled", "crashed for good"),
+        ({"agents.algorithm": "tracking", "network.delay": 2}, "tracking-broken", "delay"),
+    ],
+)
+def test_each_kind_is_told_apart_and_its_remedy_removes_it(changes, kind, words):
+    run = fast(SHORT, changes)
+    finding = sw.explain(run).details[0]
+    assert finding.kind == kind and words in finding.text
+    assert finding.remedy
+    after = sw.explain(fast(run.scenario, finding.remedy)).details
+    assert not any(one.kind == kind and words in one.text for one in after) and (
+        kind == "slowed" or kind not in [one.kind for one in after]
+    )
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"faults": [{"kind": "cut", "edges": [[0, 1]], "at": 5}]},
+        {"network.links.1": {"sender": 2, "receiver": 3, "loss": 1.0}},
+        {"network.schedule": {"kind": "b-connected", "b": 2}, "network.reweight": True},
+    ],
+)
+def test_reuse_is_not_offered_where_it_would_do_harm(changes):
+    finding = sw.explain(fast(LOPSIDED, {"steps": 8000, **changes})).details[0]
+    assert finding.kind == "biased" and finding.remedy == {}
+
+
+def test_a_logistic_runs_predicted_point_is_where_it_lands():
+    population = {"kind": "leaf", "dimension": 3, "ridge": 0.05, "sensitivity": 0.1, "heterogeneity": 0.5}
+    run = fast(
+        LOPSIDED, {"population": population, "agents.batch": 16, "network.links.0.loss": 0.85, "seed": 1}
+    )
+    explained, landed = sw.explain(run), np.array(run.summary.theta_mean)
+    assert kinds(explained)[0] == "biased"
+    assert np.linalg.norm(explained.predicted_point - landed) < 0.2 * np.linalg.norm(
+        explained.stable_point - landed
+    )
+
+
+def test_without_a_log_it_says_what_it_can_and_how_to_get_the_rest():
+    explained = sw.explain(fast(LOPSIDED, {"record.events": "off"}))
+    assert explained.say is explained.predicted_point is None and not explained.healthy
+    assert "unequal links" in explained.findings[0] and "--set record.events=all" in explained.findings[0]
+    assert kinds(sw.explain(fast(SHORT, {"record.events": "off", "faults": [SPLIT]}))) == ["cut", "no-log"]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["tracking", "blind", "isolated", {"kind": "lazy", "every": 2}, {"kind": "local-steps", "every": 2}],
+    ids=str,
+)
+def test_other_rules_never_get_the_default_rules_answer(rule):
+    explained = sw.explain(fast(small({"agents.algorithm": rule})))
+    assert kinds(explained) == ["other-rule"]
+    assert (
+        explained.say
+        is explained.pace
+        is explained.effective_sensitivity
+        is explained.predicted_point
+        is None
+    )
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_any_run_gets_an_answer_whose_remedies_can_be_run(seed):
+    scenario = random_scenario(seed).set({"record.events": ("all", "all", "faults", "off")[seed % 4]})
+    explained = sw.explain(fast(scenario))
+    assert explained.findings and (explained.say is None or sum(explained.say) == pytest.approx(1))
+    for finding in explained.details:
+        assert sw.check(scenario.set(finding.remedy).set({"steps": 1})).agents == 6
+
+
+def test_a_run_whose_input_is_gone_still_gets_say_and_pace():
+    Path("data").mkdir()
+    Path("data/rows.csv").write_text("1,0\n2,1\n3,0\n4,1\n" * 5)
+    run = fast(small({"population": {"kind": "logistic", "file": "data/rows.csv"}}), out="run")
+    shutil.rmtree("data")
+    assert sw.explain(run).pace == pytest.approx(1) and "no-prediction" in kinds(sw.explain("run"))

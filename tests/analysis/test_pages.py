@@ -1,0 +1,144 @@
+import html
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import swaynet as sw
+from support import alike, fast, small, strict_json
+from swaynet import plots
+
+HOSTILE = [
+    "<script>document.title='run'</script>",
+    '"><img src=x>',
+    r"$\frac$",
+    "_hidden",
+    "=1+1",
+    "{{ 7 * 7 }}",
+]
+PROBE = """<script>addEventListener("load", () => { document.body.dataset.probe = JSON.stringify({
+  overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+  images: [...document.images].map(image => image.naturalWidth),
+  scripts: document.scripts.length, requests: performance.getEntriesByType("resource").length,
+  headings: [...document.querySelectorAll("h2")].map(heading => heading.textContent),
+  text: document.body.innerText,
+}) })</script>"""
+
+
+def in_chromium(page, width):
+    browser = (
+        shutil.which("chromium")
+        or shutil.which("chromium-browser")
+        or pytest.skip("Chromium is not installed")
+    )
+    probed = Path(f"probed-{width}.html").absolute()
+    probed.write_text(page.read_text(encoding="utf-8") + PROBE, encoding="utf-8")
+    flags = (
+        "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
+        "--disable-component-update --disable-sync"
+    )
+    flags += " --no-sandbox" * (hasattr(os, "geteuid") and os.geteuid() == 0)
+    command = [
+        browser,
+        *flags.split(),
+        f"--user-data-dir={probed}.profile",
+        f"--window-size={width},900",
+        "--dump-dom",
+        probed.as_uri(),
+    ]
+    dom = subprocess.run(command, capture_output=True, encoding="utf-8", check=True, timeout=120).stdout
+    return strict_json(html.unescape(re.search('data-probe="([^"]*)"', dom)[1]))
+
+
+@pytest.fixture
+def sweep():
+    vary = {"network.loss": [0, 0.2], "agents.step_size": [0.1, 0.3, 9]}
+    return sw.sweep(small({"population.variance": 1}), vary, seeds=3, workers=1)
+
+
+@pytest.mark.parametrize("width", [500, 1400])
+def test_a_runs_page_stands_alone_and_keeps_names_as_text(width):
+    run = fast(small({"name": HOSTILE[0], "network.topology": nx.cycle_graph(HOSTILE), "network.loss": 0.1}))
+    page = in_chromium(sw.report(run, "page.html"), width)
+    assert page["headings"] == ["Verdict", "Plots", "Tables", "Scenario"]
+    assert (page["overflow"], page["scripts"], page["requests"]) == (0, 1, 0)
+    assert len(page["images"]) == 5 and min(page["images"]) > 0
+    assert all(name in page["text"] for name in HOSTILE)
+
+
+def test_a_sweeps_page(sweep):
+    page = in_chromium(sw.report(sweep, "page.html"), 500)
+    assert (
+        page["overflow"] == 0
+        and len(page["images"]) == 5
+        and "18 runs in 6 cells: 12 finished, 6 diverged" in page["text"]
+    )
+
+
+def test_runs_side_by_side_show_the_settings_that_differ():
+    text = sw.report([fast(small()), fast(small({"network.loss": 0.25}))], "page.html").read_text(
+        encoding="utf-8"
+    )
+    assert "<td>network.loss</td><td>0</td><td>0.25</td>" in text and "agents.count" not in text
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        ({"steps": None, "until": 0}, "0 updates"),
+        ({"agents.step_size": 1e308}, "Diverged"),
+        ({"agents.step_size": 0, "agents.count": 1}, "1 agent"),
+        ({"record.events": "off", "faults": [{"kind": "crash", "agents": list(range(6))}]}, "Stalled"),
+        ({"population": {"kind": "leaf", "dimension": 9, "test_fraction": 0}}, "training accuracy"),
+    ],
+)
+def test_odd_runs_get_a_page(changes, words):
+    assert words in sw.report(fast(alike(changes)), "page.html").read_text(encoding="utf-8")
+
+
+def test_a_page_replaces_an_earlier_one_but_not_a_users_file():
+    run = fast(small({"record.events": "off"}))
+    Path("page.html").write_text("mine")
+    with pytest.raises(sw.InputError, match="--force"):
+        sw.report(run, "page.html")
+    sw.report(run, "page.html", force=True)
+    assert "Verdict" in sw.report(run, "page.html").read_text(encoding="utf-8")
+
+
+def lines_of(plot, source, **options):
+    ax = Figure().subplots()
+    assert plot(source, ax, **options) is ax
+    return {line.get_label(): line.get_xydata() for line in ax.lines}
+
+
+def test_convergence_draws_theory_only_where_it_applies():
+    run = fast(small({"agents.step_size": 1e-4}))
+    lines = lines_of(plots.plot_convergence, run)
+    assert lines["gap"][-1, 1] == run.summary.gap == pytest.approx(lines["gap, exact mean"][-1, 1])
+    assert lines["gap, Lemmas 3 and 4"][-1, 1] > run.summary.gap
+    assert not any("Lemma" in label for label in lines_of(plots.plot_convergence, fast(small())))
+    assert list(lines_of(plots.plot_convergence, fast(small({"network.loss": 0.1})))) == [
+        "gap",
+        "consensus error",
+    ]
+
+
+def test_decisions_show_each_agent_the_stable_point_and_the_faults():
+    run = fast(small({"faults": [{"kind": "crash", "agents": 2, "at": 5, "until": 9}]}))
+    ax = plots.plot_decisions(run, Figure().subplots())
+    np.testing.assert_allclose(
+        [line.get_ydata()[-1] for line in ax.lines], [*np.ravel(run.summary.theta), 100 / 3]
+    )
+    assert tuple(ax.collections[0].get_paths()[0].get_extents().intervalx) == (5, 9)
+
+
+def test_the_heat_map_marks_diverged_cells(sweep):
+    ax = plots.plot_heat_map(sweep, Figure().subplots())
+    assert [patch.get_xy() for patch in ax.patches] == [(-0.5, 1.5), (0.5, 1.5)]
+    assert ax.images[0].get_array()[0, 0] == pytest.approx(sweep.results["gap"][:3].mean())

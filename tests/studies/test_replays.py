@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+import swaynet as sw
+from support import events, fast, random_scenario, small
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_run_agrees_with_its_replay_on_the_other_engine(seed):
+    run = fast(random_scenario(seed), out="run")
+    found = sw.replay("run", engine="simpy")
+    assert found.agrees and found.events_compared == len(events(run))
+
+
+def test_the_first_event_that_differs_is_named(command):
+    fast(small(), out="run")
+    part = Path("run/events/part-0000000.parquet")
+    tampered = (pl.col("agent") == 2) & (pl.col("time") >= 7)
+    pl.read_parquet(part.read_bytes()).with_columns(
+        step_size=pl.when(tampered).then(0.5).otherwise("step_size")
+    ).write_parquet(part)
+    result = command("replay", "run", "--json")
+    stored, replayed = result.json["first_difference"].values()
+    assert result.status == 1 and "update at time 7" in result.err
+    assert (stored["agent"], stored["step_size"], replayed["step_size"]) == (2, 0.5, 0.1)
+
+
+def test_a_changed_input_is_named():
+    Path("edges.txt").write_text("0 1\n2 3\n4 5\n")
+    fast(small({"network.topology": {"file": "edges.txt"}, "record.events": "off"}), out="run")
+    Path("edges.txt").write_text("0 2\n1 3\n4 5\n")
+    found = sw.replay("run")
+    assert (
+        not found.agrees and "edges.txt has changed" in found.verdict and "theta" in found.differing_results
+    )
+
+
+def test_a_scripted_run_cannot_be_replayed():
+    with pytest.raises(sw.InputError, match="script"):
+        sw.replay(sw.Simulation(small()).run())

@@ -1,0 +1,41 @@
+import pytest
+
+import swaynet as sw
+from support import small
+
+UNSTABLE_ROW = sw.load("lopsided-loss").set({"population.sensitivity": [0.4] * 3 + [1.4] * 3})
+
+
+@pytest.mark.parametrize(("influence", "expected"), [("local", 1), ("all", 1 / 5)])
+def test_the_sensitivity_at_which_the_ring_loses_stability(influence, expected):
+    scenario = sw.load("ring").set({"population.sensitivity": 0.1, "population.influence": influence})
+    found = sw.threshold(scenario, "population.sensitivity", (0.05, 1.7), seeds=2, workers=1)
+    assert [found.low, found.threshold, found.high] == pytest.approx([expected] * 3, rel=0.01)
+    assert found.stable_side == "below"
+
+
+def test_the_loss_at_which_lopsided_links_lose_stability():
+    found = sw.threshold(UNSTABLE_ROW, "network.links.0.loss", (0, 0.6), workers=1)
+    assert found.low < found.threshold < found.high and found.threshold == pytest.approx(0.33, abs=0.01)
+
+
+def test_a_step_size_that_overshoots():
+    # The alternating mode of an even ring has the eigenvalue −1/3 − γ(1 − ε).
+    scenario = small({"population.sensitivity": 0.5, "steps": None, "until": 2000})
+    assert sw.threshold(scenario, "agents.step_size", (0.1, 3), seeds=1).threshold == pytest.approx(
+        4 / 3, rel=0.01
+    )
+
+
+def test_a_whole_number_is_bisected_in_whole_numbers():
+    scenario = sw.load("all-influence").set({"steps": 500, "population.sensitivity": 0.18})
+    found = sw.threshold(scenario, "agents.count", (3, 60), seeds=1)
+    assert (found.low, found.high) == (30, 31)
+
+
+@pytest.mark.parametrize(("between", "side"), [((0, 0.5), "both stable"), ((1.2, 3), "both unstable")])
+def test_both_ends_on_one_side(between, side):
+    found = sw.threshold(
+        small({"steps": 5000, "population.variance": 1}), "population.sensitivity", between, seeds=1
+    )
+    assert found.threshold is found.low is found.high is None and side in found.verdict
