@@ -24,13 +24,15 @@ def kernel(function: Function) -> Function:
 
 
 def outlined_kernel(function: Function) -> Function:
-    """A kernel that is long or rarely needed: kept out of line, so that hot loops stay small."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    """A kernel that is long or rarely needed, and so is not forced into its callers' hot loops."""
+    return cast(Function, numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
 def vector_kernel(function: Function) -> Function:
     """A kernel whose sums may be reordered, which lets the processor do them several at a time."""
-    compiler = numba.njit(fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, **_OPTIONS)
+    compiler = numba.njit(
+        forceinline=False, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, **_OPTIONS
+    )
     return cast(Function, compiler(function))
 
 
