@@ -1,11 +1,13 @@
 """What each agent did: its updates and waits, how old its information was, and its decisions."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
 from swaynet.analysis.reading import logged_run, quantile_of_counts, summed
 from swaynet.primitives.errors import InputError
-from swaynet.records.run import RunLike
+from swaynet.records.run import Run, RunLike
 
 _IS_UPDATE = pl.col("event") == "update"
 
@@ -46,35 +48,37 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
 def staleness(run: RunLike) -> pl.DataFrame:
     """How often each agent used a value of each staleness.
 
-    When update k uses version v, the staleness is k − 1 − v: 0 in lock-step, and below 0 for a
-    neighbour that is ahead.
+    A value's staleness is how many newer versions its sender had made by then: 0 in lock-step. Unlike a
+    difference of version numbers, it keeps its meaning when speeds differ or an agent has been down.
     """
-    pieces = (
-        part.drop_nulls("used_versions")
-        .explode("used_versions")
-        .drop_nulls("used_versions")
-        .group_by("agent", staleness=pl.col("version") - 1 - pl.col("used_versions"))
-        .len("count")
-        for part in logged_run(run, "Staleness").event_parts(["agent", "version", "used_versions"])
-    )
-    return summed(
-        pieces, ["agent", "staleness"], {"agent": pl.Int32, "staleness": pl.Int64, "count": pl.Int64}
-    )
+    schema = {"agent": pl.Int32, "staleness": pl.Int64, "count": pl.Int64}
+    return summed(_staleness_counts(logged_run(run, "Staleness")), ["agent", "staleness"], schema)
+
+
+def _staleness_counts(run: Run) -> Iterator[pl.DataFrame]:
+    latest = np.zeros(len(run.summary.agents), np.int64)  # each agent's version before the piece in hand
+    for piece in run.instants(["tick", "agent", "version", "used_peers", "used_versions"]):
+        updates = piece.drop_nulls()
+        uses = updates.explode("used_peers", "used_versions").drop_nulls()
+        made = updates.select("tick", used_peers="agent", newest="version")
+        known = uses.join_asof(
+            made, on="tick", by="used_peers", allow_exact_matches=False, check_sortedness=False
+        )
+        newest = pl.coalesce("newest", pl.Series(latest[known["used_peers"].to_numpy()]))
+        yield known.group_by("agent", staleness=newest - pl.col("used_versions")).len("count")
+        np.maximum.at(latest, updates["agent"].to_numpy(), updates["version"].to_numpy())
 
 
 def decisions(run: RunLike, coordinate: int = 0, points: int = 500) -> pl.DataFrame:
-    """One coordinate of each agent's decision: its last value in each of `points` equal spans of time."""
+    """One coordinate of each agent's decision: its first update, and its last in each of `points` spans."""
     opened = logged_run(run, "Following the decisions")
     dimension = len(opened.summary.theta_mean)
     if not opened.scenario.settings.record.theta:
         raise InputError("This run's log holds no decisions: run it again with --set record.theta=true.")
     if not 0 <= coordinate < dimension:
         raise InputError(f"--coordinate: got {coordinate}. Give one from 0 to {dimension - 1}.")
-    span = (
-        (pl.col("time") * points / max(opened.summary.time, np.finfo(float).tiny * points))
-        .ceil()
-        .alias("span")
-    )
+    position = pl.col("time") * points / max(opened.summary.time, 1e-9)
+    span = pl.when(pl.col("version") > 1).then(position.ceil()).otherwise(0).alias("span")
     thinned = pl.DataFrame(
         schema={"agent": pl.Int32, "time": pl.Float64, "theta": pl.Float64, "span": pl.Float64}
     )
@@ -82,7 +86,7 @@ def decisions(run: RunLike, coordinate: int = 0, points: int = 500) -> pl.DataFr
         part.drop_nulls("theta")
         .select("agent", "time", pl.col("theta").list.get(coordinate), span)
         .unique(["agent", "span"], keep="last", maintain_order=True)
-        for part in opened.event_parts(["agent", "time", "theta"])
+        for part in opened.event_parts(["agent", "time", "version", "theta"])
     ]
     merged = pl.concat([thinned, *pieces]).unique(["agent", "span"], keep="last", maintain_order=True)
     return merged.drop("span").sort("agent", "time")

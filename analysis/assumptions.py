@@ -2,8 +2,8 @@
 
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
-from swaynet.analysis.wording import number
 from swaynet.network.schedules import Matching
+from swaynet.primitives.wording import number
 from swaynet.records.summary import Record
 from swaynet.scenarios.model import Model
 

@@ -32,10 +32,10 @@ def rates(run: RunLike, from_step: float | None = None) -> pl.DataFrame:
 def time_to_gap(run: RunLike, *targets: float) -> pl.DataFrame:
     """For each target, the time, steps, updates and messages `sent` after which the gap stayed within it.
 
-    They are those of a row of the metrics, and null if the run ended above the target.
+    They are interpolated between rows of the metrics, and null if the run ended above the target.
     """
     metrics = open_run(run).metrics
-    schema = {"target": pl.Float64(), **{name: metrics.schema[name] for name in _COSTS}}
+    schema = dict.fromkeys(("target", *_COSTS), pl.Float64)
     return pl.DataFrame(
         [{"target": target, **first_reaching(metrics, target)} for target in targets], schema=schema
     )
@@ -43,9 +43,16 @@ def time_to_gap(run: RunLike, *targets: float) -> pl.DataFrame:
 
 def first_reaching(metrics: pl.DataFrame, target: float) -> dict[str, Any]:
     """A gap that only dips, as when the decisions pass through the stable point, has not reached it."""
-    outside = np.flatnonzero(~(metrics["gap"].to_numpy() <= target))
-    row = int(outside[-1]) + 1 if len(outside) else 0
-    return {name: metrics[name][row] if row < len(metrics) else None for name in _COSTS}
+    gaps = metrics["gap"].to_numpy()
+    outside = np.flatnonzero(~(gaps <= target))
+    if not len(outside):
+        return {name: float(metrics[name][0]) for name in _COSTS}
+    row = int(outside[-1])
+    if row == len(gaps) - 1:
+        return dict.fromkeys(_COSTS)
+    before, after = gaps[row : row + 2]
+    share = np.log(before / target) / np.log(before / after) if 0 < after < before < np.inf else 1.0
+    return {name: float(np.interp(share, [0, 1], metrics[name][row : row + 2])) for name in _COSTS}
 
 
 def log_slope(steps: np.ndarray, values: np.ndarray) -> float:

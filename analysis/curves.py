@@ -8,10 +8,10 @@ import polars as pl
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.settings import StepSize
-from swaynet.analysis.wording import number
 from swaynet.network.schedules import Matching
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import to_time
+from swaynet.primitives.wording import number
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import ScenarioLike, load

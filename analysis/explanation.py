@@ -3,7 +3,7 @@
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.findings import bias, breakdowns, instability, progress, scope
 from swaynet.analysis.findings.finding import Finding
-from swaynet.analysis.wording import percent, point
+from swaynet.primitives.wording import percent, point
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
 

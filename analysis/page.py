@@ -11,7 +11,7 @@ import jinja2
 import polars as pl
 
 from swaynet.analysis.plots.style import MADE_BY
-from swaynet.analysis.wording import cell_label
+from swaynet.primitives.wording import cell_label
 from swaynet.records.overwriting import prepare_file
 from swaynet.records.store import write_atomically
 

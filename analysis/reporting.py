@@ -21,8 +21,8 @@ from swaynet.analysis.plots.saving import Plot, drawn
 from swaynet.analysis.reading import has_full_log
 from swaynet.analysis.sweep_tables import sweep_tables, sweep_verdict
 from swaynet.analysis.verdict import verdict
-from swaynet.analysis.wording import cell_label, number, point
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.wording import cell_label, number, point
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
 from swaynet.records.sweep import Sweep, open_results

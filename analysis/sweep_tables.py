@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from swaynet.analysis.comparison import RULE_KEY, cell_means, paired_differences
-from swaynet.analysis.wording import cell_label, counted, number
+from swaynet.primitives.wording import cell_label, counted, number
 from swaynet.records.sweep import FAILED, Sweep
 
 

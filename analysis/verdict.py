@@ -2,7 +2,7 @@
 
 import math
 
-from swaynet.analysis.wording import counted, number, percent, point
+from swaynet.primitives.wording import counted, number, percent, point
 from swaynet.records.summary import Summary
 
 _AGREEMENT = 0.05  # of the mean decision's size
@@ -57,6 +57,8 @@ def _landing(summary: Summary) -> str:
 def _agreement(summary: Summary) -> str:
     if summary.consensus_error is None or None in summary.theta_mean:
         return "The agents do not agree."
+    if summary.status == "diverged":
+        return f"The agents have no point to agree on (consensus error {number(summary.consensus_error, 3)})."
     spread = math.sqrt(summary.consensus_error)
     agree = spread <= _AGREEMENT * math.hypot(*summary.theta_mean) or spread < 1e-6
     return (

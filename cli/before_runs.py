@@ -42,7 +42,7 @@ def check(source: Source, changes: Changes = None, as_json: Json = False) -> Non
 
 
 def _facts(facts: Any) -> Iterator[tuple[str, str]]:
-    from swaynet.analysis.wording import counted, number, point
+    from swaynet.primitives.wording import counted, number, point
 
     def rate(name: str) -> str:
         return f"{'=' if facts[f'{name}_is_exact'] else '≤'} {number(facts[name], 6)}"
@@ -114,7 +114,7 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
 
 
 def _bounds(facts: Any) -> Iterator[str]:
-    from swaynet.analysis.wording import number
+    from swaynet.primitives.wording import number
 
     if facts.bound_applies:
         last = facts.bounds

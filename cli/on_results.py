@@ -40,7 +40,7 @@ def events(
 
 def explain(run: RunFolder, as_json: Json = False) -> None:
     """Say what the network did to a run's result, why, and what to do."""
-    from swaynet.analysis.wording import number, point
+    from swaynet.primitives.wording import number, point
 
     found = swaynet.explain(run)
     lines = ["\n\n".join(found.findings)]

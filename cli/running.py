@@ -78,7 +78,7 @@ def sweep(
     """
     from swaynet.analysis.comparison import RULE_KEY, cell_means, paired_differences
     from swaynet.analysis.sweep_tables import sweep_tables, sweep_verdict
-    from swaynet.analysis.wording import cell_label
+    from swaynet.primitives.wording import cell_label
     from swaynet.scenarios.assignments import parse_variation
 
     scenario, varied = scenario_from(source, changes), dict(map(parse_variation, vary or ()))

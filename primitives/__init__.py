@@ -1,1 +1,1 @@
-"""Ticks, keyed draws, durations, messages and errors: what every layer builds on."""
+"""Ticks, keyed draws, durations, messages, errors and wording: what every layer builds on."""

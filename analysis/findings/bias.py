@@ -4,8 +4,8 @@ import numpy as np
 
 from swaynet.analysis.evidence import CLOSE, Evidence
 from swaynet.analysis.findings.finding import Finding, Remedy, agent_names
-from swaynet.analysis.wording import number, percent, point
 from swaynet.primitives.errors import first_few
+from swaynet.primitives.wording import number, percent, point
 from swaynet.theory.stable_point import repels
 
 _MORE = 1.1  # a ratio below which two counts are taken as alike

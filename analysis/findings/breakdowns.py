@@ -4,8 +4,8 @@ import numpy as np
 
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.findings.finding import Finding, Remedy, agent_names
-from swaynet.analysis.wording import number, point
 from swaynet.primitives.errors import first_few
+from swaynet.primitives.wording import number, point
 
 
 def stalled(evidence: Evidence) -> Finding | None:

@@ -4,8 +4,8 @@ import numpy as np
 
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.findings.finding import Finding, Remedy, smaller_step
-from swaynet.analysis.wording import number, point
 from swaynet.network.weights import mixing_matrix
+from swaynet.primitives.wording import number, point
 from swaynet.scenarios.schema.population import Spread
 
 _MOST_AGENTS = 500

@@ -6,8 +6,8 @@ import numpy as np
 
 from swaynet.analysis.evidence import CLOSE, Evidence
 from swaynet.analysis.findings.finding import Finding, Remedy, longer_run, smaller_step
-from swaynet.analysis.wording import number, percent, point
 from swaynet.primitives.structs import Floats
+from swaynet.primitives.wording import number, percent, point
 
 _SLOW = 0.75
 _APART = 0.1  # of the stable point's size

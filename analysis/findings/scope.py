@@ -4,7 +4,7 @@ from swaynet.agents.rules.tracking import Tracking
 from swaynet.analysis.evidence import CLOSE, Evidence
 from swaynet.analysis.findings.finding import Finding
 from swaynet.analysis.reading import HOW_TO_LOG, has_full_log
-from swaynet.analysis.wording import percent, point
+from swaynet.primitives.wording import percent, point
 from swaynet.scenarios.traits import rule_name, threats_to_tracking
 
 

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from swaynet.analysis.agents import decisions
-from swaynet.analysis.plots.style import BLUE, COLOURS, axes, legend, line_style, literal
+from swaynet.analysis.plots.style import BLUE, COLOURS, SCALE, axes, legend, line_style, literal
 from swaynet.analysis.reading import has_full_log
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, RunLike, open_run
@@ -63,14 +63,14 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     agents = [path["agent"][0] for path in by_agent]
     if len(names) <= _MOST_NAMED:
         for agent, line in zip(agents, lines, strict=True):
-            ax.plot(*line.T, **line_style(agent), linewidth=1.3, label=literal(names[agent], 20))
+            ax.plot(*line.T, **line_style(agent), linewidth=1.3, label=literal(f"agent {names[agent]}", 24))
         return
     gains, crowded = run.agents["gain"].to_numpy()[agents], len(names) > 100
     bundle = LineCollection(
         lines, linewidths=0.4 if crowded else 0.9, alpha=0.5 if crowded else 0.9, rasterized=crowded
     )
     if len(gains) and np.ptp(gains) > 0:
-        bundle.set(array=gains, cmap="viridis")
+        bundle.set(array=gains, cmap=SCALE)
         ax.figure.colorbar(bundle, ax=ax, label="the agent's gain")
     else:
         bundle.set_color(BLUE)

@@ -7,6 +7,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.patheffects import withStroke
 
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.plots.style import RED, axes, literal
@@ -71,6 +72,7 @@ def plot_graph(run: RunLike, ax: Axes | None = None, *, say: Sequence[float] | N
             offset,
             textcoords="offset points",
             ha="center",
+            path_effects=[withStroke(linewidth=2.5, foreground="white")],
             fontsize=9 if graph.count < 15 else 6.5,
         )
     ax.set(aspect="equal", adjustable="datalim")

@@ -14,8 +14,8 @@ from swaynet.analysis.reading import logged_run
 from swaynet.records.export import event_filter
 from swaynet.records.run import RunLike
 
-_USUAL_AGENTS = 12
-_USUAL_PERIODS = 12
+_USUAL_AGENTS = 8
+_USUAL_PERIODS = 8
 _MOST_EVENTS = 5000
 _MOST_BARS = 60
 
@@ -27,7 +27,7 @@ def plot_messages(
     between: tuple[float, float] | None = None,
     agents: Sequence[int | str] = (),
 ) -> Axes:
-    """A space-time diagram. By default it shows the first 12 agents, over the first 12 periods."""
+    """A space-time diagram. By default it shows the first 8 agents, over the first 8 periods."""
     opened = logged_run(run, "A diagram of the messages")
     names = opened.summary.agents
     start, end = between or (0.0, _USUAL_PERIODS * (opened.scenario.settings.network.period or 1))
@@ -43,9 +43,13 @@ def plot_messages(
 
     ax = axes(ax, "time", "agent" if len(shown) == len(names) else f"{len(shown)} of {len(names):,} agents")
     ax.hlines(range(len(shown)), start, end, color="0.88", linewidth=0.8, zorder=0)
-    flights = delivered.select("sent_at", "sender", "time", "receiver").to_numpy().reshape(-1, 2, 2)
+    flights = (
+        delivered.select("sent_at", "sender", "time", "receiver").to_numpy().astype(float).reshape(-1, 2, 2)
+    )
     ax.add_collection(
-        LineCollection(list(flights), colors=BLUE, linewidths=0.8, alpha=0.7, label="delivered")
+        LineCollection(
+            _bowed(flights, (end - start) / 40), colors=BLUE, linewidths=0.8, alpha=0.7, label="delivered"
+        )
     )
     ax.plot(updates["time"], updates["agent"], "o", color="black", markersize=3.5, label="update")
     if len(dropped):
@@ -69,10 +73,21 @@ def plot_messages(
     return ax
 
 
+def _bowed(flights: np.ndarray, bow: float) -> list[np.ndarray]:
+    """Instant messages would all lie on one line, so they curve: right going down, left going up."""
+    along = np.linspace(0, 1, 13)
+    lines = flights[:, :1] + along[:, None] * (flights[:, 1:] - flights[:, :1])
+    duration, direction = (flights[:, 1] - flights[:, 0]).T
+    lines[:, :, 0] += np.outer(
+        (duration < bow) * np.sign(direction) * np.abs(direction) ** 0.5, 2 * bow * along * (1 - along)
+    )
+    return list(lines)
+
+
 def plot_staleness(run: RunLike, ax: Axes | None = None) -> Axes:
     """How many versions behind the values were that agents used. It is 0 in lock-step."""
     counts = staleness(run)
-    ax = axes(ax, "staleness (versions behind the user of the value)", "share of values used")
+    ax = axes(ax, "staleness (newer versions that the sender had made)", "share of values used")
     if counts.is_empty():
         remark(ax, "No agent used a neighbour's value.")
         return ax

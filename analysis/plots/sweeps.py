@@ -20,8 +20,8 @@ from swaynet.analysis.plots.style import (
     positive,
     remark,
 )
-from swaynet.analysis.wording import cell_label, number
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.wording import cell_label, number
 from swaynet.records.sweep import Sweep, SweepLike, open_sweep
 
 _MOST_LINES = 12

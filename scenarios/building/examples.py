@@ -10,6 +10,7 @@ from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_STATE, refuse_above
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.files.sheet import loosely
 from swaynet.scenarios.files.tables import Table, read_table
 from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.population import ByColumn, LogisticSection
@@ -158,12 +159,11 @@ def _categories(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[Ints,
         values, codes = np.unique(column[kept], return_inverse=True)
         return codes, [_number_name(value) for value in values]
     cells = column.filter(kept)
-    folded = cells.str.to_lowercase()
-    firsts = folded.arg_unique()
-    spelling = dict(zip(folded.gather(firsts), cells.gather(firsts), strict=True))
-    order = sorted(spelling, key=natural_key)
-    codes = folded.cast(pl.Enum(order)).to_physical().to_numpy().astype(np.int64)
-    return codes, [spelling[name] for name in order]
+    distinct = cells.unique(maintain_order=True).to_list()
+    spelling = {loosely(name): name for name in reversed(distinct)}
+    order = {name: code for code, name in enumerate(sorted(spelling, key=natural_key))}
+    coded = cells.replace_strict(distinct, [order[loosely(name)] for name in distinct], return_dtype=pl.Int64)
+    return coded.to_numpy(), [spelling[name] for name in order]
 
 
 def _number_name(value: float | str) -> str:

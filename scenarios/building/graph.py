@@ -10,6 +10,7 @@ from swaynet.network.topologies import FAMILIES
 from swaynet.primitives.draws import TOPOLOGY, generator
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_AGENTS, MAX_EDGES, refuse_above
+from swaynet.primitives.wording import counted
 from swaynet.scenarios.building.lookup import find_agent
 from swaynet.scenarios.files.graphs import GraphRecords, read_graph
 from swaynet.scenarios.files.inputs import Inputs
@@ -45,7 +46,9 @@ def given_graph(settings: Settings, inputs: Inputs, remarks: Remarks) -> GraphRe
     if isinstance(schedule, TraceSchedule):
         if topology != Plain(kind="ring"):
             remarks.warnings.append(f"{_KEY} has no effect: a trace's contacts are the graph.")
-        records, source, origin = trace_of(schedule, inputs).graph, schedule, "The trace"
+        trace = trace_of(schedule, inputs)
+        records, source = trace.graph, schedule
+        origin = f"The trace (it lasts {np.ptp(trace.times) / schedule.window:,.4g} windows)"
     elif isinstance(topology, GraphFile):
         file = inputs.read(topology.file, f"{_KEY}.file")
         records, source, origin = (
@@ -160,8 +163,8 @@ def _note_simplification(
     loops = int((records.pairs[:, 0] == records.pairs[:, 1]).sum())
     repeats = len(records.pairs) - loops - len(graph.edges)
     traced = isinstance(source, TraceSchedule)
-    changes = [f"merged {repeats:,} repeated edges"] if repeats and not traced else []
-    changes += [f"dropped {loops:,} self-loops"] if loops else []
+    changes = [f"merged {counted(repeats, 'repeated edge')}"] if repeats and not traced else []
+    changes += [f"dropped {counted(loops, 'self-loop')}"] if loops else []
     if changes or not isinstance(source, EdgeList):
         contacts = f"{len(records.pairs):,} contacts, " if traced else ""
         sizes = f"{origin}: {contacts}{graph.count:,} nodes, {len(graph.edges):,} edges"

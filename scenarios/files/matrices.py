@@ -8,7 +8,7 @@ import numpy as np
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import FloatRows
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.files.numbers import is_number, mostly_numbers
+from swaynet.scenarios.files.numbers import is_empty, is_number
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 
@@ -58,7 +58,8 @@ def read_matrix(file: InputFile) -> Matrix:
         top, body = first_row, body.keep(np.arange(len(body)) > 0)
     side = body.column(columns[0])
     labels = None
-    if len(columns) == len(body) + 1 and (not mostly_numbers(side) or top or _counts_up(side.to_list())):
+    worded = (~is_number(side) & ~is_empty(side)).sum() > len(side) / 2
+    if worded or (len(columns) == len(body) + 1 and (top or _counts_up(side.to_list()))):
         labels, columns = side.to_list(), columns[1:]
     short = np.flatnonzero(body.widths < columns[-1])  # the last row's diagonal may be left out
     if len(short):

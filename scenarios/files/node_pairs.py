@@ -8,7 +8,7 @@ import polars as pl
 from swaynet.network.graph import natural_key
 from swaynet.primitives.structs import IntRows
 from swaynet.scenarios.files.numbers import mostly_numbers
-from swaynet.scenarios.files.sheet import Sheet
+from swaynet.scenarios.files.sheet import Sheet, loosely
 
 _END = r"(node|agent|person|user|vertex|site|city|host|id|name)?"
 SENDER_WORD = re.compile(rf"{_END}(source|src|from|sender|start|origin|u|i|a|1){_END}")
@@ -52,10 +52,11 @@ def node_pairs(sheet: Sheet, columns: tuple[int, int], case_sensitive: bool) -> 
     names = sorted(pl.concat(ends).unique(), key=natural_key)
     spellings: dict[str, str] = {}
     for name in () if case_sensitive else names:
-        other = spellings.setdefault(name.casefold(), name)
+        other = spellings.setdefault(loosely(name), name)
         if other != name:
             raise sheet.file.error(
-                f"{name!r} and {other!r} differ only in letter case. Spell them alike if they are one node, "
+                f"{name!r} and {other!r} differ only in letter case, width or a full stop. "
+                "Spell them alike if they are one node, "
                 "or set case_sensitive = true beside file if they are two.",
                 sheet.lines[((ends[0] == name) | (ends[1] == name)).arg_true()[0]],
             )

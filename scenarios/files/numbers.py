@@ -27,9 +27,11 @@ def mostly_numbers(cells: pl.Series) -> bool:
     return 2 * int(is_number(cells).sum()) > int((~is_empty(cells)).sum())
 
 
-def parse_numbers(file: InputFile, columns: list[pl.Series], lines: np.ndarray) -> list[Floats]:
+def parse_numbers(
+    file: InputFile, columns: list[pl.Series], lines: np.ndarray, semicolons: bool
+) -> list[Floats]:
     """Each column as floats, with NaN for an empty cell. One decimal mark holds for all of them."""
-    marks = _marks(file, columns, lines)
+    marks = _marks(file, columns, lines, semicolons)
     parsed = []
     for cells in columns:
         empty = is_empty(cells)
@@ -50,9 +52,9 @@ def parse_numbers(file: InputFile, columns: list[pl.Series], lines: np.ndarray) 
     return parsed
 
 
-def _marks(file: InputFile, columns: list[pl.Series], lines: np.ndarray) -> dict[str, str]:
+def _marks(file: InputFile, columns: list[pl.Series], lines: np.ndarray, semicolons: bool) -> dict[str, str]:
     """What to do with commas and points: one is the decimal mark, and the other groups thousands."""
-    if not any(cells.str.contains(",", literal=True).any() for cells in columns):
+    if not semicolons and not any(cells.str.contains(",", literal=True).any() for cells in columns):
         return {}
 
     def first(pattern: str, unless: str = "$^") -> tuple[str, int] | None:
@@ -76,6 +78,16 @@ def _marks(file: InputFile, columns: list[pl.Series], lines: np.ndarray) -> dict
         raise file.error(
             f"the comma in {unsure[0]!r} could mark decimals or thousands. "
             "Save the numbers with a decimal point and no thousands separator.",
+            unsure[1],
+        )
+    # Semicolons come from places where 1.787 among whole numbers is a thousand and more.
+    unsure = first(r"\.") if semicolons and not point and not first(",") else None
+    if unsure and any(
+        cells.str.contains(r"\.").any() and cells.str.contains(r"^-?[1-9]\d*$").any() for cells in columns
+    ):
+        raise file.error(
+            f"the point in {unsure[0]!r} could mark decimals or thousands. "
+            "Save the numbers without a thousands separator, or with commas between the cells.",
             unsure[1],
         )
     return {",": ""}

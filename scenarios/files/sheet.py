@@ -4,6 +4,7 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -32,6 +33,7 @@ class Sheet:
     widths: np.ndarray
     header: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    separator: str | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -45,7 +47,9 @@ class Sheet:
         return self.cells.to_series(index).alias(repr(named) if named else str(index))
 
     def numbers(self, indices: Iterable[int]) -> list[Floats]:
-        return parse_numbers(self.file, [self.column(index) for index in indices], self.lines)
+        return parse_numbers(
+            self.file, [self.column(index) for index in indices], self.lines, self.separator == ";"
+        )
 
     def require_rectangle(self) -> None:
         width = self.cells.width
@@ -58,6 +62,11 @@ class Sheet:
                 "Correct or remove it.",
                 self.lines[row],
             )
+
+
+def loosely(name: str) -> str:
+    """What is left of a name without its letter case, width and final full stop."""
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def find_column(file: InputFile, names: Iterable[str], wanted: int | str, key: str) -> int:
@@ -79,9 +88,10 @@ def find_column(file: InputFile, names: Iterable[str], wanted: int | str, key: s
 
 
 def read_sheet(file: InputFile) -> Sheet:
-    text = file.text()
+    text = unicodedata.normalize("NFC", file.text())  # macOS stores an accent apart from its letter
     sample = itertools.islice((line for line in _lines(text) if line.strip()), _SAMPLE_ROWS)
-    rows = _rows(file, _lines(text), _separator(file, list(sample)))
+    separator = _separator(file, list(sample))
+    rows = _rows(file, _lines(text), separator)
     widths: list[int] = []
     chunks, lines = [], []
     while chunk := list(
@@ -94,7 +104,7 @@ def read_sheet(file: InputFile) -> Sheet:
     if not chunks:
         raise file.error("the file has no rows. Give a file with data in it.")
     cells = pl.concat(chunks, how="diagonal").fill_null("")
-    return _without_margins(Sheet(file, cells, np.array(lines), np.array(widths)))
+    return _without_margins(Sheet(file, cells, np.array(lines), np.array(widths), separator=separator))
 
 
 def split_header(sheet: Sheet, given: bool | None, guess: Callable[[Sheet], bool]) -> Sheet:
@@ -147,6 +157,7 @@ def _lines(text: str) -> Iterator[str]:
 def _rows(file: InputFile, lines: Iterable[str], separator: str | None) -> Iterator[tuple[int, list[str]]]:
     if separator is None:
         for number, line in enumerate(lines, 1):
+            line = line.rstrip(",; \t\n")
             words = _WORD.findall(re.split(r"\s#(?:\s|$)", line)[0] if '"' not in line else line)
             if words:
                 yield number, [quoted.replace('""', '"').strip() or bare for quoted, bare in words]

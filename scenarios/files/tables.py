@@ -15,7 +15,7 @@ from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.files.numbers import is_number, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet, split_header
 
-_LIBSVM_ROW = re.compile(rb"^[ \t]*[-+\d.]+([ \t]+\d+:[-+\d.eE]+)+[ \t]*(#.*)?\r?$", re.MULTILINE)
+_LIBSVM_ROW = re.compile(rb"^[ \t]*[-+\d.]+([ \t]+\d+:[-+\d.eE]+)+[ \t]*(#.*)?$", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Table:
 def read_table(file: InputFile, header: bool | None, categorical: tuple[int | str, ...]) -> Table:
     if file.data.startswith(b"PAR1"):
         return _read_parquet(file, categorical)
-    if _LIBSVM_ROW.search(file.data[:1_000_000]):
+    if _LIBSVM_ROW.search(file.data[:1_000_000].replace(b"\r", b"\n")):
         return _read_libsvm(file)
     sheet = split_header(read_sheet(file), header, _starts_with_header)
     sheet.require_rectangle()

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -96,7 +96,7 @@ def _join_date_and_clock(sheet: Sheet) -> Sheet:
         pl.when(split).then(pl.nth(k + 1)).otherwise(pl.nth(k)) for k in range(1, sheet.cells.width - 1)
     ]
     cells = sheet.cells.select(column.alias(str(index)) for index, column in enumerate(joined))
-    return Sheet(sheet.file, cells, sheet.lines, sheet.widths - split.to_numpy())
+    return replace(sheet, cells=cells, widths=sheet.widths - split.to_numpy())
 
 
 def _seconds(sheet: Sheet, cells: pl.Series, day_first: bool | None) -> Floats:

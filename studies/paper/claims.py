@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 
 from swaynet.analysis.comparison import half_width
-from swaynet.analysis.wording import number
 from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.wording import number
 
 HOLDS, DIFFERS, UNJUDGED = "holds", "differs", "cannot be judged"
 _RESAMPLES = 2000

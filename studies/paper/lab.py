@@ -46,6 +46,8 @@ class Lab:
     force: bool
     spambase: Path | None
     progress: Progress | None = None
+    sweeps_planned: int = 1
+    sweeps_done: int = 0
 
     def sweep(
         self, name: str, scenario: Scenario, vary: Mapping[str, Sequence[Any]], steps: int, seeds: int
@@ -58,11 +60,16 @@ class Lab:
             workers=self.workers.count,
             cluster=self.workers.cluster,
             force=self.force,
-            progress=self.progress,
+            progress=self._report,
         )
+        self.sweeps_done += 1
         for error in done.results.filter(status=FAILED)["error"]:
             raise InputError(f"A run of {name} failed: {error}. The same command tries it again.")
         return done
+
+    def _report(self, share: float) -> None:
+        if self.progress is not None:
+            self.progress(min((self.sweeps_done + share) / self.sweeps_planned, 1))
 
     def steps(self, full: int) -> int:
         return full // _QUICK_SHARE if self.quick else full

@@ -1,6 +1,5 @@
 """The paper's experiments in one call, and the page that sets its claims beside the measurements."""
 
-import functools
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -22,12 +21,13 @@ from swaynet.studies.paper.leaf import leaf
 from swaynet.studies.paper.spam import spam, spam_scenario
 from swaynet.studies.workers import Workers
 
-EXPERIMENTS: dict[str, Callable[[Lab], Outcome]] = {
-    "gaussian": gaussian,
-    "spam": spam,
-    "leaf": leaf,
-    "b-connected": b_connected,
-    "all-influence": all_influence,
+# Each with its number of sweeps, for the progress bar.
+EXPERIMENTS: dict[str, tuple[Callable[[Lab], Outcome], int]] = {
+    "gaussian": (gaussian, 3),
+    "spam": (spam, 1),
+    "leaf": (leaf, 2),
+    "b-connected": (b_connected, 1),
+    "all-influence": (all_influence, 2),
 }
 _MARKER = "reproduction.json"
 _METHOD = (
@@ -62,10 +62,8 @@ def reproduce(
     page = check_page_path(folder / "index.html", force=False)
     marker = {"format_version": FORMAT_VERSION, "versions": versions()}
     write_atomically(folder / _MARKER, strict_json(marker).encode())
-    outcomes = {}
-    for place, name in enumerate(names):
-        lab.progress = progress and functools.partial(_advance, progress, place, len(names))
-        outcomes[name] = EXPERIMENTS[name](lab)
+    lab.progress, lab.sweeps_planned = progress, sum(EXPERIMENTS[name][1] for name in names)
+    outcomes = {name: EXPERIMENTS[name][0](lab) for name in names}
     claims = [
         Record(
             experiment=name,
@@ -103,10 +101,6 @@ def _chosen(experiment: str | None, lab: Lab) -> tuple[list[str], list[str]]:
         names.remove("spam")
         notes.append(f"Skipped spam: {missing}")
     return names, notes
-
-
-def _advance(progress: Progress, place: int, count: int, share: float) -> None:
-    progress((place + share) / count)
 
 
 def _sections(outcomes: dict[str, Outcome], notes: list[str]) -> list[Section]:

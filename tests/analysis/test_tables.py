@@ -35,17 +35,19 @@ def test_link_statistics(run):
 
 
 def test_agent_statistics(run):
+    every_update = events(run, "update")["agent", "tick"].rows()
     for agent in analysis.agent_statistics(run).iter_rows(named=True):
         own = events(run).filter(agent=agent["agent"])
         updates = own.filter(event="update")
         ages = [
-            version - 1 - used
-            for version, listed in updates["version", "used_versions"].rows()
-            for used in listed
+            sum(other == peer and made < tick for other, made in every_update) - version
+            for tick, peers, versions in updates["tick", "used_peers", "used_versions"].rows()
+            for peer, version in zip(peers, versions, strict=True)
         ]
         assert (agent["updates"], agent["timeouts"]) == (len(updates), len(own.filter(event="timeout")))
         assert agent["waited"] == pytest.approx(updates["waited"].sum())
         assert (agent["values_used"], agent["staleness_max"]) == (len(ages), max(ages, default=None))
+        assert not ages or agent["staleness_mean"] == pytest.approx(np.mean(ages))
 
 
 def test_say_and_pace(run):
@@ -119,7 +121,11 @@ def test_rates_and_time_to_gap_of_a_known_curve():
         }
     )
     assert analysis.rates(run)["slope"].to_list() == [pytest.approx(-2, abs=0.002), None]
-    assert analysis.time_to_gap(run, 0.01, 1e-9)["time"].to_list() == [100, None]
+    assert analysis.time_to_gap(run, 0.009, 200, 1e-9)["time"].to_list() == [
+        pytest.approx(10 / 0.009**0.5 - 1, rel=0.003),
+        0,
+        None,
+    ]
 
 
 def test_analyses_of_the_log_say_how_to_get_one():

@@ -108,7 +108,9 @@ def test_the_header_may_be_left_out(sample):
         ("table", lines(TABLE).replace("23,", ""), "line 3: this row has 3 cells"),
         ("table", lines(TABLE).replace("yes", "spam"), "population.positive"),
         ("table", lines(TABLE, ";").replace("0.37", "0,37"), "decimal comma"),
+        ("table", "x;y\n1.787;0\n343;1\n", "could mark decimals or thousands"),
         ("table", "", "no rows"),
+        ("edges", lines(EDGES) + "a.,d\n", "a full stop"),
         ("edges", lines(EDGES) + "A,d\n", "differ only in letter case"),
         ("edges", lines(EDGES) + "e\n", "line 7: this row lacks a node"),
         ("edges", "left,right\n" + lines(EDGES[1:]), "header = true"),
@@ -121,6 +123,14 @@ def test_the_header_may_be_left_out(sample):
 def test_a_file_that_needs_a_guess_is_refused(sample, text, message):
     with pytest.raises(sw.InputError, match="input.csv.*" + re.escape(message)):
         outcome(text, SAMPLES[sample][1]())
+
+
+def test_other_spellings_of_one_value_are_one_value():
+    respelled = lines(TABLE).replace("cook", "Cook.", 1).replace("nurse", "ｎｕｒｓｅ", 1)
+    assert outcome(respelled, table()) == outcome(lines(TABLE), table())
+    edges = SAMPLES["edges"][1]()
+    assert outcome("1 2,\n2 3,\n", edges)[0] == ["1", "2", "3"]
+    assert outcome("a caf\u00e9\ncafe\u0301 b\nb a\n", edges)[0] == ["a", "b", "café"]
 
 
 def test_other_encodings_and_huge_files_are_refused():
