@@ -145,7 +145,7 @@ def _usual_metric(sweep: Sweep) -> str:
 
 
 def _title(metric: str) -> str:
-    return metric.replace("_", " ")
+    return metric.replace("_", " ").replace("train ", "training ")
 
 
 def _interval(frame: pl.DataFrame, metric: str) -> tuple[np.ndarray, np.ndarray]:

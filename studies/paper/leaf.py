@@ -11,7 +11,7 @@ from swaynet.records.run import Run
 from swaynet.records.sweep import Sweep
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import DIFFERS, UNJUDGED, Claim, Estimate, judged
-from swaynet.studies.paper.lab import Lab, Outcome, panels, runs_at
+from swaynet.studies.paper.lab import Lab, Outcome, distance_to_stable_point, panels, runs_at
 
 _PARTITION = "population.partition"
 _FIRST_FACTORS = {0.1: 200, 10: 1}  # a0 by sensitivity
@@ -29,7 +29,7 @@ def leaf(lab: Lab) -> Outcome:
         pairs = list(zip(*(runs_at(done, {_PARTITION: name}) for name in ("own", "pooled")), strict=True))
         claims.append(
             judged(
-                f"At {sensitivity} own and pooled rows reach the same point",
+                f"At {sensitivity} own and pooled rows end at the same point",
                 "their distance ÷ its norm",
                 Estimate.of_mean([_distance(own, pooled) for own, pooled in pairs]),
                 high=0.1,
@@ -39,7 +39,14 @@ def leaf(lab: Lab) -> Outcome:
         claims += _head_start(lab, pairs) if sensitivity < 1 else [_existence([own for own, _ in pairs])]
     remarks = [
         "Each seed draws its own rows. An agent has 100 to train on, and 33 more join the common test rows. "
-        "The ridge of 1e-4 is our choice."
+        "The ridge of 1e-4 is our choice.",
+        *(
+            f"At {sensitivity} the runs end at a distance of "
+            f"{distance_to_stable_point(runs_at(done, {_PARTITION: 'own'}))} "
+            "times the stable point's norm from it."
+            for sensitivity, done in sweeps.items()
+            if not done.results["gap"].has_nulls()
+        ),
     ]
     return Outcome(claims, [_figure_5(lab, sweeps)], remarks)
 

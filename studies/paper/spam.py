@@ -48,7 +48,7 @@ def spam(lab: Lab) -> Outcome:
             )
         )
         for who, accuracies, reading in zip(
-            ("DSGD-GD", "that optimum"), (ours, theirs), readings, strict=True
+            ("DSGD-GD", "the optimum that ignores the shift"), (ours, theirs), readings, strict=True
         ):
             claim, band = (
                 f"At {average} {who} scores about {reading:.2f}",
