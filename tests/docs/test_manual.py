@@ -1,0 +1,57 @@
+"""The README and docs/ do what they say."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
+
+
+def named(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)$", BLOCK.sub("", page.read_text()), re.MULTILINE)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@named([page for page in PAGES if BLOCK.search(page.read_text())])
+def test_a_page_runs_from_top_to_bottom(page, command):
+    names = {"__name__": "page"}
+    for language, title, text in BLOCK.findall(page.read_text()):
+        if title:
+            Path(title).write_text(text)
+        elif language == "python":
+            exec(compile(text, page.name, "exec"), names)
+        elif language == "sh":
+            for line in text.replace("\\\n", " ").splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                if program == "make":
+                    assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+                else:
+                    result = command(*arguments)
+                    assert (program, result.status) == ("swaynet", 0), f"{line}\n{result.err}"
+        else:
+            assert language == "text", "only text is shown without being run"
+
+
+@named(PAGES)
+def test_links_and_paths_lead_somewhere(page):
+    text = BLOCK.sub("", page.read_text())
+    for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        assert not anchor or anchor in anchors(target), f"{name}#{anchor}"
+    for path in re.findall(r"`(\w+/[\w/]+\.py)`", text):
+        assert (ROOT / path).exists(), path
+
+
+def test_the_readme_leads_to_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme] == []
