@@ -1,0 +1,39 @@
+"""Files that a release wrote. They are never regenerated: a new format version gets a new folder."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+
+import swaynet as sw
+from support import events
+from swaynet.records.summary import FORMAT_VERSION
+
+
+@pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
+def stored_files(request, tmp_path):
+    shutil.copytree(Path(__file__).with_name(f"format-{request.param}"), tmp_path, dirs_exist_ok=True)
+
+
+def test_a_stored_run_opens_whole(command):
+    run = sw.open_run("run")
+    assert run.summary.messages == {"sent": 168, "delivered": 133, "dropped": 26, "in_flight": 9, "late": 7}
+    assert (len(events(run)), len(events(run, "update")), run.metrics["updates"][-1]) == (411, 80, 80)
+    assert (len(run.agents), run.links["sent"].sum()) == (4, 168)
+    assert sum(sw.explain(run).say) == pytest.approx(1)
+    assert command("report", "run", "--out", "run.html").status == 0
+
+
+def test_a_stored_scenario_gives_the_stored_run():
+    assert sw.replay("run").agrees
+    assert sw.run(sw.load("scenario.toml")).summary.gap == pytest.approx(sw.open_run("run").summary.gap)
+
+
+def test_a_stored_sweep_opens_and_can_be_extended():
+    before = sw.open_sweep("sweep")
+    gaps = before.results["gap"].to_list()
+    assert gaps == pytest.approx([46.58, 51.41], abs=0.01)
+    assert [before.run(name).summary.gap for name in before.results["run"]] == gaps
+    after = sw.sweep(sw.load("scenario.toml"), {"network.loss": [0.5]}, seeds=1, out="sweep", workers=1)
+    assert after.results["network.loss"].to_list() == [0, 0.3, 0.5]
+    assert after.results["gap"].to_list()[:2] == gaps
