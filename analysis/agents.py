@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import polars as pl
 
-from swaynet.analysis.reading import logged_run, quantile_of_counts, summed
+from swaynet.analysis.reading import logged_run, quantile_of_counts, require_coordinate, summed
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, RunLike
 
@@ -72,11 +72,9 @@ def _staleness_counts(run: Run) -> Iterator[pl.DataFrame]:
 def decisions(run: RunLike, coordinate: int = 0, points: int = 500) -> pl.DataFrame:
     """One coordinate of each agent's decision: its first update, and its last in each of `points` spans."""
     opened = logged_run(run, "Following the decisions")
-    dimension = len(opened.summary.theta_mean)
     if not opened.scenario.settings.record.theta:
         raise InputError("This run's log holds no decisions: run it again with --set record.theta=true.")
-    if not 0 <= coordinate < dimension:
-        raise InputError(f"--coordinate: got {coordinate}. Give one from 0 to {dimension - 1}.")
+    require_coordinate(opened, coordinate)
     position = pl.col("time") * points / max(opened.summary.time, 1e-9)
     span = pl.when(pl.col("version") > 1).then(position.ceil()).otherwise(0).alias("span")
     thinned = pl.DataFrame(

@@ -75,13 +75,15 @@ def _of_network(model: Model, facts: Record) -> dict[str, Verdict]:
             ("A4", "A7"), (False, f"with {' and '.join(causes)} the matrices are not known in advance")
         )
     if network.schedule is None:
-        rate = f"ρ {'=' if facts.rho_is_exact else '≤'} {number(facts.rho)}"
+        rate = f"ρ {rate_wording(facts, 'rho')}"
         return {"A4": (facts.rho > 0, rate), "A7": (facts.rho > 0, f"B = 1, {rate}")}
     if facts.b is None:
         joined = (False, "the schedule's edges never join the graph")
     else:
-        joined = (
-            facts.rho_bar > 0,
-            f"B = {facts.b:,}, ρ̄ {'=' if facts.rho_bar_is_exact else '≤'} {number(facts.rho_bar)}",
-        )
+        joined = (facts.rho_bar > 0, f"B = {facts.b:,}, ρ̄ {rate_wording(facts, 'rho_bar')}")
     return {"A4": (False, "the graph changes from slot to slot"), "A7": joined}
+
+
+def rate_wording(facts: Record, name: str) -> str:
+    """A mixing rate after its sign: on a large graph it may be only a bound."""
+    return f"{'=' if facts[f'{name}_is_exact'] else '≤'} {number(facts[name], 6)}"

@@ -67,7 +67,7 @@ def cell_curves(sweep: SweepLike, metric: str = "gap", against: str = "steps") -
     diverged = _STATUS == "diverged"
     wanted = opened.results.filter(~diverged | diverged.all().over(_ONE_CELL, *opened.keys))["run"]
     curves = []
-    for cell in _cells(opened.metrics.filter(pl.col("run").is_in(wanted.implode())), opened.keys):
+    for cell in split_cells(opened.metrics.filter(pl.col("run").is_in(wanted.implode())), opened.keys):
         runs = cell.partition_by("run")
         # With random timing, rows can still differ a little between runs, so each is read off at the first's.
         end = min(run["updates"][-1] for run in runs)
@@ -95,7 +95,7 @@ def half_width(deviation: Any, count: Any) -> Any:
         return stdtrit(np.asarray(count, float) - 1, 0.975) * deviation / np.sqrt(count)
 
 
-def _cells(frame: pl.DataFrame, keys: list[str]) -> list[pl.DataFrame]:
+def split_cells(frame: pl.DataFrame, keys: list[str]) -> list[pl.DataFrame]:
     return frame.partition_by(keys) if keys else [frame]
 
 

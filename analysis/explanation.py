@@ -3,7 +3,7 @@
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.findings import bias, breakdowns, instability, progress, scope
 from swaynet.analysis.findings.finding import Finding
-from swaynet.primitives.wording import percent, point
+from swaynet.primitives.wording import number, percent, point
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
 
@@ -28,6 +28,15 @@ def explain(run: RunLike) -> Record:
         stable_point=evidence.summary.stable_point,
         theta_mean=evidence.summary.theta_mean,
     )
+
+
+def pace_lines(explained: Record) -> list[str]:
+    """The method's figures in one line, or none where it does not apply."""
+    if explained.pace is None:
+        return []
+    predicted = "none" if explained.predicted_point is None else point(explained.predicted_point)
+    sensitivity = number(explained.effective_sensitivity, 3)
+    return [f"Pace {explained.pace:.2f}; effective sensitivity {sensitivity}; predicted point: {predicted}."]
 
 
 def _findings(evidence: Evidence) -> list[Finding]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 import polars as pl
 
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.structs import Floats
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.model import Model
@@ -23,6 +25,17 @@ def logged_run(run: RunLike, purpose: str) -> Run:
     if not has_full_log(opened):
         raise InputError(f"{purpose} needs the full event log, and this run has none: {HOW_TO_LOG}.")
     return opened
+
+
+def require_coordinate(run: Run, coordinate: int) -> None:
+    dimension = len(run.summary.theta_mean)
+    if not 0 <= coordinate < dimension:
+        raise InputError(f"--coordinate: got {coordinate}. Give one from 0 to {dimension - 1}.")
+
+
+def dropped_shares(run: Run) -> Floats:
+    """For each row of `run.links`. It is 0 where nothing was sent."""
+    return run.links["dropped"].to_numpy() / np.maximum(run.links["sent"].to_numpy(), 1)
 
 
 def graph_of(run: Run) -> Graph:

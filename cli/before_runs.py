@@ -42,26 +42,22 @@ def check(source: Source, changes: Changes = None, as_json: Json = False) -> Non
 
 
 def _facts(facts: Any) -> Iterator[tuple[str, str]]:
+    from swaynet.analysis.assumptions import rate_wording
     from swaynet.primitives.wording import counted, number, point
-
-    def rate(name: str) -> str:
-        return f"{'=' if facts[f'{name}_is_exact'] else '≤'} {number(facts[name], 6)}"
 
     parts = (
         "connected"
         if facts.components == 1
         else f"in {facts.components:,} parts of {first_few(facts.component_sizes)}"
     )
-    yield (
-        "Graph",
-        f"{counted(facts.agents, 'agent')}, {counted(facts.edges, 'edge')}, {parts}; ρ {rate('rho')}",
-    )
+    size = f"{counted(facts.agents, 'agent')}, {counted(facts.edges, 'edge')}"
+    yield "Graph", f"{size}, {parts}; ρ {rate_wording(facts, 'rho')}"
     if "b" in facts:
         yield (
             "Schedule",
             "no B joins the graph for certain"
             if facts.b is None
-            else f"B = {facts.b:,}, ρ̄ {rate('rho_bar')}",
+            else f"B = {facts.b:,}, ρ̄ {rate_wording(facts, 'rho_bar')}",
         )
     if facts.contraction is not None:
         side = "below 1" if facts.margin > 0 else "not below 1"
@@ -120,10 +116,8 @@ def _bounds(facts: Any) -> Iterator[str]:
         last = facts.bounds
         yield (
             f"Lemmas 3 and 4 apply. After {last.steps:,} steps they bound the gap by {number(last.gap)} and "
-            "the "
-            f"consensus error by {number(last.consensus_error)}; without A6, by "
-            f"{number(last.gap_without_a6)} "
-            f"and {number(last.consensus_error_without_a6)}."
+            f"the consensus error by {number(last.consensus_error)}; without A6, by "
+            f"{number(last.gap_without_a6)} and {number(last.consensus_error_without_a6)}."
         )
         if "closed_form_gap" in last:
             step = facts.crossover_step

@@ -40,7 +40,8 @@ def events(
 
 def explain(run: RunFolder, as_json: Json = False) -> None:
     """Say what the network did to a run's result, why, and what to do."""
-    from swaynet.primitives.wording import number, point
+    from swaynet.analysis.explanation import pace_lines
+    from swaynet.primitives.wording import number
 
     found = swaynet.explain(run)
     lines = ["\n\n".join(found.findings)]
@@ -49,12 +50,10 @@ def explain(run: RunFolder, as_json: Json = False) -> None:
         if len(shares) > _MOST_SAYS_SHOWN:
             ranked = sorted(shares, key=lambda share: -share[1])
             shares = [*ranked[:3], ("", None), *ranked[-3:]]
-        predicted = "none" if found.predicted_point is None else point(found.predicted_point)
         lines += [
             "",
             "Say: " + ", ".join("…" if say is None else f"{name}: {number(say, 3)}" for name, say in shares),
-            f"Pace {found.pace:.2f}; effective sensitivity {number(found.effective_sensitivity, 3)}; "
-            f"predicted point: {predicted}",
+            *pace_lines(found),
         ]
     show(lines, found, as_json)
 

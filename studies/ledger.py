@@ -1,10 +1,7 @@
 """A sweep's folder while it grows: what it was made from, what is done, and the table of results."""
 
 import functools
-import hashlib
-import inspect
 import itertools
-import json
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -22,14 +19,13 @@ from swaynet.records.store import FolderStore, Store, parquet_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, versions
 from swaynet.records.sweep import FAILED, Sweep, run_store
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.plain import flattened, storable
+from swaynet.studies.fingerprint import fingerprint
 from swaynet.studies.grid import Grid, run_name
 from swaynet.studies.workers import Failure
+from swaynet.theory.logistic import SCORES
 
 _NUMBERS = ("time", "steps", "gap", "consensus_error", "theta_mean")
-_SCORES = ("train_loss", "train_accuracy", "test_accuracy")
 _COUNTS = ("updates", "sent", "delivered", "dropped", "in_flight", "late")
-_INCIDENTAL = ("name", "inputs", "format_version")
 _TO_TARGET = ("time", "steps", "sent")
 
 
@@ -56,7 +52,7 @@ class Ledger:
             "target_gap": target_gap,
             "requests": [request],
             "inputs": {path: file.sha256 for path, file in files.items()},
-            "fingerprint": _fingerprint(grid, files, users_code),
+            "fingerprint": fingerprint(grid, files, users_code),
             "versions": versions(),
         }
         self._rows: dict[str, dict[str, Any]] = {}
@@ -143,7 +139,7 @@ class Ledger:
     def _row(self, run: Run) -> dict[str, Any]:
         summary, target = {**run.summary, **run.summary.messages}, self._marker["target_gap"]
         summary["theta_mean"] = summary["theta_mean"][0] if len(summary["theta_mean"]) == 1 else None
-        names = ("status", "engine", *_NUMBERS, *_SCORES, *_COUNTS)
+        names = ("status", "engine", *_NUMBERS, *SCORES, *_COUNTS)
         row = {name: summary[name] for name in names if name in summary}
         if target is not None:
             reached = first_reaching(run.metrics, target)
@@ -153,7 +149,7 @@ class Ledger:
     def _table(self) -> pl.DataFrame:
         done = [(name, labels, seed) for name, labels, seed in self._planned() if name in self._rows]
         rows = [{"seed": seed, "run": name, **self._rows[name]} for name, _, seed in done]
-        floats = [*_NUMBERS, *(name for name in _SCORES if any(name in row for row in rows))]
+        floats = [*_NUMBERS, *(name for name in SCORES if any(name in row for row in rows))]
         floats += [f"{name}_to_gap" for name in _TO_TARGET if self._marker["target_gap"] is not None]
         schema = {
             "seed": pl.Int64,
@@ -178,32 +174,3 @@ def _key_column(key: str, labels: list[Any]) -> pl.Series:
     if any(isinstance(label, str) for label in labels):
         return pl.Series(key, [str(label) for label in labels])
     return pl.Series(key, labels, pl.Int64 if all(isinstance(label, int) for label in labels) else pl.Float64)
-
-
-def _fingerprint(grid: Grid, files: Mapping[str, InputFile], users_code: Sequence[object]) -> dict[str, Any]:
-    """What must stay the same for runs to belong together. A file counts by its content."""
-
-    def by_content(value: Any) -> Any:
-        if isinstance(value, list):
-            return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
-        return files[value].sha256 if isinstance(value, str) and value in files else value
-
-    settings = flattened(storable(grid.scenario.to_dict()))
-    kept = {key: by_content(value) for key, value in settings.items() if key.split(".")[0] not in _INCIDENTAL}
-    return kept | {"your code": sorted(_source_digest(item) for item in users_code)}
-
-
-def _source_digest(item: Any) -> str:
-    if isinstance(item, functools.partial):
-        return _source_digest(item.func) + _simple([*item.args, *item.keywords.values()])
-    code = item if inspect.isroutine(item) else type(item)
-    try:
-        source = inspect.getsource(code)
-    except (OSError, TypeError):
-        source = code.__qualname__
-    bound = [*inspect.getclosurevars(code).nonlocals.values()] if inspect.isfunction(code) else []
-    return hashlib.sha256(source.encode()).hexdigest()[:16] + _simple(bound)
-
-
-def _simple(values: list[Any]) -> str:
-    return "".join(f" {value!r}" for value in values if isinstance(value, int | float | str))

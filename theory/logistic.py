@@ -8,6 +8,8 @@ import numpy as np
 from swaynet.agents.populations.logistic import Logistic
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 
+SCORES = ("train_loss", "train_accuracy", "test_accuracy")
+
 _CHUNK = 1 << 20
 
 
@@ -39,11 +41,8 @@ class Expectations:
             labels = population.labels[terms.rows]
             loss += float(terms.weights @ (np.logaddexp(0, margins) - labels * margins))
             accuracy += terms.weights @ ((margins > 0) == labels)
-        return {
-            "train_loss": float(loss + population.ridge @ theta**2 / 2),
-            "train_accuracy": float(accuracy),
-            "test_accuracy": self._test_accuracy(theta),
-        }
+        loss += float(population.ridge @ theta**2 / 2)
+        return dict(zip(SCORES, (loss, float(accuracy), self._test_accuracy(theta)), strict=True))
 
     def derivatives(self, theta: Floats) -> tuple[Floats, FloatRows, FloatRows]:
         """The gradient, and its Jacobians in the decision that is judged and in the one that is deployed."""

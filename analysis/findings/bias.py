@@ -4,6 +4,7 @@ import numpy as np
 
 from swaynet.analysis.evidence import CLOSE, Evidence
 from swaynet.analysis.findings.finding import Finding, Remedy, agent_names
+from swaynet.analysis.reading import dropped_shares
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import number, percent, point
 from swaynet.theory.stable_point import repels
@@ -75,8 +76,7 @@ def _cause(evidence: Evidence) -> str:
         f"{percent(len(loud) / graph.count)}"
     )
     causes = []
-    links, heard = evidence.run.links, credit.news / np.maximum(credit.updates[graph.sender], 1)
-    lost = links["dropped"].to_numpy() / np.maximum(links["sent"].to_numpy(), 1)
+    lost, heard = dropped_shares(evidence.run), credit.news / np.maximum(credit.updates[graph.sender], 1)
     speeds_differ = credit.updates.max() > _MORE * credit.updates.min()
     worse = lost > lost[graph.reverse] + 0.05 if speeds_differ else _MORE * heard < heard[graph.reverse]
     weak = np.flatnonzero(worse & ~evidence.crashed[graph.receiver])

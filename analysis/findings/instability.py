@@ -23,8 +23,7 @@ def unstable_in_itself(evidence: Evidence) -> Finding | None:
     text = (
         f"Unstable in itself: the average gain is {number(gain)}, and a stable point needs it below 1. The "
         "populations move away at least as fast as the agents follow, on perfect links too. "
-        "The mean decision "
-        f"has reached {point(evidence.mean)}."
+        f"The mean decision has reached {point(evidence.mean)}."
     )
     return Finding("unstable", text, remedy)
 
@@ -58,8 +57,7 @@ def unstable_steps(evidence: Evidence) -> Finding | None:
         )
     text = (
         f"Made unstable by the network: at a step size of {number(gamma, 3)} the graph mixes too slowly to "
-        "hold "
-        f"the {np.count_nonzero(evidence.gains > 1)} agents whose gain is above 1, and {rate}"
+        f"hold the {np.count_nonzero(evidence.gains > 1)} agents whose gain is above 1, and {rate}"
     )
     return Finding("unstable-by-network", text, remedy)
 

@@ -49,18 +49,14 @@ def short_of_target(evidence: Evidence, target: Floats, name: str) -> Finding | 
     if travelling:
         factor = _lengthening(evidence, excess)
         if factor > _MOST_LENGTHENING:
-            text = (
-                f"Still on its way: {where}. The step size has fallen so far that more steps would hardly "
-                "help."
-            )
+            text = f"Still on its way: {where}. The step size is now so small that more steps hardly help."
             return Finding("on-its-way", text, _slower_decay(evidence))
         return Finding(
             "on-its-way", f"Still on its way: {where}, and it is closing in.", longer_run(evidence, factor)
         )
     text = (
         f"Still on its way: {where}. That is what a step size of {number(evidence.last_step_size, 2)} "
-        "leaves, "
-        "and it shrinks as the step size falls."
+        "leaves, and it shrinks as the step size falls."
     )
     return Finding("on-its-way", text, longer_run(evidence, _to_shrink_step(evidence, min(2 * excess, 100))))
 
@@ -76,9 +72,8 @@ def slowed(evidence: Evidence) -> Finding | None:
             cause = "the delay of reused values"
         text = (
             f"Slowed by {cause}: the pace is {credit.pace:.2f}, so a step makes {percent(credit.pace)} of "
-            "the "
-            "progress that it would in lock-step, because mixing with old values pulls the agents back. That "
-            "does not move the point that they head for."
+            "the progress that it would in lock-step, because mixing with old values pulls the agents back. "
+            "That does not move the point that they head for."
         )
         if late and reliable and settings.agents.mode == "async":
             return Finding(
@@ -95,8 +90,7 @@ def slowed(evidence: Evidence) -> Finding | None:
         return None
     text = (
         f"Slowed by delay: even the busiest agent spends {percent(1 - busy)} of the time waiting for "
-        "messages. "
-        "Without waiting, steps come faster, but each makes less progress."
+        "messages. Without waiting, steps come faster, but each makes less progress."
     )
     return Finding("slowed", text, {"agents.mode": "async"} if settings.agents.mode == "sync" else {})
 

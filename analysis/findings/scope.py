@@ -66,10 +66,7 @@ def unjudged(evidence: Evidence) -> Finding | None:
         )
         return Finding("no-log", f"Say and pace cannot be worked out: {cause}.")
     if evidence.gaussian is None and evidence.model is None:
-        text = (
-            "There is no predicted point: it needs the run's input files as they were, or the user's own "
-            "class."
-        )
+        text = "There is no predicted point: it needs the run's input files as they were, or your own class."
         return Finding("no-prediction", text)
     return None
 

@@ -7,8 +7,7 @@ from matplotlib.collections import LineCollection
 
 from swaynet.analysis.agents import decisions
 from swaynet.analysis.plots.style import BLUE, COLOURS, SCALE, axes, legend, line_style, literal
-from swaynet.analysis.reading import has_full_log
-from swaynet.primitives.errors import InputError
+from swaynet.analysis.reading import has_full_log, require_coordinate
 from swaynet.records.run import Run, RunLike, open_run
 
 _MOST_NAMED = len(COLOURS) - 2
@@ -20,8 +19,7 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
     """One coordinate of each decision, with the stable point and the faults. Without a log, their mean."""
     opened = open_run(run)
     summary, dimension = opened.summary, len(opened.summary.theta_mean)
-    if not 0 <= coordinate < dimension:
-        raise InputError(f"--coordinate: got {coordinate}. Give one from 0 to {dimension - 1}.")
+    require_coordinate(opened, coordinate)
     ax = axes(ax, "time", "decision" if dimension == 1 else f"decision, coordinate {coordinate}")
     if has_full_log(opened) and opened.scenario.settings.record.theta and summary.updates:
         _draw_agents(ax, opened, coordinate)
@@ -37,11 +35,11 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
             label="stable point",
         )
     _draw_faults(ax, opened)
-    if summary.status == "diverged" or np.abs(ax.dataLim.intervaly).max() > 1e3 * _usual_size(
-        opened, coordinate
-    ):
-        ax.set_yscale("symlog", linthresh=_usual_size(opened, coordinate))
+    usual = _usual_size(opened, coordinate)
+    if summary.status == "diverged" or np.abs(ax.dataLim.intervaly).max() > 1e3 * usual:
+        ax.set_yscale("symlog", linthresh=usual)
         ax.yaxis.get_major_locator().set_params(numticks=9)  # type: ignore[call-arg]
+    ax.locator_params("x", nbins=6)  # long times would run into each other
     ax.autoscale_view()
     legend(ax)
     return ax

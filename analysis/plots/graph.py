@@ -11,6 +11,7 @@ from matplotlib.patheffects import withStroke
 
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.plots.style import RED, axes, literal
+from swaynet.analysis.reading import dropped_shares
 from swaynet.network.graph import Graph
 from swaynet.primitives.limits import refuse_above
 from swaynet.primitives.structs import FloatRows
@@ -26,14 +27,14 @@ _LOSS = LinearSegmentedColormap.from_list("loss", ["#C4C4C4", RED, "#3D1A00"])
 def plot_graph(run: RunLike, ax: Axes | None = None, *, say: Sequence[float] | None = None) -> Axes:
     """Nodes by say, where `explain` gives it. Each half of an edge shows the loss on the way to its end."""
     evidence = Evidence(open_run(run))
-    graph, links = evidence.graph, evidence.run.links
+    graph = evidence.graph
     refuse_above(
         _MOST_DRAWN, graph.count + len(graph.edges), "graph", "nodes and edges", "Plot a smaller network."
     )
     if say is None and evidence.credit is not None:
         say = evidence.credit.say.tolist()
     ax, places, crowded = axes(ax, "", ""), _layout(graph), graph.count > 150
-    lost = links["dropped"].to_numpy() / np.maximum(links["sent"].to_numpy(), 1)
+    lost = dropped_shares(evidence.run)
     halves = np.stack([(places[graph.sender] + places[graph.receiver]) / 2, places[graph.receiver]], axis=1)
     width = min(max(14 / np.sqrt(graph.arc_count + 1), 0.3), 2.0)
     edges = LineCollection(

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.patches import Patch, Rectangle
 
-from swaynet.analysis.comparison import cell_curves, cell_means
+from swaynet.analysis.comparison import cell_curves, cell_means, split_cells
 from swaynet.analysis.plots.metrics import STEPS
 from swaynet.analysis.plots.style import (
     MARKERS,
@@ -39,7 +39,7 @@ def plot_curves(
     metric = metric or _usual_metric(opened)
     curves = cell_curves(opened, metric, against).filter(pl.col(against) > 0)
     keys = [key for key in opened.keys if key != against]
-    ax, cells = axes(ax, _AGAINST.get(against, against), _title(metric)), _grouped(curves, keys)
+    ax, cells = axes(ax, _AGAINST.get(against, against), _title(metric)), split_cells(curves, keys)
     shown = _thinned(cells)
     for index, cell in enumerate(shown):
         style, mean = line_style(index), positive(cell[metric])
@@ -61,7 +61,7 @@ def plot_means(sweep: SweepLike, ax: Axes | None = None, *, metric: str | None =
     metric, (key, *others) = metric or _usual_metric(opened), opened.keys
     table, ax = cell_means(opened, [metric]), axes(ax, key, f"{_title(metric)} at the end")
     values = table[key].unique(maintain_order=True)
-    numeric, groups = values.dtype.is_numeric(), _grouped(table, others)
+    numeric, groups = values.dtype.is_numeric(), split_cells(table, others)
     shown = _thinned(groups)
     for index, group in enumerate(shown):
         x = group[key].to_numpy() if numeric else np.array([values.index_of(value) for value in group[key]])
@@ -152,10 +152,6 @@ def _interval(frame: pl.DataFrame, metric: str) -> tuple[np.ndarray, np.ndarray]
     """An interval that reaches below 0 has no place on a log axis, and is cut a decade under its mean."""
     mean, low, high = (frame[f"{metric}{end}"].to_numpy() for end in ("", "_low", "_high"))
     return (positive(np.maximum(low, mean / 10)), positive(high)) if metric in _SQUARED else (low, high)
-
-
-def _grouped(frame: pl.DataFrame, keys: list[str]) -> list[pl.DataFrame]:
-    return frame.partition_by(keys) if keys else [frame]
 
 
 def _thinned(items: list[Any], most: int = _MOST_LINES) -> list[Any]:

@@ -113,7 +113,6 @@ def _rates_picture(lab: Lab, equal: Sweep) -> Picture:
     data = pl.concat([measured, exact.cast({"steps": pl.Float64})], how="diagonal")
     caption = (
         "Equal sensitivities of 0.9: means over seeds with 95% intervals. "
-        "No bound is drawn, because the paper's "
-        "own step sizes exceed the caps of Lemmas 3 and 4."
+        "No bound is drawn, because the paper's own step sizes exceed the caps of Lemmas 3 and 4."
     )
     return lab.picture("gaussian-rates", figure, caption, data)

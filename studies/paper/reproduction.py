@@ -32,9 +32,8 @@ EXPERIMENTS: dict[str, tuple[Callable[[Lab], Outcome], int]] = {
 _MARKER = "reproduction.json"
 _METHOD = (
     "The claims are from Li, Yau and Wai, Multi-agent Performative Prediction with Greedy Deployment and "
-    "Consensus Seeking Agents (NeurIPS 2022). Each measurement has a 95% interval over seeds. "
-    "A claim holds if "
-    "the whole interval is in the range that it needs, and differs if none of it is. Those ranges are ours."
+    "Consensus Seeking Agents (NeurIPS 2022). Each measurement has a 95% interval over seeds. A claim holds "
+    "if the whole interval is in the range that it needs, and differs if none of it is. The ranges are ours."
 )
 
 
@@ -106,10 +105,8 @@ def _chosen(experiment: str | None, lab: Lab) -> tuple[list[str], list[str]]:
 def _sections(outcomes: dict[str, Outcome], notes: list[str]) -> list[Section]:
     claims = [(name, claim) for name, outcome in outcomes.items() for claim in outcome.claims]
     tally = Counter(claim.verdict for _, claim in claims)
-    counts = (
-        f"Of {len(claims)} claims, {tally[HOLDS]} hold, {tally[DIFFERS]} differ and {tally[UNJUDGED]} "
-        f"{UNJUDGED}."
-    )
+    holding, differing, unjudged = (tally[verdict] for verdict in (HOLDS, DIFFERS, UNJUDGED))
+    counts = f"Of {len(claims)} claims, {holding} hold, {differing} differ and {unjudged} {UNJUDGED}."
     differences = [
         Callout(
             f"We differ on {name}: “{claim.claim}”. We measure {claim.estimate} for the {claim.measure}.",

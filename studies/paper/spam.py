@@ -14,13 +14,13 @@ from swaynet.scenarios.scenario import Scenario, load
 from swaynet.studies.paper.claims import Estimate, judged
 from swaynet.studies.paper.gaussian import AVERAGE
 from swaynet.studies.paper.lab import Lab, Outcome, distance_to_stable_point, panels, runs_at
-from swaynet.theory.logistic import Expectations
+from swaynet.theory.logistic import SCORES, Expectations
 from swaynet.theory.stable_point import stable_point
 
 # Test accuracy of DSGD-GD, and of the optimum that ignores the shift, read by eye from the authors' slides.
 _SLIDES = {0.01: (0.93, 0.92), 0.1: (0.90, 0.79), 1: (0.84, 0.63)}
 _READING_ERROR = 0.03
-_PANELS = ("train_loss", "train_accuracy", "test_accuracy", "gap")
+_PANELS = (*SCORES, "gap")
 
 
 def spam_scenario(lab: Lab) -> Scenario:
@@ -62,8 +62,7 @@ def spam(lab: Lab) -> Outcome:
     )
     remarks = [
         "The accuracies that the claims name are read by eye from the authors' slides. We do not know their "
-        "preprocessing: standardised columns, a ridge of 1e-4 and no intercept are our choices, and are not "
-        "tuned.",
+        "preprocessing: standardised columns, a ridge of 1e-4 and no intercept are our untuned choices.",
         "The paper estimates the stable point by repeated descent. Ours comes from a root finder. "
         "Each seed has its own split into training and test rows.",
     ]
