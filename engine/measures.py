@@ -54,10 +54,8 @@ class Measures:
     def add_row(self) -> None:
         """Rows fall on the same counts of updates in every run, so that runs can be averaged."""
         row, per_decade = self.measure(), self._model.recording.per_decade
-        if len(self._rows) > 1 and (self._rows[-1]["time"], self._rows[-1]["updates"]) == (
-            row["time"],
-            row["updates"],
-        ):
+        row["theta_mean"] = np.array(row["theta_mean"])  # a quarter of a list's memory
+        if len(self._rows) > 1 and all(self._rows[-1][name] == row[name] for name in ("time", "updates")):
             self._rows.pop()
         self._rows.append(row)
         mark = math.floor(per_decade * math.log10(max(row["updates"], 1)))

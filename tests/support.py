@@ -1,6 +1,7 @@
 """What the tests share. The references here use NumPy and NetworkX alone, and no code of the engine."""
 
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -192,6 +193,8 @@ def strict_json(text):
 
 def start_command(*arguments, **options):
     command = [sys.executable, "-m", "swaynet.cli", *map(str, arguments)]
+    # A shell's background job ignores Ctrl-C, and its children inherit that unless it has a handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
 
 

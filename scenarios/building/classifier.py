@@ -103,8 +103,7 @@ def _group_owners(groups: list[str], names: list[str]) -> Ints:
     if len(groups) != len(names):
         raise InputError(
             f"population.partition.by: the column has {len(groups)} values, but there are {len(names)} "
-            "agents. "
-            f"Set agents.count = {len(groups)}."
+            f"agents. Set agents.count = {len(groups)}."
         )
     index_of = {name.casefold(): agent for agent, name in enumerate(names)}
     if all(group.casefold() in index_of for group in groups):

@@ -38,6 +38,9 @@ def build(scenario: Scenario) -> Model:
     section, rule = settings.population, build_rule(settings.agents)
     examples = read_examples(section, inputs, remarks) if isinstance(section, LogisticSection) else None
     dimension = _dimension(settings, examples)
+    if settings.population.kind != "gaussian":  # there, one draw serves the whole batch
+        numbers = settings.agents.batch * dimension
+        refuse_above(MAX_STATE, numbers, "agents.batch", "numbers in a batch", "Use a smaller batch.")
     records = given_graph(settings, inputs, remarks)
     graph = _graph(settings, records, examples, inputs, dimension * rule.vectors_held)
     agents = build_agents(settings.agents, rule, graph.count, dimension)

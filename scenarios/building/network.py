@@ -82,8 +82,7 @@ def _weights(section: NetworkSection, graph: Graph, inputs: Inputs) -> Floats:
         if given * degree > 1 + _SUM_TOLERANCE:
             raise InputError(
                 f"{key}: an agent with {degree} neighbours would give away {given * degree:g}, so the "
-                "weights "
-                f"are not doubly stochastic. Use at most 1/{degree}."
+                f"weights are not doubly stochastic. Use at most 1/{degree}."
             )
         return np.full(graph.arc_count, given)
     matrix = square_matrix(given, graph, inputs, key)
@@ -103,8 +102,7 @@ def _weights(section: NetworkSection, graph: Graph, inputs: Inputs) -> Floats:
     if len(stray):
         raise InputError(
             f"{key}: row {rows[stray[0]]}, column {columns[stray[0]]} has weight, but those agents have no "
-            "edge. "
-            "Make it 0, or add the edge to network.topology."
+            "edge. Make it 0, or add the edge to network.topology."
         )
     return matrix[graph.receiver, graph.sender]
 

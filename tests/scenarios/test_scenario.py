@@ -52,6 +52,7 @@ ALIKE = {"population.mean": 1, "population.sensitivity": 0}
         ({"agents.count": 1_000_001}, "limit of 1,000,000"),
         ({"agents.count": 10_000, "network.topology": "complete", **ALIKE}, "limit of 20,000,000"),
         ({"population.dimension": 10**9}, "limit of 100,000,000"),
+        ({"population": {"kind": "leaf"}, "agents.batch": 10**7}, "numbers in a batch is above"),
         ({"until": 1e10}, "9e9"),
         ({"steps": 10**10}, "9e9"),
     ],
