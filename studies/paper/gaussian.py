@@ -27,7 +27,7 @@ def gaussian(lab: Lab) -> Outcome:
     sides = lab.sweep("gaussian-sides", ring, {AVERAGE: averages}, 200_000, 10)
     lone = ring.set({"agents.count": 1, "population.sensitivity": _MOST_SENSITIVE})
     alone = lab.sweep("gaussian-alone", lone, {}, 200_000, 10)
-    equal = lab.sweep("gaussian-rates", ring.set({"population.sensitivity.spread": 0}), {}, 1_000_000, 160)
+    equal = lab.sweep("gaussian-rates", ring.set({"population.sensitivity.spread": 0}), {}, 1_000_000, 120)
 
     claims = [
         settles(

@@ -46,7 +46,7 @@ class Lab:
     force: bool
     spambase: Path | None
     progress: Progress | None = None
-    sweeps_planned: int = 1
+    sweep_costs: Sequence[int] = ()
     sweeps_done: int = 0
 
     def sweep(
@@ -69,7 +69,8 @@ class Lab:
 
     def _report(self, share: float) -> None:
         if self.progress is not None:
-            self.progress(min((self.sweeps_done + share) / self.sweeps_planned, 1))
+            costs, done = self.sweep_costs, self.sweeps_done
+            self.progress((sum(costs[:done]) + share * costs[done]) / sum(costs))
 
     def steps(self, full: int) -> int:
         return full // _QUICK_SHARE if self.quick else full

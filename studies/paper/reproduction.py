@@ -21,13 +21,13 @@ from swaynet.studies.paper.leaf import leaf
 from swaynet.studies.paper.spam import spam, spam_scenario
 from swaynet.studies.workers import Workers
 
-# Each with its number of sweeps, for the progress bar.
-EXPERIMENTS: dict[str, tuple[Callable[[Lab], Outcome], int]] = {
-    "gaussian": (gaussian, 3),
-    "spam": (spam, 1),
-    "leaf": (leaf, 2),
-    "b-connected": (b_connected, 1),
-    "all-influence": (all_influence, 2),
+# Each with the rough cost of its sweeps, so that the progress bar moves evenly.
+EXPERIMENTS: dict[str, tuple[Callable[[Lab], Outcome], tuple[int, ...]]] = {
+    "gaussian": (gaussian, (6, 1, 75)),
+    "spam": (spam, (29,)),
+    "leaf": (leaf, (14, 12)),
+    "b-connected": (b_connected, (8,)),
+    "all-influence": (all_influence, (4, 2)),
 }
 _MARKER = "reproduction.json"
 _METHOD = (
@@ -61,7 +61,7 @@ def reproduce(
     page = check_page_path(folder / "index.html", force=False)
     marker = {"format_version": FORMAT_VERSION, "versions": versions()}
     write_atomically(folder / _MARKER, strict_json(marker).encode())
-    lab.progress, lab.sweeps_planned = progress, sum(EXPERIMENTS[name][1] for name in names)
+    lab.progress, lab.sweep_costs = progress, [cost for name in names for cost in EXPERIMENTS[name][1]]
     outcomes = {name: EXPERIMENTS[name][0](lab) for name in names}
     claims = [
         Record(
