@@ -78,8 +78,9 @@ class EventBuffer(Struct):
         """Empties the buffer into a frame. `names` gives each kind's name, and `details` are by row."""
         tick, kind, who, receiver, version, span, small = self.rows[: self.count].T.copy()
         is_update, on_link = kind == UPDATE, receiver != ABSENT
-        update_number = _where(is_update, np.cumsum(is_update) - 1)
-        columns = {
+        # Polars gathers several times as fast from one chunk, and with its own type of index.
+        update_number = _where(is_update, np.cumsum(is_update, dtype=np.uint32) - 1)
+        columns: dict[str, Any] = {
             "time": to_time(tick),
             "tick": tick,
             "event": pl.Series(names).gather(kind),
@@ -91,10 +92,9 @@ class EventBuffer(Struct):
             "reason": pl.Series(DROP_REASONS).gather(_where(kind == DROP, small)),
             "waited": _where(is_update, to_time(span)),
             "details": pl.Series(dtype=pl.String).extend_constant(None, self.count),
-            **{
-                name: column.gather(update_number) for name, column in self._updates(small[is_update]).items()
-            },
         }
+        for name, column in self._updates(small[is_update]).items():
+            columns[name] = column.rechunk().gather(update_number)
         if details:
             columns["details"].scatter(list(details), list(details.values()))
         self.count = self.update_count = self.used_count = 0
@@ -117,7 +117,7 @@ class EventBuffer(Struct):
         rows = np.where(lengths > 0, np.cumsum(lengths > 0) - 1, len(lists) - 1)
         thetas = self.thetas[: len(lengths)]
         return {
-            **{column.name: column.gather(rows) for column in lists},
+            **{column.name: column.rechunk().gather(rows) for column in lists},
             "step_size": pl.Series(self.step_sizes[: len(lengths)].copy()),
             "theta": pl.Series(thetas.copy()).cast(pl.List(pl.Float64))
             if thetas.size
