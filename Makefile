@@ -11,13 +11,13 @@ run: $(INSTALLED)
 	$(BIN)/swaynet run ring
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py
@@ -26,5 +26,5 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml $(FOLDERS)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings editable_mode=strict
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]' --config-settings editable_mode=strict
 	touch $@

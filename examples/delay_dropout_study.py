@@ -3,8 +3,8 @@
 import swaynet as sw
 
 study = sw.sweep(
-    sw.load("ring").set({"network.delay": {"kind": "exponential", "mean": 1}}),
-    vary={"network.delay.mean": [0, 2, 5, 10], "network.dropout": [0, 0.2, 0.5]},
+    sw.load("ring").set({"steps": 10_000, "network.delay": {"kind": "exponential", "mean": 1}}),
+    vary={"network.delay.mean": [0, 1, 4], "network.dropout": [0, 0.2, 0.5]},
     seeds=20,
     out="runs/delay-dropout",
     target_gap=100,
