@@ -10,8 +10,9 @@ study = sw.sweep(
     target_gap=100,
 )
 
-print("delay  dropout  gap (95% interval)")
+print("delay  dropout  consensus error  gap (95% interval)")
 for cell in sw.analysis.cell_means(study).iter_rows(named=True):
     delay, dropout = (cell[key] for key in study.keys)
-    print(f"{delay:5} {dropout:8}  {cell['gap']:.3g} ({cell['gap_low']:.3g} to {cell['gap_high']:.3g})")
+    gap = f"{cell['gap']:.3g} ({cell['gap_low']:.3g} to {cell['gap_high']:.3g})"
+    print(f"{delay:5} {dropout:8} {cell['consensus_error']:16.3g}  {gap}")
 print("The report is", sw.report(study, "runs/delay-dropout.html"))
