@@ -1,5 +1,6 @@
 """The facts about a run from which findings are drawn. Each is worked out when first asked for."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -131,7 +132,7 @@ class Evidence:
     @cached_property
     def scale(self) -> float:
         """The size against which distances are judged. The stable point's alone would not do near 0."""
-        sizes = [np.linalg.norm(self.mean if self.stable_point is None else self.stable_point)]
+        sizes = [math.hypot(*(self.mean if self.stable_point is None else self.stable_point))]
         if self.gaussian is not None:
             sizes.append(np.sqrt(self.gaussian.means.var(axis=0).sum()))
         first = self.run.metrics.row(0, named=True)
@@ -153,4 +154,4 @@ class Evidence:
 
     def distance(self, one: Floats, other: Floats) -> float:
         """As a share of `scale`."""
-        return float(np.linalg.norm(one - other)) / self.scale
+        return math.dist(one, other) / self.scale

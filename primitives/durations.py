@@ -11,7 +11,7 @@ from swaynet.primitives.draws import Key, below, draw_key, normal, uniform
 from swaynet.primitives.jit import kernel, outlined_kernel
 from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.structs import Floats, Ints, Struct
-from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, to_ticks, to_time
+from swaynet.primitives.ticks import NEVER, ONE_TICK, TICKS_PER_UNIT, to_ticks, to_time
 
 LAW_KINDS = ("exponential", "uniform", "lognormal", "pareto", "empirical")
 _EXPONENTIAL, _UNIFORM, _LOGNORMAL, _PARETO, _EMPIRICAL = range(5)
@@ -56,7 +56,7 @@ class Durations:
     def means(self) -> Floats:
         means = to_time(self.codes)
         means[self.random] = np.array([law.mean for law in self.laws])[-self.codes[self.random]]
-        return means
+        return np.maximum(means, ONE_TICK)
 
     @property
     def common_ticks(self) -> int | None:

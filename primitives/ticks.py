@@ -9,6 +9,7 @@ from swaynet.primitives.jit import kernel
 from swaynet.primitives.limits import MAX_TIME
 
 TICKS_PER_UNIT = 1_000_000_000
+ONE_TICK = 1 / TICKS_PER_UNIT
 LAST_TICK = int(MAX_TIME) * TICKS_PER_UNIT
 NEVER = 2**63 - 1
 

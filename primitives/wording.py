@@ -1,5 +1,6 @@
 """Numbers and points as they appear in sentences."""
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -16,7 +17,7 @@ def number(value: float | None, digits: int = 4) -> str:
 def point(theta: Sequence[Any] | np.ndarray) -> str:
     values = np.array(theta, float)
     if len(values) > 3:
-        return f"a point of norm {number(float(np.linalg.norm(values)))}"
+        return f"a point of norm {number(math.hypot(*values))}"
     listed = ", ".join(map(number, values))
     return listed if len(values) == 1 else f"({listed})"
 

@@ -107,9 +107,7 @@ def expected_size(model: Model) -> dict[str, int]:
     """About how many updates, messages and logged events a run makes, if nobody waits."""
     agents, graph, schedule = model.agents, model.network.graph, model.network.schedule
     means = agents.compute_times.means
-    speeds = np.maximum(
-        1 / (np.full(model.count, means.max()) if agents.sync else np.maximum(means, 1e-9)), 1e-18
-    )
+    speeds = np.maximum(1 / (np.full(model.count, means.max()) if agents.sync else means), 1e-18)
     by_steps = np.inf if model.steps is None else model.steps / speeds.mean()
     updates = speeds * min(by_steps, np.inf if model.until is None else to_time(model.until))
     scheduled = 1.0 if schedule is None else min(model.count / 2 / max(len(graph.edges), 1), 1) * 0.85

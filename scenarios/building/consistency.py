@@ -4,8 +4,11 @@ import numpy as np
 
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_TIME
+from swaynet.primitives.ticks import ONE_TICK
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.schema.root import Settings
+
+_MOST_INSTANT_UPDATES = 100_000_000
 
 
 def refuse_conflicts(settings: Settings, model: Model) -> None:
@@ -32,12 +35,24 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
         if present:
             raise InputError(
                 f"agents.timeout: with {'sync' if agents.sync else 'max_staleness'} and "
-                f"{' and '.join(present)}, "
-                "an agent could wait for ever. Set agents.timeout to the longest wait."
+                f"{' and '.join(present)}, an agent could wait for ever. "
+                "Set agents.timeout to the longest wait."
+            )
+    _refuse_endless(model)
+
+
+def _refuse_endless(model: Model) -> None:
+    agents, means = model.agents, model.agents.compute_times.means
+    if model.steps is None and model.until is not None and model.until > _MOST_INSTANT_UPDATES:
+        # Agents that wait are paced by the slowest agent or link.
+        pace = max(means.max(), model.network.delays.means.max(initial=0)) if agents.waits else means.min()
+        if pace <= ONE_TICK:
+            raise InputError(
+                "agents.compute_time: an update takes no time, so the run would hardly get nearer to until. "
+                "Give a compute time above 0, or set steps."
             )
     if model.until is None and model.steps is not None:
-        means = agents.compute_times.means
-        usual = np.where(np.isfinite(means), np.maximum(means, 1e-9), 1e-9)
+        usual = np.where(np.isfinite(means), means, ONE_TICK)
         length = model.steps * (usual.max() if agents.sync else 1 / np.mean(1 / usual))
         if length > MAX_TIME:
             raise InputError(

@@ -45,7 +45,7 @@ def build(scenario: Scenario) -> Model:
     graph = _graph(settings, records, examples, inputs, dimension * rule.vectors_held)
     agents = build_agents(settings.agents, rule, graph.count, dimension)
 
-    usual_period = max(float(agents.compute_times.means.max()), 1e-9)
+    usual_period = float(agents.compute_times.means.max())
     period = min(settings.network.period or usual_period, MAX_TIME)
     network = build_network(settings.network, graph, records, max(to_ticks(period), 1), inputs)
     if period == MAX_TIME < usual_period and network.uses_slots and not agents.sync:

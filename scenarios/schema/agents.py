@@ -3,9 +3,12 @@
 from inspect import signature
 from typing import Annotated, Any, Literal
 
+from pydantic import Field
+
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.scenarios.schema.validation import (
     Count,
+    Finite,
     Index,
     NonNegative,
     Section,
@@ -14,6 +17,8 @@ from swaynet.scenarios.schema.validation import (
     word,
 )
 from swaynet.scenarios.schema.values import A_DURATION, LAWS, Duration, PerAgentVectors, RandomDuration
+
+_Step = Annotated[Finite, Field(ge=0)]  # of any size: too large a step is a result, which is divergence
 
 
 class Decaying(Section):
@@ -42,7 +47,7 @@ class CustomRule(Section):
 class AgentsSection(Section):
     count: Count | None = None
     initial: PerAgentVectors = 0.0
-    step_size: Annotated[float | Decaying, either("a number or {a0, a1}", number=NonNegative, table=Decaying)]
+    step_size: Annotated[float | Decaying, either("a number or {a0, a1}", number=_Step, table=Decaying)]
     batch: Count = 1
     compute_time: Annotated[
         float | RandomDuration | list[float | RandomDuration],

@@ -79,8 +79,8 @@ class Settings(Section):
     @classmethod
     def _refuse_newer_format(cls, values: Any) -> Any:
         version = values.get("format_version")
-        if isinstance(version, int) and version > SCENARIO_FORMAT:
-            raise problem(f"{version} is newer than this swaynet knows. Upgrade swaynet.", "format_version")
+        if isinstance(version, int | float) and version > SCENARIO_FORMAT:
+            raise problem(f"{version:g} is newer than this swaynet knows. Upgrade swaynet.", "format_version")
         return values
 
 

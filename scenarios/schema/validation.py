@@ -16,9 +16,10 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from swaynet.primitives.errors import InputError, suggest
-from swaynet.primitives.limits import MAX_TIME
+from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME
 
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Number = Annotated[Finite, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Positive = Annotated[Number, Field(gt=0)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
@@ -127,6 +128,8 @@ def _remedy(kind: str, message: str, context: Mapping[str, Any]) -> str:
         return "Give a share from 0 to 1, such as 0.2 for 20%."
     if kind == "less_than_equal" and context["le"] == MAX_TIME:
         return "Simulated time is limited to 9e9: use a larger unit of time."
+    if MAX_NUMBER in (context.get("le"), -context.get("ge", 0)):
+        return "Numbers are limited to 1e30 in size: use a larger unit."
     if kind == "model_type":
         return "Give a table of keys."
     return (

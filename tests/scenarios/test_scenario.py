@@ -54,6 +54,11 @@ ALIKE = {"population.mean": 1, "population.sensitivity": 0}
         ({"population.dimension": 10**9}, "limit of 100,000,000"),
         ({"population": {"kind": "leaf"}, "agents.batch": 10**7}, "numbers in a batch is above"),
         ({"until": 1e10}, "9e9"),
+        ({"format_version": 2.0}, "Upgrade"),
+        ({"population.sensitivity": -1e300}, "limited to 1e30"),
+        ({"network.delay": {"kind": "lognormal", "median": 1, "sigma": 1e300}}, "limited to 1e30"),
+        ({"steps": None, "until": 10, "agents.compute_time": [1, 1, 0, 1, 1, 1]}, "takes no time"),
+        ({"steps": None, "until": 10, "agents.compute_time": 0, "agents.mode": "sync"}, "takes no time"),
         ({"steps": 10**10}, "9e9"),
     ],
 )
