@@ -96,7 +96,7 @@ def plot_staleness(run: RunLike, ax: Axes | None = None) -> Axes:
     edges = np.arange(values.min() - 0.5, values.max() + width + 0.5, width)
     shares = np.histogram(values, edges, weights=weights)[0]
     ax.bar(edges[:-1] + width / 2, shares, 0.85 * width, color=BLUE)
-    ax.set_xlim(min(edges[0], -0.5) - width / 2, max(edges[-1], 4.5) + width / 2)
+    ax.set_xlim(min(edges[0], -0.5) - width / 4, max(edges[-1], 4.5) + width / 2)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True))
     log_axes(ax, x=False, y=bool(shares[shares > 0].min() < 1e-3))
     return ax
