@@ -11,7 +11,7 @@ from swaynet.primitives.draws import SAMPLE, below, draw_key, subkey
 from swaynet.primitives.jit import vector_kernel
 from swaynet.primitives.structs import FloatRows, Floats, Ints, Struct
 
-_BLOCK = 64
+_BLOCK = 64  # a multiple of 4
 
 
 @dataclass(frozen=True)
@@ -74,18 +74,27 @@ def logistic_gradient(sampler: LogisticSampler, turn: Turn, state: FloatRows, ag
         for sample in range(size):
             place = below(subkey(key, done + sample), sampler.stop[agent] - sampler.start[agent])
             rows[sample] = sampler.start[agent] + place
-        for sample in range(size):
-            row, score = rows[sample], shifted_score
+        # Rows go four at a time, as one is too short to pay for a vector loop. Spare places get no error.
+        for at in range(0, size, 4):
+            a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
+            score_a = score_b = score_c = score_d = shifted_score
             for k in range(len(gradient)):
-                score += features[row, k] * state[agent, k]
-            errors[sample] = score
+                score_a += features[a, k] * state[agent, k]
+                score_b += features[b, k] * state[agent, k]
+                score_c += features[c, k] * state[agent, k]
+                score_d += features[d, k] * state[agent, k]
+            errors[at], errors[at + 1], errors[at + 2], errors[at + 3] = score_a, score_b, score_c, score_d
+        for spare in range(size, (size + 3) // 4 * 4):
+            errors[spare] = 0.0
         for sample in range(size):
             errors[sample] = 1.0 / (1.0 + math.exp(-errors[sample])) - sampler.labels[rows[sample]]
             error_total += errors[sample]
-        for sample in range(size):
-            row, error = rows[sample], errors[sample]
+        for at in range(0, size, 4):
+            a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]
+            error_a, error_b, error_c, error_d = errors[at], errors[at + 1], errors[at + 2], errors[at + 3]
             for k in range(len(gradient)):
-                gradient[k] += error * features[row, k]
+                first = error_a * features[a, k] + error_b * features[b, k]
+                gradient[k] += first + error_c * features[c, k] + error_d * features[d, k]
     for k in range(len(gradient)):
         shifted = gradient[k] + error_total * sampler.direction[k] * turn.shift[k]
         gradient[k] = shifted / sampler.batch + sampler.ridge[k] * state[agent, k]
