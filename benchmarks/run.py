@@ -5,6 +5,8 @@ python benchmarks/run.py [simpy] [compiled] [scale] [sweep] [explain] [check] [-
 
 import argparse
 import json
+import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -46,21 +48,18 @@ def compiled(options):
         yield speed("spam, log off", "spam", OFF | {"population.file": options.spambase}, "compiled", 1.5)
     else:
         print("compiled: spam is skipped without --spambase FILE")
+    _, *later = (seconds_to_start() for _ in range(6))
+    yield row("compiled: a tiny run, after its first start", statistics.median(later), "s", most=3)
+
+
+def seconds_to_start():
+    command = [sys.executable, "-m", "swaynet.cli", "run", "ring", "--set=steps=5", "--engine=compiled"]
+    # An installed package has its bytecode, and an editable one must be allowed to write it.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     with tempfile.TemporaryDirectory() as scratch:
-        command = [
-            sys.executable,
-            "-m",
-            "swaynet.cli",
-            "run",
-            "ring",
-            "--set",
-            "steps=5",
-            "--engine",
-            "compiled",
-        ]
         started = time.perf_counter()
-        subprocess.run(command, cwd=scratch, capture_output=True, check=True)
-        yield row("compiled: a tiny run's second start", time.perf_counter() - started, "s", most=3)
+        subprocess.run(command, cwd=scratch, env=environment, capture_output=True, check=True)
+        return time.perf_counter() - started
 
 
 def scale(options):

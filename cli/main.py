@@ -1,5 +1,6 @@
 """The `swaynet` command. Its commands import the heavy libraries only when they run."""
 
+import atexit
 import gc
 import signal
 import sys
@@ -57,6 +58,7 @@ def _swaynet(
 
 def main() -> None:
     gc.set_threshold(100_000)  # by default the collector takes a tenth of the time of imports
+    atexit.register(gc.freeze)  # and it would go through every module again as the process ends
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
