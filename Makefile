@@ -26,5 +26,5 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml $(FOLDERS)
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable '.[dev]' --config-settings editable_mode=strict
+	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings editable_mode=strict
 	touch $@
