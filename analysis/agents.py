@@ -7,6 +7,7 @@ import polars as pl
 
 from swaynet.analysis.reading import logged_run, quantile_of_counts, require_coordinate, summed
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.run import Run, RunLike
 
 _IS_UPDATE = pl.col("event") == "update"
@@ -75,7 +76,7 @@ def decisions(run: RunLike, coordinate: int = 0, points: int = 500) -> pl.DataFr
     if not opened.scenario.settings.record.theta:
         raise InputError("This run's log holds no decisions: run it again with --set record.theta=true.")
     require_coordinate(opened, coordinate)
-    position = pl.col("time") * points / max(opened.summary.time, 1e-9)
+    position = pl.col("time") * points / max(opened.summary.time, ONE_TICK)
     span = pl.when(pl.col("version") > 1).then(position.ceil()).otherwise(0).alias("span")
     thinned = pl.DataFrame(
         schema={"agent": pl.Int32, "time": pl.Float64, "theta": pl.Float64, "span": pl.Float64}

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from swaynet.analysis.reading import graph_of, logged_run
+from swaynet.analysis.reading import graph_of, logged_run, period_of
 from swaynet.primitives.ticks import to_ticks
 from swaynet.records.run import RunLike
 from swaynet.theory.connectivity import unjoined_stretches
@@ -18,7 +18,7 @@ def b_connectivity(run: RunLike) -> pl.DataFrame:
     """
     opened = logged_run(run, "B-connectivity")
     graph, settings = graph_of(opened), opened.scenario.settings
-    sync, period = settings.agents.mode == "sync", settings.network.period or 1.0
+    sync, period = settings.agents.mode == "sync", period_of(opened)
     period_ticks = max(to_ticks(period), 1)
     slots, arcs, longest_delay = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], 0.0
     for part in opened.event_parts(["event", "time", "sent_at", "version", "sender", "receiver"]):

@@ -40,6 +40,10 @@ class Theory:
         return rho(self.model.network)
 
     @cached_property
+    def contraction(self) -> float:
+        return float(np.abs(self.model.influence.gains).mean())
+
+    @cached_property
     def beyond_lock_step(self) -> list[str]:
         """What neither the theorems nor the exact moments cover."""
         model = self.model
@@ -95,7 +99,7 @@ class Theory:
     @cached_property
     def setting_obstacles(self) -> list[str]:
         """What rules out the bounds whatever the step size."""
-        model, contraction = self.model, float(np.abs(self.model.influence.gains).mean())
+        model, contraction = self.model, self.contraction
         found = {
             "influence: the paper proves convergence only for local influence (A3)": (
                 model.influence.kind != "local"

@@ -11,6 +11,7 @@ from swaynet.analysis.credit import Credit, trace_credit
 from swaynet.analysis.reading import graph_of, has_full_log, model_of
 from swaynet.network.graph import parts
 from swaynet.primitives.structs import Floats, Ints
+from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.run import Run
 from swaynet.scenarios.building.agents import build_rule, build_step_size
 from swaynet.scenarios.model import Model
@@ -71,13 +72,8 @@ class Evidence:
         """None also where no one point is in question: the agents are apart, or a stuck value holds them."""
         if self.credit is None or len(self.live_parts) > 1 or len(self.held_arcs):
             return None
-        if self.gaussian is not None:
-            return stable_point(self.gaussian, self.gains, self.credit.say).theta
-        return (
-            None
-            if self.model is None
-            else stable_point(self.model.population, self.gains, self.credit.say).theta
-        )
+        population = self.gaussian or (None if self.model is None else self.model.population)
+        return None if population is None else stable_point(population, self.gains, self.credit.say).theta
 
     @property
     def is_unstable_in_itself(self) -> bool:
@@ -139,9 +135,13 @@ class Evidence:
         return float(max(sizes)) or float(np.sqrt((first["gap"] or 0) + first["consensus_error"])) or 1.0
 
     @cached_property
+    def clock(self) -> float:
+        """The step size's clock at the end, kept above 0."""
+        return max(self.summary.time if self.step_size.by_time else self.summary["steps"], ONE_TICK)
+
+    @cached_property
     def last_step_size(self) -> float:
-        clock = self.summary.time if self.step_size.by_time else self.summary.updates / self.graph.count
-        return float(self.step_size.at(max(clock, 1e-9)))
+        return float(self.step_size.at(self.clock))
 
     @cached_property
     def noise(self) -> float:

@@ -14,6 +14,7 @@ from swaynet.analysis.assumptions import assumptions
 from swaynet.analysis.curves import Theory
 from swaynet.analysis.findings.finding import set_options
 from swaynet.network.schedules import Cycle
+from swaynet.primitives.wording import rounded
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.model import Model
@@ -80,11 +81,10 @@ def _contraction(theory: Theory) -> dict[str, Any]:
         ("contraction", "margin", "competitive", "diverge_alone", "jacobian_radius")
     )
     if theory.gaussian is not None:
-        contraction = float(np.abs(influence.gains).mean())
         alone = influence.sensitivity * (influence.matrix.diagonal() if influence.kind == "matrix" else 1)
         result |= {
-            "contraction": contraction,
-            "margin": 1 - contraction,
+            "contraction": theory.contraction,
+            "margin": 1 - theory.contraction,
             "competitive": float(np.linalg.norm(influence.sensitivity)) if influence.kind == "all" else None,
             "diverge_alone": [
                 name for name, gain in zip(model.network.graph.names, alone, strict=True) if repels(gain)
@@ -143,9 +143,9 @@ def _bounds(theory: Theory) -> dict[str, Any]:
     if theory.bound_obstacles:
         largest = 0.9 * min(constants.caps.values())
         smaller = (
-            StepSize(_rounded(largest))
+            StepSize(rounded(largest))
             if step_size.a1 is None
-            else replace(step_size, a1=_rounded(step_size.a0 / largest))
+            else replace(step_size, a1=rounded(step_size.a0 / largest))
         )
         fitting["lemmas"] = smaller
     return result | {
@@ -157,19 +157,15 @@ def _bounds(theory: Theory) -> dict[str, Any]:
 def _fitting_closed_form(theory: Theory, constants: bounds.Constants) -> StepSize | None:
     """Lemma 6 needs a0 above 8/μ̃. Then a1 is doubled until the rest holds, which the first steps decide."""
     given = theory.model.agents.step_size
-    a0, gamma = _rounded(20 / constants.margin), min(constants.caps.values())
+    a0, gamma = rounded(20 / constants.margin), min(constants.caps.values())
     for _ in range(80):
         candidate = (
-            StepSize(_rounded(gamma)) if given.a1 is None else replace(given, a0=a0, a1=_rounded(a0 / gamma))
+            StepSize(rounded(gamma)) if given.a1 is None else replace(given, a0=a0, a1=rounded(a0 / gamma))
         )
         if bounds.closed_form_obstacle(constants, theory.step_sizes(candidate, 3)) is None:
             return candidate
         gamma /= 2
     return None
-
-
-def _rounded(value: float) -> float:
-    return float(f"{value:.2g}")
 
 
 def _as_options(step: StepSize) -> str:

@@ -38,6 +38,11 @@ def dropped_shares(run: Run) -> Floats:
     return run.links["dropped"].to_numpy() / np.maximum(run.links["sent"].to_numpy(), 1)
 
 
+def period_of(run: Run) -> float:
+    """A slot's length."""
+    return run.scenario.settings.network.period or 1.0
+
+
 def graph_of(run: Run) -> Graph:
     """Its arcs are the rows of `run.links`, in order."""
     return Graph(

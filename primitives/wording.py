@@ -14,6 +14,11 @@ def number(value: float | None, digits: int = 4) -> str:
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:.{digits}g}"
 
 
+def rounded(value: float, digits: int = 2) -> float:
+    """To a few significant digits, for a setting that is offered to be typed."""
+    return float(f"{value:.{digits}g}")
+
+
 def point(theta: Sequence[Any] | np.ndarray) -> str:
     values = np.array(theta, float)
     if len(values) > 3:

@@ -4,8 +4,9 @@ import numpy as np
 
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.findings.finding import Finding, Remedy, agent_names
+from swaynet.analysis.reading import period_of
 from swaynet.primitives.errors import first_few
-from swaynet.primitives.wording import number, point
+from swaynet.primitives.wording import number, point, rounded
 
 
 def stalled(evidence: Evidence) -> Finding | None:
@@ -14,7 +15,7 @@ def stalled(evidence: Evidence) -> Finding | None:
         return None
     remedy = _end_faults(evidence)
     if "waits for" in summary["ended_because"] and agents.timeout is None:
-        remedy = {"agents.timeout": 10 * (evidence.settings.network.period or 1)}
+        remedy = {"agents.timeout": 10 * period_of(evidence.run)}
     text = (
         f"Stalled at time {number(summary.time)}, after {summary.updates:,} updates: "
         f"{summary['ended_because']}."
@@ -32,9 +33,7 @@ def held(evidence: Evidence) -> Finding | None:
         f"towards it: the mean decision is {point(evidence.mean)}{_beside_stable_point(evidence)}."
     )
     periods = min(10, max(evidence.summary["steps"] / 20, 1))
-    return Finding(
-        "held", text, {"agents.reuse_for": float(f"{periods * (evidence.settings.network.period or 1):.2g}")}
-    )
+    return Finding("held", text, {"agents.reuse_for": rounded(periods * period_of(evidence.run))})
 
 
 def cut_in_parts(evidence: Evidence) -> Finding | None:
@@ -80,8 +79,7 @@ def _end_faults(evidence: Evidence) -> Remedy:
     """Each fault that outlasts the run ends a tenth of the way from its start to the run's end."""
     end = evidence.summary.time
     return {
-        f"faults.{place}.until": fault.at
-        + float(f"{max((end - fault.at) / 10, evidence.settings.network.period or 1):.2g}")
+        f"faults.{place}.until": fault.at + rounded(max((end - fault.at) / 10, period_of(evidence.run)))
         for place, fault in enumerate(evidence.settings.faults)
         if fault.at <= end and (fault.until is None or fault.until > end)
     }

@@ -5,6 +5,7 @@ from typing import Any
 
 from swaynet.analysis.evidence import Evidence
 from swaynet.primitives.errors import first_few
+from swaynet.primitives.wording import rounded
 from swaynet.scenarios.assignments import spell
 
 Remedy = dict[str, Any]  # as for `Scenario.set`
@@ -32,10 +33,10 @@ def agent_names(evidence: Evidence, agents: Any) -> str:
 def smaller_step(evidence: Evidence, factor: float) -> Remedy:
     step = evidence.step_size
     if step.a1 is None:
-        return {"agents.step_size": float(f"{step.a0 / factor:.2g}")}
-    return {"agents.step_size.a1": round(float(f"{(step.a1 + 1) * factor:.2g}"))}
+        return {"agents.step_size": rounded(step.a0 / factor)}
+    return {"agents.step_size.a1": round(rounded((step.a1 + 1) * factor))}
 
 
 def longer_run(evidence: Evidence, factor: float) -> Remedy:
     ends = {"steps": evidence.settings.steps, "until": evidence.settings.until}
-    return {key: round(float(f"{end * factor:.2g}")) or 1 for key, end in ends.items() if end}
+    return {key: round(rounded(end * factor)) or 1 for key, end in ends.items() if end}

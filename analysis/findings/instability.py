@@ -5,7 +5,7 @@ import numpy as np
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.findings.finding import Finding, Remedy, smaller_step
 from swaynet.network.weights import mixing_matrix
-from swaynet.primitives.wording import number, point
+from swaynet.primitives.wording import number, point, rounded
 from swaynet.scenarios.schema.population import Spread
 
 _MOST_AGENTS = 500
@@ -19,7 +19,7 @@ def unstable_in_itself(evidence: Evidence) -> Finding | None:
     remedy: Remedy = {}
     if not isinstance(given, list) and not evidence.summary.get("scripted"):
         key, value = (".mean", given.mean) if isinstance(given, Spread) else ("", given)
-        remedy = {f"population.sensitivity{key}": float(f"{value * _SAFE_GAIN / gain:.3g}")}
+        remedy = {f"population.sensitivity{key}": rounded(value * _SAFE_GAIN / gain, 3)}
     text = (
         f"Unstable in itself: the average gain is {number(gain)}, and a stable point needs it below 1. The "
         "populations move away at least as fast as the agents follow, on perfect links too. "

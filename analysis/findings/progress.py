@@ -7,6 +7,7 @@ import numpy as np
 from swaynet.analysis.evidence import CLOSE, Evidence
 from swaynet.analysis.findings.finding import Finding, Remedy, longer_run, smaller_step
 from swaynet.primitives.structs import Floats
+from swaynet.primitives.ticks import ONE_TICK
 from swaynet.primitives.wording import number, percent, point
 
 _SLOW = 0.75
@@ -83,9 +84,8 @@ def slowed(evidence: Evidence) -> Finding | None:
     if settings.agents.mode != "sync" and settings.agents.max_staleness is None:
         return None
     agents = evidence.run.agents
-    busy = float((agents["updates"] * agents["compute_time"]).to_numpy().max()) / max(
-        evidence.summary.time, 1e-9
-    )
+    computing = float((agents["updates"] * agents["compute_time"]).to_numpy().max())
+    busy = computing / max(evidence.summary.time, ONE_TICK)
     if busy >= _SLOW or not evidence.summary.updates or (delay < 1e-6 and reliable):
         return None
     text = (
@@ -135,8 +135,7 @@ def _lengthening(evidence: Evidence, excess: float) -> float:
 
 def _to_shrink_step(evidence: Evidence, factor: float) -> float:
     """How many times longer the run must be for a decaying step size to fall by this factor."""
-    a1 = evidence.step_size.a1 or 0.0
-    clock = max(evidence.summary.time if evidence.step_size.by_time else evidence.summary["steps"], 1e-9)
+    a1, clock = evidence.step_size.a1 or 0.0, evidence.clock
     return max(((a1 + clock) * factor - a1) / clock, 1.5)
 
 

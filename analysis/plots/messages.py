@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator
 
 from swaynet.analysis.agents import staleness
 from swaynet.analysis.plots.style import BLUE, RED, axes, legend, literal, log_axes, remark
-from swaynet.analysis.reading import logged_run
+from swaynet.analysis.reading import logged_run, period_of
 from swaynet.records.export import event_filter
 from swaynet.records.run import RunLike
 
@@ -30,7 +30,7 @@ def plot_messages(
     """A space-time diagram. By default it shows the first 8 agents, over the first 8 periods."""
     opened = logged_run(run, "A diagram of the messages")
     names = opened.summary.agents
-    start, end = between or (0.0, _USUAL_PERIODS * (opened.scenario.settings.network.period or 1))
+    start, end = between or (0.0, _USUAL_PERIODS * period_of(opened))
     wanted, shown = event_filter(opened, (), agents, (start, end))
     shown = shown or list(range(min(len(names), _USUAL_AGENTS)))
     inside = pl.col("agent").is_in(shown) | (pl.col("sender").is_in(shown) & pl.col("receiver").is_in(shown))

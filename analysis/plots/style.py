@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 # Okabe and Ito's palette, which the common kinds of colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
-BLUE, RED, GREEN = COLOURS[:3]
+BLUE, RED = COLOURS[:2]
 # Viridis without its palest end, which thin lines on white would lose.
 SCALE = ListedColormap(colormaps["viridis"](np.linspace(0, 0.85, 200)))
 DASHES = ("-", "--", "-.", ":")
