@@ -3,13 +3,12 @@
 import functools
 import hashlib
 import inspect
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.plain import flattened, storable
-from swaynet.studies.grid import Grid
+from swaynet.studies.grid import Grid, digest
 
 _INCIDENTAL = ("name", "inputs", "format_version")
 
@@ -19,7 +18,7 @@ def fingerprint(grid: Grid, files: Mapping[str, InputFile], users_code: Sequence
 
     def by_content(value: Any) -> Any:
         if isinstance(value, list):
-            return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
+            return digest(value)
         return files[value].sha256 if isinstance(value, str) and value in files else value
 
     settings = flattened(storable(grid.scenario.to_dict()))

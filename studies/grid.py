@@ -73,7 +73,7 @@ class Grid:
 
 def run_name(labels: Mapping[str, Any], seed: int) -> str:
     """It depends on the values alone, so a run keeps its name when the sweep is extended."""
-    return _digest([sorted(labels.items()), seed])
+    return digest([sorted(labels.items()), seed])
 
 
 def _picked(by_key: dict[str, list[Any]], cell: tuple[int, ...]) -> dict[str, Any]:
@@ -102,8 +102,8 @@ def _label(key: str, value: Any) -> Any:
     if isinstance(plain, dict) and plain.get("kind") == "custom":
         plain = str(plain.get("model")).removeprefix("__main__.")
     text = spell(plain)
-    return text if len(text) <= _LONGEST_LABEL else f"{text[:40]}… {_digest(text)[:8]}"
+    return text if len(text) <= _LONGEST_LABEL else f"{text[:40]}… {digest(text)[:8]}"
 
 
-def _digest(value: Any) -> str:
+def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]

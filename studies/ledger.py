@@ -56,11 +56,10 @@ class Ledger:
             "versions": versions(),
         }
         self._rows: dict[str, dict[str, Any]] = {}
-        self._begun, self._save_at = False, 0.0
+        self._save_at = 0.0
         if out is not None and not force and Path(out, "sweep.json").exists():
             self._open_store: Callable[[], Store] = functools.partial(FolderStore, Path(out))
-            self._store: Store = FolderStore(Path(out))
-            self._resume(Sweep(self._store))
+            self._resume(self._open_store())
         else:
             if out is not None:
                 prepare_folder(Path(out), force, dry_run=True)
@@ -70,7 +69,6 @@ class Ledger:
         return name in self._rows
 
     def add(self, name: str, outcome: Mapping[str, bytes] | Failure) -> None:
-        self._begin()
         if isinstance(outcome, Failure):
             self._rows[name] = {"status": FAILED, "error": outcome.message, "traceback": outcome.details}
         else:
@@ -82,25 +80,25 @@ class Ledger:
             self.save(INCOMPLETE)
 
     def save(self, status: str) -> Sweep:
-        self._begin()
-        started = time.monotonic()
-        self._store.write("results.parquet", parquet_bytes(self._table()))
-        self._store.write("sweep.json", strict_json({**self._marker, "status": status}).encode())
+        store, started = self._store, time.monotonic()
+        store.write("results.parquet", parquet_bytes(self._table()))
+        store.write("sweep.json", strict_json({**self._marker, "status": status}).encode())
         # Saving takes longer as the table grows, and must stay a small share of the sweep's time.
         self._save_at = time.monotonic() + max(FLUSH_SECONDS, 20 * (time.monotonic() - started))
-        return Sweep(self._store)
+        return Sweep(store)
 
-    def _begin(self) -> None:
-        """Nothing is written or replaced before the workers have proved to be there."""
-        if self._begun:
-            return
-        self._store, self._begun = self._open_store(), True
-        self._store.write("sweep.json", strict_json(self._marker).encode())
-        self._store.write("scenario.toml", self._grid.scenario.to_toml().encode())
+    @functools.cached_property
+    def _store(self) -> Store:
+        """Set up on first use: nothing is written or replaced before the workers have proved to be there."""
+        store = self._open_store()
+        store.write("sweep.json", strict_json(self._marker).encode())
+        store.write("scenario.toml", self._grid.scenario.to_toml().encode())
         for path in filter(is_kept_input, self._files):
-            self._store.write(path, self._files[path].data)
+            store.write(path, self._files[path].data)
+        return store
 
-    def _resume(self, earlier: Sweep) -> None:
+    def _resume(self, stored: Store) -> None:
+        earlier = Sweep(stored)
         old, new = earlier.summary, self._marker
         before, now = old.get("fingerprint", {}), new["fingerprint"]
         changed = sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key))
@@ -118,7 +116,7 @@ class Ledger:
         new["requests"] = [*old["requests"], *(one for one in new["requests"] if one not in old["requests"])]
         new["target_gap"] = old["target_gap"] if new["target_gap"] is None else new["target_gap"]
         for name, _, _ in self._planned():
-            store = run_store(self._store, name)
+            store = run_store(stored, name)
             if store.read("summary.json") is not None and store.read("metrics.parquet") is not None:
                 self._rows[name] = self._row(Run(store))
 
