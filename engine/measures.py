@@ -36,6 +36,11 @@ class Measures:
         self._stable_point = None
 
     def measure(self) -> dict[str, Any]:
+        row = self._row()
+        return row | {"theta_mean": row["theta_mean"].tolist()}
+
+    def _row(self) -> dict[str, Any]:
+        """With the mean as an array, which takes a quarter of a list's memory."""
         world, target = self._world, self.stable_point.theta
         with np.errstate(all="ignore"):  # a diverged run overflows
             theta = world.agents.theta
@@ -48,13 +53,12 @@ class Measures:
                 "gap": None if target is None else float(np.square(mean - target).sum()),
                 "consensus_error": float(np.square(theta - mean).sum() / len(theta)),
                 **(self._expectations.scores(mean) if self._expectations else {}),
-                "theta_mean": mean.tolist(),
+                "theta_mean": mean,
             }
 
     def add_row(self) -> None:
         """Rows fall on the same counts of updates in every run, so that runs can be averaged."""
-        row, per_decade = self.measure(), self._model.recording.per_decade
-        row["theta_mean"] = np.array(row["theta_mean"])  # a quarter of a list's memory
+        row, per_decade = self._row(), self._model.recording.per_decade
         if len(self._rows) > 1 and all(self._rows[-1][name] == row[name] for name in ("time", "updates")):
             self._rows.pop()
         self._rows.append(row)
