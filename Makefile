@@ -1,8 +1,5 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LAYERS := agents analysis api cli engine network primitives records scenarios studies theory
-# The editable install links each file, so it is redone when a folder gains or loses one.
-FOLDERS := $(shell find $(LAYERS) -type d -not -name __pycache__)
 INSTALLED := .venv/installed
 
 .PHONY: run test lint bench install
@@ -24,7 +21,7 @@ bench: $(INSTALLED)
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml $(FOLDERS)
+$(INSTALLED): pyproject.toml
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable '.[dev]' --config-settings editable_mode=strict
+	$(BIN)/pip install --quiet --editable '.[dev]'
 	touch $@

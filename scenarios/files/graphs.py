@@ -24,7 +24,7 @@ from swaynet.scenarios.files.node_pairs import (
     node_pairs,
     without_commented_rows,
 )
-from swaynet.scenarios.files.numbers import mostly_numbers
+from swaynet.scenarios.files.numerals import mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, read_sheet, split_header
 
 Attributes = Mapping[str, Any]

@@ -8,7 +8,7 @@ import numpy as np
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import FloatRows
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.files.numbers import is_empty, is_number
+from swaynet.scenarios.files.numerals import is_empty, is_number
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 

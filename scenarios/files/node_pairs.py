@@ -7,7 +7,7 @@ import polars as pl
 
 from swaynet.network.graph import natural_key
 from swaynet.primitives.structs import IntRows
-from swaynet.scenarios.files.numbers import mostly_numbers
+from swaynet.scenarios.files.numerals import mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, loosely
 
 _END = r"(node|agent|person|user|vertex|site|city|host|id|name)?"

@@ -15,7 +15,7 @@ import polars as pl
 from swaynet.primitives.errors import suggest
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.files.numbers import is_empty, is_number, mostly_numbers, parse_numbers
+from swaynet.scenarios.files.numerals import is_empty, is_number, mostly_numbers, parse_numbers
 
 _COMMENT = re.compile(r"\s*(#(\s|#|$)|%(\s|%|$)|//\s)")
 _WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')

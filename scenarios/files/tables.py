@@ -12,7 +12,7 @@ import polars as pl
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_STATE, refuse_above
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.files.numbers import is_number, mostly_numbers
+from swaynet.scenarios.files.numerals import is_number, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet, split_header
 
 _LIBSVM_ROW = re.compile(rb"^[ \t]*[-+\d.]+([ \t]+\d+:[-+\d.eE]+)+[ \t]*(#.*)?$", re.MULTILINE)

@@ -17,7 +17,7 @@ from swaynet.scenarios.files.node_pairs import (
     node_pairs,
     without_commented_rows,
 )
-from swaynet.scenarios.files.numbers import mostly_numbers
+from swaynet.scenarios.files.numerals import mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet, split_header
 
 _TIME_WORD = re.compile(r"t|ts|when|(date|time|datetime|timestamp)(s|sec|seconds|ms|utc)?|seconds")

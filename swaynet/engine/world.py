@@ -21,7 +21,7 @@ from swaynet.records.buffer import EventBuffer
 from swaynet.scenarios.model import Model
 
 # Why a scheduler hands control back.
-IDLE, NOTICED, PAUSED = range(3)
+IDLE, MILESTONE, PAUSED = range(3)
 
 
 class World(Struct):
@@ -29,9 +29,9 @@ class World(Struct):
     horizon: int
     last_active: Counter  # `now` also moves for timers that turn out to be void
     updates: Counter
-    notice_at: int  # the count of updates after whose instant the scheduler returns NOTICED
+    next_milestone: int  # the count of updates after whose instant the scheduler returns MILESTONE
     diverged: Counter
-    cramped: Counter  # set when the next action might not find room for its messages or events
+    must_pause: Counter  # set when the next action might not find room for its messages or events
 
     sent: Counter
     delivered: Counter

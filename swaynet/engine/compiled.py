@@ -3,9 +3,9 @@
 import time
 
 from swaynet.agents.state import COMPUTING, STARTING
-from swaynet.engine.queue import Queue, next_tick, pop, push
+from swaynet.engine.agenda import Agenda, next_tick, pop, push
 from swaynet.engine.steps import close_instant, deliver, must_wait, send, update
-from swaynet.engine.world import IDLE, NOTICED, PAUSED, World
+from swaynet.engine.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.primitives.jit import bind, entry, long_entry
 
 _SECONDS_PER_CALL = 0.05
@@ -16,8 +16,8 @@ class CompiledScheduler:
 
     def __init__(self, world: World) -> None:
         self._world = world
-        self._arrivals = Queue.of(len(world.links.receiver) + 2 * world.max_degree + 16)
-        self._timers = Queue.of(len(world.agents.due) + 16)
+        self._arrivals = Agenda.of(len(world.links.receiver) + 2 * world.max_degree + 16)
+        self._timers = Agenda.of(len(world.agents.due) + 16)
         self._loop = bind(_loop, world, self._arrivals, self._timers, 0, 0)
         self._add_timers = bind(_add_timers, world, self._timers, 0, 0)
         self._add_timers(world, self._timers, 0, len(world.agents.due))
@@ -50,13 +50,13 @@ class CompiledScheduler:
 
 
 @entry
-def _add_timers(world: World, timers: Queue, first: int, stop: int) -> None:
+def _add_timers(world: World, timers: Agenda, first: int, stop: int) -> None:
     for agent in range(first, stop):
         push(timers, world.agents.due[agent], agent)
 
 
 @long_entry
-def _loop(world: World, arrivals: Queue, timers: Queue, limit: int, turns: int) -> int:
+def _loop(world: World, arrivals: Agenda, timers: Agenda, limit: int, turns: int) -> int:
     agents = world.agents
     while True:
         now = min(next_tick(arrivals), next_tick(timers))
@@ -64,12 +64,12 @@ def _loop(world: World, arrivals: Queue, timers: Queue, limit: int, turns: int) 
             return IDLE
         world.now = now
         while next_tick(arrivals) == now:
-            if world.cramped or timers.free_count < world.max_degree:
+            if world.must_pause or timers.free_count < world.max_degree:
                 return PAUSED
             for place in range(deliver(world, pop(arrivals))):
                 push(timers, now, world.woken[place])
         while next_tick(timers) == now:
-            if world.cramped or turns <= 0 or arrivals.free_count < world.max_degree:
+            if world.must_pause or turns <= 0 or arrivals.free_count < world.max_degree:
                 return PAUSED
             turns -= 1
             agent = pop(timers)
@@ -83,4 +83,4 @@ def _loop(world: World, arrivals: Queue, timers: Queue, limit: int, turns: int) 
             if agents.due[agent] <= world.horizon:
                 push(timers, agents.due[agent], agent)
         if close_instant(world):
-            return NOTICED
+            return MILESTONE

@@ -80,7 +80,7 @@ def send(world: World, agent: int) -> int:
     start_computing(agents, agent, now)
     world.last_active = now
     if world.messages.free_count < world.max_degree or is_nearly_full(world.log):
-        world.cramped = 1
+        world.must_pause = 1
     return count
 
 
@@ -119,7 +119,7 @@ def deliver(world: World, parcel: int) -> int:
         message = following
     world.last_active = world.now
     if is_nearly_full(world.log):
-        world.cramped = 1
+        world.must_pause = 1
     return count
 
 
@@ -239,4 +239,4 @@ def close_instant(world: World) -> bool:
     """Shows the instant's decisions to the populations. Returns whether the session must take a look."""
     if world.deployment.pending_count:
         reveal_pending(world.deployment, world.agents.state)
-    return world.updates >= world.notice_at or world.diverged != 0
+    return world.updates >= world.next_milestone or world.diverged != 0

@@ -16,7 +16,7 @@ class Scheduler(Protocol):
     name: str
 
     def run(self, limit: int) -> int:
-        """Works through instants up to tick `limit`. Can go on after any outcome: IDLE, NOTICED, PAUSED."""
+        """Works through instants up to tick `limit`. Can go on after any outcome: IDLE, MILESTONE, PAUSED."""
 
     def move_to(self, tick: int) -> None:
         """Sets the clock forward, past nothing that is due."""

@@ -11,7 +11,7 @@ from swaynet.engine.measures import Measures
 from swaynet.engine.recorder import Recorder
 from swaynet.engine.scheduler import make_scheduler
 from swaynet.engine.signals import Interrupted, deferring_signals
-from swaynet.engine.world import IDLE, NOTICED, World
+from swaynet.engine.world import IDLE, MILESTONE, World
 from swaynet.primitives.jit import in_python
 from swaynet.primitives.ticks import NEVER
 from swaynet.records.buffer import is_nearly_full
@@ -71,7 +71,7 @@ class Session:
         with deferring_signals(self._on_signal):
             try:
                 while self.status is None and self.world.updates < updates and self._proceed(tick, updates):
-                    self._tend()
+                    self._between_calls()
             except BaseException as error:
                 # After a failed write, the run stays marked incomplete.
                 if not isinstance(error, OSError):
@@ -86,7 +86,7 @@ class Session:
 
     def stop(self, because: str) -> None:
         self._end("interrupted", because)
-        self.world.cramped = 1  # makes the scheduler return before its next event
+        self.world.must_pause = 1  # makes the scheduler return before its next event
 
     def finish(self) -> Run:
         if self._run is None:
@@ -108,11 +108,11 @@ class Session:
     def _proceed(self, tick: int, updates: int) -> bool:
         """One call of the scheduler. Returns False once `tick` has been reached."""
         world, last_tick = self.world, min(tick, self.world.horizon)
-        world.notice_at = min(self.measures.next_row_at, self._last_update, updates)
+        world.next_milestone = min(self.measures.next_row_at, self._last_update, updates)
         outcome = self.scheduler.run(min(last_tick, self.faults.next_tick - 1))
         if self.status is not None:
             return False
-        if outcome == NOTICED:
+        if outcome == MILESTONE:
             if world.diverged:
                 self._end("diverged", "a decision passed 1e12 in size or was not finite")
             elif world.updates >= self._last_update:
@@ -147,10 +147,10 @@ class Session:
             or self.scheduler.has_script_events()
         )
 
-    def _tend(self) -> None:
+    def _between_calls(self) -> None:
         world = self.world
-        if world.cramped:
-            world.cramped = 0
+        if world.must_pause:
+            world.must_pause = 0
             world.make_room_for_messages()
             if in_python(is_nearly_full)(world.log):
                 self.log.flush()

@@ -5,6 +5,8 @@ import platform
 from importlib.metadata import version
 from typing import Any
 
+from swaynet.primitives.release import VERSION
+
 FORMAT_VERSION = 1
 
 
@@ -36,5 +38,5 @@ class Summary(Record):
 
 @functools.cache
 def versions() -> dict[str, str]:
-    packages = ("swaynet", "simpy", "numpy", "numba", "networkx", "polars")
-    return {"python": platform.python_version(), **{name: version(name) for name in packages}}
+    packages = {name: version(name) for name in ("simpy", "numpy", "numba", "networkx", "polars")}
+    return {"python": platform.python_version(), "swaynet": VERSION, **packages}

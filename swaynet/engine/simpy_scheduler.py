@@ -10,7 +10,7 @@ from swaynet.agents.process import Actions, live
 from swaynet.engine import entries
 from swaynet.engine.environment import ARRIVAL, TURN, ModelEvent, TickEnvironment
 from swaynet.engine.python_parts import PythonParts, has_python_parts
-from swaynet.engine.world import IDLE, NOTICED, PAUSED, World
+from swaynet.engine.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.primitives.jit import bind
 from swaynet.scenarios.model import Model
 
@@ -85,11 +85,11 @@ class SimpyScheduler:
 
     def _run(self, limit: int) -> int:
         world, queue, step, close_instant = self._world, self.env._queue, self.env.step, self._close_instant
-        now, cramped, events = world.cell("now"), world.cell("cramped"), self.events_per_call
+        now, must_pause, events = world.cell("now"), world.cell("must_pause"), self.events_per_call
         while queue and queue[0][0] <= limit:
             now[0] = tick = queue[0][0]  # type: ignore[assignment]
             while queue and queue[0][0] == tick:
-                if cramped[0] or events <= 0:
+                if must_pause[0] or events <= 0:
                     return PAUSED
                 events -= 1
                 if queue[0][3].callbacks is None:
@@ -97,7 +97,7 @@ class SimpyScheduler:
                 else:
                     step()
             if close_instant():
-                return NOTICED
+                return MILESTONE
         return IDLE
 
     def move_to(self, tick: int) -> None:

@@ -5,8 +5,17 @@
 'finished'
 """
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from swaynet.primitives.release import VERSION
+
+__version__ = VERSION
+
+# A checkout without symbolic links has text files in their place, and the folders one level up.
+if not os.path.isdir(os.path.join(__path__[0], "agents")):  # noqa: PTH112, PTH118
+    __path__.append(os.path.dirname(__path__[0]))  # noqa: PTH120
 
 if TYPE_CHECKING:
     from swaynet import analysis as analysis
@@ -60,8 +69,6 @@ __all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("swaynet")
     if name in _MODULES:
         return import_module(f"swaynet.{_MODULES[name]}")
     if name not in _HOMES:
