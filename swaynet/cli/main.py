@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 import swaynet
-from swaynet.cli import before_runs, on_results, running
+from swaynet.cli import before_runs, on_results, running, studies
 from swaynet.primitives.errors import InputError, UserCodeError
 
 MACHINE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -26,14 +26,14 @@ for command in (
     running.run,
     before_runs.presets,
     before_runs.check,
-    running.sweep,
-    running.threshold,
+    studies.sweep,
+    studies.threshold,
     on_results.events,
     on_results.explain,
     on_results.plot,
     on_results.report,
     on_results.replay,
-    running.reproduce,
+    studies.reproduce,
 ):
     app.command()(command)
 
