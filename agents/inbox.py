@@ -32,7 +32,10 @@ class Inboxes(Struct):
     missing: Ints  # for each agent, the neighbours that it still waits for
     fresh_uses: Ints
     late_in_a_row: Ints
+    late_counts: Ints
     late: Counter
+    last_awaited: Ints  # for each agent, the sender of the last message that it waited for
+    last_awaited_at: Ints
 
     @classmethod
     def of(cls, settings: AgentSettings, first: Ints, rescale: bool) -> Self:
@@ -46,24 +49,25 @@ class Inboxes(Struct):
             reuse_for=reuse_for if settings.reuse else -1,
             rescale=rescale,
             first=first,
-            missing=np.zeros(len(first) - 1),
+            **{name: np.zeros(len(first) - 1) for name in ("missing", "last_awaited", "last_awaited_at")},
             **{name: np.full(arcs, NONE) for name in ("unread", "last_unread", "newest", "held")},
             **{
                 name: np.zeros(arcs, np.int64)
-                for name in ("held_since", "expected", "fresh_uses", "late_in_a_row")
+                for name in ("held_since", "expected", "fresh_uses", "late_in_a_row", "late_counts")
             },
         )
 
 
 @kernel
-def file_message(inboxes: Inboxes, messages: Messages, message: int, own_version: int) -> None:
-    """Keeps a message that has arrived, or counts it as late."""
+def file_message(inboxes: Inboxes, messages: Messages, message: int, own_version: int) -> bool:
+    """Keeps a message that has arrived, or counts it as late. Returns whether it is late."""
     arc, version = messages.arc[message], messages.version[message]
     if version < own_version if inboxes.sync else version <= inboxes.newest[arc]:
         inboxes.late += 1
         inboxes.late_in_a_row[arc] += 1
+        inboxes.late_counts[arc] += 1
         release(messages, message)
-        return
+        return True
     inboxes.late_in_a_row[arc] = 0
     if inboxes.sync:
         _insert_in_order(inboxes, messages, arc, message)
@@ -72,6 +76,7 @@ def file_message(inboxes: Inboxes, messages: Messages, message: int, own_version
             release(messages, inboxes.unread[arc])
         inboxes.unread[arc] = message
         inboxes.newest[arc] = version
+    return False
 
 
 @outlined_kernel

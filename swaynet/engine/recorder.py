@@ -125,6 +125,7 @@ class Recorder:
                 "sent": links.sent,
                 "dropped": links.dropped,
                 "used": self._world.inboxes.fresh_uses[network.graph.reverse],
+                "late": self._world.inboxes.late_counts[network.graph.reverse],
             },
             schema_overrides={"sender": pl.Int32, "receiver": pl.Int32},
         )

@@ -18,7 +18,7 @@ from swaynet.agents.state import (
     step_size,
 )
 from swaynet.engine.world import World
-from swaynet.network.links import CRASHED, TRAVELS, delay, fate, has_dropped_out, slot_of
+from swaynet.network.links import CRASHED, LOST, TRAVELS, delay, fate, has_dropped_out, slot_of
 from swaynet.network.schedules import UNSCHEDULED, scheduled_weight
 from swaynet.primitives.jit import kernel, outlined_kernel
 from swaynet.primitives.messages import NONE, claim, release
@@ -33,6 +33,7 @@ from swaynet.records.buffer import (
     is_nearly_full,
     note,
     note_decision,
+    note_missing,
     note_used,
 )
 
@@ -59,9 +60,20 @@ def send(world: World, agent: int) -> int:
             continue
         world.sent += 1
         links.sent[arc] += 1
-        if world.log.logs_traffic:
-            note(world.log, now, SEND, agent, receiver, version, 0, 0)
         outcome = fate(links, arc, agent, dropped_out, attempt)
+        if world.log.logs_traffic:
+            tries = 1 if outcome >= LOST else 0
+            note(
+                world.log,
+                now,
+                SEND,
+                agent,
+                receiver,
+                version,
+                0,
+                tries,
+                tries * 64 * world.messages.payload.shape[1],
+            )
         if outcome != TRAVELS:
             _drop(world, arc, agent, version, now, outcome)
             continue
@@ -103,7 +115,7 @@ def _drop(world: World, arc: int, sender: int, version: int, sent_at: int, reaso
     world.dropped += 1
     world.links.dropped[arc] += 1
     if world.log.logs_faults:
-        note(world.log, world.now, DROP, sender, world.links.receiver[arc], version, sent_at, reason)
+        note(world.log, world.now, DROP, sender, world.links.receiver[arc], version, sent_at, reason, 0)
 
 
 @kernel
@@ -137,22 +149,16 @@ def _deliver_message(world: World, message: int) -> int:
         release(messages, message)
     else:
         world.delivered += 1
-        if world.log.logs_traffic:
-            note(
-                world.log,
-                world.now,
-                DELIVER,
-                sender,
-                agent,
-                messages.version[message],
-                messages.sent_at[message],
-                0,
-            )
+        version, sent_at = messages.version[message], messages.sent_at[message]
         own_version = agents.version[agent]
         awaited = agents.phase[agent] == WAITING and awaits(inboxes, messages, inbox, own_version)
-        file_message(inboxes, messages, message, own_version)
+        late = file_message(inboxes, messages, message, own_version)
+        if world.log.logs_traffic:
+            note(world.log, world.now, DELIVER, sender, agent, version, sent_at, late, 0)
         if awaited and not awaits(inboxes, messages, inbox, own_version):
             inboxes.missing[agent] -= 1
+            if inboxes.last_awaited_at[agent] != world.now or sender < inboxes.last_awaited[agent]:
+                inboxes.last_awaited[agent], inboxes.last_awaited_at[agent] = sender, world.now
             if inboxes.missing[agent] == 0:
                 agents.due[agent] = world.now
                 woken = agent
@@ -175,7 +181,7 @@ def begin_update(world: World, agent: int) -> None:
     """Fills the turn with the messages to use, the step size and the population's shift."""
     agents, turn, version = world.agents, world.turn, world.agents.version[agent]
     if world.log.logs_faults and agents.phase[agent] == WAITING and world.inboxes.missing[agent] > 0:
-        note(world.log, world.now, TIMEOUT, agent, ABSENT, version + 1, 0, 0)
+        _note_timeout(world, agent)
     gather(world.inboxes, turn, agent, version, world.now)
     turn.step_size = step_size(agents, version + 1, world.now)
     if world.sees_shift:
@@ -219,10 +225,21 @@ def update(world: World, agent: int) -> None:
 
 
 @outlined_kernel
+def _note_timeout(world: World, agent: int) -> None:
+    inboxes, version = world.inboxes, world.agents.version[agent]
+    for arc in range(inboxes.first[agent], inboxes.first[agent + 1]):
+        if awaits(inboxes, world.messages, arc, version):
+            note_missing(world.log, world.links.receiver[arc])
+    note(world.log, world.now, TIMEOUT, agent, ABSENT, version + 1, 0, inboxes.missing[agent], 0)
+
+
+@outlined_kernel
 def _note_update(world: World, agent: int) -> None:
     agents, turn, messages = world.agents, world.turn, world.messages
     waited = world.now - agents.computed_at[agent]
-    note(world.log, world.now, UPDATE, agent, ABSENT, agents.version[agent], waited, turn.count)
+    answered = agents.phase[agent] == WAITING and world.inboxes.missing[agent] == 0
+    waited_for = world.inboxes.last_awaited[agent] if answered else ABSENT
+    note(world.log, world.now, UPDATE, agent, ABSENT, agents.version[agent], waited, turn.count, waited_for)
     note_decision(world.log, turn.step_size, agents.state, agent)
     for place in range(turn.count):
         message = turn.used[place]

@@ -8,6 +8,7 @@ import polars as pl
 
 from swaynet.primitives.jit import in_python
 from swaynet.records.buffer import ABSENT, EVENT_SCHEMA, MODEL_EVENTS, EventBuffer, is_nearly_full, note
+from swaynet.records.frames import take_frame
 from swaynet.records.store import Store, parquet_bytes, strict_json
 
 Processor = Callable[[Any, str, MutableMapping[str, Any]], Any]
@@ -42,14 +43,14 @@ class EventLog:
             self._names.append(event)
         if details:
             self._details[self._buffer.count] = strict_json(details)
-        in_python(note)(self._buffer, tick, self._names.index(event), who, receiver, ABSENT, 0, 0)
+        in_python(note)(self._buffer, tick, self._names.index(event), who, receiver, ABSENT, 0, 0, 0)
         if in_python(is_nearly_full)(self._buffer):
             self.flush()
 
     def flush(self) -> None:
         if self._buffer.count:
             details, self._details = self._details, {}
-            self._logger.info("events", block=self._buffer.take(self._names, details))
+            self._logger.info("events", block=take_frame(self._buffer, self._names, details))
 
 
 def _logger(sink: object, *processors: Processor) -> Any:

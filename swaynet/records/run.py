@@ -58,7 +58,7 @@ class Run:
     @property
     def events(self) -> pl.LazyFrame:
         parts: Any = [io.BytesIO(part) if isinstance(part, bytes) else part for part in self._store.parts()]
-        return pl.scan_parquet(parts, glob=False) if parts else pl.LazyFrame(schema=EVENT_SCHEMA)
+        return _scan(parts) if parts else pl.LazyFrame(schema=EVENT_SCHEMA)
 
     def event_parts(
         self, columns: Sequence[str] | None = None, backwards: bool = False
@@ -68,7 +68,7 @@ class Run:
         for part in reversed(parts) if backwards else parts:
             try:
                 source = io.BytesIO(part) if isinstance(part, bytes) else part
-                yield pl.scan_parquet(source, glob=False).select(columns or list(EVENT_SCHEMA)).collect()
+                yield _scan(source).select(columns or list(EVENT_SCHEMA)).collect()
             except pl.exceptions.PolarsError:
                 raise InputError(f"{part} is damaged. Run the scenario again.") from None
 
@@ -90,6 +90,11 @@ class Run:
 
     def __repr__(self) -> str:
         return f"<Run {self.summary.name!r}: {self.summary.status}, {self.summary.updates:,} updates>"
+
+
+def _scan(parts: Any) -> pl.LazyFrame:
+    """Columns that an older format lacks are null."""
+    return pl.scan_parquet(parts, glob=False, schema=EVENT_SCHEMA, missing_columns="insert")
 
 
 RunLike: TypeAlias = Run | str | os.PathLike[str]

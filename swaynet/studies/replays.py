@@ -19,6 +19,7 @@ from swaynet.scenarios.building.model import build
 
 _TOLERANCE = 1e-9
 _ORDER = ("tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason")
+_NEWER_COLUMNS = ("missing_peers", "waited_for", "late", "bits", "queued", "tries")
 _EXACT = ("status", "updates", "time", "messages")
 
 
@@ -110,6 +111,8 @@ def _equal_rows(one: pl.DataFrame, other: pl.DataFrame) -> int:
     """How many rows are alike before the first that is not."""
     firsts = [len(one)]
     for name in one.columns:
+        if name in _NEWER_COLUMNS and one[name].null_count() == len(one):
+            continue
         unlike: Iterable[int] = one[name].ne_missing(other[name]).arg_true()
         if name == "theta":
             unlike = (row for row in unlike if not _close(one[name][row], other[name][row]))
