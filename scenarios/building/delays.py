@@ -4,7 +4,7 @@ import numpy as np
 
 from swaynet.network.graph import Graph
 from swaynet.primitives.durations import Durations
-from swaynet.primitives.errors import InputError, first_few, suggest
+from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.files.graphs import GraphRecords
@@ -22,7 +22,7 @@ def build_delays(
 ) -> Durations:
     source, delays = section.delay, Durations(graph.arc_count)
     if isinstance(source, DelayMatrix):
-        matrix = read_matrix(inputs.read(source.file, f"{_KEY}.file"))
+        matrix = inputs.load(read_matrix, source, _KEY)
         times = matrix.ordered_for(graph.names, _KEY)[graph.sender, graph.receiver] * source.scale
         origin, remedy = matrix.file.name, "Correct that cell: rows are senders, and columns receivers."
     elif isinstance(source, DelayAttribute | GreatCircle):
@@ -48,14 +48,11 @@ def build_delays(
 
 def _attribute(source: DelayAttribute, graph: Graph, records: GraphRecords | None) -> Floats:
     """Of repeated edges the fastest counts. A directed file may give each direction its own value."""
-    known = {name.casefold(): values for name, values in (records.edge_attributes if records else {}).items()}
-    wanted = str(source.attribute)
-    if records is None or wanted.casefold() not in known:
-        hint = suggest(wanted, known) if known else "Use a graph whose edges carry numbers."
-        raise InputError(f"{_KEY}.attribute: the edges have no numeric attribute {wanted!r}. {hint}")
+    records = records or GraphRecords(graph.names, graph.edges)
+    given = records.attribute(source.attribute, f"{_KEY}.attribute")
     arcs = graph.arcs(*records.pairs.T)
     values = np.full(graph.arc_count, np.nan)
-    np.fmin.at(values, arcs[arcs >= 0], known[wanted.casefold()][arcs >= 0])
+    np.fmin.at(values, arcs[arcs >= 0], given[arcs >= 0])
     if records.directed:
         return np.where(np.isnan(values), values[graph.reverse], values)
     return np.fmin(values, values[graph.reverse])

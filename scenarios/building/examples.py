@@ -37,8 +37,8 @@ def read_examples(section: LogisticSection, inputs: Inputs, remarks: Remarks) ->
             "population.file: a logistic population needs a table. Give one with --set population.file=PATH. "
             f"The `spam` preset is made for spambase.data, from {_SPAMBASE}"
         )
-    file = inputs.read(section.file, "population.file")
-    table = read_table(file, section.header, tuple(section.categorical or ()))
+    table = inputs.load(read_table, section, "population")
+    file = table.file
     label = table.find(section.label, "population.label")
     by = (
         table.find(section.partition.by, "population.partition.by")
@@ -70,7 +70,6 @@ def read_examples(section: LogisticSection, inputs: Inputs, remarks: Remarks) ->
         raise InputError("population.strategic: it names a column that is not a feature. Name features only.")
     texts = sum(isinstance(table.columns[column], pl.Series) for column in chosen)
     one_hot = f" ({texts} text columns one-hot)" if texts else ""
-    remarks.notes += table.notes
     remarks.notes.append(
         f"{file.name}: {len(labels):,} rows, {sum(widths):,} features{one_hot}; {int(labels.sum()):,} rows "
         f"({labels.mean():.1%}) are in class 1, where column {table.title(label)} is {positive}."

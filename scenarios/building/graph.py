@@ -1,6 +1,7 @@
 """The base graph of a scenario, from a named topology, an edge list, a file or a trace."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -33,10 +34,7 @@ _KEY = "network.topology"
 
 
 def trace_of(schedule: TraceSchedule, inputs: Inputs) -> Trace:
-    file = inputs.read(schedule.file, "network.schedule.file")
-    return read_trace(
-        file, tuple(schedule.columns or ()) or None, schedule.day_first, schedule.case_sensitive
-    )
+    return inputs.load(read_trace, schedule, "network.schedule")
 
 
 def given_graph(settings: Settings, inputs: Inputs, remarks: Remarks) -> GraphRecords | None:
@@ -48,14 +46,9 @@ def given_graph(settings: Settings, inputs: Inputs, remarks: Remarks) -> GraphRe
             remarks.warnings.append(f"{_KEY} has no effect: a trace's contacts are the graph.")
         trace = trace_of(schedule, inputs)
         records, source = trace.graph, schedule
-        origin = f"The trace (it lasts {np.ptp(trace.times) / schedule.window:,.4g} windows)"
+        origin = f"The trace (it lasts {trace.duration / schedule.window:,.4g} windows)"
     elif isinstance(topology, GraphFile):
-        file = inputs.read(topology.file, f"{_KEY}.file")
-        records, source, origin = (
-            read_graph(file, topology.header, topology.case_sensitive),
-            topology,
-            file.name,
-        )
+        records, source, origin = inputs.load(read_graph, topology, _KEY), topology, Path(topology.file).name
     elif isinstance(topology, EdgeList):
         records, source, origin = _listed(topology, settings.agents.count), topology, _KEY
     else:
@@ -63,7 +56,6 @@ def given_graph(settings: Settings, inputs: Inputs, remarks: Remarks) -> GraphRe
     if not records.names:
         raise InputError(f"{origin}: the graph has no nodes. Give it at least one.")
     refuse_above(MAX_AGENTS, len(records.names), origin, "nodes", "Use a smaller graph.")
-    remarks.notes += records.notes
     if records.directed and not source.symmetrize:
         _require_paired(records, origin)
     graph = Graph(len(records.names), records.pairs)
@@ -87,7 +79,7 @@ def matrix_names(settings: Settings, inputs: Inputs) -> list[str] | None:
         if isinstance(source, InlineMatrix):
             return [str(agent) for agent in range(len(source.matrix))]
         if isinstance(source, DelayMatrix | MatrixFile):
-            matrix = read_matrix(inputs.read(source.file, f"{key}.file"))
+            matrix = inputs.load(read_matrix, source, key)
             return matrix.labels or [str(agent) for agent in range(len(matrix.values))]
     return None
 
@@ -168,7 +160,7 @@ def _note_simplification(
     if changes or not isinstance(source, EdgeList):
         contacts = f"{len(records.pairs):,} contacts, " if traced else ""
         sizes = f"{origin}: {contacts}{graph.count:,} nodes, {len(graph.edges):,} edges"
-        remarks.notes.append("; ".join([sizes, *changes]) + ".")
+        remarks.notes.append(f"{'; '.join([sizes, *changes])}. {records.reading}".strip())
 
 
 def _restricted(records: GraphRecords, nodes: np.ndarray) -> GraphRecords:

@@ -76,7 +76,7 @@ def per_agent_vectors(values: Any, count: int, dimension: int, key: str) -> Floa
 
 def square_matrix(source: InlineMatrix | MatrixFile, graph: Graph, inputs: Inputs, key: str) -> FloatRows:
     if isinstance(source, MatrixFile):
-        matrix = read_matrix(inputs.read(source.file, f"{key}.file"))
+        matrix = inputs.load(read_matrix, source, key)
         values = matrix.ordered_for(graph.names, key)
         if np.isnan(values).any():
             row, column = np.argwhere(np.isnan(values))[0]

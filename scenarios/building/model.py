@@ -31,7 +31,8 @@ _MOST_DIMENSIONS_LOGGED = 8
 
 
 def build(scenario: Scenario) -> Model:
-    settings, inputs, remarks = scenario.settings, Inputs(scenario.carried), Remarks()
+    settings, remarks = scenario.settings, Remarks()
+    inputs = Inputs(scenario.carried, remarks.notes)
     if settings.steps is None and settings.until is None:
         raise InputError("steps: the run has no end. Set steps, until, or both.")
     refuse_above(MAX_AGENTS, settings.agents.count or 0, "agents.count", "agents", "Use fewer.")

@@ -120,12 +120,9 @@ def _schedule(section: NetworkSection, graph: Graph, inputs: Inputs) -> Cycle | 
         return Cycle.of(len(arcs), graph.edge_of_arc[np.concatenate(arcs)], slots)
     if isinstance(schedule, TraceSchedule):
         trace = trace_of(schedule, inputs)
-        if np.ptp(trace.times) / schedule.window > 1e15:
-            raise InputError(
-                "network.schedule.window: the trace would have over 1e15 slots. Use a longer window."
-            )
-        agents = np.array([graph.index_of.get(name, -1) for name in trace.graph.names])[trace.graph.pairs]
+        contacts, slots = trace.slots(schedule.window)
+        numbers = np.array([graph.index_of.get(name, -1) for name in trace.graph.names])
+        agents = numbers[trace.graph.pairs[contacts]]
         kept = (agents >= 0).all(axis=1) & (agents[:, 0] != agents[:, 1])
-        slots = trace.slots(schedule.window)
         return Cycle.of(int(slots.max()) + 1, graph.edge_of_arc[graph.arcs(*agents[kept].T)], slots[kept])
     return None if schedule is None else Matching()

@@ -15,8 +15,9 @@ from typing import Any
 import numpy as np
 
 from swaynet.network.graph import natural_key
+from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.structs import FloatRows, Floats, IntRows
-from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.node_pairs import (
     RECEIVER_WORD,
     SENDER_WORD,
@@ -36,14 +37,29 @@ class GraphRecords:
 
     names: list[str]
     pairs: IntRows
-    directed: bool = False
+    directed: bool | None = None  # None where the file cannot say, as an edge list
     edge_attributes: dict[str, Floats] = field(default_factory=dict)
     coordinates: FloatRows | None = None  # latitude and longitude, in degrees
     notes: tuple[str, ...] = ()
+    reading: str = ""  # a sentence on how the file was read
+    unreadable: dict[str, str] = field(default_factory=dict)  # why an attribute cannot be used
+
+    def attribute(self, wanted: int | str, key: str) -> Floats:
+        """Letter case matters only between names that differ by it alone."""
+        known = [*self.edge_attributes, *self.unreadable]
+        alike = [name for name in known if name.casefold() == str(wanted).casefold()]
+        if not alike:
+            hint = suggest(str(wanted), known) if known else "Use a graph whose edges carry numbers."
+            raise InputError(f"{key}: the edges have no numeric attribute {str(wanted)!r}. {hint}")
+        name = str(wanted) if wanted in alike else alike[-1]
+        if name in self.unreadable:
+            raise InputError(self.unreadable[name])
+        return self.edge_attributes[name]
 
 
 @functools.lru_cache(maxsize=2)
-def read_graph(file: InputFile, header: bool | None, case_sensitive: bool) -> GraphRecords:
+def read_graph(source: Source) -> GraphRecords:
+    file, header, case_sensitive = source.file, source.header, source.case_sensitive
     start, suffix = file.data[:2000].lstrip(b"\xef\xbb\xbf \t\r\n"), Path(file.path).suffix.lower()
     if suffix == ".graphml" or start.startswith(b"<"):
         return _read_with_networkx(file, "GraphML")

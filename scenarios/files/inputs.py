@@ -1,12 +1,14 @@
 """Input files: read once, named by their hash, and able to travel to another machine."""
 
 import hashlib
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
 from pathlib import Path
+from typing import Any, Protocol, TypeVar
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_FILE_BYTES
+from swaynet.scenarios.schema.files import FileKeys
 
 
 @dataclass(frozen=True)
@@ -55,14 +57,56 @@ class InputFile:
         return InputError(f"{self.name}{'' if line is None else f', line {line}'}: {problem}")
 
 
+@dataclass(frozen=True)
+class Source:
+    """A file, with the keys beside it that say how to read it. None leaves the choice to the reader."""
+
+    file: InputFile
+    key: str
+    format: str | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    skip: int | None = None
+    sheet: int | str | None = None
+    header: bool | None = None
+    case_sensitive: bool = False
+    columns: tuple[int | str, ...] | None = None
+    end: int | str | None = None
+    day_first: bool | None = None
+    categorical: tuple[int | str, ...] | None = None
+
+    @classmethod
+    def of(cls, file: InputFile, key: str, section: FileKeys) -> "Source":
+        names = {one.name for one in fields(cls)} - {"file"}
+        given: dict[str, Any] = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in section
+            if name in names
+        }
+        return cls(file, key, **given)
+
+
+class _Noted(Protocol):
+    @property
+    def notes(self) -> tuple[str, ...]: ...
+
+
+_Content = TypeVar("_Content", bound=_Noted)
+
+
 class Inputs:
     """The files that one scenario reads. Those in `carried` are used in place of the disk."""
 
-    def __init__(self, carried: Mapping[str, InputFile]) -> None:
-        self._carried = carried
+    def __init__(self, carried: Mapping[str, InputFile], notes: list[str]) -> None:
+        self._carried, self._notes = carried, notes
         self.used: dict[str, InputFile] = {}
 
-    def read(self, path: str, key: str) -> InputFile:
+    def load(self, reader: Callable[[Source], _Content], section: FileKeys, key: str) -> _Content:
+        """What `reader` makes of the file that the section at `key` names. Its notes join the run's."""
+        path = dict(section)["file"]
         if path not in self.used:
-            self.used[path] = self._carried.get(path) or InputFile.read(path, key)
-        return self.used[path]
+            self.used[path] = self._carried.get(path) or InputFile.read(path, f"{key}.file")
+        content = reader(Source.of(self.used[path], key, section))
+        self._notes += [note for note in content.notes if note not in self._notes]
+        return content

@@ -7,7 +7,7 @@ import numpy as np
 
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import FloatRows
-from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.numerals import is_empty, is_number
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
@@ -19,6 +19,7 @@ class Matrix:
     file: InputFile
     values: FloatRows
     labels: list[str] | None
+    notes: tuple[str, ...] = ()
 
     def ordered_for(self, names: list[str], key: str) -> FloatRows:
         """With a row and a column for each agent, in the agents' order."""
@@ -42,7 +43,8 @@ class Matrix:
 
 
 @functools.lru_cache(maxsize=2)
-def read_matrix(file: InputFile) -> Matrix:
+def read_matrix(source: Source) -> Matrix:
+    file = source.file
     sheet = read_sheet(file)
     counts = sum(is_number(cells).to_numpy().astype(int) for cells in sheet.cells)
     is_data = np.cumsum(2 * np.asarray(counts) >= max(np.median(counts), 1)) > 0

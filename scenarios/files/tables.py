@@ -11,7 +11,7 @@ import polars as pl
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_STATE, refuse_above
-from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.numerals import is_number, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet, split_header
 
@@ -39,7 +39,8 @@ class Table:
 
 
 @functools.lru_cache(maxsize=2)
-def read_table(file: InputFile, header: bool | None, categorical: tuple[int | str, ...]) -> Table:
+def read_table(source: Source) -> Table:
+    file, header, categorical = source.file, source.header, source.categorical or ()
     if file.data.startswith(b"PAR1"):
         return _read_parquet(file, categorical)
     if _LIBSVM_ROW.search(file.data[:1_000_000].replace(b"\r", b"\n")):

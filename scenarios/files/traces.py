@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.limits import MAX_EDGES, refuse_above
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.scenarios.files.graphs import GraphRecords
-from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.files.inputs import Source
 from swaynet.scenarios.files.node_pairs import (
     RECEIVER_WORD,
     SENDER_WORD,
@@ -27,21 +29,44 @@ _PLAIN_DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B 
 
 @dataclass(frozen=True)
 class Trace:
+    """Contact k joins `graph.pairs[k]` from `times[k]` to `ends[k]`, both included."""
+
     graph: GraphRecords
     times: Floats
+    ends: Floats
 
-    def slots(self, window: float) -> Ints:
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.graph.notes
+
+    @property
+    def duration(self) -> float:
+        return float(self.ends.max() - self.times.min())
+
+    def slots(self, window: float) -> tuple[Ints, Ints]:
+        """An entry for each slot that a contact touches: the contact's number, and the slot."""
+        key, remedy = "network.schedule.window", "Use a longer window."
+        if self.duration / window > 1e15:
+            raise InputError(f"{key}: the trace would have over 1e15 slots. {remedy}")
         # The allowance keeps a time such as 0.3 out of slot 2 when the window is 0.1.
-        rounding = 4 * np.finfo(float).eps * np.abs(self.times).max()
-        return np.floor((self.times - self.times.min() + rounding) / window).astype(np.int64)
+        rounding = 4 * np.finfo(float).eps * max(np.abs(self.times).max(), np.abs(self.ends).max())
+        first, last = (
+            np.floor((times - self.times.min() + rounding) / window).astype(np.int64)
+            for times in (self.times, self.ends)
+        )
+        spans = last - first + 1
+        refuse_above(max(MAX_EDGES, len(spans)), spans.sum(dtype=float), key, "edges in all slots", remedy)
+        contacts = np.repeat(np.arange(len(spans)), spans)
+        return contacts, (last + 1 - np.cumsum(spans))[contacts] + np.arange(len(contacts))
 
 
 @functools.lru_cache(maxsize=2)
-def read_trace(
-    file: InputFile, columns: tuple[int | str, ...] | None, day_first: bool | None, case_sensitive: bool
-) -> Trace:
+def read_trace(source: Source) -> Trace:
+    file, columns, case_sensitive = source.file, source.columns, source.case_sensitive
     sheet = _join_date_and_clock(without_commented_rows(read_sheet(file)))
-    sheet = split_header(sheet, None, lambda top: not re.search(r"\d", "".join(top.cells.row(0)[:1])))
+    sheet = split_header(
+        sheet, source.header, lambda top: not re.search(r"\d", "".join(top.cells.row(0)[:1]))
+    )
     if sheet.cells.width < 3:
         raise file.error(
             "a trace needs a time and two nodes on each row. Separate them by a space, tab or comma."
@@ -50,7 +75,19 @@ def read_trace(
     if sheet.header is None:
         _require_time_first(sheet)
     names, pairs = node_pairs(sheet, (one, other), case_sensitive)
-    cells = sheet.column(time)
+    times = ends = _times(sheet, time, source.day_first)
+    if source.end is not None:
+        titles = sheet.header or [""] * sheet.cells.width
+        ends = _times(sheet, find_column(file, titles, source.end, f"{source.key}.end"), source.day_first)
+    if (ends < times).any():
+        raise file.error(
+            "this contact ends before it begins. Correct it.", sheet.lines[(ends < times).argmax()]
+        )
+    return Trace(GraphRecords(names, pairs, False, notes=sheet.notes), times, ends)
+
+
+def _times(sheet: Sheet, time: int, day_first: bool | None) -> Floats:
+    file, cells = sheet.file, sheet.column(time)
     times = sheet.numbers([time])[0] if mostly_numbers(cells) else _seconds(sheet, cells, day_first)
     if np.isnan(times).any():
         row = int(np.isnan(times).argmax())
@@ -58,7 +95,7 @@ def read_trace(
             f"{cells[row]!r} is not a time. Write a number, or a date such as 2013-06-24 08:00:20.",
             sheet.lines[row],
         )
-    return Trace(GraphRecords(names, pairs, notes=sheet.notes), times)
+    return times
 
 
 def _columns(sheet: Sheet, given: tuple[int | str, ...] | None) -> list[int]:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool
 
+from swaynet.scenarios.schema.files import FileSection
 from swaynet.scenarios.schema.validation import (
     Count,
     Index,
@@ -88,14 +89,12 @@ class EdgeList(GivenGraph):
     coordinates: list[Annotated[list[float], Field(min_length=2, max_length=2)]] | None = None
 
 
-class GraphFile(GivenGraph):
-    file: str
+class GraphFile(GivenGraph, FileSection):
     header: StrictBool | None = None
     case_sensitive: StrictBool = False
 
 
-class DelayMatrix(Section):
-    file: str
+class DelayMatrix(FileSection):
     scale: NonNegative = 1.0
 
 
@@ -130,11 +129,12 @@ class RandomMatching(Section):
     kind: Literal["matching"]
 
 
-class TraceSchedule(GivenGraph):
+class TraceSchedule(GivenGraph, FileSection):
     kind: Literal["trace"]
-    file: str
     window: Positive
     columns: Annotated[list[Column], Field(min_length=3, max_length=3)] | None = None
+    end: Column | None = None
+    header: StrictBool | None = None
     day_first: StrictBool | None = None
     case_sensitive: StrictBool = False
 

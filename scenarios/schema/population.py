@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import StrictBool
 
+from swaynet.scenarios.schema.files import FileKeys
 from swaynet.scenarios.schema.validation import (
     Count,
     Fraction,
@@ -72,7 +73,7 @@ class Classifying(Reacting):
     strategic: list[Column] | None = None
 
 
-class LogisticSection(Classifying):
+class LogisticSection(FileKeys, Classifying):
     kind: Literal["logistic"]
     file: str | None = None
     header: StrictBool | None = None

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from swaynet.primitives.durations import Law
+from swaynet.scenarios.schema.files import FileSection
 from swaynet.scenarios.schema.validation import (
     Index,
     Integer,
@@ -90,8 +91,8 @@ class InlineMatrix(Section):
     matrix: list[list[Number]]
 
 
-class MatrixFile(Section):
-    file: str
+class MatrixFile(FileSection):
+    pass
 
 
 MATRIX_FORMS: dict[str, type[Section]] = {"matrix": InlineMatrix, "file": MatrixFile}

@@ -290,3 +290,11 @@ def test_a_trace_fills_its_slots_and_repeats(layout):
     )
     sent = sorted(sends.filter(pl.col("sender") < pl.col("receiver"))["time", "sender", "receiver"].rows())
     assert sent == [(0, 0, 1), (0, 1, 2), (1, 0, 2), (4, 1, 2), (5, 0, 1), (5, 1, 2), (6, 0, 2)]
+
+
+def test_a_contact_holds_in_every_slot_that_it_touches():
+    Path("input.csv").write_text("t,i,j,until\n5,a,b,25\n16,b,c,16\n30,a,c,44\n")
+    schedule = {"kind": "trace", "file": "input.csv", "window": 10, "end": "until"}
+    sends = events(fast(alike({"steps": 3, "network.schedule": schedule})), "send")
+    sent = sorted(sends.filter(pl.col("sender") < pl.col("receiver"))["time", "sender", "receiver"].rows())
+    assert sent == [(0, 0, 1), (1, 0, 1), (1, 1, 2), (2, 0, 1), (2, 0, 2), (3, 0, 2)]
