@@ -36,6 +36,7 @@ class Recording:
     events: str
     per_decade: int
     theta: bool
+    every: int | None = None  # in ticks
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.limits import MAX_AGENTS, MAX_STATE, MAX_TIME, refuse_above
+from swaynet.primitives.limits import MAX_AGENTS, MAX_GRID_ROWS, MAX_STATE, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.agents import build_agents, build_rule, users_instance
 from swaynet.scenarios.building.classifier import leaf_population, table_population
@@ -69,7 +69,7 @@ def build(scenario: Scenario) -> Model:
         faults=[
             build_fault(fault, graph, f"faults.{number}") for number, fault in enumerate(settings.faults)
         ],
-        recording=Recording(settings.record.events, settings.record.per_decade, logs_theta),
+        recording=_recording(settings, logs_theta),
         remarks=remarks,
         filled_in=storable(scenario.to_dict()),
         files=inputs.used,
@@ -84,6 +84,15 @@ def build(scenario: Scenario) -> Model:
     if isinstance(section, GaussianSection):
         model.filled_in["population"]["dimension"] = dimension
     return model
+
+
+def _recording(settings: Settings, logs_theta: bool) -> Recording:
+    record = settings.record
+    if record.every and settings.until is not None and settings.steps is None:
+        rows = settings.until / record.every
+        refuse_above(MAX_GRID_ROWS, rows, "record.every", "rows of metrics", "Give a longer time.")
+    every = None if record.every is None else max(to_ticks(record.every), 1)
+    return Recording(record.events, record.per_decade, logs_theta, every)
 
 
 def _dimension(settings: Settings, examples: Examples | None) -> int:

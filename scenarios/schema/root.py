@@ -54,6 +54,7 @@ class Crash(FaultSection):
 class RecordSection(Section):
     events: Annotated[str, word("all", "faults", "off")] = "all"
     per_decade: Annotated[Count, Field(le=100_000)] = 20
+    every: Annotated[Time, Field(gt=0)] | None = None
     theta: StrictBool | None = None
 
 

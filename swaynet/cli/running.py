@@ -28,6 +28,7 @@ def run(
 ) -> None:
     """Run a scenario, and say where the agents landed."""
     from swaynet.analysis.verdict import verdict
+    from swaynet.records.summary import bias_warning
 
     scenario, interruption = scenario_from(source, changes), None
     with results_folder(out, scenario.settings.name) as folder, progress_bar("Running") as progress:
@@ -37,7 +38,8 @@ def run(
             done, interruption = error.run, error
     summary = done.summary
     command = f"swaynet explain {shlex.quote(str(folder))}"
-    warnings = [warning.replace("swaynet explain", command) for warning in summary.warnings]
+    warnings = [warning for warning in summary.warnings if warning != summary.bias_warning]
+    warnings += [bias_warning(summary.imbalances, command)] if summary.bias_warning else []
     lines = [*summary["notes"], *verdict(summary), f"The files are in {folder}"]
     show(lines, {**summary, "path": str(folder)}, as_json, warnings)
     if interruption:

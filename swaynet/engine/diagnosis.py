@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.state import COMPUTING, DOWN, WAITING
 from swaynet.engine.entries import is_awaited
 from swaynet.engine.world import World
@@ -11,7 +10,6 @@ from swaynet.network.schedules import Cycle
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.jit import in_python
 from swaynet.scenarios.model import Model
-from swaynet.scenarios.traits import agents_differ, imbalances
 
 _LONG_STREAK = 20
 
@@ -48,10 +46,6 @@ def network_warnings(model: Model, world: World) -> list[str]:
         if len(arcs):
             listed = ", ".join(graph.arc_name(arc) for arc in arcs[:5]) + (", …" if len(arcs) > 5 else "")
             warnings.append(f"{len(arcs):,} of {graph.arc_count:,} directions {problem}: {listed}.")
-    causes = imbalances(model)
-    if causes and agents_differ(model):
-        advice = "`swaynet explain` tells." if is_dsgd_gd(model.agents.rule) else "see `swaynet explain`."
-        warnings.append(f"{' and '.join(causes).capitalize()} may have moved the result: {advice}")
     return warnings
 
 

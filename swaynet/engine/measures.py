@@ -1,28 +1,30 @@
-"""The metrics of a run: distances to the stable point and between agents, and a classifier's scores."""
+"""The state of a run in numbers: distances to the stable point and between agents, and scores."""
 
-import math
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from swaynet.agents.populations.logistic import Logistic
+from swaynet.agents.state import DOWN
+from swaynet.engine.accuracies import OwnAccuracies
 from swaynet.engine.world import World
+from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import to_time
 from swaynet.scenarios.model import Model
 from swaynet.theory.logistic import Expectations
 from swaynet.theory.stable_point import StablePoint, stable_point
 
-_COUNTS = ("updates", "sent")
+_COSTLY_SCORING = 5e7
 
 
 class Measures:
     def __init__(self, model: Model, world: World) -> None:
         self._model, self._world = model, world
-        self._rows: list[dict[str, Any]] = []
         self._stable_point: StablePoint | None = None
         self._expectations: Expectations | None = None
-        self.next_row_at = 0
+        population = model.population
+        self._own = OwnAccuracies(population, model.count) if isinstance(population, Logistic) else None
+        self._scored_at, self._accuracies = -1, np.empty(0)
 
     @property
     def stable_point(self) -> StablePoint:
@@ -32,46 +34,72 @@ class Measures:
             self._expectations = Expectations(population, gains) if isinstance(population, Logistic) else None
         return self._stable_point
 
+    @property
+    def work(self) -> float:
+        """Roughly how many numbers one row reads."""
+        scoring = min(self._own.work, _COSTLY_SCORING) / 10 if self._own else 0
+        return (self._model.count + 50) * self._model.dimension + scoring
+
+    @property
+    def notes(self) -> list[str]:
+        own, notes = self._own, []
+        if own and own.rows < own.all_rows:
+            notes.append(f"Each agent's own accuracy is taken on {own.rows:,} of {own.all_rows:,} test rows.")
+        if own and own.work > _COSTLY_SCORING:
+            notes.append(
+                "Scoring every agent is costly here, so the metrics give worst_accuracy and median_accuracy "
+                "only each time that the steps have doubled, and at the end."
+            )
+        return notes
+
     def populations_changed(self) -> None:
-        self._stable_point = None
+        self._stable_point, self._scored_at = None, -1
 
-    def measure(self) -> dict[str, Any]:
-        row = self._row()
-        return row | {"theta_mean": row["theta_mean"].tolist()}
-
-    def _row(self) -> dict[str, Any]:
-        """With the mean as an array, which takes a quarter of a list's memory."""
+    def measure(self, sparing: bool = False) -> dict[str, Any]:
+        """`theta_mean` is an array. With `sparing`, a costly scoring of every agent may be left out."""
         world, target = self._world, self.stable_point.theta
+        theta, running = world.agents.theta, world.agents.phase != DOWN
         with np.errstate(all="ignore"):  # a diverged run overflows
-            theta = world.agents.theta
             mean = theta.sum(axis=0) / len(theta)
-            return {
+            gaps = self._gaps(target)[running] if target is not None else np.empty(0)
+            row = {
                 "time": to_time(world.now),
                 "updates": world.updates,
                 "steps": world.updates / len(theta),
                 "sent": world.sent,
                 "gap": None if target is None else float(np.square(mean - target).sum()),
                 "consensus_error": float(np.square(theta - mean).sum() / len(theta)),
+                "error": float(gaps.sum() / len(gaps)) if len(gaps) else None,
+                "worst_gap": float(gaps.max()) if len(gaps) else None,
                 **(self._expectations.scores(mean) if self._expectations else {}),
-                "theta_mean": mean,
             }
+        if self._own:
+            scored = self._own_accuracies(sparing)
+            accuracies = np.empty(0) if scored is None else scored[running]
+            row["worst_accuracy"] = float(accuracies.min()) if len(accuracies) else None
+            row["median_accuracy"] = float(np.median(accuracies)) if len(accuracies) else None
+        return row | {"theta_mean": mean}
 
-    def add_row(self) -> None:
-        """Rows fall on the same counts of updates in every run, so that runs can be averaged."""
-        row, per_decade = self._row(), self._model.recording.per_decade
-        if len(self._rows) > 1 and all(self._rows[-1][name] == row[name] for name in ("time", "updates")):
-            self._rows.pop()
-        self._rows.append(row)
-        mark = math.floor(per_decade * math.log10(max(row["updates"], 1)))
-        while round(10 ** (mark / per_decade)) <= row["updates"]:
-            mark += 1
-        self.next_row_at = round(10 ** (mark / per_decade))
+    def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:
+        """Columns for the table of agents. Those that are down have values too."""
+        target = self.stable_point.theta
+        with np.errstate(all="ignore"):
+            columns = {"gap": None if target is None else self._gaps(target)}
+        return columns | ({"accuracy": self._own_accuracies(sparing)} if self._own else {})
 
-    def table(self) -> pl.DataFrame:
-        columns = {name: [row[name] for row in self._rows] for name in self._rows[0]}
-        means = pl.Series("theta_mean", np.array(columns.pop("theta_mean"))).cast(pl.List(pl.Float64))
-        numbers = (
-            pl.Series(name, values, pl.Int64 if name in _COUNTS else pl.Float64)
-            for name, values in columns.items()
-        )
-        return pl.DataFrame([*numbers, means])
+    def _gaps(self, target: Floats) -> Floats:
+        away = self._world.agents.theta - target
+        return np.einsum("ij,ij->i", away, away)
+
+    def _own_accuracies(self, sparing: bool) -> Floats | None:
+        own, updates = self._own, self._world.updates
+        if own is None or not own.rows:
+            return None
+        if updates != self._scored_at:
+            due = self._scored_at < 0 or updates >= max(2 * self._scored_at, self._model.count)
+            if sparing and own.work > _COSTLY_SCORING and not due:
+                return None
+            with np.errstate(all="ignore"):
+                self._accuracies = own.of(self._world.agents.theta, self._model.influence.gains)
+            self._scored_at = updates
+        return self._accuracies

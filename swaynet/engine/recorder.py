@@ -9,13 +9,14 @@ from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.state import DOWN
 from swaynet.engine.diagnosis import network_warnings
 from swaynet.engine.measures import Measures
+from swaynet.engine.metrics import Metrics
 from swaynet.engine.world import World
 from swaynet.primitives.structs import FloatRows
 from swaynet.records.run import is_kept_input
 from swaynet.records.store import Store, parquet_bytes, strict_json
-from swaynet.records.summary import FORMAT_VERSION, versions
+from swaynet.records.summary import FORMAT_VERSION, bias_warning, versions
 from swaynet.scenarios.model import Model
-from swaynet.scenarios.traits import imbalances
+from swaynet.scenarios.traits import agents_differ, imbalances
 
 INCOMPLETE = "incomplete"
 _MOST_NUMBERS_IN_A_CHECKPOINT = 100_000
@@ -23,15 +24,16 @@ _MOST_NUMBERS_IN_A_CHECKPOINT = 100_000
 
 class Recorder:
     def __init__(
-        self, model: Model, world: World, measures: Measures, store: Store, origin: dict[str, Any]
+        self,
+        model: Model,
+        world: World,
+        measures: Measures,
+        metrics: Metrics,
+        store: Store,
+        origin: dict[str, Any],
     ) -> None:
-        self._model, self._world, self._measures, self._store, self._origin = (
-            model,
-            world,
-            measures,
-            store,
-            origin,
-        )
+        self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
+        self._store, self._origin = store, origin
 
     def begin(self) -> None:
         if self._store.folder is not None:
@@ -59,7 +61,9 @@ class Recorder:
         self, status: str, because: str | None, theta: FloatRows | None, warnings: list[str]
     ) -> None:
         model, world, point = self._model, self._world, self._measures.stable_point
-        measured = self._measures.measure()
+        ended, causes = status != INCOMPLETE, imbalances(model)
+        measured = self._metrics.last_row if ended else self._measures.measure(sparing=True)
+        suspicion = bias_warning(causes) if ended and causes and agents_differ(model) else None
         summary = {
             "format_version": FORMAT_VERSION,
             "name": model.name,
@@ -74,9 +78,10 @@ class Recorder:
                 **{name: getattr(world, name) for name in ("sent", "delivered", "dropped", "in_flight")},
                 "late": world.inboxes.late,
             },
-            "imbalances": imbalances(model),
-            "warnings": model.remarks.warnings + warnings,
-            "notes": model.remarks.notes,
+            "imbalances": causes,
+            "bias_warning": suspicion,
+            "warnings": model.remarks.warnings + warnings + ([suspicion] if suspicion else []),
+            "notes": model.remarks.notes + self._metrics.notes,
             "events": model.recording.events,
             **self._origin,
             "versions": versions(),
@@ -86,7 +91,7 @@ class Recorder:
         self._store.write("summary.json", strict_json(summary).encode())
 
     def _write_tables(self, of_agents_and_links: bool) -> None:
-        tables = {"metrics": self._measures.table()}
+        tables = {"metrics": self._metrics.table()}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
         for name, table in tables.items():
@@ -99,6 +104,10 @@ class Recorder:
             if isinstance(model.population, Gaussian)
             else {}
         )
+        own = {
+            name: pl.repeat(None, model.count, dtype=pl.Float64, eager=True) if values is None else values
+            for name, values in self._measures.of_each_agent(sparing=True).items()
+        }
         return pl.DataFrame(
             {
                 "agent": pl.int_range(model.count, dtype=pl.Int32, eager=True),
@@ -109,6 +118,7 @@ class Recorder:
                 "crashed": agents.phase == DOWN,
                 "gain": model.influence.gains,
                 **means,
+                **own,
             }
         )
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from swaynet.engine.diagnosis import why_stalled
 from swaynet.engine.faults import Faults
 from swaynet.engine.measures import Measures
+from swaynet.engine.metrics import Metrics
 from swaynet.engine.recorder import Recorder
 from swaynet.engine.scheduler import make_scheduler
 from swaynet.engine.signals import Interrupted, deferring_signals
@@ -50,6 +51,7 @@ class Session:
         self.log = EventLog(self.world.log, store, processors)
         self.faults = Faults(model, self.world, self.scheduler, self.log)
         self.measures = Measures(model, self.world)
+        self.metrics = Metrics(model, self.world, self.measures)
         self.status: str | None = None
         self._because: str | None = None
         self._store, self._progress = store, progress
@@ -57,8 +59,8 @@ class Session:
         self._signalled = False
         self._run: Run | None = None
         origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
-        self._recorder = Recorder(model, self.world, self.measures, store, origin)
-        self.measures.add_row()
+        self._recorder = Recorder(model, self.world, self.measures, self.metrics, store, origin)
+        self.metrics.add_steps_row()
         self._recorder.begin()
         self._flushed_at = time.monotonic()
 
@@ -92,7 +94,7 @@ class Session:
         if self._run is None:
             assert self.status is not None
             self.log.flush()
-            self.measures.add_row()
+            self.metrics.add_last_row()
             self._recorder.end(self.status, self._because)
             self._run = Run(self._store)
         return self._run
@@ -107,9 +109,10 @@ class Session:
 
     def _proceed(self, tick: int, updates: int) -> bool:
         """One call of the scheduler. Returns False once `tick` has been reached."""
-        world, last_tick = self.world, min(tick, self.world.horizon)
-        world.next_milestone = min(self.measures.next_row_at, self._last_update, updates)
-        outcome = self.scheduler.run(min(last_tick, self.faults.next_tick - 1))
+        world, metrics, last_tick = self.world, self.metrics, min(tick, self.world.horizon)
+        world.next_milestone = min(metrics.next_updates, self._last_update, updates)
+        limit, grid_tick = min(last_tick, self.faults.next_tick - 1), metrics.next_grid_tick
+        outcome = self.scheduler.run(min(limit, grid_tick))
         if self.status is not None:
             return False
         if outcome == MILESTONE:
@@ -117,14 +120,18 @@ class Session:
                 self._end("diverged", "a decision passed 1e12 in size or was not finite")
             elif world.updates >= self._last_update:
                 self._end("finished", "it reached steps")
-            elif world.updates >= self.measures.next_row_at:
-                self.measures.add_row()
+            elif world.updates >= metrics.next_updates:
+                metrics.add_steps_row()
+        elif outcome == IDLE and grid_tick <= limit and (tick < world.horizon or self._has_future()):
+            self.scheduler.move_to(grid_tick)
+            metrics.add_grid_row()
         elif outcome == IDLE:
             if self.faults.next_tick > last_tick:
                 self._rest_at(last_tick)
                 return False
             self.scheduler.move_to(self.faults.next_tick)
             self.faults.apply_due()
+            metrics.add_fault_row(["any"])
         return True
 
     def _rest_at(self, tick: int) -> None:

@@ -64,7 +64,8 @@ class Simulation:
 
     def measure(self) -> dict[str, Any]:
         """A row of the metrics, as they are now."""
-        return self._session.measures.measure()
+        row = self._session.measures.measure()
+        return row | {"theta_mean": row["theta_mean"].tolist()}
 
     def log(self, event: str, /, agent: AgentRef | None = None, **details: Any) -> None:
         """Adds an event of the script's own. `details` are stored as JSON."""

@@ -8,6 +8,7 @@ MAX_STATE = 100_000_000
 MAX_TIME = 9e9
 MAX_NUMBER = 1e30  # the theory multiplies several together, which must not overflow
 MAX_FILE_BYTES = 2 * 1024**3
+MAX_GRID_ROWS = 100_000
 MAX_SWEEP_RUNS = 1_000_000
 
 

@@ -14,7 +14,7 @@ import polars as pl
 from swaynet.primitives.errors import InputError
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.store import FolderStore, Store
-from swaynet.records.summary import FORMAT_VERSION, Record, Summary
+from swaynet.records.summary import FORMAT_VERSION, Record, Summary, Why
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.plain import to_plain
 from swaynet.scenarios.scenario import Scenario, parse_toml
@@ -43,7 +43,8 @@ class Run:
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
-        return read_table(self._store, "metrics.parquet")
+        """Rows over the course of the run. The column `why` says what each is there for."""
+        return read_metrics(self._store)
 
     @cached_property
     def agents(self) -> pl.DataFrame:
@@ -147,6 +148,11 @@ def read_table(store: Store, name: str) -> pl.DataFrame:
         return pl.read_parquet(io.BytesIO(read_required(store, name)))
     except pl.exceptions.PolarsError:
         raise InputError(f"{store.folder}: {name} is damaged. Run the scenario again.") from None
+
+
+def read_metrics(store: Store) -> pl.DataFrame:
+    table = read_table(store, "metrics.parquet")
+    return table if "why" in table.columns else table.with_columns(why=pl.lit(Why.STEPS.value))
 
 
 def stored_scenario(store: Store) -> Scenario:

@@ -2,12 +2,22 @@
 
 import functools
 import platform
+from collections.abc import Sequence
+from enum import StrEnum
 from importlib.metadata import version
 from typing import Any
 
 from swaynet.primitives.release import VERSION
 
 FORMAT_VERSION = 1
+
+
+class Why(StrEnum):
+    """The metrics' column `why`: what a row is there for."""
+
+    STEPS = "steps"  # log-spaced counts of updates, with the first and the last state
+    GRID = "grid"  # a multiple of record.every
+    FAULT = "fault"  # something has just begun or ended
 
 
 class Record(dict[str, Any]):
@@ -30,10 +40,16 @@ class Summary(Record):
     stable_point: list[float] | None
     gap: float | None
     consensus_error: float | None
+    error: float | None
+    worst_gap: float | None
     updates: int
     time: float
     messages: Record
     warnings: list[str]
+
+
+def bias_warning(imbalances: Sequence[str], command: str = "swaynet explain") -> str:
+    return f"{' and '.join(imbalances).capitalize()} may have moved the result: `{command}` tells."
 
 
 @functools.cache
