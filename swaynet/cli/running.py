@@ -41,7 +41,8 @@ def run(
     warnings = [warning for warning in summary.warnings if warning != summary.bias_warning]
     warnings += [bias_warning(summary.imbalances, command)] if summary.bias_warning else []
     lines = [*summary["notes"], *verdict(summary), f"The files are in {folder}"]
-    show(lines, {**summary, "path": str(folder)}, as_json, warnings)
+    result = {**summary, "theta": summary.theta, "path": str(folder)} if as_json else None
+    show(lines, result, as_json, warnings)
     if interruption:
         raise interruption
 
@@ -49,10 +50,11 @@ def run(
 @contextlib.contextmanager
 def results_folder(out: Path | None, name: str) -> Iterator[Path]:
     """`out`, or a new folder that is removed again if nothing is written to it."""
-    from swaynet.records.store import new_folder
+    from swaynet.primitives.arguments import as_path
+    from swaynet.records.paths import new_folder
 
     had_runs = Path("runs").exists()
-    folder = out or new_folder(name)
+    folder = as_path(out, "--out") if out else new_folder(name)
     try:
         yield folder
     finally:

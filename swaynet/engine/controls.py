@@ -34,7 +34,7 @@ class _Controls:
         )
 
     def _require_running(self, call: str) -> None:
-        if self._session.is_stored:
+        if self._session.has_ended:
             raise InputError(f"{call}: the run has ended and is stored. Make changes before its end.")
 
 

@@ -11,15 +11,14 @@ from swaynet.engine.diagnosis import network_warnings
 from swaynet.engine.measures import Measures
 from swaynet.engine.metrics import Metrics
 from swaynet.engine.world import World
-from swaynet.primitives.structs import FloatRows
+from swaynet.primitives.errors import InputError
 from swaynet.records.run import is_kept_input
-from swaynet.records.store import Store, parquet_bytes, strict_json
-from swaynet.records.summary import FORMAT_VERSION, bias_warning, versions
+from swaynet.records.store import Writer, parquet_bytes, strict_json
+from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, bias_warning, versions
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.traits import agents_differ, imbalances
 
-INCOMPLETE = "incomplete"
-_MOST_NUMBERS_IN_A_CHECKPOINT = 100_000
+_MOST_DECISIONS_IN_A_SUMMARY = 100_000
 
 
 class Recorder:
@@ -29,37 +28,45 @@ class Recorder:
         world: World,
         measures: Measures,
         metrics: Metrics,
-        store: Store,
+        store: Writer,
         origin: dict[str, Any],
     ) -> None:
         self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
         self._store, self._origin = store, origin
 
     def begin(self) -> None:
-        if self._store.folder is not None:
-            self.checkpoint()
-        self._store.write("scenario.toml", tomli_w.dumps(self._model.filled_in).encode())
-        for path, file in self._model.files.items():
-            if is_kept_input(path):
-                self._store.write(path, file.data)
+        """All is made before any is written, since the first write removes what --force replaces."""
+        files = {"scenario.toml": _scenario_file(self._model)}
+        files |= {path: file.data for path, file in self._model.files.items() if is_kept_input(path)}
+        self._write(files | (self._checkpoint() if self._store.folder is not None else {}))
 
     def checkpoint(self) -> None:
-        """What a reader finds after a kill. The summary goes first: it marks the folder as swaynet's."""
-        small = self._world.agents.theta.size <= _MOST_NUMBERS_IN_A_CHECKPOINT
-        warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
-        self._write_summary(INCOMPLETE, None, self._world.agents.theta if small else None, [warning])
-        self._write_tables(of_agents_and_links=small)
+        """What a reader finds after a kill."""
+        self._write(self._checkpoint())
 
     def end(self, status: str, because: str | None) -> None:
         """The summary goes last: it says that the rest is whole."""
-        self._write_tables(of_agents_and_links=True)
-        self._write_summary(
-            status, because, self._world.agents.theta, network_warnings(self._model, self._world)
-        )
+        files = self._tables(of_agents_and_links=True)
+        if not self._is_small:
+            theta = pl.Series("theta", self._world.agents.theta).cast(pl.List(pl.Float64))
+            files["theta.parquet"] = parquet_bytes(theta.to_frame())
+        warnings = network_warnings(self._model, self._world)
+        self._write(files | {"summary.json": self._summary(status, because, warnings)})
 
-    def _write_summary(
-        self, status: str, because: str | None, theta: FloatRows | None, warnings: list[str]
-    ) -> None:
+    @property
+    def _is_small(self) -> bool:
+        return self._world.agents.theta.size <= _MOST_DECISIONS_IN_A_SUMMARY
+
+    def _checkpoint(self) -> dict[str, bytes]:
+        warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
+        summary = self._summary(INCOMPLETE, None, [warning])
+        return self._tables(of_agents_and_links=self._is_small) | {"summary.json": summary}
+
+    def _write(self, files: dict[str, bytes]) -> None:
+        for name, data in files.items():
+            self._store.write(name, data)
+
+    def _summary(self, status: str, because: str | None, warnings: list[str]) -> bytes:
         model, world, point = self._model, self._world, self._measures.stable_point
         ended, causes = status != INCOMPLETE, imbalances(model)
         measured = self._metrics.last_row if ended else self._measures.measure(sparing=True)
@@ -86,16 +93,15 @@ class Recorder:
             **self._origin,
             "versions": versions(),
             "agents": model.network.graph.names,
-            "theta": theta,
+            "theta": world.agents.theta if self._is_small else None,
         }
-        self._store.write("summary.json", strict_json(summary).encode())
+        return strict_json(summary).encode()
 
-    def _write_tables(self, of_agents_and_links: bool) -> None:
+    def _tables(self, of_agents_and_links: bool) -> dict[str, bytes]:
         tables = {"metrics": self._metrics.table()}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
-        for name, table in tables.items():
-            self._store.write(f"{name}.parquet", parquet_bytes(table))
+        return {f"{name}.parquet": parquet_bytes(table) for name, table in tables.items()}
 
     def _agents(self) -> pl.DataFrame:
         model, agents = self._model, self._world.agents
@@ -139,3 +145,14 @@ class Recorder:
             },
             schema_overrides={"sender": pl.Int32, "receiver": pl.Int32},
         )
+
+
+def _scenario_file(model: Model) -> bytes:
+    text = tomli_w.dumps(model.filled_in)
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        line = text[text.rfind("\n", 0, error.start) + 1 :].partition("\n")[0]
+        raise InputError(
+            f"The scenario cannot be stored, because {line[:200]!a} is not valid UTF-8. Use another name."
+        ) from None

@@ -1,11 +1,14 @@
 """Running a scenario."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from swaynet.engine.scheduler import choose_engine
-from swaynet.engine.session import Folder, Progress, Session, store_at
-from swaynet.records.log import Processor
+from swaynet.engine.session import Progress, Session
+from swaynet.primitives.arguments import Folder, as_function
+from swaynet.records.processors import Processor, Processors
 from swaynet.records.run import Run
+from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import ScenarioLike, load
 
@@ -17,18 +20,21 @@ def run(
     engine: str = "simpy",
     force: bool = False,
     processors: Sequence[Processor] = (),
+    logger: Any = None,
     progress: Progress | None = None,
 ) -> Run:
     """Runs a scenario, and stores it in the folder `out` or else in memory.
 
-    `engine` is "simpy" or "compiled", with the same results. `processors` are structlog processors that
-    see every event. `progress` is called now and then with the share that is done.
+    `engine` is "simpy" or "compiled", with the same results. `force` replaces the results that are in `out`.
+    `processors` are structlog processors that see every event, and `logger` gets what the last one renders.
+    `progress` is called now and then with the share that is done.
 
     >>> run(load("ring").set({"steps": 100})).summary.updates
     2500
     """
     model = build(load(scenario))
     engine = choose_engine(engine, model, scripted=False)
-    session = Session(model, engine, store_at(out, force), processors=processors, progress=progress)
+    chain, progress = Processors(processors, logger), as_function(progress, "progress")
+    session = Session(model, engine, writer_at(out, force), processors=chain, progress=progress)
     session.advance()
     return session.finish()

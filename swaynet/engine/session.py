@@ -1,9 +1,8 @@
 """One run from start to end, on either engine: faults, metrics, flushing, and when and why it stops."""
 
-import os
+import contextlib
 import time
-from collections.abc import Callable, Sequence
-from pathlib import Path
+from collections.abc import Callable
 
 from swaynet.engine.diagnosis import why_stalled
 from swaynet.engine.faults import Faults
@@ -13,91 +12,114 @@ from swaynet.engine.recorder import Recorder
 from swaynet.engine.scheduler import make_scheduler
 from swaynet.engine.signals import Interrupted, deferring_signals
 from swaynet.engine.world import IDLE, MILESTONE, World
-from swaynet.primitives.jit import in_python
+from swaynet.primitives.arguments import Folder as Folder
 from swaynet.primitives.ticks import NEVER
-from swaynet.records.buffer import is_nearly_full
-from swaynet.records.log import EventLog, Processor
-from swaynet.records.overwriting import prepare_folder
+from swaynet.records.log import EventLog
+from swaynet.records.processors import Processors
 from swaynet.records.run import Run
-from swaynet.records.store import FolderStore, MemoryStore, Store
+from swaynet.records.store import Writer
+from swaynet.records.summary import INCOMPLETE
 from swaynet.scenarios.model import Model
 
 Progress = Callable[[float], None]
-Folder = str | os.PathLike[str]
 FLUSH_SECONDS = 5.0
 
 
-def store_at(out: Folder | None, force: bool) -> Store:
-    if out is None:
-        return MemoryStore()
-    prepare_folder(Path(out), force)
-    return FolderStore(Path(out))
-
-
 class Session:
+    """It closes `store` when the run has ended, or has failed to start."""
+
     def __init__(
         self,
         model: Model,
         engine: str,
-        store: Store,
+        store: Writer,
         *,
         scripted: bool = False,
-        processors: Sequence[Processor] = (),
+        processors: Processors | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self.model = model
-        self.world = World.of(model)
-        self.scheduler = make_scheduler(engine, self.world, model)
-        self.log = EventLog(self.world.log, store, processors)
-        self.faults = Faults(model, self.world, self.scheduler, self.log)
-        self.measures = Measures(model, self.world)
-        self.metrics = Metrics(model, self.world, self.measures)
+        self.model, self._store, self._progress = model, store, progress
+        self.processors = processors or Processors()
         self.status: str | None = None
+        self.has_ended = False  # nothing more can be recorded
         self._because: str | None = None
-        self._store, self._progress = store, progress
         self._last_update = NEVER if model.steps is None else min(model.steps * model.count, NEVER)
-        self._signalled = False
+        self._signalled = self._is_writing = False
         self._run: Run | None = None
         origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
-        self._recorder = Recorder(model, self.world, self.measures, self.metrics, store, origin)
-        self.metrics.add_steps_row()
-        self._recorder.begin()
+        try:
+            self.world = World.of(model)
+            self.scheduler = make_scheduler(engine, self.world, model)
+            self.log = EventLog(self.world.log, store, self.processors)
+            self.faults = Faults(model, self.world, self.scheduler, self.log)
+            self.measures = Measures(model, self.world)
+            self.metrics = Metrics(model, self.world, self.measures)
+            self._recorder = Recorder(model, self.world, self.measures, self.metrics, store, origin)
+            self.metrics.add_steps_row()
+            self._recorder.begin()
+        except BaseException:
+            store.close()
+            raise
         self._flushed_at = time.monotonic()
-
-    @property
-    def is_stored(self) -> bool:
-        return self._run is not None
 
     def advance(self, tick: int = NEVER, updates: int = NEVER) -> None:
         """Runs through the instant `tick`, or the one that reaches `updates`, or to the end."""
-        with deferring_signals(self._on_signal):
-            try:
-                while self.status is None and self.world.updates < updates and self._proceed(tick, updates):
-                    self._between_calls()
-            except BaseException as error:
-                # After a failed write, the run stays marked incomplete.
-                if not isinstance(error, OSError):
-                    self.stop(f"{type(error).__name__}: {error}")
-                    self.finish()
+        if self.has_ended:
+            return
+        try:
+            with deferring_signals(self._on_signal, lambda: self._is_writing or self.log.is_flushing):
+                self._advance(tick, updates)
+        except KeyboardInterrupt:
+            if not self._signalled:
                 raise
-            if self.status is not None:
-                self.finish()
         if self._signalled:
-            self._signalled = False
             raise Interrupted(self.finish())
+        if self.processors.error is not None:
+            raise self.processors.error
 
     def stop(self, because: str) -> None:
         self._end("interrupted", because)
         self.world.must_pause = 1  # makes the scheduler return before its next event
 
     def finish(self) -> Run:
+        self._store_results()
         if self._run is None:
-            assert self.status is not None
-            self.log.flush()
-            self.metrics.add_last_row()
-            self._recorder.end(self.status, self._because)
-            self._run = Run(self._store)
+            self._run = Run(self._store.close())
         return self._run
+
+    def _advance(self, tick: int, updates: int) -> None:
+        try:
+            while self.status is None and self.world.updates < updates and self._proceed(tick, updates):
+                self._between_calls()
+        except BaseException as error:
+            self.stop(_in_words(error))
+            with contextlib.suppress(OSError):  # the first error is the one to tell
+                self._store_results()
+            raise
+        if self.status is not None:
+            self._store_results()
+
+    def _store_results(self) -> None:
+        """The summary says how the run ended only if all else has been written."""
+        if self.has_ended:
+            return
+        assert self.status is not None
+        self._is_writing = self.has_ended = True
+        try:
+            status, self.status = self.status, INCOMPLETE
+            self.log.flush()
+            if self.processors.error is not None:
+                status, self._because = "interrupted", _processor_failure(self.processors.error)
+            if self.log.is_whole:
+                self.metrics.add_last_row()
+                self._recorder.end(status, self._because)
+                self.status = status
+        finally:
+            if self.status == INCOMPLETE:
+                with contextlib.suppress(Exception):
+                    self._recorder.checkpoint()
+            self._store.close()
+            self._is_writing = False
 
     def _on_signal(self) -> None:
         self._signalled = True
@@ -112,6 +134,7 @@ class Session:
         world, metrics, last_tick = self.world, self.metrics, min(tick, self.world.horizon)
         world.next_milestone = min(metrics.next_updates, self._last_update, updates)
         limit, grid_tick = min(last_tick, self.faults.next_tick - 1), metrics.next_grid_tick
+        self.log.note_context()
         outcome = self.scheduler.run(min(limit, grid_tick))
         if self.status is not None:
             return False
@@ -159,13 +182,24 @@ class Session:
         if world.must_pause:
             world.must_pause = 0
             world.make_room_for_messages()
-            if in_python(is_nearly_full)(world.log):
-                self.log.flush()
-        if self._store.folder is not None and time.monotonic() - self._flushed_at > FLUSH_SECONDS:
+            self.log.make_room()
+        is_stored = self._store.folder is not None
+        if (is_stored or self.processors) and time.monotonic() - self._flushed_at > FLUSH_SECONDS:
             self.log.flush()
-            self._recorder.checkpoint()
+            if is_stored:
+                self._recorder.checkpoint()
             self._flushed_at = time.monotonic()
+        if self.processors.error is not None:
+            self.stop(_processor_failure(self.processors.error))
         if self._progress is not None:
             self._progress(
                 min(max(world.updates / self._last_update, world.now / max(world.horizon, 1)), 1.0)
             )
+
+
+def _in_words(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _processor_failure(error: Exception) -> str:
+    return f"a processor raised {_in_words(error)}, and the events from there on are stored unprocessed"

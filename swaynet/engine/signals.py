@@ -9,7 +9,15 @@ from swaynet.records.run import Run
 
 
 class Interrupted(KeyboardInterrupt):
-    """Raised after Ctrl-C or SIGTERM, once the run is stored. `run` is what had been done."""
+    """Raised after Ctrl-C or SIGTERM, once the run is stored. `run` is what had been done.
+
+    >>> import signal, swaynet as sw
+    >>> try:
+    ...     sw.run("ring", progress=lambda share: signal.raise_signal(signal.SIGINT))
+    ... except Interrupted as stopped:
+    ...     print(stopped.run.summary.status)
+    interrupted
+    """
 
     def __init__(self, run: Run) -> None:
         super().__init__()
@@ -17,8 +25,8 @@ class Interrupted(KeyboardInterrupt):
 
 
 @contextmanager
-def deferring_signals(request_stop: Callable[[], None]) -> Iterator[None]:
-    """A second signal interrupts at once, in case a user's code never returns."""
+def deferring_signals(request_stop: Callable[[], None], is_writing: Callable[[], bool]) -> Iterator[None]:
+    """A user's code may never return, so a second signal interrupts it, and a third even a write."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return
@@ -26,13 +34,13 @@ def deferring_signals(request_stop: Callable[[], None]) -> Iterator[None]:
 
     def handle(number: int, frame: object) -> None:
         received.append(number)
-        if len(received) > 1:
-            raise KeyboardInterrupt
         request_stop()
+        if len(received) > 1 + is_writing():
+            raise KeyboardInterrupt
 
     before = {number: signal.signal(number, handle) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield
     finally:
         for number, handler in before.items():
-            signal.signal(number, handler)
+            signal.signal(number, signal.SIG_DFL if handler is None else handler)

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from swaynet.engine.controls import AgentControls, AgentRef, NetworkControls, PopulationControls
-from swaynet.engine.session import Folder, Progress, Session, store_at
+from swaynet.engine.session import Progress, Session
 from swaynet.engine.simpy_scheduler import SimpyScheduler
+from swaynet.primitives.arguments import Folder, as_function
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.buffer import ABSENT, MODEL_EVENTS
-from swaynet.records.log import Processor
+from swaynet.records.processors import Processor, Processors
 from swaynet.records.run import Run
-from swaynet.records.store import Store
+from swaynet.records.store import Writer
+from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.lookup import find_agents
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import ScenarioLike, load
@@ -39,18 +41,18 @@ class Simulation:
         *,
         force: bool = False,
         processors: Sequence[Processor] = (),
+        logger: Any = None,
         progress: Progress | None = None,
-        store: Store | None = None,
+        store: Writer | None = None,
     ) -> None:
         self.scenario = load(scenario)
         model = build(self.scenario)
-        store = store or store_at(out, force)
-        self._session = Session(
-            model, "simpy", store, scripted=True, processors=processors, progress=progress
-        )
+        chain, progress = Processors(processors, logger), as_function(progress, "progress")
+        store = store or writer_at(out, force)
+        self._session = Session(model, "simpy", store, scripted=True, processors=chain, progress=progress)
         scheduler = self._session.scheduler
         assert isinstance(scheduler, SimpyScheduler)
-        scheduler.events_per_call = min(scheduler.events_per_call, _EVENTS_PER_CALL)
+        scheduler.events_per_call = 1 if chain else min(scheduler.events_per_call, _EVENTS_PER_CALL)
         self.env = scheduler.env
         self.env.advance = self.advance
         self.network = NetworkControls(self._session)

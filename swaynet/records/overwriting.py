@@ -2,47 +2,80 @@
 
 import contextlib
 import json
-from collections.abc import Iterator
+import os
+import re
+import tomllib
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
+
+import polars as pl
 
 from swaynet.primitives.errors import InputError
-from swaynet.records.store import require_folder
+from swaynet.records.contents import CONTENTS, Contents
+from swaynet.records.paths import require_folder
+from swaynet.records.run import is_kept_input
+from swaynet.records.store import present_parts
+from swaynet.records.summary import INCOMPLETE
 
-# Each marker comes last in its list, so that a folder that is half cleared is still recognised.
-_RUN_FILES = (
-    "events/part-*.parquet",
-    "metrics.parquet",
-    "agents.parquet",
-    "links.parquet",
-    "inputs/table-*.parquet",
-    "scenario.toml",
-    "summary.json",
-)
-_SWEEP_FILES = ("results.parquet", "inputs/table-*.parquet", "scenario.toml", "sweep.json")
+LOCK = ".swaynet.lock"
+# Each marker comes last, so that a folder of format 1 that is half cleared is still recognised.
+_RUN_FILES = ("metrics.parquet", "agents.parquet", "links.parquet", "scenario.toml", "summary.json")
+_SWEEP_FILES = ("results.parquet", "scenario.toml", "sweep.json")
+_NEWER_FILES = ("theta.parquet", "changes.json", "weakest.json", "weakest.png", CONTENTS)
+_INNER_FOLDERS = ("events", "inputs", "runs")
 
 
-def prepare_folder(folder: Path, force: bool, dry_run: bool = False) -> None:
-    require_folder(folder)
-    if not any(not path.name.endswith(".tmp") for path in folder.glob("*")):
+def require_room(folder: Path, force: bool) -> None:
+    if all(path.name == LOCK or re.fullmatch(r"\..*\.tmp", path.name) for path in folder.glob("*")):
         return
     if not force:
         raise InputError(
             f"--out: {folder} is not empty. Give another folder, or --force to replace its results."
         )
-    own = list(_own_files(folder))
-    foreign = {path for pattern in (*_RUN_FILES, *_SWEEP_FILES) for path in folder.glob(pattern)} - set(own)
-    if foreign:
-        raise InputError(
-            f"--out: swaynet did not write {min(foreign)}, and will not replace it. Give another folder."
-        )
-    if dry_run:
-        return
-    for path in own:
-        path.unlink()
-    emptied = {parent for path in own for parent in path.parents if folder in parent.parents}
-    for parent in sorted(emptied, reverse=True):
-        with contextlib.suppress(OSError):  # it holds a file of the user's
-            parent.rmdir()
+    refuse_links(folder, _INNER_FOLDERS)
+    own = own_contents(folder).files
+    for name in sorted({*_RUN_FILES, *_SWEEP_FILES, *_NEWER_FILES, *present_parts(folder)}):
+        is_own = name in own or (name == CONTENTS and (bool(own) or Contents.of(folder) is not None))
+        if not is_own and os.path.lexists(folder / name):
+            raise InputError(
+                f"--out: swaynet did not write {folder / name} here, and will not replace it. "
+                "Move it, or give another folder."
+            )
+
+
+def refuse_links(folder: Path, names: Iterable[str]) -> None:
+    for name in names:
+        if link := _first_link(folder, name):
+            raise InputError(f"--out: {link} is a link, which swaynet does not follow. Remove it.")
+
+
+def own_contents(folder: Path, is_inner: bool = False) -> Contents:
+    """The folder's record. Without one, as in format 1, it is worked out from what the folder says."""
+    recorded = Contents.of(folder)
+    if recorded is not None:
+        return recorded
+    sweep = _marker(folder / "sweep.json")
+    if sweep is None and not is_inner and _marker(folder / "summary.json") is None:
+        return Contents()
+    names = [*_kept_inputs(folder), *(_SWEEP_FILES if sweep else (*present_parts(folder), *_RUN_FILES))]
+    runs = _runs_of(folder, sweep) if sweep else []
+    return Contents([*({"file": name} for name in names), *({"folder": f"runs/{name}"} for name in runs)])
+
+
+def clear(folder: Path, is_inner: bool = False) -> None:
+    """The record goes last, so that a clearing that is cut short can be taken up again."""
+    contents = own_contents(folder, is_inner)
+    for name in contents.folders:
+        if not _first_link(folder, name):
+            clear(folder / name, is_inner=True)
+    for name in (*contents.files, CONTENTS):
+        if not _first_link(folder, name.rpartition("/")[0]):
+            with contextlib.suppress(FileNotFoundError, NotADirectoryError):
+                (folder / name).unlink()
+    for path in [folder / name for name in _INNER_FOLDERS] + [folder] * is_inner:
+        with contextlib.suppress(OSError):  # it holds a file of the user's, or is a link
+            path.rmdir()
 
 
 def prepare_file(path: Path, mark: str, force: bool) -> None:
@@ -54,19 +87,38 @@ def prepare_file(path: Path, mark: str, force: bool) -> None:
         raise InputError(f"--out: swaynet did not write {path}. Give another name, or --force to replace it.")
 
 
-def _own_files(folder: Path) -> Iterator[Path]:
-    if _is_marker(folder / "sweep.json"):
-        for run in folder.glob("runs/*"):
-            yield from _own_files(run)
-        patterns: tuple[str, ...] = _SWEEP_FILES
-    else:
-        patterns = _RUN_FILES if _is_marker(folder / "summary.json") else ()
-    for pattern in patterns:
-        yield from folder.glob(pattern)
+def _first_link(folder: Path, name: str) -> Path | None:
+    for step in filter(None, name.split("/")):
+        folder /= step
+        if folder.is_symlink():
+            return folder
+    return None
 
 
-def _is_marker(path: Path) -> bool:
+def _marker(path: Path) -> dict[str, Any] | None:
     try:
-        return "swaynet" in json.loads(path.read_bytes())["versions"]
+        marker = json.loads(path.read_bytes())
+        return marker if "swaynet" in marker["versions"] else None
     except (OSError, ValueError, KeyError, TypeError):
-        return False
+        return None
+
+
+def _kept_inputs(folder: Path) -> list[str]:
+    """A run's scenario lists them, and a sweep's marker."""
+    listed = list((_marker(folder / "sweep.json") or {}).get("inputs", ()))
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        listed += tomllib.loads((folder / "scenario.toml").read_text(encoding="utf-8")).get("inputs", ())
+    return list(filter(is_kept_input, listed))
+
+
+def _runs_of(folder: Path, sweep: dict[str, Any]) -> list[str]:
+    """Those in the results. After a kill the results lag, and the runs that came after them count too."""
+    names, results = [], folder / "results.parquet"
+    with contextlib.suppress(OSError, pl.exceptions.PolarsError):
+        names += pl.read_parquet(results.read_bytes(), columns=["run"])["run"].to_list()
+    if sweep.get("status") == INCOMPLETE or not names:
+        for path in (folder / "runs").glob("*"):
+            summary = _marker(path / "summary.json")
+            if summary is None or summary.get("name") == sweep.get("name"):
+                names.append(path.name)
+    return [name for name in names if re.fullmatch(r"[0-9a-f]{16}", str(name))]

@@ -5,16 +5,17 @@ import json
 import os
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
 
+from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.store import FolderStore, Store
-from swaynet.records.summary import FORMAT_VERSION, Record, Summary, Why
+from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary, Why
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.plain import to_plain
 from swaynet.scenarios.scenario import Scenario, parse_toml
@@ -33,13 +34,24 @@ _REQUIRED_KEYS = (
 
 
 class Run:
-    """A run's results, in a folder or in memory. Files are read when they are first asked for."""
+    """A run's results, in a folder or in memory, as `run` and `open_run` give them.
+
+    `summary` is the outcome, `path` the folder or None. The tables `metrics`, `agents` and `links`, the log
+    `events` and the `scenario` are read when they are first asked for.
+
+    >>> import swaynet as sw
+    >>> done = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> done.summary.updates, done.events.filter(event="update").collect().height, len(done.agents)
+    (100, 100, 25)
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
         self.path = store.folder
         self.summary = Summary(read_marker(store, "summary.json", "run", _REQUIRED_KEYS))
         self.summary["messages"] = Record(self.summary["messages"])
+        if self.summary.get("theta") is None and self.summary.status != INCOMPLETE:
+            self.summary.defer_theta(partial(_read_theta, store))
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
@@ -58,7 +70,8 @@ class Run:
 
     @property
     def events(self) -> pl.LazyFrame:
-        parts: Any = [io.BytesIO(part) if isinstance(part, bytes) else part for part in self._store.parts()]
+        """The whole log, as a lazy frame."""
+        parts = [self._store.source(part) for part in self._store.parts()]
         return _scan(parts) if parts else pl.LazyFrame(schema=EVENT_SCHEMA)
 
     def event_parts(
@@ -68,10 +81,9 @@ class Run:
         parts = self._store.parts()
         for part in reversed(parts) if backwards else parts:
             try:
-                source = io.BytesIO(part) if isinstance(part, bytes) else part
-                yield _scan(source).select(columns or list(EVENT_SCHEMA)).collect()
+                yield _scan(self._store.source(part)).select(columns or list(EVENT_SCHEMA)).collect()
             except pl.exceptions.PolarsError:
-                raise InputError(f"{part} is damaged. Run the scenario again.") from None
+                raise InputError(f"{self.path}: {part} is damaged. Run the scenario again.") from None
 
     def instants(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """As `event_parts`, but no instant is split between two pieces. `columns` must include `tick`."""
@@ -87,10 +99,16 @@ class Run:
 
     @cached_property
     def scenario(self) -> Scenario:
+        """The scenario as it ran, with every default filled in."""
         return stored_scenario(self._store)
 
     def __repr__(self) -> str:
         return f"<Run {self.summary.name!r}: {self.summary.status}, {self.summary.updates:,} updates>"
+
+
+def _read_theta(store: Store) -> list[list[float]]:
+    finite = pl.when(pl.element().is_finite()).then(pl.element())
+    return read_table(store, "theta.parquet")["theta"].list.eval(finite).to_list()
 
 
 def _scan(parts: Any) -> pl.LazyFrame:
@@ -102,12 +120,22 @@ RunLike: TypeAlias = Run | str | os.PathLike[str]
 
 
 def open_run(run: RunLike) -> Run:
-    """A stored run. One that was killed opens with the status "incomplete" and all that was flushed."""
+    """The run in the folder `run`. A folder with a file that is missing, or is another run's, is refused.
+
+    One that was killed opens with the status "incomplete" and all that was flushed.
+
+    >>> import tempfile, swaynet as sw
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = sw.run(sw.load("ring").set({"steps": 4}), folder)
+    ...     open_run(folder).summary.status
+    'finished'
+    """
     if isinstance(run, Run):
         return run
-    if Path(run, "sweep.json").exists():
-        raise InputError(f"{run} is a sweep. Give one of its runs, from {Path(run, 'runs')}.")
-    return Run(FolderStore(Path(run)))
+    folder = as_path(run, "run")
+    if (folder / "sweep.json").exists():
+        raise InputError(f"{folder} is a sweep. Give one of its runs, from {folder / 'runs'}.")
+    return Run(FolderStore(folder))
 
 
 def read_marker(store: Store, name: str, noun: str, keys: tuple[str, ...]) -> dict[str, Any]:
@@ -131,6 +159,8 @@ def read_marker(store: Store, name: str, noun: str, keys: tuple[str, ...]) -> di
             f"{store.folder}: format_version {marker['format_version']} is newer than this swaynet reads. "
             "Upgrade swaynet."
         )
+    store.check(recorded=marker["format_version"] > 1, whole=marker.get("status") != INCOMPLETE)
+    store.read(name)  # again, now that its checksum is known
     return marker
 
 

@@ -1,120 +1,185 @@
-"""Where a run's files live: in a folder, or in memory."""
+"""Where a run's files are read from: a folder, or memory."""
 
-import contextlib
 import io
-import itertools
 import json
-import os
-import re
-import time
-from collections.abc import Sequence
+import zlib
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import polars as pl
 
 from swaynet.primitives.errors import InputError
+from swaynet.records.contents import CONTENTS, PART, Contents, Entry, TableBytes
+from swaynet.records.paths import require_folder as require_folder
+from swaynet.records.paths import write_atomically as write_atomically
 
 
 class Store(Protocol):
     @property
     def folder(self) -> Path | None: ...
 
-    def write(self, name: str, data: bytes) -> None: ...
-
     def read(self, name: str) -> bytes | None: ...
 
-    def parts(self) -> Sequence[Any]:
-        """The event log's Parquet parts, in order, as sources that Polars can scan."""
+    def parts(self) -> list[str]:
+        """The names of the event log's parts, in order."""
+
+    def source(self, name: str) -> Any:
+        """A file as something that Polars can scan."""
 
     def within(self, folder: str) -> "Store": ...
+
+    def check(self, recorded: bool, whole: bool) -> None:
+        """Refuses files that are not those that were written. Format 1 is not `recorded`."""
+
+
+class Writer(Store, Protocol):
+    def write(self, name: str, data: bytes) -> None: ...
+
+    def add_folder(self, folder: str, files: Mapping[str, bytes]) -> None:
+        """A whole inner run. It reaches the disk before the next file that `write` is given."""
+
+    def close(self) -> Store:
+        """Ends the writing, and gives the files for reading. It can be called again."""
 
 
 class MemoryStore:
     folder = None
 
-    def __init__(self) -> None:
-        self.files: dict[str, bytes] = {}
+    def __init__(self, files: Mapping[str, bytes] | None = None) -> None:
+        self.files = dict(files or {})
         self._inner: dict[str, MemoryStore] = {}
-
-    def write(self, name: str, data: bytes) -> None:
-        self.files[name] = data
 
     def read(self, name: str) -> bytes | None:
         return self.files.get(name)
 
-    def parts(self) -> Sequence[Any]:
-        return [data for name, data in self.files.items() if name.startswith("events/")]
+    def parts(self) -> list[str]:
+        return [name for name in self.files if PART.fullmatch(name)]
+
+    def source(self, name: str) -> Any:
+        return io.BytesIO(self.files[name])
 
     def within(self, folder: str) -> Store:
-        return self._inner.setdefault(folder, MemoryStore())
+        return self._inner.get(folder) or MemoryStore()
+
+    def check(self, recorded: bool, whole: bool) -> None:
+        pass
+
+    def write(self, name: str, data: bytes) -> None:
+        self.files[name] = data
+
+    def add_folder(self, folder: str, files: Mapping[str, bytes]) -> None:
+        self._inner[folder] = MemoryStore(files)
+
+    def close(self) -> Store:
+        return self
 
 
 class FolderStore:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    """`check` compares the sizes with the folder's record, and each file's checksum follows as it is read."""
 
-    def write(self, name: str, data: bytes) -> None:
-        write_atomically(self.folder / name, data)
+    def __init__(self, folder: Path, root: Path | None = None) -> None:
+        self.folder = folder
+        self._root = root or folder.absolute()  # the program may change its working folder
+        self._expected: dict[str, Entry] = {}
+        self._parts: list[str] | None = None
+        self._checked_parts: dict[str, int] = {}
 
     def read(self, name: str) -> bytes | None:
         try:
-            return (self.folder / name).read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+            data = (self._root / name).read_bytes()
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
             return None
+        if name in self._expected and zlib.crc32(data) != self._expected[name].get("crc32"):
+            raise self._refusal(name, "is not the file that was written")
+        return data
 
-    def parts(self) -> Sequence[Any]:
-        return sorted((self.folder / "events").glob("part-*.parquet"))
+    def parts(self) -> list[str]:
+        return present_parts(self._root) if self._parts is None else self._parts
+
+    def source(self, name: str) -> Any:
+        path = self._root / name
+        if not path.is_file():
+            raise self._refusal(name, "is missing")
+        if name in self._expected and self._checked_parts.get(name) != path.stat().st_mtime_ns:
+            self.read(name)
+            self._checked_parts[name] = path.stat().st_mtime_ns
+        # Polars takes only paths that are valid text.
+        return path if str(path).isprintable() else io.BytesIO(path.read_bytes())
 
     def within(self, folder: str) -> Store:
-        return FolderStore(self.folder / folder)
+        return FolderStore(self.folder / folder, self._root / folder)
+
+    def check(self, recorded: bool, whole: bool) -> None:
+        present = present_parts(self._root)
+        if not recorded:
+            for number, name in enumerate(present):
+                if name != part_name(number):
+                    raise self._refusal(part_name(number), "is missing")
+            return
+        contents = Contents.of(self._root)
+        if contents is None:
+            raise self._refusal(CONTENTS, "is missing or damaged")
+        # While a run goes on, all but the parts of its log are written again and again.
+        self._expected = {
+            name: entry
+            for name, entry in contents.files.items()
+            if "bytes" in entry and (whole or PART.fullmatch(name))
+        }
+        for name, entry in self._expected.items():
+            if not (self._root / name).is_file():
+                raise self._refusal(name, "is missing")
+            if (self._root / name).stat().st_size != entry["bytes"]:
+                raise self._refusal(name, "is not the file that was written")
+        for name in present:
+            if name not in contents.files:
+                raise InputError(f"{self.folder}: {name} is no part of this run's log. Move it elsewhere.")
+        self._parts = sorted({*present, *filter(PART.fullmatch, self._expected)})
+
+    def _refusal(self, name: str, problem: str) -> InputError:
+        return InputError(f"{self.folder}: {name} {problem}. Put it back, or run the scenario again.")
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Readers see the whole file or none of it, even if the program is killed or the disk fills."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.tmp")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        with contextlib.suppress(OSError):
-            draft.unlink()
+def part_name(number: int) -> str:
+    return f"events/part-{number:07}.parquet"
+
+
+def present_parts(folder: Path) -> list[str]:
+    return sorted(filter(PART.fullmatch, (f"events/{path.name}" for path in (folder / "events").glob("*"))))
 
 
 def parquet_bytes(frame: pl.DataFrame) -> bytes:
     stream = io.BytesIO()
     frame.write_parquet(stream, compression_level=1)
-    return stream.getvalue()
+    data = TableBytes(stream.getbuffer())
+    data.rows = len(frame)
+    return data
 
 
 def strict_json(value: Any) -> str:
     """JSON with null for every number that is not finite, and NumPy values as plain ones."""
-    lenient = json.dumps(value, default=lambda item: item.tolist() if hasattr(item, "tolist") else str(item))
+    try:
+        lenient = json.dumps(value, default=_plain)
+    except TypeError:
+        lenient = json.dumps(_with_plain_keys(value), default=_plain)
     if "NaN" not in lenient and "Infinity" not in lenient:
         return lenient
     return json.dumps(json.loads(lenient, parse_constant=lambda _: None))
 
 
-def new_folder(name: str) -> Path:
-    """A path under runs/ that is free, and then taken, even if other runs start at this moment."""
-    stem = re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "run"
-    stamp = time.strftime("%Y%m%d-%H%M%S")
-    for attempt in itertools.count(1):
-        folder = Path("runs", f"{stem}-{stamp}" + (f"-{attempt}" if attempt > 1 else ""))
-        require_folder(folder.parent)
-        with contextlib.suppress(FileExistsError):
-            folder.mkdir(parents=True)
-            break
-    return folder
+def _plain(item: Any) -> Any:
+    if isinstance(item, np.floating):
+        return float(item)  # tolist() leaves a long double as it is
+    return item.tolist() if hasattr(item, "tolist") and not isinstance(item, np.clongdouble) else str(item)
 
 
-def require_folder(folder: Path) -> None:
-    """Refuses a path at which no folder can be made."""
-    existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
-    if not existing.is_dir():
-        raise InputError(f"--out: {existing} is a file. Give a folder.")
-    if not os.access(existing, os.W_OK):
-        raise InputError(f"--out: {existing} is read-only. Give a folder that you can write to.")
+def _with_plain_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {_plain_key(key): _with_plain_keys(item) for key, item in value.items()}
+    return [_with_plain_keys(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _plain_key(key: Any) -> Any:
+    plain = _plain(key) if hasattr(key, "tolist") else key
+    return plain if plain is None or isinstance(plain, str | int | float) else str(plain)

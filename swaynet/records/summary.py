@@ -2,14 +2,15 @@
 
 import functools
 import platform
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from importlib.metadata import version
 from typing import Any
 
 from swaynet.primitives.release import VERSION
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+INCOMPLETE = "incomplete"
 
 
 class Why(StrEnum):
@@ -46,6 +47,20 @@ class Summary(Record):
     time: float
     messages: Record
     warnings: list[str]
+
+    _read_theta: Callable[[], list[list[float]]] | None = None
+
+    def defer_theta(self, read: Callable[[], list[list[float]]]) -> None:
+        """Very many decisions have a file of their own, which is read when they are first asked for."""
+        self._read_theta = read
+
+    def __getitem__(self, key: str) -> Any:
+        if key == "theta" and self._read_theta is not None:
+            self["theta"], self._read_theta = self._read_theta(), None
+        return super().__getitem__(key)
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return self[key] if key in self else default  # noqa: SIM401
 
 
 def bias_warning(imbalances: Sequence[str], command: str = "swaynet explain") -> str:

@@ -1,23 +1,24 @@
 """A sweep's folder while it grows: what it was made from, what is done, and the table of results."""
 
+import contextlib
 import functools
 import itertools
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import polars as pl
 
 from swaynet.analysis.convergence import first_reaching
 from swaynet.engine.recorder import INCOMPLETE
-from swaynet.engine.session import FLUSH_SECONDS, Folder, store_at
+from swaynet.engine.session import FLUSH_SECONDS, Folder
+from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError, first_few
-from swaynet.records.overwriting import prepare_folder
 from swaynet.records.run import Run, is_kept_input
-from swaynet.records.store import FolderStore, Store, parquet_bytes, strict_json
+from swaynet.records.store import MemoryStore, Store, Writer, parquet_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, versions
 from swaynet.records.sweep import FAILED, Sweep, run_store
+from swaynet.records.writing import writer_at
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.studies.fingerprint import fingerprint
 from swaynet.studies.grid import Grid, run_name
@@ -57,13 +58,17 @@ class Ledger:
         }
         self._rows: dict[str, dict[str, Any]] = {}
         self._save_at = 0.0
-        if out is not None and not force and Path(out, "sweep.json").exists():
-            self._open_store: Callable[[], Store] = functools.partial(FolderStore, Path(out))
-            self._resume(self._open_store())
-        else:
-            if out is not None:
-                prepare_folder(Path(out), force, dry_run=True)
-            self._open_store = functools.partial(store_at, out, force)
+        resume = out is not None and not force and (as_path(out, "--out") / "sweep.json").exists()
+        self._writer = writer_at(out, force, resume)
+        try:
+            if resume:
+                self._resume(self._writer)
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> Store:
+        return self._writer.close()
 
     def has(self, name: str) -> bool:
         return name in self._rows
@@ -72,10 +77,8 @@ class Ledger:
         if isinstance(outcome, Failure):
             self._rows[name] = {"status": FAILED, "error": outcome.message, "traceback": outcome.details}
         else:
-            store = run_store(self._store, name)
-            for file in sorted(outcome, key=lambda file: file == "summary.json"):
-                store.write(file, outcome[file])
-            self._rows[name] = self._row(Run(store))
+            self._store.add_folder(f"runs/{name}", outcome)
+            self._rows[name] = self._row(Run(MemoryStore(outcome)))
         if self._store.folder is not None and time.monotonic() > self._save_at:
             self.save(INCOMPLETE)
 
@@ -88,9 +91,9 @@ class Ledger:
         return Sweep(store)
 
     @functools.cached_property
-    def _store(self) -> Store:
+    def _store(self) -> Writer:
         """Set up on first use: nothing is written or replaced before the workers have proved to be there."""
-        store = self._open_store()
+        store = self._writer
         store.write("sweep.json", strict_json(self._marker).encode())
         store.write("scenario.toml", self._grid.scenario.to_toml().encode())
         for path in filter(is_kept_input, self._files):
@@ -116,9 +119,8 @@ class Ledger:
         new["requests"] = [*old["requests"], *(one for one in new["requests"] if one not in old["requests"])]
         new["target_gap"] = old["target_gap"] if new["target_gap"] is None else new["target_gap"]
         for name, _, _ in self._planned():
-            store = run_store(stored, name)
-            if store.read("summary.json") is not None and store.read("metrics.parquet") is not None:
-                self._rows[name] = self._row(Run(store))
+            with contextlib.suppress(InputError):  # a run that is not whole is done again
+                self._rows[name] = self._row(Run(run_store(stored, name)))
 
     def _planned(self) -> Iterator[tuple[str, dict[str, Any], int]]:
         """Every run that was ever asked for, in an order that depends on neither workers nor history."""

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from swaynet.engine.recorder import INCOMPLETE
 from swaynet.engine.scheduler import choose_engine
-from swaynet.engine.session import Progress, Session, store_at
+from swaynet.engine.session import Progress, Session
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike, open_run
-from swaynet.records.summary import Record, versions
+from swaynet.records.summary import INCOMPLETE, Record, versions
+from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 
 _TOLERANCE = 1e-9
@@ -46,7 +46,7 @@ def replay(run: RunLike, *, engine: str | None = None, progress: Progress | None
 
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
         chosen = choose_engine(engine or summary.get("engine"), model, scripted=False)
-        session = Session(model, chosen, store_at(folder, force=False), progress=progress)
+        session = Session(model, chosen, writer_at(folder), progress=progress)
         session.advance(before)
         session.stop("the stored run ends here")
         again = session.finish()
@@ -126,8 +126,10 @@ def _close(one: Any, other: Any) -> bool:
 
 
 def _result_differences(old: Record, new: Record) -> list[str]:
-    inexact = [key for key in ("theta", "theta_mean") if not _close(old.get(key), new[key])]
-    return [key for key in _EXACT if old[key] != new[key]] + inexact
+    inexact = [key for key in ("theta", "theta_mean") if not _close(old[key], new[key])]
+    # An older format counts fewer things about messages.
+    known = {**new, "messages": {name: new["messages"].get(name) for name in old["messages"]}}
+    return [key for key in _EXACT if old[key] != known[key]] + inexact
 
 
 def _in_words(event: dict[str, Any] | None) -> str:

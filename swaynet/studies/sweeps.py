@@ -73,12 +73,15 @@ def sweep(
             done += 1
             if progress is not None:
                 progress(done / len(wanted))
+        ledger.save("finished")
     except BaseException:
         if done:
             with contextlib.suppress(OSError):
                 ledger.save(INCOMPLETE)
         raise
-    return ledger.save("finished")
+    finally:
+        stored = ledger.close()
+    return Sweep(stored)
 
 
 def _without_log(scenario: Scenario) -> Scenario:

@@ -7,12 +7,11 @@ import pytest
 
 import swaynet as sw
 from support import events
-from swaynet.records.summary import FORMAT_VERSION
 
 
-@pytest.fixture(params=range(1, FORMAT_VERSION + 1), autouse=True)
+@pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name, autouse=True)
 def stored_files(request, tmp_path):
-    shutil.copytree(Path(__file__).with_name(f"format-{request.param}"), tmp_path, dirs_exist_ok=True)
+    shutil.copytree(request.param, tmp_path, dirs_exist_ok=True)
 
 
 def test_a_stored_run_opens_whole(command):

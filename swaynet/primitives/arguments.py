@@ -1,0 +1,82 @@
+"""Checking the arguments of public calls. A NumPy number is a number, and True is not.
+
+Each function takes the value and the name by which a message calls it, and returns a plain Python value.
+"""
+
+import math
+import os
+from collections.abc import Callable
+from decimal import Decimal
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from swaynet.primitives.errors import InputError, suggest
+
+Folder = str | os.PathLike[str]
+
+
+def as_count(value: Any, name: str, least: int = 1, most: int | None = None) -> int:
+    """A whole number. 1e5 is how people write a large one."""
+    number = _real(value)
+    if number is None or number % 1 != 0 or number < least or (most is not None and number > most):
+        span = f"of {least:,} or more" if most is None else f"from {least:,} to {most:,}"
+        raise refusal(value, name, f"a whole number {span}")
+    return int(number)
+
+
+def as_number(
+    value: Any,
+    name: str,
+    *,
+    least: float | None = None,
+    above: float | None = None,
+    most: float | None = None,
+    finite: bool = True,
+) -> float:
+    real = _real(value)
+    number = math.nan if real is None else float(Decimal(real))  # a huge integer becomes infinite
+    if not (
+        (math.isfinite(number) if finite else not math.isnan(number))
+        and (least is None or number >= least)
+        and (above is None or number > above)
+        and (most is None or number <= most)
+    ):
+        bounds = {"of at least": least, "above": above, "of at most": most}
+        span = " and ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
+        raise refusal(value, name, f"a {'finite ' * finite}number {span}".strip())
+    return number
+
+
+def as_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
+    """One of some words, in any letter case."""
+    word = str(value).strip().casefold().replace("_", "-")
+    if word not in choices:
+        raise InputError(f"{name}: {value!r} is not known. {suggest(word, choices)}")
+    return word
+
+
+def as_path(value: Any, name: str) -> Path:
+    """With a leading ~ as the home folder."""
+    if not isinstance(value, str | bytes | os.PathLike) or "\0" in os.fsdecode(value):
+        raise refusal(value, name, "a path")
+    return Path(os.path.expanduser(os.fsdecode(value)))  # noqa: PTH111 (it leaves an unknown ~name alone)
+
+
+def as_function(value: Any, name: str) -> Callable[..., Any] | None:
+    if value is not None and not callable(value):
+        raise refusal(value, name, "a function")
+    return value
+
+
+def refusal(value: Any, name: str, wanted: str) -> InputError:
+    text = repr(value.tolist() if hasattr(value, "tolist") else value)
+    return InputError(f"{name}: got {text if len(text) <= 60 else text[:57] + '…'}. Give {wanted}.")
+
+
+def _real(value: Any) -> float | None:
+    if getattr(value, "ndim", None) == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, Real | Decimal):
+        return None
+    return int(value) if isinstance(value, Integral) else float(value)

@@ -1,0 +1,155 @@
+"""Writing a run's or a sweep's folder: one writer at a time, a record of each file, and syncing."""
+
+import contextlib
+import gc
+import os
+import shutil
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from swaynet.primitives.arguments import Folder, as_path
+from swaynet.primitives.errors import InputError
+from swaynet.records.contents import CONTENTS, Contents, Entry, as_lines, entry_for
+from swaynet.records.overwriting import LOCK, clear, own_contents, refuse_links, require_room
+from swaynet.records.paths import drafted, require_folder, sync
+from swaynet.records.store import FolderStore, MemoryStore, Store, Writer
+
+_DRAFT, _DRAFT_FOLDER = ".swaynet-file.tmp", ".swaynet-folder.tmp"
+_SYNCS_AT_ONCE = 16  # the disk serves those that wait together with one commit
+
+
+def writer_at(out: Folder | None, force: bool = False, resume: bool = False) -> Writer:
+    """Locks the folder `out` at once, and changes nothing in it before the first file is written.
+
+    `force` replaces the results that are there, and `resume` adds to them.
+    """
+    return MemoryStore() if out is None else FolderWriter(as_path(out, "--out"), force, resume)
+
+
+class FolderWriter(FolderStore):
+    def __init__(self, folder: Path, force: bool, resume: bool) -> None:
+        super().__init__(folder)
+        require_folder(folder)
+        self._resume = resume
+        self._contents: Contents | None = None
+        self._unsynced: list[Path] = []
+        self._made = [
+            path for path in (self._root / LOCK, self._root, *self._root.parents) if not path.exists()
+        ]
+        if not resume and self._made:  # a folder that is refused gets no lock file
+            require_room(folder, force)
+        self._lock = _locked(folder)
+        try:
+            if not resume:
+                require_room(folder, force)
+        except BaseException:
+            self.close()
+            raise
+
+    def check(self, recorded: bool, whole: bool) -> None:
+        """What a writer finds damaged, it writes again."""
+
+    def write(self, name: str, data: bytes) -> None:
+        self._record({"file": name})
+        self._sync_folders()
+        self._put(name, data)
+        self._record(entry_for(name, data))
+
+    def add_folder(self, folder: str, files: Mapping[str, bytes]) -> None:
+        target, draft = self._root / folder, self._root / _DRAFT_FOLDER
+        refuse_links(self._root, [folder])
+        if folder in self._begun().folders:
+            clear(target, is_inner=True)
+        elif any(target.glob("*")):
+            raise InputError(f"--out: this sweep did not write {self.folder / folder}. Move it elsewhere.")
+        self._record({"folder": folder})
+        files = {CONTENTS: Contents(entry_for(*file) for file in files.items()).to_bytes(), **files}
+        inner = sorted({name.rpartition("/")[0] for name in files} | {""})
+        shutil.rmtree(draft, ignore_errors=True)
+        for name in inner:
+            (draft / name).mkdir()
+        for name, data in files.items():
+            (draft / name).write_bytes(data)
+        target.parent.mkdir(exist_ok=True)
+        try:
+            draft.rename(target)
+        except OSError:  # an earlier attempt's folder holds a file of the user's
+            refuse_links(target, files)
+            shutil.copytree(draft, target, dirs_exist_ok=True)
+            shutil.rmtree(draft)
+        self._unsynced += [target.parent, *(target / name for name in (*files, *inner))]
+
+    def close(self) -> Store:
+        if self._lock.is_locked:
+            try:
+                if self._contents is not None:
+                    self._sync_folders()
+                    # Without room for a tidy record, the one that was appended to stays, and is as true.
+                    with contextlib.suppress(OSError):
+                        self._put(CONTENTS, self._contents.to_bytes())
+                    for made in self._made[1:]:
+                        sync(made.parent)
+                else:
+                    with contextlib.suppress(OSError):
+                        for made in self._made:
+                            made.rmdir() if made.is_dir() else made.unlink()
+            finally:
+                self._lock.release()
+        return FolderStore(self.folder, self._root)
+
+    def _begun(self) -> Contents:
+        if not self._lock.is_locked:
+            raise RuntimeError(f"the writer of {self.folder} is closed")
+        if self._contents is None:
+            if not self._resume:
+                clear(self._root)
+            shutil.rmtree(self._root / _DRAFT_FOLDER, ignore_errors=True)
+            contents = own_contents(self._root) if self._resume else Contents()
+            self._put(CONTENTS, contents.to_bytes())
+            self._contents = contents
+        return self._contents
+
+    def _record(self, entry: Entry) -> None:
+        self._begun().add([entry])
+        with (self._root / CONTENTS).open("ab") as record:
+            record.write(as_lines([entry]))
+
+    def _put(self, name: str, data: bytes) -> None:
+        with drafted(self._root / name, self._root / _DRAFT) as draft, draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        sync((self._root / name).parent)
+
+    def _sync_folders(self) -> None:
+        if self._unsynced:
+            paths = [self._root / CONTENTS, *dict.fromkeys(self._unsynced)]
+            shares = [paths[first::_SYNCS_AT_ONCE] for first in range(_SYNCS_AT_ONCE)]
+            with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+                list(pool.map(_sync_those_left, shares))
+            self._unsynced = []
+
+
+def _sync_those_left(paths: list[Path]) -> None:
+    for path in paths:
+        with contextlib.suppress(FileNotFoundError):
+            sync(path)
+
+
+def _locked(folder: Path) -> Any:
+    """The system drops the lock of a program that dies."""
+    import filelock
+
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = filelock.FileLock(folder.absolute() / LOCK, thread_local=False)
+    for _ in range(2):
+        with contextlib.suppress(filelock.Timeout):
+            lock.acquire(blocking=False)
+            return lock
+        gc.collect()  # the holder may be a Simulation that was dropped before its end
+    raise InputError(
+        f"--out: another run or sweep is writing to {folder}. Give another folder, or let it end. "
+        "A Simulation holds its folder until run() returns, or until it is deleted."
+    )
