@@ -8,7 +8,8 @@ from swaynet.agents.populations.logistic import Logistic
 from swaynet.agents.state import DOWN
 from swaynet.engine.accuracies import OwnAccuracies
 from swaynet.engine.world import World
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.threads import one_blas_thread
 from swaynet.primitives.ticks import to_time
 from swaynet.scenarios.model import Model
 from swaynet.theory.logistic import Expectations
@@ -58,21 +59,23 @@ class Measures:
     def measure(self, sparing: bool = False) -> dict[str, Any]:
         """`theta_mean` is an array. With `sparing`, a costly scoring of every agent may be left out."""
         world, target = self._world, self.stable_point.theta
-        theta, running = world.agents.theta, world.agents.phase != DOWN
+        theta, running, updates = world.agents.theta, world.agents.phase != DOWN, world.updates
         with np.errstate(all="ignore"):  # a diverged run overflows
             mean = theta.sum(axis=0) / len(theta)
-            gaps = self._gaps(target)[running] if target is not None else np.empty(0)
+            gaps = np.empty(0) if target is None else _squares(theta - target)[running]
             row = {
                 "time": to_time(world.now),
-                "updates": world.updates,
-                "steps": world.updates / len(theta),
+                "updates": updates,
+                "steps": updates / len(theta),
                 "sent": world.sent,
                 "gap": None if target is None else float(np.square(mean - target).sum()),
                 "consensus_error": float(np.square(theta - mean).sum() / len(theta)),
                 "error": float(gaps.sum() / len(gaps)) if len(gaps) else None,
                 "worst_gap": float(gaps.max()) if len(gaps) else None,
-                **(self._expectations.scores(mean) if self._expectations else {}),
             }
+            if self._expectations:
+                with one_blas_thread():
+                    row |= self._expectations.scores(mean)
         if self._own:
             scored = self._own_accuracies(sparing)
             accuracies = np.empty(0) if scored is None else scored[running]
@@ -84,12 +87,8 @@ class Measures:
         """Columns for the table of agents. Those that are down have values too."""
         target = self.stable_point.theta
         with np.errstate(all="ignore"):
-            columns = {"gap": None if target is None else self._gaps(target)}
+            columns = {"gap": None if target is None else _squares(self._world.agents.theta - target)}
         return columns | ({"accuracy": self._own_accuracies(sparing)} if self._own else {})
-
-    def _gaps(self, target: Floats) -> Floats:
-        away = self._world.agents.theta - target
-        return np.einsum("ij,ij->i", away, away)
 
     def _own_accuracies(self, sparing: bool) -> Floats | None:
         own, updates = self._own, self._world.updates
@@ -99,7 +98,11 @@ class Measures:
             due = self._scored_at < 0 or updates >= max(2 * self._scored_at, self._model.count)
             if sparing and own.work > _COSTLY_SCORING and not due:
                 return None
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), one_blas_thread():
                 self._accuracies = own.of(self._world.agents.theta, self._model.influence.gains)
             self._scored_at = updates
         return self._accuracies
+
+
+def _squares(rows: FloatRows) -> Floats:
+    return np.square(rows[:, 0]) if rows.shape[1] == 1 else np.einsum("ij,ij->i", rows, rows)

@@ -12,6 +12,7 @@ from swaynet.engine.measures import Measures
 from swaynet.engine.world import World
 from swaynet.primitives.limits import MAX_GRID_ROWS, MAX_STATE
 from swaynet.primitives.ticks import NEVER, to_time
+from swaynet.records.frames import as_lists
 from swaynet.records.summary import Why
 from swaynet.scenarios.model import Model
 
@@ -99,7 +100,7 @@ class Metrics:
         means = np.array(columns["theta_mean"])
         return pl.DataFrame(
             [
-                pl.Series(name, means).cast(pl.List(pl.Float64))
+                as_lists(means).alias(name)
                 if name == "theta_mean"
                 else pl.Series(name, values, _TYPES.get(name, pl.Float64))
                 for name, values in columns.items()

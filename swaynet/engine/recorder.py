@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import polars as pl
 import tomli_w
 
@@ -12,6 +13,7 @@ from swaynet.engine.measures import Measures
 from swaynet.engine.metrics import Metrics
 from swaynet.engine.world import World
 from swaynet.primitives.errors import InputError
+from swaynet.records.frames import as_lists
 from swaynet.records.run import is_kept_input
 from swaynet.records.store import Writer, parquet_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, bias_warning, versions
@@ -48,8 +50,7 @@ class Recorder:
         """The summary goes last: it says that the rest is whole."""
         files = self._tables(of_agents_and_links=True)
         if not self._is_small:
-            theta = pl.Series("theta", self._world.agents.theta).cast(pl.List(pl.Float64))
-            files["theta.parquet"] = parquet_bytes(theta.to_frame())
+            files["theta.parquet"] = parquet_bytes(as_lists(self._world.agents.theta).to_frame("theta"))
         warnings = network_warnings(self._model, self._world)
         self._write(files | {"summary.json": self._summary(status, because, warnings)})
 
@@ -105,18 +106,14 @@ class Recorder:
 
     def _agents(self) -> pl.DataFrame:
         model, agents = self._model, self._world.agents
-        means = (
-            {"mean": pl.Series(model.population.means).arr.to_list()}
-            if isinstance(model.population, Gaussian)
-            else {}
-        )
+        means = {"mean": as_lists(model.population.means)} if isinstance(model.population, Gaussian) else {}
         own = {
-            name: pl.repeat(None, model.count, dtype=pl.Float64, eager=True) if values is None else values
+            name: pl.Series(dtype=pl.Float64).clear(model.count) if values is None else values
             for name, values in self._measures.of_each_agent(sparing=True).items()
         }
         return pl.DataFrame(
             {
-                "agent": pl.int_range(model.count, dtype=pl.Int32, eager=True),
+                "agent": np.arange(model.count, dtype=np.int32),
                 "name": model.network.graph.names,
                 "updates": agents.version,
                 "step_total": agents.step_total,
@@ -132,8 +129,8 @@ class Recorder:
         network, links = self._model.network, self._world.links
         return pl.DataFrame(
             {
-                "sender": network.graph.sender,
-                "receiver": network.graph.receiver,
+                "sender": network.graph.sender.astype(np.int32),
+                "receiver": network.graph.receiver.astype(np.int32),
                 "weight": network.weights,
                 "loss": network.loss,
                 "delay": network.delays.means,
@@ -143,7 +140,6 @@ class Recorder:
                 "used": self._world.inboxes.fresh_uses[network.graph.reverse],
                 "late": self._world.inboxes.late_counts[network.graph.reverse],
             },
-            schema_overrides={"sender": pl.Int32, "receiver": pl.Int32},
         )
 
 

@@ -15,6 +15,8 @@ from swaynet.records.contents import CONTENTS, PART, Contents, Entry, TableBytes
 from swaynet.records.paths import require_folder as require_folder
 from swaynet.records.paths import write_atomically as write_atomically
 
+_CHECKED_AT_ONCE = 1 << 20
+
 
 class Store(Protocol):
     @property
@@ -77,7 +79,7 @@ class MemoryStore:
 
 
 class FolderStore:
-    """`check` compares the sizes with the folder's record, and each file's checksum follows as it is read."""
+    """`check` compares the sizes with the folder's record, and a large file's checksum when it is read."""
 
     def __init__(self, folder: Path, root: Path | None = None) -> None:
         self.folder = folder
@@ -132,6 +134,8 @@ class FolderStore:
                 raise self._refusal(name, "is missing")
             if (self._root / name).stat().st_size != entry["bytes"]:
                 raise self._refusal(name, "is not the file that was written")
+            if entry["bytes"] <= _CHECKED_AT_ONCE and not PART.fullmatch(name):
+                self.read(name)
         for name in present:
             if name not in contents.files:
                 raise InputError(f"{self.folder}: {name} is no part of this run's log. Move it elsewhere.")
@@ -151,7 +155,7 @@ def present_parts(folder: Path) -> list[str]:
 
 def parquet_bytes(frame: pl.DataFrame) -> bytes:
     stream = io.BytesIO()
-    frame.write_parquet(stream, compression_level=1)
+    frame.write_parquet(stream, compression_level=1, statistics=False)
     data = TableBytes(stream.getbuffer())
     data.rows = len(frame)
     return data

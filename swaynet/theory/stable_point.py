@@ -9,6 +9,7 @@ from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
 from swaynet.primitives.draws import ESTIMATE, generator
 from swaynet.primitives.structs import Floats
+from swaynet.primitives.threads import one_blas_thread
 from swaynet.theory.logistic import Expectations
 
 MOST_LOGISTIC_DIMENSIONS = 2000
@@ -54,6 +55,7 @@ def _gaussian(population: Gaussian, gains: Floats, say: Floats | None) -> Stable
     return StablePoint(np.average(population.means, axis=0, weights=say) / (1 - gain), residual=0.0)
 
 
+@one_blas_thread()
 def _logistic(population: Logistic, gains: Floats, say: Floats | None) -> StablePoint:
     """Follows the root from no shift to the full one, in smaller strides where Newton's method fails."""
     if population.dimension > MOST_LOGISTIC_DIMENSIONS:
