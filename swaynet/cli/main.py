@@ -2,9 +2,11 @@
 
 import atexit
 import gc
+import os
 import signal
 import sys
 import traceback
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -60,8 +62,10 @@ def main() -> None:
     gc.set_threshold(100_000)  # by default the collector takes a tenth of the time of imports
     atexit.register(gc.freeze)  # and it would go through every module again as the process ends
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    for stream in (sys.stdout, sys.stderr):
-        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for name in ("stdout", "stderr"):
+        if getattr(sys, name) is None:  # it was closed, as by >&-
+            setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+        getattr(sys, name).reconfigure(errors="backslashreplace")
     try:
         app(prog_name="swaynet")
     except InputError as error:

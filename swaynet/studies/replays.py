@@ -51,7 +51,7 @@ def replay(run: RunLike, *, engine: str | None = None, progress: Progress | None
         session.stop("the stored run ends here")
         again = session.finish()
         count, first = _first_difference(stored, again, before) if compares_events else (0, None)
-    results = [] if cut_short else _result_differences(summary, again.summary)
+        results = [] if cut_short else _result_differences(summary, again.summary)
 
     problems = [f"The input {path} has changed since the run." for path in changed]
     if first:

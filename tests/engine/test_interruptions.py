@@ -1,11 +1,14 @@
 """Whatever ends a run, its records agree or it says that it is incomplete."""
 
+import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
 import swaynet as sw
-from support import events, fast, small
+from support import ROOT, events, fast, small, start_command
 from swaynet.records import log
 
 
@@ -59,3 +62,14 @@ def test_any_error_of_a_script_leaves_a_whole_run(error):
     run = sw.open_run("run")
     assert (run.summary.status, run.summary.updates) == ("interrupted", 24) and agrees(run)
     assert sim.run().summary == run.summary
+
+
+def test_runs_that_are_killed_at_random_moments_agree_with_themselves():
+    done = subprocess.run([sys.executable, ROOT / "benchmarks/kills.py", "4"], capture_output=True, text=True)
+    assert done.returncode == 0 and "All 4 agree" in done.stdout, done.stderr
+
+
+@pytest.mark.parametrize("closed", [1, 2])
+def test_a_closed_stream_is_no_error(closed):
+    process = start_command("presets", "ring", preexec_fn=lambda: os.close(closed))
+    assert process.communicate()[1] == "" and process.returncode == 0
