@@ -3,6 +3,7 @@
 python benchmarks/kills.py [COUNT]
 """
 
+import contextlib
 import multiprocessing
 import os
 import random
@@ -50,7 +51,9 @@ def trial(seed, folder):
     listening.recv()
     time.sleep(rng.uniform(0, rng.choice([0.06, 0.5])))
     for number in BLOWS[blow]:
-        os.kill(process.pid, number)
+        if process.is_alive():
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(process.pid, number)
         time.sleep(rng.uniform(0, 0.03))
     process.join(60)
     assert process.exitcode is not None, "it did not stop"

@@ -115,9 +115,9 @@ class Session:
                 self._recorder.end(status, self._because)
                 self.status = status
         finally:
-            if self.status == INCOMPLETE:
-                with contextlib.suppress(Exception):
-                    self._recorder.checkpoint()
+            self.log.close()
+            if self.status == INCOMPLETE and self._store.folder is None:
+                self._recorder.checkpoint()  # a folder already has one
             self._store.close()
             self._is_writing = False
 

@@ -1,6 +1,10 @@
 """The event log: from the buffer, through structlog, into Parquet parts."""
 
+import functools
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
+
+import polars as pl
 
 from swaynet.primitives.jit import in_python
 from swaynet.records.buffer import ABSENT, MODEL_EVENTS, EventBuffer, is_nearly_full, note
@@ -20,7 +24,7 @@ class EventLog:
         self._buffer, self._processors = buffer, processors
         self._kinds = {name: kind for kind, name in enumerate(MODEL_EVENTS)}
         self._details: dict[int, str] = {}
-        self._logger: Any = _logger(store, processors) if buffer.logs_faults else None
+        self._parts = _PartWriter(store)
         self.is_flushing = False
         self.is_whole = True  # until events leave the buffer and fail to reach the store
 
@@ -53,36 +57,56 @@ class EventLog:
 
     def make_room(self) -> None:
         if in_python(is_nearly_full)(self._buffer):
-            self.flush()
+            self.flush(wait=False)
 
-    def flush(self) -> None:
-        if not self._buffer.count:
-            return
+    def flush(self, wait: bool = True) -> None:
+        """Without `wait`, the part is written while the run goes on. A failure shows at the next flush."""
         was_whole = self.is_whole
         try:
             self.is_flushing, self.is_whole = True, False
-            details, self._details = self._details, {}
-            block = take_frame(self._buffer, list(self._kinds), details)
-            if was_whole:  # a log may end early, but it has no hole
-                self._logger.info("events", block=block)
+            if self._buffer.count:
+                details, self._details = self._details, {}
+                block = take_frame(self._buffer, list(self._kinds), details)
+                if was_whole:  # a log may end early, but it has no hole
+                    self._logger.info("events", block=block)
+            if wait and was_whole:
+                self._parts.wait()
             self.is_whole = was_whole
         finally:
             self.is_flushing = False
         self.note_context()
 
+    def close(self) -> None:
+        self._parts.close()
 
-def _logger(store: Writer, processors: Processors) -> Any:
-    import structlog  # slow to import, and not needed while the log is off
+    @functools.cached_property
+    def _logger(self) -> Any:
+        import structlog  # slow to import, and not needed while the log is off
 
-    chain: list[Any] = [processors] if processors else []
-    return structlog.BoundLogger(_PartWriter(store), [*chain, lambda _, __, event: ((event,), {})], {})
+        chain: list[Any] = [self._processors] if self._processors else []
+        return structlog.BoundLogger(self._parts, [*chain, lambda _, __, event: ((event,), {})], {})
 
 
 class _PartWriter:
+    """Encoding a part takes longer than simulating its events, so it has a thread of its own."""
+
     def __init__(self, store: Writer) -> None:
-        self._store = store
-        self._written = 0
+        self._store, self._written = store, 0
+        self._thread = ThreadPoolExecutor(1)
+        self._under_way: Future[None] | None = None
 
     def info(self, event: dict[str, Any]) -> None:
-        self._store.write(part_name(self._written), parquet_bytes(event["block"]))
+        self.wait()
+        self._under_way = self._thread.submit(_write, self._store, part_name(self._written), event["block"])
         self._written += 1
+
+    def wait(self) -> None:
+        if self._under_way is not None:
+            self._under_way.result()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+
+def _write(store: Writer, name: str, block: pl.DataFrame) -> None:
+    store.write(name, parquet_bytes(block))

@@ -64,8 +64,11 @@ def own_contents(folder: Path, is_inner: bool = False) -> Contents:
 
 
 def clear(folder: Path, is_inner: bool = False) -> None:
-    """The record goes last, so that a clearing that is cut short can be taken up again."""
+    """A clearing that is cut short leaves nothing that opens as a run, and can be taken up again."""
     contents = own_contents(folder, is_inner)
+    if Contents.of(folder) is not None:
+        for marker in contents.files.keys() & {"summary.json", "sweep.json"}:
+            (folder / marker).unlink(missing_ok=True)
     for name in contents.folders:
         if not _first_link(folder, name):
             clear(folder / name, is_inner=True)

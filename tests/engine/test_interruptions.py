@@ -19,14 +19,14 @@ def agrees(run):
 @pytest.mark.parametrize(("signals", "status"), [(1, "interrupted"), (2, "interrupted"), (3, "incomplete")])
 @pytest.mark.parametrize("out", ["run", None])
 def test_signals_during_a_flush(monkeypatch, signals, status, out):
-    waiting, encode = [signal.SIGINT] * signals, log.parquet_bytes
+    waiting, take = [signal.SIGINT] * signals, log.take_frame
 
-    def disturbed(frame):
+    def disturbed(*arguments):
         while waiting:
             signal.raise_signal(waiting.pop())
-        return encode(frame)
+        return take(*arguments)
 
-    monkeypatch.setattr(log, "parquet_bytes", disturbed)
+    monkeypatch.setattr(log, "take_frame", disturbed)
     with pytest.raises(sw.Interrupted) as stopped:
         fast(small({"steps": 9000}), out=out)
     run = stopped.value.run
