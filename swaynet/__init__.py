@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from swaynet.agents.rules.base import Rule as Rule
     from swaynet.analysis import plots as plots
     from swaynet.analysis.explanation import explain as explain
+    from swaynet.analysis.notebooks import open_sweep as open_sweep
     from swaynet.analysis.prediction import check as check
     from swaynet.analysis.reporting import report as report
     from swaynet.engine.running import run as run
@@ -33,13 +34,13 @@ if TYPE_CHECKING:
     from swaynet.records.run import Run as Run
     from swaynet.records.run import open_run as open_run
     from swaynet.records.sweep import Sweep as Sweep
-    from swaynet.records.sweep import open_sweep as open_sweep
     from swaynet.scenarios.scenario import Scenario as Scenario
     from swaynet.scenarios.scenario import load as load
     from swaynet.studies.paper.reproduction import reproduce as reproduce
     from swaynet.studies.replays import replay as replay
     from swaynet.studies.sweeps import sweep as sweep
     from swaynet.studies.thresholds import threshold as threshold
+    from swaynet.studies.weak_points import weakest as weakest
 
 # Every import of any part of swaynet runs this file, so the names are imported when first used.
 _HOMES = {
@@ -56,13 +57,14 @@ _HOMES = {
     "explain": "analysis.explanation",
     "load": "scenarios.scenario",
     "open_run": "records.run",
-    "open_sweep": "records.sweep",
+    "open_sweep": "analysis.notebooks",
     "replay": "studies.replays",
     "report": "analysis.reporting",
     "reproduce": "studies.paper.reproduction",
     "run": "engine.running",
     "sweep": "studies.sweeps",
     "threshold": "studies.thresholds",
+    "weakest": "studies.weak_points",
 }
 _MODULES = {"analysis": "analysis", "plots": "analysis.plots"}
 __all__ = [*_HOMES, *_MODULES]

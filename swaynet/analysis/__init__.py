@@ -6,6 +6,8 @@ from swaynet.analysis.connectivity import b_connectivity
 from swaynet.analysis.convergence import rates, time_to_gap
 from swaynet.analysis.curves import theory_curves
 from swaynet.analysis.links import link_statistics, outages
+from swaynet.analysis.selection import select
+from swaynet.analysis.table_files import save_table
 
 __all__ = [
     "agent_statistics",
@@ -17,6 +19,8 @@ __all__ = [
     "outages",
     "paired_differences",
     "rates",
+    "save_table",
+    "select",
     "staleness",
     "theory_curves",
     "time_to_gap",

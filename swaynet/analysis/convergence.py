@@ -1,10 +1,9 @@
 """How fast a run converged, from its metrics."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 
+from swaynet.analysis.goals import Goal
 from swaynet.records.run import RunLike, open_run
 
 _COSTS = ("time", "steps", "updates", "sent")
@@ -37,22 +36,8 @@ def time_to_gap(run: RunLike, *targets: float) -> pl.DataFrame:
     metrics = open_run(run).metrics
     schema = dict.fromkeys(("target", *_COSTS), pl.Float64)
     return pl.DataFrame(
-        [{"target": target, **first_reaching(metrics, target)} for target in targets], schema=schema
+        [{"target": target, **Goal("gap", False, target).costs(metrics)} for target in targets], schema=schema
     )
-
-
-def first_reaching(metrics: pl.DataFrame, target: float) -> dict[str, Any]:
-    """A gap that only dips, as when the decisions pass through the stable point, has not reached it."""
-    gaps = metrics["gap"].to_numpy()
-    outside = np.flatnonzero(~(gaps <= target))
-    if not len(outside):
-        return {name: float(metrics[name][0]) for name in _COSTS}
-    row = int(outside[-1])
-    if row == len(gaps) - 1:
-        return dict.fromkeys(_COSTS)
-    before, after = gaps[row : row + 2]
-    share = np.log(before / target) / np.log(before / after) if 0 < after < before < np.inf else 1.0
-    return {name: float(np.interp(share, [0, 1], metrics[name][row : row + 2])) for name in _COSTS}
 
 
 def log_slope(steps: np.ndarray, values: np.ndarray) -> float:

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 import swaynet
-from swaynet.cli.options import Agents, Between, Engine, Force, Json, RunFolder
+from swaynet.cli.options import Agents, BestOver, Between, Engine, Force, Json, RunFolder, Where, variations
 from swaynet.cli.output import progress_bar, show
 
 _MOST_SAYS_SHOWN = 8
@@ -74,7 +74,19 @@ def plot(
     between: Between = None,
     agents: Agents = None,
     metric: Annotated[str | None, Option(metavar="NAME", help="A sweep's metric. Default: gap.")] = None,
-    against: Annotated[str | None, Option(metavar="steps|time|sent", help="curves: the x axis.")] = None,
+    against: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The x axis: steps, time, sent or bits; for means, a varied key."),
+    ] = None,
+    where: Where = None,
+    best_over: BestOver = None,
+    colour: Annotated[
+        str | None,
+        Option("--colour", "--color", metavar="KEY", help="The varied key to colour by."),
+    ] = None,
+    panels: Annotated[
+        list[str] | None, Option(metavar="KEY", help="A varied key whose values each get a panel, or none.")
+    ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
@@ -87,6 +99,10 @@ def plot(
         "agents": agents,
         "metric": metric,
         "against": against,
+        "where": variations(where, "--where") or None,
+        "best_over": best_over,
+        "colour": colour,
+        "panels": panels,
     }
     given = {name: value for name, value in options.items() if value is not None}
     path = save_plot(source, out, kind, force=force, **given)

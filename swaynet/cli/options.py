@@ -1,11 +1,12 @@
 """The arguments that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import swaynet
+from swaynet.primitives.errors import InputError
 
 if TYPE_CHECKING:
     from swaynet.scenarios.scenario import Scenario
@@ -27,6 +28,22 @@ Between = Annotated[
 Agents = Annotated[
     list[str] | None, Option("--agent", metavar="A", help="Only this agent: an index or a name.")
 ]
+Where = Annotated[
+    list[str] | None, Option("--where", metavar="KEY=V1,V2,…", help="Only a sweep's cells with these values.")
+]
+BestOver = Annotated[
+    list[str] | None,
+    Option("--best-over", metavar="KEY", help="Show each cell at its best value of this key, or none."),
+]
+
+
+def variations(texts: list[str] | None, option: str) -> dict[str, list[Any]]:
+    from swaynet.scenarios.assignments import parse_variation
+
+    values = dict(map(parse_variation, texts or ()))
+    if len(values) < len(texts or ()):
+        raise InputError(f"{option}: a key is given twice. List all its values in one {option}.")
+    return values
 
 
 def scenario_from(source: str, changes: list[str] | None) -> "Scenario":

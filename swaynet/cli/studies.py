@@ -1,12 +1,14 @@
-"""The commands that run a scenario many times."""
+"""The commands that run a scenario many times, and the table of a sweep."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
 import swaynet
 from swaynet.cli.options import (
+    BestOver,
     Changes,
     Cluster,
     Engine,
@@ -14,14 +16,29 @@ from swaynet.cli.options import (
     Json,
     OutFolder,
     Source,
+    Where,
     WorkerCount,
     scenario_from,
+    variations,
 )
 from swaynet.cli.output import columns, progress_bar, show
 from swaynet.cli.running import results_folder
-from swaynet.primitives.errors import InputError
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _MOST_CELLS_SHOWN = 200
+_MOST_HARMS_SHOWN = 15
+_Goals = Annotated[
+    list[str] | None,
+    Option("--goal", metavar="METRIC>=X", help="What a run must meet at its end, with >= or <=, in quotes."),
+]
+_Metrics = Annotated[
+    list[str] | None,
+    Option(
+        "--metric", metavar="NAME", help="A metric to show. The first says what is best; max:NAME if more is."
+    ),
+]
 
 
 def sweep(
@@ -34,8 +51,14 @@ def sweep(
         ),
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each cell, from the scenario's own.")] = 1,
+    goal: _Goals = None,
     target_gap: Annotated[
         float | None, Option(metavar="GAP", help="Also give the time to reach this gap.")
+    ] = None,
+    metric: _Metrics = None,
+    best_over: BestOver = None,
+    table: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write a .csv, .md or .tex table.")
     ] = None,
     workers: WorkerCount = None,
     cluster: Cluster = None,
@@ -48,14 +71,12 @@ def sweep(
 
     Runs keep no event log unless you add --set record.events=all.
     """
-    from swaynet.analysis.comparison import RULE_KEY, cell_means, paired_differences
     from swaynet.analysis.sweep_tables import sweep_tables, sweep_verdict
-    from swaynet.primitives.wording import cell_label
-    from swaynet.scenarios.assignments import parse_variation
+    from swaynet.analysis.table_files import check_table_path, save_table
 
-    scenario, varied = scenario_from(source, changes), dict(map(parse_variation, vary or ()))
-    if len(varied) < len(vary or ()):
-        raise InputError("--vary: a key is given twice. List all its values in one --vary.")
+    scenario, varied = scenario_from(source, changes), variations(vary, "--vary")
+    if table is not None:
+        check_table_path(table, force)
     with (
         results_folder(out, f"{scenario.settings.name}-sweep") as folder,
         progress_bar("Sweeping") as progress,
@@ -68,23 +89,38 @@ def sweep(
             workers=workers,
             cluster=cluster,
             target_gap=target_gap,
+            goal=goal and [text for text in goal if text.casefold() != "none"],
+            metric=metric,
+            best_over=best_over,
             engine=engine,
             force=force,
             progress=progress,
         )
-    lines = []
-    for caption, table in sweep_tables(done):
-        rows = [list(map(cell_label, row)) for row in table.head(_MOST_CELLS_SHOWN).rows()]
-        more = [f"… and {len(table) - len(rows):,} more"] if len(table) > len(rows) else []
-        lines += [caption, *columns(table.columns, rows), *more, ""]
-    result = {
-        **{key: done.summary[key] for key in ("name", "status", "keys", "target_gap")},
-        "runs": len(done.results),
-        "cells": cell_means(done).to_dicts(),
-        "paired_differences": paired_differences(done).to_dicts() if RULE_KEY in done.keys else None,
-        "path": str(folder),
-    }
-    show([*lines, *sweep_verdict(done), f"The files are in {folder}"], result, as_json)
+    lines = [
+        *_printed(sweep_tables(done), _MOST_CELLS_SHOWN),
+        *sweep_verdict(done),
+        f"The files are in {folder}",
+    ]
+    if table is not None:
+        lines.append(f"The table is {save_table(done, table, force=force)}")
+    show(lines, _sweep_result(done) | {"path": str(folder)} if as_json else None, as_json)
+
+
+def table(
+    source: Annotated[Path, Argument(metavar="SWEEP", help="A sweep's folder.")],
+    out: Annotated[Path, Option(metavar="FILE", help="A .csv, .md or .tex file.")],
+    metric: _Metrics = None,
+    where: Where = None,
+    best_over: BestOver = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Write a sweep's means and intervals as CSV, Markdown or LaTeX."""
+    chosen = swaynet.analysis.select(
+        source, variations(where, "--where"), best_over, metric[0] if metric else None
+    )
+    path = swaynet.analysis.save_table(chosen, out, metric, force=force)
+    show([f"The table is {path}"], {"path": str(path)}, as_json, chosen.warnings)
 
 
 def threshold(
@@ -92,13 +128,14 @@ def threshold(
     vary: Annotated[str, Option("--vary", metavar="KEY", help="The numeric key to bisect.")],
     between: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="Values on either side.")],
     changes: Changes = None,
+    goal: _Goals = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds to bisect, from the scenario's own.")] = 4,
     tolerance: Annotated[float, Option(metavar="SHARE", help="The bracket's final relative width.")] = 1e-3,
     workers: WorkerCount = None,
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Find the value of a key at which stability is lost."""
+    """Find the value of a key at which stability is lost, or a goal stops being met."""
     scenario = scenario_from(source, changes)
     with progress_bar("Bisecting") as progress:
         found = swaynet.threshold(
@@ -106,12 +143,61 @@ def threshold(
             vary,
             between,
             seeds,
+            goal=goal,
             tolerance=tolerance,
             workers=workers,
             cluster=cluster,
             progress=progress,
         )
     show([found.verdict], found, as_json)
+
+
+def weakest(
+    source: Source,
+    fail: Annotated[str, Option(metavar="edges|agents", help="What to fail, one at a time.")] = "edges",
+    changes: Changes = None,
+    up_to: Annotated[int, Option(metavar="K", help="Also find the worst set of at most K.")] = 1,
+    at: Annotated[float, Option(metavar="T", help="When the failure begins.")] = 0.0,
+    until: Annotated[float | None, Option(metavar="T", help="When it ends. Default: never.")] = None,
+    metric: Annotated[
+        str, Option(metavar="NAME", help="What is harmed; max:NAME if more is better.")
+    ] = "error",
+    seeds: Annotated[int, Option(metavar="N", help="Seeds for each failure, from the scenario's own.")] = 5,
+    budget: Annotated[
+        int, Option(metavar="RUNS", help="Beyond this, sets are searched and not all tried.")
+    ] = 5000,
+    workers: WorkerCount = None,
+    cluster: Cluster = None,
+    out: OutFolder = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Rank edges or agents by the harm that their failure does. The same command again resumes."""
+    scenario = scenario_from(source, changes)
+    with (
+        results_folder(out, f"{scenario.settings.name}-weakest") as folder,
+        progress_bar("Failing each") as progress,
+    ):
+        found = swaynet.weakest(
+            scenario,
+            fail,
+            seeds,
+            folder,
+            up_to=up_to,
+            at=at,
+            until=until,
+            metric=metric,
+            budget=budget,
+            workers=workers,
+            cluster=cluster,
+            force=force,
+            progress=progress,
+        )
+    lines = [*_printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
+    lines.append(
+        f"The picture is {folder / 'weakest.png'}, and the whole ranking is in weakest.json beside it."
+    )
+    show(lines, {**found, "path": str(folder)}, as_json)
 
 
 def reproduce(
@@ -143,3 +229,29 @@ def reproduce(
         )
     claims = [f"{claim.verdict:>16}  {claim.experiment}: {claim.claim}" for claim in done.claims]
     show([*claims, *done.notes, f"The page is {done.page}"], done, as_json)
+
+
+def _printed(tables: "Iterable[tuple[str, pl.DataFrame]]", most: int) -> list[str]:
+    from swaynet.primitives.wording import cell_label
+
+    lines = []
+    for caption, frame in tables:
+        rows = [list(map(cell_label, row)) for row in frame.head(most).rows()]
+        more = [f"… and {len(frame) - len(rows):,} more"] if len(frame) > len(rows) else []
+        lines += [caption, *columns(frame.columns, rows), *more, ""]
+    return lines
+
+
+def _sweep_result(done: "swaynet.Sweep") -> dict[str, Any]:
+    from swaynet.analysis.comparison import cell_means, paired_differences
+    from swaynet.analysis.selection import RULE_KEY, select
+
+    chosen = select(done)
+    return {
+        **{key: done.summary[key] for key in ("name", "status", "keys", "target_gap", "goals", "best_over")},
+        "runs": len(done.results),
+        "cells": cell_means(chosen).to_dicts(),
+        "paired_differences": paired_differences(chosen).to_dicts() if RULE_KEY in chosen.keys else None,
+        "notes": chosen.remarks,
+        "warnings": chosen.warnings,
+    }

@@ -25,10 +25,10 @@ def export_events(
         pl.lit(pl.Series(names)).gather(pl.col(role)).alias(f"{role}_name") for role in _ROLES if named
     ]
     if form.casefold() == "csv":
-        yield _csv(pl.DataFrame(schema=EVENT_SCHEMA).with_columns(name_columns), header=True)
+        yield csv_text(pl.DataFrame(schema=EVENT_SCHEMA).with_columns(name_columns), header=True)
     for part in run.event_parts():
         frame = part.filter(wanted).with_columns(name_columns)
-        yield _csv(frame, header=False) if form.casefold() == "csv" else frame.write_ndjson()
+        yield csv_text(frame, header=False) if form.casefold() == "csv" else frame.write_ndjson()
 
 
 def event_filter(
@@ -59,7 +59,7 @@ def event_filter(
     return condition, list(dict.fromkeys(indices))
 
 
-def _csv(frame: pl.DataFrame, header: bool) -> str:
+def csv_text(frame: pl.DataFrame, header: bool) -> str:
     # A spreadsheet runs a cell that starts with one of these, unless an apostrophe comes first.
     texts = pl.col(pl.String).str.replace(r"^([=+\-@\t\r])", "'$1")
     lists = [

@@ -3,11 +3,11 @@
 import os
 import re
 from functools import cached_property
-from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
 
+from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, open_run, read_marker, read_table, stored_scenario
 from swaynet.records.store import FolderStore, Store
@@ -15,10 +15,20 @@ from swaynet.records.summary import Record
 from swaynet.scenarios.scenario import Scenario
 
 FAILED = "failed"
+RENAMED = "final_"  # before a metric whose name a column of text has, as `error` does
 
 
 class Sweep:
-    """`summary` is sweep.json, and `keys` are the dotted keys that vary."""
+    """A sweep's results, in a folder or in memory, as `sweep` and `open_sweep` give them.
+
+    `keys` are the dotted keys that vary, `summary` is sweep.json, and `path` the folder or None.
+    `results` has a row for each run, `metrics` all their metrics, and `run(name)` gives one run.
+
+    >>> import swaynet as sw
+    >>> study = sw.sweep(sw.load("ring").set({"steps": 4}), {"network.loss": [0, 1]}, workers=1)
+    >>> study.keys, study.run(study.results["run"][0]).summary.updates
+    (['network.loss'], 100)
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
@@ -32,20 +42,21 @@ class Sweep:
         return read_table(self._store, "results.parquet")
 
     @cached_property
-    def metrics(self) -> pl.DataFrame:
-        """Every run's metrics but `theta_mean`, with its varied keys, `seed` and `run`."""
+    def run_metrics(self) -> dict[str, pl.DataFrame]:
+        """Each run's metrics but `theta_mean`, by the run's name."""
         done = self.results.filter(pl.col("status") != FAILED)
         if done.is_empty():
             raise InputError(f"{self.path or 'The sweep'} has no finished run. Run the sweep again.")
-        tables = [
-            read_table(run_store(self._store, name), "metrics.parquet")
-            .drop("theta_mean")
-            .with_columns(run=pl.lit(name))
-            for name in done["run"]
-        ]
-        labels = done.select(*self.keys, "seed", "run")
-        measured = pl.concat(tables, how="diagonal_relaxed")
-        return labels.join(measured.drop(self.keys, strict=False), on="run", maintain_order="left_right")
+        return {name: self.run(name).metrics.drop("theta_mean") for name in done["run"]}
+
+    @cached_property
+    def metrics(self) -> pl.DataFrame:
+        """Every run's metrics but `theta_mean`, with its varied keys, `seed` and `run`."""
+        tables = [table.with_columns(run=pl.lit(name)) for name, table in self.run_metrics.items()]
+        measured = pl.concat(tables, how="diagonal_relaxed").drop(*self.keys, "seed", strict=False)
+        return self.results.select(*self.keys, "seed", "run").join(
+            measured, on="run", maintain_order="left_right"
+        )
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -53,7 +64,7 @@ class Sweep:
         return stored_scenario(self._store)
 
     def run(self, name: str) -> Run:
-        """One run, by its name in the `run` column."""
+        """One run, by its `name` in the `run` column."""
         return Run(run_store(self._store, name))
 
     def __repr__(self) -> str:
@@ -63,19 +74,18 @@ class Sweep:
 SweepLike: TypeAlias = Sweep | str | os.PathLike[str]
 
 
-def open_sweep(sweep: SweepLike) -> Sweep:
-    """A stored sweep. One that was cut short has the status "incomplete"."""
-    return sweep if isinstance(sweep, Sweep) else Sweep(FolderStore(Path(sweep)))
+def read_sweep(sweep: SweepLike, kind: type[Sweep] = Sweep) -> Sweep:
+    return sweep if isinstance(sweep, Sweep) else kind(FolderStore(as_path(sweep, "sweep")))
 
 
 def open_results(source: Any) -> Run | Sweep:
     """A run or a sweep, whichever the folder holds."""
     if isinstance(source, Run | Sweep):
         return source
-    return open_sweep(source) if Path(source, "sweep.json").exists() else open_run(source)
+    return read_sweep(source) if (as_path(source, "source") / "sweep.json").exists() else open_run(source)
 
 
 def run_store(store: Store, name: str) -> Store:
-    if not re.fullmatch(r"\w+", name):
+    if not re.fullmatch(r"\w+", str(name)):
         raise InputError(f"{name!r} is not the name of a run. Take one from the results' run column.")
     return store.within(f"runs/{name}")

@@ -1,18 +1,116 @@
-"""Reaching a Dask cluster."""
+"""Doing tasks on a Dask cluster."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import functools
+import hashlib
+import logging
+import pickle
+import queue
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.release import VERSION
+from swaynet.studies.batches import Backlog
 
 _SECONDS_FOR_SCHEDULER = 10
-_SECONDS_FOR_A_WORKER = 60
+_SECONDS_BETWEEN_LOOKS = 2
+_LEAST_UNDER_WAY = 64  # an adaptive cluster grows with the work that waits for it
+_log = logging.getLogger("swaynet")
+
+
+def on_cluster(cluster: Any, payload: bytes, backlog: Backlog) -> Iterator[tuple[Any, Any]]:
+    with _connected(cluster) as client:
+        guarded = _guarded(VERSION, source_digest())
+        for address, other in client.run(guarded, on_error="ignore").items():
+            _refuse_other_release(other, f"the worker at {address}")
+        # As a task's result, the payload comes back by itself if the workers that hold it die.
+        source = client.submit(bytes, payload, pure=False)
+        running: dict[Any, list[Any]] = {}
+        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threads = _threads(client, None)
+        try:
+            while backlog or running:
+                while backlog and len(running) < max(3 * threads, _LEAST_UNDER_WAY):
+                    batch = backlog.take(3 * max(threads, 1))
+                    future = client.submit(guarded, source, pickle.dumps(batch), pure=False)
+                    running[future] = batch
+                    future.add_done_callback(ended.put)
+                try:
+                    future = ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
+                except queue.Empty:
+                    threads = _threads(client, threads)
+                else:
+                    yield from _outcomes(future, running.pop(future), backlog)
+        finally:
+            with suppress(Exception):  # a client that the caller gave would go on working for nobody
+                client.cancel(list(running))
+
+
+def _outcomes(future: Any, batch: list[Any], backlog: Backlog) -> list[Any]:
+    if future.status == "cancelled":
+        raise ConnectionError("the cluster went away. Run the same command again to go on")
+    if future.exception() is not None:
+        return backlog.died(batch, alone=len(batch) == 1)
+    answer = future.result()
+    _refuse_other_release(answer, "a worker that joined")
+    return backlog.ended(batch, answer)
+
+
+def _threads(client: Any, before: int | None) -> int:
+    threads = sum(client.nthreads().values())
+    if not threads and before != 0:
+        _log.warning(
+            "Waiting for a worker: the cluster has none. Start one with `dask worker %s`, or press Ctrl-C.",
+            client.scheduler.address,
+        )
+    return threads
+
+
+@functools.cache
+def source_digest() -> str:
+    """Two checkouts may differ under one version number."""
+    package = Path(__file__).parents[1]
+    folders = [folder for folder in package.iterdir() if folder.is_dir()]  # some are links, which rglob skips
+    texts = sorted(file.read_text(encoding="utf-8") for folder in folders for file in folder.rglob("*.py"))
+    return hashlib.sha256("".join(texts).encode()).hexdigest()
+
+
+def _guarded(version: str, digest: str) -> Callable[..., Any]:
+    """An inner function travels as code, so it also runs where swaynet is older or missing."""
+
+    def perform(source: bytes | None = None, batch: bytes = b"") -> Any:
+        from importlib import import_module
+
+        try:
+            theirs = import_module("swaynet").__version__
+        except ImportError:
+            return "no swaynet"
+        if theirs != version:
+            return f"swaynet {theirs}"
+        try:
+            alike = import_module("swaynet.studies.cluster").source_digest() == digest
+        except (ImportError, AttributeError):
+            alike = False
+        if not alike:
+            return f"other code under the same version, {theirs}"
+        return source and import_module("swaynet.studies.batches").attempt_batch(source, pickle.loads(batch))
+
+    return perform
+
+
+def _refuse_other_release(answer: Any, who: str) -> None:
+    if isinstance(answer, str):
+        raise InputError(
+            f"--cluster: {who} has {answer}, and this is swaynet {VERSION}. "
+            "Install the same swaynet on every machine, and restart the workers."
+        )
 
 
 @contextmanager
-def connected(cluster: Any) -> Iterator[Any]:
-    """A client with at least one worker. A client that the caller gave stays open."""
+def _connected(cluster: Any) -> Iterator[Any]:
+    """A client that the caller gave stays open."""
     try:
         from distributed import Client
     except ImportError:
@@ -28,12 +126,6 @@ def connected(cluster: Any) -> Iterator[Any]:
             "and give the address that it prints."
         ) from None
     try:
-        try:
-            client.wait_for_workers(1, timeout=_SECONDS_FOR_A_WORKER)
-        except TimeoutError:
-            raise InputError(
-                f"--cluster: it has no workers. Start some with `dask worker {cluster}`."
-            ) from None
         yield client
     finally:
         if not given:

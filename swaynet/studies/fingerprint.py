@@ -1,42 +1,100 @@
 """Telling whether a sweep in a folder was made from the same scenario, files and code."""
 
-import functools
-import hashlib
-import inspect
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.plain import flattened, storable
-from swaynet.studies.grid import Grid, digest
+from swaynet.primitives.errors import InputError
+from swaynet.scenarios.plain import flattened, storable, users_objects
+from swaynet.scenarios.scenario import Scenario
+from swaynet.studies.grid import Grid
+from swaynet.studies.labels import code_in, digest
+from swaynet.studies.users_code import Reading, read_code
 
 _INCIDENTAL = ("name", "inputs", "format_version")
+_FORMAT_1_CODE = "your code"  # it covered the source alone, and so proves nothing
+Marker = Mapping[str, Any]
 
 
-def fingerprint(grid: Grid, files: Mapping[str, InputFile], users_code: Sequence[object]) -> dict[str, Any]:
+def fingerprint(settings: Mapping[str, Any], inputs: Mapping[str, str]) -> dict[str, Any]:
     """What must stay the same for runs to belong together. A file counts by its content."""
 
     def by_content(value: Any) -> Any:
         if isinstance(value, list):
             return digest(value)
-        return files[value].sha256 if isinstance(value, str) and value in files else value
+        return inputs.get(value, value) if isinstance(value, str) else value
 
-    settings = flattened(storable(grid.scenario.to_dict()))
-    kept = {key: by_content(value) for key, value in settings.items() if key.split(".")[0] not in _INCIDENTAL}
-    return kept | {"your code": sorted(_source_digest(item) for item in users_code)}
-
-
-def _source_digest(item: Any) -> str:
-    if isinstance(item, functools.partial):
-        return _source_digest(item.func) + _simple([*item.args, *item.keywords.values()])
-    code = item if inspect.isroutine(item) else type(item)
-    try:
-        source = inspect.getsource(code)
-    except (OSError, TypeError):
-        source = code.__qualname__
-    bound = [*inspect.getclosurevars(code).nonlocals.values()] if inspect.isfunction(code) else []
-    return hashlib.sha256(source.encode()).hexdigest()[:16] + _simple(bound)
+    flat = flattened(storable(dict(settings)))
+    return {key: by_content(value) for key, value in flat.items() if key.split(".")[0] not in _INCIDENTAL}
 
 
-def _simple(values: list[Any]) -> str:
-    return "".join(f" {value!r}" for value in values if isinstance(value, int | float | str))
+def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None) -> list[str]:
+    """`stored` is the folder's scenario.toml, by which keys that are newer than it take their defaults."""
+    before = {key: value for key, value in old.get("fingerprint", {}).items() if key != _FORMAT_1_CODE}
+    inputs = old.get("inputs", {})
+    if before != new["fingerprint"] and stored is not None and fingerprint(stored, inputs) == before:
+        try:
+            before = fingerprint(Scenario(dict(stored)).to_dict(), inputs)
+        except InputError:
+            return ["scenario.toml"]
+    now = new["fingerprint"]
+    changed = sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key))
+    return changed + [path for path, sha256 in inputs.items() if new["inputs"].get(path, sha256) != sha256]
+
+
+def code_readings(grid: Grid) -> dict[str, Reading]:
+    """The user's code, by the part that it plays. A varied class counts too, whatever its parameters."""
+    parts: dict[str, object] = {} if grid.setup is None else {"setup": grid.setup}
+    parts |= {
+        key.removesuffix(".model"): value
+        for key, value in flattened(grid.scenario.to_dict()).items()
+        if code_in(key, value)
+    }
+    classes: dict[str, dict[type, None]] = defaultdict(dict)
+    for key, values in grid.values.items():
+        parts |= {
+            _part(key, label): value
+            for label, value in zip(grid.labels[key], values, strict=True)
+            if code_in(key, value)
+        }
+        for item in users_objects(values):
+            classes[f"the class {type(item).__qualname__}"][type(item)] = None
+    parts |= {name: frozenset(kinds) for name, kinds in classes.items()}
+    return {name: read_code(part) for name, part in parts.items()}
+
+
+def with_stored_labels(grid: Grid, old: Marker) -> Grid:
+    """An object keeps the label that it has in the folder, whichever others are given beside it now."""
+    digests, labels = old.get("code", {}), dict(grid.labels)
+    for key, values in grid.values.items():
+        earlier = {digests.get(_part(key, label)): label for label in _labels(old, key)}
+        adopted = [
+            earlier.get(read_code(value).digest, label) if code_in(key, value) else label
+            for label, value in zip(labels[key], values, strict=True)
+        ]
+        labels[key] = adopted if len(set(adopted)) == len(adopted) else labels[key]
+    return replace(grid, labels=labels)
+
+
+def changed_code(old: Marker, readings: Mapping[str, Reading]) -> tuple[list[str], str | None]:
+    """The parts that differ, and why nothing can be said of one, if that is so."""
+    stored = old.get("code", {})
+    varied = {_part(key, label) for key in old["keys"] for label in _labels(old, key)}
+    if "code" not in old and (old.get("fingerprint", {}).get(_FORMAT_1_CODE) or varied & readings.keys()):
+        return [], "the release that stored it kept no record of what your code closes over or reads"
+    for name, reading in readings.items():
+        if name in stored and (reading.obstacle or stored[name] is None):
+            return [], f"{name} cannot be compared: {reading.obstacle or 'it could not be read when it ran'}"
+    changed = [
+        name for name, reading in readings.items() if stored.get(name, reading.digest) != reading.digest
+    ]
+    return changed + ["setup"] * (("setup" in stored) != ("setup" in readings)), None
+
+
+def _part(key: str, label: Any) -> str:
+    return f"{key} = {label}"
+
+
+def _labels(marker: Marker, key: str) -> list[Any]:
+    return [label for request in marker["requests"] for label in request["values"].get(key, ())]

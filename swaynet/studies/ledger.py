@@ -1,130 +1,200 @@
 """A sweep's folder while it grows: what it was made from, what is done, and the table of results."""
 
 import contextlib
-import functools
 import itertools
+import logging
 import time
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+import tomllib
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any, Self
 
-import polars as pl
-
-from swaynet.analysis.convergence import first_reaching
-from swaynet.engine.recorder import INCOMPLETE
-from swaynet.engine.session import FLUSH_SECONDS, Folder
-from swaynet.primitives.arguments import as_path
+from swaynet.analysis.goals import parse_goals
+from swaynet.analysis.notebooks import ShownSweep
+from swaynet.engine.session import FLUSH_SECONDS
+from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError, first_few
+from swaynet.records.contents import Contents
 from swaynet.records.run import Run, is_kept_input
-from swaynet.records.store import MemoryStore, Store, Writer, parquet_bytes, strict_json
-from swaynet.records.summary import FORMAT_VERSION, versions
-from swaynet.records.sweep import FAILED, Sweep, run_store
+from swaynet.records.store import MemoryStore, parquet_bytes, strict_json
+from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, versions
+from swaynet.records.sweep import Sweep, run_store
 from swaynet.records.writing import writer_at
-from swaynet.scenarios.files.inputs import InputFile
-from swaynet.studies.fingerprint import fingerprint
-from swaynet.studies.grid import Grid, run_name
-from swaynet.studies.workers import Failure
-from swaynet.theory.logistic import SCORES
+from swaynet.studies.batches import Failure
+from swaynet.studies.fingerprint import (
+    changed_code,
+    changed_settings,
+    code_readings,
+    fingerprint,
+    with_stored_labels,
+)
+from swaynet.studies.grid import Grid
+from swaynet.studies.labels import run_name
+from swaynet.studies.rows import Row, results_table, row_of
+from swaynet.studies.users_code import Reading
 
-_NUMBERS = ("time", "steps", "gap", "consensus_error", "theta_mean")
-_COUNTS = ("updates", "sent", "delivered", "dropped", "in_flight", "late")
-_TO_TARGET = ("time", "steps", "sent")
+_log = logging.getLogger("swaynet")
+_TABLES = ("metrics.parquet", "agents.parquet", "links.parquet")
+_QUESTIONS = ("target_gap", "goals", "metrics", "best_over")
 
 
 class Ledger:
-    """A run counts as done once its summary is there, which is written last."""
+    """Within `with` it holds the folder. `questions` are asked of the results, and change no run."""
 
-    def __init__(
-        self,
-        grid: Grid,
-        seeds: range,
-        files: Mapping[str, InputFile],
-        users_code: Sequence[object],
-        target_gap: float | None,
-        out: Folder | None,
-        force: bool,
-    ) -> None:
-        request = {"values": grid.labels, "seeds": [seeds.start, seeds.stop]}
-        self._grid, self._files = grid, files
-        self._marker: dict[str, Any] = {
+    def __init__(self, out: Folder | None, force: bool, **questions: Any) -> None:
+        folder = None if out is None else as_path(out, "--out")
+        self._resumes = folder is not None and not force and (folder / "sweep.json").exists()
+        self._writer = writer_at(
+            folder, force or (folder is not None and _holds_no_result(folder)), self._resumes
+        )
+        self.marker: dict[str, Any] = dict.fromkeys(_QUESTIONS) | questions
+        self.rows: dict[str, Row] = {}
+        self._first_files: dict[str, bytes] = {}
+        self._has_begun = self._is_saved = False
+        self._save_at = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *ending: object) -> None:
+        try:
+            if self._has_begun and not self._is_saved:
+                with contextlib.suppress(OSError):
+                    self.save(INCOMPLETE)
+        finally:
+            self._stored = self._writer.close()
+
+    @property
+    def sweep(self) -> Sweep:
+        """Once the folder has been let go."""
+        return ShownSweep(self._stored)
+
+    def request(self, grid: Grid) -> Grid:
+        """Adds the grid to what the sweep is to hold. Returns it with the labels that the folder knows."""
+        stored = Sweep(self._writer).summary if self._resumes else None
+        old = stored or (dict(self.marker) if "requests" in self.marker else None)
+        grid = with_stored_labels(grid, old) if old else grid
+        readings, files = code_readings(grid), grid.scenario.carried
+        inputs = {path: file.sha256 for path, file in files.items()}
+        self.marker |= {
             "format_version": FORMAT_VERSION,
             "name": grid.scenario.settings.name,
-            "status": INCOMPLETE,
             "keys": list(grid.labels),
-            "target_gap": target_gap,
-            "requests": [request],
-            "inputs": {path: file.sha256 for path, file in files.items()},
-            "fingerprint": fingerprint(grid, files, users_code),
+            "requests": [{"values": grid.labels, "seeds": [grid.seeds.start, grid.seeds.stop]}],
+            "inputs": inputs,
+            "fingerprint": fingerprint(grid.scenario.to_dict(), inputs),
+            "code": {
+                name: None if reading.obstacle else reading.digest for name, reading in readings.items()
+            },
             "versions": versions(),
         }
-        self._rows: dict[str, dict[str, Any]] = {}
-        self._save_at = 0.0
-        resume = out is not None and not force and (as_path(out, "--out") / "sweep.json").exists()
-        self._writer = writer_at(out, force, resume)
-        try:
-            if resume:
-                self._resume(self._writer)
-        except BaseException:
-            self.close()
-            raise
-
-    def close(self) -> Store:
-        return self._writer.close()
-
-    def has(self, name: str) -> bool:
-        return name in self._rows
+        if stored:
+            self._refuse_another(stored, readings)
+        if old:
+            self._join(old)
+        if stored:
+            self._take_whole_runs(stored, readings)
+        kept = {path: sha256 for path, sha256 in self.marker["inputs"].items() if is_kept_input(path)}
+        self._first_files = {path: files[path].data for path in kept if path in files}
+        self._first_files["scenario.toml"] = _text_bytes(
+            grid.scenario.set({"inputs": kept or None}).to_toml()
+        )
+        return grid
 
     def add(self, name: str, outcome: Mapping[str, bytes] | Failure) -> None:
-        if isinstance(outcome, Failure):
-            self._rows[name] = {"status": FAILED, "error": outcome.message, "traceback": outcome.details}
-        else:
-            self._store.add_folder(f"runs/{name}", outcome)
-            self._rows[name] = self._row(Run(MemoryStore(outcome)))
-        if self._store.folder is not None and time.monotonic() > self._save_at:
+        self._begin()
+        self._is_saved = False
+        if not isinstance(outcome, Failure):
+            self._writer.add_folder(f"runs/{name}", outcome)
+        self.rows[name] = self._row(outcome if isinstance(outcome, Failure) else Run(MemoryStore(outcome)))
+        if self._writer.folder is not None and time.monotonic() > self._save_at:
             self.save(INCOMPLETE)
 
-    def save(self, status: str) -> Sweep:
-        store, started = self._store, time.monotonic()
-        store.write("results.parquet", parquet_bytes(self._table()))
-        store.write("sweep.json", strict_json({**self._marker, "status": status}).encode())
+    def save(self, status: str, others: Mapping[str, bytes] | None = None) -> None:
+        """`others` are further files of the study."""
+        self._begin()
+        started = time.monotonic()
+        for name, data in {"results.parquet": self._results(), **(others or {})}.items():
+            self._writer.write(name, data)
+        self._write_marker(status)
+        self._is_saved = True
         # Saving takes longer as the table grows, and must stay a small share of the sweep's time.
         self._save_at = time.monotonic() + max(FLUSH_SECONDS, 20 * (time.monotonic() - started))
-        return Sweep(store)
 
-    @functools.cached_property
-    def _store(self) -> Writer:
-        """Set up on first use: nothing is written or replaced before the workers have proved to be there."""
-        store = self._writer
-        store.write("sweep.json", strict_json(self._marker).encode())
-        store.write("scenario.toml", self._grid.scenario.to_toml().encode())
-        for path in filter(is_kept_input, self._files):
-            store.write(path, self._files[path].data)
-        return store
+    def _begin(self) -> None:
+        """Nothing is written or replaced before the workers have proved to be there."""
+        if not self._first_files:
+            return
+        # The marker comes when a new folder can be opened, and before an old one stops being whole.
+        if self._resumes or self._has_begun:
+            self._write_marker(INCOMPLETE)
+        for name, data in self._first_files.items():
+            self._writer.write(name, data)
+        if not (self._resumes or self._has_begun):
+            self._writer.write("results.parquet", self._results())
+            self._write_marker(INCOMPLETE)
+        self._first_files, self._has_begun, self._resumes = {}, True, False
+        self._save_at = time.monotonic() + FLUSH_SECONDS
 
-    def _resume(self, stored: Store) -> None:
-        earlier = Sweep(stored)
-        old, new = earlier.summary, self._marker
-        before, now = old.get("fingerprint", {}), new["fingerprint"]
-        changed = sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key))
-        changed += [
-            path for path, sha in old.get("inputs", {}).items() if new["inputs"].get(path, sha) != sha
-        ]
-        if set(earlier.keys) != set(new["keys"]):
-            changed = [f"the varied keys ({', '.join(earlier.keys) or 'none'})"]
+    def _write_marker(self, status: str) -> None:
+        returned = sorted({name for row in self.rows.values() for name in row.returned})
+        missing = (
+            sum(name not in self.rows for name, _, _ in self._planned()) if status != INCOMPLETE else None
+        )
+        marker = {**self.marker, "status": status, "returned": returned, "missing": missing}
+        self._writer.write("sweep.json", strict_json(marker).encode())
+
+    def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, Reading]) -> None:
+        where, remedy = f"--out: {self._writer.folder}", "Give another folder, or --force to replace it."
+        try:
+            settings = tomllib.loads((self._writer.read("scenario.toml") or b"").decode())
+        except ValueError:
+            settings = None
+        code, obstacle = changed_code(old, readings)
+        changed = changed_settings(old, self.marker, settings) + [f"your code for {name}" for name in code]
+        if set(old["keys"]) != set(self.marker["keys"]):
+            changed = [f"the varied keys ({', '.join(old['keys']) or 'none'})"]
         if changed:
-            raise InputError(
-                f"--out: {earlier.path} holds a sweep of a different scenario: it differs in "
-                f"{first_few(changed)}. Give another folder, or --force to replace it."
+            reach = (
+                " Your code includes the values that it closes over, and the globals that it reads."
+                * bool(code)
             )
-        new["keys"], new["inputs"] = earlier.keys, old["inputs"] | new["inputs"]
+            raise InputError(
+                f"{where} holds a sweep of a different scenario: it differs in {first_few(changed)}."
+                f"{reach} {remedy}"
+            )
+        if obstacle:
+            raise InputError(
+                f"{where} holds a sweep that may have run other code, since {obstacle}. {remedy}"
+            )
+
+    def _join(self, old: Mapping[str, Any]) -> None:
+        new = self.marker
+        new["keys"], new["inputs"] = old["keys"], old["inputs"] | new["inputs"]
+        new["code"] = old.get("code", {}) | new["code"]
         new["requests"] = [*old["requests"], *(one for one in new["requests"] if one not in old["requests"])]
-        new["target_gap"] = old["target_gap"] if new["target_gap"] is None else new["target_gap"]
-        for name, _, _ in self._planned():
+        new |= {question: old.get(question) for question in _QUESTIONS if new[question] is None}
+
+    def _take_whole_runs(self, old: Mapping[str, Any], readings: Mapping[str, Reading]) -> None:
+        for name, _, seed in self._planned() if not self.rows else ():
             with contextlib.suppress(InputError):  # a run that is not whole is done again
-                self._rows[name] = self._row(Run(run_store(stored, name)))
+                store = run_store(self._writer, name)
+                run = Run(store)
+                # Reading checks a file. After a power cut, the log too may not be what was written.
+                files = [*_TABLES, *(store.parts() if old["status"] == INCOMPLETE else ())]
+                if run.summary.get("seed") == seed and all(map(store.read, files)):
+                    self.rows[name] = self._row(run)
+        if self.rows and (outside := sorted(set().union(*(one.outside for one in readings.values())))):
+            _log.warning(
+                "Warning: %s stored runs are kept, since your code is unchanged. But it uses %s, and what it "
+                "reads that way is not compared. If that has changed, run the sweep with force.",
+                f"{len(self.rows):,}",
+                first_few(outside),
+            )
 
     def _planned(self) -> Iterator[tuple[str, dict[str, Any], int]]:
         """Every run that was ever asked for, in an order that depends on neither workers nor history."""
-        keys, requests = self._marker["keys"], self._marker["requests"]
+        keys, requests = self.marker["keys"], self.marker["requests"]
         ranks = [_ranks([label for request in requests for label in request["values"][key]]) for key in keys]
         runs = {
             (*cell, seed)
@@ -136,31 +206,36 @@ class Ledger:
             labels = dict(zip(keys, cell, strict=True))
             yield run_name(labels, seed), labels, seed
 
-    def _row(self, run: Run) -> dict[str, Any]:
-        summary, target = {**run.summary, **run.summary.messages}, self._marker["target_gap"]
-        summary["theta_mean"] = summary["theta_mean"][0] if len(summary["theta_mean"]) == 1 else None
-        names = ("status", "engine", *_NUMBERS, *SCORES, *_COUNTS)
-        row = {name: summary[name] for name in names if name in summary}
-        if target is not None:
-            reached = first_reaching(run.metrics, target)
-            row |= {f"{name}_to_gap": reached[name] for name in _TO_TARGET}
-        return row | {"warnings": " ".join(run.summary.warnings) or None}
+    def _row(self, run: Run | Failure) -> Row:
+        return row_of(run, parse_goals(self.marker["goals"]), self.marker["target_gap"])
 
-    def _table(self) -> pl.DataFrame:
-        done = [(name, labels, seed) for name, labels, seed in self._planned() if name in self._rows]
-        rows = [{"seed": seed, "run": name, **self._rows[name]} for name, _, seed in done]
-        floats = [*_NUMBERS, *(name for name in SCORES if any(name in row for row in rows))]
-        floats += [f"{name}_to_gap" for name in _TO_TARGET if self._marker["target_gap"] is not None]
-        schema = {
-            "seed": pl.Int64,
-            **dict.fromkeys(("run", "status"), pl.String),
-            **dict.fromkeys(floats, pl.Float64),
-            **dict.fromkeys(_COUNTS, pl.Int64),
-            **dict.fromkeys(("engine", "warnings", "error", "traceback"), pl.String),
-        }
-        keys = [_key_column(key, [labels[key] for _, labels, _ in done]) for key in self._marker["keys"]]
-        measured = pl.DataFrame(rows, schema=schema).drop(self._marker["keys"], strict=False)
-        return pl.DataFrame([*keys, *measured])
+    def _results(self) -> bytes:
+        planned = self._planned() if self.rows else ()
+        done = [(name, labels, seed, self.rows[name]) for name, labels, seed in planned if name in self.rows]
+        marker = self.marker
+        return parquet_bytes(
+            results_table(done, marker["keys"], bool(marker["goals"]), marker["target_gap"] is not None)
+        )
+
+
+def _holds_no_result(folder: Path) -> bool:
+    """As when a sweep was killed while it wrote its first files."""
+    contents = Contents.of(folder)
+    if contents is None or contents.folders or (folder / "sweep.json").exists():
+        return False
+    return all(
+        name in ("scenario.toml", "results.parquet", "sweep.json") or is_kept_input(name)
+        for name in contents.files
+    )
+
+
+def _text_bytes(text: str) -> bytes:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:
+        raise InputError(
+            "The scenario cannot be stored: a name in it is not valid UTF-8. Use another."
+        ) from None
 
 
 def _ranks(labels: list[Any]) -> dict[Any, int]:
@@ -168,9 +243,3 @@ def _ranks(labels: list[Any]) -> dict[Any, int]:
     distinct = list(dict.fromkeys(labels))
     ordered = distinct if any(isinstance(label, str) for label in distinct) else sorted(distinct)
     return {label: rank for rank, label in enumerate(ordered)}
-
-
-def _key_column(key: str, labels: list[Any]) -> pl.Series:
-    if any(isinstance(label, str) for label in labels):
-        return pl.Series(key, [str(label) for label in labels])
-    return pl.Series(key, labels, pl.Int64 if all(isinstance(label, int) for label in labels) else pl.Float64)

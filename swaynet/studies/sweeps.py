@@ -1,32 +1,21 @@
 """Sweeps: a grid of scenarios, times seeds."""
 
-import contextlib
-import functools
-import math
-from collections.abc import Callable, Generator, Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
-from swaynet.engine.recorder import INCOMPLETE
-from swaynet.engine.scheduler import choose_engine
-from swaynet.engine.session import Folder, Progress, Session
-from swaynet.engine.simulation import Simulation
+from swaynet.analysis.goals import COSTS, MET, GoalsLike, Objective, parse_goals
+from swaynet.analysis.selection import Keys, find_keys
+from swaynet.engine.session import Progress
+from swaynet.primitives.arguments import Folder, as_function, as_number
 from swaynet.primitives.errors import InputError
-from swaynet.records.store import MemoryStore
 from swaynet.records.sweep import Sweep
-from swaynet.scenarios.building.model import build
-from swaynet.scenarios.plain import users_objects
-from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
-from swaynet.studies.grid import Grid, run_name
+from swaynet.scenarios.scenario import ScenarioLike, load
+from swaynet.studies.grid import Grid, Setup
 from swaynet.studies.ledger import Ledger
+from swaynet.studies.performing import perform, require_metrics, require_metrics_early, without_log
 from swaynet.studies.workers import Workers
 
-Setup = Callable[[Simulation], Any]
-
-
-class _Task(NamedTuple):
-    name: str
-    cell: tuple[int, ...]
-    seed: int
+_DERIVED = (MET, *(f"{cost}_to_{end}" for cost in COSTS for end in ("goal", "gap")))
 
 
 def sweep(
@@ -38,67 +27,75 @@ def sweep(
     workers: int | None = None,
     cluster: Any = None,
     target_gap: float | None = None,
+    goal: GoalsLike = None,
+    metric: str | Sequence[str] | None = None,
+    best_over: Keys = None,
     setup: Setup | None = None,
     engine: str | None = None,
     force: bool = False,
     progress: Progress | None = None,
 ) -> Sweep:
-    """Runs every combination of the values in `vary`, with `seeds` seeds from the scenario's own.
+    """Runs every combination of some values, for several seeds.
 
-    The same call on the same `out` does only the runs that are missing or failed. `cluster` is a Dask
-    scheduler's address or a client. `setup` is called with each run's `Simulation` before it starts.
+    The same call on the same `out` does only the runs that are missing or failed.
     Runs keep no event log unless `record.events` was changed with `Scenario.set`.
 
-    >>> done = sweep(load("ring").set({"steps": 10}), {"network.loss": [0, 0.5]}, seeds=2, workers=1)
-    >>> done.results.select("network.loss", "seed").rows()
-    [(0.0, 0), (0.0, 1), (0.5, 0), (0.5, 1)]
+    Args:
+        scenario: a scenario, a file, a preset's name or a dict.
+        vary: dotted keys, each with its values. "setup.NAME" is the parameter NAME of `setup`.
+        seeds: how many, counted up from the scenario's own.
+        out: the folder. By default the results stay in memory.
+        workers: how many processes. By default one for each core.
+        cluster: a Dask scheduler's address, or a client, in their place.
+        target_gap: adds the time, steps and messages after which the gap stayed within it.
+        goal: such as "worst_accuracy>=0.9", or a list of which all must hold. It adds `goal_met`, and the
+            time, steps, messages and bits after which it stayed met.
+        metric: the metric, or a list of them, that tables and plots show. The first says what is best.
+        best_over: a varied key, or several, at whose best value tables and plots show each cell.
+        setup: called with each run's `Simulation` before it starts. A generator becomes a process.
+            The numbers in a dict that it returns become columns.
+        engine: "simpy" or "compiled". By default the fastest that can run each cell.
+        force: replace the sweep in `out`.
+        progress: called now and then with the share that is done.
+
+    >>> vary = {"network.loss": [0, 0.5]}
+    >>> done = sweep(load("ring").set({"steps": 10}), vary, seeds=2, goal="dropped<=100", workers=1)
+    >>> done.results.select("network.loss", "seed", "goal_met").rows()
+    [(0.0, 0, True), (0.0, 1, True), (0.5, 0, False), (0.5, 1, False)]
     """
-    pool, base = Workers(workers, cluster), _without_log(load(scenario))
-    if target_gap is not None and not 0 < target_gap < math.inf:
-        raise InputError(f"--target-gap: got {target_gap}. Give a gap above 0.")
-    grid, files = Grid.of(base, vary or {}, seeds).validated(engine, scripted=setup is not None)
-    seed_range = range(base.settings.seed, base.settings.seed + seeds)
-    shared_code = [*users_objects(base.to_dict()), *filter(None, [setup])]
-    ledger = Ledger(grid, seed_range, files, shared_code, target_gap, out, force)
-    # Seed by seed, so that a sweep that is cut short has a little of every cell.
-    named = ((cell, seed) for seed in seed_range for cell in grid.cells)
-    wanted = [_Task(run_name(grid.labels_of(cell), seed), cell, seed) for cell, seed in named]
-    tasks = [task for task in wanted if not ledger.has(task.name)]
-
-    work = functools.partial(_perform, grid, setup, engine)
-    done = len(wanted) - len(tasks)
-    try:
-        for task, outcome in pool.perform(work, tasks, shared_code + users_objects(grid.values)):
-            ledger.add(task.name, outcome)
-            done += 1
-            if progress is not None:
-                progress(done / len(wanted))
-        ledger.save("finished")
-    except BaseException:
-        if done:
-            with contextlib.suppress(OSError):
-                ledger.save(INCOMPLETE)
-        raise
-    finally:
-        stored = ledger.close()
-    return Sweep(stored)
-
-
-def _without_log(scenario: Scenario) -> Scenario:
-    """A file's `events = "all"` is the default for single runs, and is no request for hundreds of logs."""
-    asked = scenario.settings.record.events != "all" or {"record", "record.events"} & scenario.changed_keys
-    return scenario if asked else scenario.set({"record.events": "off"})
-
-
-def _perform(grid: Grid, setup: Setup | None, engine: str | None, task: _Task) -> dict[str, bytes]:
-    scenario, store = grid.scenario_of(task.cell).set({"seed": task.seed}), MemoryStore()
-    if setup is None:
-        model = build(scenario)
-        Session(model, choose_engine(engine, model, scripted=False), store).advance()
-    else:
-        simulation = Simulation(scenario, store=store)
-        process = setup(simulation)
-        if isinstance(process, Generator):
-            simulation.env.process(process)
-        simulation.run()
-    return store.files
+    pool, goals = Workers(workers, cluster), parse_goals(goal)
+    target = None if target_gap is None else as_number(target_gap, "--target-gap", above=0)
+    metrics: list[Any] = (
+        list(metric) if isinstance(metric, list | tuple) else [] if metric is None else [metric]
+    )
+    named = {Objective.parse(text).metric: "--metric" for text in metrics} | {
+        one.metric: "--goal" for one in goals
+    }
+    as_function(progress, "progress")
+    grid = Grid.of(
+        without_log(load(scenario)), {} if vary is None else vary, seeds, as_function(setup, "setup"), engine
+    )
+    tuned = find_keys(best_over, list(grid.labels), "--best-over")
+    if tuned and len(grid.seeds) < 2:
+        raise InputError("--best-over: one seed cannot both choose and report. Give --seeds 2 or more.")
+    for name in (one.metric for one in goals if one.metric in _DERIVED):
+        raise InputError(
+            f"--goal: {name} follows from a goal. For a deadline, end the runs there with until."
+        )
+    require_metrics_early({name: option for name, option in named.items() if name not in _DERIVED}, grid)
+    questions = {
+        "target_gap": target,
+        "goals": None if goal is None else list(map(str, goals)),
+        "metrics": None if metric is None else metrics,
+        "best_over": None if best_over is None else tuned,
+    }
+    with Ledger(out, force, **questions) as ledger:
+        perform(ledger.request(grid), ledger, pool, progress)
+        try:
+            require_metrics(named, ledger.rows.values())
+        except InputError:
+            ledger.marker |= {"goals": None, "metrics": None}  # the runs are kept for the next call
+            raise
+        finally:
+            ledger.save("finished")
+    return ledger.sweep

@@ -1,43 +1,64 @@
-"""Where stability is lost, by bisection.
-
-Slow divergence never reaches 1e12, so a value is judged by a pair of runs with one seed and slightly
-different starts. They share their noise, so their distance shows the dynamics alone.
-"""
+"""Where stability is lost, or a goal stops being met, by bisection."""
 
 import functools
-import math
-from dataclasses import replace
+import itertools
+from collections import Counter
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 
-from swaynet.agents.populations.gaussian import Gaussian
-from swaynet.engine.scheduler import choose_engine
-from swaynet.engine.session import Progress, Session
-from swaynet.primitives.draws import NUDGE, generator
+from swaynet.analysis.goals import Goal, GoalsLike, are_met, parse_goals, spell_goals
+from swaynet.analysis.notebooks import as_html
+from swaynet.engine.session import Progress
+from swaynet.primitives.arguments import as_function, as_number, refusal
 from swaynet.primitives.errors import InputError, UserCodeError
-from swaynet.primitives.structs import FloatRows
-from swaynet.primitives.ticks import NEVER
-from swaynet.records.store import MemoryStore
+from swaynet.primitives.wording import counted
+from swaynet.records.run import Run
 from swaynet.records.summary import Record
-from swaynet.scenarios.building.model import build
-from swaynet.scenarios.model import Model
-from swaynet.scenarios.plain import users_objects
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+from swaynet.studies.batches import Failure
 from swaynet.studies.grid import Grid
-from swaynet.studies.workers import Failure, Workers
+from swaynet.studies.performing import require_metrics_early, run_in_memory
+from swaynet.studies.rows import row_of
+from swaynet.studies.stability import is_stable
+from swaynet.studies.workers import Workers
 
-_NUDGE = 1e-3
-_FORGOTTEN = 1e-6  # of the first distance
-_ROUNDING = 1e-11  # of the decisions: below it, a small step no longer changes a float
 _MOST_HALVINGS = 40
+_SCANNED = 9
+Judge = Callable[[Scenario], bool | None]
 
 
-class _Bracket(NamedTuple):
+class _Crossing(NamedTuple):
     low: float
     high: float
-    low_is_stable: bool
-    high_is_stable: bool
+    holds_below: bool
+
+    @property
+    def middle(self) -> float:
+        return (self.low + self.high) / 2
+
+
+class _Search(NamedTuple):
+    """For one seed: whether it holds at each scanned value, and where that changes."""
+
+    holds: list[bool]
+    crossings: list[_Crossing]
+    unjudged: int
+
+    @property
+    def chief(self) -> _Crossing | None:
+        """The first at which it stops holding, if there is one."""
+        return min(self.crossings, key=lambda crossing: not crossing.holds_below, default=None)
+
+
+class _Threshold(Record):
+    def _repr_html_(self) -> str:
+        scan = (
+            [("The share of seeds that meet the goal.", pl.DataFrame(self["scan"]))] if "scan" in self else []
+        )
+        return as_html([self.verdict], scan)
 
 
 def threshold(
@@ -46,114 +67,189 @@ def threshold(
     between: tuple[float, float],
     seeds: int = 4,
     *,
+    goal: GoalsLike = None,
     tolerance: float = 1e-3,
     workers: int | None = None,
     cluster: Any = None,
     progress: Progress | None = None,
 ) -> Record:
-    """Bisects the numeric key `vary` for each seed, until the bracket is within `tolerance` of its size.
+    """Finds the value of a key at which stability is lost, or a goal stops being met at the run's end.
 
     `threshold` is the mean over seeds, and `low` and `high` enclose every seed's bracket. All three are
-    None if both ends are on one side. `verdict` says it in words.
+    None if the range holds no change. `verdict` says it in words. With a goal, nine values are tried
+    first (`scan`), and `monotone` is False if the answer changes more than once among them.
+
+    Args:
+        scenario: a scenario, a file, a preset's name or a dict.
+        vary: a dotted key that takes a number.
+        between: the ends of the range.
+        seeds: how many, counted up from the scenario's own. Each is bisected by itself.
+        goal: such as "error<=0.1", or a list of which all must hold. By default, to be stable.
+        tolerance: the final width of a bracket, as a share of its size.
+        workers, cluster, progress: as for `sweep`.
+
+    >>> found = threshold(load("ring"), "steps", (1, 50), seeds=1, goal="sent<=1000")
+    >>> found.low, found.high, found.monotone
+    (19, 20, True)
     """
-    pool, (low, high) = Workers(workers, cluster), sorted(between)
-    if not -math.inf < low < high < math.inf:
-        raise InputError(f"--between: got {between[0]} and {between[1]}. Give two different finite numbers.")
-    if not 0 < tolerance < 1:
-        raise InputError(f"--tolerance: got {tolerance}. Give a share between 0 and 1, such as 0.001.")
-    quiet = load(scenario).set({"record.events": "off", "record.per_decade": 1})
-    grid, _ = Grid.of(quiet, {vary: [low, high]}, seeds).validated(None, scripted=False)
+    pool, goals, (low, high) = Workers(workers, cluster), parse_goals(goal), _ends(between)
+    as_function(progress, "progress")
+    if not 0 < (share := as_number(tolerance, "--tolerance")) < 1:
+        raise refusal(tolerance, "--tolerance", "a share between 0 and 1, such as 0.001")
+    if not isinstance(vary, str):
+        raise refusal(vary, "--vary", "one key, such as network.loss")
+    quiet = load(scenario).set({"record.events": "off", "record.per_decade": 1, "record.every": None})
+    grid = Grid.of(quiet, {vary: [low, high]}, seeds)
+    require_metrics_early({one.metric: "--goal" for one in goals}, grid)
     key, base = next(iter(grid.values)), grid.scenario
-    work = functools.partial(_bisect, base, key, low, high, tolerance)
-    found: dict[int, _Bracket] = {}
-    tasks = range(base.settings.seed, base.settings.seed + seeds)
-    users_code = users_objects(base.to_dict())
-    for seed, outcome in pool.perform(work, tasks, users_code):
-        if isinstance(outcome, Failure):
-            raise UserCodeError(outcome.details) if users_code else InputError(outcome.message)
-        found[seed] = outcome
-        if progress is not None:
-            progress(len(found) / seeds)
-    return _conclude(key, low, high, dict(sorted(found.items())))
+    whole = _takes_whole_numbers(base, key, low)
+    values = _scanned(low, high, whole) if goals else [low, high]
+    judge: Judge = functools.partial(_meets, goals) if goals else is_stable
+    work = functools.partial(_search, judge, base, key, values, whole, share)
+    found: dict[int, _Search] = {}
+    with pool.perform(work, grid.seeds, grid.users_code) as outcomes:
+        for seed, outcome in outcomes:
+            if isinstance(outcome, Failure):
+                raise UserCodeError(outcome.details) if grid.users_code else InputError(outcome.message)
+            found[seed] = outcome
+            if progress is not None:
+                progress(len(found) / len(grid.seeds))
+    return _conclude(key, values, goals, dict(sorted(found.items())))
 
 
-def is_stable(scenario: Scenario) -> bool:
-    model = build(scenario)
-    initial, population = model.agents.initial, model.population
-    means = population.means if isinstance(population, Gaussian) else 0.0
-    # Mostly common to all agents, since that is the direction in which populations run away.
-    direction = 1 + 0.5 * generator(model.seed, NUDGE).normal(size=initial.shape)
-    nudge = _NUDGE * (1 + np.abs(initial).max() + np.abs(means).max()) * direction
-    other = build(scenario)  # a user's rule or population may hold state
-    one_path = _halfway_and_end(model)
-    other_path = one_path and _halfway_and_end(
-        replace(other, agents=replace(other.agents, initial=initial + nudge))
-    )
-    if one_path is None or other_path is None:
+def _ends(between: Any) -> list[float]:
+    listed = list(between) if hasattr(between, "__len__") and not isinstance(between, str) else []
+    ends = sorted(as_number(end, "--between") for end in listed)
+    if len(ends) != 2 or ends[0] == ends[1]:
+        raise refusal(between, "--between", "two different finite numbers")
+    return [int(end) if end.is_integer() else end for end in ends]
+
+
+def _takes_whole_numbers(base: Scenario, key: str, low: float) -> bool:
+    if not isinstance(base.set({key: low}).get(key), int):
         return False
-    halfway, end = (np.linalg.norm(one - other) for one, other in zip(one_path, other_path, strict=True))
-    return bool(
-        end < halfway
-        or end <= max(_FORGOTTEN * np.linalg.norm(nudge), _ROUNDING * np.linalg.norm(one_path[1]))
-    )
+    try:
+        base.set({key: low + 0.5})
+    except InputError:
+        return True
+    return False
 
 
-def _halfway_and_end(model: Model) -> tuple[FloatRows, FloatRows] | None:
-    """None for a run that diverges."""
-    session = Session(model, choose_engine(None, model, scripted=False), MemoryStore())
-    session.advance(
-        NEVER if model.until is None else model.until // 2,
-        NEVER if model.steps is None else model.steps * model.count // 2,
-    )
-    halfway, updates = session.world.agents.theta.copy(), session.world.updates
-    session.advance()
-    if session.status == "diverged":
-        return None
-    if session.world.updates == updates:
-        raise InputError(
-            "steps: no agent updates in the run's second half, so stability cannot be judged. "
-            "Make the run longer, and see with `swaynet run` that it does not stall."
-        )
-    return halfway, session.world.agents.theta
+def _scanned(low: float, high: float, whole: bool) -> list[float]:
+    values = (np.geomspace if 0 < 30 * low < high else np.linspace)(low, high, _SCANNED)
+    inner = {round(value) if whole else float(f"{value:.12g}") for value in values[1:-1]}
+    return sorted({low, high} | {value for value in inner if low < value < high})
 
 
-def _bisect(base: Scenario, key: str, low: float, high: float, tolerance: float, seed: int) -> _Bracket:
-    def judge(value: float) -> bool:
-        return is_stable(base.set({key: value, "seed": seed}))
-
-    whole = isinstance(base.set({key: low}).get(key), int) and not key.endswith("positive")
-    low_is_stable, high_is_stable = judge(low), judge(high)
-    for _ in range(_MOST_HALVINGS if low_is_stable != high_is_stable else 0):
-        middle = (low + high) // 2 if whole else (low + high) / 2
-        if middle == low or high - low <= tolerance * abs(middle):
-            break
-        low, high = (middle, high) if judge(middle) == low_is_stable else (low, middle)
-    return _Bracket(low, high, low_is_stable, high_is_stable)
+def _meets(goals: Sequence[Goal], scenario: Scenario) -> bool | None:
+    row = row_of(Run(run_in_memory(scenario)))
+    return are_met(goals, {**row.numbers, "status": row.status})
 
 
-def _conclude(key: str, low: float, high: float, by_seed: dict[int, _Bracket]) -> Record:
-    crossing = [bracket for bracket in by_seed.values() if bracket.low_is_stable != bracket.high_is_stable]
-    result = Record(key=key, threshold=None, low=None, high=None, stable_side=None)
-    if crossing:
+def _search(
+    judge: Judge, base: Scenario, key: str, values: list[float], whole: bool, tolerance: float, seed: int
+) -> _Search:
+    answers: list[bool | None] = []
+
+    def holds_at(value: float) -> bool:
+        answers.append(judge(base.set({key: value, "seed": seed})))
+        return bool(answers[-1])
+
+    holds, crossings = [holds_at(value) for value in values], []
+    for (low, below), (high, above) in itertools.pairwise(zip(values, holds, strict=True)):
+        for _ in range(_MOST_HALVINGS if below != above else 0):
+            middle = (low + high) // 2 if whole else (low + high) / 2
+            if middle == low or high - low <= tolerance * abs(middle):
+                break
+            low, high = (middle, high) if holds_at(middle) == below else (low, middle)
+        crossings += [_Crossing(low, high, below)] * (below != above)
+    return _Search(holds, crossings, answers.count(None))
+
+
+def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dict[int, _Search]) -> Record:
+    searches = list(by_seed.values())
+    chiefs = [search.chief for search in searches if search.chief]
+    sides = Counter(crossing.holds_below for crossing in chiefs)
+    agreeing = [crossing for crossing in chiefs if crossing.holds_below == sides.most_common(1)[0][0]]
+    result, side = Record(key=key, threshold=None, low=None, high=None), None
+    holding, failing = ("met", "missed") if goals else ("stable", "unstable")
+    if agreeing:
+        side = "below" if agreeing[0].holds_below else "above"
         result.update(
-            threshold=float(np.mean([(bracket.low + bracket.high) / 2 for bracket in crossing])),
-            low=min(bracket.low for bracket in crossing),
-            high=max(bracket.high for bracket in crossing),
-            stable_side="below" if crossing[0].low_is_stable else "above",
+            threshold=float(np.mean([crossing.middle for crossing in agreeing])),
+            low=min(crossing.low for crossing in agreeing),
+            high=max(crossing.high for crossing in agreeing),
         )
-        verdict = (
-            f"Stable {result.stable_side} {key} = {result.threshold:.4g} "
-            f"(from {result.low:.4g} to {result.high:.4g} over {len(crossing)} seeds)."
-        )
-        if len(crossing) < len(by_seed):
-            verdict += (
-                f" For {len(by_seed) - len(crossing)} more seeds both ends are on one side: widen --between."
+        opening = f"The goal {spell_goals(goals)} is met" if goals else "Stable"
+        lines = [
+            f"{opening} {side} {key} = {result.threshold:.4g} "
+            f"(from {result.low:.4g} to {result.high:.4g} over {counted(len(agreeing), 'seed')})."
+        ]
+        if len(agreeing) < len(chiefs):
+            lines.append(
+                f"For {counted(len(chiefs) - len(agreeing), 'other seed')} it is the other way round."
+            )
+        if len(chiefs) < len(searches):
+            lines.append(
+                f"For {counted(len(searches) - len(chiefs), 'more seed')} both ends are on one side: "
+                "widen --between."
             )
     else:
-        sides = {"stable" if bracket.low_is_stable else "unstable" for bracket in by_seed.values()}
-        verdict = (
-            f"No threshold: both ends are on one side. {key} = {low:g} and {high:g} are both "
-            f"{' or, for other seeds, '.join(sorted(sides))}. Widen --between."
+        states = " or, for other seeds, ".join(
+            sorted({holding if search.holds[0] else failing for search in searches})
         )
-    seeds = [{"seed": seed, **bracket._asdict()} for seed, bracket in by_seed.items()]
-    return Record(result, verdict=verdict, seeds=seeds)
+        ends = f"{key} = {values[0]:g} and {values[-1]:g}"
+        lines = [
+            f"No threshold: the goal {spell_goals(goals)} is {states} "
+            f"at all {len(values)} values tried between {ends}. Widen --between."
+            if goals
+            else f"No threshold: both ends are on one side. {ends} are both {states}. Widen --between."
+        ]
+    seeds = [_seed_entry(seed, search, values, holding) for seed, search in by_seed.items()]
+    if not goals:
+        return _Threshold(result, stable_side=side, verdict=" ".join(lines), seeds=seeds)
+    winding = {seed: search for seed, search in by_seed.items() if len(search.crossings) > 1}
+    if winding:
+        lines = [
+            _not_monotone(key, values, goals, winding, len(searches)),
+            lines[0].replace(f"met {side}", f"met just {side}"),
+            *lines[1:],
+        ]
+    if unjudged := sum(search.unjudged for search in searches):
+        lines.append(
+            f"In {counted(unjudged, 'run')} a metric of the goal had no value, which counted as missing it."
+        )
+    scan = [
+        {"value": float(value), "met": float(np.mean([search.holds[place] for search in searches]))}
+        for place, value in enumerate(values)
+    ]
+    monotone = not winding and len(sides) < 2
+    return _Threshold(
+        result,
+        goal=spell_goals(goals),
+        met_side=side,
+        monotone=monotone,
+        scan=scan,
+        verdict=" ".join(lines),
+        seeds=seeds,
+    )
+
+
+def _seed_entry(seed: int, search: _Search, values: list[float], holding: str) -> dict[str, Any]:
+    low, high, below = search.chief or (values[0], values[-1], search.holds[0])
+    entry = {"seed": seed, "low": low, "high": high}
+    entry |= {f"low_is_{holding}": below, f"high_is_{holding}": below != bool(search.chief)}
+    return entry | {"crossings": [crossing.middle for crossing in search.crossings]}
+
+
+def _not_monotone(
+    key: str, values: list[float], goals: Sequence[Goal], winding: dict[int, _Search], seeds: int
+) -> str:
+    seed, search = next(iter(winding.items()))
+    borders = [values[0], *(crossing.middle for crossing in search.crossings), values[-1]]
+    spans = list(itertools.pairwise(borders))[not search.holds[0] :: 2]
+    return (
+        f"The answer is not monotone for {len(winding)} of {counted(seeds, 'seed')}: with seed {seed}, "
+        f"{spell_goals(goals)} holds for {key} "
+        f"{' and '.join(f'from {low:.4g} to {high:.4g}' for low, high in spans)}."
+    )

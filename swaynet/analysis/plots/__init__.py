@@ -2,6 +2,7 @@
 
 from swaynet.analysis.plots.decisions import plot_decisions
 from swaynet.analysis.plots.graph import plot_graph
+from swaynet.analysis.plots.harms import plot_weakest
 from swaynet.analysis.plots.messages import plot_messages, plot_staleness
 from swaynet.analysis.plots.metrics import plot_accuracy, plot_convergence, plot_loss
 from swaynet.analysis.plots.sweeps import plot_curves, plot_heat_map, plot_means
@@ -17,4 +18,5 @@ __all__ = [
     "plot_means",
     "plot_messages",
     "plot_staleness",
+    "plot_weakest",
 ]

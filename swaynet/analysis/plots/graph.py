@@ -33,7 +33,7 @@ def plot_graph(run: RunLike, ax: Axes | None = None, *, say: Sequence[float] | N
     )
     if say is None and evidence.credit is not None:
         say = evidence.credit.say.tolist()
-    ax, places, crowded = axes(ax, "", ""), _layout(graph), graph.count > 150
+    ax, places, crowded = axes(ax, "", ""), layout(graph), graph.count > 150
     lost = dropped_shares(evidence.run)
     halves = np.stack([(places[graph.sender] + places[graph.receiver]) / 2, places[graph.receiver]], axis=1)
     width = min(max(14 / np.sqrt(graph.arc_count + 1), 0.3), 2.0)
@@ -82,7 +82,7 @@ def plot_graph(run: RunLike, ax: Axes | None = None, *, say: Sequence[float] | N
     return ax
 
 
-def _layout(graph: Graph) -> FloatRows:
+def layout(graph: Graph) -> FloatRows:
     """Classical scaling of the hop counts to a few pivots (Brandes and Pich, 2006), refined if small."""
     import networkx as nx
     from scipy.sparse import csr_array

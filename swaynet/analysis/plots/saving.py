@@ -8,6 +8,7 @@ from typing import Any
 
 from swaynet.analysis import plots
 from swaynet.analysis.plots.style import FORMATS, MADE_BY, figure_bytes, new_figure
+from swaynet.analysis.plots.sweeps import SWEEP_PLOTS
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.overwriting import prepare_file
 from swaynet.records.store import write_atomically
@@ -22,11 +23,6 @@ RUN_PLOTS: dict[str, Plot] = {
     "staleness": plots.plot_staleness,
     "loss": plots.plot_loss,
     "accuracy": plots.plot_accuracy,
-}
-SWEEP_PLOTS: dict[str, Plot] = {
-    "curves": plots.plot_curves,
-    "means": plots.plot_means,
-    "heat-map": plots.plot_heat_map,
 }
 
 
@@ -51,9 +47,8 @@ def save_plot(
             f"--out: the format of {path.name!r} is not known. End the name in .png, .svg or .pdf."
         )
     for name in options.keys() - inspect.signature(known[kind]).parameters.keys():
-        raise InputError(
-            f"--{name.replace('agents', 'agent')}: the plot {kind!r} does not take it. Leave it out."
-        )
+        option = name.replace("agents", "agent").replace("_", "-")
+        raise InputError(f"--{option}: the plot {kind!r} does not take it. Leave it out.")
     prepare_file(path, MADE_BY, force)
     write_atomically(path, drawn(known[kind], results, form, **options))
     return path

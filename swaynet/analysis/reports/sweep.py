@@ -1,28 +1,41 @@
 """The report of a sweep."""
 
-from swaynet.analysis import plots
+from swaynet.analysis.goals import MET
 from swaynet.analysis.page import Callout, Section, Table
+from swaynet.analysis.plots.sweeps import SWEEP_PLOTS
 from swaynet.analysis.reports.parts import picture_of, scenario_section
-from swaynet.analysis.sweep_tables import sweep_tables, sweep_verdict
+from swaynet.analysis.selection import select
+from swaynet.analysis.sweep_names import metric_name
+from swaynet.analysis.sweep_tables import shown_metrics, sweep_tables, sweep_verdict
 from swaynet.records.sweep import Sweep
+
+_MOST_FURTHER_METRICS = 6
 
 
 def sweep_sections(sweep: Sweep) -> list[Section]:
+    chosen = select(sweep)
+    heat_map, means, curves = (SWEEP_PLOTS[kind] for kind in ("heat-map", "means", "curves"))
     pictures = [
-        *picture_of(plots.plot_heat_map, sweep, "The mean over seeds at the end."),
-        *picture_of(plots.plot_means, sweep, "Means over seeds at the end, with 95% intervals."),
-        *picture_of(plots.plot_curves, sweep, "Means over seeds against steps, with 95% intervals."),
-        *picture_of(plots.plot_curves, sweep, "The same against time.", against="time"),
-        *picture_of(plots.plot_curves, sweep, "The same against messages sent.", against="sent"),
+        *picture_of(heat_map, chosen, "The mean over seeds at the end."),
+        *picture_of(means, chosen, "Means over seeds at the end, with 95% intervals."),
+        *picture_of(curves, chosen, "Means over seeds against steps, with 95% intervals."),
+        *picture_of(curves, chosen, "The same against time.", against="time"),
+        *picture_of(curves, chosen, "The same against messages sent.", against="sent"),
     ]
-    if "test_accuracy" in sweep.results.columns:
-        pictures += picture_of(
-            plots.plot_curves, sweep, "Test accuracy on the shifted rows.", metric="test_accuracy"
+    seen = (chosen.usual_objective().metric, "consensus_error", "steps_to_goal")
+    for name in [name for name in shown_metrics(chosen) if name not in seen][:_MOST_FURTHER_METRICS]:
+        caption = (
+            "The share of seeds that meet the goal." if name == MET else f"The mean {metric_name(name)}."
         )
+        pictures += [*picture_of(curves, chosen, caption, metric=name)] or picture_of(
+            means, chosen, caption, metric=name
+        )
+    for picture in pictures:
+        picture.wide = len(chosen.keys) > 2
     first, *rest = sweep_verdict(sweep)
     return [
         Section("Verdict", [Callout(first)], rest),
         Section("Plots", pictures=pictures),
-        Section("Tables", tables=[Table.of(caption, frame) for caption, frame in sweep_tables(sweep)]),
+        Section("Tables", tables=[Table.of(caption, frame) for caption, frame in sweep_tables(chosen)]),
         scenario_section(sweep),
     ]

@@ -14,8 +14,8 @@ from swaynet.analysis.page import Picture
 from swaynet.analysis.plots.style import figure_bytes, new_figure
 from swaynet.engine.session import Progress
 from swaynet.primitives.errors import InputError
+from swaynet.records.paths import write_atomically
 from swaynet.records.run import Run
-from swaynet.records.store import write_atomically
 from swaynet.records.sweep import FAILED, Sweep
 from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.paper.claims import Claim, Estimate, judged

@@ -2,15 +2,16 @@
 
 from collections import Counter
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from swaynet.analysis.page import Callout, Section, Table, check_page_path, write_page
 from swaynet.engine.session import Folder, Progress
+from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError, suggest
-from swaynet.records.store import require_folder, strict_json, write_atomically
+from swaynet.records.paths import require_folder, write_atomically
+from swaynet.records.store import strict_json
 from swaynet.records.summary import FORMAT_VERSION, Record, versions
 from swaynet.scenarios.building.model import build
 from swaynet.studies.paper.claims import DIFFERS, HOLDS, UNJUDGED
@@ -52,8 +53,14 @@ def reproduce(
 
     The same call again does only the runs that are missing. `spam` needs the file `spambase`.
     """
-    folder = Path(out)
-    lab = Lab(folder, quick, Workers(workers, cluster), force, None if spambase is None else Path(spambase))
+    folder = as_path(out, "--out")
+    lab = Lab(
+        folder,
+        quick,
+        Workers(workers, cluster),
+        force,
+        None if spambase is None else as_path(spambase, "--spambase"),
+    )
     names, notes = _chosen(experiment, lab)
     require_folder(folder)
     if not force and not (folder / _MARKER).exists() and any(folder.glob("*")):

@@ -1,0 +1,109 @@
+"""What a study wants of a metric: a goal to meet, or an objective to make as good as it can be."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self, TypeAlias
+
+import numpy as np
+import polars as pl
+
+from swaynet.primitives.errors import InputError, suggest
+
+MET = "goal_met"
+COSTS = ("time", "steps", "sent", "bits")
+GoalsLike: TypeAlias = str | Sequence[str] | None
+_GOAL = re.compile(r"([^<>=≤≥]+)(>=|<=|≥|≤)([^<>=≤≥]+)")
+
+
+class Goal(NamedTuple):
+    metric: str
+    at_least: bool
+    bound: float
+
+    @classmethod
+    def parse(cls, text: object) -> Self:
+        match = _GOAL.fullmatch(text.strip()) if isinstance(text, str) else None
+        try:
+            bound = float(match[3]) if match else math.nan
+        except ValueError:
+            bound = math.nan
+        if not (match and math.isfinite(bound)):
+            raise InputError(
+                f"--goal: got {text!r}. Write a metric, >= or <=, and a number, as in 'worst_accuracy>=0.9'. "
+                "A shell needs the quotes."
+            )
+        return cls(match[1].strip(), match[2] in (">=", "≥"), bound)
+
+    def __str__(self) -> str:
+        return f"{self.metric}{'>=' if self.at_least else '<='}{self.bound!r}".removesuffix(".0")
+
+    def holds(self, value: Any) -> Any:
+        return value >= self.bound if self.at_least else value <= self.bound
+
+    def costs(self, metrics: pl.DataFrame) -> dict[str, float | None]:
+        """What had been spent when the goal was met for good. One that is met only for a while is not."""
+        names = [name for name in (*COSTS, "updates") if name in metrics.columns]
+        rows = metrics.drop_nulls(self.metric) if self.metric in metrics.columns else metrics.clear()
+        values = rows[self.metric].to_numpy() if len(rows) else np.array([math.nan])
+        outside = np.flatnonzero(~self.holds(values))
+        if not len(outside):
+            return {name: float(rows[name][0]) for name in names}
+        row = int(outside[-1])
+        if row == len(values) - 1:
+            return dict.fromkeys(names)
+        before, after = values[row : row + 2]
+        positive = 0 < min(before, after) <= max(before, after) < math.inf and before > 0
+        share = math.log(before / self.bound) / math.log(before / after) if positive else 1.0
+        return {name: float(np.interp(share, [0, 1], rows[name][row : row + 2])) for name in names}
+
+
+def parse_goals(goals: GoalsLike) -> list[Goal]:
+    listed = goals if isinstance(goals, list | tuple) else [] if goals is None else [goals]
+    return [Goal.parse(text) for text in listed]
+
+
+def spell_goals(goals: Sequence[Goal]) -> str:
+    return " and ".join(map(str, goals))
+
+
+def are_met(goals: Sequence[Goal], numbers: Mapping[str, Any]) -> bool | None:
+    """At a run's end. A diverged run meets none, and None says that a metric has no value to judge."""
+    values = [numbers.get(goal.metric) for goal in goals]
+    missed = (value is not None and not goal.holds(value) for goal, value in zip(goals, values, strict=True))
+    if numbers["status"] == "diverged" or any(missed):
+        return False
+    return None if None in values else True
+
+
+class Objective(NamedTuple):
+    metric: str
+    more_is_better: bool
+
+    @classmethod
+    def parse(cls, text: str, goals: Sequence[Goal] = ()) -> Self:
+        """`max:NAME` or `min:NAME`. A bare name follows its goal, or else less is better but for shares."""
+        if not isinstance(text, str):
+            raise InputError(f"--metric: got {text!r}. Give the name of a metric.")
+        way, _, name = text.strip().partition(":")
+        if way in ("max", "min") and name:
+            return cls(name, way == "max")
+        name = text.strip()
+        return cls(name, next((goal.at_least for goal in goals if goal.metric == name), is_share(name)))
+
+    def __str__(self) -> str:
+        return f"the {'highest' if self.more_is_better else 'lowest'} {self.metric}"
+
+    @property
+    def sign(self) -> int:
+        """Times the metric, it gives a number of which less is better."""
+        return -1 if self.more_is_better else 1
+
+
+def is_share(metric: str) -> bool:
+    return metric == MET or metric.endswith("accuracy")
+
+
+def require_metric(name: str, known: Iterable[str], option: str) -> None:
+    if name not in (known := list(known)):
+        raise InputError(f"{option}: the results have no {name!r}. {suggest(name, known)}")

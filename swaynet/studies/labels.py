@@ -1,0 +1,90 @@
+"""The names of varied values in a sweep's results, and of its runs."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from swaynet.scenarios.assignments import spell
+from swaynet.scenarios.plain import describe, storable, to_plain, users_objects
+from swaynet.studies.users_code import read_code
+
+SETUP = "setup."
+_LONGEST_LABEL = 120
+
+
+def labelled(key: str, values: list[Any]) -> dict[Any, Any]:
+    """Equal values are one. Objects that read alike but differ, as in a function, get labels that differ."""
+    alike: dict[Any, dict[object, Any]] = defaultdict(dict)
+    for value in values:
+        reading = read_code(value) if code_in(key, value) else None
+        alike[_label(key, value)][reading and (id(value) if reading.obstacle else reading.digest)] = value
+    by_label: dict[Any, Any] = {}
+    for label, found in alike.items():
+        names = [_functions_held(code_in(key, value)) for value in found.values()]
+        if len(set(names)) < len(names) or "" in names:
+            names = [f"#{place + 1}" for place in range(len(names))]
+        by_label |= {
+            label if len(names) == 1 else f"{label} {name}": value
+            for name, value in zip(names, found.values(), strict=True)
+        }
+    return by_label
+
+
+def code_in(key: str, value: Any) -> list[object]:
+    """The parts of a value that its label does not describe in full."""
+    if key.startswith(SETUP):
+        return [] if value is None or isinstance(value, int | float | str | np.generic) else [value]
+    return users_objects(value) or [value] * callable(value)
+
+
+def run_name(labels: Mapping[str, Any], seed: int) -> str:
+    """It depends on the values alone, so a run keeps its name when the sweep is extended."""
+    return digest([sorted(labels.items()), seed])
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:16]
+
+
+def _label(key: str, value: Any) -> Any:
+    """A number as itself, and all else as it would be typed. 1 and 1.0 are one value."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return int(value)
+    if isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < np.inf:
+        return value
+    text = spell(_described(value) if key.startswith(SETUP) or callable(value) else _as_stored(key, value))
+    return text if len(text) <= _LONGEST_LABEL else f"{text[:40]}… {digest(text)[:8]}"
+
+
+def _as_stored(key: str, value: Any) -> Any:
+    last = key.rsplit(".")[-1]
+    plain = storable({last: to_plain(value, last, Path.cwd(), {})})[last]
+    if isinstance(plain, dict) and plain.get("kind") == "custom":
+        others = {name: item for name, item in plain.items() if name not in ("kind", "model")}
+        return str(plain.get("model")).removeprefix("__main__.") + f" {spell(others)}" * bool(others)
+    return plain
+
+
+def _described(value: Any) -> Any:
+    """Without an address in memory, which would differ in the next process."""
+    value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+    if isinstance(value, list | tuple | set | frozenset):
+        items = [_described(item) for item in value]
+        return items if isinstance(value, list | tuple) else sorted(items, key=str)
+    if isinstance(value, dict):
+        return {str(name): _described(item) for name, item in value.items()}
+    if value is None or isinstance(value, int | float | str):
+        return value
+    text = getattr(value, "__name__", None) or " ".join(str(value).split())
+    return describe(value).removeprefix("__main__.") if " at 0x" in text else text
+
+
+def _functions_held(objects: list[object]) -> str:
+    held = [pair for item in objects for pair in getattr(item, "__dict__", {}).items() if callable(pair[1])]
+    return ", ".join(f"{name}={getattr(function, '__name__', '')}" for name, function in held)

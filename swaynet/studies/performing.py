@@ -1,0 +1,118 @@
+"""Doing the runs of a grid."""
+
+import copy
+import functools
+import json
+from collections.abc import Callable, Generator, Iterable, Mapping
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+import simpy
+
+from swaynet.analysis.goals import require_metric
+from swaynet.engine.scheduler import choose_engine
+from swaynet.engine.session import Session
+from swaynet.engine.simulation import Simulation
+from swaynet.records.run import Run
+from swaynet.records.store import MemoryStore, strict_json
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.scenario import Scenario
+from swaynet.studies.batches import Failure, attempt
+from swaynet.studies.grid import Cell, Grid
+from swaynet.studies.labels import run_name
+from swaynet.studies.ledger import Ledger
+from swaynet.studies.rows import RETURNED, Row, is_usual_metric, row_of
+from swaynet.studies.workers import Workers
+
+
+class _Task(NamedTuple):
+    name: str
+    cell: Cell
+    seed: int
+
+
+def perform(grid: Grid, ledger: Ledger, pool: Workers, progress: Callable[[float], None] | None) -> None:
+    """Does those runs that the ledger lacks."""
+    # Seed by seed, so that a sweep that is cut short has a little of every cell.
+    cells = [(cell, grid.labels_of(cell)) for cell in grid.cells]
+    wanted = [_Task(run_name(labels, seed), cell, seed) for seed in grid.seeds for cell, labels in cells]
+    tasks = [task for task in wanted if task.name not in ledger.rows]
+    with pool.perform(functools.partial(_files_of, grid), tasks, grid.users_code) as outcomes:
+        for done, (task, outcome) in enumerate(outcomes, len(wanted) - len(tasks) + 1):
+            ledger.add(task.name, outcome)
+            if progress is not None:
+                progress(done / len(wanted))
+
+
+def without_log(scenario: Scenario) -> Scenario:
+    """A file's `events = "all"` is the default for single runs, and is no request for hundreds of logs."""
+    asked = scenario.settings.record.events != "all" or {"record", "record.events"} & scenario.changed_keys
+    return scenario if asked else scenario.set({"record.events": "off"})
+
+
+def run_in_memory(scenario: Scenario, engine: str | None = None) -> MemoryStore:
+    model, store = build(scenario), MemoryStore()
+    Session(model, choose_engine(engine, model, scripted=False), store).advance()
+    return store
+
+
+def require_metrics(wanted: Mapping[str, str], rows: Iterable[Row]) -> None:
+    """`wanted` has the option that names each metric. Rows are read only until all have been seen."""
+    known: dict[str, Any] = {}
+    for row in rows:
+        known |= row.numbers
+        if wanted.keys() <= known.keys():
+            return
+    for name, option in wanted.items() if known else ():
+        require_metric(name, known, option)
+
+
+def require_metrics_early(wanted: Mapping[str, str], grid: Grid) -> None:
+    """One step of a cell shows what it measures, so a misspelt name does not cost the whole sweep."""
+
+    def first_step(cell: Cell) -> Run:
+        return Run(run_in_memory(grid.scenario_of(cell, grid.seeds[0]).set({"steps": 1}), grid.engine))
+
+    unusual = {name: option for name, option in wanted.items() if not is_usual_metric(name)}
+    if unusual and grid.setup is None:
+        runs = (attempt(first_step, cell) for cell in grid.cells)
+        require_metrics(unusual, (row_of(run) for run in runs if not isinstance(run, Failure)))
+
+
+def _files_of(grid: Grid, task: _Task) -> dict[str, bytes]:
+    scenario = grid.scenario_of(task.cell, task.seed)
+    if grid.setup is None:
+        return run_in_memory(scenario, grid.engine).files
+    store = MemoryStore()
+    simulation = Simulation(scenario, store=store)
+    # A copy, so that a script which changes a list that it is given does not change the next run.
+    returned = grid.setup(simulation, **copy.deepcopy(grid.parameters_of(task.cell)))
+    if isinstance(returned, Generator):
+        returned = simulation.env.process(returned)
+    simulation.run()
+    if isinstance(returned, simpy.Process):
+        returned = returned.value if returned.triggered else None
+    return store.files | ({} if returned is None else _with_returned(store.files["summary.json"], returned))
+
+
+def _with_returned(summary_file: bytes, returned: Any) -> dict[str, bytes]:
+    """A dict gives a column for each of its numbers, and a single number the column `returned`."""
+    named = returned if isinstance(returned, Mapping) else {RETURNED: returned}
+    plain = {
+        str(name): value.item() if isinstance(value, np.generic | np.ndarray) and value.size == 1 else value
+        for name, value in named.items()
+    }
+    numbers = {
+        name: value if value is None else int(value) if isinstance(value, int) else float(value)
+        for name, value in plain.items()
+        if value is None or isinstance(value, Real)
+    }
+    summary = json.loads(summary_file) | {RETURNED: numbers}
+    if isinstance(returned, Mapping):
+        summary["warnings"] += [
+            f"setup returned {name!r}, which is no number and gets no column."
+            for name in plain
+            if name not in numbers
+        ]
+    return {"summary.json": strict_json(summary).encode()}

@@ -1,0 +1,105 @@
+"""A sweep's table of results. Every number in a run's summary becomes a column, whatever its name."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from swaynet.analysis.goals import COSTS, MET, Goal, are_met
+from swaynet.records.run import Run
+from swaynet.records.sweep import FAILED, RENAMED
+from swaynet.studies.batches import Failure
+
+RETURNED = "returned"
+_NO_METRICS = ("format_version", "seed")
+# These columns are there even if every run fails.
+_FLOATS = ("time", "steps", "gap", "consensus_error", "theta_mean")
+_COUNTS = ("updates", "sent", "delivered", "dropped", "in_flight", "late")
+_TEXTS = ("engine", "warnings", "error", "traceback")
+_TO_GAP = ("time", "steps", "sent")
+
+
+class Row(NamedTuple):
+    status: str
+    texts: dict[str, str | None]
+    numbers: dict[str, Any]
+    returned: Sequence[str] = ()
+
+
+def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | None = None) -> Row:
+    if isinstance(run, Failure):
+        return Row(FAILED, {"error": run.message, "traceback": run.details}, {})
+    summary = run.summary
+    numbers = {
+        name: value
+        for name, value in (*summary.items(), *summary.messages.items())
+        if (value is None or type(value) in (int, float)) and name not in _NO_METRICS
+    }
+    numbers["theta_mean"] = summary.theta_mean[0] if len(summary.theta_mean) == 1 else None
+    returned = {
+        f"{RETURNED}_{name}" if name in numbers else name: value
+        for name, value in summary.get(RETURNED, {}).items()
+    }
+    numbers |= returned
+    if target_gap is not None:
+        costs = Goal("gap", False, target_gap).costs(run.metrics)
+        numbers |= {f"{name}_to_gap": costs[name] for name in _TO_GAP}
+    if goals:
+        met = are_met(goals, {**numbers, "status": summary.status})
+        each = [goal.costs(run.metrics) for goal in goals] if met else []
+        numbers[MET] = met
+        for name in COSTS:
+            spent: list[Any] = [costs.get(name) for costs in each]
+            numbers[f"{name}_to_goal"] = max(spent) if spent and None not in spent else None
+    texts = {"engine": summary.get("engine"), "warnings": " ".join(summary.warnings) or None}
+    return Row(summary.status, texts, numbers, list(returned))
+
+
+def is_usual_metric(name: str) -> bool:
+    """Whether every run has it."""
+    return name in (*_FLOATS, *_COUNTS, "error", "worst_gap")
+
+
+def results_table(
+    runs: Sequence[tuple[str, Mapping[str, Any], int, Row]],
+    keys: Sequence[str],
+    has_goal: bool,
+    has_target: bool,
+) -> pl.DataFrame:
+    """`runs` has each one's name, labels, seed and row. A varied key hides the metric of its name."""
+    rows = [row for *_, row in runs]
+    leading = [
+        *(_key_column(key, [labels[key] for _, labels, _, _ in runs]) for key in keys),
+        pl.Series("seed", [seed for _, _, seed, _ in runs], pl.Int64),
+        pl.Series("run", [name for name, *_ in runs], pl.String),
+        pl.Series("status", [row.status for row in rows], pl.String),
+    ]
+    measured = (name for row in rows for name, value in row.numbers.items() if value is not None)
+    asked = [
+        *[f"{name}_to_gap" for name in _TO_GAP] * has_target,
+        *[MET, *(f"{name}_to_goal" for name in COSTS)] * has_goal,
+    ]
+    numbers = [
+        _number_column(name, [row.numbers.get(name) for row in rows])
+        for name in dict.fromkeys([*_FLOATS, *asked, *_COUNTS, *sorted(set(measured))])
+        if name not in keys
+    ]
+    texts = [pl.Series(name, [row.texts.get(name) for row in rows], pl.String) for name in _TEXTS]
+    taken = {column.name for column in (*leading, *texts)}
+    renamed = [column.alias(RENAMED + column.name) if column.name in taken else column for column in numbers]
+    return pl.DataFrame([*leading, *renamed, *texts])
+
+
+def _number_column(name: str, values: list[Any]) -> pl.Series:
+    if name == MET:
+        return pl.Series(name, values, pl.Boolean, strict=False)
+    known = [value for value in values if value is not None]
+    if (known or name in _COUNTS) and all(type(value) is int and abs(value) < 2**63 for value in known):
+        return pl.Series(name, values, pl.Int64)
+    return pl.Series(name, [None if value is None else float(value) for value in values], pl.Float64)
+
+
+def _key_column(key: str, labels: list[Any]) -> pl.Series:
+    if any(isinstance(label, str) for label in labels):
+        return pl.Series(key, [str(label) for label in labels])
+    return pl.Series(key, labels, pl.Int64 if all(isinstance(label, int) for label in labels) else pl.Float64)

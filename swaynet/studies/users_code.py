@@ -1,0 +1,200 @@
+"""A digest of all that a user's function or object does: its code, what it closes over, and its globals."""
+
+import copyreg
+import dis
+import functools
+import hashlib
+import importlib
+import sys
+import types
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+_PLAIN = (type(None), bool, int, float, complex, str, type(...))
+_BUILDS_NAMES = ("eval", "exec", "globals", "__import__")
+_REACHES_OUTSIDE = frozenset(
+    ("open", "input", "environ", "getenv", "argv", "import_module", "load", "loadtxt", "genfromtxt")
+)
+_CACHES = ("_abc_impl", "__networkx_cache__")
+
+
+@dataclass
+class Reading:
+    """`obstacle` says why the digest proves nothing. `outside` are the names by which files may be read."""
+
+    digest: str = ""
+    obstacle: str | None = None
+    outside: set[str] = field(default_factory=set)
+    modules: set[types.ModuleType] = field(default_factory=set)
+
+
+def read_code(item: object) -> Reading:
+    """Comments, line numbers and addresses in memory do not count, so the digest holds across processes."""
+    reader = _Reader()
+    try:
+        reader.reading.digest = reader.digest(item).hex()[:16]
+    except RecursionError:
+        reader.reading.obstacle = "it holds data that is nested too deeply"
+    return reader.reading
+
+
+def _is_users(module: object) -> bool:
+    """Code without a module, as from `exec`, is the user's too."""
+    name, file = getattr(module, "__name__", ""), str(getattr(module, "__file__", ""))
+    installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
+    in_python = name.split(".")[0] in sys.stdlib_module_names and (
+        not file or file.startswith(sys.base_prefix)
+    )
+    return name == "__main__" or not (installed or in_python or name.split(".")[0] == "swaynet")
+
+
+def _release_of(module: types.ModuleType) -> str:
+    """An installed module counts by its file, since one of the user's may change under the same version."""
+    package, file = module.__name__.split(".")[0], getattr(module, "__file__", None)
+    if package == "swaynet" or package in sys.stdlib_module_names or not (file and Path(file).is_file()):
+        return module.__name__
+    version = vars(sys.modules.get(package, module)).get("__version__")
+    return f"{module.__name__} {version} {_file_digest(file, Path(file).stat().st_mtime_ns)}"
+
+
+@functools.cache
+def _file_digest(file: str, changed_at: int) -> str:
+    return hashlib.sha256(Path(file).read_bytes()).hexdigest()
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.reading = Reading()
+        self._seen: dict[int, tuple[object, bytes]] = {}  # holds each object, so that no id is used twice
+
+    def digest(self, item: Any) -> bytes:
+        if type(item) in _PLAIN:
+            return hashlib.sha256(ascii(item).encode()).digest()
+        if type(item) in (bytes, bytearray):
+            return hashlib.sha256(item).digest()
+        if id(item) not in self._seen:
+            self._seen[id(item)] = item, b"within itself"
+            parts = [type(item).__name__.encode(), *map(self.digest, self._parts(item))]
+            self._seen[id(item)] = item, hashlib.sha256(b"".join(parts)).digest()
+        return self._seen[id(item)][1]
+
+    def _parts(self, item: Any) -> Iterable[Any]:
+        if type(item) in (list, tuple):
+            return item
+        if type(item) in (set, frozenset):
+            return sorted(map(self.digest, item))
+        if type(item) in (dict, types.MappingProxyType):
+            return [part for pair in item.items() for part in pair]
+        if isinstance(item, types.CodeType):
+            shape = item.co_argcount, item.co_kwonlyargcount, item.co_varnames, item.co_freevars
+            return item.co_code, item.co_consts, item.co_names, item.co_exceptiontable, shape
+        if isinstance(item, types.FunctionType):
+            return self._of_function(item)
+        if isinstance(item, type):
+            return self._of_class(item)
+        if isinstance(item, types.ModuleType):
+            return _members(item) if self._enters(item) else [_release_of(item)]
+        if isinstance(item, property):
+            return item.fget, item.fset
+        if isinstance(item, functools.cached_property):
+            return [item.func]
+        if isinstance(item, staticmethod | classmethod):
+            return [item.__func__]
+        if isinstance(item, types.MethodType):
+            return item.__func__, item.__self__
+        if "__wrapped__" in getattr(item, "__dict__", ()) and not _is_users(_home(type(item))):
+            return type(item), item.__wrapped__  # a cache or a compiler around a function
+        return self._of_instance(item)
+
+    def _enters(self, module: types.ModuleType | None) -> bool:
+        if module is not None and _is_users(module):
+            self.reading.modules.add(module)
+        return _is_users(module)
+
+    def _of_function(self, function: types.FunctionType) -> Iterator[Any]:
+        for cell in function.__closure__ or ():
+            yield None if cell == types.CellType() else cell.cell_contents
+        home = sys.modules.get(function.__globals__.get("__name__", ""))
+        if home is not None and not self._enters(home):
+            yield _release_of(home), function.__qualname__
+            return
+        yield function.__code__, function.__defaults__, function.__kwdefaults__, vars(function)
+        yield from self._globals_read(function.__code__, function.__globals__)
+
+    def _globals_read(self, code: types.CodeType, names: dict[str, Any]) -> Iterator[Any]:
+        self.reading.outside |= {
+            name for name in code.co_names if name in _REACHES_OUTSIDE or name.startswith(("read_", "scan_"))
+        }
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for position, step in enumerate(steps):
+            if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in names:
+                value = names[step.argval]
+                for after in steps[position + 1 : position + 10]:  # of a module, only what is taken from it
+                    takes = after.opname in ("LOAD_ATTR", "LOAD_METHOD")
+                    if not (takes and isinstance(value, types.ModuleType) and self._enters(value)):
+                        break
+                    value = getattr(value, after.argval, None)
+                yield value
+            elif step.opname == "LOAD_GLOBAL" and step.argval in _BUILDS_NAMES:
+                self.reading.obstacle = f"it calls {step.argval}()"
+            elif step.opname == "IMPORT_NAME":
+                level, taken = (earlier.argval for earlier in steps[position - 2 : position])
+                for name in (step.argval, *(f"{step.argval}.{one}".lstrip(".") for one in taken or ())):
+                    yield _imported("." * level + name, names.get("__package__"))
+        for constant in code.co_consts:
+            if isinstance(constant, types.CodeType):
+                yield from self._globals_read(constant, names)
+
+    def _of_class(self, kind: type) -> Iterable[Any]:
+        home = _home(kind)
+        # A class that was made by a call, as by `type`, may name a library as its home.
+        made_there = getattr(home, kind.__qualname__.split(".")[0], None) is not None
+        if home is not None and not self._enters(home) and (made_there or not _has_own_code(kind)):
+            return _release_of(home), kind.__qualname__
+        return kind.__qualname__, kind.__bases__, *_members(kind)
+
+    def _of_instance(self, item: Any) -> Iterable[Any]:
+        """What a pickle of it would hold."""
+        try:
+            reduce: Any = copyreg.dispatch_table.get(type(item))
+            recipe = reduce(item) if reduce else item.__reduce_ex__(4)
+        except Exception:
+            self.reading.obstacle = f"it uses a {type(item).__name__}, whose state cannot be read"
+            return ()
+        if isinstance(recipe, str):
+            return type(item), getattr(item, "__module__", None), recipe
+        maker, arguments, state, items, pairs = (*recipe, None, None, None)[:5]
+        if isinstance(state, dict):
+            state = {name: value for name, value in state.items() if not _is_cache(type(item), name)} or None
+        return type(item), maker, arguments, state, [*(items or ()), *(pairs or ())]
+
+
+def _home(kind: type) -> types.ModuleType | None:
+    return sys.modules.get(kind.__module__)
+
+
+def _has_own_code(kind: type) -> bool:
+    functions = [value for value in vars(kind).values() if isinstance(value, types.FunctionType)]
+    return any(_is_users(sys.modules.get(function.__module__)) for function in functions)
+
+
+def _members(owner: object) -> list[tuple[str, Any]]:
+    """Without Python's own bookkeeping, some of which appears only once an instance has been copied."""
+    return [
+        (name, value)
+        for name, value in sorted(vars(owner).items())
+        if name not in _CACHES and (not name.startswith("__") or isinstance(value, types.FunctionType))
+    ]
+
+
+def _is_cache(kind: type, name: object) -> bool:
+    return name in _CACHES or isinstance(getattr(kind, str(name), None), functools.cached_property)
+
+
+def _imported(name: str, package: str | None) -> types.ModuleType | None:
+    try:
+        return importlib.import_module(name, package)
+    except Exception:  # it is an attribute, or the run will say what is wrong
+        return None

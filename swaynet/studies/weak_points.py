@@ -1,0 +1,239 @@
+"""Which edges or agents matter most: each is failed in turn, beside a run in which none is."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from swaynet.analysis.goals import Objective
+from swaynet.analysis.harms import Harms, harm_entry, harm_order
+from swaynet.engine.session import Progress
+from swaynet.network.graph import Graph
+from swaynet.primitives.arguments import Folder, as_choice, as_count, as_function, as_number
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.limits import MAX_SWEEP_RUNS, MAX_TIME, refuse_above
+from swaynet.records.store import strict_json
+from swaynet.records.sweep import FAILED
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+from swaynet.studies.failure_sets import Failed, count_of_sets, promising_sets
+from swaynet.studies.grid import Grid
+from swaynet.studies.labels import labelled, run_name
+from swaynet.studies.ledger import Ledger
+from swaynet.studies.performing import perform, require_metrics, require_metrics_early, without_log
+from swaynet.studies.rows import Row
+from swaynet.studies.workers import Workers
+
+_MOST_SETS_LISTED = 20
+
+
+def weakest(
+    scenario: ScenarioLike,
+    fail: str = "edges",
+    seeds: int = 5,
+    out: Folder | None = None,
+    *,
+    up_to: int = 1,
+    at: float = 0.0,
+    until: float | None = None,
+    metric: str = "error",
+    budget: int = 5000,
+    workers: int | None = None,
+    cluster: Any = None,
+    force: bool = False,
+    progress: Progress | None = None,
+) -> Harms:
+    """Fails each edge or agent in turn, and ranks them by the harm that this does.
+
+    `ranking` has an entry for each, the most harmful first, and `worst` is that of the worst set. An entry
+    has `failed` (a list of names, or of pairs of names) and `harm`, with its 95% interval `low` to `high`.
+    `exhaustive` says whether every set was tried, and `verdict` says it all in words.
+
+    Args:
+        scenario: a scenario, a file, a preset's name or a dict.
+        fail: "edges", which are cut, or "agents", which crash.
+        seeds: how many, counted up from the scenario's own.
+        out: a folder for the runs, weakest.json and weakest.png. The same call there resumes.
+        up_to: also find the worst set of at most this many.
+        at, until: the times at which the failure begins and ends. By default it lasts the whole run.
+        metric: the harm is how much worse this is at the end. "max:NAME" says that more is better.
+        budget: the most runs to spend. Each single edge or agent is tried in any case.
+        workers, cluster, force, progress: as for `sweep`.
+
+    >>> chain = load("ring").set({"agents.count": 4, "network.topology": "path", "steps": 50})
+    >>> found = weakest(chain, "agents", seeds=2, metric="dropped", workers=1)
+    >>> sorted(entry.failed for entry in found.ranking[:2])
+    [['1'], ['2']]
+    """
+    pool, objective = Workers(workers, cluster), Objective.parse(metric)
+    of_edges, seeds = as_choice(fail, "--fail", ("edges", "agents")) == "edges", as_count(seeds, "--seeds")
+    up_to, budget = as_count(up_to, "--up-to"), as_count(budget, "--budget", most=MAX_SWEEP_RUNS)
+    span = {"at": as_number(at, "--at", least=0, most=MAX_TIME)}
+    span |= {} if until is None else {"until": as_number(until, "--until", above=span["at"], most=MAX_TIME)}
+    as_function(progress, "progress")
+    base, notes = _with_one_graph(without_log(load(scenario)), seeds)
+    model = build(base)
+    trials = _Trials(
+        base.carrying(model.files), model.network.graph, of_edges, span, seeds, objective, pool, progress
+    )
+    parts = len(trials.graph.edges) if of_edges else trials.graph.count
+    if parts < 1 + (not of_edges):
+        raise InputError(
+            f"--fail: the graph has {'no edge' if of_edges else 'one agent'}. Give one with more."
+        )
+    refuse_above(MAX_SWEEP_RUNS, (parts + 1) * seeds, "--fail", "runs", "Use a smaller graph or fewer seeds.")
+    up_to = min(up_to, parts - (not of_edges))  # with every agent down there is nothing to measure
+    sets = max(budget // seeds - 1, parts)
+    if up_to > 1 and sets - parts < up_to - 1:
+        raise InputError(
+            f"--budget: the single {fail} take {(parts + 1) * seeds:,} runs, "
+            "which leaves none for sets. Give more."
+        )
+    exhaustive = all(count_of_sets(parts, size) <= sets for size in range(1, up_to + 1))
+    trials.expected = 1 + (count_of_sets(parts, up_to) if exhaustive else sets)
+    require_metrics_early({objective.metric: "--metric"}, trials.grid([(0,)]))
+
+    with Ledger(out, force) as ledger:
+        trials.run([()], ledger)
+        trials.check_baseline()
+        latest: list[Failed] = []
+        for size in range(1, up_to + 1):
+            room = (sets + 1 - len(trials.rows)) // (up_to - size + 1)
+            if size == 1 or exhaustive or math.comb(parts, size) <= room:
+                latest = list(itertools.combinations(range(parts), size))
+            else:
+                latest = promising_sets(trials.graph, of_edges, trials.ranked(latest), room)
+            trials.run(latest, ledger)
+        tried = trials.ranked([failed for failed in trials.rows if failed])
+        found = Harms(
+            name=base.settings.name,
+            fail="edges" if of_edges else "agents",
+            metric=objective.metric,
+            more_is_better=objective.more_is_better,
+            at=span["at"],
+            until=span.get("until"),
+            seeds=seeds,
+            up_to=up_to,
+            baseline=float(trials.values(()).mean()),
+            ranking=[trials.entry(failed) for failed in tried if len(failed) == 1],
+            worst=trials.entry(tried[0]),
+            worst_sets=[trials.entry(failed) for failed in tried[:_MOST_SETS_LISTED]],
+            exhaustive=exhaustive,
+            sets_tried=len(tried),
+            lead=harm_entry([], trials.harms(tried[0]) - trials.harms(tried[1]), [])
+            if len(tried) > 1
+            else None,
+            notes=notes,
+        )
+        found.graph = trials.graph
+        found["verdict"] = " ".join(found.lines())
+        files = (
+            {}
+            if out is None
+            else {"weakest.json": strict_json(found).encode(), "weakest.png": found.picture()}
+        )
+        ledger.save("finished", files)
+    return found
+
+
+@dataclass
+class _Trials:
+    """A sweep over one more fault, which grows by rounds. `rows` has each set's runs, in order of seed."""
+
+    base: Scenario
+    graph: Graph
+    of_edges: bool
+    span: dict[str, float]
+    seeds: int
+    objective: Objective
+    pool: Workers
+    progress: Progress | None
+    expected: int = 1
+    rows: dict[Failed, list[Row]] = field(default_factory=dict)
+
+    def grid(self, sets: Sequence[Failed]) -> Grid:
+        """The sets differ only in their names, so checking one checks all."""
+        key, faults = f"faults.{len(self.base.settings.faults)}", [self._fault(failed) for failed in sets]
+        try:
+            checked = Grid.of(self.base, {key: faults[:1]}, self.seeds)
+        except InputError as error:
+            raise InputError(
+                f"With one of the {'edges cut' if self.of_edges else 'agents down'}: {error}"
+            ) from None
+        return Grid(checked.scenario, {key: faults}, {key: list(labelled(key, faults))}, checked.seeds)
+
+    def run(self, sets: Sequence[Failed], ledger: Ledger) -> None:
+        def report(share: float) -> None:
+            if self.progress is not None:
+                self.progress(min((len(self.rows) + share * len(sets)) / self.expected, 1.0))
+
+        if not sets:
+            return
+        grid = ledger.request(self.grid(sets))
+        perform(grid, ledger, self.pool, report)
+        for failed, cell in zip(sets, grid.cells, strict=True):
+            self.rows[failed] = [ledger.rows[run_name(grid.labels_of(cell), seed)] for seed in grid.seeds]
+            for row in (row for row in self.rows[failed] if row.status == FAILED):
+                raise InputError(f"A run failed: {row.texts['error']}. The same command tries it again.")
+
+    def check_baseline(self) -> None:
+        rows, name = self.rows[()], self.objective.metric
+        require_metrics({name: "--metric"}, rows)
+        if any(row.status == "diverged" for row in rows):
+            raise InputError(
+                "The scenario diverges although nothing fails, so no harm can be measured. "
+                "Make it converge first."
+            )
+        if np.isnan(self.values(())).any():
+            raise InputError(
+                f"--metric: {name} has no value here, as when no stable point is known. "
+                "Give another, such as consensus_error."
+            )
+        if self.span["at"] > (end := min(row.numbers["time"] for row in rows)):
+            raise InputError(
+                f"--at: the run ends at time {end:g}, before anything fails. Give an earlier time."
+            )
+
+    def values(self, failed: Failed) -> np.ndarray:
+        return np.array([row.numbers.get(self.objective.metric) for row in self.rows[failed]], float)
+
+    def harms(self, failed: Failed) -> np.ndarray:
+        diverged = [row.status == "diverged" for row in self.rows[failed]]
+        return np.where(diverged, np.nan, self.objective.sign * (self.values(failed) - self.values(())))
+
+    def entry(self, failed: Failed) -> Any:
+        return harm_entry(self._names(failed), self.harms(failed), [row.status for row in self.rows[failed]])
+
+    def ranked(self, sets: Sequence[Failed]) -> list[Failed]:
+        """The worst first, and of equals the smaller."""
+        return sorted(sets, key=lambda failed: (*harm_order(self.entry(failed)), len(failed), failed))
+
+    def _names(self, failed: Failed) -> list[Any]:
+        names = self.graph.names
+        return [
+            [names[end] for end in self.graph.edges[part]] if self.of_edges else names[part]
+            for part in failed
+        ]
+
+    def _fault(self, failed: Failed) -> dict[str, Any] | None:
+        if not failed:
+            return None
+        targets = self._names(failed)
+        return (
+            {"kind": "cut", "edges": targets, **self.span}
+            if self.of_edges
+            else {"kind": "crash", "agents": targets, **self.span}
+        )
+
+
+def _with_one_graph(scenario: Scenario, seeds: int) -> tuple[Scenario, list[str]]:
+    """A random graph differs from seed to seed, and an edge's harm means something only in one graph."""
+    topology, first = scenario.settings.network.topology, scenario.settings.seed
+    if seeds == 1 or getattr(topology, "seed", first) is not None:
+        return scenario, []
+    return scenario.set({"network.topology.seed": first}), [
+        f"The graph is random: every seed runs on that of seed {first}."
+    ]
