@@ -56,11 +56,14 @@ class Session:
             self.metrics = Metrics(model, self.world, self.measures)
             self._recorder = Recorder(model, self.world, self.measures, self.metrics, store, origin)
             self.metrics.add_steps_row()
-            self._recorder.begin()
+            with deferring_signals(self._on_signal, lambda: True):
+                self._recorder.begin()
         except BaseException:
             store.close()
             raise
         self._flushed_at = time.monotonic()
+        if self._signalled:
+            self.advance()
 
     def advance(self, tick: int = NEVER, updates: int = NEVER) -> None:
         """Runs through the instant `tick`, or the one that reaches `updates`, or to the end."""

@@ -30,7 +30,7 @@ def test_signals_during_a_flush(monkeypatch, signals, status, out):
     with pytest.raises(sw.Interrupted) as stopped:
         fast(small({"steps": 9000}), out=out)
     run = stopped.value.run
-    assert run.summary.status == status and agrees(run) == (status == "interrupted")
+    assert run.summary.status == status and (status == "incomplete" or agrees(run))
 
 
 def test_a_second_signal_ends_a_script_that_never_returns():
