@@ -1,7 +1,9 @@
 """A scenario: loaded from a file, a preset or a dict, and changed by dotted keys."""
 
 import os
+import re
 import tomllib
+import unicodedata
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -103,13 +105,24 @@ def load(source: ScenarioLike) -> Scenario:
 
 
 def parse_toml(file: InputFile) -> dict[str, Any]:
+    text = file.text()
     try:
-        return tomllib.loads(file.text())
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
+        _refuse_unseen_letters(file, text)
         raise file.error(
             f"this is not valid TOML: {error}. Write key = value, with text in straight quotes "
             "(single ones around a path with backslashes) and comments after a #."
         ) from None
+
+
+def _refuse_unseen_letters(file: InputFile, text: str) -> None:
+    """Text that was copied from a page may hold what only looks like a space, or like nothing."""
+    unseen = "[\u00a0\u2000-\u200f\u202f\u2060\u3000\ufeff]"
+    for line, written in enumerate(text.split("\n"), 1):
+        if found := re.search(unseen, re.sub(r""" "[^"]*" | '[^']*' | \#.* """, "", written, flags=re.X)):
+            name = unicodedata.name(found[0]).lower()
+            raise file.error(f"TOML does not allow the {name} here. Type a plain space in its place.", line)
 
 
 def _from_mapping(data: Mapping[str, Any], folder: Path, name: str | None = None) -> Scenario:

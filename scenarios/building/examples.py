@@ -1,5 +1,6 @@
 """From a table's columns to features and labels."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,14 +10,17 @@ from swaynet.network.graph import natural_key
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_STATE, refuse_above
 from swaynet.primitives.structs import FloatRows, Floats, Ints
+from swaynet.scenarios.files.document import reading
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.sheet import loosely
-from swaynet.scenarios.files.tables import Table, read_table
+from swaynet.scenarios.files.tables import Table, looks_measured, read_table
 from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.population import ByColumn, LogisticSection
 
 # Pairs of classes that leave no doubt, as (negative, positive).
 _OBVIOUS_CLASSES = (("0", "1"), ("-1", "1"), ("no", "yes"), ("false", "true"))
+_FEWEST_ROWS_JUDGED = 8
+_IDENTIFIER = re.compile(r"(?i)(^|[\W_])(id|index)$")
 _SPAMBASE = "https://archive.ics.uci.edu/dataset/94/spambase"
 
 
@@ -51,6 +55,8 @@ def read_examples(section: LogisticSection, inputs: Inputs, remarks: Remarks) ->
 
     encoded = [_encode(table.columns[column], kept) for column in chosen]
     widths = [width for _, width in encoded]
+    for column, width in zip(chosen, widths, strict=True):
+        _check_feature(section, table, column, width, remarks)
     widest = table.title(chosen[int(np.argmax(widths))])
     remedy = f"Use fewer rows, or leave out a column such as {widest} with population.features."
     refuse_above(MAX_STATE, len(labels) * sum(widths), file.name, "numbers", remedy)
@@ -72,7 +78,8 @@ def read_examples(section: LogisticSection, inputs: Inputs, remarks: Remarks) ->
     one_hot = f" ({texts} text columns one-hot)" if texts else ""
     remarks.notes.append(
         f"{file.name}: {len(labels):,} rows, {sum(widths):,} features{one_hot}; {int(labels.sum()):,} rows "
-        f"({labels.mean():.1%}) are in class 1, where column {table.title(label)} is {positive}."
+        f"({labels.mean():.1%}) are in class 1, where column {table.title(label)} is {positive}. "
+        f"{reading(table.chosen)}"
     )
     groups, names = (None, None) if by is None else _categories(table.columns[by], kept)
     return Examples(
@@ -92,6 +99,32 @@ def _feature_columns(section: LogisticSection, table: Table, label: int, by: int
             "there is no column of features. Separate the cells by commas, semicolons or tabs."
         )
     return chosen
+
+
+def _check_feature(section: LogisticSection, table: Table, column: int, width: int, remarks: Remarks) -> None:
+    """Measurements that were taken for text, and columns that only tell the rows apart."""
+    cells, title = table.columns[column], table.title(column)
+    if column in [table.find(name, "population.categorical") for name in section.categorical or ()]:
+        return
+    if isinstance(cells, pl.Series) and looks_measured(cells):
+        raise table.file.error(
+            f"column {title} holds numbers with more to them, such as {max(cells[:100], key=len)!r}. "
+            "Keep the plain numbers, or list it in population.categorical if they are categories."
+        )
+    if len(cells) < _FEWEST_ROWS_JUDGED:
+        return
+    if isinstance(cells, pl.Series) and 2 * width > len(cells):
+        differs = "differs on every row" if width == len(cells) else "differs on most rows"
+        finding = f"{differs}, so its {width:,} features say nothing about other rows"
+    elif isinstance(cells, np.ndarray) and _IDENTIFIER.search(table.names[column]):
+        finding = "differs on every row, like an identifier" if len(np.unique(cells)) == len(cells) else ""
+    else:
+        return
+    if finding:
+        remarks.warnings.append(
+            f"{table.file.name}: column {title} {finding}. "
+            "To leave it out, list the other columns in population.features."
+        )
 
 
 def _complete_rows(
@@ -125,7 +158,7 @@ def _complete_rows(
 
 def _labels(section: LogisticSection, table: Table, label: int, kept: np.ndarray) -> tuple[Floats, str]:
     codes, classes = _categories(table.columns[label], kept)
-    folded = [name.casefold() for name in classes]
+    folded = [name.casefold().strip("'") for name in classes]
     listing = f"column {table.title(label)} holds {first_few(classes, 6)}"
     if section.positive is None:
         wanted = next((pair[1] for pair in _OBVIOUS_CLASSES if set(folded) <= set(pair)), None)
@@ -135,7 +168,8 @@ def _labels(section: LogisticSection, table: Table, label: int, kept: np.ndarray
                 "or another column with population.label."
             )
     else:
-        spellings = [str(section.positive).strip().casefold(), _number_name(section.positive)]
+        given = section.positive.strip("' ") if isinstance(section.positive, str) else section.positive
+        spellings = [str(given).casefold(), _number_name(given)]
         wanted = next((spelling for spelling in spellings if spelling in folded), None)
         if wanted is None:
             raise table.file.error(

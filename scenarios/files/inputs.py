@@ -44,17 +44,26 @@ class InputFile:
         return Path(self.path).name
 
     def text(self) -> str:
-        try:
-            text = self.data.decode("utf-8-sig")
-        except UnicodeDecodeError as error:
-            line = self.data.count(b"\n", 0, error.start) + 1
-            raise self.error("this is not UTF-8 text. Save the file with the UTF-8 encoding.", line) from None
-        if "\0" in text:
-            raise self.error("this is not UTF-8 text. Save the file with the UTF-8 encoding.")
-        return text
+        return decode(self, self.data, None)[0]
 
     def error(self, problem: str, line: int | None = None) -> InputError:
         return InputError(f"{self.name}{'' if line is None else f', line {line}'}: {problem}")
+
+
+def decode(file: InputFile, data: bytes, given: str | None) -> tuple[str, str]:
+    """The text, and its encoding: the one given, that of a byte-order mark, UTF-8, or Windows-1252."""
+    from bs4.dammit import UnicodeDammit
+
+    allowed = [given.lower()] if given else ["utf-8", "windows-1252", "utf-16le", "utf-16be"]
+    found = UnicodeDammit(data or b"\n", allowed[:1] if given else [], user_encodings=allowed[:2])
+    text, encoding = found.unicode_markup or "", found.original_encoding or ""
+    if encoding not in allowed or found.contains_replacement_characters or "\0" in text:
+        raise file.error(
+            f"this is not {given or 'UTF-8, UTF-16 or Windows-1252'} text"
+            f"{', as it holds a NUL character' if chr(0) in text else ''}. "
+            "Save it as UTF-8, or name its encoding with the key encoding beside file."
+        )
+    return text, encoding
 
 
 @dataclass(frozen=True)

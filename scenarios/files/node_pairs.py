@@ -7,20 +7,13 @@ import polars as pl
 
 from swaynet.network.graph import natural_key
 from swaynet.primitives.structs import IntRows
-from swaynet.scenarios.files.numerals import mostly_numbers
+from swaynet.scenarios.files.numerals import is_number, mostly_numbers
+from swaynet.scenarios.files.rows import COMMENT
 from swaynet.scenarios.files.sheet import Sheet, loosely
 
-_END = r"(node|agent|person|user|vertex|site|city|host|id|name)?"
-SENDER_WORD = re.compile(rf"{_END}(source|src|from|sender|start|origin|u|i|a|1){_END}")
-RECEIVER_WORD = re.compile(rf"{_END}(target|dst|dest|destination|to|receiver|end|v|j|b|2){_END}")
-
-
-def named_column(header: tuple[str, ...] | None, word: re.Pattern[str]) -> int | None:
-    """The first column whose name is such a word, punctuation and letter case aside."""
-    names = [re.sub(r"[\W_]", "", name.casefold()) for name in header or ()]
-    return next(
-        (index for index, name in enumerate(names) if word.fullmatch(name) and not name.isdigit()), None
-    )
+CLOCK_OR_DATE = r"^(\d{4}[-/.]\d\d[-/.]\d\d([ T]|$)|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(:[\d.]+)?$)"
+_FRAGMENT = r"""^[^"]*"[^"]*$|\([^)]*$|\{[^}]*$|^[^{]*\}|\{['"}]|\n"""
+_SAVETXT = r"^-?\d\.\d+e\+\d\d$"
 
 
 def without_commented_rows(sheet: Sheet) -> Sheet:
@@ -29,36 +22,99 @@ def without_commented_rows(sheet: Sheet) -> Sheet:
     hashed = first.str.contains("^[#%]")
     if not hashed.any() or sheet.cells.width < 2:
         return sheet
-    comments = hashed & ~first.is_in(sheet.column(1).implode())
+    second = sheet.column(1)
+    is_name = first.is_in(second.implode()) | second.str.contains("^[#%]")
     if not mostly_numbers(first.filter(~hashed)):
-        known = pl.concat([first, sheet.column(1)]).implode()
-        fits = pl.Series(sheet.widths == np.median(sheet.widths))
-        unsure = comments & fits & sheet.column(1).is_in(_other_names(sheet, hashed))
-        unsure &= ~first.str.slice(1).is_in(known)
-        comments &= ~unsure  # its other end is a known node, and no node has its name without the #
-    return sheet.keep(~comments.to_numpy())
+        names = pl.concat([first, second])
+        # A row that was commented out names a known node behind its mark.
+        fits = (
+            hashed & pl.Series(sheet.widths == sheet.usual_width) & ~first.str.slice(1).is_in(names.implode())
+        )
+        repeated = names.filter(names.is_duplicated()).implode()
+        is_name |= fits & (first.is_in(repeated) | second.is_in(repeated))
+        below_top = (np.cumsum(~hashed.to_numpy()) > 0) | is_number(sheet.cells.to_series(-1)).to_numpy()
+        sheet.refuse(
+            (fits & ~is_name).to_numpy() & below_top,
+            "this could be a comment, or an edge whose first node starts with # or %. "
+            "Put a space after the mark of a comment, or the node in the second column.",
+        )
+    comments = (hashed & ~is_name).to_numpy()
+    if comments.all():
+        raise sheet.document.error("the file has no rows but comments. Give a file with data in it.")
+    if comments.any():
+        sheet.document.note(
+            f"read rows that start with # or %, as line {sheet.lines[comments][0]}, as comments."
+        )
+    return sheet.keep(~comments).without_margins()
 
 
-def _other_names(sheet: Sheet, hashed: pl.Series) -> pl.Series:
-    return pl.concat([sheet.column(0).filter(~hashed), sheet.column(1).filter(~hashed)]).implode()
+def overlap(one: pl.Series, other: pl.Series) -> float:
+    """The share of two columns' values that both hold. It is high for the two ends of edges."""
+    one, other = one.unique(), other.unique()
+    return float(one.is_in(other.implode()).sum()) / max(len(one), len(other))
 
 
-def node_pairs(sheet: Sheet, columns: tuple[int, int], case_sensitive: bool) -> tuple[list[str], IntRows]:
+def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRows]:
     """The names in natural order, and each row as a pair of indices into them."""
-    ends = [sheet.column(index) for index in columns]
-    lacking = ((ends[0] == "") | (ends[1] == "")).arg_true()
-    if len(lacking):
-        raise sheet.file.error("this row lacks a node. Give two, or remove it.", sheet.lines[lacking[0]])
-    names = sorted(pl.concat(ends).unique(), key=natural_key)
+    document, ends = sheet.document, [sheet.column(index) for index in columns]
+    sheet.refuse((ends[0] == "") | (ends[1] == ""), "this row lacks a node. Give two, or remove it.")
+    distinct = pl.concat(ends).unique().sort()
+    if distinct.str.contains(_SAVETXT).all() and (distinct.cast(float) % 1 == 0).all():
+        ends = [end.cast(float).cast(pl.Int128, strict=False).cast(str).fill_null(end) for end in ends]
+        distinct = pl.concat(ends).unique()
+
+    def refuse(name: str, problem: str) -> None:
+        sheet.refuse((ends[0] == name) | (ends[1] == name), problem)
+
+    if sheet.separator and document.source.separator is None:
+        _refuse_split_names(sheet, ends, max(columns))
+        for name in distinct.filter(distinct.str.contains(_FRAGMENT))[:20]:
+            quoted = '"' + name.replace('"', '""') + '"' in document.text
+            if not quoted or (sheet.separator in name and "\n" in name):
+                refuse(name, f"the node {name!r} looks like a piece of something else. {split_remedy(sheet)}")
+    for name in distinct.filter(distinct.str.contains(COMMENT.pattern))[:20] if sheet.separator else ():
+        if hidden := re.search(f"(?m)^{re.escape(name + str(sheet.separator))}", document.text):
+            line = document.text.count("\n", 0, hidden.start()) + 1
+            raise document.error(
+                f"this looks like a comment, but {name!r} is a node. Put it in quotes.", line
+            )
+
+    names = sorted(distinct, key=natural_key)
     spellings: dict[str, str] = {}
-    for name in () if case_sensitive else names:
-        other = spellings.setdefault(loosely(name), name)
+    for name in () if document.source.case_sensitive else names:
+        other = spellings.setdefault(re.sub(r"^(\d+)\.0+$", r"\1", loosely(name)), name)
         if other != name:
-            raise sheet.file.error(
-                f"{name!r} and {other!r} differ only in letter case, width or a full stop. "
+            refuse(
+                name,
+                f"{name!r} and {other!r} differ only in letter case, width, a final .0 or a full stop. "
                 "Spell them alike if they are one node, "
                 "or set case_sensitive = true beside file if they are two.",
-                sheet.lines[((ends[0] == name) | (ends[1] == name)).arg_true()[0]],
             )
     indices = [end.cast(pl.Enum(names)).to_physical().to_numpy() for end in ends]
     return names, np.column_stack(indices).astype(np.int64)
+
+
+def _refuse_split_names(sheet: Sheet, ends: list[pl.Series], last: int) -> None:
+    """A name that holds the separator makes its row longer, and a row with another separator is shorter."""
+    usual = sheet.named_width
+    odd = sheet.widths != usual
+    if not odd.any() or is_number(pl.concat(ends).unique()).all():
+        return
+    longer = sheet.cells[:, usual:].select(pl.any_horizontal(False, pl.all() != "")).to_series().to_numpy()
+    longer = np.broadcast_to(longer, len(sheet))
+    known = pl.concat([end.filter(~longer & (sheet.widths >= usual)) for end in ends]).implode()
+    new = [~end.is_in(known) for end in ends]
+    marked = [fresh & end.str.contains(r"[,;|\t]") for fresh, end in zip(new, ends, strict=True)]
+    spilled = sheet.column(min(last + 1, sheet.cells.width - 1))
+    spills = (spilled.is_in(known) & ~is_number(spilled)) | new[0] | new[1]
+    sheet.refuse(
+        (longer & spills.to_numpy()) | ((sheet.widths < usual) & (marked[0] | marked[1]).to_numpy()),
+        f"this row does not have the others' {usual} cells, so its nodes are in doubt. {split_remedy(sheet)}",
+    )
+
+
+def split_remedy(sheet: Sheet) -> str:
+    mark = {" ": "space", "\t": "tab"}.get(sheet.separator or "", sheet.separator)
+    return (
+        f'Put the names in double quotes, or set separator beside file: "{mark}" takes the cells as they are.'
+    )

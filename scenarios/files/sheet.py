@@ -1,67 +1,104 @@
-"""Delimited text as a grid of cells, whatever its separator, quoting, titles, comments and empty rows."""
+"""Delimited text or a workbook as a grid of cells."""
 
-import csv
-import io
-import itertools
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from swaynet.primitives.errors import suggest
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.structs import Floats, Ints
+from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.files.numerals import is_empty, is_number, mostly_numbers, parse_numbers
+from swaynet.scenarios.files.numerals import parse_numbers
+from swaynet.scenarios.files.rows import Rows, split
+from swaynet.scenarios.files.separators import find_separator
+from swaynet.scenarios.files.workbooks import workbook_rows
 
-_COMMENT = re.compile(r"\s*(#(\s|#|$)|%(\s|%|$)|//\s)")
-_WORD = re.compile(r'"((?:[^"]|"")*)"|(\S+)')
-_SAMPLE_ROWS = 200
-_CHUNK_CELLS = 500_000
+_EXCEL_HINT = re.compile(r'\A\s*"?sep=(.)"?.*', re.IGNORECASE)
+_ARFF_PREAMBLE = re.compile(r"\A(?:[ \t]*(?:[%@].*)?\n)*?@data[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Sheet:
     """Stripped text cells. `lines` and `widths` give each row's line in the file and its count of cells."""
 
-    file: InputFile
+    document: Document
     cells: pl.DataFrame
-    lines: np.ndarray
-    widths: np.ndarray
+    lines: Ints
+    widths: Ints
     header: tuple[str, ...] | None = None
-    notes: tuple[str, ...] = ()
-    separator: str | None = None
 
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def separator(self) -> str | None:
+        return self.document.chosen.get("separator")
+
+    @property
+    def usual_width(self) -> int:
+        return int(np.bincount(self.widths).argmax())
+
     def keep(self, rows: np.ndarray) -> "Sheet":
         return replace(self, cells=self.cells.filter(rows), lines=self.lines[rows], widths=self.widths[rows])
+
+    def below(self, rows: int) -> "Sheet":
+        return replace(self, cells=self.cells[rows:], lines=self.lines[rows:], widths=self.widths[rows:])
 
     def column(self, index: int) -> pl.Series:
         """Named as a message would name it."""
         named = self.header is not None and self.header[index]
         return self.cells.to_series(index).alias(repr(named) if named else str(index))
 
-    def numbers(self, indices: Iterable[int]) -> list[Floats]:
-        return parse_numbers(
-            self.file, [self.column(index) for index in indices], self.lines, self.separator == ";"
-        )
+    def find(self, wanted: int | str, key: str) -> int:
+        source = self.document.source
+        return find_column(source.file, self.header or [""] * self.cells.width, wanted, f"{source.key}.{key}")
 
-    def require_rectangle(self) -> None:
-        width = self.cells.width
-        expected = _most_common(np.minimum(self.widths, width).tolist())
-        odd = np.minimum(self.widths, width) != expected
-        if odd.any():
-            row = int(odd.argmax())
-            raise self.file.error(
-                f"this row has {self.widths[row]} cells where the others have {expected}. "
-                "Correct or remove it.",
-                self.lines[row],
-            )
+    @property
+    def named_width(self) -> int:
+        """How many cells a row should have."""
+        return max(k + 1 for k, name in enumerate(self.header) if name) if self.header else self.usual_width
+
+    def numbers(self, indices: Iterable[int]) -> list[Floats]:
+        return parse_numbers(self.document, [self.column(index) for index in indices], self.lines)
+
+    def refuse(self, rows: np.ndarray | pl.Series, problem: str) -> None:
+        """Names the first of the marked rows, if there is one."""
+        if rows.any():
+            raise self.document.error(problem, self.lines[np.asarray(rows).argmax()])
+
+    def without_margins(self) -> "Sheet":
+        """Spreadsheets pad a table with empty columns on either side."""
+        filled = np.flatnonzero(self.cells.select((pl.all() != "").any()).row(0))
+        cells = self.cells[:, int(filled[0]) : int(filled[-1]) + 1]
+        return replace(self, cells=cells, widths=np.minimum(self.widths - filled[0], cells.width))
+
+
+def read_sheet(document: Document, text: str | None = None) -> Sheet:
+    """`text` takes the place of the document's own."""
+    rows = workbook_rows(document) if document.is_workbook else _text_rows(document, text or document.text)
+    used = rows.count(rows.cells != "") > 0
+    if not used.any():
+        raise document.error("the file has no rows. Give a file with data in it.")
+    starts, widths = (np.cumsum(rows.widths) - rows.widths)[used], rows.widths[used]
+    # One very long row, such as a paragraph of title, must not make every row that long.
+    width = min(widths.max(), (4 * len(rows.cells) + 1_000_000) // len(widths))
+    cells = rows.cells.str.normalize("NFC").append(pl.Series([""]))  # macOS keeps accents apart from letters
+    columns = {str(k): cells.gather(np.where(k < widths, starts + k, len(cells) - 1)) for k in range(width)}
+    sheet = Sheet(document, pl.DataFrame(columns), rows.lines[used], widths).without_margins()
+    return replace(sheet, widths=np.full(len(sheet), sheet.cells.width)) if document.is_workbook else sheet
+
+
+def _text_rows(document: Document, text: str) -> Rows:
+    hint = _EXCEL_HINT.match(text)
+    if preamble := hint or _ARFF_PREAMBLE.match(text):
+        text = "\n" * preamble[0].count("\n") + text[preamble.end() :]
+    separator = document.source.separator or (hint[1] if hint else find_separator(document, text))
+    document.chosen["separator"] = separator
+    return split(text, separator, document.source.file)
 
 
 def loosely(name: str) -> str:
@@ -85,112 +122,3 @@ def find_column(file: InputFile, names: Iterable[str], wanted: int | str, key: s
         hint = suggest(wanted, listed) if any(listed) else "The file has no header: give an index from 0."
         raise file.error(f"{key}: there is no column {wanted!r}. {hint}")
     return matches[0]
-
-
-def read_sheet(file: InputFile) -> Sheet:
-    text = unicodedata.normalize("NFC", file.text())  # macOS stores an accent apart from its letter
-    sample = itertools.islice((line for line in _lines(text) if line.strip()), _SAMPLE_ROWS)
-    separator = _separator(file, list(sample))
-    rows = _rows(file, _lines(text), separator)
-    widths: list[int] = []
-    chunks, lines = [], []
-    while chunk := list(
-        itertools.islice(rows, _CHUNK_CELLS // max(widths[-1:] or [_CHUNK_CELLS // 100]) + 1)
-    ):
-        lines += [line for line, _ in chunk]
-        widths += [len(cells) for _, cells in chunk]
-        columns = itertools.zip_longest(*(cells for _, cells in chunk), fillvalue="")
-        chunks.append(pl.DataFrame({str(index): column for index, column in enumerate(columns)}))
-    if not chunks:
-        raise file.error("the file has no rows. Give a file with data in it.")
-    cells = pl.concat(chunks, how="diagonal").fill_null("")
-    return _without_margins(Sheet(file, cells, np.array(lines), np.array(widths), separator=separator))
-
-
-def split_header(sheet: Sheet, given: bool | None, guess: Callable[[Sheet], bool]) -> Sheet:
-    """Takes titles and the header off the top. `guess` decides where no column of numbers can."""
-    top = sheet.cells.head(_SAMPLE_ROWS)
-    numeric = [cells for cells in top if mostly_numbers(cells[1:]) or mostly_numbers(cells[2:])]
-    width = _most_common(sheet.widths[:_SAMPLE_ROWS].tolist()[::-1])
-    filled = top.select(pl.sum_horizontal(pl.all() != "")).to_series().to_numpy()
-    words = sum(((~is_number(cells) & ~is_empty(cells)).to_numpy() for cells in numeric), np.zeros(len(top)))
-    numbers = sum((is_number(cells).to_numpy() for cells in numeric), np.zeros(len(top)))
-    wordy = (words > 0) & (words >= numbers)
-    starts_with_word = ~(is_number(top.to_series()) | is_empty(top.to_series())).to_numpy()
-
-    def is_title(row: int) -> bool:
-        if filled[row] == 1 and (starts_with_word[row] or sheet.widths[row] == 1):
-            return width > 1
-        if numeric and starts_with_word[row] and (wordy[row + 1] and not numbers[row + 1]):
-            return True
-        misfit = sheet.widths[row] != width and filled[row] != width
-        return bool(misfit and starts_with_word[row] and numbers[row] < max(width - 2, 1) and width > 1)
-
-    titles = sum(1 for _ in itertools.takewhile(is_title, range(len(top) - 1)))
-    if titles:
-        note = f"{sheet.file.name}: read the text down to line {sheet.lines[titles - 1]} as a title."
-        sheet = _without_margins(replace(sheet.keep(np.arange(len(sheet)) >= titles), notes=(note,)))
-    if given is None:
-        given = bool(wordy[titles]) or guess(sheet)
-    if not given:
-        return sheet
-    header = sheet.cells.row(0)
-    is_header = pl.all_horizontal(pl.nth(index) == name for index, name in enumerate(header))
-    body = sheet.keep(~sheet.cells.select(is_header).to_series().to_numpy())  # joined files repeat it
-    if not len(body):
-        raise sheet.file.error("the file has a header and no rows. Give a file with data in it.")
-    return replace(body, header=header)
-
-
-def _without_margins(sheet: Sheet) -> Sheet:
-    """Spreadsheets pad a table with empty columns on either side."""
-    filled = [index for index, cells in enumerate(sheet.cells) if (cells != "").any()]
-    cells = sheet.cells[:, filled[0] : filled[-1] + 1]
-    return replace(sheet, cells=cells, widths=np.minimum(sheet.widths - filled[0], cells.width))
-
-
-def _lines(text: str) -> Iterator[str]:
-    """Comments become empty lines, so that line numbers stay true."""
-    return ("\n" if _COMMENT.match(line) else line for line in io.StringIO(text, newline=None))
-
-
-def _rows(file: InputFile, lines: Iterable[str], separator: str | None) -> Iterator[tuple[int, list[str]]]:
-    if separator is None:
-        for number, line in enumerate(lines, 1):
-            line = line.rstrip(",; \t\n")
-            words = _WORD.findall(re.split(r"\s#(?:\s|$)", line)[0] if '"' not in line else line)
-            if words:
-                yield number, [quoted.replace('""', '"').strip() or bare for quoted, bare in words]
-        return
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    start = 1
-    try:
-        for row in reader:
-            cells = [cell.strip() for cell in row]
-            if reader.line_num > start and any(cell.count(separator) > 1 and "\n" in cell for cell in row):
-                raise file.error("a quote opens here and swallows the rows below. Close it.", start)
-            if any(cells):
-                yield start, cells
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise file.error(f"{error}. Look for a quote that is never closed.", start) from None
-
-
-def _separator(file: InputFile, sample: list[str]) -> str | None:
-    """The first separator that splits most lines, or None for runs of spaces.
-
-    The comma comes last, because files with another separator may use it as their decimal mark.
-    """
-    for separator in "\t;|,":
-        split = [
-            sum(map(bool, map(str.strip, next(csv.reader([line[:100_000]], delimiter=separator))))) > 1
-            for line in sample
-        ]
-        if sample and 2 * sum(split) >= len(split) and split[-1] | (sum(split) > 1):
-            spaced_alike = len({len(cells) for _, cells in _rows(file, sample, None)}) == 1
-            return None if separator == "\t" and not all(split) and spaced_alike else separator
-    return None
-
-
-def _most_common(values: list[int]) -> int:
-    return Counter(values).most_common(1)[0][0]

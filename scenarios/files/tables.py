@@ -3,7 +3,7 @@
 import functools
 import io
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,14 @@ import polars as pl
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_STATE, refuse_above
+from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.formats import PLAIN
+from swaynet.scenarios.files.headers import FirstRow, split_header
 from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.numerals import is_number, mostly_numbers
-from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet, split_header
+from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet
 
-_LIBSVM_ROW = re.compile(rb"^[ \t]*[-+\d.]+([ \t]+\d+:[-+\d.eE]+)+[ \t]*(#.*)?$", re.MULTILINE)
+_DRESSED_NUMBER = r"^(-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([$€£¥%]|[\p{L}°/]{1,6})|\([\d.,]+\)|[\d.,]+-)$"
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Table:
     columns: list[np.ndarray | pl.Series]
     lines: np.ndarray | None = None
     notes: tuple[str, ...] = ()
+    chosen: dict[str, Any] = field(default_factory=dict)  # how the file was read
 
     def find(self, wanted: int | str, key: str) -> int:
         return find_column(self.file, self.names, wanted, key)
@@ -40,25 +44,11 @@ class Table:
 
 @functools.lru_cache(maxsize=2)
 def read_table(source: Source) -> Table:
-    file, header, categorical = source.file, source.header, source.categorical or ()
-    if file.data.startswith(b"PAR1"):
-        return _read_parquet(file, categorical)
-    if _LIBSVM_ROW.search(file.data[:1_000_000].replace(b"\r", b"\n")):
-        return _read_libsvm(file)
-    sheet = split_header(read_sheet(file), header, _starts_with_header)
-    sheet.require_rectangle()
-    names = [name.lstrip("#").strip() or name for name in sheet.header or [""] * sheet.cells.width]
-    as_text = {find_column(file, names, column, "population.categorical") for column in categorical}
-    kept, notes = list(range(len(names))), sheet.notes
-    if sheet.header and names[0].casefold() in ("", "unnamed: 0") and sheet.column(0).is_unique().all():
-        kept, notes = (
-            kept[1:],
-            (*notes, f"{file.name}: left out the first column, which only names the rows."),
-        )
-    numeric = [index for index in kept if index not in as_text and _holds_numbers(sheet.column(index))]
-    numbers = dict(zip(numeric, sheet.numbers(numeric), strict=True))
-    columns = [numbers.get(index, sheet.column(index)) for index in kept]
-    return Table(file, [names[index] for index in kept], columns, sheet.lines, notes)
+    document = Document(source)
+    readers = {PLAIN: _read_cells, "parquet": _read_parquet, "libsvm": _read_libsvm}
+    table = readers[document.format_among(readers, "a table")](document)
+    notes, chosen = document.close()
+    return replace(table, notes=notes, chosen=chosen)
 
 
 def table_as_file(data: Any) -> InputFile:
@@ -94,34 +84,81 @@ def _frame(data: Any) -> pl.DataFrame:
     return pl.DataFrame(array.reshape(len(array), -1), orient="row")
 
 
+def _read_cells(document: Document) -> Table:
+    sheet = split_header(read_sheet(document), _is_header)
+    odd = sheet.widths != sheet.usual_width
+    sheet.refuse(
+        odd,
+        f"this row has {sheet.widths[odd.argmax()]} cells where the others have {sheet.usual_width}. "
+        "Correct or remove it.",
+    )
+    if sheet.header and sheet.named_width < sheet.cells.width and sheet.separator in (",", " "):
+        document.note(f"the header names only {sheet.named_width} of {sheet.cells.width} columns.")
+    if sheet.cells[-1, 0].casefold() in ("total", "totals", "sum") and sheet.column(0).is_unique()[-1]:
+        document.note(f"read line {sheet.lines[-1]} as totals, and left it out.")
+        sheet = sheet.keep(sheet.lines < sheet.lines[-1]) if len(sheet) > 1 else sheet
+    names = [name.lstrip("#").strip() or name for name in sheet.header or [""] * sheet.cells.width]
+    kept, as_text = list(range(len(names))), _categorical(document, names)
+    if sheet.header and names[0].casefold() in ("", "unnamed: 0") and sheet.column(0).is_unique().all():
+        kept = kept[1:]
+        document.note("left out the first column, which only names the rows.")
+    quoted = [cells.name for cells in sheet.cells if cells[0].startswith("'")]
+    sheet = replace(
+        sheet, cells=sheet.cells.with_columns(pl.col(quoted).str.replace(r"^'([-+\d.eE]+)'$", "$1"))
+    )
+    numeric = [index for index in kept if index not in as_text and _holds_numbers(sheet.column(index))]
+    numbers = dict(zip(numeric, sheet.numbers(numeric), strict=True))
+    columns = [numbers.get(index, sheet.column(index)) for index in kept]
+    return Table(document.source.file, [names[index] for index in kept], columns, sheet.lines)
+
+
+def looks_measured(cells: pl.Series) -> bool:
+    """Whether a column of text is really numbers with a unit, a currency or an accountant's minus."""
+    distinct = cells.unique()
+    dressed = distinct.str.contains(_DRESSED_NUMBER) | is_number(distinct)
+    return len(distinct) > max(min(len(cells) / 2, 20), 2) and dressed.sum() > 0.9 * len(distinct)
+
+
+def _categorical(document: Document, names: list[str]) -> set[int]:
+    source = document.source
+    return {
+        find_column(source.file, names, one, "population.categorical") for one in source.categorical or ()
+    }
+
+
 def _holds_numbers(cells: pl.Series) -> bool:
     return mostly_numbers(cells) or bool((cells == "").all())
 
 
-def _starts_with_header(sheet: Sheet) -> bool:
-    """For a first row that is not words above numbers."""
-    first = sheet.cells.row(0)
-    if len(first) > 3 and [cell for cell in first if cell] == [
-        str(k) for k in range(len(first) - (not first[0]))
-    ]:
-        return True  # the column numbers that pandas writes
-    texts = [cells for cells in sheet.cells if not mostly_numbers(cells[1:])]
-    return len(texts) == len(first) and not any(
-        is_number(cells)[0] or cells[0] in cells[1:] for cells in texts
-    )
+def _is_header(sheet: Sheet, first: FirstRow) -> bool | None:
+    if first.is_wordy:
+        return True if first.words >= first.recurring else None
+    # pandas numbers the columns that have no name.
+    counted = [cell == str(k) for k, cell in enumerate(first.cells[not first.cells[0] :])]
+    if len(first.cells) > 3 and all(counted[:-1]) and (counted[-1] or first.words):
+        return True
+    label = sheet.cells.to_series(-1)
+    is_new = len(sheet) > 6 and label[1:].n_unique() == 2 and label[0] not in label[1:]
+    if any(mostly_numbers(cells[1:]) for cells in sheet.cells):
+        return None if is_new and not first.recurring and not is_number(label)[0] and label[0] else False
+    return is_new or not any(is_number(cells)[0] or cells[0] in cells[1:] for cells in sheet.cells)
 
 
-def _read_parquet(file: InputFile, categorical: tuple[int | str, ...]) -> Table:
+def _read_parquet(document: Document) -> Table:
+    file = document.source.file
     try:
-        scan = pl.scan_parquet(io.BytesIO(file.data))
+        scan = pl.scan_parquet(io.BytesIO(document.data))
         cells = scan.select(pl.len()).collect().item() * scan.collect_schema().len()
         refuse_above(MAX_STATE, cells, file.name, "cells", "Use a part of the table.")
         frame = scan.drop("__index_level_0__", strict=False).collect()
     except pl.exceptions.PolarsError as error:
         raise file.error(f"this Parquet file is damaged ({error}). Export it again.") from None
-    as_text = {find_column(file, frame.columns, column, "population.categorical") for column in categorical}
+    as_text = _categorical(document, frame.columns)
     columns: list[np.ndarray | pl.Series] = []
     for index, column in enumerate(frame):
+        if column.dtype == pl.Duration:
+            column = column.dt.total_seconds(fractional=True)
+            document.note(f"read the durations in column {column.name!r} as seconds.")
         if column.dtype.is_nested() or column.dtype == pl.Binary:
             raise file.error(f"column {column.name!r} holds {column.dtype}. Keep only numbers and text.")
         if index in as_text or not (column.dtype.is_numeric() or column.dtype == pl.Boolean):
@@ -133,15 +170,19 @@ def _read_parquet(file: InputFile, categorical: tuple[int | str, ...]) -> Table:
     return Table(file, frame.columns, columns)
 
 
-def _read_libsvm(file: InputFile) -> Table:
+def _read_libsvm(document: Document) -> Table:
     """The label becomes the last column, as in other tables."""
+    file = document.source.file
     labels: list[float] = []
     indices: list[int] = []
     values: list[float] = []
     lines, rows = [], []
-    for number, line in enumerate(file.text().splitlines(), 1):
-        words = line.partition("#")[0].split()
-        if not words or (not labels and not re.match(r"[-+\d.]+$", words[0])):
+    for number, line in enumerate(document.text.split("\n"), 1):
+        words = [word for word in line.partition("#")[0].split() if not word.startswith("qid:")]
+        if not words:
+            continue
+        if not labels and words[0][0].isalpha() and not re.search(r"^\s*\S+\s+\d+:[-+\d.]", line):
+            document.note(f"read line {number} as a title.")
             continue
         try:
             entries = {int(index): float(value) for index, value in (word.split(":") for word in words[1:])}
@@ -160,7 +201,9 @@ def _read_libsvm(file: InputFile) -> Table:
         rows += [len(labels) - 1] * len(entries)
         indices += entries
         values += entries.values()
-    first = min(1, *indices[:1], min(indices))
+    if not indices:
+        raise file.error("no row has a feature. Write: label index:value index:value …")
+    first = min(1, min(indices))
     width = max(indices) + 1 - first
     refuse_above(MAX_STATE, len(labels) * width, file.name, "cells", "Use fewer rows or features.")
     features = np.zeros((width, len(labels)))

@@ -1,6 +1,7 @@
-"""Contact traces: rows of time, node, node."""
+"""Contact traces: single contacts, intervals, or a log of links that go up and down."""
 
 import functools
+import itertools
 import re
 from dataclasses import dataclass, replace
 
@@ -9,22 +10,26 @@ import polars as pl
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_EDGES, refuse_above
-from swaynet.primitives.structs import Floats, Ints
-from swaynet.scenarios.files.graphs import GraphRecords
-from swaynet.scenarios.files.inputs import Source
-from swaynet.scenarios.files.node_pairs import (
-    RECEIVER_WORD,
-    SENDER_WORD,
+from swaynet.primitives.structs import Floats, IntRows, Ints
+from swaynet.primitives.wording import counted
+from swaynet.scenarios.files.dates import seconds
+from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.formats import PLAIN
+from swaynet.scenarios.files.headers import (
+    BEGINS,
+    ENDS,
+    RECEIVER,
+    SENDER,
+    TIME,
+    FirstRow,
     named_column,
-    node_pairs,
-    without_commented_rows,
+    split_header,
 )
+from swaynet.scenarios.files.inputs import Source
+from swaynet.scenarios.files.node_pairs import CLOCK_OR_DATE, node_pairs, overlap, without_commented_rows
 from swaynet.scenarios.files.numerals import mostly_numbers
-from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet, split_header
-
-_TIME_WORD = re.compile(r"t|ts|when|(date|time|datetime|timestamp)(s|sec|seconds|ms|utc)?|seconds")
-_CLOCKS = (" %H:%M:%S%.f%#z", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
-_PLAIN_DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+from swaynet.scenarios.files.records import GraphRecords
+from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 
 @dataclass(frozen=True)
@@ -62,62 +67,149 @@ class Trace:
 
 @functools.lru_cache(maxsize=2)
 def read_trace(source: Source) -> Trace:
-    file, columns, case_sensitive = source.file, source.columns, source.case_sensitive
-    sheet = _join_date_and_clock(without_commented_rows(read_sheet(file)))
-    sheet = split_header(
-        sheet, source.header, lambda top: not re.search(r"\d", "".join(top.cells.row(0)[:1]))
-    )
+    document = Document(source)
+    form = document.format_among((PLAIN, "contacts", "one"), "a trace")
+    sheet = _join_date_and_clock(without_commented_rows(read_sheet(document)))
+    sheet = split_header(sheet if form == "contacts" else _only_connections(sheet), _is_header)
     if sheet.cells.width < 3:
-        raise file.error(
+        raise document.error(
             "a trace needs a time and two nodes on each row. Separate them by a space, tab or comma."
         )
-    time, one, other = _columns(sheet, columns)
-    if sheet.header is None:
-        _require_time_first(sheet)
-    names, pairs = node_pairs(sheet, (one, other), case_sensitive)
-    times = ends = _times(sheet, time, source.day_first)
-    if source.end is not None:
-        titles = sheet.header or [""] * sheet.cells.width
-        ends = _times(sheet, find_column(file, titles, source.end, f"{source.key}.end"), source.day_first)
-    if (ends < times).any():
-        raise file.error(
-            "this contact ends before it begins. Correct it.", sheet.lines[(ends < times).argmax()]
+    state = None if form == "contacts" else state_column(sheet)
+    if form == "one" and state is None:
+        raise document.error("no column says up or down. Write: time CONN node node up")
+    end = None if source.end is None else sheet.find(source.end, "end")
+    time, one, other = _columns(sheet, end, state)
+    document.chosen["format"] = "contacts" if state is None else "one"
+    document.chosen["columns"] = [sheet.header[k] or k if sheet.header else k for k in (time, one, other)]
+    names, pairs = node_pairs(sheet, (one, other))
+    times = ends = _times(sheet, time)
+    if state is not None:
+        ups, ends = _spells(sheet, state, pairs, times)
+        pairs, times = pairs[ups], times[ups]
+    elif end is not None:
+        ends, document.chosen["end"] = _times(sheet, end), source.end
+        sheet.refuse(ends < times, "this contact ends before it begins. Correct it, or the key end.")
+    elif (idle := named_column(sheet.header, ENDS)) not in (None, time, one, other):
+        document.note(
+            f"column {sheet.column(idle or 0).name} is ignored. If contacts last until then, set end."
         )
-    return Trace(GraphRecords(names, pairs, False, notes=sheet.notes), times, ends)
+    notes, chosen = document.close()
+    return Trace(GraphRecords(names, pairs, False, notes=notes, chosen=chosen), times, ends)
 
 
-def _times(sheet: Sheet, time: int, day_first: bool | None) -> Floats:
-    file, cells = sheet.file, sheet.column(time)
-    times = sheet.numbers([time])[0] if mostly_numbers(cells) else _seconds(sheet, cells, day_first)
-    if np.isnan(times).any():
-        row = int(np.isnan(times).argmax())
-        raise file.error(
-            f"{cells[row]!r} is not a time. Write a number, or a date such as 2013-06-24 08:00:20.",
-            sheet.lines[row],
+def state_column(sheet: Sheet) -> int | None:
+    """The column that says up or down on most rows."""
+    for index in range(3, sheet.cells.width):
+        if 2 * sheet.column(index)[:200].str.contains("(?i)^(up|down)$").sum() > min(len(sheet), 200):
+            return index
+    return None
+
+
+def _is_header(sheet: Sheet, first: FirstRow) -> bool:
+    return first.is_wordy or not re.search(
+        r"\d", "".join(first.cells[:3] if first.recurring else first.cells[:1])
+    )
+
+
+def _only_connections(sheet: Sheet) -> Sheet:
+    """The ONE simulator logs its messages among its connections."""
+    if sheet.cells.width < 5:
+        return sheet
+    others = (sheet.column(1).str.to_uppercase() != "CONN").to_numpy()
+    if others.all():
+        return sheet
+    messages = sheet.column(1).str.contains("^(C|S|DE|A|DR|R)$").to_numpy()
+    if messages.any():
+        sheet.document.note(f"left out {counted(messages.sum(), 'row')} about messages.")
+    return sheet.keep(~messages).without_margins()
+
+
+def _spells(sheet: Sheet, state: int, pairs: IntRows, times: Floats) -> tuple[Ints, Floats]:
+    """The rows at which a link goes up, and when it next goes down, or else the log's last time."""
+    said = sheet.column(state).str.to_lowercase()
+    sheet.refuse(~said.is_in(["up", "down"]), "this row says neither up nor down. Correct it.")
+    # The simulator may name an interface after the state. Each has a link of its own.
+    interface = sheet.column(state + 1) if not sheet.header and sheet.cells.width > state + 1 else ""
+    link = ["low", "high", "interface"]
+    log = pl.DataFrame(
+        {"low": pairs.min(1), "high": pairs.max(1), "interface": interface, "up": said == "up", "time": times}
+    )
+    changes = (
+        log.with_row_index()
+        .sort("time", maintain_order=True)
+        .filter(pl.col("up") != pl.col("up").shift(fill_value=False).over(link))
+    )
+    if len(changes) < len(log):
+        sheet.document.note(
+            f"left out {counted(len(log) - len(changes), 'row')} that changed no link's state."
         )
+    ups = changes.with_columns(end=pl.col("time").shift(-1, fill_value=times.max()).over(link)).filter("up")
+    if not len(ups):
+        raise sheet.document.error("no link ever goes up. Give a log with a contact in it.")
+    return ups["index"].to_numpy().astype(np.int64), ups["end"].to_numpy()
+
+
+def _times(sheet: Sheet, column: int) -> Floats:
+    cells = sheet.column(column)
+    times = sheet.numbers([column])[0] if mostly_numbers(cells) else seconds(sheet, cells)
+    sheet.refuse(
+        np.isnan(times),
+        f"{cells[int(np.isnan(times).argmax())]!r} is not a time. Write a number or a date such as "
+        "2013-06-24 08:00:20, or set columns = [time, node, node] beside file.",
+    )
     return times
 
 
-def _columns(sheet: Sheet, given: tuple[int | str, ...] | None) -> list[int]:
-    if given:
-        names = sheet.header or [""] * sheet.cells.width
-        return [find_column(sheet.file, names, column, "network.schedule.columns") for column in given]
+def _columns(sheet: Sheet, end: int | None, state: int | None) -> list[int]:
+    if given := sheet.document.source.columns:
+        found = [sheet.find(column, "columns") for column in given]
+        if len({*found, end}) < 4:
+            raise InputError(f"{sheet.document.source.key}.columns: one column has two uses. Name it once.")
+        return found
     indexed = sheet.header is not None and not sheet.header[0] and sheet.cells.width > 3
-    time = named_column(sheet.header, _TIME_WORD) or int(indexed)
-    one, other = named_column(sheet.header, SENDER_WORD), named_column(sheet.header, RECEIVER_WORD)
-    if one is None or other is None or time in (one, other):
-        one, other = [index for index in range(indexed, sheet.cells.width) if index != time][:2]
+    free = [k for k in range(indexed, sheet.cells.width) if k not in (end, state)]
+    if state is not None:
+        free = [k for k in free if sheet.cells[0, k].upper() != "CONN"]
+    if len(free) < 3:
+        raise sheet.document.error("too few columns are left for a time and two nodes. Add them.")
+    header = tuple(name if k in free else "" for k, name in enumerate(sheet.header or ()))
+    time, begins, ends = (named_column(header, word) for word in (TIME, BEGINS, ENDS))
+    if time is None and None not in (begins, ends) and len(free) > 3:
+        nodes = [k for k in free if k not in (begins, ends)][:2]
+        raise _unsure(
+            sheet, "the header names a beginning and an end", [begins, *nodes], f" and end = {ends}"
+        )
+    time = next(k for k in (time, None if end is None else begins, free[0]) if k is not None)
+    one, other = named_column(header, SENDER), named_column(header, RECEIVER)
+    if one is not None and other is not None and time not in (one, other):
+        return [time, one, other]
+    one, other = [k for k in free if k != time][:2]
+    _refuse_times_as_nodes(sheet, free, time, one, other)
     return [time, one, other]
 
 
-def _require_time_first(sheet: Sheet) -> None:
-    """Without a header the first column is taken for the time. Say so when it looks like a node."""
-    first, second, third = (set(sheet.column(index)) for index in range(3))
-    if len(first) > 10 and 2 * len(first & second) > len(first) and 10 * len(second & third) < len(second):
-        raise sheet.file.error(
-            "the first two columns look like nodes, and the time is expected first. "
-            "Set network.schedule.columns = [2, 0, 1] to give the time's and the nodes' columns."
-        )
+def _refuse_times_as_nodes(sheet: Sheet, free: list[int], time: int, one: int, other: int) -> None:
+    """The columns were taken by their places. Two others may look more like the ends of contacts."""
+    top = sheet.cells[:100_000].get_columns()
+    if overlap(top[one], top[other]) >= 0.1:
+        return
+    is_dated = any(top[end].str.contains(CLOCK_OR_DATE).all() for end in (one, other))
+    for left, right in itertools.pairwise(free[:5]):
+        # Two columns beyond the guessed ones may well be the nodes' groups or rooms.
+        if left <= other and top[left].n_unique() > 1 and overlap(top[left], top[right]) > 0.5:
+            moment = next(k for k in free if k not in (left, right))
+            problem = f"columns {left} and {right} look more like the nodes than {one} and {other} do"
+            raise _unsure(sheet, problem, [moment, left, right], f", or columns = {[time, one, other]}")
+    if is_dated:
+        raise _unsure(sheet, "a column that was taken for nodes holds times", "[time, node, node]", "")
+
+
+def _unsure(sheet: Sheet, problem: str, columns: object, more: str) -> InputError:
+    return sheet.document.error(
+        f"{problem}. Name the time's and the nodes' columns beside file: columns = {columns}{more}.",
+        sheet.lines[0],
+    )
 
 
 def _join_date_and_clock(sheet: Sheet) -> Sheet:
@@ -134,36 +226,3 @@ def _join_date_and_clock(sheet: Sheet) -> Sheet:
     ]
     cells = sheet.cells.select(column.alias(str(index)) for index, column in enumerate(joined))
     return replace(sheet, cells=cells, widths=sheet.widths - split.to_numpy())
-
-
-def _seconds(sheet: Sheet, cells: pl.Series, day_first: bool | None) -> Floats:
-    text = cells.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r"\s*(Z|UTC)$", "").str.replace_all(",", "")
-    text = text.str.replace(r"^(\d+)[/.](\d+)[/.](\d+)", "$1-$2-$3")
-    short_year = r"^(\d{1,2}-\w{1,3})-(\d{2})\b"
-    text = text.str.replace(short_year, "$1-20$2")
-    by_day, by_month = (_parse(text, (*_PLAIN_DATES, order)) for order in ("%d-%m-%Y", "%m-%d-%Y"))
-    if day_first is None:
-        unread_by_day, unread_by_month = np.isnan(by_day).sum(), np.isnan(by_month).sum()
-        differ = (by_day - by_day[0]) != (by_month - by_month[0])
-        if not unread_by_day and not unread_by_month and differ.any():
-            row = int(differ.argmax())
-            raise sheet.file.error(
-                f"{cells[row]!r} could have the day or the month first. "
-                "Set network.schedule.day_first to true or false.",
-                sheet.lines[row],
-            )
-        day_first = bool(unread_by_day <= unread_by_month)
-    return by_day if day_first else by_month
-
-
-def _parse(text: pl.Series, dates: tuple[str, ...]) -> Floats:
-    seconds = np.full(len(text), np.nan)
-    for layout in (date + clock for date in dates for clock in _CLOCKS):
-        unread = np.isnan(seconds)
-        if not unread.any():
-            break
-        moments = text.filter(unread).str.to_datetime(layout, strict=False, time_unit="us")
-        # A layout that starts with the year would read the 24 of 24-06-2013 as one.
-        plausible = (moments.dt.year() >= 1000).fill_null(False).to_numpy()
-        seconds[unread] = np.where(plausible, moments.dt.epoch("us").to_numpy() / 1e6, np.nan)
-    return seconds

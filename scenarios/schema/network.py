@@ -90,6 +90,7 @@ class EdgeList(GivenGraph):
 
 
 class GraphFile(GivenGraph, FileSection):
+    columns: Annotated[list[Column], Field(min_length=2, max_length=2)] | None = None
     header: StrictBool | None = None
     case_sensitive: StrictBool = False
 

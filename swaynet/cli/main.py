@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import swaynet
-from swaynet.cli import before_runs, on_results, running, studies
+from swaynet.cli import before_runs, inspection, on_results, running, studies
 from swaynet.primitives.errors import InputError, UserCodeError
 
 MACHINE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -28,6 +28,7 @@ for command in (
     running.run,
     before_runs.presets,
     before_runs.check,
+    inspection.inspect,
     studies.sweep,
     studies.threshold,
     studies.weakest,

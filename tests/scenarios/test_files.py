@@ -133,9 +133,9 @@ def test_other_spellings_of_one_value_are_one_value():
     assert outcome("a caf\u00e9\ncafe\u0301 b\nb a\n", edges)[0] == ["a", "b", "café"]
 
 
-def test_other_encodings_and_huge_files_are_refused():
-    Path("input.csv").write_bytes(lines(TABLE).encode("utf-16"))
-    with pytest.raises(sw.InputError, match="UTF-8"):
+def test_unknown_encodings_and_huge_files_are_refused():
+    Path("input.csv").write_bytes(lines(TABLE).encode("utf-32"))
+    with pytest.raises(sw.InputError, match=r"UTF-8.*encoding"):
         fast(table())
     with Path("input.csv").open("wb") as file:
         file.truncate(2**31 + 1)

@@ -1,0 +1,75 @@
+"""Matrices as graphs: a cell that is not 0 is an edge from its row to its column."""
+
+import contextlib
+from typing import Any
+
+import numpy as np
+
+from swaynet.network.graph import natural_key
+from swaynet.primitives.errors import InputError
+from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.matrices import Matrix, market_entries, sheet_matrix
+from swaynet.scenarios.files.records import GraphRecords
+from swaynet.scenarios.files.sheet import Sheet
+
+
+def from_matrix(matrix: Matrix) -> GraphRecords:
+    from scipy import sparse
+
+    labels = matrix.labels or matrix.heading or [str(node) for node in range(len(matrix.values))]
+    order = sorted(range(len(labels)), key=lambda node: natural_key(labels[node]))
+    values = np.nan_to_num(matrix.values[np.ix_(order, order)])
+    return _from_entries([labels[node] for node in order], sparse.coo_array(values))
+
+
+def read_matrix_market(document: Document) -> GraphRecords:
+    entries = market_entries(document)
+    records = _from_entries([str(node + 1) for node in range(entries.shape[0])], entries)
+    records.edge_attributes["2"] = records.edge_attributes["weight"]  # its column, as in an edge list
+    return records
+
+
+def as_adjacency(sheet: Sheet) -> Matrix | None:
+    """The matrix, if the sheet is plainly one and no edge list. If it could be either, it is refused."""
+    document, width = sheet.document, sheet.cells.width
+    side = set(sheet.column(0)[: width + 10]) - {""}
+    for cells in sheet.cells[:5].iter_rows() if width > 3 else ():
+        labels = [cell for cell in cells[1:] if cell]
+        repeats_side = len(set(labels)) == len(labels) > 2 and set(labels) <= side and not cells[0].isdigit()
+        if repeats_side and (not cells[0] or 2 * sheet.column(1).is_in(side).sum() <= len(sheet)):
+            return sheet_matrix(sheet)
+    matrix, before = None, (dict(document.chosen), list(document.notes))
+    if len(sheet) <= width + 10:
+        with contextlib.suppress(InputError):
+            matrix = sheet_matrix(sheet)
+    if matrix is not None and len(matrix.values) > 1:
+        values = np.nan_to_num(matrix.values)
+        hollow, symmetric = not values.diagonal().any(), (values == values.T).all()
+        if (hollow and symmetric and len(values) > 2) or (
+            matrix.labels and matrix.heading and len(values) < width
+        ):
+            return matrix
+        ends = np.sort(values[:, :2])
+        is_simple = (ends[:, 0] < ends[:, 1]).all() and len(np.unique(ends, axis=0)) == len(ends)
+        could_be = hollow or (len(values) > 2 and (not is_simple or (ends % 1).any() or len(values) > 5))
+    else:
+        could_be = width > 2 and side == set(sheet.column(1)[: width + 10]) == {"0", "1"}
+        could_be = could_be and (sheet.column(0) == sheet.column(1)).any()
+    if could_be:
+        raise document.error(
+            'this could be a matrix or a list of edges. Set format = "adjacency" or format = "edgelist" '
+            "beside file.",
+            sheet.lines[0],
+        )
+    document.chosen, document.notes = before
+    return None
+
+
+def _from_entries(names: list[str], entries: Any) -> GraphRecords:
+    pairs = np.column_stack([entries.row, entries.col]).astype(np.int64)
+    forward, backward = (np.lexsort((entries.data, *ends.T)) for ends in (pairs, pairs[:, ::-1]))
+    symmetric = np.array_equal(pairs[forward], pairs[backward, ::-1]) and np.array_equal(
+        entries.data[forward], entries.data[backward], equal_nan=True
+    )
+    kept = (pairs[:, 0] <= pairs[:, 1]) | (not symmetric)
+    return GraphRecords(names, pairs[kept], not symmetric, {"weight": entries.data[kept]})

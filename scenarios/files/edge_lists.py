@@ -1,0 +1,218 @@
+"""Edge lists: plain, with NetworkX's dictionaries, or with KONECT's first line."""
+
+import ast
+import contextlib
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.structs import Floats
+from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.headers import RECEIVER, SENDER, TIME, FirstRow, named_column, split_header
+from swaynet.scenarios.files.node_pairs import (
+    CLOCK_OR_DATE,
+    node_pairs,
+    overlap,
+    split_remedy,
+    without_commented_rows,
+)
+from swaynet.scenarios.files.numerals import is_number, is_word, mostly_numbers
+from swaynet.scenarios.files.records import GraphRecords, numeric_attributes
+from swaynet.scenarios.files.sheet import Sheet, read_sheet
+
+_DICTIONARY = r"""[\s,;|](\{(?:['"].*)?\})\s*$"""
+
+
+def has_dictionaries(document: Document) -> bool:
+    return not document.is_workbook and bool(re.search(f"(?m){_DICTIONARY}", document.text[:100_000]))
+
+
+def read_edge_list(sheet: Sheet) -> GraphRecords:
+    sheet = split_header(without_commented_rows(sheet), _is_header)
+    document = sheet.document
+    if sheet.cells.width < 2:
+        raise document.error(
+            "an edge list needs two nodes on each row. Separate them by a space, tab or comma."
+        )
+    ends = _node_columns(sheet)
+    document.chosen["columns"] = [sheet.header[end] or end if sheet.header else end for end in ends]
+    names, pairs = node_pairs(sheet, ends)
+    attributes, unreadable = _attributes(sheet, [k for k in range(sheet.cells.width) if k not in ends])
+    return GraphRecords(names, pairs, _stated_direction(sheet), attributes, unreadable=unreadable)
+
+
+def read_dictionaries(document: Document) -> GraphRecords:
+    """NetworkX's default: two nodes, then their edge's attributes as Python prints them."""
+    lines = pl.Series(document.text.split("\n"))
+    sheet = read_sheet(document, lines.str.replace(_DICTIONARY, "").str.join("\n").item())
+    printed = lines.str.extract(_DICTIONARY)
+    sheet = sheet.keep(np.cumsum(printed.is_not_null().to_numpy())[sheet.lines - 1] > 0)  # below any title
+    sheet.refuse(
+        sheet.widths != 2,
+        "this row does not have two nodes before its braces. If names hold spaces, "
+        'write the file with delimiter="\\t", or as GraphML.',
+    )
+    names, pairs = node_pairs(sheet.without_margins(), (0, 1))
+    printed = printed.gather(sheet.lines - 1).fill_null("{}")
+    distinct = printed.unique(maintain_order=True)
+    which = printed.cast(pl.Enum(distinct)).to_physical().to_numpy()
+    parsed = [_dictionary(text) for text in distinct]
+    sheet.refuse(
+        np.array([one is None for one in parsed])[which], "the braces hold no dictionary. Correct it."
+    )
+    numbers, faults = numeric_attributes([one or {} for one in parsed])
+    unreadable = {
+        key: str(document.error(f"this edge has {fault}", sheet.lines[(which == row).argmax()]))
+        for key, (row, fault) in faults.items()
+    }
+    attributes = {key: values[which] for key, values in numbers.items()}
+    return GraphRecords(names, pairs, None, attributes, unreadable=unreadable)
+
+
+def read_konect(document: Document) -> GraphRecords:
+    kind = re.match(r"\s*% *(sym|asym|bip)\b", document.text.casefold())
+    if kind is None:
+        raise document.error("a KONECT file starts with % sym, % asym or % bip. Add that line.", 1)
+    sheet = read_sheet(document)
+    if sheet.cells.width < 2:
+        raise document.error("an edge list needs two nodes on each row. Separate them by a space.")
+    if kind[1] == "bip":  # each side numbers its nodes from 1
+        sides = [pl.nth(k).str.replace(r"^(.)", f"{side} $1") for k, side in enumerate(("left", "right"))]
+        sheet = replace(sheet, cells=sheet.cells.with_columns(sides))
+    names, pairs = node_pairs(sheet, (0, 1))
+    attributes, unreadable = _attributes(sheet, list(range(2, sheet.cells.width)))
+    attributes |= {name: attributes[k] for k, name in (("2", "weight"), ("3", "time")) if k in attributes}
+    return GraphRecords(names, pairs, kind[1] == "asym", attributes, unreadable=unreadable)
+
+
+def _is_header(sheet: Sheet, first: FirstRow) -> bool | None:
+    if len(sheet) < 2 or sheet.cells.width < 2:
+        return first.names_two_ends and len(first.cells[0]) > 1
+    if first.names_two_ends and not first.recurring and (first.words or len(first.cells[0]) != 1):
+        return True
+    if first.is_wordy:
+        return None if first.recurring or _has_named_node(sheet, first) else True
+    if first.recurring or first.numbers or any(mostly_numbers(cells[:200]) for cells in sheet.cells):
+        return False
+    return False if first.cells[0] in sheet.column(0)[1:] else None
+
+
+def _has_named_node(sheet: Sheet, first: FirstRow) -> bool:
+    """Among numbered nodes one may have a name, and stand in the first row."""
+    nodes = pl.concat(sheet.cells[1:, :2].get_columns())
+    row = pl.Series(first.cells[:2])
+    return bool(is_number(row).any() or row.is_in(nodes.implode()).sum() == 1)
+
+
+def _node_columns(sheet: Sheet) -> tuple[int, int]:
+    source = sheet.document.source
+    if source.columns:
+        return sheet.find(source.columns[0], "columns"), sheet.find(source.columns[1], "columns")
+    one, other = named_column(sheet.header, SENDER), named_column(sheet.header, RECEIVER)
+    if one is not None and other is not None:
+        return one, other
+    first = int(bool(sheet.header) and sheet.cells.width > 2 and (sheet.header or [""])[0] == "")
+    if sheet.cells.width > first + 2:
+        _refuse_other_columns(sheet, first)
+    if not sheet.header and source.skip is None and len(sheet) > 3:
+        _refuse_counts(sheet)
+    return first, first + 1
+
+
+def _refuse_other_columns(sheet: Sheet, first: int) -> None:
+    """The first two columns are taken for the nodes only if nothing speaks against it."""
+    one, other, third = (sheet.column(first + k) for k in range(3))
+    words = is_word(third[:10_000]).any()
+    if words and not sheet.header and sheet.document.source.separator is None:
+        ragged = sheet.widths.min() < 3 or (np.ptp(sheet.widths) > 0 and is_number(third).any())
+        spilled = third.filter(is_word(third)).is_in(pl.concat([one, other]).implode())
+        if (
+            (ragged and sheet.usual_width > 2)
+            or spilled.any()
+            or (sheet.separator == " " and not overlap(one, other))
+        ):
+            sheet.refuse(
+                is_word(third),
+                f"the third cell could be an attribute or part of a name. {split_remedy(sheet)}",
+            )
+    numbers = one[:10_000].cast(float, strict=False)
+    counts_up = not numbers.has_nulls() and numbers.is_sorted() and len(sheet) > 2
+    is_time = (
+        named_column(sheet.header, TIME) in (first, first + 1)
+        or any(end[:200].str.contains(CLOCK_OR_DATE).all() for end in (one, other))
+        or (words and counts_up and overlap(other, third) > 0.5)
+        or (counts_up and overlap(one[:10_000], other[:10_000]) < 0.1 and overlap(other, third) > 0.5)
+    )
+    if is_time:
+        raise sheet.document.error(
+            f"{one[0]!r} or {other[0]!r} looks like a time or a row's number, not a node. Set columns = "
+            f"[{first + 1}, {first + 2}] or [{first}, {first + 1}] beside file to name the nodes' columns, "
+            "or use the file as a trace.",
+            sheet.lines[0],
+        )
+
+
+def _refuse_counts(sheet: Sheet) -> None:
+    """Some collections start a file with its counts of nodes and edges."""
+    top = [cell for cell in sheet.cells.row(0) if cell]
+    if top[-1] != str(len(sheet) - 1) or not top[0].isdecimal():
+        return
+    nodes = set(pl.concat(sheet.cells[1:, :2].get_columns()))
+    if int(top[0]) >= len(nodes) and (
+        len(top) != sheet.widths[1] or not nodes >= set(top[:2]) or top[0] == top[1]
+    ):
+        raise sheet.document.error(
+            "this row could be an edge, or the counts of nodes and edges. "
+            f"Set skip = {sheet.lines[0]} beside file for counts, or skip = 0 for an edge.",
+            sheet.lines[0],
+        )
+
+
+def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Floats], dict[str, str]]:
+    """A fault in a column is kept until that column is asked for."""
+    titles = {k: (sheet.header[k] if sheet.header else "") or str(k) for k in columns}
+    numeric = [k for k in columns if mostly_numbers(sheet.column(k))]
+    usual, attributes, unreadable, together = sheet.named_width, {}, {}, {}
+    with contextlib.suppress(InputError):  # one column may show the decimal mark of another
+        together = dict(zip(numeric, sheet.numbers(numeric), strict=True))
+    for k in (k for k in columns if k in numeric or is_number(sheet.column(k)).any()):
+        try:
+            if list(titles.values()).count(titles[k]) > 1:
+                raise sheet.document.error(f"two columns are named {titles[k]!r}. Give each its own name.")
+            if sheet.separator == "," and k < usual < sheet.cells.width:
+                spilled = sheet.column(usual).str.contains(r"^\d+$")
+                sheet.refuse(
+                    spilled, "this row has a cell too many. If that is a decimal comma, use a point."
+                )
+            attributes[titles[k]] = together[k] if k in together else sheet.numbers([k])[0]
+        except InputError as error:
+            unreadable[titles[k]] = str(error)
+    return attributes, unreadable
+
+
+def _stated_direction(sheet: Sheet) -> bool | None:
+    """Gephi has a column Type. It writes Directed by default, so only Undirected says anything."""
+    column = named_column(sheet.header, re.compile("type"))
+    undirected = column is not None and (sheet.column(column).str.to_lowercase() == "undirected").all()
+    return False if undirected else None
+
+
+def _dictionary(text: str) -> dict[str, Any] | None:
+    """Values that are not plain, such as inf, are kept as text. Nothing is executed."""
+    text = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text)
+    if '"' not in text:
+        with contextlib.suppress(ValueError, RecursionError):  # ten times as fast, where it applies
+            return dict(json.loads(text.replace("'", '"')))
+    try:
+        tree: Any = ast.parse(text, mode="eval").body
+        return {
+            key.value: value.value if isinstance(value, ast.Constant) else ast.unparse(value)
+            for key, value in zip(tree.keys, tree.values, strict=True)
+        }
+    except (SyntaxError, ValueError, AttributeError, RecursionError, MemoryError):
+        return None

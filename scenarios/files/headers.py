@@ -1,0 +1,161 @@
+"""What stands above a sheet's data: titles, the header, and a row of units."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from swaynet.scenarios.files.numerals import is_empty, is_number, is_word, mostly_numbers
+from swaynet.scenarios.files.sheet import Sheet
+
+_TOP_ROWS = 200
+_UNIT = re.compile(
+    r"(?i)|[-–%$€£¥]|\[.*\]|\(.*\)|[nµumkc]?[smg]|sec|min|h|m?l|k?hz|v|k?wh?|[kmg]b(ps)?|usd|eur"
+)
+_END = r"(node|agent|person|user|vertex|site|city|host|id|name)?"
+SENDER = re.compile(rf"{_END}(source|src|from|sender|start|origin|u|i|a|1){_END}")
+RECEIVER = re.compile(rf"{_END}(target|dst|dest|destination|to|receiver|end|v|j|b|2){_END}")
+TIME = re.compile(r"t|ts|when|(date|time|datetime|timestamp)(s|sec|seconds|ms|utc)?|seconds")
+BEGINS = re.compile(r"(t|time)?(start|starts|begin|begins|onset)(time|s|ms)?")
+ENDS = re.compile(r"(t|time)?(end|ends|stop|until|terminus)(time|s|ms)?")
+
+
+@dataclass(frozen=True)
+class FirstRow:
+    """How a row compares with the columns below it."""
+
+    cells: tuple[str, ...]
+    words: int  # above columns of numbers
+    numbers: int  # likewise
+    recurring: int  # cells above columns of text that are found again in such a column
+
+    @classmethod
+    def of(cls, sheet: Sheet) -> "FirstRow":
+        cells = sheet.cells.row(0)
+        rest = _without(sheet.below(1), cells).cells
+        numeric = pl.Series([mostly_numbers(one[:_TOP_ROWS]) or mostly_numbers(one[1:3]) for one in rest])
+        row = pl.Series(cells)
+        named = row.filter(~numeric & (row != "")).implode()
+        found = {
+            cell for one, skip in zip(rest, numeric, strict=True) if not skip for cell in _among(one, named)
+        }
+        return cls(
+            cells, int((is_word(row) & numeric).sum()), int((is_number(row) & numeric).sum()), len(found)
+        )
+
+    @property
+    def is_wordy(self) -> bool:
+        return self.words > 0 and self.words >= self.numbers
+
+    @property
+    def names_two_ends(self) -> bool:
+        return None not in (named_column(self.cells, SENDER), named_column(self.cells, RECEIVER))
+
+
+def named_column(header: tuple[str, ...] | None, word: re.Pattern[str]) -> int | None:
+    """The first column whose name is such a word, punctuation and letter case aside."""
+    names = [re.sub(r"[\W_]", "", name.casefold()) for name in header or ()]
+    return next((k for k, name in enumerate(names) if word.fullmatch(name) and not name.isdigit()), None)
+
+
+def split_header(sheet: Sheet, is_header: Callable[[Sheet, FirstRow], bool | None]) -> Sheet:
+    """The rows of data. `is_header` judges the first row below the titles, and gives None if it cannot."""
+    document, whole, titles = sheet.document, sheet, 0
+    sheet = whole = _with_corner(sheet)
+    while document.source.skip is None and titles < min(len(whole) - 1, _TOP_ROWS) and _is_title(sheet):
+        titles += 1
+        sheet = whole.below(titles)
+    sheet = _with_corner(sheet.without_margins()) if titles else sheet
+    first, header = FirstRow.of(sheet), document.source.header
+    header = document.chosen["header"] = is_header(sheet, first) if header is None else header
+    if header is None:
+        raise document.error(
+            f"the row that starts with {first.cells[0]!r} could be a header or data. "
+            "Set header = true or header = false beside file.",
+            sheet.lines[0],
+        )
+    for row in range(0 if header else titles):
+        if _could_be_data(whole.cells.row(row), sheet):
+            raise document.error(
+                "this row does not fit the others, and could be a title or data. "
+                f"Set skip = {whole.lines[titles - 1]} beside file for a title, or skip = 0 for data.",
+                whole.lines[row],
+            )
+    if titles:
+        document.note(f"read the text down to line {whole.lines[titles - 1]} as a title.")
+    if not header:
+        return sheet
+    body = _without(sheet.below(1), first.cells)  # joined files repeat the header
+    if len(body) > 1 and are_units(body.cells.row(0)) and first.words:
+        document.note(f"read line {body.lines[0]} as units, and left it out.")
+        body = body.below(1)
+    if not len(body):
+        raise document.error("the file has a header and no rows. Give a file with data in it.")
+    return replace(body, header=first.cells)
+
+
+def are_units(cells: tuple[str, ...]) -> bool:
+    # Single letters alone are more likely the names of nodes.
+    return all(map(_UNIT.fullmatch, cells)) and not all(cell.isalpha() for cell in cells[:2])
+
+
+def _is_title(sheet: Sheet) -> bool:
+    cells = sheet.cells.row(0)
+    filled = [cell for cell in cells if cell]
+    width = int(np.median(sheet.widths[1:_TOP_ROWS]) + 0.5)
+    if len(filled) == 1:
+        return width > 1 and bool(sheet.widths[0] == 1 or is_word(pl.Series(cells[:1]))[0])
+    first = FirstRow.of(sheet)
+    if not is_word(pl.Series(filled[:1]))[0] or (first.names_two_ends and sheet.separator != " "):
+        return False
+    if sheet.widths[0] != width and len(filled) != width:
+        # A ragged row of data starts with a node, or has its numbers in the right places.
+        is_data = first.recurring > 1 or first.numbers >= max(width - 2, 1)
+        return not is_data and not (first.names_two_ends and len(filled) < width)
+    if len(sheet) < 3 or first.names_two_ends or first.recurring or are_units(sheet.cells.row(1)):
+        return False
+    second = FirstRow.of(sheet.below(1))
+    names = [cell for cell in second.cells if cell]
+    is_header = second.is_wordy and not second.numbers and len(set(names)) == len(names) >= len(filled)
+    return is_header and not second.recurring and bool(cells[0])
+
+
+def _could_be_data(title: tuple[str, ...], body: Sheet) -> bool:
+    cells = [cell for cell in title if cell]
+    words = pl.Series(re.findall(r"[^\s,;|]+", " ".join(cells)), dtype=pl.String)
+    if len(words) < 2:
+        return False
+    texts = [not mostly_numbers(column[:_TOP_ROWS]) for column in body.cells]
+    if 1 < len(cells) < len(texts) and is_word(pl.Series(cells)).to_list() == texts[: len(cells)]:
+        return True
+    known = pl.concat([column for column, text in zip(body.cells, texts, strict=True) if text] or [words[:0]])
+    spaced = " ".join(cells).split()
+    pieces = pl.Series([*cells, *spaced, *words])
+    recurs = pieces.is_in(known.implode()).any() and len(spaced) <= len(texts) + 3
+    return bool(recurs or (is_number(words) | is_empty(words)).all())
+
+
+def _with_corner(sheet: Sheet) -> Sheet:
+    """R writes no header cell above the numbers of the rows."""
+    if len(sheet) < 2 or sheet.cells.width < 3 or sheet.widths[0] != sheet.cells.width - 1:
+        return sheet
+    cells, side = sheet.cells.row(0), sheet.cells.to_series()[1:].cast(pl.Int64, strict=False)
+    if not is_word(pl.Series(cells[:-1])).all() or not side.equals(pl.Series(range(1, len(sheet)))):
+        return sheet
+    if sheet.separator == " " and f'"{cells[0]}"' not in sheet.document.text:
+        return sheet  # without R's quotes, the words may be a title
+    top = pl.DataFrame([("", *cells[:-1])], sheet.cells.schema, orient="row")
+    return replace(sheet, cells=top.vstack(sheet.cells[1:]), widths=np.r_[len(cells), sheet.widths[1:]])
+
+
+def _without(sheet: Sheet, row: tuple[str, ...]) -> Sheet:
+    alike = np.flatnonzero((sheet.cells.to_series() == row[0]).to_numpy())
+    for column, cell in zip(sheet.cells, row, strict=True):
+        alike = alike[(column.gather(alike) == cell).to_numpy()] if len(alike) else alike
+    return sheet.keep(~np.isin(np.arange(len(sheet)), alike)) if len(alike) else sheet
+
+
+def _among(column: pl.Series, wanted: pl.Series) -> pl.Series:
+    return column.filter(column.is_in(wanted)).unique()

@@ -1,0 +1,86 @@
+"""Which mark separates a text's cells. Each is tried, and one must do better than all the others."""
+
+import json
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.numerals import is_number
+from swaynet.scenarios.files.rows import Rows, split
+
+_SAMPLE_LINES, _SAMPLE_LETTERS = 50, 100_000
+_CUT_OFF = r'^[^"]*"[^"]*$|^[^)]*\([^)]*$'  # half of a quotation or of a tuple
+_BY_SUFFIX = {".csv": ",;", ".tsv": "\t", ".tab": "\t"}
+
+
+@dataclass(frozen=True)
+class _Reading:
+    separator: str
+    width: int
+    torn: bool  # most rows have a cell that was cut out of something larger
+    misfits: int
+    sense: float  # the share of cells that are numbers, or occur in two columns as the names of nodes do
+    decimal_commas: bool  # every comma stands in a number
+    line: int
+
+    def beats(self, other: "_Reading", suffix: str) -> bool:
+        if self.torn != other.torn:
+            return other.torn
+        neater, plainer = self.misfits < other.misfits, self.sense > other.sense
+        if self.separator == " ":  # text is full of spaces, so they need more to speak for them
+            return plainer and self.sense > 0.5 and self.misfits <= other.misfits
+        if self.separator in _BY_SUFFIX.get(suffix, "") and other.separator == " " and other.sense <= 0.5:
+            return True
+        if other.separator == " ":
+            plainer = plainer and (self.misfits <= other.misfits or not other.sense or self.sense > 0.5)
+            return neater or plainer or (self.separator == "\t" and self.sense == other.sense)
+        if "," in (self.separator, other.separator) and (self.decimal_commas or other.decimal_commas):
+            return self.decimal_commas
+        if self.sense > 0.5 >= other.sense or (neater and self.sense > 0 and other.sense <= 0.5):
+            return True
+        return (neater or plainer) and self.misfits <= other.misfits and self.sense >= other.sense
+
+
+def find_separator(document: Document, text: str) -> str:
+    """Judged on the top of the text. The readers then hold every row to it."""
+    top = re.match(rf"(\s*\S.*\n){{0,{_SAMPLE_LINES}}}", text)
+    sample = text[: max(text.rfind("\n", 0, _SAMPLE_LETTERS), top.end() if top else 0) + 1]
+    tried = (_reading(split(sample, mark), mark) for mark in "\t;|, " if mark in sample)
+    readings = [reading for reading in tried if reading]
+    best = [
+        one
+        for one in readings
+        if not any(
+            other.beats(one, document.suffix) and not one.beats(other, document.suffix) for other in readings
+        )
+    ] or readings
+    if len(best) > 1:
+        choices = " or ".join(
+            f"{one.width} cells with separator = {json.dumps(one.separator)}" for one in best
+        )
+        raise document.error(f"the rows could have {choices}. Set one beside file.", best[0].line)
+    return best[0].separator if best else " "
+
+
+def _reading(rows: Rows, separator: str) -> _Reading | None:
+    filled = rows.count(rows.cells != "")
+    is_split = filled[filled > 0] > 1
+    if not is_split.any() or 2 * is_split.sum() < len(is_split) or not (is_split[-1] or is_split.sum() > 1):
+        return None
+    width = int(np.bincount(rows.widths[filled > 1]).argmax())
+    fits = (rows.widths == width) & (filled > 0)
+    cut = rows.count(rows.cells.str.contains(_CUT_OFF + (r"|^[,;|]|[,;|]$" if separator == " " else "")))
+    cells = rows.cells.filter(np.repeat(fits, rows.widths))
+    grid = pl.DataFrame({"cell": cells, "column": np.arange(len(cells)) % width, "number": is_number(cells)})
+    sensible = pl.col("number") | (pl.col("column").n_unique().over("cell") > 1)
+    sense = grid.filter(pl.col("cell") != "").select(sensible.mean()).item()
+    torn = 2 * (cut[fits] > 0).sum() > fits.sum()
+    misfits = len(is_split) - int(fits.sum())
+    commas = grid.filter(pl.col("cell").str.contains(",", literal=True))["number"]
+    decimal_commas = separator != "," and commas.any() and commas.all()
+    return _Reading(
+        separator, width, bool(torn), misfits, sense, decimal_commas, int(rows.lines[fits.argmax()])
+    )

@@ -1,0 +1,165 @@
+"""How a file would be read, without a scenario."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pydantic import ValidationError
+
+from swaynet.network.graph import Graph
+from swaynet.primitives.errors import InputError, first_few, suggest
+from swaynet.primitives.wording import counted, rounded
+from swaynet.scenarios.building.examples import read_examples
+from swaynet.scenarios.files.document import Document, as_keys
+from swaynet.scenarios.files.graphs import read_graph
+from swaynet.scenarios.files.inputs import InputFile, Inputs, Source
+from swaynet.scenarios.files.matrices import read_matrix
+from swaynet.scenarios.files.tables import read_table
+from swaynet.scenarios.files.traces import read_trace
+from swaynet.scenarios.files.uses import likely_use
+from swaynet.scenarios.model import Remarks
+from swaynet.scenarios.schema.files import FileKeys, FileSection
+from swaynet.scenarios.schema.network import DelayMatrix, GraphFile, TraceSchedule
+from swaynet.scenarios.schema.population import LogisticSection
+from swaynet.scenarios.schema.validation import as_input_error
+
+_ROWS, _COLUMNS = 5, 8
+
+
+@dataclass
+class Preview:
+    """`keys` are what a scenario needs in its table `key`. `chosen` are the guesses, by their keys."""
+
+    use: str
+    key: str
+    keys: dict[str, Any]
+    chosen: dict[str, Any] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    columns: list[str] = field(default_factory=list)
+    rows: list[list[Any]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def scenario(self) -> list[str]:
+        """The lines to put into a scenario."""
+        table, _, name = self.key.partition(".")
+        pairs = as_keys(self.keys)
+        return [f"[{table}]", *([f"{name} = {{ {', '.join(pairs)} }}"] if name else pairs)]
+
+
+def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
+    if use is not None and use.casefold() not in _USES:
+        raise InputError(f"--as: {use!r} is not known. {suggest(use, _USES)}")
+    file = InputFile.read(str(Path(path).expanduser()), "FILE")
+    common = {name: value for name, value in keys.items() if name in FileKeys.model_fields}
+    found = use or likely_use(
+        Document(Source.of(file, "--set", _section(FileSection, {"file": path, **common})))
+    )
+    key, kind, defaults, describe = _USES[found.casefold()]
+    shown = Preview(found.casefold(), key, {**defaults, "file": path, **keys})
+    if use is None:
+        shown.notes.append(f"{file.name}: its use was guessed. Name another with --as {'|'.join(_USES)}.")
+    try:
+        describe(
+            shown,
+            _section(kind, ({"window": 1} if kind is TraceSchedule else {}) | shown.keys),
+            Inputs({path: file}, shown.notes),
+        )
+    except InputError as error:
+        guessed = "" if use else f" (It was tried --as {found}.)"
+        raise InputError(f"{error}{guessed} Here a key is given as --set KEY=VALUE.") from None
+    shown.columns, shown.rows = shown.columns[:_COLUMNS], [row[:_COLUMNS] for row in shown.rows]
+    return shown
+
+
+def _section(kind: type[FileKeys], keys: dict[str, Any]) -> Any:
+    try:
+        return kind.model_validate(keys)
+    except ValidationError as error:
+        raise as_input_error(error) from None
+
+
+def _graph(shown: Preview, section: GraphFile, inputs: Inputs) -> None:
+    records = inputs.load(read_graph, section, shown.key)
+    if not records.names:
+        raise InputError(f"{Path(section.file).name}: the graph has no nodes. Give it at least one.")
+    graph = Graph(len(records.names), records.pairs)
+    shown.chosen = records.chosen
+    shown.counts = {"nodes": graph.count, "edges": len(graph.edges), "parts": len(graph.parts())}
+    shown.columns = ["from", "to", *records.edge_attributes]
+    shown.rows = [
+        [*(records.names[end] for end in pair), *(values[row] for values in records.edge_attributes.values())]
+        for row, pair in enumerate(records.pairs[:_ROWS])
+    ]
+    loops = int((records.pairs[:, 0] == records.pairs[:, 1]).sum())
+    if loops or len(records.pairs) > len(graph.edges):
+        repeats = counted(len(records.pairs) - loops - len(graph.edges), "edge")
+        shown.notes.append(f"Not counted: {counted(loops, 'self-loop')}, and {repeats} repeated or reversed.")
+    if records.directed:
+        shown.notes.append("It is directed. Set network.directed = true, or symmetrize = true beside file.")
+    if records.coordinates is not None:
+        shown.notes.append(
+            f"{counted(np.isfinite(records.coordinates).all(1).sum(), 'node')} with coordinates."
+        )
+    shown.warnings += [
+        f"The attribute {name!r} cannot be used. {why}" for name, why in records.unreadable.items()
+    ]
+
+
+def _trace(shown: Preview, section: TraceSchedule, inputs: Inputs) -> None:
+    trace = inputs.load(read_trace, section, shown.key)
+    names, pairs, start = trace.graph.names, trace.graph.pairs, trace.times.min()
+    shown.chosen = trace.graph.chosen
+    shown.counts = {"contacts": len(pairs), "nodes": len(names), "edges": len(Graph(len(names), pairs).edges)}
+    shown.columns = ["node", "node", "begins", "ends"]
+    shown.rows = [
+        [names[one], names[other], trace.times[row] - start, trace.ends[row] - start]
+        for row, (one, other) in enumerate(pairs[:_ROWS])
+    ]
+    step = np.diff(np.unique([trace.times, trace.ends])).min(initial=trace.duration or 1)
+    shown.keys.setdefault("window", rounded(max(step, trace.duration / 1000)))
+    windows = f"{trace.duration / shown.keys['window']:,.0f} windows of {shown.keys['window']:g}"
+    shown.notes.append(f"Times count from the first. It lasts {trace.duration:,.10g}, which is {windows}.")
+
+
+def _delays(shown: Preview, section: DelayMatrix, inputs: Inputs) -> None:
+    matrix = inputs.load(read_matrix, section, shown.key)
+    shown.notes.pop()  # it says what `counts` and `chosen` do
+    labels = matrix.labels or matrix.heading or [str(agent) for agent in range(len(matrix.values))]
+    empty = np.isnan(matrix.values)
+    shown.chosen = matrix.chosen
+    shown.counts = {"agents": len(labels), "empty cells": int(empty.sum() - empty.trace())}
+    shown.columns = ["from \\ to", *labels]
+    shown.rows = [[label, *row[:_COLUMNS]] for label, row in zip(labels[:_ROWS], matrix.values, strict=False)]
+
+
+def _table(shown: Preview, section: LogisticSection, inputs: Inputs) -> None:
+    table = inputs.load(read_table, section, shown.key)
+    titles = [name or str(index) for index, name in enumerate(table.names)]
+    shown.chosen, shown.counts = table.chosen, {"rows": len(table.columns[0]), "columns": len(titles)}
+    visible = [*range(len(titles))[: _COLUMNS - 1], *range(len(titles))[_COLUMNS - 1 :][-1:]]
+    shown.columns = [titles[index] for index in visible]
+    shown.rows = [
+        [table.columns[k][row] for k in visible] for row in range(min(_ROWS, len(table.columns[0])))
+    ]
+    texts = [
+        title for title, one in zip(titles, table.columns, strict=True) if not isinstance(one, np.ndarray)
+    ]
+    shown.notes.append(f"Columns of text: {first_few(texts, 12) or 'none'}.")
+    shown.keys.setdefault("label", table.names[-1] or -1)
+    try:
+        examples = read_examples(section, inputs, Remarks([], shown.warnings))
+        shown.counts |= {"features": examples.features.shape[1], "in class 1": int(examples.labels.sum())}
+    except InputError as error:
+        shown.warnings.append(f"A run would be refused. {error}")
+
+
+_USES: dict[str, tuple[str, type[FileKeys], dict[str, Any], Callable[[Preview, Any, Inputs], None]]] = {
+    "graph": ("network.topology", GraphFile, {}, _graph),
+    "trace": ("network.schedule", TraceSchedule, {"kind": "trace"}, _trace),
+    "delays": ("network.delay", DelayMatrix, {}, _delays),
+    "table": ("population", LogisticSection, {"kind": "logistic"}, _table),
+}

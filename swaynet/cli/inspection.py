@@ -1,0 +1,43 @@
+"""The command that shows how a file would be read."""
+
+from dataclasses import asdict
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from swaynet.cli.options import Json
+from swaynet.cli.output import columns, show
+
+_WIDEST_CELL = 24
+
+
+def inspect(
+    file: Annotated[str, Argument(metavar="FILE", help="A graph, a trace, a matrix of delays or a table.")],
+    use: Annotated[
+        str | None, Option("--as", metavar="graph|trace|delays|table", help="Default: what it looks like.")
+    ] = None,
+    keys: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A key beside file, such as skip=2.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Show how a file would be read, and the line that puts it into a scenario."""
+    from swaynet.scenarios.assignments import parse_assignment
+    from swaynet.scenarios.files.document import as_keys
+    from swaynet.scenarios.preview import preview
+
+    given = {key.casefold(): value for key, value in map(parse_assignment, keys or ()) if value is not None}
+    shown = preview(file, use, given)
+    facts = [
+        ("Read as", shown.use),
+        ("With", ", ".join(as_keys(shown.chosen))),
+        ("Counts", ", ".join(f"{name} {count:,}" for name, count in shown.counts.items())),
+    ]
+    rows = columns([_cell(title) for title in shown.columns], [list(map(_cell, row)) for row in shown.rows])
+    lines = [*columns([], facts), "", *rows, "", *shown.notes, "", "In a scenario:", *shown.scenario]
+    show(lines, asdict(shown) | {"scenario": "\n".join(shown.scenario)}, as_json, shown.warnings)
+
+
+def _cell(value: Any) -> str:
+    text = " ".join(value.split()) if isinstance(value, str) else "" if value != value else f"{value:.10g}"
+    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"
