@@ -60,10 +60,16 @@ def split(text: str, separator: str, file: InputFile | None = None) -> Rows:
     if separator == " " and "#" in text:
         comments = cells.str.contains(r"^#(\s|$)")
         widths, cells = widths - Rows(cells, widths, widths).count(comments), cells.filter(~comments)
+    numbers = np.flatnonzero(kept.to_numpy()) + 1
     if separator == " " and '"' in text:
+        unclosed = Rows(cells, widths, numbers).count(cells.str.contains(r'^"[^"]*$')) > 0
+        if file and unclosed.any():
+            raise file.error(
+                "a quote opens here and is not closed on this line. Close it.", numbers[unclosed][0]
+            )
         inner = cells.str.extract(f"^{_QUOTED}$").str.replace_all('""', '"', literal=True)
         cells = inner.zip_with(inner.is_not_null(), cells)
-    return Rows(cells.str.strip_chars(), widths, np.flatnonzero(kept.to_numpy()) + 1)
+    return Rows(cells.str.strip_chars(), widths, numbers)
 
 
 def _records(lines: list[str], separator: str, file: InputFile | None) -> Iterator[tuple[int, list[str]]]:
