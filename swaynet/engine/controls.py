@@ -1,6 +1,9 @@
 """What a script can read and change in a simulation. An integer is an agent's index, a string its name."""
 
-from typing import Any
+import functools
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,36 +12,54 @@ from pydantic import TypeAdapter, ValidationError
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.state import DOWN
 from swaynet.engine.session import Session
+from swaynet.network.graph import Graph
+from swaynet.primitives.arguments import in_python_types, refusal
 from swaynet.primitives.durations import DurationTable
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Ints
-from swaynet.scenarios.building.lookup import find_agents, find_arcs
+from swaynet.scenarios.building.lookup import find_agent, find_arcs
 from swaynet.scenarios.schema.validation import Probability, as_input_error
 from swaynet.scenarios.schema.values import Duration, duration_of
 
 AgentRef = int | str
+Agents = AgentRef | Iterable[AgentRef] | Iterable[bool] | None
+Method = TypeVar("Method", bound=Callable[..., None])
+_CHANGES: set[str] = set()
 _DURATION: TypeAdapter[Any] = TypeAdapter(Duration)
 _PROBABILITY: TypeAdapter[float] = TypeAdapter(Probability)
 
 
-class _Controls:
+def _change(call: str) -> Callable[[Method], Method]:
+    """Marks a method that changes the run, and that a stored run may name."""
+    _CHANGES.add(call)
+
+    def guarded(method: Method) -> Method:
+        @functools.wraps(method)
+        def changing(self: Any, *arguments: Any, **options: Any) -> None:
+            with self._session.open_to(call):
+                method(self, *arguments, **options)
+
+        return cast(Method, changing)
+
+    return guarded
+
+
+class _Part:
     def __init__(self, session: Session) -> None:
         self._session, self._world, self._graph = session, session.world, session.model.network.graph
 
     def _agents(self, agents: Any, call: str) -> list[int]:
-        self._require_running(call)
-        return (
-            list(range(self._graph.count))
-            if agents is None
-            else find_agents(self._graph, agents, call).tolist()
-        )
+        return chosen_agents(self._graph, agents, call)
 
-    def _require_running(self, call: str) -> None:
-        if self._session.has_ended:
-            raise InputError(f"{call}: the run has ended and is stored. Make changes before its end.")
+    def _agent(self, agent: Any, call: str) -> int:
+        return one_agent(self._graph, agent, call)
+
+    def _changed(self, call: str, *arguments: Any) -> None:
+        """The arguments are plain data with which the same call makes the same change."""
+        self._session.note_change(call, list(arguments))
 
 
-class NetworkControls(_Controls):
+class NetworkControls(_Part):
     """`sim.network`."""
 
     def __init__(self, session: Session) -> None:
@@ -50,51 +71,60 @@ class NetworkControls(_Controls):
         return [(low, high) for low, high in self._graph.edges.tolist()]
 
     def neighbours(self, agent: AgentRef) -> list[int]:
-        return self._graph.neighbours(find_agents(self._graph, agent, "network.neighbours")[0]).tolist()
+        return self._graph.neighbours(self._agent(agent, "network.neighbours")).tolist()
 
     def is_cut(self, one: AgentRef, other: AgentRef) -> bool:
-        return bool(self._world.links.cuts[find_arcs(self._graph, [(one, other)], "network.is_cut")[0]])
+        return bool(self._world.links.cuts[self._arc(one, other, "network.is_cut")])
 
+    @_change("network.cut")
     def cut(self, one: AgentRef, other: AgentRef) -> None:
         """Cuts both directions. Messages that are under way still arrive."""
-        arcs = self._both_ways(one, other, "network.cut") - self._cut
+        arc = self._arc(one, other, "network.cut")
+        arcs = self._both_ways(arc) - self._cut
         self._cut |= arcs
         self._session.faults.hold_arcs(sorted(arcs), 1)
+        self._changed("network.cut", *self._ends(arc))
 
+    @_change("network.restore")
     def restore(self, one: AgentRef, other: AgentRef) -> None:
         """Ends the script's cut. One from the scenario's faults holds until its own end."""
-        arcs = self._both_ways(one, other, "network.restore") & self._cut
+        arc = self._arc(one, other, "network.restore")
+        arcs = self._both_ways(arc) & self._cut
         self._cut -= arcs
         self._session.faults.hold_arcs(sorted(arcs), -1)
+        self._changed("network.restore", *self._ends(arc))
 
+    @_change("network.set_delay")
     def set_delay(self, sender: AgentRef, receiver: AgentRef, delay: float | dict[str, Any]) -> None:
         """For one direction, from its next message on. `delay` is a duration, as in a scenario."""
         arc, delays = self._arc(sender, receiver, "network.set_delay"), self._session.model.network.delays
         delays.assign(arc, duration_of(_checked(_DURATION, delay, "network.set_delay")))
         self._world.links.delays = DurationTable.of(delays)
-        self._note("set_delay", arc, delay=delay)
+        self._note("delay", arc, delay)
 
+    @_change("network.set_loss")
     def set_loss(self, sender: AgentRef, receiver: AgentRef, loss: float) -> None:
         """For one direction, from its next message on."""
         arc = self._arc(sender, receiver, "network.set_loss")
         self._world.links.loss[arc] = _checked(_PROBABILITY, loss, "network.set_loss")
-        self._note("set_loss", arc, loss=loss)
+        self._note("loss", arc, loss)
 
     def _arc(self, sender: AgentRef, receiver: AgentRef, call: str) -> int:
-        self._require_running(call)
-        return int(find_arcs(self._graph, [(sender, receiver)], call)[0])
+        self._agent(sender, call), self._agent(receiver, call)
+        return int(find_arcs(self._graph, [(in_python_types(sender), in_python_types(receiver))], call)[0])
 
-    def _both_ways(self, one: AgentRef, other: AgentRef, call: str) -> set[int]:
-        arc = self._arc(one, other, call)
+    def _both_ways(self, arc: int) -> set[int]:
         return {arc, int(self._graph.reverse[arc])}
 
-    def _note(self, event: str, arc: int, **details: Any) -> None:
-        self._session.log.add(
-            self._world.now, event, self._graph.sender[arc], self._graph.receiver[arc], details
-        )
+    def _ends(self, arc: int) -> tuple[int, int]:
+        return int(self._graph.sender[arc]), int(self._graph.receiver[arc])
+
+    def _note(self, name: str, arc: int, value: Any) -> None:
+        self._session.log.add(self._world.now, f"set_{name}", *self._ends(arc), {name: value})
+        self._changed(f"network.set_{name}", *self._ends(arc), in_python_types(value))
 
 
-class AgentControls(_Controls):
+class AgentControls(_Part):
     """`sim.agents`."""
 
     def __init__(self, session: Session) -> None:
@@ -115,28 +145,39 @@ class AgentControls(_Controls):
         return self._world.agents.version.copy()
 
     def is_crashed(self, agent: AgentRef) -> bool:
-        return bool(self._world.agents.phase[find_agents(self._graph, agent, "agents.is_crashed")[0]] == DOWN)
+        return bool(self._world.agents.phase[self._agent(agent, "agents.is_crashed")] == DOWN)
 
-    def crash(self, agents: AgentRef | list[AgentRef]) -> None:
+    @_change("agents.crash")
+    def crash(self, agents: Agents) -> None:
         if self._session.model.agents.sync:
             raise InputError(
                 'agents.crash: a crash needs agents.mode = "async". In sync, cut the agent\'s edges.'
             )
-        crashing = set(self._agents(agents, "agents.crash")) - self._crashed
+        chosen = self._agents(agents, "agents.crash")
+        if self._session.acting_agent in chosen:
+            raise InputError(
+                "agents.crash: an agent cannot crash in its own update. Do it from a SimPy process."
+            )
+        crashing = set(chosen) - self._crashed
         self._crashed |= crashing
         self._session.faults.hold_agents(sorted(crashing), 1)
+        self._changed("agents.crash", chosen)
 
-    def revive(self, agents: AgentRef | list[AgentRef]) -> None:
+    @_change("agents.revive")
+    def revive(self, agents: Agents) -> None:
         """Ends the script's crash. One from the scenario's faults holds until its own end."""
-        reviving = set(self._agents(agents, "agents.revive")) & self._crashed
+        chosen = self._agents(agents, "agents.revive")
+        reviving = set(chosen) & self._crashed
         self._crashed -= reviving
         self._session.faults.hold_agents(sorted(reviving), -1)
+        self._changed("agents.revive", chosen)
 
 
-class PopulationControls(_Controls):
+class PopulationControls(_Part):
     """`sim.population`. After a change, the gap is measured to the new stable point."""
 
-    def set_mean(self, agents: AgentRef | list[AgentRef] | None, mean: ArrayLike) -> None:
+    @_change("population.set_mean")
+    def set_mean(self, agents: Agents, mean: ArrayLike) -> None:
         """`agents` may be None, for all of them. `mean` is a number or a vector."""
         population = self._session.model.population
         if not isinstance(population, Gaussian):
@@ -145,7 +186,8 @@ class PopulationControls(_Controls):
             )
         self._assign("mean", population.means, agents, mean)
 
-    def set_sensitivity(self, agents: AgentRef | list[AgentRef] | None, sensitivity: float) -> None:
+    @_change("population.set_sensitivity")
+    def set_sensitivity(self, agents: Agents, sensitivity: float) -> None:
         """`agents` may be None, for all of them."""
         self._assign("sensitivity", self._session.model.influence.sensitivity, agents, sensitivity)
 
@@ -155,17 +197,65 @@ class PopulationControls(_Controls):
         chosen = self._agents(agents, call)
         try:
             checked = np.broadcast_to(np.asarray_chkfinite(value, float), values.shape[1:])
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             vector = f", or {values.shape[1]} of them" if values[0].size > 1 else ""
             raise InputError(f"{call}: got {value!r}. Give a finite number{vector}.") from None
         values[chosen] = checked
         self._session.measures.populations_changed()
         for agent in chosen:
             self._session.log.add(self._world.now, f"set_{name}", agent, details={name: value})
+        self._changed(call, None if agents is None else chosen, checked.tolist())
+
+
+class Controls:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.network = NetworkControls(session)
+        self.agents = AgentControls(session)
+        self.population = PopulationControls(session)
+
+    @_change("stop")
+    def stop(self, reason: str) -> None:
+        self._session.log.add(self._session.world.now, "stop", details={"because": reason})
+        self._session.note_change("stop", [reason])
+        self._session.stop(reason)
+
+    def by_name(self, call: str) -> Callable[..., None]:
+        if call not in _CHANGES:
+            raise InputError(
+                f"changes.parquet: {call!r} is not a change that this swaynet knows. Upgrade it."
+            )
+        return operator.attrgetter(call)(self)
+
+
+def one_agent(graph: Graph, agent: Any, call: str) -> int:
+    plain = in_python_types(agent)
+    if isinstance(plain, bool) or not isinstance(plain, int | str):
+        raise refusal(agent, call, "an agent's index or name")
+    return find_agent(graph.names, graph.index_of, plain, call)
+
+
+def chosen_agents(graph: Graph, agents: Any, call: str) -> list[int]:
+    """One agent, several, a mask with True or False for each, or None for all."""
+    if agents is None:
+        return list(range(graph.count))
+    plain = in_python_types(agents)
+    listed = (
+        [*map(in_python_types, plain)]
+        if isinstance(plain, Iterable) and not isinstance(plain, str)
+        else [plain]
+    )
+    if not any(isinstance(agent, bool) for agent in listed):
+        return [one_agent(graph, agent, call) for agent in listed]
+    if len(listed) != graph.count or not all(isinstance(flag, bool) for flag in listed):
+        raise refusal(
+            agents, call, f"indices, names, or a mask with True or False for all {graph.count} agents"
+        )
+    return np.flatnonzero(listed).tolist()
 
 
 def _checked(adapter: TypeAdapter[Any], value: Any, call: str) -> Any:
     try:
-        return adapter.validate_python(value.item() if isinstance(value, np.generic) else value)
+        return adapter.validate_python(in_python_types(value))
     except ValidationError as error:
         raise as_input_error(error, call) from None

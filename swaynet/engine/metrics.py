@@ -78,6 +78,13 @@ class Metrics:
                 stride = 1 if count < self._allowance else (4 * count // self._allowance) | 1
                 self._due_at_change[fault], wanted = count + stride, True
         if wanted:
+            last = self._rows[-1]
+            if (last["why"], last["time"], last["updates"]) == (
+                Why.FAULT,
+                to_time(self._world.now),
+                self._world.updates,
+            ):
+                self._rows.pop()
             self._add(Why.FAULT)
         else:
             self._changes_without_a_row += len(changed)

@@ -13,6 +13,7 @@ from swaynet.engine.measures import Measures
 from swaynet.engine.metrics import Metrics
 from swaynet.engine.world import World
 from swaynet.primitives.errors import InputError
+from swaynet.records.changes import Change, changes_table
 from swaynet.records.frames import as_lists
 from swaynet.records.run import is_kept_input
 from swaynet.records.store import Writer, parquet_bytes, strict_json
@@ -32,9 +33,10 @@ class Recorder:
         metrics: Metrics,
         store: Writer,
         origin: dict[str, Any],
+        changes: list[Change],
     ) -> None:
         self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
-        self._store, self._origin = store, origin
+        self._store, self._origin, self._changes = store, origin, changes
 
     def begin(self) -> None:
         """All is made before any is written, since the first write removes what --force replaces."""
@@ -46,12 +48,12 @@ class Recorder:
         """What a reader finds after a kill."""
         self._write(self._checkpoint())
 
-    def end(self, status: str, because: str | None) -> None:
+    def end(self, status: str, because: str | None, warnings: list[str]) -> None:
         """The summary goes last: it says that the rest is whole."""
         files = self._tables(of_agents_and_links=True)
         if not self._is_small:
             files["theta.parquet"] = parquet_bytes(as_lists(self._world.agents.theta).to_frame("theta"))
-        warnings = network_warnings(self._model, self._world)
+        warnings = network_warnings(self._model, self._world) + warnings
         self._write(files | {"summary.json": self._summary(status, because, warnings)})
 
     @property
@@ -102,6 +104,8 @@ class Recorder:
         tables = {"metrics": self._metrics.table()}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
+        if self._origin["scripted"]:
+            tables["changes"] = changes_table(self._changes)
         return {f"{name}.parquet": parquet_bytes(table) for name, table in tables.items()}
 
     def _agents(self) -> pl.DataFrame:

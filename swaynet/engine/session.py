@@ -2,17 +2,23 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
 
 from swaynet.engine.diagnosis import why_stalled
+from swaynet.engine.environment import AgentProcess
 from swaynet.engine.faults import Faults
 from swaynet.engine.measures import Measures
 from swaynet.engine.metrics import Metrics
 from swaynet.engine.recorder import Recorder
 from swaynet.engine.scheduler import make_scheduler
+from swaynet.engine.script import Script
 from swaynet.engine.signals import Interrupted, deferring_signals
-from swaynet.engine.world import IDLE, MILESTONE, World
+from swaynet.engine.watch import Watch
+from swaynet.engine.world import MILESTONE, PAUSED, World
 from swaynet.primitives.arguments import Folder as Folder
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER
 from swaynet.records.log import EventLog
 from swaynet.records.processors import Processors
@@ -44,18 +50,25 @@ class Session:
         self.has_ended = False  # nothing more can be recorded
         self._because: str | None = None
         self._last_update = NEVER if model.steps is None else min(model.steps * model.count, NEVER)
-        self._signalled = self._is_writing = False
+        self._signalled = self._is_writing = self._is_advancing = False
+        self.script = Script()
         self._run: Run | None = None
         origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
         try:
-            self.world = World.of(model)
+            # A script may wait for any event, so its buffer has room for all.
+            roomy = replace(model, recording=replace(model.recording, events="all")) if scripted else model
+            self.world = World.of(roomy)
             self.scheduler = make_scheduler(engine, self.world, model)
-            self.log = EventLog(self.world.log, store, self.processors)
+            self.log = EventLog(self.world.log, model.recording.events, store, self.processors)
+            self.watch = Watch(self.world, self.log)
             self.faults = Faults(model, self.world, self.scheduler, self.log)
             self.measures = Measures(model, self.world)
             self.metrics = Metrics(model, self.world, self.measures)
-            self._recorder = Recorder(model, self.world, self.measures, self.metrics, store, origin)
+            self._recorder = Recorder(
+                model, self.world, self.measures, self.metrics, store, origin, self.script.changes
+            )
             self.metrics.add_steps_row()
+            self._apply_faults()
             with deferring_signals(self._on_signal, lambda: True):
                 self._recorder.begin()
         except BaseException:
@@ -65,24 +78,63 @@ class Session:
         if self._signalled:
             self.advance()
 
-    def advance(self, tick: int = NEVER, updates: int = NEVER) -> None:
-        """Runs through the instant `tick`, or the one that reaches `updates`, or to the end."""
-        if self.has_ended:
-            return
-        try:
-            with deferring_signals(self._on_signal, lambda: self._is_writing or self.log.is_flushing):
-                self._advance(tick, updates)
-        except KeyboardInterrupt:
-            if not self._signalled:
-                raise
+    def advance(self, tick: int = NEVER, updates: int = NEVER, pause: Callable[[], bool] = bool) -> None:
+        """Runs through the instant `tick`, or the one that reaches `updates`, or to the end.
+
+        It returns sooner if `pause` is true after a call of the scheduler.
+        """
+        with self.script.turn("advance"):
+            self.require_at_rest()
+            if self.has_ended:
+                return
+            self._is_advancing = True
+            try:
+                with deferring_signals(self._on_signal, lambda: self._is_writing or self.log.is_flushing):
+                    self._advance(tick, updates, pause)
+            except KeyboardInterrupt:
+                if not self._signalled:
+                    raise
+            finally:
+                self._is_advancing = False
         if self._signalled:
             raise Interrupted(self.finish())
         if self.processors.error is not None:
             raise self.processors.error
 
+    def require_at_rest(self) -> None:
+        with self.script.turn("advance"):
+            if self._is_advancing:
+                raise InputError(
+                    "advance: a process cannot advance the run that it is in. Yield env.timeout(…) there."
+                )
+
+    @property
+    def acting_agent(self) -> int | None:
+        """The agent in whose turn a user's rule or population has called."""
+        process = getattr(getattr(self.scheduler, "env", None), "active_process", None)
+        return process.agent if isinstance(process, AgentProcess) else None
+
+    @contextlib.contextmanager
+    def open_to(self, call: str) -> Iterator[None]:
+        """For a script's call that adds to the records."""
+        with self.script.turn(call):
+            if self.has_ended:
+                raise InputError(f"{call}: the run has ended and is stored. Make changes before its end.")
+            if self.log.is_flushing:
+                raise InputError(f"{call}: a processor cannot steer the run. Use a process and sim.on.")
+            yield
+
+    def note_change(self, call: str, arguments: list[Any]) -> None:
+        self.script.note(self.world.now, call, arguments, in_an_update=self.acting_agent is not None)
+        self.pause()  # for a row of the metrics
+
+    def pause(self, _: object = None) -> None:
+        """Makes the scheduler return before its next event."""
+        self.world.must_pause = 1
+
     def stop(self, because: str) -> None:
         self._end("interrupted", because)
-        self.world.must_pause = 1  # makes the scheduler return before its next event
+        self.pause()
 
     def finish(self) -> Run:
         self._store_results()
@@ -90,10 +142,13 @@ class Session:
             self._run = Run(self._store.close())
         return self._run
 
-    def _advance(self, tick: int, updates: int) -> None:
+    def _advance(self, tick: int, updates: int, pause: Callable[[], bool]) -> None:
         try:
-            while self.status is None and self.world.updates < updates and self._proceed(tick, updates):
+            while self.status is None and self._proceed(tick, updates):
                 self._between_calls()
+                if pause():
+                    break
+            self.scheduler.move_to(self.world.now)
         except BaseException as error:
             self.stop(_in_words(error))
             with contextlib.suppress(OSError):  # the first error is the one to tell
@@ -115,7 +170,7 @@ class Session:
                 status, self._because = "interrupted", _processor_failure(self.processors.error)
             if self.log.is_whole:
                 self.metrics.add_last_row()
-                self._recorder.end(status, self._because)
+                self._recorder.end(status, self._because, self.watch.warnings)
                 self.status = status
         finally:
             self.log.close()
@@ -133,36 +188,72 @@ class Session:
             self.status, self._because = status, because
 
     def _proceed(self, tick: int, updates: int) -> bool:
-        """One call of the scheduler. Returns False once `tick` has been reached."""
-        world, metrics, last_tick = self.world, self.metrics, min(tick, self.world.horizon)
-        world.next_milestone = min(metrics.next_updates, self._last_update, updates)
-        limit, grid_tick = min(last_tick, self.faults.next_tick - 1), metrics.next_grid_tick
+        """One call of the scheduler. Returns False once `tick` or `updates` has been reached."""
+        world, metrics, script = self.world, self.metrics, self.script
+        last_tick, goal = min(tick, world.horizon), min(self._last_update, updates)
+        # An instant that ends the run, or that a script has yet to see, is not left.
+        lingers = (
+            self.watch.has_news or script.is_within_an_instant or world.diverged or world.updates >= goal
+        )
+        cue_limit = script.cues[0].limit if script.cues else NEVER
+        limit = min(world.now if lingers else last_tick, self.faults.next_tick - 1, cue_limit)
+        world.next_milestone = 0 if self.watch.is_on else min(metrics.next_updates, goal)
+        self._measure_changes()
         self.log.note_context()
-        outcome = self.scheduler.run(min(limit, grid_tick))
-        if self.status is not None:
-            return False
-        if outcome == MILESTONE:
-            if world.diverged:
-                self._end("diverged", "a decision passed 1e12 in size or was not finite")
-            elif world.updates >= self._last_update:
-                self._end("finished", "it reached steps")
-            elif world.updates >= metrics.next_updates:
-                metrics.add_steps_row()
-        elif outcome == IDLE and grid_tick <= limit and (tick < world.horizon or self._has_future()):
-            self.scheduler.move_to(grid_tick)
+        outcome = self.scheduler.run(min(limit, metrics.next_grid_tick))
+        self._measure_changes()
+        if self.status is not None or outcome == PAUSED or (world.must_pause and outcome != MILESTONE):
+            return True
+        if cue_limit < world.now:  # its instant has only begun
+            script.cues.popleft().act()
+        elif outcome == MILESTONE or lingers:
+            return self._close_instant(updates)
+        elif metrics.next_grid_tick <= limit and (tick < world.horizon or self._has_future()):
+            self.scheduler.move_to(metrics.next_grid_tick)
             metrics.add_grid_row()
-        elif outcome == IDLE:
-            if self.faults.next_tick > last_tick:
-                self._rest_at(last_tick)
-                return False
+        elif script.cues and (
+            script.cues[0].tick <= last_tick and script.cues[0].tick < self.faults.next_tick
+        ):
+            cue = script.cues.popleft()
+            self.scheduler.move_to(cue.tick)
+            cue.act()
+        elif self.faults.next_tick <= last_tick:
             self.scheduler.move_to(self.faults.next_tick)
-            self.faults.apply_due()
-            metrics.add_fault_row(["any"])
+            self._apply_faults()
+        else:
+            self._rest_at(last_tick)
+            return False
         return True
+
+    def _close_instant(self, updates: int) -> bool:
+        world, script = self.world, self.script
+        script.settled_at, script.is_within_an_instant = world.now, False
+        if world.updates >= self.metrics.next_updates:
+            self.metrics.add_steps_row()
+        if self.watch.wake():
+            return True
+        if script.cues and script.cues[0].tick == world.now:
+            script.cues.popleft().act()
+            return True
+        if world.diverged:
+            self._end("diverged", "a decision passed 1e12 in size or was not finite")
+        elif world.updates >= self._last_update:
+            self._end("finished", "it reached steps")
+        return world.updates < updates
+
+    def _apply_faults(self) -> None:
+        if self.faults.next_tick == self.world.now:
+            self.faults.apply_due()
+            self.metrics.add_fault_row(["any"])
+
+    def _measure_changes(self) -> None:
+        if calls := self.script.take_unmeasured():
+            self.metrics.add_fault_row(calls)
 
     def _rest_at(self, tick: int) -> None:
         """Nothing more is due up to `tick`."""
         world = self.world
+        self.script.settled_at, self.script.is_within_an_instant = tick, False
         if tick < world.horizon:  # a pause: the script may yet bring a stalled run back to life
             self.scheduler.move_to(tick)
         elif self.model.until is not None and (world.last_active == tick or self._has_future()):
@@ -178,6 +269,8 @@ class Session:
             or (self.world.agents.due < NEVER).any()
             or self.faults.next_tick < NEVER
             or self.scheduler.has_script_events()
+            or self.script.cues
+            or self.script.outlasts_the_agents
         )
 
     def _between_calls(self) -> None:
@@ -195,9 +288,11 @@ class Session:
         if self.processors.error is not None:
             self.stop(_processor_failure(self.processors.error))
         if self._progress is not None:
+            was_within, self.script.is_within_an_instant = self.script.is_within_an_instant, True
             self._progress(
                 min(max(world.updates / self._last_update, world.now / max(world.horizon, 1)), 1.0)
             )
+            self.script.is_within_an_instant = was_within
 
 
 def _in_words(error: BaseException) -> str:

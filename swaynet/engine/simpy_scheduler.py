@@ -8,7 +8,7 @@ from typing import Any
 
 from swaynet.agents.process import Actions, live
 from swaynet.engine import entries
-from swaynet.engine.environment import ARRIVAL, TURN, ModelEvent, TickEnvironment
+from swaynet.engine.environment import ARRIVAL, TURN, AgentProcess, ModelEvent, TickEnvironment
 from swaynet.engine.python_parts import PythonParts, has_python_parts
 from swaynet.engine.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.primitives.jit import bind
@@ -28,7 +28,9 @@ class SimpyScheduler:
         # Users' code may be slow, and the session looks at the clock only between calls.
         self.events_per_call = 1 if has_python_parts(model) else _EVENTS_PER_CALL
         actions = self._actions(model)
-        self._processes = [self.env.process(live(agent, actions)) for agent in range(model.count)]
+        self._processes = [
+            AgentProcess(self.env, live(agent, actions), agent) for agent in range(model.count)
+        ]
 
     def _actions(self, model: Model) -> Actions:
         """Closures over locals, because these run for every event and attribute lookups add up."""
@@ -84,9 +86,16 @@ class SimpyScheduler:
         raise original
 
     def _run(self, limit: int) -> int:
-        world, queue, step, close_instant = self._world, self.env._queue, self.env.step, self._close_instant
+        world, queue, step, close_instant = (
+            self._world,
+            self.env._queue,
+            self.env.take_event,
+            self._close_instant,
+        )
         now, must_pause, events = world.cell("now"), world.cell("must_pause"), self.events_per_call
         while queue and queue[0][0] <= limit:
+            if must_pause[0] or events <= 0:
+                return PAUSED
             now[0] = tick = queue[0][0]  # type: ignore[assignment]
             while queue and queue[0][0] == tick:
                 if must_pause[0] or events <= 0:
@@ -108,7 +117,7 @@ class SimpyScheduler:
             heappush(self.env._queue, (self._world.now, TURN, next(self.env._eid), self._alarms[agent]))
 
     def interrupt(self, agent: int) -> None:
-        self._processes[agent].interrupt()
+        self._processes[agent].crash()
 
     def has_script_events(self) -> bool:
         return any(priority < ARRIVAL for _, priority, _, _ in self.env._queue)

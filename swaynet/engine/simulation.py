@@ -3,19 +3,20 @@
 from collections.abc import Sequence
 from typing import Any
 
-from swaynet.engine.controls import AgentControls, AgentRef, NetworkControls, PopulationControls
+import simpy
+
+from swaynet.engine.controls import AgentRef, Controls, one_agent
+from swaynet.engine.filters import wanted_values
 from swaynet.engine.session import Progress, Session
 from swaynet.engine.simpy_scheduler import SimpyScheduler
-from swaynet.primitives.arguments import Folder, as_function
+from swaynet.engine.stepping import Stepping
+from swaynet.primitives.arguments import Folder, as_function, refusal
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.limits import MAX_TIME
-from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.buffer import ABSENT, MODEL_EVENTS
 from swaynet.records.processors import Processor, Processors
 from swaynet.records.run import Run
 from swaynet.records.store import Writer
 from swaynet.records.writing import writer_at
-from swaynet.scenarios.building.lookup import find_agents
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import ScenarioLike, load
 
@@ -23,7 +24,9 @@ _EVENTS_PER_CALL = 20
 
 
 class Simulation:
-    """`env` is a SimPy environment in scenario time. `network`, `agents` and `population` are the controls.
+    """A run of `scenario` that a script can steer. The other arguments are as for `run`.
+
+    `env` is a SimPy environment in scenario time. `network`, `agents` and `population` are the controls.
 
     >>> sim = Simulation(load("ring").set({"steps": 20}))
     >>> def outage():
@@ -54,10 +57,10 @@ class Simulation:
         assert isinstance(scheduler, SimpyScheduler)
         scheduler.events_per_call = 1 if chain else min(scheduler.events_per_call, _EVENTS_PER_CALL)
         self.env = scheduler.env
-        self.env.advance = self.advance
-        self.network = NetworkControls(self._session)
-        self.agents = AgentControls(self._session)
-        self.population = PopulationControls(self._session)
+        self.env.driver = self._stepping = Stepping(self._session, scheduler)
+        self._graph, self._controls = model.network.graph, Controls(self._session)
+        self.network, self.agents = self._controls.network, self._controls.agents
+        self.population = self._controls.population
 
     @property
     def status(self) -> str | None:
@@ -69,31 +72,45 @@ class Simulation:
         row = self._session.measures.measure()
         return row | {"theta_mean": row["theta_mean"].tolist()}
 
+    def on(self, event: str, /, **filters: Any) -> simpy.Event:
+        """A SimPy event for the run's next `event` whose columns, or details, are as in `filters`.
+
+        A filter is a value, or a list of which any will do. The value of the SimPy event is the record.
+
+        >>> sim = Simulation("ring")
+        >>> sim.env.run(until=sim.on("update", agent=3, version=2)).time
+        2.0
+        """
+        with self._session.open_to("on"):
+            name, wanted = wanted_values(self._graph, event, filters)
+            return self._session.watch.add(self.env, name, wanted)
+
     def log(self, event: str, /, agent: AgentRef | None = None, **details: Any) -> None:
-        """Adds an event of the script's own. `details` are stored as JSON."""
-        if event in MODEL_EVENTS:
-            raise InputError(f"log: {event!r} is one of the model's own events. Choose another name.")
-        who = ABSENT if agent is None else find_agents(self._session.model.network.graph, agent, "log")[0]
-        self._session.log.add(self._session.world.now, str(event), who, details=details)
+        """Adds an `event` of the script's own, about an `agent` or none. `details` are stored as JSON."""
+        name = _text(event)
+        if name in MODEL_EVENTS:
+            raise InputError(f"log: {name!r} is one of the model's own events. Choose another name.")
+        who = ABSENT if agent is None else one_agent(self._graph, agent, "log")
+        with self._session.open_to("log"):
+            try:
+                self._session.log.add(self._session.world.now, name, who, details=details)
+            except (ValueError, RecursionError):
+                raise refusal(details, "log", "details that JSON can hold") from None
 
     def stop(self, reason: str = "the script stopped it") -> None:
-        """Ends the run now, with the status "interrupted"."""
+        """Ends the run now, with the status "interrupted" and this `reason`."""
         if self.status is None:
-            self.log("stop", because=reason)
-            self._session.stop(reason)
+            self._controls.stop(_text(reason))
 
     def advance(self, until: float | None = None, *, updates: int | None = None) -> None:
         """Runs through the time `until`, that instant included, or until all agents have made `updates`."""
-        if self.env.active_process is not None:
-            raise InputError(
-                "advance: a process cannot advance the run that it is in. Yield env.timeout(…) there."
-            )
-        if until is not None and not (isinstance(until, int | float) and self.env.now <= until):
-            raise InputError(f"advance: got {until!r}. Give a time from now ({self.env.now:g}) on.")
-        tick = NEVER if until is None or until > MAX_TIME else max(to_ticks(until), self._session.world.now)
-        self._session.advance(tick, NEVER if updates is None else updates)
+        self._stepping.advance(until, updates)
 
     def run(self) -> Run:
         """Runs to the end, and returns the results."""
         self.advance()
         return self._session.finish()
+
+
+def _text(value: object) -> str:
+    return str(value).encode(errors="backslashreplace").decode()

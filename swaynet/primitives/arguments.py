@@ -51,9 +51,10 @@ def as_number(
 def as_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
     """One of some words, in any letter case."""
     word = str(value).strip().casefold().replace("_", "-")
-    if word not in choices:
-        raise InputError(f"{name}: {value!r} is not known. {suggest(word, choices)}")
-    return word
+    for choice in choices:
+        if choice.replace("_", "-") == word:
+            return choice
+    raise InputError(f"{name}: {value!r} is not known. {suggest(word, choices)}")
 
 
 def as_path(value: Any, name: str) -> Path:
@@ -67,6 +68,19 @@ def as_function(value: Any, name: str) -> Callable[..., Any] | None:
     if value is not None and not callable(value):
         raise refusal(value, name, "a function")
     return value
+
+
+def in_python_types(value: Any) -> Any:
+    """A copy with lists for arrays and tuples, and plain numbers for NumPy's."""
+    if isinstance(value, dict):
+        return {key: in_python_types(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [in_python_types(item) for item in value]
+    if not hasattr(value, "tolist"):
+        return value
+    if getattr(getattr(value, "dtype", None), "kind", None) == "f":
+        return value.astype(float).tolist()  # a long double has no Python type
+    return value.tolist()
 
 
 def refusal(value: Any, name: str, wanted: str) -> InputError:

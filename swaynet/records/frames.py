@@ -1,11 +1,13 @@
-"""Turning the buffer that kernels fill into a frame of events.
+"""Turning the buffer that kernels fill into events: a frame of them, or one at a time.
 
 Columns are laid out as Arrow keeps them (values, a bit for each that is present, and where each list
 starts), so that Polars takes them without another pass.
 """
 
+import functools
+import json
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import nanoarrow
 import numpy as np
@@ -14,6 +16,7 @@ import polars as pl
 from swaynet.network.links import DROP_REASONS
 from swaynet.primitives.ticks import to_time
 from swaynet.records.buffer import ABSENT, DELIVER, DROP, EVENT_SCHEMA, SEND, TIMEOUT, UPDATE, EventBuffer
+from swaynet.records.summary import Record
 
 _ARROW_TYPES = {
     np.dtype(np.bool_): nanoarrow.bool_(),
@@ -25,55 +28,115 @@ _ARROW_TYPES = {
 _ROWS_IN_THE_CACHE = 4096
 
 
-def take_frame(buffer: EventBuffer, names: Sequence[str], details: Mapping[int, str]) -> pl.DataFrame:
-    """Empties the buffer. `names` gives each kind's name, and `details` are by row."""
-    count, used, thetas = buffer.count, slice(buffer.used_count), buffer.thetas[: buffer.update_count]
-    tick, kind, who, receiver, version, ticks, small, extra = _transposed(buffer.rows[:count])
+class Place(NamedTuple):
+    """How far a buffer is filled."""
+
+    rows: int = 0
+    updates: int = 0
+    used: int = 0
+    missing: int = 0
+
+    @classmethod
+    def of(cls, buffer: EventBuffer) -> Self:
+        return cls(buffer.count, buffer.update_count, buffer.used_count, buffer.missing_count)
+
+
+class _Column(NamedTuple):
+    """With `starts`, row i holds the list of the values from starts[i] up to starts[i + 1]."""
+
+    present: np.ndarray | None
+    values: np.ndarray
+    starts: np.ndarray | None = None
+
+
+class Block:
+    """A copy of the buffer's events from `start` on. `first` counts the run's events before these.
+
+    `names` gives each kind's name, and `details` are by the buffer's row.
+    """
+
+    def __init__(
+        self, buffer: EventBuffer, start: Place, first: int, names: Sequence[str], details: Mapping[int, str]
+    ) -> None:
+        self.first, self._columns = first, _columns(buffer, start)
+        self._words = {"event": names, "reason": DROP_REASONS}
+        self._details, self._offset = details, start.rows
+
+    @functools.cached_property
+    def events(self) -> list[str]:
+        return [self._words["event"][kind] for kind in self._columns["event"].values.tolist()]
+
+    def value(self, name: str, row: int) -> Any:
+        """Of a column, or where that is empty, of the event's details."""
+        present, values, starts = self._columns.get(name, (None, None, None))
+        if values is None or (present is not None and not present[row]):
+            text = self._details.get(self._offset + row)
+            return (
+                None
+                if text is None
+                else json.loads(text)
+                if name == "details"
+                else json.loads(text).get(name)
+            )
+        value = (values[row] if starts is None else values[starts[row] : starts[row + 1]]).tolist()
+        return self._words[name][value] if name in self._words else value
+
+    def record(self, row: int) -> Record:
+        return Record({name: self.value(name, row) for name in EVENT_SCHEMA})
+
+    def frame(self) -> pl.DataFrame:
+        columns = {name: _series(column) for name, column in self._columns.items()}
+        for name, words in self._words.items():
+            columns[name] = pl.Series(words).gather(columns[name])
+        columns["details"] = pl.Series(dtype=pl.String).clear(len(columns["tick"]))
+        if self._details:
+            rows = [row - self._offset for row in self._details]
+            columns["details"].scatter(rows, list(self._details.values()))
+        return pl.DataFrame({name: columns[name] for name in EVENT_SCHEMA})
+
+
+def _columns(buffer: EventBuffer, start: Place) -> dict[str, _Column]:
+    stop = Place.of(buffer)
+    tick, kind, who, receiver, version, ticks, small, extra = _transposed(buffer.rows[start.rows : stop.rows])
     kind, who, receiver, small = (column.astype(np.int32) for column in (kind, who, receiver, small))
     is_send, is_deliver, is_drop, is_update, is_timeout = (
         kind == one for one in (SEND, DELIVER, DROP, UPDATE, TIMEOUT)
     )
-    on_link, span, updates = receiver != ABSENT, to_time(ticks), np.flatnonzero(is_update)
-    step_sizes = np.zeros(count)
-    step_sizes[updates] = buffer.step_sizes[: len(updates)]
-    used_starts = _starts(small * is_update)
-    columns = {
-        "time": to_time(tick),
-        "tick": tick,
-        "event": pl.Series(names).gather(pl.Series(kind.view(np.uint32))),
-        "agent": _where(~on_link & (who != ABSENT), who),
-        "sender": _where(on_link, who),
-        "receiver": _where(on_link, receiver),
-        "version": _where(version != ABSENT, version),
-        "sent_at": _where(is_deliver | is_drop, span),
-        "reason": pl.Series(DROP_REASONS).gather(_where(is_drop, (small * is_drop).view(np.uint32))),
-        "step_size": _where(is_update, step_sizes),
-        "waited": _where(is_update, span),
-        "used_peers": _lists(is_update, used_starts, buffer.used[used, 0].astype(np.int32)),
-        "used_versions": _lists(is_update, used_starts, buffer.used[used, 1].copy()),
-        "used_weights": _lists(is_update, used_starts, buffer.used_weights[used].copy()),
-        "theta": _lists(
-            is_update & bool(thetas.size), _starts(is_update * thetas.shape[1]), thetas.flatten()
+    updates, used = slice(start.updates, stop.updates), slice(start.used, stop.used)
+    on_link, span, thetas = receiver != ABSENT, to_time(ticks), buffer.thetas[updates]
+    step_sizes, used_starts = np.zeros(len(tick)), _starts(small * is_update)
+    step_sizes[is_update] = buffer.step_sizes[updates]
+    missing = buffer.missing[start.missing : stop.missing].astype(np.int32)
+    return {
+        "time": _Column(None, to_time(tick)),
+        "tick": _Column(None, tick),
+        "event": _Column(None, kind.view(np.uint32)),
+        "agent": _Column(~on_link & (who != ABSENT), who),
+        "sender": _Column(on_link, who),
+        "receiver": _Column(on_link, receiver),
+        "version": _Column(version != ABSENT, version),
+        "sent_at": _Column(is_deliver | is_drop, span),
+        "reason": _Column(is_drop, (small * is_drop).view(np.uint32)),
+        "step_size": _Column(is_update, step_sizes),
+        "waited": _Column(is_update, span),
+        "used_peers": _Column(is_update, buffer.used[used, 0].astype(np.int32), used_starts),
+        "used_versions": _Column(is_update, buffer.used[used, 1].copy(), used_starts),
+        "used_weights": _Column(is_update, buffer.used_weights[used].copy(), used_starts),
+        "theta": _Column(
+            is_update & bool(thetas.size), thetas.flatten(), _starts(is_update * thetas.shape[1])
         ),
-        "details": pl.Series(dtype=pl.String).clear(count),
-        "missing_peers": _lists(
-            is_timeout, _starts(small * is_timeout), buffer.missing[: buffer.missing_count].astype(np.int32)
-        ),
-        "waited_for": _where(is_update & (extra != ABSENT), extra.astype(np.int32)),
-        "late": _where(is_deliver, small != 0),
-        "bits": _where(is_send, extra),
-        "queued": _where(is_send, span),
-        "tries": _where(is_send, small),
+        "missing_peers": _Column(is_timeout, missing, _starts(small * is_timeout)),
+        "waited_for": _Column(is_update & (extra != ABSENT), extra.astype(np.int32)),
+        "late": _Column(is_deliver, small != 0),
+        "bits": _Column(is_send, extra),
+        "queued": _Column(is_send, span),
+        "tries": _Column(is_send, small),
     }
-    if details:
-        columns["details"].scatter(list(details), list(details.values()))
-    buffer.count = buffer.update_count = buffer.used_count = buffer.missing_count = 0
-    return pl.DataFrame({name: columns[name] for name in EVENT_SCHEMA})
 
 
 def as_lists(rows: np.ndarray) -> pl.Series:
     """A list for each row of a matrix."""
-    return _lists(np.ones(len(rows), bool), np.arange(len(rows) + 1) * rows.shape[1], rows.flatten())
+    return _series(_Column(None, rows.flatten(), np.arange(len(rows) + 1) * rows.shape[1]))
 
 
 def _transposed(rows: np.ndarray) -> np.ndarray:
@@ -91,13 +154,14 @@ def _starts(lengths: np.ndarray) -> np.ndarray:
     return starts
 
 
-def _where(present: np.ndarray, values: np.ndarray) -> pl.Series:
-    return pl.Series(_array(values, _bits(present)))
-
-
-def _lists(present: np.ndarray, starts: np.ndarray, items: np.ndarray) -> pl.Series:
-    schema, buffers = nanoarrow.large_list(_ARROW_TYPES[items.dtype]), [_bits(present), starts]
-    return pl.Series(nanoarrow.c_array_from_buffers(schema, len(present), buffers, children=[_array(items)]))
+def _series(column: _Column) -> pl.Series:
+    present, values, starts = column
+    bits = None if present is None else _bits(present)
+    if starts is None:
+        return pl.Series(_array(values, bits))
+    schema = nanoarrow.large_list(_ARROW_TYPES[values.dtype])
+    lists = nanoarrow.c_array_from_buffers(schema, len(starts) - 1, [bits, starts], children=[_array(values)])
+    return pl.Series(lists)
 
 
 def _array(values: np.ndarray, present: np.ndarray | None = None) -> Any:

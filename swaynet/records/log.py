@@ -1,6 +1,7 @@
 """The event log: from the buffer, through structlog, into Parquet parts."""
 
 import functools
+from collections.abc import Collection
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -8,9 +9,11 @@ import polars as pl
 
 from swaynet.primitives.jit import in_python
 from swaynet.records.buffer import ABSENT, MODEL_EVENTS, EventBuffer, is_nearly_full, note
-from swaynet.records.frames import take_frame
+from swaynet.records.frames import Block, Place
 from swaynet.records.processors import Processors
 from swaynet.records.store import Writer, parquet_bytes, part_name, strict_json
+
+_TRAFFIC = ("send", "deliver", "update")
 
 
 class EventLog:
@@ -20,13 +23,50 @@ class EventLog:
     because a dict costs several times more than the simulation of its event.
     """
 
-    def __init__(self, buffer: EventBuffer, store: Writer, processors: Processors) -> None:
+    def __init__(self, buffer: EventBuffer, level: str, store: Writer, processors: Processors) -> None:
+        self._level = level
         self._buffer, self._processors = buffer, processors
         self._kinds = {name: kind for kind, name in enumerate(MODEL_EVENTS)}
         self._details: dict[int, str] = {}
         self._parts = _PartWriter(store)
+        self._flushed = 0
+        self._read_to: Place | None = None  # while somebody listens
+        self._unread: list[Block] = []
+        self._has_extra_events = False
         self.is_flushing = False
         self.is_whole = True  # until events leave the buffer and fail to reach the store
+        self.listen(False)
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._kinds)
+
+    @property
+    def total(self) -> int:
+        return self._flushed + self._buffer.count
+
+    @property
+    def has_unread(self) -> bool:
+        return self._read_to is not None and (bool(self._unread) or self._read_to.rows < self._buffer.count)
+
+    def listen(self, listens: bool) -> None:
+        """A listener can `read` every event, also those that the log's level leaves out."""
+        self._buffer.logs_traffic = listens or self._level == "all"
+        self._buffer.logs_faults = listens or self._level != "off"
+        self._has_extra_events |= listens and self._level != "all"
+        self._read_to, self._unread = None, []
+        if listens:
+            self.make_room()
+            self._read_to = Place.of(self._buffer)
+
+    def read(self, wanted: Collection[str]) -> list[Block]:
+        """The events since the last call, or none if none of them has a name that is `wanted`."""
+        assert self._read_to is not None
+        blocks, start, self._unread, self._read_to = self._unread, self._read_to, [], Place.of(self._buffer)
+        kinds = self._buffer.rows[start.rows : self._buffer.count, 1].tolist()
+        if blocks or any(self._kinds.get(name) in kinds for name in wanted):
+            blocks.append(self._block(start))
+        return blocks
 
     def add(
         self,
@@ -37,9 +77,9 @@ class EventLog:
         details: dict[str, Any] | None = None,
     ) -> None:
         """An event that does not come from a kernel: a fault, or a script's."""
+        row, kind = self._buffer.count, self._kinds.setdefault(event, len(self._kinds))
         if not self._buffer.logs_faults:
             return
-        row, kind = self._buffer.count, self._kinds.setdefault(event, len(self._kinds))
         try:
             if details:
                 self._details[row] = strict_json(details)
@@ -65,10 +105,9 @@ class EventLog:
         try:
             self.is_flushing, self.is_whole = True, False
             if self._buffer.count:
-                details, self._details = self._details, {}
-                block = take_frame(self._buffer, list(self._kinds), details)
-                if was_whole:  # a log may end early, but it has no hole
-                    self._logger.info("events", block=block)
+                frame = self._take()
+                if was_whole and len(frame):  # a log may end early, but it has no hole
+                    self._logger.info("events", block=frame)
             if wait and was_whole:
                 self._parts.wait()
             self.is_whole = was_whole
@@ -78,6 +117,23 @@ class EventLog:
 
     def close(self) -> None:
         self._parts.close()
+
+    def _block(self, start: Place) -> Block:
+        return Block(self._buffer, start, self._flushed + start.rows, self.names, self._details)
+
+    def _take(self) -> pl.DataFrame:
+        """Empties the buffer."""
+        buffer, frame = self._buffer, self._block(Place()).frame()
+        if self._read_to is not None:
+            self._unread.append(self._block(self._read_to))
+            self._read_to = Place()
+        self._flushed, self._details = self.total, {}
+        buffer.count = buffer.update_count = buffer.used_count = buffer.missing_count = 0
+        if not self._has_extra_events:
+            return frame
+        kept = ~frame["event"].is_in(_TRAFFIC) & (self._level != "off")
+        self._processors.keep_rows(kept)
+        return frame.filter(kept)
 
     @functools.cached_property
     def _logger(self) -> Any:

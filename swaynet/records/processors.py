@@ -44,6 +44,11 @@ class Processors:
         """Events are processed later, a block at a time, with the context variables of their own moment."""
         self._contexts[row] = contextvars.copy_context()
 
+    def keep_rows(self, kept: pl.Series) -> None:
+        """The next block has lost its other rows."""
+        before = [0, *kept.cum_sum()] if self._contexts else []
+        self._contexts = {before[row]: context for row, context in self._contexts.items()}
+
     def __call__(self, logger: Any, method: str, event: MutableMapping[str, Any]) -> Any:
         block, rows, kept = event["block"], event["block"].iter_rows(named=True), []
         contexts, self._contexts = {0: contextvars.copy_context(), **self._contexts}, {}

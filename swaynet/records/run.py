@@ -14,6 +14,7 @@ import polars as pl
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
 from swaynet.records.buffer import EVENT_SCHEMA
+from swaynet.records.changes import changes_table
 from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary, Why
 from swaynet.scenarios.files.inputs import InputFile
@@ -67,6 +68,13 @@ class Run:
     def links(self) -> pl.DataFrame:
         """A row for each direction of each edge, as it was at the end."""
         return read_table(self._store, "links.parquet")
+
+    @cached_property
+    def changes(self) -> pl.DataFrame | None:
+        """A row for each change that a script made. None for a scripted run of format 1, which kept none."""
+        if not self.summary.get("scripted"):
+            return changes_table([])
+        return read_table(self._store, "changes.parquet") if self.summary["format_version"] > 1 else None
 
     @property
     def events(self) -> pl.LazyFrame:

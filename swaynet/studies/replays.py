@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from swaynet.engine.reruns import cue_script, why_not_repeatable
 from swaynet.engine.scheduler import choose_engine
 from swaynet.engine.session import Progress, Session
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
-from swaynet.records.buffer import EVENT_SCHEMA
+from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import INCOMPLETE, Record, versions
 from swaynet.records.writing import writer_at
@@ -28,12 +29,16 @@ def replay(run: RunLike, *, engine: str | None = None, progress: Progress | None
 
     `agrees` is whether inputs, events and results are the same: decisions to 1e-9, all else exactly.
     `first_difference` holds the `stored` and the `replayed` event. A run that was cut short is compared
-    as far as it got.
+    as far as it got. What a script changed is changed again. `progress` is as for `run`.
+
+    >>> import swaynet as sw
+    >>> replay(sw.run(sw.load("ring").set({"steps": 4}))).verdict
+    'The replay agrees: all 550 events and the results are the same.'
     """
     stored = open_run(run)
     summary = stored.summary
-    if summary.get("scripted"):
-        raise InputError("A script took part in this run, and a run stores no code. Run the script again.")
+    if problem := why_not_repeatable(stored):
+        raise InputError(problem)
     model = build(stored.scenario)
     hashes = stored.scenario.settings.inputs or {}
     changed = [path for path, file in model.files.items() if hashes.get(path, file.sha256) != file.sha256]
@@ -47,6 +52,7 @@ def replay(run: RunLike, *, engine: str | None = None, progress: Progress | None
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
         chosen = choose_engine(engine or summary.get("engine"), model, scripted=False)
         session = Session(model, chosen, writer_at(folder), progress=progress)
+        cue_script(session, stored)
         session.advance(before)
         session.stop("the stored run ends here")
         again = session.finish()
@@ -80,12 +86,15 @@ def replay(run: RunLike, *, engine: str | None = None, progress: Progress | None
 
 def _last_tick(run: Run) -> int:
     last = next(run.event_parts(["tick"], backwards=True), None)
-    return 0 if last is None else min(last["tick"][-1], to_ticks(run.summary.time) or NEVER)
+    logged, summed_up = 0 if last is None else last["tick"][-1], to_ticks(run.summary.time)
+    # After a kill the log may be ahead of the summary, and so of the stored changes of a script.
+    return min(logged, summed_up if summed_up or run.summary.get("scripted") else NEVER)
 
 
 def _sorted_events(run: Run, before: int) -> Iterator[pl.DataFrame]:
     """The order within a tick is not promised, so it is fixed here."""
-    pieces = (piece.filter(pl.col("tick") < before).sort(_ORDER) for piece in run.instants())
+    kept = (pl.col("tick") < before) & pl.col("event").is_in(MODEL_EVENTS)  # not a script's own
+    pieces = (piece.filter(kept).sort(_ORDER) for piece in run.instants())
     return (piece for piece in pieces if len(piece))
 
 

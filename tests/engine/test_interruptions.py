@@ -19,14 +19,14 @@ def agrees(run):
 @pytest.mark.parametrize(("signals", "status"), [(1, "interrupted"), (2, "interrupted"), (3, "incomplete")])
 @pytest.mark.parametrize("out", ["run", None])
 def test_signals_during_a_flush(monkeypatch, signals, status, out):
-    waiting, take = [signal.SIGINT] * signals, log.take_frame
+    waiting, take = [signal.SIGINT] * signals, log.Block.frame
 
     def disturbed(*arguments):
         while waiting:
             signal.raise_signal(waiting.pop())
         return take(*arguments)
 
-    monkeypatch.setattr(log, "take_frame", disturbed)
+    monkeypatch.setattr(log.Block, "frame", disturbed)
     with pytest.raises(sw.Interrupted) as stopped:
         fast(small({"steps": 9000}), out=out)
     run = stopped.value.run

@@ -1,10 +1,11 @@
+import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 
 import swaynet as sw
-from support import events, fast, random_scenario, small
+from support import ROOT, events, fast, random_scenario, small
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -40,6 +41,9 @@ def test_a_changed_input_is_named():
     )
 
 
-def test_a_scripted_run_cannot_be_replayed():
+def test_a_scripted_run_of_format_1_cannot_be_replayed():
+    shutil.copytree(ROOT / "tests/stored/format-1/run", "run")
+    summary = Path("run/summary.json")
+    summary.write_text(summary.read_text().replace('"scripted": false', '"scripted": true'))
     with pytest.raises(sw.InputError, match="script"):
-        sw.replay(sw.Simulation(small()).run())
+        sw.replay("run")

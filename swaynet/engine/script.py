@@ -1,0 +1,60 @@
+"""A script's part in a run: the changes that it makes, and those of an earlier run that are made again."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from swaynet.primitives.errors import InputError
+from swaynet.records.changes import Change, Moment
+
+
+class Cue(NamedTuple):
+    tick: int
+    moment: Moment
+    act: Callable[[], object]
+
+    @property
+    def limit(self) -> int:
+        """The last instant that runs before it."""
+        return self.tick if self.moment == Moment.AFTER else self.tick - 1
+
+
+class Script:
+    def __init__(self) -> None:
+        self.changes: list[Change] = []
+        self.cues: deque[Cue] = deque()
+        self.outlasts_the_agents = False  # an earlier script kept its run going to `until`
+        self.settled_at = -1  # the tick whose messages and updates are over, with no change since
+        self.is_within_an_instant = False
+        self._unmeasured: set[str] = set()
+        self._lock = threading.RLock()
+
+    @contextmanager
+    def turn(self, call: str) -> Iterator[None]:
+        """One thread at a time may touch a run."""
+        if not self._lock.acquire(blocking=False):
+            raise InputError(
+                f"{call}: another thread is running this simulation. Call it from a SimPy process, or "
+                "between two calls of advance."
+            )
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def note(self, tick: int, call: str, arguments: list[Any], in_an_update: bool) -> None:
+        if in_an_update or self.is_within_an_instant:
+            moment = Moment.WITHIN
+        else:
+            moment = Moment.AFTER if self.settled_at == tick else Moment.BEFORE
+        self.changes.append(Change(tick, moment, call, arguments))
+        self.settled_at = -1
+        if call != "stop":
+            self._unmeasured.add(call)
+
+    def take_unmeasured(self) -> set[str]:
+        """The calls that have changed something since this was last asked."""
+        calls, self._unmeasured = self._unmeasured, set()
+        return calls
