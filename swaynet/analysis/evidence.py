@@ -5,26 +5,28 @@ from functools import cached_property
 
 import numpy as np
 
-from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.analysis.credit import Credit, trace_credit
-from swaynet.analysis.reading import graph_of, has_full_log, model_of
+from swaynet.analysis.experiments.causes import Inquiry
+from swaynet.analysis.experiments.reruns import BUDGET, Outcome, Reruns
+from swaynet.analysis.experiments.suspects import Change, find_suspects
+from swaynet.analysis.forecast import forecast
+from swaynet.analysis.reading import graph_of, has_full_log, model_of, scale_of
 from swaynet.network.graph import parts
 from swaynet.primitives.structs import Floats, Ints
-from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.run import Run
+from swaynet.records.summary import Record
 from swaynet.scenarios.building.agents import build_rule, build_step_size
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.schema.agents import CustomRule
-from swaynet.scenarios.schema.population import GaussianSection
-from swaynet.theory.stable_point import repels, stable_point
+from swaynet.theory.stable_point import repels
 
-CLOSE = 0.02  # of the stable point's size
 _ENOUGH_MESSAGES = 20
+_SPARE = 0.1  # of the budget
 
 
 class Evidence:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, budget: float = BUDGET) -> None:
         self.run, self.summary, self.settings = run, run.summary, run.scenario.settings
         self.graph, self.names = graph_of(run), run.summary.agents
         self.gains: Floats = run.agents["gain"].to_numpy()
@@ -37,20 +39,38 @@ class Evidence:
             else build_rule(self.settings.agents)
         )
         self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)
-        self.mean = np.array(self.summary.theta_mean, float)
-        self.stable_point = None if self.summary.stable_point is None else np.array(self.summary.stable_point)
+        self.waits = self.settings.agents.mode == "sync" or self.settings.agents.max_staleness is not None
+        self.outcome, self.scale = Outcome.of(run), scale_of(run)
+        self._budget, self._spared = budget, 0.0
+        self.stable_point = self.outcome.stable_point
 
     @cached_property
     def model(self) -> Model | None:
         return model_of(self.run)
 
     @cached_property
-    def gaussian(self) -> Gaussian | None:
-        """As it was at the end, since a script may have changed it."""
-        section = self.settings.population
-        if not isinstance(section, GaussianSection):
-            return None
-        return Gaussian(self.run.agents["mean"].list.to_array(len(self.mean)).to_numpy(), section.variance)
+    def reruns(self) -> Reruns:
+        return Reruns(self.run, self.model, self._budget)
+
+    @cached_property
+    def inquiry(self) -> Inquiry:
+        suspects = find_suspects(self.run, self.graph, self.reruns.accepts)
+        return Inquiry(self.reruns, suspects, self.scale, can_settle=not self.is_unstable_in_itself)
+
+    def spare_outcome(self, change: Change, draw: int = 0) -> Outcome | None:
+        """A rerun for a side question, such as how long the run should be. These share a tenth of the budget."""
+        before = self.reruns.spent
+        try:
+            return self.reruns.outcome(change, draw, within=_SPARE * self.reruns.budget - self._spared)
+        finally:
+            self._spared += self.reruns.spent - before
+
+    @cached_property
+    def forecast(self) -> tuple[Record | None, str | None]:
+        """Of the limit, or else the reason why there is none."""
+        if self.model is None or self.summary.get("scripted"):
+            return None, self.reruns.obstacle
+        return forecast(self.run.scenario, self.model, to_the_end=False)
 
     @cached_property
     def credit(self) -> Credit | None:
@@ -67,17 +87,15 @@ class Evidence:
     def effective_sensitivity(self) -> float | None:
         return None if self.credit is None else float(self.credit.say @ self.gains)
 
-    @cached_property
+    @property
     def predicted_point(self) -> Floats | None:
-        """None also where no one point is in question: the agents are apart, or a stuck value holds them."""
-        if self.credit is None or len(self.live_parts) > 1 or len(self.held_arcs):
-            return None
-        population = self.gaussian or (None if self.model is None else self.model.population)
-        return None if population is None else stable_point(population, self.gains, self.credit.say).theta
+        found = self.forecast[0]
+        return None if found is None or found.limit is None else np.array(found.limit)
 
     @property
     def is_unstable_in_itself(self) -> bool:
-        return self.gaussian is not None and repels(float(self.gains.mean()))
+        """Only a population that has a `mean` reacts in a straight line, so that its average gain decides."""
+        return "mean" in self.run.agents.columns and repels(float(self.gains.mean()))
 
     @cached_property
     def silent_arcs(self) -> np.ndarray:
@@ -118,39 +136,6 @@ class Evidence:
         open_arcs = ~(self.silent_arcs & self.silent_arcs[graph.reverse])
         groups = parts(graph.count, graph.sender[open_arcs], graph.receiver[open_arcs])
         return [group for group in groups if not self.crashed[group[0]]]
-
-    @cached_property
-    def live_mean(self) -> Floats:
-        if self.summary.theta is None or self.crashed.all() or not self.crashed.any():
-            return self.mean
-        return np.array(self.summary.theta, float)[~self.crashed].mean(axis=0)
-
-    @cached_property
-    def scale(self) -> float:
-        """The size against which distances are judged. The stable point's alone would not do near 0."""
-        sizes = [math.hypot(*(self.mean if self.stable_point is None else self.stable_point))]
-        if self.gaussian is not None:
-            sizes.append(np.sqrt(self.gaussian.means.var(axis=0).sum()))
-        first = self.run.metrics.row(0, named=True)
-        return float(max(sizes)) or float(np.sqrt((first["gap"] or 0) + first["consensus_error"])) or 1.0
-
-    @cached_property
-    def clock(self) -> float:
-        """The step size's clock at the end, kept above 0."""
-        return max(self.summary.time if self.step_size.by_time else self.summary["steps"], ONE_TICK)
-
-    @cached_property
-    def last_step_size(self) -> float:
-        return float(self.step_size.at(self.clock))
-
-    @cached_property
-    def noise(self) -> float:
-        """About how far sampling noise alone leaves the mean decision from where it is heading."""
-        if self.gaussian is None or self.is_unstable_in_itself:
-            return 0.0
-        variance = self.gaussian.variance * len(self.mean) / (self.settings.agents.batch * self.graph.count)
-        settled = self.last_step_size / (2 * (1 - self.gains.mean()))
-        return float(np.sqrt(variance * max(settled, self.graph.count / max(self.summary.updates, 1))))
 
     def distance(self, one: Floats, other: Floats) -> float:
         """As a share of `scale`."""

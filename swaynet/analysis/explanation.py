@@ -1,37 +1,87 @@
 """What the network did to a run's result, and why."""
 
+import html
+import math
+
 from swaynet.analysis.evidence import Evidence
-from swaynet.analysis.findings import bias, breakdowns, instability, progress, scope
-from swaynet.analysis.findings.finding import Finding
-from swaynet.primitives.wording import number, percent, point
+from swaynet.analysis.experiments.causes import Cause
+from swaynet.analysis.experiments.reruns import BUDGET
+from swaynet.analysis.experiments.suspects import Suspect
+from swaynet.analysis.findings import breakdowns, instability, progress, scope
+from swaynet.analysis.findings.finding import Finding, set_options
+from swaynet.analysis.findings.troubles import Troubles
+from swaynet.primitives.wording import number, point
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
 
+_MOST_LISTED = 4  # rows of one list that act together. More are given as the list
 
-def explain(run: RunLike) -> Record:
-    """Say, pace, effective sensitivity and the predicted point of a run, and findings, the weightiest first.
 
-    `findings` are sentences. `details` has each one's `kind`, and its `remedy` as `Scenario.set` takes it.
-    A quantity that cannot be worked out is None, and a finding says why.
+class Explanation(Record):
+    """What `explain` returns. A notebook shows its findings."""
+
+    def _repr_html_(self) -> str:
+        blocks = []
+        for finding in self.details:
+            lines = "".join(f"<br>{html.escape(line)}" for line in finding.lines)
+            remedy = f"<br>Remedy: <code>{html.escape(set_options(finding.remedy))}</code>" * bool(
+                finding.remedy
+            )
+            blocks.append(f"<p><strong>{html.escape(finding.headline)}</strong>{lines}{remedy}</p>")
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
+
+
+def explain(run: RunLike, *, budget: float = BUDGET) -> Explanation:
+    """Why a run ended as it did, found by running it again without each thing that might be to blame.
+
+    `run` is a run or its folder, and `budget` the seconds that the reruns may take in all.
+
+    `causes` and `findings` come weightiest first. `details` has each finding's `kind`, its `remedy` as
+    `Scenario.set` takes it, and how that did when it was `tried`. A quantity that cannot be worked out is
+    None, and a finding says why. docs/analysis.md describes every key.
+
+    >>> import swaynet as sw
+    >>> found = sw.explain(sw.run(sw.load("lopsided-loss").set({"steps": 2000}), engine="compiled"))
+    >>> found.causes[0].key, found.causes[0].agents, found.details[0].kind
+    ('network.links.0', ['3', '4', '5'], 'biased')
     """
-    evidence = Evidence(open_run(run))
-    findings, credit, predicted = _findings(evidence), evidence.credit, evidence.predicted_point
-    return Record(
-        healthy=findings[0].kind == "healthy",
+    evidence = Evidence(open_run(run), budget)
+    troubles, inquiry, credit = Troubles(evidence), evidence.inquiry, evidence.credit
+    findings, healthy = _findings(evidence, troubles)
+    runs_away = any(finding.kind in ("unstable", "unstable-by-network", "diverged") for finding in findings)
+    predicted = None if runs_away else evidence.predicted_point
+    return Explanation(
+        healthy=healthy,
         findings=[finding.sentence for finding in findings],
-        details=[Record(kind=one.kind, text=one.text, remedy=one.remedy) for one in findings],
+        details=[
+            Record(
+                kind=one.kind,
+                text=one.text,
+                headline=one.headline,
+                lines=one.lines,
+                remedy=one.remedy,
+                tried=one.tried,
+            )
+            for one in findings
+        ],
+        causes=[entry for cause in inquiry.causes for entry in _entries(evidence, troubles, cause)],
+        untested=[suspect.key for suspect in inquiry.untested],
+        error=_finite(inquiry.error(evidence.outcome)),
+        error_without_any=None if inquiry.twin is None else _finite(inquiry.error(inquiry.twin)),
+        scale=evidence.scale,
+        reruns=Record(count=evidence.reruns.count, length=evidence.reruns.shortened),
         agents=evidence.names,
         say=None if credit is None else credit.say.tolist(),
         pace=None if credit is None else credit.pace,
         effective_sensitivity=evidence.effective_sensitivity,
-        predicted_point=None if predicted is None or _runs_away(findings) else predicted.tolist(),
+        predicted_point=None if predicted is None else predicted.tolist(),
         stable_point=evidence.summary.stable_point,
         theta_mean=evidence.summary.theta_mean,
     )
 
 
 def pace_lines(explained: Record) -> list[str]:
-    """The method's figures in one line, or none where it does not apply."""
+    """The log's figures in one line, or none where they do not apply."""
     if explained.pace is None:
         return []
     predicted = "none" if explained.predicted_point is None else point(explained.predicted_point)
@@ -39,55 +89,56 @@ def pace_lines(explained: Record) -> list[str]:
     return [f"Pace {explained.pace:.2f}; effective sensitivity {sensitivity}; predicted point: {predicted}."]
 
 
-def _findings(evidence: Evidence) -> list[Finding]:
-    finders = (
-        breakdowns.stalled,
-        instability.unstable_in_itself,
-        scope.broken_tracking,
-        bias.unstable_by_network,
-        breakdowns.held,
-        breakdowns.cut_in_parts,
+def _findings(evidence: Evidence, troubles: Troubles) -> tuple[list[Finding], bool]:
+    """With whether the run is healthy."""
+    inquiry = evidence.inquiry
+    caused = troubles.findings()
+    grave = (
+        instability.unstable_in_itself(evidence)
+        or breakdowns.graph_in_parts(evidence)
+        or instability.unstable_steps(evidence)
+        or (None if any(one.kind == "stalled" for one in caused) else breakdowns.stalled(evidence))
     )
-    grave = [finding for finder in finders if (finding := finder(evidence))]
-    grave = grave or list(filter(None, [instability.unstable_steps(evidence)]))
-    found = [
-        *grave,
-        None if _runs_away(grave) and not evidence.is_unstable_in_itself else bias.biased(evidence),
+    left = None if grave else progress.left_over(evidence)
+    left_outweighs = inquiry.twin and 2 * inquiry.distance(inquiry.twin) > inquiry.distance(evidence.outcome)
+    found = [grave, left, *caused] if left_outweighs else [grave, *caused, left]
+    is_off = progress.is_off(evidence, evidence.outcome)
+    if not grave and (untested := scope.untested(evidence, is_off)):
+        found += [*breakdowns.seen_in_the_log(evidence), untested]
+    found += [scope.no_stable_point(evidence), scope.cut_short(evidence)]
+    has_other_aim = evidence.rule is not None and bool(evidence.rule.caveat)
+    # Rescaled reruns may miss what went wrong in the run itself.
+    unexplained = is_off and (has_other_aim or evidence.reruns.shortened < 1)
+    healthy = not any(found) and not unexplained and evidence.stable_point is not None
+    found += [progress.healthy(evidence)] if healthy else []
+    found += [scope.shortened(evidence), scope.other_rule(evidence), scope.no_say(evidence)]
+    if not any(
+        one and one.kind in ("cut", "held", "stalled", "timeouts", "unstable", "diverged") for one in found
+    ):
+        found.append(scope.no_prediction(evidence))
+    return list(filter(None, found)), healthy
+
+
+def _entries(evidence: Evidence, troubles: Troubles, cause: Cause) -> list[Record]:
+    """One for each of the suspects that act together."""
+    by_key: dict[str, list[Suspect]] = {}
+    for suspect in cause.suspects:
+        many = sum(other.family == suspect.family for other in cause.suspects) > _MOST_LISTED
+        by_key.setdefault(suspect.family if many else suspect.key, []).append(suspect)
+    return [
+        Record(
+            key=key,
+            title=suspects[0].title if len(suspects) == 1 else f"{len(suspects):,} rows of {key}",
+            agents=list(dict.fromkeys(name for suspect in suspects for name in troubles.involved(suspect))),
+            change=cause.change,
+            together_with=[*(other for other in by_key if other != key), *(one.key for one in cause.given)],
+            error_with=_finite(evidence.inquiry.error(cause.before)),
+            error_without=_finite(evidence.inquiry.error(cause.after)),
+            slowdown=_finite(cause.slowdown),
+        )
+        for key, suspects in by_key.items()
     ]
-    is_biased = found[-1] is not None
-    found += [breakdowns.crashed(evidence), scope.no_stable_point(evidence)]
-    # Without a log, a distance may be a bias as well as a lack of steps.
-    may_be_biased = evidence.credit is None and evidence.summary.get("imbalances")
-    if evidence.is_dsgd_gd and not grave:
-        target = evidence.predicted_point if is_biased else evidence.stable_point
-        if target is not None and not may_be_biased:
-            found.append(
-                progress.short_of_target(
-                    evidence, target, "where it is heading" if is_biased else "the stable point"
-                )
-            )
-        found.append(progress.slowed(evidence))
-    found += [scope.other_rule(evidence), scope.cut_short(evidence)]
-    if not any(found) and not (may_be_biased and _is_far(evidence)):
-        found.append(_healthy(evidence))
-    return list(filter(None, [*found, scope.unjudged(evidence)]))
 
 
-def _runs_away(findings: list[Finding]) -> bool:
-    return any(finding.kind in ("unstable", "unstable-by-network", "diverged") for finding in findings)
-
-
-def _is_far(evidence: Evidence) -> bool:
-    assert evidence.stable_point is not None
-    return progress.short_of_target(evidence, evidence.stable_point, "") is not None
-
-
-def _healthy(evidence: Evidence) -> Finding:
-    stable = evidence.stable_point
-    assert stable is not None
-    pace = "" if evidence.credit is None else f", at a pace of {evidence.credit.pace:.2f}"
-    return Finding(
-        "healthy",
-        f"Healthy: the agents agree on {point(evidence.mean)}, "
-        f"{percent(evidence.distance(evidence.mean, stable))} from the stable point, {point(stable)}{pace}.",
-    )
+def _finite(value: float) -> float | None:
+    return value if math.isfinite(value) else None

@@ -13,6 +13,7 @@ from swaynet.agents.settings import StepSize
 from swaynet.analysis.assumptions import assumptions
 from swaynet.analysis.curves import Theory
 from swaynet.analysis.findings.finding import set_options
+from swaynet.analysis.forecast import forecast
 from swaynet.network.schedules import Cycle
 from swaynet.primitives.wording import rounded
 from swaynet.records.summary import Record
@@ -35,7 +36,8 @@ def check(scenario: ScenarioLike) -> Record:
     >>> round(check(load("ring").set({"steps": 10})).rho, 6)
     0.020945
     """
-    model = build(load(scenario))
+    loaded = load(scenario)
+    model = build(loaded)
     theory, graph = Theory(model), model.network.graph
     parts, point = graph.parts(), theory.stable_point
     result = Record(
@@ -56,6 +58,7 @@ def check(scenario: ScenarioLike) -> Record:
         reasons=_rule_reasons(model) + theory.bound_obstacles,
         **_bounds(theory),
         **_expected(theory),
+        **dict(zip(("forecast", "forecast_reason"), forecast(loaded, model), strict=True)),
         size=Record(expected_size(model)),
         notes=model.remarks.notes,
         warnings=model.remarks.warnings,

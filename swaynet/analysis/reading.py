@@ -1,5 +1,6 @@
 """What the analyses of a run have in common: its graph, its model, and sums over its log."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import polars as pl
 
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.model import Model
@@ -31,6 +32,25 @@ def require_coordinate(run: Run, coordinate: int) -> None:
     dimension = len(run.summary.theta_mean)
     if not 0 <= coordinate < dimension:
         raise InputError(f"--coordinate: got {coordinate}. Give one from 0 to {dimension - 1}.")
+
+
+def running_decisions(run: Run) -> FloatRows:
+    """Those of the agents that are running at the end, or of all if none is."""
+    if run.summary.theta is None:
+        return np.array([run.summary.theta_mean], float)
+    theta, down = np.array(run.summary.theta, float), run.agents["crashed"].to_numpy()
+    return theta if down.all() else theta[~down]
+
+
+def scale_of(run: Run) -> float:
+    """The size against which distances are judged. The stable point's alone would not do near 0."""
+    summary = run.summary
+    sizes = [math.hypot(*np.nan_to_num(np.array(summary.stable_point or summary.theta_mean, float)))]
+    if "mean" in run.agents.columns:
+        means = run.agents["mean"].list.to_array(len(summary.theta_mean)).to_numpy()
+        sizes.append(np.sqrt(means.var(axis=0).sum()))
+    first = run.metrics.row(0, named=True)
+    return float(max(sizes)) or math.sqrt((first["gap"] or 0) + first["consensus_error"]) or 1.0
 
 
 def dropped_shares(run: Run) -> Floats:

@@ -1,1 +1,1 @@
-"""What can be said of a run. Each finder looks at the evidence, and gives a finding or None."""
+"""What can be said of a run. Each finder looks at the evidence, and gives findings or None."""

@@ -1,42 +1,77 @@
-"""A finding, and the remedies that several kinds share."""
+"""A finding, and the words that several kinds share."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import math
+import shlex
+from dataclasses import dataclass, field, replace
 
 from swaynet.analysis.evidence import Evidence
-from swaynet.primitives.errors import first_few
-from swaynet.primitives.wording import rounded
+from swaynet.analysis.experiments.remedies import Search
+from swaynet.analysis.experiments.reruns import Outcome
+from swaynet.analysis.experiments.suspects import Change
+from swaynet.primitives.wording import number, percent
+from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import spell
-
-Remedy = dict[str, Any]  # as for `Scenario.set`
 
 
 @dataclass(frozen=True)
 class Finding:
+    """`headline` is one sentence, with the cause and its cost. `tried` is how the remedy's run ended."""
+
     kind: str
-    text: str
-    remedy: Remedy = field(default_factory=dict)
+    headline: str
+    lines: list[str] = field(default_factory=list)
+    remedy: Change = field(default_factory=dict)
+    tried: Record | None = None
+
+    @property
+    def text(self) -> str:
+        return "\n".join([self.headline, *self.lines])
 
     @property
     def sentence(self) -> str:
-        return f"{self.text} Remedy: {set_options(self.remedy)}" if self.remedy else self.text
+        return f"{self.text}\nRemedy: {set_options(self.remedy)}" if self.remedy else self.text
+
+    def with_remedy(self, evidence: Evidence, search: Search) -> "Finding":
+        outcome, now = search.outcome, evidence.outcome
+        if outcome is None:
+            lines = [f"Tried without gain: {_listed(search.failed)}."] if search.failed else []
+            if search.untried:
+                lines.append(f"Untried for lack of time (see --budget): {_listed(search.untried)}.")
+            return replace(self, lines=[*self.lines, *lines])
+        result = f"With the remedy below, the agents {ending(evidence, outcome)}"
+        if not 0.9 < outcome.time / (now.time or 1) < 1.1 and now.status == "finished":
+            result += f", at time {number(outcome.time)} in place of {number(now.time)}"
+        if not 0.9 < outcome.step_time / (now.step_time or 1) < 1.1 and now.status == "finished":
+            result += f", and a step takes {number(outcome.step_time, 3)}"
+        tried = Record(error=evidence.inquiry.error(outcome), time=outcome.time, step_time=outcome.step_time)
+        return replace(self, lines=[*self.lines, f"{result}."], remedy=search.remedy, tried=tried)
 
 
-def set_options(changes: Remedy) -> str:
-    return " ".join(f"--set {key}={spell(value)}" for key, value in changes.items())
+def set_options(changes: Change) -> str:
+    return " ".join(f"--set {shlex.quote(f'{key}={spell(value)}')}" for key, value in changes.items())
 
 
-def agent_names(evidence: Evidence, agents: Any) -> str:
-    return f"agent{'s' * (len(agents) != 1)} {first_few(evidence.names[agent] for agent in agents)}"
+def ending(evidence: Evidence, outcome: Outcome, briefly: bool = False) -> str:
+    """What the agents do, as in "the agents end 3% from the stable point"."""
+    distance = evidence.inquiry.distance(outcome)
+    if outcome.status == "diverged":
+        return "diverge"
+    if not math.isfinite(distance):
+        return "have no point to settle on"
+    target = "the stable point" if outcome.stable_point is not None else "the result on perfect links"
+    verb = "stall" if outcome.status == "stalled" else "end"
+    if distance < 10:
+        return f"{verb} {share(distance)} {'from it' if briefly else f'from {target}'}"
+    return f"{verb} {number(distance, 2)} times its size from {'it' if briefly else target}"
 
 
-def smaller_step(evidence: Evidence, factor: float) -> Remedy:
-    step = evidence.step_size
-    if step.a1 is None:
-        return {"agents.step_size": rounded(step.a0 / factor)}
-    return {"agents.step_size.a1": round(rounded((step.a1 + 1) * factor))}
+def share(distance: float) -> str:
+    return "under 0.01%" if distance < 1e-4 else percent(distance)
 
 
-def longer_run(evidence: Evidence, factor: float) -> Remedy:
-    ends = {"steps": evidence.settings.steps, "until": evidence.settings.until}
-    return {key: round(rounded(end * factor)) or 1 for key, end in ends.items() if end}
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _listed(changes: list[Change]) -> str:
+    return "changes to " + ", ".join(dict.fromkeys(key for change in changes for key in change))

@@ -3,10 +3,10 @@
 import numpy as np
 
 from swaynet.analysis.evidence import Evidence
-from swaynet.analysis.findings.finding import Finding, Remedy, smaller_step
+from swaynet.analysis.experiments.remedies import best_remedy, smaller_start
+from swaynet.analysis.findings.finding import Finding
 from swaynet.network.weights import mixing_matrix
 from swaynet.primitives.wording import number, point, rounded
-from swaynet.scenarios.schema.population import Spread
 
 _MOST_AGENTS = 500
 _SAFE_GAIN = 0.9
@@ -15,60 +15,60 @@ _SAFE_GAIN = 0.9
 def unstable_in_itself(evidence: Evidence) -> Finding | None:
     if not evidence.is_unstable_in_itself or (evidence.rule is not None and not evidence.rule.sees_shift):
         return None
-    gain, given = float(evidence.gains.mean()), evidence.settings.population.sensitivity
-    remedy: Remedy = {}
-    if not isinstance(given, list) and not evidence.summary.get("scripted"):
-        key, value = (".mean", given.mean) if isinstance(given, Spread) else ("", given)
-        remedy = {f"population.sensitivity{key}": rounded(value * _SAFE_GAIN / gain, 3)}
-    text = (
-        f"Unstable in itself: the average gain is {number(gain)}, and a stable point needs it below 1. The "
-        "populations move away at least as fast as the agents follow, on perfect links too. "
-        f"The mean decision has reached {point(evidence.mean)}."
-    )
-    return Finding("unstable", text, remedy)
+    gain, given = float(evidence.gains.mean()), evidence.run.scenario.get("population.sensitivity")
+    lower = {}
+    if isinstance(given, int | float) or "mean" in given:
+        key, value = (".mean", given["mean"]) if isinstance(given, dict) else ("", given)
+        lower = {f"population.sensitivity{key}": rounded(value * _SAFE_GAIN / gain, 3)}
+    lines = [
+        "The populations move away at least as fast as the agents follow, on perfect links too.",
+        f"The mean decision has reached {point(evidence.summary.theta_mean)}.",
+    ]
+    headline = f"Unstable in itself: the average gain is {number(gain)}, and a stable point needs it below 1."
+    return Finding("unstable", headline, lines).with_remedy(evidence, best_remedy(evidence, [lower]))
 
 
 def unstable_steps(evidence: Evidence) -> Finding | None:
     """Too large a step overshoots, or lets agents with a gain above 1 outrun the mixing."""
-    diverged, gamma = evidence.summary.status == "diverged", evidence.last_step_size
-    grew = (
-        evidence.stable_point is not None and not evidence.distance(evidence.mean, evidence.stable_point) < 10
-    )
-    growth = _fastest_mode(evidence, gamma) if diverged or grew else None
-    if growth is None or abs(growth) <= 1:
-        if not diverged:
-            return None
-        text = (
-            f"Diverged at time {number(evidence.summary.time)}, with a step size of {number(gamma, 3)}. "
-            "Nothing in the scenario's averages explains it; the usual cause is too large a step."
+    inquiry, step = evidence.inquiry, evidence.step_size
+    outcome = inquiry.twin or evidence.outcome
+    diverged = outcome.status == "diverged"
+    if not diverged and (outcome.stable_point is None or inquiry.distance(outcome) < 10):
+        return None
+    gamma = float(step.at(max(outcome.time if step.by_time else outcome.time / outcome.step_time, 1)))
+    growth = _fastest_mode(evidence, gamma) or 0
+    rate = [f"On perfect links too, each step multiplies a deviation by {number(abs(growth), 5)}."]
+    if growth < -1:
+        finding = Finding(
+            "unstable", f"Unstable in itself: a step size of {number(gamma, 3)} overshoots.", rate
         )
-        return Finding("diverged", text, smaller_step(evidence, 10))
-    factor = next(
-        (2.0**k for k in range(1, 40) if abs(_fastest_mode(evidence, gamma / 2 ** (k - 1)) or 0) <= 1), 10
-    )
-    first = float(evidence.step_size.at(1))
-    remedy = smaller_step(evidence, factor * first / gamma)
-    rate = f"on perfect links too, each step multiplies a deviation by {number(abs(growth), 5)}."
-    if growth < 0:
-        return Finding(
-            "unstable",
-            f"Unstable in itself: a step size of {number(gamma, 3)} overshoots, and {rate}",
-            remedy,
+    elif growth > 1:
+        headline = (
+            f"Made unstable by the graph: at a step size of {number(gamma, 3)} it mixes too slowly to hold the "
+            f"{np.count_nonzero(evidence.gains > 1)} agents whose gain is above 1."
         )
-    text = (
-        f"Made unstable by the network: at a step size of {number(gamma, 3)} the graph mixes too slowly to "
-        f"hold the {np.count_nonzero(evidence.gains > 1)} agents whose gain is above 1, and {rate}"
-    )
-    return Finding("unstable-by-network", text, remedy)
+        finding = Finding("unstable-by-network", headline, rate)
+    elif diverged:
+        also = ["It diverges with equal agents on perfect links too."] * bool(
+            inquiry.twin and inquiry.suspects
+        )
+        headline = f"Diverged at time {number(outcome.time)}, with a step size of {number(gamma, 3)}."
+        finding = Finding("diverged", headline, also)
+    else:
+        return None
+    first = float(step.at(1))
+    smaller = (smaller_start(evidence, max(first, 1) * factor) for factor in (4, 16, 64, 256))
+    return finding.with_remedy(evidence, best_remedy(evidence, smaller))
 
 
 def _fastest_mode(evidence: Evidence, gamma: float) -> float | None:
     """The size of the largest eigenvalue of a lock-step Gaussian step, negative if it alternates."""
-    if not evidence.is_dsgd_gd or evidence.gaussian is None or evidence.graph.count > _MOST_AGENTS:
+    if not evidence.is_dsgd_gd or "mean" not in evidence.run.agents.columns:
         return None
-    if evidence.model is None or evidence.summary.get("scripted"):
+    if evidence.model is None or evidence.summary.get("scripted") or evidence.graph.count > _MOST_AGENTS:
         return None
     weights = mixing_matrix(evidence.graph, evidence.model.network.weights).toarray()
-    values = np.linalg.eigvals(weights + gamma * (evidence.model.influence.dense() - np.eye(len(weights))))
+    slopes = evidence.model.influence.dense() - np.eye(len(weights))
+    values = np.linalg.eigvals(weights + min(gamma, 1e100) * slopes)
     largest = values[np.abs(values).argmax()]
     return float(np.copysign(abs(largest), largest.real))

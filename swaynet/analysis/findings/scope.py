@@ -1,90 +1,117 @@
-"""What the method cannot judge: other rules, and runs without a log or a known stable point."""
+"""What could not be tried or judged, and why."""
 
-from swaynet.agents.rules.tracking import Tracking
-from swaynet.analysis.evidence import CLOSE, Evidence
-from swaynet.analysis.findings.finding import Finding
+from swaynet.analysis.evidence import Evidence
+from swaynet.analysis.findings import facts
+from swaynet.analysis.findings.finding import Finding, ending
 from swaynet.analysis.reading import HOW_TO_LOG, has_full_log
-from swaynet.primitives.wording import percent, point
+from swaynet.agents.rules.tracking import Tracking
+from swaynet.primitives.errors import first_few
+from swaynet.primitives.wording import counted, percent, point
 from swaynet.scenarios.traits import rule_name, threats_to_tracking
+
+
+def unmet_needs(evidence: Evidence) -> list[str]:
+    """What the rule needs of the network, and does not get."""
+    if not isinstance(evidence.rule, Tracking) or evidence.model is None:
+        return []
+    threats = threats_to_tracking(evidence.model)
+    return [f"Tracking does not survive {' and '.join(threats)}."] if threats else []
+
+
+def untested(evidence: Evidence, is_off: bool) -> Finding | None:
+    """Nothing is left to explain in a run that ended well and made nobody wait."""
+    inquiry, credit = evidence.inquiry, evidence.credit
+    if inquiry.untested_because is None:
+        return None
+    if not is_off and not (inquiry.untested and evidence.waits):
+        return None
+    lines = []
+    if inquiry.untested:
+        lines.append(f"Not tried: {first_few((suspect.label for suspect in inquiry.untested), 4)}.")
+    if inquiry.causes:
+        return Finding("untested", f"There may be further causes: {inquiry.untested_because}.", lines)
+    for suspect in inquiry.untested[:3]:
+        lines += [f"{suspect.key}: {line}" for line in facts.about_suspect(evidence, suspect)]
+    if evidence.waits:
+        lines += facts.about_waiting(evidence, facts.Waits.of(evidence))
+    if credit is not None:
+        lines += [
+            f"{line[:-1]}, in the log's last quarter." for line in facts.about_say(evidence, credit.say)
+        ]
+    lines += [*facts.about_heading(evidence), *unmet_needs(evidence)]
+    headline = f"Untested: the agents {ending(evidence, evidence.outcome)}, and no cause could be tried."
+    return Finding("untested", headline, [f"The reason: {inquiry.untested_because}.", *lines])
+
+
+def shortened(evidence: Evidence) -> Finding | None:
+    reruns, lines = evidence.reruns, []
+    if not evidence.inquiry.chance_is_measured:
+        lines.append("There was no time to check each cause against chance.")
+    if reruns.shortened == 1:
+        return (
+            Finding("shortened", f"The budget of {reruns.budget:g} seconds ran out.", lines)
+            if lines
+            else None
+        )
+    headline = (
+        f"The reruns are rescaled: to fit the budget of {reruns.budget:g} seconds they are "
+        f"{percent(reruns.shortened)} as long as the run, with earlier faults and larger steps."
+    )
+    own = (
+        f"The causes' figures are theirs. In the run itself the agents {ending(evidence, evidence.outcome)}."
+    )
+    return Finding(
+        "shortened", headline, [own, *lines, "Raise --budget for reruns of full length, and remedies."]
+    )
 
 
 def other_rule(evidence: Evidence) -> Finding | None:
     if evidence.is_dsgd_gd:
         return None
-    stable = evidence.stable_point
-    landed = f"The mean decision is {point(evidence.mean)}"
-    if stable is not None and evidence.summary.status != "diverged":
-        landed += (
-            f", {percent(evidence.distance(evidence.mean, stable))} from the stable point, {point(stable)}"
-        )
-    aim = evidence.rule.caveat if evidence.rule is not None else None
-    text = (
-        f"{landed}. Say, pace and the predicted point follow DSGD-GD's update, so the rule "
-        f"{rule_name(evidence.settings.agents)} is outside what they cover.{f' {aim}' if aim else ''}"
+    name = rule_name(evidence.settings.agents)
+    outside = (
+        f"Say, pace and the predicted point follow DSGD-GD's update, so there are none for the rule {name}."
     )
-    return Finding("other-rule", text)
+    if evidence.rule is None or not evidence.rule.caveat:
+        return Finding("other-rule", outside)
+    headline = f"The rule {name} has another aim: the agents {ending(evidence, evidence.outcome)}."
+    return Finding("other-rule", headline, [evidence.rule.caveat, *facts.about_heading(evidence), outside])
 
 
-def broken_tracking(evidence: Evidence) -> Finding | None:
-    if not isinstance(evidence.rule, Tracking) or evidence.model is None:
-        return None
-    threats = threats_to_tracking(evidence.model)
-    if not threats:
-        return None
-    text = (
-        f"Tracking's invariant is broken by {' and '.join(threats)}: "
-        "the trackers no longer sum to the gradients, "
-        "and nothing restores that, so the agents can settle anywhere or diverge."
-    )
-    remedy = {"agents.algorithm": "dsgd-gd"}
-    if not {"loss", "faults", "reuse"} & set(threats) and evidence.settings.agents.mode == "async":
-        remedy = {"agents.mode": "sync"}
-    return Finding("tracking-broken", text, remedy)
-
-
-def unjudged(evidence: Evidence) -> Finding | None:
-    """What is missing, and how to get it."""
-    if not evidence.is_dsgd_gd:
+def no_say(evidence: Evidence) -> Finding | None:
+    if not evidence.is_dsgd_gd or evidence.credit is not None:
         return None
     if not has_full_log(evidence.run):
-        causes, stable = evidence.summary.get("imbalances"), evidence.stable_point
-        far = stable is not None and not evidence.distance(evidence.mean, stable) <= CLOSE
-        suspicion = (
-            f"The mean decision is {point(evidence.mean)} where the stable point is {point(stable)}, and "
-            f"{' and '.join(causes)} may have biased it. "
-            if causes and far and stable is not None
-            else ""
-        )
-        return Finding(
-            "no-log", f"{suspicion}Say, pace and the predicted point need the full event log: {HOW_TO_LOG}"
-        )
-    if evidence.credit is None:
-        cause = (
-            "a processor has removed updates from the log"
-            if evidence.summary.get("processed")
-            else ("the last quarter of the log holds no update that takes a step")
-        )
-        return Finding("no-log", f"Say and pace cannot be worked out: {cause}.")
-    if evidence.gaussian is None and evidence.model is None:
-        text = "There is no predicted point: it needs the run's input files as they were, or your own class."
-        return Finding("no-prediction", text)
-    return None
+        return Finding("no-log", f"Say, pace and who waited for whom need the full event log: {HOW_TO_LOG}")
+    cause = (
+        "a processor has removed updates from the log"
+        if evidence.summary.get("processed")
+        else "the last quarter of the log holds no update that takes a step"
+    )
+    return Finding("no-log", f"Say and pace cannot be worked out: {cause}.")
+
+
+def no_prediction(evidence: Evidence) -> Finding | None:
+    reason = evidence.forecast[1]
+    if not evidence.is_dsgd_gd or reason is None:
+        return None
+    return Finding("no-prediction", f"There is no predicted point: {reason}.")
 
 
 def no_stable_point(evidence: Evidence) -> Finding | None:
     if evidence.stable_point is not None or evidence.is_unstable_in_itself:
         return None
-    remark = evidence.summary.get("stable_point_remark")
-    text = (
-        f"The mean decision is {point(evidence.mean)}, and there is no stable point to judge it by: {remark}."
+    headline = (
+        f"There is no stable point to judge the mean decision, {point(evidence.summary.theta_mean)}, by."
     )
-    return Finding("no-stable-point", text)
+    return Finding(
+        "no-stable-point", headline, [f"The reason: {evidence.summary.get('stable_point_remark')}."]
+    )
 
 
 def cut_short(evidence: Evidence) -> Finding | None:
     status = evidence.summary.status
     if status in ("finished", "diverged", "stalled"):
         return None
-    return Finding(
-        "cut-short", f"The run is {status}: this covers its first {evidence.summary.updates:,} updates."
-    )
+    updates = counted(evidence.summary.updates, "update")
+    return Finding("cut-short", f"The run is {status}: this covers its first {updates}.")

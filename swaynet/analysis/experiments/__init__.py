@@ -1,0 +1,1 @@
+"""Diagnosis by experiment: the scenario is run again, with the same draws and one thing changed."""

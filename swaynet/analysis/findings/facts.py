@@ -1,0 +1,185 @@
+"""What a run's own records show: which agents, which links, when, and who waited for whom."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from swaynet.analysis.evidence import Evidence
+from swaynet.analysis.experiments.suspects import Suspect, named
+from swaynet.analysis.findings.finding import capitalised, share
+from swaynet.analysis.reading import dropped_shares, has_full_log
+from swaynet.primitives.errors import first_few
+from swaynet.primitives.structs import Floats, Ints
+from swaynet.primitives.wording import number, percent, point
+
+_MORE = 1.1  # a ratio below which two shares are taken as alike
+
+
+@dataclass(frozen=True)
+class Waits:
+    """For each agent: how long others waited until its message came, and how often they gave up on it."""
+
+    awaited: Floats
+    missed: Floats
+    waited: float
+    timeouts: int
+
+    @classmethod
+    def of(cls, evidence: Evidence) -> "Waits":
+        count = evidence.graph.count
+        awaited, missed, waited, timeouts = np.zeros(count), np.zeros(count), 0.0, 0
+        for part in evidence.run.event_parts(["event", "waited", "waited_for", "missing_peers"]):
+            ended = part.drop_nulls("waited_for")
+            awaited += np.bincount(ended["waited_for"], ended["waited"], count)
+            missed += np.bincount(part["missing_peers"].drop_nulls().explode().drop_nulls(), minlength=count)
+            waited += part["waited"].sum()
+            timeouts += int((part["event"] == "timeout").sum())
+        return cls(awaited, missed, waited, timeouts)
+
+
+def about_suspect(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
+    if suspect.fault is not None:
+        yield from _fault(evidence, suspect)
+    if suspect.key == "agents.compute_time" and len(suspect.agents):
+        yield _speeds(evidence, suspect.agents)
+    elif suspect.key.startswith("network.") and evidence.graph.arc_count:
+        yield from _links(evidence, suspect.arcs)
+
+
+def about_waiting(evidence: Evidence, waits: Waits) -> Iterator[str]:
+    summary, graph = evidence.summary, evidence.graph
+    if has_full_log(evidence.run) and waits.waited:
+        line = f"The agents spend {percent(waits.waited / graph.count / summary.time)} of the time waiting"
+        if not summary.time or not waits.awaited.any():
+            yield f"{line}."
+        else:
+            most = _most(waits.awaited)
+            part = percent(waits.awaited[most].sum() / waits.waited)
+            yield f"{line}, {part} of it for {named(graph, most)}." if len(most) else f"{line}."
+    if waits.timeouts:
+        most = _most(waits.missed)
+        whom = f", most often on {named(graph, most)}" if len(most) else ""
+        part = percent(waits.timeouts / max(summary.updates, 1))
+        yield f"In {part} of the updates an agent gave up waiting{whom}."
+    counts = summary.messages
+    if waits.timeouts and counts.late:
+        yield f"{percent(counts.late / counts.delivered)} of the messages that arrived came too late to use."
+
+
+def about_say(evidence: Evidence, say: Floats) -> Iterator[str]:
+    loud = loud_agents(say)
+    if len(loud):
+        yield (
+            f"{capitalised(named(evidence.graph, loud))} {'has' if len(loud) == 1 else 'have'} "
+            f"{percent(say[loud].sum())} of the say, where an equal share is {percent(len(loud) / len(say))}."
+        )
+
+
+def about_heading(evidence: Evidence) -> Iterator[str]:
+    limit, stable = evidence.predicted_point, evidence.stable_point
+    if limit is not None:
+        beside = (
+            "" if stable is None else f", {share(evidence.distance(limit, stable))} from the stable point"
+        )
+        yield f"They are at {point(evidence.outcome.mean)} and head for {point(limit)}{beside}{_at(stable)}."
+    elif stable is not None and evidence.summary.status != "diverged":
+        yield f"Their mean is {point(evidence.outcome.mean)}, and the stable point is {point(stable)}."
+
+
+def about_parts(evidence: Evidence) -> Iterator[str]:
+    groups, theta = evidence.live_parts, evidence.summary.theta
+    decisions = None if theta is None else np.array(theta, float)
+    described = [
+        named(evidence.graph, group)
+        + ("" if decisions is None else f" at {point(decisions[group].mean(axis=0))}")
+        for group in groups[:4]
+    ]
+    yield f"Nothing passes between {len(groups):,} parts: {'; '.join(described)}{'; …' * (len(groups) > 4)}."
+
+
+def about_held(evidence: Evidence) -> Iterator[str]:
+    arcs = first_few(map(evidence.graph.arc_name, evidence.held_arcs))
+    yield f"{arcs} stopped delivering, and the last value is still mixed in at every update."
+
+
+def about_crashed(evidence: Evidence) -> Iterator[str]:
+    yield (
+        f"Down at the end: {named(evidence.graph, np.flatnonzero(evidence.crashed))}. The mean decision, "
+        f"{point(evidence.summary.theta_mean)}, counts them; the others' is {point(evidence.outcome.mean)}."
+    )
+
+
+def loud_agents(say: Floats) -> Ints:
+    loud = np.flatnonzero(say * len(say) > _MORE)
+    return loud if len(loud) <= 5 else loud[np.argsort(-say[loud], kind="stable")]
+
+
+def is_over(evidence: Evidence, suspect: Suspect) -> bool:
+    fault = suspect.fault
+    return (
+        fault is not None and "every" not in fault and fault.get("until", math.inf) <= evidence.summary.time
+    )
+
+
+def _at(stable: Floats | None) -> str:
+    return "" if stable is None else f", {point(stable)}"
+
+
+def _most(amounts: Floats) -> Ints:
+    """The agents that stand out, if some do."""
+    order = np.argsort(-amounts, kind="stable")
+    return order[: np.count_nonzero(amounts > max(1.5 * amounts.mean(), amounts.max() / 2))]
+
+
+def _fault(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
+    fault = suspect.fault or {}
+    start, end = number(fault["at"], 6), number(fault.get("until"), 6)
+    if "every" in fault:
+        yield f"It holds from time {start} to {end}, and again every {number(fault['every'], 6)}."
+    elif not is_over(evidence, suspect):
+        yield f"It began at time {start}, and still holds at the end."
+    else:
+        line, metrics = f"It held from time {start} to {end}", evidence.run.metrics
+        then = (
+            metrics.filter(pl.col("time") == fault["until"]).to_dict().get("error", pl.Series()).drop_nulls()
+        )
+        yield (
+            f"{line}, which left them {share(math.sqrt(then[0]) / evidence.scale)} away."
+            if len(then)
+            else f"{line}."
+        )
+
+
+def _speeds(evidence: Evidence, agents: Ints) -> str:
+    table = evidence.run.agents
+    times, updates = table["compute_time"].to_numpy(), table["updates"].to_numpy()
+    others = np.delete(np.arange(len(times)), agents)
+    line = (
+        f"A computation takes {named(evidence.graph, agents)} {number(times[agents].mean(), 3)}, "
+        f"and the others {number(times[others].mean(), 3)}."
+    )
+    ratio = updates[agents].mean() / max(updates[others].mean(), 1)
+    if ratio * _MORE < 1:
+        own_clocks = evidence.step_size.a1 is not None and not evidence.step_size.by_time
+        line += f" So {named(evidence.graph, agents)} made only {percent(ratio)} as many updates"
+        line += ", at step sizes that stay larger." if own_clocks else "."
+    return line
+
+
+def _links(evidence: Evidence, arcs: Ints | None) -> Iterator[str]:
+    graph, links = evidence.graph, evidence.run.links
+    chosen = np.arange(graph.arc_count) if arcs is None else arcs
+    sent, dropped, delays = (links[name].to_numpy()[chosen] for name in ("sent", "dropped", "delay"))
+    facts = []
+    if dropped.any():
+        facts.append(f"{percent(dropped.sum() / sent.sum())} of the messages were dropped")
+    if len(chosen) and delays.mean() > 1e-6:
+        facts.append(f"the mean delay is {number(delays.mean(), 3)}")
+    if facts and len(chosen) == graph.arc_count:
+        yield f"Over all links, {' and '.join(facts)}."
+    elif facts:
+        worst = chosen[np.argsort(-dropped_shares(evidence.run)[chosen].round(1), kind="stable")]
+        yield f"On {first_few([*map(graph.arc_name, worst[:8]), *worst[8:]], 8)}, {' and '.join(facts)}."

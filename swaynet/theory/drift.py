@@ -1,0 +1,103 @@
+"""Where the agents' common decision drifts under small steps: dθ/dt = −Σ_i weight_i(t) ∇f_i(θ; θ)."""
+
+import math
+
+import numpy as np
+
+from swaynet.agents.influence import Influence
+from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.populations.logistic import Logistic
+from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.theory.logistic import Expectations
+from swaynet.theory.stable_point import repels, stable_point
+
+MOST_WITH_OFFSETS = 100
+_MOST_WORK = 2e8  # rows × dimension², for one derivative
+
+
+class GaussianDrift:
+    """The field is linear, so each stretch is exact."""
+
+    def __init__(self, population: Gaussian, influence: Influence) -> None:
+        self._means, self._gains = population.means, influence.gains
+        self.allows_for_offsets = len(self._gains) <= MOST_WITH_OFFSETS
+        self._slopes = np.eye(len(self._gains)) - influence.dense() if self.allows_for_offsets else None
+
+    def with_offsets(self, weights: FloatRows, leads: FloatRows, step_sizes: Floats) -> FloatRows | None:
+        """The weights that allow for the agents' staying a little apart, or None if they fly apart.
+
+        A steady gradient g_i keeps agent a at −leads[a, i]·γ_i·g_i from the common decision, which
+        changes the gradients in turn.
+        """
+        if self._slopes is None:
+            return weights
+        feedback = np.eye(len(leads)) + self._slopes @ (leads * step_sizes)
+        if not np.isfinite(feedback).all() or np.linalg.eigvals(feedback).real.min() <= 0:
+            return None
+        return np.linalg.solve(feedback.T, weights.T).T
+
+    def limit(self, say: Floats) -> tuple[Floats | None, bool]:
+        """The field's root, and whether it attracts."""
+        gain = float(say @ self._gains / say.sum())
+        return (None, False) if repels(gain) else (say @ self._means / say.sum() / (1 - gain), True)
+
+    def newton_steps(self, theta: Floats, say: Floats, others: FloatRows) -> FloatRows:
+        """To first order, how the root `theta` moves if each row of `others` takes the place of `say`."""
+        pulls = self._means - np.outer(1 - self._gains, theta)
+        return others @ pulls / (say @ (1 - self._gains))
+
+    def follow(self, theta: Floats, weights: Floats) -> Floats:
+        """Over a stretch in which the agents' weights add up to `weights`."""
+        decay = float(weights @ (1 - self._gains))
+        with np.errstate(all="ignore"):
+            reach = -np.expm1(-decay) / decay if abs(decay) > 1e-12 else 1.0
+            return theta + reach * (weights @ self._means - decay * theta)
+
+
+class LogisticDrift:
+    """The field is stiff, so each stretch is one linearly implicit step."""
+
+    allows_for_offsets = False
+
+    def __init__(self, population: Logistic, gains: Floats) -> None:
+        self._population, self._gains = population, gains
+
+    def with_offsets(self, weights: FloatRows, leads: FloatRows, step_sizes: Floats) -> FloatRows:
+        return weights
+
+    def limit(self, say: Floats) -> tuple[Floats | None, bool | None]:
+        theta = stable_point(self._population, self._gains, say).theta
+        if theta is None:
+            return None, None
+        attracts = bool(np.linalg.eigvals(self._field(theta, say)[1]).real.min() > -1e-12)
+        return theta if attracts else None, attracts
+
+    def newton_steps(self, theta: Floats, say: Floats, others: FloatRows) -> FloatRows:
+        gradients = np.array([self._field(theta, other)[0] for other in others])
+        return -np.linalg.lstsq(self._field(theta, say)[1], gradients.T)[0].T
+
+    def follow(self, theta: Floats, weights: Floats) -> Floats:
+        total = float(weights.sum())
+        if not total > 0:
+            return theta
+        gradient, jacobian = self._field(theta, weights / total)
+        # This share of the Jacobian gives nearly second order, and still damps the fast directions.
+        return theta - np.linalg.solve(np.eye(len(theta)) / total + 0.6 * jacobian, gradient)
+
+    def _field(self, theta: Floats, say: Floats) -> tuple[Floats, FloatRows]:
+        gradient, hessian, response = Expectations(self._population, self._gains, say).derivatives(theta)
+        return gradient, hessian + response
+
+
+Drift = GaussianDrift | LogisticDrift
+
+
+def drift_of(population: object, influence: Influence) -> Drift | str:
+    """Or else the reason why the population's expected gradients cannot be followed."""
+    if isinstance(population, Gaussian):
+        return GaussianDrift(population, influence)
+    if not isinstance(population, Logistic):
+        return "the expected gradients of your own population are not known"
+    if math.prod(population.features.shape) * population.dimension > _MOST_WORK:
+        return f"it follows classifiers up to rows × features² = {_MOST_WORK:.0e}"
+    return LogisticDrift(population, influence.gains)
