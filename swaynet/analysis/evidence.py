@@ -5,20 +5,26 @@ from functools import cached_property
 
 import numpy as np
 
+from swaynet.agents.influence import Influence
+from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.analysis.credit import Credit, trace_credit
 from swaynet.analysis.experiments.causes import Inquiry
 from swaynet.analysis.experiments.reruns import BUDGET, Outcome, Reruns
 from swaynet.analysis.experiments.suspects import Change, find_suspects
-from swaynet.analysis.forecast import forecast
-from swaynet.analysis.reading import graph_of, has_full_log, model_of, scale_of
+from swaynet.analysis.forecast import forecast, limiting_step_sizes
+from swaynet.analysis.reading import graph_of, has_full_log, means_of, model_of, scale_of
+from swaynet.analysis.rehearsal import MOST_AGENTS
+from swaynet.analysis.timeline import last_change
 from swaynet.network.graph import parts
+from swaynet.primitives.arguments import as_number
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.agents import build_rule, build_step_size
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.schema.agents import CustomRule
+from swaynet.theory.drift import drift_of
 from swaynet.theory.stable_point import repels
 
 _ENOUGH_MESSAGES = 20
@@ -41,7 +47,7 @@ class Evidence:
         self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)
         self.waits = self.settings.agents.mode == "sync" or self.settings.agents.max_staleness is not None
         self.outcome, self.scale = Outcome.of(run), scale_of(run)
-        self._budget, self._spared = budget, 0.0
+        self._budget, self._spared = as_number(budget, "budget", least=0, finite=False), 0.0
         self.stable_point = self.outcome.stable_point
 
     @cached_property
@@ -58,7 +64,7 @@ class Evidence:
         return Inquiry(self.reruns, suspects, self.scale, can_settle=not self.is_unstable_in_itself)
 
     def spare_outcome(self, change: Change, draw: int = 0) -> Outcome | None:
-        """A rerun for a side question, such as how long the run should be. These share a tenth of the budget."""
+        """A rerun for a side question, such as the run's length. These share a tenth of the budget."""
         before = self.reruns.spent
         try:
             return self.reruns.outcome(change, draw, within=_SPARE * self.reruns.budget - self._spared)
@@ -87,10 +93,28 @@ class Evidence:
     def effective_sensitivity(self) -> float | None:
         return None if self.credit is None else float(self.credit.say @ self.gains)
 
-    @property
+    @cached_property
     def predicted_point(self) -> Floats | None:
         found = self.forecast[0]
-        return None if found is None or found.limit is None else np.array(found.limit)
+        if found is None:
+            return self._point_by_the_log()
+        return None if found.limit is None else np.array(found.limit)
+
+    def _point_by_the_log(self) -> Floats | None:
+        """Where no rehearsal can be made, a log in whose second half nothing changed stands in for one."""
+        can_rehearse = not self.summary.get("scripted") and self.graph.count <= MOST_AGENTS
+        if self.model is None or can_rehearse or self.credit is None:
+            return None
+        if len(self.live_parts) > 1 or len(self.held_arcs) or last_change(self.run) > self.summary.time / 2:
+            return None
+        step, population = self.step_size, self.model.population
+        say = self.credit.say * limiting_step_sizes(step, self.credit.updates)
+        if step.a1 is not None and not step.by_time:
+            say = say / step.at(np.maximum(self.run.agents["updates"].to_numpy(), 1))
+        if "mean" in self.run.agents.columns:  # as it was at the end, since a script may have changed it
+            population = Gaussian(means_of(self.run), 0.0)
+        drift = drift_of(population, Influence("local", self.gains))
+        return None if isinstance(drift, str) else drift.limit(say / say.sum())[0]
 
     @property
     def is_unstable_in_itself(self) -> bool:

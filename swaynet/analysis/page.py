@@ -11,6 +11,7 @@ import jinja2
 import polars as pl
 
 from swaynet.analysis.plots.style import MADE_BY
+from swaynet.primitives.arguments import as_path
 from swaynet.primitives.wording import cell_label
 from swaynet.records.overwriting import prepare_file
 from swaynet.records.store import write_atomically
@@ -64,8 +65,9 @@ class Section:
 
 
 def check_page_path(out: str | os.PathLike[str], force: bool) -> Path:
-    prepare_file(Path(out), MADE_BY, force)
-    return Path(out)
+    path = as_path(out, "out")
+    prepare_file(path, MADE_BY, force)
+    return path
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:

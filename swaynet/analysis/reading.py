@@ -42,13 +42,17 @@ def running_decisions(run: Run) -> FloatRows:
     return theta if down.all() else theta[~down]
 
 
+def means_of(run: Run) -> FloatRows:
+    """A Gaussian population's, as they were at the end."""
+    return run.agents["mean"].list.to_array(len(run.summary.theta_mean)).to_numpy()
+
+
 def scale_of(run: Run) -> float:
     """The size against which distances are judged. The stable point's alone would not do near 0."""
     summary = run.summary
     sizes = [math.hypot(*np.nan_to_num(np.array(summary.stable_point or summary.theta_mean, float)))]
     if "mean" in run.agents.columns:
-        means = run.agents["mean"].list.to_array(len(summary.theta_mean)).to_numpy()
-        sizes.append(np.sqrt(means.var(axis=0).sum()))
+        sizes.append(np.sqrt(means_of(run).var(axis=0).sum()))
     first = run.metrics.row(0, named=True)
     return float(max(sizes)) or math.sqrt((first["gap"] or 0) + first["consensus_error"]) or 1.0
 

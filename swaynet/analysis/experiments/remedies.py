@@ -13,9 +13,8 @@ from swaynet.analysis.experiments.suspects import Change, fitting_timeout
 from swaynet.analysis.reading import period_of
 from swaynet.primitives.wording import rounded
 
-_GOOD_ENOUGH = CLOSE / 4
 _CLEARLY_BETTER = 0.8
-_LENGTHENINGS = (1.5, 4, 16, 64, 256, 1000)
+_LENGTHENINGS = (2, 4, 16, 64, 256, 1000)
 
 
 @dataclass
@@ -29,9 +28,17 @@ class Search:
 
 
 def best_remedy(
-    evidence: Evidence, candidates: Iterable[Change], *, for_time: bool = False, spare: bool = False
+    evidence: Evidence,
+    candidates: Iterable[Change],
+    *,
+    enough: float = CLOSE / 2,
+    for_time: bool = False,
+    spare: bool = False,
 ) -> Search:
-    """The earlier of two that do about as well. With `spare`, it takes only the time for side questions."""
+    """The earlier of two that do about as well, or the first that comes near `enough`.
+
+    With `spare`, it takes only the time that side questions share.
+    """
     inquiry, search = evidence.inquiry, Search()
     if inquiry.twin is None:
         return search
@@ -58,7 +65,7 @@ def best_remedy(
             search.failed.append(change)
             continue
         search.remedy, search.outcome, best = change, outcome, distance
-        if for_time or best <= (CLOSE / 2 if spare else _GOOD_ENOUGH):
+        if for_time or best <= enough:
             break
     return search
 
@@ -80,7 +87,7 @@ def against_bias(evidence: Evidence) -> Iterator[Change]:
 
 def against_waiting(evidence: Evidence) -> Iterator[Change]:
     agents = evidence.settings.agents
-    even = common_clock(evidence) | _reuse(evidence)
+    even = common_clock(evidence, even_so=True) | _reuse(evidence)
     for timeout in _timeouts(evidence):
         yield timeout
         yield timeout | even
@@ -94,10 +101,10 @@ def against_waiting(evidence: Evidence) -> Iterator[Change]:
             yield free | even | ending
 
 
-def common_clock(evidence: Evidence) -> Change:
-    """Where speeds may differ. The typical agent's step sizes stay as they were."""
-    step = evidence.step_size
-    if step.a1 is None or step.by_time:
+def common_clock(evidence: Evidence, even_so: bool = False) -> Change:
+    """Where agents' counts of updates differ. The typical agent's step sizes stay as they were."""
+    step, updates = evidence.step_size, evidence.run.agents["updates"].to_numpy()
+    if step.a1 is None or step.by_time or (updates.min() > 0.98 * updates.max() and not even_so):
         return {}
     change: Change = {"agents.step_size.clock": "time"}
     unit = rounded(float(np.quantile(evidence.run.agents["compute_time"].to_numpy(), 0.5, method="lower")))

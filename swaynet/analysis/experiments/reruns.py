@@ -82,9 +82,7 @@ class Reruns:
     """Each is made once. `shortened` is below 1 once they have been rescaled to fit the budget."""
 
     def __init__(self, run: Run, model: Model | None, budget: float = BUDGET) -> None:
-        if isinstance(budget, bool) or not isinstance(budget, int | float | np.number) or not budget >= 0:
-            raise InputError(f"--budget: got {budget!r}. Give the seconds that reruns may take, 0 or more.")
-        self._run, self._model, self.budget = run, model, float(budget)
+        self._run, self._model, self.budget = run, model, budget
         self._done: dict[tuple[str, int], Outcome | None] = {}
         self._rescaling: Change = {}
         self._is_warm = False

@@ -39,6 +39,7 @@ class Suspect:
     agents: Ints = field(default_factory=lambda: _NOBODY)
     arcs: Ints | None = None
     fault: dict[str, Any] | None = None
+    absence: str = "without it"
 
     @property
     def family(self) -> str:
@@ -161,6 +162,7 @@ def _compute_time(run: Run, section: dict[str, Any]) -> Iterator[Suspect]:
         title if len(agents) else "the random compute times",
         {"agents.compute_time": typical},
         agents,
+        absence=f"if all take {number(typical, 3)}",
     )
 
 
@@ -170,4 +172,6 @@ def _timeout(run: Run, section: dict[str, Any], accepts: Callable[[Change], bool
     if timeout is not None and (section["mode"] == "sync" or "max_staleness" in section):
         harmless = None if accepts({"agents.timeout": None}) else fitting_timeout(run)
         if harmless != timeout:
-            yield Suspect("agents.timeout", f"the timeout of {number(timeout)}", {"agents.timeout": harmless})
+            absence = "without it" if harmless is None else f"with a timeout of {number(harmless)}"
+            title = f"the timeout of {number(timeout)}"
+            yield Suspect("agents.timeout", title, {"agents.timeout": harmless}, absence=absence)

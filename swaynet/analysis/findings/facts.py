@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from swaynet.analysis.evidence import Evidence
+from swaynet.analysis.experiments.causes import CLOSE
 from swaynet.analysis.experiments.suspects import Suspect, named
-from swaynet.analysis.findings.finding import capitalised, share
+from swaynet.analysis.findings.finding import share
 from swaynet.analysis.reading import dropped_shares, has_full_log
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
@@ -53,12 +54,13 @@ def about_waiting(evidence: Evidence, waits: Waits) -> Iterator[str]:
     summary, graph = evidence.summary, evidence.graph
     if has_full_log(evidence.run) and waits.waited:
         line = f"The agents spend {percent(waits.waited / graph.count / summary.time)} of the time waiting"
-        if not summary.time or not waits.awaited.any():
-            yield f"{line}."
-        else:
-            most = _most(waits.awaited)
-            part = percent(waits.awaited[most].sum() / waits.waited)
-            yield f"{line}, {part} of it for {named(graph, most)}." if len(most) else f"{line}."
+        most = _most(waits.awaited)
+        part = waits.awaited[most].sum() / waits.waited
+        yield (
+            f"{line}, and {percent(part)} of that directly for {named(graph, most)}."
+            if part > 0.25
+            else f"{line}."
+        )
     if waits.timeouts:
         most = _most(waits.missed)
         whom = f", most often on {named(graph, most)}" if len(most) else ""
@@ -69,24 +71,24 @@ def about_waiting(evidence: Evidence, waits: Waits) -> Iterator[str]:
         yield f"{percent(counts.late / counts.delivered)} of the messages that arrived came too late to use."
 
 
-def about_say(evidence: Evidence, say: Floats) -> Iterator[str]:
+def about_say(evidence: Evidence, say: Floats, when: str = "In the long run") -> Iterator[str]:
     loud = loud_agents(say)
     if len(loud):
         yield (
-            f"{capitalised(named(evidence.graph, loud))} {'has' if len(loud) == 1 else 'have'} "
+            f"{when}, {named(evidence.graph, loud)} {'has' if len(loud) == 1 else 'have'} "
             f"{percent(say[loud].sum())} of the say, where an equal share is {percent(len(loud) / len(say))}."
         )
 
 
 def about_heading(evidence: Evidence) -> Iterator[str]:
-    limit, stable = evidence.predicted_point, evidence.stable_point
-    if limit is not None:
-        beside = (
-            "" if stable is None else f", {share(evidence.distance(limit, stable))} from the stable point"
-        )
-        yield f"They are at {point(evidence.outcome.mean)} and head for {point(limit)}{beside}{_at(stable)}."
+    limit, stable, now = evidence.predicted_point, evidence.stable_point, point(evidence.outcome.mean)
+    if limit is not None and stable is not None and evidence.distance(limit, stable) <= CLOSE / 2:
+        yield f"Their mean is {now}, and heads for the stable point, {point(stable)}."
+    elif limit is not None:
+        beside = "" if stable is None else f", where the stable point is {point(stable)}"
+        yield f"Their mean is {now}, and heads for {point(limit)}{beside}."
     elif stable is not None and evidence.summary.status != "diverged":
-        yield f"Their mean is {point(evidence.outcome.mean)}, and the stable point is {point(stable)}."
+        yield f"Their mean is {now}, and the stable point is {point(stable)}."
 
 
 def about_parts(evidence: Evidence) -> Iterator[str]:
@@ -124,14 +126,12 @@ def is_over(evidence: Evidence, suspect: Suspect) -> bool:
     )
 
 
-def _at(stable: Floats | None) -> str:
-    return "" if stable is None else f", {point(stable)}"
-
-
 def _most(amounts: Floats) -> Ints:
     """The agents that stand out, if some do."""
     order = np.argsort(-amounts, kind="stable")
-    return order[: np.count_nonzero(amounts > max(1.5 * amounts.mean(), amounts.max() / 2))]
+    return order[
+        : np.count_nonzero(amounts > max(2 * np.median(amounts), 1.5 * amounts.mean(), 0.7 * amounts.max()))
+    ]
 
 
 def _fault(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
@@ -158,8 +158,8 @@ def _speeds(evidence: Evidence, agents: Ints) -> str:
     times, updates = table["compute_time"].to_numpy(), table["updates"].to_numpy()
     others = np.delete(np.arange(len(times)), agents)
     line = (
-        f"A computation takes {named(evidence.graph, agents)} {number(times[agents].mean(), 3)}, "
-        f"and the others {number(times[others].mean(), 3)}."
+        f"A computation takes {number(times[agents].mean(), 3)} at {named(evidence.graph, agents)}, "
+        f"and {number(times[others].mean(), 3)} at the others."
     )
     ratio = updates[agents].mean() / max(updates[others].mean(), 1)
     if ratio * _MORE < 1:

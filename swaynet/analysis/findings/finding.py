@@ -51,7 +51,7 @@ def set_options(changes: Change) -> str:
     return " ".join(f"--set {shlex.quote(f'{key}={spell(value)}')}" for key, value in changes.items())
 
 
-def ending(evidence: Evidence, outcome: Outcome, briefly: bool = False) -> str:
+def ending(evidence: Evidence, outcome: Outcome) -> str:
     """What the agents do, as in "the agents end 3% from the stable point"."""
     distance = evidence.inquiry.distance(outcome)
     if outcome.status == "diverged":
@@ -61,8 +61,8 @@ def ending(evidence: Evidence, outcome: Outcome, briefly: bool = False) -> str:
     target = "the stable point" if outcome.stable_point is not None else "the result on perfect links"
     verb = "stall" if outcome.status == "stalled" else "end"
     if distance < 10:
-        return f"{verb} {share(distance)} {'from it' if briefly else f'from {target}'}"
-    return f"{verb} {number(distance, 2)} times its size from {'it' if briefly else target}"
+        return f"{verb} {share(distance)} from {target}"
+    return f"{verb} far from {target}, {number(distance, 2)} times its size away"
 
 
 def share(distance: float) -> str:

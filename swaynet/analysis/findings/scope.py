@@ -35,9 +35,7 @@ def untested(evidence: Evidence, is_off: bool) -> Finding | None:
     if evidence.waits:
         lines += facts.about_waiting(evidence, facts.Waits.of(evidence))
     if credit is not None:
-        lines += [
-            f"{line[:-1]}, in the log's last quarter." for line in facts.about_say(evidence, credit.say)
-        ]
+        lines += facts.about_say(evidence, credit.say, "In the log's last quarter")
     lines += [*facts.about_heading(evidence), *unmet_needs(evidence)]
     headline = f"Untested: the agents {ending(evidence, evidence.outcome)}, and no cause could be tried."
     return Finding("untested", headline, [f"The reason: {inquiry.untested_because}.", *lines])
@@ -95,6 +93,9 @@ def no_prediction(evidence: Evidence) -> Finding | None:
     reason = evidence.forecast[1]
     if not evidence.is_dsgd_gd or reason is None:
         return None
+    if evidence.predicted_point is not None:
+        headline = "The predicted point takes the log's last quarter to last for ever."
+        return Finding("no-prediction", headline, [f"The network could not be rehearsed: {reason}."])
     return Finding("no-prediction", f"There is no predicted point: {reason}.")
 
 

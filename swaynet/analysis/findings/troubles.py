@@ -11,7 +11,7 @@ from swaynet.analysis.experiments import remedies
 from swaynet.analysis.experiments.causes import CLOSE, SLOWER, Cause
 from swaynet.analysis.experiments.suspects import Change, Suspect
 from swaynet.analysis.findings import facts
-from swaynet.analysis.findings.finding import Finding, capitalised, ending
+from swaynet.analysis.findings.finding import Finding, capitalised, ending, share
 from swaynet.analysis.findings.scope import unmet_needs
 from swaynet.analysis.forecast import forecast
 from swaynet.primitives.errors import first_few
@@ -48,7 +48,10 @@ class Troubles:
             lines = [*self._details(kind, lead), *(self._aside(cause) for cause in others)]
             finding = Finding(kind, f"{_OPENINGS[kind]} {_label(lead)}: {self._cost(lead)}.", lines)
             search = remedies.best_remedy(
-                self._evidence, self._candidates(kind, lead), for_time=not lead.harms and kind != "stalled"
+                self._evidence,
+                self._candidates(kind, lead),
+                enough=CLOSE if kind == "recovering" else CLOSE / 4,
+                for_time=not lead.harms and kind != "stalled",
             )
             if search.remedy and any(search.remedy == earlier.remedy for earlier in found):
                 found.append(finding)
@@ -114,20 +117,18 @@ class Troubles:
         return found is None or found.limit is None or evidence.distance(limit, found.limit) > CLOSE
 
     def _cost(self, cause: Cause) -> str:
-        evidence, them = self._evidence, "it" if len(cause.suspects) == 1 else "them"
-        if cause.harms or cause.before.status == "stalled":
-            after = ending(evidence, cause.after, briefly=cause.before.status != "diverged")
-            cost = f"the agents {ending(evidence, cause.before)}, and without {them} they {after}"
-        else:
+        evidence, before, after = self._evidence, cause.before, cause.after
+        absent = cause.suspects[0].absence if len(cause.suspects) == 1 else "without them"
+        if not cause.harms and before.status != "stalled":
             cost = (
-                f"a step takes {number(cause.before.step_time, 3)}, and without {them} "
-                f"{number(cause.after.step_time, 3)}"
+                f"a step takes {number(before.step_time, 3)}, against {number(after.step_time, 3)} {absent}"
             )
-        return (
-            f"with {first_few((one.key for one in cause.given), 3)} out of the way, {cost}"
-            if cause.given
-            else cost
-        )
+        elif before.status == after.status and evidence.inquiry.distance(before) < 10:
+            cost = f"the agents {ending(evidence, before)}, against {share(evidence.inquiry.distance(after))} {absent}"
+        else:
+            cost = f"the agents {ending(evidence, before)}; {absent} they {ending(evidence, after)}"
+        gone = first_few((one.key for one in cause.given), 3)
+        return f"with {gone} out of the way, {cost}" if gone else cost
 
     def _aside(self, cause: Cause) -> str:
         return f"{capitalised(_label(cause))} plays a part too: {self._cost(cause)}."
@@ -139,7 +140,8 @@ class Troubles:
         if cause.harms and SLOWER <= cause.slowdown < np.inf:
             yield f"It also makes a step take {number(cause.slowdown, 3)} times as long."
         if kind == "stalled":
-            yield f"At time {number(evidence.summary.time)} nothing more could happen: {evidence.summary['ended_because']}."
+            summary = evidence.summary
+            yield f"At time {number(summary.time)} nothing more could happen: {summary['ended_because']}."
         yield from dict.fromkeys(
             line for suspect in cause.suspects[:3] for line in facts.about_suspect(evidence, suspect)
         )
@@ -150,7 +152,7 @@ class Troubles:
         states = {"held": facts.about_held, "cut": facts.about_parts, "crashed": facts.about_crashed}
         if kind in states:
             yield from states[kind](evidence)
-        if found and kind in ("biased", "unstable-by-network"):
+        if found and kind in ("biased", "unstable-by-network") and not cause.given:
             yield from facts.about_say(evidence, np.array(found.say))
         if kind == "unstable-by-network":
             if found and found.effective_sensitivity >= 1 and "mean" in evidence.run.agents.columns:

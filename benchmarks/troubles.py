@@ -1,0 +1,166 @@
+"""Scenarios with planted troubles, and a judgement of `explain` and `check` by plain runs."""
+
+import networkx as nx
+import numpy as np
+
+import swaynet as sw
+
+END = 4000.0
+MATTERS = (0.04, 1.5)  # more distance, as a share of the stable point's size; or times as long a step
+HARMLESS = (0.01, 1.15)
+
+
+def planted(seed):
+    """A clean scenario, the same with harmless noise in its network, the same with troubles, and their keys."""
+    rng = np.random.default_rng([7, seed])
+    count = int(rng.integers(5, 11))
+    graph = nx.connected_watts_strogatz_graph(count, int(rng.choice([2, 4])), 0.4, seed=seed)
+    population, agents = _population(rng, count)
+    mode = rng.choice(["async", "async", "sync", "stale"])
+    agents |= {"sync": {"mode": "sync"}, "stale": {"max_staleness": 3}}.get(mode, {})
+    given = {"seed": seed, "until": END, "population": population, "agents": agents}
+    clean = sw.load(given | {"network": {"topology": {"edges": [list(edge) for edge in graph.edges]}}})
+    calm = clean.set({"agents.timeout": 0.2} if mode != "async" else {})
+    edge = list(list(graph.edges)[rng.integers(len(graph.edges))])
+    for change in (
+        {"network.loss": 0.05},
+        {"network.delay": 0.4},
+        {"network.dropout": 0.1},
+        {"faults.0": {"kind": "cut", "edges": [edge], "at": 50.0, "until": 120.0}},
+    ):
+        calm = calm.set(change) if rng.random() < 0.3 else calm
+    options = [make for make, modes in TROUBLES.items() if mode in modes]
+    troubled, keys = calm, []
+    for place in rng.permutation(len(options))[: rng.choice([0, 1, 2], p=[0.25, 0.45, 0.3])]:
+        some = sorted(rng.permutation(count)[: rng.integers(1, count // 2 + 1)].tolist())
+        change = options[place](rng, troubled, some, count)
+        troubled, keys = troubled.set(change), [*keys, *change]
+    return clean, calm, troubled, keys
+
+
+def _population(rng, count):
+    if rng.random() < 0.3:
+        population = {"kind": "leaf", "dimension": 3, "rows": 40, "ridge": 0.2, "heterogeneity": 0.5}
+        steps = {"batch": 32, "step_size": {"a0": 8, "a1": 200}}
+        return population | {"sensitivity": float(rng.uniform(0, 0.1))}, steps
+    means = rng.uniform(2, 25, (count, rng.integers(1, 3))).round(1)
+    gains = rng.uniform(0.05, 0.85, count).round(2)
+    step = {"a0": 8, "a1": 200} if rng.random() < 0.8 else 0.004
+    return {"mean": means, "variance": float(rng.choice([0, 1, 4])), "sensitivity": gains}, {
+        "step_size": step
+    }
+
+
+def _row(scenario, key, row):
+    return {f"{key}.{len(scenario.get(key))}": row}
+
+
+def lopsided_loss(rng, scenario, some, count):
+    return _row(scenario, "network.links", {"receiver": some, "loss": round(rng.uniform(0.4, 0.9), 2)})
+
+
+def lopsided_delay(rng, scenario, some, count):
+    delay = {"kind": "exponential", "mean": round(rng.uniform(3, 12), 1)}
+    return _row(scenario, "network.links", {str(rng.choice(["sender", "receiver"])): some, "delay": delay})
+
+
+def slow_agents(rng, scenario, some, count):
+    time = round(rng.uniform(2, 8), 1)
+    change = {"agents.compute_time": [time if agent in some else 1.0 for agent in range(count)]}
+    return change | ({"agents.timeout": 20.0} if scenario.get("agents.timeout") else {})
+
+
+def _span(rng):
+    at = round(rng.uniform(0.3, 0.75) * END)
+    return {"at": at} if rng.random() < 0.35 else {"at": at, "until": round(rng.uniform(0.88, 0.99) * END)}
+
+
+def crash(rng, scenario, some, count):
+    return _row(scenario, "faults", {"kind": "crash", "agents": some, **_span(rng)})
+
+
+def partition(rng, scenario, some, count):
+    others = [agent for agent in range(count) if agent not in some]
+    return _row(scenario, "faults", {"kind": "partition", "groups": [some, others], **_span(rng)})
+
+
+def long_timeout(rng, scenario, some, count):
+    return {"agents.timeout": round(rng.uniform(15, 40)), "network.loss": 0.04}
+
+
+def short_timeout(rng, scenario, some, count):
+    return {"agents.timeout": 0.1, "network.delay": round(rng.uniform(1.5, 3), 1)}
+
+
+ANY = ("async", "sync", "stale")
+TROUBLES = {
+    lopsided_loss: ANY,
+    lopsided_delay: ANY,
+    slow_agents: ANY,
+    crash: ("async", "stale"),
+    partition: ANY,
+    long_timeout: ("sync",),
+    short_timeout: ("sync",),
+}
+
+
+def quiet(scenario, changes=None):
+    return sw.run(scenario.set({"record.events": "off", **(changes or {})}), engine="compiled")
+
+
+def distance(run):
+    """Of the running agents from the stable point, as a share of its size."""
+    theta = np.array(run.summary.theta, float)[~run.agents["crashed"].to_numpy()]
+    stable = np.array(run.summary.stable_point)
+    return float(np.sqrt(np.square(theta - stable).sum(axis=1).mean()) / np.linalg.norm(stable))
+
+
+def step_time(run):
+    return run.summary.time / max(np.quantile(run.agents["updates"], 0.5, method="higher"), 1)
+
+
+def judge_explain(seed):
+    """`right`, `alarm` and `worse` are None where the scenario does not put them to the test."""
+    clean, calm, troubled, keys = planted(seed)
+    run = sw.run(troubled.set({"record.events": "all" if seed % 2 else "off"}), engine="compiled")
+    found, before, perfect = sw.explain(run), quiet(calm), quiet(clean)
+    matters = distance(run) - distance(before) > MATTERS[0] or step_time(run) / step_time(before) > MATTERS[1]
+    harmless = (
+        distance(run) - distance(perfect) < HARMLESS[0]
+        and step_time(run) / step_time(perfect) < HARMLESS[1]
+        and distance(perfect) < 0.02
+    )
+    remedies = [finding.remedy for finding in found.details if finding.remedy]
+    return {
+        "seed": seed,
+        "keys": keys,
+        "found": found,
+        "right": bool(found.causes and found.causes[0].key in keys) if matters else None,
+        "alarm": not found.healthy if harmless else None,
+        "worse": [distance(quiet(troubled, remedy)) > distance(run) for remedy in remedies],
+    }
+
+
+def judge_forecast(scenario, long=300):
+    """Its misses, as shares: of the mean of 20 runs at their end, and of a run `long` times as long."""
+    forecast = sw.check(scenario).forecast
+    if forecast is None or forecast.limit is None:
+        return None
+    ends = [quiet(scenario, {"seed": seed}).summary.theta_mean for seed in _seeds(scenario)]
+    longer = {key: scenario.get(key) * long for key in ("steps", "until") if scenario.get(key)}
+    run = quiet(scenario, longer)
+    far = np.array(run.summary.theta)[~run.agents["crashed"].to_numpy()].mean(axis=0)
+    return {
+        "sensitivity": forecast.effective_sensitivity,
+        "end": _miss(forecast.theta_mean, np.mean(ends, axis=0)),
+        "limit": _miss(forecast.limit, far),
+    }
+
+
+def _seeds(scenario):
+    """Generated rows change with the seed, so such a scenario is judged by its own run alone."""
+    return [scenario.get("seed")] if scenario.get("population.kind") == "leaf" else range(20)
+
+
+def _miss(forecast, measured):
+    return float(np.linalg.norm(np.subtract(forecast, measured)) / np.linalg.norm(measured))
