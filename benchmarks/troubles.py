@@ -11,7 +11,7 @@ HARMLESS = (0.01, 1.15)
 
 
 def planted(seed):
-    """A clean scenario, the same with harmless noise in its network, the same with troubles, and their keys."""
+    """A clean scenario, the same with harmless flaws, that with troubles too, and the troubles' keys."""
     rng = np.random.default_rng([7, seed])
     count = int(rng.integers(5, 11))
     graph = nx.connected_watts_strogatz_graph(count, int(rng.choice([2, 4])), 0.4, seed=seed)

@@ -108,7 +108,7 @@ class Evidence:
         if len(self.live_parts) > 1 or len(self.held_arcs) or last_change(self.run) > self.summary.time / 2:
             return None
         step, population = self.step_size, self.model.population
-        say = self.credit.say * limiting_step_sizes(step, self.credit.updates)
+        say = np.multiply(self.credit.say, limiting_step_sizes(step, self.credit.updates))
         if step.a1 is not None and not step.by_time:
             say = say / step.at(np.maximum(self.run.agents["updates"].to_numpy(), 1))
         if "mean" in self.run.agents.columns:  # as it was at the end, since a script may have changed it

@@ -9,7 +9,7 @@ from swaynet.analysis.experiments.reruns import BUDGET
 from swaynet.analysis.experiments.suspects import Suspect
 from swaynet.analysis.findings import breakdowns, instability, progress, scope
 from swaynet.analysis.findings.finding import Finding, set_options
-from swaynet.analysis.findings.troubles import Troubles
+from swaynet.analysis.findings.troubles import BROKEN_RULES, Troubles
 from swaynet.primitives.wording import number, point
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
@@ -111,7 +111,9 @@ def _findings(evidence: Evidence, troubles: Troubles) -> tuple[list[Finding], bo
     unexplained = is_off and (has_other_aim or evidence.reruns.shortened < 1)
     healthy = not any(found) and not unexplained and evidence.stable_point is not None
     found += [progress.healthy(evidence)] if healthy else []
-    found += [scope.shortened(evidence), scope.other_rule(evidence), scope.no_say(evidence)]
+    rule = scope.other_rule(evidence, any(one.kind in BROKEN_RULES for one in caused))
+    found = [rule, *found] if has_other_aim and is_off and not grave else [*found, rule]
+    found += [scope.shortened(evidence), scope.no_say(evidence)]
     if not any(
         one and one.kind in ("cut", "held", "stalled", "timeouts", "unstable", "diverged") for one in found
     ):

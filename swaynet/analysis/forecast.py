@@ -28,6 +28,7 @@ _MOST_DISCORD = 0.15
 _LEAST_CYCLES = 20
 _MOST_PHASES = 3
 _STRETCHES = 80
+_STOPPED = "in a rehearsal the agents came to a stop, or took too long"
 
 
 class _NoForecast(Exception):
@@ -81,7 +82,8 @@ class _Forecaster:
 
     def _settled(self) -> tuple[Rehearsal, dict[str, Any]]:
         """Rehearses the conditions that last, until the limit's interval is narrow."""
-        cycle, found, obstacle = self._longest_cycle(), None, "the agents come to a stop"
+        cycle, found, obstacle = self._longest_cycle(), None, _STOPPED
+        discord = math.inf
         for rehearsal in self._rehearsals(self._lasting):
             if rehearsal.kept < 0.5:
                 obstacle = "a reused value that is not refreshed holds the agents back"
@@ -98,6 +100,9 @@ class _Forecaster:
                     break
                 continue
             found = None
+            if rehearsal.discord > max(0.9 * discord, _MOST_DISCORD) and rehearsal.duration > 2 * cycle:
+                break  # agents that only mix slowly would have drawn closer
+            discord = rehearsal.discord
         if found is None:
             raise _NoForecast(obstacle)
         return found
@@ -116,7 +121,7 @@ class _Forecaster:
     def _longest_cycle(self) -> float:
         """The time that the slowest of the network's changes takes to come round."""
         network = self._model.network
-        slots = [network.schedule.length if isinstance(network.schedule, Cycle) else 0]
+        slots: list[float] = [network.schedule.length if isinstance(network.schedule, Cycle) else 0]
         slots += [_spells(part) for part in (self._scenario.get("network.dropout"),)]
         cycles = [to_time(network.period) * max(slots)]
         cycles += [fault.get("every") or _spells(fault) for fault in self._lasting]
@@ -199,11 +204,11 @@ class _Forecaster:
         """Of the lasting faults that have begun by then."""
         found = list(self._rehearsals([fault for fault in self._lasting if fault["at"] <= time], 0.2))
         if not found:
-            raise _NoForecast("the agents come to a stop")
+            raise _NoForecast(_STOPPED)
         return found[-1]
 
 
-def limiting_step_sizes(step: StepSize, rates: Floats) -> Floats:
+def limiting_step_sizes(step: StepSize, rates: np.ndarray) -> Floats:
     """In proportion, as time grows: on its own clock, a slow agent's step size stays larger."""
     if step.a1 is None or step.by_time:
         return np.ones(len(rates))

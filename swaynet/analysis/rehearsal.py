@@ -5,6 +5,7 @@ gradient at agent i is always minus the i-th unit vector, and a step size of 1. 
 decisions then grows at the rate at which agent i earns credit.
 """
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -28,6 +29,7 @@ _LOOKS = 8  # at the agents' leads, in each batch
 _FIRST_STEPS = 2000
 _WORK = 1.2e9  # in numbers mixed, of which an update and a message each count as many as these:
 _UPDATE, _MESSAGE = 100, 50
+_MOST_SECONDS = 2.0  # of processor time, for a network that is much dearer than its size suggests
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ def rehearsals(model: Model, effort: float = 1.0) -> Iterator[Rehearsal]:
     left = effort * _WORK / per_step
     steps = min(_FIRST_STEPS, left / 2)
     session.advance(updates=round(steps * count / 4))
-    while steps >= BATCHES and (rehearsal := _measured(session, round(steps * count / BATCHES))):
+    deadline = time.process_time() + effort * _MOST_SECONDS
+    while steps >= BATCHES and (rehearsal := _measured(session, round(steps * count / BATCHES), deadline)):
         yield rehearsal
         left -= steps
         if left < 1.5 * steps:
@@ -81,8 +84,8 @@ def rehearsals(model: Model, effort: float = 1.0) -> Iterator[Rehearsal]:
         steps = left if left < 10 * steps else 4 * steps
 
 
-def _measured(session: Session, updates_in_a_batch: int) -> Rehearsal | None:
-    """None if the run comes to a stop."""
+def _measured(session: Session, updates_in_a_batch: int, deadline: float) -> Rehearsal | None:
+    """None if the run comes to a stop, or the time is up."""
     world, agents = session.world, session.world.agents
     first_theta, first_versions = agents.theta.copy(), agents.version.copy()
     times, sums = [to_time(world.now)], [agents.theta.sum(axis=0)]
@@ -93,6 +96,8 @@ def _measured(session: Session, updates_in_a_batch: int) -> Rehearsal | None:
         for updates in world.updates + np.ceil(shares * updates_in_a_batch).astype(int):
             session.advance(updates=int(updates))
             leads += agents.theta / (BATCHES * _LOOKS)
+        if time.process_time() > deadline:
+            return None
         times.append(to_time(world.now))
         sums.append(agents.theta.sum(axis=0))
     duration = times[-1] - times[0]

@@ -26,7 +26,7 @@ def presets(
 
 
 def check(source: Source, changes: Changes = None, as_json: Json = False) -> None:
-    """Say what theory predicts for a scenario, without running it."""
+    """Say what theory predicts for a scenario, and forecast where it will land."""
     facts = swaynet.check(scenario_from(source, changes))
     marks = {True: "holds", False: "no", None: "unknown"}
     assumptions = [[f"  {one.name}", one.title, marks[one.holds], one.reason] for one in facts.assumptions]
@@ -85,6 +85,7 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
             f", with a residual of {facts.stable_point_residual:.1g}" if facts.stable_point_residual else ""
         )
         yield "Stable point", point(facts.stable_point) + residual
+    yield from _forecast(facts)
     if facts.expected is None:
         yield "Expected", f"no exact moments ({facts.expected_reason})"
     else:
@@ -107,6 +108,34 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
             ),
         )
     yield "Size", "about " + ", ".join(f"{count:,} {name}" for name, count in facts.size.items())
+
+
+def _forecast(facts: Any) -> Iterator[tuple[str, str]]:
+    import math
+
+    from swaynet.primitives.wording import number, percent, point
+
+    found, stable = facts.forecast, facts.stable_point
+    if found is None:
+        yield "Forecast", f"none: {facts.forecast_reason}"
+        return
+    end = "" if found.theta_mean is None else f"near {point(found.theta_mean)} at the run's end, and "
+    if found.limit is None:
+        sensitivity = number(found.effective_sensitivity, 3)
+        why = f"weighted by say, the sensitivity is {sensitivity}" * (found.effective_sensitivity >= 1)
+        limit = "no limit was found" if found.stable is None else f"unstable{': ' * bool(why)}{why}"
+    else:
+        limit, width = f"{point(found.limit)} in the limit", math.dist(found.low, found.high) / 2
+        limit += f" (± {number(width, 2)})" if width > 1e-6 * math.hypot(*found.limit) else ""
+        if (
+            stable is not None
+            and math.dist(found.limit, stable) > max(2 * width, 0.01 * math.hypot(*stable))
+            and any(stable)
+        ):
+            away = percent(math.dist(found.limit, stable) / math.hypot(*stable))
+            limit += f", which is {away} from the stable point"
+    yield "Forecast", end + limit
+    yield from (("", remark) for remark in found.remarks)
 
 
 def _bounds(facts: Any) -> Iterator[str]:

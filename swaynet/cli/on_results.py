@@ -13,6 +13,7 @@ from swaynet.cli.options import Agents, BestOver, Between, Engine, Force, Json, 
 from swaynet.cli.output import progress_bar, show
 
 _MOST_SAYS_SHOWN = 8
+Budget = Annotated[float, Option("--budget", metavar="SECONDS", help="The time that reruns may take in all.")]
 
 
 def events(
@@ -38,12 +39,12 @@ def events(
     show([], None, False, ["this run kept no log. Run it again with --set record.events=all."] if off else [])
 
 
-def explain(run: RunFolder, as_json: Json = False) -> None:
-    """Say what the network did to a run's result, why, and what to do."""
+def explain(run: RunFolder, budget: Budget = 20.0, as_json: Json = False) -> None:
+    """Say why a run ended as it did, and what to do, by rerunning it without each suspect."""
     from swaynet.analysis.explanation import pace_lines
     from swaynet.primitives.wording import number
 
-    found = swaynet.explain(run)
+    found = swaynet.explain(run, budget=budget)
     lines = ["\n\n".join(found.findings)]
     if found.say is not None and not found.healthy:
         shares = list(zip(found.agents, found.say, strict=True))
@@ -52,7 +53,8 @@ def explain(run: RunFolder, as_json: Json = False) -> None:
             shares = [*ranked[:3], ("", None), *ranked[-3:]]
         lines += [
             "",
-            "Say: " + ", ".join("…" if say is None else f"{name}: {number(say, 3)}" for name, say in shares),
+            "Say in the last quarter: "
+            + ", ".join("…" if say is None else f"{name}: {number(say, 3)}" for name, say in shares),
             *pace_lines(found),
         ]
     show(lines, found, as_json)

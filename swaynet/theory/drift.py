@@ -34,7 +34,7 @@ class GaussianDrift:
         feedback = np.eye(len(leads)) + self._slopes @ (leads * step_sizes)
         if not np.isfinite(feedback).all() or np.linalg.eigvals(feedback).real.min() <= 0:
             return None
-        return np.linalg.solve(feedback.T, weights.T).T
+        return np.asarray(np.linalg.solve(feedback.T, weights.T).T, float)
 
     def limit(self, say: Floats) -> tuple[Floats | None, bool]:
         """The field's root, and whether it attracts."""

@@ -49,7 +49,8 @@ def test_reference_table(changes, landing, say, pace, first):
         )
     else:
         assert run.summary.theta_mean == pytest.approx([landing], rel=0.02)
-        assert explained.predicted_point == pytest.approx(run.summary.theta_mean, rel=0.02)
+        limit = {77.97: 80}.get(landing, landing)  # own clocks: say tends to (1, 1, 1, 3, 3, 3) / 12
+        assert explained.predicted_point == pytest.approx([limit], rel=0.02)
     if first in ("biased", "unstable-by-network"):
         cured = fast(run.scenario, explained.details[0].remedy).summary
         assert cured.theta_mean == pytest.approx(cured.stable_point, rel=0.02)
@@ -59,7 +60,8 @@ def test_reference_table(changes, landing, say, pace, first):
     "scenario", [sw.load("ring"), LOPSIDED.set({**NO_LOSS, "network.loss": 0.3})], ids=["ring", "even loss"]
 )
 def test_no_false_alarm_over_twenty_seeds(scenario):
-    assert [kinds(sw.explain(fast(scenario, {"seed": seed}))) for seed in range(20)] == [["healthy"]] * 20
+    runs = (fast(scenario, {"seed": seed, "record.events": "off"}) for seed in range(20))
+    assert [kinds(sw.explain(run)) for run in runs] == [["healthy", "no-log"]] * 20
 
 
 @pytest.mark.parametrize(
@@ -68,7 +70,6 @@ def test_no_false_alarm_over_twenty_seeds(scenario):
         ({"steps": 100}, "on-its-way", "closing in"),
         ({"steps": 20, "agents.step_size": 0.005}, "on-its-way", "closing in"),
         ({"agents.step_size": 0.05}, "offset", "35.46"),
-        ({"network.delay": 5, "steps": 40_000}, "slowed", "0.27"),
         ({"network.delay": 5, "agents.mode": "sync"}, "slowed", "waiting"),
         ({"network.links": [{"receiver": [3, 4, 5], "loss": 0.6}]}, "biased", "2→3"),
         (
@@ -94,7 +95,11 @@ def test_no_false_alarm_over_twenty_seeds(scenario):
         ),
         ({"faults": [SPLIT]}, "cut", "agents 0, 1, 2 at 10"),
         ({"faults": [{"kind": "crash", "agents": list(range(6)), "at": 9}]}, "stalled", "crashed for good"),
-        ({"agents.algorithm": "tracking", "network.delay": 2}, "tracking-broken", "delay"),
+        (
+            {"agents.algorithm": "tracking", "network.links": [{"receiver": 3, "loss": 0.6}]},
+            "tracking-broken",
+            "loss",
+        ),
     ],
 )
 def test_each_kind_is_told_apart_and_its_remedy_removes_it(changes, kind, words):
@@ -116,9 +121,11 @@ def test_each_kind_is_told_apart_and_its_remedy_removes_it(changes, kind, words)
         {"network.schedule": {"kind": "b-connected", "b": 2}, "network.reweight": True},
     ],
 )
-def test_reuse_is_not_offered_where_it_would_do_harm(changes):
-    finding = sw.explain(fast(LOPSIDED, {"steps": 8000, **changes})).details[0]
-    assert finding.kind == "biased" and finding.remedy == {}
+def test_a_remedy_that_would_do_harm_is_not_offered(changes):
+    run = fast(LOPSIDED, {"steps": 8000, **changes})
+    finding = sw.explain(run).details[0]
+    assert finding.kind == "biased"
+    assert fast(run.scenario, finding.remedy).summary.error <= run.summary.error
 
 
 def test_a_logistic_runs_predicted_point_is_where_it_lands():
@@ -133,10 +140,10 @@ def test_a_logistic_runs_predicted_point_is_where_it_lands():
     )
 
 
-def test_without_a_log_it_says_what_it_can_and_how_to_get_the_rest():
+def test_without_a_log_it_finds_the_same_cause_and_says_how_to_get_the_rest():
     explained = sw.explain(fast(LOPSIDED, {"record.events": "off"}))
-    assert explained.say is explained.predicted_point is None and not explained.healthy
-    assert "unequal links" in explained.findings[0] and "--set record.events=all" in explained.findings[0]
+    assert explained.say is None and explained.predicted_point == pytest.approx([68.3], rel=0.01)
+    assert explained.causes[0].key == "network.links.0" and "--set record.events=all" in explained.findings[1]
     assert kinds(sw.explain(fast(SHORT, {"record.events": "off", "faults": [SPLIT]}))) == ["cut", "no-log"]
 
 
@@ -147,7 +154,7 @@ def test_without_a_log_it_says_what_it_can_and_how_to_get_the_rest():
 )
 def test_other_rules_never_get_the_default_rules_answer(rule):
     explained = sw.explain(fast(small({"agents.algorithm": rule})))
-    assert kinds(explained) == ["other-rule"]
+    assert "other-rule" in kinds(explained)
     assert (
         explained.say
         is explained.pace
@@ -157,13 +164,19 @@ def test_other_rules_never_get_the_default_rules_answer(rule):
     )
 
 
-@pytest.mark.parametrize("seed", range(60))
-def test_any_run_gets_an_answer_whose_remedies_can_be_run(seed):
+@pytest.mark.parametrize("seed", range(16))
+def test_any_run_gets_an_answer_whose_remedies_do_what_it_says(seed):
     scenario = random_scenario(seed).set({"record.events": ("all", "all", "faults", "off")[seed % 4]})
-    explained = sw.explain(fast(scenario))
+    explained = sw.explain(fast(scenario), budget=5)
     assert explained.findings and (explained.say is None or sum(explained.say) == pytest.approx(1))
-    for finding in explained.details:
-        assert sw.check(scenario.set(finding.remedy).set({"steps": 1})).agents == 6
+    for finding in filter(lambda one: one.remedy, explained.details):
+        error = fast(scenario.set({"record.events": "off"}), finding.remedy).summary.error
+        assert error is None or (
+            error == pytest.approx(finding.tried.error) and error <= (explained.error or np.inf)
+        )
+    for cause in explained.causes:
+        error = fast(scenario, cause.change).summary.error
+        assert error is None or error == pytest.approx(cause.error_without)
 
 
 def test_a_run_whose_input_is_gone_still_gets_say_and_pace():

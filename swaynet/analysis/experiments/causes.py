@@ -41,7 +41,7 @@ class Cause:
 
 
 class Inquiry:
-    """`twin` is the run with no suspect. `untested` are those that could not be tried, for `untested_because`."""
+    """`twin` is the run with no suspect. Those in `untested` could not be tried, `untested_because`."""
 
     def __init__(self, reruns: Reruns, suspects: Suspects, scale: float, can_settle: bool) -> None:
         self._can_settle = can_settle

@@ -73,7 +73,7 @@ def best_remedy(
 def against_bias(evidence: Evidence) -> Iterator[Change]:
     agents = evidence.settings.agents
     yield from _timeouts(evidence)
-    yield common_clock(evidence) | _reuse(evidence)
+    yield even_say(evidence)
     yield common_clock(evidence)
     if evidence.reuse:
         yield {"agents.reuse_for": _short_memory(evidence)}
@@ -82,7 +82,7 @@ def against_bias(evidence: Evidence) -> Iterator[Change]:
         yield {"agents.mode": "sync"}
     if not evidence.is_dsgd_gd:
         yield {"agents.algorithm": "dsgd-gd"}
-        yield {"agents.algorithm": "dsgd-gd"} | common_clock(evidence) | _reuse(evidence)
+        yield {"agents.algorithm": "dsgd-gd"} | even_say(evidence)
 
 
 def against_waiting(evidence: Evidence) -> Iterator[Change]:
@@ -91,7 +91,7 @@ def against_waiting(evidence: Evidence) -> Iterator[Change]:
     for timeout in _timeouts(evidence):
         yield timeout
         yield timeout | even
-    free = {"agents.mode": "async"} if agents.mode == "sync" else {}
+    free: Change = {"agents.mode": "async"} if agents.mode == "sync" else {}
     free |= {} if agents.max_staleness is None else {"agents.max_staleness": None}
     if free:
         free |= {} if agents.timeout is None else {"agents.timeout": None}
@@ -99,6 +99,11 @@ def against_waiting(evidence: Evidence) -> Iterator[Change]:
         for ending in ({}, same_time) if evidence.settings.steps else ({},):
             yield free | ending
             yield free | even | ending
+
+
+def even_say(evidence: Evidence) -> Change:
+    """With reuse and a common clock, each agent at rest solves the lock-step equation."""
+    return common_clock(evidence) | _reuse(evidence)
 
 
 def common_clock(evidence: Evidence, even_so: bool = False) -> Change:
@@ -166,4 +171,6 @@ def _short_memory(evidence: Evidence) -> float:
 def _timeouts(evidence: Evidence) -> Iterator[Change]:
     given, fitting = evidence.settings.agents.timeout, fitting_timeout(evidence.run)
     if given is not None and evidence.waits:
-        yield from ({"agents.timeout": timeout} for timeout in (fitting, 3 * fitting) if timeout != given)
+        yield from (
+            {"agents.timeout": timeout} for timeout in (fitting, rounded(3 * fitting)) if timeout != given
+        )

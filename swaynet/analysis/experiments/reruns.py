@@ -117,7 +117,7 @@ class Reruns:
         return True
 
     def outcome(self, change: Change, draw: int = 0, within: float = math.inf) -> Outcome | None:
-        """None if the changed scenario is refused. A `draw` above 0 has other luck on the same graph and data."""
+        """None if the change is refused. A `draw` above 0 has other luck on the same graph and data."""
         if not (change or draw or self._rescaling):
             return self._stored
         key = (repr(change), draw)

@@ -31,7 +31,7 @@ _NOBODY = np.zeros(0, np.int64)
 
 @dataclass(frozen=True, eq=False)
 class Suspect:
-    """`change` takes it away. `agents` are those that it singles out, and `arcs` where it acts, if not all."""
+    """`change` takes it away. It singles out `agents`, and acts on `arcs`, if not on all."""
 
     key: str
     title: str

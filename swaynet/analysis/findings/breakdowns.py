@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 
-import numpy as np
-
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.experiments.remedies import best_remedy
 from swaynet.analysis.findings import facts
@@ -43,7 +41,7 @@ def seen_in_the_log(evidence: Evidence) -> Iterator[Finding]:
     if len(evidence.live_parts) > 1 and len(evidence.graph.parts()) == 1 and _talks(evidence):
         yield Finding("cut", "The agents are in parts at the end.", list(facts.about_parts(evidence)))
     if evidence.crashed.any() and not evidence.crashed.all():
-        headline = f"The run ends with {counted(np.count_nonzero(evidence.crashed), 'agent')} down."
+        headline = f"The run ends with {counted(int(evidence.crashed.sum()), 'agent')} down."
         yield Finding("crashed", headline, list(facts.about_crashed(evidence)))
 
 

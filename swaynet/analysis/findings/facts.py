@@ -1,7 +1,7 @@
 """What a run's own records show: which agents, which links, when, and who waited for whom."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,12 +36,22 @@ class Waits:
             ended = part.drop_nulls("waited_for")
             awaited += np.bincount(ended["waited_for"], ended["waited"], count)
             missed += np.bincount(part["missing_peers"].drop_nulls().explode().drop_nulls(), minlength=count)
-            waited += part["waited"].sum()
+            waited += float(part["waited"].sum())
             timeouts += int((part["event"] == "timeout").sum())
         return cls(awaited, missed, waited, timeouts)
 
 
-def about_suspect(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
+def about_suspects(evidence: Evidence, suspects: Sequence[Suspect]) -> Iterator[str]:
+    """Of the first few. Where there are several, a line about a row of a list starts with its key."""
+    lines = (
+        f"{one.key}: {line}" if len(suspects) > 1 and one.family != one.key else line
+        for one in suspects[:3]
+        for line in _about_suspect(evidence, one)
+    )
+    yield from dict.fromkeys(lines)
+
+
+def _about_suspect(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
     if suspect.fault is not None:
         yield from _fault(evidence, suspect)
     if suspect.key == "agents.compute_time" and len(suspect.agents):

@@ -44,8 +44,8 @@ def unstable_steps(evidence: Evidence) -> Finding | None:
         )
     elif growth > 1:
         headline = (
-            f"Made unstable by the graph: at a step size of {number(gamma, 3)} it mixes too slowly to hold the "
-            f"{np.count_nonzero(evidence.gains > 1)} agents whose gain is above 1."
+            f"Made unstable by the graph: at a step size of {number(gamma, 3)} it mixes too slowly to "
+            f"hold the {np.count_nonzero(evidence.gains > 1)} agents whose gain is above 1."
         )
         finding = Finding("unstable-by-network", headline, rate)
     elif diverged:

@@ -77,16 +77,19 @@ def left_over(evidence: Evidence) -> Finding | None:
 
 
 def healthy(evidence: Evidence) -> Finding:
-    """Old values slow the agents down without harm to this run, which is worth knowing for a shorter one."""
+    """Old values may slow the agents down without harm to this run, though a shorter one would suffer."""
     outcome, credit, inquiry = evidence.outcome, evidence.credit, evidence.inquiry
     assert outcome.stable_point is not None
     distance = inquiry.distance(outcome)
-    landed = f"the agents agree on {point(outcome.mean)}, {share(distance)} from the stable point, {point(outcome.stable_point)}"
+    landed = (
+        f"the agents agree on {point(outcome.mean)}, and end {share(distance)} from the stable point, "
+        f"{point(outcome.stable_point)}"
+    )
     lines = list(_harmless(evidence))
     if credit is not None and credit.pace < _SLOW and credit.uses.any():
         pace = (
-            f"The pace is {credit.pace:.2f}: they mix with old values, so a step makes {percent(credit.pace)} "
-            "of the progress that it would in lock-step."
+            f"The pace is {credit.pace:.2f}: they mix with old values, so a step makes "
+            f"{percent(credit.pace)} of the progress that it would in lock-step."
         )
         return Finding("slowed", f"Slowed, but sound: {landed}.", [pace, *lines])
     return Finding("healthy", f"Healthy: {landed}.", lines)
@@ -97,15 +100,16 @@ def _harmless(evidence: Evidence) -> Iterator[str]:
     cleared = [suspect for suspect in inquiry.suspects if suspect not in inquiry.untested]
     if cleared:
         labels = first_few((suspect.label for suspect in cleared), 4)
-        yield f"Reruns show no harm to this result from {labels}."
+        yield f"Reruns find no cause of harm or delay in {labels}."
     if is_off(evidence, evidence.outcome) and (noise := _noise(evidence, evidence.outcome)):
-        yield f"Other draws of chance move the mean by about {percent(noise)}, which falls with the step size."
+        yield f"That is noise: other draws of chance move the mean by about {percent(noise)}."
     if evidence.crashed.any():
         yield from facts.about_crashed(evidence)
-    if limit is not None and stable is not None and evidence.distance(limit, stable) > CLOSE:
+    found = evidence.forecast[0]
+    if found and limit is not None and stable is not None and evidence.distance(limit, stable) > CLOSE:
         away = share(evidence.distance(limit, stable))
         yield f"A much longer run would not do as well: it heads for {point(limit)}, {away} away."
-        yield from facts.about_say(evidence, np.array((evidence.forecast[0] or {})["say"]))
+        yield from facts.about_say(evidence, np.array(found.say))
 
 
 def _noise(evidence: Evidence, outcome: Outcome) -> float | None:

@@ -1,10 +1,10 @@
 """What could not be tried or judged, and why."""
 
+from swaynet.agents.rules.tracking import Tracking
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.findings import facts
 from swaynet.analysis.findings.finding import Finding, ending
 from swaynet.analysis.reading import HOW_TO_LOG, has_full_log
-from swaynet.agents.rules.tracking import Tracking
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, percent, point
 from swaynet.scenarios.traits import rule_name, threats_to_tracking
@@ -30,13 +30,12 @@ def untested(evidence: Evidence, is_off: bool) -> Finding | None:
         lines.append(f"Not tried: {first_few((suspect.label for suspect in inquiry.untested), 4)}.")
     if inquiry.causes:
         return Finding("untested", f"There may be further causes: {inquiry.untested_because}.", lines)
-    for suspect in inquiry.untested[:3]:
-        lines += [f"{suspect.key}: {line}" for line in facts.about_suspect(evidence, suspect)]
+    lines += facts.about_suspects(evidence, inquiry.untested)
     if evidence.waits:
         lines += facts.about_waiting(evidence, facts.Waits.of(evidence))
     if credit is not None:
         lines += facts.about_say(evidence, credit.say, "In the log's last quarter")
-    lines += [*facts.about_heading(evidence), *unmet_needs(evidence)]
+    lines += facts.about_heading(evidence)
     headline = f"Untested: the agents {ending(evidence, evidence.outcome)}, and no cause could be tried."
     return Finding("untested", headline, [f"The reason: {inquiry.untested_because}.", *lines])
 
@@ -63,7 +62,7 @@ def shortened(evidence: Evidence) -> Finding | None:
     )
 
 
-def other_rule(evidence: Evidence) -> Finding | None:
+def other_rule(evidence: Evidence, needs_are_told: bool) -> Finding | None:
     if evidence.is_dsgd_gd:
         return None
     name = rule_name(evidence.settings.agents)
@@ -71,7 +70,7 @@ def other_rule(evidence: Evidence) -> Finding | None:
         f"Say, pace and the predicted point follow DSGD-GD's update, so there are none for the rule {name}."
     )
     if evidence.rule is None or not evidence.rule.caveat:
-        return Finding("other-rule", outside)
+        return Finding("other-rule", outside, [] if needs_are_told else unmet_needs(evidence))
     headline = f"The rule {name} has another aim: the agents {ending(evidence, evidence.outcome)}."
     return Finding("other-rule", headline, [evidence.rule.caveat, *facts.about_heading(evidence), outside])
 

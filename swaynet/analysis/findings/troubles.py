@@ -18,6 +18,7 @@ from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import number
 from swaynet.scenarios.building.model import build
 
+BROKEN_RULES = ("tracking-broken", "rule-broken")
 _OPENINGS = {
     "stalled": "Stalled by",
     "tracking-broken": "Tracking is broken by",
@@ -78,9 +79,11 @@ class Troubles:
         if cause.before.status == "stalled":
             return "stalled"
         if not cause.harms or (cause.slowdown >= SLOWER and not self._moves_the_limit(cause) and not faults):
+            if not evidence.waits:
+                return "slowed"
             if "slow" in faults or any(suspect.key == "agents.compute_time" for suspect in suspects):
                 return "straggler"
-            return "timeouts" if evidence.waits and (timeouts or self._waits.timeouts) else "slowed"
+            return "timeouts" if timeouts or self._waits.timeouts else "slowed"
         if unmet_needs(evidence):
             return (
                 "tracking-broken"
@@ -96,7 +99,7 @@ class Troubles:
             return "timeouts"
         if cause.before.status == "diverged" or (found and found.stable is False and not cause.given):
             return "unstable-by-network"
-        if faults or any(suspect.arcs is not None for suspect in suspects) or len(self._causes) == 1:
+        if any(self._silences(suspect) for suspect in suspects):
             if len(evidence.held_arcs):
                 return "held"
             if len(evidence.live_parts) > 1:
@@ -105,16 +108,30 @@ class Troubles:
             return "crashed"
         return "biased" if self._moves_the_limit(cause) else "set-back"
 
+    def _silences(self, suspect: Suspect) -> bool:
+        """Whether it acts where nothing gets through at the end."""
+        evidence = self._evidence
+        if suspect.fault is not None:
+            return not facts.is_over(evidence, suspect) and suspect.fault["kind"] in (
+                "cut",
+                "partition",
+                "crash",
+            )
+        if suspect.arcs is None:
+            return len(self._causes) == 1
+        return bool(evidence.silent_arcs[suspect.arcs].all())
+
     def _moves_the_limit(self, cause: Cause) -> bool:
         evidence = self._evidence
         limit, stable = evidence.predicted_point, evidence.stable_point
-        if limit is None or stable is None or evidence.distance(limit, stable) <= CLOSE:
+        least = max(CLOSE / 2, min(evidence.inquiry.distance(cause.before) / 4, CLOSE))
+        if limit is None or stable is None or evidence.distance(limit, stable) <= least:
             return bool(evidence.forecast[0]) and limit is None
         if sum(other.harms for other in self._causes) == 1:
             return True
         scenario = evidence.reruns.scenario.set(cause.change)
         found = forecast(scenario, build(scenario), to_the_end=False)[0]
-        return found is None or found.limit is None or evidence.distance(limit, found.limit) > CLOSE
+        return found is None or found.limit is None or evidence.distance(limit, found.limit) > least
 
     def _cost(self, cause: Cause) -> str:
         evidence, before, after = self._evidence, cause.before, cause.after
@@ -124,7 +141,8 @@ class Troubles:
                 f"a step takes {number(before.step_time, 3)}, against {number(after.step_time, 3)} {absent}"
             )
         elif before.status == after.status and evidence.inquiry.distance(before) < 10:
-            cost = f"the agents {ending(evidence, before)}, against {share(evidence.inquiry.distance(after))} {absent}"
+            near = share(evidence.inquiry.distance(after))
+            cost = f"the agents {ending(evidence, before)}, against {near} {absent}"
         else:
             cost = f"the agents {ending(evidence, before)}; {absent} they {ending(evidence, after)}"
         gone = first_few((one.key for one in cause.given), 3)
@@ -142,12 +160,10 @@ class Troubles:
         if kind == "stalled":
             summary = evidence.summary
             yield f"At time {number(summary.time)} nothing more could happen: {summary['ended_because']}."
-        yield from dict.fromkeys(
-            line for suspect in cause.suspects[:3] for line in facts.about_suspect(evidence, suspect)
-        )
+        yield from facts.about_suspects(evidence, cause.suspects)
         if evidence.waits and kind in ("timeouts", "straggler", "slowed"):
             yield from facts.about_waiting(evidence, self._waits)
-        if kind in ("tracking-broken", "rule-broken"):
+        if kind in BROKEN_RULES:
             yield from unmet_needs(evidence)
         states = {"held": facts.about_held, "cut": facts.about_parts, "crashed": facts.about_crashed}
         if kind in states:
@@ -157,8 +173,8 @@ class Troubles:
         if kind == "unstable-by-network":
             if found and found.effective_sensitivity >= 1 and "mean" in evidence.run.agents.columns:
                 yield (
-                    f"The average sensitivity is {number(evidence.gains.mean(), 3)}, but weighted by say it is "
-                    f"{number(found.effective_sensitivity, 3)}, and stability needs it below 1."
+                    f"The average sensitivity is {number(evidence.gains.mean(), 3)}, but weighted by say "
+                    f"it is {number(found.effective_sensitivity, 3)}, and stability needs it below 1."
                 )
         elif cause.harms and not cause.given and kind != "stalled":
             yield from facts.about_heading(evidence)
@@ -177,6 +193,7 @@ class Troubles:
             remedies.against_waiting(evidence) if cause.slowdown >= SLOWER else [],
             remedies.against_bias(evidence),
             ended,
+            [ended[0] | remedies.even_say(evidence)] if ended[0] else [],
             [remedies.smaller_start(evidence, factor) for factor in (4, 16) if kind == "unstable-by-network"],
             [remedies.longer_run(evidence, 4)] if kind == "set-back" else [],
         )
