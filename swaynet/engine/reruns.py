@@ -38,7 +38,7 @@ def why_not_repeatable(run: Run) -> str | None:
     if len(within):
         return (
             f"The script called {within['call'][0]} among the updates of time {within['time'][0]:g}, "
-            "a moment that cannot be found again. Make changes from a SimPy process, or between calls of advance."
+            "a moment that cannot be found again. Make changes from a SimPy process."
         )
     return None
 

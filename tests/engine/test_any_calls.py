@@ -1,0 +1,151 @@
+"""Any sequence of a Simulation's public calls, wrong ones among them, gives a true run or a message of ours."""
+
+import math
+from contextlib import suppress
+from operator import attrgetter
+
+import numpy as np
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from simpy.core import EmptySchedule
+
+import swaynet as sw
+from support import EVENT_ORDER, events, random_scenario
+from swaynet.records.buffer import MODEL_EVENTS
+
+WRONG = st.sampled_from(
+    [None, True, -1, 6, 2**70, 10**400, 1.5, math.nan, math.inf, 1e300, "", "nobody", b"0", 1j, object()]
+    + [
+        [],
+        [[0, 1]],
+        [None],
+        {},
+        {"kind": "x"},
+        np.array([0.5]),
+        np.zeros((2, 2), int),
+        np.bool_(True),
+        range(9),
+    ]
+)
+
+
+def mostly(*right):
+    return st.one_of(*right).flatmap(lambda value: st.one_of(*[st.just(value)] * 5, WRONG))
+
+
+AGENT = mostly(st.integers(0, 5), st.integers(0, 5).map(str), st.integers(0, 5).map(np.uint8))
+AGENTS = AGENT | st.lists(AGENT, max_size=3) | st.lists(st.booleans(), min_size=5, max_size=7).map(np.array)
+EDGE = st.integers(0, 4).flatmap(lambda low: st.permutations([low, low + 1])) | st.tuples(AGENT, AGENT)
+SPAN = mostly(st.sampled_from([0, 1e-12, 0.5, 1, np.int64(2), np.float32(0.25), np.longdouble(3)]))
+SHARE = mostly(st.sampled_from([0, 0.3, 1, np.float32(0.5)]))
+DURATION = SPAN | st.just({"kind": "exponential", "mean": 1})
+EVENT = mostly(st.sampled_from([*MODEL_EVENTS, "note"]))
+
+
+def call(name, *arguments, **options):
+    return st.tuples(st.just(name), st.tuples(*arguments), st.fixed_dictionaries({}, optional=options))
+
+
+def on_a_link(name, *values):
+    return st.tuples(EDGE, *values).map(lambda drawn: (name, (*drawn[0], *drawn[1:]), {}))
+
+
+READINGS = st.one_of(
+    call("measure"),
+    call("env.peek"),
+    call("agents.is_crashed", AGENT),
+    call("network.neighbours", AGENT),
+    on_a_link("network.is_cut"),
+    call("log", EVENT, agent=AGENT, sender=WRONG),
+    call("on", EVENT, agent=AGENTS, receiver=AGENTS, version=SPAN, reason=WRONG),
+    call("env.timeout", SPAN),
+)
+ADVANCES = st.one_of(
+    call("steps", st.integers(1, 60)),
+    call("later", SPAN),
+    call("advance", SPAN, updates=mostly(st.integers(0, 90))),
+    call("until_timeout", SPAN),
+    call("until_event", EVENT),
+)
+CHANGES = st.one_of(
+    on_a_link("network.cut"),
+    on_a_link("network.restore"),
+    on_a_link("network.set_loss", SHARE),
+    on_a_link("network.set_delay", DURATION),
+    call("agents.crash", AGENTS),
+    call("agents.revive", AGENTS),
+    call("population.set_mean", AGENTS, SHARE),
+    call("population.set_sensitivity", AGENTS, SHARE),
+)
+ENDINGS = call("stop") | call("run")
+
+
+def programs(calls):
+    """Calls from outside, and processes that make theirs after a time or after an event."""
+    waits = st.one_of(call("env.timeout", SPAN), call("on", EVENT))
+    process = call("process", st.lists(st.tuples(waits, calls), min_size=1, max_size=4))
+    return st.lists(st.one_of(calls, ADVANCES, process), min_size=3, max_size=14)
+
+
+def make(sim, name, arguments, options):
+    def script(steps):
+        for wait, then in steps:
+            if (event := make(sim, *wait)) is not None:
+                yield event
+            make(sim, *then)
+
+    composed = {
+        "steps": lambda count: [sim.env.step() for _ in range(count)],
+        "later": lambda span: sim.env.run(
+            sim.env.now + span if type(span) in (int, float) and span < 9 else span
+        ),
+        "until_timeout": lambda span: sim.env.run(until=sim.env.timeout(span)),
+        "until_event": lambda event: sim.env.run(until=sim.on(event) | sim.env.timeout(2)),
+        "process": lambda steps: sim.env.process(script(steps)),
+    }
+    with suppress(sw.InputError, EmptySchedule):
+        return (composed.get(name) or attrgetter(name)(sim))(*arguments, **options)
+
+
+def driven(seed, program):
+    sim = sw.Simulation(random_scenario(seed))
+    for one in program:
+        make(sim, *one)
+    return sim.run()
+
+
+def model_events(run):
+    log = events(run)
+    return log.filter(log["event"].is_in(MODEL_EVENTS)).sort(EVENT_ORDER)
+
+
+seeded = settings(
+    max_examples=60,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+
+
+@seeded
+@given(st.integers(0, 40), programs(READINGS | ADVANCES))
+def test_calls_that_change_nothing_give_the_plain_run(seed, program):
+    run, plain = driven(seed, program), sw.run(random_scenario(seed))
+    assert (run.summary.theta, run.summary.messages) == (plain.summary.theta, plain.summary.messages)
+    assert model_events(run).equals(model_events(plain))
+
+
+@seeded
+@given(st.integers(0, 40), programs(st.one_of(READINGS, ADVANCES, ENDINGS, *[CHANGES] * 6)))
+def test_calls_that_change_things_give_a_whole_run_that_replays(seed, program):
+    run = driven(seed, program)
+    counts, messages = dict(events(run)["event"].value_counts().rows()), run.summary.messages
+    assert counts.get("update", 0) == run.summary.updates == run.metrics["updates"][-1]
+    assert (
+        counts.get("send", 0) == messages.sent == messages.delivered + messages.dropped + messages.in_flight
+    )
+    assert events(run)["tick"].is_sorted() and run.metrics["time"].is_sorted()
+    if "within" not in run.changes["moment"]:
+        found = sw.replay(run)
+        assert found.agrees, found.verdict
