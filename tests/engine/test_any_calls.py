@@ -1,4 +1,4 @@
-"""Any sequence of a Simulation's public calls, wrong ones among them, gives a true run or a message of ours."""
+"""Any sequence of public calls, wrong ones among them, gives a true run or a message of ours."""
 
 import math
 from contextlib import suppress
@@ -13,19 +13,10 @@ import swaynet as sw
 from support import EVENT_ORDER, events, random_scenario
 from swaynet.records.buffer import MODEL_EVENTS
 
-WRONG = st.sampled_from(
-    [None, True, -1, 6, 2**70, 10**400, 1.5, math.nan, math.inf, 1e300, "", "nobody", b"0", 1j, object()]
-    + [
-        [],
-        [[0, 1]],
-        [None],
-        {},
-        {"kind": "x"},
-        np.array([0.5]),
-        np.zeros((2, 2), int),
-        np.bool_(True),
-        range(9),
-    ]
+WRONG = (
+    st.sampled_from([None, True, -1, 6, 2**70, 10**400, 1.5, math.nan, math.inf, 1e300, 1j, np.bool_(True)])
+    | st.sampled_from(["", "nobody", b"0", object(), {}, {"kind": "x"}])
+    | st.sampled_from([[], [[0, 1]], [None], np.array([0.5]), np.zeros((2, 2), int), range(9)])
 )
 
 
