@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
+LOWEST := .venv/lowest
 
-.PHONY: run test lint bench install
+.PHONY: run test lint bench lowest install
 
 run: $(INSTALLED)
 	$(BIN)/swaynet run ring
@@ -18,6 +19,13 @@ lint: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py
+
+# The command's tests, with the lowest version of each dependency that pyproject.toml allows.
+lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(PYTHON) tests/lowest_versions.py > $(LOWEST)/versions.txt
+	$(LOWEST)/bin/pip install --quiet --requirement $(LOWEST)/versions.txt pytest --editable .
+	$(LOWEST)/bin/pytest tests/cli --disable-warnings
 
 install: $(INSTALLED)
 

@@ -150,6 +150,14 @@ def test_plots_are_saved_in_each_format_and_can_be_redrawn(command, suffix, star
     assert Path(f"plot.{suffix}").read_bytes().startswith(start)
 
 
+def test_every_command_has_help_and_names_a_missing_argument(command):
+    listed = command("--help").out.partition("Commands:\n")[2].splitlines()
+    assert len(listed) >= 11
+    for name in (line.split()[0] for line in listed):
+        assert command(name, "--help").out.startswith(f"Usage: swaynet {name}")
+    assert command("run").status == 2 and "SCENARIO" in command("run").err
+
+
 def test_help_imports_no_heavy_library():
     program = (
         "import sys, swaynet.cli.main; print({'numpy', 'polars', 'numba', 'pydantic'} & set(sys.modules))"
