@@ -1,1 +1,1 @@
-"""An agent's life, inbox, update rule and population."""
+"""An agent's life, mailbox, update rule and population."""

@@ -5,8 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from swaynet.primitives.jit import kernel, outlined_kernel
-from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Struct
+from swaynet.agents.turn import Turn
+from swaynet.primitives.jit import kernel
+from swaynet.primitives.structs import Counter, FloatRows, Floats, Hook, Ints, Part, Struct
 
 _LOCAL, _ALL, _MATRIX = range(3)
 
@@ -52,32 +53,56 @@ class Deployment(Struct):
     changes_since_sum: Counter
     pending: Ints
     pending_count: Counter
+    theta: FloatRows
+    shift: Floats
+
+    feel_widely: Hook  # None where each population feels only its own agent, and at once
+    reveal_pending: Hook
 
     @classmethod
-    def of(cls, influence: Influence, initial: FloatRows) -> Self:
+    def of(cls, influence: Influence, theta: FloatRows, turn: Turn) -> Self:
         matrix = influence.matrix
-        return cls(
+        deployment = cls(
             kind={"local": _LOCAL, "all": _ALL}.get(influence.kind, _MATRIX),
             memory=influence.memory,
-            scale=len(initial) ** -0.5,
+            scale=len(theta) ** -0.5,
             sensitivity=influence.sensitivity,
             first=[] if matrix is None else matrix.indptr,
             source=[] if matrix is None else matrix.indices,
             strength=[] if matrix is None else matrix.data,
-            deployed=initial.copy(),
-            shown=np.zeros(initial.shape if influence.memory else (0, 0)),
-            total=initial.sum(axis=0),
-            pending=np.zeros(len(initial)),
+            deployed=theta.copy(),
+            shown=np.zeros(theta.shape if influence.memory else (0, 0)),
+            total=theta.sum(axis=0),
+            pending=np.zeros(len(theta)),
+            theta=theta,
+            shift=turn.shift,
         )
+        if deployment.kind != _LOCAL or influence.memory:
+            deployment.feel_widely = Part(_feel_widely, deployment)
+        if deployment.kind != _LOCAL:
+            deployment.reveal_pending = Part(_reveal_pending, deployment)
+        return deployment
 
 
 @kernel
-def feel_shift(deployment: Deployment, agent: int, shift: Floats) -> None:
-    """Writes the shift that the agent's population shows at this update."""
-    sensitivity = deployment.sensitivity[agent]
+def feel_shift(deployment: Deployment, agent: int) -> None:
+    """Writes into the turn the shift that the agent's population shows at this update."""
+    if deployment.feel_widely:
+        deployment.feel_widely(agent)
+    else:
+        _feel_own(deployment, agent)
+
+
+@kernel
+def _feel_own(deployment: Deployment, agent: int) -> None:
+    for k in range(len(deployment.shift)):
+        deployment.shift[k] = deployment.sensitivity[agent] * deployment.deployed[agent, k]
+
+
+def _feel_widely(deployment: Deployment, agent: int) -> None:
+    sensitivity, shift = deployment.sensitivity[agent], deployment.shift
     if deployment.kind == _LOCAL:
-        for k in range(len(shift)):
-            shift[k] = sensitivity * deployment.deployed[agent, k]
+        _feel_own(deployment, agent)
     elif deployment.kind == _ALL:
         for k in range(len(shift)):
             shift[k] = sensitivity * deployment.scale * deployment.total[k]
@@ -94,24 +119,23 @@ def feel_shift(deployment: Deployment, agent: int, shift: Floats) -> None:
 
 
 @kernel
-def deploy(deployment: Deployment, state: FloatRows, agent: int) -> None:
+def deploy(deployment: Deployment, agent: int) -> None:
     if deployment.kind == _LOCAL:
         # Nobody else feels it, and its own agent cannot update twice in one instant.
         for k in range(len(deployment.total)):
-            deployment.deployed[agent, k] = state[agent, k]
+            deployment.deployed[agent, k] = deployment.theta[agent, k]
     else:
         deployment.pending[deployment.pending_count] = agent
         deployment.pending_count += 1
 
 
-@outlined_kernel
-def reveal_pending(deployment: Deployment, state: FloatRows) -> None:
+def _reveal_pending(deployment: Deployment) -> None:
     count, dimension = deployment.deployed.shape
     for place in range(deployment.pending_count):
         agent = deployment.pending[place]
         for k in range(dimension):
-            deployment.total[k] += state[agent, k] - deployment.deployed[agent, k]
-            deployment.deployed[agent, k] = state[agent, k]
+            deployment.total[k] += deployment.theta[agent, k] - deployment.deployed[agent, k]
+            deployment.deployed[agent, k] = deployment.theta[agent, k]
     deployment.changes_since_sum += deployment.pending_count
     deployment.pending_count = 0
     if deployment.kind == _ALL and deployment.changes_since_sum >= count:

@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.rules.base import Rule
+from swaynet.agents.rules.base import Rule, layout_of
+from swaynet.agents.rules.layout import Reads
 from swaynet.primitives.durations import Durations
-from swaynet.primitives.jit import in_python, kernel
+from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import FloatRows
 
 
 @kernel
 def decayed(a0: float, a1: float, clock: float) -> float:
     return a0 / (a1 + clock)
+
+
+@kernel
+def is_multiple(version: int, every: int) -> bool:
+    """Nothing is a multiple of 0. The test for 1 spares the usual case a division."""
+    return every == 1 or (every > 0 and version % every == 0)
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class StepSize:
     def at(self, clock: Any) -> Any:
         if self.a1 is None:
             return np.full(np.shape(clock), self.a0)
-        return in_python(decayed)(self.a0, self.a1, clock)
+        return decayed(self.a0, self.a1, clock)
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,10 @@ class AgentSettings:
     timeout: int | None
     reuse: bool
     reuse_for: int | None
+
+    @property
+    def reads(self) -> Reads:
+        return layout_of(self.rule).reads
 
     @property
     def waits(self) -> bool:

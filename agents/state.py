@@ -8,8 +8,8 @@ from swaynet.agents.settings import AgentSettings, decayed
 from swaynet.primitives.draws import COMPUTE
 from swaynet.primitives.durations import DurationTable, draw_duration
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import FloatRows, Floats, Ints, Struct
-from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, after
+from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Struct
+from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, after, rounded_ticks
 
 STARTING, COMPUTING, WAITING, DOWN, DONE = range(5)
 DIVERGENCE = 1e12
@@ -17,57 +17,52 @@ DIVERGENCE = 1e12
 
 class Agents(Struct):
     seed: int
-    dimension: int
     a0: float
     a1: float
     decays: bool
     by_time: bool
     timeout: int
     last_version: int  # where an agent stops, in `sync`
-    rule: int
     send_every: int
     deploy_every: int
     compute_times: DurationTable
-    state: FloatRows  # θ, then the rule's own vectors
+    slowness: Floats  # empty unless a fault slows someone
+    theta: FloatRows
     version: Ints
     attempts: Ints  # sends so far: it keys draws, so that they are fresh after a crash
     phase: Ints
     due: Ints  # the tick at which the agent next acts
     computed_at: Ints
     step_total: Floats
+    skipped: Ints  # versions that it took over on recovering, in `sync`
+    crashes: Ints  # how many faults hold the agent down
+    switched_at: Ints  # when it last crashed or recovered
+    running: Counter  # how many are up
+    unfinished: Counter  # how many of those are short of `last_version`
 
     @classmethod
-    def of(cls, settings: AgentSettings, steps: int | None, seed: int) -> Self:
-        count, dimension = settings.initial.shape
-        state = np.zeros((count, dimension * settings.rule.vectors_held))
-        state[:, :dimension] = settings.initial
+    def of(cls, settings: AgentSettings, steps: int | None, seed: int, can_slow: bool) -> Self:
+        count = len(settings.initial)
+        counters = ("version", "attempts", "phase", "due", "computed_at", "skipped", "crashes")
         return cls(
             seed=seed,
-            dimension=dimension,
             a0=settings.step_size.a0,
             a1=settings.step_size.a1 or 0.0,
             decays=settings.step_size.a1 is not None,
             by_time=settings.step_size.by_time,
             timeout=NEVER if settings.timeout is None else settings.timeout,
             last_version=steps if settings.sync and steps is not None else NEVER,
-            rule=settings.rule.kernel_number,
             send_every=settings.rule.send_every,
             deploy_every=settings.rule.deploy_every,
             compute_times=DurationTable.of(settings.compute_times),
-            state=state,
+            slowness=np.ones(count if can_slow else 0),
+            theta=settings.initial.copy(),
             step_total=np.zeros(count),
-            **{name: np.zeros(count) for name in ("version", "attempts", "phase", "due", "computed_at")},
+            switched_at=np.full(count, -1),
+            running=count,
+            unfinished=count,
+            **{name: np.zeros(count, np.int64) for name in counters},
         )
-
-    @property
-    def theta(self) -> FloatRows:
-        return self.state[:, : self.dimension]
-
-
-@kernel
-def is_multiple(version: int, every: int) -> bool:
-    """Nothing is a multiple of 0. The test for 1 spares the usual case a division."""
-    return every == 1 or (every > 0 and version % every == 0)
 
 
 @kernel
@@ -78,7 +73,10 @@ def start_computing(agents: Agents, agent: int, now: int) -> None:
         agents.phase[agent] = DONE
         agents.due[agent] = NEVER
     else:
-        end = after(now, draw_duration(agents.compute_times, agent, agents.seed, COMPUTE, agent, attempt))
+        duration = draw_duration(agents.compute_times, agent, agents.seed, COMPUTE, agent, attempt)
+        if len(agents.slowness) and agents.slowness[agent] != 1 and duration != NEVER:
+            duration = rounded_ticks(duration / TICKS_PER_UNIT * agents.slowness[agent])
+        end = after(now, duration)
         agents.phase[agent] = COMPUTING
         agents.due[agent] = end
         agents.computed_at[agent] = end
@@ -100,6 +98,12 @@ def step_size(agents: Agents, version: int, now: int) -> float:
 @kernel
 def has_diverged(agents: Agents, agent: int) -> bool:
     diverged = False
-    for k in range(agents.dimension):
-        diverged |= not abs(agents.state[agent, k]) <= DIVERGENCE  # true for NaN as well
+    for k in range(agents.theta.shape[1]):
+        diverged |= not abs(agents.theta[agent, k]) <= DIVERGENCE  # true for NaN as well
     return diverged
+
+
+@kernel
+def has_finished(agents: Agents) -> bool:
+    """Whether someone is up, and all who are up have made their last round of `sync`."""
+    return agents.unfinished == 0 and agents.running > 0

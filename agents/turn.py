@@ -1,28 +1,32 @@
-"""What one update has to work with. Inbox and population fill it in, and the rule reads it."""
+"""What the acting agent has to work with. Mailbox and population fill it in, and the rule reads it."""
 
 from typing import Self
 
 import numpy as np
 
-from swaynet.primitives.messages import Messages
+from swaynet.network.messages import Messages
 from swaynet.primitives.structs import Counter, Floats, Ints, Register, Struct
+
+NOBODY, STARTING_RULE, SENDING_RULE, UPDATING_RULE, POPULATION = range(5)
 
 
 class Turn(Struct):
     messages: Messages
-    count: Counter  # how many of `used` and `weights` belong to this update
+    now: Counter
+    count: Counter  # how many of `used` belong to this update
     used: Ints
-    weights: Floats
     shift: Floats
     gradient: Floats
     step_size: Register
+    # Whose method is running, and for whom, so that an error in it can be put down to it.
+    caller: Counter
+    agent: Counter
 
     @classmethod
-    def of(cls, messages: Messages, max_degree: int, dimension: int) -> Self:
+    def of(cls, messages: Messages, most_senders: int, dimension: int) -> Self:
         return cls(
             messages=messages,
-            used=np.zeros(max_degree),
-            weights=np.zeros(max_degree),
+            used=np.zeros(most_senders),
             shift=np.zeros(dimension),
             gradient=np.zeros(dimension),
         )

@@ -1,1 +1,1 @@
-"""Graphs, weights, schedules, and the fate of a message on a link."""
+"""A message from its sending to its arrival: the graph, the schedule, and its fate, queue and delay."""

@@ -1,79 +1,103 @@
 """Dropout: whole edges that are down for a slot, independently or in bursts."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from swaynet.network.graph import Graph
 from swaynet.primitives.draws import DROPOUT, draw_key, pair, uniform
-from swaynet.primitives.jit import outlined_kernel
-from swaynet.primitives.structs import Ints, Struct
+from swaynet.primitives.structs import Floats, Ints, Struct
 
 
-@dataclass(frozen=True)
+class Spells(NamedTuple):
+    """Good and bad spells of geometric length, in turn."""
+
+    mean_good: float
+    mean_bad: float
+
+    @property
+    def chances(self) -> tuple[float, float]:
+        """Of a bad step after a good one, and after a bad one."""
+        return 1 / self.mean_good, 1 - 1 / self.mean_bad
+
+
+def share_bad(after_good: Any, after_bad: Any) -> Any:
+    """In the long run."""
+    return after_good / (after_good + 1 - after_bad)
+
+
 class Dropout:
-    """A two-state chain: the chance of being down after a slot up, and after a slot down."""
+    """For each arc, the chance of being down after a slot up, and after a slot down."""
 
-    after_up: float
-    after_down: float
+    def __init__(self, arc_count: int) -> None:
+        self.after_up: Floats = np.zeros(arc_count)
+        self.after_down: Floats = np.zeros(arc_count)
 
-    @classmethod
-    def independent(cls, probability: float) -> Self:
-        return cls(probability, probability)
+    def assign(self, arcs: Any, dropout: float | Spells) -> None:
+        chances = dropout.chances if isinstance(dropout, Spells) else (dropout, dropout)
+        self.after_up[arcs], self.after_down[arcs] = chances
 
-    @classmethod
-    def bursty(cls, mean_up: float, mean_down: float) -> Self:
-        return cls(1 / mean_up, 1 - 1 / mean_down)
+    @property
+    def shares(self) -> Floats:
+        """Of the slots in which each arc is down."""
+        return share_bad(self.after_up, self.after_down)
 
     @property
     def share_down(self) -> float:
-        return self.after_up / (self.after_up + 1 - self.after_down)
+        """The largest of `shares`."""
+        return float(self.shares.max()) if self.after_up.any() else 0.0
 
 
 class Outages(Struct):
-    """The chain as kernels read it, with the last answer for each arc."""
+    """Dropout as kernels read it, with the last answer that each end of an arc got."""
 
     seed: int
-    after_up: float
-    after_down: float
-    share_down: float
+    directed: bool
+    sender: Ints
+    receiver: Ints
+    after_up: Floats
+    after_down: Floats
+    shares: Floats
     known_slot: Ints
     known_state: Ints
 
     @classmethod
-    def of(cls, dropout: Dropout, arc_count: int, seed: int) -> Self:
-        size = arc_count if dropout.share_down else 0
+    def of(cls, dropout: Dropout, graph: Graph, seed: int) -> Self:
+        askers = graph.arc_count * (1 + graph.directed)
         return cls(
             seed=seed,
+            directed=graph.directed,
+            sender=graph.sender,
+            receiver=graph.receiver,
             after_up=dropout.after_up,
             after_down=dropout.after_down,
-            share_down=dropout.share_down,
-            known_slot=np.full(size, -1),
-            known_state=np.zeros(size),
+            shares=dropout.shares,
+            known_slot=np.full(askers, -1),
+            known_state=np.zeros(askers, np.int64),
         )
 
 
-@outlined_kernel
-def is_down(outages: Outages, arc: int, sender: int, receiver: int, slot: int) -> bool:
+def is_down(outages: Outages, arc: int, asker: int, slot: int) -> int:
     """Walks back to a slot whose state is known, or whose draw gives one state whatever came before.
 
     So the answer is a pure function of (edge, slot), on which both ends agree whenever they ask.
     """
-    edge = pair(min(sender, receiver), max(sender, receiver))
+    sender, receiver = outages.sender[arc], outages.receiver[arc]
+    edge = pair(sender, receiver) if outages.directed or sender < receiver else pair(receiver, sender)
     flipped, earlier = False, slot
     while True:
-        if earlier == outages.known_slot[arc]:
-            down = outages.known_state[arc] != 0
+        if earlier == outages.known_slot[asker]:
+            down = outages.known_state[asker] != 0
             break
         draw = uniform(draw_key(outages.seed, DROPOUT, edge, earlier))
         if earlier == 0:
-            down = draw < outages.share_down
+            down = draw < outages.shares[arc]
             break
-        down = draw < outages.after_up
-        if down == (draw < outages.after_down):
+        down = draw < outages.after_up[arc]
+        if down == (draw < outages.after_down[arc]):
             break
         flipped ^= down
         earlier -= 1
-    outages.known_slot[arc] = slot
-    outages.known_state[arc] = down != flipped
-    return down != flipped
+    outages.known_slot[asker] = slot
+    outages.known_state[asker] = down != flipped
+    return outages.known_state[asker]

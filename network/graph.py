@@ -1,4 +1,4 @@
-"""The base graph as flat arrays. Each edge is two arcs, sorted by (sender, receiver)."""
+"""The base graph as flat arrays of arcs. An arc is one direction of an edge, or a one-way link."""
 
 import re
 from collections.abc import Sequence
@@ -12,34 +12,56 @@ from swaynet.primitives.structs import IntRows, Ints
 
 
 class Graph:
-    """A simple undirected graph. Repeated pairs are merged and self-loops dropped."""
+    """A simple graph. Repeated pairs are merged and self-loops dropped.
 
-    def __init__(self, count: int, pairs: ArrayLike, names: Sequence[str] | None = None) -> None:
+    Arcs are numbered in the order of (sender, receiver), so agent i sends on the `degree[i]` arcs from
+    `first[i]` on. Inboxes are the same arcs in the order of (receiver, sender), from `first_inbox[i]` on.
+    """
+
+    def __init__(
+        self, count: int, pairs: ArrayLike, names: Sequence[str] | None = None, directed: bool = False
+    ) -> None:
         ends = np.asarray(pairs, np.int64).reshape(-1, 2)
         ends = ends[ends[:, 0] != ends[:, 1]]
-        self.count = count
+        self.count, self.directed = count, directed
         self.names = [str(agent) for agent in range(count)] if names is None else list(names)
-        self._keys = np.unique(np.concatenate([ends @ [count, 1], ends @ [1, count]]))
+        self._keys = np.unique(
+            np.concatenate([ends @ [count, 1], ends[: 0 if directed else None] @ [1, count]])
+        )
         self.sender, self.receiver = np.divmod(self._keys, count)
         self.first: Ints = np.searchsorted(self.sender, np.arange(count + 1))
         self.degree: Ints = np.diff(self.first)
-        self.reverse: Ints = np.argsort(self.receiver, kind="stable")
+        self.arc_of_inbox: Ints = np.argsort(self.receiver, kind="stable")
+        # In an undirected graph the inboxes mirror the arcs, and share their arrays.
+        self.inbox_of_arc: Ints = np.argsort(self.arc_of_inbox) if directed else self.arc_of_inbox
+        self.inbox_sender: Ints = self.sender[self.arc_of_inbox] if directed else self.receiver
+        self.in_degree: Ints = np.bincount(self.receiver, minlength=count) if directed else self.degree
+        self.first_inbox: Ints = np.append(0, np.cumsum(self.in_degree)) if directed else self.first
 
     @property
     def arc_count(self) -> int:
         return len(self.sender)
 
     @cached_property
+    def reverse(self) -> Ints:
+        """The arc that leads back, or −1 where a link is one-way."""
+        return self.arcs(self.receiver, self.sender) if self.directed else self.arc_of_inbox
+
+    @cached_property
     def edges(self) -> IntRows:
-        """Rows of (low, high), sorted. A row's position is the edge's number."""
-        upward = self.sender < self.receiver
-        return np.column_stack([self.sender[upward], self.receiver[upward]])
+        """Sorted rows of (low, high), or of (sender, receiver) if directed. A row's place is its number."""
+        kept = (self.sender < self.receiver) | self.directed
+        return np.column_stack([self.sender[kept], self.receiver[kept]])
 
     @cached_property
     def edge_of_arc(self) -> Ints:
-        upward = self.sender < self.receiver
-        numbers = np.cumsum(upward) - 1
-        return np.where(upward, numbers, numbers[self.reverse])
+        kept = (self.sender < self.receiver) | self.directed
+        numbers = np.cumsum(kept) - 1
+        return numbers if self.directed else np.where(kept, numbers, numbers[self.reverse])
+
+    def whole_edges(self, arcs: Ints) -> Ints:
+        """All arcs of these arcs' edges: both ways, unless the graph is directed."""
+        return arcs if self.directed else np.concatenate([arcs, self.reverse[arcs]])
 
     @cached_property
     def index_of(self) -> dict[str, int]:
@@ -53,15 +75,23 @@ class Graph:
         found = np.minimum(np.searchsorted(self._keys, keys), self.arc_count - 1)
         return np.where(self._keys[found] == keys, found, -1)
 
-    def neighbours(self, agent: int) -> Ints:
+    def receivers_of(self, agent: int) -> Ints:
         return self.receiver[self.first[agent] : self.first[agent + 1]]
+
+    def senders_of(self, agent: int) -> Ints:
+        return self.inbox_sender[self.first_inbox[agent] : self.first_inbox[agent + 1]]
+
+    def neighbours(self, agent: int) -> Ints:
+        receivers = self.receivers_of(agent)
+        return np.union1d(receivers, self.senders_of(agent)) if self.directed else receivers
 
     def arc_name(self, arc: int) -> str:
         return f"{self.names[self.sender[arc]]}→{self.names[self.receiver[arc]]}"
 
     def parts(self) -> list[Ints]:
         # If everyone but agent 0 has a lower neighbour, all is one part, and SciPy's slow import is spared.
-        if self.degree.all() and (self.receiver[self.first[1:-1]] < np.arange(1, self.count)).all():
+        is_linked = not self.directed and self.degree.all()
+        if is_linked and (self.receiver[self.first[1:-1]] < np.arange(1, self.count)).all():
             return [np.arange(self.count)]
         return parts(self.count, self.sender, self.receiver)
 

@@ -1,75 +1,127 @@
-"""The network of a run, and the fate of a message on it."""
+"""The links of a run: to whom a sending goes, the fate of each message, and when it arrives."""
 
-from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
-from swaynet.network.dropout import Dropout, Outages, is_down
-from swaynet.network.graph import Graph
-from swaynet.network.schedules import Cycle, Matching, Timetable
-from swaynet.primitives.draws import DELAY, LOSS, draw_key, pair, uniform
-from swaynet.primitives.durations import Durations, DurationTable, draw_duration
+from swaynet.network.description import Network
+from swaynet.network.dropout import Outages, is_down
+from swaynet.network.messages import NONE, Messages, claim, release
+from swaynet.network.schedules import UNSCHEDULED
+from swaynet.network.transmission import (
+    CUT,
+    EDGE_DOWN,
+    LOST,
+    TRAVELS,
+    Transmitter,
+    is_lost,
+    is_plain,
+    transmit,
+)
+from swaynet.primitives.draws import DELAY, JITTER, pair
+from swaynet.primitives.durations import Durations, DurationTable, draw_duration, draw_time
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Floats, Ints, Struct
-
-DROP_REASONS = ("cut", "edge_down", "loss", "crashed")
-CUT, EDGE_DOWN, LOST, CRASHED, TRAVELS = range(5)
-
-
-@dataclass(frozen=True)
-class Network:
-    """`weights`, `delays` and `loss` hold one value for each arc of the graph. `period` is in ticks."""
-
-    graph: Graph
-    weights: Floats
-    delays: Durations
-    loss: Floats
-    dropout: Dropout
-    schedule: Cycle | Matching | None
-    reweight: bool
-    period: int
-
-    @property
-    def uses_slots(self) -> bool:
-        return self.schedule is not None or self.dropout.share_down > 0
+from swaynet.primitives.structs import (
+    Counter,
+    FloatHook,
+    Floats,
+    Hook,
+    IntHook,
+    Ints,
+    Part,
+    Register,
+    Struct,
+)
+from swaynet.primitives.ticks import NEVER, after, rounded_ticks
 
 
 class Links(Struct):
     """The network as kernels read it, and what has become of each arc's messages."""
 
     seed: int
+    horizon: int  # a message that would arrive later is counted, and not kept
     uses_slots: bool
     period: int
     first: Ints
+    sender: Ints
     receiver: Ints
-    reverse: Ints
+    first_inbox: Ints
+    arc_of_inbox: Ints
     weights: Floats
-    loss: Floats
     delays: DurationTable
-    timetable: Timetable
-    outages: Outages
+    jitter: DurationTable
+    transmitter: Transmitter
+    messages: Messages
     cuts: Ints  # how many faults hold the arc
+    is_open: Ints  # whether the arc is scheduled and has not dropped out, in its sender's slot
+    is_expected: Ints  # the same for an inbox, in its receiver's slot
+
+    schedule: FloatHook
+    dropout: IntHook
+    look_at_inboxes: Hook
+    transmit: IntHook
+    jittered_delay: IntHook
+
+    # A parcel is a chain of messages of one sending that arrive at one tick. It costs a scheduler one event.
+    parcel_count: Counter
+    parcels: Ints
+    arrivals: Ints
+    last_packed: Counter
+
     sent: Ints
     dropped: Ints
+    bits: Floats
+    sent_count: Counter
+    delivered_count: Counter
+    dropped_count: Counter
+    bits_count: Register  # a float, since large models overflow an integer
+    never_arriving: Counter
 
     @classmethod
-    def of(cls, network: Network, seed: int) -> Self:
-        graph = network.graph
-        return cls(
+    def of(cls, network: Network, seed: int, horizon: int, in_rounds: bool) -> Self:
+        graph, max_degree = network.graph, int(network.graph.degree.max())
+        is_open = np.ones(graph.arc_count, np.int64)
+        links = cls(
             seed=seed,
+            horizon=horizon,
             uses_slots=network.uses_slots,
             period=network.period,
-            first=graph.first,
-            receiver=graph.receiver,
-            reverse=graph.reverse,
             weights=network.weights,
-            loss=network.loss,
             delays=DurationTable.of(network.delays),
-            timetable=Timetable.of(network.schedule, graph, network.reweight, seed),
-            outages=Outages.of(network.dropout, graph.arc_count, seed),
+            jitter=DurationTable.of(network.jitter or Durations(0)),
+            transmitter=Transmitter.of(network, seed),
+            messages=Messages.empty(max_degree),
+            is_open=is_open,
+            # Both arcs of an edge come and go together, so there an agent's own sending tells it.
+            is_expected=is_open.copy() if graph.directed else is_open,
+            bits=np.zeros(graph.arc_count),
+            **{
+                name: getattr(graph, name)
+                for name in ("first", "sender", "receiver", "first_inbox", "arc_of_inbox")
+            },
+            **{name: np.zeros(max_degree) for name in ("parcels", "arrivals")},
             **{name: np.zeros(graph.arc_count, np.int64) for name in ("cuts", "sent", "dropped")},
         )
+        if network.schedule is not None:
+            links.schedule = network.schedule.part(graph, network.weights, network.reweight, seed)
+        if network.dropout.after_up.any():
+            links.dropout = Part(is_down, Outages.of(network.dropout, graph, seed))
+        if graph.directed and in_rounds and network.uses_slots:
+            links.look_at_inboxes = Part(_look_at_inboxes, links)
+        if network.jitter is not None:
+            links.jittered_delay = Part(_jittered_delay, links)
+        if not is_plain(network):
+            links.leave_plain_path()
+        return links
+
+    def leave_plain_path(self) -> None:
+        """From now on there may be queues and bursts."""
+        if not self.transmit:
+            self.transmit = Part(transmit, self.transmitter)
+
+    @property
+    def in_flight(self) -> int:
+        return self.sent_count - self.delivered_count - self.dropped_count
 
 
 @kernel
@@ -78,23 +130,100 @@ def slot_of(links: Links, sync: bool, version: int, now: int) -> int:
 
 
 @kernel
-def has_dropped_out(links: Links, arc: int, sender: int, slot: int) -> bool:
-    return links.outages.share_down > 0 and is_down(links.outages, arc, sender, links.receiver[arc], slot)
+def _weight_in_slot(links: Links, arc: int, slot: int) -> float:
+    return links.schedule(arc, slot) if links.schedule else links.weights[arc]
 
 
 @kernel
-def fate(links: Links, arc: int, sender: int, dropped_out: bool, attempt: int) -> int:
-    """TRAVELS, or the reason for which a message on a scheduled arc is dropped."""
+def address(links: Links, sender: int, version: int, slot: int, bits: int, now: int) -> None:
+    """Fills the outbox with an empty message for each arc that is scheduled in the slot."""
+    messages, count = links.messages, 0
+    for arc in range(links.first[sender], links.first[sender + 1]):
+        weight = links.weights[arc]
+        if links.uses_slots:
+            weight = _weight_in_slot(links, arc, slot)
+            if weight == UNSCHEDULED:
+                links.is_open[arc] = 0
+                continue
+            links.is_open[arc] = 1 - links.dropout(arc, arc, slot) if links.dropout else 1
+        message = messages.outbox[count] = claim(messages)
+        messages.arc[message] = arc
+        messages.version[message] = version
+        messages.sent_at[message] = now
+        messages.weight[message] = weight
+        messages.bits[message] = bits
+        count += 1
+    messages.outbox_count = count
+    links.transmitter.first_wait = -1
+    if links.look_at_inboxes:
+        links.look_at_inboxes(sender, slot)
+
+
+def _look_at_inboxes(links: Links, agent: int, slot: int) -> None:
+    for inbox in range(links.first_inbox[agent], links.first_inbox[agent + 1]):
+        arc = links.arc_of_inbox[inbox]
+        has_dropped_out = links.dropout(arc, len(links.sender) + arc, slot) if links.dropout else 0
+        links.is_expected[inbox] = _weight_in_slot(links, arc, slot) != UNSCHEDULED and not has_dropped_out
+
+
+@kernel
+def carry(links: Links, message: int, attempt: int, now: int) -> int:
+    """Settles a message's fate. Returns TRAVELS, having put it into a parcel, or why it is dropped."""
+    messages, transmitter = links.messages, links.transmitter
+    arc, bits = messages.arc[message], messages.bits[message]
+    links.sent_count += 1
+    links.sent[arc] += 1
+    transmitter.size = transmitter.queued = transmitter.tries = 0
     if links.cuts[arc] > 0:
         return CUT
-    if dropped_out:
+    if links.uses_slots and not links.is_open[arc]:
         return EDGE_DOWN
-    loss = links.loss[arc]
-    if loss > 0 and uniform(draw_key(links.seed, LOSS, pair(sender, links.receiver[arc]), attempt)) < loss:
-        return LOST
-    return TRAVELS
+    if links.transmit:
+        fate, leaves_at = links.transmit(arc, bits, attempt, now), transmitter.leaves_at
+        spent = float(transmitter.size) * transmitter.tries
+    else:
+        fate, leaves_at, spent = LOST if is_lost(transmitter, arc, attempt, 0) else TRAVELS, now, float(bits)
+        transmitter.size, transmitter.tries = bits, 1
+    links.bits[arc] += spent
+    links.bits_count += spent
+    if fate == TRAVELS:
+        _pack(links, message, after(leaves_at, _delay(links, arc, attempt)))
+    return fate
 
 
 @kernel
-def delay(links: Links, arc: int, sender: int, attempt: int) -> int:
-    return draw_duration(links.delays, arc, links.seed, DELAY, pair(sender, links.receiver[arc]), attempt)
+def _delay(links: Links, arc: int, attempt: int) -> int:
+    if links.jittered_delay:
+        return links.jittered_delay(arc, attempt)
+    return draw_duration(
+        links.delays, arc, links.seed, DELAY, pair(links.sender[arc], links.receiver[arc]), attempt
+    )
+
+
+def _jittered_delay(links: Links, arc: int, attempt: int) -> int:
+    owner = pair(links.sender[arc], links.receiver[arc])
+    delay = draw_time(links.delays, arc, links.seed, DELAY, owner, attempt)
+    return rounded_ticks(delay + draw_time(links.jitter, arc, links.seed, JITTER, owner, attempt))
+
+
+@kernel
+def _pack(links: Links, message: int, arrival: int) -> None:
+    messages, count = links.messages, links.parcel_count
+    if arrival > links.horizon:
+        links.never_arriving += arrival == NEVER
+        release(messages, message)
+        return
+    messages.following[message] = NONE
+    if count and links.arrivals[count - 1] == arrival:
+        messages.following[links.last_packed] = message
+    else:
+        links.parcels[count], links.arrivals[count] = message, arrival
+        links.parcel_count = count + 1
+    links.last_packed = message
+
+
+@kernel
+def drop(links: Links, message: int) -> None:
+    links.dropped_count += 1
+    links.dropped[links.messages.arc[message]] += 1
+    release(links.messages, message)

@@ -10,10 +10,14 @@ from swaynet.primitives.structs import IntRows
 
 
 class Family(NamedTuple):
-    """`pairs` takes (count, seed, parameters). `edges` estimates the size before anything is built."""
+    """`pairs` takes (count, seed, parameters). `edges` estimates the size before anything is built.
+
+    In a directed graph a pair goes both ways, unless the family `is_one_way`.
+    """
 
     pairs: Callable[..., IntRows]
     edges: Callable[..., float]
+    is_one_way: bool = False
 
 
 # The regular families are made as arrays: a NetworkX graph costs about 300 bytes an edge.
@@ -26,6 +30,11 @@ def _lattice(count: int, rows: int, wrap: bool) -> IntRows:
     return np.concatenate([np.column_stack([one.ravel(), other.ravel()]) for one, other in sides])
 
 
+def _hops(count: int, lengths: Any) -> IntRows:
+    starts = np.repeat(np.arange(count), len(lengths))
+    return np.column_stack([starts, (starts + np.tile(lengths, count)) % count])
+
+
 def _networkx(generator: str, *arguments: Any, seed: int) -> IntRows:
     import networkx as nx
 
@@ -33,7 +42,12 @@ def _networkx(generator: str, *arguments: Any, seed: int) -> IntRows:
 
 
 FAMILIES = {
-    "ring": Family(lambda n, seed: _lattice(n, 1, wrap=True), lambda n: n),
+    "ring": Family(lambda n, seed: _hops(n, [1]), lambda n: n, is_one_way=True),
+    "exponential": Family(
+        lambda n, seed: _hops(n, 2 ** np.arange((n - 1).bit_length())),
+        lambda n: n * (n - 1).bit_length(),
+        is_one_way=True,
+    ),
     "path": Family(lambda n, seed: _lattice(n, 1, wrap=False), lambda n: n),
     "star": Family(lambda n, seed: np.column_stack([np.zeros(n, int), np.arange(n)]), lambda n: n),
     "complete": Family(lambda n, seed: np.column_stack(np.triu_indices(n, 1)), lambda n: n * (n - 1) / 2),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.network.graph import Graph
+from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import Floats
 
 
@@ -12,7 +13,14 @@ def metropolis(one_degree: Any, other_degree: Any) -> Any:
     return 1.0 / (1.0 + np.maximum(one_degree, other_degree))
 
 
+@kernel
+def uniform(senders: Any) -> Any:
+    return 1.0 / (1.0 + senders)
+
+
 def named_weights(graph: Graph, name: str) -> Floats:
+    if name == "uniform":
+        return uniform(graph.in_degree[graph.receiver])
     if name == "max-degree":
         return np.full(graph.arc_count, 1.0 / (1 + graph.degree.max()))
     weights = metropolis(graph.degree[graph.sender], graph.degree[graph.receiver])

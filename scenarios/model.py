@@ -4,23 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from swaynet.agents.influence import Influence
-from swaynet.agents.populations.custom import Population
-from swaynet.agents.populations.gaussian import Gaussian
-from swaynet.agents.populations.logistic import Logistic
+from swaynet.agents.populations.base import Population
 from swaynet.agents.settings import AgentSettings
-from swaynet.network.links import Network
-from swaynet.primitives.structs import Ints
+from swaynet.network.description import Network
+from swaynet.scenarios.faults import Fault, Setting
 from swaynet.scenarios.files.inputs import InputFile
-
-
-@dataclass(frozen=True)
-class Fault:
-    """Agents that are down, or arcs that are cut, from tick `begins` up to tick `ends`."""
-
-    crash: bool
-    targets: Ints
-    begins: int
-    ends: int | None
 
 
 @dataclass
@@ -45,7 +33,7 @@ class Model:
     seed: int
     steps: int | None
     until: int | None  # in ticks
-    population: Gaussian | Logistic | Population
+    population: Population
     influence: Influence
     agents: AgentSettings
     network: Network
@@ -62,3 +50,10 @@ class Model:
     @property
     def dimension(self) -> int:
         return self.population.dimension
+
+    @property
+    def has_queues(self) -> bool:
+        return self.network.has_queues or bool(self.faults_on(Setting.BANDWIDTH))
+
+    def faults_on(self, *settings: Setting) -> list[Fault]:
+        return [fault for fault in self.faults if not fault.effects.keys().isdisjoint(settings)]

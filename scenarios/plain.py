@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.populations.custom import Population
+from swaynet.agents.populations.base import Population
 from swaynet.agents.rules.base import Rule
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_EDGES, refuse_above
@@ -17,7 +17,8 @@ from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.files.tables import table_as_file
 
 # The keys inside these tables are users' names, so their letter case is kept.
-_FREE_KEYS = ("inputs", "edge_attributes")
+BY_NAME = "agents by name"
+_FREE_KEYS = ("inputs", "edge_attributes", BY_NAME)
 
 
 def to_plain(value: Any, key: str, folder: Path, carried: dict[str, InputFile]) -> Any:
@@ -70,7 +71,9 @@ def storable(value: Any) -> Any:
     """Plain data with users' objects replaced by their descriptions."""
     if isinstance(value, dict):
         return {
-            key: describe(item) if key == "model" and not isinstance(item, str) else storable(item)
+            key: describe(item)
+            if key == "model" and not isinstance(item, str | float | dict)
+            else storable(item)
             for key, item in value.items()
         }
     return value
@@ -101,7 +104,8 @@ def _table(table: Mapping[Any, Any], key: str, folder: Path, carried: dict[str, 
             continue
         if plain_key(name) in plain:
             raise InputError(f"{key}.{name}: ".lstrip(".") + "this key is given twice. Keep one.")
-        plain[plain_key(name)] = to_plain(item, str(name).strip().casefold(), folder, carried)
+        inner = BY_NAME if key and plain_key(name) == "agents" else str(name).strip().casefold()
+        plain[plain_key(name)] = to_plain(item, inner, folder, carried)
     return plain
 
 

@@ -21,7 +21,7 @@ from swaynet.scenarios.files.traces import read_trace
 from swaynet.scenarios.files.uses import likely_use
 from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.files import FileKeys, FileSection
-from swaynet.scenarios.schema.network import DelayMatrix, GraphFile, TraceSchedule
+from swaynet.scenarios.schema.network import GraphFile, MeasuredMatrix, TraceSchedule
 from swaynet.scenarios.schema.population import LogisticSection
 from swaynet.scenarios.schema.validation import as_input_error
 
@@ -125,7 +125,7 @@ def _trace(shown: Preview, section: TraceSchedule, inputs: Inputs) -> None:
     shown.notes.append(f"Times count from the first. It lasts {trace.duration:,.10g}, which is {windows}.")
 
 
-def _delays(shown: Preview, section: DelayMatrix, inputs: Inputs) -> None:
+def _delays(shown: Preview, section: MeasuredMatrix, inputs: Inputs) -> None:
     matrix = inputs.load(read_matrix, section, shown.key)
     shown.notes.pop()  # it says what `counts` and `chosen` do
     labels = matrix.labels or matrix.heading or [str(agent) for agent in range(len(matrix.values))]
@@ -160,6 +160,6 @@ def _table(shown: Preview, section: LogisticSection, inputs: Inputs) -> None:
 _USES: dict[str, tuple[str, type[FileKeys], dict[str, Any], Callable[[Preview, Any, Inputs], None]]] = {
     "graph": ("network.topology", GraphFile, {}, _graph),
     "trace": ("network.schedule", TraceSchedule, {"kind": "trace"}, _trace),
-    "delays": ("network.delay", DelayMatrix, {}, _delays),
+    "delays": ("network.delay", MeasuredMatrix, {}, _delays),
     "table": ("population", LogisticSection, {"kind": "logistic"}, _table),
 }

@@ -10,9 +10,10 @@ from typing import Any, TypeAlias
 
 import tomli_w
 
+from swaynet.agents.parameters import Parametrised, parameters_of
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.plain import plain_key, storable, to_plain
+from swaynet.scenarios.plain import BY_NAME, plain_key, storable, to_plain
 from swaynet.scenarios.presets import preset_names, preset_text
 from swaynet.scenarios.schema.root import validate
 from swaynet.scenarios.schema.validation import as_data
@@ -44,9 +45,16 @@ class Scenario:
         """
         given, carried = self._given, dict(self.carried)
         for key, value in changes.items():
-            path = key.split(".")
-            plain = None if value is None else to_plain(value, path[-1].casefold(), Path.cwd(), carried)
-            given = _with_value(given, [plain_key(part) for part in path], plain, key)
+            path = _path(key)
+            inner = (
+                BY_NAME
+                if path[2:] == ["agents"]
+                else ""
+                if path[2:3] == ["agents"]
+                else key.split(".")[-1].casefold()
+            )
+            plain = None if value is None else to_plain(value, inner, Path.cwd(), carried)
+            given = _with_value(given, path, plain, key)
         if _node_source(given) not in (None, _node_source(self._given)) and "agents.count" not in changes:
             # The old count described the old graph.
             given = _with_value(given, ["agents", "count"], None, "agents.count")
@@ -58,6 +66,10 @@ class Scenario:
         for part in key.split("."):
             if isinstance(value, list) and part.isdigit() and int(part) < len(value):
                 value = value[int(part)]
+            elif (
+                isinstance(value, dict) and part not in value and isinstance(value.get("model"), Parametrised)
+            ):
+                value = parameters_of(value["model"]).get(part)
             else:
                 value = value.get(part) if isinstance(value, dict) else None
         return value
@@ -131,18 +143,31 @@ def _from_mapping(data: Mapping[str, Any], folder: Path, name: str | None = None
     return Scenario({"name": name, **given} if name else given, carried)
 
 
-def _with_value(container: Any, path: list[str], value: Any, key: str) -> Any:
+def _path(key: str) -> list[str]:
+    """In `section.key.agents.NAME`, the name keeps its letter case and its dots."""
+    parts = [plain_key(part) for part in key.split(".")]
+    by_name = len(parts) > 3 and parts[2] == "agents" and parts[0] != "faults"
+    return [*parts[:3], key.split(".", 3)[3]] if by_name else parts
+
+
+def _with_value(container: Any, path: list[str], value: Any, key: str, depth: int = 0) -> Any:
     """A copy of the tables along the path, with the value in place. All else is shared."""
     if not path:
         return value
     head, *rest = path
+    if depth == 2 and head in ("agents", "default") and _path(key)[0] != "faults":
+        is_by_name = isinstance(container, dict) and {"agents", "default"} & container.keys()
+        container = container if is_by_name else {"default": container}  # the others keep what they had
+        container = {"agents": {}, **container}
     if head.isdigit() and (isinstance(container, list) or container is None):
         items = list(container or [])
         if int(head) > len(items):
             raise InputError(
                 f"{key}: the list has {len(items)} entries, numbered from 0. Use an index up to that."
             )
-        changed = _with_value(items[int(head)] if int(head) < len(items) else None, rest, value, key)
+        changed = _with_value(
+            items[int(head)] if int(head) < len(items) else None, rest, value, key, depth + 1
+        )
         items[int(head) : int(head) + 1] = [] if changed is None else [changed]
         return items
     if head.isdigit() and not isinstance(container, dict):
@@ -152,7 +177,7 @@ def _with_value(container: Any, path: list[str], value: Any, key: str) -> Any:
     if value is None and not isinstance(container, dict):
         return container
     table = dict(container) if isinstance(container, dict) else {}
-    table[head] = _with_value(table.get(head), rest, value, key)
+    table[head] = _with_value(table.get(head), rest, value, key, depth + 1)
     return {name: item for name, item in table.items() if item is not None}
 
 

@@ -19,8 +19,12 @@ if not os.path.isdir(os.path.join(__path__[0], "agents")):  # noqa: PTH112, PTH1
 
 if TYPE_CHECKING:
     from swaynet import analysis as analysis
-    from swaynet.agents.populations.custom import Population as Population
+    from swaynet.agents.populations.base import Population as Population
     from swaynet.agents.rules.base import Rule as Rule
+    from swaynet.agents.rules.layout import NUMBER as NUMBER
+    from swaynet.agents.rules.layout import VECTOR as VECTOR
+    from swaynet.agents.rules.layout import Layout as Layout
+    from swaynet.agents.rules.needs import Need as Need
     from swaynet.analysis import plots as plots
     from swaynet.analysis.explanation import explain as explain
     from swaynet.analysis.notebooks import open_sweep as open_sweep
@@ -46,13 +50,17 @@ if TYPE_CHECKING:
 _HOMES = {
     "InputError": "primitives.errors",
     "Interrupted": "engine.signals",
-    "Population": "agents.populations.custom",
+    "Layout": "agents.rules.layout",
+    "NUMBER": "agents.rules.layout",
+    "Need": "agents.rules.needs",
+    "Population": "agents.populations.base",
     "Rule": "agents.rules.base",
     "Run": "records.run",
     "Scenario": "scenarios.scenario",
     "Simulation": "engine.simulation",
     "Sweep": "records.sweep",
     "UserCodeError": "primitives.errors",
+    "VECTOR": "agents.rules.layout",
     "check": "analysis.prediction",
     "explain": "analysis.explanation",
     "load": "scenarios.scenario",

@@ -1,42 +1,40 @@
 """Gaussian mean estimation: Z ~ N(mean_i + s_i, variance·I), with the loss ½‖θ − Z‖²."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
-from swaynet.agents.turn import Turn
-from swaynet.primitives.draws import SAMPLE, draw_key, normal, subkey
-from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import FloatRows, Struct
+import numpy as np
+
+from swaynet.agents.populations.base import Population, Request
+from swaynet.primitives.draws import normal, subkey
+from swaynet.primitives.structs import FloatRows
 
 
 @dataclass(frozen=True)
-class Gaussian:
+class Gaussian(Population):
     means: FloatRows
     variance: float
+    deviation: float = 0.0  # of a batch's mean, which is itself Gaussian: one draw serves the batch
 
-    @property
-    def dimension(self) -> int:
-        return self.means.shape[1]
+    compiled = True
 
+    def __post_init__(self) -> None:
+        vars(self)["dimension"] = self.means.shape[1]
 
-class GaussianSampler(Struct):
-    seed: int
-    means: FloatRows
-    deviation: float  # of a batch's mean, which is itself Gaussian: one draw serves the batch
+    def for_batches_of(self, batch: int) -> Self:
+        return replace(self, deviation=math.sqrt(self.variance / batch))
 
-    @classmethod
-    def of(cls, population: object, batch: int, seed: int) -> Self:
-        if not isinstance(population, Gaussian):
-            return cls(means=[[]])
-        return cls(seed=seed, means=population.means, deviation=math.sqrt(population.variance / batch))
+    def fill_gradient(self, request: Request) -> None:
+        key, theta, gradient = request.key, request.theta, request.gradient
+        for k in range(len(gradient)):
+            sample = self.means[request.agent, k] + request.shift[k]
+            if self.deviation > 0:
+                sample += self.deviation * normal(key if k == 0 else subkey(key, -k))
+            gradient[k] = theta[k] - sample
 
+    def linear_model(self) -> Self:
+        return self
 
-@kernel
-def gaussian_gradient(sampler: GaussianSampler, turn: Turn, state: FloatRows, agent: int, step: int) -> None:
-    key = draw_key(sampler.seed, SAMPLE, agent, step)
-    for k in range(len(turn.gradient)):
-        sample = sampler.means[agent, k] + turn.shift[k]
-        if sampler.deviation > 0:
-            sample += sampler.deviation * normal(key if k == 0 else subkey(key, -k))
-        turn.gradient[k] = state[agent, k] - sample
+    def may_differ_by_agent(self) -> bool:
+        return bool(np.ptp(self.means, axis=0).any())

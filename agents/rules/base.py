@@ -1,17 +1,22 @@
 """The seam between update rules and engines."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import ArrayLike
 
+from swaynet.agents.parameters import Parametrised
+from swaynet.agents.rules.layout import Layout
+from swaynet.agents.rules.needs import Need
+from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.primitives.structs import Floats
 
-IN_PYTHON = -1
+_UNDECLARED = Layout(message={})
 
 
 class Message(NamedTuple):
-    """A neighbour's payload, as an update uses it."""
+    """A sender's payload, as a rule without a layout sees it."""
 
     sender: int
     version: int
@@ -21,7 +26,7 @@ class Message(NamedTuple):
 
 @dataclass
 class Agent:
-    """One agent, as a rule sees it. `state` and each `neighbour_state[j]` are the rule's to fill."""
+    """One agent, as a rule without a layout sees it. It fills `state` and each `neighbour_state[j]`."""
 
     index: int
     theta: Floats
@@ -30,37 +35,74 @@ class Agent:
     state: dict[str, Any] = field(default_factory=dict)
 
 
-class Rule:
-    """Subclass it with an `update`, and give an instance as `agents.algorithm`.
+class Rule(Parametrised):
+    """An update rule. Subclass it with an `update`, and give an instance as `agents.algorithm`.
 
-    >>> class Plain(Rule):
+    With a `layout` it is compiled, and runs on both engines. Without one it runs as Python on SimPy, and
+    keeps what it likes in `agent.state`. Its constructor's arguments are scenario keys.
+
+    >>> import swaynet as sw
+    >>> class Plain(sw.Rule):
+    ...     layout = sw.Layout()
     ...     def update(self, agent, inbox, gradient, step_size):
-    ...         pull = sum(message.weight * (message.payload - agent.theta) for message in inbox)
-    ...         return agent.theta + pull - step_size * gradient
+    ...         return agent.theta + inbox.pull() - step_size * gradient
+    >>> scenario = sw.load("ring").set({"steps": 10, "agents.algorithm": Plain()})
+    >>> sw.run(scenario, engine="compiled").summary.updates
+    250
     """
 
+    layout: Layout | None = None
+    """The numbers that it keeps and sends."""
+    compiled: bool = True
+    """False runs a rule that has a layout as Python, where breakpoints and every library work."""
     send_every: int = 1
     """Only versions that are multiples of this are sent and waited for. 0 sends nothing."""
     deploy_every: int = 1
     """Populations see only versions that are multiples of this."""
     sees_shift: bool = True
     """Whether training samples are shifted. Scores always are."""
+    needs: Sequence[Need] = ()
+    """A scenario that lacks one of these runs with a warning."""
+    requires: Sequence[Need] = ()
+    """A scenario that lacks one of these is refused."""
     caveat: str | None = None
     """What `check` and `explain` should tell of a rule that does not seek the stable point."""
 
-    # A built-in rule has a kernel in place of the methods below. Its state is a row of vectors,
-    # θ first, and its payload is the start of that row.
-    kernel_number: ClassVar[int] = IN_PYTHON
-    vectors_held: ClassVar[int] = 1
-    vectors_sent: ClassVar[int] = 0
+    def start(self, agent: Any) -> None:
+        """Sets up `agent` before its first sending."""
 
-    def start(self, agent: Agent) -> None:
-        """Sets up the agent's state before its first send."""
-
-    def payload(self, agent: Agent, neighbour: int) -> ArrayLike:
-        """The numbers to send to one neighbour. It is also called for messages that are then lost."""
+    def payload(self, agent: Any, neighbour: int) -> ArrayLike:
+        """The numbers that `agent` sends to `neighbour`. Also called for messages that are then lost."""
         return agent.theta
 
-    def update(self, agent: Agent, inbox: list[Message], gradient: Floats, step_size: float) -> ArrayLike:
-        """The agent's next decision."""
+    def update(self, agent: Any, inbox: Any, gradient: Floats, step_size: float) -> ArrayLike:
+        """The next decision of `agent`, from the messages in `inbox`, its `gradient` and its `step_size`."""
         raise NotImplementedError("a rule needs update(self, agent, inbox, gradient, step_size)")
+
+    # The rest is called only for a rule with a layout.
+
+    def send(self, agent: Any, outbox: Any) -> None:
+        """Fills in each message of `outbox`, which has one for each receiver of `agent` in this slot."""
+        for message in outbox:
+            message.payload = self.payload(agent, message.receiver)
+
+    def usual_bits(self, dimension: int) -> int:
+        """The size of a message whose `bits` are not assigned, where a decision has `dimension` numbers."""
+        return BITS_PER_NUMBER * layout_of(self).numbers("message", dimension)
+
+    def report(self, agents: Any) -> Mapping[str, float]:
+        """Numbers for the metrics. Each field of `agents` has a row for each. It is never compiled."""
+        return {}
+
+
+def has_layout(rule: Rule) -> bool:
+    return isinstance(rule.layout, Layout)
+
+
+def layout_of(rule: Rule) -> Layout:
+    return rule.layout if isinstance(rule.layout, Layout) else _UNDECLARED
+
+
+def usual_bits(rule: Rule, dimension: int) -> int:
+    """A rule without a layout tells only as it sends, so it is taken to send a decision."""
+    return int(rule.usual_bits(dimension)) if has_layout(rule) else BITS_PER_NUMBER * dimension

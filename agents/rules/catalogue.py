@@ -1,15 +1,12 @@
-"""The built-in rules by name, and their kernels by number. A new rule is listed here and nowhere else."""
+"""The built-in rules by name. A new rule is listed here and nowhere else."""
 
 from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.blind import Blind
-from swaynet.agents.rules.dsgd_gd import DsgdGd, dsgd_gd_update
+from swaynet.agents.rules.dsgd_gd import DsgdGd
 from swaynet.agents.rules.isolated import Isolated
 from swaynet.agents.rules.lazy import Lazy
 from swaynet.agents.rules.local_steps import LocalSteps
-from swaynet.agents.rules.tracking import Tracking, tracking_update
-from swaynet.agents.turn import Turn
-from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import FloatRows
+from swaynet.agents.rules.tracking import Tracking
 
 RULES: dict[str, type[Rule]] = {
     "dsgd-gd": DsgdGd,
@@ -19,15 +16,6 @@ RULES: dict[str, type[Rule]] = {
     "isolated": Isolated,
     "blind": Blind,
 }
-_TRACKING = Tracking.kernel_number
-
-
-@kernel
-def apply_rule(number: int, turn: Turn, state: FloatRows, agent: int) -> None:
-    if number == _TRACKING:
-        tracking_update(turn, state, agent)
-    else:
-        dsgd_gd_update(turn, state, agent)
 
 
 def is_dsgd_gd(rule: Rule) -> bool:

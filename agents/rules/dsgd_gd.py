@@ -4,26 +4,18 @@
 """
 
 from swaynet.agents.rules.base import Rule
-from swaynet.agents.turn import Turn
-from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import FloatRows
+from swaynet.agents.rules.layout import Layout
+from swaynet.agents.rules.needs import Need
+from swaynet.agents.rules.views import Agent, Inbox
+from swaynet.primitives.structs import Floats
 
 
 class DsgdGd(Rule):
-    kernel_number = 0
-    vectors_sent = 1
+    layout = Layout()
+    needs: tuple[Need, ...] = (Need.BALANCED_WEIGHTS,)
 
-
-@kernel
-def mixed(turn: Turn, own: float, k: int) -> float:
-    """One coordinate after mixing. The weight of a neighbour that is not used stays with the agent."""
-    pull = 0.0
-    for place in range(turn.count):
-        pull += turn.weights[place] * (turn.messages.payload[turn.used[place], k] - own)
-    return own + pull
-
-
-@kernel
-def dsgd_gd_update(turn: Turn, state: FloatRows, agent: int) -> None:
-    for k in range(len(turn.gradient)):
-        state[agent, k] = mixed(turn, state[agent, k], k) - turn.step_size * turn.gradient[k]
+    def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> Floats:
+        theta = agent.theta
+        for k in range(len(theta)):
+            theta[k] = theta[k] + inbox.pull_at(k) - step_size * gradient[k]
+        return theta

@@ -8,4 +8,5 @@ from swaynet.agents.rules.dsgd_gd import DsgdGd
 
 class Isolated(DsgdGd):
     send_every = 0
+    needs = ()
     caveat = "It sends no messages, so each agent seeks the stable point of its own population."

@@ -3,9 +3,10 @@
 The update is DSGD-GD's, but after version k the population reacts to version K·⌊k/K⌋.
 """
 
+from swaynet.agents.parameters import Whole
 from swaynet.agents.rules.dsgd_gd import DsgdGd
 
 
 class Lazy(DsgdGd):
-    def __init__(self, every: int) -> None:
+    def __init__(self, every: Whole) -> None:
         self.deploy_every = every

@@ -5,9 +5,10 @@ Only versions that are multiples of K are sent. On perfect links,
     Θ ← WΘ − γG  after such a version,    Θ ← Θ − γG  after any other.
 """
 
+from swaynet.agents.parameters import Whole
 from swaynet.agents.rules.dsgd_gd import DsgdGd
 
 
 class LocalSteps(DsgdGd):
-    def __init__(self, every: int) -> None:
+    def __init__(self, every: Whole) -> None:
         self.send_every = every

@@ -7,23 +7,29 @@ It rests on Σ y_i = Σ g_i, which holds only while both ends of an edge mix the
 """
 
 from swaynet.agents.rules.base import Rule
-from swaynet.agents.rules.dsgd_gd import mixed
-from swaynet.agents.turn import Turn
-from swaynet.primitives.jit import outlined_kernel
-from swaynet.primitives.structs import FloatRows
+from swaynet.agents.rules.layout import VECTOR, Layout
+from swaynet.agents.rules.needs import Need
+from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.primitives.structs import Floats
 
 
 class Tracking(Rule):
-    kernel_number = 1
-    vectors_held = 3  # θ, y, g_before
-    vectors_sent = 2
+    layout = Layout(
+        agent={"tracker": VECTOR, "last_gradient": VECTOR}, message={"payload": VECTOR, "tracker": VECTOR}
+    )
+    needs = (Need.SAME_ROUND, Need.BALANCED_WEIGHTS)
 
+    def send(self, agent: Agent, outbox: Outbox) -> None:
+        for message in outbox:
+            message.payload, message.tracker = agent.theta, agent.tracker
 
-@outlined_kernel
-def tracking_update(turn: Turn, state: FloatRows, agent: int) -> None:
-    dimension = len(turn.gradient)
-    for k in range(dimension):
-        y, before = dimension + k, 2 * dimension + k
-        state[agent, y] = mixed(turn, state[agent, y], y) + turn.gradient[k] - state[agent, before]
-        state[agent, before] = turn.gradient[k]
-        state[agent, k] = mixed(turn, state[agent, k], k) - turn.step_size * state[agent, y]
+    def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> Floats:
+        theta, tracker = agent.theta, agent.tracker
+        for k in range(len(theta)):
+            pull = 0.0
+            for message in inbox:
+                pull += message.weight * (message.tracker[k] - tracker[k])
+            tracker[k] = tracker[k] + pull + gradient[k] - agent.last_gradient[k]
+            theta[k] = theta[k] + inbox.pull_at(k) - step_size * tracker[k]
+        agent.last_gradient = gradient
+        return theta

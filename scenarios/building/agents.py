@@ -1,33 +1,33 @@
 """The [agents] table as settings in ticks, with its update rule."""
 
 import copy
+from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 
-from swaynet.agents.rules.base import Rule
-from swaynet.agents.rules.catalogue import RULES
+from swaynet.agents.rules.base import Rule, has_layout, layout_of
+from swaynet.agents.rules.layout import Reads
 from swaynet.agents.settings import AgentSettings, StepSize
 from swaynet.agents.state import DIVERGENCE
+from swaynet.network.graph import Graph
+from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_ticks
-from swaynet.scenarios.building.lookup import per_agent_vectors, require_one_each
-from swaynet.scenarios.schema.agents import AgentsSection, CustomRule, Decaying
+from swaynet.scenarios.building.lookup import each_agents_value, per_agent_vectors
+from swaynet.scenarios.schema.agents import AgentsSection, Decaying
+from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.scenarios.schema.values import duration_of
 
 Base = TypeVar("Base")
 
 
-def build_agents(section: AgentsSection, rule: Rule, count: int, dimension: int) -> AgentSettings:
-    compute_times = Durations(count)
-    if isinstance(section.compute_time, list):
-        require_one_each(section.compute_time, count, "agents.compute_time")
-        for agent, duration in enumerate(section.compute_time):
-            compute_times.assign(agent, duration_of(duration))
-    else:
-        compute_times.assign(slice(None), duration_of(section.compute_time))
-    initial = per_agent_vectors(section.initial, count, dimension, "agents.initial")
+def build_agents(section: AgentsSection, rule: Rule, graph: Graph, dimension: int) -> AgentSettings:
+    compute_times = Durations(graph.count)
+    for agents, duration, _ in each_agents_value(section.compute_time, graph, "agents.compute_time", 1.0):
+        compute_times.assign(agents, duration_of(duration))
+    initial = per_agent_vectors(section.initial, graph, dimension, "agents.initial", 0.0)
     if np.abs(initial).max() > DIVERGENCE:
         raise InputError(
             "agents.initial: a decision above 1e12 in size counts as diverged. Use a larger unit."
@@ -41,7 +41,7 @@ def build_agents(section: AgentsSection, rule: Rule, count: int, dimension: int)
         sync=section.mode == "sync",
         max_staleness=None if section.mode == "sync" else section.max_staleness,
         timeout=None if section.timeout is None else to_ticks(section.timeout),
-        reuse=section.on_missing == "reuse",
+        reuse=section.on_missing == "reuse" and layout_of(rule).reads is Reads.NEWEST,
         reuse_for=None if section.reuse_for is None else to_ticks(section.reuse_for),
     )
 
@@ -52,10 +52,28 @@ def build_step_size(section: AgentsSection) -> StepSize:
 
 
 def build_rule(section: AgentsSection) -> Rule:
-    if isinstance(section.algorithm, CustomRule):
-        return copy.deepcopy(users_instance(section.algorithm.model, Rule, "agents.algorithm"))
-    parameters = dict(section.algorithm)
-    return RULES[parameters.pop("kind")](**parameters)
+    if not isinstance(section.algorithm, CustomRule):
+        return section.algorithm.build()
+    rule = copy.deepcopy(users_instance(section.algorithm.model, Rule, "agents.algorithm"))
+    name, layout = type(rule).__name__, layout_of(rule)
+    for attribute in ("send_every", "deploy_every"):
+        require_whole(rule, attribute, 0)
+    if has_layout(rule) and type(rule).send is Rule.send and list(layout.message) != ["payload"]:
+        raise InputError(
+            f"agents.algorithm: {name} declares the fields of its messages. Give it a send() to fill them."
+        )
+    if has_layout(rule) and type(rule).update is Rule.update:
+        raise InputError(
+            f"agents.algorithm: {name} has no update(self, agent, inbox, gradient, step_size). Add one."
+        )
+    return rule
+
+
+def require_whole(owner: object, attribute: str, least: int) -> int:
+    value, name = getattr(owner, attribute), f"{type(owner).__name__}.{attribute}"
+    if not isinstance(value, Integral):
+        raise refusal(value, name, f"an int of {least} or more")
+    return as_count(int(value), name, least, 10**18)
 
 
 def users_instance(model: Any, base: type[Base], key: str) -> Base:

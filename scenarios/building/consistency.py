@@ -2,33 +2,44 @@
 
 import numpy as np
 
+from swaynet.agents.rules.base import layout_of
 from swaynet.primitives.errors import InputError, first_few
-from swaynet.primitives.limits import MAX_TIME
-from swaynet.primitives.ticks import ONE_TICK
+from swaynet.primitives.limits import MAX_REPEATS, MAX_SPELLS, MAX_TIME, refuse_above
+from swaynet.primitives.ticks import ONE_TICK, to_time
+from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.loads import queue_warning
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.needs import unmet_needs
 from swaynet.scenarios.schema.root import Settings
+from swaynet.scenarios.traits import expected_duration, rule_name
 
 _MOST_INSTANT_UPDATES = 100_000_000
 
 
 def refuse_conflicts(settings: Settings, model: Model) -> None:
     agents, network = model.agents, model.network
-    if agents.sync and any(fault.crash for fault in model.faults):
+    for unmet in unmet_needs(model, agents.rule.requires):
         raise InputError(
-            'faults: a crash needs agents.mode = "async". In sync, use a cut with agents.timeout.'
+            f"agents.algorithm: {unmet.sentence(rule_name(settings.agents))} Change one of the two."
         )
-    if network.reweight and (settings.network.weights != "metropolis" or agents.reuse):
+    own_weights = "uniform" if network.graph.directed else "metropolis"
+    if network.reweight and (settings.network.weights != own_weights or agents.reuse):
         raise InputError(
-            "network.reweight: it gives each slot its own Metropolis weights, so it cannot go with other "
-            'network.weights or with agents.on_missing = "reuse". Remove one of them.'
+            f"network.reweight: it gives each slot its own {own_weights} weights, so it cannot go "
+            'with other network.weights or with agents.on_missing = "reuse". Remove one of them.'
         )
-    if agents.reuse and agents.reuse_for is None and any(fault.ends is None for fault in model.faults):
+    if agents.reuse and agents.reuse_for is None and any(fault.silences_for_good for fault in model.faults):
         raise InputError(
             'agents.reuse_for: with on_missing = "reuse", a fault that never ends leaves a value that drags '
             "everyone to it. Set agents.reuse_for, or give the fault an until."
         )
     if agents.waits and agents.timeout is None:
-        hazards = {"loss": network.loss.any(), "faults": bool(model.faults)}
+        hazards = {
+            "loss": network.loss.any(),
+            "max_wait": network.max_wait is not None and model.has_queues,
+            "faults": any(fault.drops_messages for fault in model.faults),
+            "a rule that withholds messages": layout_of(agents.rule).most_receivers is not None,
+        }
         if not agents.sync:
             hazards |= {"dropout": network.dropout.share_down > 0, "a schedule": network.schedule is not None}
         present = [name for name, applies in hazards.items() if applies]
@@ -39,13 +50,28 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
                 "Set agents.timeout to the longest wait."
             )
     _refuse_endless(model)
+    _refuse_restless_faults(model)
+
+
+def _refuse_restless_faults(model: Model) -> None:
+    duration = expected_duration(model) if any(fault.every or fault.crashes for fault in model.faults) else 0
+    for number, fault in enumerate(model.faults):
+        last = duration if fault.ends is None or fault.every else min(duration, to_time(fault.ends))
+        span, key = max(last - to_time(fault.begins), 0), f"faults.{number}"
+        if fault.every:
+            refuse_above(
+                MAX_REPEATS, span / to_time(fault.every), f"{key}.every", "repeats", "Give a longer period."
+            )
+        if Setting.CHURN in fault.effects:
+            spells = span * len(fault.targets) / sum(fault.effects[Setting.CHURN])
+            refuse_above(MAX_SPELLS, spells, f"{key}.mean_up", "crashes", "Give longer spells.")
 
 
 def _refuse_endless(model: Model) -> None:
     agents, means = model.agents, model.agents.compute_times.means
     if model.steps is None and model.until is not None and model.until > _MOST_INSTANT_UPDATES:
         # Agents that wait are paced by the slowest agent or link.
-        pace = max(means.max(), model.network.delays.means.max(initial=0)) if agents.waits else means.min()
+        pace = max(means.max(), model.network.mean_delays.max(initial=0)) if agents.waits else means.min()
         if pace <= ONE_TICK:
             raise InputError(
                 "agents.compute_time: an update takes no time, so the run would hardly get nearer to until. "
@@ -67,7 +93,13 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
         "agents.max_staleness has no effect in sync.": agents.sync and given.max_staleness is not None,
         "agents.timeout has no effect, because nobody waits.": given.timeout is not None and not agents.waits,
         'agents.reuse_for has no effect without on_missing = "reuse".': given.reuse_for is not None
+        and given.on_missing != "reuse",
+        "agents.on_missing has no effect, because this rule reuses no message.": given.on_missing == "reuse"
         and not agents.reuse,
+        "network.max_wait has no effect without a bandwidth or an uplink.": network.max_wait is not None
+        and not model.has_queues,
+        "network.retries has no effect without loss.": network.retries
+        and not (network.loss.any() or model.faults_on(Setting.LOSS)),
         "network.reweight has no effect without a schedule.": settings.network.reweight
         and not network.reweight,
         "network.period has no effect without async and a schedule or dropout.": period_differs
@@ -82,5 +114,11 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
         listed = first_few(
             "{" + first_few(network.graph.names[agent] for agent in part) + "}" for part in parts
         )
-        warnings.append(f"The graph is not connected, so its {len(parts):,} parts cannot agree: {listed}.")
-    return warnings
+        warnings.append(
+            f"The graph is not strongly connected, so its {len(parts):,} parts do not all hear each other: "
+            f"{listed}."
+            if network.graph.directed
+            else f"The graph is not connected, so its {len(parts):,} parts cannot agree: {listed}."
+        )
+    warnings += [unmet.sentence(rule_name(given)) for unmet in unmet_needs(model)]
+    return warnings + list(filter(None, [queue_warning(model)]))

@@ -19,10 +19,10 @@ from swaynet.scenarios.files.matrices import read_matrix
 from swaynet.scenarios.files.traces import Trace, read_trace
 from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.network import (
-    DelayMatrix,
     EdgeList,
     GivenGraph,
     GraphFile,
+    MeasuredMatrix,
     NamedTopology,
     Plain,
     TraceSchedule,
@@ -56,9 +56,12 @@ def given_graph(settings: Settings, inputs: Inputs, remarks: Remarks) -> GraphRe
     if not records.names:
         raise InputError(f"{origin}: the graph has no nodes. Give it at least one.")
     refuse_above(MAX_AGENTS, len(records.names), origin, "nodes", "Use a smaller graph.")
-    if records.directed and not source.symmetrize:
+    directed = settings.network.directed
+    if records.directed and not source.symmetrize and not directed:
         _require_paired(records, origin)
-    graph = Graph(len(records.names), records.pairs)
+    if directed and source.symmetrize:
+        records = replace(records, directed=False)
+    graph = Graph(len(records.names), arcs_of(records, directed), directed=directed)
     refuse_above(MAX_EDGES, len(graph.edges), origin, "edges", "Use a sparser graph.")
     _note_simplification(records, graph, origin, source, remarks)
     if source.largest_component:
@@ -72,13 +75,21 @@ def given_graph(settings: Settings, inputs: Inputs, remarks: Remarks) -> GraphRe
     return records
 
 
+def arcs_of(records: GraphRecords, directed: bool) -> np.ndarray:
+    """In a directed graph, the edges of a source that says that it is undirected go both ways."""
+    both_ways = directed and records.directed is False
+    return np.concatenate([records.pairs, records.pairs[:, ::-1]]) if both_ways else records.pairs
+
+
 def matrix_names(settings: Settings, inputs: Inputs) -> list[str] | None:
     """The agents of a named topology take their count, and any labels, from a matrix."""
     network = settings.network
-    for key, source in {"network.delay": network.delay, "network.weights": network.weights}.items():
+    for key, source in (
+        (f"network.{name}", getattr(network, name)) for name in ("delay", "weights", "bandwidth")
+    ):
         if isinstance(source, InlineMatrix):
             return [str(agent) for agent in range(len(source.matrix))]
-        if isinstance(source, DelayMatrix | MatrixFile):
+        if isinstance(source, MeasuredMatrix | MatrixFile):
             matrix = inputs.load(read_matrix, source, key)
             return matrix.labels or [str(agent) for agent in range(len(matrix.values))]
     return None
@@ -90,7 +101,7 @@ def expected_edges(topology: NamedTopology, count: int) -> float:
     return edges
 
 
-def named_pairs(topology: NamedTopology, count: int, seed: int) -> np.ndarray:
+def named_pairs(topology: NamedTopology, count: int, seed: int, directed: bool) -> np.ndarray:
     parameters = _parameters(topology)
     if count % parameters.get("rows", 1):
         raise InputError(
@@ -103,7 +114,9 @@ def named_pairs(topology: NamedTopology, count: int, seed: int) -> np.ndarray:
         raise InputError(f"{_KEY}.degree: no such graph of {count} agents exists. Use an even degree.")
     own_seed = getattr(topology, "seed", None)
     graph_seed = int(generator(seed if own_seed is None else own_seed, TOPOLOGY).integers(2**32))
-    return FAMILIES[topology.kind].pairs(count, graph_seed, **parameters)
+    family = FAMILIES[topology.kind]
+    pairs = family.pairs(count, graph_seed, **parameters).reshape(-1, 2)
+    return np.concatenate([pairs, pairs[:, ::-1]]) if directed and not family.is_one_way else pairs
 
 
 def _parameters(topology: NamedTopology) -> dict[str, Any]:
@@ -145,7 +158,8 @@ def _require_paired(records: GraphRecords, origin: str) -> None:
         examples = first_few((f"{records.names[one]}→{records.names[other]}" for one, other in unpaired), 3)
         raise InputError(
             f"{origin}: the graph is directed, and these edges have no way back: {examples}. "
-            f"Set {_KEY}.symmetrize = true to use every edge in both directions."
+            f"Set network.directed = true to keep them one-way, or {_KEY}.symmetrize = true to use every "
+            "edge in both directions."
         )
 
 
@@ -153,13 +167,15 @@ def _note_simplification(
     records: GraphRecords, graph: Graph, origin: str, source: GivenGraph, remarks: Remarks
 ) -> None:
     loops = int((records.pairs[:, 0] == records.pairs[:, 1]).sum())
-    repeats = len(records.pairs) - loops - len(graph.edges)
+    arcs_each = 2 if graph.directed and records.directed is False else 1
+    repeats = len(records.pairs) - loops - len(graph.edges) // arcs_each
     traced = isinstance(source, TraceSchedule)
     changes = [f"merged {counted(repeats, 'repeated edge')}"] if repeats and not traced else []
     changes += [f"dropped {counted(loops, 'self-loop')}"] if loops else []
     if changes or not isinstance(source, EdgeList):
         contacts = f"{len(records.pairs):,} contacts, " if traced else ""
-        sizes = f"{origin}: {contacts}{graph.count:,} nodes, {len(graph.edges):,} edges"
+        noun = "arcs" if graph.directed else "edges"
+        sizes = f"{origin}: {contacts}{graph.count:,} nodes, {len(graph.edges):,} {noun}"
         remarks.notes.append(f"{'; '.join([sizes, *changes])}. {records.reading}".strip())
 
 

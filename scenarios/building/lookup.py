@@ -1,6 +1,6 @@
 """Resolving what a scenario says per agent: indices, names, edges, vectors and matrices."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.matrices import read_matrix
-from swaynet.scenarios.schema.values import InlineMatrix, MatrixFile
+from swaynet.scenarios.schema.values import ByName, InlineMatrix, MatrixFile
 
 
 def find_agent(names: Sequence[str], index_of: dict[str, int], agent: Any, key: str) -> int:
@@ -40,8 +40,55 @@ def find_arcs(graph: Graph, edges: Sequence[Sequence[Any]], key: str) -> Ints:
     arcs = graph.arcs(ends[:, 0], ends[:, 1])
     if (arcs < 0).any():
         one, other = edges[int(arcs.argmin())]
+        if graph.directed:
+            raise InputError(
+                f"{key}: the graph has no arc from {one!r} to {other!r}. Name a sender, then its receiver."
+            )
         raise InputError(f"{key}: the graph has no edge between {one!r} and {other!r}. Name two neighbours.")
     return arcs
+
+
+def matching_arcs(graph: Graph, senders: Any, receivers: Any, key: str) -> Ints:
+    """From any of the senders to any of the receivers. None stands for everyone."""
+    if senders is None and receivers is None:
+        return np.arange(graph.arc_count)
+    side, given, first = (
+        ("receiver", receivers, graph.first_inbox) if senders is None else ("sender", senders, graph.first)
+    )
+    rows = [np.arange(first[agent], first[agent + 1]) for agent in find_agents(graph, given, f"{key}.{side}")]
+    arcs = np.concatenate([np.zeros(0, np.int64), *rows])
+    if senders is None:
+        arcs = graph.arc_of_inbox[arcs]
+    elif receivers is not None:
+        arcs = arcs[np.isin(graph.receiver[arcs], find_agents(graph, receivers, f"{key}.receiver"))]
+    if not len(arcs):
+        raise InputError(f"{key}: no edge joins this sender and receiver. Name two neighbours.")
+    return arcs
+
+
+def each_agents_value(value: Any, graph: Graph, key: str, usual: Any) -> Iterator[tuple[Any, Any, str]]:
+    """A key with a value for each agent, as (agents, their value, its key) to be assigned in turn.
+
+    `usual` is for those that a table of names leaves out, if it has no default. None refuses that.
+    """
+    if isinstance(value, ByName):
+        named = {
+            name: find_agent(graph.names, graph.index_of, name, f"{key}.agents") for name in value.agents
+        }
+        if len(set(named.values())) < len(named):
+            raise InputError(f"{key}.agents: one agent is named twice. Keep one of its values.")
+        if value.default is not None or usual is not None:
+            yield from each_agents_value(usual if value.default is None else value.default, graph, key, usual)
+        elif len(named) < graph.count:
+            raise InputError(
+                f"{key}.default: this key is missing. Give a value for the agents that are not named."
+            )
+        yield from ((agent, value.agents[name], f"{key}.agents.{name}") for name, agent in named.items())
+    elif isinstance(value, list):
+        require_one_each(value, graph.count, key)
+        yield from ((agent, item, f"{key}.{agent}") for agent, item in enumerate(value))
+    else:
+        yield slice(None), value, key
 
 
 def require_one_each(values: Sequence[Any], count: int, key: str) -> None:
@@ -53,6 +100,10 @@ def require_one_each(values: Sequence[Any], count: int, key: str) -> None:
 
 def vector_length(values: Any) -> int | None:
     """The dimension that a value implies, if it holds vectors."""
+    if isinstance(values, ByName):
+        return vector_length(values.default) or next(
+            filter(None, (vector_length([v]) for v in values.agents.values())), None
+        )
     return (
         len(values[0]) or None
         if isinstance(values, list) and values and isinstance(values[0], list)
@@ -60,17 +111,14 @@ def vector_length(values: Any) -> int | None:
     )
 
 
-def per_agent_vectors(values: Any, count: int, dimension: int, key: str) -> FloatRows:
-    if not isinstance(values, list):
-        return np.full((count, dimension), values, float)
-    require_one_each(values, count, key)
-    vectors = np.empty((count, dimension))
-    for agent, value in enumerate(values):
+def per_agent_vectors(values: Any, graph: Graph, dimension: int, key: str, usual: float | None) -> FloatRows:
+    vectors = np.empty((graph.count, dimension))
+    for agents, value, own_key in each_agents_value(values, graph, key, usual):
         if isinstance(value, list) and len(value) != dimension:
             raise InputError(
-                f"{key}.{agent}: {len(value)} numbers, where a decision has {dimension}. Give that many."
+                f"{own_key}: {len(value)} numbers, where a decision has {dimension}. Give that many."
             )
-        vectors[agent] = value
+        vectors[agents] = value
     return vectors
 
 

@@ -2,22 +2,22 @@
 
 import copy
 
-from swaynet.agents.populations.custom import Population
+from swaynet.agents.populations.base import Population
 from swaynet.agents.populations.gaussian import Gaussian
-from swaynet.agents.populations.logistic import Logistic
+from swaynet.agents.rules.base import Rule, layout_of, usual_bits
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_AGENTS, MAX_GRID_ROWS, MAX_STATE, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import to_ticks
-from swaynet.scenarios.building.agents import build_agents, build_rule, users_instance
+from swaynet.scenarios.building.agents import build_agents, build_rule, require_whole, users_instance
 from swaynet.scenarios.building.classifier import leaf_population, table_population
 from swaynet.scenarios.building.consistency import refuse_conflicts, scenario_warnings
 from swaynet.scenarios.building.examples import Examples, read_examples
-from swaynet.scenarios.building.faults import build_fault
-from swaynet.scenarios.building.graph import expected_edges, given_graph, matrix_names, named_pairs
+from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_graph, matrix_names, named_pairs
 from swaynet.scenarios.building.lookup import per_agent_vectors, vector_length
 from swaynet.scenarios.building.network import build_network
 from swaynet.scenarios.building.reactions import build_influence
+from swaynet.scenarios.faults.base import Scene
 from swaynet.scenarios.files.graphs import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.model import Model, Recording, Remarks
@@ -42,13 +42,15 @@ def build(scenario: Scenario) -> Model:
     if settings.population.kind != "gaussian":  # there, one draw serves the whole batch
         numbers = settings.agents.batch * dimension
         refuse_above(MAX_STATE, numbers, "agents.batch", "numbers in a batch", "Use a smaller batch.")
+    usual_bits(rule, dimension)  # a rule may refuse the dimension
     records = given_graph(settings, inputs, remarks)
-    graph = _graph(settings, records, examples, inputs, dimension * rule.vectors_held)
-    agents = build_agents(settings.agents, rule, graph.count, dimension)
+    graph = _graph(settings, records, examples, inputs, rule, dimension)
+    agents = build_agents(settings.agents, rule, graph, dimension)
+    population = _population(settings, examples, graph, dimension)
 
     usual_period = float(agents.compute_times.means.max())
     period = min(settings.network.period or usual_period, MAX_TIME)
-    network = build_network(settings.network, graph, records, max(to_ticks(period), 1), inputs)
+    network = build_network(settings, graph, records, max(to_ticks(period), 1), dimension, inputs)
     if period == MAX_TIME < usual_period and network.uses_slots and not agents.sync:
         raise InputError(
             "network.period: the compute time has no finite mean to default to. Set a slot's length."
@@ -62,12 +64,13 @@ def build(scenario: Scenario) -> Model:
         seed=settings.seed,
         steps=settings.steps,
         until=None if settings.until is None else to_ticks(settings.until),
-        population=_population(settings, examples, graph, dimension),
+        population=population,
         influence=build_influence(section, graph, inputs),
         agents=agents,
         network=network,
         faults=[
-            build_fault(fault, graph, f"faults.{number}") for number, fault in enumerate(settings.faults)
+            fault.build(Scene(graph, population, f"faults.{number}"))
+            for number, fault in enumerate(settings.faults)
         ],
         recording=_recording(settings, logs_theta),
         remarks=remarks,
@@ -100,7 +103,12 @@ def _dimension(settings: Settings, examples: Examples | None) -> int:
     if isinstance(section, GaussianSection):
         return section.dimension or vector_length(section.mean) or vector_length(settings.agents.initial) or 1
     if isinstance(section, CustomSection):
-        return users_instance(section.model, Population, "population").dimension  # type: ignore[type-abstract]
+        population = users_instance(section.model, Population, "population")
+        if type(population).sample is Population.sample or type(population).gradient is Population.gradient:
+            raise InputError(
+                f"population.model: {type(population).__name__} needs both a sample() and a gradient()."
+            )
+        return require_whole(population, "dimension", 1)
     if isinstance(section, LeafSection):
         return section.dimension + section.intercept
     assert examples is not None
@@ -108,16 +116,27 @@ def _dimension(settings: Settings, examples: Examples | None) -> int:
 
 
 def _graph(
-    settings: Settings, records: GraphRecords | None, examples: Examples | None, inputs: Inputs, width: int
+    settings: Settings,
+    records: GraphRecords | None,
+    examples: Examples | None,
+    inputs: Inputs,
+    rule: Rule,
+    dimension: int,
 ) -> Graph:
-    def refuse_too_much_state(count: int, edges: float) -> None:
-        # A decision for each agent, and a copy for each of its neighbours.
+    def refuse_too_much_state(count: int, arcs: float) -> None:
+        held = {
+            holder: layout_of(rule).numbers(holder, dimension)
+            for holder in ("agent", "sender", "receiver", "message")
+        }
+        on_an_arc = max(held["message"], dimension) + held["sender"] + held["receiver"]
         remedy = "Use fewer agents or edges, or a smaller population.dimension."
-        refuse_above(MAX_STATE, (count + 2 * edges) * width, "agents.count", "numbers of state", remedy)
+        numbers = count * (dimension + held["agent"]) + arcs * on_an_arc
+        refuse_above(MAX_STATE, numbers, "agents.count", "numbers of state", remedy)
 
+    directed = settings.network.directed
     if records is not None:
-        graph = Graph(len(records.names), records.pairs, records.names)
-        refuse_too_much_state(graph.count, len(graph.edges))
+        graph = Graph(len(records.names), arcs_of(records, directed), records.names, directed)
+        refuse_too_much_state(graph.count, graph.arc_count)
         return graph
     topology = settings.network.topology
     assert isinstance(topology, NamedTopology)
@@ -125,19 +144,16 @@ def _graph(
     count = settings.agents.count or len(names or ())
     if not count:
         raise InputError("agents.count: this key is missing. Give the number of agents.")
-    refuse_too_much_state(count, expected_edges(topology, count))
-    return Graph(
-        count, named_pairs(topology, count, settings.seed), names if len(names or ()) == count else None
-    )
+    refuse_too_much_state(count, 2 * expected_edges(topology, count))
+    pairs = named_pairs(topology, count, settings.seed, directed)
+    return Graph(count, pairs, names if len(names or ()) == count else None, directed)
 
 
-def _population(
-    settings: Settings, examples: Examples | None, graph: Graph, dimension: int
-) -> Gaussian | Logistic | Population:
+def _population(settings: Settings, examples: Examples | None, graph: Graph, dimension: int) -> Population:
     section = settings.population
     if isinstance(section, GaussianSection):
         return Gaussian(
-            per_agent_vectors(section.mean, graph.count, dimension, "population.mean"), section.variance
+            per_agent_vectors(section.mean, graph, dimension, "population.mean", None), section.variance
         )
     if isinstance(section, CustomSection):
         return copy.deepcopy(section.model)  # so that nothing carries over from one run to the next

@@ -1,113 +1,142 @@
 """The [network] table on its base graph: weights, link overrides, dropout and the schedule."""
 
+from typing import Any
+
 import numpy as np
 
-from swaynet.network.dropout import Dropout
+from swaynet.network.description import BITS_PER_NUMBER, UNLIMITED, Network
 from swaynet.network.graph import Graph
-from swaynet.network.links import Network
-from swaynet.network.schedules import Cycle, Matching
+from swaynet.network.schedules import Cycle, Matching, OnePeer, Schedule
 from swaynet.network.weights import named_weights
+from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.structs import Floats, Ints
-from swaynet.scenarios.building.delays import build_delays
+from swaynet.primitives.structs import Floats
+from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.graph import trace_of
-from swaynet.scenarios.building.lookup import find_agents, find_arcs, square_matrix
+from swaynet.scenarios.building.lookup import each_agents_value, find_arcs, matching_arcs, square_matrix
+from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, Measured, measured
 from swaynet.scenarios.files.graphs import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.schema.network import (
     BConnected,
-    Bursty,
     LinkOverride,
     NetworkSection,
+    OnePeerSchedule,
     Periodic,
     TraceSchedule,
+    chance_of,
 )
-from swaynet.scenarios.schema.values import duration_of
+from swaynet.scenarios.schema.root import Settings
 
 _SUM_TOLERANCE = 1e-6
+_ALL = slice(None)
 
 
 def build_network(
-    section: NetworkSection, graph: Graph, records: GraphRecords | None, period: int, inputs: Inputs
+    settings: Settings,
+    graph: Graph,
+    records: GraphRecords | None,
+    period: int,
+    dimension: int,
+    inputs: Inputs,
 ) -> Network:
-    delays = build_delays(section, graph, records, inputs)
-    loss = np.full(graph.arc_count, section.loss)
-    for number, link in enumerate(section.links):
-        arcs = overridden_arcs(link, graph, f"network.links.{number}")
-        if link.delay is not None:
-            delays.assign(arcs, duration_of(link.delay))
-        if link.loss is not None:
-            loss[arcs] = link.loss
-    bursts = section.dropout
-    return Network(
+    section = settings.network
+    jitters = any(getattr(table, "jitter", None) for table in (section, *section.links))
+    jitters |= any(getattr(fault, "jitter", None) is not None for fault in settings.faults)
+    uplink = np.zeros(graph.count)
+    for agents, rate, _ in each_agents_value(section.uplink or UNLIMITED, graph, "network.uplink", UNLIMITED):
+        uplink[agents] = rate
+    network = Network(
         graph=graph,
         weights=_weights(section, graph, inputs),
-        delays=delays,
-        loss=loss,
-        dropout=Dropout.bursty(bursts.mean_up, bursts.mean_down)
-        if isinstance(bursts, Bursty)
-        else Dropout.independent(bursts),
+        delays=Durations(graph.arc_count),
+        jitter=Durations(graph.arc_count) if jitters else None,
         schedule=_schedule(section, graph, inputs),
         reweight=section.reweight and section.schedule is not None,
         period=period,
+        uplink=uplink,
+        max_wait=None if section.max_wait is None else to_ticks(section.max_wait),
+        retries=section.retries.count if section.retries else 0,
+        retry_after=to_ticks(section.retries.after) if section.retries else 0,
+        model_bits=BITS_PER_NUMBER * dimension,
+        model_size=section.model_size or BITS_PER_NUMBER * dimension,
     )
+    everywhere = {name: getattr(section, name) or None for name in ("jitter", "loss", "dropout")}
+    for quantity in (DELAY, BANDWIDTH):
+        source = getattr(section, quantity.name)
+        if isinstance(source, Measured):
+            _assign(network, _ALL, quantity.name, measured(quantity, source, graph, records, inputs))
+        else:
+            everywhere[quantity.name] = source or None
+    _override(network, _ALL, LinkOverride.model_construct(**everywhere))
+    for number, link in enumerate(section.links):
+        key = f"network.links.{number}"
+        if not link.values() and link.dropout is None:
+            raise InputError(
+                f"{key}: it changes nothing. Give it a delay, jitter, loss, dropout or bandwidth."
+            )
+        _override(network, matching_arcs(graph, link.sender, link.receiver, key), link)
+    return network
 
 
-def overridden_arcs(link: LinkOverride, graph: Graph, key: str) -> Ints:
-    if link.delay is None and link.loss is None:
-        raise InputError(f"{key}: it changes nothing. Give it a delay or a loss.")
-    if link.sender is None and link.receiver is None:
-        return np.arange(graph.arc_count)
-    side, given = ("receiver", link.receiver) if link.sender is None else ("sender", link.sender)
-    rows = [
-        np.arange(graph.first[agent], graph.first[agent + 1])
-        for agent in find_agents(graph, given, f"{key}.{side}")
-    ]
-    arcs = np.concatenate([np.zeros(0, np.int64), *rows])
-    if link.sender is None:
-        arcs = graph.reverse[arcs]
-    elif link.receiver is not None:
-        arcs = arcs[np.isin(graph.receiver[arcs], find_agents(graph, link.receiver, f"{key}.receiver"))]
-    if not len(arcs):
-        raise InputError(f"{key}: no edge joins this sender and receiver. Name two neighbours.")
-    return arcs
+def _override(network: Network, arcs: Any, link: LinkOverride) -> None:
+    for name, value in link.values().items():
+        _assign(network, arcs, name, value)
+    if link.dropout is not None:
+        network.dropout.assign(
+            arcs if arcs is _ALL else network.graph.whole_edges(arcs), chance_of(link.dropout)
+        )
+
+
+def _assign(network: Network, arcs: Any, name: str, value: Any) -> None:
+    if name == "loss":
+        network.set_loss(arcs, value)
+    elif name == "bandwidth":
+        network.bandwidth[arcs] = value
+    elif durations := network.delays if name == "delay" else network.jitter:
+        durations.assign(arcs, value)
 
 
 def _weights(section: NetworkSection, graph: Graph, inputs: Inputs) -> Floats:
     key, given = "network.weights", section.weights
+    sums_to_one = "stochastic" if graph.directed else "doubly stochastic"
     if isinstance(given, str):
+        if graph.directed and given != "uniform":
+            raise InputError(
+                f'{key}: "{given}" needs an undirected graph. Set {key} = "uniform", or give a matrix.'
+            )
         return named_weights(graph, given)
     if isinstance(given, float):
-        degree = int(graph.degree.max())
+        degree = int(graph.in_degree.max())
         if given * degree > 1 + _SUM_TOLERANCE:
             raise InputError(
                 f"{key}: an agent with {degree} neighbours would give away {given * degree:g}, so the "
-                f"weights are not doubly stochastic. Use at most 1/{degree}."
+                f"weights are not {sums_to_one}. Use at most 1/{degree}."
             )
         return np.full(graph.arc_count, given)
     matrix = square_matrix(given, graph, inputs, key)
     if (matrix < 0).any():
         row, column = np.argwhere(matrix < 0)[0]
         raise InputError(f"{key}: row {row}, column {column} is negative. Give weights of 0 or more.")
-    for axis, line in enumerate(("column", "row")):
+    for axis, line in ((1, "row"),) if graph.directed else enumerate(("column", "row")):
         sums = matrix.sum(axis=axis)
         worst = int(np.abs(sums - 1).argmax())
         if abs(sums[worst] - 1) > _SUM_TOLERANCE:
             raise InputError(
-                f"{key}: {line} {worst} sums to {sums[worst]:.9g}, so the weights are not doubly stochastic. "
-                "Make every row and column sum to 1."
+                f"{key}: {line} {worst} sums to {sums[worst]:.9g}, so the weights are not {sums_to_one}. "
+                f"Make every row{'' if graph.directed else ' and column'} sum to 1."
             )
     rows, columns = np.nonzero(matrix)
-    stray = np.flatnonzero((rows != columns) & (graph.arcs(rows, columns) < 0))
+    stray = np.flatnonzero((rows != columns) & (graph.arcs(columns, rows) < 0))
     if len(stray):
         raise InputError(
             f"{key}: row {rows[stray[0]]}, column {columns[stray[0]]} has weight, but those agents have no "
-            "edge. Make it 0, or add the edge to network.topology."
+            f"edge{' from column to row' * graph.directed}. Make it 0, or add the edge to network.topology."
         )
     return matrix[graph.receiver, graph.sender]
 
 
-def _schedule(section: NetworkSection, graph: Graph, inputs: Inputs) -> Cycle | Matching | None:
+def _schedule(section: NetworkSection, graph: Graph, inputs: Inputs) -> Schedule | None:
     schedule = section.schedule
     if isinstance(schedule, BConnected):
         return Cycle.b_connected(graph, schedule.b)
@@ -124,5 +153,13 @@ def _schedule(section: NetworkSection, graph: Graph, inputs: Inputs) -> Cycle | 
         numbers = np.array([graph.index_of.get(name, -1) for name in trace.graph.names])
         agents = numbers[trace.graph.pairs[contacts]]
         kept = (agents >= 0).all(axis=1) & (agents[:, 0] != agents[:, 1])
-        return Cycle.of(int(slots.max()) + 1, graph.edge_of_arc[graph.arcs(*agents[kept].T)], slots[kept])
-    return None if schedule is None else Matching()
+        both_ways = np.concatenate([graph.arcs(*agents[kept].T), graph.arcs(*agents[kept].T[::-1])])
+        return Cycle.of(int(slots.max()) + 1, graph.edge_of_arc[both_ways], np.tile(slots[kept], 2))
+    if schedule is not None and graph.directed != isinstance(schedule, OnePeerSchedule):
+        needed, remedy = (
+            ("an undirected", 'Use "one-peer"')
+            if graph.directed
+            else ("a directed", "Set network.directed = true")
+        )
+        raise InputError(f'network.schedule: "{schedule.kind}" needs {needed} graph. {remedy}.')
+    return None if schedule is None else OnePeer() if graph.directed else Matching()

@@ -1,9 +1,10 @@
 """The [network] table."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, StrictBool
+from pydantic import Field, StrictBool, model_validator
 
+from swaynet.network.dropout import Spells
 from swaynet.scenarios.schema.files import FileSection
 from swaynet.scenarios.schema.validation import (
     Count,
@@ -22,12 +23,15 @@ from swaynet.scenarios.schema.values import (
     LAWS,
     MATRIX_FORMS,
     AgentRefs,
+    ByName,
     Column,
     Duration,
     Edge,
     InlineMatrix,
     MatrixFile,
     RandomDuration,
+    duration_of,
+    per_agent,
 )
 
 
@@ -36,7 +40,7 @@ class NamedTopology(Section):
 
 
 class Plain(NamedTopology):
-    kind: Literal["ring", "path", "star", "complete"]
+    kind: Literal["ring", "path", "star", "complete", "exponential"]
 
 
 class Lattice(NamedTopology):
@@ -84,7 +88,7 @@ class EdgeList(GivenGraph):
 
     edges: list[Edge]
     nodes: list[str] | None = None
-    directed: StrictBool = False
+    directed: StrictBool | None = None  # as the graph object was
     edge_attributes: dict[str, list[float]] | None = None
     coordinates: list[Annotated[list[float], Field(min_length=2, max_length=2)]] | None = None
 
@@ -95,14 +99,14 @@ class GraphFile(GivenGraph, FileSection):
     case_sensitive: StrictBool = False
 
 
-class DelayMatrix(FileSection):
+class MeasuredMatrix(FileSection):
     scale: NonNegative = 1.0
 
 
-class DelayAttribute(Section):
+class EdgeAttribute(Section):
     attribute: Column
     scale: NonNegative = 1.0
-    fallback: Time | None = None
+    fallback: NonNegative | None = None
 
 
 class GreatCircle(Section):
@@ -111,9 +115,39 @@ class GreatCircle(Section):
     fallback: Time | None = None
 
 
-class Bursty(Section):
-    mean_up: Annotated[Number, Field(ge=1, le=1e9)]
-    mean_down: Annotated[Number, Field(ge=1, le=1e9)]
+_MeanLength = Annotated[Number, Field(ge=1, le=1e9)]
+
+
+class BurstyDropout(Section):
+    mean_up: _MeanLength
+    mean_down: _MeanLength
+
+
+class BurstyLoss(Section):
+    mean_good: _MeanLength
+    mean_bad: _MeanLength
+
+
+Dropout = Annotated[
+    float | BurstyDropout,
+    either("a probability or {mean_up, mean_down}", number=Probability, table=BurstyDropout),
+]
+Loss = Annotated[
+    float | BurstyLoss, either("a probability or {mean_good, mean_bad}", number=Probability, table=BurstyLoss)
+]
+
+
+def chance_of(value: float | BurstyDropout | BurstyLoss) -> float | Spells:
+    return Spells(*dict(value).values()) if isinstance(value, Section) else value
+
+
+class Retries(Section):
+    count: Annotated[Index, Field(le=1000)]
+    after: Time = 0.0
+
+
+class OnePeerSchedule(Section):
+    kind: Literal["one-peer"]
 
 
 class BConnected(Section):
@@ -140,11 +174,31 @@ class TraceSchedule(GivenGraph, FileSection):
     case_sensitive: StrictBool = False
 
 
-class LinkOverride(Section):
+class LinkValues(Section):
+    """Values for the directions from any `sender` to any `receiver`."""
+
     sender: AgentRefs | None = None
     receiver: AgentRefs | None = None
     delay: Duration | None = None
-    loss: Probability | None = None
+    loss: Loss | None = None
+    jitter: Duration | None = None
+    bandwidth: Positive | None = None
+
+    def values(self) -> dict[str, Any]:
+        """Those that are given, as the model takes them."""
+        forms: dict[str, Any] = {
+            "delay": duration_of,
+            "loss": chance_of,
+            "jitter": duration_of,
+            "bandwidth": float,
+        }
+        return {
+            name: form(getattr(self, name)) for name, form in forms.items() if getattr(self, name) is not None
+        }
+
+
+class LinkOverride(LinkValues):
+    dropout: Dropout | None = None
 
 
 class NetworkSection(Section):
@@ -156,35 +210,58 @@ class NetworkSection(Section):
             keyed={"file": GraphFile, "edges": EdgeList},
         ),
     ] = Plain(kind="ring")
+    directed: StrictBool = False
     weights: Annotated[
         str | float | InlineMatrix | MatrixFile,
         either(
             'a name such as "metropolis", a number, {matrix = […]} or {file = "…"}',
-            text=Annotated[str, word("metropolis", "lazy-metropolis", "max-degree")],
+            text=Annotated[str, word("metropolis", "lazy-metropolis", "max-degree", "uniform")],
             number=Probability,
             keyed=MATRIX_FORMS,
         ),
     ] = "metropolis"
     delay: Annotated[
-        float | RandomDuration | DelayMatrix | DelayAttribute | GreatCircle,
+        float | RandomDuration | MeasuredMatrix | EdgeAttribute | GreatCircle,
         either(
             f'{A_DURATION}, {{file = "…"}}, {{attribute = "…"}} or {{kind = "great-circle"}}',
             number=Time,
             kinds=(*LAWS, GreatCircle),
-            keyed={"file": DelayMatrix, "attribute": DelayAttribute},
+            keyed={"file": MeasuredMatrix, "attribute": EdgeAttribute},
         ),
     ] = 0.0
-    loss: Probability = 0.0
-    dropout: Annotated[
-        float | Bursty, either("a probability or {mean_up, mean_down}", number=Probability, table=Bursty)
-    ] = 0.0
+    jitter: Duration | None = None
+    loss: Loss = 0.0
+    retries: Retries | None = None
+    dropout: Dropout = 0.0
+    model_size: Annotated[Count, Field(le=10**15)] | None = None
+    bandwidth: Annotated[
+        float | InlineMatrix | MeasuredMatrix | EdgeAttribute | None,
+        either(
+            'bits per unit of time, {matrix = […]}, {file = "…"} or {attribute = "…"}',
+            number=Positive,
+            keyed={"matrix": InlineMatrix, "file": MeasuredMatrix, "attribute": EdgeAttribute},
+        ),
+    ] = None
+    uplink: Annotated[
+        float | list[float] | ByName | None,
+        per_agent(
+            "bits per unit of time, one for each agent", Positive, number=Positive, listed=list[Positive]
+        ),
+    ] = None
+    max_wait: Time | None = None
     period: Annotated[Time, Field(gt=0)] | None = None
     schedule: Annotated[
-        BConnected | Periodic | RandomMatching | TraceSchedule | None,
+        BConnected | Periodic | RandomMatching | OnePeerSchedule | TraceSchedule | None,
         either(
             'a table such as {kind = "b-connected", b = 3}',
-            kinds=(BConnected, Periodic, RandomMatching, TraceSchedule),
+            kinds=(BConnected, Periodic, RandomMatching, OnePeerSchedule, TraceSchedule),
         ),
     ] = None
     reweight: StrictBool = False
     links: list[LinkOverride] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _default_weights(cls, values: Any) -> Any:
+        is_directed = isinstance(values, dict) and values.get("directed") is True
+        return {"weights": "uniform", **values} if is_directed else values

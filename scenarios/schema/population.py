@@ -1,10 +1,11 @@
 """The [population] table."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import StrictBool
 
 from swaynet.scenarios.schema.files import FileKeys
+from swaynet.scenarios.schema.rules import UsersObject
 from swaynet.scenarios.schema.validation import (
     Count,
     Fraction,
@@ -15,7 +16,15 @@ from swaynet.scenarios.schema.validation import (
     either,
     word,
 )
-from swaynet.scenarios.schema.values import MATRIX_FORMS, Column, InlineMatrix, MatrixFile, PerAgentVectors
+from swaynet.scenarios.schema.values import (
+    MATRIX_FORMS,
+    ByName,
+    Column,
+    InlineMatrix,
+    MatrixFile,
+    PerAgentVectors,
+    per_agent,
+)
 
 
 class Spread(Section):
@@ -24,9 +33,13 @@ class Spread(Section):
 
 
 Sensitivity = Annotated[
-    float | list[float] | Spread,
-    either(
-        "a number, one for each agent, or {mean, spread}", number=Number, listed=list[Number], table=Spread
+    float | list[float] | Spread | ByName,
+    per_agent(
+        "a number, one for each agent, {mean, spread}",
+        Number,
+        number=Number,
+        listed=list[Number],
+        table=Spread,
     ),
 ]
 
@@ -100,9 +113,8 @@ class LeafSection(Classifying):
     partition: Annotated[str, word("own", "even", "pooled")] = "own"
 
 
-class CustomSection(Reacting):
+class CustomSection(UsersObject, Reacting):
     kind: Literal["custom"]
-    model: Any
     sensitivity: Sensitivity = 1.0
 
 

@@ -1,9 +1,10 @@
 """The top of a scenario, with [[faults]] and [record]."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any
 
 from pydantic import Field, StrictBool, ValidationError, model_validator
 
+from swaynet.scenarios.faults import KINDS, FaultSection
 from swaynet.scenarios.schema.agents import AgentsSection
 from swaynet.scenarios.schema.network import NetworkSection
 from swaynet.scenarios.schema.population import PopulationSection
@@ -17,38 +18,8 @@ from swaynet.scenarios.schema.validation import (
     problem,
     word,
 )
-from swaynet.scenarios.schema.values import AgentRef, AgentRefs, Edge
 
 SCENARIO_FORMAT = 1
-
-
-class FaultSection(Section):
-    kind: str
-    at: Time = 0.0
-    until: Time | None = None
-
-    @model_validator(mode="after")
-    def _ends_after_it_begins(self) -> Self:
-        if self.until is not None and self.until <= self.at:
-            raise problem(
-                f"{self.until} is not after at = {self.at}. Give the time at which it ends.", "until"
-            )
-        return self
-
-
-class Cut(FaultSection):
-    kind: Literal["cut"]
-    edges: Annotated[list[Edge], Field(min_length=1)]
-
-
-class Partition(FaultSection):
-    kind: Literal["partition"]
-    groups: Annotated[list[list[AgentRef]], Field(min_length=2)]
-
-
-class Crash(FaultSection):
-    kind: Literal["crash"]
-    agents: AgentRefs
 
 
 class RecordSection(Section):
@@ -68,10 +39,7 @@ class Settings(Section):
     agents: AgentsSection
     network: NetworkSection = NetworkSection()
     faults: list[
-        Annotated[
-            Cut | Partition | Crash,
-            either('a table with kind = "cut", "partition" or "crash"', kinds=(Cut, Partition, Crash)),
-        ]
+        Annotated[FaultSection, either('a table with a kind, such as "cut" or "crash"', kinds=KINDS)]
     ] = Field(default_factory=list)
     record: RecordSection = RecordSection()
     inputs: dict[str, str] | None = None  # path → SHA-256, as a run stores them

@@ -25,6 +25,7 @@ Positive = Annotated[Number, Field(gt=0)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Fraction = Annotated[Number, Field(ge=0, lt=1)]
 Time = Annotated[Number, Field(ge=0, le=MAX_TIME)]
+Timespan = Annotated[Time, Field(gt=0)]
 
 
 def _whole(value: Any) -> Any:
@@ -150,6 +151,8 @@ def as_data(value: Any) -> Any:
     if isinstance(value, Section):
         table = {key: as_data(item) for key, item in value if item is not None}
         return table["kind"] if list(table) == ["kind"] else table
+    if isinstance(value, dict):
+        return {name: as_data(item) for name, item in value.items()}
     if isinstance(value, list) and value and not isinstance(value[0], str):
         return [as_data(item) for item in value]
     return value

@@ -1,8 +1,8 @@
 """Values that several sections take: durations, agents, columns and matrices."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PlainValidator, create_model, model_validator
 
 from swaynet.primitives.durations import Law
 from swaynet.scenarios.schema.files import FileSection
@@ -80,10 +80,38 @@ AgentRefs = Annotated[
 Edge = Annotated[list[AgentRef], Field(min_length=2, max_length=2)]
 Column = Annotated[int | str, either("a column's name, or its index from 0", number=Integer, text=str)]
 
-_Entry = Annotated[float | list[float], either("a number or a vector", number=Number, listed=list[Number])]
+
+class ByName(Section):
+    """Values for some agents by name, and a `default` for the others."""
+
+    default: Any = None
+    agents: dict[str, Any] = Field(default_factory=dict)
+
+
+def per_agent(expected: str, one: Any, **forms: Any) -> PlainValidator:
+    """A key with a value for each agent: in these `forms`, or by name with values of the type `one`."""
+    default = Annotated[Any, either(expected, **forms)]
+    named = create_model(
+        "ByName",
+        __base__=ByName,
+        default=(default, None),
+        agents=(dict[str, one], Field(default_factory=dict)),
+    )
+    keyed = {"default": named, "agents": named}
+    return either(f"{expected}, or {{default = …, agents = {{NAME = …}}}}", keyed=keyed, **forms)
+
+
+NumberOrVector = Annotated[
+    float | list[float], either("a number or a vector", number=Number, listed=list[Number])
+]
 PerAgentVectors = Annotated[
-    float | list[float | list[float]],
-    either("a number, one for each agent, or a vector for each agent", number=Number, listed=list[_Entry]),
+    float | list[float | list[float]] | ByName,
+    per_agent(
+        "a number, one for each agent, a vector for each agent",
+        NumberOrVector,
+        number=Number,
+        listed=list[NumberOrVector],
+    ),
 ]
 
 

@@ -23,7 +23,7 @@ from swaynet.records.run import Run
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.agents import build_rule, build_step_size
 from swaynet.scenarios.model import Model
-from swaynet.scenarios.schema.agents import CustomRule
+from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.theory.drift import drift_of
 from swaynet.theory.stable_point import repels
 

@@ -7,7 +7,7 @@ import polars as pl
 
 from swaynet.analysis.reading import graph_of, logged_run, quantile_of_counts, summed
 from swaynet.network.graph import Graph
-from swaynet.network.links import DROP_REASONS
+from swaynet.network.transmission import DROP_REASONS
 from swaynet.records.run import Run, RunLike
 
 _EVENT = pl.col("event")

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.populations.expectations import Expectations
 from swaynet.agents.populations.logistic import Logistic
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.rules.tracking import Tracking
@@ -19,11 +20,11 @@ from swaynet.primitives.wording import rounded
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.needs import unmet_needs as unmet
 from swaynet.scenarios.scenario import ScenarioLike, load
-from swaynet.scenarios.traits import expected_size, threats_to_tracking
+from swaynet.scenarios.traits import expected_size
 from swaynet.theory import bounds
 from swaynet.theory.connectivity import smallest_b
-from swaynet.theory.logistic import Expectations
 from swaynet.theory.mixing import rho_bar
 from swaynet.theory.stable_point import repels
 
@@ -116,7 +117,9 @@ def _constants(theory: Theory) -> dict[str, Any]:
 
 def _rule_reasons(model: Model) -> list[str]:
     rule = model.agents.rule
-    threats = threats_to_tracking(model) if isinstance(rule, Tracking) else []
+    threats = (
+        [cause for found in unmet(model) for cause in found.causes] if isinstance(rule, Tracking) else []
+    )
     broken = (
         "tracking: its invariant, that the trackers sum to the gradients, is broken by "
         f"{' and '.join(threats)}"

@@ -13,6 +13,7 @@ import typer
 
 import swaynet
 from swaynet.cli import before_runs, inspection, on_results, running, studies
+from swaynet.primitives import notices
 from swaynet.primitives.errors import InputError, UserCodeError
 
 MACHINE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -62,6 +63,7 @@ def _swaynet(
 
 
 def main() -> None:
+    notices.always = True
     gc.set_threshold(100_000)  # by default the collector takes a tenth of the time of imports
     atexit.register(gc.freeze)  # and it would go through every module again as the process ends
     signal.signal(signal.SIGTERM, signal.default_int_handler)

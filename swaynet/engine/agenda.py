@@ -8,8 +8,8 @@ from typing import Self
 
 import numpy as np
 
+from swaynet.network.messages import NONE
 from swaynet.primitives.jit import kernel, outlined_kernel
-from swaynet.primitives.messages import NONE
 from swaynet.primitives.structs import Counter, Ints, Struct, grown
 from swaynet.primitives.ticks import NEVER
 

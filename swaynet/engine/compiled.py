@@ -4,30 +4,49 @@ import time
 
 from swaynet.agents.state import COMPUTING, STARTING
 from swaynet.engine.agenda import Agenda, next_tick, pop, push
+from swaynet.engine.guests import blaming_guests
+from swaynet.engine.outages import Churn, switch_next
 from swaynet.engine.steps import close_instant, deliver, must_wait, send, update
 from swaynet.engine.world import IDLE, MILESTONE, PAUSED, World
-from swaynet.primitives.jit import bind, entry, long_entry
+from swaynet.network.messages import NONE
+from swaynet.primitives.jit import bind
+from swaynet.primitives.structs import Counter, IntHook, Part, Struct
 
 _SECONDS_PER_CALL = 0.05
+
+
+class _Loop(Struct):
+    world: World
+    arrivals: Agenda
+    timers: Agenda
+    untimed: Counter  # how many agents still lack their first timer
+    must_wait: IntHook
+    switch_next: IntHook
 
 
 class CompiledScheduler:
     name = "compiled"
 
-    def __init__(self, world: World) -> None:
-        self._world = world
-        self._arrivals = Agenda.of(len(world.links.receiver) + 2 * world.max_degree + 16)
-        self._timers = Agenda.of(len(world.agents.due) + 16)
-        self._loop = bind(_loop, world, self._arrivals, self._timers, 0, 0)
-        self._add_timers = bind(_add_timers, world, self._timers, 0, 0)
-        self._add_timers(world, self._timers, 0, len(world.agents.due))
+    def __init__(self, world: World, churn: Churn | None) -> None:
+        count = len(world.agents.due)
+        self._loop = _Loop(
+            world=world,
+            arrivals=Agenda.of(len(world.links.receiver) + 2 * world.max_degree + 16),
+            timers=Agenda.of(count + 16),
+            untimed=count,
+            must_wait=Part(must_wait, world) if world.mailboxes.waits else None,
+            switch_next=churn and Part(switch_next, churn),
+        )
+        self._run = bind(_run, self._loop, 0, 0, releases_gil=True)
         self._turns_per_call = 16
 
     def run(self, limit: int) -> int:
-        self._arrivals.reserve(self._world.max_degree)
-        self._timers.reserve(self._world.max_degree + 1)
+        loop = self._loop
+        loop.arrivals.reserve(loop.world.max_degree)
+        loop.timers.reserve(loop.untimed + loop.world.max_degree + 1)
         started = time.monotonic()
-        outcome = self._loop(self._world, self._arrivals, self._timers, limit, self._turns_per_call)
+        with blaming_guests(loop.world):
+            outcome = self._run(limit, self._turns_per_call)
         # Python sees Ctrl-C only between calls, so their length is kept short whatever an update costs.
         if time.monotonic() - started > _SECONDS_PER_CALL:
             self._turns_per_call = max(self._turns_per_call // 2, 1)
@@ -36,11 +55,11 @@ class CompiledScheduler:
         return outcome
 
     def move_to(self, tick: int) -> None:
-        self._world.now = tick
+        self._loop.world.now = tick
 
     def wake(self, agent: int) -> None:
-        self._timers.reserve(1)
-        self._add_timers(self._world, self._timers, agent, agent + 1)
+        self._loop.timers.reserve(1)
+        push(self._loop.timers, self._loop.world.now, agent)
 
     def interrupt(self, agent: int) -> None:
         """Nothing to do: a timer counts only if its agent is still due at that tick."""
@@ -49,20 +68,25 @@ class CompiledScheduler:
         return False
 
 
-@entry
-def _add_timers(world: World, timers: Agenda, first: int, stop: int) -> None:
-    for agent in range(first, stop):
-        push(timers, world.agents.due[agent], agent)
-
-
-@long_entry
-def _loop(world: World, arrivals: Agenda, timers: Agenda, limit: int, turns: int) -> int:
-    agents = world.agents
+def _run(loop: _Loop, limit: int, turns: int) -> int:
+    world, agents, arrivals, timers = loop.world, loop.world.agents, loop.arrivals, loop.timers
+    for agent in range(loop.untimed):
+        push(timers, 0, agent)
+    loop.untimed = 0
     while True:
-        now = min(next_tick(arrivals), next_tick(timers))
+        now, timer = next_tick(arrivals), next_tick(timers)
+        now = timer if timer < now else now
+        now = world.next_churn if world.next_churn < now else now
         if now > limit:
             return IDLE
         world.now = now
+        while world.next_churn == now:
+            if world.must_pause or turns <= 0 or timers.free_count < 1:
+                return PAUSED
+            turns -= 1
+            agent = loop.switch_next()
+            if agent != NONE and agents.phase[agent] == STARTING:
+                push(timers, now, agent)
         while next_tick(arrivals) == now:
             if world.must_pause or timers.free_count < world.max_degree:
                 return PAUSED
@@ -75,11 +99,11 @@ def _loop(world: World, arrivals: Agenda, timers: Agenda, limit: int, turns: int
             agent = pop(timers)
             if agents.due[agent] != now:
                 continue
-            if agents.phase[agent] != COMPUTING or not must_wait(world, agent):
+            if agents.phase[agent] != COMPUTING or not loop.must_wait or not loop.must_wait(agent):
                 if agents.phase[agent] != STARTING:
                     update(world, agent)
                 for place in range(send(world, agent)):
-                    push(arrivals, world.arrivals[place], world.outbox[place])
+                    push(arrivals, world.links.arrivals[place], world.links.parcels[place])
             if agents.due[agent] <= world.horizon:
                 push(timers, agents.due[agent], agent)
         if close_instant(world):

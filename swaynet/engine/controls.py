@@ -9,15 +9,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import TypeAdapter, ValidationError
 
-from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.state import DOWN
 from swaynet.engine.session import Session
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import in_python_types, refusal
-from swaynet.primitives.durations import DurationTable
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.scenarios.building.lookup import find_agent, find_arcs
+from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.schema.validation import Probability, as_input_error
 from swaynet.scenarios.schema.values import Duration, duration_of
 
@@ -97,16 +96,20 @@ class NetworkControls(_Part):
     @_change("network.set_delay")
     def set_delay(self, sender: AgentRef, receiver: AgentRef, delay: float | dict[str, Any]) -> None:
         """For one direction, from its next message on. `delay` is a duration, as in a scenario."""
-        arc, delays = self._arc(sender, receiver, "network.set_delay"), self._session.model.network.delays
-        delays.assign(arc, duration_of(_checked(_DURATION, delay, "network.set_delay")))
-        self._world.links.delays = DurationTable.of(delays)
+        arc, duration = (
+            self._arc(sender, receiver, "network.set_delay"),
+            _checked(_DURATION, delay, "network.set_delay"),
+        )
+        self._session.faults.conditions.set_base(Setting.DELAY, arc, duration_of(duration))
         self._note("delay", arc, delay)
 
     @_change("network.set_loss")
     def set_loss(self, sender: AgentRef, receiver: AgentRef, loss: float) -> None:
         """For one direction, from its next message on."""
         arc = self._arc(sender, receiver, "network.set_loss")
-        self._world.links.loss[arc] = _checked(_PROBABILITY, loss, "network.set_loss")
+        self._session.faults.conditions.set_base(
+            Setting.LOSS, arc, _checked(_PROBABILITY, loss, "network.set_loss")
+        )
         self._note("loss", arc, loss)
 
     def _arc(self, sender: AgentRef, receiver: AgentRef, call: str) -> int:
@@ -114,7 +117,7 @@ class NetworkControls(_Part):
         return int(find_arcs(self._graph, [(in_python_types(sender), in_python_types(receiver))], call)[0])
 
     def _both_ways(self, arc: int) -> set[int]:
-        return {arc, int(self._graph.reverse[arc])}
+        return set(self._graph.whole_edges(np.array([arc])).tolist())
 
     def _ends(self, arc: int) -> tuple[int, int]:
         return int(self._graph.sender[arc]), int(self._graph.receiver[arc])
@@ -149,10 +152,8 @@ class AgentControls(_Part):
 
     @_change("agents.crash")
     def crash(self, agents: Agents) -> None:
-        if self._session.model.agents.sync:
-            raise InputError(
-                'agents.crash: a crash needs agents.mode = "async". In sync, cut the agent\'s edges.'
-            )
+        if self._session.model.agents.sync and self._session.model.agents.timeout is None:
+            raise InputError("agents.crash: in sync the others would wait for ever. Set agents.timeout.")
         chosen = self._agents(agents, "agents.crash")
         if self._session.acting_agent in chosen:
             raise InputError(
@@ -179,8 +180,8 @@ class PopulationControls(_Part):
     @_change("population.set_mean")
     def set_mean(self, agents: Agents, mean: ArrayLike) -> None:
         """`agents` may be None, for all of them. `mean` is a number or a vector."""
-        population = self._session.model.population
-        if not isinstance(population, Gaussian):
+        population = self._session.model.population.linear_model()
+        if population is None:
             raise InputError(
                 "population.set_mean: only a gaussian population has a mean. Use set_sensitivity."
             )
@@ -192,7 +193,6 @@ class PopulationControls(_Part):
         self._assign("sensitivity", self._session.model.influence.sensitivity, agents, sensitivity)
 
     def _assign(self, name: str, values: np.ndarray, agents: Any, value: Any) -> None:
-        """The kernels read this same array."""
         call = f"population.set_{name}"
         chosen = self._agents(agents, call)
         try:
@@ -200,8 +200,7 @@ class PopulationControls(_Part):
         except (TypeError, ValueError, OverflowError):
             vector = f", or {values.shape[1]} of them" if values[0].size > 1 else ""
             raise InputError(f"{call}: got {value!r}. Give a finite number{vector}.") from None
-        values[chosen] = checked
-        self._session.measures.populations_changed()
+        self._session.faults.conditions.set_base(Setting(name), chosen, checked)
         for agent in chosen:
             self._session.log.add(self._world.now, f"set_{name}", agent, details={name: value})
         self._changed(call, None if agents is None else chosen, checked.tolist())

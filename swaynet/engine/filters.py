@@ -5,7 +5,7 @@ from typing import Any
 
 from swaynet.engine.controls import chosen_agents
 from swaynet.network.graph import Graph
-from swaynet.network.links import DROP_REASONS
+from swaynet.network.transmission import DROP_REASONS
 from swaynet.primitives.arguments import as_choice, as_number, in_python_types, refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS

@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.populations.logistic import Logistic
+from swaynet.agents.populations.expectations import Expectations
 from swaynet.agents.state import DOWN
 from swaynet.engine.accuracies import OwnAccuracies
+from swaynet.engine.guest_numbers import GuestNumbers
 from swaynet.engine.world import World
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.threads import one_blas_thread
 from swaynet.primitives.ticks import to_time
 from swaynet.scenarios.model import Model
-from swaynet.theory.logistic import Expectations
+from swaynet.scenarios.traits import equilibrium_of
+from swaynet.theory.equilibrium import Equilibrium
 from swaynet.theory.stable_point import StablePoint, stable_point
 
 _COSTLY_SCORING = 5e7
@@ -23,8 +25,10 @@ class Measures:
         self._model, self._world = model, world
         self._stable_point: StablePoint | None = None
         self._expectations: Expectations | None = None
-        population = model.population
-        self._own = OwnAccuracies(population, model.count) if isinstance(population, Logistic) else None
+        self._equilibrium: Equilibrium | None = None
+        rows = model.population.labelled_rows()
+        self._own = OwnAccuracies(rows, model.count) if rows else None
+        self._guests = GuestNumbers(model, world)
         self._scored_at, self._accuracies = -1, np.empty(0)
 
     @property
@@ -32,8 +36,30 @@ class Measures:
         if self._stable_point is None:
             population, gains = self._model.population, self._model.influence.gains
             self._stable_point = stable_point(population, gains)
-            self._expectations = Expectations(population, gains) if isinstance(population, Logistic) else None
+            self._equilibrium = equilibrium_of(self._model)
+            self._expectations = population.exact_expectations(gains)
         return self._stable_point
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """For the summary, beside a row."""
+        point, equilibrium = self.stable_point, self._equilibrium
+        facts = {
+            "stable_point": point.theta,
+            "stable_point_remark": point.remark,
+            "stable_point_residual": point.residual,
+            "stable_point_error": point.error,
+            "own_metrics": self._guests.names,
+        }
+        return facts | (
+            {"equilibrium": equilibrium.theta, "equilibrium_remark": equilibrium.remark}
+            if equilibrium
+            else {}
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._guests.warnings
 
     @property
     def work(self) -> float:
@@ -67,7 +93,8 @@ class Measures:
                 "time": to_time(world.now),
                 "updates": updates,
                 "steps": updates / len(theta),
-                "sent": world.sent,
+                "sent": world.links.sent_count,
+                "bits": world.links.bits_count,
                 "gap": None if target is None else float(np.square(mean - target).sum()),
                 "consensus_error": float(np.square(theta - mean).sum() / len(theta)),
                 "error": float(gaps.sum() / len(gaps)) if len(gaps) else None,
@@ -81,7 +108,10 @@ class Measures:
             accuracies = np.empty(0) if scored is None else scored[running]
             row["worst_accuracy"] = float(accuracies.min()) if len(accuracies) else None
             row["median_accuracy"] = float(np.median(accuracies)) if len(accuracies) else None
-        return row | {"theta_mean": mean}
+        if self._equilibrium is not None:
+            with np.errstate(all="ignore"):
+                row["equilibrium_gap"] = self._equilibrium.gap(theta)
+        return row | self._guests.numbers(mean, taken=row.keys()) | {"theta_mean": mean}
 
     def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:
         """Columns for the table of agents. Those that are down have values too."""

@@ -103,7 +103,7 @@ class Metrics:
         self._add(Why.STEPS, sparing=False)
 
     def table(self) -> pl.DataFrame:
-        columns = {name: [row[name] for row in self._rows] for name in self._rows[0]}
+        columns = {name: [row.get(name) for row in self._rows] for name in self._rows[-1]}
         means = np.array(columns["theta_mean"])
         return pl.DataFrame(
             [

@@ -1,102 +1,76 @@
-"""Users' rules and populations, put in the place of the kernels for the same steps of an update."""
+"""Rules and populations that are not compiled, put in the place of the hooks for the same steps."""
 
 from collections.abc import Callable
+from functools import partial
 
-import numpy as np
-
-from swaynet.agents.populations.custom import Population, mean_gradient
-from swaynet.agents.rules.base import IN_PYTHON, Agent, Message
-from swaynet.agents.user_code import as_vector, blame
-from swaynet.engine import entries
+from swaynet.agents.populations.base import mean_gradient
+from swaynet.agents.rules.base import has_layout
+from swaynet.agents.rules.desk import decide
+from swaynet.agents.rules.undeclared import UndeclaredRule
+from swaynet.agents.user_code import blame
+from swaynet.engine import steps
 from swaynet.engine.world import World
 from swaynet.primitives.draws import SAMPLE, generator
-from swaynet.primitives.jit import bind
-from swaynet.primitives.messages import NONE
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.jit import bind, quietly
 from swaynet.scenarios.model import Model
+
+Step = Callable[[int], None]
 
 
 def has_python_parts(model: Model) -> bool:
-    return isinstance(model.population, Population) or model.agents.rule.kernel_number == IN_PYTHON
+    rule = model.agents.rule
+    return not (model.population.compiled and has_layout(rule) and rule.compiled)
 
 
 class PythonParts:
-    def __init__(self, world: World, model: Model, fill_outbox: Callable[[int], int]) -> None:
-        self._world, self._model, self._fill_outbox = world, model, fill_outbox
-        self._graph, self._rule = model.network.graph, model.agents.rule
-        self._begin, self._sample, self._apply, self._end = (
+    def __init__(self, world: World, model: Model) -> None:
+        self._world, self._model = world, model
+        self._begin_send, self._end_send, self._begin_update, self._end_update = (
             bind(step, world, 0)
-            for step in (
-                entries.begin_update,
-                entries.sample_gradient,
-                entries.apply_built_in_rule,
-                entries.end_update,
-            )
+            for step in (steps.begin_send, steps.end_send, steps.begin_update, steps.end_update)
         )
-        self._agents: dict[int, Agent] = {}
-        self._payloads: dict[int, Floats] = {}  # by message; a reused number overwrites its old payload
-
-    def send(self, index: int) -> int:
-        if self._rule.kernel_number != IN_PYTHON:
-            return self._fill_outbox(index)
-        world, arcs = self._world, slice(self._graph.first[index], self._graph.first[index + 1])
-        sent_before = world.links.sent[arcs].copy()
-        count = self._fill_outbox(index)
-        addressed = self._graph.receiver[arcs][world.links.sent[arcs] > sent_before].tolist()
-        with blame(self._rule, index, int(world.agents.version[index])):
-            agent = self._agent(index)
-            payloads = {neighbour: _frozen(self._rule.payload(agent, neighbour)) for neighbour in addressed}
-        for message in world.outbox[:count].tolist():
-            while message != NONE:
-                self._payloads[message] = payloads[self._graph.sender[world.messages.arc[message]]]
-                message = int(world.messages.following[message])
-        return count
-
-    def update(self, index: int) -> None:
-        world, turn, population = self._world, self._world.turn, self._model.population
-        theta, step = world.agents.theta[index], int(world.agents.version[index]) + 1
-        self._begin(world, index)
-        if isinstance(population, Population):
-            rng = generator(self._model.seed, SAMPLE, index, step)
-            with blame(population, index, step):
-                turn.gradient[:] = mean_gradient(
-                    population, index, theta, turn.shift, self._model.agents.batch, rng
-                )
+        self._sample: Step = bind(_sample, world, 0) if world.sample else self._sample_in_python
+        self._compose: Step
+        self._decide: Step
+        self.undeclared: UndeclaredRule | None = None
+        if world.desk is None:
+            self.undeclared = UndeclaredRule(model.agents.rule, model.network.graph, world.agents, world.turn)
+            self._compose, self._decide = self.undeclared.compose, self.undeclared.decide
+        elif world.desk.compiles:
+            self._compose, self._decide = bind(_compose, world, 0), bind(_decide, world, 0)
         else:
-            self._sample(world, index)
-        if self._rule.kernel_number == IN_PYTHON:
-            with blame(self._rule, index, step):
-                decision = self._rule.update(
-                    self._agent(index), self._inbox(), turn.gradient.copy(), turn.step_size
-                )
-                theta[:] = as_vector(decision, len(theta), "update")
-        else:
-            self._apply(world, index)
-        self._end(world, index)
+            self._compose, self._decide = (
+                partial(quietly, step, world.desk.table) for step in (world.desk.compose, decide)
+            )
 
-    def _agent(self, index: int) -> Agent:
-        """With a copy of its decision, so that a rule cannot change it behind the log's back."""
-        theta = self._world.agents.theta[index].copy()
-        if index not in self._agents:
-            neighbours = self._graph.neighbours(index).tolist()
-            self._agents[index] = Agent(index, theta.copy(), {neighbour: {} for neighbour in neighbours})
-            self._rule.start(self._agents[index])
-        agent = self._agents[index]
-        agent.theta, agent.version = theta, int(self._world.agents.version[index])
-        return agent
+    def send(self, agent: int) -> int:
+        if self._begin_send(agent):
+            self._compose(agent)
+        return self._end_send(agent)
 
-    def _inbox(self) -> list[Message]:
-        turn, messages = self._world.turn, self._world.messages
-        used = turn.used[: turn.count]
-        senders, versions = self._graph.receiver[messages.arc[used]], messages.version[used]
-        payloads = [self._payloads[message] for message in used.tolist()]
-        return list(map(Message, senders.tolist(), versions.tolist(), turn.weights.tolist(), payloads))
+    def update(self, agent: int) -> None:
+        self._begin_update(agent)
+        self._sample(agent)
+        self._decide(agent)
+        self._end_update(agent)
+
+    def _sample_in_python(self, agent: int) -> None:
+        model, agents, turn = self._model, self._world.agents, self._world.turn
+        step = int(agents.version[agent]) + 1
+        rng = generator(model.seed, SAMPLE, agent, step)
+        with blame(model.population, agent, step):
+            turn.gradient[:] = mean_gradient(
+                model.population, agent, agents.theta[agent], turn.shift, model.agents.batch, rng
+            )
 
 
-def _frozen(payload: object) -> Floats:
-    """A copy that nobody can change, since a reused message is read again."""
-    if payload is None:
-        raise ValueError("payload() returned None; it must return an array of numbers")
-    array = np.array(payload, float)
-    array.flags.writeable = False
-    return array
+def _sample(world: World, agent: int) -> None:
+    world.sample(agent)
+
+
+def _compose(world: World, agent: int) -> None:
+    world.compose(agent)
+
+
+def _decide(world: World, agent: int) -> None:
+    world.decide(agent)

@@ -6,13 +6,13 @@ import numpy as np
 import polars as pl
 import tomli_w
 
-from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.state import DOWN
-from swaynet.engine.diagnosis import network_warnings
+from swaynet.engine.diagnosis import backlogs, network_warnings
 from swaynet.engine.measures import Measures
 from swaynet.engine.metrics import Metrics
 from swaynet.engine.world import World
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
 from swaynet.records.frames import as_lists
 from swaynet.records.run import is_kept_input
@@ -80,17 +80,16 @@ class Recorder:
             "seed": model.seed,
             "status": status,
             "ended_because": because,
-            **{name: value for name, value in measured.items() if name != "sent"},
-            "stable_point": point.theta,
-            "stable_point_remark": point.remark,
-            "stable_point_residual": point.residual,
-            "messages": {
-                **{name: getattr(world, name) for name in ("sent", "delivered", "dropped", "in_flight")},
-                "late": world.inboxes.late,
-            },
+            **{name: value for name, value in measured.items() if name not in ("sent", "bits")},
+            **self._measures.facts,
+            "gap_unresolved": bool(point.error and (measured["gap"] or 0) < (2 * point.error) ** 2),
+            "messages": world.message_counts,
             "imbalances": causes,
             "bias_warning": suspicion,
-            "warnings": model.remarks.warnings + warnings + ([suspicion] if suspicion else []),
+            "warnings": model.remarks.warnings
+            + warnings
+            + self._measures.warnings
+            + ([suspicion] if suspicion else []),
             "notes": model.remarks.notes + self._metrics.notes,
             "events": model.recording.events,
             **self._origin,
@@ -110,7 +109,8 @@ class Recorder:
 
     def _agents(self) -> pl.DataFrame:
         model, agents = self._model, self._world.agents
-        means = {"mean": as_lists(model.population.means)} if isinstance(model.population, Gaussian) else {}
+        linear = model.population.linear_model()
+        means = {"mean": as_lists(linear.means)} if linear else {}
         own = {
             name: pl.Series(dtype=pl.Float64).clear(model.count) if values is None else values
             for name, values in self._measures.of_each_agent(sparing=True).items()
@@ -119,7 +119,7 @@ class Recorder:
             {
                 "agent": np.arange(model.count, dtype=np.int32),
                 "name": model.network.graph.names,
-                "updates": agents.version,
+                "updates": agents.version - agents.skipped,
                 "step_total": agents.step_total,
                 "compute_time": model.agents.compute_times.means,
                 "crashed": agents.phase == DOWN,
@@ -130,19 +130,23 @@ class Recorder:
         )
 
     def _links(self) -> pl.DataFrame:
-        network, links = self._model.network, self._world.links
+        network, links, mailboxes = self._model.network, self._world.links, self._world.mailboxes
         return pl.DataFrame(
             {
                 "sender": network.graph.sender.astype(np.int32),
                 "receiver": network.graph.receiver.astype(np.int32),
                 "weight": network.weights,
                 "loss": network.loss,
-                "delay": network.delays.means,
+                "delay": network.mean_delays,
                 "cut": links.cuts > 0,
                 "sent": links.sent,
                 "dropped": links.dropped,
-                "used": self._world.inboxes.fresh_uses[network.graph.reverse],
-                "late": self._world.inboxes.late_counts[network.graph.reverse],
+                "used": mailboxes.fresh_uses[network.graph.inbox_of_arc],
+                "late": mailboxes.late_counts[network.graph.inbox_of_arc],
+                "bits": links.bits,
+                "bandwidth": network.rates,
+                "queued": to_time(links.transmitter.queued_total),
+                "backlog": backlogs(self._model, self._world),
             },
         )
 

@@ -3,6 +3,8 @@
 from typing import Protocol
 
 from swaynet.engine.compiled import CompiledScheduler
+from swaynet.engine.guests import start_rule
+from swaynet.engine.outages import Churn
 from swaynet.engine.python_parts import has_python_parts
 from swaynet.engine.simpy_scheduler import SimpyScheduler
 from swaynet.engine.world import World
@@ -39,11 +41,13 @@ def choose_engine(engine: str | None, model: Model, scripted: bool) -> str:
         raise InputError(f"engine: {engine!r} is not known. {suggest(engine, ENGINES)}")
     if engine.casefold() == "compiled" and needs_simpy:
         raise InputError(
-            "engine: the compiled engine cannot run scripts, or rules and populations written in Python. "
-            'Use "simpy".'
+            "engine: the compiled engine runs no scripts, and only rules with a layout and populations with "
+            '`compiled = True`. Use "simpy".'
         )
     return engine.casefold()
 
 
 def make_scheduler(engine: str, world: World, model: Model) -> Scheduler:
-    return CompiledScheduler(world) if engine == "compiled" else SimpyScheduler(world, model)
+    start_rule(world)
+    churn = Churn.of(model, world)
+    return CompiledScheduler(world, churn) if engine == "compiled" else SimpyScheduler(world, model, churn)

@@ -61,8 +61,10 @@ class Session:
             self.scheduler = make_scheduler(engine, self.world, model)
             self.log = EventLog(self.world.log, model.recording.events, store, self.processors)
             self.watch = Watch(self.world, self.log)
-            self.faults = Faults(model, self.world, self.scheduler, self.log)
             self.measures = Measures(model, self.world)
+            self.faults = Faults(
+                model, self.world, self.scheduler, self.log, self.measures.populations_changed
+            )
             self.metrics = Metrics(model, self.world, self.measures)
             self._recorder = Recorder(
                 model, self.world, self.measures, self.metrics, store, origin, self.script.changes
@@ -194,7 +196,10 @@ class Session:
         # An instant that ends the run, or that a script has yet to see, is not left.
         lingers = (
             self.watch.has_news or script.is_within_an_instant or world.diverged or world.updates >= goal
-        )
+        ) or world.has_made_all_rounds
+        if not lingers and self._is_stuck(tick):
+            self._rest_at(last_tick)
+            return False
         cue_limit = script.cues[0].limit if script.cues else NEVER
         limit = min(world.now if lingers else last_tick, self.faults.next_tick - 1, cue_limit)
         world.next_milestone = 0 if self.watch.is_on else min(metrics.next_updates, goal)
@@ -217,7 +222,7 @@ class Session:
             cue = script.cues.popleft()
             self.scheduler.move_to(cue.tick)
             cue.act()
-        elif self.faults.next_tick <= last_tick:
+        elif self.faults.next_tick <= last_tick and not self._is_stuck(tick):
             self.scheduler.move_to(self.faults.next_tick)
             self._apply_faults()
         else:
@@ -237,14 +242,13 @@ class Session:
             return True
         if world.diverged:
             self._end("diverged", "a decision passed 1e12 in size or was not finite")
-        elif world.updates >= self._last_update:
+        elif world.updates >= self._last_update or world.has_made_all_rounds:
             self._end("finished", "it reached steps")
         return world.updates < updates
 
     def _apply_faults(self) -> None:
         if self.faults.next_tick == self.world.now:
-            self.faults.apply_due()
-            self.metrics.add_fault_row(["any"])
+            self.metrics.add_fault_row(self.faults.apply_due())
 
     def _measure_changes(self) -> None:
         if calls := self.script.take_unmeasured():
@@ -263,11 +267,15 @@ class Session:
             world.now = world.last_active
             self._end("stalled", why_stalled(self.model, world))
 
+    def _is_stuck(self, tick: int) -> bool:
+        """Faults that recur for ever must not keep a stalled run going."""
+        return tick >= self.world.horizon and self.faults.are_futile and not self._has_future()
+
     def _has_future(self) -> bool:
         return bool(
-            self.world.travelling
+            self.world.has_messages_to_come
             or (self.world.agents.due < NEVER).any()
-            or self.faults.next_tick < NEVER
+            or self.faults.have_future
             or self.scheduler.has_script_events()
             or self.script.cues
             or self.script.outlasts_the_agents

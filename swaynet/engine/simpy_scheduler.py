@@ -1,16 +1,17 @@
 """The reference engine: each agent is a SimPy process, and messages are events with a callback."""
 
-from collections.abc import Callable
-from functools import partial
 from heapq import heappop, heappush
-from operator import index
 from typing import Any
 
 from swaynet.agents.process import Actions, live
-from swaynet.engine import entries
-from swaynet.engine.environment import ARRIVAL, TURN, AgentProcess, ModelEvent, TickEnvironment
+from swaynet.agents.state import DOWN
+from swaynet.engine import steps
+from swaynet.engine.environment import ARRIVAL, CHURN, TURN, AgentProcess, ModelEvent, TickEnvironment
+from swaynet.engine.guests import blaming_guests
+from swaynet.engine.outages import Churn, switch_next
 from swaynet.engine.python_parts import PythonParts, has_python_parts
 from swaynet.engine.world import IDLE, MILESTONE, PAUSED, World
+from swaynet.network.messages import NONE
 from swaynet.primitives.jit import bind
 from swaynet.scenarios.model import Model
 
@@ -20,34 +21,30 @@ _EVENTS_PER_CALL = 1000
 class SimpyScheduler:
     name = "simpy"
 
-    def __init__(self, world: World, model: Model) -> None:
+    def __init__(self, world: World, model: Model, churn: Churn | None) -> None:
         self.env = TickEnvironment()
         self._world = world
         self._alarms: list[Any] = [None] * model.count
-        self._close_instant = self._bound(entries.close_instant, ())
+        self._close_instant = bind(steps.close_instant, world)
+        self.python_parts = PythonParts(world, model) if has_python_parts(model) else None
         # Users' code may be slow, and the session looks at the clock only between calls.
-        self.events_per_call = 1 if has_python_parts(model) else _EVENTS_PER_CALL
+        self.events_per_call = 1 if self.python_parts else _EVENTS_PER_CALL
         actions = self._actions(model)
         self._processes = [
             AgentProcess(self.env, live(agent, actions), agent) for agent in range(model.count)
         ]
+        if churn is not None:
+            self._switch_next = bind(switch_next, churn)
+            self._plan_churn()
 
     def _actions(self, model: Model) -> Actions:
         """Closures over locals, because these run for every event and attribute lookups add up."""
         world, env, alarms, wake = self._world, self.env, self._alarms, self.wake
         queue, numbers, horizon = env._queue, env._eid, world.horizon
-        due, outbox, arrivals = world.agents.due.data, world.outbox.data, world.arrivals.data
-        woken, deliver, fill_outbox = (
-            world.woken.data,
-            self._bound(entries.deliver),
-            self._bound(entries.send),
-        )
-        update: Callable[[int], object]
-        if has_python_parts(model):
-            parts = PythonParts(world, model, fill_outbox)
-            fill_outbox, update = parts.send, parts.update
-        else:
-            update = self._bound(entries.update)
+        due, parcels, arrivals = world.agents.due.data, world.links.parcels.data, world.links.arrivals.data
+        woken, deliver, parts = world.woken.data, bind(steps.deliver, world, 0), self.python_parts
+        fill_parcels = parts.send if parts else bind(steps.send, world, 0)
+        update = parts.update if parts else bind(steps.update, world, 0)
 
         def arrive(event: Any) -> None:
             count = deliver(event._value)
@@ -58,9 +55,9 @@ class SimpyScheduler:
         on_arrival = [arrive]
 
         def send(agent: int) -> None:
-            for place in range(fill_outbox(agent)):
+            for place in range(fill_parcels(agent)):
                 event = ModelEvent(env, on_arrival)
-                event._value = outbox[place]  # type: ignore[assignment]
+                event._value = parcels[place]  # type: ignore[assignment]
                 heappush(queue, (arrivals[place], ARRIVAL, next(numbers), event))
 
         def until_due(agent: int) -> ModelEvent:
@@ -70,11 +67,19 @@ class SimpyScheduler:
             return alarm
 
         # Compiling a step takes seconds, so one that cannot matter is left out.
-        must_wait = self._bound(entries.must_wait) if model.agents.waits else lambda agent: False
+        must_wait = bind(steps.must_wait, world, 0) if model.agents.waits else lambda agent: False
         return Actions(send, until_due, must_wait, update)
 
-    def _bound(self, step: Callable[..., Any], examples: tuple[int, ...] = (0,)) -> Callable[..., Any]:
-        return partial(bind(step, self._world, *examples), index(self._world))
+    def _plan_churn(self) -> None:
+        if self._world.next_churn <= self._world.horizon:
+            event = ModelEvent(self.env, [self._churn])
+            heappush(self.env._queue, (self._world.next_churn, CHURN, next(self.env._eid), event))
+
+    def _churn(self, event: Any) -> None:
+        agent = self._switch_next()
+        if agent != NONE:
+            (self.interrupt if self._world.agents.phase[agent] == DOWN else self.wake)(agent)
+        self._plan_churn()
 
     def run(self, limit: int) -> int:
         try:
@@ -83,7 +88,8 @@ class SimpyScheduler:
             # SimPy raises a copy of what a process raised. The original has the traceback that helps.
             original = error.__cause__ if type(error.__cause__) is type(error) else error
         assert original is not None
-        raise original
+        with blaming_guests(self._world):
+            raise original
 
     def _run(self, limit: int) -> int:
         world, queue, step, close_instant = (
@@ -120,4 +126,4 @@ class SimpyScheduler:
         self._processes[agent].crash()
 
     def has_script_events(self) -> bool:
-        return any(priority < ARRIVAL for _, priority, _, _ in self.env._queue)
+        return any(CHURN < priority < ARRIVAL for _, priority, _, _ in self.env._queue)

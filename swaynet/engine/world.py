@@ -4,20 +4,22 @@ from typing import Self
 
 import numpy as np
 
-from swaynet.agents.inbox import Inboxes
 from swaynet.agents.influence import Deployment
-from swaynet.agents.populations.gaussian import Gaussian, GaussianSampler
-from swaynet.agents.populations.logistic import LogisticSampler
-from swaynet.agents.state import Agents
+from swaynet.agents.mailboxes import Mailboxes
+from swaynet.agents.populations.sampler import Sampler, sample
+from swaynet.agents.rules.base import has_layout, layout_of, usual_bits
+from swaynet.agents.rules.desk import Desk, decide
+from swaynet.agents.state import Agents, has_finished
 from swaynet.agents.turn import Turn
 from swaynet.network.links import Links
+from swaynet.network.messages import NUMBERS_PER_MESSAGE, Messages
 from swaynet.primitives.draws import seed_key
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_STATE
-from swaynet.primitives.messages import Messages
-from swaynet.primitives.structs import Counter, Ints, Struct
-from swaynet.primitives.ticks import LAST_TICK
+from swaynet.primitives.structs import Counter, Hook, Ints, Struct, grown
+from swaynet.primitives.ticks import LAST_TICK, NEVER
 from swaynet.records.buffer import EventBuffer
+from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.model import Model
 
 # Why a scheduler hands control back.
@@ -25,69 +27,116 @@ IDLE, MILESTONE, PAUSED = range(3)
 
 
 class World(Struct):
+    """Python also finds the rule's `desk` here (None without a layout), and the population's `sampler`."""
+
     now: Counter
     horizon: int
     last_active: Counter  # `now` also moves for timers that turn out to be void
     updates: Counter
     next_milestone: int  # the count of updates after whose instant the scheduler returns MILESTONE
+    next_churn: Counter
     diverged: Counter
     must_pause: Counter  # set when the next action might not find room for its messages or events
 
-    sent: Counter
-    delivered: Counter
-    dropped: Counter
-    in_flight: Counter
-    travelling: Counter  # those in flight that will arrive at some time
-
     max_degree: int
-    outbox: Ints  # the parcels of the last send, each as its first message, and when they arrive
-    arrivals: Ints
     woken: Ints  # the agents whose wait the last parcel ended
-
-    is_gaussian: bool
+    usual_bits: int
     sees_shift: bool
+
     agents: Agents
-    inboxes: Inboxes
+    mailboxes: Mailboxes
     deployment: Deployment
-    gaussian: GaussianSampler
-    logistic: LogisticSampler
     turn: Turn
     links: Links
     messages: Messages
     log: EventBuffer
 
+    # The rule's and the population's methods. Each is None if Python has to call it.
+    compose: Hook
+    decide: Hook
+    sample: Hook
+
     @classmethod
     def of(cls, model: Model) -> Self:
-        seed, settings, graph = seed_key(model.seed), model.agents, model.network.graph
-        max_degree = int(graph.degree.max())
-        messages = Messages.empty(model.dimension * settings.rule.vectors_sent)
-        messages.grow(2 * graph.arc_count + 2 * max_degree + 16)
-        return cls(
-            horizon=LAST_TICK if model.until is None else model.until,
+        seed, settings, graph, rule = (
+            seed_key(model.seed),
+            model.agents,
+            model.network.graph,
+            model.agents.rule,
+        )
+        max_degree = int(max(graph.degree.max(), graph.in_degree.max()))
+        horizon = LAST_TICK if model.until is None else model.until
+        links = Links.of(model.network, seed, horizon, settings.sync)
+        if model.faults_on(Setting.BANDWIDTH, Setting.LOSS):
+            links.leave_plain_path()
+        agents = Agents.of(settings, model.steps, seed, can_slow=bool(model.faults_on(Setting.SLOWNESS)))
+        turn = Turn.of(links.messages, max_degree, model.dimension)
+        mailboxes = Mailboxes.of(settings, graph, turn, links.is_expected, model.network.reweight)
+        world = cls(
+            horizon=horizon,
+            next_churn=NEVER,
             max_degree=max_degree,
-            outbox=np.zeros(max_degree),
-            arrivals=np.zeros(max_degree),
             woken=np.zeros(max_degree),
-            is_gaussian=isinstance(model.population, Gaussian),
-            sees_shift=settings.rule.sees_shift,
-            agents=Agents.of(settings, model.steps, seed),
-            inboxes=Inboxes.of(settings, graph.first, model.network.reweight),
-            deployment=Deployment.of(model.influence, settings.initial),
-            gaussian=GaussianSampler.of(model.population, settings.batch, seed),
-            logistic=LogisticSampler.of(model.population, settings.batch, seed),
-            turn=Turn.of(messages, max_degree, model.dimension),
-            links=Links.of(model.network, seed),
-            messages=messages,
+            usual_bits=usual_bits(rule, model.dimension),
+            sees_shift=bool(rule.sees_shift),
+            agents=agents,
+            mailboxes=mailboxes,
+            deployment=Deployment.of(model.influence, agents.theta, turn),
+            turn=turn,
+            links=links,
+            messages=links.messages,
             log=EventBuffer.of(model.recording.events, max_degree, model.dimension * model.recording.theta),
         )
+        desk = Desk(rule, agents, mailboxes, links, model.seed) if has_layout(rule) else None
+        sampler = Sampler(model.population, settings.batch, agents, turn, model.seed)
+        numbers = NUMBERS_PER_MESSAGE + layout_of(rule).numbers("message", model.dimension)
+        vars(world).update(desk=desk, sampler=sampler, _numbers_per_message=numbers)
+        world.sample = sampler.part(sample, "gradient")
+        if desk is not None:
+            world.compose, world.decide = desk.part(desk.compose, "payload"), desk.part(decide, "update")
+        world._add_messages(2 * graph.arc_count + 2 * max_degree + 16)
+        return world
+
+    @property
+    def message_counts(self) -> dict[str, int | float]:
+        links = self.links
+        return {
+            "sent": links.sent_count,
+            "delivered": links.delivered_count,
+            "dropped": links.dropped_count,
+            "in_flight": links.in_flight,
+            "late": self.mailboxes.late,
+            "resent": links.transmitter.resent,
+            "bits": int(links.bits_count) if links.bits_count < 2**63 else links.bits_count,
+        }
+
+    @property
+    def has_messages_to_come(self) -> bool:
+        return self.links.in_flight > self.links.never_arriving
+
+    @property
+    def has_made_all_rounds(self) -> bool:
+        return has_finished(self.agents)
 
     def make_room_for_messages(self) -> None:
         messages = self.messages
         if messages.free_count >= self.max_degree:
             return
-        if (len(messages.arc) - 3 * len(self.links.receiver)) * messages.numbers_per_message > MAX_STATE:
+        if (len(messages.arc) - 3 * len(self.links.receiver)) * self._numbers_per_message > MAX_STATE:
+            key, remedy = "delay", "Use shorter delays"
+            if self.links.transmitter.free_at.max() > self.now:
+                key, remedy = "max_wait", "Set it, so that queues stop growing"
             raise InputError(
-                f"network.delay: the {len(messages.arc):,} messages under way hold more than the limit of "
-                f"{MAX_STATE:,} numbers. Use shorter delays, or agents.max_staleness to hold senders back."
+                f"network.{key}: the {len(messages.arc):,} messages under way hold more than the limit of "
+                f"{MAX_STATE:,} numbers. {remedy}, or set agents.max_staleness to hold senders back."
             )
-        messages.grow(len(messages.arc) // 2 + self.max_degree)
+        self._add_messages(len(messages.arc) // 2 + self.max_degree)
+
+    def _add_messages(self, extra: int) -> None:
+        self.messages.grow(extra)
+        size = len(self.messages.arc)
+        if self.desk is not None:
+            self.desk.make_room(size)
+        if self.mailboxes.take_every_message:  # one update may use them all
+            self.turn.used = grown(self.turn.used, size)
+            self.log.allow_updates_to_use(size)

@@ -13,6 +13,7 @@ import numpy as np
 from swaynet.primitives.jit import kernel, outlined_kernel
 
 SAMPLE, COMPUTE, DELAY, LOSS, DROPOUT, MATCHING, TOPOLOGY, SPLIT, DATA, ESTIMATE, NUDGE = range(11)
+JITTER, BURST, CHURN, RULE = range(11, 15)
 
 Key = Any  # an unsigned 64-bit integer inside kernels
 _U = np.uint64
@@ -34,7 +35,7 @@ def generator(seed: int, purpose: int, owner: int = 0, counter: int = 0) -> np.r
 @kernel
 def subkey(key: Key, index: int) -> Key:
     """Output number `index` of the SplitMix64 stream that starts at `key` (Steele et al., 2014)."""
-    bits = _U(key) + _U(index) * _GOLDEN
+    bits = _U(key) + _U(np.int64(index)) * _GOLDEN
     bits = (bits ^ (bits >> _U(30))) * _U(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> _U(27))) * _U(0x94D049BB133111EB)
     return bits ^ (bits >> _U(31))

@@ -8,10 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from swaynet.primitives.draws import Key, below, draw_key, normal, uniform
-from swaynet.primitives.jit import kernel, outlined_kernel
-from swaynet.primitives.limits import MAX_TIME
-from swaynet.primitives.structs import Floats, Ints, Struct
-from swaynet.primitives.ticks import NEVER, ONE_TICK, TICKS_PER_UNIT, to_ticks, to_time
+from swaynet.primitives.jit import kernel
+from swaynet.primitives.structs import FloatHook, Floats, IntRows, Ints, Part, Struct, grown
+from swaynet.primitives.ticks import ONE_TICK, rounded_ticks, to_ticks, to_time
 
 LAW_KINDS = ("exponential", "uniform", "lognormal", "pareto", "empirical")
 _EXPONENTIAL, _UNIFORM, _LOGNORMAL, _PARETO, _EMPIRICAL = range(5)
@@ -40,12 +39,17 @@ class Durations:
 
     def __init__(self, count: int) -> None:
         self.codes: Ints = np.ones(count, np.int64)
-        self.laws: dict[Law, int] = {}
+        self.times: Floats = np.zeros(count)  # the fixed ones before rounding, for adding them up
+        self.laws: list[Law] = []
+        self._numbers: dict[Law, int] = {}
 
     def assign(self, owners: Any, duration: ArrayLike | Law) -> None:
         if isinstance(duration, Law):
-            self.codes[owners] = -self.laws.setdefault(duration, len(self.laws))
+            if self._numbers.setdefault(duration, len(self.laws)) == len(self.laws):
+                self.laws.append(duration)
+            self.codes[owners] = -self._numbers[duration]
         else:
+            self.times[owners] = duration
             self.codes[owners] = np.maximum(to_ticks(duration), 1)
 
     @property
@@ -69,41 +73,67 @@ class DurationTable(Struct):
     """`Durations` as kernels read them."""
 
     codes: Ints
-    kinds: Ints
-    first: Ints
+    times: Floats
+    law_count: int
+    laws: IntRows  # kind, first parameter, end of the parameters
     parameters: Floats
+    draw: FloatHook
 
     @classmethod
     def of(cls, durations: Durations) -> Self:
-        return cls(
-            codes=durations.codes,
-            kinds=[LAW_KINDS.index(law.kind) for law in durations.laws],
-            first=np.cumsum([0] + [len(law.parameters) for law in durations.laws]),
-            parameters=[value for law in durations.laws for value in law.parameters],
-        )
+        table = cls(codes=durations.codes, times=durations.times, laws=np.zeros((0, 3)), parameters=[])
+        table.catch_up(durations)
+        return table
+
+    def catch_up(self, durations: Durations) -> None:
+        """Adds the laws that are new, at a cost that does not grow with those that it has."""
+        for number in range(self.law_count, len(durations.laws)):
+            law, first = durations.laws[number], self.laws[number - 1, 2] if number else 0
+            end = first + len(law.parameters)
+            if number == len(self.laws):
+                self.laws = grown(self.laws, 2 * number + 1)
+            if end > len(self.parameters):
+                self.parameters = grown(self.parameters, 2 * end)
+            self.laws[number], self.parameters[first:end] = (
+                (LAW_KINDS.index(law.kind), first, end),
+                law.parameters,
+            )
+        self.law_count = len(durations.laws)
+        if self.law_count and not self.draw:
+            self.draw = Part(_draw_from_law, self)
 
 
 @kernel
 def draw_duration(table: DurationTable, index: int, seed: int, purpose: int, owner: int, counter: int) -> int:
     """In ticks, and at least one."""
     code = table.codes[index]
-    if code > 0:
-        return code
-    time = _draw_from_law(table, -code, draw_key(seed, purpose, owner, counter))
-    return max(1, int(time * TICKS_PER_UNIT + 0.5)) if time <= MAX_TIME else NEVER
+    return code if code > 0 else rounded_ticks(table.draw(-code, seed, purpose, owner, counter))
 
 
-@outlined_kernel
-def _draw_from_law(table: DurationTable, law: int, key: Key) -> float:
-    kind, start = table.kinds[law], table.first[law]
+@kernel
+def draw_time(table: DurationTable, index: int, seed: int, purpose: int, owner: int, counter: int) -> float:
+    """The same draw, before rounding."""
+    code = table.codes[index]
+    return table.times[index] if code > 0 else table.draw(-code, seed, purpose, owner, counter)
+
+
+@kernel
+def exponential(mean: float, key: Key) -> float:
+    return -mean * math.log(1.0 - uniform(key))
+
+
+def _draw_from_law(
+    table: DurationTable, law: int, seed: int, purpose: int, owner: int, counter: int
+) -> float:
+    key, kind, start = draw_key(seed, purpose, owner, counter), table.laws[law, 0], table.laws[law, 1]
     if kind == _EMPIRICAL:
-        return table.parameters[start + below(key, table.first[law + 1] - start)]
+        return table.parameters[start + below(key, table.laws[law, 2] - start)]
     first = table.parameters[start]
     if kind == _EXPONENTIAL:
-        return -first * math.log(1.0 - uniform(key))
+        return exponential(first, key)
     second = table.parameters[start + 1]
     if kind == _UNIFORM:
         return first + (second - first) * uniform(key)
     if kind == _LOGNORMAL:
-        return first * math.exp(second * normal(key))
+        return first * np.exp(second * normal(key))
     return first * (1.0 - uniform(key)) ** (-1.0 / second)

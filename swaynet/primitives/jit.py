@@ -1,98 +1,107 @@
-"""Compiling the model's functions with Numba, and caching them on disk."""
+"""Marking the model's functions for Numba. With NUMBA_DISABLE_JIT=1 they all stay plain Python."""
 
 import functools
-import hashlib
-import os
-import re
+import gc
+import multiprocessing
 import sys
-from collections.abc import Callable
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from operator import index
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
+
+from swaynet.primitives import notices
+from swaynet.primitives.compiling.cache import Cache
+from swaynet.primitives.compiling.pipeline import Kernel, ShortPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-# Kernels never allocate, so Numba's reference counting (an atomic operation per array access) is off.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_IMPORT = re.compile(rb"^from (swaynet[\w.]*) import ([\w, ]*)", re.MULTILINE)
+COMPILES = not numba.config.DISABLE_JIT
 
 
 def kernel(function: Function) -> Function:
-    """A function that only compiled code calls. It is inlined into its callers."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    """A function that is compiled into its callers. Python can call it too, slowly."""
+    return cast(Function, Kernel(function) if COMPILES else function)
 
 
 def outlined_kernel(function: Function) -> Function:
     """A kernel that is long or rarely needed, and so is not forced into its callers' hot loops."""
-    return cast(Function, numba.njit(forceinline=False, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, Kernel(function, inline=False) if COMPILES else function)
 
 
-def vector_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered, which lets the processor do them several at a time."""
-    compiler = numba.njit(
-        forceinline=False, fastmath={"reassoc", "contract"}, no_cpython_wrapper=True, **_OPTIONS
-    )
-    return cast(Function, compiler(function))
+def reorders_sums(function: Function) -> Function:
+    """Lets the processor do a function's sums several at a time."""
+    vars(function)["fastmath"] = {"reassoc", "contract"}
+    return function
+
+
+def source_of(function: Callable[..., Any]) -> Callable[..., Any]:
+    return function.function if isinstance(function, Kernel) else function
 
 
 def entry(function: Function) -> Function:
-    """A kernel that Python calls. It is cached on disk, together with all that it calls."""
-    return _cached(function, nogil=False)
+    """A kernel that Python calls now and then, with a struct and whole numbers."""
+
+    @functools.wraps(function)
+    def call(struct: Any, *numbers: int) -> Any:
+        return bind(function, struct, *numbers)(*numbers)
+
+    return cast(Function, call)
 
 
-def long_entry(function: Function) -> Function:
-    """An entry that lets other threads run meanwhile, such as a progress bar or a worker's heartbeat."""
-    return _cached(function, nogil=True)
+def bind(function: Callable[..., Any], struct: Any, *examples: Any, releases_gil: bool = False) -> Any:
+    """The kernel's machine code, for Python to call with what follows `struct`: arguments like `examples`.
+
+    It is compiled now, or read from the cache. Calling it skips Numba's costly dispatch.
+    """
+    if not COMPILES:
+        return functools.partial(quietly, function, struct)
+    code = compiled(function, (struct, *examples), from_python=True, nogil=releases_gil).entry_point
+    bound = functools.partial(code, index(struct))
+    vars(bound)["struct"] = struct  # an address alone would not keep it alive
+    return bound
 
 
-def _cached(function: Function, nogil: bool) -> Function:
-    dispatcher = numba.njit(nogil=nogil, **_OPTIONS)(function)
-    folder = _cache_folder(function.__module__)
-    if folder is not None:
-        # Numba reads this setting once, here. Restoring it leaves the host program's caches alone.
-        hosts_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
-        try:
-            dispatcher.enable_caching()
-        finally:
-            numba.config.CACHE_DIR = hosts_folder
-    return cast(Function, dispatcher)
+def quietly(function: Callable[..., Any], *arguments: Any) -> Any:
+    """Runs a kernel as Python. Machine code overflows without a word, and keyed draws rest on that."""
+    with np.errstate(all="ignore"):
+        return function(*arguments)
 
 
-def in_python(function: Function) -> Function:
-    """A kernel's own source, for the odd call from Python that is not worth compiling."""
-    return cast(Function, cast(Any, function).py_func)
+def compiled(function: Callable[..., Any], arguments: Any, from_python: bool, nogil: bool = False) -> Any:
+    """Numba's result for arguments like these."""
+    dispatcher = _dispatcher(source_of(function), from_python, nogil)
+    signature = tuple(getattr(argument, "_type", None) or numba.typeof(argument) for argument in arguments)
+    if signature not in dispatcher.overloads:
+        with uncollected():
+            dispatcher.compile(signature)
+    return dispatcher.overloads[signature]
 
 
-def bind(function: Function, *example_arguments: object) -> Function:
-    """An entry's machine code for arguments like these. Calling it skips Numba's costly dispatch."""
-    signature = tuple(numba.typeof(argument) for argument in example_arguments)
-    return cast(Function, cast(Any, function).compile(signature))
+@contextmanager
+def uncollected() -> Iterator[None]:
+    """Numba makes so many objects that the garbage collector would take a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @functools.cache
-def _cache_folder(module: str) -> Path | None:
-    """A folder named after the sources, because Numba misses a changed callee in another file."""
-    home = os.environ.get("XDG_CACHE_HOME") or Path("~/.cache").expanduser()
-    folder = Path(os.environ.get("SWAYNET_CACHE") or Path(home, "swaynet"), _fingerprint(module))
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError:
-        return None
-    return folder if os.access(folder, os.W_OK) else None
+def _dispatcher(function: Callable[..., Any], from_python: bool, nogil: bool) -> Any:
+    options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "nogil": nogil}
+    options |= {"no_cpython_wrapper": not from_python, "pipeline_class": ShortPipeline}
+    dispatcher = numba.njit(**options)(function)
+    dispatcher._cache = Cache(function, _say_that_it_compiles)
+    dispatcher._cache._name += "" if from_python else ".hook"
+    return dispatcher
 
 
-def _fingerprint(module: str) -> str:
-    """A hash of a module's source and of every swaynet module that it imports, however indirectly."""
-    sources: dict[str, bytes] = {}
-    waiting = [module]
-    while waiting:
-        name = waiting.pop()
-        if name in sources or name not in sys.modules:
-            continue
-        sources[name] = Path(str(sys.modules[name].__file__)).read_bytes()
-        for package, members in _IMPORT.findall(sources[name]):
-            waiting.append(package.decode())
-            waiting += [f"{package.decode()}.{member.strip()}" for member in members.decode().split(",")]
-    joined = b"".join(sources[name] for name in sorted(sources))
-    return hashlib.sha256(joined + numba.__version__.encode()).hexdigest()[:20]
+@functools.cache
+def _say_that_it_compiles() -> None:
+    if multiprocessing.parent_process() is None and notices.are_wanted():
+        print("Compiling what this run needs. Later runs start sooner.", file=sys.stderr)

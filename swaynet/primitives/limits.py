@@ -9,6 +9,8 @@ MAX_TIME = 9e9
 MAX_NUMBER = 1e30  # the theory multiplies several together, which must not overflow
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_GRID_ROWS = 100_000
+MAX_REPEATS = 10_000_000  # of one fault
+MAX_SPELLS = 10_000_000_000  # of one churn
 MAX_SWEEP_RUNS = 1_000_000
 
 

@@ -5,14 +5,19 @@ receives the address of that row, so a call from Python costs the same however m
 Python owns the arrays and may swap one for a larger one between calls.
 """
 
-from typing import Annotated, Any, ClassVar, TypeAlias
+import functools
+import hashlib
+from collections.abc import Callable, Mapping
+from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, TypeAlias
 
+import numba
 import numpy as np
 from numba import types
 from numba.extending import typeof_impl
 from numpy.typing import NDArray
 
-from swaynet.primitives.lowering import Field, FieldArray, StructType
+from swaynet.primitives.compiling.fields import Field, FieldArray, HookType, StructType
+from swaynet.primitives.jit import COMPILES, compiled, quietly, source_of
 
 Floats: TypeAlias = Annotated[NDArray[np.float64], FieldArray(types.float64, 1)]
 FloatRows: TypeAlias = Annotated[NDArray[np.float64], FieldArray(types.float64, 2)]
@@ -21,17 +26,45 @@ IntRows: TypeAlias = Annotated[NDArray[np.int64], FieldArray(types.int64, 2)]
 # Scalars that kernels may assign. Every other field is constant for the length of a call.
 Counter: TypeAlias = Annotated[int, types.int64]
 Register: TypeAlias = Annotated[float, types.float64]
+# A `Part`, which kernels call with whole numbers. It is false while it is None.
+Hook: TypeAlias = Annotated[Any, HookType(types.none)]
+IntHook: TypeAlias = Annotated[Any, HookType(types.int64)]
+FloatHook: TypeAlias = Annotated[Any, HookType(types.float64)]
 
 _CONSTANT_TYPES = {int: types.int64, bool: types.int64, float: types.float64}
 
 
+class Part(NamedTuple):
+    """A kernel with the struct that it takes first. It is compiled alone, when a run turns out to need it."""
+
+    function: Callable[..., Any]
+    struct: Any
+    compile: Callable[[Callable[..., Any], tuple[Any, ...]], Any] = functools.partial(
+        compiled, from_python=False
+    )
+
+    def address(self, returns: Any) -> int:
+        whole_numbers = [0] * (source_of(self.function).__code__.co_argcount - 1)
+        result = self.compile(self.function, (self.struct, *whole_numbers))
+        if types.unliteral(result.signature.return_type) != returns:
+            raise TypeError(f"{result.fndesc.qualname} returns {result.signature.return_type}, not {returns}")
+        return _address_of(result.library, result.fndesc.llvm_func_name)
+
+
+@functools.cache
+def _address_of(library: Any, name: str) -> int:
+    return library.get_pointer_to_function(name)
+
+
 class Struct:
-    """Subclass it with annotated fields. Scalars that are not given start at zero."""
+    """Subclass it with annotated fields. Scalars that are not given start at zero, and hooks as None."""
 
     _type: ClassVar[StructType]
     _size: ClassVar[int]
 
-    def __init_subclass__(cls) -> None:
+    def __init_subclass__(
+        cls, method: Callable[[str], Any] = lambda name: None, for_users: bool = False
+    ) -> None:
         fields, slot = {}, 0
         for name, hint in cls.__annotations__.items():
             if hasattr(hint, "__metadata__"):
@@ -40,43 +73,104 @@ class Struct:
             else:
                 field_type, assignable = _CONSTANT_TYPES.get(hint) or hint._type, False
             fields[name] = Field(slot, field_type, assignable)
-            slot += 1 + getattr(field_type, "ndim", 0)
-        cls._type, cls._size = StructType(f"{cls.__module__}.{cls.__name__}", fields), slot
+            slot += 1 + getattr(field_type, "ndim", isinstance(field_type, HookType))
+        cls._type, cls._size = StructType(f"{cls.__module__}.{cls.__name__}", fields, method, for_users), slot
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, /, **values: Any) -> None:
         slots = np.zeros(self._size, np.int64)
-        views = {types.int64: slots.data, types.float64: slots.view(np.float64).data}
-        vars(self).update(_slots=slots, _views=views, _address=slots.ctypes.data)
+        views = {"int64": slots.data, "float64": slots.view(np.float64).data}
+        vars(self).update(_slots=slots, _views=views, _address=slots.__array_interface__["data"][0])
         for name, field in self._type.fields.items():
-            # A missing array would be a null pointer, so only scalars have a default.
-            setattr(self, name, values.pop(name, 0) if field.type in views else values.pop(name))
+            if name in values:
+                setattr(self, name, values.pop(name))
+            elif isinstance(field.type, HookType):
+                vars(self)[name] = None
+            elif field.type.name not in views:  # it would be a null pointer
+                raise TypeError(f"{type(self).__name__} needs its field {name!r}")
         if values:
             raise TypeError(f"{type(self).__name__} has no field {next(iter(values))!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
+        if name not in self._type.fields:
+            raise AttributeError(f"{type(self).__name__} has no field {name!r}")
         slot, field_type, _ = self._type.fields[name]
-        if isinstance(field_type, types.Array):
-            array = vars(self)[name] = np.ascontiguousarray(value, field_type.dtype.name)
-            self._slots[slot : slot + 1 + field_type.ndim] = (array.ctypes.data, *array.shape)
-        elif isinstance(field_type, StructType):
-            vars(self)[name] = value
-            self._slots[slot] = value._address
+        if field_type.name in self._views:
+            self._views[field_type.name][slot] = int(value) if isinstance(value, np.bool_) else value
+        elif isinstance(field_type, types.Array):
+            array = np.ascontiguousarray(value, field_type.dtype.name)
+            if array.ndim != field_type.ndim:
+                raise TypeError(f"{name} has {field_type.ndim} dimensions, and is given {array.ndim}")
+            vars(self)[name] = array
+            self._slots[slot : slot + 1 + array.ndim] = (array.__array_interface__["data"][0], *array.shape)
+        elif isinstance(field_type, HookType):
+            self._set_hook(name, slot, value, field_type.returns)
         else:
-            self._views[field_type][slot] = value
+            if isinstance(field_type, StructType):
+                if getattr(value, "_type", None) is not field_type:
+                    raise TypeError(f"{name} is a {field_type}, and is given {type(value).__name__}")
+                self._slots[slot] = value._address
+            vars(self)[name] = value
+
+    def _set_hook(self, name: str, slot: int, part: Part | None, returns: Any) -> None:
+        if part is None:
+            self._slots[slot], vars(self)[name] = 0, None
+        elif not COMPILES:
+            vars(self)[name] = functools.partial(quietly, part.function, part.struct)
+        else:
+            self._slots[slot : slot + 2] = part.address(returns), part.struct._address
+            # A struct that held itself would wait for the garbage collector, with all its arrays.
+            vars(self)[name] = True if part.struct is self else part
 
     def __getattr__(self, name: str) -> Any:
         field = self._type.fields.get(name)
         if field is None:
             raise AttributeError(name)
-        return self._views[field.type][field.slot]
+        return self._views[field.type.name][field.slot]
 
     def __index__(self) -> int:
         return self._address
 
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a running simulation holds addresses of memory, so it cannot be copied or pickled")
+
     def cell(self, name: str) -> memoryview:
         """A scalar field as `cell[0]`, for Python loops where attribute access is too slow."""
         slot, field_type, _ = self._type.fields[name]
-        return self._views[field_type][slot : slot + 1]
+        return self._views[field_type.name][slot : slot + 1]
+
+
+_SHAPES: dict[str, type[Struct]] = {}
+
+
+def struct_of(
+    title: str, values: Mapping[str, Any], for_users: bool, method: Callable[[str], Any] = lambda name: None
+) -> Any:
+    """A struct whose fields are these numbers, texts, arrays and structs. `title` must identify `method`.
+
+    Users' code gets Numba's ordinary arrays, which count from the end and can be sliced.
+    """
+    hints = {name: _hint(value, for_users) for name, value in values.items()}
+    shape = [(name, str(getattr(hint, "__metadata__", hint))) for name, hint in hints.items()]
+    digest = hashlib.sha256(repr((title, shape, for_users)).encode()).hexdigest()
+    name = f"{title.partition(':')[0]}_{digest[:16]}"
+    if name not in _SHAPES:
+        _SHAPES[name] = type(
+            name,
+            (Struct,),
+            {"__annotations__": hints, "__module__": "made"},
+            method=method,
+            for_users=for_users,
+        )
+    return _SHAPES[name](**values)
+
+
+def _hint(value: Any, for_users: bool) -> Any:
+    if isinstance(value, np.ndarray):
+        dtype = numba.from_dtype(value.dtype)
+        return Annotated[
+            Any, types.Array(dtype, value.ndim, "C") if for_users else FieldArray(dtype, value.ndim)
+        ]
+    return Annotated[str, types.literal(value)] if isinstance(value, str) else type(value)
 
 
 def grown(array: NDArray[Any], rows: int) -> NDArray[Any]:

@@ -30,3 +30,10 @@ def to_time(ticks: Any) -> Any:
 def after(now: int, duration: int) -> int:
     """When a duration ends. One that would pass the limit of time never does."""
     return now + duration if duration <= LAST_TICK - now else NEVER
+
+
+@kernel
+def rounded_ticks(time: float) -> int:
+    """A duration: at least one tick, and endless if it passes the limit of time."""
+    ticks = int(time * TICKS_PER_UNIT + 0.5) if time <= MAX_TIME else NEVER
+    return ticks if ticks > 0 else 1

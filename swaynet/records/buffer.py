@@ -6,10 +6,12 @@ import numpy as np
 import polars as pl
 
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, FloatRows, Floats, IntRows, Ints, Struct
+from swaynet.primitives.structs import Counter, FloatRows, Floats, IntRows, Ints, Struct, grown
 
 MODEL_EVENTS = ("send", "deliver", "drop", "update", "timeout", "crash", "recover", "cut", "restore")
-SEND, DELIVER, DROP, UPDATE, TIMEOUT = range(5)
+# For the other kinds of fault. Scripts could use these names before the model did, and still may.
+FAULT_START, FAULT_END = "fault_start", "fault_end"
+SEND, DELIVER, DROP, UPDATE, TIMEOUT, CRASH, RECOVER = range(7)
 ABSENT = -1
 
 EVENT_SCHEMA = pl.Schema(
@@ -56,6 +58,7 @@ class EventBuffer(Struct):
     logs_traffic: bool
     logs_faults: bool
     margin: int  # the most that one agent's turn can add
+    most_used: int  # by one update
     count: Counter
     rows: IntRows
     update_count: Counter
@@ -76,6 +79,7 @@ class EventBuffer(Struct):
             logs_traffic=level == "all",
             logs_faults=level != "off",
             margin=margin,
+            most_used=margin,
             rows=np.empty((size, 8), np.int64),
             step_sizes=np.empty(updates),
             thetas=np.empty((updates, theta_width)),
@@ -83,6 +87,11 @@ class EventBuffer(Struct):
             used_weights=np.empty(size),
             missing=np.empty(size, np.int64),
         )
+
+    def allow_updates_to_use(self, messages: int) -> None:
+        if self.logs_faults and messages > self.most_used:
+            size, self.most_used = len(self.used) + messages - self.most_used, messages
+            self.used, self.used_weights = grown(self.used, size), grown(self.used_weights, size)
 
 
 @kernel
@@ -134,6 +143,8 @@ def note_decision(buffer: EventBuffer, step_size: float, state: FloatRows, agent
 @kernel
 def is_nearly_full(buffer: EventBuffer) -> bool:
     return buffer.logs_faults and (
-        max(buffer.count, buffer.used_count, buffer.missing_count) + buffer.margin > len(buffer.rows)
+        buffer.count + buffer.margin > len(buffer.rows)
+        or buffer.missing_count + buffer.margin > len(buffer.missing)
+        or buffer.used_count + buffer.most_used > len(buffer.used)
         or buffer.update_count + 1 >= len(buffer.step_sizes)
     )

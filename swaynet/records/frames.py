@@ -13,7 +13,7 @@ import nanoarrow
 import numpy as np
 import polars as pl
 
-from swaynet.network.links import DROP_REASONS
+from swaynet.network.transmission import DROP_REASONS
 from swaynet.primitives.ticks import to_time
 from swaynet.records.buffer import ABSENT, DELIVER, DROP, EVENT_SCHEMA, SEND, TIMEOUT, UPDATE, EventBuffer
 from swaynet.records.summary import Record

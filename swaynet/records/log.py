@@ -7,7 +7,6 @@ from typing import Any
 
 import polars as pl
 
-from swaynet.primitives.jit import in_python
 from swaynet.records.buffer import ABSENT, MODEL_EVENTS, EventBuffer, is_nearly_full, note
 from swaynet.records.frames import Block, Place
 from swaynet.records.processors import Processors
@@ -84,7 +83,7 @@ class EventLog:
             if details:
                 self._details[row] = strict_json(details)
             self.note_context()
-            in_python(note)(self._buffer, tick, kind, who, receiver, ABSENT, 0, 0, 0)
+            note(self._buffer, tick, kind, who, receiver, ABSENT, 0, 0, 0)
         except BaseException:  # an interrupt must not leave half a row
             self._buffer.count = row
             self._details.pop(row, None)
@@ -96,7 +95,7 @@ class EventLog:
             self._processors.note_context(self._buffer.count)
 
     def make_room(self) -> None:
-        if in_python(is_nearly_full)(self._buffer):
+        if is_nearly_full(self._buffer):
             self.flush(wait=False)
 
     def flush(self, wait: bool = True) -> None:

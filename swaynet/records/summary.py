@@ -71,3 +71,12 @@ def bias_warning(imbalances: Sequence[str], command: str = "swaynet explain") ->
 def versions() -> dict[str, str]:
     packages = {name: version(name) for name in ("simpy", "numpy", "numba", "networkx", "polars")}
     return {"python": platform.python_version(), "swaynet": VERSION, **packages}
+
+
+# What summaries and sweeps' tables call other things, and so no population or rule may call a number.
+RESERVED_NAMES = frozenset(
+    """format_version name seed status ended_because theta theta_mean stable_point stable_point_remark
+    stable_point_residual stable_point_error gap_unresolved own_metrics equilibrium equilibrium_remark
+    messages delivered dropped in_flight late resent imbalances bias_warning warnings notes events engine
+    scripted processed versions agents why run traceback path""".split()  # noqa: SIM905
+)

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.engine.scheduler import choose_engine
 from swaynet.engine.session import Session
 from swaynet.primitives.draws import NUDGE, generator
@@ -28,7 +27,7 @@ _ROUNDING = 1e-11  # of the decisions: below it, a small step no longer changes 
 def is_stable(scenario: Scenario) -> bool:
     model = build(scenario)
     initial, population = model.agents.initial, model.population
-    means = population.means if isinstance(population, Gaussian) else 0.0
+    means = linear.means if (linear := population.linear_model()) else 0.0
     # Mostly common to all agents, since that is the direction in which populations run away.
     direction = 1 + 0.5 * generator(model.seed, NUDGE).normal(size=initial.shape)
     nudge = _NUDGE * (1 + np.abs(initial).max() + np.abs(means).max()) * direction

@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from swaynet.agents.influence import Influence
+from swaynet.agents.populations.expectations import Expectations
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
 from swaynet.primitives.structs import FloatRows, Floats
-from swaynet.theory.logistic import Expectations
 from swaynet.theory.stable_point import repels, stable_point
 
 MOST_WITH_OFFSETS = 100

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from swaynet.network.links import Network
+from swaynet.network.description import Network
 from swaynet.network.schedules import Cycle
 from swaynet.network.weights import mixing_matrix
 from swaynet.primitives.structs import Floats

@@ -1,16 +1,15 @@
 """The stable point: where the agents' expected gradients sum to zero when all deploy it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from swaynet.agents.populations.custom import Population, mean_gradient
-from swaynet.agents.populations.gaussian import Gaussian
-from swaynet.agents.populations.logistic import Logistic
+from swaynet.agents.populations.base import LinearModel, Population, mean_gradient, single_gradients
+from swaynet.agents.populations.expectations import Expectations
+from swaynet.agents.user_code import as_vector, ask
 from swaynet.primitives.draws import ESTIMATE, generator
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.threads import one_blas_thread
-from swaynet.theory.logistic import Expectations
 
 MOST_LOGISTIC_DIMENSIONS = 2000
 MOST_CUSTOM_DIMENSIONS = 50
@@ -21,21 +20,28 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class StablePoint:
-    """`remark` says why `theta` is None, or how it was estimated."""
+    """`remark` says why `theta` is None, or how it was found. `error` is an estimate's standard error."""
 
     theta: Floats | None
     remark: str | None = None
     residual: float | None = None
+    error: float | None = None
 
 
-def stable_point(
-    population: Gaussian | Logistic | Population, gains: Floats, say: Floats | None = None
-) -> StablePoint:
-    """Agents count equally, or by their shares in `say`."""
-    if isinstance(population, Gaussian):
-        return _gaussian(population, gains, say)
-    if isinstance(population, Logistic):
-        return _logistic(population, gains, say)
+def stable_point(population: Population, gains: Floats, say: Floats | None = None) -> StablePoint:
+    """Agents count equally, or by their shares in `say` where the population has an exact form."""
+    if linear := population.linear_model():
+        return _closed_form(linear, gains, say)
+    if population.exact_expectations(gains, say):
+        return _by_newton(population, gains, say)
+    try:
+        stated = ask(population, "stable_point", gains.copy())
+        if stated is not None:
+            theta = as_vector(np.array(stated, float), population.dimension, "stable_point")
+            return StablePoint(np.asarray_chkfinite(theta), f"as {type(population).__name__} states it")
+    except Exception as error:
+        found = _estimated(population, gains)
+        return replace(found, remark=f"{found.remark} (stable_point() met {type(error).__name__}: {error})")
     return _estimated(population, gains)
 
 
@@ -44,7 +50,7 @@ def repels(gain: float) -> bool:
     return gain >= 1 - _ROUNDING
 
 
-def _gaussian(population: Gaussian, gains: Floats, say: Floats | None) -> StablePoint:
+def _closed_form(population: LinearModel, gains: Floats, say: Floats | None) -> StablePoint:
     gain = float(np.average(gains, weights=say))
     if repels(gain):
         return StablePoint(
@@ -56,14 +62,14 @@ def _gaussian(population: Gaussian, gains: Floats, say: Floats | None) -> Stable
 
 
 @one_blas_thread()
-def _logistic(population: Logistic, gains: Floats, say: Floats | None) -> StablePoint:
+def _by_newton(population: Population, gains: Floats, say: Floats | None) -> StablePoint:
     """Follows the root from no shift to the full one, in smaller strides where Newton's method fails."""
     if population.dimension > MOST_LOGISTIC_DIMENSIONS:
         return StablePoint(None, f"it is sought only for up to {MOST_LOGISTIC_DIMENSIONS:,} features")
     theta, reached, stride, residual = np.zeros(population.dimension), 0.0, 1.0, np.inf
     for _ in range(24):
         target = min(reached + stride, 1.0)
-        found, residual = _newton(Expectations(population, gains * target, say), theta)
+        found, residual = _newton(population.exact_expectations(gains * target, say), theta)
         if found is None:
             stride /= 4
         elif target == 1.0:
@@ -125,10 +131,28 @@ def _estimated(population: Population, gains: Floats) -> StablePoint:
                 return StablePoint(None, "it is unknown: the numerical search found none")
             nudge = 1e-2 * (1 + np.linalg.norm(found.x))
             slopes = [gradient(found.x + nudge * axis) - found.fun for axis in np.eye(len(start))]
+            covariance = _covariance(population, gains, found.x, batch)
     except Exception as error:  # the search visits decisions that the user's class may not allow
         return StablePoint(None, f"it is unknown: the numerical search met {type(error).__name__}: {error}")
     if not np.isfinite(slopes).all() or np.linalg.eigvals(slopes).real.min() <= 0:
         return StablePoint(
             None, "it is unknown: the only root that the numerical search found does not attract"
         )
-    return StablePoint(found.x, f"estimated from {batch * len(gains):,} samples", residual)
+    inverse = np.linalg.inv(np.transpose(slopes) / nudge)
+    standard_error = float(np.sqrt(max(np.trace(inverse @ covariance @ inverse.T), 0)))
+    remark = f"estimated from {batch * len(gains):,} samples, with a standard error of {standard_error:.2g}"
+    return StablePoint(found.x, remark, residual, standard_error)
+
+
+def _covariance(population: Population, gains: Floats, theta: Floats, batch: int) -> np.ndarray:
+    """Of the sample average. With one sample an agent, the differences between agents count as noise too."""
+    each = np.array(
+        [
+            list(
+                single_gradients(population, agent, theta, gain * theta, batch, generator(0, ESTIMATE, agent))
+            )
+            for agent, gain in enumerate(gains)
+        ]
+    )
+    centred = (each - each.mean(axis=1 if batch > 1 else 0, keepdims=True)).reshape(-1, len(theta))
+    return centred.T @ centred / (len(centred) * (len(centred) - (len(gains) if batch > 1 else 1)))

@@ -6,9 +6,9 @@ import pytest
 import swaynet as sw
 from support import EVENT_ORDER, ROOT, both_engines, events, theta
 
-each_case = pytest.mark.parametrize(
-    "case", sorted((ROOT / "tests/cases").glob("*/*.toml")), ids=lambda path: path.stem
-)
+FOLDERS = ("core", "faults", "network", "rules")
+CASES = [case for folder in FOLDERS for case in sorted((ROOT / "tests/cases" / folder).glob("*.toml"))]
+each_case = pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
 
 
 @both_engines

@@ -41,7 +41,7 @@ ALIKE = {"population.mean": 1, "population.sensitivity": 0}
         ({"agents.max_staleness": 2, "network.dropout": 0.1}, "agents.timeout"),
         ({"agents.max_staleness": 2, "network.schedule": "matching"}, "agents.timeout"),
         ({"agents.on_missing": "reuse", "faults": ENDLESS_CUT}, "agents.reuse_for"),
-        ({"agents.mode": "sync", "agents.timeout": 1, "faults": [{"kind": "crash", "agents": 0}]}, "async"),
+        ({"agents.mode": "sync", "faults": [{"kind": "crash", "agents": 0}]}, "agents.timeout"),
         (
             {"network.schedule": "matching", "network.reweight": True, "agents.on_missing": "reuse"},
             "reweight",

@@ -7,14 +7,15 @@ from swaynet.analysis.findings.finding import Finding, ending
 from swaynet.analysis.reading import HOW_TO_LOG, has_full_log
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, percent, point
-from swaynet.scenarios.traits import rule_name, threats_to_tracking
+from swaynet.scenarios.needs import unmet_needs as unmet
+from swaynet.scenarios.traits import rule_name
 
 
 def unmet_needs(evidence: Evidence) -> list[str]:
     """What the rule needs of the network, and does not get."""
     if not isinstance(evidence.rule, Tracking) or evidence.model is None:
         return []
-    threats = threats_to_tracking(evidence.model)
+    threats = [cause for found in unmet(evidence.model) for cause in found.causes]
     return [f"Tracking does not survive {' and '.join(threats)}."] if threats else []
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from swaynet.agents.populations.logistic import Logistic
+from swaynet.agents.populations.expectations import SCORES
 from swaynet.analysis.comparison import cell_curves
 from swaynet.analysis.page import Picture
 from swaynet.analysis.plots.style import legend, line_style
@@ -14,7 +14,6 @@ from swaynet.scenarios.scenario import Scenario, load
 from swaynet.studies.paper.claims import Estimate, judged
 from swaynet.studies.paper.gaussian import AVERAGE
 from swaynet.studies.paper.lab import Lab, Outcome, distance_to_stable_point, panels, runs_at
-from swaynet.theory.logistic import SCORES, Expectations
 from swaynet.theory.stable_point import stable_point
 
 # Test accuracy of DSGD-GD, and of the optimum that ignores the shift, read by eye from the authors' slides.
@@ -73,13 +72,12 @@ def _blind_optimum(done: Sweep, average: float, seed: int) -> dict[str, float | 
     """Trained on unshifted rows, and scored on the rows as it shifts them."""
     model = build(done.scenario.set({AVERAGE: average, "seed": seed}))
     population, gains = model.population, model.influence.gains
-    assert isinstance(population, Logistic)
     optimum, target = stable_point(population, 0 * gains).theta, stable_point(population, gains).theta
     row: dict[str, float | None] = {AVERAGE: average, "seed": seed, **dict.fromkeys(_PANELS, np.nan)}
     if optimum is None:
         return row
     gap = np.nan if target is None else float(np.square(optimum - target).sum())
-    return row | Expectations(population, gains).scores(optimum) | {"gap": gap}
+    return row | population.exact_expectations(gains).scores(optimum) | {"gap": gap}
 
 
 def _figure_4(lab: Lab, done: Sweep, blind: pl.DataFrame) -> Picture:

@@ -1,12 +1,14 @@
 """Exact expectations for a logistic population when every agent deploys one decision."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from swaynet.agents.populations.logistic import Logistic
 from swaynet.primitives.structs import FloatRows, Floats, Ints
+
+if TYPE_CHECKING:
+    from swaynet.agents.populations.logistic import Logistic
 
 SCORES = ("train_loss", "train_accuracy", "test_accuracy")
 
@@ -24,7 +26,7 @@ class _Terms(NamedTuple):
 class Expectations:
     """Averages over agents, by `say` if given. Agent i's rows are shifted by gains[i]·θ."""
 
-    def __init__(self, population: Logistic, gains: Floats, say: Floats | None = None) -> None:
+    def __init__(self, population: "Logistic", gains: Floats, say: Floats | None = None) -> None:
         self._population = population
         # Agents with the same rows and gain count once, which matters when rows are pooled.
         alike = np.column_stack([population.start, population.stop, gains])

@@ -1,33 +1,35 @@
-"""The pool of messages. A message is a row number: links fill the row and inboxes hold the number."""
+"""The store of messages. A message is a row number, from its sending until its receiver is done with it."""
 
 from typing import Self
 
 import numpy as np
 
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Struct, grown
+from swaynet.primitives.structs import Counter, Floats, Ints, Struct, grown
 
 NONE = -1
-_COLUMNS = ("arc", "version", "sent_at", "weight", "payload", "following", "free")
+WITHHELD = -1  # in place of its bits: the rule sends nothing to this receiver
+_COLUMNS = ("arc", "version", "sent_at", "weight", "bits", "following", "free")
+NUMBERS_PER_MESSAGE = len(_COLUMNS) - 1
 
 
 class Messages(Struct):
-    arc: Ints  # the receiver's arc to the sender
+    """What a message holds is its rule's business, and is kept there under the same number."""
+
+    arc: Ints
     version: Ints
     sent_at: Ints
     weight: Floats
-    payload: FloatRows
+    bits: Ints
     following: Ints  # the next message in the same parcel, or later in the same inbox
     free: Ints
     free_count: Counter
+    outbox: Ints  # the messages of the sending in hand
+    outbox_count: Counter
 
     @classmethod
-    def empty(cls, width: int) -> Self:
-        return cls(**{**{name: [] for name in _COLUMNS}, "payload": np.zeros((0, width))})
-
-    @property
-    def numbers_per_message(self) -> int:
-        return self.payload.shape[1] + len(_COLUMNS) - 1
+    def empty(cls, max_degree: int) -> Self:
+        return cls(outbox=np.zeros(max_degree), **{name: [] for name in _COLUMNS})
 
     def grow(self, extra: int) -> None:
         size = len(self.arc)

@@ -1,0 +1,228 @@
+"""Mailboxes: which messages an agent keeps, waits for and uses. It has one inbox for each of its senders."""
+
+from typing import Self
+
+import numpy as np
+
+from swaynet.agents.rules.layout import Reads
+from swaynet.agents.settings import AgentSettings, is_multiple
+from swaynet.agents.turn import Turn
+from swaynet.network.graph import Graph
+from swaynet.network.messages import NONE, Messages, release
+from swaynet.primitives.jit import kernel, outlined_kernel
+from swaynet.primitives.structs import Counter, Hook, IntHook, Ints, Part, Struct
+from swaynet.primitives.ticks import NEVER
+
+
+class Mailboxes(Struct):
+    waits: bool
+    sync: bool
+    keeps_lists: bool  # of unread messages, where the newest is not the only one that counts
+    max_staleness: int
+    send_every: int
+    reuse_for: int  # −1 without reuse
+    rescale: bool
+    messages: Messages
+    turn: Turn
+    first: Ints
+    sender: Ints
+    inbox_of_arc: Ints
+    expected: Ints  # whether `sync` counts on this sender in the agent's present slot
+    unread: Ints
+    last_unread: Ints
+    newest: Ints
+    held: Ints  # the last message used
+    held_since: Ints
+    fresh_uses: Ints
+    late_in_a_row: Ints
+    late_counts: Ints
+    late: Counter
+    # For each agent: how many senders it still waits for, and the last one that it did wait for.
+    missing: Ints
+    last_awaited: Ints
+    last_awaited_at: Ints
+
+    add_to_list: IntHook
+    take_every_message: Hook
+
+    @classmethod
+    def of(cls, settings: AgentSettings, graph: Graph, turn: Turn, expected: Ints, rescale: bool) -> Self:
+        arcs, reads_all = graph.arc_count, settings.reads is Reads.EVERY and not settings.sync
+        reuse_for = NEVER if settings.reuse_for is None else settings.reuse_for
+        mailboxes = cls(
+            waits=settings.waits,
+            sync=settings.sync,
+            keeps_lists=settings.sync or reads_all,
+            max_staleness=settings.max_staleness or 0,
+            send_every=settings.rule.send_every,
+            reuse_for=reuse_for if settings.reuse else -1,
+            rescale=rescale,
+            messages=turn.messages,
+            turn=turn,
+            first=graph.first_inbox,
+            sender=graph.inbox_sender,
+            inbox_of_arc=graph.inbox_of_arc,
+            expected=expected,
+            **{
+                name: np.zeros(graph.count, np.int64)
+                for name in ("missing", "last_awaited", "last_awaited_at")
+            },
+            **{name: np.full(arcs, NONE) for name in ("unread", "last_unread", "newest", "held")},
+            **{
+                name: np.zeros(arcs, np.int64)
+                for name in ("held_since", "fresh_uses", "late_in_a_row", "late_counts")
+            },
+        )
+        if mailboxes.keeps_lists:
+            mailboxes.add_to_list = Part(_insert_by_version if settings.sync else _append, mailboxes)
+        if reads_all:
+            mailboxes.take_every_message = Part(_take_every_message, mailboxes)
+        return mailboxes
+
+
+@kernel
+def file_message(mailboxes: Mailboxes, inbox: int, message: int, own_version: int) -> bool:
+    """Keeps a message that has arrived, or counts it as late. Returns whether it is late."""
+    messages = mailboxes.messages
+    if mailboxes.keeps_lists:
+        is_late = mailboxes.add_to_list(inbox, message, own_version) == 0
+    else:
+        is_late = messages.version[message] <= mailboxes.newest[inbox]
+        if not is_late:
+            if mailboxes.unread[inbox] != NONE:
+                release(messages, mailboxes.unread[inbox])
+            mailboxes.unread[inbox], mailboxes.newest[inbox] = message, messages.version[message]
+    if is_late:
+        mailboxes.late += 1
+        mailboxes.late_in_a_row[inbox] += 1
+        mailboxes.late_counts[inbox] += 1
+        release(messages, message)
+    else:
+        mailboxes.late_in_a_row[inbox] = 0
+    return is_late
+
+
+@kernel
+def _link_in(mailboxes: Mailboxes, inbox: int, before: int, message: int, behind: int) -> None:
+    mailboxes.messages.following[message] = behind
+    if before == NONE:
+        mailboxes.unread[inbox] = message
+    else:
+        mailboxes.messages.following[before] = message
+    if behind == NONE:
+        mailboxes.last_unread[inbox] = message
+
+
+def _insert_by_version(mailboxes: Mailboxes, inbox: int, message: int, own_version: int) -> int:
+    """For `sync`. Returns 0 if the message's round is over, or if a recovered sender has repeated it."""
+    messages = mailboxes.messages
+    version, before, behind = messages.version[message], NONE, mailboxes.unread[inbox]
+    if behind != NONE and messages.version[mailboxes.last_unread[inbox]] < version:
+        before, behind = mailboxes.last_unread[inbox], NONE
+    while behind != NONE and messages.version[behind] < version:
+        before, behind = behind, messages.following[behind]
+    if version < own_version or (behind != NONE and messages.version[behind] == version):
+        return 0
+    _link_in(mailboxes, inbox, before, message, behind)
+    return 1
+
+
+def _append(mailboxes: Mailboxes, inbox: int, message: int, own_version: int) -> int:
+    """For a rule that reads every message in `async`, where none is late."""
+    _link_in(
+        mailboxes,
+        inbox,
+        NONE if mailboxes.unread[inbox] == NONE else mailboxes.last_unread[inbox],
+        message,
+        NONE,
+    )
+    if mailboxes.messages.version[message] > mailboxes.newest[inbox]:
+        mailboxes.newest[inbox] = mailboxes.messages.version[message]
+    return 1
+
+
+@kernel
+def discard_before(mailboxes: Mailboxes, agent: int, version: int) -> None:
+    """For an agent that skips rounds in `sync`."""
+    messages = mailboxes.messages
+    for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
+        while mailboxes.unread[inbox] != NONE and messages.version[mailboxes.unread[inbox]] < version:
+            release(messages, mailboxes.unread[inbox])
+            mailboxes.unread[inbox] = messages.following[mailboxes.unread[inbox]]
+
+
+@kernel
+def _has_news(mailboxes: Mailboxes, inbox: int, own_version: int) -> bool:
+    message = mailboxes.unread[inbox]
+    return message != NONE and (not mailboxes.sync or mailboxes.messages.version[message] == own_version)
+
+
+@outlined_kernel
+def awaits(mailboxes: Mailboxes, inbox: int, own_version: int) -> bool:
+    """Whether the update after `own_version` still lacks something from this sender."""
+    if mailboxes.sync:
+        is_due = mailboxes.expected[inbox] != 0 and is_multiple(own_version, mailboxes.send_every)
+        return is_due and not _has_news(mailboxes, inbox, own_version)
+    oldest = own_version - mailboxes.max_staleness
+    # Rounded down to a version that is really sent, or both ends would wait for each other.
+    return oldest >= 0 and mailboxes.newest[inbox] < oldest - oldest % mailboxes.send_every
+
+
+@kernel
+def count_missing(mailboxes: Mailboxes, agent: int, own_version: int) -> int:
+    missing = 0
+    for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
+        missing += awaits(mailboxes, inbox, own_version)
+    mailboxes.missing[agent] = missing
+    return missing
+
+
+@kernel
+def strike_off(mailboxes: Mailboxes, agent: int, inbox: int, now: int) -> bool:
+    """What the agent lacked from this sender has come. Returns whether that was all."""
+    mailboxes.missing[agent] -= 1
+    # Of several in one instant the lowest counts, whatever the engine's order.
+    if mailboxes.last_awaited_at[agent] != now or mailboxes.sender[inbox] < mailboxes.last_awaited[agent]:
+        mailboxes.last_awaited[agent], mailboxes.last_awaited_at[agent] = mailboxes.sender[inbox], now
+    return mailboxes.missing[agent] == 0
+
+
+@kernel
+def gather(mailboxes: Mailboxes, agent: int, own_version: int, now: int) -> None:
+    """Puts into the turn the messages that this update uses."""
+    if mailboxes.take_every_message:
+        mailboxes.take_every_message(agent, now)
+        return
+    turn, messages, count, total = mailboxes.turn, mailboxes.messages, 0, 0.0
+    for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
+        message = mailboxes.held[inbox]
+        if _has_news(mailboxes, inbox, own_version):
+            if message != NONE:
+                release(messages, message)
+            message = mailboxes.held[inbox] = mailboxes.unread[inbox]
+            mailboxes.unread[inbox] = messages.following[message] if mailboxes.sync else NONE
+            mailboxes.held_since[inbox] = now
+            mailboxes.fresh_uses[inbox] += 1
+        elif message == NONE or now - mailboxes.held_since[inbox] > mailboxes.reuse_for:
+            continue
+        turn.used[count] = message
+        total += messages.weight[message]
+        count += 1
+    turn.count = count
+    if mailboxes.rescale and total > 1.0:  # never with reuse, so no message is scaled twice
+        for place in range(count):
+            messages.weight[turn.used[place]] /= total
+
+
+def _take_every_message(mailboxes: Mailboxes, agent: int, now: int) -> None:
+    turn, messages, count = mailboxes.turn, mailboxes.messages, 0
+    for place in range(turn.count):  # those of the last update, whoever made it
+        release(messages, turn.used[place])
+    for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
+        while mailboxes.unread[inbox] != NONE:
+            turn.used[count] = mailboxes.unread[inbox]
+            mailboxes.unread[inbox] = messages.following[turn.used[count]]
+            mailboxes.held_since[inbox] = now
+            mailboxes.fresh_uses[inbox] += 1
+            count += 1
+    turn.count = count

@@ -1,0 +1,80 @@
+"""The parameters of rules and populations, which scenarios set by name."""
+
+import copy
+import inspect
+import pickle
+from collections.abc import Mapping
+from typing import Annotated, Any, Self, TypeAlias, TypeVar
+
+# A built-in rule annotates its constructor with these, and the schema checks scenarios by them.
+Whole: TypeAlias = Annotated[int, "from 1 on"]
+Share: TypeAlias = Annotated[float, "above 0, and at most 1"]
+Timespan: TypeAlias = Annotated[float, "in the scenario's unit of time"]
+
+Owner = TypeVar("Owner", bound="Parametrised")
+_BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)
+
+
+class Parametrised:
+    """Remembers what it was made from, so that it can be made again with one argument changed."""
+
+    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
+        made = super().__new__(cls)
+        vars(made)["_made_from"] = arguments, keywords
+        return made
+
+
+def parameters_of(owner: Parametrised) -> dict[str, Any]:
+    """Its public numbers and texts, and its constructor's arguments."""
+    held = {
+        name: getattr(owner, name) for name in (*_class_data(type(owner)), *vars(owner)) if name[0] != "_"
+    }
+    return {name: value for name, value in held.items() if isinstance(value, int | float | str)} | _arguments(
+        owner
+    )
+
+
+def with_parameters(owner: Owner, changes: Mapping[str, Any]) -> Owner:
+    """A copy. The constructor runs again, so that what it works out from an argument follows."""
+    before = _arguments(owner)
+    given = {name: value for name, value in changes.items() if name in before}
+    changed = copy.copy(owner)
+    if given:
+        as_made, changed = _made(owner, {}), _made(owner, given)
+        for name, value in vars(owner).items():
+            if name not in ("_made_from", *given) and not _is_same(value, vars(as_made).get(name)):
+                vars(changed)[name] = value  # it was assigned after the constructor
+    vars(changed).update({name: value for name, value in changes.items() if name not in before})
+    return changed
+
+
+def _class_data(kind: type) -> list[str]:
+    return [
+        name for base in kind.__mro__ for name, value in vars(base).items() if not hasattr(value, "__get__")
+    ]
+
+
+def _bound(owner: Parametrised) -> inspect.BoundArguments:
+    arguments, keywords = vars(owner).get("_made_from", ((), {}))
+    bound = inspect.signature(type(owner).__init__).bind_partial(owner, *arguments, **keywords)
+    bound.apply_defaults()
+    return bound
+
+
+def _arguments(owner: Parametrised) -> dict[str, Any]:
+    bound = _bound(owner)
+    named = [name for name, parameter in bound.signature.parameters.items() if parameter.kind in _BY_NAME]
+    return {name: value for name, value in bound.arguments.items() if name in named and value is not owner}
+
+
+def _made(owner: Owner, changes: Mapping[str, Any]) -> Owner:
+    bound = _bound(owner)
+    bound.arguments.update(changes)
+    return type(owner)(*bound.args[1:], **bound.kwargs)
+
+
+def _is_same(one: Any, other: Any) -> bool:
+    try:
+        return one is other or pickle.dumps(one) == pickle.dumps(other)
+    except (pickle.PicklingError, AttributeError, TypeError):  # a lambda, which the constructor made
+        return other is not None

@@ -1,0 +1,142 @@
+"""The seam between populations and engines."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from swaynet.agents.parameters import Parametrised
+from swaynet.agents.rules.views import Agent
+from swaynet.agents.user_code import as_vector
+from swaynet.primitives.draws import SAMPLE, Key, draw_key
+from swaynet.primitives.rows import Row
+from swaynet.primitives.streams import keyed_rng
+from swaynet.primitives.structs import FloatRows, Floats
+
+
+class Request(Row):
+    """One update's wish for a `gradient`, under a `shift`."""
+
+    prefix, noun = "request_", "a request"
+    scratch = ("lent_theta", "lent_shift", "one_gradient")
+
+    @property
+    def agent(self) -> int:
+        return self.table.turn.agent
+
+    @property
+    def theta(self) -> Floats:
+        return Agent(self.table, self.table.turn.agent).theta
+
+    @property
+    def batch(self) -> int:
+        return self.table.batch
+
+    @property
+    def key(self) -> Key:
+        agents, agent = self.table.agents, self.table.turn.agent
+        return draw_key(agents.seed, SAMPLE, agent, agents.version[agent] + 1)
+
+    @property
+    def rng(self) -> np.random.Generator:
+        agent = self.table.turn.agent
+        return keyed_rng(self.table.stream, agent, self.table.agents.version[agent] + 1)
+
+
+class LinearModel(Protocol):
+    """Agent i's gradient is θ − means[i] − shift, plus noise of this variance in each coordinate."""
+
+    @property
+    def means(self) -> FloatRows: ...
+    @property
+    def variance(self) -> float: ...
+    @property
+    def dimension(self) -> int: ...
+
+
+class Population(Parametrised):
+    """Subclass it with a `sample` and a `gradient`, and give an instance as `population.model`.
+
+    Its constructor's arguments are scenario keys. It may also define, as plain Python:
+
+    - `scores(self, theta, gains)`: a dict of numbers for the metrics, at the agents' mean decision;
+    - `stable_point(self, gains)`: the exact stable point, or None, in place of an estimate.
+
+    There `gains[i] * theta` is agent i's shift when everyone deploys θ. Either may leave `gains` out.
+
+    >>> import swaynet as sw
+    >>> class Median(sw.Population):
+    ...     def sample(self, agent, shift, rng):
+    ...         return rng.laplace(5.0 + shift[0])
+    ...     def gradient(self, theta, sample):
+    ...         return np.sign(theta - sample)
+    ...     def stable_point(self, gains):
+    ...         return 5 / (1 - gains.mean())
+    >>> population = {"kind": "custom", "model": Median(), "sensitivity": 0.5}
+    >>> sw.run(sw.load("ring").set({"steps": 5, "population": population})).summary.stable_point
+    [10.0]
+    """
+
+    dimension: int = 1
+    """How many numbers a decision has."""
+    compiled: bool = False
+    """True compiles `sample` and `gradient`, with the same draws, so that both engines can run them."""
+
+    def sample(self, agent: int, shift: Floats, rng: np.random.Generator) -> Any:
+        """One sample from the population of `agent` under this `shift`. Draw from `rng` alone."""
+        raise NotImplementedError("a population needs sample(self, agent, shift, rng)")
+
+    def gradient(self, theta: Floats, sample: Any) -> ArrayLike:
+        """The gradient of the loss in `theta`, with the `sample` taken as given."""
+        raise NotImplementedError("a population needs gradient(self, theta, sample)")
+
+    # The rest is for built-in populations: a quicker way to a batch's gradient, and what theory can use.
+
+    def fill_gradient(self, request: Request) -> None:
+        """Averages a batch into `request`. It lends copies, which a method may change."""
+        total = request.gradient
+        request.gradient = 0.0
+        for _ in range(request.batch):
+            request.lent_theta, request.lent_shift = request.theta, request.shift
+            sample = self.sample(request.agent, request.lent_shift, request.rng)
+            request.one_gradient = self.gradient(request.lent_theta, sample)
+            for k in range(len(total)):
+                total[k] += request.one_gradient[k]
+        for k in range(len(total)):
+            total[k] /= request.batch
+
+    def for_batches_of(self, batch: int) -> Self:
+        """Itself, with whatever `fill_gradient` needs for a `batch` of this size."""
+        return self
+
+    def linear_model(self) -> LinearModel | None:
+        """What gives closed forms, exact moments and bounds."""
+        return None
+
+    def exact_expectations(self, gains: Floats, say: Floats | None = None) -> Any:
+        """The gradient's mean and slopes under these `gains`, with agents weighted by `say`; or None."""
+        return None
+
+    def labelled_rows(self) -> Any:
+        """The rows on which a decision's accuracy is taken, or None."""
+        return None
+
+    def may_differ_by_agent(self) -> bool:
+        """Whether it can matter whose population gets more say."""
+        return True
+
+
+def mean_gradient(
+    population: Population, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
+) -> Floats:
+    """`fill_gradient` for plain Python, where a population may keep what it is given."""
+    return sum(single_gradients(population, agent, theta, shift, batch, rng), np.zeros(len(theta))) / batch
+
+
+def single_gradients(
+    population: Population, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
+) -> Iterator[Floats]:
+    for _ in range(batch):
+        sample = population.sample(agent, shift.copy(), rng)
+        yield as_vector(population.gradient(theta.copy(), sample), len(theta), "gradient")

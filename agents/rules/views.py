@@ -1,0 +1,178 @@
+"""What the methods of a rule with a layout are given. Each also has the fields that the layout names.
+
+They are rows of the rule's desk (desk.py), and the same code serves compiled and plain Python.
+"""
+
+import numpy as np
+
+from swaynet.agents.turn import STARTING_RULE, UPDATING_RULE
+from swaynet.network.messages import WITHHELD
+from swaynet.primitives.rows import Row, Rows
+from swaynet.primitives.streams import keyed_rng
+from swaynet.primitives.structs import Floats
+from swaynet.primitives.ticks import TICKS_PER_UNIT
+
+MOST_BITS = 2**40
+
+
+class Sender(Row):
+    """An agent that sends to this one, and what this one keeps for it."""
+
+    prefix, noun = "sender_", "a sender"
+
+    @property
+    def index(self) -> int:
+        return self.table.links.sender[self.at]
+
+    @property
+    def weight(self) -> float:
+        """In the base graph."""
+        return self.table.links.weights[self.at]
+
+
+class Receiver(Row):
+    """An agent that this one sends to, and what this one keeps for it."""
+
+    prefix, noun = "receiver_", "a receiver"
+
+    @property
+    def index(self) -> int:
+        return self.table.links.receiver[self.at]
+
+
+class Senders(Rows):
+    def __len__(self) -> int:
+        return self.table.links.first_inbox[self.at + 1] - self.table.links.first_inbox[self.at]
+
+    def row(self, place: int) -> Sender:
+        links = self.table.links
+        return Sender(self.table, links.arc_of_inbox[links.first_inbox[self.at] + place])
+
+
+class Receivers(Rows):
+    def __len__(self) -> int:
+        return self.table.links.first[self.at + 1] - self.table.links.first[self.at]
+
+    def row(self, place: int) -> Receiver:
+        return Receiver(self.table, self.table.links.first[self.at] + place)
+
+
+class Agent(Row):
+    """One agent, with its decision `theta`."""
+
+    prefix, noun = "agent_", "an agent"
+
+    @property
+    def index(self) -> int:
+        return self.at
+
+    @property
+    def version(self) -> int:
+        return self.table.agents.version[self.at]
+
+    @property
+    def time(self) -> float:
+        return self.table.turn.now / TICKS_PER_UNIT
+
+    @property
+    def senders(self) -> Senders:
+        """In the order of their indices. In an undirected graph these are its receivers too."""
+        return Senders(self.table, self.at)
+
+    @property
+    def receivers(self) -> Receivers:
+        return Receivers(self.table, self.at)
+
+    @property
+    def rng(self) -> np.random.Generator:
+        """Its draws depend only on the seed, the agent, the method and the step."""
+        desk = self.table
+        occasion = (UPDATING_RULE + 1) * desk.agents.attempts[self.at] + desk.turn.caller - STARTING_RULE
+        return keyed_rng(desk.stream, self.at, occasion)
+
+
+class Received(Row):
+    """A message that an update uses."""
+
+    prefix, noun = "message_", "a message"
+
+    @property
+    def sender(self) -> int:
+        return self.table.links.sender[self.table.turn.messages.arc[self.at]]
+
+    @property
+    def link(self) -> Sender:
+        return Sender(self.table, self.table.turn.messages.arc[self.at])
+
+    @property
+    def version(self) -> int:
+        return self.table.turn.messages.version[self.at]
+
+    @property
+    def weight(self) -> float:
+        return self.table.turn.messages.weight[self.at]
+
+    @property
+    def is_new(self) -> bool:
+        """False if it is being reused."""
+        mailboxes = self.table.mailboxes
+        return (
+            mailboxes.held_since[mailboxes.inbox_of_arc[mailboxes.messages.arc[self.at]]]
+            == mailboxes.turn.now
+        )
+
+
+class Inbox(Rows):
+    def __len__(self) -> int:
+        return self.table.turn.count
+
+    def row(self, place: int) -> Received:
+        return Received(self.table, self.table.turn.used[place])
+
+    def pull(self) -> Floats:
+        """Σ weight · (payload − θ). The weight of a sender who is not here stays with the agent."""
+        for k in range(len(self.table.pull)):
+            self.table.pull[k] = self.pull_at(k)
+        return self.table.pull
+
+    def pull_at(self, k: int) -> float:
+        """One coordinate of `pull()`."""
+        own, total = Agent(self.table, self.at).theta[k], 0.0
+        for message in self:
+            total += message.weight * (message.payload[k] - own)
+        return total
+
+
+class Outgoing(Row):
+    """A message to fill in."""
+
+    prefix, noun = "message_", "a message"
+
+    @property
+    def receiver(self) -> int:
+        return self.table.links.receiver[self.table.turn.messages.arc[self.at]]
+
+    @property
+    def link(self) -> Receiver:
+        return Receiver(self.table, self.table.turn.messages.arc[self.at])
+
+    @property
+    def bits(self) -> int:
+        return self.table.turn.messages.bits[self.at]
+
+    @bits.setter
+    def bits(self, bits: float) -> None:
+        whole = int(np.ceil(bits)) if 0 < bits < MOST_BITS else MOST_BITS if bits > 0 else 0
+        self.table.turn.messages.bits[self.at] = whole
+
+    def withhold(self) -> None:
+        """Nothing is sent to this receiver, or counted."""
+        self.table.turn.messages.bits[self.at] = WITHHELD
+
+
+class Outbox(Rows):
+    def __len__(self) -> int:
+        return self.table.turn.messages.outbox_count
+
+    def row(self, place: int) -> Outgoing:
+        return Outgoing(self.table, self.table.turn.messages.outbox[place])

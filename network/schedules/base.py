@@ -1,0 +1,16 @@
+"""What every schedule can do."""
+
+from typing import Protocol
+
+from swaynet.network.graph import Graph
+from swaynet.primitives.structs import Floats, Part
+
+UNSCHEDULED = -1.0
+
+
+class Schedule(Protocol):
+    def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> Part:
+        """A kernel that gives the weight of an (arc, slot), or UNSCHEDULED."""
+
+    def shares(self, graph: Graph) -> Floats:
+        """About which share of the slots each arc is in."""

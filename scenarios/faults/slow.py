@@ -1,0 +1,14 @@
+"""`slow`: a computation that starts meanwhile takes `factor` times as long."""
+
+from typing import Any, Literal
+
+from swaynet.scenarios.faults.base import AgentFault, Scene, Setting
+from swaynet.scenarios.schema.validation import Positive
+
+
+class Slow(AgentFault):
+    kind: Literal["slow"]
+    factor: Positive
+
+    def effects(self, scene: Scene) -> dict[Setting, Any]:
+        return {Setting.SLOWNESS: self.factor}

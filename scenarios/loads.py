@@ -1,0 +1,86 @@
+"""How busy a scenario keeps its links, worked out before it runs."""
+
+import numpy as np
+
+from swaynet.agents.rules.base import layout_of, usual_bits
+from swaynet.network.transmission import scaled_size
+from swaynet.primitives.structs import Floats
+from swaynet.primitives.ticks import to_time
+from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.model import Model
+
+
+def message_size(model: Model) -> int:
+    network = model.network
+    return scaled_size(usual_bits(model.agents.rule, model.dimension), network.model_bits, network.model_size)
+
+
+def messages_per_update(model: Model) -> Floats:
+    """For each arc, on average."""
+    rule, graph, schedule = model.agents.rule, model.network.graph, model.network.schedule
+    shares = np.ones(graph.arc_count) if schedule is None else schedule.shares(graph)
+    most = layout_of(rule).most_receivers
+    if most is not None:
+        shares = shares / np.maximum(np.bincount(graph.sender, shares, graph.count) / most, 1)[graph.sender]
+    return shares / rule.send_every if rule.send_every else 0 * shares
+
+
+def update_rates(model: Model, wait: float = 0.0) -> Floats:
+    """Each agent's updates per unit of time, if each takes its compute time and then this `wait`."""
+    means = model.agents.compute_times.means + wait
+    keeps_in_step = model.agents.sync and not wait
+    return np.maximum(1 / (np.full(model.count, means.max()) if keeps_in_step else means), 1e-18)
+
+
+def queue_totals(model: Model, per_arc: Floats) -> Floats:
+    """For each arc, the sum over the arcs that share its queue."""
+    graph = model.network.graph
+    shared = np.bincount(graph.sender, per_arc, graph.count)[graph.sender]
+    return np.where(model.network.uplink[graph.sender] > 0, shared, per_arc)
+
+
+def link_loads(model: Model, wait: float = 0.0) -> Floats:
+    """About what share of the time each arc's queue is asked to be busy, under the conditions that last.
+
+    Above 1 it grows, unless `max_wait` drops messages or waiting holds the senders back.
+    """
+    network, graph = model.network, model.network.graph
+    rates, first_lost = network.rates, network.loss
+    for fault in model.faults_on(Setting.BANDWIDTH):
+        if fault.ends is None:
+            uplinks = network.uplink[graph.sender[fault.targets]]
+            rates[fault.targets] = np.minimum(
+                fault.effects[Setting.BANDWIDTH], np.where(uplinks > 0, uplinks, np.inf)
+            )
+    lost_again = np.where(network.bursts[:, 0] > 0, network.bursts[:, 1], first_lost)
+    with np.errstate(invalid="ignore", divide="ignore"):
+        repeats = np.where(
+            lost_again < 1, (1 - lost_again**network.retries) / (1 - lost_again), network.retries
+        )
+    if network.retries:  # after a burst that retries have sat out, the next first try is likely to pass
+        gave_up = lost_again**network.retries * (network.bursts[:, 1] - network.bursts[:, 0])
+        first_lost = np.where(network.bursts[:, 0] > 0, network.bursts[:, 0] / (1 - gave_up), first_lost)
+    resent = first_lost * repeats
+    held = np.where(
+        np.isinf(rates), 0, (1 + resent) * message_size(model) / rates + resent * to_time(network.retry_after)
+    )
+    sendings = (
+        update_rates(model, wait)[graph.sender] * messages_per_update(model) * (1 - network.dropout.shares)
+    )
+    return queue_totals(model, sendings * held)
+
+
+def queue_warning(model: Model) -> str | None:
+    agents, network = model.agents, model.network
+    if not model.has_queues or network.max_wait is not None or (agents.waits and agents.timeout is None):
+        return None
+    loads = link_loads(model, to_time(agents.timeout or 0) if agents.waits else 0.0)
+    overloaded = int((loads > 1 + 1e-9).sum())
+    if not overloaded:
+        return None
+    worst = int(loads.argmax())
+    return (
+        f"The queue of {network.graph.arc_name(worst)} will grow without end: it is given "
+        f"{loads[worst]:.3g} times what it can carry. {overloaded:,} of {len(loads):,} directions are "
+        "overloaded. Raise the bandwidth or uplink, send less, or set network.max_wait."
+    )

@@ -1,0 +1,97 @@
+"""`agents.algorithm`: a built-in rule's keys are its constructor's arguments, and so are a user's."""
+
+import inspect
+from types import NoneType, UnionType
+from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
+
+from pydantic import ConfigDict, Field, create_model, model_validator
+
+from swaynet.agents import parameters
+from swaynet.agents.parameters import Parametrised, parameters_of, with_parameters
+from swaynet.agents.rules.catalogue import RULES
+from swaynet.primitives.errors import suggest
+from swaynet.scenarios.schema.validation import Count, Probability, Section, Timespan, either, problem
+
+_CHECKS = {
+    parameters.Whole: Count,
+    parameters.Share: Annotated[Probability, Field(gt=0)],
+    parameters.Timespan: Timespan,
+}
+
+
+class BuiltIn(Section):
+    kind: str
+    maker: ClassVar[Any]
+
+    def build(self) -> Any:
+        given = {
+            name: value.build() if isinstance(value, BuiltIn) else value
+            for name, value in self
+            if name != "kind"
+        }
+        return self.maker(**given)
+
+
+def _section(kind: str, maker: type) -> type[BuiltIn]:
+    hints, fields = get_type_hints(maker.__init__, include_extras=True), {"kind": (Literal[kind], ...)}  # type: ignore[misc]
+    for name, parameter in inspect.signature(maker).parameters.items():
+        if name in hints and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            fields[name] = (
+                _check(hints[name]),
+                ... if parameter.default is parameter.empty else parameter.default,
+            )
+    section = create_model(maker.__name__, __base__=BuiltIn, **fields)  # type: ignore[call-overload]
+    section.maker = maker
+    return section
+
+
+def _check(hint: Any) -> Any:
+    """A union of classes that each have a `kind` is a table of its own."""
+    if get_origin(hint) not in (Union, UnionType):
+        return _CHECKS[hint]
+    if NoneType in get_args(hint):
+        return _check(get_args(hint)[0]) | None
+    kinds = [_section(maker.kind, maker) for maker in get_args(hint)]
+    names = ", ".join(f'"{maker.kind}"' for maker in get_args(hint))
+    return Annotated[Any, either(f"a table whose kind is one of {names}", kinds=kinds)]
+
+
+class UsersObject(Section):
+    """Further keys beside `model` are its parameters. A stored run has only the name of its class."""
+
+    model_config = ConfigDict(extra="allow")
+    model: Any
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, values: Any) -> Any:
+        model = values.get("model") if isinstance(values, dict) else None
+        if not isinstance(model, Parametrised) or values.keys() <= cls.model_fields.keys():
+            return values
+        names = {name.casefold(): name for name in parameters_of(model)}
+        changes = {key: value for key, value in values.items() if key not in cls.model_fields}
+        for key in changes.keys() - names.keys():
+            raise problem(
+                f"{type(model).__name__} has no such parameter. {suggest(key, [*names, *cls.model_fields])}",
+                key,
+            )
+        try:
+            return values | {"model": with_parameters(model, {names[key]: changes[key] for key in changes})}
+        except Exception as error:  # the user's constructor
+            raise problem(
+                f"{type(model).__name__} refuses it: {type(error).__name__}: {error}", next(iter(changes))
+            ) from None
+
+
+class CustomRule(UsersObject):
+    kind: Literal["custom"]
+
+
+SECTIONS = {kind: _section(kind, rule) for kind, rule in RULES.items()}
+Algorithm = Annotated[
+    BuiltIn | CustomRule,
+    either(
+        'a name, a table such as {kind = "lazy", every = 10}, or an instance of swaynet.Rule',
+        kinds=(*SECTIONS.values(), CustomRule),
+    ),
+]

@@ -1,0 +1,47 @@
+"""Starting a run's rule, and putting down to it, or to the population, what goes wrong inside them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from swaynet.agents.rules.base import Rule
+from swaynet.agents.rules.desk import start
+from swaynet.agents.turn import NOBODY, POPULATION, UPDATING_RULE
+from swaynet.agents.user_code import failure
+from swaynet.engine.world import World
+from swaynet.primitives.jit import COMPILES, bind
+from swaynet.primitives.structs import Hook, Struct
+
+_TO_SEE_THE_LINE = ". To see the line, set `compiled = False` in the class."
+
+
+class _Start(Struct):
+    call: Hook
+
+
+def start_rule(world: World) -> None:
+    desk, count = world.desk, len(world.agents.theta)
+    if desk is None or type(desk.owner).start is Rule.start:
+        return
+    with blaming_guests(world):
+        if desk.compiles:
+            bind(_start, _Start(call=desk.part(start, "start")), 0)(count)
+        else:
+            start(desk.table, count)
+
+
+def _start(starter: _Start, count: int) -> None:
+    starter.call(count)
+
+
+@contextmanager
+def blaming_guests(world: World) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        caller, agent, world.turn.caller = world.turn.caller, world.turn.agent, NOBODY
+        guest = world.sampler if caller == POPULATION else world.desk
+        if caller == NOBODY or not guest.is_users:
+            raise
+        step = int(world.agents.version[agent]) + (caller in (UPDATING_RULE, POPULATION))
+        remedy = _TO_SEE_THE_LINE if guest.compiles and COMPILES else ""
+        raise failure(guest.owner, agent, step, error, remedy) from error

@@ -1,0 +1,67 @@
+"""Machine code on the disk. It is only ever a help: what cannot be read or written is compiled again."""
+
+import contextlib
+import functools
+import hashlib
+import os
+import pickle
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numba
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+
+from swaynet.primitives.release import sources_digest
+
+_CHECKSUM_BYTES = 32
+
+
+class Cache(NullCache):
+    """A file for each function and signature. Numba's own misses a changed callee, and trusts any bytes."""
+
+    def __init__(self, function: Callable[..., Any], on_miss: Callable[[], None]) -> None:
+        self._name, self._on_miss = f"{function.__module__}.{function.__qualname__}", on_miss
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        context.refresh()
+        try:
+            path = self._path(signature, context.codegen())
+            stored = path.read_bytes()
+            if stored[:_CHECKSUM_BYTES] == _checksum(path, stored[_CHECKSUM_BYTES:]):
+                return CompileResult._rebuild(context, *pickle.loads(stored[_CHECKSUM_BYTES:]))
+        except (OSError, RuntimeError):  # the second when there is no home folder
+            pass
+        return self._on_miss()
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        with contextlib.suppress(OSError, RuntimeError):
+            path, code = self._path(signature, result.codegen), serialize.dumps(result._reduce())
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                Path(scratch, "draft").write_bytes(_checksum(path, code) + code)
+                Path(scratch, "draft").replace(path)
+
+    def _path(self, signature: Any, codegen: Any) -> Path:
+        root = os.environ.get("SWAYNET_CACHE") or Path(
+            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "swaynet"
+        )
+        variant = _digest(signature, codegen.magic_tuple(), numba.config.BOUNDSCHECK, numba.config.OPT)
+        return Path(root, _release(), f"{self._name}-{variant}")
+
+
+@functools.cache
+def _release() -> str:
+    return _digest(sources_digest(), numba.__version__, sys.version)
+
+
+def _digest(*parts: Any) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]
+
+
+def _checksum(path: Path, code: bytes) -> bytes:
+    return hashlib.sha256(f"{path.parent.name}/{path.name}".encode() + code).digest()

@@ -1,0 +1,188 @@
+"""Teaches Numba to read and write a `Struct`'s fields, with the promises that let LLVM make it fast."""
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.errors import TypingError
+from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
+from numba.core.typing.templates import AttributeTemplate, infer_getattr, signature
+from numba.extending import NativeValue, models, register_model, type_callable, unbox
+from numba.np.arrayobj import populate_array
+
+from swaynet.primitives.compiling.pipeline import Method
+
+SLOT = ir.IntType(64)
+
+
+class Field(NamedTuple):
+    slot: int
+    type: Any
+    assignable: bool
+
+
+class StructType(types.Type):
+    """`method` gives, for a name, the Numba type of the function that the struct's class has, or None."""
+
+    def __init__(
+        self, name: str, fields: dict[str, Field], method: Callable[[str], Any], for_users: bool
+    ) -> None:
+        self.fields, self.method, self.for_users = fields, method, for_users
+        super().__init__(name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Numba keeps one type for each name, and the real one is alive whenever its cached code is read.
+        return StructType, (self.name, {}, None, False)
+
+
+class FieldArray(types.Array):
+    """Its indices are never negative, which spares each access a test for counting from the end."""
+
+    def __init__(self, dtype: Any, ndim: int) -> None:
+        super().__init__(dtype, ndim, "C", name=f"field({dtype}, {ndim}d)")
+
+    @property
+    def key(self) -> str:
+        return self.name
+
+
+class HookType(types.Callable):
+    """Two addresses: of a function that was compiled alone, and of the struct that it takes first."""
+
+    def __init__(self, returns: Any) -> None:
+        self.returns = returns
+        super().__init__(f"hook({returns})")
+
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        return signature(self.returns, *[types.int64] * len(arguments), recvr=self)
+
+    def get_call_signatures(self) -> tuple[list[Any], bool]:
+        return [], True
+
+    def get_impl_key(self, signature: Any) -> Any:
+        return HookType
+
+
+register_model(StructType)(models.OpaqueModel)
+register_model(FieldArray)(models.ArrayModel)
+register_model(HookType)(lambda manager, _: manager[types.UniTuple(types.int64, 2)])
+
+
+@infer_getattr
+class _FieldTypes(AttributeTemplate):
+    key = StructType
+
+    def generic_resolve(self, struct: StructType, name: str) -> Any:
+        if name in struct.fields:
+            return struct.fields[name].type
+        callee = struct.method(name)
+        return callee and Method(callee, struct)
+
+
+@unbox(StructType)
+def _unbox(_: StructType, struct: Any, unboxer: Any) -> Any:
+    """From a struct, or from its address, which is quicker."""
+    address = unboxer.pyapi.number_long(struct)
+    pointer = unboxer.pyapi.long_as_voidptr(address)
+    unboxer.pyapi.decref(address)
+    return NativeValue(pointer)
+
+
+def _slot_pointer(builder: Any, struct: Any, slot: int, value_type: Any) -> Any:
+    slots = builder.bitcast(struct, SLOT.as_pointer())
+    return builder.bitcast(builder.gep(slots, [SLOT(slot)]), value_type.as_pointer())
+
+
+def array_at(context: Any, builder: Any, array_type: Any, data: Any, shape: list[Any]) -> Any:
+    """A view of memory that Python owns."""
+    strides = [SLOT(context.get_abi_sizeof(context.get_data_type(array_type.dtype)))]
+    for length in reversed(shape[1:]):
+        strides.insert(0, builder.mul(length, strides[0]))
+    array = context.make_array(array_type)(context, builder)
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+@lower_getattr_generic(StructType)
+def read_field(context: Any, builder: Any, struct_type: StructType, struct: Any, name: str) -> Any:
+    field = struct_type.fields[name]
+
+    def load(offset: int, value_type: Any) -> Any:
+        value = builder.load(_slot_pointer(builder, struct, field.slot + offset, value_type))
+        if not field.assignable:
+            # Without this promise LLVM reloads every address after every store.
+            value.set_metadata("invariant.load", builder.module.add_metadata([]))
+        return value
+
+    if isinstance(field.type, types.StringLiteral):
+        return context.get_constant_generic(builder, field.type, field.type.literal_value)
+    if not isinstance(field.type, types.Array):
+        return load(0, context.get_value_type(field.type))
+    data = load(0, context.get_data_type(field.type.dtype).as_pointer())
+    return array_at(context, builder, field.type, data, [load(1 + k, SLOT) for k in range(field.type.ndim)])
+
+
+@lower_setattr_generic(StructType)
+def _write_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
+    field = signature.args[0].fields[name]
+    if not field.assignable:
+        raise TypingError(f"{name!r} is constant during a run, and cannot be assigned")
+    value = context.cast(builder, arguments[1], signature.args[1], field.type)
+    builder.store(value, _slot_pointer(builder, arguments[0], field.slot, value.type))
+
+
+def _item_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array_type, index_type = signature.args[:2]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    given = [(arguments[1], index_type)]
+    if isinstance(index_type, types.BaseTuple):
+        given = list(zip(cgutils.unpack_tuple(builder, arguments[1]), index_type, strict=True))
+    if len(given) != array_type.ndim:
+        raise TypingError("kernels index single items of a field, and not its rows")
+    indices = [context.cast(builder, value, value_type, types.intp) for value, value_type in given]
+    checked = bool(context.enable_boundscheck)
+    return cgutils.get_item_pointer(context, builder, array_type, array, indices, False, checked)
+
+
+@lower_builtin(operator.getitem, FieldArray, types.Integer)
+@lower_builtin(operator.getitem, FieldArray, types.BaseTuple)
+def _read_item(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.load(_item_pointer(context, builder, signature, arguments))
+
+
+@lower_builtin(operator.setitem, FieldArray, types.Integer, types.Any)
+@lower_builtin(operator.setitem, FieldArray, types.BaseTuple, types.Any)
+def _write_item(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    value = context.cast(builder, arguments[2], signature.args[2], signature.args[0].dtype)
+    builder.store(value, _item_pointer(context, builder, signature, arguments))
+
+
+@type_callable(bool)
+def _hook_as_condition(context: Any) -> Any:
+    return lambda hook: types.boolean if isinstance(hook, HookType) else None
+
+
+@lower_builtin(bool, HookType)
+def _is_set(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.icmp_unsigned("!=", builder.extract_value(arguments[0], 0), SLOT(0))
+
+
+@lower_builtin(HookType, HookType, types.VarArg(types.Any))
+def _call_hook(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """By Numba's own calling convention, so that an exception finds its way back to Python."""
+    convention, argument_types = context.call_conv, (types.voidptr, *signature.args[1:])
+    address, struct = cgutils.unpack_tuple(builder, arguments[0], 2)
+    function_type = convention.get_function_type(signature.return_type, argument_types)
+    function = builder.inttoptr(address, function_type.as_pointer())
+    # Numba reads the arguments' types off a declared function, which a pointer is not.
+    function.args = [ir.Constant(kind, None) for kind in function_type.args]
+    values = (builder.inttoptr(struct, cgutils.voidptr_t), *arguments[1:])
+    status, result = convention.call_function(
+        builder, function, signature.return_type, argument_types, values
+    )
+    with cgutils.if_unlikely(builder, status.is_error):
+        convention.return_status_propagate(builder, status)
+    return result
