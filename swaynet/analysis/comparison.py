@@ -23,7 +23,8 @@ def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.Dat
 
     Diverged and failed runs are counted, and left out of the means. The interval is Student's; where that
     would reach 0 for a metric that is never negative, its lower end is taken on a log scale.
-    `goal_met` is the share of runs that meet the goal, with Wilson's interval.
+    `goal_met` is the share of runs that meet the goal, with Wilson's interval. With `best_over`,
+    `at_edge` says whether the best value is the least or the greatest that was tried.
 
     Args:
         sweep: a sweep, its folder, or a part of it from `select`.
@@ -43,7 +44,13 @@ def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.Dat
     if MET in columns:
         counts |= {"met": pl.col(MET).cast(pl.Int64).sum(), "judged": pl.col(MET).count()}
     names = [name for name in names if name not in counts]
-    return _with_intervals(_usable(chosen, names), chosen.keys, names, counts, bounded=True)
+    table = _with_intervals(_usable(chosen, names), chosen.keys, names, counts, bounded=True)
+    if chosen.tuned:
+        cells = (tuple(cell[key] for key in chosen.keys) for cell in table.iter_rows(named=True))
+        table = table.with_columns(
+            at_edge=pl.Series([cell in chosen.at_edge for cell in cells], dtype=pl.Boolean)
+        )
+    return table
 
 
 def paired_differences(

@@ -55,6 +55,10 @@ class Harms(Record):
                 else f"This is a search: it tried {self.sets_tried:,} sets, and a worse one may be among the "
                 "others. A larger --budget tries more."
             )
+        if helpful := sum(entry.high is not None and entry.high < 0 for entry in self.ranking):
+            lines.append(
+                f"A harm below 0, as for {counted(helpful, noun)}, means that the run ends better without it."
+            )
         if stalled := sum(bool(entry.stalled) for entry in self.ranking):
             lines.append(
                 f"Without {counted(stalled, noun)}, runs stalled and were judged where they stopped."

@@ -30,6 +30,7 @@ class Selection(ShownSweep):
         self.tuned: list[str] = list(getattr(sweep, "tuned", ()))
         self.remarks: list[str] = list(getattr(sweep, "remarks", ()))
         self.warnings: list[str] = list(getattr(sweep, "warnings", ()))
+        self.at_edge: set[tuple[Any, ...]] = set(getattr(sweep, "at_edge", ()))
         self.goals = parse_goals(self.summary.get("goals"))
 
     @property
@@ -178,20 +179,18 @@ def _tune(chosen: Selection, tuned: list[str], metric: str | None) -> None:
         best.append(row)
         equals = [other for rank, other in ranked if rank == top]
         if top[-1] == math.inf:
-            hopeless.append(chosen.name_cell(row))
+            hopeless.append(row)
         elif any(all(_is_edge(one[key], cell[key]) for one in equals) for key in tuned) and len(equals) < len(
             ranked
         ):
-            at_edge.append(chosen.name_cell(row, *tuned))
+            at_edge.append(row)
     columns = chosen.results.select(*chosen.keys, *tuned).schema
     picks = pl.DataFrame([{key: row[key] for key in columns} for row in best], columns)
-    chosen.results = chosen.results.filter(pl.col("seed").is_in(reporting)).join(
-        picks, on=list(columns), how="semi", maintain_order="left"
+    reported = chosen.results.filter(pl.col("seed").is_in(reporting))
+    chosen.results = picks.join(reported, on=list(columns), maintain_order="left_right").select(
+        reported.columns
     )
-    names, aim = (
-        " and ".join(tuned),
-        "meeting the goal most often, and then soonest" if by_goal else objective,
-    )
+    names, aim = " and ".join(tuned), "meeting the goal most often, then soonest," if by_goal else objective
     chosen.remarks.append(
         f"Each cell has its best {names}, chosen for {aim} on {_seeds(choosing)} "
         f"and reported on {_seeds(reporting)}."
@@ -201,10 +200,21 @@ def _tune(chosen: Selection, tuned: list[str], metric: str | None) -> None:
         (hopeless, f"no {names} gave a value of {objective.metric}, so none is best"),
     ):
         if cells:
-            listed = first_few((f"({cell})" for cell in cells if cell), 3)
             chosen.warnings.append(
-                f"In {len(cells)} of {counted(len(best), 'cell')} {what}. {listed}".strip()
+                f"In {len(cells)} of {counted(len(best), 'cell')}{_shared(chosen, cells)} {what}."
             )
+    chosen.at_edge |= {tuple(row[key] for key in chosen.keys) for row in at_edge}
+
+
+def _shared(chosen: Selection, cells: list[dict[str, Any]]) -> str:
+    """What these cells have in common, or for the rule which ones they have."""
+    values = {key: list(dict.fromkeys(cell_label(cell[key]) for cell in cells)) for key in chosen.keys}
+    parts = [
+        f"{key} = {' or '.join(found)}"
+        for key, found in values.items()
+        if len(found) == 1 or (key == RULE_KEY and len(found) <= 3)
+    ]
+    return f" (with {', '.join(parts)})" if parts else ""
 
 
 def _rank(runs: pl.DataFrame, objective: Objective, by_goal: bool) -> tuple[float, ...]:

@@ -30,7 +30,7 @@ _IN_LATEX = str.maketrans(
     | {letter: f"{{{letter}}}" for letter in "[]*-`'"}  # which would join what stands before them
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": "$<$", ">": "$>$", '"': r"\texttt{\char34}", "±": r"$\pm$", "…": r"\dots{}", "–": "--"}
-    | {"≤": r"$\le$", "≥": r"$\ge$"}
+    | {"≤": r"$\le$", "≥": r"$\ge$", "†": r"$^\dagger$"}
 )
 
 
@@ -145,7 +145,7 @@ def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
 
 
 def _latex_text(text: str) -> str:
-    return _on_one_line(text).translate(_IN_LATEX)
+    return re.sub(r"(?<=\w)\{-\}(?=\w)", "-", _on_one_line(text).translate(_IN_LATEX))
 
 
 def _latex_numbers(text: str) -> str:
@@ -157,7 +157,8 @@ def _latex_numbers(text: str) -> str:
     for match in _NUMBER.finditer(text):
         pieces += [_latex_text(text[done : match.start()]), typeset(match)]
         done = match.end()
-    return "".join([*pieces, _latex_text(text[done:])])
+    # These cells never start a row, where a bracket would be read as an option.
+    return re.sub(r"\{([][])\}", r"\1", "".join([*pieces, _latex_text(text[done:])]))
 
 
 def _on_one_line(text: str) -> str:
@@ -179,6 +180,8 @@ def _printed(chosen: Selection, metrics: Sequence[str] | None) -> _Printed:
         pl.Series(key, list(map(value_names(cells[key]).get, cells[key])), pl.String)
         for key in keys + chosen.tuned
     )
+    for key in chosen.tuned:
+        texts = texts.with_columns(pl.when("at_edge").then(pl.col(key) + "†").otherwise(key).alias(key))
     judged = [one for one in (*chosen.objectives(metrics), chosen.usual_objective()) if one.metric in names]
     objective = judged[0] if judged and RULE_KEY in keys else None
     bold = {
@@ -213,6 +216,7 @@ def _caption(
         *chosen.remarks,
         *missing_values(chosen, names),
         *chosen.warnings,
+        *["† marks the values at the edge."] * bool(chosen.at_edge),
     ]
     return " ".join(sentences)
 

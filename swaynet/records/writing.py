@@ -62,7 +62,7 @@ class FolderWriter(FolderStore):
         refuse_links(self._root, [folder])
         if folder in self._begun().folders:
             clear(target, is_inner=True)
-        elif any(target.glob("*")):
+        elif any(os.path.lexists(target / name) for name in (CONTENTS, *files)):
             raise InputError(f"--out: this sweep did not write {self.folder / folder}. Move it elsewhere.")
         self._record({"folder": folder})
         files = {CONTENTS: Contents(entry_for(*file) for file in files.items()).to_bytes(), **files}

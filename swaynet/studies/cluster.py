@@ -6,6 +6,7 @@ import logging
 import pickle
 import queue
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -36,24 +37,31 @@ def on_cluster(cluster: Any, payload: bytes, backlog: Backlog) -> Iterator[tuple
                     batch = backlog.take(3 * max(threads, 1))
                     future = client.submit(guarded, source, pickle.dumps(batch), pure=False)
                     running[future] = batch
-                    future.add_done_callback(ended.put)
+                    # A result is fetched in another thread, since that waits if its worker has just died.
+                    future.add_done_callback(lambda done: ended.put((done, _fetched(done))))
                 try:
-                    future = ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
+                    future, answer = ended.get(timeout=_SECONDS_BETWEEN_LOOKS)
                 except queue.Empty:
                     threads = _threads(client, threads)
                 else:
-                    yield from _outcomes(future, running.pop(future), backlog)
+                    yield from _outcomes(answer, running.pop(future), backlog)
         finally:
             with suppress(Exception):  # a client that the caller gave would go on working for nobody
                 client.cancel(list(running))
 
 
-def _outcomes(future: Any, batch: list[Any], backlog: Backlog) -> list[Any]:
-    if future.status == "cancelled":
+def _fetched(future: Any) -> Any:
+    try:
+        return future.result()
+    except Exception as error:
+        return CancelledError() if future.cancelled() or future.client.status != "running" else error
+
+
+def _outcomes(answer: Any, batch: list[Any], backlog: Backlog) -> list[Any]:
+    if isinstance(answer, CancelledError):
         raise ConnectionError("the cluster went away. Run the same command again to go on")
-    if future.exception() is not None:
+    if isinstance(answer, Exception):
         return backlog.died(batch, alone=len(batch) == 1)
-    answer = future.result()
     _refuse_other_release(answer, "a worker that joined")
     return backlog.ended(batch, answer)
 

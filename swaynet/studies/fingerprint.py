@@ -51,16 +51,16 @@ def code_readings(grid: Grid) -> dict[str, Reading]:
         for key, value in flattened(grid.scenario.to_dict()).items()
         if code_in(key, value)
     }
-    classes: dict[str, dict[type, None]] = defaultdict(dict)
+    classes: dict[str, dict[str, type]] = defaultdict(dict)
     for key, values in grid.values.items():
         parts |= {
             _part(key, label): value
             for label, value in zip(grid.labels[key], values, strict=True)
             if code_in(key, value)
         }
-        for item in users_objects(values):
-            classes[f"the class {type(item).__qualname__}"][type(item)] = None
-    parts |= {name: frozenset(kinds) for name, kinds in classes.items()}
+        for kind in {type(item) for item in users_objects(values)}:
+            classes[f"the class {kind.__qualname__}"][read_code(kind).digest] = kind
+    parts |= {name: frozenset(kinds.values()) for name, kinds in classes.items()}
     return {name: read_code(part) for name, part in parts.items()}
 
 

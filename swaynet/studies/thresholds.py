@@ -171,8 +171,9 @@ def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dic
     chiefs = [search.chief for search in searches if search.chief]
     sides = Counter(crossing.holds_below for crossing in chiefs)
     agreeing = [crossing for crossing in chiefs if crossing.holds_below == sides.most_common(1)[0][0]]
-    result, side = Record(key=key, threshold=None, low=None, high=None), None
-    holding, failing = ("met", "missed") if goals else ("stable", "unstable")
+    winding = {seed: search for seed, search in by_seed.items() if len(search.crossings) > 1}
+    result, side = _Threshold(key=key, threshold=None, low=None, high=None), None
+    lines = [_not_monotone(key, values, goals, winding, len(searches))] if winding else []
     if agreeing:
         side = "below" if agreeing[0].holds_below else "above"
         result.update(
@@ -180,58 +181,41 @@ def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dic
             low=min(crossing.low for crossing in agreeing),
             high=max(crossing.high for crossing in agreeing),
         )
-        opening = f"The goal {spell_goals(goals)} is met" if goals else "Stable"
-        lines = [
+        opening = f"The goal {spell_goals(goals)} is met{' just' * bool(winding)}" if goals else "Stable"
+        lines.append(
             f"{opening} {side} {key} = {result.threshold:.4g} "
             f"(from {result.low:.4g} to {result.high:.4g} over {counted(len(agreeing), 'seed')})."
-        ]
-        if len(agreeing) < len(chiefs):
-            lines.append(
-                f"For {counted(len(chiefs) - len(agreeing), 'other seed')} it is the other way round."
-            )
-        if len(chiefs) < len(searches):
-            lines.append(
-                f"For {counted(len(searches) - len(chiefs), 'more seed')} both ends are on one side: "
-                "widen --between."
-            )
-    else:
-        states = " or, for other seeds, ".join(
-            sorted({holding if search.holds[0] else failing for search in searches})
         )
-        ends = f"{key} = {values[0]:g} and {values[-1]:g}"
-        lines = [
-            f"No threshold: the goal {spell_goals(goals)} is {states} "
-            f"at all {len(values)} values tried between {ends}. Widen --between."
-            if goals
-            else f"No threshold: both ends are on one side. {ends} are both {states}. Widen --between."
-        ]
-    seeds = [_seed_entry(seed, search, values, holding) for seed, search in by_seed.items()]
-    if not goals:
-        return _Threshold(result, stable_side=side, verdict=" ".join(lines), seeds=seeds)
-    winding = {seed: search for seed, search in by_seed.items() if len(search.crossings) > 1}
-    if winding:
-        lines = [
-            _not_monotone(key, values, goals, winding, len(searches)),
-            lines[0].replace(f"met {side}", f"met just {side}"),
-            *lines[1:],
-        ]
+    if len(agreeing) < len(chiefs):
+        lines.append(f"For {counted(len(chiefs) - len(agreeing), 'other seed')} it is the other way round.")
+    if level := [search.holds[0] for search in searches if not search.chief]:
+        opening = f"For {counted(len(level), 'more seed')}" if chiefs else "No threshold:"
+        lines.append(f"{opening} {_no_change(key, values, goals, level)}")
     if unjudged := sum(search.unjudged for search in searches):
         lines.append(
             f"In {counted(unjudged, 'run')} a metric of the goal had no value, which counted as missing it."
         )
-    scan = [
-        {"value": float(value), "met": float(np.mean([search.holds[place] for search in searches]))}
-        for place, value in enumerate(values)
-    ]
-    monotone = not winding and len(sides) < 2
-    return _Threshold(
-        result,
-        goal=spell_goals(goals),
-        met_side=side,
-        monotone=monotone,
-        scan=scan,
-        verdict=" ".join(lines),
-        seeds=seeds,
+    if goals:
+        shares = np.mean([search.holds for search in searches], axis=0).tolist()
+        scan = [{"value": float(value), "met": share} for value, share in zip(values, shares, strict=True)]
+        result.update(
+            goal=spell_goals(goals), met_side=side, monotone=not winding and len(sides) < 2, scan=scan
+        )
+    else:
+        result.update(stable_side=side)
+    seeds = [_seed_entry(seed, one, values, "met" if goals else "stable") for seed, one in by_seed.items()]
+    return _Threshold(result, verdict=" ".join(lines), seeds=seeds)
+
+
+def _no_change(key: str, values: list[float], goals: Sequence[Goal], holds: list[bool]) -> str:
+    words = ("missed", "met") if goals else ("unstable", "stable")
+    states = " or, for other seeds, ".join(sorted({words[one] for one in holds}))
+    ends = f"{key} = {values[0]:g} and {values[-1]:g}"
+    if not goals:
+        return f"both ends are on one side. {ends} are both {states}. Widen --between."
+    return (
+        f"the goal {spell_goals(goals)} is {states} at all {len(values)} values tried between {ends}. "
+        "A change may lie outside that range, or between two of the values."
     )
 
 

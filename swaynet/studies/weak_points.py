@@ -76,6 +76,8 @@ def weakest(
     as_function(progress, "progress")
     base, notes = _with_one_graph(without_log(load(scenario)), seeds)
     model = build(base)
+    if not (of_edges or model.agents.sync or model.until is not None):
+        notes.append("With an agent down, the others make up its steps. To compare at one time, set until.")
     trials = _Trials(
         base.carrying(model.files), model.network.graph, of_edges, span, seeds, objective, pool, progress
     )

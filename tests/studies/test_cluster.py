@@ -3,9 +3,11 @@
 import json
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import swaynet as sw
 from support import small, wait_until
@@ -66,3 +68,71 @@ def test_a_sweep_needs_no_shared_disk_and_survives_the_death_of_a_worker(cluster
         "sweep", "ring", "--set", "steps=5", "--seeds", 3, "--cluster", client.scheduler.address, "--json"
     )
     assert result.json["cells"][0]["runs"] == 3 and result.json["cells"][0]["failed"] == 0
+
+
+@pytest.fixture
+def in_process():
+    """A cluster without workers, whose workers are threads of this process."""
+    options = {"processes": False, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
+    with (
+        distributed.LocalCluster(0, protocol="tcp", **options) as local,
+        distributed.Client(local, set_as_default=False) as client,
+    ):
+        yield local, client
+
+
+def test_an_adaptive_cluster_without_a_worker_yet_serves(in_process, caplog):
+    local, client = in_process
+    local.adapt(minimum=0, maximum=1, interval="50ms")
+    on_cluster, here = (
+        sw.weakest(small(), seeds=2, **where) for where in ({"cluster": client}, {"workers": 1})
+    )
+    assert on_cluster == here and "Waiting for a worker" in caplog.text
+
+
+def test_it_says_what_it_waits_for_when_the_last_worker_goes(in_process, caplog, monkeypatch):
+    local, client = in_process
+    monkeypatch.setattr("swaynet.studies.cluster._SECONDS_BETWEEN_LOOKS", 0.1)
+    local.scale(1)
+    client.wait_for_workers(1)
+
+    def replace_it_once_missed():
+        wait_until(lambda: "Waiting for a worker" in caplog.text)
+        local.scale(1)
+
+    def lose_it(share):
+        if share == 1 / 100:
+            local.scale(0)
+            wait_until(lambda: not client.nthreads())
+            threading.Thread(target=replace_it_once_missed, daemon=True).start()
+
+    results = sw.sweep(small({"steps": 2}), seeds=100, cluster=client, progress=lose_it).results
+    assert results["status"].to_list() == ["finished"] * 100 and "Waiting for a worker" in caplog.text
+
+
+@pytest.mark.parametrize("joins_later", [False, True])
+def test_a_worker_with_another_version_is_refused(in_process, monkeypatch, joins_later):
+    local, client = in_process
+    before = sw.sweep(small(), out="sweep").results
+    monkeypatch.setattr(sw, "__version__", "0.0.1")
+    if joins_later:
+        local.adapt(minimum=0, maximum=1, interval="50ms")
+    else:
+        local.scale(1)
+        client.wait_for_workers(1)
+    with pytest.raises(sw.InputError, match=r"has swaynet 0\.0\.1"):
+        sw.sweep(small(), out="sweep", cluster=client, force=True)
+    assert sw.open_sweep("sweep").results.equals(before)
+
+
+def test_a_run_has_one_blas_thread_wherever_it_is(in_process):
+    def count(sim):
+        return {
+            "threads": max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
+        }
+
+    local, client = in_process
+    local.scale(1)
+    with threadpool_limits(2):
+        for where in ({"cluster": client}, {"workers": 1}, {"workers": 2}):
+            assert sw.sweep(small(), seeds=2, setup=count, **where).results["threads"].to_list() == [1, 1]

@@ -79,9 +79,8 @@ class Arrangement:
         """Adds the legend and a note of all that was left out. Returns the first panel."""
         first, figure = next(iter(self.panels.values())), self._figure
         handles, unclear = self._legend_entries(marked)
-        title = (
-            self.names[self._colour] if self._colour and not self._scale and not self._style_keys else None
-        )
+        titled = self._colour != RULE_KEY and not self._scale and not self._style_keys
+        title = self.names[self._colour] if self._colour and titled else None
         if self._scale is not None and self._colour is not None:
             figure.colorbar(
                 self._scale, ax=list(self.panels.values()), label=literal(self.names[self._colour])
@@ -102,7 +101,9 @@ class Arrangement:
                 )
             return first
         if entries := [*handles, *extra]:
-            columns = max(int(15 * inches) // (max(len(str(entry.get_label())) for entry in entries) + 8), 1)
+            widths = sorted((len(str(entry.get_label())) + 7 for entry in entries), reverse=True)
+            fitting = max(int((np.cumsum(widths) <= 13.5 * inches).sum()), 1)
+            columns = math.ceil(len(entries) / math.ceil(len(entries) / fitting))
             figure.legend(
                 handles=entries,
                 loc="outside upper center",

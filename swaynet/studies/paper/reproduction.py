@@ -25,7 +25,7 @@ from swaynet.studies.workers import Workers
 # Each with the rough cost of its sweeps, so that the progress bar moves evenly.
 EXPERIMENTS: dict[str, tuple[Callable[[Lab], Outcome], tuple[int, ...]]] = {
     "gaussian": (gaussian, (6, 1, 75)),
-    "spam": (spam, (29,)),
+    "spam": (spam, (29, 29)),
     "leaf": (leaf, (14, 12)),
     "b-connected": (b_connected, (8,)),
     "all-influence": (all_influence, (4, 2)),

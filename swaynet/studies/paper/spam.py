@@ -2,16 +2,16 @@
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 
 from swaynet.agents.populations.expectations import SCORES
 from swaynet.analysis.comparison import cell_curves
-from swaynet.analysis.page import Picture
 from swaynet.analysis.plots.style import legend, line_style
 from swaynet.analysis.plots.sweeps import plot_curves
 from swaynet.records.sweep import Sweep
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import Scenario, load
-from swaynet.studies.paper.claims import Estimate, judged
+from swaynet.studies.paper.claims import Claim, Estimate, judged
 from swaynet.studies.paper.gaussian import AVERAGE
 from swaynet.studies.paper.lab import Lab, Outcome, distance_to_stable_point, panels, runs_at
 from swaynet.theory.stable_point import stable_point
@@ -19,6 +19,7 @@ from swaynet.theory.stable_point import stable_point
 # Test accuracy of DSGD-GD, and of the optimum that ignores the shift, read by eye from the authors' slides.
 _SLIDES = {0.01: (0.93, 0.92), 0.1: (0.90, 0.79), 1: (0.84, 0.63)}
 _READING_ERROR = 0.03
+_DIRECTIONS = {"raise": ("spam", ""), "lower": ("spam-lower", ", with scores lowered")}
 _PANELS = (*SCORES, "gap")
 
 
@@ -27,11 +28,35 @@ def spam_scenario(lab: Lab) -> Scenario:
 
 
 def spam(lab: Lab) -> Outcome:
-    done = lab.sweep("spam", spam_scenario(lab), {AVERAGE: list(_SLIDES)}, 100_000, 8)
-    blind = pl.DataFrame(
-        [_blind_optimum(done, row[AVERAGE], row["seed"]) for row in done.results.iter_rows(named=True)]
+    figure, eight = panels(len(_PANELS), rows=2)
+    claims, tables = [], []
+    for row, (response, (name, aside)) in enumerate(_DIRECTIONS.items()):
+        scenario = spam_scenario(lab).set({"population.response": response})
+        done = lab.sweep(name, scenario, {AVERAGE: list(_SLIDES)}, 100_000, 8)
+        blind = pl.DataFrame(
+            [_blind_optimum(done, *run) for run in done.results.select(AVERAGE, "seed").rows()]
+        )
+        claims += [claim._replace(claim=claim.claim + aside) for claim in _claims(done, blind, not lab.quick)]
+        drawn = _draw(eight[row * len(_PANELS) :][: len(_PANELS)], done, blind, f"{response}: sensitivity")
+        tables.append(drawn.with_columns(response=pl.lit(response)))
+    caption = (
+        "Figure 4: loss, accuracy and gap on Spambase, with a shift that raises scores (above) and one that "
+        "lowers them (below). Dashed: the optimum that ignores the shift, on shifted data."
     )
-    claims, long_enough = [], not lab.quick
+    remarks = [
+        "The accuracies that the claims name are read by eye from the authors' slides. We do not know their "
+        "preprocessing: standardised columns, a ridge of 1e-4 and no intercept are our untuned choices.",
+        "The shift is shown in both directions. First it raises each row's score, as the preset does. "
+        'Then it lowers it (population.response = "lower"). We found that second reading after seeing the '
+        "authors' figures, so where it agrees with them, that is weaker evidence. Nothing else was changed.",
+        "The paper estimates the stable point by repeated descent. Ours comes from a root finder. "
+        "Each seed has its own split into training and test rows.",
+    ]
+    return Outcome(claims, [lab.picture("spam-figure-4", figure, caption, pl.concat(tables))], remarks)
+
+
+def _claims(done: Sweep, blind: pl.DataFrame, long_enough: bool) -> list[Claim]:
+    claims = []
     for average, readings in _SLIDES.items():
         ours, theirs = (
             table.filter(pl.col(AVERAGE) == average)["test_accuracy"] for table in (done.results, blind)
@@ -59,13 +84,7 @@ def spam(lab: Lab) -> Outcome:
     claims.append(
         judged(claim, "distance ÷ the stable point's norm", distance, low=0.05, long_enough=long_enough)
     )
-    remarks = [
-        "The accuracies that the claims name are read by eye from the authors' slides. We do not know their "
-        "preprocessing: standardised columns, a ridge of 1e-4 and no intercept are our untuned choices.",
-        "The paper estimates the stable point by repeated descent. Ours comes from a root finder. "
-        "Each seed has its own split into training and test rows.",
-    ]
-    return Outcome(claims, [_figure_4(lab, done, blind)], remarks)
+    return claims
 
 
 def _blind_optimum(done: Sweep, average: float, seed: int) -> dict[str, float | None]:
@@ -80,8 +99,7 @@ def _blind_optimum(done: Sweep, average: float, seed: int) -> dict[str, float | 
     return row | population.exact_expectations(gains).scores(optimum) | {"gap": gap}
 
 
-def _figure_4(lab: Lab, done: Sweep, blind: pl.DataFrame) -> Picture:
-    figure, four = panels(2, rows=2)
+def _draw(four: list[Axes], done: Sweep, blind: pl.DataFrame, title: str) -> pl.DataFrame:
     levels = blind.group_by(AVERAGE, maintain_order=True).agg(pl.col(_PANELS).mean())
     for ax, metric in zip(four, _PANELS, strict=True):
         plot_curves(done, ax, metric=metric)
@@ -89,12 +107,7 @@ def _figure_4(lab: Lab, done: Sweep, blind: pl.DataFrame) -> Picture:
             line.set_linestyle("-")
         for index, level in enumerate(levels[metric]):
             ax.axhline(level, color=line_style(index)["color"], linestyle="--", linewidth=1.1)
-        legend(ax, title="average sensitivity")
+        legend(ax, title=title)
     four[0].set_yscale("log")
     curves = pl.concat([cell_curves(done, metric) for metric in _PANELS], how="align")
-    data = curves.join(levels.rename({name: f"{name}_ignoring_shift" for name in _PANELS}), on=AVERAGE)
-    caption = (
-        "Figure 4: loss, accuracy and gap on Spambase. Dashed: "
-        "the optimum that ignores the shift, on shifted data."
-    )
-    return lab.picture("spam-figure-4", figure, caption, data)
+    return curves.join(levels.rename({name: f"{name}_ignoring_shift" for name in _PANELS}), on=AVERAGE)
