@@ -120,7 +120,7 @@ def _trace(shown: Preview, section: TraceSchedule, inputs: Inputs) -> None:
         for row, (one, other) in enumerate(pairs[:_ROWS])
     ]
     step = np.diff(np.unique([trace.times, trace.ends])).min(initial=trace.duration or 1)
-    shown.keys.setdefault("window", rounded(max(step, trace.duration / 1000)))
+    shown.keys.setdefault("window", max(rounded(step), rounded(trace.duration / 1000, 1)))
     windows = f"{trace.duration / shown.keys['window']:,.0f} windows of {shown.keys['window']:g}"
     shown.notes.append(f"Times count from the first. It lasts {trace.duration:,.10g}, which is {windows}.")
 

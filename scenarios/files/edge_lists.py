@@ -75,6 +75,15 @@ def read_dictionaries(document: Document) -> GraphRecords:
 
 
 def read_konect(document: Document) -> GraphRecords:
+    sheet, directed = konect_sheet(document)
+    names, pairs = node_pairs(sheet, (0, 1))
+    attributes, unreadable = _attributes(sheet, list(range(2, sheet.cells.width)))
+    attributes |= {name: attributes[k] for k, name in (("2", "weight"), ("3", "time")) if k in attributes}
+    return GraphRecords(names, pairs, directed, attributes, unreadable=unreadable)
+
+
+def konect_sheet(document: Document) -> tuple[Sheet, bool]:
+    """Rows of node, node, weight and time, and whether they are directed."""
     kind = re.match(r"\s*% *(sym|asym|bip)\b", document.text.casefold())
     if kind is None:
         raise document.error("a KONECT file starts with % sym, % asym or % bip. Add that line.", 1)
@@ -84,10 +93,7 @@ def read_konect(document: Document) -> GraphRecords:
     if kind[1] == "bip":  # each side numbers its nodes from 1
         sides = [pl.nth(k).str.replace(r"^(.)", f"{side} $1") for k, side in enumerate(("left", "right"))]
         sheet = replace(sheet, cells=sheet.cells.with_columns(sides))
-    names, pairs = node_pairs(sheet, (0, 1))
-    attributes, unreadable = _attributes(sheet, list(range(2, sheet.cells.width)))
-    attributes |= {name: attributes[k] for k, name in (("2", "weight"), ("3", "time")) if k in attributes}
-    return GraphRecords(names, pairs, kind[1] == "asym", attributes, unreadable=unreadable)
+    return sheet, kind[1] == "asym"
 
 
 def _is_header(sheet: Sheet, first: FirstRow) -> bool | None:

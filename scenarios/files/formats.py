@@ -28,7 +28,7 @@ _BY_TEXT = {
     "matrix-market": r"\A\s*%+ ?matrixmarket\s",
     "konect": r"\A\s*% *(sym|asym|bip)[ \t]+\w+[ \t]*$",
     "libsvm": r"^[ \t]*[-+]?[\d.]+(e[-+]?\d+)?([ \t]+(\d+|qid):[-+\d.e]+)+[ \t]*(#.*)?$",
-    "a Graphviz DOT file": r'^\s*(strict +)?(di)?graph( +\w+| +"[^"]*")?\s*\{[^}\n]*($|-[->])',
+    "a Graphviz DOT file": r'^[ \t]*(strict +)?(di)?graph( +\w+| +"[^"]*")?\s*\{[^}\n]*($|-[->])',
     "a NetworkX adjacency list": r"\A#.*\n# GMT ",
     "a graph6 or sparse6 file": r"\A>>(graph|sparse)6<<",
     "a DIMACS file": r"^p (edge|col|sp|max|min) +\d+ +\d+",

@@ -18,7 +18,7 @@ from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.numerals import is_empty, is_number
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
-_MARKET_ENTRY = r"(?im)^(?!\s*%|([ \t]*[-+]?(\d+\.?\d*|\.\d+|inf\w*|nan)(e[-+]?\d+)?(?!\S))*[ \t]*$)"
+_MARKET_ENTRY = r"(?im)^(?![ \t]*%|([ \t]*[-+]?(\d++\.?\d*+|\.\d+|inf\w*|nan)(e[-+]?\d+)?(?!\S))*[ \t]*$)"
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,8 @@ def read_matrix(source: Source) -> Matrix:
         entries = market_entries(document)
         refuse_above(MAX_STATE, entries.shape[0] ** 2, document.name, "cells", "Use an edge attribute.")
         matrix = Matrix(source.file, entries.toarray(), None)
+        if unlisted := matrix.values.size - entries.nnz:
+            document.note(f"{unlisted:,} of its cells are not listed, and so are 0.")
     size, labelled = len(matrix.values), "with" if matrix.labels else "without"
     notes, chosen = document.close()
     summary = f"{document.name}: a {size}×{size} matrix {labelled} labels. {reading(chosen)}"

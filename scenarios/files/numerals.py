@@ -50,6 +50,8 @@ def parse_numbers(document: Document, columns: list[pl.Series], lines: np.ndarra
         empty = is_empty(cells).to_numpy()
         values = cells.str.replace_many(spelling).cast(pl.Float64, strict=False).to_numpy(writable=True)
         grouped = ~cells.str.contains(grouping, literal=True) | cells.str.contains(_THOUSANDS[grouping])
+        if document.is_workbook and decimal == ",":  # a cell that is stored as a number has a decimal point
+            grouped &= ~cells.str.contains(r"^[^,]*\.[^,]*$")
         bad = ~(np.isfinite(values) & (is_number(cells) & grouped).to_numpy()) & ~empty
         if bad.any():
             row = int(bad.argmax())

@@ -14,6 +14,7 @@ from swaynet.primitives.structs import Floats, IntRows, Ints
 from swaynet.primitives.wording import counted
 from swaynet.scenarios.files.dates import seconds
 from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.edge_lists import konect_sheet
 from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.headers import (
     BEGINS,
@@ -68,9 +69,13 @@ class Trace:
 @functools.lru_cache(maxsize=2)
 def read_trace(source: Source) -> Trace:
     document = Document(source)
-    form = document.format_among((PLAIN, "contacts", "one"), "a trace")
-    sheet = _join_date_and_clock(without_commented_rows(read_sheet(document)))
-    sheet = split_header(sheet if form == "contacts" else _only_connections(sheet), _is_header)
+    form = document.format_among((PLAIN, "contacts", "one", "konect"), "a trace")
+    if form == "konect":
+        document.source = replace(source, columns=source.columns or (3, 0, 1))
+        sheet, _ = konect_sheet(document)
+    else:
+        sheet = _join_date_and_clock(without_commented_rows(read_sheet(document)))
+        sheet = split_header(sheet if form == "contacts" else _only_connections(sheet), _is_header)
     if sheet.cells.width < 3:
         raise document.error(
             "a trace needs a time and two nodes on each row. Separate them by a space, tab or comma."
@@ -80,7 +85,8 @@ def read_trace(source: Source) -> Trace:
         raise document.error("no column says up or down. Write: time CONN node node up")
     end = None if source.end is None else sheet.find(source.end, "end")
     time, one, other = _columns(sheet, end, state)
-    document.chosen["format"] = "contacts" if state is None else "one"
+    if form == PLAIN:
+        document.chosen["format"] = "contacts" if state is None else "one"
     document.chosen["columns"] = [sheet.header[k] or k if sheet.header else k for k in (time, one, other)]
     names, pairs = node_pairs(sheet, (one, other))
     times = ends = _times(sheet, time)
@@ -178,7 +184,10 @@ def _columns(sheet: Sheet, end: int | None, state: int | None) -> list[int]:
     if time is None and None not in (begins, ends) and len(free) > 3:
         nodes = [k for k in free if k not in (begins, ends)][:2]
         raise _unsure(
-            sheet, "the header names a beginning and an end", [begins, *nodes], f" and end = {ends}"
+            sheet,
+            "by the header, this row has a beginning and an end",
+            [begins, *nodes],
+            f" and end = {ends}",
         )
     time = next(k for k in (time, None if end is None else begins, free[0]) if k is not None)
     one, other = named_column(header, SENDER), named_column(header, RECEIVER)

@@ -149,6 +149,7 @@ def test_attributes(content, values):
         (GRAPHML.format("<graph/><graph/>"), {}, "2 graphs"),
         ("digraph G {\n a -> b;\n}\n", {}, "Graphviz"),
         ("duration.parquet", {}, "Parquet table, which is not read as a graph"),
+        (workbook(s=[["a", "b", 1.234], ["b", "c", "2,5"]]), {"delay": {"attribute": 2}}, "line 1"),
         (TWO_SHEETS, {}, "'old', 'new'.*sheet"),
         (TWO_SHEETS, {"sheet": 7}, "no sheet 7"),
         (TWO_SHEETS[:900], {}, "workbook cannot be read"),
@@ -196,6 +197,7 @@ def test_the_limit_holds_for_the_unpacked_size(monkeypatch):
             {},
             {"p1 p2 0 4", "p1 p3 6 9"},
         ),
+        ("% asym positive\n1 2 1 100\n2 3 1 160\n", {}, {"1 2 0 0", "2 3 60 60"}),
         ("time,a,b,state\n7,x,y,DOWN\n1,x,y,UP\n3,x,y,up\n", {}, {"x y 0 6"}),
         ("start,end,u,v\n1,4,a,b\n2,3,b,c\n", {"end": "end"}, {"a b 0 3", "b c 1 2"}),
         (
