@@ -5,7 +5,8 @@ from swaynet.analysis.comparison import cell_curves, cell_means, paired_differen
 from swaynet.analysis.connectivity import b_connectivity
 from swaynet.analysis.convergence import rates, time_to_gap
 from swaynet.analysis.curves import theory_curves
-from swaynet.analysis.links import link_statistics, outages
+from swaynet.analysis.links import link_statistics, outages, queue_waits
+from swaynet.analysis.recoveries import recovery
 from swaynet.analysis.selection import select
 from swaynet.analysis.table_files import save_table
 
@@ -18,7 +19,9 @@ __all__ = [
     "link_statistics",
     "outages",
     "paired_differences",
+    "queue_waits",
     "rates",
+    "recovery",
     "save_table",
     "select",
     "staleness",

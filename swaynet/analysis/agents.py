@@ -1,20 +1,56 @@
 """What each agent did: its updates and waits, how old its information was, and its decisions."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
 from swaynet.analysis.reading import logged_run, quantile_of_counts, require_coordinate, summed
+from swaynet.analysis.timeline import down_spells
+from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.run import Run, RunLike
 
 _IS_UPDATE = pl.col("event") == "update"
 
 
+@dataclass(frozen=True)
+class Waits:
+    """For each agent: how long others waited until its message came, and how often they gave up on it."""
+
+    awaited: Floats
+    missed: Ints
+    waited: float
+    timeouts: int
+
+    @classmethod
+    def of(cls, run: Run) -> "Waits":
+        count, agents = len(run.summary.agents), run.scenario.settings.agents
+        awaited, missed, waited, timeouts = np.zeros(count), np.zeros(count, np.int64), 0.0, 0
+        if agents.mode == "sync" or agents.max_staleness is not None:
+            for part in run.event_parts(["event", "waited", "waited_for", "missing_peers"]):
+                ended = part.drop_nulls("waited_for")
+                awaited += np.bincount(ended["waited_for"], ended["waited"], count)
+                missed += np.bincount(part["missing_peers"].drop_nulls().explode().drop_nulls(), None, count)
+                waited += float(part["waited"].sum())
+                timeouts += int((part["event"] == "timeout").sum())
+        return cls(awaited, missed, waited, timeouts)
+
+
 def agent_statistics(run: RunLike) -> pl.DataFrame:
-    """A row for each agent: updates, time spent waiting, timeouts, values used and their staleness."""
+    """A row for each agent of `run`: its updates, waits and time down, and the values that it used.
+
+    `awaited` is how long others waited until its message came, and `missed` how often they gave up on it.
+    `gap` and a classifier's `accuracy` are those of its own last decision.
+
+    >>> import swaynet as sw
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> agent_statistics(run).select("updates", "values_used", "waited").row(0)
+    (4, 8, 0.0)
+    """
     opened = logged_run(run, "Describing the agents")
     totals = {"updates": _IS_UPDATE, "waited": pl.col("waited"), "timeouts": pl.col("event") == "timeout"}
     activity = summed(
@@ -37,20 +73,34 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
             staleness_max=pl.col("staleness").max(),
         )
     )
+    lengths = pl.col("end").fill_null(opened.summary.time) - pl.col("start")
+    down = down_spells(opened).group_by("agent").agg(down=lengths.sum())
+    waits, knows_waits = Waits.of(opened), "late" in opened.links.columns  # format 1 does not say for whom
     return (
         pl.DataFrame({"name": opened.summary.agents})
         .select(pl.int_range(pl.len(), dtype=pl.Int32).alias("agent"), "name")
         .join(activity, on="agent", how="left", maintain_order="left")
         .join(ages, on="agent", how="left", maintain_order="left")
-        .with_columns(pl.col(*totals, "values_used").fill_null(0))
+        .join(down, on="agent", how="left", maintain_order="left")
+        .with_columns(
+            pl.col(*totals, "values_used", "down").fill_null(0),
+            *(opened.agents[name] for name in ("gap", "accuracy") if name in opened.agents.columns),
+            awaited=waits.awaited if knows_waits else None,
+            missed=waits.missed if knows_waits else None,
+        )
     )
 
 
 def staleness(run: RunLike) -> pl.DataFrame:
-    """How often each agent used a value of each staleness.
+    """How often each agent of `run` used a value of each staleness.
 
     A value's staleness is how many newer versions its sender had made by then: 0 in lock-step. Unlike a
     difference of version numbers, it keeps its meaning when speeds differ or an agent has been down.
+
+    >>> import swaynet as sw
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> staleness(run).row(0)
+    (0, 0, 8)
     """
     schema = {"agent": pl.Int32, "staleness": pl.Int64, "count": pl.Int64}
     return summed(_staleness_counts(logged_run(run, "Staleness")), ["agent", "staleness"], schema)
@@ -71,11 +121,17 @@ def _staleness_counts(run: Run) -> Iterator[pl.DataFrame]:
 
 
 def decisions(run: RunLike, coordinate: int = 0, points: int = 500) -> pl.DataFrame:
-    """One coordinate of each agent's decision: its first update, and its last in each of `points` spans."""
+    """One `coordinate` of each decision in `run`: an agent's first update, and its last in `points` spans.
+
+    >>> import swaynet as sw
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> decisions(run).filter(agent=0)["time"].to_list()
+    [1.0, 2.0, 3.0, 4.0]
+    """
     opened = logged_run(run, "Following the decisions")
     if not opened.scenario.settings.record.theta:
         raise InputError("This run's log holds no decisions: run it again with --set record.theta=true.")
-    require_coordinate(opened, coordinate)
+    coordinate, points = require_coordinate(opened, coordinate), as_count(points, "points")
     position = pl.col("time") * points / max(opened.summary.time, ONE_TICK)
     span = pl.when(pl.col("version") > 1).then(position.ceil()).otherwise(0).alias("span")
     thinned = pl.DataFrame(

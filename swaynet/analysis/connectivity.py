@@ -12,9 +12,14 @@ from swaynet.theory.connectivity import unjoined_stretches
 def b_connectivity(run: RunLike) -> pl.DataFrame:
     """One row: the smallest `b` such that what was delivered from any b slots in a row joined all agents.
 
-    `first_slot` to `last_slot` is the longest window that did not, and `start` to `end` its time (null
-    in `sync`, where a slot is a version). `b` is null if the agents were never joined again: if that
-    window runs to the end, and is over twice as long as any other.
+    `run` is a run or its folder. `first_slot` to `last_slot` is the longest window that did not, and `start`
+    to `end` its time (null in `sync`, where a slot is a version). `b` is null if the agents were never joined
+    again: if that window runs to the end, and is over twice as long as any other.
+
+    >>> import swaynet as sw
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> b_connectivity(run)["b"].item()
+    1
     """
     opened = logged_run(run, "B-connectivity")
     graph, settings = graph_of(opened), opened.scenario.settings

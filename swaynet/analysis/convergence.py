@@ -5,6 +5,7 @@ import polars as pl
 
 from swaynet.analysis.goals import Goal
 from swaynet.records.run import RunLike, open_run
+from swaynet.records.summary import Why
 
 _COSTS = ("time", "steps", "updates", "sent")
 
@@ -12,9 +13,14 @@ _COSTS = ("time", "steps", "updates", "sent")
 def rates(run: RunLike, from_step: float | None = None) -> pl.DataFrame:
     """The slope of log(metric) against log(steps), for the gap and the consensus error.
 
-    The fit starts at `from_step`, by default a tenth of the run. A slope of −1 means 1/k.
+    `run` is a run or its folder. The fit starts at `from_step`, by default a tenth of the run. A slope of −1
+    means 1/k.
+
+    >>> import swaynet as sw
+    >>> rates(sw.run(sw.load("ring").set({"steps": 20})))["metric"].to_list()
+    ['gap', 'consensus_error']
     """
-    metrics = open_run(run).metrics
+    metrics = open_run(run).metrics.filter(why=Why.STEPS.value)
     start = metrics["steps"][-1] / 10 if from_step is None else from_step
     rows = []
     for name in ("gap", "consensus_error"):
@@ -31,7 +37,11 @@ def rates(run: RunLike, from_step: float | None = None) -> pl.DataFrame:
 def time_to_gap(run: RunLike, *targets: float) -> pl.DataFrame:
     """For each target, the time, steps, updates and messages `sent` after which the gap stayed within it.
 
-    They are interpolated between rows of the metrics, and null if the run ended above the target.
+    They are interpolated between the rows of the metrics of `run`, and null if it ended above the target.
+
+    >>> import swaynet as sw
+    >>> time_to_gap(sw.run(sw.load("ring").set({"steps": 20})), 1e5, 1.0)["steps"].to_list()
+    [0.0, None]
     """
     metrics = open_run(run).metrics
     schema = dict.fromkeys(("target", *_COSTS), pl.Float64)

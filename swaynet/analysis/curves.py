@@ -176,6 +176,10 @@ def theory_curves(scenario: ScenarioLike, per_decade: int = 20) -> pl.DataFrame:
     """By `steps`: `exact_gap` and `exact_consensus_error`; Lemmas 3 and 4 as `bound_gap` and
     `bound_consensus_error`, also `_without_a6`; and (55) as `closed_form_gap`.
 
-    A column is there only if its conditions hold. `check` says which do not.
+    A column is there only if its conditions hold. `check` says which do not. The rows are spaced
+    `per_decade` to a factor of ten, up to the end of `scenario`.
+
+    >>> theory_curves(load("ring").set({"steps": 10})).select("steps", pl.col("exact_gap").round()).row(0)
+    (0, 10000.0)
     """
     return Theory(build(load(scenario)), per_decade=per_decade).curves

@@ -1,6 +1,5 @@
 """What the network did to a run's result, and why."""
 
-import html
 import math
 
 from swaynet.analysis.evidence import Evidence
@@ -8,9 +7,10 @@ from swaynet.analysis.experiments.causes import Cause
 from swaynet.analysis.experiments.reruns import BUDGET
 from swaynet.analysis.experiments.suspects import Suspect
 from swaynet.analysis.findings import breakdowns, instability, progress, scope
-from swaynet.analysis.findings.finding import Finding, set_options
+from swaynet.analysis.findings.finding import Finding
 from swaynet.analysis.findings.troubles import BROKEN_RULES, Troubles
 from swaynet.primitives.wording import number, point
+from swaynet.records.notebooks import as_html
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
 
@@ -21,14 +21,7 @@ class Explanation(Record):
     """What `explain` returns. A notebook shows its findings."""
 
     def _repr_html_(self) -> str:
-        blocks = []
-        for finding in self.details:
-            lines = "".join(f"<br>{html.escape(line)}" for line in finding.lines)
-            remedy = f"<br>Remedy: <code>{html.escape(set_options(finding.remedy))}</code>" * bool(
-                finding.remedy
-            )
-            blocks.append(f"<p><strong>{html.escape(finding.headline)}</strong>{lines}{remedy}</p>")
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(blocks)}</div>'
+        return "".join(as_html(finding.splitlines()) for finding in self.findings)
 
 
 def explain(run: RunLike, *, budget: float = BUDGET) -> Explanation:
@@ -134,6 +127,7 @@ def _entries(evidence: Evidence, troubles: Troubles, cause: Cause) -> list[Recor
             agents=list(dict.fromkeys(name for suspect in suspects for name in troubles.involved(suspect))),
             change=cause.change,
             together_with=[*(other for other in by_key if other != key), *(one.key for one in cause.given)],
+            harms=cause.harms,
             error_with=_finite(evidence.inquiry.error(cause.before)),
             error_without=_finite(evidence.inquiry.error(cause.after)),
             slowdown=_finite(cause.slowdown),

@@ -8,9 +8,9 @@ import numpy as np
 import polars as pl
 
 from swaynet.analysis.comparison import half_width
-from swaynet.analysis.notebooks import as_html
 from swaynet.network.graph import Graph
 from swaynet.primitives.wording import counted, number
+from swaynet.records.notebooks import as_html
 from swaynet.records.summary import Record
 
 _MOST_SETS_SHOWN = 5

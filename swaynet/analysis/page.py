@@ -52,6 +52,7 @@ class Callout:
     text: str
     tone: str = "plain"
     code: str = ""
+    details: Sequence[str] = ()
 
 
 @dataclass

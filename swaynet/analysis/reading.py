@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from swaynet.network.graph import Graph
+from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run, RunLike, open_run
@@ -28,10 +29,8 @@ def logged_run(run: RunLike, purpose: str) -> Run:
     return opened
 
 
-def require_coordinate(run: Run, coordinate: int) -> None:
-    dimension = len(run.summary.theta_mean)
-    if not 0 <= coordinate < dimension:
-        raise InputError(f"--coordinate: got {coordinate}. Give one from 0 to {dimension - 1}.")
+def require_coordinate(run: Run, coordinate: int) -> int:
+    return as_count(coordinate, "--coordinate", 0, len(run.summary.theta_mean) - 1)
 
 
 def running_decisions(run: Run) -> FloatRows:

@@ -4,17 +4,29 @@ import os
 from pathlib import Path
 from typing import Any
 
+from swaynet.analysis.experiments.reruns import BUDGET
 from swaynet.analysis.page import check_page_path, write_page
 from swaynet.analysis.reports.one_run import run_sections
 from swaynet.analysis.reports.side_by_side import comparison_sections
 from swaynet.analysis.reports.sweep import sweep_sections
+from swaynet.primitives.arguments import as_number
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run
 from swaynet.records.sweep import Sweep, open_results
 
 
-def report(sources: Any, out: str | os.PathLike[str], *, force: bool = False) -> Path:
-    """Writes one HTML file that needs no network, for a run, a list of runs, or a sweep."""
+def report(sources: Any, out: str | os.PathLike[str], *, force: bool = False, budget: float = BUDGET) -> Path:
+    """Writes one HTML file that needs no network, at `out`. `sources` is a run, a list of runs, or a sweep.
+
+    `force` replaces a file that swaynet did not write. `budget` is the seconds that reruns may take in all.
+
+    >>> import tempfile, swaynet as sw
+    >>> run = sw.run(sw.load("ring").set({"steps": 4, "record.events": "off"}))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     "Verdict" in report(run, f"{folder}/run.html", budget=0).read_text(encoding="utf-8")
+    True
+    """
+    budget = as_number(budget, "budget", least=0, finite=False)
     listed = sources if isinstance(sources, list | tuple) else [sources]
     opened, path = [open_results(source) for source in listed], check_page_path(out, force)
     runs = [results for results in opened if isinstance(results, Run)]
@@ -23,7 +35,7 @@ def report(sources: Any, out: str | os.PathLike[str], *, force: bool = False) ->
     elif not runs or len(runs) < len(opened):
         raise InputError("A report covers one sweep, or one or more runs. Give a sweep alone.")
     elif len(runs) == 1:
-        write_page(path, f"Run: {runs[0].summary['name']}", run_sections(runs[0]))
+        write_page(path, f"Run: {runs[0].summary['name']}", run_sections(runs[0], budget))
     else:
-        write_page(path, f"{len(runs)} runs side by side", comparison_sections(runs))
+        write_page(path, f"{len(runs)} runs side by side", comparison_sections(runs, budget))
     return path

@@ -23,7 +23,7 @@ def events(
     ] = None,
     agents: Agents = None,
     between: Between = None,
-    form: Annotated[str, Option("--format", metavar="jsonl|csv")] = "jsonl",
+    form: Annotated[str, Option("--format", metavar="jsonl|csv|trace")] = "jsonl",
 ) -> None:
     """Stream a run's event log."""
     from swaynet.records.export import export_events
@@ -69,13 +69,15 @@ def plot(
             "--kind",
             metavar="KIND",
             help="For a run: convergence (the default), decisions, graph, messages, staleness, loss, "
-            "accuracy. For a sweep: curves (the default), means, heat-map.",
+            "accuracy, metric, queues, causes, recovery. For a sweep: curves (the default), means, heat-map.",
         ),
     ] = None,
     coordinate: Annotated[int | None, Option(metavar="K", help="decisions: the coordinate, from 0.")] = None,
     between: Between = None,
     agents: Agents = None,
-    metric: Annotated[str | None, Option(metavar="NAME", help="A sweep's metric. Default: gap.")] = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="The metric to draw. Default: gap for a sweep.")
+    ] = None,
     against: Annotated[
         str | None,
         Option(metavar="NAME", help="The x axis: steps, time, sent or bits; for means, a varied key."),
@@ -84,7 +86,12 @@ def plot(
     best_over: BestOver = None,
     colour: Annotated[
         str | None,
-        Option("--colour", "--color", metavar="KEY", help="The varied key to colour by."),
+        Option(
+            "--colour",
+            "--color",
+            metavar="KEY",
+            help="The varied key to colour by; for graph, loss, delay or queue.",
+        ),
     ] = None,
     panels: Annotated[
         list[str] | None, Option(metavar="KEY", help="A varied key whose values each get a panel, or none.")
@@ -114,11 +121,12 @@ def plot(
 def report(
     sources: Annotated[list[Path], Argument(metavar="RUN_OR_SWEEP…", help="A sweep, or one or more runs.")],
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
+    budget: Budget = 20.0,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write one self-contained page for a run, several runs, or a sweep."""
-    path = swaynet.report(sources, out, force=force)
+    path = swaynet.report(sources, out, force=force, budget=budget)
     show([f"The report is {path}"], {"path": str(path)}, as_json)
 
 

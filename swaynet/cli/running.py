@@ -27,8 +27,8 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a scenario, and say where the agents landed."""
-    from swaynet.analysis.verdict import verdict
     from swaynet.records.summary import bias_warning
+    from swaynet.records.verdict import verdict
 
     scenario, interruption = scenario_from(source, changes), None
     with results_folder(out, scenario.settings.name) as folder, progress_bar("Running") as progress:

@@ -1,4 +1,4 @@
-"""The event log as JSON lines or CSV, streamed a part at a time."""
+"""The event log as JSON lines, CSV or a trace, streamed a part at a time."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,9 +7,10 @@ import polars as pl
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 from swaynet.records.run import Run
+from swaynet.records.trace import trace_events
 from swaynet.scenarios.building.lookup import find_agent
 
-FORMATS = ("jsonl", "csv")
+FORMATS = ("jsonl", "csv", "trace")
 _ROLES = ("agent", "sender", "receiver")
 
 
@@ -19,7 +20,16 @@ def export_events(
     """An agent is an index, or else a name. Both ends of `between` are included."""
     if form.casefold() not in FORMATS:
         raise InputError(f"--format: {form!r} is not known. {suggest(form, FORMATS)}")
-    (wanted, _), names = event_filter(run, events, agents, between), run.summary.agents
+    (wanted, indices), names = event_filter(run, events, agents, between), run.summary.agents
+    if form.casefold() == "trace":
+        if events:
+            raise InputError("--event: a trace is made of all kinds of event. Leave it out.")
+        if run.summary.get("events") != "all":
+            raise InputError(
+                "--format: a trace needs the full log. Run it again with --set record.events=all."
+            )
+        yield from trace_events(run, indices, between)
+        return
     named = names != [str(agent) for agent in range(len(names))]
     name_columns = [
         pl.lit(pl.Series(names)).gather(pl.col(role)).alias(f"{role}_name") for role in _ROLES if named

@@ -15,8 +15,10 @@ from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.changes import changes_table
+from swaynet.records.notebooks import as_html
 from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary, Why
+from swaynet.records.verdict import verdict
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.plain import to_plain
 from swaynet.scenarios.scenario import Scenario, parse_toml
@@ -109,6 +111,9 @@ class Run:
     def scenario(self) -> Scenario:
         """The scenario as it ran, with every default filled in."""
         return stored_scenario(self._store)
+
+    def _repr_html_(self) -> str:
+        return as_html([f"Run: {self.summary['name']}", *verdict(self.summary), *self.summary.warnings])
 
     def __repr__(self) -> str:
         return f"<Run {self.summary.name!r}: {self.summary.status}, {self.summary.updates:,} updates>"

@@ -10,11 +10,11 @@ import numpy as np
 import polars as pl
 
 from swaynet.analysis.goals import Goal, GoalsLike, are_met, parse_goals, spell_goals
-from swaynet.analysis.notebooks import as_html
 from swaynet.engine.session import Progress
 from swaynet.primitives.arguments import as_function, as_number, refusal
 from swaynet.primitives.errors import InputError, UserCodeError
 from swaynet.primitives.wording import counted
+from swaynet.records.notebooks import as_html
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load

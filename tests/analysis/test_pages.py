@@ -68,7 +68,7 @@ def test_a_runs_page_stands_alone_and_keeps_names_as_text(width):
     page = in_chromium(sw.report(run, "page.html"), width)
     assert page["headings"] == ["Verdict", "Plots", "Tables", "Scenario"]
     assert (page["overflow"], page["scripts"], page["requests"]) == (0, 1, 0)
-    assert len(page["images"]) == 5 and min(page["images"]) > 0
+    assert len(page["images"]) >= 5 and min(page["images"]) > 0
     assert all(name in page["text"] for name in HOSTILE)
 
 
@@ -126,6 +126,7 @@ def test_convergence_draws_theory_only_where_it_applies():
     assert list(lines_of(plots.plot_convergence, fast(small({"network.loss": 0.1})))) == [
         "gap",
         "consensus error",
+        "worst gap",
     ]
 
 
@@ -136,6 +137,55 @@ def test_decisions_show_each_agent_the_stable_point_and_the_faults():
         [line.get_ydata()[-1] for line in ax.lines], [*np.ravel(run.summary.theta), 100 / 3]
     )
     assert tuple(ax.collections[0].get_paths()[0].get_extents().intervalx) == (5, 9)
+
+
+def test_a_crashed_agents_line_is_flat_from_the_crash_to_its_next_update():
+    run = fast(small({"faults": [{"kind": "crash", "agents": 2, "at": 5, "until": 20}]}))
+    line = lines_of(plots.plot_decisions, run)["agent 2"]
+    assert np.ptp(np.interp([4.01, 10, 20.99], *line.T)) == 0 < np.ptp(np.interp([20.99, 21.01], *line.T))
+
+
+@pytest.mark.parametrize(
+    "plot",
+    [
+        plots.plot_convergence,
+        plots.plot_decisions,
+        plots.plot_loss,
+        plots.plot_accuracy,
+        plots.plot_metric,
+        plots.plot_messages,
+        plots.plot_queues,
+        plots.plot_recovery,
+    ],
+)
+def test_every_plot_over_a_run_labels_its_faults(plot):
+    crash = {"kind": "crash", "agents": 2, "at": 3, "until": 9}
+    run = fast(alike({"population": {"kind": "leaf", "dimension": 2, "ridge": 0.1}, "faults": [crash]}))
+    assert "crash of agent 2" in plot(run, Figure().subplots()).get_legend_handles_labels()[1]
+
+
+def test_messages_show_who_is_down_and_what_came_late():
+    changes = {
+        "network.delay": {"kind": "exponential", "mean": 2},
+        "faults": [{"kind": "crash", "agents": 2, "at": 3, "until": 6}],
+    }
+    run = fast(small(changes))
+    drawn = {
+        one.get_label(): one
+        for one in plots.plot_messages(run, Figure().subplots(), between=(0, 99)).collections
+    }
+    assert len(drawn["late"].get_segments()) == run.summary.messages.late > 0
+    assert drawn["down"].get_segments()[0].tolist() == [[3, 2], [6, 2]]
+
+
+def test_the_verdict_warns_when_the_mean_flatters():
+    population = {"kind": "leaf", "dimension": 5, "ridge": 0.01}
+    together, apart = (
+        fast(alike({"population": population, "steps": 2000, "agents.step_size": 0.01, "network.loss": loss}))
+        for loss in (0, 1)
+    )
+    assert "flatters" in apart._repr_html_() and "flatters" not in together._repr_html_()
+    assert f"{apart.summary.worst_accuracy:.3f}" in apart._repr_html_()
 
 
 def test_the_heat_map_marks_diverged_cells(sweep):

@@ -32,6 +32,11 @@ def test_link_statistics(run):
             assert link["delay_p50"] == pytest.approx(median, rel=0.006)
         overtaken = [any(other[0] < time and other[1] > sent for other in flights) for time, sent in flights]
         assert link["reordered"] == sum(overtaken)
+        sends = own.filter(event="send")
+        assert (link["late"], link["bits"]) == (
+            len(own.filter(late=True)),
+            (sends["bits"] * sends["tries"]).sum(),
+        )
 
 
 def test_agent_statistics(run):
@@ -45,6 +50,9 @@ def test_agent_statistics(run):
             for peer, version in zip(peers, versions, strict=True)
         ]
         assert (agent["updates"], agent["timeouts"]) == (len(updates), len(own.filter(event="timeout")))
+        assert agent["awaited"] == pytest.approx(
+            events(run).filter(waited_for=agent["agent"])["waited"].sum()
+        )
         assert agent["waited"] == pytest.approx(updates["waited"].sum())
         assert (agent["values_used"], agent["staleness_max"]) == (len(ages), max(ages, default=None))
         assert not ages or agent["staleness_mean"] == pytest.approx(np.mean(ages))
@@ -82,6 +90,35 @@ def test_outages(monkeypatch):
         (0, 5, 20, None, 22, "cut"),
     ]
     assert analysis.outages(fast(small())).is_empty()
+
+
+def test_outages_include_crashes():
+    crashes = [{"kind": "crash", "agents": 2, "at": 5, "until": 12}, {"kind": "crash", "agents": 5, "at": 20}]
+    run = fast(small({"steps": None, "until": 25.5, "faults": crashes}))
+    assert analysis.outages(run).rows() == [
+        (1, 2, 5, 12, 7, "crashed"),
+        (2, 3, 5, 12, 7, "crashed"),
+        (0, 5, 20, None, 6, "crashed"),
+        (4, 5, 20, None, 6, "crashed"),
+    ]
+    assert analysis.agent_statistics(run)["down"].to_list() == [0, 0, 7, 0, 0, 5.5]
+
+
+def test_recovery_from_a_crash_of_a_lone_agent():
+    # Its distance is 10·0.99^k after k updates, and its twin has made 101 more.
+    scenario = {
+        "until": 1000,
+        "population": {"mean": 10, "variance": 0},
+        "agents": {"count": 1, "step_size": 0.01},
+    }
+    faults = [
+        {"kind": "crash", "agents": 0, "at": 50, "until": 150},
+        {"kind": "crash", "agents": 0, "at": 2000},
+    ]
+    first, never = analysis.recovery(fast(scenario, {"faults": faults})).iter_rows(named=True)
+    updates = np.log(0.02 / (1 - 0.99**101)) / np.log(0.99)
+    assert first["recovered"] and first["recovery_time"] == pytest.approx(updates - 49, abs=3)
+    assert first["worst_error"] == pytest.approx((10 * 0.99**49) ** 2) and never["recovered"] is None
 
 
 @pytest.mark.parametrize("mode", ["async", "sync"])

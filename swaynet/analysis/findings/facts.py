@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
+from swaynet.analysis.agents import Waits
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.experiments.causes import CLOSE
 from swaynet.analysis.experiments.suspects import Suspect, named
@@ -17,28 +17,6 @@ from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.wording import number, percent, point
 
 _MORE = 1.1  # a ratio below which two shares are taken as alike
-
-
-@dataclass(frozen=True)
-class Waits:
-    """For each agent: how long others waited until its message came, and how often they gave up on it."""
-
-    awaited: Floats
-    missed: Floats
-    waited: float
-    timeouts: int
-
-    @classmethod
-    def of(cls, evidence: Evidence) -> "Waits":
-        count = evidence.graph.count
-        awaited, missed, waited, timeouts = np.zeros(count), np.zeros(count), 0.0, 0
-        for part in evidence.run.event_parts(["event", "waited", "waited_for", "missing_peers"]):
-            ended = part.drop_nulls("waited_for")
-            awaited += np.bincount(ended["waited_for"], ended["waited"], count)
-            missed += np.bincount(part["missing_peers"].drop_nulls().explode().drop_nulls(), minlength=count)
-            waited += float(part["waited"].sum())
-            timeouts += int((part["event"] == "timeout").sum())
-        return cls(awaited, missed, waited, timeouts)
 
 
 def about_suspects(evidence: Evidence, suspects: Sequence[Suspect]) -> Iterator[str]:
@@ -136,7 +114,7 @@ def is_over(evidence: Evidence, suspect: Suspect) -> bool:
     )
 
 
-def _most(amounts: Floats) -> Ints:
+def _most(amounts: np.ndarray) -> Ints:
     """The agents that stand out, if some do."""
     order = np.argsort(-amounts, kind="stable")
     return order[

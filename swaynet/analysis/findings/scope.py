@@ -1,6 +1,7 @@
 """What could not be tried or judged, and why."""
 
 from swaynet.agents.rules.tracking import Tracking
+from swaynet.analysis.agents import Waits
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.findings import facts
 from swaynet.analysis.findings.finding import Finding, ending
@@ -33,7 +34,7 @@ def untested(evidence: Evidence, is_off: bool) -> Finding | None:
         return Finding("untested", f"There may be further causes: {inquiry.untested_because}.", lines)
     lines += facts.about_suspects(evidence, inquiry.untested)
     if evidence.waits:
-        lines += facts.about_waiting(evidence, facts.Waits.of(evidence))
+        lines += facts.about_waiting(evidence, Waits.of(evidence.run))
     if credit is not None:
         lines += facts.about_say(evidence, credit.say, "In the log's last quarter")
     lines += facts.about_heading(evidence)

@@ -6,6 +6,7 @@ from itertools import chain
 
 import numpy as np
 
+from swaynet.analysis.agents import Waits
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.experiments import remedies
 from swaynet.analysis.experiments.causes import CLOSE, SLOWER, Cause
@@ -68,8 +69,8 @@ class Troubles:
         return [self._evidence.names[agent] for agent in agents]
 
     @cached_property
-    def _waits(self) -> facts.Waits:
-        return facts.Waits.of(self._evidence)
+    def _waits(self) -> Waits:
+        return Waits.of(self._evidence.run)
 
     def _kind(self, cause: Cause) -> str:
         evidence, suspects = self._evidence, cause.suspects

@@ -1,14 +1,16 @@
 """Each plot takes a run or a sweep and Matplotlib axes (or makes new ones), and returns the axes."""
 
+from swaynet.analysis.plots.causes import plot_causes, plot_recovery
 from swaynet.analysis.plots.decisions import plot_decisions
 from swaynet.analysis.plots.graph import plot_graph
 from swaynet.analysis.plots.harms import plot_weakest
-from swaynet.analysis.plots.messages import plot_messages, plot_staleness
-from swaynet.analysis.plots.metrics import plot_accuracy, plot_convergence, plot_loss
+from swaynet.analysis.plots.messages import plot_messages, plot_queues, plot_staleness
+from swaynet.analysis.plots.metrics import plot_accuracy, plot_convergence, plot_loss, plot_metric
 from swaynet.analysis.plots.sweeps import plot_curves, plot_heat_map, plot_means
 
 __all__ = [
     "plot_accuracy",
+    "plot_causes",
     "plot_convergence",
     "plot_curves",
     "plot_decisions",
@@ -17,6 +19,9 @@ __all__ = [
     "plot_loss",
     "plot_means",
     "plot_messages",
+    "plot_metric",
+    "plot_queues",
+    "plot_recovery",
     "plot_staleness",
     "plot_weakest",
 ]

@@ -6,20 +6,30 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from swaynet.analysis.agents import decisions
+from swaynet.analysis.plots.faults import mark_faults
 from swaynet.analysis.plots.style import BLUE, COLOURS, SCALE, axes, legend, line_style, literal
 from swaynet.analysis.reading import has_full_log, require_coordinate
 from swaynet.records.run import Run, RunLike, open_run
+from swaynet.scenarios.building.lookup import per_agent_vectors
 
 _MOST_NAMED = len(COLOURS) - 2
 _MOST_POINTS = 300_000
-_CHANGES = {"cut": 1, "crash": 1, "restore": -1, "recover": -1}
+_MOST_LINES = 300
 
 
 def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0) -> Axes:
-    """One coordinate of each decision, with the stable point and the faults. Without a log, their mean."""
+    """One `coordinate` of each decision in `run`, with the stable point and the faults, on the axes `ax`.
+
+    Without decisions in the log, it draws their mean.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> plot_decisions(sw.run(sw.load("ring").set({"steps": 4})), Figure().subplots()).get_xlabel()
+    'time'
+    """
     opened = open_run(run)
     summary, dimension = opened.summary, len(opened.summary.theta_mean)
-    require_coordinate(opened, coordinate)
+    coordinate = require_coordinate(opened, coordinate)
     ax = axes(ax, "time", "decision" if dimension == 1 else f"decision, coordinate {coordinate}")
     if has_full_log(opened) and opened.scenario.settings.record.theta and summary.updates:
         _draw_agents(ax, opened, coordinate)
@@ -33,8 +43,9 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
             linestyle="--",
             linewidth=1.2,
             label="stable point",
+            zorder=0.5,  # under the agents, one of which may rest on it
         )
-    _draw_faults(ax, opened)
+    mark_faults(ax, opened)
     usual = _usual_size(opened, coordinate)
     if summary.status == "diverged" or np.abs(ax.dataLim.intervaly).max() > 1e3 * usual:
         ax.set_yscale("symlog", linthresh=usual)
@@ -43,6 +54,12 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
     ax.autoscale_view()
     legend(ax)
     return ax
+
+
+def _stairs(initial: float, path: pl.DataFrame | None, end: float) -> np.ndarray:
+    """A decision holds until the next update, so an agent that is down has a flat line."""
+    times, values = np.vstack([[0, initial], *([] if path is None else [path.to_numpy()])]).T
+    return np.column_stack([np.append(np.repeat(times, 2)[1:], end), np.repeat(values, 2)])
 
 
 def _usual_size(run: Run, coordinate: int) -> float:
@@ -55,10 +72,18 @@ def _usual_size(run: Run, coordinate: int) -> float:
 
 def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     names = run.summary.agents
+    agents = np.unique(np.linspace(0, len(names) - 1, min(len(names), _MOST_LINES)).astype(int)).tolist()
     paths = decisions(run, coordinate, points=min(max(_MOST_POINTS // len(names), 10), 600))
-    by_agent = paths.filter(pl.col("theta").abs() < 1e100).partition_by("agent")
-    lines = [path.select("time", "theta").to_numpy() for path in by_agent]
-    agents = [path["agent"][0] for path in by_agent]
+    shown = paths.filter(pl.col("theta").abs() < 1e100, pl.col("agent").is_in(agents))
+    by_agent = shown.select("agent", "time", "theta").partition_by("agent", as_dict=True, include_key=False)
+    initial = per_agent_vectors(
+        run.scenario.settings.agents.initial, len(names), len(run.summary.theta_mean), ""
+    )
+    lines = [
+        _stairs(initial[agent, coordinate], by_agent.get((agent,)), run.summary.time) for agent in agents
+    ]
+    if len(agents) < len(names):
+        ax.set_ylabel(f"{ax.get_ylabel()}, for {len(agents)} of {len(names):,} agents")
     if len(names) <= _MOST_NAMED:
         for agent, line in zip(agents, lines, strict=True):
             ax.plot(*line.T, **line_style(agent), linewidth=1.3, label=literal(f"agent {names[agent]}", 24))
@@ -73,27 +98,3 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     else:
         bundle.set_color(BLUE)
     ax.add_collection(bundle)
-
-
-def _draw_faults(ax: Axes, run: Run) -> None:
-    """From the log, so that a script's count too. Shaded while any cut or crash holds."""
-    if not (run.scenario.settings.faults or run.summary.get("scripted")):
-        return
-    changes = [
-        part.filter(pl.col("event").is_in(list(_CHANGES))) for part in run.event_parts(["time", "event"])
-    ]
-    spans = [(fault.at, fault.until or run.summary.time) for fault in run.scenario.settings.faults]
-    if changes:
-        holding = (
-            pl.concat(changes)
-            .group_by("time", maintain_order=True)
-            .agg(change=pl.col("event").replace_strict(_CHANGES, return_dtype=pl.Int64).sum())
-            .select("time", down=pl.col("change").cum_sum() > 0)
-            .filter(pl.col("down").ne_missing(pl.col("down").shift()))
-            .with_columns(end=pl.col("time").shift(-1).fill_null(run.summary.time))
-        )
-        spans = holding.filter("down").select("time", "end").rows()
-    bars = [(start, min(end, run.summary.time) - start) for start, end in spans if start <= run.summary.time]
-    if bars:
-        shading = ax.broken_barh(bars, (0, 1), transform=ax.get_xaxis_transform(), color="0.87", zorder=0)
-        shading.set_label("cut or crash")

@@ -1,4 +1,4 @@
-"""Single messages in space and time, and the age of what agents used."""
+"""Single messages in space and time, their queues, and the age of what agents used."""
 
 from collections.abc import Sequence
 
@@ -9,15 +9,29 @@ from matplotlib.collections import LineCollection
 from matplotlib.ticker import MaxNLocator
 
 from swaynet.analysis.agents import staleness
-from swaynet.analysis.plots.style import BLUE, RED, axes, legend, literal, log_axes, remark
+from swaynet.analysis.links import queue_waits
+from swaynet.analysis.plots.faults import mark_faults
+from swaynet.analysis.plots.style import (
+    BLUE,
+    COLOURS,
+    RED,
+    axes,
+    legend,
+    line_style,
+    literal,
+    log_axes,
+    remark,
+)
 from swaynet.analysis.reading import logged_run, period_of
+from swaynet.analysis.timeline import down_spells
 from swaynet.records.export import event_filter
-from swaynet.records.run import RunLike
+from swaynet.records.run import Run, RunLike
 
 _USUAL_AGENTS = 8
 _USUAL_PERIODS = 8
 _MOST_EVENTS = 5000
 _MOST_BARS = 60
+_MOST_QUEUES = 5
 
 
 def plot_messages(
@@ -27,7 +41,16 @@ def plot_messages(
     between: tuple[float, float] | None = None,
     agents: Sequence[int | str] = (),
 ) -> Axes:
-    """A space-time diagram. By default it shows the first 8 agents, over the first 8 periods."""
+    """A space-time diagram of `run` on the axes `ax`, with who was down and what came late.
+
+    It shows these `agents` over the times `between`: by default the first 8, over the first 8 periods.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> plot_messages(run, Figure().subplots(), agents=[0, 1]).get_ylabel()
+    '2 of 25 agents'
+    """
     opened = logged_run(run, "A diagram of the messages")
     names = opened.summary.agents
     start, end = between or (0.0, _USUAL_PERIODS * period_of(opened))
@@ -41,21 +64,31 @@ def plot_messages(
         rows.filter(event=name) for name in ("deliver", "drop", "update", "timeout")
     )
 
-    ax = axes(ax, "time", "agent" if len(shown) == len(names) else f"{len(shown)} of {len(names):,} agents")
+    x = "time" if len(events) < _MOST_EVENTS else f"time, up to the first {_MOST_EVENTS:,} events"
+    ax = axes(ax, x, "agent" if len(shown) == len(names) else f"{len(shown)} of {len(names):,} agents")
     ax.hlines(range(len(shown)), start, end, color="0.88", linewidth=0.8, zorder=0)
-    flights = (
-        delivered.select("sent_at", "sender", "time", "receiver").to_numpy().astype(float).reshape(-1, 2, 2)
-    )
-    ax.add_collection(
-        LineCollection(
-            _bowed(flights, (end - start) / 40), colors=BLUE, linewidths=0.8, alpha=0.7, label="delivered"
-        )
-    )
+    is_late = pl.col("late").fill_null(False)
+    for label, chosen, colour, dashes in (
+        ("delivered", ~is_late, BLUE, "-"),
+        ("late", is_late, COLOURS[4], "--"),
+    ):
+        ends = delivered.filter(chosen).select("sent_at", "sender", "time", "receiver")
+        if len(ends):
+            lines = _bowed(ends.to_numpy().astype(float).reshape(-1, 2, 2), (end - start) / 40)
+            ax.add_collection(
+                LineCollection(
+                    lines, colors=colour, linestyles=dashes, linewidths=0.9, alpha=0.8, label=label
+                )
+            )
+    _draw_down(ax, opened, shown, start, end)
+    mark_faults(ax, opened, between=(start, end))
     ax.plot(updates["time"], updates["agent"], "o", color="black", markersize=3.5, label="update")
     if len(dropped):
-        # Marked on the way, nearer the sender, so that the direction shows.
-        height = dropped["sender"] + 0.35 * (dropped["receiver"] - dropped["sender"]).sign()
-        ax.plot(dropped["time"], height, "x", color=RED, markersize=5, label="dropped, beside its sender")
+        # Marked on the way, beside the end at which it was dropped, so that the direction shows.
+        towards = 0.35 * (dropped["receiver"] - dropped["sender"]).sign()
+        at_receiver = dropped["reason"] == "crashed"
+        height = np.where(at_receiver, dropped["receiver"] - towards, dropped["sender"] + towards)
+        ax.plot(dropped["time"], height, "x", color=RED, markersize=5, label="dropped")
     if len(timeouts):
         ax.plot(
             timeouts["time"],
@@ -73,6 +106,14 @@ def plot_messages(
     return ax
 
 
+def _draw_down(ax: Axes, run: Run, shown: list[int], start: float, end: float) -> None:
+    down = down_spells(run).with_columns(pl.col("end").fill_null(run.summary.time))
+    down = down.filter(pl.col("agent").is_in(shown), pl.col("start") <= end, pl.col("end") > start)
+    if len(down):
+        rows = [shown.index(agent) for agent in down["agent"]]
+        ax.hlines(rows, down["start"], down["end"], color="0.35", linewidth=6, zorder=1, label="down")
+
+
 def _bowed(flights: np.ndarray, bow: float) -> list[np.ndarray]:
     """Instant messages would all lie on one line, so they curve: right going down, left going up."""
     along = np.linspace(0, 1, 13)
@@ -84,8 +125,45 @@ def _bowed(flights: np.ndarray, bow: float) -> list[np.ndarray]:
     return list(lines)
 
 
+def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
+    """How long messages waited for the most crowded links of `run`, over time, on the axes `ax`.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> plot_queues(run, Figure().subplots()).texts[0].get_text()
+    'No message waited for its link.'
+    """
+    opened = logged_run(run, "A plot of the queues")
+    waits, names = queue_waits(opened), opened.summary.agents
+    ax = axes(ax, "time of sending", "longest wait for the link")
+    totals = waits.group_by("sender", "receiver").agg(pl.col("queued").sum()).filter(pl.col("queued") > 0)
+    worst = totals.sort("queued", "sender", "receiver", descending=[True, False, False]).head(_MOST_QUEUES)
+    for index, (sender, receiver, _) in enumerate(worst.rows()):
+        own = waits.filter(sender=sender, receiver=receiver)
+        label = literal(f"{names[sender]}→{names[receiver]}", 30)
+        ax.plot(own["time"], own["queued"], **line_style(index), label=label)
+    if len(totals) > len(worst):
+        others = waits.join(worst, on=["sender", "receiver"], how="anti").group_by("time").max().sort("time")
+        label = f"the longest of {len(totals) - len(worst):,} more"
+        ax.plot(others["time"], others["queued"], color="0.6", linewidth=0.8, zorder=1, label=label)
+    if worst.is_empty():
+        remark(ax, "No message waited for its link.")
+    ax.set_ylim(bottom=0)
+    mark_faults(ax, opened)
+    legend(ax)
+    return ax
+
+
 def plot_staleness(run: RunLike, ax: Axes | None = None) -> Axes:
-    """How many versions behind the values were that agents used. It is 0 in lock-step."""
+    """How many versions behind the values were that the agents of `run` used, on the axes `ax`.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> plot_staleness(run, Figure().subplots()).patches[0].get_height().round(6).item()
+    1.0
+    """
     counts = staleness(run)
     ax = axes(ax, "staleness (newer versions that the sender had made)", "share of values used")
     if counts.is_empty():

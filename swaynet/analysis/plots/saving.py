@@ -9,6 +9,7 @@ from typing import Any
 from swaynet.analysis import plots
 from swaynet.analysis.plots.style import FORMATS, MADE_BY, figure_bytes, new_figure
 from swaynet.analysis.plots.sweeps import SWEEP_PLOTS
+from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.overwriting import prepare_file
 from swaynet.records.store import write_atomically
@@ -23,6 +24,10 @@ RUN_PLOTS: dict[str, Plot] = {
     "staleness": plots.plot_staleness,
     "loss": plots.plot_loss,
     "accuracy": plots.plot_accuracy,
+    "metric": plots.plot_metric,
+    "queues": plots.plot_queues,
+    "causes": plots.plot_causes,
+    "recovery": plots.plot_recovery,
 }
 
 
@@ -36,8 +41,9 @@ def save_plot(
     source: Any, out: str | os.PathLike[str], kind: str | None = None, *, force: bool = False, **options: Any
 ) -> Path:
     """Draws one plot of a run or a sweep into a PNG, SVG or PDF file. `options` are the plot function's."""
-    results, path = open_results(source), Path(out)
+    results, path = open_results(source), as_path(out, "--out")
     known = SWEEP_PLOTS if isinstance(results, Sweep) else RUN_PLOTS
+    kind = kind or ("metric" if "metric" in options and "metric" in known else None)
     kind = (kind or next(iter(known))).casefold().replace("_", "-")
     if kind not in known:
         raise InputError(f"A {type(results).__name__.lower()} has no plot {kind!r}. {suggest(kind, known)}")

@@ -12,14 +12,23 @@ from swaynet.records.run import Run
 from swaynet.records.summary import Record
 from swaynet.records.sweep import Sweep
 
-_MILD = ("slowed", "on-its-way", "no-log", "no-prediction", "other-rule", "cut-short")
+_MILD = (
+    "slowed",
+    "on-its-way",
+    "no-log",
+    "no-prediction",
+    "other-rule",
+    "cut-short",
+    "shortened",
+    "untested",
+)
 _LONGEST_LISTING = 20_000
 
 
 def finding_callouts(explained: Record, prefix: str = "") -> list[Callout]:
     tones = {"healthy": "good", **dict.fromkeys(_MILD, "plain")}
     return [
-        Callout(prefix + one.text, tones.get(one.kind, "bad"), set_options(one.remedy))
+        Callout(prefix + one.headline, tones.get(one.kind, "bad"), set_options(one.remedy), one.lines)
         for one in explained.details
     ]
 

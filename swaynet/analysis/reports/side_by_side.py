@@ -14,26 +14,26 @@ from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import flattened, storable
 
 
-def comparison_sections(runs: Sequence[Run]) -> list[Section]:
+def comparison_sections(runs: Sequence[Run], budget: float) -> list[Section]:
     labels = [run.path.absolute().name if run.path else run.summary["name"] for run in runs]
     labels = [
         label if labels.count(label) == 1 else f"{label} ({place + 1})" for place, label in enumerate(labels)
     ]
-    explained = [explain(run) for run in runs]
+    explained = [explain(run, budget=budget / len(runs)) for run in runs]
     settings = [flattened(storable(run.scenario.to_dict())) for run in runs]
     keys = dict.fromkeys(key for one in settings for key in one if not key.startswith("inputs."))
     spelled = [[key, *(spell(one[key])[:200] if key in one else "–" for one in settings)] for key in keys]
     differing = [row for row in spelled if len(set(row[1:])) > 1]
     results = [_results(run, explanation) for run, explanation in zip(runs, explained, strict=True)]
     rows = [
-        [name, *(one[name] for one in results)]
-        for name in results[0]
-        if any(one[name] != "–" for one in results)
+        [name, *(one.get(name, "–") for one in results)]
+        for name in dict.fromkeys(name for one in results for name in one)
+        if any(one.get(name, "–") != "–" for one in results)
     ]
     by_label = dict(zip(labels, runs, strict=True))
     pictures = [
         picture
-        for metric in ("gap", "consensus_error", "train_loss", "test_accuracy")
+        for metric in ("gap", "worst_gap", "consensus_error", "train_loss", "test_accuracy", "worst_accuracy")
         for picture in picture_of(
             plot_side_by_side, by_label, f"The {metric.replace('_', ' ')} of each run.", metric=metric
         )
@@ -68,9 +68,19 @@ def _results(run: Run, explained: Record) -> dict[str, str]:
         "stable point": summary.stable_point and point(summary.stable_point),
         **{
             name.replace("_", " "): summary.get(name)
-            for name in ("gap", "consensus_error", "test_accuracy", "time", "updates")
+            for name in (
+                "gap",
+                "worst_gap",
+                "consensus_error",
+                "test_accuracy",
+                "worst_accuracy",
+                "time",
+                "updates",
+            )
         },
         **{f"messages {name}": summary.messages[name] for name in ("sent", "dropped")},
+        **{name: summary.get(name) for name in summary.get("own_metrics") or ()},
+        "first cause": explained.causes[0].key if explained.causes else None,
         "pace": explained.pace,
         "effective sensitivity": explained.effective_sensitivity,
     }

@@ -1,11 +1,13 @@
 """A run's outcome in a few plain lines, from its summary alone."""
 
 import math
+from collections.abc import Iterator
 
 from swaynet.primitives.wording import counted, number, percent, point
 from swaynet.records.summary import Summary
 
 _AGREEMENT = 0.05  # of the mean decision's size
+_FLATTERY = 0.05  # of the stable point's size, and in accuracy
 _ENDINGS = {
     "finished": "Finished",
     "diverged": "Diverged",
@@ -24,6 +26,8 @@ def verdict(summary: Summary) -> list[str]:
             f"On the shifted data: loss {number(summary['train_loss'])}, "
             f"training accuracy {summary['train_accuracy']:.3f}{test}."
         )
+    own = [f"{name} {number(summary.get(name))}" for name in summary.get("own_metrics") or ()]
+    lines += [*_each_agent(summary), *_equilibrium(summary), *[f"At the end: {', '.join(own)}."] * bool(own)]
     return [*lines, _messages(summary)]
 
 
@@ -39,19 +43,47 @@ def _ending(summary: Summary) -> str:
 def _landing(summary: Summary) -> str:
     landed, remark = f"The mean decision is {point(summary.theta_mean)}.", summary.get("stable_point_remark")
     if summary.stable_point is None:
-        unknown = str(remark).removeprefix("it is unknown")
-        return (
-            f"{landed} The stable point is unknown{unknown}."
-            if unknown != remark
-            else f"{landed} There is no stable point: {remark}."
-        )
+        return f"{landed} No stable point is given: {remark}."
     size = math.hypot(*summary.stable_point)
     off = f", {percent(math.sqrt(summary.gap) / size)} away" if size and summary.gap is not None else ""
     how = f" ({remark})" if remark else ""
+    if summary.get("gap_unresolved"):
+        return (
+            f"{landed} The stable point is {point(summary.stable_point)}{how}. The gap is unresolved: it is "
+            f"within that estimate's standard error, {number(summary['stable_point_error'], 2)}, taken twice."
+        )
     return (
         f"{landed} The stable point is {point(summary.stable_point)}{how}{off}: "
         f"the gap is {number(summary.gap, 3)}."
     )
+
+
+def _each_agent(summary: Summary) -> Iterator[str]:
+    """No agent holds the mean decision, so it can look good while each of them is far off."""
+    flatters = "The mean flatters: no agent holds it. "
+    worst, median = summary.get("worst_accuracy"), summary.get("median_accuracy")
+    if worst is not None and len(summary.agents) > 1:
+        warning = flatters * ((summary.get("test_accuracy") or 0) - worst > _FLATTERY)
+        yield (
+            f"{warning}With its own decision, the worst agent's test accuracy is {worst:.3f}, and the "
+            f"median agent's {median:.3f}."
+        )
+        flatters *= not warning
+    worst_gap, size = summary.get("worst_gap"), math.hypot(*(summary.stable_point or ()))
+    if worst_gap is None or summary.gap is None or summary.status == "diverged" or len(summary.agents) == 1:
+        return
+    excess = math.sqrt(worst_gap) - math.sqrt(summary.gap)
+    warning = flatters * (excess > max(_FLATTERY * size, math.sqrt(summary.gap), 1e-6))
+    off = f" is {percent(math.sqrt(worst_gap) / size)} from the stable point: its" if size else "'s"
+    yield f"{warning}The farthest running agent{off} gap is {number(worst_gap, 3)}."
+
+
+def _equilibrium(summary: Summary) -> Iterator[str]:
+    if summary.get("equilibrium") is not None:
+        gap = number(summary.get("equilibrium_gap"), 3)
+        yield f"These agents compete, and seek an equilibrium of their own. The gap to it is {gap}."
+    elif summary.get("equilibrium_remark"):
+        yield f"These agents compete, and reach no equilibrium: {summary['equilibrium_remark']}."
 
 
 def _agreement(summary: Summary) -> str:
@@ -73,7 +105,8 @@ def _messages(summary: Summary) -> str:
         return "No messages were sent."
     late = f" ({counts.late:,} too late to use)" if counts.late else ""
     share = f" ({percent(counts.dropped / counts.sent)})" if counts.dropped else ""
+    resent = f", {counts['resent']:,} tries repeated" if counts.get("resent") else ""
     return (
         f"Messages: {counts.sent:,} sent, {counts.delivered:,} delivered{late}, "
-        f"{counts.dropped:,} dropped{share}, {counts.in_flight:,} still under way."
+        f"{counts.dropped:,} dropped{share}, {counts.in_flight:,} still under way{resent}."
     )

@@ -1,0 +1,126 @@
+"""The event log in the Trace Event Format, which Perfetto and Chrome's trace viewer open.
+
+Each agent is a thread with a slice for each spell of computing, waiting or being down, and each message that
+arrived is a flow from its sender's slice to its receiver's. One unit of time is shown as a second.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from swaynet.primitives.ticks import TICKS_PER_UNIT, to_ticks
+from swaynet.records.run import Run
+
+_TICK, _EVENT = pl.col("tick"), pl.col("event")
+_LIFE = ["update", "crash", "recover"]
+_TICKS_IN_A_MICROSECOND = TICKS_PER_UNIT / 1e6
+
+
+def trace_events(run: Run, agents: Sequence[int], between: tuple[float, float] | None) -> Iterator[str]:
+    """The pieces of one JSON object. The slices come first, since a flow binds to a slice that is known."""
+    names = run.summary.agents
+    shown = list(agents) or list(range(len(names)))
+    first, last = (
+        int(to_ticks(min(max(time, 0), run.summary.time))) for time in between or (0, run.summary.time)
+    )
+    tracks = [{"name": "process_name", "ph": "M", "pid": 1, "args": {"name": run.summary["name"]}}]
+    for agent in shown:
+        for name, args in (
+            ("name", {"name": f"agent {names[agent]}"}),
+            ("sort_index", {"sort_index": agent}),
+        ):
+            tracks.append({"name": f"thread_{name}", "ph": "M", "pid": 1, "tid": agent + 1, "args": args})
+    yield '{"displayTimeUnit": "ms", "traceEvents": [\n' + ",\n".join(map(json.dumps, tracks))
+    for spells in _spells(run):
+        kept = spells.filter(pl.col("agent").is_in(shown), pl.col("end") > pl.col("start"))
+        yield _lines(
+            kept.filter(pl.col("end") >= first, pl.col("start") <= last),
+            "agent",
+            pl.col("start"),
+            ph=pl.lit("X"),
+            cat=pl.lit("agent"),
+            name=pl.col("name"),
+            dur=(pl.col("end") - pl.col("start")) / _TICKS_IN_A_MICROSECOND,
+            args=pl.struct("version", "waited_for"),
+        )
+    yield from _messages_and_marks(run, shown, first, last)
+    yield "\n]}\n"
+
+
+def _spells(run: Run) -> Iterator[pl.DataFrame]:
+    """Each of an agent's updates, crashes and recoveries ends the spell that the one before it began."""
+    count, settings = len(run.summary.agents), run.scenario.settings.agents
+    unfinished = (
+        "computing or waiting"
+        if settings.mode == "sync" or settings.max_staleness is not None
+        else "computing"
+    )
+    columns = ["agent", "tick", "event", "version", "waited", "waited_for"]
+    latest = pl.select(
+        agent=pl.int_range(count, dtype=pl.Int32), tick=pl.lit(0, pl.Int64), event=pl.lit("start")
+    )
+    end = latest.with_columns(tick=pl.lit(int(to_ticks(run.summary.time)), pl.Int64), event=pl.lit("end"))
+    ends = pl.concat([run.events.select(columns).clear().collect(), end], how="diagonal")
+    for parts in (run.event_parts(columns), [ends]):
+        for part in parts:
+            rows = pl.concat(
+                [latest, part.filter(_EVENT.is_in([*_LIFE, "end"]), pl.col("agent").is_not_null())],
+                how="diagonal",
+            )
+            latest = rows.select("agent", "tick", "event").unique("agent", keep="last")
+            waited = (pl.col("waited").fill_null(0) * TICKS_PER_UNIT).round().cast(pl.Int64)
+            spells = rows.with_columns(
+                start=_TICK.shift().over("agent"), since=_EVENT.shift().over("agent"), computed=_TICK - waited
+            )
+            spells = spells.drop_nulls("start")
+            name = (
+                pl.when(pl.col("since") == "crash")
+                .then(pl.lit("down"))
+                .when(_EVENT == "update")
+                .then(pl.lit("computing"))
+                .otherwise(pl.lit(unfinished))
+            )
+            yield spells.with_columns(name=name, end="computed", waited_for=pl.lit(None, pl.Int32))
+            yield spells.with_columns(name=pl.lit("waiting"), start="computed", end="tick")
+
+
+def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> Iterator[str]:
+    columns = ["tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason", "late"]
+    sent = (pl.col("sent_at") * TICKS_PER_UNIT).round().cast(pl.Int64)
+    flows = 0
+    for part in run.event_parts(columns):
+        inside = part.filter(_TICK.is_between(first, last))
+        arrived = inside.filter(
+            _EVENT == "deliver", sent >= first, pl.col("sender").is_in(shown), pl.col("receiver").is_in(shown)
+        ).with_columns(id=pl.int_range(pl.len()) + flows + 1)
+        flows += len(arrived)
+        name = (
+            pl.when(pl.col("late").fill_null(False)).then(pl.lit("late message")).otherwise(pl.lit("message"))
+        )
+        flow = {"cat": pl.lit("message"), "name": name, "id": pl.col("id")}
+        yield _lines(arrived, "sender", sent, ph=pl.lit("s"), **flow)
+        yield _lines(arrived, "receiver", _TICK, ph=pl.lit("f"), bp=pl.lit("e"), **flow)
+        marks = inside.filter(~_EVENT.is_in(["send", "deliver", *_LIFE])).with_columns(
+            track=pl.coalesce(
+                pl.when(pl.col("reason") == "crashed").then("receiver"), "agent", "sender", shown[0]
+            )
+        )
+        yield _lines(
+            marks.filter(pl.col("track").is_in(shown)),
+            "track",
+            _TICK,
+            ph=pl.lit("i"),
+            cat=pl.lit("event"),
+            name=_EVENT,
+            s=pl.when(pl.coalesce("agent", "sender").is_null()).then(pl.lit("g")).otherwise(pl.lit("t")),
+            args=pl.struct("sender", "receiver", "version", "reason"),
+        )
+
+
+def _lines(rows: pl.DataFrame, track: str, tick: pl.Expr, **fields: pl.Expr) -> str:
+    """Each on a line of its own, after a comma. A thread's number must not be 0, which means idle."""
+    if rows.is_empty():
+        return ""
+    events = rows.select(**fields, ts=tick / _TICKS_IN_A_MICROSECOND, pid=pl.lit(1), tid=pl.col(track) + 1)
+    return ",\n" + events.write_ndjson().rstrip("\n").replace("\n", ",\n")

@@ -1,0 +1,64 @@
+"""The trace against the Trace Event Format: its fields, slices that do not overlap, and flows that bind."""
+
+from collections import Counter, defaultdict
+
+import pytest
+
+import swaynet as sw
+from support import events, fast, random_scenario, small, strict_json
+from swaynet.records.export import export_events
+
+FIELDS = {
+    "M": {"args"},
+    "X": {"ts", "tid", "dur"},
+    "i": {"ts", "tid", "s"},
+    "s": {"ts", "tid", "id", "cat"},
+    "f": {"ts", "tid", "id", "cat", "bp"},
+}
+
+
+def trace(run, agents=(), between=None):
+    return strict_json("".join(export_events(run, "trace", (), agents, between)))["traceEvents"]
+
+
+def slices_of(entries):
+    tracks = defaultdict(list)
+    for entry in entries:
+        if entry["ph"] == "X":
+            tracks[entry["tid"]].append((entry["ts"], entry["ts"] + entry["dur"], entry["name"]))
+    return {track: sorted(spells) for track, spells in tracks.items()}
+
+
+@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("between", [None, (4, 9)])
+def test_a_trace_is_well_formed_and_agrees_with_the_log(seed, between, monkeypatch):
+    monkeypatch.setattr("swaynet.records.buffer._PART_ROWS", 97)
+    run = fast(random_scenario(seed))
+    entries = trace(run, between=between)
+    tracks = slices_of(entries)
+    assert all(entry.keys() >= {"name", "pid"} | FIELDS[entry["ph"]] for entry in entries)
+    flows = [entry for entry in entries if entry["ph"] in "sf"]
+    assert set(Counter((flow["cat"], flow["name"], flow["id"]) for flow in flows).values()) <= {2}
+    for flow in flows:
+        assert any(start <= flow["ts"] <= end + 1e-3 for start, end, _ in tracks[flow["tid"]])
+    if between is None:
+        assert len(flows) == 2 * run.summary.messages.delivered
+        for track, spells in tracks.items():
+            starts, ends, _ = zip(*spells, strict=True)
+            assert [*starts, 1e6 * run.summary.time] == pytest.approx([0, *ends], abs=1e-3)
+            waited = sum(end - start for start, end, name in spells if name == "waiting")
+            assert waited == pytest.approx(1e6 * events(run).filter(agent=track - 1)["waited"].sum())
+
+
+def test_a_track_shows_down_time():
+    run = fast(
+        small({"steps": None, "until": 5, "faults": [{"kind": "crash", "agents": 1, "at": 1.5, "until": 4}]})
+    )
+    assert slices_of(trace(run, ["1"])) == {
+        2: [(0, 1e6, "computing"), (1e6, 1.5e6, "computing"), (1.5e6, 4e6, "down"), (4e6, 5e6, "computing")]
+    }
+
+
+def test_a_trace_needs_the_full_log():
+    with pytest.raises(sw.InputError, match=r"record\.events=all"):
+        trace(fast(small({"record.events": "faults"})))
