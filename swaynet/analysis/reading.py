@@ -68,9 +68,8 @@ def period_of(run: Run) -> float:
 
 def graph_of(run: Run) -> Graph:
     """Its arcs are the rows of `run.links`, in order."""
-    return Graph(
-        len(run.summary.agents), run.links.select("sender", "receiver").to_numpy(), run.summary.agents
-    )
+    pairs = run.links.select("sender", "receiver").to_numpy()
+    return Graph(len(run.summary.agents), pairs, run.summary.agents, run.scenario.settings.network.directed)
 
 
 def model_of(run: Run) -> Model | None:

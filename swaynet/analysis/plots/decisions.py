@@ -8,7 +8,7 @@ from matplotlib.collections import LineCollection
 from swaynet.analysis.agents import decisions
 from swaynet.analysis.plots.faults import mark_faults
 from swaynet.analysis.plots.style import BLUE, COLOURS, SCALE, axes, legend, line_style, literal
-from swaynet.analysis.reading import has_full_log, require_coordinate
+from swaynet.analysis.reading import graph_of, has_full_log, require_coordinate
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.scenarios.building.lookup import per_agent_vectors
 
@@ -76,9 +76,8 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     paths = decisions(run, coordinate, points=min(max(_MOST_POINTS // len(names), 10), 600))
     shown = paths.filter(pl.col("theta").abs() < 1e100, pl.col("agent").is_in(agents))
     by_agent = shown.select("agent", "time", "theta").partition_by("agent", as_dict=True, include_key=False)
-    initial = per_agent_vectors(
-        run.scenario.settings.agents.initial, len(names), len(run.summary.theta_mean), ""
-    )
+    given, dimension = run.scenario.settings.agents.initial, len(run.summary.theta_mean)
+    initial = per_agent_vectors(given, graph_of(run), dimension, "agents.initial", 0.0)
     lines = [
         _stairs(initial[agent, coordinate], by_agent.get((agent,)), run.summary.time) for agent in agents
     ]

@@ -105,7 +105,7 @@ def _arc_values(run: Run, colour: str) -> tuple[Floats, float, str]:
 
 def _draw_arcs(ax: Axes, graph: Graph, places: FloatRows, values: Floats, top: float) -> LineCollection:
     starts, ends = places[graph.sender], places[graph.receiver]
-    two_way = graph.arcs(graph.receiver, graph.sender) >= 0
+    two_way = graph.reverse >= 0
     starts = np.where(two_way[:, None], (starts + ends) / 2, starts)
     width = min(max(14 / np.sqrt(graph.arc_count + 1), 0.3), 2.0)
     colours: dict[str, Any] = {"cmap": _LOSS, "norm": Normalize(0, top)}
@@ -114,7 +114,7 @@ def _draw_arcs(ax: Axes, graph: Graph, places: FloatRows, values: Floats, top: f
         list(np.stack([starts, ends], axis=1)), array=values, linewidths=widths, zorder=1, **colours
     )
     ax.add_collection(lines)
-    if not two_way.all() and graph.arc_count <= _MOST_ARROWS:
+    if graph.directed and 0 < graph.arc_count <= _MOST_ARROWS:
         along = ends - places[graph.sender]
         heads, ways = ends - 0.25 * along, along / np.maximum(np.hypot(*along.T), 1e-12)[:, None]
         size: dict[str, Any] = {
@@ -142,7 +142,8 @@ def layout(graph: Graph) -> FloatRows:
 
     count = graph.count
     if count <= 3 or (
-        (graph.degree == 2).all() and (graph.arcs(np.arange(count - 1), np.arange(1, count)) >= 0).all()
+        (graph.degree == 2 - graph.directed).all()
+        and (graph.arcs(np.arange(count - 1), np.arange(1, count)) >= 0).all()
     ):
         angles = 2 * np.pi * np.arange(count) / count
         return np.column_stack([np.sin(angles), np.cos(angles)])
