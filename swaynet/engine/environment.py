@@ -4,16 +4,15 @@ from heapq import heappush
 from typing import Any, Protocol
 
 import simpy
-from simpy.events import NORMAL, URGENT, EventPriority, Interruption
+from simpy.events import NORMAL, EventPriority, Interruption
 
 from swaynet.primitives.arguments import as_number
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.ticks import NEVER, to_ticks, to_time
 
-# Within one instant, scripts act first (SimPy's own priorities), then messages arrive, then agents act.
-CHURN = EventPriority(URGENT - 1)  # a fault, and so before all of them
-ARRIVAL, TURN = EventPriority(NORMAL + 1), EventPriority(NORMAL + 2)
+# Within one instant, scripts act first (SimPy's own priorities), then churn, messages, and agents.
+CHURN, ARRIVAL, TURN = (EventPriority(NORMAL + later) for later in (1, 2, 3))
 
 
 class ModelEvent(simpy.Event):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from swaynet.engine.controls import chosen_agents
+from swaynet.engine.controls.base import chosen_agents
 from swaynet.network.graph import Graph
 from swaynet.network.transmission import DROP_REASONS
 from swaynet.primitives.arguments import as_choice, as_number, in_python_types, refusal

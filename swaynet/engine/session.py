@@ -1,4 +1,4 @@
-"""One run from start to end, on either engine: faults, metrics, flushing, and when and why it stops."""
+"""One run from start to end, on either engine: its parts, signals and errors, flushing and storing."""
 
 import contextlib
 import time
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from swaynet.engine.diagnosis import why_stalled
+from swaynet.engine.course import Course
 from swaynet.engine.environment import AgentProcess
 from swaynet.engine.faults import Faults
 from swaynet.engine.measures import Measures
@@ -16,7 +16,7 @@ from swaynet.engine.scheduler import make_scheduler
 from swaynet.engine.script import Script
 from swaynet.engine.signals import Interrupted, deferring_signals
 from swaynet.engine.watch import Watch
-from swaynet.engine.world import MILESTONE, PAUSED, World
+from swaynet.engine.world import World
 from swaynet.primitives.arguments import Folder as Folder
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER
@@ -46,10 +46,7 @@ class Session:
     ) -> None:
         self.model, self._store, self._progress = model, store, progress
         self.processors = processors or Processors()
-        self.status: str | None = None
         self.has_ended = False  # nothing more can be recorded
-        self._because: str | None = None
-        self._last_update = NEVER if model.steps is None else min(model.steps * model.count, NEVER)
         self._signalled = self._is_writing = self._is_advancing = False
         self.script = Script()
         self._run: Run | None = None
@@ -69,8 +66,11 @@ class Session:
             self._recorder = Recorder(
                 model, self.world, self.measures, self.metrics, store, origin, self.script.changes
             )
+            self._course = Course(
+                model, self.world, self.scheduler, self.faults, self.metrics, self.script, self.watch
+            )
             self.metrics.add_steps_row()
-            self._apply_faults()
+            self._course.apply_faults()
             with deferring_signals(self._on_signal, lambda: True):
                 self._recorder.begin()
         except BaseException:
@@ -79,6 +79,10 @@ class Session:
         self._flushed_at = time.monotonic()
         if self._signalled:
             self.advance()
+
+    @property
+    def status(self) -> str | None:
+        return self._course.status
 
     def advance(self, tick: int = NEVER, updates: int = NEVER, pause: Callable[[], bool] = bool) -> None:
         """Runs through the instant `tick`, or the one that reaches `updates`, or to the end.
@@ -135,7 +139,7 @@ class Session:
         self.world.must_pause = 1
 
     def stop(self, because: str) -> None:
-        self._end("interrupted", because)
+        self._course.end("interrupted", because)
         self.pause()
 
     def finish(self) -> Run:
@@ -146,7 +150,9 @@ class Session:
 
     def _advance(self, tick: int, updates: int, pause: Callable[[], bool]) -> None:
         try:
-            while self.status is None and self._proceed(tick, updates):
+            self.log.note_context()
+            while self.status is None and self._course.proceed(tick, updates):
+                self.log.note_context()
                 self._between_calls()
                 if pause():
                     break
@@ -163,17 +169,18 @@ class Session:
         """The summary says how the run ended only if all else has been written."""
         if self.has_ended:
             return
-        assert self.status is not None
+        course = self._course
+        assert course.status is not None
         self._is_writing = self.has_ended = True
         try:
-            status, self.status = self.status, INCOMPLETE
+            status, course.status = course.status, INCOMPLETE
             self.log.flush()
             if self.processors.error is not None:
-                status, self._because = "interrupted", _processor_failure(self.processors.error)
+                status, course.because = "interrupted", _processor_failure(self.processors.error)
             if self.log.is_whole:
                 self.metrics.add_last_row()
-                self._recorder.end(status, self._because, self.watch.warnings)
-                self.status = status
+                self._recorder.end(status, course.because, self.watch.warnings)
+                course.status = status
         finally:
             self.log.close()
             if self.status == INCOMPLETE and self._store.folder is None:
@@ -184,102 +191,6 @@ class Session:
     def _on_signal(self) -> None:
         self._signalled = True
         self.stop("it was stopped by a signal")
-
-    def _end(self, status: str, because: str) -> None:
-        if self.status is None:
-            self.status, self._because = status, because
-
-    def _proceed(self, tick: int, updates: int) -> bool:
-        """One call of the scheduler. Returns False once `tick` or `updates` has been reached."""
-        world, metrics, script = self.world, self.metrics, self.script
-        last_tick, goal = min(tick, world.horizon), min(self._last_update, updates)
-        # An instant that ends the run, or that a script has yet to see, is not left.
-        lingers = (
-            self.watch.has_news or script.is_within_an_instant or world.diverged or world.updates >= goal
-        ) or world.has_made_all_rounds
-        if not lingers and self._is_stuck(tick):
-            self._rest_at(last_tick)
-            return False
-        cue_limit = script.cues[0].limit if script.cues else NEVER
-        limit = min(world.now if lingers else last_tick, self.faults.next_tick - 1, cue_limit)
-        world.next_milestone = 0 if self.watch.is_on else min(metrics.next_updates, goal)
-        self._measure_changes()
-        self.log.note_context()
-        outcome = self.scheduler.run(min(limit, metrics.next_grid_tick))
-        self._measure_changes()
-        if self.status is not None or outcome == PAUSED or (world.must_pause and outcome != MILESTONE):
-            return True
-        if cue_limit < world.now:  # its instant has only begun
-            script.cues.popleft().act()
-        elif outcome == MILESTONE or lingers:
-            return self._close_instant(updates)
-        elif metrics.next_grid_tick <= limit and (tick < world.horizon or self._has_future()):
-            self.scheduler.move_to(metrics.next_grid_tick)
-            metrics.add_grid_row()
-        elif script.cues and (
-            script.cues[0].tick <= last_tick and script.cues[0].tick < self.faults.next_tick
-        ):
-            cue = script.cues.popleft()
-            self.scheduler.move_to(cue.tick)
-            cue.act()
-        elif self.faults.next_tick <= last_tick and not self._is_stuck(tick):
-            self.scheduler.move_to(self.faults.next_tick)
-            self._apply_faults()
-        else:
-            self._rest_at(last_tick)
-            return False
-        return True
-
-    def _close_instant(self, updates: int) -> bool:
-        world, script = self.world, self.script
-        script.settled_at, script.is_within_an_instant = world.now, False
-        if world.updates >= self.metrics.next_updates:
-            self.metrics.add_steps_row()
-        if self.watch.wake():
-            return True
-        if script.cues and script.cues[0].tick == world.now:
-            script.cues.popleft().act()
-            return True
-        if world.diverged:
-            self._end("diverged", "a decision passed 1e12 in size or was not finite")
-        elif world.updates >= self._last_update or world.has_made_all_rounds:
-            self._end("finished", "it reached steps")
-        return world.updates < updates
-
-    def _apply_faults(self) -> None:
-        if self.faults.next_tick == self.world.now:
-            self.metrics.add_fault_row(self.faults.apply_due())
-
-    def _measure_changes(self) -> None:
-        if calls := self.script.take_unmeasured():
-            self.metrics.add_fault_row(calls)
-
-    def _rest_at(self, tick: int) -> None:
-        """Nothing more is due up to `tick`."""
-        world = self.world
-        self.script.settled_at, self.script.is_within_an_instant = tick, False
-        if tick < world.horizon:  # a pause: the script may yet bring a stalled run back to life
-            self.scheduler.move_to(tick)
-        elif self.model.until is not None and (world.last_active == tick or self._has_future()):
-            self.scheduler.move_to(tick)
-            self._end("finished", "it reached until")
-        else:
-            world.now = world.last_active
-            self._end("stalled", why_stalled(self.model, world))
-
-    def _is_stuck(self, tick: int) -> bool:
-        """Faults that recur for ever must not keep a stalled run going."""
-        return tick >= self.world.horizon and self.faults.are_futile and not self._has_future()
-
-    def _has_future(self) -> bool:
-        return bool(
-            self.world.has_messages_to_come
-            or (self.world.agents.due < NEVER).any()
-            or self.faults.have_future
-            or self.scheduler.has_script_events()
-            or self.script.cues
-            or self.script.outlasts_the_agents
-        )
 
     def _between_calls(self) -> None:
         world = self.world
@@ -297,9 +208,7 @@ class Session:
             self.stop(_processor_failure(self.processors.error))
         if self._progress is not None:
             was_within, self.script.is_within_an_instant = self.script.is_within_an_instant, True
-            self._progress(
-                min(max(world.updates / self._last_update, world.now / max(world.horizon, 1)), 1.0)
-            )
+            self._progress(self._course.share_done)
             self.script.is_within_an_instant = was_within
 
 

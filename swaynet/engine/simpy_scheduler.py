@@ -30,9 +30,7 @@ class SimpyScheduler:
         # Users' code may be slow, and the session looks at the clock only between calls.
         self.events_per_call = 1 if self.python_parts else _EVENTS_PER_CALL
         actions = self._actions(model)
-        self._processes = [
-            AgentProcess(self.env, live(agent, actions), agent) for agent in range(model.count)
-        ]
+        self.processes = [AgentProcess(self.env, live(agent, actions), agent) for agent in range(model.count)]
         if churn is not None:
             self._switch_next = bind(switch_next, churn)
             self._plan_churn()
@@ -123,7 +121,7 @@ class SimpyScheduler:
             heappush(self.env._queue, (self._world.now, TURN, next(self.env._eid), self._alarms[agent]))
 
     def interrupt(self, agent: int) -> None:
-        self._processes[agent].crash()
+        self.processes[agent].crash()
 
     def has_script_events(self) -> bool:
-        return any(CHURN < priority < ARRIVAL for _, priority, _, _ in self.env._queue)
+        return any(priority < CHURN for _, priority, _, _ in self.env._queue)

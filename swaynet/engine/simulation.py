@@ -5,7 +5,8 @@ from typing import Any
 
 import simpy
 
-from swaynet.engine.controls import AgentRef, Controls, one_agent
+from swaynet.engine.controls import Controls
+from swaynet.engine.controls.base import AgentRef, one_agent
 from swaynet.engine.filters import wanted_values
 from swaynet.engine.session import Progress, Session
 from swaynet.engine.simpy_scheduler import SimpyScheduler

@@ -6,7 +6,7 @@ from typing import Any
 import simpy
 from simpy.core import EmptySchedule
 
-from swaynet.engine.environment import ARRIVAL
+from swaynet.engine.environment import CHURN
 from swaynet.engine.session import Session
 from swaynet.engine.simpy_scheduler import SimpyScheduler
 from swaynet.primitives.arguments import as_count, as_number
@@ -39,7 +39,7 @@ class Stepping:
         session.require_at_rest()
         tick, usual = self._next_tick(), scheduler.events_per_call
         following, priority = self._env.next_entry
-        is_models = following == tick < session.faults.next_tick and priority >= ARRIVAL
+        is_models = following == tick < session.faults.next_tick and priority >= CHURN
         scheduler.events_per_call = 1
         try:
             session.advance(tick, pause=lambda: session.world.now == tick)
@@ -47,7 +47,7 @@ class Stepping:
             scheduler.events_per_call = usual
         if is_models:
             following, priority = self._env.next_entry
-            session.script.is_within_an_instant = following == tick and priority >= ARRIVAL
+            session.script.is_within_an_instant = following == tick and priority >= CHURN
             session.script.settled_at = tick
         if tick == NEVER:
             raise EmptySchedule

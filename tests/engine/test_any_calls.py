@@ -44,6 +44,7 @@ def on_a_link(name, *values):
 READINGS = st.one_of(
     call("measure"),
     call("env.peek"),
+    call("read", AGENT),
     call("agents.is_crashed", AGENT),
     call("network.neighbours", AGENT),
     on_a_link("network.is_cut"),
@@ -63,6 +64,8 @@ CHANGES = st.one_of(
     on_a_link("network.restore"),
     on_a_link("network.set_loss", SHARE),
     on_a_link("network.set_delay", DURATION),
+    on_a_link("network.set_bandwidth", mostly(st.sampled_from([64, 1e4, None]))),
+    call("agents.set_compute_time", AGENTS, mostly(st.sampled_from([0.5, 2]))),
     call("agents.crash", AGENTS),
     call("agents.revive", AGENTS),
     call("population.set_mean", AGENTS, SHARE),
@@ -92,6 +95,9 @@ def make(sim, name, arguments, options):
         ),
         "until_timeout": lambda span: sim.env.run(until=sim.env.timeout(span)),
         "until_event": lambda event: sim.env.run(until=sim.on(event) | sim.env.timeout(2)),
+        "read": lambda agent: attrgetter("theta", "population", "state", "neighbour_state")(
+            sim.agents[agent]
+        ),
         "process": lambda steps: sim.env.process(script(steps)),
     }
     with suppress(sw.InputError, EmptySchedule):

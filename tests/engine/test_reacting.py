@@ -105,7 +105,6 @@ def test_a_script_can_wait_for_another_scripts_event_and_hears_of_a_misspelt_one
 
 def meddled(seed, **changes):
     sim = sw.Simulation(random_scenario(seed).set(changes))
-    can_crash = sim.scenario.get("agents.mode") == "async"
 
     def by_the_clock():
         sim.network.set_loss(0, 1, 0.5)
@@ -115,9 +114,11 @@ def meddled(seed, **changes):
         yield sim.env.timeout(3)
         sim.network.restore(5, 4)
         sim.population.set_sensitivity([0, 2], 0.1)
+        sim.network.set_bandwidth(3, 4, 100)
+        sim.agents.set_compute_time([5], {"kind": "uniform", "low": 1, "high": 2})
 
     def in_answer():
-        while can_crash:
+        while True:
             yield sim.on("update", agent=1)
             sim.agents.crash(2)
             yield sim.on("send", sender=0)
