@@ -14,7 +14,7 @@ from swaynet.analysis.plots.style import MADE_BY
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.wording import cell_label
 from swaynet.records.overwriting import prepare_file
-from swaynet.records.store import write_atomically
+from swaynet.records.paths import write_atomically
 
 _MOST_ROWS = 100
 

@@ -17,7 +17,6 @@ from swaynet.engine.script import Script
 from swaynet.engine.signals import Interrupted, deferring_signals
 from swaynet.engine.watch import Watch
 from swaynet.engine.world import World
-from swaynet.primitives.arguments import Folder as Folder
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER
 from swaynet.records.log import EventLog

@@ -12,8 +12,6 @@ import polars as pl
 
 from swaynet.primitives.errors import InputError
 from swaynet.records.contents import CONTENTS, PART, Contents, Entry, TableBytes
-from swaynet.records.paths import require_folder as require_folder
-from swaynet.records.paths import write_atomically as write_atomically
 
 _CHECKED_AT_ONCE = 1 << 20
 

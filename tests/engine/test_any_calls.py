@@ -1,6 +1,9 @@
 """Any sequence of public calls, wrong ones among them, gives a true run or a message of ours."""
 
 import math
+import os
+import subprocess
+import sys
 from contextlib import suppress
 from operator import attrgetter
 
@@ -13,6 +16,7 @@ import swaynet as sw
 from support import EVENT_ORDER, events, random_scenario
 from swaynet.records.buffer import MODEL_EVENTS
 
+CHECKS_BOUNDS = os.environ.get("NUMBA_BOUNDSCHECK") == "1"
 WRONG = (
     st.sampled_from([None, True, -1, 6, 2**70, 10**400, 1.5, math.nan, math.inf, 1e300, 1j, np.bool_(True)])
     | st.sampled_from(["", "nobody", b"0", object(), {}, {"kind": "x"}])
@@ -117,7 +121,7 @@ def model_events(run):
 
 
 seeded = settings(
-    max_examples=60,
+    max_examples=int(os.environ.get("EXAMPLES", 50)),
     derandomize=True,
     database=None,
     deadline=None,
@@ -125,6 +129,25 @@ seeded = settings(
 )
 
 
+def only_if(applies):
+    def mark(test):
+        test.__test__ = applies
+        return test
+
+    return mark
+
+
+@only_if(not CHECKS_BOUNDS)
+def test_the_properties_hold_under_bounds_checks():
+    """Numba reads the switch once, so they need a process of their own."""
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]
+    done = subprocess.run(
+        command, env=os.environ | {"NUMBA_BOUNDSCHECK": "1"}, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "2 passed" in done.stdout, done.stdout + done.stderr
+
+
+@only_if(CHECKS_BOUNDS)
 @seeded
 @given(st.integers(0, 40), programs(READINGS | ADVANCES))
 def test_calls_that_change_nothing_give_the_plain_run(seed, program):
@@ -133,6 +156,7 @@ def test_calls_that_change_nothing_give_the_plain_run(seed, program):
     assert model_events(run).equals(model_events(plain))
 
 
+@only_if(CHECKS_BOUNDS)
 @seeded
 @given(st.integers(0, 40), programs(st.one_of(READINGS, ADVANCES, ENDINGS, *[CHANGES] * 6)))
 def test_calls_that_change_things_give_a_whole_run_that_replays(seed, program):

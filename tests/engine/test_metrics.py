@@ -3,9 +3,11 @@
 import numpy as np
 import polars as pl
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import swaynet as sw
 from support import both_engines, fast, small, theta
+from swaynet.records.summary import RESERVED_NAMES
 from swaynet.scenarios.building.model import build
 
 CRASH = {"kind": "crash", "agents": [5], "at": 4.5}
@@ -75,3 +77,35 @@ def test_a_grid_neither_prolongs_a_stalled_run_nor_grows_without_bound():
 def test_the_warning_of_bias_is_a_field():
     summary = fast("lopsided-loss", {"steps": 50}).summary
     assert summary.bias_warning in summary.warnings and fast(small()).summary.bias_warning is None
+
+
+def test_a_fault_that_keeps_repeating_is_thinned_and_crowds_out_no_other():
+    flapping = {"kind": "cut", "edges": [[0, 1]], "at": 0.25, "until": 0.5, "every": 0.5}
+    run = fast(small({"steps": 3000, "faults": [flapping, CRASH | {"at": 2900.1}], "record.events": "off"}))
+    times = run.metrics.filter(why="fault")["time"]
+    assert times[:2000].to_list() == [0.25 * k for k in range(1, 2001)]
+    assert 2900.1 in times and len(times) < 3100 and "changes have none" in run.summary.notes[-1]
+    assert set(times[2000:] % 0.5) >= {0, 0.25}
+
+
+def test_no_name_of_a_summary_is_left_for_a_populations_scores():
+    run = fast(small({"agents.algorithm": "competing"}))
+    names = {*run.summary, *run.summary.messages, *run.metrics.columns}
+    assert "equilibrium" in names and names - RESERVED_NAMES <= set(run.metrics.columns) - {"why"}
+
+
+def test_the_logistic_stable_point_is_sought_with_one_blas_thread(monkeypatch):
+    seen, solve = set(), np.linalg.lstsq
+
+    def threads():
+        return [pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]]
+
+    def watched(*arguments):
+        seen.update(threads())
+        return solve(*arguments)
+
+    monkeypatch.setattr(np.linalg, "lstsq", watched)
+    with threadpool_limits(2):
+        before = threads()
+        fast(classifiers(3))
+        assert seen <= {1} and threads() == before and bool(seen) == bool(before)

@@ -12,7 +12,7 @@ from swaynet.analysis.plots.sweeps import SWEEP_PLOTS
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.overwriting import prepare_file
-from swaynet.records.store import write_atomically
+from swaynet.records.paths import write_atomically
 from swaynet.records.sweep import Sweep, open_results
 
 Plot = Callable[..., Any]

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from swaynet.analysis.page import Callout, Section, Table, check_page_path, write_page
-from swaynet.engine.session import Folder, Progress
-from swaynet.primitives.arguments import as_path
+from swaynet.engine.session import Progress
+from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.paths import require_folder, write_atomically
 from swaynet.records.store import strict_json
