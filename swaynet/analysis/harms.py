@@ -22,7 +22,7 @@ class Harms(Record):
     graph: Graph
 
     def name_of(self, entry: Record) -> str:
-        link = "→" if getattr(self.graph, "directed", False) else "–"
+        link = "→" if self.graph.directed else "–"
         return ", ".join(part if isinstance(part, str) else link.join(part) for part in entry.failed)
 
     def lines(self) -> list[str]:

@@ -22,9 +22,11 @@ def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> li
     asked = [objective.metric for objective in chosen.objectives(metrics)]
     if metrics:
         return asked
+    # A number that only one rule reports would leave most of a column empty.
+    own = [name for name in chosen.summary.get("own_metrics", ()) if _is_in_most_runs(chosen, name)]
     usual = [goal.metric for goal in chosen.goals] or [chosen.usual_objective().metric] * bool(chosen.tuned)
     names = [
-        *(asked or [*(usual or _HEADLINE), *chosen.summary.get("returned", ())]),
+        *(asked or [*(usual or _HEADLINE), *own]),
         "time_to_gap",
         MET,
         *_TO_GOAL,
@@ -122,6 +124,10 @@ def as_text(table: pl.DataFrame) -> pl.DataFrame:
             texts = [f"{met} of {judged}" for met, judged in table.select("met", "judged").rows()]
         table = table.with_columns(pl.Series(name, texts, pl.String)).drop(f"{name}_low", f"{name}_high")
     return table.drop("met", "judged", strict=False)
+
+
+def _is_in_most_runs(chosen: Selection, name: str) -> bool:
+    return name in chosen.metric_names and 2 * chosen.numbers[name].count() > len(chosen.results)
 
 
 def _interval_text(mean: Any, low: Any, high: Any, symmetric: bool) -> str:

@@ -26,11 +26,11 @@ def on_cluster(cluster: Any, payload: bytes, backlog: Backlog) -> Iterator[tuple
         guarded = _guarded(VERSION, source_digest())
         for address, other in client.run(guarded, on_error="ignore").items():
             _refuse_other_release(other, f"the worker at {address}")
+        threads = _threads(client, None)
         # As a task's result, the payload comes back by itself if the workers that hold it die.
         source = client.submit(bytes, payload, pure=False)
         running: dict[Any, list[Any]] = {}
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        threads = _threads(client, None)
         try:
             while backlog or running:
                 while backlog and len(running) < max(3 * threads, _LEAST_UNDER_WAY):

@@ -137,11 +137,11 @@ class Ledger:
         self._save_at = time.monotonic() + FLUSH_SECONDS
 
     def _write_marker(self, status: str) -> None:
-        returned = sorted({name for row in self.rows.values() for name in row.returned})
+        own = sorted({name for row in self.rows.values() for name in row.own})
         missing = (
             sum(name not in self.rows for name, _, _ in self._planned()) if status != INCOMPLETE else None
         )
-        marker = {**self.marker, "status": status, "returned": returned, "missing": missing}
+        marker = {**self.marker, "status": status, "own_metrics": own, "missing": missing}
         self._writer.write("sweep.json", strict_json(marker).encode())
 
     def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, Reading]) -> None:

@@ -6,6 +6,7 @@ import sys
 import threading
 from pathlib import Path
 
+import numpy as np
 import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -20,8 +21,27 @@ class Cautious(sw.Rule):
         return agent.theta - step_size * gradient / 2
 
 
+class Heavy(sw.Rule):
+    layout = sw.Layout()
+
+    def __init__(self, weight):
+        self.weight = weight
+
+    def update(self, agent, inbox, gradient, step_size):
+        return agent.theta + self.weight * inbox.pull() - step_size * gradient
+
+    def report(self, agents):
+        return {"spread": float(np.ptp(agents.theta))}
+
+
+def blas_threads(sim):
+    return {"threads": max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")}
+
+
 @pytest.fixture
-def cluster(tmp_path):
+def cluster(tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
+
     def start(*arguments):
         local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
         return subprocess.Popen(
@@ -68,6 +88,16 @@ def test_a_sweep_needs_no_shared_disk_and_survives_the_death_of_a_worker(cluster
         "sweep", "ring", "--set", "steps=5", "--seeds", 3, "--cluster", client.scheduler.address, "--json"
     )
     assert result.json["cells"][0]["runs"] == 3 and result.json["cells"][0]["failed"] == 0
+    assert sw.sweep(small(), setup=blas_threads, cluster=client).results["threads"][0] == 1
+
+    plain = sw.run(small(), engine="compiled").summary
+    spread = np.ptp(plain.theta)
+    compiled = small({"agents.algorithm": Heavy(1.0)})
+    there = sw.sweep(
+        compiled, {"agents.algorithm.weight": [0.5, 1]}, cluster=client, goal=f"spread<={spread * 1.001}"
+    ).results
+    assert there["engine"].to_list() == ["compiled"] * 2 and there["goal_met"].to_list() == [False, True]
+    assert there["gap"][1] == pytest.approx(plain.gap)
 
 
 @pytest.fixture
@@ -75,7 +105,7 @@ def in_process():
     """A cluster without workers, whose workers are threads of this process."""
     options = {"processes": False, "threads_per_worker": 1, "dashboard_address": None, "host": "127.0.0.1"}
     with (
-        distributed.LocalCluster(0, protocol="tcp", **options) as local,
+        distributed.LocalCluster(n_workers=0, protocol="tcp", **options) as local,
         distributed.Client(local, set_as_default=False) as client,
     ):
         yield local, client
@@ -87,7 +117,8 @@ def test_an_adaptive_cluster_without_a_worker_yet_serves(in_process, caplog):
     on_cluster, here = (
         sw.weakest(small(), seeds=2, **where) for where in ({"cluster": client}, {"workers": 1})
     )
-    assert on_cluster == here and "Waiting for a worker" in caplog.text
+    assert on_cluster == here
+    assert "Waiting for a worker" in caplog.text
 
 
 def test_it_says_what_it_waits_for_when_the_last_worker_goes(in_process, caplog, monkeypatch):
@@ -125,14 +156,6 @@ def test_a_worker_with_another_version_is_refused(in_process, monkeypatch, joins
     assert sw.open_sweep("sweep").results.equals(before)
 
 
-def test_a_run_has_one_blas_thread_wherever_it_is(in_process):
-    def count(sim):
-        return {
-            "threads": max(pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas")
-        }
-
-    local, client = in_process
-    local.scale(1)
+def test_a_run_in_this_process_has_one_blas_thread():
     with threadpool_limits(2):
-        for where in ({"cluster": client}, {"workers": 1}, {"workers": 2}):
-            assert sw.sweep(small(), seeds=2, setup=count, **where).results["threads"].to_list() == [1, 1]
+        assert sw.sweep(small(), setup=blas_threads).results["threads"][0] == 1

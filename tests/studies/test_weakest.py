@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 
 import swaynet as sw
-from support import metropolis, recursion, small
+from support import alike, metropolis, recursion, small
 
 # Two unlike triangles are joined by two edges, and a slightly odd agent hangs on by one.
 EDGES = [(0, 1), (0, 2), (1, 2), (3, 4), (3, 5), (4, 5), (1, 3), (2, 4), (0, 6)]
@@ -53,7 +53,7 @@ def test_a_search_says_that_it_is_one_and_keeps_to_its_budget():
     assert edges_of(found.worst) == [(1, 3), (2, 4)]
 
 
-@pytest.mark.parametrize("changes", [{}, {"agents.mode": "sync", "agents.timeout": 2}][:1])
+@pytest.mark.parametrize("changes", [{}, {"agents.mode": "sync", "agents.timeout": 2}])
 def test_agents_fail_for_a_while_with_paired_seeds(changes):
     scenario = small(
         {
@@ -76,6 +76,15 @@ def test_agents_fail_for_a_while_with_paired_seeds(changes):
         stats.ttest_rel(failed, whole).confidence_interval()
     )
     assert found.worst == found.ranking[0] and found.baseline == pytest.approx(np.mean(whole))
+
+
+def test_in_a_directed_graph_each_arc_fails_alone():
+    arcs = [(0, 1), (1, 0), (1, 2), (2, 0)]
+    scenario = alike({"agents.count": 3, "network.directed": True, "network.topology": {"edges": arcs}})
+    found = sw.weakest(scenario, seeds=1, up_to=2, budget=7, metric="dropped", workers=1)
+    assert sorted(edges_of(entry)[0] for entry in found.ranking) == arcs
+    assert [entry.harm for entry in (*found.ranking, found.worst)] == [31] * 4 + [62]
+    assert "→" in found.verdict and len(sw.plots.plot_weakest(found).patches) == 4
 
 
 def test_harm_to_a_metric_of_which_more_is_better():

@@ -92,7 +92,7 @@ def _draw_graph(ax: Axes, found: Harms, scale: ScalarMappable) -> None:
 
 def _draw_edges(ax: Axes, found: Harms, ends: FloatRows, shares: Floats, width: float) -> None:
     widths, colours = width * (1 + 2 * shares), _HARM(shares)
-    if not getattr(found.graph, "directed", False) or len(ends) > _MOST_ARROWS:
+    if not found.graph.directed or len(ends) > _MOST_ARROWS:
         ax.add_collection(LineCollection(list(ends), colors=colours, linewidths=widths, zorder=1))
         return
     for (start, end), colour, thickness in zip(ends, colours, widths, strict=True):
