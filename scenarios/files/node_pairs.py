@@ -8,7 +8,7 @@ import polars as pl
 from swaynet.network.graph import natural_key
 from swaynet.primitives.structs import IntRows
 from swaynet.scenarios.files.numerals import is_number, mostly_numbers
-from swaynet.scenarios.files.rows import COMMENT
+from swaynet.scenarios.files.rows import COMMENT, in_quotes
 from swaynet.scenarios.files.sheet import Sheet, loosely
 
 CLOCK_OR_DATE = r"^(\d{4}[-/.]\d\d[-/.]\d\d([ T]|$)|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(:[\d.]+)?$)"
@@ -69,8 +69,7 @@ def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRo
     if sheet.separator and document.source.separator is None:
         _refuse_split_names(sheet, ends, max(columns))
         for name in distinct.filter(distinct.str.contains(_FRAGMENT))[:20]:
-            quoted = '"' + name.replace('"', '""') + '"' in document.text
-            if not quoted or (sheet.separator in name and "\n" in name):
+            if in_quotes(name) not in document.text or (sheet.separator in name and "\n" in name):
                 refuse(name, f"the node {name!r} looks like a piece of something else. {split_remedy(sheet)}")
     for name in distinct.filter(distinct.str.contains(COMMENT.pattern))[:20] if sheet.separator else ():
         if hidden := re.search(f"(?m)^{re.escape(name + str(sheet.separator))}", document.text):

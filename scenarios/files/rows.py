@@ -45,6 +45,10 @@ class Rows:
         return np.diff(totals[np.cumsum(self.widths)], prepend=0)
 
 
+def in_quotes(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
 def split(text: str, separator: str, file: InputFile | None = None) -> Rows:
     """RFC 4180, or runs of blanks if the separator is a space. Bad quoting is refused if `file` is given."""
     if separator != " " and '"' in text:

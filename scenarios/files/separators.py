@@ -9,7 +9,7 @@ import polars as pl
 
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.numerals import is_number
-from swaynet.scenarios.files.rows import Rows, split
+from swaynet.scenarios.files.rows import in_quotes, split
 
 _SAMPLE_LINES, _SAMPLE_LETTERS = 50, 100_000
 _CUT_OFF = r'^[^"]*"[^"]*$|^[^)]*\([^)]*$'  # half of a quotation or of a tuple
@@ -48,7 +48,7 @@ def find_separator(document: Document, text: str) -> str:
     """Judged on the top of the text. The readers then hold every row to it."""
     top = re.match(rf"(\s*\S.*\n){{0,{_SAMPLE_LINES}}}", text)
     sample = text[: max(text.rfind("\n", 0, _SAMPLE_LETTERS), top.end() if top else 0) + 1]
-    tried = (_reading(split(sample, mark), mark) for mark in "\t;|, " if mark in sample)
+    tried = (_reading(sample, mark) for mark in "\t;|, " if mark in sample)
     readings = [reading for reading in tried if reading]
     best = [
         one
@@ -65,14 +65,17 @@ def find_separator(document: Document, text: str) -> str:
     return best[0].separator if best else " "
 
 
-def _reading(rows: Rows, separator: str) -> _Reading | None:
+def _reading(sample: str, separator: str) -> _Reading | None:
+    rows = split(sample, separator)
     filled = rows.count(rows.cells != "")
     is_split = filled[filled > 0] > 1
     if not is_split.any() or 2 * is_split.sum() < len(is_split) or not (is_split[-1] or is_split.sum() > 1):
         return None
     width = int(np.bincount(rows.widths[filled > 1]).argmax())
     fits = (rows.widths == width) & (filled > 0)
-    cut = rows.count(rows.cells.str.contains(_CUT_OFF + (r"|^[,;|]|[,;|]$" if separator == " " else "")))
+    pieces = rows.cells.str.contains(_CUT_OFF + (r"|^[,;|]|[,;|]$" if separator == " " else ""))
+    whole = [cell for cell in rows.cells.filter(pieces).unique() if in_quotes(cell) in sample]
+    cut = rows.count(pieces & ~rows.cells.is_in(whole))
     cells = rows.cells.filter(np.repeat(fits, rows.widths))
     grid = pl.DataFrame({"cell": cells, "column": np.arange(len(cells)) % width, "number": is_number(cells)})
     sensible = pl.col("number") | (pl.col("column").n_unique().over("cell") > 1)

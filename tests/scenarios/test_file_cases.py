@@ -20,6 +20,7 @@ from swaynet.scenarios.files.graphs import read_graph
 from swaynet.scenarios.files.matrices import read_matrix
 from swaynet.scenarios.files.tables import read_table
 from swaynet.scenarios.files.traces import read_trace
+from swaynet.theory.stable_point import stable_point
 
 CASES = ROOT / "tests" / "cases" / "files"
 CITIES = "Lisbon-Málaga Málaga-Paris Lisbon-Paris Oslo-Paris Oslo-Riga Málaga-Riga"
@@ -86,6 +87,7 @@ TWO_SHEETS = workbook(old=[["a", "b"], ["b", "c"]], new=[["a", "c"], ["c", "d"]]
         ("a,b\nb,c,1\nc,d,2\n", {"skip": 0}, 4, "a-b b-c c-d"),
         ("Lee, A;Wu, B\nWu, B;Ng, C\n", {}, 3, "Lee,A-Wu,B Ng,C-Wu,B"),
         ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', {}, 3, "a-b b-c"),
+        ('a;"5"" b";0,5\nc d;"5"" b";1,5\n', {}, 3, '5"b-a 5"b-cd'),
         ("#a #b\n#b #c\n", {}, 3, "#a-#b #b-#c"),
         ("a:b\nb:c\n", {"separator": ":"}, 3, "a-b b-c"),
         ("4 3\n0 1\n1 2\n2 3\n", {"skip": 1}, 4, "0-1 1-2 2-3"),
@@ -317,3 +319,18 @@ def test_inspect_takes_the_key_that_a_refusal_names(command):
     keys = ["--set", "columns=[2, 0, 1]", "--set", "end=3"]
     assert command("inspect", saved("intervals.tsv"), *keys, "--json").json["counts"]["nodes"] == 3
     assert command("inspect", saved("intervals.tsv"), "--as", "picture").status == 2
+
+
+@pytest.mark.parametrize("ridge", [1e-3, 0])
+def test_the_stable_point_of_many_categories_has_no_gradient(ridge):
+    rng = np.random.default_rng(0)
+    rows = "".join(f"{rng.normal():.3f},c{row % 210},{row // 210 % 2}\n" for row in range(840))
+    keys = {"ridge": ridge, "standardize": True, "intercept": True, "test_fraction": 0, "sensitivity": 0.1}
+    population = on_table(rows.replace(",0\n", ",1\n", 100), **keys).population
+    theta = stable_point(population, np.full(2, 0.1)).theta
+    shifted = population.features + 0.1 * population.direction * theta
+    chances = 1 / (1 + np.exp(-shifted @ theta))
+    gradient = shifted.T @ (chances - population.labels) / 840 + population.ridge * theta
+    hessian = shifted.T @ (shifted * (chances * (1 - chances))[:, None]) / 840 + np.diag(population.ridge)
+    assert np.abs(gradient).max() < 1e-9
+    assert np.allclose(population.exact_expectations(np.full(2, 0.1), None).derivatives(theta)[1], hessian)
