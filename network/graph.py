@@ -25,9 +25,8 @@ class Graph:
         ends = ends[ends[:, 0] != ends[:, 1]]
         self.count, self.directed = count, directed
         self.names = [str(agent) for agent in range(count)] if names is None else list(names)
-        self._keys = np.unique(
-            np.concatenate([ends @ [count, 1], ends[: 0 if directed else None] @ [1, count]])
-        )
+        keys = np.sort(np.concatenate([ends @ [count, 1], ends[: 0 if directed else None] @ [1, count]]))
+        self._keys = keys[np.diff(keys, prepend=-1) > 0]  # np.unique hashes, which is far slower on millions
         self.sender, self.receiver = np.divmod(self._keys, count)
         self.first: Ints = np.searchsorted(self.sender, np.arange(count + 1))
         self.degree: Ints = np.diff(self.first)

@@ -1,7 +1,8 @@
 """Exact expectations for a logistic population when every agent deploys one decision."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 SCORES = ("train_loss", "train_accuracy", "test_accuracy")
 
+MANY_FEATURES = 200  # above it, work that grows with their square and cube outweighs the rest
 _CHUNK = 1 << 20
 
 
@@ -28,6 +30,7 @@ class Expectations:
 
     def __init__(self, population: "Logistic", gains: Floats, say: Floats | None = None) -> None:
         self._population = population
+        self.has_ridge = bool(population.ridge.any())
         # Agents with the same rows and gain count once, which matters when rows are pooled.
         alike = np.column_stack([population.start, population.stop, gains])
         groups, group_of = np.unique(alike, axis=0, return_inverse=True)
@@ -68,8 +71,31 @@ class Expectations:
         gradient = errors @ features + gained_error * shift + ridge * theta
         cross = np.outer(gained @ features, shift)
         shared = cross + twice_gained * np.outer(shift, shift)
-        hessian = features.T @ (features * curvatures[:, None]) + shared + cross.T + np.diag(ridge)
+        hessian = self._weighted_products(curvatures) + shared + cross.T + np.diag(ridge)
         return gradient, hessian, shared + np.diag(gained_error * direction)
+
+    def _weighted_products(self, weights: Floats) -> FloatRows:
+        """Σ weight·x·xᵀ over the rows."""
+        features = self._population.features
+        if self._sparse is None:
+            return features.T @ (features * weights[:, None])
+        usual, rest = self._sparse
+        cross = np.outer(weights @ rest + weights.sum() * usual / 2, usual)
+        return (rest.T @ (rest * weights[:, None])).toarray() + cross + cross.T
+
+    @cached_property
+    def _sparse(self) -> tuple[Floats, Any] | None:
+        """Many features as their usual values and the few departures from them, as a category makes."""
+        features = self._population.features
+        if features.shape[1] <= MANY_FEATURES:
+            return None
+        usual = np.median(features[:: len(features) // 100 + 1], axis=0)
+        rows, columns = np.nonzero(features != usual)
+        if len(rows) > features.size / 20:
+            return None
+        from scipy.sparse import csr_array
+
+        return usual, csr_array((features[rows, columns] - usual[columns], (rows, columns)), features.shape)
 
     def _margins(self, theta: Floats) -> Iterator[tuple[_Terms, Floats]]:
         plain, lift = self._population.features @ theta, self._population.direction @ theta**2

@@ -1,14 +1,15 @@
 """The stable point: where the agents' expected gradients sum to zero when all deploy it."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from swaynet.agents.populations.base import LinearModel, Population, mean_gradient, single_gradients
-from swaynet.agents.populations.expectations import Expectations
+from swaynet.agents.populations.expectations import MANY_FEATURES, Expectations
 from swaynet.agents.user_code import as_vector, ask
 from swaynet.primitives.draws import ESTIMATE, generator
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.threads import one_blas_thread
 
 MOST_LOGISTIC_DIMENSIONS = 2000
@@ -81,6 +82,14 @@ def _by_newton(population: Population, gains: Floats, say: Floats | None) -> Sta
     return StablePoint(None, f"the root finder found none (it stopped with a residual of {residual:.2g})")
 
 
+def _solved(matrix: FloatRows, vector: Floats, has_ridge: bool) -> np.ndarray:
+    """Without a ridge, categories' columns depend on each other, and only least squares will do."""
+    if has_ridge and len(vector) > MANY_FEATURES:
+        with suppress(np.linalg.LinAlgError):
+            return np.linalg.solve(matrix, vector)
+    return np.linalg.lstsq(matrix, vector)[0]
+
+
 def _newton(expectations: Expectations, theta: Floats) -> tuple[Floats | None, float]:
     gradient, hessian, response = expectations.derivatives(theta)
     scale = max(1.0, float(np.sqrt(np.abs(hessian).max())))
@@ -89,7 +98,7 @@ def _newton(expectations: Expectations, theta: Floats) -> tuple[Floats | None, f
         jacobian = hessian + response
         # Columns may differ in size by many orders, so the system is scaled to a unit diagonal.
         units = 1 / np.sqrt(np.maximum(np.abs(np.diag(hessian)), 1e-300))
-        step = units * np.linalg.lstsq(jacobian * np.outer(units, units), gradient * units)[0]
+        step = units * _solved(jacobian * np.outer(units, units), gradient * units, expectations.has_ridge)
         if residual < _RESIDUAL * scale:
             # On separable rows without a ridge the gradient fades while θ runs off to infinity.
             settled = np.linalg.norm(step) < 1e-4 * (1 + np.linalg.norm(theta))
