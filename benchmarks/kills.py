@@ -28,13 +28,13 @@ BLOWS = {
 }
 
 
-def victim(folder, engine, steps, ready):
+def victim(folder, engine, changes, ready):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     sw.run(SCENARIO.set({"steps": 2}), engine=engine)
     session.FLUSH_SECONDS = 0.1  # so that many blows fall while files are written
     try:
         ready.send(None)
-        sw.run(SCENARIO.set({"steps": steps}), folder, engine=engine, force=True)
+        sw.run(SCENARIO.set(changes), folder, engine=engine, force=True)
     finally:
         os._exit(0)
 
@@ -45,7 +45,8 @@ def trial(seed, folder):
     context.set_forkserver_preload(["swaynet.engine.running", "structlog"])
     blow, engine = list(BLOWS)[seed % len(BLOWS)], rng.choice(["simpy", "compiled"])
     listening, ready = context.Pipe(duplex=False)
-    process = context.Process(target=victim, args=(folder, engine, rng.choice([300, 1e9, 1e9]), ready))
+    changes = {"seed": seed, "steps": rng.choice([300, 1e9, 1e9])}
+    process = context.Process(target=victim, args=(folder, engine, changes, ready))
     process.start()
     ready.close()
     listening.recv()
@@ -57,10 +58,10 @@ def trial(seed, folder):
         time.sleep(rng.uniform(0, 0.03))
     process.join(60)
     assert process.exitcode is not None, "it did not stop"
-    return blow, judged(folder)
+    return blow, judged(folder, seed)
 
 
-def judged(folder):
+def judged(folder, seed):
     if not Path(folder, "summary.json").exists():
         return "not begun"
     run = sw.open_run(folder)
@@ -76,7 +77,7 @@ def judged(folder):
         assert counts["send"] == summary.messages.sent == run.links["sent"].sum()
         assert (counts["deliver"], counts["drop"]) == (summary.messages.delivered, summary.messages.dropped)
     assert sw.replay(run, engine="compiled").agrees
-    return summary.status
+    return summary.status if summary.seed == seed else "the old run"
 
 
 def campaign(seeds):

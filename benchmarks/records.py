@@ -3,11 +3,62 @@
 python benchmarks/records.py
 """
 
+import os
+import statistics
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from run import measure, row, speed
+from run import OFF, measure, row, speed
+
+import swaynet as sw
+
+LOGISTIC = """
+import time, swaynet as sw
+scenario = sw.load("leaf").set({"steps": 1, "record.events": "off"})
+sw.run(scenario, engine="compiled")
+started = time.perf_counter()
+for _ in range(5):
+    sw.run(scenario, engine="compiled")
+print(time.perf_counter() - started)
+"""
+
+
+def cost_of_blas_threads():
+    """A logistic run that is nearly all stable point, on busy cores: with many threads, against one."""
+    busy = [subprocess.Popen([sys.executable, "-c", "while True: pass"]) for _ in range(os.cpu_count())]
+    try:
+        many, one = (
+            float(
+                subprocess.check_output(
+                    [sys.executable, "-c", LOGISTIC], env=os.environ | {"OPENBLAS_NUM_THREADS": str(count)}
+                )
+            )
+            for count in (os.cpu_count(), 1)
+        )
+    finally:
+        for process in busy:
+            process.kill()
+    return many / one
+
+
+def scripted_seconds(waits):
+    sim = sw.Simulation(sw.load("ring").set(OFF | {"steps": 2000}))
+
+    def script():
+        for _ in range(waits):
+            yield sim.on("update", agent=3)
+
+    sim.env.process(script())
+    started = time.process_time()
+    sim.run()
+    return time.process_time() - started
+
+
+def cost_of_waiting(waits):
+    return statistics.median(scripted_seconds(waits) / scripted_seconds(0) for _ in range(7))
 
 
 def figures():
@@ -24,6 +75,9 @@ def figures():
         measure("run", preset="ring", changes=wide, engine="compiled", out=folder)
         size = Path(folder, "summary.json").stat().st_size / 1e6
     yield row("summary.json of 40 agents in 100,000 dimensions", size, "MB", most=5)
+    yield row("a logistic stable point: BLAS threads against one", cost_of_blas_threads(), "×", most=1.5)
+    yield row("a script that has ceased to wait, against none", cost_of_waiting(1), "×", most=1.1)
+    yield row("a script that always waits, against none", cost_of_waiting(2000), "×")
 
 
 if __name__ == "__main__":

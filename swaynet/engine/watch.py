@@ -58,7 +58,7 @@ class Watch:
     def warnings(self) -> list[str]:
         known = self._log.names
         return [
-            f"A script waited for {name!r}, and no event has that name. {suggest(name, known)}"
+            f"A script waited for {name!r}, and no event of that name came. {suggest(name, known)}"
             for name in self._waiters
             if name not in known
         ]

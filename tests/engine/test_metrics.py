@@ -89,7 +89,7 @@ def test_a_fault_that_keeps_repeating_is_thinned_and_crowds_out_no_other():
 
 
 def test_no_name_of_a_summary_is_left_for_a_populations_scores():
-    run = fast(small({"agents.algorithm": "competing"}))
+    run = fast(small({"agents.algorithm": "isolated"}))
     names = {*run.summary, *run.summary.messages, *run.metrics.columns}
     assert "equilibrium" in names and names - RESERVED_NAMES <= set(run.metrics.columns) - {"why"}
 
