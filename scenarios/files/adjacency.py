@@ -4,11 +4,14 @@ import contextlib
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from swaynet.network.graph import natural_key
 from swaynet.primitives.errors import InputError
 from swaynet.scenarios.files.document import Document
-from swaynet.scenarios.files.matrices import Matrix, market_entries, sheet_matrix
+from swaynet.scenarios.files.headers import heads_edges
+from swaynet.scenarios.files.matrices import Matrix, label_column, market_entries, sheet_matrix
+from swaynet.scenarios.files.numerals import mostly_numbers
 from swaynet.scenarios.files.records import GraphRecords
 from swaynet.scenarios.files.sheet import Sheet
 
@@ -32,29 +35,28 @@ def read_matrix_market(document: Document) -> GraphRecords:
 def as_adjacency(sheet: Sheet) -> Matrix | None:
     """The matrix, if the sheet is plainly one and no edge list. If it could be either, it is refused."""
     document, width = sheet.document, sheet.cells.width
-    side = set(sheet.column(0)[: width + 10]) - {""}
-    for cells in sheet.cells[:5].iter_rows() if width > 3 else ():
-        labels = [cell for cell in cells[1:] if cell]
-        repeats_side = len(set(labels)) == len(labels) > 2 and set(labels) <= side and not cells[0].isdigit()
-        if repeats_side and (not cells[0] or 2 * sheet.column(1).is_in(side).sum() <= len(sheet)):
-            return sheet_matrix(sheet)
+    if label_column(sheet) is not None:
+        return sheet_matrix(sheet)
+    if any(map(heads_edges, sheet.cells[:5].iter_rows())):
+        return None
     matrix, before = None, (dict(document.chosen), list(document.notes))
     if len(sheet) <= width + 10:
         with contextlib.suppress(InputError):
             matrix = sheet_matrix(sheet)
+    ends = np.sort(sheet.cells[: width + 200, :2].cast(pl.Float64, strict=False).drop_nulls().to_numpy())
+    is_simple = (ends == ends.round()).all() and len(
+        np.unique(ends[ends[:, 0] < ends[:, -1]], axis=0)
+    ) == len(ends)
     if matrix is not None and len(matrix.values) > 1:
         values = np.nan_to_num(matrix.values)
-        hollow, symmetric = not values.diagonal().any(), (values == values.T).all()
-        if (hollow and symmetric and len(values) > 2) or (
-            matrix.labels and matrix.heading and len(values) < width
-        ):
+        hollow, labelled = not values.diagonal().any(), matrix.labels and matrix.heading
+        if (hollow and (values == values.T).all() and len(values) > 2) or (labelled and len(values) < width):
             return matrix
-        ends = np.sort(values[:, :2])
-        is_simple = (ends[:, 0] < ends[:, 1]).all() and len(np.unique(ends, axis=0)) == len(ends)
-        could_be = hollow or (len(values) > 2 and (not is_simple or (ends % 1).any() or len(values) > 5))
-    else:
-        could_be = width > 2 and side == set(sheet.column(1)[: width + 10]) == {"0", "1"}
-        could_be = could_be and (sheet.column(0) == sheet.column(1)).any()
+        could_be = hollow or len(values) > 5 or (len(values) > 2 and not is_simple)
+    else:  # a matrix with a fault in it, or one of another shape
+        nearly_square = width > 3 and abs(len(sheet) - width) <= 1 and all(map(mostly_numbers, sheet.cells))
+        binary = width > 2 and set(ends.flat) == {0, 1} and len(ends) > 2 and (ends[:, 0] == ends[:, 1]).any()
+        could_be = (nearly_square and not is_simple) or binary
     if could_be:
         raise document.error(
             'this could be a matrix or a list of edges. Set format = "adjacency" or format = "edgelist" '

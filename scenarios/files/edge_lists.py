@@ -13,18 +13,19 @@ import polars as pl
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.headers import RECEIVER, SENDER, TIME, FirstRow, named_column, split_header
 from swaynet.scenarios.files.node_pairs import (
-    CLOCK_OR_DATE,
     node_pairs,
     overlap,
     split_remedy,
     without_commented_rows,
 )
-from swaynet.scenarios.files.numerals import is_number, is_word, mostly_numbers
+from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, is_number, is_word, mostly_numbers
 from swaynet.scenarios.files.records import GraphRecords, numeric_attributes
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
+_LABEL = re.compile("label|name")
 _DICTIONARY = r"""[\s,;|](\{(?:['"].*)?\})\s*$"""
 
 
@@ -123,6 +124,16 @@ def _node_columns(sheet: Sheet) -> tuple[int, int]:
     if one is not None and other is not None:
         return one, other
     first = int(bool(sheet.header) and sheet.cells.width > 2 and (sheet.header or [""])[0] == "")
+    ends = sheet.column(first), sheet.column(first + 1)
+    fractions = [end[:200].str.contains(r"^-?\d*[.,]\d*[1-9]$").any() for end in ends]
+    measured = fractions[0] != fractions[1] and not overlap(*ends) and mostly_numbers(ends[fractions[1]])
+    if measured or named_column((sheet.header or ())[first + 1 :], _LABEL) == 0:
+        raise sheet.document.error(
+            f"column {ends[fractions[1] or not measured].name} looks like "
+            f"{'times or measurements' if measured else 'the labels in a list of nodes'}, not nodes. "
+            "Name the nodes' columns beside file: columns = [node, node].",
+            sheet.lines[0],
+        )
     if sheet.cells.width > first + 2:
         _refuse_other_columns(sheet, first)
     if not sheet.header and source.skip is None and len(sheet) > 3:
@@ -133,8 +144,15 @@ def _node_columns(sheet: Sheet) -> tuple[int, int]:
 def _refuse_other_columns(sheet: Sheet, first: int) -> None:
     """The first two columns are taken for the nodes only if nothing speaks against it."""
     one, other, third = (sheet.column(first + k) for k in range(3))
-    words = is_word(third[:10_000]).any()
-    if words and not sheet.header and sheet.document.source.separator is None:
+    if not sheet.header and len(np.unique(sheet.widths)) > 2 and sheet.document.format == PLAIN:
+        further = pl.concat(sheet.cells[:, 2:].get_columns())
+        if further.is_in([*pl.concat([one, other]).unique(), ""]).all():
+            sheet.refuse(
+                sheet.widths > 2,
+                "this looks like a node and all its neighbours, which is not read. Write one edge on each "
+                'row, or set format = "edgelist" beside file if the further cells are attributes.',
+            )
+    if is_word(third[:10_000]).any() and not sheet.header and sheet.document.source.separator is None:
         ragged = sheet.widths.min() < 3 or (np.ptp(sheet.widths) > 0 and is_number(third).any())
         spilled = third.filter(is_word(third)).is_in(pl.concat([one, other]).implode())
         if (
@@ -146,17 +164,14 @@ def _refuse_other_columns(sheet: Sheet, first: int) -> None:
                 is_word(third),
                 f"the third cell could be an attribute or part of a name. {split_remedy(sheet)}",
             )
-    numbers = one[:10_000].cast(float, strict=False)
-    counts_up = not numbers.has_nulls() and numbers.is_sorted() and len(sheet) > 2
     is_time = (
         named_column(sheet.header, TIME) in (first, first + 1)
         or any(end[:200].str.contains(CLOCK_OR_DATE).all() for end in (one, other))
-        or (words and counts_up and overlap(other, third) > 0.5)
-        or (counts_up and overlap(one[:10_000], other[:10_000]) < 0.1 and overlap(other, third) > 0.5)
+        or (overlap(one, other) < 0.1 and one.n_unique() > 2 and overlap(other, third) > 0.5)
     )
     if is_time:
         raise sheet.document.error(
-            f"{one[0]!r} or {other[0]!r} looks like a time or a row's number, not a node. Set columns = "
+            f"{one[0]!r} or {other[0]!r} looks like a time or some other value, not a node. Set columns = "
             f"[{first + 1}, {first + 2}] or [{first}, {first + 1}] beside file to name the nodes' columns, "
             "or use the file as a trace.",
             sheet.lines[0],

@@ -40,6 +40,7 @@ _BY_SUFFIX = {
     ".gml": "gml",
     ".json": "node-link",
     ".adjlist": "a NetworkX adjacency list",
+    **dict.fromkeys((".lgl", ".sif", ".tgf"), "an LGL, SIF or TGF file"),
     **dict.fromkeys((".g6", ".s6"), "a graph6 or sparse6 file"),
 }
 _TITLES = {

@@ -1,18 +1,18 @@
 """What stands above a sheet's data: titles, the header, and a row of units."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
-from swaynet.scenarios.files.numerals import is_empty, is_number, is_word, mostly_numbers
+from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, is_empty, is_number, is_word, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet
 
 _TOP_ROWS = 200
 _UNIT = re.compile(
-    r"(?i)|[-–%$€£¥]|\[.*\]|\(.*\)|[nµumkc]?[smg]|sec|min|h|m?l|k?hz|v|k?wh?|[kmg]b(ps)?|usd|eur"
+    r"(?i)|:?-+:?|[–%$€£¥]|\[.*\]|\(.*\)|[nµumkc]?[smg]|sec|min|h|m?l|k?hz|v|k?wh?|[kmg]b(ps)?|usd|eur"
 )
 _END = r"(node|agent|person|user|vertex|site|city|host|id|name)?"
 SENDER = re.compile(rf"{_END}(source|src|from|sender|start|origin|u|i|a|1){_END}")
@@ -60,6 +60,12 @@ def named_column(header: tuple[str, ...] | None, word: re.Pattern[str]) -> int |
     return next((k for k, name in enumerate(names) if word.fullmatch(name) and not name.isdigit()), None)
 
 
+def heads_edges(cells: Sequence[str]) -> bool:
+    """Whether a row has words such as from and to. A matrix may be labelled a, b or node1, node2."""
+    words = tuple(cell for cell in cells[:4] if len(cell) > 1 and cell.isalpha())
+    return None not in (named_column(words, SENDER), named_column(words, RECEIVER))
+
+
 def split_header(sheet: Sheet, is_header: Callable[[Sheet, FirstRow], bool | None]) -> Sheet:
     """The rows of data. `is_header` judges the first row below the titles, and gives None if it cannot."""
     document, whole, titles = sheet.document, sheet, 0
@@ -88,7 +94,7 @@ def split_header(sheet: Sheet, is_header: Callable[[Sheet, FirstRow], bool | Non
     if not header:
         return sheet
     body = _without(sheet.below(1), first.cells)  # joined files repeat the header
-    if len(body) > 1 and are_units(body.cells.row(0)) and first.words:
+    if len(body) > 1 and are_units(body.cells.row(0)) and (first.words or "--" in body.cells[0, 0]):
         document.note(f"read line {body.lines[0]} as units, and left it out.")
         body = body.below(1)
     if not len(body):
@@ -112,7 +118,7 @@ def _is_title(sheet: Sheet) -> bool:
         return False
     if sheet.widths[0] != width and len(filled) != width:
         # A ragged row of data starts with a node, or has its numbers in the right places.
-        is_data = first.recurring > 1 or first.numbers >= max(width - 2, 1)
+        is_data = first.recurring > 1 or (first.numbers >= max(width - 2, 1) and not first.words)
         return not is_data and not (first.names_two_ends and len(filled) < width)
     if len(sheet) < 3 or first.names_two_ends or first.recurring or are_units(sheet.cells.row(1)):
         return False
@@ -127,8 +133,10 @@ def _could_be_data(title: tuple[str, ...], body: Sheet) -> bool:
     words = pl.Series(re.findall(r"[^\s,;|]+", " ".join(cells)), dtype=pl.String)
     if len(words) < 2:
         return False
-    texts = [not mostly_numbers(column[:_TOP_ROWS]) for column in body.cells]
-    if 1 < len(cells) < len(texts) and is_word(pl.Series(cells)).to_list() == texts[: len(cells)]:
+    texts = [
+        not (mostly_numbers(one) or one.str.contains(CLOCK_OR_DATE).any()) for one in body.cells[:_TOP_ROWS]
+    ]
+    if 1 < len(cells) < len(texts) and is_word(pl.Series(cells)).all() and all(texts[: len(cells)]):
         return True
     known = pl.concat([column for column, text in zip(body.cells, texts, strict=True) if text] or [words[:0]])
     spaced = " ".join(cells).split()
@@ -138,14 +146,21 @@ def _could_be_data(title: tuple[str, ...], body: Sheet) -> bool:
 
 
 def _with_corner(sheet: Sheet) -> Sheet:
-    """R writes no header cell above the numbers of the rows."""
-    if len(sheet) < 2 or sheet.cells.width < 3 or sheet.widths[0] != sheet.cells.width - 1:
+    """R writes no header cell above the numbers of the rows, which it puts in quotes."""
+    if len(sheet) < 2 or sheet.cells.width < 3 or (sheet.widths[1:] != sheet.widths[0] + 1).any():
         return sheet
     cells, side = sheet.cells.row(0), sheet.cells.to_series()[1:].cast(pl.Int64, strict=False)
-    if not is_word(pl.Series(cells[:-1])).all() or not side.equals(pl.Series(range(1, len(sheet)))):
+    if not is_word(pl.Series(cells[:-1])).all() or side.has_nulls() or not (side.diff()[1:] > 0).all():
         return sheet
-    if sheet.separator == " " and f'"{cells[0]}"' not in sheet.document.text:
-        return sheet  # without R's quotes, the words may be a title
+    if sheet.document.is_workbook or f'\n"{side[0]}"' not in sheet.document.text:
+        counts_up = side[0] in (0, 1) and (side.diff()[1:] == 1).all()
+        if sheet.separator == " " or not counts_up or sheet.document.source.skip is not None:
+            return sheet
+        raise sheet.document.error(
+            "this row has one cell fewer than the others, whose first cells could be row numbers or data. "
+            f"Give every column a name, or set skip = {sheet.lines[0]} beside file if it is a title.",
+            sheet.lines[0],
+        )
     top = pl.DataFrame([("", *cells[:-1])], sheet.cells.schema, orient="row")
     return replace(sheet, cells=top.vstack(sheet.cells[1:]), widths=np.r_[len(cells), sheet.widths[1:]])
 

@@ -1,6 +1,7 @@
 """Input files: read once, named by their hash, and able to travel to another machine."""
 
 import hashlib
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import Any, Protocol, TypeVar
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_FILE_BYTES
 from swaynet.scenarios.schema.files import FileKeys
+
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # `decode` has a message of its own
 
 
 @dataclass(frozen=True)

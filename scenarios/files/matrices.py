@@ -13,9 +13,9 @@ from swaynet.primitives.limits import MAX_AGENTS, MAX_EDGES, MAX_STATE, refuse_a
 from swaynet.primitives.structs import FloatRows
 from swaynet.scenarios.files.document import Document, reading
 from swaynet.scenarios.files.formats import PLAIN
-from swaynet.scenarios.files.headers import RECEIVER, SENDER, are_units, named_column
+from swaynet.scenarios.files.headers import are_units, heads_edges
 from swaynet.scenarios.files.inputs import InputFile, Source
-from swaynet.scenarios.files.numerals import is_empty, is_number
+from swaynet.scenarios.files.numerals import is_empty, is_number, is_word, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 _MARKET_ENTRY = r"(?im)^(?![ \t]*%|([ \t]*[-+]?(\d++\.?\d*+|\.\d+|inf\w*|nan)(e[-+]?\d+)?(?!\S))*[ \t]*$)"
@@ -91,8 +91,31 @@ def market_entries(document: Document) -> Any:
         raise document.error(f"it cannot be read as Matrix Market ({error}). Correct it.") from None
 
 
+def label_column(sheet: Sheet) -> int | None:
+    """The first or last column, if a row at the top repeats its words above columns of numbers."""
+    width = sheet.cells.width
+    for index in (0, width - 1) if width > 3 and mostly_numbers(sheet.column(width // 2)) else ():
+        side = set(sheet.column(index).filter(is_word(sheet.column(index))))
+        for cells in sheet.cells[:5].iter_rows():
+            repeated = len(side.intersection(cells) - {cells[index]})
+            if repeated > max(width / 2, 2):
+                return index
+    return None
+
+
+def _labels_first(sheet: Sheet) -> Sheet:
+    """Other columns of words, such as remarks, are left out."""
+    side = label_column(sheet)
+    if side is None:
+        return sheet
+    kept = [k for k, cells in enumerate(sheet.cells) if is_number(cells).any() or is_word(cells).sum() < 3]
+    if len({side, *kept}) < sheet.cells.width:
+        sheet.document.note("left out a column of words beside the matrix.")
+    return replace(sheet, cells=sheet.cells[:, [side, *(k for k in kept if k != side)]])
+
+
 def sheet_matrix(sheet: Sheet) -> Matrix:
-    document, file = sheet.document, sheet.document.source.file
+    sheet, document, file = _labels_first(sheet), sheet.document, sheet.document.source.file
     counts = sum(is_number(cells).to_numpy().astype(int) for cells in sheet.cells)
     is_data = np.cumsum(2 * np.asarray(counts) >= max(np.median(counts), 1)) > 0
     above, body = sheet.keep(~is_data), sheet.keep(is_data)
@@ -104,7 +127,7 @@ def sheet_matrix(sheet: Sheet) -> Matrix:
         document.note(f"read line {above.lines[-1]} as units, and left it out.")
         above = above.keep(above.lines < above.lines[-1])
     top = [cell for cell in above.cells.row(-1) if cell] if len(above) else []
-    if named_column(tuple(top), SENDER) == 0 and named_column(tuple(top), RECEIVER) == 1 and len(top[1]) > 5:
+    if heads_edges(top):
         raise file.error(
             "this is a list of edges, not a matrix. Give it as the topology, and name its "
             "column as an attribute.",
@@ -119,7 +142,7 @@ def sheet_matrix(sheet: Sheet) -> Matrix:
     worded = (~is_number(side) & ~is_empty(side)).sum() > len(side) / 2
     if worded or (len(columns) == len(body) + 1 and (top or _counts_up(side.to_list()))):
         labels, columns = side.to_list(), columns[1:]
-    short = np.flatnonzero(body.widths < columns[-1])  # the last row's diagonal may be left out
+    short = np.flatnonzero(body.widths < used[-1])  # the last row's diagonal may be left out
     if len(short):
         raise file.error("this row is shorter than the others. Complete it.", body.lines[short[0]])
     if len(columns) != len(body):

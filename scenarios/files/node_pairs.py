@@ -7,19 +7,19 @@ import polars as pl
 
 from swaynet.network.graph import natural_key
 from swaynet.primitives.structs import IntRows
-from swaynet.scenarios.files.numerals import is_number, mostly_numbers
+from swaynet.scenarios.files.numerals import SPREADSHEET_ERROR, is_number, is_word, mostly_numbers
 from swaynet.scenarios.files.rows import COMMENT, in_quotes
 from swaynet.scenarios.files.sheet import Sheet, loosely
 
-CLOCK_OR_DATE = r"^(\d{4}[-/.]\d\d[-/.]\d\d([ T]|$)|\d\d?/\d\d?/\d{4}|\d\d?:\d\d(:[\d.]+)?$)"
-_FRAGMENT = r"""^[^"]*"[^"]*$|\([^)]*$|\{[^}]*$|^[^{]*\}|\{['"}]|\n"""
+_FRAGMENT = r"""^[^"]*"[^"]*$|\([^)]*$|\{[^}]*$|^[^{]*\}|\{['"}]|^[^:]+:$|\n"""
+_AS_FLOAT = re.compile(r"\d+\.0+|\d+(\.\d+)?[eE]\+\d+")
 _SAVETXT = r"^-?\d\.\d+e\+\d\d$"
 
 
 def without_commented_rows(sheet: Sheet) -> Sheet:
     """A row that starts with `#x` is a comment, unless `#x` is a node's name."""
     first = sheet.column(0)
-    hashed = first.str.contains("^[#%]")
+    hashed = first.str.contains("^[#%]") & ~first.str.contains(SPREADSHEET_ERROR)
     if not hashed.any() or sheet.cells.width < 2:
         return sheet
     second = sheet.column(1)
@@ -66,6 +66,11 @@ def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRo
     def refuse(name: str, problem: str) -> None:
         sheet.refuse((ends[0] == name) | (ends[1] == name), problem)
 
+    numbered = is_number(distinct).any() and not is_word(distinct).any()
+    for name in distinct.filter(
+        ~is_number(distinct) if numbered else distinct.str.contains(SPREADSHEET_ERROR)
+    ):
+        refuse(name, f"{name!r} stands where a node should. Correct the row, or remove it.")
     if sheet.separator and document.source.separator is None:
         _refuse_split_names(sheet, ends, max(columns))
         for name in distinct.filter(distinct.str.contains(_FRAGMENT))[:20]:
@@ -81,11 +86,13 @@ def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRo
     names = sorted(distinct, key=natural_key)
     spellings: dict[str, str] = {}
     for name in () if document.source.case_sensitive else names:
-        other = spellings.setdefault(re.sub(r"^(\d+)\.0+$", r"\1", loosely(name)), name)
+        other = spellings.setdefault(
+            f"{float(name):.17g}" if _AS_FLOAT.fullmatch(name) else loosely(name), name
+        )
         if other != name:
             refuse(
                 name,
-                f"{name!r} and {other!r} differ only in letter case, width, a final .0 or a full stop. "
+                f"{name!r} and {other!r} differ only in letter case, width, notation or a full stop. "
                 "Spell them alike if they are one node, "
                 "or set case_sensitive = true beside file if they are two.",
             )
@@ -96,6 +103,8 @@ def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRo
 def _refuse_split_names(sheet: Sheet, ends: list[pl.Series], last: int) -> None:
     """A name that holds the separator makes its row longer, and a row with another separator is shorter."""
     usual = sheet.named_width
+    if sheet.header and usual < sheet.cells.width and (sheet.column(usual) != "").all():
+        usual = sheet.usual_width  # the header only lacks a name
     odd = sheet.widths != usual
     if not odd.any() or is_number(pl.concat(ends).unique()).all():
         return

@@ -18,7 +18,10 @@ _NUMBER = "|".join(
         *_THOUSANDS.values(),
     ]
 )
-_FAILED_NUMBER = r"(?i)^([-+]?inf(inity)?|#(div/0|value|ref|num|name)[!?])$"
+_DATE = r"\d{4}[-/.]\d\d[-/.]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}"
+CLOCK_OR_DATE = rf"^(({_DATE})([ T]\d\d?:[\d:.+Z-]+)?|\d\d?:\d\d(:[\d.]+)?)$"
+SPREADSHEET_ERROR = r"(?i)^#((div/0|value|ref|num|name)[!?]|n/a)$"
+_FAILED_NUMBER = rf"{SPREADSHEET_ERROR}|^[-+]?inf(inity)?$"
 
 
 def is_empty(cells: pl.Series) -> pl.Series:

@@ -13,32 +13,33 @@ from swaynet.scenarios.files.rows import in_quotes, split
 
 _SAMPLE_LINES, _SAMPLE_LETTERS = 50, 100_000
 _CUT_OFF = r'^[^"]*"[^"]*$|^[^)]*\([^)]*$'  # half of a quotation or of a tuple
-_BY_SUFFIX = {".csv": ",;", ".tsv": "\t", ".tab": "\t"}
 
 
 @dataclass(frozen=True)
 class _Reading:
     separator: str
-    width: int
-    torn: bool  # most rows have a cell that was cut out of something larger
-    misfits: int
-    sense: float  # the share of cells that are numbers, or occur in two columns as the names of nodes do
-    decimal_commas: bool  # every comma stands in a number
     line: int
+    width: int
+    misfits: int  # rows of another width
+    ragged: bool  # some of them are below the top, and so are no titles
+    torn: bool  # most rows have a cell that was cut out of something larger
+    sense: float  # the share of cells that are numbers or times, or stand in two columns as nodes do
+    decimal_commas: bool  # every comma stands in a number
 
     def beats(self, other: "_Reading", suffix: str) -> bool:
         if self.torn != other.torn:
             return other.torn
-        neater, plainer = self.misfits < other.misfits, self.sense > other.sense
-        if self.separator == " ":  # text is full of spaces, so they need more to speak for them
-            return plainer and self.sense > 0.5 and self.misfits <= other.misfits
-        if self.separator in _BY_SUFFIX.get(suffix, "") and other.separator == " " and other.sense <= 0.5:
-            return True
-        if other.separator == " ":
-            plainer = plainer and (self.misfits <= other.misfits or not other.sense or self.sense > 0.5)
-            return neater or plainer or (self.separator == "\t" and self.sense == other.sense)
         if "," in (self.separator, other.separator) and (self.decimal_commas or other.decimal_commas):
             return self.decimal_commas
+        neater, plainer = self.misfits < other.misfits, self.sense > other.sense
+        if self.separator == " ":  # text is full of spaces, so they need more to speak for them
+            mixed_blanks = other.separator == "\t" and other.ragged and not self.ragged
+            much_plainer = self.sense > 0.5 >= other.sense or self.sense == 1 > other.sense
+            return mixed_blanks or (much_plainer and self.misfits <= other.misfits)
+        if other.separator == " ":
+            expected = self.separator == "\t" or suffix == ".csv"
+            plainer = self.sense > 0.5 or (plainer and (self.misfits <= other.misfits or other.sense <= 0))
+            return (neater or plainer or expected) and not other.beats(self, suffix)
         if self.sense > 0.5 >= other.sense or (neater and self.sense > 0 and other.sense <= 0.5):
             return True
         return (neater or plainer) and self.misfits <= other.misfits and self.sense >= other.sense
@@ -78,12 +79,24 @@ def _reading(sample: str, separator: str) -> _Reading | None:
     cut = rows.count(pieces & ~rows.cells.is_in(whole))
     cells = rows.cells.filter(np.repeat(fits, rows.widths))
     grid = pl.DataFrame({"cell": cells, "column": np.arange(len(cells)) % width, "number": is_number(cells)})
-    sensible = pl.col("number") | (pl.col("column").n_unique().over("cell") > 1)
-    sense = grid.filter(pl.col("cell") != "").select(sensible.mean()).item()
-    torn = 2 * (cut[fits] > 0).sum() > fits.sum()
-    misfits = len(is_split) - int(fits.sum())
+    paired = pl.col("column").n_unique().over("cell") > 1
+    sensible = pl.col("number") | paired | pl.col("cell").str.contains(r"^[\d/.-]+ \d\d?:[\d:.+Z-]+$")
     commas = grid.filter(pl.col("cell").str.contains(",", literal=True))["number"]
-    decimal_commas = separator != "," and commas.any() and commas.all()
+    # Spaces tear "site 1" and "site 2" into a column that says only site.
+    last_words = (
+        grid[width * int(fits.sum() > 3) :]
+        .select("column", word=pl.col("cell").str.extract(r"(\p{L}+)$"))
+        .unique()
+    )
+    constant = last_words.filter(pl.col("column").is_unique()).drop_nulls()
+    prefixed = separator == " " and fits.sum() > 1 and (constant["column"] < width - 1).any()
     return _Reading(
-        separator, width, bool(torn), misfits, sense, decimal_commas, int(rows.lines[fits.argmax()])
+        separator,
+        line=int(rows.lines[fits.argmax()]),
+        width=width,
+        misfits=len(is_split) - int(fits.sum()),
+        ragged=bool(((filled > 0) & ~fits)[fits.argmax() :].any()),
+        torn=bool(2 * (cut[fits] > 0).sum() > fits.sum()),
+        sense=-1 if prefixed else grid.filter(pl.col("cell") != "").select(sensible.mean()).item(),
+        decimal_commas=separator != "," and commas.any() and commas.all() and (separator != " " or width > 2),
     )

@@ -18,7 +18,8 @@ from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.numerals import is_number, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet
 
-_DRESSED_NUMBER = r"^(-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([$€£¥%]|[\p{L}°/]{1,6})|\([\d.,]+\)|[\d.,]+-)$"
+_WITH_UNIT = r"^(-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([$€£¥%]|[\p{L}°/]{1,6}))$"
+_ACCOUNTED = r"^(\([\d.,]+\)|[\d.,]+-)$"
 
 
 @dataclass(frozen=True)
@@ -115,8 +116,10 @@ def _read_cells(document: Document) -> Table:
 def looks_measured(cells: pl.Series) -> bool:
     """Whether a column of text is really numbers with a unit, a currency or an accountant's minus."""
     distinct = cells.unique()
-    dressed = distinct.str.contains(_DRESSED_NUMBER) | is_number(distinct)
-    return len(distinct) > max(min(len(cells) / 2, 20), 2) and dressed.sum() > 0.9 * len(distinct)
+    dressed = distinct.str.contains(f"{_WITH_UNIT}|{_ACCOUNTED}") | is_number(distinct)
+    # A few values with a unit, such as "36 months" and "60 months", do well as categories.
+    varied = len(distinct) > max(min(len(cells) / 2, 20), 2) or distinct.str.contains(_ACCOUNTED).any()
+    return varied and dressed.sum() > 0.9 * len(distinct)
 
 
 def _categorical(document: Document, names: list[str]) -> set[int]:

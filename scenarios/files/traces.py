@@ -27,10 +27,12 @@ from swaynet.scenarios.files.headers import (
     split_header,
 )
 from swaynet.scenarios.files.inputs import Source
-from swaynet.scenarios.files.node_pairs import CLOCK_OR_DATE, node_pairs, overlap, without_commented_rows
-from swaynet.scenarios.files.numerals import mostly_numbers
+from swaynet.scenarios.files.node_pairs import node_pairs, overlap, without_commented_rows
+from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, mostly_numbers
 from swaynet.scenarios.files.records import GraphRecords
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
+
+_UNITS = ((1e12, 3e12, "milliseconds since 1970"), (36_000, 55_000, "a spreadsheet's days"))
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,9 @@ def read_trace(source: Source) -> Trace:
     document.chosen["columns"] = [sheet.header[k] or k if sheet.header else k for k in (time, one, other)]
     names, pairs = node_pairs(sheet, (one, other))
     times = ends = _times(sheet, time)
+    for low, high, unit in _UNITS if "decimal" in document.chosen else ():
+        if low < times.min() <= times.max() < high and (low > 1e9 or (times % 1).any()):
+            document.note(f"the times look like {unit}. If they are, so is the window.")
     if state is not None:
         ups, ends = _spells(sheet, state, pairs, times)
         pairs, times = pairs[ups], times[ups]

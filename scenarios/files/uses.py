@@ -4,8 +4,8 @@ from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.edge_lists import has_dictionaries
 from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.headers import BEGINS, RECEIVER, SENDER, TIME, named_column
-from swaynet.scenarios.files.node_pairs import CLOCK_OR_DATE, overlap
-from swaynet.scenarios.files.numerals import mostly_numbers
+from swaynet.scenarios.files.node_pairs import overlap
+from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, mostly_numbers
 from swaynet.scenarios.files.sheet import read_sheet
 from swaynet.scenarios.files.traces import state_column
 

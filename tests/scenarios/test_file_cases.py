@@ -79,6 +79,8 @@ TWO_SHEETS = workbook(old=[["a", "b"], ["b", "c"]], new=[["a", "c"], ["c", "d"]]
         ('*Vertices 3\n1 "a"\n2 "a"\n*Edgeslist\n3 1 2\n', {}, 3, "a(1)-3 a(2)-3"),
         ('*Vertices 2\n1 "a"\n2 "b"\n*Matrix\n0 1.5\n1.5 0\n', {}, 2, "a-b"),
         (",c,a,b\nc,0,1,0\na,1,0,1\nb,0,1,0\n", {}, 3, "a-c a-b"),
+        ("c,b,a,site\n0,1,0,a\n1,0,1,b\n0,1,0,c\n", {}, 3, "a-b b-c"),
+        (",a,b,c,remark\na,0,1,0,ok\nb,1,0,1,ok\nc,0,1,0,ok\n", {}, 3, "a-b b-c"),
         (",0,1,2\n0,0,1,0\n1,1,0,1\n2,0,1,0\n", {}, 3, "0-1 1-2"),
         ("0 1 0\n0 0 1\n1 0 0\n", {"format": "adjacency", "symmetrize": True}, 3, "0-1 1-2 0-2"),
         ("0 1 5\n1 2 3\n2 0 4\n", {}, 3, "0-1 1-2 0-2"),
@@ -88,6 +90,11 @@ TWO_SHEETS = workbook(old=[["a", "b"], ["b", "c"]], new=[["a", "c"], ["c", "d"]]
         ("Lee, A;Wu, B\nWu, B;Ng, C\n", {}, 3, "Lee,A-Wu,B Ng,C-Wu,B"),
         ('"from" "to"\n"1" "a" "b"\n"2" "b" "c"\n', {}, 3, "a-b b-c"),
         ('a;"5"" b";0,5\nc d;"5"" b";1,5\n', {}, 3, '5"b-a 5"b-cd'),
+        ("site 0\tsite 1\nsite 0\tsite 2\n", {}, 3, "site0-site1 site0-site2"),
+        ("1\t2\n2 3\n3\t4\n", {}, 4, "1-2 2-3 3-4"),
+        ("Report, 2024\n0 1 5\n0 2 6\n0 3 2\n0 4 8\n", {}, 5, "0-1 0-2 0-3 0-4"),
+        ("| from | to |\n|---|---|\n| a | b |\n| b | c |\n", {}, 3, "a-b b-c"),
+        ("source,target\na,b,5\nb,c,6\n", {}, 3, "a-b b-c"),
         ("#a #b\n#b #c\n", {}, 3, "#a-#b #b-#c"),
         ("a:b\nb:c\n", {"separator": ":"}, 3, "a-b b-c"),
         ("4 3\n0 1\n1 2\n2 3\n", {"skip": 1}, 4, "0-1 1-2 2-3"),
@@ -135,11 +142,19 @@ def test_attributes(content, values):
         ("source,target,ms\na,b,1,5\nb,a,2\n", {"delay": {"attribute": "ms"}}, "line 2: .*decimal comma"),
         ("a b {'ms': 1}\nb c {'ms': '8 ms'}\n", {"delay": {"attribute": "ms", "fallback": 1}}, "line 2"),
         ("0 1 0\n0 0 1\n1 0 0\n", {}, 'line 1: .*format = "adjacency"'),
-        ("hub,Room 1\nhub,Room 2\n", {}, 'line 1: .*separator = ",".*separator = " "'),
+        ("hub,Room 1\nhub,Lab 2\n", {}, 'line 1: .*separator = ",".*separator = " "'),
         ("p,q\nq,r,1\nr,s,2\n", {}, "line 1: .*skip = 1"),
         ("a,b\nb c\nc d\nd e\n", {}, "line 1: .*skip = 1"),
         ("4 3\n0 1\n1 2\n2 3\n", {}, "line 1: .*counts of nodes and edges"),
         ("10 1 2\n20 2 3\n30 3 1\n40 1 2\n", {}, r"line 1: .*looks like a time.*columns = \[1, 2\]"),
+        ("1,2\n#N/A,3\n2,3\n", {}, "line 2: '#N/A'"),
+        ("a,8.5\nb,9\n", {}, "line 1: column 1 looks like times or measurements"),
+        ("0,1,0,1\n1,0,1,0\n0,1,0,x\n1,0,1,0\n", {}, 'format = "adjacency"'),
+        ("0 1 2 3\n1 2\n2 3 0\n3 0\n", {}, "line 1: .*all its neighbours"),
+        ("Id,Label\n0,Ann\n1,Bob\n", {}, "list of nodes"),
+        ("km,x,y\n8,a,b\n3,b,c\n5,c,a\n", {}, r"columns = \[1, 2\]"),
+        ("source,target\n0,5,6\n1,6,7\n", {}, "line 1: this row has one cell fewer"),
+        ("1 2\n2.0 3\n", {}, "'2.0' and '2'"),
         ("a b\nb c\nc New York\n", {}, "line 3: .*separator"),
         ("(0, 0),(0, 1)\n(0, 1),(1, 1)\n", {}, "line 1: .*separator"),
         ('a,b\nb,"c\nc,d\nd,a\n', {}, "line 2: a quote opens"),
@@ -286,6 +301,8 @@ def test_what_tables_become():
     with_units = "mass,y\n" + "".join(f"{row}.5 kg,{row % 2}\n" for row in range(6))
     with pytest.raises(sw.InputError, match="'mass' holds numbers with more"):
         on_table(with_units)
+    with pytest.raises(sw.InputError, match="holds numbers with more"):
+        on_table("x,y\n" + "(2),0\n1,1\n" * 9)
     assert on_table(with_units, categorical=["mass"]).dimension == 6
 
 
