@@ -116,7 +116,7 @@ def _staleness_counts(run: Run) -> Iterator[pl.DataFrame]:
             made, on="tick", by="used_peers", allow_exact_matches=False, check_sortedness=False
         )
         newest = pl.coalesce("newest", pl.Series(latest[known["used_peers"].to_numpy()]))
-        yield known.group_by("agent", staleness=newest - pl.col("used_versions")).len("count")
+        yield known.group_by("agent", staleness=(newest - pl.col("used_versions")).clip(0)).len("count")
         np.maximum.at(latest, updates["agent"].to_numpy(), updates["version"].to_numpy())
 
 

@@ -1,11 +1,10 @@
 """Which of the paper's assumptions A1 to A8 a scenario meets."""
 
-from swaynet.agents.populations.gaussian import Gaussian
-from swaynet.agents.populations.logistic import Logistic
 from swaynet.network.schedules import Matching
 from swaynet.primitives.wording import number
 from swaynet.records.summary import Record
 from swaynet.scenarios.model import Model
+from swaynet.theory.mixing import cycle_of
 
 Verdict = tuple[bool | None, str]  # None: it cannot be told
 _TITLES = {
@@ -31,7 +30,7 @@ def assumptions(model: Model, facts: Record) -> list[Record]:
 
 def _of_loss(model: Model, facts: Record) -> dict[str, Verdict]:
     population = model.population
-    if isinstance(population, Gaussian):
+    if population.linear_model():
         centred = facts.varsigma2 is not None
         return {
             "A1": (True, "μ = 1"),
@@ -41,9 +40,9 @@ def _of_loss(model: Model, facts: Record) -> dict[str, Verdict]:
             if centred
             else (False, "there is no stable point"),
         }
-    if not isinstance(population, Logistic):
+    if not (rows := population.labelled_rows()):
         return dict.fromkeys(("A1", "A2", "A5", "A6"), (None, "the loss is the user's own"))
-    ridge = float(population.ridge.min())
+    ridge = float(rows.ridge.min())
     unknown = (None, "no constant is worked out for the logistic loss")
     return {
         "A1": (True, f"μ = {number(ridge)}, the ridge") if ridge else (False, "a column has no ridge"),
@@ -66,7 +65,8 @@ def _of_network(model: Model, facts: Record) -> dict[str, Verdict]:
     random = {
         "loss": network.loss.any(),
         "dropout": network.dropout.share_down > 0,
-        "faults": bool(model.faults),
+        "max_wait": network.max_wait is not None and model.has_queues,
+        "faults": any(fault.drops_messages for fault in model.faults),
         "a random matching": isinstance(network.schedule, Matching),
     }
     causes = [name for name, applies in random.items() if applies]
@@ -74,10 +74,15 @@ def _of_network(model: Model, facts: Record) -> dict[str, Verdict]:
         return dict.fromkeys(
             ("A4", "A7"), (False, f"with {' and '.join(causes)} the matrices are not known in advance")
         )
+    if not facts.weights_are_balanced:
+        return dict.fromkeys(("A4", "A7"), (False, "the weights' columns do not sum to 1"))
     if network.schedule is None:
         rate = f"ρ {rate_wording(facts, 'rho')}"
         return {"A4": (facts.rho > 0, rate), "A7": (facts.rho > 0, f"B = 1, {rate}")}
-    if facts.b is None:
+    joined: Verdict
+    if cycle_of(network) is None:
+        joined = (None, "the schedule takes too long to repeat to be worked through")
+    elif facts.b is None:
         joined = (False, "the schedule's edges never join the graph")
     else:
         joined = (facts.rho_bar > 0, f"B = {facts.b:,}, ρ̄ {rate_wording(facts, 'rho_bar')}")

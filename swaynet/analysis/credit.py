@@ -33,6 +33,7 @@ class Credit:
 class _Pass(Struct):
     lowest: Ints  # each agent's first version in the window
     highest: Ints
+    following: Ints  # the version that each agent's next update made
     offset: Ints
     credit: Floats
     mass: Floats
@@ -64,6 +65,7 @@ def trace_credit(run: Run, graph: Graph) -> Credit | None:
     state = _Pass(
         lowest=lowest,
         highest=highest,
+        following=highest + 1,
         offset=np.cumsum(sizes) - sizes,
         credit=np.zeros(sizes.sum()),
         mass=np.zeros(graph.count),
@@ -119,7 +121,10 @@ def _last_updates(run: Run, columns: list[str]) -> Iterator[pl.DataFrame]:
 def _pass_back(state: _Pass) -> None:
     for row in range(len(state.agent) - 1, -1, -1):
         agent, version = state.agent[row], state.version[row]
-        credit = state.credit[state.offset[agent] + version - state.lowest[agent]]
+        credit = 0.0
+        for skipped in range(version, state.following[agent]):  # an agent that recovers in `sync` skips some
+            credit += state.credit[state.offset[agent] + skipped - state.lowest[agent]]
+        state.following[agent] = version
         state.mass[agent] += credit * state.step_size[row]
         kept = credit
         for used in range(state.first_used[row], state.first_used[row + 1]):

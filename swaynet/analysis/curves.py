@@ -5,19 +5,19 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
+from swaynet.agents.rules.needs import Need
 from swaynet.agents.settings import StepSize
-from swaynet.network.schedules import Matching
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import to_time
 from swaynet.primitives.wording import number
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.needs import unmet_needs
 from swaynet.scenarios.scenario import ScenarioLike, load
 from swaynet.scenarios.traits import departures_from_lock_step
 from swaynet.theory import bounds, moments
-from swaynet.theory.mixing import Rate, SlotMatrices, rho
+from swaynet.theory.mixing import Rate, SlotMatrices, cycle_of, rho
 from swaynet.theory.stable_point import StablePoint, stable_point
 
 
@@ -26,7 +26,7 @@ class Theory:
 
     def __init__(self, model: Model, up_to: int | None = None, per_decade: int = 20) -> None:
         self.model, self._per_decade = model, per_decade
-        self.gaussian = model.population if isinstance(model.population, Gaussian) else None
+        self.gaussian = model.population.linear_model()
         self._round = model.agents.compute_times.common_ticks or 1
         by_time = None if model.until is None else model.until // self._round
         self.steps = min(end for end in (model.steps, by_time, up_to) if end is not None)
@@ -38,6 +38,11 @@ class Theory:
     @cached_property
     def rho(self) -> Rate:
         return rho(self.model.network)
+
+    @cached_property
+    def is_balanced(self) -> bool:
+        """Whether every mixing matrix keeps the agents' mean."""
+        return not unmet_needs(self.model, [Need.BALANCED_WEIGHTS])
 
     @cached_property
     def contraction(self) -> float:
@@ -63,8 +68,8 @@ class Theory:
     def moment_obstacles(self) -> list[str]:
         model = self.model
         found = {
-            "schedule: a random matching is not one sequence of matrices": isinstance(
-                model.network.schedule, Matching
+            "schedule: it is not one short sequence of matrices that repeats": (
+                model.network.schedule is not None and cycle_of(model.network) is None
             ),
             "size: exact moments are worked out up to 1,000,000 steps, 2,000 agents and "
             "steps × agents² × (agents + dimension) = 2e11": not moments.is_affordable(
@@ -110,7 +115,9 @@ class Theory:
             f"contraction: the average of |ε| is {number(contraction)}, and Proposition 1 needs it below 1": (
                 self.gaussian is not None and (contraction >= 1 or self.constants is None)
             ),
-            "mixing: ρ is 0, so A4 fails: the graph is in parts, or oscillates": self.rho.value == 0,
+            "weights: their columns do not sum to 1, so A4 fails and DSGD-GD is biased": not self.is_balanced,
+            "mixing: ρ is 0, so A4 fails: the graph is in parts, or oscillates": self.is_balanced
+            and self.rho.value == 0,
             "mixing: only a bound on ρ could be found for a graph of this size": not self.rho.exact,
         }
         return self.beyond_lock_step + [reason for reason, applies in found.items() if applies]

@@ -8,12 +8,13 @@ import numpy as np
 from swaynet.agents.influence import Influence
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
+from swaynet.analysis.agents import Waits
 from swaynet.analysis.credit import Credit, trace_credit
 from swaynet.analysis.experiments.causes import Inquiry
 from swaynet.analysis.experiments.reruns import BUDGET, Outcome, Reruns
 from swaynet.analysis.experiments.suspects import Change, find_suspects
 from swaynet.analysis.forecast import forecast, limiting_step_sizes
-from swaynet.analysis.reading import graph_of, has_full_log, means_of, model_of, scale_of
+from swaynet.analysis.reading import changed_by_script, graph_of, has_full_log, means_of, model_of, scale_of
 from swaynet.analysis.rehearsal import MOST_AGENTS
 from swaynet.analysis.timeline import last_change
 from swaynet.network.graph import parts
@@ -23,6 +24,7 @@ from swaynet.records.run import Run
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.agents import build_rule, build_step_size
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.needs import Unmet, unmet_needs
 from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.theory.drift import drift_of
 from swaynet.theory.stable_point import repels
@@ -45,7 +47,9 @@ class Evidence:
             else build_rule(self.settings.agents)
         )
         self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)
-        self.waits = self.settings.agents.mode == "sync" or self.settings.agents.max_staleness is not None
+        self.agents_wait = (
+            self.settings.agents.mode == "sync" or self.settings.agents.max_staleness is not None
+        )
         self.outcome, self.scale = Outcome.of(run), scale_of(run)
         self._budget, self._spared = as_number(budget, "budget", least=0, finite=False), 0.0
         self.stable_point = self.outcome.stable_point
@@ -53,6 +57,18 @@ class Evidence:
     @cached_property
     def model(self) -> Model | None:
         return model_of(self.run)
+
+    @cached_property
+    def unmet_needs(self) -> list[Unmet]:
+        return [] if self.model is None else unmet_needs(self.model)
+
+    @cached_property
+    def waits(self) -> Waits:
+        return Waits.of(self.run)
+
+    @cached_property
+    def is_changed_by_script(self) -> bool:
+        return changed_by_script(self.run)
 
     @cached_property
     def reruns(self) -> Reruns:
@@ -74,8 +90,8 @@ class Evidence:
     @cached_property
     def forecast(self) -> tuple[Record | None, str | None]:
         """Of the limit, or else the reason why there is none."""
-        if self.model is None or self.summary.get("scripted"):
-            return None, self.reruns.obstacle
+        if self.model is None or self.is_changed_by_script:
+            return None, "a script made changes" if self.model else self.reruns.obstacle
         return forecast(self.run.scenario, self.model, to_the_end=False)
 
     @cached_property
@@ -102,7 +118,7 @@ class Evidence:
 
     def _point_by_the_log(self) -> Floats | None:
         """Where no rehearsal can be made, a log in whose second half nothing changed stands in for one."""
-        can_rehearse = not self.summary.get("scripted") and self.graph.count <= MOST_AGENTS
+        can_rehearse = not self.is_changed_by_script and self.graph.count <= MOST_AGENTS
         if self.model is None or can_rehearse or self.credit is None:
             return None
         if len(self.live_parts) > 1 or len(self.held_arcs) or last_change(self.run) > self.summary.time / 2:
@@ -157,8 +173,8 @@ class Evidence:
     def live_parts(self) -> list[Ints]:
         """The groups of running agents between which nothing passes in either direction."""
         graph = self.graph
-        open_arcs = ~(self.silent_arcs & self.silent_arcs[graph.reverse])
-        groups = parts(graph.count, graph.sender[open_arcs], graph.receiver[open_arcs])
+        ends = graph.sender[~self.silent_arcs], graph.receiver[~self.silent_arcs]
+        groups = parts(graph.count, np.concatenate(ends), np.concatenate(ends[::-1]))
         return [group for group in groups if not self.crashed[group[0]]]
 
     def distance(self, one: Floats, other: Floats) -> float:

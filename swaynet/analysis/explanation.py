@@ -5,10 +5,10 @@ import math
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.experiments.causes import Cause
 from swaynet.analysis.experiments.reruns import BUDGET
-from swaynet.analysis.experiments.suspects import Suspect
+from swaynet.analysis.experiments.suspects import SCRIPT, Suspect
 from swaynet.analysis.findings import breakdowns, instability, progress, scope
 from swaynet.analysis.findings.finding import Finding
-from swaynet.analysis.findings.troubles import BROKEN_RULES, Troubles
+from swaynet.analysis.findings.troubles import Troubles
 from swaynet.primitives.wording import number, point
 from swaynet.records.notebooks import as_html
 from swaynet.records.run import RunLike, open_run
@@ -98,15 +98,19 @@ def _findings(evidence: Evidence, troubles: Troubles) -> tuple[list[Finding], bo
     is_off = progress.is_off(evidence, evidence.outcome)
     if not grave and (untested := scope.untested(evidence, is_off)):
         found += [*breakdowns.seen_in_the_log(evidence), untested]
-    found += [scope.no_stable_point(evidence), scope.cut_short(evidence)]
+    found += [scope.no_stable_point(evidence), scope.unresolved(evidence), scope.cut_short(evidence)]
     has_other_aim = evidence.rule is not None and bool(evidence.rule.caveat)
     # Rescaled reruns may miss what went wrong in the run itself.
     unexplained = is_off and (has_other_aim or evidence.reruns.shortened < 1)
     healthy = not any(found) and not unexplained and evidence.stable_point is not None
     found += [progress.healthy(evidence)] if healthy else []
-    rule = scope.other_rule(evidence, any(one.kind in BROKEN_RULES for one in caused))
+    rule = scope.other_rule(evidence)
     found = [rule, *found] if has_other_aim and is_off and not grave else [*found, rule]
-    found += [scope.shortened(evidence), scope.no_say(evidence)]
+    found += [
+        scope.unmet_needs(evidence, list(filter(None, found))),
+        scope.shortened(evidence),
+        scope.no_say(evidence),
+    ]
     if not any(
         one and one.kind in ("cut", "held", "stalled", "timeouts", "unstable", "diverged") for one in found
     ):
@@ -125,7 +129,7 @@ def _entries(evidence: Evidence, troubles: Troubles, cause: Cause) -> list[Recor
             key=key,
             title=suspects[0].title if len(suspects) == 1 else f"{len(suspects):,} rows of {key}",
             agents=list(dict.fromkeys(name for suspect in suspects for name in troubles.involved(suspect))),
-            change=cause.change,
+            change={name: value for name, value in cause.change.items() if name != SCRIPT},
             together_with=[*(other for other in by_key if other != key), *(one.key for one in cause.given)],
             harms=cause.harms,
             error_with=_finite(evidence.inquiry.error(cause.before)),

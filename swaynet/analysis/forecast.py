@@ -1,21 +1,26 @@
 """Where a scenario will land, from a rehearsal of its network and the drift of the common decision."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
+from swaynet.agents.rules.needs import Need
 from swaynet.agents.settings import StepSize
 from swaynet.analysis.rehearsal import MOST_AGENTS, Rehearsal, rehearsals
 from swaynet.network.schedules import Cycle
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import FloatRows, Floats
-from swaynet.primitives.ticks import to_ticks, to_time
+from swaynet.primitives.ticks import ONE_TICK, to_ticks, to_time
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.loads import queue_warning
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.needs import unmet_needs
 from swaynet.scenarios.scenario import Scenario
 from swaynet.scenarios.traits import departures_from_lock_step
 from swaynet.theory.drift import Drift, drift_of
@@ -26,8 +31,9 @@ _STUDENT = 2.13  # for 95%, with 15 degrees of freedom
 _SMALL_STEP = 0.25
 _MOST_DISCORD = 0.15
 _LEAST_CYCLES = 20
-_MOST_PHASES = 3
+_MOST_PHASES = 4
 _STRETCHES = 80
+_SPELLS = ("mean_up", "mean_down", "mean_good", "mean_bad")
 _STOPPED = "in a rehearsal the agents came to a stop, or took too long"
 
 
@@ -57,16 +63,17 @@ class _Forecaster:
     def __init__(self, scenario: Scenario, model: Model) -> None:
         if not is_dsgd_gd(model.agents.rule):
             raise _NoForecast("it follows DSGD-GD's update, and this is another rule")
-        if len(model.network.graph.parts()) > 1:
+        if len(model.network.graph.parts()) > 1 and not model.network.graph.directed:
             raise _NoForecast("the graph is in parts, which cannot agree on one point")
-        drift = drift_of(model.population, model.influence)
-        if isinstance(drift, str):
-            raise _NoForecast(drift)
+        if any(fault.every for fault in model.faults_on(Setting.MEAN, Setting.SENSITIVITY)):
+            raise _NoForecast("the populations keep shifting, so there is no one point to head for")
+        if queue_warning(model):
+            raise _NoForecast("a queue grows without end, so the network never settles")
         step = model.agents.step_size
         if step.a1 is None and step.a0 * (1 - min(model.influence.gains.min(), 0)) > _SMALL_STEP:
             raise _NoForecast(f"it holds for small steps, and a constant step of {step.a0:g} is not one")
         self._scenario, self._model = scenario.carrying(model.files), model
-        self._drift: Drift = drift
+        self._drift, self._gains = self._populations(math.inf)
         self._too_large_steps = False
         self._faults: list[dict[str, Any]] = scenario.get("faults") or []
         self._lasting = [fault for fault in self._faults if _lasts(fault)]
@@ -79,6 +86,23 @@ class _Forecaster:
             **limit,
             remarks=remarks,
         )
+
+    def _populations(self, time: float) -> tuple[Drift, Floats]:
+        """Their drift and gains, under the lasting shifts that have begun by then."""
+        model = self._model
+        linear, sensitivity = model.population.linear_model(), model.influence.sensitivity.copy()
+        population = Gaussian(linear.means.copy(), 0.0) if linear else model.population
+        for fault in model.faults:
+            if fault.ends is None and to_time(fault.begins) <= time:
+                if Setting.SENSITIVITY in fault.effects:
+                    sensitivity[fault.targets] = fault.effects[Setting.SENSITIVITY]
+                if Setting.MEAN in fault.effects and (shifted := population.linear_model()):
+                    shifted.means[fault.targets] = fault.effects[Setting.MEAN]
+        influence = replace(model.influence, sensitivity=sensitivity)
+        drift = drift_of(population, influence)
+        if isinstance(drift, str):
+            raise _NoForecast(drift)
+        return drift, influence.gains
 
     def _settled(self) -> tuple[Rehearsal, dict[str, Any]]:
         """Rehearses the conditions that last, until the limit's interval is narrow."""
@@ -108,11 +132,12 @@ class _Forecaster:
         return found
 
     def _rehearsals(self, faults: list[dict[str, Any]], effort: float = 1.0) -> Any:
-        from_the_start = [_from_the_start(fault) for fault in faults]
+        from_the_start = [_from_the_start(fault) for fault in faults if fault["kind"] != "shift"]
         model = self._model
         if self._faults or model.count <= MOST_AGENTS:
             model = build(self._scenario.set({"faults": from_the_start, **QUIET}))
-        if model.network.schedule is None and not departures_from_lock_step(model):
+        is_fair = not unmet_needs(model, [Need.BALANCED_WEIGHTS, Need.STRONGLY_CONNECTED])
+        if is_fair and model.network.schedule is None and not departures_from_lock_step(model):
             return [Rehearsal.of_lock_step(model)]
         if model.count > MOST_AGENTS:
             raise _NoForecast(f"a network is rehearsed for up to {MOST_AGENTS} agents")
@@ -122,7 +147,8 @@ class _Forecaster:
         """The time that the slowest of the network's changes takes to come round."""
         network = self._model.network
         slots: list[float] = [network.schedule.length if isinstance(network.schedule, Cycle) else 0]
-        slots += [_spells(part) for part in (self._scenario.get("network.dropout"),)]
+        rows = [self._scenario.get("network"), *self._scenario.get("network.links"), *self._lasting]
+        slots += [_spells(row.get(key)) for row in rows for key in ("dropout", "loss")]
         cycles = [to_time(network.period) * max(slots)]
         cycles += [fault.get("every") or _spells(fault) for fault in self._lasting]
         return max(cycles)
@@ -131,7 +157,7 @@ class _Forecaster:
         batches = rehearsal.credit * limiting_step_sizes(self._model.agents.step_size, rehearsal.rates)
         batches = batches / batches.sum(axis=1).mean()
         say = np.maximum(batches.mean(axis=0), 0)
-        step, gains = self._model.agents.step_size, self._model.influence.gains
+        step, gains = self._model.agents.step_size, self._gains
         lasting_steps = np.full(len(say), step.a0 if step.a1 is None else 0.0)
         offset = self._drift.with_offsets(batches, rehearsal.leads, lasting_steps)
         theta, stable = (None, False) if offset is None else self._drift.limit(offset.mean(axis=0))
@@ -155,14 +181,16 @@ class _Forecaster:
         model, remarks = self._model, []
         starts = sorted({0.0, *(fault["at"] for fault in self._lasting)})
         if len(starts) > _MOST_PHASES:
-            starts, remarks = [0.0], ["it takes the lasting faults to hold from the start"]
+            return None, ["too many lasting faults begin at different times to follow the run to its end"]
         phases = [_Phase(start, self._brief(start)) for start in starts[:-1]] + [_Phase(starts[-1], last)]
         theta, versions, now = model.agents.initial.mean(axis=0), np.zeros(model.count), 0.0
         each = model.agents.initial.copy()
         for phase, following in zip(phases, [*starts[1:], math.inf], strict=True):
             rates = phase.rehearsal.rates
             ends = [following, math.inf if model.until is None else to_time(model.until)]
-            if model.steps is not None:
+            if model.steps is not None and model.agents.sync:
+                ends.append(now + ((model.steps - versions[rates > 0]) / rates[rates > 0]).max())
+            elif model.steps is not None:
                 ends.append(now + (model.steps * model.count - versions.sum()) / rates.sum())
             span = max(min(ends) - now, 0)
             if span:
@@ -177,6 +205,8 @@ class _Forecaster:
             remarks.append(
                 f"it leaves out the faults that end ({first_few(passing)}), whose effect may linger"
             )
+        if any(fault["kind"] == "shift" for fault in self._lasting):
+            remarks.append("a lasting shift moves the stable point too")
         if not last.rates.all():
             remarks.append("agents that are down for good count in the mean, and not in the limit")
         if (model.agents.reuse_for or 0) > to_ticks(now / 100) and model.agents.reuse and starts[-1]:
@@ -190,14 +220,15 @@ class _Forecaster:
     def _followed(
         self, theta: Floats, rehearsal: Rehearsal, now: float, versions: Floats, span: float
     ) -> Floats:
+        drift = self._populations(now + ONE_TICK)[0]
         times = span * np.append(0, np.geomspace(1e-5, 1, _STRETCHES))[:, None]
         totals = _step_totals(self._model.agents.step_size, now, versions, rehearsal.rates, times)
         for total, length in zip(totals, np.diff(times, axis=0), strict=True):
             weights = rehearsal.credit.mean(axis=0) * total
-            offset = self._drift.with_offsets(weights, rehearsal.leads, total / length)
+            offset = drift.with_offsets(weights, rehearsal.leads, total / length)
             if offset is None:
                 self._too_large_steps = True
-            theta = self._drift.follow(theta, weights if offset is None else offset)
+            theta = drift.follow(theta, weights if offset is None else offset)
         return theta
 
     def _brief(self, time: float) -> Rehearsal:
@@ -244,4 +275,4 @@ def _from_the_start(fault: dict[str, Any]) -> dict[str, Any]:
 
 
 def _spells(table: Any) -> float:
-    return table.get("mean_up", 0) + table.get("mean_down", 0) if isinstance(table, dict) else 0
+    return sum(table.get(name, 0) for name in _SPELLS) if isinstance(table, dict) else 0

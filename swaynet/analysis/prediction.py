@@ -6,31 +6,28 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.populations.expectations import Expectations
-from swaynet.agents.populations.logistic import Logistic
 from swaynet.agents.rules.catalogue import is_dsgd_gd
-from swaynet.agents.rules.tracking import Tracking
 from swaynet.agents.settings import StepSize
 from swaynet.analysis.assumptions import assumptions
 from swaynet.analysis.curves import Theory
 from swaynet.analysis.findings.finding import set_options
 from swaynet.analysis.forecast import forecast
-from swaynet.network.schedules import Cycle
 from swaynet.primitives.wording import rounded
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.loads import link_loads, message_size
 from swaynet.scenarios.model import Model
-from swaynet.scenarios.needs import unmet_needs as unmet
+from swaynet.scenarios.needs import declared, unmet_needs
 from swaynet.scenarios.scenario import ScenarioLike, load
-from swaynet.scenarios.traits import expected_size
+from swaynet.scenarios.traits import equilibrium_of, expected_size
 from swaynet.theory import bounds
 from swaynet.theory.connectivity import smallest_b
-from swaynet.theory.mixing import rho_bar
+from swaynet.theory.mixing import cycle_of, rho_bar
 from swaynet.theory.stable_point import repels
 
 
 def check(scenario: ScenarioLike) -> Record:
-    """Mixing, contraction, the stable point, exact expectations and bounds, and which assumptions hold.
+    """What to expect of a `scenario`: its mixing, stable point, forecast and bounds, and what they assume.
 
     `reasons` says why no bound applies. docs/theory.md describes every key.
 
@@ -40,23 +37,29 @@ def check(scenario: ScenarioLike) -> Record:
     loaded = load(scenario)
     model = build(loaded)
     theory, graph = Theory(model), model.network.graph
-    parts, point = graph.parts(), theory.stable_point
+    parts, point, needs = graph.parts(), theory.stable_point, _needs(model)
     result = Record(
         name=model.name,
         agents=model.count,
         edges=len(graph.edges),
+        directed=graph.directed,
         components=len(parts),
         component_sizes=[len(part) for part in parts],
         rho=theory.rho.value,
         rho_is_exact=theory.rho.exact,
+        weights_are_balanced=theory.is_balanced,
+        busiest_link=_busiest_link(model),
+        needs=needs,
         **_schedule(model),
         **_contraction(theory),
         stable_point=None if point.theta is None else point.theta.tolist(),
         stable_point_remark=point.remark,
         stable_point_residual=point.residual,
+        stable_point_error=point.error,
+        **_equilibrium(model),
         **_constants(theory),
         bound_applies=not theory.bound_obstacles,
-        reasons=_rule_reasons(model) + theory.bound_obstacles,
+        reasons=_rule_reasons(model, needs) + theory.bound_obstacles,
         **_bounds(theory),
         **_expected(theory),
         **dict(zip(("forecast", "forecast_reason"), forecast(loaded, model), strict=True)),
@@ -72,7 +75,8 @@ def _schedule(model: Model) -> dict[str, Any]:
     network = model.network
     if network.schedule is None:
         return {}
-    b = smallest_b(network.graph, network.schedule) if isinstance(network.schedule, Cycle) else None
+    cycle = cycle_of(network)
+    b = None if cycle is None else smallest_b(network.graph, cycle)
     rate = None if b is None else rho_bar(network, b)
     return {"b": b, "rho_bar": rate and rate.value, "rho_bar_is_exact": rate and rate.exact}
 
@@ -95,8 +99,8 @@ def _contraction(theory: Theory) -> dict[str, Any]:
             ],
             "jacobian_radius": abs(float(influence.gains.mean())),
         }
-    elif isinstance(population, Logistic) and theta is not None:
-        _, hessian, response = Expectations(population, influence.gains).derivatives(theta)
+    elif theta is not None and (expectations := population.exact_expectations(influence.gains)):
+        _, hessian, response = expectations.derivatives(theta)
         result["jacobian_radius"] = float(
             np.abs(np.linalg.eigvals(np.linalg.lstsq(hessian, response)[0])).max()
         )
@@ -110,21 +114,57 @@ def _constants(theory: Theory) -> dict[str, Any]:
         "varsigma2": constants and constants.varsigma2,
         "first_step_size": theory.first_step_size,
         "step_size_caps": Record(constants.caps)
-        if constants and is_dsgd_gd(agents.rule) and theory.rho.exact
+        if constants and is_dsgd_gd(agents.rule) and theory.rho.exact and theory.is_balanced
         else None,
     }
 
 
-def _rule_reasons(model: Model) -> list[str]:
-    rule = model.agents.rule
-    threats = (
-        [cause for found in unmet(model) for cause in found.causes] if isinstance(rule, Tracking) else []
+def _rule_reasons(model: Model, needs: list[Record]) -> list[str]:
+    rule, name = model.agents.rule, model.filled_in["agents"]["algorithm"]
+    unmet = [
+        f"{name if isinstance(name, str) else 'rule'}: it needs {need.wish}"
+        for need in needs
+        if not need.met and not is_dsgd_gd(rule)
+    ]
+    return unmet + ([f"rule: {rule.caveat.rstrip('.')}"] if rule.caveat else [])
+
+
+def _needs(model: Model) -> list[Record]:
+    causes = {unmet.need: unmet.causes for unmet in unmet_needs(model)}
+    return [
+        Record(
+            name=need.name.lower(),
+            wish=need.wish,
+            met=need not in causes,
+            causes=causes.get(need, []),
+            otherwise=need.otherwise,
+        )
+        for need in declared(model.agents.rule.needs)
+    ]
+
+
+def _busiest_link(model: Model) -> Record | None:
+    graph = model.network.graph
+    if not (model.has_queues and graph.arc_count):
+        return None
+    loads = link_loads(model)
+    arc = int(loads.argmax())
+    return Record(
+        sender=graph.names[graph.sender[arc]],
+        receiver=graph.names[graph.receiver[arc]],
+        load=float(loads[arc]),
+        message_bits=message_size(model),
     )
-    broken = (
-        "tracking: its invariant, that the trackers sum to the gradients, is broken by "
-        f"{' and '.join(threats)}"
-    )
-    return [broken] if threats else [f"rule: {rule.caveat.rstrip('.')}"] if rule.caveat else []
+
+
+def _equilibrium(model: Model) -> dict[str, Any]:
+    found = equilibrium_of(model)
+    if found is None:
+        return {}
+    return {
+        "equilibrium": None if found.theta is None else found.theta.tolist(),
+        "equilibrium_remark": found.remark,
+    }
 
 
 def _bounds(theory: Theory) -> dict[str, Any]:

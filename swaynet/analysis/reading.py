@@ -29,6 +29,11 @@ def logged_run(run: RunLike, purpose: str) -> Run:
     return opened
 
 
+def changed_by_script(run: Run) -> bool:
+    """A script that only watched or stopped the run changed nothing. Format 1 does not say."""
+    return run.changes is None or bool((run.changes["call"] != "stop").any())
+
+
 def require_coordinate(run: Run, coordinate: int) -> int:
     return as_count(coordinate, "--coordinate", 0, len(run.summary.theta_mean) - 1)
 

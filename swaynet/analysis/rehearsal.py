@@ -5,6 +5,7 @@ gradient at agent i is always minus the i-th unit vector, and a step size of 1. 
 decisions then grows at the rate at which agent i earns credit.
 """
 
+import copy
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.settings import StepSize
 from swaynet.agents.state import DOWN
 from swaynet.engine.session import Session
+from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.network.weights import mixing_matrix
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.ticks import to_time
@@ -62,10 +64,13 @@ class Rehearsal:
 def rehearsals(model: Model, effort: float = 1.0) -> Iterator[Rehearsal]:
     """Ever longer ones, while the work allows. Each carries on from the last, so that its start fades."""
     count = model.count
+    network = copy.copy(model.network)
+    vars(network)["model_bits"] = BITS_PER_NUMBER * count  # so that a message keeps its size
     stand_in = replace(
         model,
         steps=None,
         until=None,
+        network=network,
         population=Gaussian(np.eye(count), 0.0),
         influence=Influence("local", np.ones(count)),
         agents=replace(model.agents, initial=np.zeros((count, count)), step_size=StepSize(1.0)),

@@ -82,7 +82,14 @@ def _scripted(run: Run, known: list[Spell]) -> list[Spell]:
     )
     listed = {tuple(span) for spell in known for span in spell.spans.tolist()}
     spans = [span for span in holding.filter("down").select("time", "end").rows() if span not in listed]
-    moments = events.filter(pl.col("event").str.starts_with("set_"))["time"].unique().sort().to_numpy()
+    # Format 1 has a script's changes only in the log, and a run without a log only among its changes.
+    called = events.select("time", call="event") if run.changes is None else run.changes
+    unshown = (
+        ~pl.col("call").is_in(["stop"])
+        if events.is_empty()
+        else pl.col("call").str.contains("set_", literal=True)
+    )
+    moments = called.filter(unshown)["time"].unique().sort().to_numpy()
     spells = [
         Spell("script", "script", "a cut or crash in the log", np.array(spans).reshape(-1, 2)),
         Spell("script", "script", "a change by the script", np.column_stack([moments, moments])),

@@ -43,15 +43,24 @@ def check(source: Source, changes: Changes = None, as_json: Json = False) -> Non
 
 def _facts(facts: Any) -> Iterator[tuple[str, str]]:
     from swaynet.analysis.assumptions import rate_wording
-    from swaynet.primitives.wording import counted, number, point
+    from swaynet.primitives.wording import counted, number, percent, point
 
     parts = (
-        "connected"
+        f"{'strongly ' * facts.directed}connected"
         if facts.components == 1
         else f"in {facts.components:,} parts of {first_few(facts.component_sizes)}"
     )
-    size = f"{counted(facts.agents, 'agent')}, {counted(facts.edges, 'edge')}"
+    size = f"{counted(facts.agents, 'agent')}, {counted(facts.edges, 'arc' if facts.directed else 'edge')}"
     yield "Graph", f"{size}, {parts}; ρ {rate_wording(facts, 'rho')}"
+    if (link := facts.busiest_link) is not None:
+        load = f"is given {percent(link.load)} of what it can carry, if nobody waits"
+        yield (
+            "Busiest link",
+            f"{link.sender}→{link.receiver} {load}; a message has {link.message_bits:,} bits",
+        )
+    for place, need in enumerate(facts.needs):
+        state = "met" if need.met else f"not met. With {' and '.join(need.causes)}, {need.otherwise}"
+        yield "The rule needs" * (place == 0), f"{need.wish}: {state}"
     if "b" in facts:
         yield (
             "Schedule",
@@ -84,7 +93,13 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
         residual = (
             f", with a residual of {facts.stable_point_residual:.1g}" if facts.stable_point_residual else ""
         )
+        if facts.stable_point_error:
+            residual = f" ± {number(facts.stable_point_error, 2)} ({facts.stable_point_remark})"
         yield "Stable point", point(facts.stable_point) + residual
+    if "equilibrium" in facts:
+        each = facts.equilibrium
+        found = f"none: {facts.equilibrium_remark}" if each is None else first_few(map(point, each), 6)
+        yield "Equilibrium", found + " (each competing agent's own)" * (each is not None)
     yield from _forecast(facts)
     if facts.expected is None:
         yield "Expected", f"no exact moments ({facts.expected_reason})"
@@ -133,7 +148,7 @@ def _forecast(facts: Any) -> Iterator[tuple[str, str]]:
             and any(stable)
         ):
             away = percent(math.dist(found.limit, stable) / math.hypot(*stable))
-            limit += f", which is {away} from the stable point"
+            limit += f", which is {away} from the stable point above"
     yield "Forecast", end + limit
     yield from (("", remark) for remark in found.remarks)
 

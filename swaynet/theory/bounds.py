@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.populations.base import LinearModel
 from swaynet.primitives.structs import FloatRows, Floats
 
 MOST_STEPS = 1_000_000
@@ -31,7 +31,7 @@ class Constants:
     @classmethod
     def of(
         cls,
-        population: Gaussian,
+        population: LinearModel,
         sensitivity: Floats,
         point: Floats,
         initial: FloatRows,
@@ -77,7 +77,7 @@ class ClosedForm(NamedTuple):
     crossover_step_size: float
 
 
-def gradient_noise(population: Gaussian, batch: int) -> float:
+def gradient_noise(population: LinearModel, batch: int) -> float:
     return population.dimension * population.variance / batch
 
 

@@ -20,7 +20,9 @@ class Stretch(NamedTuple):
 class _Search(Struct):
     first: Ints
     receiver: Ints
-    reverse: Ints
+    first_inbox: Ints
+    arc_of_inbox: Ints
+    sender: Ints
     latest: Ints  # each arc's last slot so far
     seen: Ints
     stack: Ints
@@ -41,7 +43,9 @@ def unjoined_stretches(graph: Graph, slots: Ints, arcs: Ints, length: int) -> tu
     search = _Search(
         first=graph.first,
         receiver=graph.receiver,
-        reverse=graph.reverse,
+        first_inbox=graph.first_inbox,
+        arc_of_inbox=graph.arc_of_inbox,
+        sender=graph.sender,
         latest=np.full(graph.arc_count, -1),
         seen=np.zeros(graph.count),
         stack=np.zeros(graph.count),
@@ -55,10 +59,9 @@ def unjoined_stretches(graph: Graph, slots: Ints, arcs: Ints, length: int) -> tu
 
 def smallest_b(graph: Graph, cycle: Cycle) -> int | None:
     """The smallest B for which any B slots in a row join the graph (A7), if there is one."""
-    upward = graph.arcs(*graph.edges[cycle.edges].T)
-    arcs = np.concatenate([upward, graph.reverse[upward]])
+    arcs = graph.whole_edges(graph.arcs(*graph.edges[cycle.edges].T))
     # Three turns hold every window whole, those that wrap around included.
-    slots = np.concatenate([np.tile(cycle.slots, 2) + turn * cycle.length for turn in range(3)])
+    slots = np.concatenate([np.resize(cycle.slots, len(arcs)) + turn * cycle.length for turn in range(3)])
     longest, final = unjoined_stretches(graph, slots, np.tile(arcs, 3), 3 * cycle.length)
     return None if final.length >= cycle.length else longest.length + 1
 
@@ -104,12 +107,11 @@ def _joins(search: _Search, since: int) -> bool:
         while done < found < count:
             agent = search.stack[done]
             done += 1
-            for arc in range(search.first[agent], search.first[agent + 1]):
-                other = search.receiver[arc]
-                if (
-                    not search.seen[other]
-                    and search.latest[search.reverse[arc] if backwards else arc] >= since
-                ):
+            first = search.first_inbox if backwards else search.first
+            for place in range(first[agent], first[agent + 1]):
+                arc = search.arc_of_inbox[place] if backwards else place
+                other = search.sender[arc] if backwards else search.receiver[arc]
+                if not search.seen[other] and search.latest[arc] >= since:
                     search.seen[other], search.stack[found] = 1, other
                     found += 1
         if found < count:

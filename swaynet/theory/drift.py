@@ -5,9 +5,7 @@ import math
 import numpy as np
 
 from swaynet.agents.influence import Influence
-from swaynet.agents.populations.expectations import Expectations
-from swaynet.agents.populations.gaussian import Gaussian
-from swaynet.agents.populations.logistic import Logistic
+from swaynet.agents.populations.base import LinearModel, Population
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.theory.stable_point import repels, stable_point
 
@@ -15,10 +13,10 @@ MOST_WITH_OFFSETS = 100
 _MOST_WORK = 2e8  # rows × dimension², for one derivative
 
 
-class GaussianDrift:
+class LinearDrift:
     """The field is linear, so each stretch is exact."""
 
-    def __init__(self, population: Gaussian, influence: Influence) -> None:
+    def __init__(self, population: LinearModel, influence: Influence) -> None:
         self._means, self._gains = population.means, influence.gains
         self.allows_for_offsets = len(self._gains) <= MOST_WITH_OFFSETS
         self._slopes = np.eye(len(self._gains)) - influence.dense() if self.allows_for_offsets else None
@@ -54,12 +52,12 @@ class GaussianDrift:
             return theta + reach * (weights @ self._means - decay * theta)
 
 
-class LogisticDrift:
+class CurvedDrift:
     """The field is stiff, so each stretch is one linearly implicit step."""
 
     allows_for_offsets = False
 
-    def __init__(self, population: Logistic, gains: Floats) -> None:
+    def __init__(self, population: Population, gains: Floats) -> None:
         self._population, self._gains = population, gains
 
     def with_offsets(self, weights: FloatRows, leads: FloatRows, step_sizes: Floats) -> FloatRows:
@@ -85,19 +83,20 @@ class LogisticDrift:
         return theta - np.linalg.solve(np.eye(len(theta)) / total + 0.6 * jacobian, gradient)
 
     def _field(self, theta: Floats, say: Floats) -> tuple[Floats, FloatRows]:
-        gradient, hessian, response = Expectations(self._population, self._gains, say).derivatives(theta)
+        gradient, hessian, response = self._population.exact_expectations(self._gains, say).derivatives(theta)
         return gradient, hessian + response
 
 
-Drift = GaussianDrift | LogisticDrift
+Drift = LinearDrift | CurvedDrift
 
 
-def drift_of(population: object, influence: Influence) -> Drift | str:
+def drift_of(population: Population, influence: Influence) -> Drift | str:
     """Or else the reason why the population's expected gradients cannot be followed."""
-    if isinstance(population, Gaussian):
-        return GaussianDrift(population, influence)
-    if not isinstance(population, Logistic):
+    if linear := population.linear_model():
+        return LinearDrift(linear, influence)
+    rows = population.labelled_rows()
+    if not (rows and population.exact_expectations(influence.gains)):
         return "the expected gradients of your own population are not known"
-    if math.prod(population.features.shape) * population.dimension > _MOST_WORK:
+    if math.prod(rows.features.shape) * population.dimension > _MOST_WORK:
         return f"it follows classifiers up to rows × features² = {_MOST_WORK:.0e}"
-    return LogisticDrift(population, influence.gains)
+    return CurvedDrift(population, influence.gains)

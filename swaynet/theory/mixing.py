@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from swaynet.network.description import Network
-from swaynet.network.schedules import Cycle
+from swaynet.network.schedules import Cycle, OnePeer
 from swaynet.network.weights import mixing_matrix
 from swaynet.primitives.structs import Floats
 
@@ -17,6 +17,7 @@ _MOST_FACTOR_NUMBERS = 30_000_000
 _WORK = 6e9  # multiplications, about; a product with a sparse matrix also costs a fixed _CALL
 _CALL = 20_000
 _MOST_ITERATIONS = 5000
+_MOST_CYCLE_ENTRIES = 5_000_000
 
 
 class Rate(NamedTuple):
@@ -26,31 +27,48 @@ class Rate(NamedTuple):
     exact: bool
 
 
+def cycle_of(network: Network) -> Cycle | None:
+    """The schedule as one that repeats. None if there is none, or it is random or too long to list."""
+    schedule, graph = network.schedule, network.graph
+    if not isinstance(schedule, OnePeer):
+        return schedule if isinstance(schedule, Cycle) else None
+    rounds = graph.degree[graph.sender]
+    length = math.lcm(*np.unique(rounds).tolist())
+    if length * graph.count > _MOST_CYCLE_ENTRIES:
+        return None
+    turns = length // rounds
+    arcs = np.repeat(np.arange(graph.arc_count), turns)
+    turn = np.arange(len(arcs)) - np.repeat(np.cumsum(turns) - turns, turns)
+    return Cycle.of(length, arcs, schedule.ranks(graph)[arcs] + turn * rounds[arcs])
+
+
 class SlotMatrices:
     """The mixing matrix of each slot of a repeating schedule, or of a fixed graph."""
 
     def __init__(self, network: Network) -> None:
-        self._network, graph, cycle = network, network.graph, network.schedule
-        self.length = cycle.length if isinstance(cycle, Cycle) else 1
+        self._network, graph, cycle = network, network.graph, cycle_of(network)
+        self.length = cycle.length if cycle else 1
         self.in_slot = functools.lru_cache(maxsize=max(10_000_000 // (graph.count + 200), 8))(self._build)
-        if isinstance(cycle, Cycle):
+        if cycle:
             order = np.argsort(cycle.slots, kind="stable")
             self._slots, self._arcs = cycle.slots[order], graph.arcs(*graph.edges[cycle.edges[order]].T)
             self._weights = cycle.slot_weights(graph)[order] if network.reweight else None
 
     def _build(self, slot: int) -> Any:
         network = self._network
-        if not isinstance(network.schedule, Cycle):
+        if network.schedule is None:
             return mixing_matrix(network.graph, network.weights)
         entries = slice(*np.searchsorted(self._slots, [slot, slot + 1]))
         weights = np.zeros(network.graph.arc_count)
-        for arcs in (self._arcs[entries], network.graph.reverse[self._arcs[entries]]):
-            weights[arcs] = network.weights[arcs] if self._weights is None else self._weights[entries]
+        arcs = network.graph.whole_edges(self._arcs[entries])
+        weights[arcs] = (
+            network.weights[arcs] if self._weights is None else np.resize(self._weights[entries], len(arcs))
+        )
         return mixing_matrix(network.graph, weights)
 
 
 def rho(network: Network) -> Rate:
-    """1 − ‖W − 11ᵀ/n‖₂ for the base graph."""
+    """1 − ‖W − 11ᵀ/n‖₂ for the base graph, and 0 where that norm passes 1, as unbalanced weights allow."""
     if len(network.graph.parts()) > 1:
         return Rate(0.0, True)
     return _rate([mixing_matrix(network.graph, network.weights)], _WORK)
@@ -58,9 +76,10 @@ def rho(network: Network) -> Rate:
 
 def rho_bar(network: Network, b: int) -> Rate:
     """The same for the product of B slots in a row, from the worst starting slot."""
-    assert isinstance(network.schedule, Cycle)
-    matrices, length, count = SlotMatrices(network), network.schedule.length, network.graph.count
-    busy = np.unique(network.schedule.slots)
+    cycle = cycle_of(network)
+    assert cycle is not None
+    matrices, length, count = SlotMatrices(network), cycle.length, network.graph.count
+    busy = np.unique(cycle.slots)
     twice = np.concatenate([busy, busy + length])
     # An empty slot changes nothing, so windows differ only where a busy slot leaves or enters them.
     starts = np.unique(np.concatenate([busy + 1, busy + 1 - b]) % length) if len(busy) else [0]
@@ -113,6 +132,8 @@ def _inverse_if_narrow(factors: Sequence[Any]) -> Callable[[Floats], Floats] | N
     from scipy.sparse.csgraph import reverse_cuthill_mckee
     from scipy.sparse.linalg import splu
 
+    if any(np.abs(factor.sum(axis=0) - 1).max() > 1e-9 for factor in factors):
+        return None  # the constant vector would not be the one on which the matrix is singular
     union = functools.reduce(lambda one, other: one + other, factors)
     count, order = union.shape[0], reverse_cuthill_mckee(union)
     rows, columns = union[order][:, order].nonzero()

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from swaynet.agents.influence import Influence
-from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.populations.base import LinearModel
 from swaynet.agents.state import DIVERGENCE
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 from swaynet.theory.mixing import SlotMatrices
@@ -38,7 +38,7 @@ def is_affordable(steps: int, count: int, dimension: int) -> bool:
 
 
 def exact_moments(
-    population: Gaussian,
+    population: LinearModel,
     influence: Influence,
     matrices: SlotMatrices,
     initial: FloatRows,

@@ -103,12 +103,12 @@ def test_what_could_not_be_tried_is_called_untested_and_is_no_cause():
 def test_reruns_that_do_not_fit_are_rescaled_and_say_so(monkeypatch):
     from swaynet.analysis.experiments import reruns
 
-    def run_within(model, started, allowed, whole=reruns._run_within):
-        if model.until > 2000e9:
+    def run_within(timed, allowed, whole=reruns._TimedSession.run_within):
+        if timed.session.model.until > 2000e9:
             raise reruns.OutOfTime(1.5 * allowed)
-        return whole(model, started, allowed)
+        return whole(timed, allowed)
 
-    monkeypatch.setattr(reruns, "_run_within", run_within)
+    monkeypatch.setattr(reruns._TimedSession, "run_within", run_within)
     explained = sw.explain(fast(CASES[1]))
     assert keys(explained) == ["faults.0"] and explained.reruns.length == pytest.approx(2 / 9)
     assert "shortened" in [one.kind for one in explained.details] and not explained.details[0].remedy

@@ -36,6 +36,10 @@ class Cause:
         return without([*self.given, *self.suspects])
 
     @property
+    def rank(self) -> float:
+        return self.weight / 3 if all(suspect.is_secondary for suspect in self.suspects) else self.weight
+
+    @property
     def slowdown(self) -> float:
         return slowdown(self.before, self.after)
 
@@ -60,7 +64,7 @@ class Inquiry:
                 self.untested_because = "the scenario cannot be run without it" if self.untested else None
             except OutOfTime:
                 self.untested_because = f"the budget of {reruns.budget:g} seconds ran out"
-        self.causes.sort(key=lambda cause: (len(cause.given), -cause.weight))
+        self.causes.sort(key=lambda cause: (len(cause.given), -cause.rank))
 
     def error(self, outcome: Outcome) -> float:
         return outcome.error(self._stand_in)

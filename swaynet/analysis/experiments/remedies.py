@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from swaynet.analysis.experiments.reruns import Outcome, OutOfTime
 from swaynet.analysis.experiments.suspects import Change, fitting_timeout
 from swaynet.analysis.reading import period_of
 from swaynet.primitives.wording import rounded
+from swaynet.scenarios.loads import link_loads
+from swaynet.scenarios.needs import dead_arcs
 
 _CLEARLY_BETTER = 0.8
 _LENGTHENINGS = (2, 4, 16, 64, 256, 1000)
@@ -80,9 +83,34 @@ def against_bias(evidence: Evidence) -> Iterator[Change]:
         yield {"agents.on_missing": "self"}
     if agents.mode == "async":
         yield {"agents.mode": "sync"}
+
+
+def other_rules(evidence: Evidence) -> Iterator[Change]:
+    """Robust tracking often wants a larger step than DSGD-GD, and under long delays a smaller one."""
     if not evidence.is_dsgd_gd:
         yield {"agents.algorithm": "dsgd-gd"}
         yield {"agents.algorithm": "dsgd-gd"} | even_say(evidence)
+    rule: Any = "robust-tracking"
+    if evidence.model is not None and dead_arcs(evidence.model).any() and not evidence.graph.directed:
+        rule = {"kind": rule, "forget_after": 2 * _short_memory(evidence)}
+    # It has no use for old values, which would hold it to a link that has fallen silent.
+    change = {"agents.algorithm": rule} | ({"agents.on_missing": "self"} if evidence.reuse else {})
+    if rule != evidence.run.scenario.get("agents.algorithm"):
+        yield change
+    yield from (change | scaled_step(evidence, factor) for factor in (3, 10, 1 / 3))
+
+
+def against_queues(evidence: Evidence) -> Iterator[Change]:
+    """Skip a link that is busy, or send less often."""
+    links = evidence.run.links
+    if "queued" not in links.columns or evidence.model is None or not evidence.model.has_queues:
+        return
+    if evidence.settings.network.max_wait is None and links["queued"].sum():
+        yield {"network.max_wait": 0}
+        yield {"network.max_wait": 0} | even_say(evidence)
+    load = link_loads(evidence.model).max(initial=0)
+    if evidence.is_dsgd_gd and 1 < load < 1e6:
+        yield {"agents.algorithm": {"kind": "lazy", "every": math.ceil(load)}}
 
 
 def against_waiting(evidence: Evidence) -> Iterator[Change]:
@@ -127,7 +155,9 @@ def ended_faults(evidence: Evidence) -> Change:
     return {
         f"faults.{place}.until": fault["at"] + rounded(max((end - fault["at"]) / 10, period_of(evidence.run)))
         for place, fault in enumerate(evidence.run.scenario.get("faults"))
-        if fault["at"] <= end < fault.get("until", math.inf) and "every" not in fault
+        if fault["at"] <= end < fault.get("until", math.inf)
+        and "every" not in fault
+        and fault["kind"] != "shift"
     }
 
 
@@ -170,7 +200,7 @@ def _short_memory(evidence: Evidence) -> float:
 
 def _timeouts(evidence: Evidence) -> Iterator[Change]:
     given, fitting = evidence.settings.agents.timeout, fitting_timeout(evidence.run)
-    if given is not None and evidence.waits:
+    if given is not None and evidence.agents_wait:
         yield from (
             {"agents.timeout": timeout} for timeout in (fitting, rounded(3 * fitting)) if timeout != given
         )

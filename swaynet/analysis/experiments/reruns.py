@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.analysis.experiments.suspects import Change
+from swaynet.analysis.experiments.suspects import SCRIPT, Change
 from swaynet.analysis.forecast import QUIET
-from swaynet.analysis.reading import running_decisions
+from swaynet.analysis.reading import changed_by_script, running_decisions
+from swaynet.engine.reruns import cue_script, why_not_repeatable
 from swaynet.engine.scheduler import choose_engine
 from swaynet.engine.session import Session
 from swaynet.primitives.errors import InputError
@@ -85,14 +86,14 @@ class Reruns:
         self._run, self._model, self.budget = run, model, budget
         self._done: dict[tuple[str, int], Outcome | None] = {}
         self._rescaling: Change = {}
-        self._is_warm = False
+        self._compiled: set[tuple[Any, ...]] = set()
         self.spent, self.count, self.shortened = 0.0, 0, 1.0
 
     @property
     def obstacle(self) -> str | None:
         """Why the run cannot be made again."""
-        if self._run.summary.get("scripted"):
-            return "a script took part"
+        if why_not_repeatable(self._run):
+            return "a script took part, whose changes cannot be made again"
         if self._model is None:
             return "reruns need the run's input files as they were, and cannot use a class of your own"
         if not self._run.summary.updates and self._run.summary.status != "stalled":
@@ -131,12 +132,11 @@ class Reruns:
         allowed = min(within, self.budget - self.spent)
         if allowed <= 0:
             raise OutOfTime(math.inf)
-        self._warm_up()
         started = time.monotonic()
         try:
-            model = build(self.scenario.set(self._rescaling).set(change))
+            session = self._session(change, draw)
             self.count += 1
-            return _run_within(replace(model, seed=(model.seed + draw * 1_000_003) % 2**63), started, allowed)
+            return session.run_within(allowed)
         except InputError:
             return None
         finally:
@@ -145,7 +145,7 @@ class Reruns:
     def shorten(self, share: float) -> bool:
         """Makes later reruns this much shorter, with earlier faults and larger steps. False if too short."""
         share *= self.shortened
-        if share * self._run.summary["steps"] < _LEAST_STEPS:
+        if share * self._run.summary["steps"] < _LEAST_STEPS or changed_by_script(self._run):
             return False
         self._done.clear()
         self.shortened, self._rescaling = share, _rescaled(self.scenario.to_dict(), share)
@@ -155,28 +155,47 @@ class Reruns:
     def _stored(self) -> Outcome:
         return Outcome.of(self._run)
 
-    def _warm_up(self) -> None:
-        """Compiling the engine is no part of the budget."""
-        if not self._is_warm:
-            self._is_warm = True
-            tiny = {"steps": 1, "population": {"mean": 0}, "agents": {"count": 2, "step_size": 0}, **QUIET}
-            Session(build(Scenario(tiny)), "compiled", MemoryStore()).advance()
+    def _session(self, change: Change, draw: int) -> "_TimedSession":
+        keys = {key: value for key, value in change.items() if key != SCRIPT}
+        model = build(self.scenario.set(self._rescaling).set(keys))
+        model = replace(model, seed=(model.seed + draw * 1_000_003) % 2**63)
+        timed = _TimedSession(
+            model, self._run if changed_by_script(self._run) and SCRIPT not in change else None
+        )
+        compiled = (type(model.agents.rule), type(model.network.schedule), model.has_queues)
+        if (
+            compiled not in self._compiled
+        ):  # the first of its kind may have had to compile, which is not counted
+            self._compiled.add(compiled)
+            self.spent -= timed.set_up
+        return timed
 
 
-def _run_within(model: Model, started: float, allowed: float) -> Run:
-    first: list[float] = []
+class _TimedSession:
+    """With the changes that the script of the run `scripted` made, if one is given."""
 
-    def watch(share: float) -> None:
+    def __init__(self, model: Model, scripted: Run | None) -> None:
+        started = time.monotonic()
+        engine = choose_engine(None, model, scripted=False)
+        self.session = Session(model, engine, MemoryStore(), scripted=bool(scripted), progress=self._watch)
+        if scripted:
+            cue_script(self.session, scripted)
+        self.set_up = time.monotonic() - started
+        self._first: tuple[float, float] | None = None
+        self._started = self._allowed = 0.0
+
+    def run_within(self, allowed: float) -> Run:
+        self._started, self._allowed = time.monotonic(), allowed
+        self.session.advance()
+        return self.session.finish()
+
+    def _watch(self, share: float) -> None:
         now = time.monotonic()
-        first[:] = first or (now, share)
-        if now - first[0] > _SECONDS_TO_JUDGE or now - started > allowed:
-            needed = now - started + (now - first[0]) * (1 - share) / max(share - first[1], 1e-12)
-            if needed > allowed and share < 1:
+        since, share_then = self._first = self._first or (now, share)
+        if share < 1 and (now - since > _SECONDS_TO_JUDGE or now - self._started > self._allowed):
+            needed = now - self._started + (now - since) * (1 - share) / max(share - share_then, 1e-12)
+            if needed > self._allowed:
                 raise OutOfTime(needed)
-
-    session = Session(model, choose_engine(None, model, scripted=False), MemoryStore(), progress=watch)
-    session.advance()
-    return session.finish()
 
 
 def _rescaled(given: dict[str, Any], share: float) -> Change:
@@ -186,7 +205,7 @@ def _rescaled(given: dict[str, Any], share: float) -> Change:
         change["steps"] = math.ceil(given["steps"] * share)
     if "until" in given:
         change["until"] = given["until"] * share
-    times = ("at", "until", "every")
+    times = ("at", "until", "every", "mean_up", "mean_down")
     change["faults"] = [
         {key: value * share if key in times else value for key, value in fault.items()}
         for fault in given["faults"]

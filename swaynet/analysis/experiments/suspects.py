@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.analysis.reading import changed_by_script
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Ints
 from swaynet.primitives.wording import number, rounded
+from swaynet.records.changes import changes_in
 from swaynet.records.run import Run
 from swaynet.scenarios.building.lookup import find_agents
 
@@ -20,11 +22,25 @@ _NETWORK_KEYS = {
     "loss": "loss",
     "delay": "delay",
     "dropout": "dropout",
+    "jitter": "jitter",
+    "bandwidth": "bandwidth",
+    "uplink": "uplink",
+    "model_size": "model's size",
+    "max_wait": "limit on waiting",
+    "retries": "repeating of lost tries",
 }
+_CAPACITY_KEYS = {"bandwidth", "uplink", "model_size", "max_wait", "retries"}
+# These do harm only together with a flaw of the network, which is named first if it does about as much.
+_SECONDARY = ("network.model_size", "network.max_wait", "network.retries", "agents.timeout")
+SCRIPT = "script"  # as a key of a change: the rerun is made without the script's changes
 _FAULT_TITLES = {
     "crash": "the crash of {}",
     "cut": "the cut of {}",
     "partition": "the partition that cuts off {}",
+    "churn": "the churn of {}",
+    "slow": "the slow spell of {}",
+    "shift": "the shift at {}",
+    "degrade": "the worse {}",
 }
 _NOBODY = np.zeros(0, np.int64)
 
@@ -40,6 +56,7 @@ class Suspect:
     arcs: Ints | None = None
     fault: dict[str, Any] | None = None
     absence: str = "without it"
+    limits_capacity: bool = False
 
     @property
     def family(self) -> str:
@@ -47,8 +64,12 @@ class Suspect:
         return self.key.rstrip("0123456789").rstrip(".")
 
     @property
+    def is_secondary(self) -> bool:
+        return self.key in _SECONDARY
+
+    @property
     def label(self) -> str:
-        return f"{self.title} ({self.key})"
+        return self.title if self.key == SCRIPT else f"{self.title} ({self.key})"
 
 
 def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> list[Suspect]:
@@ -59,13 +80,20 @@ def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> 
         *(fault_suspect(place, fault, graph) for place, fault in enumerate(given["faults"])),
         *(_link_row(place, row, graph) for place, row in enumerate(network["links"])),
         *(
-            Suspect(f"network.{key}", f"the {noun}", _left_out(key, network[key]))
+            Suspect(
+                f"network.{key}",
+                f"the {noun}",
+                _left_out(key, network[key]),
+                limits_capacity=key in _CAPACITY_KEYS,
+            )
             for key, noun in _NETWORK_KEYS.items()
-            if network.get(key)
+            if network.get(key) or (key == "max_wait" and key in network)
         ),
         *_schedule(network, graph),
+        *_one_way(run, network, graph),
         *_compute_time(run, given["agents"]),
         *_timeout(run, given["agents"], accepts),
+        *_script(run, graph),
     ]
 
 
@@ -84,6 +112,8 @@ def fitting_timeout(run: Run) -> float:
     """About the shortest in which the slowest agent's message, if it is not lost, nearly always arrives."""
     computing = run.agents["compute_time"].to_numpy()
     delays = run.links["delay"].to_numpy()
+    if "bits" in run.links.columns:
+        delays = delays + (run.links["bits"] / run.links["sent"].clip(1) / run.links["bandwidth"]).to_numpy()
     longest = computing.max() - computing.min() + delays.max(initial=0)
     return rounded(min(2 * longest + computing.min() / 2, 1e9))
 
@@ -92,27 +122,34 @@ def fault_suspect(place: int, fault: dict[str, Any], graph: Graph) -> Suspect:
     key, arcs = f"faults.{place}", None
     if "edges" in fault:
         ends = find_agents(graph, [end for edge in fault["edges"] for end in edge], key).reshape(-1, 2)
-        arcs = graph.arcs(ends.ravel(), ends[:, ::-1].ravel())
-        agents, arcs = np.unique(ends), arcs[arcs >= 0]
-        whom = first_few(f"{graph.names[one]}–{graph.names[other]}" for one, other in ends)
+        arcs = graph.whole_edges(graph.arcs(*ends.T))
+        agents, dash = np.unique(ends), "→" if graph.directed else "–"
+        whom = first_few(f"{graph.names[one]}{dash}{graph.names[other]}" for one, other in ends)
     elif "groups" in fault:
         groups = sorted((find_agents(graph, group, key) for group in fault["groups"][::-1]), key=len)
         agents = np.sort(np.concatenate(groups[:-1]))
         whom = named(graph, agents)
-    elif "agents" in fault:
-        agents = find_agents(graph, fault["agents"], key)
-        whom = named(graph, agents)
+    elif nouns := _nouns(fault):
+        agents, arcs, where = _directions(fault, graph, key)
+        whom = f"{nouns} {where}"
     else:
-        agents, arcs, whom = _directions(fault, graph, key)
+        agents = find_agents(graph, fault.get("agents", []), key)
+        whom = named(graph, agents) if len(agents) else "all agents"
     title = _FAULT_TITLES.get(fault["kind"], f"the {fault['kind']} fault of {{}}").format(whom)
-    return Suspect(key, title, {key: None}, agents, arcs, fault)
+    title = title.replace("the ", "the repeated ", "every" in fault)
+    return Suspect(key, title, {key: None}, agents, arcs, fault, limits_capacity="bandwidth" in fault)
 
 
 def _link_row(place: int, row: dict[str, Any], graph: Graph) -> Suspect:
     key = f"network.links.{place}"
     agents, arcs, where = _directions(row, graph, key)
-    nouns = " and ".join(noun for name, noun in _NETWORK_KEYS.items() if name in row)
-    return Suspect(key, f"the {nouns} {where}", {key: None}, agents, arcs)
+    return Suspect(
+        key, f"the {_nouns(row)} {where}", {key: None}, agents, arcs, limits_capacity="bandwidth" in row
+    )
+
+
+def _nouns(row: dict[str, Any]) -> str:
+    return " and ".join(noun for name, noun in _NETWORK_KEYS.items() if name in row)
 
 
 def _directions(row: dict[str, Any], graph: Graph, key: str) -> tuple[Ints, Ints, str]:
@@ -131,8 +168,8 @@ def _directions(row: dict[str, Any], graph: Graph, key: str) -> tuple[Ints, Ints
 
 
 def _left_out(key: str, value: Any) -> Change:
-    if key == "delay" and isinstance(value, dict) and "file" in value:
-        return {"network.delay.scale": 0}  # the file may also give the agents their names
+    if isinstance(value, dict) and "file" in value:  # the file may also give the agents their names
+        return {f"network.{key}.scale": 0 if key == "delay" else value["scale"] * 1e9}
     return {f"network.{key}": None}
 
 
@@ -145,10 +182,46 @@ def _schedule(network: dict[str, Any], graph: Graph) -> Iterator[Suspect]:
         yield Suspect("network.schedule", "the schedule", change)
 
 
+def _one_way(run: Run, network: dict[str, Any], graph: Graph) -> Iterator[Suspect]:
+    if graph.directed:
+        change: Change = {"network.directed": False, "network.weights": "metropolis"}
+        if run.scenario.get("network.topology.symmetrize") is not None:
+            change["network.topology.symmetrize"] = True
+        if network.get("schedule") == "one-peer":
+            change["network.schedule"] = None
+        yield Suspect("network.directed", "the one-way links", change, absence="with links both ways")
+    elif network["weights"] == "uniform" and np.ptp(graph.degree):
+        change = {"network.weights": "metropolis"}
+        yield Suspect("network.weights", "the uniform weights", change, absence="with Metropolis weights")
+
+
+def _script(run: Run, graph: Graph) -> Iterator[Suspect]:
+    if changed_by_script(run):
+        changes = [] if run.changes is None else changes_in(run.changes)
+        # A call on the network starts with a link's two ends, and any other with its agents.
+        given = [
+            one.arguments[: 2 if one.call.startswith("network.") else 1]
+            for one in changes
+            if one.call != "stop"
+        ]
+        agents = np.unique(
+            np.concatenate(
+                [_NOBODY, *(np.ravel(part) for parts in given for part in parts if part is not None)]
+            )
+        )
+        some = agents.astype(np.int64) if len(agents) < graph.count else _NOBODY
+        yield Suspect(SCRIPT, "the script's changes", {SCRIPT: None}, some, absence="without them")
+
+
 def _compute_time(run: Run, section: dict[str, Any]) -> Iterator[Suspect]:
     """Its harmless value is the typical agent's mean."""
     given, means = section["compute_time"], run.agents["compute_time"].to_numpy()
-    entries = given if isinstance(given, list) else [given]
+    by_name = (
+        [given.get("default", 1), *given["agents"].values()]
+        if isinstance(given, dict) and "agents" in given
+        else [given]
+    )
+    entries = given if isinstance(given, list) else by_name
     if np.ptp(np.minimum(means, 1e18)) == 0 and all(isinstance(entry, int | float) for entry in entries):
         return
     typical = float(np.quantile(np.where(np.isfinite(means), means, 1.0), 0.5, method="lower"))

@@ -16,16 +16,18 @@ def stalled(evidence: Evidence) -> Finding | None:
         return None
     headline = f"Stalled at time {number(summary.time)}, after {counted(summary.updates, 'update')}."
     finding = Finding("stalled", headline, [f"Nothing more could happen: {summary['ended_because']}."])
-    timeout = {"agents.timeout": 10 * period_of(evidence.run)} if evidence.waits else {}
+    timeout = {"agents.timeout": 10 * period_of(evidence.run)} if evidence.agents_wait else {}
     return finding.with_remedy(evidence, best_remedy(evidence, [timeout]))
 
 
 def graph_in_parts(evidence: Evidence) -> Finding | None:
     if len(evidence.graph.parts()) == 1 or not _talks(evidence):
         return None
-    headline = (
-        f"Cut in parts, because the graph is not connected: the agents {ending(evidence, evidence.outcome)}."
+    joined, cost = (
+        "strongly connected" if evidence.graph.directed else "connected",
+        ending(evidence, evidence.outcome),
     )
+    headline = f"Cut in parts, because the graph is not {joined}: the agents {cost}."
     finding = Finding("cut", headline, list(facts.about_parts(evidence)) * (len(evidence.live_parts) > 1))
     is_from_file = evidence.run.scenario.get("network.topology.file") is not None
     largest = {"network.topology.largest_component": True} if is_from_file else {}

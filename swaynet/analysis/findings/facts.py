@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from swaynet.analysis.agents import Waits
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.experiments.causes import CLOSE
-from swaynet.analysis.experiments.suspects import Suspect, named
+from swaynet.analysis.experiments.suspects import SCRIPT, Suspect, named
 from swaynet.analysis.findings.finding import share
 from swaynet.analysis.reading import dropped_shares, has_full_log
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.wording import number, percent, point
+from swaynet.scenarios.needs import Unmet
+from swaynet.scenarios.traits import rule_name
 
 _MORE = 1.1  # a ratio below which two shares are taken as alike
 
@@ -34,12 +35,16 @@ def _about_suspect(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
         yield from _fault(evidence, suspect)
     if suspect.key == "agents.compute_time" and len(suspect.agents):
         yield _speeds(evidence, suspect.agents)
+    elif suspect.key == SCRIPT:
+        yield _script(evidence)
+    elif is_congested(evidence, suspect):
+        yield _queues(evidence, suspect.arcs)
     elif suspect.key.startswith("network.") and evidence.graph.arc_count:
         yield from _links(evidence, suspect.arcs)
 
 
-def about_waiting(evidence: Evidence, waits: Waits) -> Iterator[str]:
-    summary, graph = evidence.summary, evidence.graph
+def about_waiting(evidence: Evidence) -> Iterator[str]:
+    summary, graph, waits = evidence.summary, evidence.graph, evidence.waits
     if has_full_log(evidence.run) and waits.waited:
         line = f"The agents spend {percent(waits.waited / graph.count / summary.time)} of the time waiting"
         most = _most(waits.awaited)
@@ -102,16 +107,52 @@ def about_crashed(evidence: Evidence) -> Iterator[str]:
     )
 
 
+def about_needs(evidence: Evidence, needs: Sequence[Unmet]) -> Iterator[str]:
+    return (unmet.sentence(rule_name(evidence.settings.agents)) for unmet in needs)
+
+
+def about_weight(evidence: Evidence) -> Iterator[str]:
+    time, weight = drained_weight(evidence) or (0, 1)
+    yield (
+        f"The rule divides by a weight, and at time {number(time)} the least had fallen to "
+        f"{number(weight, 2)}: there a step is far too large."
+    )
+    if "mean" in evidence.run.agents.columns:
+        yield f"The populations are not unstable: their average gain is {number(evidence.gains.mean(), 3)}."
+
+
+def drained_weight(evidence: Evidence) -> tuple[float, float] | None:
+    """When a rule's `least_weight` was at its least, and that weight, if it ever made a step overshoot."""
+    metrics, step = evidence.run.metrics, evidence.step_size
+    if "least_weight" not in metrics.columns:
+        return None
+    sizes = step.at(np.maximum(metrics["time" if step.by_time else "steps"].to_numpy(), 1))
+    drained = metrics.filter(pl.col("least_weight") < pl.Series(np.minimum(sizes, 0.1)))
+    return drained.sort("least_weight").select("time", "least_weight").row(0) if len(drained) else None
+
+
+def is_congested(evidence: Evidence, suspect: Suspect) -> bool:
+    """Whether it sets what links can carry, and a message takes them half a computation's time or more."""
+    links = evidence.run.links
+    if not suspect.limits_capacity or "bits" not in links.columns:
+        return False
+    spent = (pl.col("queued") + pl.col("bits") / pl.col("bandwidth")) / pl.col("sent").clip(1)
+    chosen = links if suspect.arcs is None else links[suspect.arcs]
+    longest = chosen.select(spent.max()).item() or 0
+    return longest > evidence.run.agents["compute_time"].to_numpy().min() / 2 or suspect.fault is not None
+
+
 def loud_agents(say: Floats) -> Ints:
     loud = np.flatnonzero(say * len(say) > _MORE)
     return loud if len(loud) <= 5 else loud[np.argsort(-say[loud], kind="stable")]
 
 
 def is_over(evidence: Evidence, suspect: Suspect) -> bool:
+    """A shift does its harm as it begins, since the stable point moves with it."""
     fault = suspect.fault
-    return (
-        fault is not None and "every" not in fault and fault.get("until", math.inf) <= evidence.summary.time
-    )
+    if fault is None or "every" in fault:
+        return False
+    return fault["kind"] == "shift" or fault.get("until", math.inf) <= evidence.summary.time
 
 
 def _most(amounts: np.ndarray) -> Ints:
@@ -127,7 +168,7 @@ def _fault(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
     start, end = number(fault["at"], 6), number(fault.get("until"), 6)
     if "every" in fault:
         yield f"It holds from time {start} to {end}, and again every {number(fault['every'], 6)}."
-    elif not is_over(evidence, suspect):
+    elif fault.get("until", math.inf) > evidence.summary.time:
         yield f"It began at time {start}, and still holds at the end."
     else:
         line, metrics = f"It held from time {start} to {end}", evidence.run.metrics
@@ -139,6 +180,39 @@ def _fault(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
             if len(then)
             else f"{line}."
         )
+
+
+def _script(evidence: Evidence) -> str:
+    changes = evidence.run.changes
+    if changes is None:
+        return "What the script changed was not kept."
+    calls = first_few(
+        f"{call} ×{count:,}" for call, count in changes.group_by("call", maintain_order=True).len().rows()
+    )
+    first, last = (number(changes["time"][place], 6) for place in (0, -1))
+    when = f"at time {first}" if first == last else f"from time {first} to {last}"
+    return f"The script called {calls}, {when}."
+
+
+def _queues(evidence: Evidence, arcs: Ints | None) -> str:
+    links = evidence.run.links.with_row_index("arc")
+    carried = (pl.col("sent") - pl.col("dropped")).clip(1)
+    worst = (links if arcs is None else links[arcs]).with_columns(wait=pl.col("queued") / carried)
+    link = worst.sort("wait", "dropped", pl.col("bits") / pl.col("bandwidth"), descending=True).row(
+        0, named=True
+    )
+    facts = [f"a message waits {number(link['wait'], 3)} for its turn on average"] * bool(link["wait"])
+    if math.isfinite(link["bandwidth"]):
+        busy = link["bits"] / link["bandwidth"] / max(evidence.summary.time, 1e-9)
+        facts.append(f"it is given {percent(busy)} of what it can carry")
+    facts += (
+        [f"{percent(link['dropped'] / link['sent'])} of the messages are dropped"] if link["dropped"] else []
+    )
+    facts += [f"the queue is {number(link['backlog'], 3)} long at the end"] * bool(
+        link["backlog"] > 2 * link["wait"] / 3 > 0
+    )
+    name = evidence.graph.arc_name(link["arc"])
+    return f"On the worst direction, {name}, {'; '.join(facts) or 'nothing waits'}."
 
 
 def _speeds(evidence: Evidence, agents: Ints) -> str:

@@ -43,6 +43,8 @@ class Finding:
             result += f", at time {number(outcome.time)} in place of {number(now.time)}"
         if not 0.9 < outcome.step_time / (now.step_time or 1) < 1.1 and now.status == "finished":
             result += f", and a step takes {number(outcome.step_time, 3)}"
+        if evidence.is_changed_by_script:
+            result += ", if the script makes the same changes at the same times"
         tried = Record(error=evidence.inquiry.error(outcome), time=outcome.time, step_time=outcome.step_time)
         return replace(self, lines=[*self.lines, f"{result}."], remedy=search.remedy, tried=tried)
 

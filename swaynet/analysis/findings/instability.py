@@ -1,9 +1,11 @@
 """Runs that would not settle on perfect links either."""
 
+from itertools import chain
+
 import numpy as np
 
 from swaynet.analysis.evidence import Evidence
-from swaynet.analysis.experiments.remedies import best_remedy, smaller_start
+from swaynet.analysis.experiments.remedies import best_remedy, other_rules, smaller_start
 from swaynet.analysis.findings.finding import Finding
 from swaynet.network.weights import mixing_matrix
 from swaynet.primitives.wording import number, point, rounded
@@ -17,7 +19,7 @@ def unstable_in_itself(evidence: Evidence) -> Finding | None:
         return None
     gain, given = float(evidence.gains.mean()), evidence.run.scenario.get("population.sensitivity")
     lower = {}
-    if isinstance(given, int | float) or "mean" in given:
+    if isinstance(given, int | float) or (isinstance(given, dict) and "mean" in given):
         key, value = (".mean", given["mean"]) if isinstance(given, dict) else ("", given)
         lower = {f"population.sensitivity{key}": rounded(value * _SAFE_GAIN / gain, 3)}
     lines = [
@@ -58,14 +60,14 @@ def unstable_steps(evidence: Evidence) -> Finding | None:
         return None
     first = float(step.at(1))
     smaller = (smaller_start(evidence, max(first, 1) * factor) for factor in (4, 16, 64, 256))
-    return finding.with_remedy(evidence, best_remedy(evidence, smaller))
+    return finding.with_remedy(evidence, best_remedy(evidence, chain(smaller, other_rules(evidence))))
 
 
 def _fastest_mode(evidence: Evidence, gamma: float) -> float | None:
     """The size of the largest eigenvalue of a lock-step Gaussian step, negative if it alternates."""
     if not evidence.is_dsgd_gd or "mean" not in evidence.run.agents.columns:
         return None
-    if evidence.model is None or evidence.summary.get("scripted") or evidence.graph.count > _MOST_AGENTS:
+    if evidence.model is None or evidence.is_changed_by_script or evidence.graph.count > _MOST_AGENTS:
         return None
     weights = mixing_matrix(evidence.graph, evidence.model.network.weights).toarray()
     slopes = evidence.model.influence.dense() - np.eye(len(weights))

@@ -27,7 +27,8 @@ def is_off(evidence: Evidence, outcome: Outcome) -> bool:
     if outcome.stable_point is None:
         return False
     apart = math.sqrt(outcome.spread) / evidence.scale
-    return not (evidence.distance(outcome.mean, outcome.stable_point) <= CLOSE and apart <= _APART)
+    allowed = max(CLOSE, 2 * (evidence.summary.get("stable_point_error") or 0) / evidence.scale)
+    return not (evidence.distance(outcome.mean, outcome.stable_point) <= allowed and apart <= _APART)
 
 
 def left_over(evidence: Evidence) -> Finding | None:
@@ -62,17 +63,29 @@ def left_over(evidence: Evidence) -> Finding | None:
         finding = Finding(
             "offset", f"Offset by the constant step size: {cost}.", [*lines, "More steps do not help."]
         )
+    elif not (longer or noisy):
+        finding = Finding(
+            "off-target", f"Off target: {cost}.", [*lines, "Twice as many steps bring it no closer."]
+        )
     else:
-        moving = ["A longer run shows that it is closing in."] if longer and not noisy else []
+        moving = ["A longer run shows that it is closing in."] if not noisy else []
         finding = Finding("on-its-way", f"Still on its way: {cost}.", [*lines, *moving])
     if finding.kind == "offset":
         candidates = (
             remedies.scaled_step(evidence, 1 / factor) | remedies.longer_run(evidence, factor)
             for factor in (4, 16, 64, 256)
         )
-        return finding.with_remedy(evidence, remedies.best_remedy(evidence, candidates, spare=True))
+        return finding.with_remedy(
+            evidence,
+            remedies.best_remedy(
+                evidence, chain([] if noisy else remedies.other_rules(evidence), candidates), spare=True
+            ),
+        )
     other_steps = (remedies.scaled_step(evidence, factor) for factor in (4, 1 / 4))
-    search = remedies.best_remedy(evidence, chain(other_steps, remedies.longer_runs(evidence)), spare=True)
+    rules = remedies.other_rules(evidence) if finding.kind == "off-target" or evidence.unmet_needs else ()
+    search = remedies.best_remedy(
+        evidence, chain(rules, other_steps, remedies.longer_runs(evidence)), spare=True
+    )
     return finding.with_remedy(evidence, search)
 
 

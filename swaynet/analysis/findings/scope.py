@@ -1,23 +1,13 @@
 """What could not be tried or judged, and why."""
 
-from swaynet.agents.rules.tracking import Tracking
-from swaynet.analysis.agents import Waits
 from swaynet.analysis.evidence import Evidence
+from swaynet.analysis.experiments.causes import CLOSE
 from swaynet.analysis.findings import facts
 from swaynet.analysis.findings.finding import Finding, ending
 from swaynet.analysis.reading import HOW_TO_LOG, has_full_log
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, percent, point
-from swaynet.scenarios.needs import unmet_needs as unmet
 from swaynet.scenarios.traits import rule_name
-
-
-def unmet_needs(evidence: Evidence) -> list[str]:
-    """What the rule needs of the network, and does not get."""
-    if not isinstance(evidence.rule, Tracking) or evidence.model is None:
-        return []
-    threats = [cause for found in unmet(evidence.model) for cause in found.causes]
-    return [f"Tracking does not survive {' and '.join(threats)}."] if threats else []
 
 
 def untested(evidence: Evidence, is_off: bool) -> Finding | None:
@@ -25,7 +15,7 @@ def untested(evidence: Evidence, is_off: bool) -> Finding | None:
     inquiry, credit = evidence.inquiry, evidence.credit
     if inquiry.untested_because is None:
         return None
-    if not is_off and not (inquiry.untested and evidence.waits):
+    if not is_off and not (inquiry.untested and evidence.agents_wait):
         return None
     lines = []
     if inquiry.untested:
@@ -33,8 +23,8 @@ def untested(evidence: Evidence, is_off: bool) -> Finding | None:
     if inquiry.causes:
         return Finding("untested", f"There may be further causes: {inquiry.untested_because}.", lines)
     lines += facts.about_suspects(evidence, inquiry.untested)
-    if evidence.waits:
-        lines += facts.about_waiting(evidence, Waits.of(evidence.run))
+    if evidence.agents_wait:
+        lines += facts.about_waiting(evidence)
     if credit is not None:
         lines += facts.about_say(evidence, credit.say, "In the log's last quarter")
     lines += facts.about_heading(evidence)
@@ -64,7 +54,7 @@ def shortened(evidence: Evidence) -> Finding | None:
     )
 
 
-def other_rule(evidence: Evidence, needs_are_told: bool) -> Finding | None:
+def other_rule(evidence: Evidence) -> Finding | None:
     if evidence.is_dsgd_gd:
         return None
     name = rule_name(evidence.settings.agents)
@@ -72,9 +62,30 @@ def other_rule(evidence: Evidence, needs_are_told: bool) -> Finding | None:
         f"Say, pace and the predicted point follow DSGD-GD's update, so there are none for the rule {name}."
     )
     if evidence.rule is None or not evidence.rule.caveat:
-        return Finding("other-rule", outside, [] if needs_are_told else unmet_needs(evidence))
+        return Finding("other-rule", outside)
     headline = f"The rule {name} has another aim: the agents {ending(evidence, evidence.outcome)}."
     return Finding("other-rule", headline, [evidence.rule.caveat, *facts.about_heading(evidence), outside])
+
+
+def unmet_needs(evidence: Evidence, told: list[Finding]) -> Finding | None:
+    """Those that no finding has told of."""
+    said = {line for finding in told for line in finding.lines}
+    lines = [line for line in facts.about_needs(evidence, evidence.unmet_needs) if line not in said]
+    return Finding("unmet-needs", "The rule runs outside what it needs.", lines) if lines else None
+
+
+def unresolved(evidence: Evidence) -> Finding | None:
+    """Only where the estimate is too rough to call the run close."""
+    error = evidence.summary.get("stable_point_error")
+    if not evidence.summary.get("gap_unresolved") or 2 * error <= CLOSE * evidence.scale:
+        return None
+    headline = (
+        f"The gap is unresolved: the stable point is an estimate with a standard error of "
+        f"{percent(error / evidence.scale)}, and the mean decision is within twice that."
+    )
+    return Finding(
+        "unresolved", headline, ["Give the population a stable_point method, to judge it exactly."]
+    )
 
 
 def no_say(evidence: Evidence) -> Finding | None:

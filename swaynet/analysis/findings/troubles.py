@@ -1,40 +1,19 @@
 """The findings that rest on a cause: a rerun without it did better."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import chain
 
 import numpy as np
 
-from swaynet.analysis.agents import Waits
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.experiments import remedies
 from swaynet.analysis.experiments.causes import CLOSE, SLOWER, Cause
 from swaynet.analysis.experiments.suspects import Change, Suspect
 from swaynet.analysis.findings import facts
 from swaynet.analysis.findings.finding import Finding, capitalised, ending, share
-from swaynet.analysis.findings.scope import unmet_needs
-from swaynet.analysis.forecast import forecast
+from swaynet.analysis.findings.kinds import OPENINGS, kind_of, needs_denied
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import number
-from swaynet.scenarios.building.model import build
-
-BROKEN_RULES = ("tracking-broken", "rule-broken")
-_OPENINGS = {
-    "stalled": "Stalled by",
-    "tracking-broken": "Tracking is broken by",
-    "rule-broken": "The rule is broken by",
-    "unstable-by-network": "Made unstable by",
-    "timeouts": "Timing out because of",
-    "straggler": "Held up by",
-    "slowed": "Slowed by",
-    "recovering": "Still recovering from",
-    "held": "Held to an old value by",
-    "cut": "Cut in parts by",
-    "crashed": "Moved by",
-    "biased": "Biased by",
-    "set-back": "Set back by",
-}
 
 
 class Troubles:
@@ -43,12 +22,12 @@ class Troubles:
 
     def findings(self) -> list[Finding]:
         """One for each kind of trouble. The weightiest cause of a kind leads."""
-        kinds = [self._kind(cause) for cause in self._causes]
+        kinds = [kind_of(self._evidence, cause) for cause in self._causes]
         found: list[Finding] = []
         for kind in dict.fromkeys(kinds):
             lead, *others = (cause for cause, its in zip(self._causes, kinds, strict=True) if its == kind)
             lines = [*self._details(kind, lead), *(self._aside(cause) for cause in others)]
-            finding = Finding(kind, f"{_OPENINGS[kind]} {_label(lead)}: {self._cost(lead)}.", lines)
+            finding = Finding(kind, f"{OPENINGS[kind]} {_label(lead)}: {self._cost(lead)}.", lines)
             search = remedies.best_remedy(
                 self._evidence,
                 self._candidates(kind, lead),
@@ -67,72 +46,6 @@ class Troubles:
         if not len(agents) and found is not None:
             agents = facts.loud_agents(np.array(found.say))
         return [self._evidence.names[agent] for agent in agents]
-
-    @cached_property
-    def _waits(self) -> Waits:
-        return Waits.of(self._evidence.run)
-
-    def _kind(self, cause: Cause) -> str:
-        evidence, suspects = self._evidence, cause.suspects
-        found = evidence.forecast[0]
-        faults = [suspect.fault["kind"] for suspect in suspects if suspect.fault]
-        timeouts = [one for one in self._causes if any(key.key == "agents.timeout" for key in one.suspects)]
-        if cause.before.status == "stalled":
-            return "stalled"
-        if not cause.harms or (cause.slowdown >= SLOWER and not self._moves_the_limit(cause) and not faults):
-            if not evidence.waits:
-                return "slowed"
-            if "slow" in faults or any(suspect.key == "agents.compute_time" for suspect in suspects):
-                return "straggler"
-            return "timeouts" if timeouts or self._waits.timeouts else "slowed"
-        if unmet_needs(evidence):
-            return (
-                "tracking-broken"
-                if evidence.run.scenario.get("agents.algorithm") == "tracking"
-                else "rule-broken"
-            )
-        if (
-            all(facts.is_over(evidence, suspect) for suspect in suspects)
-            and cause.before.status != "diverged"
-        ):
-            return "recovering"
-        if any(one.harms for one in timeouts) and not faults and not self._moves_the_limit(cause):
-            return "timeouts"
-        if cause.before.status == "diverged" or (found and found.stable is False and not cause.given):
-            return "unstable-by-network"
-        if any(self._silences(suspect) for suspect in suspects):
-            if len(evidence.held_arcs):
-                return "held"
-            if len(evidence.live_parts) > 1:
-                return "cut"
-        if "crash" in faults and evidence.crashed.any():
-            return "crashed"
-        return "biased" if self._moves_the_limit(cause) else "set-back"
-
-    def _silences(self, suspect: Suspect) -> bool:
-        """Whether it acts where nothing gets through at the end."""
-        evidence = self._evidence
-        if suspect.fault is not None:
-            return not facts.is_over(evidence, suspect) and suspect.fault["kind"] in (
-                "cut",
-                "partition",
-                "crash",
-            )
-        if suspect.arcs is None:
-            return len(self._causes) == 1
-        return bool(evidence.silent_arcs[suspect.arcs].all())
-
-    def _moves_the_limit(self, cause: Cause) -> bool:
-        evidence = self._evidence
-        limit, stable = evidence.predicted_point, evidence.stable_point
-        least = max(CLOSE / 2, min(evidence.inquiry.distance(cause.before) / 4, CLOSE))
-        if limit is None or stable is None or evidence.distance(limit, stable) <= least:
-            return bool(evidence.forecast[0]) and limit is None
-        if sum(other.harms for other in self._causes) == 1:
-            return True
-        scenario = evidence.reruns.scenario.set(cause.change)
-        found = forecast(scenario, build(scenario), to_the_end=False)[0]
-        return found is None or found.limit is None or evidence.distance(limit, found.limit) > least
 
     def _cost(self, cause: Cause) -> str:
         evidence, before, after = self._evidence, cause.before, cause.after
@@ -162,14 +75,21 @@ class Troubles:
             summary = evidence.summary
             yield f"At time {number(summary.time)} nothing more could happen: {summary['ended_because']}."
         yield from facts.about_suspects(evidence, cause.suspects)
-        if evidence.waits and kind in ("timeouts", "straggler", "slowed"):
-            yield from facts.about_waiting(evidence, self._waits)
-        if kind in BROKEN_RULES:
-            yield from unmet_needs(evidence)
+        if evidence.agents_wait and kind in ("timeouts", "straggler", "slowed", "congested"):
+            yield from facts.about_waiting(evidence)
+        if kind == "tiny-weight":
+            yield from facts.about_weight(evidence)
+        if cause.harms:
+            yield from facts.about_needs(evidence, needs_denied(evidence, cause))
         states = {"held": facts.about_held, "cut": facts.about_parts, "crashed": facts.about_crashed}
         if kind in states:
             yield from states[kind](evidence)
-        if found and kind in ("biased", "unstable-by-network") and not cause.given:
+        if (
+            found
+            and kind in ("biased", "unstable-by-network", "congested")
+            and cause.harms
+            and not cause.given
+        ):
             yield from facts.about_say(evidence, np.array(found.say))
         if kind == "unstable-by-network":
             if found and found.effective_sensitivity >= 1 and "mean" in evidence.run.agents.columns:
@@ -185,17 +105,19 @@ class Troubles:
     def _candidates(self, kind: str, cause: Cause) -> Iterator[Change]:
         evidence = self._evidence
         if not cause.harms and kind != "stalled":
-            return remedies.against_waiting(evidence)
+            return chain(remedies.against_queues(evidence), remedies.against_waiting(evidence))
         if kind == "recovering":
             return remedies.longer_runs(evidence)
         ended = [remedies.ended_faults(evidence)]
         return chain(
             ended if kind in ("stalled", "cut", "crashed") else [],
             remedies.against_waiting(evidence) if cause.slowdown >= SLOWER else [],
+            remedies.against_queues(evidence),
             remedies.against_bias(evidence),
             ended,
             [ended[0] | remedies.even_say(evidence)] if ended[0] else [],
             [remedies.smaller_start(evidence, factor) for factor in (4, 16) if kind == "unstable-by-network"],
+            remedies.other_rules(evidence),
             [remedies.longer_run(evidence, 4)] if kind == "set-back" else [],
         )
 
