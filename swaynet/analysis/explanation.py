@@ -3,7 +3,7 @@
 import math
 
 from swaynet.analysis.evidence import Evidence
-from swaynet.analysis.experiments.causes import Cause
+from swaynet.analysis.experiments.causes import CLOSE, Cause
 from swaynet.analysis.experiments.reruns import BUDGET
 from swaynet.analysis.experiments.suspects import SCRIPT, Suspect
 from swaynet.analysis.findings import breakdowns, instability, progress, scope
@@ -15,6 +15,13 @@ from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
 
 _MOST_LISTED = 4  # rows of one list that act together. More are given as the list
+_WITHOUT_A_LIMIT = (
+    "cut",
+    "held",
+    "stalled",
+    "unstable",
+    "diverged",
+)  # these say why there is no predicted point
 
 
 class Explanation(Record):
@@ -92,7 +99,8 @@ def _findings(evidence: Evidence, troubles: Troubles) -> tuple[list[Finding], bo
         or instability.unstable_steps(evidence)
         or (None if any(one.kind == "stalled" for one in caused) else breakdowns.stalled(evidence))
     )
-    left = None if grave else progress.left_over(evidence)
+    is_mended = any(one.tried and one.tried.error <= (CLOSE * evidence.scale) ** 2 for one in caused)
+    left = None if grave else progress.left_over(evidence, is_mended)
     left_outweighs = inquiry.twin and 2 * inquiry.distance(inquiry.twin) > inquiry.distance(evidence.outcome)
     found = [grave, left, *caused] if left_outweighs else [grave, *caused, left]
     is_off = progress.is_off(evidence, evidence.outcome)
@@ -104,16 +112,14 @@ def _findings(evidence: Evidence, troubles: Troubles) -> tuple[list[Finding], bo
     unexplained = is_off and (has_other_aim or evidence.reruns.shortened < 1)
     healthy = not any(found) and not unexplained and evidence.stable_point is not None
     found += [progress.healthy(evidence)] if healthy else []
+    found.append(scope.unmet_needs(evidence, list(filter(None, found))))
     rule = scope.other_rule(evidence)
     found = [rule, *found] if has_other_aim and is_off and not grave else [*found, rule]
     found += [
-        scope.unmet_needs(evidence, list(filter(None, found))),
         scope.shortened(evidence),
         scope.no_say(evidence),
     ]
-    if not any(
-        one and one.kind in ("cut", "held", "stalled", "timeouts", "unstable", "diverged") for one in found
-    ):
+    if not any(one and one.kind in _WITHOUT_A_LIMIT for one in found):
         found.append(scope.no_prediction(evidence))
     return list(filter(None, found)), healthy
 

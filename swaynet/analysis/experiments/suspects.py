@@ -84,6 +84,7 @@ def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> 
                 f"network.{key}",
                 f"the {noun}",
                 _left_out(key, network[key]),
+                _NOBODY if network["links"] else _worst_senders(run, graph, key),
                 limits_capacity=key in _CAPACITY_KEYS,
             )
             for key, noun in _NETWORK_KEYS.items()
@@ -165,6 +166,16 @@ def _directions(row: dict[str, Any], graph: Graph, key: str) -> tuple[Ints, Ints
     ]
     involved = np.array(list(dict.fromkeys(np.concatenate([_NOBODY, *ends.values()]).tolist())), np.int64)
     return involved, np.flatnonzero(chosen), "on the way " + " ".join(words) if words else "on every link"
+
+
+def _worst_senders(run: Run, graph: Graph, key: str) -> Ints:
+    """Where a key gives each link its own value, the agents whose links are far worse than most."""
+    column = {"delay": "delay", "bandwidth": "bandwidth", "uplink": "bandwidth"}.get(key)
+    if column not in run.links.columns or not graph.arc_count:
+        return _NOBODY
+    times = run.links[column].to_numpy() ** (1 if key == "delay" else -1)
+    worst = np.argsort(-times, kind="stable")[: np.count_nonzero(times > 2 * np.median(times))]
+    return np.array(list(dict.fromkeys(graph.sender[worst].tolist())), np.int64)
 
 
 def _left_out(key: str, value: Any) -> Change:

@@ -13,9 +13,10 @@ from swaynet.analysis.findings.finding import share
 from swaynet.analysis.reading import dropped_shares, has_full_log
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
+from swaynet.primitives.ticks import ONE_TICK
 from swaynet.primitives.wording import number, percent, point
+from swaynet.scenarios.loads import queue_totals
 from swaynet.scenarios.needs import Unmet
-from swaynet.scenarios.traits import rule_name
 
 _MORE = 1.1  # a ratio below which two shares are taken as alike
 
@@ -65,7 +66,7 @@ def about_waiting(evidence: Evidence) -> Iterator[str]:
 
 
 def about_say(evidence: Evidence, say: Floats, when: str = "In the long run") -> Iterator[str]:
-    loud = loud_agents(say)
+    loud = unequal_agents(say)
     if len(loud):
         yield (
             f"{when}, {named(evidence.graph, loud)} {'has' if len(loud) == 1 else 'have'} "
@@ -108,7 +109,7 @@ def about_crashed(evidence: Evidence) -> Iterator[str]:
 
 
 def about_needs(evidence: Evidence, needs: Sequence[Unmet]) -> Iterator[str]:
-    return (unmet.sentence(rule_name(evidence.settings.agents)) for unmet in needs)
+    return (unmet.sentence(evidence.settings.agents.algorithm.kind) for unmet in needs)
 
 
 def about_weight(evidence: Evidence) -> Iterator[str]:
@@ -142,8 +143,11 @@ def is_congested(evidence: Evidence, suspect: Suspect) -> bool:
     return longest > evidence.run.agents["compute_time"].to_numpy().min() / 2 or suspect.fault is not None
 
 
-def loud_agents(say: Floats) -> Ints:
-    loud = np.flatnonzero(say * len(say) > _MORE)
+def unequal_agents(say: Floats) -> Ints:
+    """Those with more than an equal share of the say, or those with less if they are far fewer."""
+    loud, quiet = np.flatnonzero(say * len(say) > _MORE), np.flatnonzero(say * len(say) * _MORE < 1)
+    if 0 < 2 * len(quiet) < len(loud) or not len(loud):
+        return quiet if len(quiet) <= 5 else quiet[np.argsort(say[quiet], kind="stable")]
     return loud if len(loud) <= 5 else loud[np.argsort(-say[loud], kind="stable")]
 
 
@@ -195,24 +199,22 @@ def _script(evidence: Evidence) -> str:
 
 
 def _queues(evidence: Evidence, arcs: Ints | None) -> str:
-    links = evidence.run.links.with_row_index("arc")
-    carried = (pl.col("sent") - pl.col("dropped")).clip(1)
-    worst = (links if arcs is None else links[arcs]).with_columns(wait=pl.col("queued") / carried)
-    link = worst.sort("wait", "dropped", pl.col("bits") / pl.col("bandwidth"), descending=True).row(
-        0, named=True
+    links, model = evidence.run.links, evidence.model
+    busy = (links["bits"] / links["bandwidth"]).to_numpy() / max(evidence.summary.time, ONE_TICK)
+    links = links.with_row_index("arc").with_columns(
+        wait=pl.col("queued") / (pl.col("sent") - pl.col("dropped")).clip(1),
+        busy=busy if model is None else queue_totals(model, busy),
     )
-    facts = [f"a message waits {number(link['wait'], 3)} for its turn on average"] * bool(link["wait"])
-    if math.isfinite(link["bandwidth"]):
-        busy = link["bits"] / link["bandwidth"] / max(evidence.summary.time, 1e-9)
-        facts.append(f"it is given {percent(busy)} of what it can carry")
-    facts += (
-        [f"{percent(link['dropped'] / link['sent'])} of the messages are dropped"] if link["dropped"] else []
-    )
-    facts += [f"the queue is {number(link['backlog'], 3)} long at the end"] * bool(
-        link["backlog"] > 2 * link["wait"] / 3 > 0
-    )
-    name = evidence.graph.arc_name(link["arc"])
-    return f"On the worst direction, {name}, {'; '.join(facts) or 'nothing waits'}."
+    chosen = links if arcs is None else links[arcs]
+    link = chosen.sort("wait", "busy", descending=True, maintain_order=True).row(0, named=True)
+    found = {
+        f"it is given {percent(link['busy'])} of what it can carry": link["busy"] > 1.05,
+        f"it is busy {percent(min(link['busy'], 1))} of the time": 0 < link["busy"] <= 1.05,
+        f"a message waits {number(link['wait'], 3)} for its turn on average": link["wait"],
+        f"{percent(link['dropped'] / max(link['sent'], 1))} of the messages are dropped": link["dropped"],
+    }
+    listed = "; ".join(fact for fact, applies in found.items() if applies) or "nothing waits"
+    return f"On the worst direction, {evidence.graph.arc_name(link['arc'])}, {listed}."
 
 
 def _speeds(evidence: Evidence, agents: Ints) -> str:

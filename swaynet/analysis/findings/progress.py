@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.experiments import remedies
 from swaynet.analysis.experiments.causes import CLOSE, scatter
 from swaynet.analysis.experiments.reruns import Outcome, OutOfTime
-from swaynet.analysis.experiments.suspects import without
+from swaynet.analysis.experiments.suspects import Change, without
 from swaynet.analysis.findings import facts
 from swaynet.analysis.findings.finding import Finding, ending, share
 from swaynet.primitives.errors import first_few
@@ -31,7 +30,8 @@ def is_off(evidence: Evidence, outcome: Outcome) -> bool:
     return not (evidence.distance(outcome.mean, outcome.stable_point) <= allowed and apart <= _APART)
 
 
-def left_over(evidence: Evidence) -> Finding | None:
+def left_over(evidence: Evidence, is_mended: bool) -> Finding | None:
+    """With `is_mended`, a cause's remedy has dealt with this too."""
     inquiry, twin = evidence.inquiry, evidence.inquiry.twin
     if twin is None or (evidence.rule is not None and evidence.rule.caveat):
         return None
@@ -56,37 +56,33 @@ def left_over(evidence: Evidence) -> Finding | None:
     if evidence.summary.status != "finished":
         return Finding("on-its-way", f"Still on its way when it was cut short: {cost}.", lines)
 
-    longer = _longer(evidence, twin)
-    if longer is None:
+    gain = _gain_from_more_steps(evidence, twin)
+    closing = gain is not None and gain > max(inquiry.distance(twin) / 100, 3 * constant * (noise or 0))
+    if gain is None:
         finding = Finding("on-its-way", f"Short of the stable point: {cost}.", lines)
-    elif constant and (noisy or not longer):
-        finding = Finding(
-            "offset", f"Offset by the constant step size: {cost}.", [*lines, "More steps do not help."]
-        )
-    elif not (longer or noisy):
-        finding = Finding(
-            "off-target", f"Off target: {cost}.", [*lines, "Twice as many steps bring it no closer."]
-        )
-    else:
-        moving = ["A longer run shows that it is closing in."] if not noisy else []
+    elif closing or (noisy and not constant):
+        moving = ["A longer run shows that it is closing in."] * (not noisy)
         finding = Finding("on-its-way", f"Still on its way: {cost}.", [*lines, *moving])
-    if finding.kind == "offset":
-        candidates = (
-            remedies.scaled_step(evidence, 1 / factor) | remedies.longer_run(evidence, factor)
-            for factor in (4, 16, 64, 256)
+    else:
+        kind, words = (
+            ("offset", "Offset by the constant step size") if constant else ("off-target", "Off target")
         )
-        return finding.with_remedy(
-            evidence,
-            remedies.best_remedy(
-                evidence, chain([] if noisy else remedies.other_rules(evidence), candidates), spare=True
-            ),
-        )
-    other_steps = (remedies.scaled_step(evidence, factor) for factor in (4, 1 / 4))
-    rules = remedies.other_rules(evidence) if finding.kind == "off-target" or evidence.unmet_needs else ()
-    search = remedies.best_remedy(
-        evidence, chain(rules, other_steps, remedies.longer_runs(evidence)), spare=True
-    )
-    return finding.with_remedy(evidence, search)
+        finding = Finding(kind, f"{words}: {cost}.", [*lines, "Twice as many steps hardly bring it closer."])
+    if is_mended:
+        return finding
+    candidates = _candidates(evidence, finding.kind, noisy)
+    return finding.with_remedy(evidence, remedies.best_remedy(evidence, candidates, spare=True))
+
+
+def _candidates(evidence: Evidence, kind: str, noisy: bool) -> Iterator[Change]:
+    if (kind != "on-its-way" and not noisy) or evidence.unmet_needs:
+        yield from remedies.other_rules(evidence)
+    if kind == "offset":
+        for factor in (4, 16, 64, 256):
+            yield remedies.scaled_step(evidence, 1 / factor) | remedies.longer_run(evidence, factor)
+    else:
+        yield from (remedies.scaled_step(evidence, factor) for factor in (4, 1 / 4))
+        yield from remedies.longer_runs(evidence)
 
 
 def healthy(evidence: Evidence) -> Finding:
@@ -136,11 +132,11 @@ def _noise(evidence: Evidence, outcome: Outcome) -> float | None:
     return None
 
 
-def _longer(evidence: Evidence, twin: Outcome) -> bool | None:
-    """Whether twice as long a run comes closer on perfect links, if there is time to try."""
+def _gain_from_more_steps(evidence: Evidence, twin: Outcome) -> float | None:
+    """How much closer twice as long a run comes on perfect links, if there is time to try."""
     inquiry = evidence.inquiry
     with suppress(OutOfTime):
         if evidence.reruns.shortened == 1:
             longer = evidence.spare_outcome(without(inquiry.suspects) | remedies.longer_run(evidence, 2))
-            return None if longer is None else inquiry.distance(longer) < 0.99 * inquiry.distance(twin)
+            return None if longer is None else inquiry.distance(twin) - inquiry.distance(longer)
     return None

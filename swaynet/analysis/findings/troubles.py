@@ -8,7 +8,7 @@ import numpy as np
 from swaynet.analysis.evidence import Evidence
 from swaynet.analysis.experiments import remedies
 from swaynet.analysis.experiments.causes import CLOSE, SLOWER, Cause
-from swaynet.analysis.experiments.suspects import Change, Suspect
+from swaynet.analysis.experiments.suspects import Suspect
 from swaynet.analysis.findings import facts
 from swaynet.analysis.findings.finding import Finding, capitalised, ending, share
 from swaynet.analysis.findings.kinds import OPENINGS, kind_of, needs_denied
@@ -28,12 +28,7 @@ class Troubles:
             lead, *others = (cause for cause, its in zip(self._causes, kinds, strict=True) if its == kind)
             lines = [*self._details(kind, lead), *(self._aside(cause) for cause in others)]
             finding = Finding(kind, f"{OPENINGS[kind]} {_label(lead)}: {self._cost(lead)}.", lines)
-            search = remedies.best_remedy(
-                self._evidence,
-                self._candidates(kind, lead),
-                enough=CLOSE if kind == "recovering" else CLOSE / 4,
-                for_time=not lead.harms and kind != "stalled",
-            )
+            search = self._search(kind, lead)
             if search.remedy and any(search.remedy == earlier.remedy for earlier in found):
                 found.append(finding)
             else:
@@ -41,10 +36,10 @@ class Troubles:
         return found
 
     def involved(self, suspect: Suspect) -> list[str]:
-        """The agents that it names, or else those that it gives more say."""
+        """The agents that it names, or else those whose say stands out."""
         agents, found = suspect.agents, self._evidence.forecast[0]
         if not len(agents) and found is not None:
-            agents = facts.loud_agents(np.array(found.say))
+            agents = facts.unequal_agents(np.array(found.say))
         return [self._evidence.names[agent] for agent in agents]
 
     def _cost(self, cause: Cause) -> str:
@@ -102,24 +97,39 @@ class Troubles:
         elif not cause.harms and not any(other.harms for other in self._causes):
             yield f"It costs time alone: the agents {ending(evidence, cause.before)}."
 
-    def _candidates(self, kind: str, cause: Cause) -> Iterator[Change]:
+    def _search(self, kind: str, cause: Cause) -> remedies.Search:
+        """Settings come first. Doing away with the fault itself is a last resort."""
         evidence = self._evidence
         if not cause.harms and kind != "stalled":
-            return chain(remedies.against_queues(evidence), remedies.against_waiting(evidence))
+            candidates = chain(remedies.against_queues(evidence), remedies.against_waiting(evidence))
+            return remedies.best_remedy(evidence, candidates, for_time=True)
         if kind == "recovering":
-            return remedies.longer_runs(evidence)
-        ended = [remedies.ended_faults(evidence)]
-        return chain(
-            ended if kind in ("stalled", "cut", "crashed") else [],
-            remedies.against_waiting(evidence) if cause.slowdown >= SLOWER else [],
-            remedies.against_queues(evidence),
-            remedies.against_bias(evidence),
-            ended,
-            [ended[0] | remedies.even_say(evidence)] if ended[0] else [],
-            [remedies.smaller_start(evidence, factor) for factor in (4, 16) if kind == "unstable-by-network"],
-            remedies.other_rules(evidence),
-            [remedies.longer_run(evidence, 4)] if kind == "set-back" else [],
+            return remedies.best_remedy(evidence, remedies.longer_runs(evidence), enough=CLOSE, spare=True)
+        settings = [
+            *(remedies.against_waiting(evidence) if cause.slowdown >= SLOWER else []),
+            *remedies.against_queues(evidence),
+            *remedies.against_bias(evidence),
+            *(
+                remedies.smaller_start(evidence, factor)
+                for factor in (4, 16)
+                if kind == "unstable-by-network"
+            ),
+            *remedies.other_rules(evidence),
+        ]
+        search = remedies.best_remedy(
+            evidence, [] if kind in ("stalled", "cut") else settings, enough=CLOSE / 4
         )
+        if search.outcome is not None and evidence.inquiry.distance(search.outcome) <= CLOSE:
+            return search
+        ended = remedies.ended_faults(evidence)
+        last_resorts = [ended, ended and ended | remedies.even_say(evidence)]
+        longer = [remedies.longer_run(evidence, 4)] if kind == "set-back" else []
+        candidates = (
+            chain(last_resorts, settings)
+            if kind in ("stalled", "cut")
+            else chain(settings, last_resorts, longer)
+        )
+        return remedies.best_remedy(evidence, candidates, enough=CLOSE / 4)
 
 
 def _label(cause: Cause) -> str:
