@@ -98,6 +98,13 @@ def _recording(settings: Settings, logs_theta: bool) -> Recording:
     return Recording(record.events, record.per_decade, logs_theta, every)
 
 
+def depends_on_seed(scenario: Scenario) -> bool:
+    """Whether `build` draws anything from the scenario's seed: a graph, or rows and their split."""
+    settings = scenario.settings
+    draws_graph = getattr(settings.network.topology, "seed", 0) is None
+    return draws_graph or isinstance(settings.population, LeafSection | LogisticSection)
+
+
 def _dimension(settings: Settings, examples: Examples | None) -> int:
     section = settings.population
     if isinstance(section, GaussianSection):

@@ -6,17 +6,16 @@ from collections.abc import Hashable, Iterable
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from swaynet.engine.measures import Measures
 from swaynet.engine.world import World
 from swaynet.primitives.limits import MAX_GRID_ROWS, MAX_STATE
 from swaynet.primitives.ticks import NEVER, to_time
-from swaynet.records.frames import as_lists
 from swaynet.records.summary import Why
+from swaynet.records.tables import Columns
 from swaynet.scenarios.model import Model
 
-_TYPES = {"updates": pl.Int64, "sent": pl.Int64, "why": pl.String}
+_ARRAYS = ("updates", "sent", "theta_mean")
 _WORK_FOR_A_FAULT = 1e8
 
 
@@ -102,17 +101,9 @@ class Metrics:
                 del rows[place]
         self._add(Why.STEPS, sparing=False)
 
-    def table(self) -> pl.DataFrame:
+    def table(self) -> Columns:
         columns = {name: [row.get(name) for row in self._rows] for name in self._rows[-1]}
-        means = np.array(columns["theta_mean"])
-        return pl.DataFrame(
-            [
-                as_lists(means).alias(name)
-                if name == "theta_mean"
-                else pl.Series(name, values, _TYPES.get(name, pl.Float64))
-                for name, values in columns.items()
-            ]
-        )
+        return columns | {name: np.array(columns[name]) for name in _ARRAYS}
 
     def _add(self, why: Why, sparing: bool = True) -> None:
         self._rows.append({**self._measures.measure(sparing), "why": why.value})

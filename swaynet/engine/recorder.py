@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 import tomli_w
 
 from swaynet.agents.state import DOWN
@@ -14,10 +13,10 @@ from swaynet.engine.world import World
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
-from swaynet.records.frames import as_lists
 from swaynet.records.run import is_kept_input
 from swaynet.records.store import Writer, parquet_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, bias_warning, versions
+from swaynet.records.tables import Columns, table_bytes
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.traits import agents_differ, imbalances
 
@@ -52,7 +51,7 @@ class Recorder:
         """The summary goes last: it says that the rest is whole."""
         files = self._tables(of_agents_and_links=True)
         if not self._is_small:
-            files["theta.parquet"] = parquet_bytes(as_lists(self._world.agents.theta).to_frame("theta"))
+            files["theta.parquet"] = table_bytes({"theta": self._world.agents.theta})
         warnings = network_warnings(self._model, self._world) + warnings
         self._write(files | {"summary.json": self._summary(status, because, warnings)})
 
@@ -103,52 +102,49 @@ class Recorder:
         tables = {"metrics": self._metrics.table()}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
+        files = {f"{name}.parquet": table_bytes(table) for name, table in tables.items()}
         if self._origin["scripted"]:
-            tables["changes"] = changes_table(self._changes)
-        return {f"{name}.parquet": parquet_bytes(table) for name, table in tables.items()}
+            files["changes.parquet"] = parquet_bytes(changes_table(self._changes))
+        return files
 
-    def _agents(self) -> pl.DataFrame:
+    def _agents(self) -> Columns:
         model, agents = self._model, self._world.agents
         linear = model.population.linear_model()
-        means = {"mean": as_lists(linear.means)} if linear else {}
+        means = {"mean": linear.means} if linear else {}
         own = {
-            name: pl.Series(dtype=pl.Float64).clear(model.count) if values is None else values
+            name: [None] * model.count if values is None else values
             for name, values in self._measures.of_each_agent(sparing=True).items()
         }
-        return pl.DataFrame(
-            {
-                "agent": np.arange(model.count, dtype=np.int32),
-                "name": model.network.graph.names,
-                "updates": agents.version - agents.skipped,
-                "step_total": agents.step_total,
-                "compute_time": model.agents.compute_times.means,
-                "crashed": agents.phase == DOWN,
-                "gain": model.influence.gains,
-                **means,
-                **own,
-            }
-        )
+        return {
+            "agent": np.arange(model.count, dtype=np.int32),
+            "name": model.network.graph.names,
+            "updates": agents.version - agents.skipped,
+            "step_total": agents.step_total,
+            "compute_time": model.agents.compute_times.means,
+            "crashed": agents.phase == DOWN,
+            "gain": model.influence.gains,
+            **means,
+            **own,
+        }
 
-    def _links(self) -> pl.DataFrame:
+    def _links(self) -> Columns:
         network, links, mailboxes = self._model.network, self._world.links, self._world.mailboxes
-        return pl.DataFrame(
-            {
-                "sender": network.graph.sender.astype(np.int32),
-                "receiver": network.graph.receiver.astype(np.int32),
-                "weight": network.weights,
-                "loss": network.loss,
-                "delay": network.mean_delays,
-                "cut": links.cuts > 0,
-                "sent": links.sent,
-                "dropped": links.dropped,
-                "used": mailboxes.fresh_uses[network.graph.inbox_of_arc],
-                "late": mailboxes.late_counts[network.graph.inbox_of_arc],
-                "bits": links.bits,
-                "bandwidth": network.rates,
-                "queued": to_time(links.transmitter.queued_total),
-                "backlog": backlogs(self._model, self._world),
-            },
-        )
+        return {
+            "sender": network.graph.sender.astype(np.int32),
+            "receiver": network.graph.receiver.astype(np.int32),
+            "weight": network.weights,
+            "loss": network.loss,
+            "delay": network.mean_delays,
+            "cut": links.cuts > 0,
+            "sent": links.sent,
+            "dropped": links.dropped,
+            "used": mailboxes.fresh_uses[network.graph.inbox_of_arc],
+            "late": mailboxes.late_counts[network.graph.inbox_of_arc],
+            "bits": links.bits,
+            "bandwidth": network.rates,
+            "queued": to_time(links.transmitter.queued_total),
+            "backlog": backlogs(self._model, self._world),
+        }
 
 
 def _scenario_file(model: Model) -> bytes:

@@ -134,11 +134,6 @@ def _columns(buffer: EventBuffer, start: Place) -> dict[str, _Column]:
     }
 
 
-def as_lists(rows: np.ndarray) -> pl.Series:
-    """A list for each row of a matrix."""
-    return _series(_Column(None, rows.flatten(), np.arange(len(rows) + 1) * rows.shape[1]))
-
-
 def _transposed(rows: np.ndarray) -> np.ndarray:
     columns = np.empty(rows.shape[::-1], rows.dtype)
     for first in range(0, len(rows), _ROWS_IN_THE_CACHE):

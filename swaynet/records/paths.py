@@ -55,9 +55,9 @@ def drafted(path: Path, draft: Path) -> Iterator[Path]:
         raise
 
 
-def sync(path: Path) -> None:
+def sync(path: Path | str) -> None:
     """Returns once a file, or a folder's list of names, is on the disk."""
-    is_folder = path.is_dir()
+    is_folder = os.path.isdir(path)  # noqa: PTH112
     try:
         descriptor = os.open(path, os.O_RDONLY if is_folder else os.O_RDWR)
         try:

@@ -34,7 +34,7 @@ class FolderWriter(FolderStore):
         require_folder(folder)
         self._resume = resume
         self._contents: Contents | None = None
-        self._unsynced: list[Path] = []
+        self._unsynced: list[str] = []
         self._made = [
             path for path in (self._root / LOCK, self._root, *self._root.parents) if not path.exists()
         ]
@@ -58,28 +58,34 @@ class FolderWriter(FolderStore):
         self._record(entry_for(name, data))
 
     def add_folder(self, folder: str, files: Mapping[str, bytes]) -> None:
-        target, draft = self._root / folder, self._root / _DRAFT_FOLDER
+        # Paths are text here, since for a tiny run pathlib costs more than the disk does.
+        target, draft = f"{self._root}/{folder}", f"{self._root}/{_DRAFT_FOLDER}"
         refuse_links(self._root, [folder])
         if folder in self._begun().folders:
-            clear(target, is_inner=True)
-        elif any(os.path.lexists(target / name) for name in (CONTENTS, *files)):
+            clear(Path(target), is_inner=True)
+        elif os.path.lexists(target) and any(
+            os.path.lexists(f"{target}/{name}") for name in (CONTENTS, *files)
+        ):
             raise InputError(f"--out: this sweep did not write {self.folder / folder}. Move it elsewhere.")
         self._record({"folder": folder})
         files = {CONTENTS: Contents(entry_for(*file) for file in files.items()).to_bytes(), **files}
-        inner = sorted({name.rpartition("/")[0] for name in files} | {""})
-        shutil.rmtree(draft, ignore_errors=True)
+        inner, parent = sorted({name.rpartition("/")[0] for name in files} | {""}), target.rpartition("/")[0]
+        if os.path.lexists(draft):
+            shutil.rmtree(draft)
         for name in inner:
-            (draft / name).mkdir()
+            os.mkdir(f"{draft}/{name}")  # noqa: PTH102
         for name, data in files.items():
-            (draft / name).write_bytes(data)
-        target.parent.mkdir(exist_ok=True)
+            with open(f"{draft}/{name}", "wb") as file:  # noqa: PTH123
+                file.write(data)
+        if not os.path.lexists(parent):
+            Path(parent).mkdir()
         try:
-            draft.rename(target)
+            os.rename(draft, target)  # noqa: PTH104
         except OSError:  # an earlier attempt's folder holds a file of the user's
-            refuse_links(target, files)
+            refuse_links(Path(target), files)
             shutil.copytree(draft, target, dirs_exist_ok=True)
             shutil.rmtree(draft)
-        self._unsynced += [target.parent, *(target / name for name in (*files, *inner))]
+        self._unsynced += [parent, *(f"{target}/{name}" for name in (*files, *inner))]
 
     def close(self) -> Store:
         if self._lock.is_locked:
@@ -125,14 +131,14 @@ class FolderWriter(FolderStore):
 
     def _sync_folders(self) -> None:
         if self._unsynced:
-            paths = [self._root / CONTENTS, *dict.fromkeys(self._unsynced)]
+            paths = [f"{self._root}/{CONTENTS}", *dict.fromkeys(self._unsynced)]
             shares = [paths[first::_SYNCS_AT_ONCE] for first in range(_SYNCS_AT_ONCE)]
             with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
                 list(pool.map(_sync_those_left, shares))
             self._unsynced = []
 
 
-def _sync_those_left(paths: list[Path]) -> None:
+def _sync_those_left(paths: list[str]) -> None:
     for path in paths:
         with contextlib.suppress(FileNotFoundError):
             sync(path)

@@ -1,11 +1,14 @@
 """Tasks go to workers in batches, so that tiny ones are not bound by the cost of sending them."""
 
+import contextlib
 import functools
+import gc
 import pickle
+import sys
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +18,7 @@ from swaynet.primitives.errors import InputError
 Work = Callable[[Any], Any]
 _SECONDS_A_BATCH = 0.2  # so a kill loses little more than the run that is under way
 _LARGEST_BATCH = 128
+_OBJECTS_BEFORE_A_COLLECTION = 100_000
 
 
 @dataclass(frozen=True)
@@ -68,24 +72,45 @@ def attempt(work: Work, task: Any) -> Any:
         return Failure(message, traceback.format_exc())
 
 
-def attempt_batch(source: bytes | Path, batch: list[Any]) -> list[Any]:
-    """In a worker: the outcomes of as many of the tasks as it has time for, and of at least one."""
+def attempt_batch(work: Work, batch: list[Any]) -> list[Any]:
+    """The outcomes of as many of the tasks as there is time for, and of at least one."""
     outcomes: list[Any] = []
     ends_at = time.monotonic() + _SECONDS_A_BATCH
-    try:
-        with one_thread():
-            while len(outcomes) < len(batch) and (not outcomes or time.monotonic() < ends_at):
-                outcomes.append(attempt(lambda task: _unpacked(source)(task), batch[len(outcomes)]))
-    except KeyboardInterrupt:
-        outcomes.append(Failure("it was interrupted"))
+    with _lean():
+        while len(outcomes) < len(batch) and (not outcomes or time.monotonic() < ends_at):
+            outcomes.append(attempt(work, batch[len(outcomes)]))
     return outcomes
 
 
-def one_thread() -> Any:
-    """BLAS threads that wait for a busy core cost more than they give, and their count changes sums."""
-    from threadpoolctl import threadpool_limits
+def attempt_in_worker(source: bytes | Path, batch: list[Any]) -> list[Any]:
+    try:
+        return attempt_batch(lambda task: _unpacked(source)(task), batch)
+    except KeyboardInterrupt:
+        return [Failure("it was interrupted")]
 
-    return threadpool_limits(1, "blas")
+
+@contextlib.contextmanager
+def _lean() -> Iterator[None]:
+    """One BLAS thread, since several wait for each other on a busy core, and one collection of garbage.
+
+    Left to itself, the collector goes through all of Numba every few runs, for a quarter of their time.
+    """
+    before = gc.get_threshold()
+    gc.set_threshold(max(before[0], _OBJECTS_BEFORE_A_COLLECTION))
+    try:
+        with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
+            yield
+    finally:
+        gc.set_threshold(*before)
+        gc.collect(0)
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(modules_imported: int) -> Any:
+    """Looking for them is slow, and only an import can bring another."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 @functools.lru_cache(maxsize=1)

@@ -103,7 +103,9 @@ def _guarded(version: str, digest: str) -> Callable[..., Any]:
             alike = False
         if not alike:
             return f"other code under the same version, {theirs}"
-        return source and import_module("swaynet.studies.batches").attempt_batch(source, pickle.loads(batch))
+        return source and import_module("swaynet.studies.batches").attempt_in_worker(
+            source, pickle.loads(batch)
+        )
 
     return perform
 

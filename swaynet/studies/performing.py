@@ -1,9 +1,10 @@
 """Doing the runs of a grid."""
 
 import copy
-import functools
 import json
+import pickle
 from collections.abc import Callable, Generator, Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -16,14 +17,17 @@ from swaynet.engine.session import Session
 from swaynet.engine.simulation import Simulation
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore, strict_json
-from swaynet.scenarios.building.model import build
+from swaynet.scenarios.building.model import build, depends_on_seed
+from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.batches import Failure, attempt
-from swaynet.studies.grid import Cell, Grid
+from swaynet.studies.grid import Cell, Grid, Setup
 from swaynet.studies.labels import run_name
 from swaynet.studies.ledger import Ledger
 from swaynet.studies.rows import RETURNED, Row, is_usual_metric, row_of
 from swaynet.studies.workers import Workers
+
+_BYTES_OF_KEPT_MODELS = 64 * 2**20
 
 
 class _Task(NamedTuple):
@@ -38,7 +42,7 @@ def perform(grid: Grid, ledger: Ledger, pool: Workers, progress: Callable[[float
     cells = [(cell, grid.labels_of(cell)) for cell in grid.cells]
     wanted = [_Task(run_name(labels, seed), cell, seed) for seed in grid.seeds for cell, labels in cells]
     tasks = [task for task in wanted if task.name not in ledger.rows]
-    with pool.perform(functools.partial(_files_of, grid), tasks, grid.users_code) as outcomes:
+    with pool.perform(_Runner(grid), tasks, grid.users_code) as outcomes:
         for done, (task, outcome) in enumerate(outcomes, len(wanted) - len(tasks) + 1):
             ledger.add(task.name, outcome)
             if progress is not None:
@@ -52,7 +56,11 @@ def without_log(scenario: Scenario) -> Scenario:
 
 
 def run_in_memory(scenario: Scenario, engine: str | None = None) -> MemoryStore:
-    model, store = build(scenario), MemoryStore()
+    return _run_model(build(scenario), engine)
+
+
+def _run_model(model: Model, engine: str | None) -> MemoryStore:
+    store = MemoryStore()
     Session(model, choose_engine(engine, model, scripted=False), store).advance()
     return store
 
@@ -80,14 +88,39 @@ def require_metrics_early(wanted: Mapping[str, str], grid: Grid) -> None:
         require_metrics(unusual, (row_of(run) for run in runs if not isinstance(run, Failure)))
 
 
-def _files_of(grid: Grid, task: _Task) -> dict[str, bytes]:
+class _Runner:
+    """Gives a task's files. A model that no seed changes is built once, and each run gets a copy."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._models: dict[Cell, bytes] = {}
+        self._room = _BYTES_OF_KEPT_MODELS * (len(grid.seeds) > 1 and not grid.users_code)
+
+    def __call__(self, task: _Task) -> dict[str, bytes]:
+        if self._grid.setup is not None:
+            return _scripted_files(self._grid, self._grid.setup, task)
+        return _run_model(self._model(task), self._grid.engine).files
+
+    def _model(self, task: _Task) -> Model:
+        if task.cell in self._models:
+            kept = pickle.loads(self._models[task.cell])
+            files = {path: self._grid.scenario.carried[path] for path in kept.filled_in["inputs"]}
+            return replace(kept, seed=task.seed, filled_in=kept.filled_in | {"seed": task.seed}, files=files)
+        scenario = self._grid.scenario_of(task.cell, task.seed)
+        model = build(scenario)
+        # An arc takes about this many bytes, so a large model is not copied only to be found too large.
+        if 200 * model.network.graph.arc_count < self._room and not depends_on_seed(scenario):
+            self._models[task.cell] = pickle.dumps(replace(model, files={}))
+            self._room -= len(self._models[task.cell])
+        return model
+
+
+def _scripted_files(grid: Grid, setup: Setup, task: _Task) -> dict[str, bytes]:
     scenario = grid.scenario_of(task.cell, task.seed)
-    if grid.setup is None:
-        return run_in_memory(scenario, grid.engine).files
     store = MemoryStore()
     simulation = Simulation(scenario, store=store)
     # A copy, so that a script which changes a list that it is given does not change the next run.
-    returned = grid.setup(simulation, **copy.deepcopy(grid.parameters_of(task.cell)))
+    returned = setup(simulation, **copy.deepcopy(grid.parameters_of(task.cell)))
     if isinstance(returned, Generator):
         returned = simulation.env.process(returned)
     simulation.run()

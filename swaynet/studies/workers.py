@@ -17,7 +17,7 @@ from typing import Any
 
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
-from swaynet.studies.batches import Backlog, Work, attempt, attempt_batch, one_thread
+from swaynet.studies.batches import Backlog, Work, attempt_batch, attempt_in_worker
 from swaynet.studies.cluster import on_cluster
 from swaynet.studies.users_code import read_code
 
@@ -52,8 +52,10 @@ class Workers:
 
         count = min(self.count or loky.cpu_count(), len(tasks))
         if not tasks or (count == 1 and self.cluster is None):
-            with one_thread():
-                yield from ((task, attempt(work, task)) for task in tasks)
+            backlog = Backlog(tasks)
+            while backlog:
+                batch = backlog.take(1)
+                yield from backlog.ended(batch, attempt_batch(work, batch))
             return
         modules = read_code(list(users_code)).modules
         payload = _packed(work, modules, users_code)
@@ -142,7 +144,7 @@ def _on_processes(count: int, payload: bytes, backlog: Backlog, generation: int)
                 ):
                     batch = backlog.take(2 * count)
                     try:
-                        running[pool.submit(attempt_batch, source, batch)] = batch
+                        running[pool.submit(attempt_in_worker, source, batch)] = batch
                     except BrokenExecutor:  # the tasks under way report it below
                         backlog.suspect(batch)
                         break

@@ -169,3 +169,21 @@ def test_means_intervals_and_paired_differences():
         pl.col("agents.algorithm") == "blind", pl.col("agents.step_size") == 0.1
     )
     assert curve["sent", "gap"].row(-1) == pytest.approx((12 * 31, blind.mean()))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"network.topology": {"kind": "erdos-renyi", "p": 0.6}},
+        {"population": {"kind": "leaf", "dimension": 2, "sensitivity": 0.1}},
+        {"network.dropout": 0.2, "faults": [{"kind": "degrade", "loss": 0.5, "delay": 2, "at": 4}]},
+        {"faults": [{"kind": "shift", "agents": [0], "mean": 40, "sensitivity": 0, "at": 4}]},
+    ],
+)
+def test_a_run_owes_nothing_to_the_one_before_it(changes):
+    done = sw.sweep(NOISY.set(changes), seeds=2, workers=1)
+    last, alone = (
+        done.run(done.results["run"][1]),
+        fast(NOISY.set(changes), {"seed": 11, "record.events": "off"}),
+    )
+    assert last.summary == alone.summary and last.scenario.to_dict() == alone.scenario.to_dict()

@@ -1,0 +1,35 @@
+"""A run's tables as Parquet. For a tiny one Polars takes a millisecond, and Arrow a tenth of that."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+from arro3.core import Array, DataType, RecordBatch, list_array
+from arro3.io import write_parquet
+
+from swaynet.records.contents import TableBytes
+
+# A matrix gives a list for each row. A Python list holds texts, or floats with None where there is none.
+Columns: TypeAlias = Mapping[str, np.ndarray | Sequence[Any]]
+_LEAST_COMPRESSED = 2000  # numbers. Starting the compressor for each column costs more than a few bytes save
+
+
+def table_bytes(columns: Columns) -> bytes:
+    batch = RecordBatch.from_pydict({name: _array(values) for name, values in columns.items()})
+    numbers = sum(getattr(values, "size", batch.num_rows) for values in columns.values())
+    stream = io.BytesIO()
+    compression: Any = "zstd(1)" if numbers >= _LEAST_COMPRESSED else "uncompressed"
+    write_parquet(batch, stream, compression=compression, dictionary_enabled=False, skip_arrow_metadata=True)
+    data = TableBytes(stream.getbuffer())
+    data.rows = batch.num_rows
+    return data
+
+
+def _array(values: np.ndarray | Sequence[Any]) -> Array:
+    if not isinstance(values, np.ndarray):
+        return Array(values, DataType.large_string() if isinstance(values[0], str) else DataType.float64())
+    flat = Array.from_numpy(np.ascontiguousarray(values).ravel())
+    if values.ndim == 1:
+        return flat
+    return list_array(Array.from_numpy(np.arange(len(values) + 1) * values.shape[1]), flat)
