@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.rules.base import Rule
 from swaynet.agents.user_code import ask
 from swaynet.engine.world import World
 from swaynet.primitives.structs import Floats
@@ -36,7 +37,7 @@ class GuestNumbers:
             found |= self._ask(
                 population, "scores", lambda: ask(population, "scores", mean.copy(), gains), taken
             )
-        if desk is not None:
+        if desk is not None and type(desk.owner).report is not Rule.report:
             found |= self._ask(
                 desk.owner, "report", lambda: desk.owner.report(desk.all_agents()), {*taken, *found}
             )

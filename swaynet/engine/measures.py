@@ -18,6 +18,7 @@ from swaynet.theory.equilibrium import Equilibrium
 from swaynet.theory.stable_point import StablePoint, stable_point
 
 _COSTLY_SCORING = 5e7
+_sum = np.add.reduce  # on a few numbers, the method takes twice as long
 
 
 class Measures:
@@ -87,7 +88,7 @@ class Measures:
         world, target = self._world, self.stable_point.theta
         theta, running, updates = world.agents.theta, world.agents.phase != DOWN, world.updates
         with np.errstate(all="ignore"):  # a diverged run overflows
-            mean = theta.sum(axis=0) / len(theta)
+            mean = _sum(theta, 0) / len(theta)
             gaps = np.empty(0) if target is None else _squares(theta - target)[running]
             row = {
                 "time": to_time(world.now),
@@ -95,10 +96,10 @@ class Measures:
                 "steps": updates / len(theta),
                 "sent": world.links.sent_count,
                 "bits": world.links.bits_count,
-                "gap": None if target is None else float(np.square(mean - target).sum()),
-                "consensus_error": float(np.square(theta - mean).sum() / len(theta)),
-                "error": float(gaps.sum() / len(gaps)) if len(gaps) else None,
-                "worst_gap": float(gaps.max()) if len(gaps) else None,
+                "gap": None if target is None else float(_sum(np.square(mean - target), None)),
+                "consensus_error": float(_sum(np.square(theta - mean), None) / len(theta)),
+                "error": float(_sum(gaps) / len(gaps)) if len(gaps) else None,
+                "worst_gap": float(np.maximum.reduce(gaps)) if len(gaps) else None,
             }
             if self._expectations:
                 with one_blas_thread():
