@@ -8,7 +8,7 @@ Python owns the arrays and may swap one for a larger one between calls.
 import functools
 import hashlib
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, TypeAlias
+from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, TypeAlias, get_args
 
 import numba
 import numpy as np
@@ -31,6 +31,7 @@ Hook: TypeAlias = Annotated[Any, HookType(types.none)]
 IntHook: TypeAlias = Annotated[Any, HookType(types.int64)]
 FloatHook: TypeAlias = Annotated[Any, HookType(types.float64)]
 
+_NARROW = "one column"
 _CONSTANT_TYPES = {int: types.int64, bool: types.int64, float: types.float64}
 
 
@@ -72,7 +73,7 @@ class Struct:
                 assignable = isinstance(field_type, types.Number)
             else:
                 field_type, assignable = _CONSTANT_TYPES.get(hint) or hint._type, False
-            fields[name] = Field(slot, field_type, assignable)
+            fields[name] = Field(slot, field_type, assignable, _NARROW in get_args(hint)[2:])
             slot += 1 + getattr(field_type, "ndim", isinstance(field_type, HookType))
         cls._type, cls._size = StructType(f"{cls.__module__}.{cls.__name__}", fields, method, for_users), slot
 
@@ -93,13 +94,13 @@ class Struct:
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._type.fields:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}")
-        slot, field_type, _ = self._type.fields[name]
+        slot, field_type, _, is_narrow = self._type.fields[name]
         if field_type.name in self._views:
             self._views[field_type.name][slot] = int(value) if isinstance(value, np.bool_) else value
         elif isinstance(field_type, types.Array):
             array = np.ascontiguousarray(value, field_type.dtype.name)
-            if array.ndim != field_type.ndim:
-                raise TypeError(f"{name} has {field_type.ndim} dimensions, and is given {array.ndim}")
+            if array.ndim != field_type.ndim or (is_narrow and array.shape[1] != 1):
+                raise TypeError(f"{name} cannot hold an array of shape {array.shape}")
             vars(self)[name] = array
             self._slots[slot : slot + 1 + array.ndim] = (array.__array_interface__["data"][0], *array.shape)
         elif isinstance(field_type, HookType):
@@ -135,7 +136,7 @@ class Struct:
 
     def cell(self, name: str) -> memoryview:
         """A scalar field as `cell[0]`, for Python loops where attribute access is too slow."""
-        slot, field_type, _ = self._type.fields[name]
+        slot, field_type, *_ = self._type.fields[name]
         return self._views[field_type.name][slot : slot + 1]
 
 
@@ -167,9 +168,8 @@ def struct_of(
 def _hint(value: Any, for_users: bool) -> Any:
     if isinstance(value, np.ndarray):
         dtype = numba.from_dtype(value.dtype)
-        return Annotated[
-            Any, types.Array(dtype, value.ndim, "C") if for_users else FieldArray(dtype, value.ndim)
-        ]
+        kind = types.Array(dtype, value.ndim, "C") if for_users else FieldArray(dtype, value.ndim)
+        return Annotated[Any, kind, _NARROW if value.shape[1:] == (1,) else None]
     return Annotated[str, types.literal(value)] if isinstance(value, str) else type(value)
 
 

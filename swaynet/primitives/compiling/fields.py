@@ -22,6 +22,7 @@ class Field(NamedTuple):
     slot: int
     type: Any
     assignable: bool
+    is_narrow: bool = False  # an array that is known to have one column, so that loops over a row vanish
 
 
 class StructType(types.Type):
@@ -122,7 +123,8 @@ def read_field(context: Any, builder: Any, struct_type: StructType, struct: Any,
     if not isinstance(field.type, types.Array):
         return load(0, context.get_value_type(field.type))
     data = load(0, context.get_data_type(field.type.dtype).as_pointer())
-    return array_at(context, builder, field.type, data, [load(1 + k, SLOT) for k in range(field.type.ndim)])
+    shape = [SLOT(1) if axis and field.is_narrow else load(1 + axis, SLOT) for axis in range(field.type.ndim)]
+    return array_at(context, builder, field.type, data, shape)
 
 
 @lower_setattr_generic(StructType)
