@@ -40,6 +40,7 @@ class Influence:
 class Deployment(Struct):
     """What populations see. New decisions join it when their instant ends."""
 
+    is_felt: bool  # false for a rule that trains on unshifted samples
     kind: int
     memory: float
     scale: float
@@ -60,9 +61,10 @@ class Deployment(Struct):
     reveal_pending: Hook
 
     @classmethod
-    def of(cls, influence: Influence, theta: FloatRows, turn: Turn) -> Self:
+    def of(cls, influence: Influence, theta: FloatRows, turn: Turn, is_felt: bool) -> Self:
         matrix = influence.matrix
         deployment = cls(
+            is_felt=is_felt,
             kind={"local": _LOCAL, "all": _ALL}.get(influence.kind, _MATRIX),
             memory=influence.memory,
             scale=len(theta) ** -0.5,
@@ -77,7 +79,7 @@ class Deployment(Struct):
             theta=theta,
             shift=turn.shift,
         )
-        if deployment.kind != _LOCAL or influence.memory:
+        if is_felt and (deployment.kind != _LOCAL or influence.memory):
             deployment.feel_widely = Part(_feel_widely, deployment)
         if deployment.kind != _LOCAL:
             deployment.reveal_pending = Part(_reveal_pending, deployment)
@@ -85,24 +87,24 @@ class Deployment(Struct):
 
 
 @kernel
-def feel_shift(deployment: Deployment, agent: int) -> None:
+def feel_shift(deployment: Deployment, agent: int, dimension: int) -> None:
     """Writes into the turn the shift that the agent's population shows at this update."""
     if deployment.feel_widely:
         deployment.feel_widely(agent)
-    else:
-        _feel_own(deployment, agent)
+    elif deployment.is_felt:
+        _feel_own(deployment, agent, dimension)
 
 
 @kernel
-def _feel_own(deployment: Deployment, agent: int) -> None:
-    for k in range(len(deployment.shift)):
+def _feel_own(deployment: Deployment, agent: int, dimension: int) -> None:
+    for k in range(dimension):
         deployment.shift[k] = deployment.sensitivity[agent] * deployment.deployed[agent, k]
 
 
 def _feel_widely(deployment: Deployment, agent: int) -> None:
     sensitivity, shift = deployment.sensitivity[agent], deployment.shift
     if deployment.kind == _LOCAL:
-        _feel_own(deployment, agent)
+        _feel_own(deployment, agent, len(shift))
     elif deployment.kind == _ALL:
         for k in range(len(shift)):
             shift[k] = sensitivity * deployment.scale * deployment.total[k]
@@ -119,10 +121,10 @@ def _feel_widely(deployment: Deployment, agent: int) -> None:
 
 
 @kernel
-def deploy(deployment: Deployment, agent: int) -> None:
+def deploy(deployment: Deployment, agent: int, dimension: int) -> None:
     if deployment.kind == _LOCAL:
         # Nobody else feels it, and its own agent cannot update twice in one instant.
-        for k in range(len(deployment.total)):
+        for k in range(dimension):
             deployment.deployed[agent, k] = deployment.theta[agent, k]
     else:
         deployment.pending[deployment.pending_count] = agent

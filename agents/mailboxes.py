@@ -1,6 +1,6 @@
 """Mailboxes: which messages an agent keeps, waits for and uses. It has one inbox for each of its senders."""
 
-from typing import Self
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
@@ -10,8 +10,10 @@ from swaynet.agents.turn import Turn
 from swaynet.network.graph import Graph
 from swaynet.network.messages import NONE, Messages, release
 from swaynet.primitives.jit import kernel, outlined_kernel
-from swaynet.primitives.structs import Counter, Hook, IntHook, Ints, Part, Struct
+from swaynet.primitives.structs import Counter, Hook, IntHook, Ints, Pack, Part, Struct
 from swaynet.primitives.ticks import NEVER
+
+_PerInbox: TypeAlias = Annotated[Ints, Pack("inbox")]
 
 
 class Mailboxes(Struct):
@@ -28,14 +30,14 @@ class Mailboxes(Struct):
     sender: Ints
     inbox_of_arc: Ints
     expected: Ints  # whether `sync` counts on this sender in the agent's present slot
-    unread: Ints
-    last_unread: Ints
-    newest: Ints
-    held: Ints  # the last message used
-    held_since: Ints
-    fresh_uses: Ints
-    late_in_a_row: Ints
-    late_counts: Ints
+    unread: _PerInbox
+    last_unread: _PerInbox
+    newest: _PerInbox
+    held: _PerInbox  # the last message used
+    held_since: _PerInbox
+    fresh_uses: _PerInbox
+    late_in_a_row: _PerInbox
+    late_counts: _PerInbox
     late: Counter
     # For each agent: how many senders it still waits for, and the last one that it did wait for.
     missing: Ints

@@ -1,18 +1,20 @@
 """What each agent holds, and where it is in its life."""
 
-from typing import Self
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
-from swaynet.agents.settings import AgentSettings, decayed
+from swaynet.agents.influence import Deployment, deploy
+from swaynet.agents.settings import AgentSettings, decayed, is_multiple
 from swaynet.primitives.draws import COMPUTE
 from swaynet.primitives.durations import DurationTable, draw_duration
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Struct
+from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Pack, Struct
 from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, after, rounded_ticks
 
 STARTING, COMPUTING, WAITING, DOWN, DONE = range(5)
 DIVERGENCE = 1e12
+_PerAgent: TypeAlias = Annotated[Ints, Pack("agent")]
 
 
 class Agents(Struct):
@@ -28,15 +30,16 @@ class Agents(Struct):
     compute_times: DurationTable
     slowness: Floats  # empty unless a fault slows someone
     theta: FloatRows
-    version: Ints
-    attempts: Ints  # sends so far: it keys draws, so that they are fresh after a crash
-    phase: Ints
-    due: Ints  # the tick at which the agent next acts
-    computed_at: Ints
-    step_total: Floats
-    skipped: Ints  # versions that it took over on recovering, in `sync`
-    crashes: Ints  # how many faults hold the agent down
+    version: _PerAgent
+    attempts: _PerAgent  # sends so far: it keys draws, so that they are fresh after a crash
+    phase: _PerAgent
+    due: _PerAgent  # the tick at which the agent next acts
+    computed_at: _PerAgent
+    step_total: Annotated[Floats, Pack("agent")]
+    skipped: _PerAgent  # versions that it took over on recovering, in `sync`
+    crashes: _PerAgent  # how many faults hold the agent down
     switched_at: Ints  # when it last crashed or recovered
+    diverged: Counter
     running: Counter  # how many are up
     unfinished: Counter  # how many of those are short of `last_version`
 
@@ -96,11 +99,18 @@ def step_size(agents: Agents, version: int, now: int) -> float:
 
 
 @kernel
-def has_diverged(agents: Agents, agent: int) -> bool:
+def adopt(agents: Agents, deployment: Deployment, agent: int, dimension: int) -> None:
+    """Makes the decision that the rule has just written the agent's next version."""
+    agents.version[agent] += 1
+    if agents.version[agent] == agents.last_version:
+        agents.unfinished -= 1
+    if is_multiple(agents.version[agent], agents.deploy_every):
+        deploy(deployment, agent, dimension)
     diverged = False
-    for k in range(agents.theta.shape[1]):
+    for k in range(dimension):
         diverged |= not abs(agents.theta[agent, k]) <= DIVERGENCE  # true for NaN as well
-    return diverged
+    if diverged:
+        agents.diverged = 1
 
 
 @kernel

@@ -1,6 +1,6 @@
 """The links of a run: to whom a sending goes, the fate of each message, and when it arrives."""
 
-from typing import Self
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
@@ -28,11 +28,13 @@ from swaynet.primitives.structs import (
     Hook,
     IntHook,
     Ints,
+    Pack,
     Part,
-    Register,
     Struct,
 )
 from swaynet.primitives.ticks import NEVER, after, rounded_ticks
+
+_PerArc: TypeAlias = Annotated[Ints, Pack("arc")]
 
 
 class Links(Struct):
@@ -52,7 +54,7 @@ class Links(Struct):
     jitter: DurationTable
     transmitter: Transmitter
     messages: Messages
-    cuts: Ints  # how many faults hold the arc
+    cuts: _PerArc  # how many faults hold the arc
     is_open: Ints  # whether the arc is scheduled and has not dropped out, in its sender's slot
     is_expected: Ints  # the same for an inbox, in its receiver's slot
 
@@ -68,13 +70,11 @@ class Links(Struct):
     arrivals: Ints
     last_packed: Counter
 
-    sent: Ints
-    dropped: Ints
-    bits: Floats
-    sent_count: Counter
+    sent: _PerArc
+    dropped: _PerArc
+    bits: Annotated[Floats, Pack("arc")]  # floats, since large models overflow an integer
     delivered_count: Counter
     dropped_count: Counter
-    bits_count: Register  # a float, since large models overflow an integer
     never_arriving: Counter
 
     @classmethod
@@ -120,6 +120,14 @@ class Links(Struct):
             self.transmit = Part(transmit, self.transmitter)
 
     @property
+    def sent_count(self) -> int:
+        return int(self.sent.sum())
+
+    @property
+    def bits_count(self) -> float:
+        return float(self.bits.sum())
+
+    @property
     def in_flight(self) -> int:
         return self.sent_count - self.delivered_count - self.dropped_count
 
@@ -154,7 +162,8 @@ def address(links: Links, sender: int, version: int, slot: int, bits: int, now: 
         messages.bits[message] = bits
         count += 1
     messages.outbox_count = count
-    links.transmitter.first_wait = -1
+    if links.transmit:
+        links.transmitter.first_wait = -1
     if links.look_at_inboxes:
         links.look_at_inboxes(sender, slot)
 
@@ -171,9 +180,7 @@ def carry(links: Links, message: int, attempt: int, now: int) -> int:
     """Settles a message's fate. Returns TRAVELS, having put it into a parcel, or why it is dropped."""
     messages, transmitter = links.messages, links.transmitter
     arc, bits = messages.arc[message], messages.bits[message]
-    links.sent_count += 1
     links.sent[arc] += 1
-    transmitter.size = transmitter.queued = transmitter.tries = 0
     if links.cuts[arc] > 0:
         return CUT
     if links.uses_slots and not links.is_open[arc]:
@@ -183,12 +190,20 @@ def carry(links: Links, message: int, attempt: int, now: int) -> int:
         spent = float(transmitter.size) * transmitter.tries
     else:
         fate, leaves_at, spent = LOST if is_lost(transmitter, arc, attempt, 0) else TRAVELS, now, float(bits)
-        transmitter.size, transmitter.tries = bits, 1
     links.bits[arc] += spent
-    links.bits_count += spent
     if fate == TRAVELS:
         _pack(links, message, after(leaves_at, _delay(links, arc, attempt)))
     return fate
+
+
+@kernel
+def last_transmission(links: Links, message: int, fate: int) -> tuple[int, int, int]:
+    """The wait, tries and size of the message just carried: all 0 if it never got onto its link."""
+    if (fate != TRAVELS) & (fate != LOST):
+        return 0, 0, 0
+    if links.transmit:
+        return links.transmitter.queued, links.transmitter.tries, links.transmitter.size
+    return 0, 1, links.messages.bits[message]
 
 
 @kernel

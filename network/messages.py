@@ -1,27 +1,28 @@
 """The store of messages. A message is a row number, from its sending until its receiver is done with it."""
 
-from typing import Self
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, Floats, Ints, Struct, grown
+from swaynet.primitives.structs import Counter, Floats, Ints, Pack, Struct, grown
 
 NONE = -1
 WITHHELD = -1  # in place of its bits: the rule sends nothing to this receiver
 _COLUMNS = ("arc", "version", "sent_at", "weight", "bits", "following", "free")
 NUMBERS_PER_MESSAGE = len(_COLUMNS) - 1
+_PerMessage: TypeAlias = Annotated[Ints, Pack("message")]
 
 
 class Messages(Struct):
     """What a message holds is its rule's business, and is kept there under the same number."""
 
-    arc: Ints
-    version: Ints
-    sent_at: Ints
-    weight: Floats
-    bits: Ints
-    following: Ints  # the next message in the same parcel, or later in the same inbox
+    arc: _PerMessage
+    version: _PerMessage
+    sent_at: _PerMessage
+    weight: Annotated[Floats, Pack("message")]
+    bits: _PerMessage
+    following: _PerMessage  # the next message in the same parcel, or later in the same inbox
     free: Ints
     free_count: Counter
     outbox: Ints  # the messages of the sending in hand

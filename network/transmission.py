@@ -112,6 +112,7 @@ def transmit(transmitter: Transmitter, arc: int, bits: int, attempt: int, now: i
     if uplink == UNLIMITED or transmitter.first_wait < 0:
         transmitter.first_wait = wait
     if transmitter.first_wait > transmitter.max_wait:
+        transmitter.tries = 0
         return CONGESTED
     size = scaled_size(bits, transmitter.model_bits, transmitter.model_size)
     one_try = rounded_ticks(size / rate) if rate != UNLIMITED else 0

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
 from swaynet.agents.rules.base import Rule, layout_of
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
-from swaynet.agents.state import Agents
+from swaynet.agents.state import Agents, adopt
 from swaynet.agents.turn import NOBODY, SENDING_RULE, STARTING_RULE, UPDATING_RULE
 from swaynet.agents.user_code import Guest
 from swaynet.network.links import Links
@@ -19,7 +20,15 @@ from swaynet.primitives.structs import grown
 
 
 class Desk(Guest):
-    def __init__(self, rule: Rule, agents: Agents, mailboxes: Mailboxes, links: Links, seed: int) -> None:
+    def __init__(
+        self,
+        rule: Rule,
+        agents: Agents,
+        deployment: Deployment,
+        mailboxes: Mailboxes,
+        links: Links,
+        seed: int,
+    ) -> None:
         (count, dimension), layout = agents.theta.shape, layout_of(rule)
         rows = {"agent": count, "sender": len(links.sender), "receiver": len(links.sender), "message": 0}
         columns = {
@@ -28,7 +37,13 @@ class Desk(Guest):
             for name, shape in layout.shapes(holder, dimension).items()
         }
         self._agent_fields, self._message_fields = ["theta", *layout.agent], list(layout.message)
-        shared = {"agents": agents, "mailboxes": mailboxes, "turn": mailboxes.turn, "links": links}
+        shared = {
+            "agents": agents,
+            "deployment": deployment,
+            "mailboxes": mailboxes,
+            "turn": mailboxes.turn,
+            "links": links,
+        }
         arrays = {"agent_theta": agents.theta, "gradient": mailboxes.turn.gradient, **columns}
         scratch = {"pull": np.zeros(dimension), "stream": Stream.of(seed, RULE)}
         super().__init__(rule, rule.compiled, shared | arrays | scratch)
@@ -75,3 +90,4 @@ def decide(desk: Any, agent: int) -> None:
     view = _call_for(desk, agent, UPDATING_RULE)
     view.theta = desk.guest.update(view, Inbox(desk, agent), desk.gradient, desk.turn.step_size)
     desk.turn.caller = NOBODY
+    adopt(desk.agents, desk.deployment, agent, len(view.theta))

@@ -4,26 +4,28 @@ It is a binary heap of chains. An item for the same tick as the one before it jo
 so agents in lock-step cost the heap one entry a round.
 """
 
-from typing import Self
+from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
 from swaynet.network.messages import NONE
 from swaynet.primitives.jit import kernel, outlined_kernel
-from swaynet.primitives.structs import Counter, Ints, Struct, grown
+from swaynet.primitives.structs import Counter, Ints, Pack, Struct, grown
 from swaynet.primitives.ticks import NEVER
 
 _ARRAYS = ("item", "following", "ticks", "orders", "chains")
+_PerNode: TypeAlias = Annotated[Ints, Pack("node")]
+_PerChain: TypeAlias = Annotated[Ints, Pack("chain")]
 
 
 class Agenda(Struct):
-    item: Ints
-    following: Ints  # the next node in a chain, or in the list of free nodes
+    item: _PerNode
+    following: _PerNode  # the next node in a chain, or in the list of free nodes
     free: Counter
     free_count: Counter
-    ticks: Ints
-    orders: Ints
-    chains: Ints
+    ticks: _PerChain
+    orders: _PerChain
+    chains: _PerChain
     size: Counter
     chains_made: Counter
     open_tick: Counter

@@ -3,10 +3,12 @@
 from collections.abc import Callable
 from functools import partial
 
+from swaynet.agents.influence import feel_shift
 from swaynet.agents.populations.base import mean_gradient
 from swaynet.agents.rules.base import has_layout
 from swaynet.agents.rules.desk import decide
 from swaynet.agents.rules.undeclared import UndeclaredRule
+from swaynet.agents.state import adopt
 from swaynet.agents.user_code import blame
 from swaynet.engine import steps
 from swaynet.engine.world import World
@@ -30,12 +32,14 @@ class PythonParts:
             for step in (steps.begin_send, steps.end_send, steps.begin_update, steps.end_update)
         )
         self._sample: Step = bind(_sample, world, 0) if world.sample else self._sample_in_python
+        self._feel = bind(_feel, world, 0)
         self._compose: Step
         self._decide: Step
         self.undeclared: UndeclaredRule | None = None
         if world.desk is None:
             self.undeclared = UndeclaredRule(model.agents.rule, model.network.graph, world.agents, world.turn)
-            self._compose, self._decide = self.undeclared.compose, self.undeclared.decide
+            self._compose, self._decide = self.undeclared.compose, self._decide_in_python
+            self._adopt = bind(_adopt, world, 0)
         elif world.desk.compiles:
             self._compose, self._decide = bind(_compose, world, 0), bind(_decide, world, 0)
         else:
@@ -54,7 +58,13 @@ class PythonParts:
         self._decide(agent)
         self._end_update(agent)
 
+    def _decide_in_python(self, agent: int) -> None:
+        assert self.undeclared is not None
+        self.undeclared.decide(agent)
+        self._adopt(agent)
+
     def _sample_in_python(self, agent: int) -> None:
+        self._feel(agent)
         model, agents, turn = self._model, self._world.agents, self._world.turn
         step = int(agents.version[agent]) + 1
         rng = generator(model.seed, SAMPLE, agent, step)
@@ -74,3 +84,11 @@ def _compose(world: World, agent: int) -> None:
 
 def _decide(world: World, agent: int) -> None:
     world.decide(agent)
+
+
+def _feel(world: World, agent: int) -> None:
+    feel_shift(world.deployment, agent, len(world.turn.shift))
+
+
+def _adopt(world: World, agent: int) -> None:
+    adopt(world.agents, world.deployment, agent, len(world.turn.shift))

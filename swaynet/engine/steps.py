@@ -3,20 +3,18 @@
 Both engines call these. All that is their own is when.
 """
 
-from swaynet.agents.influence import deploy, feel_shift
 from swaynet.agents.mailboxes import awaits, count_missing, file_message, gather, strike_off
 from swaynet.agents.settings import is_multiple
 from swaynet.agents.state import (
     DOWN,
     WAITING,
-    has_diverged,
     has_finished,
     start_computing,
     start_waiting,
     step_size,
 )
 from swaynet.engine.world import World
-from swaynet.network.links import address, carry, drop, slot_of
+from swaynet.network.links import address, carry, drop, last_transmission, slot_of
 from swaynet.network.messages import NONE, WITHHELD, release
 from swaynet.network.transmission import CRASHED, TRAVELS
 from swaynet.primitives.jit import kernel, outlined_kernel
@@ -66,8 +64,8 @@ def end_send(world: World, agent: int) -> int:
             continue
         fate = carry(links, message, world.agents.attempts[agent], now)
         if world.log.logs_traffic:
-            went = links.transmitter
-            _note_message(world, SEND, message, went.queued, went.tries, went.size)
+            queued, tries, size = last_transmission(links, message, fate)
+            _note_message(world, SEND, message, queued, tries, size)
         if fate != TRAVELS:
             _drop(world, message, fate)
     start_computing(world.agents, agent, now)
@@ -147,28 +145,18 @@ def update(world: World, agent: int) -> None:
 
 @kernel
 def begin_update(world: World, agent: int) -> None:
-    """Fills the turn with the messages to use, the step size and the population's shift."""
+    """Fills the turn with the messages to use and the step size."""
     agents, turn, version = world.agents, world.turn, world.agents.version[agent]
     if world.log.logs_faults and agents.phase[agent] == WAITING and world.mailboxes.missing[agent] > 0:
         _note_timeout(world, agent)
     gather(world.mailboxes, agent, version, world.now)
     turn.now, turn.step_size = world.now, step_size(agents, version + 1, world.now)
-    if world.sees_shift:
-        feel_shift(world.deployment, agent)
 
 
 @kernel
 def end_update(world: World, agent: int) -> None:
-    agents = world.agents
-    agents.version[agent] += 1
-    agents.step_total[agent] += world.turn.step_size
+    world.agents.step_total[agent] += world.turn.step_size
     world.updates += 1
-    if agents.version[agent] == agents.last_version:
-        agents.unfinished -= 1
-    if is_multiple(agents.version[agent], agents.deploy_every):
-        deploy(world.deployment, agent)
-    if has_diverged(agents, agent):
-        world.diverged = 1
     if world.log.logs_traffic:
         _note_update(world, agent)
 
@@ -201,4 +189,4 @@ def close_instant(world: World) -> bool:
     """Shows the instant's decisions to the populations. Returns whether the session must take a look."""
     if world.deployment.pending_count:
         world.deployment.reveal_pending()
-    return world.updates >= world.next_milestone or world.diverged != 0 or has_finished(world.agents)
+    return world.updates >= world.next_milestone or world.agents.diverged != 0 or has_finished(world.agents)

@@ -35,13 +35,11 @@ class World(Struct):
     updates: Counter
     next_milestone: int  # the count of updates after whose instant the scheduler returns MILESTONE
     next_churn: Counter
-    diverged: Counter
     must_pause: Counter  # set when the next action might not find room for its messages or events
 
     max_degree: int
     woken: Ints  # the agents whose wait the last parcel ended
     usual_bits: int
-    sees_shift: bool
 
     agents: Agents
     mailboxes: Mailboxes
@@ -78,17 +76,18 @@ class World(Struct):
             max_degree=max_degree,
             woken=np.zeros(max_degree),
             usual_bits=usual_bits(rule, model.dimension),
-            sees_shift=bool(rule.sees_shift),
             agents=agents,
             mailboxes=mailboxes,
-            deployment=Deployment.of(model.influence, agents.theta, turn),
+            deployment=Deployment.of(model.influence, agents.theta, turn, bool(rule.sees_shift)),
             turn=turn,
             links=links,
             messages=links.messages,
             log=EventBuffer.of(model.recording.events, max_degree, model.dimension * model.recording.theta),
         )
-        desk = Desk(rule, agents, mailboxes, links, model.seed) if has_layout(rule) else None
-        sampler = Sampler(model.population, settings.batch, agents, turn, model.seed)
+        desk = (
+            Desk(rule, agents, world.deployment, mailboxes, links, model.seed) if has_layout(rule) else None
+        )
+        sampler = Sampler(model.population, settings.batch, agents, world.deployment, turn, model.seed)
         numbers = NUMBERS_PER_MESSAGE + layout_of(rule).numbers("message", model.dimension)
         vars(world).update(desk=desk, sampler=sampler, _numbers_per_message=numbers)
         world.sample = sampler.part(sample, "gradient")
@@ -109,6 +108,10 @@ class World(Struct):
             "resent": links.transmitter.resent,
             "bits": int(links.bits_count) if links.bits_count < 2**63 else links.bits_count,
         }
+
+    @property
+    def diverged(self) -> bool:
+        return bool(self.agents.diverged)
 
     @property
     def has_messages_to_come(self) -> bool:

@@ -35,6 +35,15 @@ _NARROW = "one column"
 _CONSTANT_TYPES = {int: types.int64, bool: types.int64, float: types.float64}
 
 
+class Pack(NamedTuple):
+    """As `Annotated[Ints, Pack("name")]`, it makes arrays of one length the columns of one table.
+
+    Kernels then need one address for them all, and find an entry's numbers in one line of the cache.
+    """
+
+    name: str
+
+
 class Part(NamedTuple):
     """A kernel with the struct that it takes first. It is compiled alone, when a run turns out to need it."""
 
@@ -62,18 +71,32 @@ class Struct:
 
     _type: ClassVar[StructType]
     _size: ClassVar[int]
+    _mates: ClassVar[dict[str, list[str]]]
 
     def __init_subclass__(
         cls, method: Callable[[str], Any] = lambda name: None, for_users: bool = False
     ) -> None:
-        fields, slot = {}, 0
-        for name, hint in cls.__annotations__.items():
+        fields: dict[str, Field] = {}
+        hints, slot = cls.__annotations__, 0
+        packs = {
+            name: mark for name, hint in hints.items() for mark in get_args(hint) if isinstance(mark, Pack)
+        }
+        cls._mates = {
+            name: [other for other in packs if packs[other] == pack] for name, pack in packs.items()
+        }
+        for name, hint in hints.items():
             if hasattr(hint, "__metadata__"):
                 field_type = hint.__metadata__[0]
                 assignable = isinstance(field_type, types.Number)
             else:
                 field_type, assignable = _CONSTANT_TYPES.get(hint) or hint._type, False
-            fields[name] = Field(slot, field_type, assignable, _NARROW in get_args(hint)[2:])
+            if name in packs:
+                mates = cls._mates[name]
+                shared = fields[mates[0]].slot if name != mates[0] else slot
+                packed_type = FieldArray(field_type.dtype, 1, stride=len(mates))
+                fields[name] = Field(shared, packed_type, False, column=mates.index(name))
+            else:
+                fields[name] = Field(slot, field_type, assignable, _NARROW in get_args(hint)[2:])
             slot += 1 + getattr(field_type, "ndim", isinstance(field_type, HookType))
         cls._type, cls._size = StructType(f"{cls.__module__}.{cls.__name__}", fields, method, for_users), slot
 
@@ -94,9 +117,11 @@ class Struct:
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._type.fields:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}")
-        slot, field_type, _, is_narrow = self._type.fields[name]
+        slot, field_type, _, is_narrow, _ = self._type.fields[name]
         if field_type.name in self._views:
             self._views[field_type.name][slot] = int(value) if isinstance(value, np.bool_) else value
+        elif name in self._mates:
+            self._set_column(name, slot, value)
         elif isinstance(field_type, types.Array):
             array = np.ascontiguousarray(value, field_type.dtype.name)
             if array.ndim != field_type.ndim or (is_narrow and array.shape[1] != 1):
@@ -111,6 +136,17 @@ class Struct:
                     raise TypeError(f"{name} is a {field_type}, and is given {type(value).__name__}")
                 self._slots[slot] = value._address
             vars(self)[name] = value
+
+    def _set_column(self, name: str, slot: int, values: Any) -> None:
+        """Another length is given to the whole pack."""
+        if name not in vars(self) or len(vars(self)[name]) != len(values):
+            table = np.zeros((len(values), len(self._mates[name])), np.int64)
+            for place, mate in enumerate(self._mates[name]):
+                column = table.view(self._type.fields[mate].type.dtype.name)[:, place]
+                kept = vars(self).get(mate, column[:0])[: len(column)]
+                column[: len(kept)], vars(self)[mate] = kept, column
+            self._slots[slot : slot + 2] = table.__array_interface__["data"][0], len(table)
+        vars(self)[name][:] = values
 
     def _set_hook(self, name: str, slot: int, part: Part | None, returns: Any) -> None:
         if part is None:

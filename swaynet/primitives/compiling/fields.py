@@ -23,6 +23,7 @@ class Field(NamedTuple):
     type: Any
     assignable: bool
     is_narrow: bool = False  # an array that is known to have one column, so that loops over a row vanish
+    column: int = 0  # its place among the arrays that are packed with it
 
 
 class StructType(types.Type):
@@ -42,8 +43,9 @@ class StructType(types.Type):
 class FieldArray(types.Array):
     """Its indices are never negative, which spares each access a test for counting from the end."""
 
-    def __init__(self, dtype: Any, ndim: int) -> None:
-        super().__init__(dtype, ndim, "C", name=f"field({dtype}, {ndim}d)")
+    def __init__(self, dtype: Any, ndim: int, stride: int = 1) -> None:
+        self.stride = stride  # above 1 for an array that is packed with others, which can only be indexed
+        super().__init__(dtype, ndim, "C" if stride == 1 else "A", name=f"field({dtype}, {ndim}d, {stride})")
 
     @property
     def key(self) -> str:
@@ -99,11 +101,12 @@ def _slot_pointer(builder: Any, struct: Any, slot: int, value_type: Any) -> Any:
 
 def array_at(context: Any, builder: Any, array_type: Any, data: Any, shape: list[Any]) -> Any:
     """A view of memory that Python owns."""
-    strides = [SLOT(context.get_abi_sizeof(context.get_data_type(array_type.dtype)))]
+    size = context.get_abi_sizeof(context.get_data_type(array_type.dtype))
+    strides = [SLOT(size * getattr(array_type, "stride", 1))]
     for length in reversed(shape[1:]):
         strides.insert(0, builder.mul(length, strides[0]))
     array = context.make_array(array_type)(context, builder)
-    populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=SLOT(size), meminfo=None)
     return array._getvalue()
 
 
@@ -122,7 +125,8 @@ def read_field(context: Any, builder: Any, struct_type: StructType, struct: Any,
         return context.get_constant_generic(builder, field.type, field.type.literal_value)
     if not isinstance(field.type, types.Array):
         return load(0, context.get_value_type(field.type))
-    data = load(0, context.get_data_type(field.type.dtype).as_pointer())
+    pointer_type = context.get_data_type(field.type.dtype).as_pointer()
+    data = builder.gep(load(0, pointer_type), [SLOT(field.column)], inbounds=True)
     shape = [SLOT(1) if axis and field.is_narrow else load(1 + axis, SLOT) for axis in range(field.type.ndim)]
     return array_at(context, builder, field.type, data, shape)
 
@@ -145,8 +149,14 @@ def _item_pointer(context: Any, builder: Any, signature: Any, arguments: Any) ->
     if len(given) != array_type.ndim:
         raise TypingError("kernels index single items of a field, and not its rows")
     indices = [context.cast(builder, value, value_type, types.intp) for value, value_type in given]
-    checked = bool(context.enable_boundscheck)
-    return cgutils.get_item_pointer(context, builder, array_type, array, indices, False, checked)
+    place = SLOT(0)
+    for axis, (index, length) in enumerate(
+        zip(indices, cgutils.unpack_tuple(builder, array.shape), strict=True)
+    ):
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, index, length, axis)
+        place = builder.add(builder.mul(place, length), index)
+    return builder.gep(array.data, [builder.mul(place, SLOT(array_type.stride))])
 
 
 @lower_builtin(operator.getitem, FieldArray, types.Integer)
@@ -179,12 +189,13 @@ def _call_hook(context: Any, builder: Any, signature: Any, arguments: Any) -> An
     address, struct = cgutils.unpack_tuple(builder, arguments[0], 2)
     function_type = convention.get_function_type(signature.return_type, argument_types)
     function = builder.inttoptr(address, function_type.as_pointer())
-    # Numba reads the arguments' types off a declared function, which a pointer is not.
-    function.args = [ir.Constant(kind, None) for kind in function_type.args]
-    values = (builder.inttoptr(struct, cgutils.voidptr_t), *arguments[1:])
-    status, result = convention.call_function(
-        builder, function, signature.return_type, argument_types, values
+    # Numba's own call would clear these two at every entry to a kernel, whether or not the hook is set.
+    with builder.goto_entry_block():
+        result, error = (builder.alloca(pointer.pointee) for pointer in function_type.args[:2])
+    code = builder.call(
+        function, [result, error, builder.inttoptr(struct, cgutils.voidptr_t), *arguments[1:]]
     )
+    status = convention._get_return_status(builder, code, builder.load(error))
     with cgutils.if_unlikely(builder, status.is_error):
         convention.return_status_propagate(builder, status)
-    return result
+    return builder.load(result)

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
+from llvmlite import binding as llvm
 from numba import types
 from numba.core import compiler, cpu, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
@@ -67,8 +68,17 @@ _PASSES = (
 
 
 class _EntryLibrary(JITCodeLibrary):
+    has_long_loops = False
+
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+
+    def _optimize_final_module(self) -> None:
+        """Once, where Numba does it twice to prune reference counts."""
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = self.has_long_loops
+        builder = llvm.create_pass_builder(self._codegen._tm, tuning)
+        builder.getModulePassManager().run(self._final_module, builder)
 
 
 class _KernelLibrary(_EntryLibrary):
@@ -88,6 +98,7 @@ class ShortPipeline(compiler.CompilerBase):
         state, manager = self.state, PassManager("swaynet")
         library = _KernelLibrary if state.flags.no_compile else _EntryLibrary
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.has_long_loops = state.flags.no_cpython_wrapper
         state.library.enable_object_caching()
         for step in _PASSES:
             manager.add_pass(step)
