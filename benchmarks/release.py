@@ -1,0 +1,120 @@
+"""Sets this checkout beside the first release: speed on both engines, and the first run with an empty cache.
+
+python benchmarks/release.py [speed] [first] [--spambase FILE] [--only NAME…]
+
+Each side is a process that stays alive, and they take turns, so that both meet the same machine.
+"""
+
+import argparse
+import io
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+import time
+from pathlib import Path
+
+from run import LOSSY, OFF, row
+
+RELEASE = "ef6426a"
+ROOT = Path(__file__).parents[1]
+WORKER = """
+import json, sys, time
+import swaynet as sw
+for line in sys.stdin:
+    preset, changes, engine = json.loads(line)
+    scenario = sw.load(preset).set(changes)
+    started = time.thread_time()
+    sw.run(scenario, engine=engine)
+    print(time.thread_time() - started, flush=True)
+"""
+CASES = {
+    "ring": ("ring", {}),
+    "ring, delays and loss": ("ring", LOSSY),
+    "ring, sync": ("ring", {"agents.mode": "sync"}),
+    "ring, 20 dimensions": ("ring", {"population.dimension": 20}),
+    "ring, tracking": ("ring", {"agents.algorithm": "tracking"}),
+    "ring, local-steps": ("ring", {"agents.algorithm": {"kind": "local-steps", "every": 4}}),
+    "b-connected": ("b-connected", {}),
+    "dropouts": ("dropouts", {}),
+    "all-influence": ("all-influence", {}),
+}
+
+
+def unpack_release(folder):
+    """The release kept its package root in api/, and the other layers beside it."""
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder / "source", filter="data")
+    package = (folder / "source/api").rename(folder / "swaynet")
+    for layer in (folder / "source").glob("*/__init__.py"):
+        layer.parent.rename(package / layer.parent.name)
+    return folder
+
+
+def environment(checkout, **more):
+    return os.environ | {"PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": "", **more}
+
+
+def speed(sides, options):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    workers = [
+        subprocess.Popen([sys.executable, "-P", "-c", WORKER], env=environment(side), **pipes)
+        for side in sides
+    ]
+
+    def seconds(worker, job):
+        print(json.dumps(job), file=worker.stdin)
+        return float(worker.stdout.readline())
+
+    cases = CASES | ({"spam": ("spam", {"population.file": options.spambase})} if options.spambase else {})
+    for engine, steps in (("compiled", 60_000), ("simpy", 2000)):
+        for name, (preset, changes) in cases.items():
+            if options.only and f"{engine}: {name}" not in options.only:
+                continue
+            job = preset, OFF | changes | {"steps": steps // (10 if preset == "spam" else 1)}, engine
+            _, *times = ([seconds(worker, job) for worker in workers] for _ in range(12))
+            note = "{:.3f} s then, {:.3f} s now".format(*map(min, zip(*times, strict=True)))
+            ratio = statistics.median(old / new for old, new in times)
+            yield row(f"{engine}: {name}", ratio, "× speed", least=0.95, note=note)
+    for worker in workers:
+        worker.communicate()
+
+
+def first(sides, options):
+    def seconds(side, engine):
+        with tempfile.TemporaryDirectory() as scratch:
+            command = [
+                sys.executable,
+                "-m",
+                "swaynet.cli",
+                "run",
+                "ring",
+                "--set=steps=5",
+                f"--engine={engine}",
+            ]
+            started = time.perf_counter()
+            variables = environment(side, SWAYNET_CACHE=scratch)
+            subprocess.run(command, cwd=scratch, env=variables, capture_output=True, check=True)
+            return time.perf_counter() - started
+
+    for engine in ("compiled", "simpy"):
+        old, new = map(min, zip(*([seconds(side, engine) for side in sides] for _ in range(3)), strict=True))
+        yield row(
+            f"{engine}: a first run", new / old, "× time", most=0.6, note=f"{old:.1f} s then, {new:.1f} s now"
+        )
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("groups", nargs="*", default=["speed", "first"])
+    parser.add_argument("--spambase", help="the path of spambase.data")
+    parser.add_argument("--only", nargs="+", help='such as "compiled: ring"')
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        sides = unpack_release(Path(scratch)), ROOT
+        met = [result for name in options.groups for result in globals()[name](sides, options)]
+    sys.exit(0 if all(met) else 1)
