@@ -9,7 +9,7 @@ from swaynet.agents.settings import AgentSettings, is_multiple
 from swaynet.agents.turn import Turn
 from swaynet.network.graph import Graph
 from swaynet.network.messages import NONE, Messages, release
-from swaynet.primitives.jit import kernel, outlined_kernel
+from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import Counter, Hook, IntHook, Ints, Pack, Part, Struct
 from swaynet.primitives.ticks import NEVER
 
@@ -19,7 +19,6 @@ _PerInbox: TypeAlias = Annotated[Ints, Pack("inbox")]
 class Mailboxes(Struct):
     waits: bool
     sync: bool
-    keeps_lists: bool  # of unread messages, where the newest is not the only one that counts
     max_staleness: int
     send_every: int
     reuse_for: int  # −1 without reuse
@@ -44,7 +43,7 @@ class Mailboxes(Struct):
     last_awaited: Ints
     last_awaited_at: Ints
 
-    add_to_list: IntHook
+    add_to_list: IntHook  # where the newest unread message is not the only one that counts
     take_every_message: Hook
 
     @classmethod
@@ -54,7 +53,6 @@ class Mailboxes(Struct):
         mailboxes = cls(
             waits=settings.waits,
             sync=settings.sync,
-            keeps_lists=settings.sync or reads_all,
             max_staleness=settings.max_staleness or 0,
             send_every=settings.rule.send_every,
             reuse_for=reuse_for if settings.reuse else -1,
@@ -75,7 +73,7 @@ class Mailboxes(Struct):
                 for name in ("held_since", "fresh_uses", "late_in_a_row", "late_counts")
             },
         )
-        if mailboxes.keeps_lists:
+        if settings.sync or reads_all:
             mailboxes.add_to_list = Part(_insert_by_version if settings.sync else _append, mailboxes)
         if reads_all:
             mailboxes.take_every_message = Part(_take_every_message, mailboxes)
@@ -86,7 +84,10 @@ class Mailboxes(Struct):
 def file_message(mailboxes: Mailboxes, inbox: int, message: int, own_version: int) -> bool:
     """Keeps a message that has arrived, or counts it as late. Returns whether it is late."""
     messages = mailboxes.messages
-    if mailboxes.keeps_lists:
+    if mailboxes.sync and mailboxes.unread[inbox] == NONE and messages.version[message] >= own_version:
+        is_late = False
+        _link_in(mailboxes, inbox, NONE, message, NONE)
+    elif mailboxes.add_to_list:
         is_late = mailboxes.add_to_list(inbox, message, own_version) == 0
     else:
         is_late = messages.version[message] <= mailboxes.newest[inbox]
@@ -159,7 +160,7 @@ def _has_news(mailboxes: Mailboxes, inbox: int, own_version: int) -> bool:
     return message != NONE and (not mailboxes.sync or mailboxes.messages.version[message] == own_version)
 
 
-@outlined_kernel
+@kernel
 def awaits(mailboxes: Mailboxes, inbox: int, own_version: int) -> bool:
     """Whether the update after `own_version` still lacks something from this sender."""
     if mailboxes.sync:

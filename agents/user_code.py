@@ -7,16 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.primitives.compiling.objects import as_struct, is_users, users_part
+from swaynet.primitives.compiling.objects import as_struct, is_users, may_draw, users_part
 from swaynet.primitives.errors import UserCodeError
 from swaynet.primitives.jit import COMPILES
+from swaynet.primitives.streams import Stream, idle_stream
 from swaynet.primitives.structs import Floats, Part, struct_of
 
 
 class Guest:
     """A rule or a population, and the `table` through which kernels reach it and its arrays."""
 
-    def __init__(self, owner: Any, compiles: bool, arrays: Mapping[str, Any]) -> None:
+    def __init__(
+        self, owner: Any, compiles: bool, arrays: Mapping[str, Any], seed: int, purpose: int
+    ) -> None:
+        arrays = {**arrays, "stream": Stream.of(seed, purpose) if may_draw(owner) else idle_stream()}
         self.owner, self.compiles, self.is_users = owner, compiles, is_users(owner)
         if compiles and COMPILES:
             self.table = struct_of(

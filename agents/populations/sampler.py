@@ -10,7 +10,6 @@ from swaynet.agents.state import Agents
 from swaynet.agents.turn import NOBODY, POPULATION, Turn
 from swaynet.agents.user_code import Guest
 from swaynet.primitives.draws import SAMPLE
-from swaynet.primitives.streams import Stream
 
 
 class Sampler(Guest):
@@ -34,10 +33,13 @@ class Sampler(Guest):
             "deployment": deployment,
             "turn": turn,
             "batch": batch,
-            "stream": Stream.of(seed, SAMPLE),
         }
         super().__init__(
-            population.for_batches_of(batch), bool(population.compiled), arrays | scratch | shared
+            population.for_batches_of(batch),
+            bool(population.compiled),
+            arrays | scratch | shared,
+            seed,
+            SAMPLE,
         )
 
 

@@ -15,7 +15,6 @@ from swaynet.agents.user_code import Guest
 from swaynet.network.links import Links
 from swaynet.primitives.draws import RULE
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.streams import Stream
 from swaynet.primitives.structs import grown
 
 
@@ -45,8 +44,7 @@ class Desk(Guest):
             "links": links,
         }
         arrays = {"agent_theta": agents.theta, "gradient": mailboxes.turn.gradient, **columns}
-        scratch = {"pull": np.zeros(dimension), "stream": Stream.of(seed, RULE)}
-        super().__init__(rule, rule.compiled, shared | arrays | scratch)
+        super().__init__(rule, rule.compiled, shared | arrays | {"pull": np.zeros(dimension)}, seed, RULE)
         # Our own rules assign every field of a message, and are spared the clearing.
         self.compose = compose_afresh if self.is_users else compose
 

@@ -20,7 +20,6 @@ class _Loop(Struct):
     arrivals: Agenda
     timers: Agenda
     untimed: Counter  # how many agents still lack their first timer
-    must_wait: IntHook
     switch_next: IntHook
 
 
@@ -34,7 +33,6 @@ class CompiledScheduler:
             arrivals=Agenda.of(len(world.links.receiver) + 2 * world.max_degree + 16),
             timers=Agenda.of(count + 16),
             untimed=count,
-            must_wait=Part(must_wait, world) if world.mailboxes.waits else None,
             switch_next=churn and Part(switch_next, churn),
         )
         self._run = bind(_run, self._loop, 0, 0, releases_gil=True)
@@ -99,7 +97,7 @@ def _run(loop: _Loop, limit: int, turns: int) -> int:
             agent = pop(timers)
             if agents.due[agent] != now:
                 continue
-            if agents.phase[agent] != COMPUTING or not loop.must_wait or not loop.must_wait(agent):
+            if agents.phase[agent] != COMPUTING or not world.mailboxes.waits or not must_wait(world, agent):
                 if agents.phase[agent] != STARTING:
                     update(world, agent)
                 for place in range(send(world, agent)):

@@ -17,7 +17,8 @@ class GuestNumbers:
     """They decide nothing, so a method that fails costs its numbers and a warning, and not the run."""
 
     def __init__(self, model: Model, world: World) -> None:
-        self._model, self._desk = model, world.desk
+        reports = world.desk is not None and type(world.desk.owner).report is not Rule.report
+        self._model, self._desk = model, world.desk if reports else None
         self._names: dict[str, None] = {}
         self._failures: dict[str, str] = {}
 

@@ -126,6 +126,7 @@ def deliver(world: World, parcel: int) -> int:
     return count
 
 
+@kernel
 def must_wait(world: World, agent: int) -> int:
     """For an agent that has just finished computing, in a mode that waits. Returns for how many senders."""
     missing = count_missing(world.mailboxes, agent, world.agents.version[agent])

@@ -1,6 +1,7 @@
 """A NumPy generator that compiled code can set to any key. It draws what `draws.generator` would."""
 
 import ctypes
+import functools
 from typing import Any, Self
 
 import numpy as np
@@ -43,6 +44,12 @@ class Stream(Struct):
         )
         vars(stream)["rng"] = rng
         return stream
+
+
+@functools.cache
+def idle_stream() -> Stream:
+    """For a guest that never draws."""
+    return Stream.of(0, 0)
 
 
 def _words(address: int, count: int) -> Ints:

@@ -5,10 +5,11 @@ receives the address of that row, so a call from Python costs the same however m
 Python owns the arrays and may swap one for a larger one between calls.
 """
 
+import ctypes
 import functools
 import hashlib
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, ClassVar, NamedTuple, NoReturn, TypeAlias, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, NoReturn, TypeAlias, get_args
 
 import numba
 import numpy as np
@@ -71,6 +72,8 @@ class Struct:
 
     _type: ClassVar[StructType]
     _size: ClassVar[int]
+    _required: ClassVar[set[str]]
+    _setters: ClassVar[dict[str, Callable[..., None]]]
     _mates: ClassVar[dict[str, list[str]]]
 
     def __init_subclass__(
@@ -99,45 +102,46 @@ class Struct:
                 fields[name] = Field(slot, field_type, assignable, _NARROW in get_args(hint)[2:])
             slot += 1 + getattr(field_type, "ndim", isinstance(field_type, HookType))
         cls._type, cls._size = StructType(f"{cls.__module__}.{cls.__name__}", fields, method, for_users), slot
+        cls._required = set()
+        cls._setters = {name: _access(cls, name, field) for name, field in fields.items()}
 
     def __init__(self, /, **values: Any) -> None:
         slots = np.zeros(self._size, np.int64)
-        views = {"int64": slots.data, "float64": slots.view(np.float64).data}
-        vars(self).update(_slots=slots, _views=views, _address=slots.__array_interface__["data"][0])
-        for name, field in self._type.fields.items():
-            if name in values:
-                setattr(self, name, values.pop(name))
-            elif isinstance(field.type, HookType):
-                vars(self)[name] = None
-            elif field.type.name not in views:  # it would be a null pointer
-                raise TypeError(f"{type(self).__name__} needs its field {name!r}")
-        if values:
-            raise TypeError(f"{type(self).__name__} has no field {next(iter(values))!r}")
+        vars(self).update(_slots=slots, _ints=slots.data, _floats=slots.view(np.float64).data)
+        vars(self)["_address"] = _address_of_array(slots)
+        if missing := self._required - values.keys():  # each would be a null pointer
+            raise TypeError(f"{type(self).__name__} needs its field {min(missing)!r}")
+        for name, value in values.items():
+            setattr(self, name, value)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in self._type.fields:
+        if name not in self._setters:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}")
-        slot, field_type, _, is_narrow, _ = self._type.fields[name]
-        if field_type.name in self._views:
-            self._views[field_type.name][slot] = int(value) if isinstance(value, np.bool_) else value
-        elif name in self._mates:
-            self._set_column(name, slot, value)
-        elif isinstance(field_type, types.Array):
-            array = np.ascontiguousarray(value, field_type.dtype.name)
-            if array.ndim != field_type.ndim or (is_narrow and array.shape[1] != 1):
-                raise TypeError(f"{name} cannot hold an array of shape {array.shape}")
-            vars(self)[name] = array
-            self._slots[slot : slot + 1 + array.ndim] = (array.__array_interface__["data"][0], *array.shape)
-        elif isinstance(field_type, HookType):
-            self._set_hook(name, slot, value, field_type.returns)
-        else:
-            if isinstance(field_type, StructType):
-                if getattr(value, "_type", None) is not field_type:
-                    raise TypeError(f"{name} is a {field_type}, and is given {type(value).__name__}")
-                self._slots[slot] = value._address
-            vars(self)[name] = value
+        self._setters[name](self, name, self._type.fields[name], value)
 
-    def _set_column(self, name: str, slot: int, values: Any) -> None:
+    def _set_int(self, name: str, field: Field, value: Any) -> None:
+        self._ints[field.slot] = int(value) if type(value) is np.bool_ else value
+
+    def _set_float(self, name: str, field: Field, value: Any) -> None:
+        self._floats[field.slot] = value
+
+    def _set_array(self, name: str, field: Field, value: Any) -> None:
+        array = np.ascontiguousarray(value, field.type.dtype.name)
+        if array.ndim != field.type.ndim or (field.is_narrow and array.shape[1] != 1):
+            raise TypeError(f"{name} cannot hold an array of shape {array.shape}")
+        vars(self)[name] = array
+        for offset, number in enumerate((_address_of_array(array), *array.shape)):
+            self._ints[field.slot + offset] = number
+
+    def _set_struct(self, name: str, field: Field, value: Any) -> None:
+        if getattr(value, "_type", None) is not field.type:
+            raise TypeError(f"{name} is a {field.type}, and is given {type(value).__name__}")
+        self._ints[field.slot], vars(self)[name] = value._address, value
+
+    def _set_text(self, name: str, field: Field, value: Any) -> None:
+        vars(self)[name] = value
+
+    def _set_column(self, name: str, field: Field, values: Any) -> None:
         """Another length is given to the whole pack."""
         if name not in vars(self) or len(vars(self)[name]) != len(values):
             table = np.zeros((len(values), len(self._mates[name])), np.int64)
@@ -145,10 +149,11 @@ class Struct:
                 column = table.view(self._type.fields[mate].type.dtype.name)[:, place]
                 kept = vars(self).get(mate, column[:0])[: len(column)]
                 column[: len(kept)], vars(self)[mate] = kept, column
-            self._slots[slot : slot + 2] = table.__array_interface__["data"][0], len(table)
+            self._slots[field.slot : field.slot + 2] = _address_of_array(table), len(table)
         vars(self)[name][:] = values
 
-    def _set_hook(self, name: str, slot: int, part: Part | None, returns: Any) -> None:
+    def _set_hook(self, name: str, field: Field, part: Part | None) -> None:
+        slot, returns = field.slot, field.type.returns
         if part is None:
             self._slots[slot], vars(self)[name] = 0, None
         elif not COMPILES:
@@ -158,11 +163,9 @@ class Struct:
             # A struct that held itself would wait for the garbage collector, with all its arrays.
             vars(self)[name] = True if part.struct is self else part
 
-    def __getattr__(self, name: str) -> Any:
-        field = self._type.fields.get(name)
-        if field is None:
-            raise AttributeError(name)
-        return self._views[field.type.name][field.slot]
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
     def __index__(self) -> int:
         return self._address
@@ -171,12 +174,38 @@ class Struct:
         raise TypeError("a running simulation holds addresses of memory, so it cannot be copied or pickled")
 
     def cell(self, name: str) -> memoryview:
-        """A scalar field as `cell[0]`, for Python loops where attribute access is too slow."""
-        slot, field_type, *_ = self._type.fields[name]
-        return self._views[field_type.name][slot : slot + 1]
+        """A `Counter` as `cell[0]`, for Python loops where attribute access is too slow."""
+        slot = self._type.fields[name].slot
+        return self._ints[slot : slot + 1]
 
 
-_SHAPES: dict[str, type[Struct]] = {}
+def _address_of_array(array: NDArray[Any]) -> int:
+    if array.size and array.flags.writeable:  # five times as quick
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+    return array.ctypes.data
+
+
+def _access(cls: type[Struct], name: str, field: Field) -> Callable[..., None]:
+    """Makes a field readable, and returns what writes it. Arrays and structs are read as plain attributes."""
+    slot = field.slot
+    if field.type in (types.int64, types.float64):
+        is_int = field.type == types.int64
+        setattr(
+            cls,
+            name,
+            property((lambda self: self._ints[slot]) if is_int else lambda self: self._floats[slot]),
+        )
+        return Struct._set_int if is_int else Struct._set_float
+    if isinstance(field.type, HookType):
+        setattr(cls, name, None)
+        return Struct._set_hook
+    cls._required.add(name)
+    if isinstance(field.type, types.Array):
+        return Struct._set_column if name in cls._mates else Struct._set_array
+    return Struct._set_struct if isinstance(field.type, StructType) else Struct._set_text
+
+
+_SHAPES: dict[Any, type[Struct]] = {}
 
 
 def struct_of(
@@ -186,19 +215,21 @@ def struct_of(
 
     Users' code gets Numba's ordinary arrays, which count from the end and can be sliced.
     """
-    hints = {name: _hint(value, for_users) for name, value in values.items()}
-    shape = [(name, str(getattr(hint, "__metadata__", hint))) for name, hint in hints.items()]
-    digest = hashlib.sha256(repr((title, shape, for_users)).encode()).hexdigest()
-    name = f"{title.partition(':')[0]}_{digest[:16]}"
-    if name not in _SHAPES:
-        _SHAPES[name] = type(
-            name,
-            (Struct,),
-            {"__annotations__": hints, "__module__": "made"},
-            method=method,
-            for_users=for_users,
-        )
-    return _SHAPES[name](**values)
+    key = title, for_users, *((name, *_shape_of(value)) for name, value in values.items())
+    if key not in _SHAPES:
+        name = f"{title.partition(':')[0]}_{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}"
+        body = {
+            "__annotations__": {field: _hint(values[field], for_users) for field in values},
+            "__module__": "made",
+        }
+        _SHAPES[key] = type(name, (Struct,), body, method=method, for_users=for_users)
+    return _SHAPES[key](**values)
+
+
+def _shape_of(value: Any) -> tuple[Any, ...]:
+    if isinstance(value, np.ndarray):
+        return value.dtype, value.ndim, value.shape[1:] == (1,)
+    return (value if isinstance(value, str) else type(value),)
 
 
 def _hint(value: Any, for_users: bool) -> Any:

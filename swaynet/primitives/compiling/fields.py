@@ -16,6 +16,7 @@ from numba.np.arrayobj import populate_array
 from swaynet.primitives.compiling.pipeline import Method
 
 SLOT = ir.IntType(64)
+GUEST = "guest's "  # before the fields of a rule or population, which may be named like anything of ours
 
 
 class Field(NamedTuple):
@@ -34,6 +35,9 @@ class StructType(types.Type):
     ) -> None:
         self.fields, self.method, self.for_users = fields, method, for_users
         super().__init__(name)
+
+    def field(self, name: str) -> Field | None:
+        return self.fields.get(name) or self.fields.get(GUEST + name)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Numba keeps one type for each name, and the real one is alive whenever its cached code is read.
@@ -79,8 +83,8 @@ class _FieldTypes(AttributeTemplate):
     key = StructType
 
     def generic_resolve(self, struct: StructType, name: str) -> Any:
-        if name in struct.fields:
-            return struct.fields[name].type
+        if field := struct.field(name):
+            return field.type
         callee = struct.method(name)
         return callee and Method(callee, struct)
 
@@ -112,7 +116,8 @@ def array_at(context: Any, builder: Any, array_type: Any, data: Any, shape: list
 
 @lower_getattr_generic(StructType)
 def read_field(context: Any, builder: Any, struct_type: StructType, struct: Any, name: str) -> Any:
-    field = struct_type.fields[name]
+    field = struct_type.field(name)
+    assert field is not None
 
     def load(offset: int, value_type: Any) -> Any:
         value = builder.load(_slot_pointer(builder, struct, field.slot + offset, value_type))
@@ -133,7 +138,7 @@ def read_field(context: Any, builder: Any, struct_type: StructType, struct: Any,
 
 @lower_setattr_generic(StructType)
 def _write_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
-    field = signature.args[0].fields[name]
+    field = signature.args[0].field(name)
     if not field.assignable:
         raise TypingError(f"{name!r} is constant during a run, and cannot be assigned")
     value = context.cast(builder, arguments[1], signature.args[1], field.type)

@@ -14,6 +14,7 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import models, register_model
 
+from swaynet.primitives.compiling.fields import GUEST
 from swaynet.primitives.compiling.functions import code_digest, is_ours, jitted
 from swaynet.primitives.compiling.rows import as_callee
 from swaynet.primitives.errors import UserCodeError
@@ -34,7 +35,6 @@ def as_struct(owner: object, for_users: bool, depth: int = 0) -> Any:
     functions = _functions(kind)
     title = f"{kind.__name__}:{kind.__module__}:{code_digest(functions) if for_users else ''}"
 
-    @functools.cache
     def method(name: str) -> Any:
         if name in functions:
             return (
@@ -46,9 +46,9 @@ def as_struct(owner: object, for_users: bool, depth: int = 0) -> Any:
             raise TypingError(f"self.{name} is not a number, a text or an array of numbers")
         return None
 
-    fields = {name: value for name, value in values.items() if value is not None}
+    fields = {GUEST + name: value for name, value in values.items() if value is not None}
     values = dict.fromkeys(values)  # `method` outlives the run, and must not keep its arrays
-    return struct_of(title, fields, for_users, method)
+    return struct_of(title, fields, for_users, functools.cache(method))
 
 
 def _attributes(owner: object, for_users: bool) -> Iterator[tuple[str, Any]]:
@@ -63,12 +63,26 @@ def _attributes(owner: object, for_users: bool) -> Iterator[tuple[str, Any]]:
 
 
 def _functions(kind: type) -> dict[str, FunctionType]:
+    return _our_functions(kind) if is_ours(kind) else _all_functions(kind)
+
+
+def _all_functions(kind: type) -> dict[str, FunctionType]:
     members = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
     return {
         name: member
         for name, member in members.items()
         if inspect.isfunction(member) and not name.startswith("__")
     }
+
+
+_our_functions = functools.cache(_all_functions)  # a user's class may be edited between runs
+
+
+def may_draw(owner: object) -> bool:
+    """Whether it needs a NumPy generator, which takes a while to make."""
+    return is_users(owner) or any(
+        "rng" in code.__code__.co_names for code in _functions(type(owner)).values()
+    )
 
 
 def _as_field(value: Any, for_users: bool, depth: int) -> Any:
