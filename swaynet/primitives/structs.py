@@ -181,7 +181,7 @@ class Struct:
 
 def _address_of_array(array: NDArray[Any]) -> int:
     if array.size and array.flags.writeable:  # five times as quick
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))
+        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return array.ctypes.data
 
 
