@@ -1,25 +1,20 @@
-"""A rule of your own: DSGD-GD with momentum, beside the plain rule under the same noise and losses."""
-
 import swaynet as sw
 
 
 class Momentum(sw.Rule):
-    """v ← βv + g, then θ ← θ + Σ w (x − θ) − γv"""
+    """A compiled rule of your own: v ← βv + g, then θ ← θ + Σ w (x − θ) − γv."""
+
+    layout = sw.Layout(agent={"velocity": sw.VECTOR})
 
     def __init__(self, beta):
         self.beta = beta
 
-    def start(self, agent):
-        agent.state["velocity"] = 0.0
-
     def update(self, agent, inbox, gradient, step_size):
-        velocity = agent.state["velocity"] = self.beta * agent.state["velocity"] + gradient
-        pull = sum(message.weight * (message.payload - agent.theta) for message in inbox)
-        return agent.theta + pull - step_size * velocity
+        agent.velocity = self.beta * agent.velocity + gradient
+        return agent.theta + inbox.pull() - step_size * agent.velocity
 
 
-scenario = sw.load("ring").set({"agents.count": 8, "steps": 1000, "network.loss": 0.1})
-study = sw.sweep(scenario, {"agents.algorithm": ["dsgd-gd", Momentum(0.5), Momentum(0.8)]}, seeds=3)
-
-for rule, difference in sw.analysis.paired_differences(study).select("agents.algorithm", "gap").rows():
-    print(f"{rule}: the gap differs from dsgd-gd's by {difference:,.0f}")
+if __name__ == "__main__":
+    scenario = sw.load("ring").set({"steps": 2000, "agents.algorithm": Momentum(0)})
+    study = sw.sweep(scenario, {"agents.algorithm.beta": [0, 0.5, 0.8]}, seeds=3, workers=1)
+    print(sw.analysis.cell_means(study, ["gap"]))
