@@ -92,6 +92,33 @@ def short_timeout(rng, scenario, some, count):
     return {"agents.timeout": 0.1, "network.delay": round(rng.uniform(1.5, 3), 1)}
 
 
+def narrow_link(rng, scenario, some, count):
+    size = 64 * (3 if scenario.get("population.kind") == "leaf" else len(scenario.get("population.mean")[0]))
+    return _row(
+        scenario, "network.links", {"receiver": some, "bandwidth": round(size / rng.uniform(2, 6), 1)}
+    )
+
+
+def flapping_link(rng, scenario, some, count):
+    edges = [
+        edge for edge in scenario.get("network.topology.edges") if (edge[0] in some) != (edge[1] in some)
+    ]
+    every = round(rng.uniform(200, 900))
+    return _row(
+        scenario,
+        "faults",
+        {"kind": "cut", "edges": edges, "at": 20, "until": round(0.9 * every), "every": every},
+    )
+
+
+def slow_spell(rng, scenario, some, count):
+    return _row(
+        scenario,
+        "faults",
+        {"kind": "slow", "agents": some, "factor": round(rng.uniform(4, 10)), **_span(rng)},
+    )
+
+
 ANY = ("async", "sync", "stale")
 TROUBLES = {
     lopsided_loss: ANY,
@@ -99,6 +126,9 @@ TROUBLES = {
     slow_agents: ANY,
     crash: ("async", "stale"),
     partition: ANY,
+    narrow_link: ANY,
+    flapping_link: ANY,
+    slow_spell: ANY,
     long_timeout: ("sync",),
     short_timeout: ("sync",),
 }

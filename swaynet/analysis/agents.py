@@ -1,6 +1,6 @@
 """What each agent did: its updates and waits, how old its information was, and its decisions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -120,8 +120,12 @@ def _staleness_counts(run: Run) -> Iterator[pl.DataFrame]:
         np.maximum.at(latest, updates["agent"].to_numpy(), updates["version"].to_numpy())
 
 
-def decisions(run: RunLike, coordinate: int = 0, points: int = 500) -> pl.DataFrame:
+def decisions(
+    run: RunLike, coordinate: int = 0, points: int = 500, agents: Sequence[int] | None = None
+) -> pl.DataFrame:
     """One `coordinate` of each decision in `run`: an agent's first update, and its last in `points` spans.
+
+    With `agents`, a list of indices, it follows only those.
 
     >>> import swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4}))
@@ -138,7 +142,8 @@ def decisions(run: RunLike, coordinate: int = 0, points: int = 500) -> pl.DataFr
         schema={"agent": pl.Int32, "time": pl.Float64, "theta": pl.Float64, "span": pl.Float64}
     )
     pieces = [
-        part.drop_nulls("theta")
+        part.filter(agents is None or pl.col("agent").is_in(agents))
+        .drop_nulls("theta")
         .select("agent", "time", pl.col("theta").list.get(coordinate), span)
         .unique(["agent", "span"], keep="last", maintain_order=True)
         for part in opened.event_parts(["agent", "time", "version", "theta"])

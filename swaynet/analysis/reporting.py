@@ -6,7 +6,7 @@ from typing import Any
 
 from swaynet.analysis.experiments.reruns import BUDGET
 from swaynet.analysis.page import check_page_path, write_page
-from swaynet.analysis.reports.one_run import run_sections
+from swaynet.analysis.reports.one_run import MOST_AGENTS, run_sections
 from swaynet.analysis.reports.side_by_side import comparison_sections
 from swaynet.analysis.reports.sweep import sweep_sections
 from swaynet.primitives.arguments import as_number
@@ -15,10 +15,13 @@ from swaynet.records.run import Run
 from swaynet.records.sweep import Sweep, open_results
 
 
-def report(sources: Any, out: str | os.PathLike[str], *, force: bool = False, budget: float = BUDGET) -> Path:
+def report(
+    sources: Any, out: str | os.PathLike[str], *, force: bool = False, budget: float | None = None
+) -> Path:
     """Writes one HTML file that needs no network, at `out`. `sources` is a run, a list of runs, or a sweep.
 
-    `force` replaces a file that swaynet did not write. `budget` is the seconds that reruns may take in all.
+    `force` replaces a file that swaynet did not write. `budget` is the seconds that reruns may take in all:
+    by default 20, and none for over 10,000 agents.
 
     >>> import tempfile, swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4, "record.events": "off"}))
@@ -26,10 +29,11 @@ def report(sources: Any, out: str | os.PathLike[str], *, force: bool = False, bu
     ...     "Verdict" in report(run, f"{folder}/run.html", budget=0).read_text(encoding="utf-8")
     True
     """
-    budget = as_number(budget, "budget", least=0, finite=False)
     listed = sources if isinstance(sources, list | tuple) else [sources]
     opened, path = [open_results(source) for source in listed], check_page_path(out, force)
     runs = [results for results in opened if isinstance(results, Run)]
+    usual = BUDGET if all(len(run.summary.agents) <= MOST_AGENTS for run in runs) else 0
+    budget = as_number(usual if budget is None else budget, "budget", least=0, finite=False)
     if len(opened) == 1 and isinstance(opened[0], Sweep):
         write_page(path, f"Sweep: {opened[0].summary['name']}", sweep_sections(opened[0]))
     elif not runs or len(runs) < len(opened):

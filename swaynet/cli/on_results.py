@@ -121,7 +121,9 @@ def plot(
 def report(
     sources: Annotated[list[Path], Argument(metavar="RUN_OR_SWEEP…", help="A sweep, or one or more runs.")],
     out: Annotated[Path, Option(metavar="FILE.html", help="The page to write.")],
-    budget: Budget = 20.0,
+    budget: Annotated[
+        float | None, Option(metavar="SECONDS", help="For reruns. Default: 20, or 0 for over 10,000 agents.")
+    ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:

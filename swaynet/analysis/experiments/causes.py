@@ -63,7 +63,7 @@ class Inquiry:
                 self._search()
                 self.untested_because = "the scenario cannot be run without it" if self.untested else None
             except OutOfTime:
-                self.untested_because = f"the budget of {reruns.budget:g} seconds ran out"
+                self.untested_because = f"the reruns did not fit in {reruns.budget:g} seconds (see --budget)"
         self.causes.sort(key=lambda cause: (len(cause.given), -cause.rank))
 
     def error(self, outcome: Outcome) -> float:
@@ -88,7 +88,8 @@ class Inquiry:
                 return
             except OutOfTime as late:
                 if not reruns.shorten(min(allowed / late.needed, 1) / 3):
-                    raise
+                    self.twin = reruns.outcome(without(self.suspects))
+                    return
 
     def _search(self) -> None:
         """Causes can hide or cancel each other, so it goes on with those found so far taken away."""

@@ -18,6 +18,7 @@ from swaynet.primitives.wording import number, percent, point
 from swaynet.scenarios.loads import queue_totals
 from swaynet.scenarios.needs import Unmet
 
+_NOTABLE = 0.03  # of the whole say
 _MORE = 1.1  # a ratio below which two shares are taken as alike
 
 
@@ -67,7 +68,7 @@ def about_waiting(evidence: Evidence) -> Iterator[str]:
 
 def about_say(evidence: Evidence, say: Floats, when: str = "In the long run") -> Iterator[str]:
     loud = unequal_agents(say)
-    if len(loud):
+    if abs(say[loud].sum() - len(loud) / len(say)) > _NOTABLE:
         yield (
             f"{when}, {named(evidence.graph, loud)} {'has' if len(loud) == 1 else 'have'} "
             f"{percent(say[loud].sum())} of the say, where an equal share is {percent(len(loud) / len(say))}."

@@ -13,7 +13,7 @@ from swaynet.records.run import Run, RunLike, open_run
 from swaynet.scenarios.building.lookup import per_agent_vectors
 
 _MOST_NAMED = len(COLOURS) - 2
-_MOST_POINTS = 300_000
+_POINTS = 600
 _MOST_LINES = 300
 
 
@@ -73,8 +73,8 @@ def _usual_size(run: Run, coordinate: int) -> float:
 def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     names = run.summary.agents
     agents = np.unique(np.linspace(0, len(names) - 1, min(len(names), _MOST_LINES)).astype(int)).tolist()
-    paths = decisions(run, coordinate, points=min(max(_MOST_POINTS // len(names), 10), 600))
-    shown = paths.filter(pl.col("theta").abs() < 1e100, pl.col("agent").is_in(agents))
+    paths = decisions(run, coordinate, _POINTS, agents)
+    shown = paths.filter(pl.col("theta").abs() < 1e100)
     by_agent = shown.select("agent", "time", "theta").partition_by("agent", as_dict=True, include_key=False)
     given, dimension = run.scenario.settings.agents.initial, len(run.summary.theta_mean)
     initial = per_agent_vectors(given, graph_of(run), dimension, "agents.initial", 0.0)

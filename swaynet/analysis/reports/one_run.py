@@ -20,7 +20,7 @@ from swaynet.records.summary import Record, bias_warning
 from swaynet.records.verdict import verdict
 
 _FOR_RECOVERY = 0.25  # of the budget
-_MOST_AGENTS = 10_000
+MOST_AGENTS = 10_000
 _MOST_OWN_METRICS = 6
 
 
@@ -32,9 +32,9 @@ def run_sections(run: Run, budget: float) -> list[Section]:
     lines = [*verdict(summary), *pace_lines(explained), *warnings, *summary.get("notes", [])]
     traces = Traces(run, budget * _FOR_RECOVERY)
     pictures, left_out = list(_pictures(run, explained, traces)), []
-    if len(summary.agents) > _MOST_AGENTS:
+    if len(summary.agents) > MOST_AGENTS:
         left_out = [
-            f"With over {_MOST_AGENTS:,} agents, the graph and what needs a pass over the log are left out. "
+            f"With over {MOST_AGENTS:,} agents, the graph and what needs a pass over the log are left out. "
             "`swaynet plot` and sw.analysis give them."
         ]
     return [
@@ -65,7 +65,7 @@ def _pictures(run: Run, explained: Record, traces: Traces) -> Iterator[Picture]:
     for metric in (run.summary.get("own_metrics") or [])[:_MOST_OWN_METRICS]:
         caption = f"{metric}, as the rule or the population reports it."
         yield from picture_of(plots.plot_metric, run, caption, metric=metric, against=against)
-    if len(run.summary.agents) > _MOST_AGENTS:
+    if len(run.summary.agents) > MOST_AGENTS:
         return
     links, delays = run.links, run.links["delay"].to_numpy()
     uneven = len(delays) > 0 and delays.max() > 1.01 * delays.min()
@@ -108,7 +108,7 @@ def _run_tables(run: Run, explained: Record) -> Iterator[Table]:
     def named(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
         return frame.with_columns(names.gather(frame[column]).alias(column) for column in columns)
 
-    if has_full_log(run) and len(names) <= _MOST_AGENTS:
+    if has_full_log(run) and len(names) <= MOST_AGENTS:
         agents = agent_statistics(run).drop("agent").insert_column(1, run.agents["gain"])
         if explained.say is not None:
             agents = agents.insert_column(1, pl.Series("say", explained.say))
