@@ -43,7 +43,7 @@ def _ending(summary: Summary) -> str:
 def _landing(summary: Summary) -> str:
     landed, remark = f"The mean decision is {point(summary.theta_mean)}.", summary.get("stable_point_remark")
     if summary.stable_point is None:
-        return f"{landed} No stable point is given: {remark}."
+        return f"{landed} swaynet finds no stable point: {remark}."
     size = math.hypot(*summary.stable_point)
     off = f", {percent(math.sqrt(summary.gap) / size)} away" if size and summary.gap is not None else ""
     how = f" ({remark})" if remark else ""

@@ -99,7 +99,7 @@ def test_json_is_one_object_and_the_words_go_to_standard_error(command, argument
         (["events", "run", "--agent", "9"], "--agent"),
         (["plot", "run", "--out", "plot.jpg"], ".png"),
         (["plot", "run", "--out", "plot.png", "--kind", "loss"], "logistic"),
-        (["plot", "run", "--out", "plot.png", "--metric", "gap"], "does not take it"),
+        (["plot", "run", "--out", "plot.png", "--coordinate", "0"], "does not take it"),
         (["report", "run", "--out", "run"], "is a folder"),
         (["reproduce", "spam"], "--spambase"),
     ],

@@ -109,6 +109,7 @@ class Troubles:
             *(remedies.against_waiting(evidence) if cause.slowdown >= SLOWER else []),
             *remedies.against_queues(evidence),
             *remedies.against_bias(evidence),
+            *remedies.against_waiting(evidence),
             *(
                 remedies.smaller_start(evidence, factor)
                 for factor in (4, 16)
