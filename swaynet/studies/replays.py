@@ -20,7 +20,7 @@ from swaynet.scenarios.building.model import build
 
 _TOLERANCE = 1e-9
 _ORDER = ("tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason")
-_NEWER_COLUMNS = ("missing_peers", "waited_for", "late", "bits", "queued", "tries")
+_SINCE_FORMAT_2 = ("missing_peers", "waited_for", "late", "bits", "queued", "tries")
 _EXACT = ("status", "updates", "time", "messages")
 
 
@@ -91,15 +91,18 @@ def _last_tick(run: Run) -> int:
     return min(logged, summed_up if summed_up or run.summary.get("scripted") else NEVER)
 
 
-def _sorted_events(run: Run, before: int) -> Iterator[pl.DataFrame]:
+def _sorted_events(run: Run, before: int, columns: list[str]) -> Iterator[pl.DataFrame]:
     """The order within a tick is not promised, so it is fixed here."""
     kept = (pl.col("tick") < before) & pl.col("event").is_in(MODEL_EVENTS)  # not a script's own
-    pieces = (piece.filter(kept).sort(_ORDER) for piece in run.instants())
+    pieces = (piece.filter(kept).sort(_ORDER) for piece in run.instants(columns))
     return (piece for piece in pieces if len(piece))
 
 
 def _first_difference(stored: Run, again: Run, before: int) -> tuple[int, dict[str, Any] | None]:
-    streams, nothing = [_sorted_events(run, before) for run in (stored, again)], EVENT_SCHEMA.to_frame()
+    lacking = _SINCE_FORMAT_2 if stored.summary["format_version"] == 1 else ()
+    columns = [name for name in EVENT_SCHEMA if name not in lacking]
+    streams = [_sorted_events(run, before, columns) for run in (stored, again)]
+    nothing = EVENT_SCHEMA.to_frame().select(columns)
     heads, count = [nothing, nothing], 0
     while True:
         heads = [
@@ -120,8 +123,6 @@ def _equal_rows(one: pl.DataFrame, other: pl.DataFrame) -> int:
     """How many rows are alike before the first that is not."""
     firsts = [len(one)]
     for name in one.columns:
-        if name in _NEWER_COLUMNS and one[name].null_count() == len(one):
-            continue
         unlike: Iterable[int] = one[name].ne_missing(other[name]).arg_true()
         if name == "theta":
             unlike = (row for row in unlike if not _close(one[name][row], other[name][row]))
