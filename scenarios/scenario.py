@@ -23,7 +23,11 @@ class Scenario:
     """Checked settings that never change: `set` gives a new scenario.
 
     Each key is checked at once. Whether the keys fit together, and what the files hold, is checked
-    when the scenario is run, so that it can be changed in several steps.
+    when the scenario is run, so that it can be changed in several steps. `load` makes one.
+
+    >>> ring = load("ring")
+    >>> ring.set({"steps": 10}).get("steps"), ring.get("steps")
+    (10, 20000)
     """
 
     def __init__(
@@ -95,7 +99,7 @@ ScenarioLike: TypeAlias = Scenario | str | os.PathLike[str] | Mapping[str, Any]
 
 
 def load(source: ScenarioLike) -> Scenario:
-    """A scenario from a TOML file, a preset's name or a dict.
+    """The scenario in `source`: a TOML file, a preset's name or a dict.
 
     >>> load("ring").get("agents.count")
     25

@@ -35,7 +35,7 @@ def rates(run: RunLike, from_step: float | None = None) -> pl.DataFrame:
 
 
 def time_to_gap(run: RunLike, *targets: float) -> pl.DataFrame:
-    """For each target, the time, steps, updates and messages `sent` after which the gap stayed within it.
+    """For each of `targets`, the time, steps, updates and messages after which the gap stayed within it.
 
     They are interpolated between the rows of the metrics of `run`, and null if it ended above the target.
 

@@ -13,11 +13,7 @@ _LONGEST_VALUE = 36
 
 def key_names(keys: Sequence[str]) -> dict[str, str]:
     """Without the table that a key is in, unless two would then be alike."""
-    ruled = {key: re.sub(rf"^{RULE_KEY}\b", "rule", key) for key in keys}
-    short = {
-        key: re.sub(r"[._]", " ", re.sub(r"^(network|agents|population|setup)\.", "", name))
-        for key, name in ruled.items()
-    }
+    short = {key: _short_key(key) for key in keys}
     uses = Counter(short.values())
     return {key: name if uses[name] == 1 else key for key, name in short.items()}
 
@@ -40,6 +36,11 @@ def value_names(values: Iterable[Any]) -> dict[Any, str]:
 
 def metric_name(metric: str) -> str:
     return metric.replace("_", " ").replace("train ", "training ")
+
+
+def _short_key(key: str) -> str:
+    name = re.sub(r"^(network|agents|population|setup)\.", "", re.sub(rf"^{RULE_KEY}\b", "rule", key))
+    return name if re.search(r"\.\d", name) else re.sub(r"[._]", " ", name)
 
 
 def _short(value: Any) -> str:

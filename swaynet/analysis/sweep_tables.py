@@ -14,7 +14,6 @@ from swaynet.records.sweep import FAILED, Sweep
 
 _HEADLINE = ("gap", "consensus_error", "test_accuracy", "worst_accuracy")
 _TO_GOAL = ("time_to_goal", "steps_to_goal", "bits_to_goal")
-_STATUSES = ("diverged", "stalled", FAILED)
 
 
 def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> list[str]:
@@ -81,7 +80,7 @@ def sweep_tables(sweep: Sweep) -> list[tuple[str, pl.DataFrame]]:
     chosen = select(sweep)
     names = shown_metrics(chosen)
     cells = cell_means(chosen, names)
-    idle = [name for name in _STATUSES[1:] if not cells[name].sum()]
+    idle = [name for name in ("stalled", FAILED, "at_edge") if name in cells and not cells[name].sum()]
     tables = [
         (
             " ".join(

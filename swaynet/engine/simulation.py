@@ -25,7 +25,9 @@ _EVENTS_PER_CALL = 20
 
 
 class Simulation:
-    """A run of `scenario` that a script can steer. The other arguments are as for `run`.
+    """A run of `scenario` that a script can steer.
+
+    `out`, `force`, `processors`, `logger` and `progress` are as for `run`. A sweep gives a `store` for `out`.
 
     `env` is a SimPy environment in scenario time. `network`, `agents` and `population` are the controls.
 

@@ -5,11 +5,30 @@ from collections.abc import Iterable
 
 
 class InputError(ValueError):
-    """Input that swaynet refuses. The message names the key or line, and the remedy."""
+    """Input that swaynet refuses. The message names the key or line, and the remedy.
+
+    >>> import swaynet as sw
+    >>> try:
+    ...     sw.load("ring").set({"network.los": 0.1})
+    ... except sw.InputError as error:
+    ...     print(error)
+    network.los: unknown key. Did you mean 'loss'?
+    """
 
 
 class UserCodeError(RuntimeError):
-    """A user's rule or population failed. Its own traceback is chained as the cause."""
+    """A user's rule or population failed. Its own traceback is chained as the cause.
+
+    >>> import swaynet as sw
+    >>> class Broken(sw.Rule):
+    ...     def update(self, agent, inbox, gradient, step_size):
+    ...         return 1 / 0
+    >>> try:
+    ...     sw.run(sw.load("ring").set({"agents.algorithm": Broken()}))
+    ... except sw.UserCodeError as error:
+    ...     print(repr(error.__cause__))
+    ZeroDivisionError('division by zero')
+    """
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -22,14 +22,19 @@ def anchors(page):
 
 
 @named([page for page in PAGES if BLOCK.search(page.read_text())])
-def test_a_page_runs_from_top_to_bottom(page, command):
-    names = {"__name__": "page"}
+def test_a_page_runs_from_top_to_bottom(page, command, capfd):
+    """An `output` block has parts of lines that the block before it printed."""
+    names, printed = {"__name__": "page"}, ""
     for language, title, text in BLOCK.findall(page.read_text()):
         if title:
             Path(title).write_text(text)
         elif language == "python":
             exec(compile(text, page.name, "exec"), names)
+            printed = capfd.readouterr().out
+        elif language == "output":
+            assert [line for line in text.splitlines() if line not in printed] == [], printed
         elif language == "sh":
+            printed = ""
             for line in text.replace("\\\n", " ").splitlines():
                 program, *arguments = shlex.split(line, comments=True)
                 if program == "make":
@@ -37,6 +42,7 @@ def test_a_page_runs_from_top_to_bottom(page, command):
                 else:
                     result = command(*arguments)
                     assert (program, result.status) == ("swaynet", 0), f"{line}\n{result.err}"
+                    printed += result.out
         else:
             assert language == "text", "only text is shown without being run"
 

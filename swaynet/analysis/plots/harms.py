@@ -114,4 +114,5 @@ def _draw_ranking(ax: Axes, found: Harms) -> None:
     ax.set_yticks(range(len(entries)), [literal(found.name_of(entry), 40) for entry in entries], fontsize=9)
     ax.set_ylim(len(entries) - 0.5, -0.5)
     kind = found.fail if found.up_to == 1 else "sets tried"
-    ax.set_title(f"The worst {len(entries)} of {found.sets_tried:,} {kind}", fontsize=10)
+    which = "All" if len(entries) == found.sets_tried else f"The worst {len(entries)} of"
+    ax.set_title(f"{which} {found.sets_tried:,} {kind}", fontsize=10)

@@ -51,7 +51,20 @@ def reproduce(
 ) -> Record:
     """Runs one experiment, or all, and writes index.html, claims.csv, figures/ and sweeps/ into `out`.
 
-    The same call again does only the runs that are missing. `spam` needs the file `spambase`.
+    The same call again does only the runs that are missing.
+
+    Args:
+        experiment: "gaussian", "spam", "leaf", "b-connected" or "all-influence". By default all.
+        out: the folder.
+        spambase: the file spambase.data, which `spam` needs.
+        quick: a fiftieth of the steps and three seeds, to see that it works.
+        workers, cluster, force, progress: as for `sweep`.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     done = reproduce("b-connected", folder, quick=True, workers=1)
+    >>> done.claims[-1].claim, done.claims[-1].verdict
+    ('A larger B leaves the agents further apart', 'holds')
     """
     folder = as_path(out, "--out")
     lab = Lab(
