@@ -2,7 +2,7 @@
 
     python benchmarks/readers.py [PYTHON OF THE OTHER RELEASE]
 
-Each figure is the processor time of a process of its own, from after its imports and a small first try.
+Each figure is the least processor time of three processes, from after their imports and a small first file.
 """
 
 import subprocess
@@ -17,6 +17,12 @@ EDGES = """
 from swaynet.scenarios.building.model import build
 def work(path):
     build(sw.load("ring").set({"network.topology": {"file": path}}))
+"""
+READING = """
+from swaynet.scenarios.files.graphs import read_graph
+from swaynet.scenarios.files.inputs import InputFile, Source
+def work(path):
+    read_graph(Source(InputFile.read(path, "file"), "network.topology"))
 """
 CATEGORIES = """
 def work(path):
@@ -33,16 +39,17 @@ print(time.process_time() - start)
 """
 
 
-def seconds(python: str, work: str, small: Path, path: Path) -> float:
+def seconds(python: str, work: str, small: Path, path: Path, tries: int = 3) -> float:
     command = [python, "-c", TIMED.format(work), small, path]
-    return float(subprocess.run(command, cwd=path.parent, check=True, stdout=subprocess.PIPE).stdout)
+    return min(float(subprocess.check_output(command, cwd=path.parent)) for _ in range(tries))
 
 
-def edge_list(folder: Path, rows: int, quoted: bool) -> Path:
-    rng, path = np.random.default_rng(0), folder / f"edges-{rows}-{quoted}.csv"
-    ends = {end: rng.integers(rows // 10, size=rows).astype(str) for end in ("source", "target")}
+def edge_list(folder: Path, rows: int, named: bool) -> Path:
+    rng, path = np.random.default_rng(0), folder / f"edges-{rows}-{named}.csv"
+    ends = {end: rng.integers(rows // 10, size=rows) for end in ("source", "target")}
     frame = pl.DataFrame(ends).with_columns(ms=rng.uniform(1, 99, rows).round(2))
-    frame.write_csv(path, quote_style="non_numeric" if quoted else "never")
+    frame = frame.with_columns(pl.format("host-{}", end).alias(end) for end in ends) if named else frame
+    frame.write_csv(path, quote_style="non_numeric" if named else "never")
     return path
 
 
@@ -54,16 +61,14 @@ def table(folder: Path, categories: int) -> Path:
 
 
 def main(folder: Path, other: str | None) -> None:
-    for quoted in (False, True):
-        small, tenth, whole = (edge_list(folder, rows, quoted) for rows in (1000, 200_000, 2_000_000))
-        short, long = (seconds(sys.executable, EDGES, small, path) for path in (tenth, whole))
-        print(
-            f"2,000,000 {'quoted ' * quoted}edges: {long:.2f} s, {long / short:.1f} times a tenth (at most 12)"
-        )
+    for named in (False, True):
+        small, tenth, whole = (edge_list(folder, rows, named) for rows in (1000, 200_000, 2_000_000))
+        short, long = (seconds(sys.executable, READING, small, path) for path in (tenth, whole))
+        print(f"2,000,000 edges between {'quoted names' if named else 'numbers'}")
+        print(f"  read in {long:.2f} s, {long / short:.1f} times a tenth (at most 12)")
         if other:
-            print(
-                f"  {long / seconds(other, EDGES, small, whole):.2f} of the other release's time (at most 1)"
-            )
+            now, before = (seconds(python, EDGES, small, whole, 1) for python in (sys.executable, other))
+            print(f"  read and built in {now:.2f} s, {now / before:.2f} of the other release's (at most 1)")
     small = table(folder, 90)
     few, many = (seconds(sys.executable, CATEGORIES, small, table(folder, count)) for count in (100, 1000))
     print(f"1,000 categories in 5,000 rows: {many:.2f} s, {many / few:.1f} times 100 (about 10)")

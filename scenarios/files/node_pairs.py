@@ -13,6 +13,7 @@ from swaynet.scenarios.files.sheet import Sheet, loosely
 
 _FRAGMENT = r"""^[^"]*"[^"]*$|\([^)]*$|\{[^}]*$|^[^{]*\}|\{['"}]|^[^:]+:$|\n"""
 _AS_FLOAT = re.compile(r"\d+\.0+|\d+(\.\d+)?[eE]\+\d+")
+_SMALL_NUMBER = r"^(0|[1-9][0-9]{0,6})$"
 _SAVETXT = r"^-?\d\.\d+e\+\d\d$"
 
 
@@ -58,6 +59,11 @@ def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRo
     """The names in natural order, and each row as a pair of indices into them."""
     document, ends = sheet.document, [sheet.column(index) for index in columns]
     sheet.refuse((ends[0] == "") | (ends[1] == ""), "this row lacks a node. Give two, or remove it.")
+    if all(end.str.contains(_SMALL_NUMBER).all() for end in ends):
+        # Nothing can be amiss with these, and counting them is much faster than hashing text.
+        numbers = np.column_stack([end.cast(pl.Int32).to_numpy() for end in ends])
+        used = np.bincount(numbers.ravel()) > 0
+        return list(map(str, np.flatnonzero(used).tolist())), (np.cumsum(used) - 1)[numbers]
     distinct = pl.concat(ends).unique().sort()
     if distinct.str.contains(_SAVETXT).all() and (distinct.cast(float) % 1 == 0).all():
         ends = [end.cast(float).cast(pl.Int128, strict=False).cast(str).fill_null(end) for end in ends]
