@@ -100,8 +100,12 @@ def _findings(evidence: Evidence, troubles: Troubles) -> tuple[list[Finding], bo
         or (None if any(one.kind == "stalled" for one in caused) else breakdowns.stalled(evidence))
     )
     is_mended = any(one.tried and one.tried.error <= (CLOSE * evidence.scale) ** 2 for one in caused)
-    left = None if grave else progress.left_over(evidence, is_mended)
     left_outweighs = inquiry.twin and 2 * inquiry.distance(inquiry.twin) > inquiry.distance(evidence.outcome)
+    left = (
+        None
+        if grave
+        else progress.left_over(evidence, not caused or (bool(left_outweighs) and not is_mended))
+    )
     found = [grave, left, *caused] if left_outweighs else [grave, *caused, left]
     is_off = progress.is_off(evidence, evidence.outcome)
     if not grave and (untested := scope.untested(evidence, is_off)):

@@ -61,7 +61,10 @@ class Inquiry:
             try:
                 self._find_twin()
                 self._search()
-                self.untested_because = "the scenario cannot be run without it" if self.untested else None
+                if len(self.causes) >= _MOST_CAUSES:
+                    self.untested_because = f"the search ends after {_MOST_CAUSES} causes"
+                elif self.untested:
+                    self.untested_because = "the scenario is refused without them"
             except OutOfTime:
                 self.untested_because = f"the reruns did not fit in {reruns.budget:g} seconds (see --budget)"
         self.causes.sort(key=lambda cause: (len(cause.given), -cause.rank))

@@ -235,10 +235,12 @@ def _compute_time(run: Run, section: dict[str, Any]) -> Iterator[Suspect]:
     entries = given if isinstance(given, list) else by_name
     if np.ptp(np.minimum(means, 1e18)) == 0 and all(isinstance(entry, int | float) for entry in entries):
         return
-    typical = float(np.quantile(np.where(np.isfinite(means), means, 1.0), 0.5, method="lower"))
+    # A law whose mean is infinite has a minimum.
+    least = min((entry.get("minimum", 1.0) for entry in entries if isinstance(entry, dict)), default=1.0)
+    typical = float(np.quantile(np.where(np.isfinite(means), means, least), 0.5, method="lower"))
     slow, fast = np.flatnonzero(means > typical), np.flatnonzero(means < typical)
     slow = slow[np.argsort(-means[slow], kind="stable")]
-    agents = slow if len(slow) else fast
+    agents = (slow if len(slow) else fast) if len(slow) < len(means) else _NOBODY
     graph = Graph(len(means), [], run.summary.agents)
     title = f"the {'slow' if len(slow) else 'fast'} computing of {named(graph, agents)}"
     yield Suspect(
@@ -246,7 +248,7 @@ def _compute_time(run: Run, section: dict[str, Any]) -> Iterator[Suspect]:
         title if len(agents) else "the random compute times",
         {"agents.compute_time": typical},
         agents,
-        absence=f"if all take {number(typical, 3)}",
+        absence="at equal speeds",
     )
 
 

@@ -21,7 +21,8 @@ def stalled(evidence: Evidence) -> Finding | None:
 
 
 def graph_in_parts(evidence: Evidence) -> Finding | None:
-    if len(evidence.graph.parts()) == 1 or not _talks(evidence):
+    blamed = [suspect.key for cause in evidence.inquiry.causes for suspect in cause.suspects]
+    if len(evidence.graph.parts()) == 1 or not _talks(evidence) or "network.directed" in blamed:
         return None
     joined, cost = (
         "strongly connected" if evidence.graph.directed else "connected",

@@ -18,6 +18,7 @@ from swaynet.primitives.wording import number, percent, point
 from swaynet.scenarios.loads import queue_totals
 from swaynet.scenarios.needs import Unmet
 
+_LINK_KEYS = tuple(f"network.{key}" for key in ("links", "loss", "delay", "jitter", "dropout"))
 _NOTABLE = 0.03  # of the whole say
 _MORE = 1.1  # a ratio below which two shares are taken as alike
 
@@ -35,21 +36,23 @@ def about_suspects(evidence: Evidence, suspects: Sequence[Suspect]) -> Iterator[
 def _about_suspect(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
     if suspect.fault is not None:
         yield from _fault(evidence, suspect)
+        yield from _larger_steps(evidence, suspect.agents)
     if suspect.key == "agents.compute_time" and len(suspect.agents):
         yield _speeds(evidence, suspect.agents)
     elif suspect.key == SCRIPT:
         yield _script(evidence)
     elif is_congested(evidence, suspect):
         yield _queues(evidence, suspect.arcs)
-    elif suspect.key.startswith("network.") and evidence.graph.arc_count:
+    elif suspect.family in _LINK_KEYS and evidence.graph.arc_count:
         yield from _links(evidence, suspect.arcs)
 
 
-def about_waiting(evidence: Evidence) -> Iterator[str]:
+def about_waiting(evidence: Evidence, suspected: Ints | None = None) -> Iterator[str]:
+    """Waits are passed on, so those for the `suspected` agents are told, if there are some."""
     summary, graph, waits = evidence.summary, evidence.graph, evidence.waits
     if has_full_log(evidence.run) and waits.waited:
         line = f"The agents spend {percent(waits.waited / graph.count / summary.time)} of the time waiting"
-        most = _most(waits.awaited)
+        most = suspected if suspected is not None and len(suspected) else _most(waits.awaited)
         part = waits.awaited[most].sum() / waits.waited
         yield (
             f"{line}, and {percent(part)} of that directly for {named(graph, most)}."
@@ -185,6 +188,23 @@ def _fault(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
             if len(then)
             else f"{line}."
         )
+
+
+def _larger_steps(evidence: Evidence, agents: Ints) -> Iterator[str]:
+    """On its own clock, an agent that has lost updates has a larger step size than the others."""
+    step, updates = evidence.step_size, evidence.run.agents["updates"].to_numpy()
+    agents = agents[~evidence.crashed[agents]]
+    if (
+        step.a1 is None
+        or step.by_time
+        or evidence.settings.agents.mode == "sync"
+        or not 0 < len(agents) < len(updates)
+    ):
+        return
+    ratio = (step.a1 + np.delete(updates, agents).mean()) / (step.a1 + max(updates[agents].mean(), 1))
+    if ratio > 1.5:
+        who = named(evidence.graph, agents)
+        yield f"With fewer updates made, the step size of {who} is {number(ratio, 2)} times the others'."
 
 
 def _script(evidence: Evidence) -> str:

@@ -30,8 +30,8 @@ def is_off(evidence: Evidence, outcome: Outcome) -> bool:
     return not (evidence.distance(outcome.mean, outcome.stable_point) <= allowed and apart <= _APART)
 
 
-def left_over(evidence: Evidence, is_mended: bool) -> Finding | None:
-    """With `is_mended`, a cause's remedy has dealt with this too."""
+def left_over(evidence: Evidence, seek_remedy: bool) -> Finding | None:
+    """A remedy is not worth seeking where a cause matters more, or its remedy deals with this too."""
     inquiry, twin = evidence.inquiry, evidence.inquiry.twin
     if twin is None or (evidence.rule is not None and evidence.rule.caveat):
         return None
@@ -53,7 +53,7 @@ def left_over(evidence: Evidence, is_mended: bool) -> Finding | None:
         lines.append(f"They are about {number(math.sqrt(outcome.spread), 2)} from their mean.")
     if noisy:
         lines.append(f"Other draws of chance move the mean by about {percent(noise or 0)}.")
-    if evidence.summary.status != "finished":
+    if evidence.summary.status not in ("finished", "diverged", "stalled"):
         return Finding("on-its-way", f"Still on its way when it was cut short: {cost}.", lines)
 
     gain = _gain_from_more_steps(evidence, twin)
@@ -68,7 +68,7 @@ def left_over(evidence: Evidence, is_mended: bool) -> Finding | None:
             ("offset", "Offset by the constant step size") if constant else ("off-target", "Off target")
         )
         finding = Finding(kind, f"{words}: {cost}.", [*lines, "Twice as many steps hardly bring it closer."])
-    if is_mended:
+    if not seek_remedy:
         return finding
     candidates = _candidates(evidence, finding.kind, noisy)
     return finding.with_remedy(evidence, remedies.best_remedy(evidence, candidates, spare=True))

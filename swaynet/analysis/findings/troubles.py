@@ -71,7 +71,9 @@ class Troubles:
             yield f"At time {number(summary.time)} nothing more could happen: {summary['ended_because']}."
         yield from facts.about_suspects(evidence, cause.suspects)
         if evidence.agents_wait and kind in ("timeouts", "straggler", "slowed", "congested"):
-            yield from facts.about_waiting(evidence)
+            yield from facts.about_waiting(
+                evidence, cause.suspects[0].agents if kind == "straggler" else None
+            )
         if kind == "tiny-weight":
             yield from facts.about_weight(evidence)
         if cause.harms:

@@ -23,6 +23,7 @@ from swaynet.analysis.plots.style import (
 )
 from swaynet.analysis.recoveries import Traces
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.wording import counted
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
 
@@ -46,7 +47,9 @@ def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
     if not causes:
         remark(ax, "Some suspects could not be tried." if explained.untested else "Reruns found no cause.")
     shares = {
-        "of the distance to the stable point": [_share_of_distance(cause) for cause in causes],
+        "of the distance to the stable point": [
+            _share_of_distance(cause, explained.error) for cause in causes
+        ],
         "of a step's time": [max(1 - 1 / (cause.slowdown or math.inf), 0) for cause in causes],
     }
     for (label, values), colour, offset in zip(shares.items(), (RED, BLUE), (-0.17, 0.17), strict=True):
@@ -92,15 +95,16 @@ def draw_recovery(traces: Traces, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _share_of_distance(cause: Record) -> float:
-    """A null error is that of a run that diverged. An error that was already small has no share to lose."""
-    if not cause.harms:
-        return 0.0
-    return 1 - math.sqrt(cause.error_without / cause.error_with) if cause.error_with else 1.0
+def _share_of_distance(cause: Record, error: float | None) -> float:
+    """Of the run's own `error`. A null one is that of a run that diverged."""
+    if not cause.harms or cause.error_with is None:
+        return float(cause.harms)
+    whole = cause.error_with if error is None else max(error, cause.error_with)
+    return (math.sqrt(cause.error_with) - math.sqrt(cause.error_without)) / math.sqrt(whole)
 
 
 def _label(cause: Record) -> str:
     lines = [*textwrap.wrap(cause.title.removeprefix("the "), 26, max_lines=3), f"({cause.key})"]
     if cause.together_with:
-        lines.append("with " + (cause.together_with[0] if len(cause.together_with) == 1 else "others"))
+        lines.append(f"with {counted(len(cause.together_with), 'other')} gone too")
     return "\n".join(literal(line) for line in lines)

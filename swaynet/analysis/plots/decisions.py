@@ -45,13 +45,13 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
             label="stable point",
             zorder=0.5,  # under the agents, one of which may rest on it
         )
-    mark_faults(ax, opened)
     usual = _usual_size(opened, coordinate)
     if summary.status == "diverged" or np.abs(ax.dataLim.intervaly).max() > 1e3 * usual:
         ax.set_yscale("symlog", linthresh=usual)
         ax.yaxis.get_major_locator().set_params(numticks=9)  # type: ignore[call-arg]
     ax.locator_params("x", nbins=6)  # long times would run into each other
     ax.autoscale_view()
+    mark_faults(ax, opened)
     legend(ax)
     return ax
 

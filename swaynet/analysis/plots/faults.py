@@ -20,7 +20,7 @@ def mark_faults(
 ) -> None:
     """Each gets a shade, an entry for the legend, and a strip at the top that shows it where shades overlap.
 
-    Call it once the data is drawn. `against` is the metric on the x axis.
+    Call it once the data is drawn and the axes are scaled. `against` is the metric on the x axis.
     """
     spells = [
         spell
@@ -30,7 +30,8 @@ def mark_faults(
     if not spells:
         return
     limits, metrics = ax.get_xlim(), run.metrics
-    for place, spell in enumerate(spells if len(spells) <= _MOST_LABELLED else _by_kind(spells)):
+    shown = spells if len(spells) <= _MOST_LABELLED else _by_kind(spells)
+    for place, spell in enumerate(shown):
         spans = (
             spell.spans if against == "time" else np.interp(spell.spans, metrics["time"], metrics[against])
         )
@@ -43,6 +44,9 @@ def mark_faults(
         ax.broken_barh(bars, (0, 1), alpha=0.13, linewidth=width, zorder=0, **style)
         label = literal(spell.title.removeprefix("the "), 48)
         ax.broken_barh(bars, (1 - (place + 1) * _STRIP, _STRIP), linewidth=width + 0.2, label=label, **style)
+    scale = ax.yaxis.get_transform()
+    bottom, top = scale.transform(np.array(ax.get_ylim()))
+    ax.set_ylim(scale.inverted().transform(np.array([bottom, top + (top - bottom) * len(shown) * _STRIP])))
     if ax.lines:
         ax.set_xlim(limits)
 

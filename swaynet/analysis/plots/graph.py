@@ -119,9 +119,9 @@ def _draw_arcs(ax: Axes, graph: Graph, places: FloatRows, values: Floats, top: f
         heads, ways = ends - 0.25 * along, along / np.maximum(np.hypot(*along.T), 1e-12)[:, None]
         size: dict[str, Any] = {
             "units": "inches",
-            "scale": 12 / width**0.5,
+            "scale": 8 / width**0.5,
             "scale_units": "inches",
-            "width": 0.012 * width**0.5,
+            "width": 0.017 * width**0.5,
         }
         shape: dict[str, Any] = {
             "headwidth": 6,

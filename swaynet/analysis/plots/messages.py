@@ -81,7 +81,6 @@ def plot_messages(
                 )
             )
     _draw_down(ax, opened, shown, start, end)
-    mark_faults(ax, opened, between=(start, end))
     ax.plot(updates["time"], updates["agent"], "o", color="black", markersize=3.5, label="update")
     if len(dropped):
         # Marked on the way, beside the end at which it was dropped, so that the direction shows.
@@ -102,6 +101,7 @@ def plot_messages(
     margin = 0.02 * (end - start) or 0.5
     ax.set(xlim=(start - margin, end + margin), ylim=(len(shown) - 0.4, -0.6))
     ax.set_yticks(range(len(shown)), [literal(names[agent], 18) for agent in shown])
+    mark_faults(ax, opened, between=(start, end))
     legend(ax)
     return ax
 
