@@ -71,13 +71,14 @@ def forecasts(options):
 
 
 def command(*arguments):
-    """Seconds and MiB of one command in a process of its own, start-up included."""
+    """Seconds, MiB and processor seconds of one command in a process of its own, start-up included."""
     watcher = """
 import json, resource, subprocess, sys, time
 started = time.perf_counter()
 subprocess.run([sys.executable, "-m", "swaynet.cli", *sys.argv[1:]], check=True, capture_output=True)
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-print(json.dumps([time.perf_counter() - started, peak]))
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(json.dumps([time.perf_counter() - started, peak, used.ru_utime + used.ru_stime]))
 """
     return json.loads(subprocess.check_output([sys.executable, "-c", watcher, *map(str, arguments)]))
 
@@ -92,10 +93,11 @@ def speed(options):
         with tempfile.TemporaryDirectory() as folder:
             command("run", preset, *changes, "--engine", "compiled", "--out", folder)
             explain, check = (
-                min(command(*arguments)[0] for _ in range(2))  # the first may have to compile
+                min(command(*arguments) for _ in range(2))  # the first may have to compile
                 for arguments in (("explain", folder), ("check", preset, *changes))
             )
-        print(f"{preset}: explain {explain:.1f} s (under 5), check {check:.1f} s (under 3)")
+        print(f"{preset}: explain {explain[0]:.1f} s (under 5), check {check[0]:.1f} s (under 3)", end="; ")
+        print(f"of processor time, {explain[2]:.1f} and {check[2]:.1f} s")
 
 
 def large(options):
@@ -103,7 +105,10 @@ def large(options):
     with tempfile.TemporaryDirectory() as folder:
         changes = ["--set", "steps=400000", "--set", "network.loss=0.05", "--set", f"faults={crash}"]
         command("run", "ring", *changes, "--engine", "compiled", "--out", folder)
-        unbudgeted, (seconds, mib) = command("explain", folder, "--budget", 0)[0], command("explain", folder)
+        unbudgeted, (seconds, mib, _) = (
+            command("explain", folder, "--budget", 0)[0],
+            command("explain", folder),
+        )
     print(f"explain, 50,000,000 events: {seconds:.1f} s (at most 20 over {unbudgeted:.1f} s with no reruns)")
     print(f"explain, 50,000,000 events: {mib:.0f} MiB (at most 2048)")
     for name, changes in (("full log", {}), ("no log", {"record.events": "off"})):

@@ -111,7 +111,7 @@ def named(graph: Graph, agents: Any) -> str:
 
 def fitting_timeout(run: Run) -> float:
     """About the shortest in which the slowest agent's message, if it is not lost, nearly always arrives."""
-    computing = run.agents["compute_time"].to_numpy()
+    computing = np.minimum(run.agents["compute_time"].to_numpy(), 1e9)
     delays = run.links["delay"].to_numpy()
     if "bits" in run.links.columns:
         delays = delays + (run.links["bits"] / run.links["sent"].clip(1) / run.links["bandwidth"]).to_numpy()

@@ -46,7 +46,7 @@ def mark_faults(
         ax.broken_barh(bars, (1 - (place + 1) * _STRIP, _STRIP), linewidth=width + 0.2, label=label, **style)
     scale = ax.yaxis.get_transform()
     bottom, top = scale.transform(np.array(ax.get_ylim()))
-    ax.set_ylim(scale.inverted().transform(np.array([bottom, top + (top - bottom) * len(shown) * _STRIP])))
+    ax.set_ylim(*scale.inverted().transform(np.array([bottom, top + (top - bottom) * len(shown) * _STRIP])))
     if ax.lines:
         ax.set_xlim(limits)
 
