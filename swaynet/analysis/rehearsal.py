@@ -29,8 +29,8 @@ MOST_AGENTS = 500
 BATCHES = 16
 _LOOKS = 8  # at the agents' leads, in each batch
 _FIRST_STEPS = 2000
-_WORK = 1.2e9  # in numbers mixed, of which an update and a message each count as many as these:
-_UPDATE, _MESSAGE = 100, 50
+_WORK = 9e8  # in numbers mixed, of which an update and a message each count as many as these:
+_UPDATE, _MESSAGE = 100, 100
 _MOST_SECONDS = 2.0  # of processor time, for a network that is much dearer than its size suggests
 
 
