@@ -24,13 +24,20 @@ WRONG = (
 )
 
 
+def weighted(*shares):
+    """Pairs of a weight and a strategy. `one_of` would merge repeats, and weigh each by its branches."""
+    return st.sampled_from([one for weight, one in shares for _ in range(weight)]).flatmap(lambda one: one)
+
+
 def mostly(*right):
-    return st.one_of(*right).flatmap(lambda value: st.one_of(*[st.just(value)] * 5, WRONG))
+    return weighted((8, st.one_of(*right)), (1, WRONG))
 
 
 AGENT = mostly(st.integers(0, 5), st.integers(0, 5).map(str), st.integers(0, 5).map(np.uint8))
 AGENTS = AGENT | st.lists(AGENT, max_size=3) | st.lists(st.booleans(), min_size=5, max_size=7).map(np.array)
-EDGE = st.integers(0, 4).flatmap(lambda low: st.permutations([low, low + 1])) | st.tuples(AGENT, AGENT)
+EDGE = weighted(
+    (4, st.integers(0, 4).flatmap(lambda low: st.permutations([low, low + 1]))), (1, st.tuples(AGENT, AGENT))
+)
 SPAN = mostly(st.sampled_from([0, 1e-12, 0.5, 1, np.int64(2), np.float32(0.25), np.longdouble(3)]))
 SHARE = mostly(st.sampled_from([0, 0.3, 1, np.float32(0.5)]))
 DURATION = SPAN | st.just({"kind": "exponential", "mean": 1})
@@ -82,7 +89,7 @@ def programs(calls):
     """Calls from outside, and processes that make theirs after a time or after an event."""
     waits = st.one_of(call("env.timeout", SPAN), call("on", EVENT))
     process = call("process", st.lists(st.tuples(waits, calls), min_size=1, max_size=4))
-    return st.lists(st.one_of(calls, ADVANCES, process), min_size=3, max_size=14)
+    return st.lists(weighted((3, calls), (2, ADVANCES), (1, process)), min_size=6, max_size=14)
 
 
 def make(sim, name, arguments, options):
@@ -158,7 +165,7 @@ def test_calls_that_change_nothing_give_the_plain_run(seed, program):
 
 @only_if(CHECKS_BOUNDS)
 @seeded
-@given(st.integers(0, 40), programs(st.one_of(READINGS, ADVANCES, ENDINGS, *[CHANGES] * 6)))
+@given(st.integers(0, 40), programs(weighted((24, CHANGES), (4, READINGS), (1, ADVANCES), (1, ENDINGS))))
 def test_calls_that_change_things_give_a_whole_run_that_replays(seed, program):
     run = driven(seed, program)
     counts, messages = dict(events(run)["event"].value_counts().rows()), run.summary.messages
