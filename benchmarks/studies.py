@@ -54,9 +54,7 @@ def backbone(graph, folder):
     changes = ["--set", "steps=2000", "--set", f"network.topology.file={graph}"]
     started = time.perf_counter()
     subprocess.run([*command, *changes], env=environment(ROOT), capture_output=True, check=True)
-    print(
-        f"weakest, all edges, 5 seeds of 2,000 steps: {time.perf_counter() - started:.1f} s (target: under 30)"
-    )
+    print(f"weakest, 5 seeds of 2,000 steps: {time.perf_counter() - started:.1f} s (target: under 30)")
 
 
 if __name__ == "__main__":

@@ -12,6 +12,20 @@ from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.summary import Why
 from swaynet.records.sweep import FAILED, SweepLike
 
+# The columns that the tables below have beside their metrics.
+COUNTED = (
+    "cell",
+    "runs",
+    "diverged",
+    "stalled",
+    FAILED,
+    "reached",
+    "met",
+    "judged",
+    "at_edge",
+    "baseline",
+    "pairs",
+)
 _STATUS = pl.col("status")
 _ONE_CELL = pl.lit(0).alias("cell")  # so that a sweep over seeds alone still has a group
 _SIGNED = ("theta_mean",)
@@ -43,7 +57,6 @@ def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.Dat
         counts["reached"] = pl.col("time_to_gap").count()
     if MET in columns:
         counts |= {"met": pl.col(MET).cast(pl.Int64).sum(), "judged": pl.col(MET).count()}
-    names = [name for name in names if name not in counts]
     table = _with_intervals(_usable(chosen, names), chosen.keys, names, counts, bounded=True)
     if chosen.tuned:
         cells = (tuple(cell[key] for key in chosen.keys) for cell in table.iter_rows(named=True))
@@ -162,11 +175,11 @@ def _mean_curve(runs: list[pl.DataFrame], metric: str, against: str) -> pl.DataF
         return np.interp(places, rows[along], rows[name].cast(pl.Float64), left=np.nan, right=np.nan)
 
     aligned = pl.concat(
-        pl.DataFrame({"row": places, **{name: read_off(run, name) for name in (against, metric)}})
+        pl.DataFrame({"run": places, **{name: read_off(run, name) for name in (against, metric)}})
         for run in runs
     ).fill_nan(None)
-    return _with_intervals(aligned, ["row"], [metric], {against: pl.col(against).mean()}, bounded=True).drop(
-        "row"
+    return _with_intervals(aligned, ["run"], [metric], {against: pl.col(against).mean()}, bounded=True).drop(
+        "run"
     )
 
 

@@ -132,6 +132,8 @@ def _is_in_most_runs(chosen: Selection, name: str) -> bool:
 def _interval_text(mean: Any, low: Any, high: Any, symmetric: bool) -> str:
     if high is None:
         return cell_label(mean)
+    if not symmetric and number(low, 3) == number(high, 3):
+        return number(mean, 3)
     spread = f"± {number(high - mean, 2)}" if symmetric else f"[{number(low, 3)}, {number(high, 3)}]"
     return f"{number(mean, 3)} {spread}"
 
@@ -155,8 +157,8 @@ def _goal_lines(chosen: Selection) -> list[str]:
     always, never = (cells["met"] == cells["runs"]).sum(), ((cells["met"] == 0) & (cells["judged"] > 0)).sum()
     lines = [
         f"The goal {spell_goals(chosen.goals)} is met by every seed "
-        f"in {always:,} of {counted(len(cells), 'cell')}, "
-        f"and by none in {never:,}."
+        f"in {always:,} of {counted(len(cells), 'cell')}"
+        f"{f', and by no seed in {never:,}' * bool(never)}."
     ]
     if unjudged := chosen.results.filter(pl.col("status") != FAILED)[MET].null_count():
         names = first_few(goal.metric for goal in chosen.goals)

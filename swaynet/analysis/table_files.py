@@ -42,6 +42,7 @@ class _Printed:
     header: list[str]
     rows: list[list[str]]
     labels: int
+    first_metric: int
     group_starts: set[int]
     bold: set[tuple[int, int]]
 
@@ -110,23 +111,22 @@ def _markdown(chosen: Selection, metrics: Sequence[str] | None) -> str:
 
 def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
     table = _printed(chosen, metrics)
-    lines = []
+    lines, metric_columns = [], range(table.first_metric, len(table.header))
     for row, cells in enumerate(table.rows):
         opens_group = row in table.group_starts
-        texts = [
-            _latex_text(cell) if column < table.labels else _latex_numbers(cell)
-            for column, cell in enumerate(cells)
-        ]
-        texts = [
-            rf"{{\bfseries\boldmath {text}}}" if (row, column) in table.bold else text
-            for column, text in enumerate(texts)
-        ]
+        texts = [_latex_text(cell) for cell in cells[: table.labels]]
+        texts += [_latex_numbers(cell) for cell in cells[table.labels : table.first_metric]]
+        texts += [_latex_mean(cells[column], (row, column) in table.bold) for column in metric_columns]
         if table.group_starts and not opens_group:
             texts[: table.labels - 1] = [""] * (table.labels - 1)
         lines += [r"\midrule"] * (opens_group and row > 0) + [" & ".join(texts) + r" \\"]
-    sides = "l" * table.labels + "r" * (len(table.header) - table.labels)
+    sides = "l" * table.labels + "r" * (table.first_metric - table.labels) + "r@{~}l" * len(metric_columns)
+    names = [_latex_text(name) for name in table.header]
+    names[table.first_metric :] = [
+        rf"\multicolumn{{2}}{{c}}{{{name}}}" for name in names[table.first_metric :]
+    ]
     caption = rf"\caption{{{_latex_text(table.caption.replace('>=', ' ≥ ').replace('<=', ' ≤ '))}}}"
-    head = [r"\toprule", " & ".join(map(_latex_text, table.header)) + r" \\", r"\midrule"]
+    head = [r"\toprule", " & ".join(names) + r" \\", r"\midrule"]
     if len(table.rows) > _ROWS_ON_A_PAGE:
         needs, opening = (
             "needs the package longtable, and ",
@@ -146,6 +146,13 @@ def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
 
 def _latex_text(text: str) -> str:
     return re.sub(r"(?<=\w)\{-\}(?=\w)", "-", _on_one_line(text).translate(_IN_LATEX))
+
+
+def _latex_mean(text: str, bold: bool) -> str:
+    """The mean and its interval get a column each, so that the means line up."""
+    mean, *interval = map(_latex_numbers, re.split(r" (?=[±\[])", text))
+    mean = rf"{{\bfseries\boldmath {mean}}}" if bold else mean
+    return mean + " & " + "".join(rf"{{\scriptsize {ends}}}" for ends in interval)
 
 
 def _latex_numbers(text: str) -> str:
@@ -195,6 +202,7 @@ def _printed(chosen: Selection, metrics: Sequence[str] | None) -> _Printed:
         [short.get(name) or metric_name(name) for name in columns],
         [[str(cell) for cell in row] for row in texts.select(columns).rows()],
         len(keys),
+        len(columns) - len(names),
         set(starts) if len(keys) > 1 else set(),
         bold,
     )
@@ -216,7 +224,7 @@ def _caption(
         *chosen.remarks,
         *missing_values(chosen, names),
         *chosen.warnings,
-        *["† marks the values at the edge."] * bool(chosen.at_edge),
+        *["A † marks them."] * bool(chosen.at_edge),
     ]
     return " ".join(sentences)
 

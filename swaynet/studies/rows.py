@@ -5,8 +5,10 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
+from swaynet.analysis.comparison import COUNTED
 from swaynet.analysis.goals import COSTS, MET, Goal, are_met
 from swaynet.records.run import Run
+from swaynet.records.summary import RESERVED_NAMES
 from swaynet.records.sweep import FAILED, RENAMED
 from swaynet.studies.batches import Failure
 
@@ -17,6 +19,7 @@ _FLOATS = ("time", "steps", "gap", "consensus_error", "theta_mean")
 _COUNTS = ("updates", "sent", "delivered", "dropped", "in_flight", "late")
 _TEXTS = ("engine", "warnings", "error", "traceback")
 _TO_GAP = ("time", "steps", "sent")
+DERIVED = (MET, *(f"{cost}_to_goal" for cost in COSTS), *(f"{cost}_to_gap" for cost in _TO_GAP))
 
 
 class Row(NamedTuple):
@@ -33,11 +36,12 @@ def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | N
     numbers = {
         name: value
         for name, value in (*summary.items(), *summary.messages.items())
-        if (value is None or type(value) in (int, float)) and name not in _NO_METRICS
+        if name not in _NO_METRICS
+        and (type(value) in (int, float) or (value is None and name not in RESERVED_NAMES))
     }
     numbers["theta_mean"] = summary.theta_mean[0] if len(summary.theta_mean) == 1 else None
     returned = {
-        f"{RETURNED}_{name}" if name in numbers else name: value
+        f"{RETURNED}_{name}" if name in numbers or name in DERIVED else name: value
         for name, value in summary.get(RETURNED, {}).items()
     }
     numbers |= returned
@@ -74,20 +78,26 @@ def results_table(
         pl.Series("run", [name for name, *_ in runs], pl.String),
         pl.Series("status", [row.status for row in rows], pl.String),
     ]
-    measured = (name for row in rows for name, value in row.numbers.items() if value is not None)
+    measured = {name for row in rows for name in row.numbers}
     asked = [
         *[f"{name}_to_gap" for name in _TO_GAP] * has_target,
         *[MET, *(f"{name}_to_goal" for name in COSTS)] * has_goal,
     ]
     numbers = [
         _number_column(name, [row.numbers.get(name) for row in rows])
-        for name in dict.fromkeys([*_FLOATS, *asked, *_COUNTS, *sorted(set(measured))])
+        for name in dict.fromkeys([*_FLOATS, *asked, *_COUNTS, *sorted(measured)])
         if name not in keys
     ]
     texts = [pl.Series(name, [row.texts.get(name) for row in rows], pl.String) for name in _TEXTS]
-    taken = {column.name for column in (*leading, *texts)}
+    taken = {column.name for column in (*leading, *texts)} | _named_like_a_statistic(measured)
     renamed = [column.alias(RENAMED + column.name) if column.name in taken else column for column in numbers]
     return pl.DataFrame([*leading, *renamed, *texts])
+
+
+def _named_like_a_statistic(names: set[str]) -> set[str]:
+    """Or like a pattern, which Polars would take for many columns."""
+    ends = {name + end for name in names for end in ("_low", "_high", "_right")}
+    return {name for name in names if name in ends or name in COUNTED or name.startswith(("^", "*"))}
 
 
 def _number_column(name: str, values: list[Any]) -> pl.Series:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from swaynet.analysis.goals import COSTS, MET, GoalsLike, Objective, parse_goals
+from swaynet.analysis.goals import GoalsLike, Objective, parse_goals
 from swaynet.analysis.selection import Keys, find_keys
 from swaynet.engine.session import Progress
 from swaynet.primitives.arguments import Folder, as_function, as_number
@@ -13,9 +13,8 @@ from swaynet.scenarios.scenario import ScenarioLike, load
 from swaynet.studies.grid import Grid, Setup
 from swaynet.studies.ledger import Ledger
 from swaynet.studies.performing import perform, require_metrics, require_metrics_early, without_log
+from swaynet.studies.rows import DERIVED
 from swaynet.studies.workers import Workers
-
-_DERIVED = (MET, *(f"{cost}_to_{end}" for cost in COSTS for end in ("goal", "gap")))
 
 
 def sweep(
@@ -78,11 +77,11 @@ def sweep(
     tuned = find_keys(best_over, list(grid.labels), "--best-over")
     if tuned and len(grid.seeds) < 2:
         raise InputError("--best-over: one seed cannot both choose and report. Give --seeds 2 or more.")
-    for name in (one.metric for one in goals if one.metric in _DERIVED):
+    for name in (one.metric for one in goals if one.metric in DERIVED):
         raise InputError(
             f"--goal: {name} follows from a goal. For a deadline, end the runs there with until."
         )
-    require_metrics_early({name: option for name, option in named.items() if name not in _DERIVED}, grid)
+    require_metrics_early({name: option for name, option in named.items() if name not in DERIVED}, grid)
     questions = {
         "target_gap": target,
         "goals": None if goal is None else list(map(str, goals)),

@@ -183,6 +183,24 @@ def test_parameters_that_setup_does_not_take_are_refused(vary, message):
         sw.sweep(small(), vary, setup=lambda sim, at: None)
 
 
+def test_a_number_of_any_name_is_kept_and_breaks_no_table():
+    names = ["seed", "runs", "cell", "price", "price_high", "goal_met", "^a.*$"]
+    returned = {name: float(place) for place, name in enumerate(names)}
+    done = sw.sweep(small({"steps": 2}), seeds=2, setup=lambda sim: returned, goal="runs>=1", workers=1)
+    cell = cell_means(done).row(0, named=True)
+    columns = [
+        "final_seed",
+        "final_runs",
+        "final_cell",
+        "price",
+        "final_price_high",
+        "returned_goal_met",
+        "final_^a.*$",
+    ]
+    assert [cell[name] for name in columns] == list(returned.values())
+    assert (cell["runs"], cell["met"], cell["price_high"]) == (2, 2, 3) and "price" in done._repr_html_()
+
+
 def test_every_number_of_a_summary_is_a_metric():
     done = sw.sweep(small({"network.loss": 0.2}))
     summary, cell = done.run(done.results["run"][0]).summary, cell_means(done).row(0, named=True)
