@@ -53,7 +53,7 @@ def network_warnings(model: Model, world: World) -> list[str]:
         "were scheduled and never used": unused,
         "fell behind for good, so that every message now comes too late": behind & ~unused,
     }
-    if model.has_queues and model.network.max_wait is None and not queue_warning(model):
+    if model.has_queues and model.network.max_wait is None:
         waits = backlogs(model, world)
         long = (waits > _LONG_BACKLOG * to_time(world.now)) & (sent > _LONG_STREAK)
         problems[f"end with a long queue, of up to {number(waits.max(initial=0))} units of time"] = long

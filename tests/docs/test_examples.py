@@ -1,25 +1,95 @@
+"""Each script in examples/ shows what it claims."""
+
 import doctest
 import importlib
 import pkgutil
+import re
 import runpy
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 import swaynet as sw
 from support import ROOT
 
-EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
-LINE_LIMITS = {"momentum": 40}
+CLAIMS = {}
 
 
-@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.stem)
-def test_an_example_is_short_and_runs(example, capfd):
-    assert len(example.read_text().splitlines()) < LINE_LIMITS.get(example.stem, 50)
-    runpy.run_path(str(example), run_name="__main__")
-    printed = capfd.readouterr().out
-    assert printed.strip()
-    if example.stem == "compare_rules":
-        assert printed in (ROOT / "docs" / "rules.md").read_text()
+def claim(check):
+    """`check` gets the script's names, and the numbers on each line that it printed."""
+    CLAIMS[check.__name__] = check
+
+
+@claim
+def adversary(names, lines):
+    assert lines[0] == [100 / 25]  # one edge of 25
+    assert names["attacked"].consensus_error > 5 * names["undisturbed"].consensus_error
+
+
+@claim
+def all_influence(names, lines):
+    for gain, mean, *stable in lines:
+        assert [mean, *stable] == pytest.approx([10 / (1 - gain)] * 2, rel=0.02) if gain < 1 else mean > 1e4
+
+
+@claim
+def b_connected(names, lines):
+    _, gaps, disagreements = zip(*lines[1:], strict=True)
+    assert max(gaps) < 5**2 and list(disagreements) == sorted(set(disagreements))
+
+
+@claim
+def delay_dropout_study(names, lines):
+    disagreements = np.array([line[2] for line in lines[1:10]]).reshape(3, 3)
+    assert (np.diff(disagreements, axis=0) > 0).all() and (np.diff(disagreements, axis=1) > 0).all()
+    assert len(names["study"].results) == 180 and Path("runs/delay-dropout.html").exists()
+
+
+@claim
+def least_squares(names, lines):
+    summary = names["summary"]
+    assert summary.engine == "compiled" and summary.squared_error == pytest.approx(0.09, rel=0.1)
+    assert summary.theta_mean == pytest.approx(summary.stable_point, abs=0.02)
+    assert summary.stable_point == pytest.approx([2, -4, 1], abs=0.06)
+
+
+@claim
+def momentum(names, lines):
+    assert len((ROOT / "examples/momentum.py").read_text().splitlines()) <= 20
+    results = names["study"].results.filter(seed=0).sort("agents.algorithm.beta")
+    plain = sw.run(names["scenario"].set({"agents.algorithm": "dsgd-gd"}), engine="compiled")
+    assert results["gap"][0] == plain.summary.gap > results["gap"][1] and set(results["engine"]) == {"compiled"}
+
+
+@claim
+def partition_heals(names, lines):
+    before, apart, after = lines[:3]
+    assert before + after == pytest.approx([100 / 3] * 4, abs=1)
+    assert apart[0] == pytest.approx(6 / (1 - 0.4), abs=0.5) and apart[1] > 100
+
+
+@claim
+def pricing(names, lines):
+    assert [line[0] for line in lines[:2]] == pytest.approx([35 / 3.5] * 2, abs=0.15)
+
+
+@claim
+def static_ring(names, lines):
+    (stable,), (mean,), (expected, deviation) = lines
+    assert stable == 100 and abs(mean - expected) < 3 * deviation
+    assert len(sw.check("ring").diverge_alone) == 6
+
+
+# compare_rules.py prints a table of the manual, and has a test of its own.
+@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"compare_rules"}))
+def test_an_example_is_short_and_true(name, capfd):
+    example = ROOT / "examples" / f"{name}.py"
+    assert len(example.read_text().splitlines()) < 50
+    names = runpy.run_path(str(example), run_name="__main__")
+    printed = capfd.readouterr().out.splitlines()
+    lines = [[float(text.replace(",", "")) for text in re.findall(r"-?\d[\d,]*\.?\d*", line)] for line in printed]
+    CLAIMS[name](names, lines)
 
 
 def test_the_examples_in_docstrings_hold():

@@ -2,12 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from rough import CASES
 
 import swaynet as sw
-from support import EVENT_ORDER, ROOT, both_engines, events, theta
+from support import EVENT_ORDER, both_engines, events, theta
 
-FOLDERS = ("core", "faults", "network", "rules")
-CASES = [case for folder in FOLDERS for case in sorted((ROOT / "tests/cases" / folder).glob("*.toml"))]
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)
 
 

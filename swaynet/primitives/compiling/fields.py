@@ -139,8 +139,6 @@ def read_field(context: Any, builder: Any, struct_type: StructType, struct: Any,
 @lower_setattr_generic(StructType)
 def _write_field(context: Any, builder: Any, signature: Any, arguments: Any, name: str) -> None:
     field = signature.args[0].field(name)
-    if not field.assignable:
-        raise TypingError(f"{name!r} is constant during a run, and cannot be assigned")
     value = context.cast(builder, arguments[1], signature.args[1], field.type)
     builder.store(value, _slot_pointer(builder, arguments[0], field.slot, value.type))
 

@@ -136,6 +136,8 @@ def _read(context: Any, builder: Any, row_type: RowType, row: Any, name: str) ->
 
 def _resolve_setattr(target: Any, name: str, value: Any, usual: Any = None) -> Any:
     """A vector takes a number or any array. Numba has no public way to say that of an attribute."""
+    if isinstance(target, StructType) and not getattr(target.field(name), "assignable", False):
+        raise TypingError(f"{name!r} is constant during a run, and cannot be assigned")
     if not isinstance(target, RowType):
         return usual(target, name, value)
     column = target.column(name)

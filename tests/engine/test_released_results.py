@@ -1,0 +1,22 @@
+"""A seed gives what it gave in the first release, whose results for these scenarios are on file."""
+
+import hashlib
+import json
+
+import numpy as np
+import pytest
+
+import swaynet as sw
+from support import ENGINES, EVENT_ORDER, ROOT, events, random_scenario
+
+RELEASED = json.loads((ROOT / "tests/cases/released.json").read_text())
+
+
+@pytest.mark.parametrize("seed", range(len(RELEASED)))
+def test_results_and_events_are_the_released_ones(seed):
+    run, released = sw.run(random_scenario(seed), engine=ENGINES[seed % 2]), RELEASED[seed]
+    log = events(run).sort(EVENT_ORDER).select(*EVENT_ORDER, "reason", "used_peers", "used_versions").rows()
+    assert hashlib.sha256(json.dumps(log).encode()).hexdigest()[:16] == released["events"]
+    assert released["messages"].items() <= run.summary.messages.items()
+    assert (run.summary.status, run.summary.time) == (released["status"], released["time"])
+    np.testing.assert_allclose(run.summary.theta_mean, released["theta_mean"], rtol=1e-9)

@@ -1,0 +1,72 @@
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+from rough import outcomes, rough_scenario
+
+import swaynet as sw
+from support import EVENT_ORDER, ROOT, events, fast
+from swaynet.scenarios.faults import KINDS
+from swaynet.scenarios.schema.network import LinkOverride, NetworkSection
+
+SEEDS = range(60)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_engines_agree_and_conserve_messages_and_bits(seed):
+    one, other = sw.run(rough_scenario(seed)), fast(rough_scenario(seed))
+    assert {**one.summary, "engine": "compiled"} == other.summary
+    assert one.metrics.equals(other.metrics) and one.links.equals(other.links)
+    log = events(one)
+    assert log.sort(*EVENT_ORDER, "details").equals(events(other).sort(*EVENT_ORDER, "details"))
+
+    counts, sends = one.summary.messages, log.filter(event="send")
+    assert [len(log.filter(event=name)) for name in ("send", "deliver", "drop")] == [
+        counts.sent,
+        counts.delivered,
+        counts.dropped,
+    ]
+    assert counts.in_flight == counts.sent - counts.delivered - counts.dropped >= 0
+    assert (
+        (sends["bits"] * sends["tries"]).sum()
+        == counts.bits
+        == one.links["bits"].sum()
+        == one.metrics["bits"][-1]
+    )
+    assert (sends["tries"] - 1).clip(0).sum() == counts.resent
+    unsent = log.filter(pl.col("reason").is_in(["cut", "edge_down", "congestion"]))
+    assert len(sends.filter(tries=0)) == len(unsent)
+    assert one.agents["updates"].sum() == one.summary.updates == len(log.filter(event="update"))
+
+
+def test_those_scenarios_use_every_key_and_fault():
+    settings = [rough_scenario(seed).to_dict() for seed in SEEDS]
+    networks = [given["network"] for given in settings]
+    assert {key for network in networks for key in network} >= NetworkSection.model_fields.keys() - {"period"}
+    in_links = {key for network in networks for link in network["links"] for key in link}
+    assert in_links == LinkOverride.model_fields.keys() - {"delay"}
+    assert (
+        len({fault["kind"] for given in settings for fault in given["faults"]}) == len(KINDS) - 1
+    )  # partition
+
+
+@pytest.mark.parametrize(
+    ("switch", "stride", "seeds"), [("NUMBA_BOUNDSCHECK", 1, 25), ("NUMBA_DISABLE_JIT", 6, 8)]
+)
+def test_a_switch_for_debugging_changes_no_result(switch, stride, seeds):
+    program = f"import json, rough; print(json.dumps(rough.outcomes({stride}, {seeds})))"
+    paths = os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])
+    switched = subprocess.run(
+        [sys.executable, "-W", "error::RuntimeWarning", "-c", program],
+        env=os.environ | {switch: "1", "PYTHONPATH": paths},
+        capture_output=True,
+        text=True,
+    )
+    assert switched.returncode == 0, switched.stderr
+    for one, other in zip(json.loads(switched.stdout), outcomes(stride, seeds), strict=True):
+        assert one[:2] == other[:2]
+        np.testing.assert_allclose(np.array(one[2], float), np.array(other[2], float), rtol=1e-9)
