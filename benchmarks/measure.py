@@ -3,10 +3,12 @@
 import json
 import os
 import resource
+import runpy
 import statistics
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 if "one-core" in sys.argv and hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})  # before any library sizes its thread pool
@@ -24,6 +26,9 @@ def timed(function, *arguments, **options):
 
 def run(preset, changes, engine, out=None, against_floor=False):
     """Whole calls of `sw.run`, set-up and files included, after a tiny one has loaded the compiled code."""
+    if changes.get("agents.algorithm") == "Momentum":
+        example = runpy.run_path(str(Path(__file__).parents[1] / "examples/momentum.py"))
+        changes["agents.algorithm"] = example["Momentum"](0.5)
     scenario = sw.load(preset).set(changes)
     sw.run(scenario.set({"steps": 2, "agents.count": 3}), engine=engine)
     rates, floors = [], []
@@ -34,6 +39,16 @@ def run(preset, changes, engine, out=None, against_floor=False):
         rates.append(done.summary.updates / seconds)
     ratio = statistics.median(rate / floor for rate, floor in zip(rates, floors, strict=True))
     return {"rate": statistics.median(rates), "floor": statistics.median(floors), "ratio": ratio}
+
+
+def set_delays(links):
+    """A law of its own for each link."""
+    sim = sw.Simulation(sw.load("ring").set({"agents.count": links, "record.events": "off"}))
+    sim.network.set_delay(1, 0, {"kind": "exponential", "mean": 1})
+    started = time.process_time()
+    for agent in range(links):
+        sim.network.set_delay(agent, (agent + 1) % links, {"kind": "exponential", "mean": 2 + agent})
+    return {"seconds": time.process_time() - started}
 
 
 def sweep(workers):
@@ -57,8 +72,8 @@ def check(changes):
 
 
 if __name__ == "__main__":
-    measured = {"run": run, "sweep": sweep, "explain": explain, "check": check}[sys.argv[1]](
-        **json.loads(sys.argv[2])
-    )
+    measured = {"run": run, "set_delays": set_delays, "sweep": sweep, "explain": explain, "check": check}[
+        sys.argv[1]
+    ](**json.loads(sys.argv[2]))
     unit = 1 if sys.platform == "darwin" else 1024
     print(json.dumps({**measured, "mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20}))

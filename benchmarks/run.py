@@ -15,6 +15,12 @@ from pathlib import Path
 
 OFF = {"record.events": "off"}
 LOSSY = {"network.delay": {"kind": "exponential", "mean": 2}, "network.loss": 0.1}
+ROUGH = {
+    "network.bandwidth": 640,
+    "network.jitter": {"kind": "exponential", "mean": 0.2},
+    "network.loss": {"mean_good": 45, "mean_bad": 5},
+    "faults": [{"kind": "churn", "mean_up": 200, "mean_down": 20}],
+}
 
 
 def measure(kind, *flags, **options):
@@ -43,6 +49,10 @@ def simpy(options):
 def compiled(options):
     yield speed("ring, log off", "ring", OFF, "compiled", 15)
     yield speed("ring with delays and loss, log off", "ring", OFF | LOSSY, "compiled", 10)
+    yield speed(
+        "ring with a user's Momentum, log off", "ring", OFF | {"agents.algorithm": "Momentum"}, "compiled", 8
+    )
+    yield speed("ring with queues, jitter, bursts and churn", "ring", OFF | ROUGH, "compiled", 8)
     yield speed("ring, full log", "ring", {}, "compiled")
     if options.spambase:
         yield speed("spam, log off", "spam", OFF | {"population.file": options.spambase}, "compiled", 1.5)
@@ -89,6 +99,14 @@ def scale(options):
     )
     yield row("compiled: 100,000 agents, all influence, 100 steps", more["mib"], "MiB", most=1024)
     yield row("compiled: cost of an update, against 10,000 agents", fewer["rate"] / more["rate"], "×", most=2)
+    million = measure(
+        "run", preset="ring", changes=OFF | {"agents.count": 10**6, "steps": 5}, engine="compiled"
+    )
+    yield row("compiled: 1,000,000 agents on a ring", million["mib"], "MiB", most=1536)
+    few, many = (measure("set_delays", links=links)["seconds"] for links in (400, 4000))
+    yield row(
+        "set_delay: 4,000 laws against 400", many / few, "×", most=13, note=f"{few:.2f} and {many:.2f} s"
+    )
 
 
 def sweep(options):

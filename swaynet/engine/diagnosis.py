@@ -10,7 +10,6 @@ from swaynet.network.schedules import Cycle
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.ticks import to_time
 from swaynet.primitives.wording import number
-from swaynet.scenarios.loads import queue_warning
 from swaynet.scenarios.model import Model
 
 _LONG_STREAK = 20

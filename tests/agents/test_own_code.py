@@ -4,9 +4,9 @@ import runpy
 
 import numpy as np
 import pytest
-from rough import rough_scenario
 
 import swaynet as sw
+from rough import rough_scenario
 from support import ROOT, alike, both_engines, events, fast, random_scenario, small, theta
 
 Momentum = runpy.run_path(str(ROOT / "examples/momentum.py"))["Momentum"]

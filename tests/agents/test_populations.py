@@ -120,6 +120,9 @@ def test_the_spam_preset_learns():
         ("neighbour-influence", 74, 75.5),
         ("dropouts", 99, 103),
         ("delays", 98, 102),
+        ("congested", 11.5, 13),
+        ("churn", 101, 106),
+        ("one-way", 44.5, 45.5),
     ],
 )
 def test_presets_land_where_their_comments_say(preset, low, high):

@@ -59,7 +59,9 @@ def momentum(names, lines):
     assert len((ROOT / "examples/momentum.py").read_text().splitlines()) <= 20
     results = names["study"].results.filter(seed=0).sort("agents.algorithm.beta")
     plain = sw.run(names["scenario"].set({"agents.algorithm": "dsgd-gd"}), engine="compiled")
-    assert results["gap"][0] == plain.summary.gap > results["gap"][1] and set(results["engine"]) == {"compiled"}
+    assert results["gap"][0] == plain.summary.gap > results["gap"][1] and set(results["engine"]) == {
+        "compiled"
+    }
 
 
 @claim
@@ -82,13 +84,17 @@ def static_ring(names, lines):
 
 
 # compare_rules.py prints a table of the manual, and has a test of its own.
-@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"compare_rules"}))
+@pytest.mark.parametrize(
+    "name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"compare_rules"})
+)
 def test_an_example_is_short_and_true(name, capfd):
     example = ROOT / "examples" / f"{name}.py"
     assert len(example.read_text().splitlines()) < 50
     names = runpy.run_path(str(example), run_name="__main__")
     printed = capfd.readouterr().out.splitlines()
-    lines = [[float(text.replace(",", "")) for text in re.findall(r"-?\d[\d,]*\.?\d*", line)] for line in printed]
+    lines = [
+        [float(text.replace(",", "")) for text in re.findall(r"-?\d[\d,]*\.?\d*", line)] for line in printed
+    ]
     CLAIMS[name](names, lines)
 
 

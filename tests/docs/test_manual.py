@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT
+from support import ROOT, events, fast, public_data
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
@@ -61,3 +61,14 @@ def test_links_and_paths_lead_somewhere(page):
 def test_the_readme_leads_to_every_page():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme] == []
+
+
+@pytest.mark.parametrize("mode", ["async", "sync"])
+def test_the_backbone_scenario_is_short_and_runs_on_a_public_graph(mode):
+    blocks = {title: text for _, title, text in BLOCK.findall((ROOT / "docs/networks.md").read_text())}
+    assert len(blocks["backbone.toml"].splitlines()) <= 40
+    Path("backbone.toml").write_text(blocks["backbone.toml"])
+    changes = {"network.topology.file": public_data("topology-zoo/Geant2012.gml"), "agents.mode": mode}
+    run = fast("backbone.toml", changes | {"record.events": "faults"})
+    assert run.summary.status == "finished" and run.summary.theta_mean == pytest.approx([20], rel=0.1)
+    assert {"cut", "loss", "crashed"} <= set(events(run, "drop")["reason"]) and run.summary.messages.resent

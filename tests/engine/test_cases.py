@@ -2,9 +2,9 @@ import json
 
 import numpy as np
 import pytest
-from rough import CASES
 
 import swaynet as sw
+from rough import CASES
 from support import EVENT_ORDER, both_engines, events, theta
 
 each_case = pytest.mark.parametrize("case", CASES, ids=lambda path: path.stem)

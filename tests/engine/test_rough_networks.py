@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import polars as pl
 import pytest
-from rough import outcomes, rough_scenario
 
 import swaynet as sw
+from rough import outcomes, rough_scenario
 from support import EVENT_ORDER, ROOT, events, fast
 from swaynet.scenarios.faults import KINDS
 from swaynet.scenarios.schema.network import LinkOverride, NetworkSection
