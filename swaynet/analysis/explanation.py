@@ -3,12 +3,12 @@
 import math
 
 from swaynet.analysis.evidence import Evidence
-from swaynet.analysis.experiments.causes import CLOSE, Cause
+from swaynet.analysis.experiments.causes import Cause
 from swaynet.analysis.experiments.reruns import BUDGET
 from swaynet.analysis.experiments.suspects import SCRIPT, Suspect
 from swaynet.analysis.findings import breakdowns, instability, progress, scope
 from swaynet.analysis.findings.finding import Finding
-from swaynet.analysis.findings.troubles import Troubles
+from swaynet.analysis.findings.troubles import Troubles, is_mended
 from swaynet.primitives.wording import number, point
 from swaynet.records.notebooks import as_html
 from swaynet.records.run import RunLike, open_run
@@ -99,12 +99,13 @@ def _findings(evidence: Evidence, troubles: Troubles) -> tuple[list[Finding], bo
         or instability.unstable_steps(evidence)
         or (None if any(one.kind == "stalled" for one in caused) else breakdowns.stalled(evidence))
     )
-    is_mended = any(one.tried and one.tried.error <= (CLOSE * evidence.scale) ** 2 for one in caused)
     left_outweighs = inquiry.twin and 2 * inquiry.distance(inquiry.twin) > inquiry.distance(evidence.outcome)
     left = (
         None
         if grave
-        else progress.left_over(evidence, not caused or (bool(left_outweighs) and not is_mended))
+        else progress.left_over(
+            evidence, not caused or (bool(left_outweighs) and not is_mended(evidence, caused))
+        )
     )
     found = [grave, left, *caused] if left_outweighs else [grave, *caused, left]
     is_off = progress.is_off(evidence, evidence.outcome)

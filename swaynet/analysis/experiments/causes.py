@@ -90,7 +90,7 @@ class Inquiry:
                 self.twin = reruns.outcome(without(self.suspects), within=allowed)
                 return
             except OutOfTime as late:
-                if not reruns.shorten(min(allowed / late.needed, 1) / 3):
+                if not reruns.shorten(min(allowed / max(late.needed, 1e-9), 1) / 3):
                     self.twin = reruns.outcome(without(self.suspects))
                     return
 

@@ -23,7 +23,7 @@ from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario
 
 BUDGET = 20.0
-_SECONDS_TO_JUDGE = 0.1  # a run's speed, before its end is foreseen
+_SECONDS_TO_JUDGE = 0.06  # a run's speed, before its end is foreseen
 _LARGEST_RESCALED_STEP = 0.05
 _LEAST_STEPS = 50
 
@@ -181,8 +181,8 @@ class _TimedSession:
         if scripted:
             cue_script(self.session, scripted)
         self.set_up = time.monotonic() - started
-        self._first: tuple[float, float] | None = None
-        self._started = self._allowed = 0.0
+        self._mark: tuple[float, float] | None = None
+        self._started = self._allowed = self._needed = 0.0
 
     def run_within(self, allowed: float) -> Run:
         self._started, self._allowed = time.monotonic(), allowed
@@ -190,12 +190,15 @@ class _TimedSession:
         return self.session.finish()
 
     def _watch(self, share: float) -> None:
+        """One slow stretch may be a pause of the machine, so it takes two in a row to give up early."""
         now = time.monotonic()
-        since, share_then = self._first = self._first or (now, share)
-        if share < 1 and (now - since > _SECONDS_TO_JUDGE or now - self._started > self._allowed):
+        since, share_then = self._mark = self._mark or (now, share)
+        is_late = now - self._started > self._allowed
+        if share < 1 and (now - since > _SECONDS_TO_JUDGE or is_late):
             needed = now - self._started + (now - since) * (1 - share) / max(share - share_then, 1e-12)
-            if needed > self._allowed:
-                raise OutOfTime(needed)
+            if is_late or min(needed, self._needed) > self._allowed:
+                raise OutOfTime(min(needed, self._needed or needed))
+            self._mark, self._needed = (now, share), needed
 
 
 def _rescaled(given: dict[str, Any], share: float) -> Change:

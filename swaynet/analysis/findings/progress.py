@@ -35,7 +35,9 @@ def left_over(evidence: Evidence, seek_remedy: bool) -> Finding | None:
     inquiry, twin = evidence.inquiry, evidence.inquiry.twin
     if twin is None or (evidence.rule is not None and evidence.rule.caveat):
         return None
-    outcome = twin if inquiry.causes or evidence.reruns.shortened < 1 else evidence.outcome
+    outcome = (
+        twin if inquiry.causes or inquiry.untested or evidence.reruns.shortened < 1 else evidence.outcome
+    )
     near_twin = inquiry.distance(outcome) <= inquiry.distance(twin) + CLOSE
     if not is_off(evidence, outcome) or (near_twin and not is_off(evidence, twin)):
         return None
@@ -46,7 +48,7 @@ def left_over(evidence: Evidence, seek_remedy: bool) -> Finding | None:
     constant = evidence.step_size.a1 is None
     if noisy and not constant and off <= _MOST_NOISE:
         return None
-    opening = "on perfect links too, " * bool(inquiry.suspects and (near_twin or inquiry.causes))
+    opening = "on perfect links too, " * bool(inquiry.suspects and (near_twin or outcome is twin))
     cost = f"{opening}the agents {ending(evidence, twin if opening else outcome)}"
     lines = [f"Their mean is {point(outcome.mean)}, and the stable point is {point(outcome.stable_point)}."]
     if math.sqrt(outcome.spread) > _APART * evidence.scale:

@@ -26,13 +26,15 @@ class Troubles:
         found: list[Finding] = []
         for kind in dict.fromkeys(kinds):
             lead, *others = (cause for cause, its in zip(self._causes, kinds, strict=True) if its == kind)
+            said = {line for earlier in found for line in earlier.lines}
             lines = [*self._details(kind, lead), *(self._aside(cause) for cause in others)]
-            finding = Finding(kind, f"{OPENINGS[kind]} {_label(lead)}: {self._cost(lead)}.", lines)
-            search = self._search(kind, lead)
-            if search.remedy and any(search.remedy == earlier.remedy for earlier in found):
-                found.append(finding)
-            else:
-                found.append(finding.with_remedy(self._evidence, search))
+            headline = f"{OPENINGS[kind]} {_label(lead)}: {self._cost(lead)}."
+            finding = Finding(kind, headline, [line for line in lines if line not in said])
+            if lead.slowdown >= SLOWER or not is_mended(self._evidence, found):
+                search = self._search(kind, lead)
+                if not any(search.remedy == earlier.remedy for earlier in found if earlier.remedy):
+                    finding = finding.with_remedy(self._evidence, search)
+            found.append(finding)
         return found
 
     def involved(self, suspect: Suspect) -> list[str]:
@@ -133,6 +135,11 @@ class Troubles:
             else chain(settings, last_resorts, longer)
         )
         return remedies.best_remedy(evidence, candidates, enough=CLOSE / 4)
+
+
+def is_mended(evidence: Evidence, findings: list[Finding]) -> bool:
+    """Whether one of their remedies brings the agents close."""
+    return any(one.tried and one.tried.error <= (CLOSE * evidence.scale) ** 2 for one in findings)
 
 
 def _label(cause: Cause) -> str:
