@@ -31,14 +31,22 @@ def run(
     from swaynet.records.verdict import verdict
 
     scenario, interruption = scenario_from(source, changes), None
+    told: list[str] = []
+
+    def warn(warning: str) -> None:
+        told.append(warning)
+        show([], None, False, [warning])
+
     with results_folder(out, scenario.settings.name) as folder, progress_bar("Running") as progress:
         try:
-            done = swaynet.run(scenario, folder, engine=engine or "simpy", force=force, progress=progress)
+            done = swaynet.run(
+                scenario, folder, engine=engine or "simpy", force=force, progress=progress, on_warning=warn
+            )
         except swaynet.Interrupted as error:
             done, interruption = error.run, error
     summary = done.summary
     command = f"swaynet explain {shlex.quote(str(folder))}"
-    warnings = [warning for warning in summary.warnings if warning != summary.bias_warning]
+    warnings = [warning for warning in summary.warnings if warning not in (*told, summary.bias_warning)]
     warnings += [bias_warning(summary.imbalances, command)] if summary.bias_warning else []
     lines = [*summary["notes"], *verdict(summary), f"The files are in {folder}"]
     result = {**summary, "theta": summary.theta, "path": str(folder)} if as_json else None

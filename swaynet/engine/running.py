@@ -1,6 +1,7 @@
 """Running a scenario."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Any
 
 from swaynet.engine.scheduler import choose_engine
@@ -22,12 +23,14 @@ def run(
     processors: Sequence[Processor] = (),
     logger: Any = None,
     progress: Progress | None = None,
+    on_warning: Callable[[str], object] | None = None,
 ) -> Run:
     """Runs a scenario, and stores it in the folder `out` or else in memory.
 
     `engine` is "simpy" or "compiled", with the same results. `force` replaces the results that are in `out`.
     `processors` are structlog processors that see every event, and `logger` gets what the last one renders.
-    `progress` is called now and then with the share that is done.
+    `progress` is called now and then with the share that is done. `on_warning` is called with each warning
+    that is known before the run. The summary has them all.
 
     >>> run(load("ring").set({"steps": 100})).summary.updates
     2500
@@ -35,6 +38,11 @@ def run(
     model = build(load(scenario))
     engine = choose_engine(engine, model, scripted=False)
     chain, progress = Processors(processors, logger), as_function(progress, "progress")
-    session = Session(model, engine, writer_at(out, force), processors=chain, progress=progress)
-    session.advance()
-    return session.finish()
+    warn = as_function(on_warning, "on_warning")
+    with closing(writer_at(out, force)) as store:
+        if warn is not None:
+            for warning in model.remarks.warnings:
+                warn(warning)
+        session = Session(model, engine, store, processors=chain, progress=progress)
+        session.advance()
+        return session.finish()

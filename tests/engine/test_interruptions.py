@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -73,3 +74,15 @@ def test_runs_that_are_killed_at_random_moments_agree_with_themselves():
 def test_a_closed_stream_is_no_error(closed):
     process = start_command("presets", "ring", preexec_fn=lambda: os.close(closed))
     assert process.communicate()[1] == "" and process.returncode == 0
+
+
+def test_what_is_known_before_a_run_is_told_before_it_and_once(command):
+    def give_up(warning):
+        raise SystemExit(warning)
+
+    with pytest.raises(SystemExit, match="no effect"):
+        fast(small({"agents.timeout": 1}), out="run", on_warning=give_up)
+    assert not Path("run").exists()
+    result = command("run", "ring", "--set", "steps=3", "--set", "agents.timeout=1", "--json")
+    (warning,) = result.json["warnings"]
+    assert result.err.startswith(f"Warning: {warning}") and result.err.count(warning) == 1
