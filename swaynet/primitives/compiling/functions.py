@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import inspect
 import marshal
+import sys
 from collections.abc import Iterator, Mapping
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -16,7 +17,9 @@ _LIBRARIES = ("swaynet", "numpy", "numba", "scipy", "math", "random", "operator"
 
 
 def is_ours(definition: Any) -> bool:
-    return str(definition.__module__).partition(".")[0] == "swaynet"
+    """Of a class or a function. An example in one of our docstrings has our module's name, and is not."""
+    home, owner = str(definition.__module__), definition.__qualname__.partition(".")[0]
+    return home.partition(".")[0] == "swaynet" and hasattr(sys.modules.get(home), owner)
 
 
 def jitted(function: FunctionType, seen: dict[FunctionType, Any] | None = None) -> Any:
