@@ -58,16 +58,17 @@ def forecasts(options):
             refused += found is None
             if found and found["sensitivity"] < 0.9:
                 judged.append(found)
-                if found["end"] > 0.05 or found["limit"] > 0.03:
+                if (found["end"] or 0) > 0.05 or found["limit"] > 0.03:
                     print(f"  miss: seed {seed}, planted {keys}: {found}")
     for name, target in (("end", 0.05), ("limit", 0.03)):
-        misses = [found[name] for found in judged]
+        misses = [found[name] for found in judged if found[name] is not None]
         within = sum(miss <= target for miss in misses)
         print(
             f"lasting troubles, {name}: {within} of {len(misses)} within {target:.0%}, "
             f"the worst {max(misses):.1%}"
         )
-    print(f"lasting troubles with no forecast, and a reason: {refused}")
+    only_limits = sum(found["end"] is None for found in judged)
+    print(f"lasting troubles with a reason in place of a forecast: {refused}, and of its end: {only_limits}")
 
 
 def command(*arguments):

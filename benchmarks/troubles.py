@@ -182,7 +182,7 @@ def judge_forecast(scenario, long=300):
     far = np.array(run.summary.theta)[~run.agents["crashed"].to_numpy()].mean(axis=0)
     return {
         "sensitivity": forecast.effective_sensitivity,
-        "end": _miss(forecast.theta_mean, np.mean(ends, axis=0)),
+        "end": forecast.theta_mean and _miss(forecast.theta_mean, np.mean(ends, axis=0)),
         "limit": _miss(forecast.limit, far),
     }
 

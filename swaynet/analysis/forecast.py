@@ -211,6 +211,14 @@ class _Forecaster:
             remarks.append("agents that are down for good count in the mean, and not in the limit")
         if (model.agents.reuse_for or 0) > to_ticks(now / 100) and model.agents.reuse and starts[-1]:
             return None, ["values that are reused long after a lasting fault pull the agents aside"]
+        step, period = (
+            model.agents.step_size,
+            max((fault.get("every", 0) for fault in self._lasting), default=0),
+        )
+        if period * (last.rates * step.at(np.maximum(now if step.by_time else versions, 1))).mean() > 1:
+            return None, [
+                "the agents still swing with a fault that repeats, about the limit or on the way to it"
+            ]
         if model.agents.step_size.a1 is None and not self._drift.allows_for_offsets:
             remarks.append("it leaves out the offset that a constant step size keeps")
         if self._too_large_steps or model.agents.step_size.at(1) > _SMALL_STEP:
