@@ -6,12 +6,23 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from swaynet.agents.rules.needs import Need
-from swaynet.network.schedules import Cycle, OnePeer
+from swaynet.network.graph import parts
+from swaynet.network.schedules import Cycle, Matching, OnePeer
+from swaynet.scenarios.deliveries import (
+    as_far_as_it_runs,
+    dead_arcs,
+    gone_agents,
+    keeps_rounds,
+    loses_messages,
+    may_queue,
+    silent_shares,
+)
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.traits import Departure, departures_from_lock_step, has_unequal_speeds
 
 _TOLERANCE = 1e-6
+_SELDOM = 0.01
 
 
 class Unmet(NamedTuple):
@@ -25,6 +36,7 @@ class Unmet(NamedTuple):
 
 def unmet_needs(model: Model, needs: Iterable[Need] | None = None) -> list[Unmet]:
     """By default, of the rule's own `needs`."""
+    model = as_far_as_it_runs(model)
     found = [
         Unmet(need, _CAUSES[need](model))
         for need in declared(model.agents.rule.needs if needs is None else needs)
@@ -42,51 +54,71 @@ def _named(found: dict[str, Any]) -> list[str]:
 
 
 def _mixed_rounds(model: Model) -> list[str]:
-    agents = model.agents
+    agents, in_rounds = model.agents, keeps_rounds(model)
     # Whole edges may come and go, as long as both ends miss the same round.
-    in_rounds = agents.sync or agents.compute_times.common_ticks is not None
-    both_miss = in_rounds and not agents.reuse and not model.network.graph.directed
-    is_patient = agents.sync and agents.timeout is None
-    harmless = {Setting.MEAN, Setting.SENSITIVITY, *[Setting.CUT] * both_miss}
-    harmless |= {Setting.DELAY, Setting.JITTER, Setting.BANDWIDTH, Setting.SLOWNESS} if is_patient else set()
+    both_miss = not agents.reuse and not model.network.graph.directed
+    timing = {Setting.DELAY, Setting.JITTER, Setting.BANDWIDTH, Setting.SLOWNESS} if in_rounds else set()
+    # A cut goes by the clock, and timeouts put the clocks of a round apart.
+    harmless = {Setting.MEAN, Setting.SENSITIVITY, *timing, *[Setting.CUT] * (both_miss and not agents.waits)}
     spared = {
         Departure.PERIOD: True,
-        Departure.DROPOUT: both_miss,
+        Departure.DROPOUT: both_miss and not (agents.waits and not agents.sync),
         Departure.FAULTS: all(fault.effects.keys() <= harmless for fault in model.faults),
-        Departure.DELAY: is_patient,
-        Departure.UNEQUAL_SPEEDS: is_patient,
+        Departure.LOSS: in_rounds and not loses_messages(model),
+        Departure.DELAY: in_rounds,
+        Departure.UNEQUAL_SPEEDS: in_rounds,
     }
     return [departure.label for departure in departures_from_lock_step(model) if not spared.get(departure)]
 
 
-def _missed_messages(model: Model) -> list[str]:
-    agents, network = model.agents, model.network
-    late = {Departure.DELAY, Departure.UNEQUAL_SPEEDS} & set(departures_from_lock_step(model))
-    delaying = model.faults_on(Setting.DELAY, Setting.JITTER, Setting.BANDWIDTH, Setting.SLOWNESS)
+def _absent_edges(model: Model) -> list[str]:
+    network = model.network
     return _named(
         {
-            "a schedule": network.schedule is not None,
-            "loss": network.loss.any(),
+            "a schedule": network.schedule is not None and (network.schedule.shares(network.graph) < 1).any(),
             "dropout": network.dropout.share_down > 0,
-            "max_wait": network.max_wait is not None and model.has_queues,
-            "faults": any(fault.drops_messages for fault in model.faults),
-            "a timeout in sync": agents.sync and agents.timeout is not None and (late or delaying),
         }
     )
 
 
-def dead_arcs(model: Model) -> np.ndarray:
-    """Those over which, from some time on, no message ever arrives."""
-    network, graph = model.network, model.network.graph
-    dead = (network.loss == 1) | (network.dropout.after_down == 1)
-    if network.schedule is not None:
-        dead |= network.schedule.shares(graph) == 0
-    for fault in model.faults:
-        if fault.silences_for_good and fault.crashes:
-            dead |= np.isin(graph.sender, fault.targets) | np.isin(graph.receiver, fault.targets)
-        elif fault.silences_for_good:
-            dead[fault.targets] = True
-    return dead
+def _unsteady_edges(model: Model) -> list[str]:
+    recurring = any(fault.recurs for fault in model.faults_on(Setting.CUT))
+    return _absent_edges(model) + _named({"a cut that repeats": recurring})
+
+
+def _long_silences(model: Model) -> list[str]:
+    """A rule with this need has a `forget_after`."""
+    length = getattr(model.agents.rule, "forget_after", None)
+    if not isinstance(length, int | float) or length == np.inf:
+        return []
+    shares = np.where(dead_arcs(model), 0, silent_shares(model, length))
+    if shares.max(initial=0) <= _SELDOM:
+        return []
+    return [f"{model.network.graph.arc_name(int(shares.argmax()))} often silent for longer than {length:g}"]
+
+
+def _missed_messages(model: Model) -> list[str]:
+    network = model.network
+    return _absent_edges(model) + _named(
+        {
+            "loss": loses_messages(model),
+            "max_wait": network.max_wait is not None and may_queue(model),
+            "faults": any(fault.drops_messages for fault in model.faults),
+            "a timeout in sync": model.agents.sync and not keeps_rounds(model),
+        }
+    )
+
+
+def _missing_paths(model: Model) -> list[str]:
+    graph, alive = model.network.graph, ~dead_arcs(model)
+    if len(graph.parts()) > 1:
+        return ["a graph in parts"]
+    if alive.all():
+        return []
+    living_parts = (
+        len(parts(graph.count, graph.sender[alive], graph.receiver[alive])) - gone_agents(model).sum()
+    )
+    return _named({"lasting silences that part the graph": living_parts > 1})
 
 
 def _lasting_silence(model: Model, one_way: bool = False) -> list[str]:
@@ -127,21 +159,46 @@ def _asymmetric_weights(model: Model) -> list[str]:
 
 
 def _degrees(model: Model) -> list[str]:
-    degrees = np.concatenate([model.network.graph.degree, model.network.graph.in_degree])
-    return _named({f"degrees from {degrees.min()} to {degrees.max()}": np.ptp(degrees)})
+    """Where a schedule repeats, each slot's own graph counts."""
+    graph, schedule = model.network.graph, model.network.schedule
+    if isinstance(schedule, Matching):
+        return []
+    if isinstance(schedule, Cycle) and not graph.directed:
+        ends = graph.edges[schedule.edges] + graph.count * schedule.slots[:, None]
+        _, which, counts = np.unique(ends.ravel(), return_inverse=True, return_counts=True)
+        degrees, where = counts[which].reshape(ends.shape), " in a slot"
+    else:
+        both = np.column_stack([graph.degree, graph.in_degree])
+        degrees, where = np.hstack([both[graph.sender], both[graph.receiver]]), ""
+    uneven = degrees[np.ptp(degrees, axis=1) > 0]
+    return [f"degrees from {uneven.min()} to {uneven.max()}{where}"] if len(uneven) else []
+
+
+def _unequal_speeds(model: Model) -> list[str]:
+    agents = model.agents
+    on_average = np.ptp(agents.compute_times.means) > 0 or model.faults_on(Setting.SLOWNESS, Setting.CHURN)
+    waiting_evens_out = agents.waits and (agents.timeout is None or keeps_rounds(model))
+    return _named({"unequal speeds": has_unequal_speeds(model) and on_average and not waiting_evens_out})
+
+
+def _unequal_step_sizes(model: Model) -> list[str]:
+    step = model.agents.step_size
+    by_own_count = step.a1 is not None and not step.by_time
+    return [*_unequal_speeds(model), 'clock = "own"'] if by_own_count and _unequal_speeds(model) else []
 
 
 _CAUSES: dict[Need, Callable[[Model], list[str]]] = {
     Need.SAME_ROUND: _mixed_rounds,
+    Need.STEADY_EDGES: _unsteady_edges,
     Need.EVERY_MESSAGE: _missed_messages,
     Need.LINKS_RETURN: _lasting_silence,
     Need.TWO_WAY_SILENCE: lambda model: _lasting_silence(model, one_way=True),
-    Need.STRONGLY_CONNECTED: lambda model: _named({"a graph in parts": len(model.network.graph.parts()) > 1}),
+    Need.SHORT_SILENCES: _long_silences,
+    Need.STRONGLY_CONNECTED: _missing_paths,
     Need.BALANCED_WEIGHTS: _unbalanced_weights,
     Need.SYMMETRIC_WEIGHTS: _asymmetric_weights,
-    Need.EQUAL_SPEEDS: lambda model: _named(
-        {"unequal speeds": has_unequal_speeds(model) and not model.agents.sync}
-    ),
+    Need.EQUAL_SPEEDS: _unequal_speeds,
+    Need.EQUAL_STEP_SIZES: _unequal_step_sizes,
     Need.EQUAL_DEGREES: _degrees,
     Need.UNDIRECTED: lambda model: _named({"network.directed": model.network.graph.directed}),
     Need.ASYNC: lambda model: _named({"sync": model.agents.sync}),

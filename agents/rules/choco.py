@@ -22,7 +22,7 @@ class Choco(Rule):
         sender={"public": VECTOR},
         reads=Reads.EVERY,
     )
-    needs = (Need.EVERY_MESSAGE, Need.BALANCED_WEIGHTS)
+    needs = (Need.EVERY_MESSAGE, Need.BALANCED_WEIGHTS, Need.EQUAL_STEP_SIZES)
 
     def __init__(self, consensus_step: Share, compress: TopK | RandomK | Quantize) -> None:
         self.consensus_step, self.compress = consensus_step, compress

@@ -3,6 +3,7 @@
     p = Σ_j w_ij (x_j − θ)        θ ← θ + p + u − γ g        u ← u + p / 2
 
 It rests on Σ u_i = 0, which holds only while both ends of an edge use the same round and weight.
+While an edge is away, u goes on pushing its ends apart.
 """
 
 from swaynet.agents.rules.base import Rule
@@ -14,7 +15,7 @@ from swaynet.primitives.structs import Floats
 
 class Extra(Rule):
     layout = Layout(agent={"correction": VECTOR})
-    needs = (Need.SAME_ROUND, Need.SYMMETRIC_WEIGHTS)
+    needs = (Need.SAME_ROUND, Need.SYMMETRIC_WEIGHTS, Need.STEADY_EDGES)
 
     def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> Floats:
         theta, correction = agent.theta, agent.correction

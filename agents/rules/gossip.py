@@ -12,7 +12,7 @@ from swaynet.primitives.structs import Floats
 
 class Gossip(Rule):
     layout = Layout(reads=Reads.NEW, most_receivers=1)
-    needs = (Need.EQUAL_DEGREES,)
+    needs = (Need.EQUAL_DEGREES, Need.EQUAL_SPEEDS)
     requires = (Need.ASYNC,)
 
     def send(self, agent: Agent, outbox: Outbox) -> None:

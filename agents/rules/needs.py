@@ -2,9 +2,11 @@
 
 from enum import Enum
 
+_BIAS = "which biases it if their populations differ"
+
 
 class Need(Enum):
-    """What a rule lists in `needs`. Each value says what is needed, and what happens without it.
+    """What a rule lists in `needs` or `requires`: its `wish`, and what may happen `otherwise`.
 
     >>> Need.UNDIRECTED.wish
     'an undirected graph'
@@ -12,22 +14,40 @@ class Need(Enum):
 
     SAME_ROUND = (
         "both ends of an edge to use the same round",
-        "a sum that it keeps is wrong for good, and the agents can settle anywhere or diverge",
+        "a sum that it keeps can go wrong for good, and the agents then settle at a wrong point or diverge",
     )
-    EVERY_MESSAGE = "every message to be used", "a copy that it keeps is wrong for good, and the run far off"
+    STEADY_EDGES = (
+        "every edge in every round",
+        "it can diverge however small the step size, if edges stay away for many rounds",
+    )
+    EVERY_MESSAGE = (
+        "every message to be used",
+        "a copy that it keeps can go wrong for good, and the run then ends far off",
+    )
     LINKS_RETURN = (
         "every link to come back",
-        "what it hands to that link is gone, and it ends at a wrong point",
+        "what it hands over there is gone, and it can settle at a wrong point or diverge",
     )
     TWO_WAY_SILENCE = (
-        "a link that fails to fail both ways",
-        "only one end writes the other off, which biases it",
+        "any lasting silence to be in both directions",
+        "only one end writes the other off, and it can settle at a wrong point",
     )
-    STRONGLY_CONNECTED = "a path from every agent to every other", "it cannot reach the stable point"
-    BALANCED_WEIGHTS = "weights whose columns sum to 1", "some agents have more say, which biases it"
-    SYMMETRIC_WEIGHTS = "symmetric weights", "it need not reach the stable point"
-    EQUAL_SPEEDS = "equal speeds", "faster agents have more say, which biases it"
-    EQUAL_DEGREES = "equal degrees", "some agents have more say, which biases it"
+    SHORT_SILENCES = (
+        "ordinary silences to be shorter than its forget_after",
+        "it writes off neighbours that are still there, which can bias it",
+    )
+    STRONGLY_CONNECTED = (
+        "a path from every agent to every other",
+        "some agents never learn of others, so it misses the stable point if their populations differ",
+    )
+    BALANCED_WEIGHTS = "weights whose columns sum to 1", f"some agents can have more say, {_BIAS}"
+    SYMMETRIC_WEIGHTS = "symmetric weights", "it can diverge however small the step size"
+    EQUAL_SPEEDS = "equal speeds", f"faster agents have more say, {_BIAS}"
+    EQUAL_STEP_SIZES = (
+        "step sizes that fall alike",
+        f"slower agents keep larger steps and have more say, {_BIAS}",
+    )
+    EQUAL_DEGREES = "equal degrees", f"some agents can have more say, {_BIAS}"
     UNDIRECTED = "an undirected graph", "it cannot pair its senders with its receivers"
     ASYNC = 'agents.mode = "async"', "a round would wait for messages that are never sent"
 

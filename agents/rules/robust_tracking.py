@@ -17,7 +17,8 @@ from swaynet.agents.rules.layout import NUMBER, VECTOR, Layout
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
 from swaynet.primitives.structs import Floats
-from swaynet.primitives.ticks import ONE_TICK
+
+_HALF_A_TICK = 5e-10  # so that rounding cannot lengthen a silence of exactly `forget_after`
 
 
 class RobustTracking(Rule):
@@ -29,9 +30,9 @@ class RobustTracking(Rule):
 
     def __init__(self, forget_after: Timespan | None = None) -> None:
         self.forgets = forget_after is not None
-        self.patience = math.inf if forget_after is None else forget_after + ONE_TICK / 2
-        self.needs = Need.STRONGLY_CONNECTED, Need.TWO_WAY_SILENCE if self.forgets else Need.LINKS_RETURN
-        self.requires = [Need.UNDIRECTED] * self.forgets
+        self.forget_after = math.inf if forget_after is None else float(forget_after)
+        silences = [Need.TWO_WAY_SILENCE, Need.SHORT_SILENCES] if self.forgets else [Need.LINKS_RETURN]
+        self.needs, self.requires = [Need.STRONGLY_CONNECTED, *silences], [Need.UNDIRECTED] * self.forgets
 
     def send(self, agent: Agent, outbox: Outbox) -> None:
         for message in outbox:
@@ -41,12 +42,8 @@ class RobustTracking(Rule):
         for message in inbox:
             if message.is_new:
                 message.link.received, message.link.heard_at = message.handed, agent.time
-        theta, senders, receivers, since = (
-            agent.theta,
-            agent.senders,
-            agent.receivers,
-            agent.time - self.patience,
-        )
+        theta, senders, receivers = agent.theta, agent.senders, agent.receivers
+        since = agent.time - self.forget_after - _HALF_A_TICK
         for k in range(len(theta)):
             y = gradient[k]
             for sender in senders:

@@ -9,6 +9,7 @@ import numpy as np
 
 from swaynet.agents.influence import Influence
 from swaynet.primitives.structs import FloatRows
+from swaynet.primitives.threads import one_blas_thread
 from swaynet.theory.stable_point import repels
 
 MOST_AGENTS_WITH_A_MATRIX = 2000
@@ -34,7 +35,7 @@ def equilibrium(means: FloatRows, influence: Influence) -> Equilibrium:
     elif influence.kind == "all":
         largest = sensitivity.sum() / np.sqrt(count)
     elif count <= MOST_AGENTS_WITH_A_MATRIX:
-        largest = np.linalg.eigvals(influence.dense()).real.max()
+        largest = _largest_real_part(influence.dense())
     else:
         return Equilibrium(
             None, f"under this influence it is sought only for up to {MOST_AGENTS_WITH_A_MATRIX:,} agents"
@@ -47,4 +48,13 @@ def equilibrium(means: FloatRows, influence: Influence) -> Equilibrium:
         return Equilibrium(means / (1 - sensitivity))
     if influence.kind == "all":
         return Equilibrium(means + sensitivity * means.sum(axis=0) / (np.sqrt(count) * (1 - largest)))
-    return Equilibrium(np.linalg.solve(np.eye(count) - influence.dense(), means).astype(float))
+    with one_blas_thread():
+        return Equilibrium(np.linalg.solve(np.eye(count) - influence.dense(), means).astype(float))
+
+
+def _largest_real_part(reactions: FloatRows) -> float:
+    """Of the eigenvalues. Where Gershgorin's bound on it attracts, that spares seconds of work."""
+    own = np.diag(reactions)
+    bound = float((np.abs(reactions).sum(axis=1) - np.abs(own) + own).max())
+    with one_blas_thread():
+        return float(np.linalg.eigvals(reactions).real.max()) if repels(bound) else bound
