@@ -15,7 +15,7 @@ TUNING_SEED, SEEDS = 100, range(5)
 
 
 def choco(**compress):
-    return [{"kind": "choco", "consensus_step": share, "compress": compress} for share in (0.1, 0.3, 1)]
+    return [{"kind": "choco", "consensus_step": share, "compress": compress} for share in (0.1, 0.2, 0.5, 1)]
 
 
 # Each row lists the forms of its rule among which the best is chosen.

@@ -13,8 +13,8 @@ from swaynet.analysis.experiments.reruns import Outcome, OutOfTime
 from swaynet.analysis.experiments.suspects import Change, fitting_timeout
 from swaynet.analysis.reading import period_of
 from swaynet.primitives.wording import rounded
+from swaynet.scenarios.deliveries import dead_arcs
 from swaynet.scenarios.loads import link_loads
-from swaynet.scenarios.needs import dead_arcs
 
 _CLEARLY_BETTER = 0.8
 _LENGTHENINGS = (2, 4, 16, 64, 256, 1000)

@@ -29,7 +29,7 @@ OPENINGS = {
     "set-back": "Set back by",
 }
 # A rule that lacks one of these is biased. Without any other it does not work.
-_ONLY_BIAS = (Need.BALANCED_WEIGHTS, Need.EQUAL_SPEEDS, Need.EQUAL_DEGREES)
+_ONLY_BIAS = (Need.BALANCED_WEIGHTS, Need.EQUAL_SPEEDS, Need.EQUAL_STEP_SIZES, Need.EQUAL_DEGREES)
 
 
 def kind_of(evidence: Evidence, cause: Cause) -> str:
