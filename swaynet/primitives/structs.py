@@ -76,9 +76,7 @@ class Struct:
     _setters: ClassVar[dict[str, Callable[..., None]]]
     _mates: ClassVar[dict[str, list[str]]]
 
-    def __init_subclass__(
-        cls, method: Callable[[str], Any] = lambda name: None, for_users: bool = False
-    ) -> None:
+    def __init_subclass__(cls, member: Callable[..., Any] = lambda *_: None, for_users: bool = False) -> None:
         fields: dict[str, Field] = {}
         hints, slot = cls.__annotations__, 0
         packs = {
@@ -101,7 +99,7 @@ class Struct:
             else:
                 fields[name] = Field(slot, field_type, assignable, _NARROW in get_args(hint)[2:])
             slot += 1 + getattr(field_type, "ndim", isinstance(field_type, HookType))
-        cls._type, cls._size = StructType(f"{cls.__module__}.{cls.__name__}", fields, method, for_users), slot
+        cls._type, cls._size = StructType(f"{cls.__module__}.{cls.__name__}", fields, member, for_users), slot
         cls._required = set()
         cls._setters = {name: _access(cls, name, field) for name, field in fields.items()}
 
@@ -138,7 +136,7 @@ class Struct:
             raise TypeError(f"{name} is a {field.type}, and is given {type(value).__name__}")
         self._ints[field.slot], vars(self)[name] = value._address, value
 
-    def _set_text(self, name: str, field: Field, value: Any) -> None:
+    def _set_constant(self, name: str, field: Field, value: Any) -> None:
         vars(self)[name] = value
 
     def _set_column(self, name: str, field: Field, values: Any) -> None:
@@ -202,16 +200,16 @@ def _access(cls: type[Struct], name: str, field: Field) -> Callable[..., None]:
     cls._required.add(name)
     if isinstance(field.type, types.Array):
         return Struct._set_column if name in cls._mates else Struct._set_array
-    return Struct._set_struct if isinstance(field.type, StructType) else Struct._set_text
+    return Struct._set_struct if isinstance(field.type, StructType) else Struct._set_constant
 
 
 _SHAPES: dict[Any, type[Struct]] = {}
 
 
 def struct_of(
-    title: str, values: Mapping[str, Any], for_users: bool, method: Callable[[str], Any] = lambda name: None
+    title: str, values: Mapping[str, Any], for_users: bool, member: Callable[..., Any] = lambda *_: None
 ) -> Any:
-    """A struct whose fields are these numbers, texts, arrays and structs. `title` must identify `method`.
+    """A struct whose fields are these numbers, texts, arrays and structs. `title` must identify `member`.
 
     Users' code gets Numba's ordinary arrays, which count from the end and can be sliced.
     """
@@ -222,7 +220,7 @@ def struct_of(
             "__annotations__": {field: _hint(values[field], for_users) for field in values},
             "__module__": "made",
         }
-        _SHAPES[key] = type(name, (Struct,), body, method=method, for_users=for_users)
+        _SHAPES[key] = type(name, (Struct,), body, member=member, for_users=for_users)
     return _SHAPES[key](**values)
 
 
@@ -237,6 +235,8 @@ def _hint(value: Any, for_users: bool) -> Any:
         dtype = numba.from_dtype(value.dtype)
         kind = types.Array(dtype, value.ndim, "C") if for_users else FieldArray(dtype, value.ndim)
         return Annotated[Any, kind, _NARROW if value.shape[1:] == (1,) else None]
+    if value is None:  # as a number that is not given, so that code which uses it if it is given compiles
+        return Annotated[Any, types.Optional(types.float64)]
     return Annotated[str, types.literal(value)] if isinstance(value, str) else type(value)
 
 

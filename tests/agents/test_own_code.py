@@ -1,6 +1,7 @@
 """Users' rules and populations, compiled."""
 
 import runpy
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -113,6 +114,33 @@ def test_a_changed_global_is_compiled_again(monkeypatch):
     assert theta(fast(with_rule(Scaled()), {"steps": 1})).tolist() == (2 * first).tolist()
 
 
+class Holder(sw.Rule):
+    layout = sw.Layout()
+
+    def __init__(self, shape, clip=None):
+        self.shape, self.clip, self.options = shape, clip, SimpleNamespace(rate=2.0)
+
+    @staticmethod
+    def halved(vector):
+        return vector / 2
+
+    def update(self, agent, inbox, gradient, step_size):
+        if self.clip is not None:
+            gradient = np.maximum(gradient, -self.clip)
+        return self.options.rate * self.halved(self.shape(gradient)) if not inbox else agent.theta
+
+
+def test_a_rule_may_hold_functions_objects_and_none():
+    def first_step(*arguments):
+        return theta(fast(with_rule(Holder(*arguments)), {"steps": 1, "network.loss": 1}))[0, 0]
+
+    assert [first_step(lambda g: 3 * g), first_step(lambda g: 5 * g, 1.0), first_step(np.sign)] == [
+        -12,
+        -5,
+        -1,
+    ]
+
+
 class Derived(Momentum):
     def __init__(self, half_life):
         super().__init__(0.5 ** (1 / half_life))
@@ -164,6 +192,12 @@ class Counts(Scaled):
         return agent.theta - step
 
 
+class Unseeded(Scaled):
+    def update(self, agent, inbox, gradient, step_size):
+        step = step_size * gradient
+        return agent.theta - step + np.random.normal()  # noqa: NPY002
+
+
 class ReturnsNothing(Scaled):
     def update(self, agent, inbox, gradient, step_size):
         agent.theta -= gradient
@@ -176,6 +210,7 @@ class ReturnsNothing(Scaled):
         (Undeclared, (2,), "no 'speed'"),
         (HoldsADict, (2,), "self.options"),
         (Counts, (2,), "'calls' is constant"),
+        (Unseeded, (2,), "global generator"),
         (ReturnsNothing, (0,), "given none"),
     ],
 )

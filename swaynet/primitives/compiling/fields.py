@@ -13,8 +13,6 @@ from numba.core.typing.templates import AttributeTemplate, infer_getattr, signat
 from numba.extending import NativeValue, models, register_model, type_callable, unbox
 from numba.np.arrayobj import populate_array
 
-from swaynet.primitives.compiling.pipeline import Method
-
 SLOT = ir.IntType(64)
 GUEST = "guest's "  # before the fields of a rule or population, which may be named like anything of ours
 
@@ -28,12 +26,12 @@ class Field(NamedTuple):
 
 
 class StructType(types.Type):
-    """`method` gives, for a name, the Numba type of the function that the struct's class has, or None."""
+    """`member` gives, for a name and this type, the type of the function that a guest has, or None."""
 
     def __init__(
-        self, name: str, fields: dict[str, Field], method: Callable[[str], Any], for_users: bool
+        self, name: str, fields: dict[str, Field], member: Callable[..., Any], for_users: bool
     ) -> None:
-        self.fields, self.method, self.for_users = fields, method, for_users
+        self.fields, self.member, self.for_users = fields, member, for_users
         super().__init__(name)
 
     def field(self, name: str) -> Field | None:
@@ -85,8 +83,7 @@ class _FieldTypes(AttributeTemplate):
     def generic_resolve(self, struct: StructType, name: str) -> Any:
         if field := struct.field(name):
             return field.type
-        callee = struct.method(name)
-        return callee and Method(callee, struct)
+        return struct.member(name, struct)
 
 
 @unbox(StructType)
@@ -117,7 +114,10 @@ def array_at(context: Any, builder: Any, array_type: Any, data: Any, shape: list
 @lower_getattr_generic(StructType)
 def read_field(context: Any, builder: Any, struct_type: StructType, struct: Any, name: str) -> Any:
     field = struct_type.field(name)
-    assert field is not None
+    if field is None:  # a function, of which only the type matters
+        return context.get_dummy_value()
+    if isinstance(field.type, types.Optional):
+        return context.make_optional_none(builder, field.type.type)
 
     def load(offset: int, value_type: Any) -> Any:
         value = builder.load(_slot_pointer(builder, struct, field.slot + offset, value_type))

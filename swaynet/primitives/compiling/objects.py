@@ -1,10 +1,10 @@
 """Rules and populations as compiled code sees them: their numbers as a struct, and their methods compiled."""
 
+import contextlib
 import functools
 import inspect
 import re
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType
 from typing import Any
 
@@ -12,54 +12,79 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.errors import TypingError
+from numba.core.registry import cpu_target
 from numba.extending import models, register_model
 
 from swaynet.primitives.compiling.fields import GUEST
-from swaynet.primitives.compiling.functions import code_digest, is_ours, jitted
+from swaynet.primitives.compiling.functions import (
+    code_digest,
+    global_draw,
+    is_helper,
+    is_ours,
+    jitted,
+    names_in,
+)
+from swaynet.primitives.compiling.pipeline import Method
 from swaynet.primitives.compiling.rows import as_callee
 from swaynet.primitives.errors import UserCodeError
 from swaynet.primitives.jit import source_of, uncollected
 from swaynet.primitives.structs import Part, Struct, struct_of
 
 _DEEPEST = 3
+_UNFIT = object()
+_NEVER_COMPILED = ("scores", "stable_point", "report", "usual_bits")
 
 
 def is_users(owner: object) -> bool:
     return not is_ours(type(owner))
 
 
-def as_struct(owner: object, for_users: bool, depth: int = 0) -> Any:
-    """Its numbers are fields and not constants, so a sweep over a parameter compiles once."""
-    kind = type(owner)
-    values = {name: _as_field(value, for_users, depth) for name, value in _attributes(owner, for_users)}
-    functions = _functions(kind)
-    title = f"{kind.__name__}:{kind.__module__}:{code_digest(functions) if for_users else ''}"
+def as_struct(owner: object, for_users: bool, named: frozenset[str] = frozenset(), depth: int = 0) -> Any:
+    """Its numbers are fields and not constants, so a sweep over a parameter compiles once.
 
-    def method(name: str) -> Any:
-        if name in functions:
-            return (
-                _UsersFunction(jitted(functions[name]), kind.__name__)
-                if for_users
-                else as_callee(functions[name])
+    Of a user's object only what some method has `named` is read, so that no other property is worked out.
+    """
+    kind, methods = type(owner), _functions(type(owner))
+    if for_users:
+        replaced = methods.keys() & vars(owner).keys()  # by a function that the instance holds
+        methods, named = {name: methods[name] for name in methods if name not in replaced}, named | replaced
+        named |= {name for method in methods.values() for name in names_in(method.__code__)}
+    held = dict(_attributes(owner, named - methods.keys())) if for_users else vars(owner)
+    helpers = {name: value for name, value in held.items() if callable(value) and not isinstance(value, type)}
+    fields = {GUEST + name: _as_field(value, for_users, named, depth) for name, value in held.items()}
+    fields = {name: value for name, value in fields.items() if value is not _UNFIT}
+    unfit = {name for name in held if GUEST + name not in fields}
+    digest = code_digest(methods | helpers) if for_users else ""
+
+    def member(name: str, this: Any) -> Any:
+        if name in methods:
+            return Method(
+                _callee(methods[name], kind.__name__) if for_users else as_callee(methods[name]), this
             )
-        if name in values:
-            raise TypingError(f"self.{name} is not a number, a text or an array of numbers")
+        if name in helpers:
+            return _callee(helpers[name], kind.__name__)
+        if name in unfit:
+            raise TypingError(f"self.{name} is not a number, a text, a function or an array of numbers")
         return None
 
-    fields = {GUEST + name: value for name, value in values.items() if value is not None}
-    values = dict.fromkeys(values)  # `method` outlives the run, and must not keep its arrays
-    return struct_of(title, fields, for_users, functools.cache(method))
+    return struct_of(
+        f"{kind.__name__}:{kind.__module__}:{digest}", fields, for_users, functools.cache(member)
+    )
 
 
-def _attributes(owner: object, for_users: bool) -> Iterator[tuple[str, Any]]:
-    """For a user's class, only those that its methods name, so that no other property is worked out."""
-    if not for_users:
-        yield from vars(owner).items()
-        return
-    named = {name for function in _functions(type(owner)).values() for name in function.__code__.co_names}
-    for name in sorted(named - _functions(type(owner)).keys()):
-        if not name.startswith("__") and hasattr(owner, name):
-            yield name, getattr(owner, name)
+def _callee(function: Any, owner_name: str) -> Any:
+    if isinstance(function, FunctionType) and (is_helper(function) or is_ours(function)):
+        return _UsersFunction(jitted(function), owner_name)
+    try:
+        return cpu_target.typing_context.resolve_value_type(function)
+    except ValueError:
+        raise TypingError(f"there is no compiled form of {function!r}") from None
+
+
+def _attributes(owner: object, names: Iterable[str]) -> Iterator[tuple[str, Any]]:
+    for name in sorted(names):
+        with contextlib.suppress(Exception):  # most names are not attributes at all
+            yield from [] if name.startswith("__") else [(name, getattr(owner, name))]
 
 
 def _functions(kind: type) -> dict[str, FunctionType]:
@@ -71,7 +96,7 @@ def _all_functions(kind: type) -> dict[str, FunctionType]:
     return {
         name: member
         for name, member in members.items()
-        if inspect.isfunction(member) and not name.startswith("__")
+        if inspect.isfunction(member) and not name.startswith("__") and name not in _NEVER_COMPILED
     }
 
 
@@ -85,11 +110,10 @@ def may_draw(owner: object) -> bool:
     )
 
 
-def _as_field(value: Any, for_users: bool, depth: int) -> Any:
-    """None for what compiled code cannot hold."""
+def _as_field(value: Any, for_users: bool, named: frozenset[str], depth: int) -> Any:
     if isinstance(value, np.generic):
         value = value.item()
-    if type(value) in (bool, float, str) or isinstance(value, Struct):
+    if value is None or type(value) in (bool, float, str) or isinstance(value, Struct):
         return value
     if isinstance(value, int):
         return int(value) if abs(value) < 2**63 else float(value)
@@ -97,14 +121,19 @@ def _as_field(value: Any, for_users: bool, depth: int) -> Any:
         try:
             array = np.asarray(value)
         except ValueError:  # ragged
-            return None
+            return _UNFIT
         if array.dtype.kind not in "biuf":
-            return None
+            return _UNFIT
         return np.require(array, array.dtype.newbyteorder("="), ("C", "W")) if array.ndim else array.item()
     is_plain_object = hasattr(value, "__dict__") and not callable(value) and not inspect.ismodule(value)
-    if is_plain_object and depth < _DEEPEST and (for_users or _functions(type(value))):
-        return as_struct(value, for_users, depth + 1)
-    return None
+    if is_plain_object and depth < _DEEPEST and not _is_from_a_library(type(value)):
+        return as_struct(value, for_users, named, depth + 1)
+    return _UNFIT
+
+
+def _is_from_a_library(kind: type) -> bool:
+    """Such as a data frame, whose methods could not be compiled anyway."""
+    return "site-packages" in str(getattr(inspect.getmodule(kind), "__file__", "")) and not is_ours(kind)
 
 
 class _UsersFunction(types.Dispatcher):
@@ -114,6 +143,10 @@ class _UsersFunction(types.Dispatcher):
 
     def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
         with _blaming(self.owner_name, self._held.py_func):
+            if place := global_draw(self._held.py_func):
+                raise TypingError(
+                    "it draws from a global generator, where only `rng` follows the seed", place
+                )
             return super().get_call_type(context, arguments, keywords)
 
 
@@ -141,7 +174,7 @@ def users_part(function: Callable[..., Any], struct: Any, owner: object, method:
 _users_dispatcher = functools.cache(jitted)
 
 
-@contextmanager
+@contextlib.contextmanager
 def _blaming(owner_name: str, function: Any) -> Iterator[None]:
     try:
         yield
@@ -162,7 +195,8 @@ def _blaming(owner_name: str, function: Any) -> Iterator[None]:
 
 def _cause(error: Exception) -> str:
     """Numba's messages run to pages. One of their first lines names the trouble."""
-    lines = [line.strip() for line in re.sub(r"\x1b\[\d+m", "", str(error)).splitlines()]
+    text = re.sub(r"\x1b\[\d+m|\[made\.\w+\]|'args=.*kws={}' ", "", str(error))
+    lines = [line.strip() for line in text.splitlines()]
     telling = [line for line in lines if line and not line.startswith("Failed in ")]
     if telling and telling[0].startswith("No implementation"):
         return "there is no compiled form of " + telling[1].lstrip("> ")[:200]

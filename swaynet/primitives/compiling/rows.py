@@ -201,6 +201,16 @@ def _length(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
     return _call(context, builder, call.args[0].owner.__len__, call.args, arguments)
 
 
+@type_callable(bool)
+def _type_of_truth(context: Any) -> Any:
+    return lambda rows: types.boolean if isinstance(rows, RowsType) else None
+
+
+@lower_builtin(bool, RowsType)
+def _has_any(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+    return builder.icmp_signed(">", _length(context, builder, call, arguments), SLOT(0))
+
+
 @type_callable(operator.getitem)
 def _type_of_item(context: Any) -> Any:
     def item(rows: Any, place: Any) -> Any:
