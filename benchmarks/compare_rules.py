@@ -112,7 +112,7 @@ def error_cell(found):
 def cost_cell(found):
     size, mean = found["time"]
     stays = mean.time < np.inf and mean.error <= TARGET
-    return f"{rounded(mean.time)}, {rounded(mean.bits / 1e6)} ({size:g})" if stays else "never"
+    return f"{rounded(mean.time)}, {rounded(mean.bits / 1e6)} ({size:g})" if stays else "–"
 
 
 def table(results, cell):

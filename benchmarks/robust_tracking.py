@@ -39,7 +39,7 @@ def rough_scenario(seed, lasting_cut=False):
     faults += [{"kind": "cut", "edges": [[0, 1]], "at": rng.uniform(0, 500)}] * lasting_cut
     scenario = {
         "seed": seed,
-        "steps": 200_000,
+        "steps": 100_000,
         "population": {"mean": means, "variance": 0, "sensitivity": sensitivity},
         "agents": {
             "algorithm": {"kind": "robust-tracking", "forget_after": 1000 if lasting_cut else None},

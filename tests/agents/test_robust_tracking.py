@@ -32,3 +32,12 @@ def test_with_forget_after_the_survivors_of_a_crash_reach_their_own_stable_point
     }
     expected = np.mean(MEANS[:5]) / (1 - np.mean(SENSITIVITIES[:5]))
     np.testing.assert_allclose(theta(fast(small(changes)))[:5], expected, rtol=0, atol=1e-9)
+
+
+def test_long_delays_cap_its_step_size_and_not_that_of_the_default_rule():
+    def error(rule, delay, step_size):
+        changes = {"agents.algorithm": rule, "network.delay": delay, "agents.step_size": step_size}
+        return fast(small(changes | {"steps": 40_000, "record.events": "off"})).summary.error
+
+    assert error("robust-tracking", 5, 0.3) < 1e-12
+    assert error("robust-tracking", 10, 0.05) > 1e9 and error("dsgd-gd", 10, 0.05) < 10
