@@ -53,13 +53,20 @@ def _named(found: dict[str, Any]) -> list[str]:
     return [name for name, applies in found.items() if applies]
 
 
+def _has_alike_links(model: Model) -> bool:
+    network = model.network
+    varying = network.uses_slots or network.has_queues or network.loss.any() or network.random_delays.any()
+    return not varying and len(np.unique(network.mean_delays)) <= 1
+
+
 def _mixed_rounds(model: Model) -> list[str]:
     agents, in_rounds = model.agents, keeps_rounds(model)
     # Whole edges may come and go, as long as both ends miss the same round.
     both_miss = not agents.reuse and not model.network.graph.directed
     timing = {Setting.DELAY, Setting.JITTER, Setting.BANDWIDTH, Setting.SLOWNESS} if in_rounds else set()
-    # A cut goes by the clock, and timeouts put the clocks of a round apart.
-    harmless = {Setting.MEAN, Setting.SENSITIVITY, *timing, *[Setting.CUT] * (both_miss and not agents.waits)}
+    # A cut goes by the clock. Its ends stay in step, unless they time out in different rounds.
+    in_step = not agents.waits or (agents.sync and len(model.faults) == 1 and _has_alike_links(model))
+    harmless = {Setting.MEAN, Setting.SENSITIVITY, *timing, *[Setting.CUT] * (both_miss and in_step)}
     spared = {
         Departure.PERIOD: True,
         Departure.DROPOUT: both_miss and not (agents.waits and not agents.sync),

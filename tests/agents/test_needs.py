@@ -24,6 +24,10 @@ def cut(**times):
     return {"faults": [{"kind": "cut", "edges": [[1, 2]], "at": 20, **times}]}
 
 
+TIMING_OUT = SYNC | {"agents.timeout": 1.5}
+TWO_CUTS = {"faults": cut(until=60)["faults"] + cut(edges=[[2, 3]], at=30, until=47)["faults"]}
+
+
 def is_warned(run, need):
     return any(f"needs {need.wish}." in text for text in run.summary.warnings)
 
@@ -50,6 +54,7 @@ def outcome(rule, changes):
         ("extra", SYNC | FIRST_THREE_FASTER | {"network.delay": RANDOM}),
         ("extra", SYNC | FIRST_THREE_FASTER | {"network.delay": 3.0, "agents.timeout": 2.0}),
         ("extra", cut()),
+        ("extra", TIMING_OUT | cut(until=60)),
         ("tracking", {"network.dropout": 0.3} | MATCHING | cut()),
         ("extra", {"network.loss": 0.05, "network.retries": {"count": 20, "after": 0.01}}),
         ("tracking", DIRECTED),
@@ -88,6 +93,7 @@ def test_where_its_needs_are_met_a_rule_is_not_warned_of_and_ends_near_the_stabl
         ("extra", FIRST_THREE_FASTER, "same_round", np.inf, np.inf),
         ("extra", SYNC | {"network.delay": RANDOM, "agents.timeout": 1.5}, "same_round", -np.inf, -2),
         ("tracking", {"network.dropout": 0.3, "agents.on_missing": "reuse"}, "same_round", -np.inf, -2),
+        ("extra", TIMING_OUT | TWO_CUTS | {"network.topology": "path"}, "same_round", -30, -2),
         ("extra", DIRECTED, "symmetric_weights", np.inf, np.inf),
         ("extra", DIRECTED | {"agents.step_size": 1e-6}, "symmetric_weights", np.inf, np.inf),
         ("extra", {"network.dropout": 0.9, "agents.step_size": 1e-6}, "steady_edges", np.inf, np.inf),
