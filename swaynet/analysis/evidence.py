@@ -12,7 +12,7 @@ from swaynet.analysis.agents import Waits
 from swaynet.analysis.credit import Credit, trace_credit
 from swaynet.analysis.experiments.causes import Inquiry
 from swaynet.analysis.experiments.reruns import BUDGET, Outcome, Reruns
-from swaynet.analysis.experiments.suspects import Change, find_suspects
+from swaynet.analysis.experiments.suspects import SCRIPT, Change, find_suspects
 from swaynet.analysis.forecast import forecast, limiting_step_sizes
 from swaynet.analysis.reading import changed_by_script, graph_of, has_full_log, means_of, model_of, scale_of
 from swaynet.analysis.rehearsal import MOST_AGENTS
@@ -23,6 +23,7 @@ from swaynet.primitives.structs import Floats, Ints
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.agents import build_rule, build_step_size
+from swaynet.scenarios.building.model import build
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.needs import Unmet, unmet_needs
 from swaynet.scenarios.schema.rules import CustomRule
@@ -61,6 +62,11 @@ class Evidence:
     @cached_property
     def unmet_needs(self) -> list[Unmet]:
         return [] if self.model is None else unmet_needs(self.model)
+
+    def needs_unmet_with(self, change: Change) -> list[Unmet]:
+        """For a change that takes suspects away, which can only meet needs."""
+        keys = {key: value for key, value in change.items() if key != SCRIPT}
+        return unmet_needs(build(self.reruns.scenario.set(keys))) if self.unmet_needs else []
 
     @cached_property
     def waits(self) -> Waits:

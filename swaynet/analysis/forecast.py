@@ -219,6 +219,8 @@ class _Forecaster:
             return None, [
                 "the agents still swing with a fault that repeats, about the limit or on the way to it"
             ]
+        if period:
+            remarks.append("it averages over the faults that repeat, and the agents swing about that")
         if model.agents.step_size.a1 is None and not self._drift.allows_for_offsets:
             remarks.append("it leaves out the offset that a constant step size keeps")
         if self._too_large_steps or model.agents.step_size.at(1) > _SMALL_STEP:

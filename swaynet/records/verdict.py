@@ -27,7 +27,11 @@ def verdict(summary: Summary) -> list[str]:
             f"training accuracy {summary['train_accuracy']:.3f}{test}."
         )
     own = [f"{name} {number(summary.get(name))}" for name in summary.get("own_metrics") or ()]
-    lines += [*_each_agent(summary), *_equilibrium(summary), *[f"At the end: {', '.join(own)}."] * bool(own)]
+    lines += [
+        *_each_agent(summary),
+        *about_equilibrium(summary),
+        *[f"At the end: {', '.join(own)}."] * bool(own),
+    ]
     return [*lines, _messages(summary)]
 
 
@@ -78,7 +82,7 @@ def _each_agent(summary: Summary) -> Iterator[str]:
     yield f"{warning}The farthest running agent{off} gap is {number(worst_gap, 3)}."
 
 
-def _equilibrium(summary: Summary) -> Iterator[str]:
+def about_equilibrium(summary: Summary) -> Iterator[str]:
     if summary.get("equilibrium") is not None:
         gap = number(summary.get("equilibrium_gap"), 3)
         yield f"These agents compete, and seek an equilibrium of their own. The gap to it is {gap}."

@@ -62,6 +62,19 @@ def test_a_planted_trouble_is_named(changes, key, kind, agent):
     assert agent is None or agent in explained.causes[0].agents
 
 
+def test_a_rule_that_closes_in_on_another_point_is_called_biased():
+    changes = {"network.links": None, "steps": 6000, "agents.algorithm": "gossip", "network.topology": "star"}
+    assert sw.explain(fast("lopsided-loss", changes)).details[0].kind == "biased"
+    assert sw.explain(fast("lopsided-loss", changes | {"steps": 20})).details[0].kind == "on-its-way"
+
+
+def test_a_run_that_runs_away_without_reaching_the_ceiling_is_called_unstable():
+    changes = {"network.links": None, "steps": 3000, "network.delay": 10, "agents.step_size": 0.5}
+    run = fast("lopsided-loss", changes | {"agents.algorithm": "robust-tracking"})
+    finding = sw.explain(run).details[0]
+    assert (run.summary.status, finding.kind) == ("finished", "unstable-by-network") and finding.remedy
+
+
 def test_push_sum_with_an_unstable_population_is_not_blamed_on_its_weight():
     explained = sw.explain(
         fast(CLEAN, {"agents.algorithm": "push-sum", "population.sensitivity": 1.2, "network.loss": 0.1})

@@ -91,8 +91,9 @@ def other_rules(evidence: Evidence) -> Iterator[Change]:
         yield {"agents.algorithm": "dsgd-gd"}
         yield {"agents.algorithm": "dsgd-gd"} | even_say(evidence)
     rule: Any = "robust-tracking"
+    patience = evidence.run.scenario.get("agents.algorithm.forget_after") or 0
     if evidence.model is not None and dead_arcs(evidence.model).any() and not evidence.graph.directed:
-        rule = {"kind": rule, "forget_after": 2 * _short_memory(evidence)}
+        rule = {"kind": rule, "forget_after": max(2 * _short_memory(evidence), rounded(10 * patience))}
     # It has no use for old values, which would hold it to a link that has fallen silent.
     change = {"agents.algorithm": rule} | ({"agents.on_missing": "self"} if evidence.reuse else {})
     if rule != evidence.run.scenario.get("agents.algorithm"):

@@ -62,6 +62,8 @@ def ending(evidence: Evidence, outcome: Outcome) -> str:
         return "have no point to settle on"
     target = "the stable point" if outcome.stable_point is not None else "the result on perfect links"
     verb = "stall" if outcome.status == "stalled" else "end"
+    if distance < 10 and math.sqrt(outcome.spread) > max(distance / 2, 0.05) * evidence.scale:
+        verb += " on average"  # the agents' mean is much nearer than they are
     if distance < 10:
         return f"{verb} {share(distance)} from {target}"
     return f"{verb} far from {target}, {number(distance, 2)} times its size away"

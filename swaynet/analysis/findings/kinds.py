@@ -9,7 +9,7 @@ from swaynet.analysis.experiments.suspects import SCRIPT, Suspect
 from swaynet.analysis.findings import facts
 from swaynet.analysis.forecast import forecast
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.needs import Unmet, unmet_needs
+from swaynet.scenarios.needs import Unmet
 
 OPENINGS = {
     "stalled": "Stalled by",
@@ -29,7 +29,7 @@ OPENINGS = {
     "set-back": "Set back by",
 }
 # A rule that lacks one of these is biased. Without any other it does not work.
-_ONLY_BIAS = (Need.BALANCED_WEIGHTS, Need.EQUAL_SPEEDS, Need.EQUAL_STEP_SIZES, Need.EQUAL_DEGREES)
+ONLY_BIAS = (Need.BALANCED_WEIGHTS, Need.EQUAL_SPEEDS, Need.EQUAL_STEP_SIZES, Need.EQUAL_DEGREES)
 
 
 def kind_of(evidence: Evidence, cause: Cause) -> str:
@@ -41,8 +41,9 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
         return _kind_of_wait(evidence, cause)
     if facts.drained_weight(evidence) and not cause.given:
         return "tiny-weight"
-    if unmet := needs_denied(evidence, cause):
-        if all(one.need in _ONLY_BIAS for one in unmet) and status != "diverged":
+    is_cut = len(evidence.live_parts) > 1 and any(_silences(evidence, suspect) for suspect in suspects)
+    if not is_cut and (unmet := needs_denied(evidence, cause)):
+        if all(one.need in ONLY_BIAS for one in unmet) and status != "diverged":
             return "biased"
         if not evidence.is_dsgd_gd:
             return (
@@ -52,7 +53,9 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
             )
     if status != "diverged" and all(facts.is_over(evidence, suspect) for suspect in suspects):
         return "recovering"
-    if status == "diverged" or (found and found.stable is False and not cause.given):
+    if status == "diverged" or (
+        not cause.given and ((found and found.stable is False) or _runs_away(evidence))
+    ):
         return "unstable-by-network"
     if any(facts.is_congested(evidence, suspect) for suspect in suspects):
         return "congested"
@@ -70,10 +73,7 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
 
 def needs_denied(evidence: Evidence, cause: Cause) -> list[Unmet]:
     """The rule's needs that this cause has a part in leaving unmet."""
-    if not evidence.unmet_needs:
-        return []
-    change = {key: value for key, value in cause.change.items() if key != SCRIPT}
-    left = unmet_needs(build(evidence.reruns.scenario.set(change)))
+    left = evidence.needs_unmet_with(cause.change)
     return [unmet for unmet in evidence.unmet_needs if unmet not in left]
 
 
@@ -89,6 +89,16 @@ def _kind_of_wait(evidence: Evidence, cause: Cause) -> str:
         one.key == "agents.timeout" for other in evidence.inquiry.causes for one in other.suspects
     )
     return "timeouts" if timeout_is_a_cause or evidence.waits.timeouts else "slowed"
+
+
+def _runs_away(evidence: Evidence) -> bool:
+    """Far off, and in its second half the run has gone much further than ever before."""
+    metrics = evidence.run.metrics
+    if not evidence.inquiry.distance(evidence.outcome) > 10 or evidence.stable_point is None:
+        return False
+    errors = (metrics["gap"] + metrics["consensus_error"]).to_numpy()
+    late = (metrics["updates"] > evidence.summary.updates / 2).to_numpy()
+    return bool(errors[late].max(initial=0) > 10 * errors[~late].max(initial=0))
 
 
 def _timeout_harms(evidence: Evidence) -> bool:

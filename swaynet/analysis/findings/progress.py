@@ -13,6 +13,7 @@ from swaynet.analysis.experiments.reruns import Outcome, OutOfTime
 from swaynet.analysis.experiments.suspects import Change, without
 from swaynet.analysis.findings import facts
 from swaynet.analysis.findings.finding import Finding, ending, share
+from swaynet.analysis.findings.kinds import ONLY_BIAS
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import number, percent, point
 
@@ -58,13 +59,25 @@ def left_over(evidence: Evidence, seek_remedy: bool) -> Finding | None:
     if evidence.summary.status not in ("finished", "diverged", "stalled"):
         return Finding("on-its-way", f"Still on its way when it was cut short: {cost}.", lines)
 
-    gain = _gain_from_more_steps(evidence, twin)
+    gain = _gain_from_more_steps(evidence, twin, 2)
     closing = gain is not None and gain > max(inquiry.distance(twin) / 100, 3 * constant * (noise or 0))
+    unmet = evidence.needs_unmet_with(without(inquiry.suspects))
+    if (
+        gain is not None
+        and closing
+        and unmet
+        and (further := _gain_from_more_steps(evidence, twin, 4)) is not None
+    ):
+        # Such a rule may close in on another point. Gains that shrink like these two add up to this much.
+        closing = further >= 2 * gain or gain**2 / (2 * gain - further) > inquiry.distance(twin) / 2
     if gain is None:
         finding = Finding("on-its-way", f"Short of the stable point: {cost}.", lines)
     elif closing or (noisy and not constant):
         moving = ["A longer run shows that it is closing in."] * (not noisy)
         finding = Finding("on-its-way", f"Still on its way: {cost}.", [*lines, *moving])
+    elif unmet and not noisy and all(one.need in ONLY_BIAS for one in unmet):
+        lines += ["More steps hardly bring it closer.", *facts.about_needs(evidence, unmet)]
+        finding = Finding("biased", f"Biased by the rule itself: {cost}.", lines)
     else:
         kind, words = (
             ("offset", "Offset by the constant step size") if constant else ("off-target", "Off target")
@@ -134,11 +147,11 @@ def _noise(evidence: Evidence, outcome: Outcome) -> float | None:
     return None
 
 
-def _gain_from_more_steps(evidence: Evidence, twin: Outcome) -> float | None:
-    """How much closer twice as long a run comes on perfect links, if there is time to try."""
+def _gain_from_more_steps(evidence: Evidence, twin: Outcome, factor: float) -> float | None:
+    """How much closer a longer run comes on perfect links, if there is time to try."""
     inquiry = evidence.inquiry
     with suppress(OutOfTime):
         if evidence.reruns.shortened == 1:
-            longer = evidence.spare_outcome(without(inquiry.suspects) | remedies.longer_run(evidence, 2))
+            longer = evidence.spare_outcome(without(inquiry.suspects) | remedies.longer_run(evidence, factor))
             return None if longer is None else inquiry.distance(twin) - inquiry.distance(longer)
     return None

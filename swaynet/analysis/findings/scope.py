@@ -7,6 +7,7 @@ from swaynet.analysis.findings.finding import Finding, ending
 from swaynet.analysis.reading import HOW_TO_LOG, has_full_log
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, percent, point
+from swaynet.records.verdict import about_equilibrium
 from swaynet.scenarios.traits import rule_name
 
 
@@ -64,7 +65,11 @@ def other_rule(evidence: Evidence) -> Finding | None:
     if evidence.rule is None or not evidence.rule.caveat:
         return Finding("other-rule", outside)
     headline = f"The rule {name} has another aim: the agents {ending(evidence, evidence.outcome)}."
-    return Finding("other-rule", headline, [evidence.rule.caveat, *facts.about_heading(evidence), outside])
+    return Finding(
+        "other-rule",
+        headline,
+        [evidence.rule.caveat, *about_equilibrium(evidence.summary), *facts.about_heading(evidence), outside],
+    )
 
 
 def unmet_needs(evidence: Evidence, told: list[Finding]) -> Finding | None:

@@ -109,16 +109,15 @@ class Troubles:
             return remedies.best_remedy(evidence, candidates, for_time=True)
         if kind == "recovering":
             return remedies.best_remedy(evidence, remedies.longer_runs(evidence), enough=CLOSE, spare=True)
+        found = evidence.forecast[0]
+        # No step size helps where the say is to blame.
+        may_be_the_step = kind == "unstable-by-network" and not (found and found.effective_sensitivity >= 1)
         settings = [
+            *(remedies.smaller_start(evidence, factor) for factor in (4, 16, 64) if may_be_the_step),
             *(remedies.against_waiting(evidence) if cause.slowdown >= SLOWER else []),
             *remedies.against_queues(evidence),
             *remedies.against_bias(evidence),
             *remedies.against_waiting(evidence),
-            *(
-                remedies.smaller_start(evidence, factor)
-                for factor in (4, 16)
-                if kind == "unstable-by-network"
-            ),
             *remedies.other_rules(evidence),
         ]
         search = remedies.best_remedy(
