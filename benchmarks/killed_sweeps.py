@@ -28,20 +28,25 @@ def study(folder, seeds=SEEDS, workers=1, **options):
     return sw.sweep(SCENARIO, VARY, seeds, folder, goal="gap<=9000", workers=workers, **options)
 
 
-def victim(folder, workers, force, ready):
+def victim(folder, workers, force, share, ready):
+    def tell(done):
+        if done >= share and not ready.closed:
+            ready.send(None)
+            ready.close()
+
     os.setpgid(0, 0)  # Ctrl-C reaches the workers too, as from a terminal
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     study(None, 2, workers)
     ledger.FLUSH_SECONDS = 0.02  # so that many blows fall while the results are written
     try:
-        ready.send(None)
-        study(folder, workers=workers, force=force)
+        tell(0)
+        study(folder, workers=workers, force=force, progress=tell)
     finally:
         os._exit(0)
 
 
-def trial(seed, folder, unbroken, seconds):
+def trial(seed, folder, unbroken):
     """The sweep is a new one, extends a smaller one, or replaces it."""
     rng, context = random.Random(seed), multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["swaynet.studies.sweeps", "structlog"])
@@ -49,12 +54,12 @@ def trial(seed, folder, unbroken, seconds):
     if start != "new":
         study(folder, 2)
     listening, ready = context.Pipe(duplex=False)
-    workers = 2 if seed % 5 == 4 else 1
-    process = context.Process(target=victim, args=(folder, workers, start == "replaced", ready))
+    workers, share = 2 if seed % 5 == 4 else 1, max(rng.uniform(-0.15, 0.7), 0)
+    process = context.Process(target=victim, args=(folder, workers, start == "replaced", share, ready))
     process.start()
     ready.close()
     listening.recv()
-    time.sleep(rng.uniform(0, rng.choice([0.2, 1, 1]) * seconds))
+    time.sleep(rng.uniform(0, rng.choice([0.005, 0.06])))
     for number in BLOWS[blow]:
         if process.is_alive():
             with contextlib.suppress(ProcessLookupError):
@@ -90,12 +95,9 @@ def judged(folder, unbroken, may_be_half_removed=False):
 def campaign(seeds):
     found = Counter()
     with tempfile.TemporaryDirectory() as scratch:
-        study(None, 1)
-        started = time.perf_counter()
         unbroken = study(Path(scratch, "unbroken")).results
-        seconds = time.perf_counter() - started
         for seed in seeds:
-            found[trial(seed, Path(scratch, str(seed)), unbroken, seconds)] += 1
+            found[trial(seed, Path(scratch, str(seed)), unbroken)] += 1
     return found
 
 
