@@ -1,9 +1,11 @@
 """Where results may go, and writing a single file there."""
 
 import contextlib
+import ctypes
 import itertools
 import os
 import re
+import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -67,3 +69,14 @@ def sync(path: Path | str) -> None:
     except OSError:
         if not is_folder:  # Windows, and some network drives, cannot sync a folder
             raise
+
+
+def sync_file_system(folder: Path) -> bool:
+    """Syncs all that shares a disk with `folder`, at the cost of a few files. False where that cannot be."""
+    if sys.platform != "linux":
+        return False
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        return bool(ctypes.CDLL(None).syncfs(descriptor) == 0)
+    finally:
+        os.close(descriptor)
