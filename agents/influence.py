@@ -57,7 +57,6 @@ class Deployment(Struct):
     theta: FloatRows
     shift: Floats
 
-    feel_widely: Hook  # None where each population feels only its own agent, and at once
     reveal_pending: Hook
 
     @classmethod
@@ -79,8 +78,6 @@ class Deployment(Struct):
             theta=theta,
             shift=turn.shift,
         )
-        if is_felt and (deployment.kind != _LOCAL or influence.memory):
-            deployment.feel_widely = Part(_feel_widely, deployment)
         if deployment.kind != _LOCAL:
             deployment.reveal_pending = Part(_reveal_pending, deployment)
         return deployment
@@ -89,33 +86,23 @@ class Deployment(Struct):
 @kernel
 def feel_shift(deployment: Deployment, agent: int, dimension: int) -> None:
     """Writes into the turn the shift that the agent's population shows at this update."""
-    if deployment.feel_widely:
-        deployment.feel_widely(agent)
-    elif deployment.is_felt:
-        _feel_own(deployment, agent, dimension)
-
-
-@kernel
-def _feel_own(deployment: Deployment, agent: int, dimension: int) -> None:
-    for k in range(dimension):
-        deployment.shift[k] = deployment.sensitivity[agent] * deployment.deployed[agent, k]
-
-
-def _feel_widely(deployment: Deployment, agent: int) -> None:
+    if not deployment.is_felt:
+        return
     sensitivity, shift = deployment.sensitivity[agent], deployment.shift
     if deployment.kind == _LOCAL:
-        _feel_own(deployment, agent, len(shift))
+        for k in range(dimension):
+            shift[k] = sensitivity * deployment.deployed[agent, k]
     elif deployment.kind == _ALL:
-        for k in range(len(shift)):
+        for k in range(dimension):
             shift[k] = sensitivity * deployment.scale * deployment.total[k]
     else:
-        for k in range(len(shift)):
+        for k in range(dimension):
             felt = 0.0
             for place in range(deployment.first[agent], deployment.first[agent + 1]):
                 felt += deployment.strength[place] * deployment.deployed[deployment.source[place], k]
             shift[k] = sensitivity * felt
     if deployment.memory > 0:
-        for k in range(len(shift)):
+        for k in range(dimension):
             shift[k] = deployment.memory * deployment.shown[agent, k] + (1 - deployment.memory) * shift[k]
             deployment.shown[agent, k] = shift[k]
 

@@ -75,7 +75,7 @@ def speed(sides, options):
         for name, (preset, changes) in cases.items():
             if options.only and f"{engine}: {name}" not in options.only:
                 continue
-            job = preset, OFF | changes | {"steps": steps // (10 if preset == "spam" else 1)}, engine
+            job = preset, OFF | changes | {"steps": steps // (2 if preset == "spam" else 1)}, engine
             _, *times = ([seconds(worker, job) for worker in workers] for _ in range(12))
             note = "{:.3f} s then, {:.3f} s now".format(*map(min, zip(*times, strict=True)))
             ratio = statistics.median(old / new for old, new in times)

@@ -55,6 +55,7 @@ class Outages(Struct):
     directed: bool
     sender: Ints
     receiver: Ints
+    reverse: Ints
     after_up: Floats
     after_down: Floats
     shares: Floats
@@ -69,6 +70,7 @@ class Outages(Struct):
             directed=graph.directed,
             sender=graph.sender,
             receiver=graph.receiver,
+            reverse=graph.reverse,
             after_up=dropout.after_up,
             after_down=dropout.after_down,
             shares=dropout.shares,
@@ -82,6 +84,12 @@ def is_down(outages: Outages, arc: int, asker: int, slot: int) -> int:
 
     So the answer is a pure function of (edge, slot), on which both ends agree whenever they ask.
     """
+    if not outages.directed and outages.known_slot[outages.reverse[arc]] == slot:
+        outages.known_slot[asker], outages.known_state[asker] = (
+            slot,
+            outages.known_state[outages.reverse[arc]],
+        )
+        return outages.known_state[asker]
     sender, receiver = outages.sender[arc], outages.receiver[arc]
     edge = pair(sender, receiver) if outages.directed or sender < receiver else pair(receiver, sender)
     flipped, earlier = False, slot

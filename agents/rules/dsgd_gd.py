@@ -15,7 +15,7 @@ class DsgdGd(Rule):
     needs: tuple[Need, ...] = (Need.BALANCED_WEIGHTS,)
 
     def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> Floats:
-        theta = agent.theta
+        theta, pull = agent.theta, inbox.pull()
         for k in range(len(theta)):
-            theta[k] = theta[k] + inbox.pull_at(k) - step_size * gradient[k]
+            theta[k] = theta[k] + pull[k] - step_size * gradient[k]
         return theta

@@ -131,9 +131,14 @@ class Inbox(Rows):
 
     def pull(self) -> Floats:
         """Σ weight · (payload − θ). The weight of a sender who is not here stays with the agent."""
-        for k in range(len(self.table.pull)):
-            self.table.pull[k] = self.pull_at(k)
-        return self.table.pull
+        theta, pull = Agent(self.table, self.at).theta, self.table.pull
+        for k in range(len(theta)):
+            pull[k] = 0.0
+        for message in self:
+            weight, payload = message.weight, message.payload
+            for k in range(len(theta)):
+                pull[k] += weight * (payload[k] - theta[k])
+        return pull
 
     def pull_at(self, k: int) -> float:
         """One coordinate of `pull()`."""

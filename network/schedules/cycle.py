@@ -8,7 +8,7 @@ import numpy as np
 from swaynet.network.graph import Graph
 from swaynet.network.schedules.base import UNSCHEDULED
 from swaynet.network.weights import metropolis, uniform
-from swaynet.primitives.structs import Floats, Ints, Part, Struct
+from swaynet.primitives.structs import Counter, Floats, Ints, Part, Struct
 
 
 @dataclass(frozen=True)
@@ -59,10 +59,14 @@ class _Timetable(Struct):
     first_entry: Ints
     slots: Ints
     weights: Floats  # of the entries with `reweight`, and otherwise of the arcs
+    last_slot: Counter  # the one last asked for, and its place in the cycle, which spares a division
+    last_place: Counter
 
 
 def _weight(table: _Timetable, arc: int, slot: int) -> float:
-    edge, wanted = table.edge_of_arc[arc], slot % table.length
+    if slot != table.last_slot:
+        table.last_slot, table.last_place = slot, slot % table.length
+    edge, wanted = table.edge_of_arc[arc], table.last_place
     low, high = table.first_entry[edge], table.first_entry[edge + 1]
     while low < high:
         middle = (low + high) >> 1

@@ -68,13 +68,19 @@ class UsersObject(Section):
         model = values.get("model") if isinstance(values, dict) else None
         if not isinstance(model, Parametrised) or values.keys() <= cls.model_fields.keys():
             return values
-        names = {name.casefold(): name for name in parameters_of(model)}
+        held = parameters_of(model)
+        names = {name.casefold(): name for name in held}
         changes = {key: value for key, value in values.items() if key not in cls.model_fields}
         for key in changes.keys() - names.keys():
             raise problem(
                 f"{type(model).__name__} has no such parameter. {suggest(key, [*names, *cls.model_fields])}",
                 key,
             )
+        for key, value in changes.items():
+            if isinstance(value, dict) and not isinstance(held[names[key]], dict | None):
+                raise problem(
+                    f"it is a {type(held[names[key]]).__name__}, which has no keys. Give a whole one.", key
+                )
         try:
             return values | {"model": with_parameters(model, {names[key]: changes[key] for key in changes})}
         except Exception as error:  # the user's constructor

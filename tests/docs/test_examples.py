@@ -83,10 +83,7 @@ def static_ring(names, lines):
     assert len(sw.check("ring").diverge_alone) == 6
 
 
-# compare_rules.py prints a table of the manual, and has a test of its own.
-@pytest.mark.parametrize(
-    "name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"compare_rules"})
-)
+@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")}))
 def test_an_example_is_short_and_true(name, capfd):
     example = ROOT / "examples" / f"{name}.py"
     assert len(example.read_text().splitlines()) < 50
