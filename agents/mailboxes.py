@@ -209,11 +209,12 @@ def gather(mailboxes: Mailboxes, agent: int, own_version: int, now: int) -> None
         elif message == NONE or now - mailboxes.held_since[inbox] > mailboxes.reuse_for:
             continue
         turn.used[count] = message
-        total += messages.weight[message]
         count += 1
     turn.count = count
-    if mailboxes.rescale and total > 1.0:  # never with reuse, so no message is scaled twice
+    if mailboxes.rescale:  # never with reuse, so no message is scaled twice
         for place in range(count):
+            total += messages.weight[turn.used[place]]
+        for place in range(count if total > 1.0 else 0):
             messages.weight[turn.used[place]] /= total
 
 

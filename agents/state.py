@@ -6,7 +6,7 @@ import numpy as np
 
 from swaynet.agents.influence import Deployment, deploy
 from swaynet.agents.settings import AgentSettings, decayed, is_multiple
-from swaynet.primitives.draws import COMPUTE
+from swaynet.primitives.draws import COMPUTE, SAMPLE, stream_keys
 from swaynet.primitives.durations import DurationTable, draw_duration
 from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Pack, Struct
@@ -37,7 +37,8 @@ class Agents(Struct):
     computed_at: _PerAgent
     step_total: Annotated[Floats, Pack("agent")]
     skipped: _PerAgent  # versions that it took over on recovering, in `sync`
-    crashes: _PerAgent  # how many faults hold the agent down
+    sample_stream: _PerAgent
+    crashes: Ints  # how many faults hold the agent down
     switched_at: Ints  # when it last crashed or recovered
     diverged: Counter
     running: Counter  # how many are up
@@ -62,6 +63,7 @@ class Agents(Struct):
             theta=settings.initial.copy(),
             step_total=np.zeros(count),
             switched_at=np.full(count, -1),
+            sample_stream=stream_keys(seed, SAMPLE, np.arange(count)),
             running=count,
             unfinished=count,
             **{name: np.zeros(count, np.int64) for name in counters},

@@ -1,12 +1,13 @@
 """Dropout: whole edges that are down for a slot, independently or in bursts."""
 
-from typing import Any, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 
 from swaynet.network.graph import Graph
-from swaynet.primitives.draws import DROPOUT, draw_key, pair, uniform
-from swaynet.primitives.structs import Floats, Ints, Struct
+from swaynet.primitives.draws import DROPOUT, pair, stream_keys, subkey, uniform
+from swaynet.primitives.jit import kernel
+from swaynet.primitives.structs import Floats, Ints, Pack, Struct
 
 
 class Spells(NamedTuple):
@@ -21,6 +22,7 @@ class Spells(NamedTuple):
         return 1 / self.mean_good, 1 - 1 / self.mean_bad
 
 
+@kernel
 def share_bad(after_good: Any, after_bad: Any) -> Any:
     """In the long run."""
     return after_good / (after_good + 1 - after_bad)
@@ -49,63 +51,41 @@ class Dropout:
 
 
 class Outages(Struct):
-    """Dropout as kernels read it, with the last answer that each end of an arc got."""
+    """Dropout as kernels read it, with the last answer. A one-way arc has a row for either end."""
 
-    seed: int
-    directed: bool
-    sender: Ints
-    receiver: Ints
-    reverse: Ints
-    after_up: Floats
-    after_down: Floats
-    shares: Floats
-    known_slot: Ints
-    known_state: Ints
+    stream: Annotated[Ints, Pack("end")]
+    after_up: Annotated[Floats, Pack("end")]
+    after_down: Annotated[Floats, Pack("end")]
+    known_slot: Annotated[Ints, Pack("end")]
+    known_state: Annotated[Ints, Pack("end")]
 
     @classmethod
     def of(cls, dropout: Dropout, graph: Graph, seed: int) -> Self:
-        askers = graph.arc_count * (1 + graph.directed)
-        return cls(
-            seed=seed,
-            directed=graph.directed,
-            sender=graph.sender,
-            receiver=graph.receiver,
-            reverse=graph.reverse,
-            after_up=dropout.after_up,
-            after_down=dropout.after_down,
-            shares=dropout.shares,
-            known_slot=np.full(askers, -1),
-            known_state=np.zeros(askers, np.int64),
-        )
+        streams = stream_keys(seed, DROPOUT, pair(*graph.edges.T))[graph.edge_of_arc]
+        columns = {"stream": streams, "after_up": dropout.after_up, "after_down": dropout.after_down}
+        columns |= {"known_slot": np.full(graph.arc_count, -1), "known_state": np.zeros(graph.arc_count)}
+        return cls(**{name: np.tile(column, 1 + graph.directed) for name, column in columns.items()})
 
 
-def is_down(outages: Outages, arc: int, asker: int, slot: int) -> int:
+def is_down(outages: Outages, end: int, slot: int) -> int:
     """Walks back to a slot whose state is known, or whose draw gives one state whatever came before.
 
     So the answer is a pure function of (edge, slot), on which both ends agree whenever they ask.
     """
-    if not outages.directed and outages.known_slot[outages.reverse[arc]] == slot:
-        outages.known_slot[asker], outages.known_state[asker] = (
-            slot,
-            outages.known_state[outages.reverse[arc]],
-        )
-        return outages.known_state[asker]
-    sender, receiver = outages.sender[arc], outages.receiver[arc]
-    edge = pair(sender, receiver) if outages.directed or sender < receiver else pair(receiver, sender)
     flipped, earlier = False, slot
     while True:
-        if earlier == outages.known_slot[asker]:
-            down = outages.known_state[asker] != 0
+        if earlier == outages.known_slot[end]:
+            down = outages.known_state[end] != 0
             break
-        draw = uniform(draw_key(outages.seed, DROPOUT, edge, earlier))
+        draw = uniform(subkey(outages.stream[end], earlier))
         if earlier == 0:
-            down = draw < outages.shares[arc]
+            down = draw < share_bad(outages.after_up[end], outages.after_down[end])
             break
-        down = draw < outages.after_up[arc]
-        if down == (draw < outages.after_down[arc]):
+        down = draw < outages.after_up[end]
+        if down == (draw < outages.after_down[end]):
             break
         flipped ^= down
         earlier -= 1
-    outages.known_slot[asker] = slot
-    outages.known_state[asker] = down != flipped
-    return outages.known_state[asker]
+    outages.known_slot[end] = slot
+    outages.known_state[end] = down != flipped
+    return outages.known_state[end]

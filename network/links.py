@@ -153,7 +153,7 @@ def address(links: Links, sender: int, version: int, slot: int, bits: int, now: 
             if weight == UNSCHEDULED:
                 links.is_open[arc] = 0
                 continue
-            links.is_open[arc] = 1 - links.dropout(arc, arc, slot) if links.dropout else 1
+            links.is_open[arc] = 1 - links.dropout(arc, slot) if links.dropout else 1
         message = messages.outbox[count] = claim(messages)
         messages.arc[message] = arc
         messages.version[message] = version
@@ -171,7 +171,7 @@ def address(links: Links, sender: int, version: int, slot: int, bits: int, now: 
 def _look_at_inboxes(links: Links, agent: int, slot: int) -> None:
     for inbox in range(links.first_inbox[agent], links.first_inbox[agent + 1]):
         arc = links.arc_of_inbox[inbox]
-        has_dropped_out = links.dropout(arc, len(links.sender) + arc, slot) if links.dropout else 0
+        has_dropped_out = links.dropout(len(links.sender) + arc, slot) if links.dropout else 0
         links.is_expected[inbox] = _weight_in_slot(links, arc, slot) != UNSCHEDULED and not has_dropped_out
 
 

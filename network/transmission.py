@@ -19,6 +19,7 @@ class Transmitter(Struct):
     seed: int
     sender: Ints
     receiver: Ints
+    may_lose: bool
     loss: Floats
     bursts: FloatRows
     spell: Ints
@@ -55,6 +56,7 @@ class Transmitter(Struct):
         )
         return cls(
             seed=seed,
+            may_lose=network.loss.any(),
             sender=graph.sender,
             receiver=graph.receiver,
             spell=np.zeros(arcs, np.int64),
@@ -75,7 +77,7 @@ def is_plain(network: Network) -> bool:
 @kernel
 def is_lost(transmitter: Transmitter, arc: int, attempt: int, retry: int) -> bool:
     """For loss that is not bursty."""
-    if transmitter.loss[arc] <= 0:
+    if not transmitter.may_lose or transmitter.loss[arc] <= 0:
         return False
     key = draw_key(transmitter.seed, LOSS, pair(transmitter.sender[arc], transmitter.receiver[arc]), attempt)
     return uniform(subkey(key, retry) if retry else key) < transmitter.loss[arc]

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from swaynet.agents.parameters import Parametrised
 from swaynet.agents.rules.views import Agent
 from swaynet.agents.user_code import as_vector
-from swaynet.primitives.draws import SAMPLE, Key, draw_key
+from swaynet.primitives.draws import Key, subkey
 from swaynet.primitives.rows import Row
 from swaynet.primitives.streams import keyed_rng
 from swaynet.primitives.structs import FloatRows, Floats
@@ -36,7 +36,7 @@ class Request(Row):
     @property
     def key(self) -> Key:
         agents, agent = self.table.agents, self.table.turn.agent
-        return draw_key(agents.seed, SAMPLE, agent, agents.version[agent] + 1)
+        return subkey(agents.sample_stream[agent], agents.version[agent] + 1)
 
     @property
     def rng(self) -> np.random.Generator:

@@ -132,6 +132,9 @@ class Inbox(Rows):
     def pull(self) -> Floats:
         """Σ weight · (payload − θ). The weight of a sender who is not here stays with the agent."""
         theta, pull = Agent(self.table, self.at).theta, self.table.pull
+        if len(theta) == 1:
+            pull[0] = self.pull_at(0)
+            return pull
         for k in range(len(theta)):
             pull[k] = 0.0
         for message in self:

@@ -62,6 +62,7 @@ class Conditions:
         model, network, world = self._model, self._model.network, self._world
         match setting:
             case Setting.LOSS:
+                world.links.transmitter.may_lose = True
                 return _Dial((network.loss, network.bursts), network.set_loss)
             case Setting.DELAY:
                 return _durations(network.delays, world.links.delays)

@@ -43,7 +43,17 @@ def subkey(key: Key, index: int) -> Key:
 
 @kernel
 def draw_key(seed: int, purpose: int, owner: int, counter: int) -> Key:
-    return subkey(subkey(seed, (purpose << 48) + owner), counter)
+    return subkey(_stream_key(seed, purpose, owner), counter)
+
+
+@kernel
+def _stream_key(seed: int, purpose: int, owner: int) -> Key:
+    return subkey(seed, (purpose << 48) + owner)
+
+
+def stream_keys(seed: int, purpose: int, owners: Any) -> Any:
+    """For draws made all the time: `subkey(one of these, counter)` is half the work of `draw_key`."""
+    return _stream_key(seed, purpose, owners).view(np.int64)
 
 
 @kernel

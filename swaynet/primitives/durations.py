@@ -74,6 +74,7 @@ class DurationTable(Struct):
 
     codes: Ints
     times: Floats
+    common: int  # the ticks that everyone has, or 0, which spares the usual case a look-up
     law_count: int
     laws: IntRows  # kind, first parameter, end of the parameters
     parameters: Floats
@@ -83,10 +84,12 @@ class DurationTable(Struct):
     def of(cls, durations: Durations) -> Self:
         table = cls(codes=durations.codes, times=durations.times, laws=np.zeros((0, 3)), parameters=[])
         table.catch_up(durations)
+        table.common = durations.common_ticks or 0
         return table
 
     def catch_up(self, durations: Durations) -> None:
-        """Adds the laws that are new, at a cost that does not grow with those that it has."""
+        """After a change. It adds the laws that are new, at a cost that does not grow with the others."""
+        self.common = 0
         for number in range(self.law_count, len(durations.laws)):
             law, first = durations.laws[number], self.laws[number - 1, 2] if number else 0
             end = first + len(law.parameters)
@@ -106,7 +109,7 @@ class DurationTable(Struct):
 @kernel
 def draw_duration(table: DurationTable, index: int, seed: int, purpose: int, owner: int, counter: int) -> int:
     """In ticks, and at least one."""
-    code = table.codes[index]
+    code = table.common if table.common else table.codes[index]
     return code if code > 0 else rounded_ticks(table.draw(-code, seed, purpose, owner, counter))
 
 
