@@ -6,29 +6,20 @@ from pathlib import Path
 
 VERSION = "0.2.0"  # the build reads it from here
 
-_LAYERS = ("primitives", "network", "agents")
+_AT_THE_TOP = ("agents", "network", "scenarios")
 
 
 @functools.cache
 def sources_digest() -> str:
     """A hash of all our sources, which tells apart two checkouts of one version."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
-    for name in _LAYERS:
-        # A checkout without symbolic links has three of the folders one level up.
-        folder = package / name if (package / name).is_dir() else package.parent / name
-        for path in sorted(folder.rglob("*.py")):
-            digest.update(path.read_bytes())
-    for name in (
-        "engine/steps",
-        "engine/world",
-        "engine/python_parts",
-        "engine/guests",
-        "analysis/credit",
-        "theory/connectivity",
-        "engine/compiled",
-        "engine/agenda",
-        "engine/outages",
-        "records/buffer",
-    ):
-        digest.update((package / f"{name}.py").read_bytes())
+    # A checkout has three of the folders one level up, with or without links to them.
+    folders = {
+        name: package / name if (package / name).is_dir() else package.parent / name for name in _AT_THE_TOP
+    }
+    sources = {path.relative_to(package).as_posix(): path for path in package.rglob("*.py")}
+    for folder in folders.values():
+        sources |= {path.relative_to(folder.parent).as_posix(): path for path in folder.rglob("*.py")}
+    for name in sorted(sources):
+        digest.update(name.encode() + sources[name].read_bytes())
     return digest.hexdigest()
