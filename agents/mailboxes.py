@@ -119,13 +119,18 @@ def _link_in(mailboxes: Mailboxes, inbox: int, before: int, message: int, behind
 def _insert_by_version(mailboxes: Mailboxes, inbox: int, message: int, own_version: int) -> int:
     """For `sync`. Returns 0 if the message's round is over, or if a recovered sender has repeated it."""
     messages = mailboxes.messages
-    version, before, behind = messages.version[message], NONE, mailboxes.unread[inbox]
-    if behind != NONE and messages.version[mailboxes.last_unread[inbox]] < version:
-        before, behind = mailboxes.last_unread[inbox], NONE
-    while behind != NONE and messages.version[behind] < version:
-        before, behind = behind, messages.following[behind]
-    if version < own_version or (behind != NONE and messages.version[behind] == version):
+    version, first, behind = messages.version[message], mailboxes.unread[inbox], NONE
+    # From the back: a sender that runs ahead leaves a long list, and its messages belong near the end.
+    before = NONE if first == NONE else mailboxes.last_unread[inbox]
+    if version < own_version:
         return 0
+    while before != NONE and messages.version[before] > version:
+        before, behind = NONE if before == first else messages.preceding[before], before
+    if before != NONE and messages.version[before] == version:
+        return 0
+    messages.preceding[message] = before
+    if behind != NONE:
+        messages.preceding[behind] = message
     _link_in(mailboxes, inbox, before, message, behind)
     return 1
 

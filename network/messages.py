@@ -9,8 +9,8 @@ from swaynet.primitives.structs import Counter, Floats, Ints, Pack, Struct, grow
 
 NONE = -1
 WITHHELD = -1  # in place of its bits: the rule sends nothing to this receiver
-_COLUMNS = ("arc", "version", "sent_at", "weight", "bits", "following", "free")
-NUMBERS_PER_MESSAGE = len(_COLUMNS) - 1
+_COLUMNS = ("arc", "version", "sent_at", "weight", "bits", "following", "preceding", "free")
+NUMBERS_PER_MESSAGE = len(_COLUMNS) - 2  # as the limit on messages under way counts them
 _PerMessage: TypeAlias = Annotated[Ints, Pack("message")]
 
 
@@ -23,6 +23,7 @@ class Messages(Struct):
     weight: Annotated[Floats, Pack("message")]
     bits: _PerMessage
     following: _PerMessage  # the next message in the same parcel, or later in the same inbox
+    preceding: Ints  # the one before it in its inbox, unless it is the first
     free: Ints
     free_count: Counter
     outbox: Ints  # the messages of the sending in hand

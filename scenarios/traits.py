@@ -48,7 +48,11 @@ def has_unequal_speeds(model: Model) -> bool:
 def imbalances(model: Model) -> list[str]:
     """What may give some agents more say than others, and so move the point on which they agree."""
     agents, network = model.agents, model.network
-    if not agents.rule.send_every or (agents.sync and agents.timeout is None):
+    if (
+        not agents.rule.send_every
+        or agents.rule.catches_up is True
+        or (agents.sync and agents.timeout is None)
+    ):
         return []
 
     def uneven(values: np.ndarray) -> np.ndarray:

@@ -37,3 +37,8 @@ def command(capfd, monkeypatch):
         return Result(ending.value.code, *capfd.readouterr())
 
     return run
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Packed bytes hold the time, and parallel workers must agree on every test's name."""
+    return argname if isinstance(val, bytes) else None

@@ -65,6 +65,8 @@ class Rule(Parametrised):
     """A scenario that lacks one of these runs with a warning."""
     requires: Sequence[Need] = ()
     """A scenario that lacks one of these is refused."""
+    catches_up: bool = False
+    """Whether a later message makes up for those that were missed, so that unequal links do not bias it."""
     caveat: str | None = None
     """What `check` and `explain` should tell of a rule that does not seek the stable point."""
 

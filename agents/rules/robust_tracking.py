@@ -27,6 +27,7 @@ class RobustTracking(Rule):
         receiver={"handed": VECTOR},
         message={"payload": VECTOR, "handed": VECTOR},
     )
+    catches_up = True
 
     def __init__(self, forget_after: Timespan | None = None) -> None:
         self.forgets = forget_after is not None

@@ -21,5 +21,5 @@ def sources_digest() -> str:
     for folder in folders.values():
         sources |= {path.relative_to(folder.parent).as_posix(): path for path in folder.rglob("*.py")}
     for name in sorted(sources):
-        digest.update(name.encode() + sources[name].read_bytes())
+        digest.update((name + sources[name].read_text(encoding="utf-8")).encode())
     return digest.hexdigest()

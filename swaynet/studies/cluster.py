@@ -1,18 +1,16 @@
 """Doing tasks on a Dask cluster."""
 
 import functools
-import hashlib
 import logging
 import pickle
 import queue
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.release import VERSION
+from swaynet.primitives.release import VERSION, sources_digest
 from swaynet.studies.batches import Backlog
 
 _SECONDS_FOR_SCHEDULER = 10
@@ -23,7 +21,7 @@ _log = logging.getLogger("swaynet")
 
 def on_cluster(cluster: Any, payload: bytes, backlog: Backlog) -> Iterator[tuple[Any, Any]]:
     with _connected(cluster) as client:
-        guarded = _guarded(VERSION, source_digest())
+        guarded = _guarded(VERSION, sources_digest())
         for address, other in client.run(guarded, on_error="ignore").items():
             _refuse_other_release(other, f"the worker at {address}")
         threads = _threads(client, None)
@@ -77,14 +75,6 @@ def _threads(client: Any, before: int | None) -> int:
 
 
 @functools.cache
-def source_digest() -> str:
-    """Two checkouts may differ under one version number."""
-    package = Path(__file__).parents[1]
-    folders = [folder for folder in package.iterdir() if folder.is_dir()]  # some are links, which rglob skips
-    texts = sorted(file.read_text(encoding="utf-8") for folder in folders for file in folder.rglob("*.py"))
-    return hashlib.sha256("".join(texts).encode()).hexdigest()
-
-
 def _guarded(version: str, digest: str) -> Callable[..., Any]:
     """An inner function travels as code, so it also runs where swaynet is older or missing."""
 
@@ -98,7 +88,7 @@ def _guarded(version: str, digest: str) -> Callable[..., Any]:
         if theirs != version:
             return f"swaynet {theirs}"
         try:
-            alike = import_module("swaynet.studies.cluster").source_digest() == digest
+            alike = import_module("swaynet.primitives.release").sources_digest() == digest
         except (ImportError, AttributeError):
             alike = False
         if not alike:

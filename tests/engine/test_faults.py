@@ -143,3 +143,14 @@ def test_faults_that_only_delay_need_no_timeout():
     faults = [{"kind": "slow", "factor": 3, "agents": 1}, {"kind": "degrade", "delay": 4, "until": 9}]
     slowed = fast(small({"agents.mode": "sync", "faults": faults}))
     assert theta(slowed).tolist() == theta(fast(small())).tolist()
+
+
+def test_a_rule_that_catches_up_is_not_warned_of_unequal_links():
+    plain, robust = (
+        fast("lopsided-loss", {"steps": 99, "agents.algorithm": rule})
+        for rule in ("dsgd-gd", "robust-tracking")
+    )
+    assert (
+        plain.summary.imbalances == ["unequal links"]
+        and robust.summary.imbalances == robust.summary.warnings == []
+    )

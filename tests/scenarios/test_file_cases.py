@@ -103,7 +103,6 @@ TWO_SHEETS = workbook(old=[["a", "b"], ["b", "c"]], new=[["a", "c"], ["c", "d"]]
         (TWO_SHEETS, {"sheet": "New"}, 3, "a-c c-d"),
         (workbook(notes=[["Read me"]], data=[[], [None, 1, 2], [None, 2, 3.0]]), {}, 3, "1-2 2-3"),
     ],
-    ids=lambda value: repr(value)[:30],
 )
 def test_graphs(content, keys, nodes, edges):
     graph = on_graph(content, **keys).network.graph
@@ -176,7 +175,6 @@ def test_attributes(content, values):
         ("a b\n", {"separator": "ab"}, "network.topology.separator"),
         ("a b\n", {"encoding": "rot13"}, "network.topology.encoding"),
     ],
-    ids=lambda value: repr(value)[:30],
 )
 def test_graphs_that_are_refused(content, keys, message):
     with pytest.raises(sw.InputError, match=message):
@@ -223,7 +221,6 @@ def test_the_limit_holds_for_the_unpacked_size(monkeypatch):
             {"a b 0 0", "a b 120 120"},
         ),
     ],
-    ids=lambda value: repr(value)[:30],
 )
 def test_traces(content, keys, contacts):
     trace = read_file(read_trace, saved(content), **keys)

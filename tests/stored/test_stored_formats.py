@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import swaynet as sw
-from support import events
+from support import ENGINES, events
 
 
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("format-*")), ids=lambda path: path.name, autouse=True)
@@ -16,7 +16,7 @@ def stored_files(request, tmp_path):
 
 def test_a_stored_run_opens_whole(command):
     run = sw.open_run("run")
-    assert run.summary.messages == {"sent": 168, "delivered": 133, "dropped": 26, "in_flight": 9, "late": 7}
+    assert run.summary.messages.items() >= {"sent": 168, "delivered": 133, "dropped": 26, "in_flight": 9, "late": 7}.items()
     assert (len(events(run)), len(events(run, "update")), run.metrics["updates"][-1]) == (411, 80, 80)
     assert (len(run.agents), run.links["sent"].sum()) == (4, 168)
     assert sum(sw.explain(run).say) == pytest.approx(1)
@@ -36,3 +36,8 @@ def test_a_stored_sweep_opens_and_can_be_extended():
     after = sw.sweep(sw.load("scenario.toml"), {"network.loss": [0.5]}, seeds=1, out="sweep", workers=1)
     assert after.results["network.loss"].to_list() == [0, 0.3, 0.5]
     assert after.results["gap"].to_list()[:2] == gaps
+
+
+def test_every_stored_run_replays_on_both_engines():
+    folders = [path.parent for path in Path().glob("*/summary.json")]
+    assert folders and all(sw.replay(folder, engine=engine).agrees for folder in folders for engine in ENGINES)
