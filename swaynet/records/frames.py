@@ -103,7 +103,7 @@ def _columns(buffer: EventBuffer, start: Place) -> dict[str, _Column]:
         kind == one for one in (SEND, DELIVER, DROP, UPDATE, TIMEOUT)
     )
     updates, used = slice(start.updates, stop.updates), slice(start.used, stop.used)
-    on_link, span, thetas = receiver != ABSENT, to_time(ticks), buffer.thetas[updates]
+    on_link, times, thetas = receiver != ABSENT, to_time(ticks), buffer.thetas[updates]
     step_sizes, used_starts = np.zeros(len(tick)), _starts(small * is_update)
     step_sizes[is_update] = buffer.step_sizes[updates]
     missing = buffer.missing[start.missing : stop.missing].astype(np.int32)
@@ -115,10 +115,10 @@ def _columns(buffer: EventBuffer, start: Place) -> dict[str, _Column]:
         "sender": _Column(on_link, who),
         "receiver": _Column(on_link, receiver),
         "version": _Column(version != ABSENT, version),
-        "sent_at": _Column(is_deliver | is_drop, span),
+        "sent_at": _Column(is_deliver | is_drop, times),
         "reason": _Column(is_drop, (small * is_drop).view(np.uint32)),
         "step_size": _Column(is_update, step_sizes),
-        "waited": _Column(is_update, span),
+        "waited": _Column(is_update, times),
         "used_peers": _Column(is_update, buffer.used[used, 0].astype(np.int32), used_starts),
         "used_versions": _Column(is_update, buffer.used[used, 1].copy(), used_starts),
         "used_weights": _Column(is_update, buffer.used_weights[used].copy(), used_starts),
@@ -129,7 +129,7 @@ def _columns(buffer: EventBuffer, start: Place) -> dict[str, _Column]:
         "waited_for": _Column(is_update & (extra != ABSENT), extra.astype(np.int32)),
         "late": _Column(is_deliver, small != 0),
         "bits": _Column(is_send, extra),
-        "queued": _Column(is_send, span),
+        "queued": _Column(is_send, times),
         "tries": _Column(is_send, small),
     }
 
