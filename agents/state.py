@@ -9,7 +9,7 @@ from swaynet.agents.settings import AgentSettings, decayed, is_multiple
 from swaynet.primitives.draws import COMPUTE, SAMPLE, stream_keys
 from swaynet.primitives.durations import DurationTable, draw_duration
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Pack, Struct
+from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Pack, Register, Struct
 from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, after, rounded_ticks
 
 STARTING, COMPUTING, WAITING, DOWN, DONE = range(5)
@@ -23,6 +23,8 @@ class Agents(Struct):
     a1: float
     decays: bool
     by_time: bool
+    last_clock: Counter  # agents in lock-step share a step size, and a division is slow
+    last_step_size: Register
     timeout: int
     last_version: int  # where an agent stops, in `sync`
     send_every: int
@@ -64,6 +66,7 @@ class Agents(Struct):
             step_total=np.zeros(count),
             switched_at=np.full(count, -1),
             sample_stream=stream_keys(seed, SAMPLE, np.arange(count)),
+            last_clock=-1,
             running=count,
             unfinished=count,
             **{name: np.zeros(count, np.int64) for name in counters},
@@ -97,7 +100,11 @@ def start_waiting(agents: Agents, agent: int, now: int) -> None:
 def step_size(agents: Agents, version: int, now: int) -> float:
     if not agents.decays:
         return agents.a0
-    return decayed(agents.a0, agents.a1, now / TICKS_PER_UNIT if agents.by_time else float(version))
+    clock = now if agents.by_time else version
+    if clock != agents.last_clock:
+        reading = now / TICKS_PER_UNIT if agents.by_time else float(version)
+        agents.last_clock, agents.last_step_size = clock, decayed(agents.a0, agents.a1, reading)
+    return agents.last_step_size
 
 
 @kernel

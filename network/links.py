@@ -44,6 +44,8 @@ class Links(Struct):
     horizon: int  # a message that would arrive later is counted, and not kept
     uses_slots: bool
     period: int
+    slot: Counter  # the last answer, which spares most agents of an instant a division
+    slot_asked_at: Counter
     first: Ints
     sender: Ints
     receiver: Ints
@@ -134,7 +136,11 @@ class Links(Struct):
 
 @kernel
 def slot_of(links: Links, sync: bool, version: int, now: int) -> int:
-    return version if sync or not links.uses_slots else now // links.period
+    if sync or not links.uses_slots:
+        return version
+    if now != links.slot_asked_at:
+        links.slot_asked_at, links.slot = now, now // links.period
+    return links.slot
 
 
 @kernel
