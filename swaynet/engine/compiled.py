@@ -9,8 +9,8 @@ from swaynet.engine.outages import Churn, switch_next
 from swaynet.engine.steps import close_instant, deliver, must_wait, send, update
 from swaynet.engine.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.network.messages import NONE
-from swaynet.primitives.jit import bind
-from swaynet.primitives.structs import Counter, IntHook, Part, Struct
+from swaynet.primitives.jit import COMPILES, bind
+from swaynet.primitives.structs import Counter, IntHook, Part, Struct, Without
 
 _SECONDS_PER_CALL = 0.05
 
@@ -35,11 +35,29 @@ class CompiledScheduler:
             untimed=count,
             switch_next=churn and Part(switch_next, churn),
         )
-        self._run = bind(_run, self._loop, 0, 0, releases_gil=True)
+        self._unused: frozenset[str] | None = None
+        self._specialise()
         self._turns_per_call = 16
+
+    def _specialise(self) -> None:
+        """The loop is faster without what the run does not use. Few groups keep its variants few."""
+        loop, world = self._loop, self._loop.world
+        links, mailboxes = world.links, world.mailboxes
+        laws = links.delays.draw or world.agents.compute_times.draw
+        uses = {
+            ("waits", "sync", "add_to_list", "take_every_message"): mailboxes.waits or mailboxes.add_to_list,
+            ("uses_slots", "look_at_inboxes", "rescale"): links.uses_slots,
+            ("logs_traffic", "logs_faults"): world.log.logs_faults,
+            ("draw", "jittered_delay", "transmit"): laws or links.jittered_delay or links.transmit,
+        }
+        unused = frozenset(name for names, is_used in uses.items() if not is_used for name in names)
+        if unused != self._unused:  # a fault or a replayed script may bring something new
+            known = Without(loop, unused) if COMPILES else loop
+            self._run, self._unused = bind(_run, known, 0, 0, releases_gil=True), unused
 
     def run(self, limit: int) -> int:
         loop = self._loop
+        self._specialise()
         loop.arrivals.reserve(loop.world.max_degree)
         loop.timers.reserve(loop.untimed + loop.world.max_degree + 1)
         started = time.monotonic()

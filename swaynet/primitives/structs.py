@@ -67,6 +67,23 @@ def _address_of(library: Any, name: str) -> int:
     return library.get_pointer_to_function(name)
 
 
+class Without(NamedTuple):
+    """A struct to `bind`, with the promise that these fields stay zero. Code that tests them vanishes."""
+
+    struct: Any
+    unused: frozenset[str]
+
+    @property
+    def _type(self) -> StructType:
+        return _without(self.struct._type, self.unused)
+
+    def __index__(self) -> int:
+        return self.struct._address
+
+
+_without = functools.cache(StructType.without)
+
+
 class Struct:
     """Subclass it with annotated fields. Scalars that are not given start at zero, and hooks as None."""
 

@@ -154,3 +154,9 @@ def test_a_rule_that_catches_up_is_not_warned_of_unequal_links():
         plain.summary.imbalances == ["unequal links"]
         and robust.summary.imbalances == robust.summary.warnings == []
     )
+
+
+def test_the_compiled_loop_takes_up_a_feature_in_mid_run():
+    late = {"kind": "degrade", "delay": {"kind": "exponential", "mean": 2}, "at": 10}
+    scenario = small({"faults": [late], "record.events": "off"})
+    assert fast(scenario).summary.theta == sw.run(scenario).summary.theta != fast(small()).summary.theta

@@ -1,5 +1,6 @@
 """Teaches Numba to read and write a `Struct`'s fields, with the promises that let LLVM make it fast."""
 
+import hashlib
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ class Field(NamedTuple):
     assignable: bool
     is_narrow: bool = False  # an array that is known to have one column, so that loops over a row vanish
     column: int = 0  # its place among the arrays that are packed with it
+    is_zero: bool = False  # for as long as the code that is compiled with this type is used
 
 
 class StructType(types.Type):
@@ -36,6 +38,19 @@ class StructType(types.Type):
 
     def field(self, name: str) -> Field | None:
         return self.fields.get(name) or self.fields.get(GUEST + name)
+
+    def without(self, unused: frozenset[str]) -> "StructType":
+        """The same struct, in which the fields of these names, at any depth, are known to be zero."""
+        fields = {
+            name: field._replace(
+                is_zero=name in unused,
+                type=field.type.without(unused) if isinstance(field.type, StructType) else field.type,
+            )
+            for name, field in self.fields.items()
+        }
+        changed = [f"{name}:{field.type}" for name, field in fields.items() if field != self.fields[name]]
+        mark = hashlib.sha256(repr(changed).encode()).hexdigest()[:12]
+        return StructType(f"{self.name}_{mark}", fields, self.member, self.for_users) if changed else self
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Numba keeps one type for each name, and the real one is alive whenever its cached code is read.
@@ -116,6 +131,8 @@ def read_field(context: Any, builder: Any, struct_type: StructType, struct: Any,
     field = struct_type.field(name)
     if field is None:  # a function, of which only the type matters
         return context.get_dummy_value()
+    if field.is_zero:
+        return context.get_value_type(field.type)(None)
     if isinstance(field.type, types.Optional):
         return context.make_optional_none(builder, field.type.type)
 
