@@ -68,10 +68,6 @@ class Mailboxes(Struct):
                 for name in ("missing", "last_awaited", "last_awaited_at")
             },
             **{name: np.full(arcs, NONE) for name in ("unread", "last_unread", "newest", "held")},
-            **{
-                name: np.zeros(arcs, np.int64)
-                for name in ("held_since", "fresh_uses", "late_in_a_row", "late_counts")
-            },
         )
         if settings.sync or reads_all:
             mailboxes.add_to_list = Part(_insert_by_version if settings.sync else _append, mailboxes)

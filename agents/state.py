@@ -49,7 +49,6 @@ class Agents(Struct):
     @classmethod
     def of(cls, settings: AgentSettings, steps: int | None, seed: int, can_slow: bool) -> Self:
         count = len(settings.initial)
-        counters = ("version", "attempts", "phase", "due", "computed_at", "skipped", "crashes")
         return cls(
             seed=seed,
             a0=settings.step_size.a0,
@@ -63,13 +62,12 @@ class Agents(Struct):
             compute_times=DurationTable.of(settings.compute_times),
             slowness=np.ones(count if can_slow else 0),
             theta=settings.initial.copy(),
-            step_total=np.zeros(count),
             switched_at=np.full(count, -1),
             sample_stream=stream_keys(seed, SAMPLE, np.arange(count)),
             last_clock=-1,
             running=count,
             unfinished=count,
-            **{name: np.zeros(count, np.int64) for name in counters},
+            crashes=np.zeros(count, np.int64),
         )
 
 

@@ -102,7 +102,6 @@ class Links(Struct):
                 for name in ("first", "sender", "receiver", "first_inbox", "arc_of_inbox")
             },
             **{name: np.zeros(max_degree) for name in ("parcels", "arrivals")},
-            **{name: np.zeros(graph.arc_count, np.int64) for name in ("cuts", "sent", "dropped")},
         )
         if network.schedule is not None:
             links.schedule = network.schedule.part(graph, network.weights, network.reweight, seed)

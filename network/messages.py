@@ -9,8 +9,7 @@ from swaynet.primitives.structs import Counter, Floats, Ints, Pack, Struct, grow
 
 NONE = -1
 WITHHELD = -1  # in place of its bits: the rule sends nothing to this receiver
-_COLUMNS = ("arc", "version", "sent_at", "weight", "bits", "following", "preceding", "free")
-NUMBERS_PER_MESSAGE = len(_COLUMNS) - 2  # as the limit on messages under way counts them
+NUMBERS_PER_MESSAGE = 6  # beside its contents, as the limit on messages under way counts them
 _PerMessage: TypeAlias = Annotated[Ints, Pack("message")]
 
 
@@ -31,12 +30,12 @@ class Messages(Struct):
 
     @classmethod
     def empty(cls, max_degree: int) -> Self:
-        return cls(outbox=np.zeros(max_degree), **{name: [] for name in _COLUMNS})
+        return cls(outbox=np.zeros(max_degree), arc=[], preceding=[], free=[])
 
     def grow(self, extra: int) -> None:
         size = len(self.arc)
-        for name in _COLUMNS:
-            setattr(self, name, grown(getattr(self, name), size + extra))
+        self.resize("arc", size + extra)
+        self.preceding, self.free = grown(self.preceding, size + extra), grown(self.free, size + extra)
         self.free[self.free_count : self.free_count + extra] = np.arange(size + extra - 1, size - 1, -1)
         self.free_count += extra
 

@@ -10,10 +10,9 @@ import numpy as np
 
 from swaynet.network.messages import NONE
 from swaynet.primitives.jit import kernel, outlined_kernel
-from swaynet.primitives.structs import Counter, Ints, Pack, Struct, grown
+from swaynet.primitives.structs import Counter, Ints, Pack, Struct
 from swaynet.primitives.ticks import NEVER
 
-_ARRAYS = ("item", "following", "ticks", "orders", "chains")
 _PerNode: TypeAlias = Annotated[Ints, Pack("node")]
 _PerChain: TypeAlias = Annotated[Ints, Pack("chain")]
 
@@ -33,7 +32,7 @@ class Agenda(Struct):
 
     @classmethod
     def of(cls, capacity: int) -> Self:
-        agenda = cls(open_node=NONE, **{name: [] for name in _ARRAYS})
+        agenda = cls(open_node=NONE, item=[], ticks=[])
         agenda.reserve(capacity)
         return agenda
 
@@ -42,9 +41,9 @@ class Agenda(Struct):
             return
         old = len(self.item)
         new = old + old // 2 + needed
-        for name in _ARRAYS:
-            setattr(self, name, grown(getattr(self, name), new))
-        self.following[old:] = np.append(np.arange(old + 1, new), self.free)
+        self.resize("item", new)
+        self.resize("ticks", new)
+        self.following[old:-1], self.following[-1] = np.arange(old + 1, new), self.free
         self.free, self.free_count = old, self.free_count + new - old
 
 

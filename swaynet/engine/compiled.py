@@ -1,6 +1,7 @@
 """The compiled engine: a Numba event loop around the same steps that SimPy's agents take."""
 
 import time
+from itertools import chain, compress
 
 from swaynet.agents.state import COMPUTING, STARTING
 from swaynet.engine.agenda import Agenda, next_tick, pop, push
@@ -13,6 +14,12 @@ from swaynet.primitives.jit import COMPILES, bind
 from swaynet.primitives.structs import Counter, IntHook, Part, Struct, Without
 
 _SECONDS_PER_CALL = 0.05
+_FEATURES = (
+    ("waits", "sync", "add_to_list", "take_every_message"),
+    ("uses_slots", "look_at_inboxes", "rescale"),
+    ("draw", "jittered_delay", "transmit"),
+    ("logs_traffic", "logs_faults"),
+)
 
 
 class _Loop(Struct):
@@ -35,7 +42,7 @@ class CompiledScheduler:
             untimed=count,
             switch_next=churn and Part(switch_next, churn),
         )
-        self._unused: frozenset[str] | None = None
+        self._unused: tuple[bool, ...] = ()
         self._specialise()
         self._turns_per_call = 16
 
@@ -44,16 +51,16 @@ class CompiledScheduler:
         loop, world = self._loop, self._loop.world
         links, mailboxes = world.links, world.mailboxes
         laws = links.delays.draw or world.agents.compute_times.draw
-        uses = {
-            ("waits", "sync", "add_to_list", "take_every_message"): mailboxes.waits or mailboxes.add_to_list,
-            ("uses_slots", "look_at_inboxes", "rescale"): links.uses_slots,
-            ("logs_traffic", "logs_faults"): world.log.logs_faults,
-            ("draw", "jittered_delay", "transmit"): laws or links.jittered_delay or links.transmit,
-        }
-        unused = frozenset(name for names, is_used in uses.items() if not is_used for name in names)
+        unused = (
+            not (mailboxes.waits or mailboxes.add_to_list),
+            not links.uses_slots,
+            not (laws or links.jittered_delay or links.transmit),
+            not world.log.logs_faults,
+        )
         if unused != self._unused:  # a fault or a replayed script may bring something new
-            known = Without(loop, unused) if COMPILES else loop
-            self._run, self._unused = bind(_run, known, 0, 0, releases_gil=True), unused
+            names = frozenset(chain.from_iterable(compress(_FEATURES, unused)))
+            self._run = bind(_run, Without(loop, names) if COMPILES else loop, 0, 0, releases_gil=True)
+            self._unused = unused
 
     def run(self, limit: int) -> int:
         loop = self._loop

@@ -40,6 +40,7 @@ class Pack(NamedTuple):
     """As `Annotated[Ints, Pack("name")]`, it makes arrays of one length the columns of one table.
 
     Kernels then need one address for them all, and find an entry's numbers in one line of the cache.
+    Those that are not given start at zero.
     """
 
     name: str
@@ -91,6 +92,7 @@ class Struct:
     _size: ClassVar[int]
     _required: ClassVar[set[str]]
     _setters: ClassVar[dict[str, Callable[..., None]]]
+    _dtypes: ClassVar[dict[str, np.dtype[Any]]]
     _mates: ClassVar[dict[str, list[str]]]
 
     def __init_subclass__(cls, member: Callable[..., Any] = lambda *_: None, for_users: bool = False) -> None:
@@ -117,17 +119,21 @@ class Struct:
                 fields[name] = Field(slot, field_type, assignable, _NARROW in get_args(hint)[2:])
             slot += 1 + getattr(field_type, "ndim", isinstance(field_type, HookType))
         cls._type, cls._size = StructType(f"{cls.__module__}.{cls.__name__}", fields, member, for_users), slot
-        cls._required = set()
+        arrays = {name: field.type for name, field in fields.items() if isinstance(field.type, types.Array)}
+        cls._required, cls._dtypes = (
+            set(),
+            {name: np.dtype(array.dtype.name) for name, array in arrays.items()},
+        )
         cls._setters = {name: _access(cls, name, field) for name, field in fields.items()}
 
     def __init__(self, /, **values: Any) -> None:
         slots = np.zeros(self._size, np.int64)
         vars(self).update(_slots=slots, _ints=slots.data, _floats=slots.view(np.float64).data)
         vars(self)["_address"] = _address_of_array(slots)
-        if missing := self._required - values.keys():  # each would be a null pointer
-            raise TypeError(f"{type(self).__name__} needs its field {min(missing)!r}")
         for name, value in values.items():
-            setattr(self, name, value)
+            self.__setattr__(name, value)
+        if missing := self._required - vars(self).keys():  # each would be a null pointer
+            raise TypeError(f"{type(self).__name__} needs its field {min(missing)!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._setters:
@@ -141,7 +147,7 @@ class Struct:
         self._floats[field.slot] = value
 
     def _set_array(self, name: str, field: Field, value: Any) -> None:
-        array = np.ascontiguousarray(value, field.type.dtype.name)
+        array = np.ascontiguousarray(value, self._dtypes[name])
         if array.ndim != field.type.ndim or (field.is_narrow and array.shape[1] != 1):
             raise TypeError(f"{name} cannot hold an array of shape {array.shape}")
         vars(self)[name] = array
@@ -156,15 +162,22 @@ class Struct:
     def _set_constant(self, name: str, field: Field, value: Any) -> None:
         vars(self)[name] = value
 
+    def resize(self, name: str, length: int) -> None:
+        """Gives this length to an array and to all that are packed with it. New entries are zero."""
+        mates, held = self._mates[name], vars(self)
+        table = np.zeros((length, len(mates)), np.int64)
+        if name in held:
+            kept = held[f"_table_of_{mates[0]}"][:length]
+            table[: len(kept)] = kept
+        held[f"_table_of_{mates[0]}"], floats = table, table.view(np.float64)
+        for place, mate in enumerate(mates):
+            held[mate] = (floats if self._dtypes[mate].kind == "f" else table)[:, place]
+        slot = self._type.fields[name].slot
+        self._ints[slot], self._ints[slot + 1] = _address_of_array(table), length
+
     def _set_column(self, name: str, field: Field, values: Any) -> None:
-        """Another length is given to the whole pack."""
         if name not in vars(self) or len(vars(self)[name]) != len(values):
-            table = np.zeros((len(values), len(self._mates[name])), np.int64)
-            for place, mate in enumerate(self._mates[name]):
-                column = table.view(self._type.fields[mate].type.dtype.name)[:, place]
-                kept = vars(self).get(mate, column[:0])[: len(column)]
-                column[: len(kept)], vars(self)[mate] = kept, column
-            self._slots[field.slot : field.slot + 2] = _address_of_array(table), len(table)
+            self.resize(name, len(values))
         vars(self)[name][:] = values
 
     def _set_hook(self, name: str, field: Field, part: Part | None) -> None:
@@ -195,7 +208,9 @@ class Struct:
 
 
 def _address_of_array(array: NDArray[Any]) -> int:
-    if array.size and array.flags.writeable:  # five times as quick
+    if not array.size:
+        return 0
+    if array.flags.writeable:  # five times as quick
         return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
     return array.ctypes.data
 
