@@ -64,6 +64,8 @@ class Network:
     @property
     def rates(self) -> Floats:
         """Bits per unit of time on each arc, infinite where nothing limits it."""
+        if not self.has_queues:
+            return np.full(self.graph.arc_count, np.inf)
         limits = np.stack([self.bandwidth, self.uplink[self.graph.sender]])
         return np.where(limits == UNLIMITED, np.inf, limits).min(axis=0)
 

@@ -122,11 +122,11 @@ class Links(Struct):
 
     @property
     def sent_count(self) -> int:
-        return int(self.sent.sum())
+        return int(np.add.reduce(self.sent))
 
     @property
     def bits_count(self) -> float:
-        return float(self.bits.sum())
+        return float(np.add.reduce(self.bits))
 
     @property
     def in_flight(self) -> int:

@@ -5,7 +5,7 @@ from itertools import chain, compress
 
 from swaynet.agents.state import COMPUTING, STARTING
 from swaynet.engine.agenda import Agenda, next_tick, pop, push
-from swaynet.engine.guests import blaming_guests
+from swaynet.engine.guests import blamed
 from swaynet.engine.outages import Churn, switch_next
 from swaynet.engine.steps import close_instant, deliver, must_wait, send, update
 from swaynet.engine.world import IDLE, MILESTONE, PAUSED, World
@@ -68,8 +68,10 @@ class CompiledScheduler:
         loop.arrivals.reserve(loop.world.max_degree)
         loop.timers.reserve(loop.untimed + loop.world.max_degree + 1)
         started = time.monotonic()
-        with blaming_guests(loop.world):
+        try:
             outcome = self._run(limit, self._turns_per_call)
+        except Exception as error:
+            raise blamed(loop.world, error)  # noqa: B904 (it has its cause)
         # Python sees Ctrl-C only between calls, so their length is kept short whatever an update costs.
         if time.monotonic() - started > _SECONDS_PER_CALL:
             self._turns_per_call = max(self._turns_per_call // 2, 1)

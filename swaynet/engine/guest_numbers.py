@@ -32,6 +32,8 @@ class GuestNumbers:
 
     def numbers(self, mean: Floats, taken: Collection[str]) -> dict[str, float | None]:
         population, desk = self._model.population, self._desk
+        if desk is None and not hasattr(population, "scores"):
+            return {}
         found: dict[str, float] = {}
         if hasattr(population, "scores"):
             gains = self._model.influence.gains

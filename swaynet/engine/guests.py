@@ -1,7 +1,6 @@
 """Starting a run's rule, and putting down to it, or to the population, what goes wrong inside them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 
 from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.desk import start
@@ -22,26 +21,28 @@ def start_rule(world: World) -> None:
     desk, count = world.desk, len(world.agents.theta)
     if desk is None or type(desk.owner).start is Rule.start:
         return
-    with blaming_guests(world):
-        if desk.compiles:
-            bind(_start, _Start(call=desk.part(start, "start")), 0)(count)
-        else:
-            start(desk.table, count)
+    starter = (
+        bind(_start, _Start(call=desk.part(start, "start")), 0)
+        if desk.compiles
+        else partial(start, desk.table)
+    )
+    try:
+        starter(count)
+    except Exception as error:
+        raise blamed(world, error)  # noqa: B904 (it has its cause)
 
 
 def _start(starter: _Start, count: int) -> None:
     starter.call(count)
 
 
-@contextmanager
-def blaming_guests(world: World) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        caller, agent, world.turn.caller = world.turn.caller, world.turn.agent, NOBODY
-        guest = world.sampler if caller == POPULATION else world.desk
-        if caller == NOBODY or not guest.is_users:
-            raise
-        step = int(world.agents.version[agent]) + (caller in (UPDATING_RULE, POPULATION))
-        remedy = _TO_SEE_THE_LINE if guest.compiles and COMPILES else ""
-        raise failure(guest.owner, agent, step, error, remedy) from error
+def blamed(world: World, error: Exception) -> Exception:
+    """What to raise in place of an error that came out of a kernel."""
+    caller, agent, world.turn.caller = world.turn.caller, world.turn.agent, NOBODY
+    guest = world.sampler if caller == POPULATION else world.desk
+    if caller == NOBODY or not guest.is_users:
+        return error
+    step = int(world.agents.version[agent]) + (caller in (UPDATING_RULE, POPULATION))
+    found = failure(guest.owner, agent, step, error, _TO_SEE_THE_LINE if guest.compiles and COMPILES else "")
+    found.__cause__ = error
+    return found

@@ -86,7 +86,8 @@ class Measures:
     def measure(self, sparing: bool = False) -> dict[str, Any]:
         """`theta_mean` is an array. With `sparing`, a costly scoring of every agent may be left out."""
         world, target = self._world, self.stable_point.theta
-        theta, running, updates = world.agents.theta, world.agents.phase != DOWN, world.updates
+        theta, updates = world.agents.theta, world.updates
+        running = slice(None) if world.agents.running == len(theta) else world.agents.phase != DOWN
         with np.errstate(all="ignore"):  # a diverged run overflows
             mean = _sum(theta, 0) / len(theta)
             gaps = np.empty(0) if target is None else _squares(theta - target)[running]
@@ -112,7 +113,8 @@ class Measures:
         if self._equilibrium is not None:
             with np.errstate(all="ignore"):
                 row["equilibrium_gap"] = self._equilibrium.gap(theta)
-        return row | self._guests.numbers(mean, taken=row.keys()) | {"theta_mean": mean}
+        row.update(self._guests.numbers(mean, taken=row.keys()), theta_mean=mean)
+        return row
 
     def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:
         """Columns for the table of agents. Those that are down have values too."""

@@ -1,5 +1,7 @@
 """Writes a run's files, while it goes and when it ends."""
 
+import functools
+import pickle
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from swaynet.records.tables import Columns, table_bytes
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.traits import agents_differ, imbalances
 
+_MOST_BYTES_KEPT = 20_000
 _MOST_DECISIONS_IN_A_SUMMARY = 100_000
 
 
@@ -147,8 +150,23 @@ class Recorder:
         }
 
 
+def _as_toml(scenario: dict[str, Any]) -> str:
+    """The runs of a sweep differ mostly by their seed, so small tables are written out only once."""
+    tables = {key: value for key, value in scenario.items() if isinstance(value, dict)}
+    head, packed = (
+        tomli_w.dumps({key: scenario[key] for key in scenario if key not in tables}),
+        pickle.dumps(tables),
+    )
+    return f"{head}\n{_tables_as_toml(packed) if len(packed) < _MOST_BYTES_KEPT else tomli_w.dumps(tables)}"
+
+
+@functools.lru_cache(64)
+def _tables_as_toml(packed: bytes) -> str:
+    return tomli_w.dumps(pickle.loads(packed))
+
+
 def _scenario_file(model: Model) -> bytes:
-    text = tomli_w.dumps(model.filled_in)
+    text = _as_toml(model.filled_in)
     try:
         return text.encode()
     except UnicodeEncodeError as error:

@@ -7,7 +7,7 @@ from swaynet.agents.process import Actions, live
 from swaynet.agents.state import DOWN
 from swaynet.engine import steps
 from swaynet.engine.environment import ARRIVAL, CHURN, TURN, AgentProcess, ModelEvent, TickEnvironment
-from swaynet.engine.guests import blaming_guests
+from swaynet.engine.guests import blamed
 from swaynet.engine.outages import Churn, switch_next
 from swaynet.engine.python_parts import PythonParts, has_python_parts
 from swaynet.engine.world import IDLE, MILESTONE, PAUSED, World
@@ -85,9 +85,8 @@ class SimpyScheduler:
         except Exception as error:
             # SimPy raises a copy of what a process raised. The original has the traceback that helps.
             original = error.__cause__ if type(error.__cause__) is type(error) else error
-        assert original is not None
-        with blaming_guests(self._world):
-            raise original
+        assert isinstance(original, Exception)
+        raise blamed(self._world, original)
 
     def _run(self, limit: int) -> int:
         world, queue, step, close_instant = (

@@ -119,7 +119,7 @@ class World(Struct):
 
     @property
     def has_made_all_rounds(self) -> bool:
-        return has_finished(self.agents)
+        return self.mailboxes.sync and has_finished(self.agents)
 
     def make_room_for_messages(self) -> None:
         messages = self.messages

@@ -130,8 +130,11 @@ class Struct:
         slots = np.zeros(self._size, np.int64)
         vars(self).update(_slots=slots, _ints=slots.data, _floats=slots.view(np.float64).data)
         vars(self)["_address"] = _address_of_array(slots)
+        setters, fields = self._setters, self._type.fields
+        if unknown := values.keys() - fields.keys():
+            raise TypeError(f"{type(self).__name__} has no field {min(unknown)!r}")
         for name, value in values.items():
-            self.__setattr__(name, value)
+            setters[name](self, name, fields[name], value)
         if missing := self._required - vars(self).keys():  # each would be a null pointer
             raise TypeError(f"{type(self).__name__} needs its field {min(missing)!r}")
 
@@ -151,8 +154,10 @@ class Struct:
         if array.ndim != field.type.ndim or (field.is_narrow and array.shape[1] != 1):
             raise TypeError(f"{name} cannot hold an array of shape {array.shape}")
         vars(self)[name] = array
-        for offset, number in enumerate((_address_of_array(array), *array.shape)):
-            self._ints[field.slot + offset] = number
+        ints = self._ints
+        ints[field.slot] = _address_of_array(array)
+        for slot, length in enumerate(array.shape, field.slot + 1):
+            ints[slot] = length
 
     def _set_struct(self, name: str, field: Field, value: Any) -> None:
         if getattr(value, "_type", None) is not field.type:
