@@ -15,7 +15,7 @@ from pydantic import (
 )
 from pydantic_core import PydanticCustomError
 
-from swaynet.primitives.errors import InputError, suggest
+from swaynet.primitives.errors import InputError, brief, suggest
 from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME
 
 Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
@@ -103,7 +103,7 @@ def either(
         else:
             form = {int: number, float: number, str: text, list: listed}.get(type(value))
         if form is None:
-            raise problem(f"got {_brief(value)}. Give {expected}.")
+            raise problem(f"got {brief(value)}. Give {expected}.")
         if id(form) not in adapters:
             adapters[id(form)] = TypeAdapter(form)
         return adapters[id(form)].validate_python(value)
@@ -120,7 +120,7 @@ def as_input_error(error: ValidationError, within: str | None = None) -> InputEr
     elif first["type"] == "missing":
         text = "this key is missing. Add it; `swaynet presets ring` prints a whole scenario."
     else:
-        text = f"got {_brief(first['input'])}. {_remedy(first['type'], first['msg'], context)}"
+        text = f"got {brief(first['input'])}. {_remedy(first['type'], first['msg'], context)}"
     return InputError(f"{key or 'scenario'}: {text}")
 
 
@@ -139,11 +139,6 @@ def _remedy(kind: str, message: str, context: Mapping[str, Any]) -> str:
         .replace("a integer", "a whole number")
         + "."
     )
-
-
-def _brief(value: Any) -> str:
-    text = repr(value)
-    return text if len(text) <= 60 else text[:57] + "…"
 
 
 def as_data(value: Any) -> Any:

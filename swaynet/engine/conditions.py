@@ -55,6 +55,8 @@ class Conditions:
         for _, fault in sorted(self._active.items()):
             if setting in fault.effects:
                 dial.assign(fault.targets, fault.effects[setting])
+        if setting is Setting.LOSS:
+            self._world.links.transmitter.may_lose = True
         if setting in (Setting.MEAN, Setting.SENSITIVITY):
             self._on_new_populations()
 
@@ -62,7 +64,6 @@ class Conditions:
         model, network, world = self._model, self._model.network, self._world
         match setting:
             case Setting.LOSS:
-                world.links.transmitter.may_lose = True
                 return _Dial((network.loss, network.bursts), network.set_loss)
             case Setting.DELAY:
                 return _durations(network.delays, world.links.delays)

@@ -31,8 +31,11 @@ class PythonParts:
             bind(step, world, 0)
             for step in (steps.begin_send, steps.end_send, steps.begin_update, steps.end_update)
         )
-        self._sample: Step = bind(_sample, world, 0) if world.sample else self._sample_in_python
-        self._feel = bind(_feel, world, 0)
+        self._sample: Step
+        if world.sample:
+            self._sample = bind(_sample, world, 0)
+        else:
+            self._sample, self._feel = self._sample_in_python, bind(_feel, world, 0)
         self._compose: Step
         self._decide: Step
         self.undeclared: UndeclaredRule | None = None

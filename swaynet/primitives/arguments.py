@@ -11,7 +11,7 @@ from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
-from swaynet.primitives.errors import InputError, suggest
+from swaynet.primitives.errors import InputError, brief, suggest
 
 Folder = str | os.PathLike[str]
 
@@ -84,8 +84,8 @@ def in_python_types(value: Any) -> Any:
 
 
 def refusal(value: Any, name: str, wanted: str) -> InputError:
-    text = repr(value.tolist() if hasattr(value, "tolist") else value)
-    return InputError(f"{name}: got {text if len(text) <= 60 else text[:57] + '…'}. Give {wanted}.")
+    plain = value.tolist() if hasattr(value, "tolist") else value
+    return InputError(f"{name}: got {brief(plain)}. Give {wanted}.")
 
 
 def _real(value: Any) -> float | None:

@@ -45,3 +45,9 @@ def first_few(items: Iterable[object], limit: int = 5) -> str:
     listed = list(items)
     shown = ", ".join(str(item) for item in listed[:limit])
     return shown if len(listed) <= limit else f"{shown} and {len(listed) - limit:,} more"
+
+
+def brief(value: object) -> str:
+    """A value that stays short in a message."""
+    text = repr(value)
+    return text if len(text) <= 60 else text[:57] + "…"
