@@ -15,7 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 import swaynet as sw
-from swaynet.engine import session
+from swaynet.engine.control import session
 
 SCENARIO = sw.load("dropouts").set({"steps": 1e9, "network.delay": {"kind": "exponential", "mean": 0.5}})
 BLOWS = {

@@ -15,8 +15,8 @@ from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.plain import BY_NAME, plain_key, storable, to_plain
 from swaynet.scenarios.presets import preset_names, preset_text
-from swaynet.scenarios.schema.root import validate
 from swaynet.scenarios.schema.validation import as_data
+from swaynet.scenarios.settings import validate
 
 
 class Scenario:

@@ -19,25 +19,25 @@ if not os.path.isdir(os.path.join(__path__[0], "agents")):  # noqa: PTH112, PTH1
 
 if TYPE_CHECKING:
     from swaynet import analysis as analysis
+    from swaynet import plots as plots
     from swaynet.agents.populations.base import Population as Population
     from swaynet.agents.rules.base import Rule as Rule
     from swaynet.agents.rules.layout import NUMBER as NUMBER
     from swaynet.agents.rules.layout import VECTOR as VECTOR
     from swaynet.agents.rules.layout import Layout as Layout
     from swaynet.agents.rules.needs import Need as Need
-    from swaynet.analysis import plots as plots
-    from swaynet.analysis.explanation import explain as explain
-    from swaynet.analysis.notebooks import open_sweep as open_sweep
-    from swaynet.analysis.prediction import check as check
-    from swaynet.analysis.reporting import report as report
+    from swaynet.comparison.notebooks import open_sweep as open_sweep
+    from swaynet.diagnosis.explanation import explain as explain
+    from swaynet.diagnosis.prediction import check as check
+    from swaynet.engine.control.signals import Interrupted as Interrupted
     from swaynet.engine.running import run as run
-    from swaynet.engine.signals import Interrupted as Interrupted
-    from swaynet.engine.simulation import Simulation as Simulation
+    from swaynet.engine.scripting.simulation import Simulation as Simulation
     from swaynet.primitives.errors import InputError as InputError
     from swaynet.primitives.errors import UserCodeError as UserCodeError
     from swaynet.records.run import Run as Run
     from swaynet.records.run import open_run as open_run
     from swaynet.records.sweep import Sweep as Sweep
+    from swaynet.reports.reporting import report as report
     from swaynet.scenarios.scenario import Scenario as Scenario
     from swaynet.scenarios.scenario import load as load
     from swaynet.studies.paper.reproduction import reproduce as reproduce
@@ -49,7 +49,7 @@ if TYPE_CHECKING:
 # Every import of any part of swaynet runs this file, so the names are imported when first used.
 _HOMES = {
     "InputError": "primitives.errors",
-    "Interrupted": "engine.signals",
+    "Interrupted": "engine.control.signals",
     "Layout": "agents.rules.layout",
     "NUMBER": "agents.rules.layout",
     "Need": "agents.rules.needs",
@@ -57,30 +57,30 @@ _HOMES = {
     "Rule": "agents.rules.base",
     "Run": "records.run",
     "Scenario": "scenarios.scenario",
-    "Simulation": "engine.simulation",
+    "Simulation": "engine.scripting.simulation",
     "Sweep": "records.sweep",
     "UserCodeError": "primitives.errors",
     "VECTOR": "agents.rules.layout",
-    "check": "analysis.prediction",
-    "explain": "analysis.explanation",
+    "check": "diagnosis.prediction",
+    "explain": "diagnosis.explanation",
     "load": "scenarios.scenario",
     "open_run": "records.run",
-    "open_sweep": "analysis.notebooks",
+    "open_sweep": "comparison.notebooks",
     "replay": "studies.replays",
-    "report": "analysis.reporting",
+    "report": "reports.reporting",
     "reproduce": "studies.paper.reproduction",
     "run": "engine.running",
     "sweep": "studies.sweeps",
     "threshold": "studies.thresholds",
     "weakest": "studies.weak_points",
 }
-_MODULES = {"analysis": "analysis", "plots": "analysis.plots"}
+_MODULES = ("analysis", "plots")
 __all__ = [*_HOMES, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:
     if name in _MODULES:
-        return import_module(f"swaynet.{_MODULES[name]}")
+        return import_module(f"swaynet.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'swaynet' has no attribute {name!r}")
     return getattr(import_module(f"swaynet.{_HOMES[name]}"), name)

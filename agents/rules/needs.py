@@ -1,4 +1,4 @@
-"""What a rule can need of the network. scenarios/needs.py finds out which a scenario leaves unmet."""
+"""What a rule can need of the network. scenarios/checks/needs.py finds out which a scenario leaves unmet."""
 
 from enum import Enum
 

@@ -15,7 +15,7 @@ from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_ticks
-from swaynet.scenarios.building.lookup import each_agents_value, per_agent_vectors
+from swaynet.scenarios.lookup import each_agents_value, per_agent_vectors
 from swaynet.scenarios.schema.agents import AgentsSection, Decaying
 from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.scenarios.schema.values import duration_of

@@ -6,12 +6,12 @@ from swaynet.agents.rules.base import layout_of
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_REPEATS, MAX_SPELLS, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import ONE_TICK, to_time
+from swaynet.scenarios.checks.loads import queue_warning
+from swaynet.scenarios.checks.needs import unmet_needs
+from swaynet.scenarios.checks.traits import expected_duration, rule_name
 from swaynet.scenarios.faults import Setting
-from swaynet.scenarios.loads import queue_warning
 from swaynet.scenarios.model import Model
-from swaynet.scenarios.needs import unmet_needs
-from swaynet.scenarios.schema.root import Settings
-from swaynet.scenarios.traits import expected_duration, rule_name
+from swaynet.scenarios.settings import Settings
 
 _MOST_INSTANT_UPDATES = 100_000_000
 

@@ -12,11 +12,11 @@ from swaynet.primitives.draws import TOPOLOGY, generator
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_AGENTS, MAX_EDGES, refuse_above
 from swaynet.primitives.wording import counted
-from swaynet.scenarios.building.lookup import find_agent
 from swaynet.scenarios.files.graphs import GraphRecords, read_graph
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.matrices import read_matrix
 from swaynet.scenarios.files.traces import Trace, read_trace
+from swaynet.scenarios.lookup import find_agent
 from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.network import (
     EdgeList,
@@ -27,8 +27,8 @@ from swaynet.scenarios.schema.network import (
     Plain,
     TraceSchedule,
 )
-from swaynet.scenarios.schema.root import Settings
 from swaynet.scenarios.schema.values import InlineMatrix, MatrixFile
+from swaynet.scenarios.settings import Settings
 
 _KEY = "network.topology"
 

@@ -14,18 +14,18 @@ from swaynet.scenarios.building.classifier import leaf_population, table_populat
 from swaynet.scenarios.building.consistency import refuse_conflicts, scenario_warnings
 from swaynet.scenarios.building.examples import Examples, read_examples
 from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_graph, matrix_names, named_pairs
-from swaynet.scenarios.building.lookup import per_agent_vectors, vector_length
 from swaynet.scenarios.building.network import build_network
 from swaynet.scenarios.building.reactions import build_influence
 from swaynet.scenarios.faults.base import Scene
 from swaynet.scenarios.files.graphs import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.lookup import per_agent_vectors, vector_length
 from swaynet.scenarios.model import Model, Recording, Remarks
 from swaynet.scenarios.plain import storable
 from swaynet.scenarios.scenario import Scenario
 from swaynet.scenarios.schema.network import NamedTopology
 from swaynet.scenarios.schema.population import CustomSection, GaussianSection, LeafSection, LogisticSection
-from swaynet.scenarios.schema.root import Settings
+from swaynet.scenarios.settings import Settings
 
 _MOST_DIMENSIONS_LOGGED = 8
 

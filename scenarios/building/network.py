@@ -13,10 +13,10 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.graph import trace_of
-from swaynet.scenarios.building.lookup import each_agents_value, find_arcs, matching_arcs, square_matrix
 from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, Measured, measured
 from swaynet.scenarios.files.graphs import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.lookup import each_agents_value, find_arcs, matching_arcs, square_matrix
 from swaynet.scenarios.schema.network import (
     BConnected,
     LinkOverride,
@@ -26,7 +26,7 @@ from swaynet.scenarios.schema.network import (
     TraceSchedule,
     chance_of,
 )
-from swaynet.scenarios.schema.root import Settings
+from swaynet.scenarios.settings import Settings
 
 _SUM_TOLERANCE = 1e-6
 _ALL = slice(None)

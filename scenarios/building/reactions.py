@@ -5,8 +5,8 @@ import numpy as np
 from swaynet.agents.influence import Influence
 from swaynet.network.graph import Graph
 from swaynet.primitives.structs import Floats
-from swaynet.scenarios.building.lookup import each_agents_value, square_matrix
 from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.lookup import each_agents_value, square_matrix
 from swaynet.scenarios.schema.population import Reacting, Spread
 
 

@@ -13,7 +13,7 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Ints
 from swaynet.primitives.ticks import to_ticks
-from swaynet.scenarios.building.lookup import find_agents
+from swaynet.scenarios.lookup import find_agents
 from swaynet.scenarios.schema.validation import Section, Time, problem
 from swaynet.scenarios.schema.values import AgentRefs
 

@@ -7,8 +7,8 @@ from pydantic import Field
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Ints
-from swaynet.scenarios.building.lookup import find_agents, find_arcs
 from swaynet.scenarios.faults.base import FaultSection, Scene, Setting
+from swaynet.scenarios.lookup import find_agents, find_arcs
 from swaynet.scenarios.schema.values import AgentRef, Edge
 
 

@@ -4,8 +4,8 @@ from typing import Any, Literal
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Ints
-from swaynet.scenarios.building.lookup import matching_arcs
 from swaynet.scenarios.faults.base import FaultSection, Scene, Setting
+from swaynet.scenarios.lookup import matching_arcs
 from swaynet.scenarios.schema.network import LinkValues
 
 

@@ -42,7 +42,7 @@ def check(source: Source, changes: Changes = None, as_json: Json = False) -> Non
 
 
 def _facts(facts: Any) -> Iterator[tuple[str, str]]:
-    from swaynet.analysis.assumptions import rate_wording
+    from swaynet.diagnosis.assumptions import rate_wording
     from swaynet.primitives.wording import counted, number, percent, point
 
     parts = (

@@ -41,7 +41,7 @@ def events(
 
 def explain(run: RunFolder, budget: Budget = 20.0, as_json: Json = False) -> None:
     """Say why a run ended as it did, and what to do, by rerunning it without each suspect."""
-    from swaynet.analysis.explanation import pace_lines
+    from swaynet.diagnosis.explanation import pace_lines
     from swaynet.primitives.wording import number
 
     found = swaynet.explain(run, budget=budget)
@@ -100,7 +100,7 @@ def plot(
     as_json: Json = False,
 ) -> None:
     """Draw one plot of a run or a sweep."""
-    from swaynet.analysis.plots.saving import save_plot
+    from swaynet.plots.saving import save_plot
 
     options = {
         "coordinate": coordinate,

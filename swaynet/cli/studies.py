@@ -71,8 +71,8 @@ def sweep(
 
     Runs keep no event log unless you add --set record.events=all.
     """
-    from swaynet.analysis.sweep_tables import sweep_tables, sweep_verdict
-    from swaynet.analysis.table_files import check_table_path, save_table
+    from swaynet.comparison.sweep_tables import sweep_tables, sweep_verdict
+    from swaynet.comparison.table_files import check_table_path, save_table
 
     scenario, varied = scenario_from(source, changes), variations(vary, "--vary")
     if table is not None:
@@ -243,8 +243,8 @@ def _printed(tables: "Iterable[tuple[str, pl.DataFrame]]", most: int) -> list[st
 
 
 def _sweep_result(done: "swaynet.Sweep") -> dict[str, Any]:
-    from swaynet.analysis.comparison import cell_means, paired_differences
-    from swaynet.analysis.selection import RULE_KEY, select
+    from swaynet.comparison.selection import RULE_KEY, select
+    from swaynet.comparison.statistics import cell_means, paired_differences
 
     chosen = select(done)
     return {

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from swaynet.engine.controls import Controls
-from swaynet.engine.scheduler import choose_engine
-from swaynet.engine.script import Cue
-from swaynet.engine.session import Progress, Session
+from swaynet.engine.control.script import Cue
+from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.schedulers.choice import choose_engine
+from swaynet.engine.scripting.handles import Controls
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.changes import Moment, changes_in

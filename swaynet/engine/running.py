@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
 
-from swaynet.engine.scheduler import choose_engine
-from swaynet.engine.session import Progress, Session
+from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.arguments import Folder, as_function
 from swaynet.records.processors import Processor, Processors
 from swaynet.records.run import Run

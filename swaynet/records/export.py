@@ -8,7 +8,7 @@ from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 from swaynet.records.run import Run
 from swaynet.records.trace import trace_events
-from swaynet.scenarios.building.lookup import find_agent
+from swaynet.scenarios.lookup import find_agent
 
 FORMATS = ("jsonl", "csv", "trace")
 _ROLES = ("agent", "sender", "receiver")

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from swaynet.engine.scheduler import choose_engine
+from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, refuse_above

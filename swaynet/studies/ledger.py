@@ -9,9 +9,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
-from swaynet.analysis.goals import parse_goals
-from swaynet.analysis.notebooks import ShownSweep
-from swaynet.engine.session import FLUSH_SECONDS
+from swaynet.comparison.notebooks import ShownSweep
+from swaynet.engine.control.session import FLUSH_SECONDS
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.records.contents import Contents
@@ -32,6 +31,7 @@ from swaynet.studies.grid import Grid
 from swaynet.studies.labels import run_name
 from swaynet.studies.rows import Row, results_table, row_of
 from swaynet.studies.users_code import Reading
+from swaynet.tables.goals import parse_goals
 
 _log = logging.getLogger("swaynet")
 _TABLES = ("metrics.parquet", "agents.parquet", "links.parquet")

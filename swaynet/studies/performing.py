@@ -11,10 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import simpy
 
-from swaynet.analysis.goals import require_metric
-from swaynet.engine.scheduler import choose_engine
-from swaynet.engine.session import Session
-from swaynet.engine.simulation import Simulation
+from swaynet.engine.control.session import Session
+from swaynet.engine.schedulers.choice import choose_engine
+from swaynet.engine.scripting.simulation import Simulation
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore, strict_json
 from swaynet.scenarios.building.model import build, depends_on_seed
@@ -26,6 +25,7 @@ from swaynet.studies.labels import run_name
 from swaynet.studies.ledger import Ledger
 from swaynet.studies.rows import RETURNED, Row, is_usual_metric, row_of
 from swaynet.studies.workers import Workers
+from swaynet.tables.goals import require_metric
 
 _BYTES_OF_KEPT_MODELS = 64 * 2**20
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from swaynet.engine.control.session import Progress, Session
 from swaynet.engine.reruns import cue_script, why_not_repeatable
-from swaynet.engine.scheduler import choose_engine
-from swaynet.engine.session import Progress, Session
+from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS

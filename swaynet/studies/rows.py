@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from swaynet.analysis.comparison import COUNTED
-from swaynet.analysis.goals import COSTS, MET, Goal, are_met
+from swaynet.comparison.statistics import COUNTED
 from swaynet.records.run import Run
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.records.sweep import FAILED, RENAMED
 from swaynet.studies.batches import Failure
+from swaynet.tables.goals import COSTS, MET, Goal, are_met
 
 RETURNED = "returned"
 _NO_METRICS = ("format_version", "seed")

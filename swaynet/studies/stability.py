@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from swaynet.engine.scheduler import choose_engine
-from swaynet.engine.session import Session
+from swaynet.engine.control.session import Session
+from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.draws import NUDGE, generator
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from swaynet.analysis.goals import GoalsLike, Objective, parse_goals
-from swaynet.analysis.selection import Keys, find_keys
-from swaynet.engine.session import Progress
+from swaynet.comparison.selection import Keys, find_keys
+from swaynet.engine.control.session import Progress
 from swaynet.primitives.arguments import Folder, as_function, as_number
 from swaynet.primitives.errors import InputError
 from swaynet.records.sweep import Sweep
@@ -15,6 +14,7 @@ from swaynet.studies.ledger import Ledger
 from swaynet.studies.performing import perform, require_metrics, require_metrics_early, without_log
 from swaynet.studies.rows import DERIVED
 from swaynet.studies.workers import Workers
+from swaynet.tables.goals import GoalsLike, Objective, parse_goals
 
 
 def sweep(

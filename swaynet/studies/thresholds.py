@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from swaynet.analysis.goals import Goal, GoalsLike, are_met, parse_goals, spell_goals
-from swaynet.engine.session import Progress
+from swaynet.engine.control.session import Progress
 from swaynet.primitives.arguments import as_function, as_number, refusal
 from swaynet.primitives.errors import InputError, UserCodeError
 from swaynet.primitives.wording import counted
@@ -24,6 +23,7 @@ from swaynet.studies.performing import require_metrics_early, run_in_memory
 from swaynet.studies.rows import row_of
 from swaynet.studies.stability import is_stable
 from swaynet.studies.workers import Workers
+from swaynet.tables.goals import Goal, GoalsLike, are_met, parse_goals, spell_goals
 
 _MOST_HALVINGS = 40
 _SCANNED = 9

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.analysis.goals import Objective
-from swaynet.analysis.harms import Harms, harm_entry, harm_order
-from swaynet.engine.session import Progress
+from swaynet.comparison.harms import Harms, harm_entry, harm_order
+from swaynet.engine.control.session import Progress
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import Folder, as_choice, as_count, as_function, as_number
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, MAX_TIME, refuse_above
+from swaynet.records.notebooks import as_html
 from swaynet.records.store import strict_json
 from swaynet.records.sweep import FAILED
 from swaynet.scenarios.building.model import build
@@ -26,8 +26,24 @@ from swaynet.studies.ledger import Ledger
 from swaynet.studies.performing import perform, require_metrics, require_metrics_early, without_log
 from swaynet.studies.rows import Row
 from swaynet.studies.workers import Workers
+from swaynet.tables.goals import Objective
 
 _MOST_SETS_LISTED = 20
+
+
+class WeakPoints(Harms):
+    """What `weakest` returns. It shows its picture in a notebook."""
+
+    def picture(self) -> bytes:
+        from swaynet.plots.harms import SIZE, plot_weakest
+        from swaynet.plots.style import figure_bytes, new_figure
+
+        figure = new_figure(SIZE)
+        plot_weakest(self, figure.subplots())
+        return figure_bytes(figure)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.lines(), self.tables(), self.picture())
 
 
 def weakest(
@@ -45,7 +61,7 @@ def weakest(
     cluster: Any = None,
     force: bool = False,
     progress: Progress | None = None,
-) -> Harms:
+) -> WeakPoints:
     """Fails each edge or agent in turn, and ranks them by the harm that this does.
 
     `ranking` has an entry for each, the most harmful first, and `worst` is that of the worst set. An entry
@@ -110,7 +126,7 @@ def weakest(
                 latest = promising_sets(trials.graph, of_edges, trials.ranked(latest), room)
             trials.run(latest, ledger)
         tried = trials.ranked([failed for failed in trials.rows if failed])
-        found = Harms(
+        found = WeakPoints(
             name=base.settings.name,
             fail="edges" if of_edges else "agents",
             metric=objective.metric,

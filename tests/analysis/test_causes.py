@@ -101,7 +101,7 @@ def test_what_could_not_be_tried_is_called_untested_and_is_no_cause():
 
 
 def test_reruns_that_do_not_fit_are_rescaled_and_say_so(monkeypatch):
-    from swaynet.analysis.experiments import reruns
+    from swaynet.diagnosis.experiments import reruns
 
     def run_within(timed, allowed, whole=reruns._TimedSession.run_within):
         if timed.session.model.until > 2000e9:

@@ -123,7 +123,7 @@ def test_after_a_kill_all_that_was_flushed_opens():
 
 
 def test_a_slow_run_is_flushed_by_the_clock(monkeypatch):
-    monkeypatch.setattr("swaynet.engine.session.FLUSH_SECONDS", 0)
+    monkeypatch.setattr("swaynet.engine.control.session.FLUSH_SECONDS", 0)
     sim = sw.Simulation(small(), "run")
     sim.advance(10)
     assert sw.open_run("run").summary.status == "incomplete"

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import polars as pl
 
-from swaynet.analysis.comparison import half_width
+from swaynet.comparison.statistics import half_width
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.wording import number
 

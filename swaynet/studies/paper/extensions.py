@@ -6,9 +6,9 @@ import math
 import numpy as np
 import polars as pl
 
-from swaynet.analysis.comparison import cell_curves
-from swaynet.analysis.plots.style import legend
-from swaynet.analysis.plots.sweeps import plot_curves
+from swaynet.comparison.statistics import cell_curves
+from swaynet.plots.style import legend
+from swaynet.plots.sweeps import plot_curves
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import Estimate, judged
 from swaynet.studies.paper.gaussian import AVERAGE, draw_mean_decisions

@@ -6,17 +6,17 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 
-from swaynet.analysis.comparison import cell_curves
-from swaynet.analysis.convergence import log_slope
-from swaynet.analysis.curves import theory_curves
-from swaynet.analysis.page import Picture
-from swaynet.analysis.plots.metrics import STEPS
-from swaynet.analysis.plots.style import axes, legend, line_style, log_axes
-from swaynet.analysis.plots.sweeps import plot_curves
+from swaynet.comparison.statistics import cell_curves
+from swaynet.plots.metrics import STEPS
+from swaynet.plots.style import axes, legend, line_style, log_axes
+from swaynet.plots.sweeps import plot_curves
 from swaynet.records.sweep import Sweep
+from swaynet.reports.page import Picture
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import Claim, Estimate, judged
 from swaynet.studies.paper.lab import STRIDES, Lab, Outcome, mean_decisions, panels, runs_at, settles
+from swaynet.tables.convergence import log_slope
+from swaynet.tables.theory_curves import theory_curves
 
 AVERAGE = "population.sensitivity.mean"
 _MOST_SENSITIVE = 1.08  # agent 24 of the preset

@@ -10,13 +10,13 @@ import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from swaynet.analysis.page import Picture
-from swaynet.analysis.plots.style import figure_bytes, new_figure
-from swaynet.engine.session import Progress
+from swaynet.engine.control.session import Progress
+from swaynet.plots.style import figure_bytes, new_figure
 from swaynet.primitives.errors import InputError
 from swaynet.records.paths import write_atomically
 from swaynet.records.run import Run
 from swaynet.records.sweep import FAILED, Sweep
+from swaynet.reports.page import Picture
 from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.paper.claims import Claim, Estimate, judged
 from swaynet.studies.sweeps import sweep

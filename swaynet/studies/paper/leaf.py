@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from swaynet.analysis.comparison import cell_curves
-from swaynet.analysis.page import Picture
-from swaynet.analysis.plots.style import legend
-from swaynet.analysis.plots.sweeps import plot_curves
+from swaynet.comparison.statistics import cell_curves
+from swaynet.plots.style import legend
+from swaynet.plots.sweeps import plot_curves
 from swaynet.records.run import Run
 from swaynet.records.sweep import Sweep
+from swaynet.reports.page import Picture
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import DIFFERS, UNJUDGED, Claim, Estimate, judged
 from swaynet.studies.paper.lab import Lab, Outcome, distance_to_stable_point, panels, runs_at

@@ -6,13 +6,13 @@ from typing import Any
 
 import polars as pl
 
-from swaynet.analysis.page import Callout, Section, Table, check_page_path, write_page
-from swaynet.engine.session import Progress
+from swaynet.engine.control.session import Progress
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.paths import require_folder, write_atomically
 from swaynet.records.store import strict_json
 from swaynet.records.summary import FORMAT_VERSION, Record, versions
+from swaynet.reports.page import Callout, Section, Table, check_page_path, write_page
 from swaynet.scenarios.building.model import build
 from swaynet.studies.paper.claims import DIFFERS, HOLDS, UNJUDGED
 from swaynet.studies.paper.extensions import all_influence, b_connected

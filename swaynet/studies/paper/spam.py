@@ -5,9 +5,9 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from swaynet.agents.populations.expectations import SCORES
-from swaynet.analysis.comparison import cell_curves
-from swaynet.analysis.plots.style import legend, line_style
-from swaynet.analysis.plots.sweeps import plot_curves
+from swaynet.comparison.statistics import cell_curves
+from swaynet.plots.style import legend, line_style
+from swaynet.plots.sweeps import plot_curves
 from swaynet.records.sweep import Sweep
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import Scenario, load

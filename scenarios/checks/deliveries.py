@@ -1,0 +1,141 @@
+"""What can be said before a run of whether its messages arrive, and in time for their round."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from swaynet.primitives.durations import Durations, Law
+from swaynet.primitives.structs import Floats
+from swaynet.primitives.ticks import ONE_TICK, to_ticks, to_time
+from swaynet.scenarios.checks.loads import message_size, messages_per_update, queue_totals, update_rates
+from swaynet.scenarios.checks.traits import expected_duration, expected_size
+from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.model import Model
+
+_ROUNDING = 1e-6
+_RARE = 1e-3  # lost messages in a whole run, on average
+
+
+def as_far_as_it_runs(model: Model) -> Model:
+    """Without the faults that begin after the end. Those that outlast the run never end."""
+    if not model.faults:
+        return model
+    agents, times = model.agents, model.agents.compute_times
+    end = np.inf if model.until is None else model.until
+    if not (agents.waits or times.random.any()):
+        unhindered = to_ticks(expected_duration(model) + times.means.max())
+        hindrances = model.faults_on(Setting.CRASH, Setting.CHURN, Setting.SLOWNESS)
+        end = end if any(fault.begins <= unhindered for fault in hindrances) else min(end, unhindered)
+    faults = [
+        replace(fault, ends=None, every=None) if (fault.ends or 0) > end else fault
+        for fault in model.faults
+        if fault.begins <= end
+    ]
+    return replace(model, faults=faults)
+
+
+def dead_arcs(model: Model) -> np.ndarray:
+    """Those over which, from some time on, no message ever arrives."""
+    network, graph = model.network, model.network.graph
+    dead = (network.loss == 1) | (network.dropout.after_down == 1)
+    if network.schedule is not None:
+        dead |= network.schedule.shares(graph) == 0
+    for fault in model.faults:
+        if fault.silences_for_good and not fault.crashes:
+            dead[fault.targets] = True
+    gone = gone_agents(model)
+    return dead | gone[graph.sender] | gone[graph.receiver]
+
+
+def gone_agents(model: Model) -> np.ndarray:
+    """Those that crash and never recover."""
+    gone = np.zeros(model.count, bool)
+    for fault in model.faults:
+        gone[fault.targets if fault.silences_for_good and fault.crashes else []] = True
+    return gone
+
+
+def loses_messages(model: Model) -> bool:
+    """Whether `loss` is at all likely to strike every try of some message."""
+    network = model.network
+    if not (network.retries and network.loss.any()):
+        return bool(network.loss.any())
+    chances = network.loss * _lost_again(model) ** network.retries
+    return bool(chances.max() * expected_size(model)["messages"] > _RARE)
+
+
+def silent_shares(model: Model, length: float) -> Floats:
+    """Roughly what share of the time each arc has brought nothing for `length`, faults and queues apart."""
+    network, senders = model.network, model.network.graph.sender
+    rates = update_rates(model)[senders] * messages_per_update(model)
+    spread = np.where(network.random_delays, network.mean_delays, 0)
+    # A receiver looks only when it updates.
+    pace = 1 / update_rates(model)[network.graph.receiver]
+    unheard = (np.floor(length / pace + _ROUNDING) + 1) * pace
+    sendings = np.floor(np.maximum(unheard - spread, 0) * rates + _ROUNDING)
+    passes = (1 - _lost_again(model) ** (1 + network.retries)) * (1 - network.dropout.after_down)
+    # As if a random compute time were exponential.
+    misses = np.maximum(1 - passes, model.agents.compute_times.random[senders] / np.e)
+    return misses**sendings
+
+
+def _lost_again(model: Model) -> Floats:
+    """For each arc, the chance of a lost try after a lost one."""
+    bursts = model.network.bursts
+    return np.where(bursts[:, 0] > 0, bursts[:, 1], model.network.loss)
+
+
+def may_queue(model: Model) -> bool:
+    """Whether a sending can find its link still busy with the last one."""
+    if not model.has_queues:
+        return False
+    times = model.agents.compute_times
+    if times.random.any() or model.faults_on(Setting.BANDWIDTH, Setting.SLOWNESS):
+        return True
+    between = times.means[model.network.graph.sender] * max(model.agents.rule.send_every, 1)
+    return bool((_longest_sendings(model) > between + ONE_TICK / 4).any())
+
+
+def keeps_rounds(model: Model) -> bool:
+    """Whether each message that arrives at all is used by the update that follows its version."""
+    agents, network, times = model.agents, model.network, model.agents.compute_times
+    if agents.sync and agents.timeout is None:
+        return True
+    if times.random.any() or may_queue(model) or model.faults_on(Setting.SLOWNESS):
+        return False
+    slowest = max(times.means.max(), _longest_trip(model))
+    longest_wait = slowest - times.means.min() - ONE_TICK / 4
+    if longest_wait <= 0:
+        return True
+    # Where no round differs from another, none lasts longer than the slowest computation or trip.
+    is_steady = not (network.random_delays.any() or network.loss.any() or network.uses_slots or model.faults)
+    return agents.sync and is_steady and longest_wait <= to_time(agents.timeout or 0)
+
+
+def _longest_sendings(model: Model) -> Floats:
+    network = model.network
+    retries = network.retries * (network.loss > 0)
+    return queue_totals(
+        model, (1 + retries) * message_size(model) / network.rates + retries * to_time(network.retry_after)
+    )
+
+
+def _longest_trip(model: Model) -> float:
+    network = model.network
+    total = np.zeros(network.graph.arc_count)
+    for setting, durations in ((Setting.DELAY, network.delays), (Setting.JITTER, network.jitter)):
+        meanwhile = [_longest(fault.effects[setting]) for fault in model.faults_on(setting)]
+        total += np.maximum(0 if durations is None else _each_longest(durations), max([0, *meanwhile]))
+    return float((np.maximum(total, ONE_TICK) + _longest_sendings(model)).max(initial=0))
+
+
+def _each_longest(durations: Durations) -> Floats:
+    longest = durations.times.copy()
+    longest[durations.random] = np.array([*map(_longest, durations.laws)])[-durations.codes[durations.random]]
+    return longest
+
+
+def _longest(duration: float | Law) -> float:
+    if not isinstance(duration, Law):
+        return duration
+    return max(duration.parameters) if duration.kind in ("uniform", "empirical") else np.inf

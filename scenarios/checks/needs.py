@@ -1,0 +1,212 @@
+"""Which of its rule's needs a scenario leaves unmet, and by what."""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from swaynet.agents.rules.needs import Need
+from swaynet.network.graph import parts
+from swaynet.network.schedules import Cycle, Matching, OnePeer
+from swaynet.scenarios.checks.deliveries import (
+    as_far_as_it_runs,
+    dead_arcs,
+    gone_agents,
+    keeps_rounds,
+    loses_messages,
+    may_queue,
+    silent_shares,
+)
+from swaynet.scenarios.checks.traits import Departure, departures_from_lock_step, has_unequal_speeds
+from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.model import Model
+
+_TOLERANCE = 1e-6
+_SELDOM = 0.01
+
+
+class Unmet(NamedTuple):
+    need: Need
+    causes: list[str]
+
+    def sentence(self, rule: str) -> str:
+        need = self.need
+        return f"The rule {rule} needs {need.wish}. With {' and '.join(self.causes)}, {need.otherwise}."
+
+
+def unmet_needs(model: Model, needs: Iterable[Need] | None = None) -> list[Unmet]:
+    """By default, of the rule's own `needs`."""
+    model = as_far_as_it_runs(model)
+    found = [
+        Unmet(need, _CAUSES[need](model))
+        for need in declared(model.agents.rule.needs if needs is None else needs)
+    ]
+    return [unmet for unmet in found if unmet.causes]
+
+
+def declared(needs: Any) -> list[Need]:
+    """A rule from before there were needs may use the attribute for something else."""
+    return [need for need in needs if isinstance(need, Need)] if isinstance(needs, list | tuple | set) else []
+
+
+def _named(found: dict[str, Any]) -> list[str]:
+    return [name for name, applies in found.items() if applies]
+
+
+def _has_alike_links(model: Model) -> bool:
+    network = model.network
+    varying = network.uses_slots or network.has_queues or network.loss.any() or network.random_delays.any()
+    return not varying and len(np.unique(network.mean_delays)) <= 1
+
+
+def _mixed_rounds(model: Model) -> list[str]:
+    agents, in_rounds = model.agents, keeps_rounds(model)
+    # Whole edges may come and go, as long as both ends miss the same round.
+    both_miss = not agents.reuse and not model.network.graph.directed
+    timing = {Setting.DELAY, Setting.JITTER, Setting.BANDWIDTH, Setting.SLOWNESS} if in_rounds else set()
+    # A cut goes by the clock. Its ends stay in step, unless they time out in different rounds.
+    in_step = not agents.waits or (agents.sync and len(model.faults) == 1 and _has_alike_links(model))
+    harmless = {Setting.MEAN, Setting.SENSITIVITY, *timing, *[Setting.CUT] * (both_miss and in_step)}
+    spared = {
+        Departure.PERIOD: True,
+        Departure.DROPOUT: both_miss and not (agents.waits and not agents.sync),
+        Departure.FAULTS: all(fault.effects.keys() <= harmless for fault in model.faults),
+        Departure.LOSS: in_rounds and not loses_messages(model),
+        Departure.DELAY: in_rounds,
+        Departure.UNEQUAL_SPEEDS: in_rounds,
+    }
+    return [departure.label for departure in departures_from_lock_step(model) if not spared.get(departure)]
+
+
+def _absent_edges(model: Model) -> list[str]:
+    network = model.network
+    return _named(
+        {
+            "a schedule": network.schedule is not None and (network.schedule.shares(network.graph) < 1).any(),
+            "dropout": network.dropout.share_down > 0,
+        }
+    )
+
+
+def _unsteady_edges(model: Model) -> list[str]:
+    recurring = any(fault.recurs for fault in model.faults_on(Setting.CUT))
+    return _absent_edges(model) + _named({"a cut that repeats": recurring})
+
+
+def _long_silences(model: Model) -> list[str]:
+    """A rule with this need has a `forget_after`."""
+    length = getattr(model.agents.rule, "forget_after", None)
+    if not isinstance(length, int | float) or length == np.inf:
+        return []
+    shares = np.where(dead_arcs(model), 0, silent_shares(model, length))
+    if shares.max(initial=0) <= _SELDOM:
+        return []
+    return [f"{model.network.graph.arc_name(int(shares.argmax()))} often silent for longer than {length:g}"]
+
+
+def _missed_messages(model: Model) -> list[str]:
+    network = model.network
+    return _absent_edges(model) + _named(
+        {
+            "loss": loses_messages(model),
+            "max_wait": network.max_wait is not None and may_queue(model),
+            "faults": any(fault.drops_messages for fault in model.faults),
+            "a timeout in sync": model.agents.sync and not keeps_rounds(model),
+        }
+    )
+
+
+def _missing_paths(model: Model) -> list[str]:
+    graph, alive = model.network.graph, ~dead_arcs(model)
+    if len(graph.parts()) > 1:
+        return ["a graph in parts"]
+    if alive.all():
+        return []
+    living_parts = (
+        len(parts(graph.count, graph.sender[alive], graph.receiver[alive])) - gone_agents(model).sum()
+    )
+    return _named({"lasting silences that part the graph": living_parts > 1})
+
+
+def _lasting_silence(model: Model, one_way: bool = False) -> list[str]:
+    dead, graph = dead_arcs(model), model.network.graph
+    if one_way:
+        dead = dead & ~(dead[graph.reverse] & (graph.reverse >= 0))
+    arcs = np.flatnonzero(dead)
+    others = f" and {len(arcs) - 1:,} more" if len(arcs) > 1 else ""
+    return [f"{graph.arc_name(arcs[0])}{others} silent for good"] if len(arcs) else []
+
+
+def _unbalanced_weights(model: Model) -> list[str]:
+    network, graph = model.network, model.network.graph
+    schedule, arcs, weights = network.schedule, np.arange(graph.arc_count), network.weights
+    slots: Any = 0
+    if graph.directed and isinstance(schedule, Cycle):
+        arcs, slots = schedule.edges, np.unique(schedule.slots, return_inverse=True)[1]
+        weights = schedule.slot_weights(graph) if network.reweight else weights[arcs]
+    elif isinstance(schedule, OnePeer):
+        if np.ptp(graph.degree):
+            return ["one-peer slots of unequal lengths"]
+        slots, weights = schedule.ranks(graph), np.ones(len(arcs)) if network.reweight else weights
+    elif network.reweight:
+        return []
+    ends = np.concatenate(
+        [graph.sender[arcs] + graph.count * slots, graph.receiver[arcs] + graph.count * slots]
+    )
+    places = np.unique(ends, return_inverse=True)[1] if np.ndim(slots) else ends
+    excess = np.abs(np.bincount(places, np.concatenate([weights, -weights]))).max(initial=0)
+    return _named({"these weights": excess > _TOLERANCE})
+
+
+def _asymmetric_weights(model: Model) -> list[str]:
+    network, back = model.network, model.network.graph.reverse
+    differ = np.abs(network.weights - np.where(back >= 0, network.weights[back], 0)) > _TOLERANCE
+    one_way_slots = network.graph.directed and network.uses_slots
+    return _named({"these weights": differ.any(), "arcs that come and go alone": one_way_slots})
+
+
+def _degrees(model: Model) -> list[str]:
+    """Where a schedule repeats, each slot's own graph counts."""
+    graph, schedule = model.network.graph, model.network.schedule
+    if isinstance(schedule, Matching):
+        return []
+    if isinstance(schedule, Cycle) and not graph.directed:
+        ends = graph.edges[schedule.edges] + graph.count * schedule.slots[:, None]
+        _, which, counts = np.unique(ends.ravel(), return_inverse=True, return_counts=True)
+        degrees, where = counts[which].reshape(ends.shape), " in a slot"
+    else:
+        both = np.column_stack([graph.degree, graph.in_degree])
+        degrees, where = np.hstack([both[graph.sender], both[graph.receiver]]), ""
+    uneven = degrees[np.ptp(degrees, axis=1) > 0]
+    return [f"degrees from {uneven.min()} to {uneven.max()}{where}"] if len(uneven) else []
+
+
+def _unequal_speeds(model: Model) -> list[str]:
+    agents = model.agents
+    on_average = np.ptp(agents.compute_times.means) > 0 or model.faults_on(Setting.SLOWNESS, Setting.CHURN)
+    waiting_evens_out = agents.waits and (agents.timeout is None or keeps_rounds(model))
+    return _named({"unequal speeds": has_unequal_speeds(model) and on_average and not waiting_evens_out})
+
+
+def _unequal_step_sizes(model: Model) -> list[str]:
+    step = model.agents.step_size
+    by_own_count = step.a1 is not None and not step.by_time
+    return [*_unequal_speeds(model), 'clock = "own"'] if by_own_count and _unequal_speeds(model) else []
+
+
+_CAUSES: dict[Need, Callable[[Model], list[str]]] = {
+    Need.SAME_ROUND: _mixed_rounds,
+    Need.STEADY_EDGES: _unsteady_edges,
+    Need.EVERY_MESSAGE: _missed_messages,
+    Need.LINKS_RETURN: _lasting_silence,
+    Need.TWO_WAY_SILENCE: lambda model: _lasting_silence(model, one_way=True),
+    Need.SHORT_SILENCES: _long_silences,
+    Need.STRONGLY_CONNECTED: _missing_paths,
+    Need.BALANCED_WEIGHTS: _unbalanced_weights,
+    Need.SYMMETRIC_WEIGHTS: _asymmetric_weights,
+    Need.EQUAL_SPEEDS: _unequal_speeds,
+    Need.EQUAL_STEP_SIZES: _unequal_step_sizes,
+    Need.EQUAL_DEGREES: _degrees,
+    Need.UNDIRECTED: lambda model: _named({"network.directed": model.network.graph.directed}),
+    Need.ASYNC: lambda model: _named({"sync": model.agents.sync}),
+}

@@ -1,0 +1,1 @@
+"""Comparing the cells of a sweep: means with intervals, goals, selections, and tables of them."""

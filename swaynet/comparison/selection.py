@@ -1,0 +1,239 @@
+"""A part of a sweep: some of its cells, or each cell at its best value of a key."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+import polars as pl
+
+from swaynet.comparison.notebooks import ShownSweep
+from swaynet.primitives.errors import InputError, first_few, suggest
+from swaynet.primitives.wording import cell_label, counted
+from swaynet.records.sweep import FAILED, RENAMED, Sweep, SweepLike, read_sweep
+from swaynet.scenarios.assignments import spell
+from swaynet.tables.goals import MET, Objective, parse_goals, require_metric
+
+Keys: TypeAlias = str | Sequence[str] | None
+Where: TypeAlias = Mapping[str, Any] | None
+RULE_KEY = "agents.algorithm"
+
+
+class Selection(ShownSweep):
+    """`tuned` are the keys that were chosen, and have left `keys`. `remarks` say what is left out."""
+
+    def __init__(self, sweep: Sweep) -> None:
+        vars(self).update(vars(sweep), results=sweep.results)
+        for read_earlier in ("metrics", "run_metrics"):
+            vars(self).pop(read_earlier, None)
+        self.whole: Sweep = getattr(sweep, "whole", sweep)
+        self.tuned: list[str] = list(getattr(sweep, "tuned", ()))
+        self.remarks: list[str] = list(getattr(sweep, "remarks", ()))
+        self.warnings: list[str] = list(getattr(sweep, "warnings", ()))
+        self.at_edge: set[tuple[Any, ...]] = set(getattr(sweep, "at_edge", ()))
+        self.goals = parse_goals(self.summary.get("goals"))
+
+    @property
+    def numbers(self) -> pl.DataFrame:
+        """The results with every metric under its own name, also where a column of text has that name."""
+        texts = [name for name, dtype in self.results.schema.items() if dtype == pl.String]
+        hidden = [
+            name for name in texts if RENAMED + name in self.results.columns and name not in self._labels
+        ]
+        return self.results.drop(hidden).rename({RENAMED + name: name for name in hidden})
+
+    @property
+    def metric_names(self) -> list[str]:
+        return [
+            name
+            for name, dtype in self.numbers.schema.items()
+            if dtype != pl.String and name not in self._labels
+        ]
+
+    def objectives(self, metrics: Sequence[str] | None = None) -> list[Objective]:
+        """Those that are asked for, or else those that the sweep was run with."""
+        asked = [metrics] if isinstance(metrics, str) else metrics or self.summary.get("metrics") or ()
+        parsed = [Objective.parse(text, self.goals) for text in dict.fromkeys(asked)]
+        parsed = [one._replace(metric=self._own_name(one.metric)) for one in parsed]
+        for objective in parsed:
+            require_metric(objective.metric, self.metric_names, "--metric")
+        return parsed
+
+    def usual_objective(self) -> Objective:
+        """The error where there is one, since agents that disagree can have a small gap."""
+        names = [goal.metric for goal in self.goals] + ["error"] * bool(
+            self.summary.get("best_over") or self.tuned
+        )
+        known = [name for name in (*names, "gap") if name in self.metric_names and self.numbers[name].count()]
+        return (self.objectives() or [Objective.parse([*known, "consensus_error"][0], self.goals)])[0]
+
+    def name_cell(self, row: Mapping[str, Any], *others: str) -> str:
+        return ", ".join(f"{key} = {cell_label(row[key])}" for key in (*self.keys, *others))
+
+    @property
+    def _labels(self) -> list[str]:
+        return [*self.whole.keys, "seed", "run", "status"]
+
+    def _own_name(self, column: str) -> str:
+        return column if column in self.metric_names else column.removeprefix(RENAMED)
+
+
+def select(
+    sweep: SweepLike, where: Where = None, best_over: Keys = None, metric: str | None = None
+) -> Selection:
+    """A part of a sweep, which every table and plot takes in place of the whole.
+
+    Args:
+        sweep: a sweep, or its folder.
+        where: varied keys, each with the value or the list of values to keep.
+        best_over: a varied key, or several. Each cell takes its best value on the first half of the seeds,
+            and is reported on the others. By default the sweep's own; "none" shows every value.
+        metric: what "best" means, as `NAME`, `min:NAME` or `max:NAME`. By default the sweep's first metric,
+            else its goal, else the error.
+
+    >>> import swaynet as sw
+    >>> vary = {"network.loss": [0, 0.5], "agents.step_size": [0.01, 0.3, 3]}
+    >>> study = sw.sweep(sw.load("ring").set({"steps": 50}), vary, seeds=2, workers=1)
+    >>> part = select(study, {"network.loss": 0.5}, best_over="agents.step_size")
+    >>> part.results.select(*vary, "seed").rows()
+    [(0.5, 0.3, 1)]
+    """
+    opened = read_sweep(sweep)
+    if isinstance(opened, Selection) and not where and best_over is None:
+        return opened
+    chosen = Selection(opened)
+    if not isinstance(where or {}, Mapping):
+        raise InputError(f"where: got {where!r}. Give a dict, such as {{'network.loss': [0, 0.1]}}.")
+    for key, wanted in (where or {}).items():
+        _keep(chosen, find_key(key, chosen.keys, "--where"), wanted)
+    by_default = best_over is None and not isinstance(opened, Selection)
+    tuned = find_keys(
+        chosen.summary.get("best_over") if by_default else best_over, chosen.keys, "--best-over"
+    )
+    if by_default and tuned and chosen.results["seed"].n_unique() < 2:
+        chosen.remarks.append("No best value is chosen, since fewer than two seeds have been run.")
+    elif tuned := [key for key in tuned if chosen.results[key].n_unique() > 1]:
+        _tune(chosen, tuned, metric)
+    return chosen
+
+
+def find_key(key: object, keys: Sequence[str], option: str) -> str:
+    """A varied key by its whole name, or by an ending that no other has."""
+    text = str(key).strip().casefold()
+    text = RULE_KEY if text == "rule" and RULE_KEY in keys else text
+    exact = [one for one in keys if one == key] or [one for one in keys if one.casefold() == text]
+    found = exact or [one for one in keys if one.casefold().endswith(f".{text}")]
+    if len(found) != 1:
+        remedy = suggest(text, found or keys) if keys else "Vary it with --vary."
+        raise InputError(f"{option}: {key!r} is not one of the varied keys. {remedy}")
+    return found[0]
+
+
+def find_keys(given: Keys, keys: Sequence[str], option: str) -> list[str]:
+    listed = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
+    names = [name for text in listed for name in str(text).split(",") if name.casefold() != "none"]
+    return list(dict.fromkeys(find_key(name, keys, option) for name in names))
+
+
+def kind_of(label: object) -> str:
+    """The name of the rule or law in a label, without its parameters."""
+    match = re.match(r'\{kind = "([\w-]+)"|(?:[\w<>]+\.)*(\w+)\(', str(label))
+    return match[1] or match[2] if match else str(label)
+
+
+def _keep(chosen: Selection, key: str, wanted: Any) -> None:
+    labels = chosen.results[key].unique(maintain_order=True).to_list()
+    several = hasattr(wanted, "__iter__") and not isinstance(wanted, str | Mapping)
+    kept = []
+    for value in wanted if several else [wanted]:
+        text = spell(value).casefold()
+        found = [label for label in labels if spell(label).casefold() == text] or [
+            label for label in labels if text in (cell_label(label).casefold(), kind_of(label).casefold())
+        ]
+        if not found:
+            raise InputError(
+                f"--where: {key} is never {spell(value)}. "
+                f"Choose from {first_few(map(cell_label, labels), 12)}."
+            )
+        kept += found
+    chosen.results = chosen.results.filter(pl.col(key).is_in(kept))
+    if set(kept) != set(labels):
+        chosen.remarks.append(f"Only {key} = {first_few(map(cell_label, dict.fromkeys(kept)), 8)}.")
+
+
+def _tune(chosen: Selection, tuned: list[str], metric: str | None) -> None:
+    """The seeds that choose do not report: the best of many noisy means is better than its value deserves."""
+    seeds = chosen.results["seed"].unique().sort().to_list()
+    if len(seeds) < 2:
+        raise InputError("--best-over: one seed cannot both choose and report. Give --seeds 2 or more.")
+    choosing, reporting = seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]
+    chosen.keys, chosen.tuned = [key for key in chosen.keys if key not in tuned], chosen.tuned + tuned
+    asked = chosen.objectives(metric)
+    objective, by_goal = (asked or [chosen.usual_objective()])[0], bool(chosen.goals and not asked)
+    trials, best, at_edge, hopeless = chosen.numbers.filter(pl.col("seed").is_in(choosing)), [], [], []
+    for cell in trials.partition_by(chosen.keys) if chosen.keys else [trials]:
+        ranked = [
+            (_rank(runs, objective, by_goal), runs.row(0, named=True)) for runs in cell.partition_by(tuned)
+        ]
+        top, row = min(ranked, key=lambda entry: entry[0])
+        best.append(row)
+        equals = [other for rank, other in ranked if rank == top]
+        if top[-1] == math.inf:
+            hopeless.append(row)
+        elif any(all(_is_edge(one[key], cell[key]) for one in equals) for key in tuned) and len(equals) < len(
+            ranked
+        ):
+            at_edge.append(row)
+    columns = chosen.results.select(*chosen.keys, *tuned).schema
+    picks = pl.DataFrame([{key: row[key] for key in columns} for row in best], columns)
+    reported = chosen.results.filter(pl.col("seed").is_in(reporting))
+    chosen.results = picks.join(reported, on=list(columns), maintain_order="left_right").select(
+        reported.columns
+    )
+    names, aim = " and ".join(tuned), "meeting the goal most often, then soonest," if by_goal else objective
+    chosen.remarks.append(
+        f"Each cell has its best {names}, chosen for {aim} on {_seeds(choosing)} "
+        f"and reported on {_seeds(reporting)}."
+    )
+    for cells, what in (
+        (at_edge, f"the best {names} is at the edge of the values tried, so a better one may lie beyond"),
+        (hopeless, f"no {names} gave a value of {objective.metric}, so none is best"),
+    ):
+        if cells:
+            chosen.warnings.append(
+                f"In {len(cells)} of {counted(len(best), 'cell')}{_shared(chosen, cells)} {what}."
+            )
+    chosen.at_edge |= {tuple(row[key] for key in chosen.keys) for row in at_edge}
+
+
+def _shared(chosen: Selection, cells: list[dict[str, Any]]) -> str:
+    """What these cells have in common, or for the rule which ones they have."""
+    values = {key: list(dict.fromkeys(cell_label(cell[key]) for cell in cells)) for key in chosen.keys}
+    parts = [
+        f"{key} = {' or '.join(found)}"
+        for key, found in values.items()
+        if len(found) == 1 or (key == RULE_KEY and len(found) <= 3)
+    ]
+    return f" (with {', '.join(parts)})" if parts else ""
+
+
+def _rank(runs: pl.DataFrame, objective: Objective, by_goal: bool) -> tuple[float, ...]:
+    """Less is better. A run without a result counts against its value before any mean does."""
+
+    def mean(column: pl.Series) -> float:
+        value: Any = column.cast(pl.Float64).fill_nan(None).mean()
+        return math.inf if value is None else value
+
+    usable = runs.filter(~pl.col("status").is_in(["diverged", FAILED]))[objective.metric].cast(pl.Float64)
+    by_metric = 1 - usable.count() / len(runs), mean(usable * objective.sign)
+    return (
+        (-mean(runs[MET].fill_null(False)), mean(runs["time_to_goal"]), *by_metric) if by_goal else by_metric
+    )
+
+
+def _is_edge(value: Any, tried: pl.Series) -> bool:
+    return tried.dtype.is_numeric() and value in (tried.min(), tried.max())
+
+
+def _seeds(seeds: list[int]) -> str:
+    return f"seed {seeds[0]}" if len(seeds) == 1 else f"seeds {seeds[0]} to {seeds[-1]}"

@@ -1,0 +1,166 @@
+"""A sweep's outcome in words and in tables of text, for the terminal, the report and a notebook alike."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import polars as pl
+
+from swaynet.comparison.selection import RULE_KEY, Selection, select
+from swaynet.comparison.statistics import cell_means, paired_differences
+from swaynet.primitives.errors import first_few
+from swaynet.primitives.wording import cell_label, counted, number
+from swaynet.records.sweep import FAILED, Sweep
+from swaynet.tables.goals import MET, spell_goals
+
+_HEADLINE = ("gap", "consensus_error", "test_accuracy", "worst_accuracy")
+_TO_GOAL = ("time_to_goal", "steps_to_goal", "bits_to_goal")
+
+
+def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> list[str]:
+    """Those that are asked for, or else the few that say most."""
+    asked = [objective.metric for objective in chosen.objectives(metrics)]
+    if metrics:
+        return asked
+    # A number that only one rule reports would leave most of a column empty.
+    own = [name for name in chosen.summary.get("own_metrics", ()) if _is_in_most_runs(chosen, name)]
+    usual = [goal.metric for goal in chosen.goals] or [chosen.usual_objective().metric] * bool(chosen.tuned)
+    names = [
+        *(asked or [*(usual or _HEADLINE), *own]),
+        "time_to_gap",
+        MET,
+        *_TO_GOAL,
+    ]
+    return [name for name in dict.fromkeys(names) if name in chosen.metric_names]
+
+
+def sweep_verdict(sweep: Sweep) -> list[str]:
+    chosen, results = select(sweep), sweep.results
+    statuses = ", ".join(
+        f"{count:,} {status}" for status, count in results["status"].value_counts(sort=True).rows()
+    )
+    cells = results.select(pl.col("status").is_null(), *sweep.keys).n_unique()
+    lines = [f"{counted(len(results), 'run')} in {counted(cells, 'cell')}: {statuses or 'none done'}."]
+    if sweep.summary["status"] != "finished":
+        lines.append("The sweep is incomplete. The same command does the runs that are missing.")
+    if missing := sweep.summary.get("missing"):
+        lines.append(
+            f"Missing: {counted(missing, 'run')} of earlier commands. Each does its own if it is repeated."
+        )
+    lines += [*_range_of_means(chosen), *_goal_lines(chosen), *chosen.remarks]
+    lines += [
+        *missing_values(chosen, shown_metrics(chosen)),
+        *(f"Warning: {text}" for text in chosen.warnings),
+    ]
+    failed, warned = results.filter(status=FAILED), results.drop_nulls("warnings")
+    for rows, what, column in ((failed, "failed", "error"), (warned, "gave a warning", "warnings")):
+        if len(rows):
+            first = rows.row(0, named=True)
+            lines.append(
+                f"{counted(len(rows), 'run')} {what}. The first, at "
+                f"{chosen.name_cell(first, *chosen.tuned, 'seed')}: {first[column]}"
+            )
+    return lines
+
+
+def missing_values(chosen: Selection, metrics: Sequence[str]) -> list[str]:
+    """Runs that a mean leaves out although they ended well, as where no stable point exists."""
+    ended = chosen.numbers.filter(~pl.col("status").is_in(["diverged", FAILED]))
+    missing = {
+        name: ended[name].null_count() for name in metrics if not name.endswith(("_to_goal", "_to_gap"))
+    }
+    return [
+        f"{counted(count, 'run')} of {len(ended):,} had no value of {name}, and that column leaves them out."
+        for name, count in missing.items()
+        if count and name != MET
+    ]
+
+
+def sweep_tables(sweep: Sweep) -> list[tuple[str, pl.DataFrame]]:
+    """Captions, and tables with each mean and its interval in one cell."""
+    chosen = select(sweep)
+    names = shown_metrics(chosen)
+    cells = cell_means(chosen, names)
+    idle = [name for name in ("stalled", FAILED, "at_edge") if name in cells and not cells[name].sum()]
+    tables = [
+        (
+            " ".join(
+                ["Means over seeds ± the 95% interval, without diverged runs.", *cost_notes(chosen, names)]
+            ),
+            as_text(cells.drop(idle)),
+        )
+    ]
+    if RULE_KEY in chosen.keys and chosen.results[RULE_KEY].n_unique() > 1:
+        paired = paired_differences(chosen, metrics=[name for name in names if name != MET])
+        if len(paired):
+            caption = f"Differences from {paired['baseline'][0]}, paired by seed, ± the 95% interval."
+            tables.append((caption, as_text(paired.drop("baseline"))))
+    return tables
+
+
+def cost_notes(chosen: Selection, metrics: Sequence[str]) -> list[str]:
+    notes, goal = [], spell_goals(chosen.goals)
+    if "time_to_gap" in metrics:
+        notes.append(
+            f"Time to gap is for a gap of {chosen.summary['target_gap']:g}, among the runs that reached it."
+        )
+    if any(name.endswith("_to_goal") for name in metrics):
+        notes.append(f"The goal is {goal}, and the costs to it are means over the runs that meet it.")
+    elif MET in metrics:
+        notes.append(f"The goal is {goal}.")
+    return notes
+
+
+def as_text(table: pl.DataFrame) -> pl.DataFrame:
+    """A column whose intervals are not all symmetric shows both ends."""
+    for name in [name for name in table.columns if f"{name}_high" in table.columns]:
+        rows = table.select(name, f"{name}_low", f"{name}_high").rows()
+        symmetric = all(
+            high is None or abs(low + high - 2 * mean) <= 1e-9 * (high - low + abs(mean))
+            for mean, low, high in rows
+        )
+        texts = [_interval_text(mean, low, high, symmetric) for mean, low, high in rows]
+        if name == MET and "met" in table.columns:
+            texts = [f"{met} of {judged}" for met, judged in table.select("met", "judged").rows()]
+        table = table.with_columns(pl.Series(name, texts, pl.String)).drop(f"{name}_low", f"{name}_high")
+    return table.drop("met", "judged", strict=False)
+
+
+def _is_in_most_runs(chosen: Selection, name: str) -> bool:
+    return name in chosen.metric_names and 2 * chosen.numbers[name].count() > len(chosen.results)
+
+
+def _interval_text(mean: Any, low: Any, high: Any, symmetric: bool) -> str:
+    if high is None:
+        return cell_label(mean)
+    if not symmetric and number(low, 3) == number(high, 3):
+        return number(mean, 3)
+    spread = f"± {number(high - mean, 2)}" if symmetric else f"[{number(low, 3)}, {number(high, 3)}]"
+    return f"{number(mean, 3)} {spread}"
+
+
+def _range_of_means(chosen: Selection) -> list[str]:
+    metric = chosen.usual_objective().metric
+    judged = cell_means(chosen, [metric]).drop_nulls(metric).sort(metric)
+    if len(judged) < 2:
+        return []
+    least, most = (judged.row(index, named=True) for index in (0, -1))
+    return [
+        f"The mean {metric} goes from {number(least[metric], 3)} at {chosen.name_cell(least)} "
+        f"to {number(most[metric], 3)} at {chosen.name_cell(most)}."
+    ]
+
+
+def _goal_lines(chosen: Selection) -> list[str]:
+    if not chosen.goals or chosen.results.is_empty():
+        return []
+    cells = cell_means(chosen, [MET])
+    always, never = (cells["met"] == cells["runs"]).sum(), ((cells["met"] == 0) & (cells["judged"] > 0)).sum()
+    lines = [
+        f"The goal {spell_goals(chosen.goals)} is met by every seed "
+        f"in {always:,} of {counted(len(cells), 'cell')}"
+        f"{f', and by no seed in {never:,}' * bool(never)}."
+    ]
+    if unjudged := chosen.results.filter(pl.col("status") != FAILED)[MET].null_count():
+        names = first_few(goal.metric for goal in chosen.goals)
+        lines.append(f"{counted(unjudged, 'run')} cannot be judged by it, for lack of a value of {names}.")
+    return lines

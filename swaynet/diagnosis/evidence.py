@@ -1,0 +1,188 @@
+"""The facts about a run from which findings are drawn. Each is worked out when first asked for."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from swaynet.agents.influence import Influence
+from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.rules.catalogue import is_dsgd_gd
+from swaynet.diagnosis.experiments.causes import Inquiry
+from swaynet.diagnosis.experiments.reruns import BUDGET, Outcome, Reruns
+from swaynet.diagnosis.experiments.suspects import SCRIPT, Change, find_suspects
+from swaynet.diagnosis.forecast import forecast, limiting_step_sizes
+from swaynet.diagnosis.rehearsal import MOST_AGENTS
+from swaynet.network.graph import parts
+from swaynet.primitives.arguments import as_number
+from swaynet.primitives.structs import Floats, Ints
+from swaynet.records.run import Run
+from swaynet.records.summary import Record
+from swaynet.scenarios.building.agents import build_rule, build_step_size
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.checks.needs import Unmet, unmet_needs
+from swaynet.scenarios.model import Model
+from swaynet.scenarios.schema.rules import CustomRule
+from swaynet.tables.agents import Waits
+from swaynet.tables.credit import Credit, trace_credit
+from swaynet.tables.reading import changed_by_script, graph_of, has_full_log, means_of, model_of, scale_of
+from swaynet.tables.timeline import last_change
+from swaynet.theory.drift import drift_of
+from swaynet.theory.stable_point import repels
+
+_ENOUGH_MESSAGES = 20
+_SPARE = 0.1  # of the budget
+
+
+class Evidence:
+    def __init__(self, run: Run, budget: float = BUDGET) -> None:
+        self.run, self.summary, self.settings = run, run.summary, run.scenario.settings
+        self.graph, self.names = graph_of(run), run.summary.agents
+        self.gains: Floats = run.agents["gain"].to_numpy()
+        self.crashed = run.agents["crashed"].to_numpy()
+        self.step_size = build_step_size(self.settings.agents)
+        self.reuse = self.settings.agents.on_missing == "reuse"
+        self.rule = (
+            None
+            if isinstance(self.settings.agents.algorithm, CustomRule)
+            else build_rule(self.settings.agents)
+        )
+        self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)
+        self.agents_wait = (
+            self.settings.agents.mode == "sync" or self.settings.agents.max_staleness is not None
+        )
+        self.outcome, self.scale = Outcome.of(run), scale_of(run)
+        self._budget, self._spared = as_number(budget, "budget", least=0, finite=False), 0.0
+        self.stable_point = self.outcome.stable_point
+
+    @cached_property
+    def model(self) -> Model | None:
+        return model_of(self.run)
+
+    @cached_property
+    def unmet_needs(self) -> list[Unmet]:
+        return [] if self.model is None else unmet_needs(self.model)
+
+    def needs_unmet_with(self, change: Change) -> list[Unmet]:
+        """For a change that takes suspects away, which can only meet needs."""
+        keys = {key: value for key, value in change.items() if key != SCRIPT}
+        return unmet_needs(build(self.reruns.scenario.set(keys))) if self.unmet_needs else []
+
+    @cached_property
+    def waits(self) -> Waits:
+        return Waits.of(self.run)
+
+    @cached_property
+    def is_changed_by_script(self) -> bool:
+        return changed_by_script(self.run)
+
+    @cached_property
+    def reruns(self) -> Reruns:
+        return Reruns(self.run, self.model, self._budget)
+
+    @cached_property
+    def inquiry(self) -> Inquiry:
+        suspects = find_suspects(self.run, self.graph, self.reruns.accepts)
+        return Inquiry(self.reruns, suspects, self.scale, can_settle=not self.is_unstable_in_itself)
+
+    def spare_outcome(self, change: Change, draw: int = 0) -> Outcome | None:
+        """A rerun for a side question, such as the run's length. These share a tenth of the budget."""
+        before = self.reruns.spent
+        try:
+            return self.reruns.outcome(change, draw, within=_SPARE * self.reruns.budget - self._spared)
+        finally:
+            self._spared += self.reruns.spent - before
+
+    @cached_property
+    def forecast(self) -> tuple[Record | None, str | None]:
+        """Of the limit, or else the reason why there is none."""
+        if self.model is None or self.is_changed_by_script:
+            return None, "a script made changes" if self.model else self.reruns.obstacle
+        return forecast(self.run.scenario, self.model, to_the_end=False)
+
+    @cached_property
+    def credit(self) -> Credit | None:
+        """The method follows DSGD-GD's update, and needs every update in the log."""
+        if not (self.is_dsgd_gd and has_full_log(self.run)):
+            return None
+        credit = trace_credit(self.run, self.graph)
+        if self.summary.get("processed") and credit is not None:
+            logged = sum(int((part["event"] == "update").sum()) for part in self.run.event_parts(["event"]))
+            return credit if logged >= self.summary.updates else None
+        return credit
+
+    @cached_property
+    def effective_sensitivity(self) -> float | None:
+        return None if self.credit is None else float(self.credit.say @ self.gains)
+
+    @cached_property
+    def predicted_point(self) -> Floats | None:
+        found = self.forecast[0]
+        if found is None:
+            return self._point_by_the_log()
+        return None if found.limit is None else np.array(found.limit)
+
+    def _point_by_the_log(self) -> Floats | None:
+        """Where no rehearsal can be made, a log in whose second half nothing changed stands in for one."""
+        can_rehearse = not self.is_changed_by_script and self.graph.count <= MOST_AGENTS
+        if self.model is None or can_rehearse or self.credit is None:
+            return None
+        if len(self.live_parts) > 1 or len(self.held_arcs) or last_change(self.run) > self.summary.time / 2:
+            return None
+        step, population = self.step_size, self.model.population
+        say = np.multiply(self.credit.say, limiting_step_sizes(step, self.credit.updates))
+        if step.a1 is not None and not step.by_time:
+            say = say / step.at(np.maximum(self.run.agents["updates"].to_numpy(), 1))
+        if "mean" in self.run.agents.columns:  # as it was at the end, since a script may have changed it
+            population = Gaussian(means_of(self.run), 0.0)
+        drift = drift_of(population, Influence("local", self.gains))
+        return None if isinstance(drift, str) else drift.limit(say / say.sum())[0]
+
+    @property
+    def is_unstable_in_itself(self) -> bool:
+        """Only a population that has a `mean` reacts in a straight line, so that its average gain decides."""
+        return "mean" in self.run.agents.columns and repels(float(self.gains.mean()))
+
+    @cached_property
+    def silent_arcs(self) -> np.ndarray:
+        """Whether each direction has stopped bringing anything new."""
+        links, graph = self.run.links, self.graph
+        sent, dropped, used = (links[name].to_numpy() for name in ("sent", "dropped", "used"))
+        blocked = (
+            links["cut"].to_numpy() | (links["loss"].to_numpy() == 1) | (links["weight"].to_numpy() == 0)
+        )
+        silent = blocked | self.crashed[graph.sender] | self.crashed[graph.receiver]
+        # An arc that was merely unlucky in a short run is not silent.
+        silent |= (used == 0) & (
+            np.maximum(sent, self.summary.updates // graph.count * (sent == 0)) >= _ENOUGH_MESSAGES
+        )
+        if self.credit is not None and self.settings.network.schedule is None:
+            busy = self.credit.updates[graph.receiver] >= _ENOUGH_MESSAGES
+            silent |= busy & (self.credit.news <= self.reuse) & (sent - dropped >= 8 * _ENOUGH_MESSAGES)
+        return silent
+
+    @cached_property
+    def held_arcs(self) -> Ints:
+        """Directions whose receiver still mixes with a value that is never refreshed."""
+        if not self.reuse:
+            return np.zeros(0, np.int64)
+        links = self.run.links
+        held = self.silent_arcs & (links["used"] > 0).to_numpy() & (links["weight"] > 0).to_numpy()
+        held &= ~self.crashed[self.graph.receiver]
+        if self.credit is None:
+            held &= self.settings.agents.reuse_for is None
+        else:
+            held &= self.credit.uses >= self.credit.updates[self.graph.receiver]
+        return np.flatnonzero(held)
+
+    @cached_property
+    def live_parts(self) -> list[Ints]:
+        """The groups of running agents between which nothing passes in either direction."""
+        graph = self.graph
+        ends = graph.sender[~self.silent_arcs], graph.receiver[~self.silent_arcs]
+        groups = parts(graph.count, np.concatenate(ends), np.concatenate(ends[::-1]))
+        return [group for group in groups if not self.crashed[group[0]]]
+
+    def distance(self, one: Floats, other: Floats) -> float:
+        """As a share of `scale`."""
+        return math.dist(one, other) / self.scale

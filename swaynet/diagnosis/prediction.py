@@ -1,0 +1,249 @@
+"""What theory says of a scenario, without running it."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from swaynet.agents.rules.catalogue import is_dsgd_gd
+from swaynet.agents.settings import StepSize
+from swaynet.diagnosis.assumptions import assumptions
+from swaynet.diagnosis.findings.finding import set_options
+from swaynet.diagnosis.forecast import forecast
+from swaynet.primitives.wording import rounded
+from swaynet.records.summary import Record
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.checks.loads import link_loads, message_size
+from swaynet.scenarios.checks.needs import declared, unmet_needs
+from swaynet.scenarios.checks.traits import equilibrium_of, expected_size
+from swaynet.scenarios.model import Model
+from swaynet.scenarios.scenario import ScenarioLike, load
+from swaynet.tables.theory_curves import Theory
+from swaynet.theory import bounds
+from swaynet.theory.connectivity import smallest_b
+from swaynet.theory.mixing import cycle_of, rho_bar
+from swaynet.theory.stable_point import repels
+
+
+def check(scenario: ScenarioLike) -> Record:
+    """What to expect of a `scenario`: its mixing, stable point, forecast and bounds, and what they assume.
+
+    `reasons` says why no bound applies. docs/theory.md describes every key.
+
+    >>> round(check(load("ring").set({"steps": 10})).rho, 6)
+    0.020945
+    """
+    loaded = load(scenario)
+    model = build(loaded)
+    theory, graph = Theory(model), model.network.graph
+    parts, point, needs = graph.parts(), theory.stable_point, _needs(model)
+    result = Record(
+        name=model.name,
+        agents=model.count,
+        edges=len(graph.edges),
+        directed=graph.directed,
+        components=len(parts),
+        component_sizes=[len(part) for part in parts],
+        rho=theory.rho.value,
+        rho_is_exact=theory.rho.exact,
+        weights_are_balanced=theory.is_balanced,
+        busiest_link=_busiest_link(model),
+        needs=needs,
+        **_schedule(model),
+        **_contraction(theory),
+        stable_point=None if point.theta is None else point.theta.tolist(),
+        stable_point_remark=point.remark,
+        stable_point_residual=point.residual,
+        stable_point_error=point.error,
+        **_equilibrium(model),
+        **_constants(theory),
+        bound_applies=not theory.bound_obstacles,
+        reasons=_rule_reasons(model, needs) + theory.bound_obstacles,
+        **_bounds(theory),
+        **_expected(theory),
+        **dict(zip(("forecast", "forecast_reason"), forecast(loaded, model), strict=True)),
+        size=Record(expected_size(model)),
+        notes=model.remarks.notes,
+        warnings=model.remarks.warnings,
+    )
+    result["assumptions"] = assumptions(model, result)
+    return result
+
+
+def _schedule(model: Model) -> dict[str, Any]:
+    network = model.network
+    if network.schedule is None:
+        return {}
+    cycle = cycle_of(network)
+    b = None if cycle is None else smallest_b(network.graph, cycle)
+    rate = None if b is None else rho_bar(network, b)
+    return {"b": b, "rho_bar": rate and rate.value, "rho_bar_is_exact": rate and rate.exact}
+
+
+def _contraction(theory: Theory) -> dict[str, Any]:
+    """These describe the populations, whatever rule the agents follow."""
+    model, theta = theory.model, theory.stable_point.theta
+    influence, population = model.influence, model.population
+    result: dict[str, Any] = dict.fromkeys(
+        ("contraction", "margin", "competitive", "diverge_alone", "jacobian_radius")
+    )
+    if theory.gaussian is not None:
+        alone = influence.sensitivity * (influence.matrix.diagonal() if influence.kind == "matrix" else 1)
+        result |= {
+            "contraction": theory.contraction,
+            "margin": 1 - theory.contraction,
+            "competitive": float(np.linalg.norm(influence.sensitivity)) if influence.kind == "all" else None,
+            "diverge_alone": [
+                name for name, gain in zip(model.network.graph.names, alone, strict=True) if repels(gain)
+            ],
+            "jacobian_radius": abs(float(influence.gains.mean())),
+        }
+    elif theta is not None and (expectations := population.exact_expectations(influence.gains)):
+        _, hessian, response = expectations.derivatives(theta)
+        result["jacobian_radius"] = float(
+            np.abs(np.linalg.eigvals(np.linalg.lstsq(hessian, response)[0])).max()
+        )
+    return result
+
+
+def _constants(theory: Theory) -> dict[str, Any]:
+    constants, agents = theory.constants, theory.model.agents
+    return {
+        "sigma2": theory.gaussian and bounds.gradient_noise(theory.gaussian, agents.batch),
+        "varsigma2": constants and constants.varsigma2,
+        "first_step_size": theory.first_step_size,
+        "step_size_caps": Record(constants.caps)
+        if constants and is_dsgd_gd(agents.rule) and theory.rho.exact and theory.is_balanced
+        else None,
+    }
+
+
+def _rule_reasons(model: Model, needs: list[Record]) -> list[str]:
+    rule, name = model.agents.rule, model.filled_in["agents"]["algorithm"]
+    unmet = [
+        f"{name if isinstance(name, str) else 'rule'}: it needs {need.wish}"
+        for need in needs
+        if not need.met and not is_dsgd_gd(rule)
+    ]
+    return unmet + ([f"rule: {rule.caveat.rstrip('.')}"] if rule.caveat else [])
+
+
+def _needs(model: Model) -> list[Record]:
+    causes = {unmet.need: unmet.causes for unmet in unmet_needs(model)}
+    return [
+        Record(
+            name=need.name.lower(),
+            wish=need.wish,
+            met=need not in causes,
+            causes=causes.get(need, []),
+            otherwise=need.otherwise,
+        )
+        for need in declared(model.agents.rule.needs)
+    ]
+
+
+def _busiest_link(model: Model) -> Record | None:
+    graph = model.network.graph
+    if not (model.has_queues and graph.arc_count):
+        return None
+    loads = link_loads(model)
+    arc = int(loads.argmax())
+    return Record(
+        sender=graph.names[graph.sender[arc]],
+        receiver=graph.names[graph.receiver[arc]],
+        load=float(loads[arc]),
+        message_bits=message_size(model),
+    )
+
+
+def _equilibrium(model: Model) -> dict[str, Any]:
+    found = equilibrium_of(model)
+    if found is None:
+        return {}
+    return {
+        "equilibrium": None if found.theta is None else found.theta.tolist(),
+        "equilibrium_remark": found.remark,
+    }
+
+
+def _bounds(theory: Theory) -> dict[str, Any]:
+    result: dict[str, Any] = {
+        "bounds": None,
+        "closed_form_reason": None,
+        "crossover_step": None,
+        "step_sizes_that_fit": None,
+    }
+    constants, step_size = theory.constants, theory.model.agents.step_size
+    if theory.setting_obstacles or constants is None:
+        return result
+    if not theory.bound_obstacles:
+        last = theory.curves.row(-1, named=True)
+        result["bounds"] = Record(
+            {name.removeprefix("bound_"): value for name, value in last.items() if "exact" not in name}
+        )
+    if theory.closed_form is not None:
+        result["crossover_step"] = _first_step_below(theory, theory.closed_form.crossover_step_size)
+        return result
+    fitting = {"closed_form": _fitting_closed_form(theory, constants)}
+    if theory.bound_obstacles:
+        largest = 0.9 * min(constants.caps.values())
+        smaller = (
+            StepSize(rounded(largest))
+            if step_size.a1 is None
+            else replace(step_size, a1=rounded(step_size.a0 / largest))
+        )
+        fitting["lemmas"] = smaller
+    return result | {
+        "closed_form_reason": bounds.closed_form_obstacle(constants, theory.step_sizes(step_size)),
+        "step_sizes_that_fit": Record({name: _as_options(step) for name, step in fitting.items() if step}),
+    }
+
+
+def _fitting_closed_form(theory: Theory, constants: bounds.Constants) -> StepSize | None:
+    """Lemma 6 needs a0 above 8/μ̃. Then a1 is doubled until the rest holds, which the first steps decide."""
+    given = theory.model.agents.step_size
+    a0, gamma = rounded(20 / constants.margin), min(constants.caps.values())
+    for _ in range(80):
+        candidate = (
+            StepSize(rounded(gamma)) if given.a1 is None else replace(given, a0=a0, a1=rounded(a0 / gamma))
+        )
+        if bounds.closed_form_obstacle(constants, theory.step_sizes(candidate, 3)) is None:
+            return candidate
+        gamma /= 2
+    return None
+
+
+def _as_options(step: StepSize) -> str:
+    if step.a1 is None:
+        return set_options({"agents.step_size": step.a0})
+    return set_options({"agents.step_size.a0": step.a0, "agents.step_size.a1": step.a1})
+
+
+def _first_step_below(theory: Theory, gamma: float) -> int | None:
+    step = theory.model.agents.step_size
+    if theory.first_step_size < gamma:
+        return 1
+    if step.a1 is None or not gamma:
+        return None
+    per_step = theory.model.agents.compute_times.means[0] if step.by_time else 1
+    return math.floor((step.a0 / gamma - step.a1) / per_step) + 1
+
+
+def _expected(theory: Theory) -> dict[str, Any]:
+    exact, theta = theory.moments, theory.stable_point.theta
+    if exact is None:
+        return {"expected": None, "expected_reason": theory.moment_obstacles[0]}
+    if exact.steps[-1] < theory.steps:
+        return {
+            "expected": None,
+            "expected_reason": f"the expected decisions pass 1e12 after step {exact.steps[-1]:,}",
+        }
+    expected = Record(
+        steps=theory.steps,
+        theta_mean=exact.theta_mean[-1].tolist(),
+        deviation=math.sqrt(max(exact.variance[-1], 0)),
+        gap=None if theta is None else float(exact.gap(theta)[-1]),
+        consensus_error=float(exact.consensus_error[-1]),
+    )
+    return {"expected": expected, "expected_reason": None}

@@ -1,0 +1,107 @@
+"""How badly each fault hurt a run, and how long the run took to get over it."""
+
+import math
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from swaynet.diagnosis.experiments.causes import CLOSE
+from swaynet.diagnosis.experiments.reruns import BUDGET, OutOfTime, Reruns
+from swaynet.diagnosis.experiments.suspects import Change, fault_suspect
+from swaynet.primitives.arguments import as_number
+from swaynet.primitives.ticks import ONE_TICK
+from swaynet.records.run import Run, RunLike, open_run
+from swaynet.tables.reading import graph_of, model_of, scale_of
+from swaynet.tables.timeline import fault_spells
+
+_POINTS = 500
+_SCHEMA = {
+    "fault": pl.String,
+    "what": pl.String,
+    **dict.fromkeys(("at", "until", "worst_error", "worst_at", "recovery_time"), pl.Float64),
+    "recovered": pl.Boolean,
+}
+
+
+def recovery(run: RunLike, *, budget: float = BUDGET) -> pl.DataFrame:
+    """A row for each fault of `run`: its worst error, and the time until the run was over it.
+
+    The run is made again with and without each fault, for at most `budget` seconds in all. It has `recovered`
+    once its distance to the stable point stays within 2% of that point's size of its twin's.
+    `recovery_time` runs from the fault's last end until then, and `worst_error` is the largest from its start
+    until then. Both `recovered` and `recovery_time` are null where no rerun could be made.
+
+    >>> import swaynet as sw
+    >>> crash = {"kind": "crash", "agents": 5, "at": 500, "until": 600}
+    >>> run = sw.run(sw.load("lopsided-loss").set({"steps": 2000, "faults": [crash]}), engine="compiled")
+    >>> recovery(run).select("fault", "recovered").row(0)
+    ('faults.0', True)
+    """
+    return Traces(open_run(run), as_number(budget, "budget", least=0, finite=False)).table()
+
+
+class Traces:
+    """The `error` over `time`: of the run as `whole`, and `without` each fault, where it could be rerun."""
+
+    def __init__(self, run: Run, budget: float) -> None:
+        self.run, self.spells, self.remark = run, fault_spells(run), ""
+        self.without: dict[str, pl.DataFrame | None] = {}
+        self.whole = _errors(run)
+        keys = [spell.key for spell in self.spells if spell.kind != "script"]
+        if not keys or run.summary.stable_point is None:
+            return
+        self._reruns = Reruns(run, model_of(run), budget)
+        try:
+            if self._reruns.obstacle:
+                self.remark = f"No rerun could be made: {self._reruns.obstacle}."
+            elif (whole := self._trace({})) is not None:
+                self.whole = whole
+                for key in keys:
+                    self.without[key] = self._trace({key: None})
+        except OutOfTime:
+            self.remark = "The budget of time did not allow a rerun for every fault."
+
+    def table(self) -> pl.DataFrame:
+        graph, faults = graph_of(self.run), self.run.scenario.get("faults")
+        suspects = [fault_suspect(place, fault, graph) for place, fault in enumerate(faults)]
+        spans = {spell.key: spell.spans for spell in self.spells}
+        rows = [
+            {"fault": one.key, "what": one.title, "at": fault["at"], "until": fault.get("until")}
+            | (
+                self._measured(one.key, spans[one.key][0, 0], spans[one.key][-1, 1])
+                if one.key in spans
+                else {}
+            )
+            for one, fault in zip(suspects, faults, strict=True)
+        ]
+        return pl.DataFrame(rows, schema=_SCHEMA)
+
+    def _measured(self, key: str, start: float, end: float) -> dict[str, Any]:
+        times, errors = self.whole.filter(pl.col("time") >= start).to_numpy().T
+        twin, found, back = self.without.get(key), {}, math.inf
+        if twin is not None and len(times) and len(twin):
+            excess = np.sqrt(errors) - np.sqrt(np.interp(times, twin["time"], twin["error"]))
+            apart = np.flatnonzero(~(excess <= CLOSE * scale_of(self.run)))
+            recovered = bool(end < self.run.summary.time and (not len(apart) or apart[-1] < len(times) - 1))
+            if recovered:
+                back = max(times[apart[-1] + 1], end) if len(apart) else end
+            found = {"recovered": recovered, "recovery_time": back - end if recovered else None}
+        errors = errors[times <= back]
+        return found | (
+            {"worst_error": errors.max(), "worst_at": times[errors.argmax()]} if len(errors) else {}
+        )
+
+    def _trace(self, change: Change) -> pl.DataFrame | None:
+        """Each ends at the run's own time, whatever its count of steps."""
+        end = self.run.summary.time
+        rerun = self._reruns.run(
+            change | {"steps": None, "until": end, "record.every": max(end / _POINTS, ONE_TICK)}
+        )
+        return None if rerun is None else _errors(rerun)
+
+
+def _errors(run: Run) -> pl.DataFrame:
+    metrics = run.metrics
+    error = pl.col("error") if "error" in metrics.columns else pl.lit(None, pl.Float64)
+    return metrics.select("time", error=error).drop_nulls()

@@ -1,0 +1,106 @@
+"""The faults of a run as they begin and end. Where cuts or crashes overlap, the last to end releases."""
+
+from collections.abc import Callable, Iterable
+from heapq import heapify, heappop, heappush
+
+import numpy as np
+
+from swaynet.engine.control.conditions import Conditions
+from swaynet.engine.core.outages import hold_agent
+from swaynet.engine.core.world import World
+from swaynet.engine.schedulers.choice import Scheduler
+from swaynet.primitives.ticks import LAST_TICK, NEVER
+from swaynet.records.buffer import FAULT_END, FAULT_START
+from swaynet.records.log import EventLog
+from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.model import Model
+
+# Beginnings sort first, so that a fault that starts as another ends leaves no gap.
+_BEGINS, _ENDS = range(2)
+
+
+class Faults:
+    def __init__(
+        self,
+        model: Model,
+        world: World,
+        scheduler: Scheduler,
+        log: EventLog,
+        on_new_populations: Callable[[], None],
+    ) -> None:
+        self._graph, self._world, self._scheduler, self._log = model.network.graph, world, scheduler, log
+        self._faults = model.faults
+        self.conditions = Conditions(model, world, on_new_populations)
+        self._changes = [(fault.begins, _BEGINS, number) for number, fault in enumerate(model.faults)]
+        self._changes += [
+            (f.ends, _ENDS, number) for number, f in enumerate(model.faults) if f.ends is not None
+        ]
+        heapify(self._changes)
+        self._single_changes = sum(not model.faults[number].every for _, _, number in self._changes)
+        self._recurring = [fault for fault in model.faults if fault.recurs]
+        self._lasting_holds = np.zeros(model.count, np.int64)
+        self._one_who_is_due = 0
+
+    @property
+    def next_tick(self) -> int:
+        return self._changes[0][0] if self._changes else NEVER
+
+    @property
+    def have_future(self) -> bool:
+        return min(self.next_tick, self._world.next_churn) < NEVER and not self.are_futile
+
+    @property
+    def are_futile(self) -> bool:
+        """Whether all that is left is faults that recur for ever, and can set no agent going again."""
+        due = self._world.agents.due
+        if not self._recurring or self._single_changes or due[self._one_who_is_due] < NEVER:
+            return False
+        self._one_who_is_due = int(due.argmin())
+        if due[self._one_who_is_due] < NEVER or self._world.has_messages_to_come:
+            return False
+        return all(self._lasting_holds[fault.targets].all() for fault in self._recurring if fault.crashes)
+
+    def apply_due(self) -> list[int]:
+        """Returns the numbers of the faults that have begun or ended."""
+        changed = []
+        while self.next_tick == self._world.now:
+            tick, edge, number = heappop(self._changes)
+            every = self._faults[number].every
+            self._single_changes -= not every
+            if every and tick + every <= LAST_TICK:
+                heappush(self._changes, (tick + every, edge, number))
+            self._switch(number, edge == _BEGINS)
+            changed.append(number)
+        return changed
+
+    def _switch(self, number: int, begins: bool) -> None:
+        fault, change = self._faults[number], 1 if begins else -1
+        self._world.last_active = self._world.now
+        if Setting.CUT in fault.effects:
+            self.hold_arcs(fault.targets.tolist(), change)
+        elif Setting.CRASH in fault.effects:
+            self.hold_agents(fault.targets.tolist(), change, lasts=not fault.recurs)
+        else:
+            event = FAULT_START if begins else FAULT_END
+            self._log.add(self._world.now, event, details={"fault": number, "kind": fault.kind})
+            if Setting.CHURN not in fault.effects:  # which the schedulers carry out
+                self.conditions.switch(number, fault, begins)
+
+    def hold_arcs(self, arcs: Iterable[int], change: int) -> None:
+        """`change` is 1 when a fault begins, and −1 when it ends."""
+        world, cuts = self._world, self._world.links.cuts
+        world.last_active = world.now
+        for arc in arcs:
+            cuts[arc] += change
+            if cuts[arc] == (change > 0):
+                event = "cut" if change > 0 else "restore"
+                self._log.add(world.now, event, self._graph.sender[arc], self._graph.receiver[arc])
+
+    def hold_agents(self, agents: Iterable[int], change: int, lasts: bool = True) -> None:
+        self._world.last_active = self._world.now
+        for agent in agents:
+            self._lasting_holds[agent] += change * lasts
+            self._log.note_context()
+            if hold_agent(self._world, agent, change):
+                (self._scheduler.interrupt if change > 0 else self._scheduler.wake)(agent)
+                self._log.make_room()

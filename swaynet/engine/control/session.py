@@ -1,0 +1,219 @@
+"""One run from start to end, on either engine: its parts, signals and errors, flushing and storing."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from swaynet.engine.control.faults import Faults
+from swaynet.engine.control.main_loop import Course
+from swaynet.engine.control.script import Script
+from swaynet.engine.control.signals import Interrupted, deferring_signals
+from swaynet.engine.control.watch import Watch
+from swaynet.engine.core.world import World
+from swaynet.engine.recording.measures import Measures
+from swaynet.engine.recording.metrics import Metrics
+from swaynet.engine.recording.recorder import Recorder
+from swaynet.engine.schedulers.choice import make_scheduler
+from swaynet.engine.schedulers.environment import AgentProcess
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.ticks import NEVER
+from swaynet.records.log import EventLog
+from swaynet.records.processors import Processors
+from swaynet.records.run import Run
+from swaynet.records.store import Writer
+from swaynet.records.summary import INCOMPLETE
+from swaynet.scenarios.model import Model
+
+Progress = Callable[[float], None]
+FLUSH_SECONDS = 5.0
+
+
+class Session:
+    """It closes `store` when the run has ended, or has failed to start."""
+
+    def __init__(
+        self,
+        model: Model,
+        engine: str,
+        store: Writer,
+        *,
+        scripted: bool = False,
+        processors: Processors | None = None,
+        progress: Progress | None = None,
+    ) -> None:
+        self.model, self._store, self._progress = model, store, progress
+        self.processors = processors or Processors()
+        self.has_ended = False  # nothing more can be recorded
+        self._signalled = self._is_writing = self._is_advancing = False
+        self.script = Script()
+        self._run: Run | None = None
+        origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
+        try:
+            # A script may wait for any event, so its buffer has room for all.
+            roomy = replace(model, recording=replace(model.recording, events="all")) if scripted else model
+            self.world = World.of(roomy)
+            self.scheduler = make_scheduler(engine, self.world, model)
+            self.log = EventLog(self.world.log, model.recording.events, store, self.processors)
+            self.watch = Watch(self.world, self.log)
+            self.measures = Measures(model, self.world)
+            self.faults = Faults(
+                model, self.world, self.scheduler, self.log, self.measures.populations_changed
+            )
+            self.metrics = Metrics(model, self.world, self.measures)
+            self._recorder = Recorder(
+                model, self.world, self.measures, self.metrics, store, origin, self.script.changes
+            )
+            self._course = Course(
+                model, self.world, self.scheduler, self.faults, self.metrics, self.script, self.watch
+            )
+            self.metrics.add_steps_row()
+            self._course.apply_faults()
+            with deferring_signals(self._on_signal, lambda: True):
+                self._recorder.begin()
+        except BaseException:
+            store.close()
+            raise
+        self._flushed_at = time.monotonic()
+        if self._signalled:
+            self.advance()
+
+    @property
+    def status(self) -> str | None:
+        return self._course.status
+
+    def advance(self, tick: int = NEVER, updates: int = NEVER, pause: Callable[[], bool] = bool) -> None:
+        """Runs through the instant `tick`, or the one that reaches `updates`, or to the end.
+
+        It returns sooner if `pause` is true after a call of the scheduler.
+        """
+        with self.script.turn("advance"):
+            self.require_at_rest()
+            if self.has_ended:
+                return
+            self._is_advancing = True
+            try:
+                with deferring_signals(self._on_signal, lambda: self._is_writing or self.log.is_flushing):
+                    self._advance(tick, updates, pause)
+            except KeyboardInterrupt:
+                if not self._signalled:
+                    raise
+            finally:
+                self._is_advancing = False
+        if self._signalled:
+            raise Interrupted(self.finish())
+        if self.processors.error is not None:
+            raise self.processors.error
+
+    def require_at_rest(self) -> None:
+        with self.script.turn("advance"):
+            if self._is_advancing:
+                raise InputError(
+                    "advance: a process cannot advance the run that it is in. Yield env.timeout(…) there."
+                )
+
+    @property
+    def acting_agent(self) -> int | None:
+        """The agent in whose turn a user's rule or population has called."""
+        process = getattr(getattr(self.scheduler, "env", None), "active_process", None)
+        return process.agent if isinstance(process, AgentProcess) else None
+
+    @contextlib.contextmanager
+    def open_to(self, call: str) -> Iterator[None]:
+        """For a script's call that adds to the records."""
+        with self.script.turn(call):
+            if self.has_ended:
+                raise InputError(f"{call}: the run has ended and is stored. Make changes before its end.")
+            if self.log.is_flushing:
+                raise InputError(f"{call}: a processor cannot steer the run. Use a process and sim.on.")
+            yield
+
+    def note_change(self, call: str, arguments: list[Any]) -> None:
+        self.script.note(self.world.now, call, arguments, in_an_update=self.acting_agent is not None)
+        self.pause()  # for a row of the metrics
+
+    def pause(self, _: object = None) -> None:
+        """Makes the scheduler return before its next event."""
+        self.world.must_pause = 1
+
+    def stop(self, because: str) -> None:
+        self._course.end("interrupted", because)
+        self.pause()
+
+    def finish(self) -> Run:
+        self._store_results()
+        if self._run is None:
+            self._run = Run(self._store.close())
+        return self._run
+
+    def _advance(self, tick: int, updates: int, pause: Callable[[], bool]) -> None:
+        try:
+            self.log.note_context()
+            while self.status is None and self._course.proceed(tick, updates):
+                self.log.note_context()
+                self._between_calls()
+                if pause():
+                    break
+            self.scheduler.move_to(self.world.now)
+        except BaseException as error:
+            self.stop(_in_words(error))
+            with contextlib.suppress(OSError):  # the first error is the one to tell
+                self._store_results()
+            raise
+        if self.status is not None:
+            self._store_results()
+
+    def _store_results(self) -> None:
+        """The summary says how the run ended only if all else has been written."""
+        if self.has_ended:
+            return
+        course = self._course
+        assert course.status is not None
+        self._is_writing = self.has_ended = True
+        try:
+            status, course.status = course.status, INCOMPLETE
+            self.log.flush()
+            if self.processors.error is not None:
+                status, course.because = "interrupted", _processor_failure(self.processors.error)
+            if self.log.is_whole:
+                self.metrics.add_last_row()
+                self._recorder.end(status, course.because, self.watch.warnings)
+                course.status = status
+        finally:
+            self.log.close()
+            if self.status == INCOMPLETE and self._store.folder is None:
+                self._recorder.checkpoint()  # a folder already has one
+            self._store.close()
+            self._is_writing = False
+
+    def _on_signal(self) -> None:
+        self._signalled = True
+        self.stop("it was stopped by a signal")
+
+    def _between_calls(self) -> None:
+        world = self.world
+        if world.must_pause:
+            world.must_pause = 0
+            world.make_room_for_messages()
+            self.log.make_room()
+        is_stored = self._store.folder is not None
+        if (is_stored or self.processors) and time.monotonic() - self._flushed_at > FLUSH_SECONDS:
+            self.log.flush()
+            if is_stored:
+                self._recorder.checkpoint()
+            self._flushed_at = time.monotonic()
+        if self.processors.error is not None:
+            self.stop(_processor_failure(self.processors.error))
+        if self._progress is not None:
+            was_within, self.script.is_within_an_instant = self.script.is_within_an_instant, True
+            self._progress(self._course.share_done)
+            self.script.is_within_an_instant = was_within
+
+
+def _in_words(error: BaseException) -> str:
+    return f"{type(error).__name__}: {error}"
+
+
+def _processor_failure(error: Exception) -> str:
+    return f"a processor raised {_in_words(error)}, and the events from there on are stored unprocessed"

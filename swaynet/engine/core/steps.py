@@ -1,0 +1,193 @@
+"""An agent's steps: each hands over between `agents/` and `network/`, and notes it in the log.
+
+Both engines call these. All that is their own is when.
+"""
+
+from swaynet.agents.mailboxes import awaits, count_missing, file_message, gather, strike_off
+from swaynet.agents.settings import is_multiple
+from swaynet.agents.state import (
+    DOWN,
+    WAITING,
+    has_finished,
+    start_computing,
+    start_waiting,
+    step_size,
+)
+from swaynet.engine.core.world import World
+from swaynet.network.links import address, carry, drop, last_transmission, slot_of
+from swaynet.network.messages import NONE, WITHHELD, release
+from swaynet.network.transmission import CRASHED, TRAVELS
+from swaynet.primitives.jit import kernel, outlined_kernel
+from swaynet.records.buffer import (
+    ABSENT,
+    DELIVER,
+    DROP,
+    SEND,
+    TIMEOUT,
+    UPDATE,
+    is_nearly_full,
+    note,
+    note_decision,
+    note_missing,
+    note_used,
+)
+
+
+@kernel
+def send(world: World, agent: int) -> int:
+    """Sends the agent's version and starts it computing. Returns how many parcels the links then hold."""
+    if begin_send(world, agent):
+        world.compose(agent)
+    return end_send(world, agent)
+
+
+@kernel
+def begin_send(world: World, agent: int) -> bool:
+    """Returns whether this version is sent. If so, the rule must fill in the outbox."""
+    version, now = world.agents.version[agent], world.now
+    world.turn.now, world.messages.outbox_count = now, 0
+    if not is_multiple(version, world.agents.send_every):
+        return False
+    slot = slot_of(world.links, world.mailboxes.sync, version, now)
+    address(world.links, agent, version, slot, world.usual_bits, now)
+    return True
+
+
+@kernel
+def end_send(world: World, agent: int) -> int:
+    links, messages, now = world.links, world.messages, world.now
+    links.parcel_count = 0
+    for place in range(messages.outbox_count):
+        message = messages.outbox[place]
+        if messages.bits[message] == WITHHELD:
+            release(messages, message)
+            continue
+        fate = carry(links, message, world.agents.attempts[agent], now)
+        if world.log.logs_traffic:
+            queued, tries, size = last_transmission(links, message, fate)
+            _note_message(world, SEND, message, queued, tries, size)
+        if fate != TRAVELS:
+            _drop(world, message, fate)
+    start_computing(world.agents, agent, now)
+    world.last_active = now
+    if messages.free_count < world.max_degree or is_nearly_full(world.log):
+        world.must_pause = 1
+    return links.parcel_count
+
+
+@outlined_kernel
+def _drop(world: World, message: int, reason: int) -> None:
+    drop(world.links, message)
+    if world.log.logs_faults:
+        _note_message(world, DROP, message, world.messages.sent_at[message], reason, 0)
+
+
+@outlined_kernel
+def _note_message(world: World, kind: int, message: int, ticks: int, small: int, extra: int) -> None:
+    """A message that was just released can still be read: nothing else has been sent since."""
+    arc, version = world.messages.arc[message], world.messages.version[message]
+    note(
+        world.log,
+        world.now,
+        kind,
+        world.links.sender[arc],
+        world.links.receiver[arc],
+        version,
+        ticks,
+        small,
+        extra,
+    )
+
+
+@kernel
+def deliver(world: World, parcel: int) -> int:
+    """Returns how many agents are in `woken`."""
+    agents, links, mailboxes, messages = world.agents, world.links, world.mailboxes, world.messages
+    count, following = 0, parcel
+    while following != NONE:
+        message, following = following, messages.following[following]
+        agent, inbox = links.receiver[messages.arc[message]], mailboxes.inbox_of_arc[messages.arc[message]]
+        if agents.phase[agent] == DOWN:
+            _drop(world, message, CRASHED)
+            continue
+        links.delivered_count += 1
+        awaited = agents.phase[agent] == WAITING and awaits(mailboxes, inbox, agents.version[agent])
+        is_late = file_message(mailboxes, inbox, message, agents.version[agent])
+        if world.log.logs_traffic:
+            _note_message(world, DELIVER, message, messages.sent_at[message], 1 if is_late else 0, 0)
+        has_come = awaited and not awaits(mailboxes, inbox, agents.version[agent])
+        if has_come and strike_off(mailboxes, agent, inbox, world.now):
+            agents.due[agent] = world.now
+            world.woken[count] = agent
+            count += 1
+    world.last_active = world.now
+    if is_nearly_full(world.log):
+        world.must_pause = 1
+    return count
+
+
+@kernel
+def must_wait(world: World, agent: int) -> int:
+    """For an agent that has just finished computing, in a mode that waits. Returns for how many senders."""
+    missing = count_missing(world.mailboxes, agent, world.agents.version[agent])
+    if missing:
+        start_waiting(world.agents, agent, world.now)
+        world.last_active = world.now
+    return missing
+
+
+@kernel
+def update(world: World, agent: int) -> None:
+    begin_update(world, agent)
+    world.sample(agent)
+    world.decide(agent)
+    end_update(world, agent)
+
+
+@kernel
+def begin_update(world: World, agent: int) -> None:
+    """Fills the turn with the messages to use and the step size."""
+    agents, turn, version = world.agents, world.turn, world.agents.version[agent]
+    if world.log.logs_faults and agents.phase[agent] == WAITING and world.mailboxes.missing[agent] > 0:
+        _note_timeout(world, agent)
+    gather(world.mailboxes, agent, version, world.now)
+    turn.now, turn.step_size = world.now, step_size(agents, version + 1, world.now)
+
+
+@kernel
+def end_update(world: World, agent: int) -> None:
+    world.agents.step_total[agent] += world.turn.step_size
+    world.updates += 1
+    if world.log.logs_traffic:
+        _note_update(world, agent)
+
+
+@outlined_kernel
+def _note_timeout(world: World, agent: int) -> None:
+    mailboxes, version = world.mailboxes, world.agents.version[agent]
+    for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
+        if awaits(mailboxes, inbox, version):
+            note_missing(world.log, mailboxes.sender[inbox])
+    note(world.log, world.now, TIMEOUT, agent, ABSENT, version + 1, 0, mailboxes.missing[agent], 0)
+
+
+@outlined_kernel
+def _note_update(world: World, agent: int) -> None:
+    agents, turn, messages = world.agents, world.turn, world.messages
+    waited = world.now - agents.computed_at[agent]
+    answered = agents.phase[agent] == WAITING and world.mailboxes.missing[agent] == 0
+    waited_for = world.mailboxes.last_awaited[agent] if answered else ABSENT
+    note(world.log, world.now, UPDATE, agent, ABSENT, agents.version[agent], waited, turn.count, waited_for)
+    note_decision(world.log, turn.step_size, agents.theta, agent)
+    for place in range(turn.count):
+        message = turn.used[place]
+        sender = world.links.sender[messages.arc[message]]
+        note_used(world.log, sender, messages.version[message], messages.weight[message])
+
+
+@kernel
+def close_instant(world: World) -> bool:
+    """Shows the instant's decisions to the populations. Returns whether the session must take a look."""
+    if world.deployment.pending_count:
+        world.deployment.reveal_pending()
+    return world.updates >= world.next_milestone or world.agents.diverged != 0 or has_finished(world.agents)

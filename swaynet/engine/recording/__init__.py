@@ -1,0 +1,1 @@
+"""Measuring a run while it goes, and writing its metrics and summary."""

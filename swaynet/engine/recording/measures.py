@@ -1,0 +1,141 @@
+"""The state of a run in numbers: distances to the stable point and between agents, and scores."""
+
+from typing import Any
+
+import numpy as np
+
+from swaynet.agents.populations.expectations import Expectations
+from swaynet.agents.state import DOWN
+from swaynet.engine.core.world import World
+from swaynet.engine.recording.accuracies import OwnAccuracies
+from swaynet.engine.recording.guest_numbers import GuestNumbers
+from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.threads import one_blas_thread
+from swaynet.primitives.ticks import to_time
+from swaynet.scenarios.checks.traits import equilibrium_of
+from swaynet.scenarios.model import Model
+from swaynet.theory.equilibrium import Equilibrium
+from swaynet.theory.stable_point import StablePoint, stable_point
+
+_COSTLY_SCORING = 5e7
+_sum = np.add.reduce  # on a few numbers, the method takes twice as long
+
+
+class Measures:
+    def __init__(self, model: Model, world: World) -> None:
+        self._model, self._world = model, world
+        self._stable_point: StablePoint | None = None
+        self._expectations: Expectations | None = None
+        self._equilibrium: Equilibrium | None = None
+        rows = model.population.labelled_rows()
+        self._own = OwnAccuracies(rows, model.count) if rows else None
+        self._guests = GuestNumbers(model, world)
+        self._scored_at, self._accuracies = -1, np.empty(0)
+
+    @property
+    def stable_point(self) -> StablePoint:
+        if self._stable_point is None:
+            population, gains = self._model.population, self._model.influence.gains
+            self._stable_point = stable_point(population, gains)
+            self._equilibrium = equilibrium_of(self._model)
+            self._expectations = population.exact_expectations(gains)
+        return self._stable_point
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        """For the summary, beside a row."""
+        point, equilibrium = self.stable_point, self._equilibrium
+        facts = {
+            "stable_point": point.theta,
+            "stable_point_remark": point.remark,
+            "stable_point_residual": point.residual,
+            "stable_point_error": point.error,
+            "own_metrics": self._guests.names,
+        }
+        return facts | (
+            {"equilibrium": equilibrium.theta, "equilibrium_remark": equilibrium.remark}
+            if equilibrium
+            else {}
+        )
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._guests.warnings
+
+    @property
+    def work(self) -> float:
+        """Roughly how many numbers one row reads."""
+        scoring = min(self._own.work, _COSTLY_SCORING) / 10 if self._own else 0
+        return (self._model.count + 50) * self._model.dimension + scoring
+
+    @property
+    def notes(self) -> list[str]:
+        own, notes = self._own, []
+        if own and own.rows < own.all_rows:
+            notes.append(f"Each agent's own accuracy is taken on {own.rows:,} of {own.all_rows:,} test rows.")
+        if own and own.work > _COSTLY_SCORING:
+            notes.append(
+                "Scoring every agent is costly here, so the metrics give worst_accuracy and median_accuracy "
+                "only each time that the steps have doubled, and at the end."
+            )
+        return notes
+
+    def populations_changed(self) -> None:
+        self._stable_point, self._scored_at = None, -1
+
+    def measure(self, sparing: bool = False) -> dict[str, Any]:
+        """`theta_mean` is an array. With `sparing`, a costly scoring of every agent may be left out."""
+        world, target = self._world, self.stable_point.theta
+        theta, updates = world.agents.theta, world.updates
+        running = slice(None) if world.agents.running == len(theta) else world.agents.phase != DOWN
+        with np.errstate(all="ignore"):  # a diverged run overflows
+            mean = _sum(theta, 0) / len(theta)
+            gaps = np.empty(0) if target is None else _squares(theta - target)[running]
+            row = {
+                "time": to_time(world.now),
+                "updates": updates,
+                "steps": updates / len(theta),
+                "sent": world.links.sent_count,
+                "bits": world.links.bits_count,
+                "gap": None if target is None else float(_sum(np.square(mean - target), None)),
+                "consensus_error": float(_sum(np.square(theta - mean), None) / len(theta)),
+                "error": float(_sum(gaps) / len(gaps)) if len(gaps) else None,
+                "worst_gap": float(np.maximum.reduce(gaps)) if len(gaps) else None,
+            }
+            if self._expectations:
+                with one_blas_thread():
+                    row |= self._expectations.scores(mean)
+        if self._own:
+            scored = self._own_accuracies(sparing)
+            accuracies = np.empty(0) if scored is None else scored[running]
+            row["worst_accuracy"] = float(accuracies.min()) if len(accuracies) else None
+            row["median_accuracy"] = float(np.median(accuracies)) if len(accuracies) else None
+        if self._equilibrium is not None:
+            with np.errstate(all="ignore"):
+                row["equilibrium_gap"] = self._equilibrium.gap(theta)
+        row.update(self._guests.numbers(mean, taken=row.keys()), theta_mean=mean)
+        return row
+
+    def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:
+        """Columns for the table of agents. Those that are down have values too."""
+        target = self.stable_point.theta
+        with np.errstate(all="ignore"):
+            columns = {"gap": None if target is None else _squares(self._world.agents.theta - target)}
+        return columns | ({"accuracy": self._own_accuracies(sparing)} if self._own else {})
+
+    def _own_accuracies(self, sparing: bool) -> Floats | None:
+        own, updates = self._own, self._world.updates
+        if own is None or not own.rows:
+            return None
+        if updates != self._scored_at:
+            due = self._scored_at < 0 or updates >= max(2 * self._scored_at, self._model.count)
+            if sparing and own.work > _COSTLY_SCORING and not due:
+                return None
+            with np.errstate(all="ignore"), one_blas_thread():
+                self._accuracies = own.of(self._world.agents.theta, self._model.influence.gains)
+            self._scored_at = updates
+        return self._accuracies
+
+
+def _squares(rows: FloatRows) -> Floats:
+    return np.square(rows[:, 0]) if rows.shape[1] == 1 else np.einsum("ij,ij->i", rows, rows)

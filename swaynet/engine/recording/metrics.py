@@ -1,0 +1,109 @@
+"""The rows of a run's metrics, and when each is due."""
+
+import math
+from collections import Counter
+from collections.abc import Hashable, Iterable
+from typing import Any
+
+import numpy as np
+
+from swaynet.engine.core.world import World
+from swaynet.engine.recording.measures import Measures
+from swaynet.primitives.limits import MAX_GRID_ROWS, MAX_STATE
+from swaynet.primitives.ticks import NEVER, to_time
+from swaynet.records.summary import Why
+from swaynet.records.tables import Columns
+from swaynet.scenarios.model import Model
+
+_ARRAYS = ("updates", "sent", "theta_mean")
+_WORK_FOR_A_FAULT = 1e8
+
+
+class Metrics:
+    def __init__(self, model: Model, world: World, measures: Measures) -> None:
+        self._recording, self._world, self._measures = model.recording, world, measures
+        self._rows: list[dict[str, Any]] = []
+        self.next_updates = 0
+        self.next_grid_tick = 0 if model.recording.every else NEVER
+        self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // model.dimension) + 1
+        # A fault gets a row at this many changes, and then at ever fewer.
+        self._allowance = int(np.clip(_WORK_FOR_A_FAULT / measures.work, 20, 2000))
+        self._changes: Counter[Hashable] = Counter()
+        self._due_at_change: dict[Hashable, int] = {}
+        self._changes_without_a_row = 0
+
+    @property
+    def last_row(self) -> dict[str, Any]:
+        return {name: value for name, value in self._rows[-1].items() if name != "why"}
+
+    @property
+    def notes(self) -> list[str]:
+        notes = self._measures.notes
+        if self._changes_without_a_row:
+            notes.append(
+                f"The metrics have a row at the first {self._allowance:,} changes of each fault, and then "
+                f"at ever fewer: {self._changes_without_a_row:,} changes have none."
+            )
+        if not self._grid_rows_left:
+            last = next(row["time"] for row in reversed(self._rows) if row["why"] == Why.GRID)
+            notes.append(
+                f"The rows of record.every reached their limit at time {last:g}, and stop there. "
+                "Give a longer record.every."
+            )
+        return notes
+
+    def add_steps_row(self) -> None:
+        """These fall on the same counts of updates in every run, so that runs can be averaged."""
+        self._add(Why.STEPS)
+        updates, per_decade = self._world.updates, self._recording.per_decade
+        mark = math.floor(per_decade * math.log10(max(updates, 1)))
+        while round(10 ** (mark / per_decade)) <= updates:
+            mark += 1
+        self.next_updates = round(10 ** (mark / per_decade))
+
+    def add_grid_row(self) -> None:
+        self._add(Why.GRID)
+        self._grid_rows_left -= 1
+        following = self.next_grid_tick + (self._recording.every or NEVER)
+        self.next_grid_tick = min(following, NEVER) if self._grid_rows_left else NEVER
+
+    def add_fault_row(self, faults: Iterable[Hashable]) -> None:
+        """`faults` have just begun or ended. One that keeps repeating does not crowd out the others."""
+        changed, wanted = set(faults), False
+        for fault in changed:
+            count = self._changes[fault] = self._changes[fault] + 1
+            if count >= self._due_at_change.get(fault, 0):
+                # An odd stride meets beginnings and ends in turn.
+                stride = 1 if count < self._allowance else (4 * count // self._allowance) | 1
+                self._due_at_change[fault], wanted = count + stride, True
+        if wanted:
+            last = self._rows[-1]
+            if (last["why"], last["time"], last["updates"]) == (
+                Why.FAULT,
+                to_time(self._world.now),
+                self._world.updates,
+            ):
+                self._rows.pop()
+            self._add(Why.FAULT)
+        else:
+            self._changes_without_a_row += len(changed)
+
+    def add_last_row(self) -> None:
+        world, rows = self._world, self._rows
+        while rows[-1]["time"] > to_time(world.now):  # a stalled run ends at its last action
+            rows.pop()
+        if self.next_grid_tick == world.now:
+            self.add_grid_row()
+        for place in range(len(rows) - 1, 0, -1):
+            if (rows[place]["time"], rows[place]["updates"]) != (to_time(world.now), world.updates):
+                break
+            if rows[place]["why"] == Why.STEPS:
+                del rows[place]
+        self._add(Why.STEPS, sparing=False)
+
+    def table(self) -> Columns:
+        columns = {name: [row.get(name) for row in self._rows] for name in self._rows[-1]}
+        return columns | {name: np.array(columns[name]) for name in _ARRAYS}
+
+    def _add(self, why: Why, sparing: bool = True) -> None:
+        self._rows.append({**self._measures.measure(sparing), "why": why.value})

@@ -1,0 +1,176 @@
+"""Writes a run's files, while it goes and when it ends."""
+
+import functools
+import pickle
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from swaynet.agents.state import DOWN
+from swaynet.engine.core.world import World
+from swaynet.engine.recording.measures import Measures
+from swaynet.engine.recording.metrics import Metrics
+from swaynet.engine.recording.remarks import backlogs, network_warnings
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.ticks import to_time
+from swaynet.records.changes import Change, changes_table
+from swaynet.records.run import is_kept_input
+from swaynet.records.store import Writer, parquet_bytes, strict_json
+from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, bias_warning, versions
+from swaynet.records.tables import Columns, table_bytes
+from swaynet.scenarios.checks.traits import agents_differ, imbalances
+from swaynet.scenarios.model import Model
+
+_MOST_BYTES_KEPT = 20_000
+_MOST_DECISIONS_IN_A_SUMMARY = 100_000
+
+
+class Recorder:
+    def __init__(
+        self,
+        model: Model,
+        world: World,
+        measures: Measures,
+        metrics: Metrics,
+        store: Writer,
+        origin: dict[str, Any],
+        changes: list[Change],
+    ) -> None:
+        self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
+        self._store, self._origin, self._changes = store, origin, changes
+
+    def begin(self) -> None:
+        """All is made before any is written, since the first write removes what --force replaces."""
+        files = {"scenario.toml": _scenario_file(self._model)}
+        files |= {path: file.data for path, file in self._model.files.items() if is_kept_input(path)}
+        self._write(files | (self._checkpoint() if self._store.folder is not None else {}))
+
+    def checkpoint(self) -> None:
+        """What a reader finds after a kill."""
+        self._write(self._checkpoint())
+
+    def end(self, status: str, because: str | None, warnings: list[str]) -> None:
+        """The summary goes last: it says that the rest is whole."""
+        files = self._tables(of_agents_and_links=True)
+        if not self._is_small:
+            files["theta.parquet"] = table_bytes({"theta": self._world.agents.theta})
+        warnings = network_warnings(self._model, self._world) + warnings
+        self._write(files | {"summary.json": self._summary(status, because, warnings)})
+
+    @property
+    def _is_small(self) -> bool:
+        return self._world.agents.theta.size <= _MOST_DECISIONS_IN_A_SUMMARY
+
+    def _checkpoint(self) -> dict[str, bytes]:
+        warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
+        summary = self._summary(INCOMPLETE, None, [warning])
+        return self._tables(of_agents_and_links=self._is_small) | {"summary.json": summary}
+
+    def _write(self, files: dict[str, bytes]) -> None:
+        for name, data in files.items():
+            self._store.write(name, data)
+
+    def _summary(self, status: str, because: str | None, warnings: list[str]) -> bytes:
+        model, world, point = self._model, self._world, self._measures.stable_point
+        ended, causes = status != INCOMPLETE, imbalances(model)
+        measured = self._metrics.last_row if ended else self._measures.measure(sparing=True)
+        suspicion = bias_warning(causes) if ended and causes and agents_differ(model) else None
+        summary = {
+            "format_version": FORMAT_VERSION,
+            "name": model.name,
+            "seed": model.seed,
+            "status": status,
+            "ended_because": because,
+            **{name: value for name, value in measured.items() if name not in ("sent", "bits")},
+            **self._measures.facts,
+            "gap_unresolved": bool(point.error and (measured["gap"] or 0) < (2 * point.error) ** 2),
+            "messages": world.message_counts,
+            "imbalances": causes,
+            "bias_warning": suspicion,
+            "warnings": model.remarks.warnings
+            + warnings
+            + self._measures.warnings
+            + ([suspicion] if suspicion else []),
+            "notes": model.remarks.notes + self._metrics.notes,
+            "events": model.recording.events,
+            **self._origin,
+            "versions": versions(),
+            "agents": model.network.graph.names,
+            "theta": world.agents.theta if self._is_small else None,
+        }
+        return strict_json(summary).encode()
+
+    def _tables(self, of_agents_and_links: bool) -> dict[str, bytes]:
+        tables = {"metrics": self._metrics.table()}
+        if of_agents_and_links:
+            tables |= {"agents": self._agents(), "links": self._links()}
+        files = {f"{name}.parquet": table_bytes(table) for name, table in tables.items()}
+        if self._origin["scripted"]:
+            files["changes.parquet"] = parquet_bytes(changes_table(self._changes))
+        return files
+
+    def _agents(self) -> Columns:
+        model, agents = self._model, self._world.agents
+        linear = model.population.linear_model()
+        means = {"mean": linear.means} if linear else {}
+        own = {
+            name: [None] * model.count if values is None else values
+            for name, values in self._measures.of_each_agent(sparing=True).items()
+        }
+        return {
+            "agent": np.arange(model.count, dtype=np.int32),
+            "name": model.network.graph.names,
+            "updates": agents.version - agents.skipped,
+            "step_total": agents.step_total,
+            "compute_time": model.agents.compute_times.means,
+            "crashed": agents.phase == DOWN,
+            "gain": model.influence.gains,
+            **means,
+            **own,
+        }
+
+    def _links(self) -> Columns:
+        network, links, mailboxes = self._model.network, self._world.links, self._world.mailboxes
+        return {
+            "sender": network.graph.sender.astype(np.int32),
+            "receiver": network.graph.receiver.astype(np.int32),
+            "weight": network.weights,
+            "loss": network.loss,
+            "delay": network.mean_delays,
+            "cut": links.cuts > 0,
+            "sent": links.sent,
+            "dropped": links.dropped,
+            "used": mailboxes.fresh_uses[network.graph.inbox_of_arc],
+            "late": mailboxes.late_counts[network.graph.inbox_of_arc],
+            "bits": links.bits,
+            "bandwidth": network.rates,
+            "queued": to_time(links.transmitter.queued_total),
+            "backlog": backlogs(self._model, self._world),
+        }
+
+
+def _as_toml(scenario: dict[str, Any]) -> str:
+    """The runs of a sweep differ mostly by their seed, so small tables are written out only once."""
+    tables = {key: value for key, value in scenario.items() if isinstance(value, dict)}
+    head, packed = (
+        tomli_w.dumps({key: scenario[key] for key in scenario if key not in tables}),
+        pickle.dumps(tables),
+    )
+    return f"{head}\n{_tables_as_toml(packed) if len(packed) < _MOST_BYTES_KEPT else tomli_w.dumps(tables)}"
+
+
+@functools.lru_cache(64)
+def _tables_as_toml(packed: bytes) -> str:
+    return tomli_w.dumps(pickle.loads(packed))
+
+
+def _scenario_file(model: Model) -> bytes:
+    text = _as_toml(model.filled_in)
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        line = text[text.rfind("\n", 0, error.start) + 1 :].partition("\n")[0]
+        raise InputError(
+            f"The scenario cannot be stored, because {line[:200]!a} is not valid UTF-8. Use another name."
+        ) from None

@@ -1,0 +1,73 @@
+"""What a run owes its user beyond numbers: why it stalled, and what of the network it never used."""
+
+import numpy as np
+
+from swaynet.agents.mailboxes import awaits
+from swaynet.agents.state import COMPUTING, DOWN, WAITING
+from swaynet.engine.core.world import World
+from swaynet.network.links import slot_of
+from swaynet.network.schedules import Cycle
+from swaynet.primitives.errors import first_few
+from swaynet.primitives.ticks import to_time
+from swaynet.primitives.wording import number
+from swaynet.scenarios.model import Model
+
+_LONG_STREAK = 20
+_LONG_BACKLOG = 0.1  # as a share of the run's time
+
+
+def why_stalled(model: Model, world: World) -> str:
+    graph, phase = model.network.graph, world.agents.phase
+
+    def names(agents: np.ndarray) -> str:
+        return first_few(graph.names[agent] for agent in agents)
+
+    def wait_of(agent: int) -> str:
+        inboxes = range(graph.first_inbox[agent], graph.first_inbox[agent + 1])
+        awaited = [inbox for inbox in inboxes if awaits(world.mailboxes, inbox, world.agents.version[agent])]
+        return f"agent {graph.names[agent]} waits for {names(graph.inbox_sender[awaited])}"
+
+    crashed, computing, waiting = (np.flatnonzero(phase == state) for state in (DOWN, COMPUTING, WAITING))
+    causes = [f"crashed for good: {names(crashed)}"] if len(crashed) else []
+    causes += [f"computing past the limit of time: {names(computing)}"] if len(computing) else []
+    causes += [wait_of(int(agent)) for agent in waiting[:6]]
+    causes += [f"{len(waiting) - 6:,} more wait"] if len(waiting) > 6 else []
+    return "; ".join(causes)
+
+
+def backlogs(model: Model, world: World) -> np.ndarray:
+    """For each arc, how long a message that was sent now would wait in its queue."""
+    graph, free_at = model.network.graph, world.links.transmitter.free_at
+    ends = np.maximum(free_at[: graph.arc_count], free_at[graph.arc_count + graph.sender])
+    return to_time(np.maximum(ends - world.now, 0))
+
+
+def network_warnings(model: Model, world: World) -> list[str]:
+    graph, mailboxes, sent, warnings = model.network.graph, world.mailboxes, world.links.sent, []
+    if not model.agents.rule.send_every:
+        return []
+    unused = (mailboxes.fresh_uses[graph.inbox_of_arc] == 0) & _was_scheduled(model, world)
+    behind = mailboxes.late_in_a_row[graph.inbox_of_arc] > np.maximum(sent // 4, _LONG_STREAK)
+    problems = {
+        "were scheduled and never used": unused,
+        "fell behind for good, so that every message now comes too late": behind & ~unused,
+    }
+    if model.has_queues and model.network.max_wait is None:
+        waits = backlogs(model, world)
+        long = (waits > _LONG_BACKLOG * to_time(world.now)) & (sent > _LONG_STREAK)
+        problems[f"end with a long queue, of up to {number(waits.max(initial=0))} units of time"] = long
+    for problem, applies in problems.items():
+        arcs = np.flatnonzero(applies)
+        if len(arcs):
+            listed = ", ".join(graph.arc_name(arc) for arc in arcs[:5]) + (", …" if len(arcs) > 5 else "")
+            warnings.append(f"{len(arcs):,} of {graph.arc_count:,} directions {problem}: {listed}.")
+    return warnings
+
+
+def _was_scheduled(model: Model, world: World) -> np.ndarray:
+    """Arcs with a slot that had begun before the run's last one."""
+    network = model.network
+    if not isinstance(network.schedule, Cycle):
+        return world.links.sent > 0
+    last = slot_of(world.links, model.agents.sync, world.agents.version.max(), world.now)
+    return np.isin(network.graph.edge_of_arc, network.schedule.edges[network.schedule.slots < last])

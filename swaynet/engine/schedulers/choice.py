@@ -1,0 +1,53 @@
+"""What a session needs from an engine, and the choice between the two."""
+
+from typing import Protocol
+
+from swaynet.engine.core.guests import start_rule
+from swaynet.engine.core.outages import Churn
+from swaynet.engine.core.python_parts import has_python_parts
+from swaynet.engine.core.world import World
+from swaynet.engine.schedulers.compiled import CompiledScheduler
+from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
+from swaynet.primitives.errors import InputError, suggest
+from swaynet.scenarios.model import Model
+
+ENGINES = ("simpy", "compiled")
+
+
+class Scheduler(Protocol):
+    name: str
+
+    def run(self, limit: int) -> int:
+        """Works through instants up to tick `limit`. Can go on after any outcome: IDLE, MILESTONE, PAUSED."""
+
+    def move_to(self, tick: int) -> None:
+        """Sets the clock forward, past nothing that is due."""
+
+    def wake(self, agent: int) -> None:
+        """The agent has become due now."""
+
+    def interrupt(self, agent: int) -> None:
+        """The agent has crashed."""
+
+    def has_script_events(self) -> bool: ...
+
+
+def choose_engine(engine: str | None, model: Model, scripted: bool) -> str:
+    """None asks for the fastest engine that can run the model."""
+    needs_simpy = scripted or has_python_parts(model)
+    if engine is None:
+        return "simpy" if needs_simpy else "compiled"
+    if engine.casefold() not in ENGINES:
+        raise InputError(f"engine: {engine!r} is not known. {suggest(engine, ENGINES)}")
+    if engine.casefold() == "compiled" and needs_simpy:
+        raise InputError(
+            "engine: the compiled engine runs no scripts, and only rules with a layout and populations with "
+            '`compiled = True`. Use "simpy".'
+        )
+    return engine.casefold()
+
+
+def make_scheduler(engine: str, world: World, model: Model) -> Scheduler:
+    start_rule(world)
+    churn = Churn.of(model, world)
+    return CompiledScheduler(world, churn) if engine == "compiled" else SimpyScheduler(world, model, churn)

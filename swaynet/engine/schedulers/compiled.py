@@ -1,0 +1,135 @@
+"""The compiled engine: a Numba event loop around the same steps that SimPy's agents take."""
+
+import time
+from itertools import chain, compress
+
+from swaynet.agents.state import COMPUTING, STARTING
+from swaynet.engine.core.agenda import Agenda, next_tick, pop, push
+from swaynet.engine.core.guests import blamed
+from swaynet.engine.core.outages import Churn, switch_next
+from swaynet.engine.core.steps import close_instant, deliver, must_wait, send, update
+from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
+from swaynet.network.messages import NONE
+from swaynet.primitives.jit import COMPILES, bind
+from swaynet.primitives.structs import Counter, IntHook, Part, Struct, Without
+
+_SECONDS_PER_CALL = 0.05
+_FEATURES = (
+    ("waits", "sync", "add_to_list", "take_every_message"),
+    ("uses_slots", "look_at_inboxes", "rescale"),
+    ("draw", "jittered_delay", "transmit"),
+    ("logs_traffic", "logs_faults"),
+)
+
+
+class _Loop(Struct):
+    world: World
+    arrivals: Agenda
+    timers: Agenda
+    untimed: Counter  # how many agents still lack their first timer
+    switch_next: IntHook
+
+
+class CompiledScheduler:
+    name = "compiled"
+
+    def __init__(self, world: World, churn: Churn | None) -> None:
+        count = len(world.agents.due)
+        self._loop = _Loop(
+            world=world,
+            arrivals=Agenda.of(len(world.links.receiver) + 2 * world.max_degree + 16),
+            timers=Agenda.of(count + 16),
+            untimed=count,
+            switch_next=churn and Part(switch_next, churn),
+        )
+        self._unused: tuple[bool, ...] = ()
+        self._specialise()
+        self._turns_per_call = 16
+
+    def _specialise(self) -> None:
+        """The loop is faster without what the run does not use. Few groups keep its variants few."""
+        loop, world = self._loop, self._loop.world
+        links, mailboxes = world.links, world.mailboxes
+        laws = links.delays.draw or world.agents.compute_times.draw
+        unused = (
+            not (mailboxes.waits or mailboxes.add_to_list),
+            not links.uses_slots,
+            not (laws or links.jittered_delay or links.transmit),
+            not world.log.logs_faults,
+        )
+        if unused != self._unused:  # a fault or a replayed script may bring something new
+            names = frozenset(chain.from_iterable(compress(_FEATURES, unused)))
+            self._run = bind(_run, Without(loop, names) if COMPILES else loop, 0, 0, releases_gil=True)
+            self._unused = unused
+
+    def run(self, limit: int) -> int:
+        loop = self._loop
+        self._specialise()
+        loop.arrivals.reserve(loop.world.max_degree)
+        loop.timers.reserve(loop.untimed + loop.world.max_degree + 1)
+        started = time.monotonic()
+        try:
+            outcome = self._run(limit, self._turns_per_call)
+        except Exception as error:
+            raise blamed(loop.world, error)  # noqa: B904 (it has its cause)
+        # Python sees Ctrl-C only between calls, so their length is kept short whatever an update costs.
+        if time.monotonic() - started > _SECONDS_PER_CALL:
+            self._turns_per_call = max(self._turns_per_call // 2, 1)
+        elif outcome == PAUSED:
+            self._turns_per_call = min(self._turns_per_call * 2, 1 << 18)
+        return outcome
+
+    def move_to(self, tick: int) -> None:
+        self._loop.world.now = tick
+
+    def wake(self, agent: int) -> None:
+        self._loop.timers.reserve(1)
+        push(self._loop.timers, self._loop.world.now, agent)
+
+    def interrupt(self, agent: int) -> None:
+        """Nothing to do: a timer counts only if its agent is still due at that tick."""
+
+    def has_script_events(self) -> bool:
+        return False
+
+
+def _run(loop: _Loop, limit: int, turns: int) -> int:
+    world, agents, arrivals, timers = loop.world, loop.world.agents, loop.arrivals, loop.timers
+    for agent in range(loop.untimed):
+        push(timers, 0, agent)
+    loop.untimed = 0
+    while True:
+        now, timer = next_tick(arrivals), next_tick(timers)
+        now = timer if timer < now else now
+        now = world.next_churn if world.next_churn < now else now
+        if now > limit:
+            return IDLE
+        world.now = now
+        while world.next_churn == now:
+            if world.must_pause or turns <= 0 or timers.free_count < 1:
+                return PAUSED
+            turns -= 1
+            agent = loop.switch_next()
+            if agent != NONE and agents.phase[agent] == STARTING:
+                push(timers, now, agent)
+        while next_tick(arrivals) == now:
+            if world.must_pause or timers.free_count < world.max_degree:
+                return PAUSED
+            for place in range(deliver(world, pop(arrivals))):
+                push(timers, now, world.woken[place])
+        while next_tick(timers) == now:
+            if world.must_pause or turns <= 0 or arrivals.free_count < world.max_degree:
+                return PAUSED
+            turns -= 1
+            agent = pop(timers)
+            if agents.due[agent] != now:
+                continue
+            if agents.phase[agent] != COMPUTING or not world.mailboxes.waits or not must_wait(world, agent):
+                if agents.phase[agent] != STARTING:
+                    update(world, agent)
+                for place in range(send(world, agent)):
+                    push(arrivals, world.links.arrivals[place], world.links.parcels[place])
+            if agents.due[agent] <= world.horizon:
+                push(timers, agents.due[agent], agent)
+        if close_instant(world):
+            return MILESTONE

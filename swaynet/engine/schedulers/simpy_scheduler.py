@@ -1,0 +1,133 @@
+"""The reference engine: each agent is a SimPy process, and messages are events with a callback."""
+
+from heapq import heappop, heappush
+from typing import Any
+
+from swaynet.agents.process import Actions, live
+from swaynet.agents.state import DOWN
+from swaynet.engine.core import steps
+from swaynet.engine.core.guests import blamed
+from swaynet.engine.core.outages import Churn, switch_next
+from swaynet.engine.core.python_parts import PythonParts, has_python_parts
+from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
+from swaynet.engine.schedulers.environment import (
+    ARRIVAL,
+    CHURN,
+    TURN,
+    AgentProcess,
+    ModelEvent,
+    TickEnvironment,
+)
+from swaynet.network.messages import NONE
+from swaynet.primitives.jit import bind
+from swaynet.scenarios.model import Model
+
+_EVENTS_PER_CALL = 1000
+
+
+class SimpyScheduler:
+    name = "simpy"
+
+    def __init__(self, world: World, model: Model, churn: Churn | None) -> None:
+        self.env = TickEnvironment()
+        self._world = world
+        self._alarms: list[Any] = [None] * model.count
+        self._close_instant = bind(steps.close_instant, world)
+        self.python_parts = PythonParts(world, model) if has_python_parts(model) else None
+        # Users' code may be slow, and the session looks at the clock only between calls.
+        self.events_per_call = 1 if self.python_parts else _EVENTS_PER_CALL
+        actions = self._actions(model)
+        self.processes = [AgentProcess(self.env, live(agent, actions), agent) for agent in range(model.count)]
+        if churn is not None:
+            self._switch_next = bind(switch_next, churn)
+            self._plan_churn()
+
+    def _actions(self, model: Model) -> Actions:
+        """Closures over locals, because these run for every event and attribute lookups add up."""
+        world, env, alarms, wake = self._world, self.env, self._alarms, self.wake
+        queue, numbers, horizon = env._queue, env._eid, world.horizon
+        due, parcels, arrivals = world.agents.due.data, world.links.parcels.data, world.links.arrivals.data
+        woken, deliver, parts = world.woken.data, bind(steps.deliver, world, 0), self.python_parts
+        fill_parcels = parts.send if parts else bind(steps.send, world, 0)
+        update = parts.update if parts else bind(steps.update, world, 0)
+
+        def arrive(event: Any) -> None:
+            count = deliver(event._value)
+            while count:
+                count -= 1
+                wake(woken[count])
+
+        on_arrival = [arrive]
+
+        def send(agent: int) -> None:
+            for place in range(fill_parcels(agent)):
+                event = ModelEvent(env, on_arrival)
+                event._value = parcels[place]  # type: ignore[assignment]
+                heappush(queue, (arrivals[place], ARRIVAL, next(numbers), event))
+
+        def until_due(agent: int) -> ModelEvent:
+            alarm = alarms[agent] = ModelEvent(env, [])
+            if due[agent] <= horizon:
+                heappush(queue, (due[agent], TURN, next(numbers), alarm))
+            return alarm
+
+        # Compiling a step takes seconds, so one that cannot matter is left out.
+        must_wait = bind(steps.must_wait, world, 0) if model.agents.waits else lambda agent: False
+        return Actions(send, until_due, must_wait, update)
+
+    def _plan_churn(self) -> None:
+        if self._world.next_churn <= self._world.horizon:
+            event = ModelEvent(self.env, [self._churn])
+            heappush(self.env._queue, (self._world.next_churn, CHURN, next(self.env._eid), event))
+
+    def _churn(self, event: Any) -> None:
+        agent = self._switch_next()
+        if agent != NONE:
+            (self.interrupt if self._world.agents.phase[agent] == DOWN else self.wake)(agent)
+        self._plan_churn()
+
+    def run(self, limit: int) -> int:
+        try:
+            return self._run(limit)
+        except Exception as error:
+            # SimPy raises a copy of what a process raised. The original has the traceback that helps.
+            original = error.__cause__ if type(error.__cause__) is type(error) else error
+        assert isinstance(original, Exception)
+        raise blamed(self._world, original)
+
+    def _run(self, limit: int) -> int:
+        world, queue, step, close_instant = (
+            self._world,
+            self.env._queue,
+            self.env.take_event,
+            self._close_instant,
+        )
+        now, must_pause, events = world.cell("now"), world.cell("must_pause"), self.events_per_call
+        while queue and queue[0][0] <= limit:
+            if must_pause[0] or events <= 0:
+                return PAUSED
+            now[0] = tick = queue[0][0]  # type: ignore[assignment]
+            while queue and queue[0][0] == tick:
+                if must_pause[0] or events <= 0:
+                    return PAUSED
+                events -= 1
+                if queue[0][3].callbacks is None:
+                    heappop(queue)  # the timeout of an alarm that a message rang early
+                else:
+                    step()
+            if close_instant():
+                return MILESTONE
+        return IDLE
+
+    def move_to(self, tick: int) -> None:
+        self._world.now = self.env._now = tick
+
+    def wake(self, agent: int) -> None:
+        if self._alarms[agent] is not None:
+            heappush(self.env._queue, (self._world.now, TURN, next(self.env._eid), self._alarms[agent]))
+
+    def interrupt(self, agent: int) -> None:
+        self.processes[agent].crash()
+
+    def has_script_events(self) -> bool:
+        return any(priority < CHURN for _, priority, _, _ in self.env._queue)

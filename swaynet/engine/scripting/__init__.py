@@ -1,0 +1,1 @@
+"""`sw.Simulation`: what a script can read, change and wait for."""

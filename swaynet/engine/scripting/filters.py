@@ -1,0 +1,53 @@
+"""What `sim.on` is asked to wait for. A filter that can never match is refused."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from swaynet.engine.scripting.handles.base import chosen_agents
+from swaynet.network.graph import Graph
+from swaynet.network.transmission import DROP_REASONS
+from swaynet.primitives.arguments import as_choice, as_number, in_python_types, refusal
+from swaynet.primitives.errors import InputError, suggest
+from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
+
+_MESSAGE = ("sender", "receiver", "version")
+_COLUMNS = {
+    "send": (*_MESSAGE, "bits", "queued", "tries"),
+    "deliver": (*_MESSAGE, "sent_at", "late"),
+    "drop": (*_MESSAGE, "sent_at", "reason"),
+    "update": ("agent", "version", "step_size", "waited", "waited_for"),
+    "timeout": ("agent", "version"),
+    **dict.fromkeys(("crash", "recover"), ("agent",)),
+    **dict.fromkeys(("cut", "restore"), ("sender", "receiver")),
+}
+_AGENTS = ("agent", "sender", "receiver", "waited_for")
+
+
+def wanted_values(graph: Graph, event: Any, filters: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The event's name, and for each column the values that will do."""
+    if not isinstance(event, str):
+        raise refusal(event, "on", 'the name of an event, such as "deliver"')
+    name = event.casefold() if event.casefold() in MODEL_EVENTS else event
+    wanted: dict[str, Any] = {}
+    for column, value in filters.items():
+        if name in _COLUMNS and column not in (*_COLUMNS[name], "time", "tick"):
+            raise InputError(
+                f"on: {name!r} events cannot be picked by {column}. {suggest(column, _COLUMNS[name])}"
+            )
+        if column in _AGENTS and (name in MODEL_EVENTS or column == "agent" or name.startswith("set_")):
+            wanted[column] = set(chosen_agents(graph, value, f"on: {column}"))
+            continue
+        plain = in_python_types(value)
+        values = list(plain) if isinstance(plain, list | set | range) else [plain]
+        wanted[column] = [_checked(column, one) for one in values] if name in _COLUMNS else values
+    return name, wanted
+
+
+def _checked(column: str, value: Any) -> Any:
+    if column == "reason":
+        return as_choice(value, "on: reason", tuple(DROP_REASONS))
+    if EVENT_SCHEMA[column].is_numeric():
+        as_number(value, f"on: {column}")
+    elif value not in (True, False):
+        raise refusal(value, f"on: {column}", "True or False")
+    return value

@@ -1,0 +1,119 @@
+"""A simulation to which a script adds SimPy processes of its own."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import simpy
+
+from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
+from swaynet.engine.scripting.filters import wanted_values
+from swaynet.engine.scripting.handles import Controls
+from swaynet.engine.scripting.handles.base import AgentRef, one_agent
+from swaynet.engine.scripting.stepping import Stepping
+from swaynet.primitives.arguments import Folder, as_function, refusal
+from swaynet.primitives.errors import InputError
+from swaynet.records.buffer import ABSENT, MODEL_EVENTS
+from swaynet.records.processors import Processor, Processors
+from swaynet.records.run import Run
+from swaynet.records.store import Writer
+from swaynet.records.writing import writer_at
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.scenario import ScenarioLike, load
+
+_EVENTS_PER_CALL = 20
+
+
+class Simulation:
+    """A run of `scenario` that a script can steer.
+
+    `out`, `force`, `processors`, `logger` and `progress` are as for `run`. A sweep gives a `store` for `out`.
+
+    `env` is a SimPy environment in scenario time. `network`, `agents` and `population` are the controls.
+
+    >>> sim = Simulation(load("ring").set({"steps": 20}))
+    >>> def outage():
+    ...     yield sim.env.timeout(5.0)
+    ...     sim.network.cut(0, 1)
+    >>> _ = sim.env.process(outage())
+    >>> sim.run().summary.messages.dropped
+    32
+    """
+
+    def __init__(
+        self,
+        scenario: ScenarioLike,
+        out: Folder | None = None,
+        *,
+        force: bool = False,
+        processors: Sequence[Processor] = (),
+        logger: Any = None,
+        progress: Progress | None = None,
+        store: Writer | None = None,
+    ) -> None:
+        self.scenario = load(scenario)
+        model = build(self.scenario)
+        chain, progress = Processors(processors, logger), as_function(progress, "progress")
+        store = store or writer_at(out, force)
+        self._session = Session(model, "simpy", store, scripted=True, processors=chain, progress=progress)
+        scheduler = self._session.scheduler
+        assert isinstance(scheduler, SimpyScheduler)
+        scheduler.events_per_call = 1 if chain else min(scheduler.events_per_call, _EVENTS_PER_CALL)
+        self.env = scheduler.env
+        self.env.driver = self._stepping = Stepping(self._session, scheduler)
+        self._graph, self._controls = model.network.graph, Controls(self._session)
+        self.network, self.agents = self._controls.network, self._controls.agents
+        self.population = self._controls.population
+
+    @property
+    def status(self) -> str | None:
+        """None until the run has ended."""
+        return self._session.status
+
+    def measure(self) -> dict[str, Any]:
+        """A row of the metrics, as they are now."""
+        row = self._session.measures.measure()
+        return row | {"theta_mean": row["theta_mean"].tolist()}
+
+    def on(self, event: str, /, **filters: Any) -> simpy.Event:
+        """A SimPy event for the run's next `event` whose columns, or details, are as in `filters`.
+
+        A filter is a value, or a list of which any will do. The value of the SimPy event is the record.
+
+        >>> sim = Simulation("ring")
+        >>> sim.env.run(until=sim.on("update", agent=3, version=2)).time
+        2.0
+        """
+        with self._session.open_to("on"):
+            name, wanted = wanted_values(self._graph, event, filters)
+            return self._session.watch.add(self.env, name, wanted)
+
+    def log(self, event: str, /, agent: AgentRef | None = None, **details: Any) -> None:
+        """Adds an `event` of the script's own, about an `agent` or none. `details` are stored as JSON."""
+        name = _text(event)
+        if name in MODEL_EVENTS:
+            raise InputError(f"log: {name!r} is one of the model's own events. Choose another name.")
+        who = ABSENT if agent is None else one_agent(self._graph, agent, "log")
+        with self._session.open_to("log"):
+            try:
+                self._session.log.add(self._session.world.now, name, who, details=details)
+            except (ValueError, RecursionError):
+                raise refusal(details, "log", "details that JSON can hold") from None
+
+    def stop(self, reason: str = "the script stopped it") -> None:
+        """Ends the run now, with the status "interrupted" and this `reason`."""
+        if self.status is None:
+            self._controls.stop(_text(reason))
+
+    def advance(self, until: float | None = None, *, updates: int | None = None) -> None:
+        """Runs through the time `until`, that instant included, or until all agents have made `updates`."""
+        self._stepping.advance(until, updates)
+
+    def run(self) -> Run:
+        """Runs to the end, and returns the results."""
+        self.advance()
+        return self._session.finish()
+
+
+def _text(value: object) -> str:
+    return str(value).encode(errors="backslashreplace").decode()

@@ -1,0 +1,230 @@
+"""How a sweep's cells share a figure: a colour from one key, panels from others, and dashes from the rest."""
+
+import math
+import textwrap
+import zlib
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.cm import ScalarMappable
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.lines import Line2D
+
+from swaynet.agents.rules.catalogue import RULES
+from swaynet.comparison.selection import RULE_KEY, Keys, Selection, find_key, find_keys, kind_of
+from swaynet.comparison.sweep_names import key_names, shorten_keys, value_names
+from swaynet.plots.style import COLOURS, DASHES, MARKERS, SCALE, SIZE, axes, legend, literal
+from swaynet.primitives.errors import InputError
+
+AUTO = "auto"
+# After the shared palette come colours of Paul Tol's, which are as safe for the colour-blind.
+_PALETTE = (*COLOURS, "#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#117733", "#CC6677", "#663300")
+_MOST_PANELS = 64
+_MOST_PANELS_UNASKED = 20
+_MOST_STYLES = 12
+Cell = Mapping[str, Any]
+
+
+class Arrangement:
+    """`keys` are those that are not on an axis. Every cell is drawn, and `finish` says what is unclear."""
+
+    def __init__(
+        self,
+        chosen: Selection,
+        keys: Sequence[str],
+        ax: Axes | None,
+        labels: tuple[str, str],
+        colour: str | None,
+        panels: Keys,
+    ) -> None:
+        self._chosen, self.names = chosen, key_names(chosen.whole.keys)
+        self._values = {key: chosen.results[key].unique(maintain_order=True).to_list() for key in keys}
+        self._value_names = {key: value_names(values) for key, values in self._values.items()}
+        asked = [] if panels == AUTO else find_keys(panels, keys, "--panels")
+        free = [key for key in keys if key not in asked and len(self._values[key]) > 1]
+        self._colour = (
+            find_key(colour, keys, "--colour")
+            if colour
+            else RULE_KEY
+            if RULE_KEY in free
+            else next(iter(free), None)
+        )
+        free = [key for key in free if key != self._colour]
+        self._panel_keys = self._automatic_panels(free) if panels == AUTO else asked
+        self._style_keys = [key for key in free if key not in self._panel_keys]
+        self._styles = self._combinations(self._style_keys)
+        self._scale: ScalarMappable | None = None
+        self._colours = self._choose_colours()
+        self._host = axes(ax, *labels)
+        self._figure = self._host.figure
+        self.panels = self._make_panels(labels) if self._panel_keys else {(): self._host}
+
+    def axes_of(self, cell: Cell) -> Axes:
+        return self.panels[tuple(cell[key] for key in self._panel_keys)]
+
+    def style_of(self, cell: Cell) -> dict[str, Any]:
+        """Where no key needs them, dashes and markers follow the colour, for prints in grey."""
+        colour, index = self._colours[cell[self._colour]] if self._colour else (COLOURS[0], 0)
+        if self._style_keys:
+            index = self._styles.index(tuple(cell[key] for key in self._style_keys))
+        return {"color": colour, **_pattern(index)}
+
+    def label_of(self, cell: Cell) -> str:
+        keys = [key for key in self._values if key not in self._panel_keys]
+        return literal(", ".join(self._value_names[key][cell[key]] for key in keys) or "mean")
+
+    def finish(self, notes: Sequence[str], marked: bool, extra: Sequence[Any] = ()) -> Axes:
+        """Adds the legend and a note of all that was left out. Returns the first panel."""
+        first, figure = next(iter(self.panels.values())), self._figure
+        handles, unclear = self._legend_entries(marked)
+        titled = self._colour != RULE_KEY and not self._scale and not self._style_keys
+        title = self.names[self._colour] if self._colour and titled else None
+        if self._scale is not None and self._colour is not None:
+            figure.colorbar(
+                self._scale, ax=list(self.panels.values()), label=literal(self.names[self._colour])
+            )
+        incomplete = ["The sweep is incomplete."] * (self._chosen.summary["status"] != "finished")
+        note = shorten_keys(
+            " ".join([*incomplete, *self._chosen.remarks, *notes, *unclear, *self._chosen.warnings]),
+            self.names,
+        )
+        inches = figure.bbox.width / figure.dpi * (1 if self._panel_keys else first.get_position().width)
+        text = "\n".join(literal(line, 1000) for line in textwrap.wrap(note, int(17.5 * inches)))
+        if not self._panel_keys:
+            legend(first, [*handles, *extra], title)
+            if text:
+                below = ("axes fraction", first.xaxis.label)
+                first.annotate(
+                    text, (0, 0), (0, -5), below, "offset points", va="top", fontsize=7, color="0.35"
+                )
+            return first
+        if entries := [*handles, *extra]:
+            widths = sorted((len(str(entry.get_label())) + 7 for entry in entries), reverse=True)
+            fitting = max(int((np.cumsum(widths) <= 13.5 * inches).sum()), 1)
+            columns = math.ceil(len(entries) / math.ceil(len(entries) / fitting))
+            figure.legend(
+                handles=entries,
+                loc="outside upper center",
+                ncols=columns,
+                frameon=False,
+                fontsize=9,
+                title=title and literal(title),
+                title_fontsize=9,
+                columnspacing=1.4,
+            )
+        if text:
+            figure.supxlabel(text, x=0.01, ha="left", fontsize=7, color="0.35")
+        return first
+
+    def _combinations(self, keys: list[str]) -> list[tuple[Any, ...]]:
+        return self._chosen.results.select(keys).unique(maintain_order=True).rows() if keys else [()]
+
+    def _automatic_panels(self, free: list[str]) -> list[str]:
+        while len(self._combinations(free)) > _MOST_PANELS_UNASKED:
+            free = free[:-1]
+        return free
+
+    def _choose_colours(self) -> dict[Any, tuple[Any, int]]:
+        """Each value's colour and pattern. They are those of the whole sweep, whatever is filtered out."""
+        if self._colour is None:
+            return {}
+        column = self._chosen.whole.results[self._colour].unique(maintain_order=True)
+        values = column.to_list()
+        if self._colour == RULE_KEY:
+            return dict(zip(values, _rule_colours([kind_of(value) for value in values]), strict=True))
+        if len(values) <= len(COLOURS) or not column.dtype.is_numeric():
+            return {
+                value: (_PALETTE[index % len(_PALETTE)], index + index // len(_PALETTE))
+                for index, value in enumerate(values)
+            }
+        low, high = min(values), max(values)
+        self._scale = ScalarMappable((LogNorm if 0 < 30 * low < high else Normalize)(low, high), SCALE)
+        return {value: (self._scale.to_rgba(value), 0) for value in values}
+
+    def _legend_entries(self, marked: bool) -> tuple[list[Line2D], list[str]]:
+        def entry(label: str, colour: Any, pattern: dict[str, Any]) -> Line2D:
+            return Line2D(
+                [],
+                [],
+                color=colour,
+                label=literal(label),
+                **(pattern if marked else pattern | {"marker": ""}),
+            )
+
+        handles, unclear, key = [], [], self._colour
+        if key is not None and self._scale is None:
+            prefix = f"{self.names[key]} = " * (bool(self._style_keys) and key != RULE_KEY)
+            for value in self._values[key]:
+                colour, index = self._colours[value]
+                handles.append(
+                    entry(
+                        prefix + self._value_names[key][value],
+                        colour,
+                        {} if self._style_keys else _pattern(index),
+                    )
+                )
+            if len(handles) > 2 * len(_PALETTE):
+                handles, unclear = (
+                    [],
+                    [f"The {len(handles):,} values of {key} are too many to name: filter them."],
+                )
+        if len(self._styles) > (_MOST_STYLES if marked else len(DASHES)):
+            unclear.append(
+                f"Lines of one colour differ in {' and '.join(self._style_keys)}: use panels, or filter."
+            )
+        elif self._style_keys:
+            handles += [
+                entry(self._title(self._style_keys, values), "0.3", _pattern(index))
+                for index, values in enumerate(self._styles)
+            ]
+        return handles, unclear
+
+    def _title(self, keys: list[str], values: tuple[Any, ...]) -> str:
+        return ", ".join(
+            f"{self.names[key]} = " * (key != RULE_KEY) + self._value_names[key][value]
+            for key, value in zip(keys, values, strict=True)
+        )
+
+    def _make_panels(self, labels: tuple[str, str]) -> dict[tuple[Any, ...], Axes]:
+        """The last key runs across, and the others down. The panels take the place of the axes given."""
+        *down, across = self._panel_keys
+        cells = [(*row, value) for row in self._combinations(down) for value in self._values[across]]
+        host, place = self._host, self._host.get_subplotspec()
+        if len(cells) > _MOST_PANELS or place is None:
+            raise InputError(
+                f"--panels: {len(cells):,} panels do not fit. Filter with --where, or use fewer keys."
+            )
+        columns = len(self._values[across]) if down or len(cells) <= 4 else math.ceil(math.sqrt(len(cells)))
+        rows, figure = math.ceil(len(cells) / columns), host.figure
+        if figure.axes == [host] and np.allclose(np.divide(figure.bbox.size, figure.dpi), SIZE):
+            figure.figure.set_size_inches(max(SIZE[0], 0.7 + 2.3 * columns), max(3.4, 1.3 + 1.9 * rows))
+        grid, panels = place.subgridspec(rows, columns), dict[tuple[Any, ...], Axes]()
+        for index, cell in enumerate(cells):
+            first, (row, column) = next(iter(panels.values()), None), divmod(index, columns)
+            lowest = index + columns >= len(cells)
+            panel = figure.add_subplot(grid[row, column], sharex=first, sharey=first)
+            panels[cell] = axes(panel, labels[0] * lowest, labels[1] * (column == 0))
+            panel.tick_params(labelbottom=lowest, labelleft=column == 0, labelsize=8.5, which="both")
+            title = textwrap.wrap(self._title(self._panel_keys, cell), 34)
+            panel.set_title("\n".join(map(literal, title)), fontsize=9)
+        figure.delaxes(host)
+        return panels
+
+
+def _pattern(index: int) -> dict[str, Any]:
+    return {"linestyle": DASHES[index % len(DASHES)], "marker": MARKERS[index % len(MARKERS)]}
+
+
+def _rule_colours(kinds: list[str]) -> list[tuple[str, int]]:
+    """A rule has one colour in every figure. Rules that share one, as variants do, differ in pattern."""
+    spare = range(min(len(RULES), len(_PALETTE) - 4), len(_PALETTE))
+    places = [
+        list(RULES).index(kind) if kind in RULES else spare[zlib.crc32(kind.encode()) % len(spare)]
+        for kind in kinds
+    ]
+    return [
+        (_PALETTE[place % len(_PALETTE)], place + places[:index].count(place))
+        for index, place in enumerate(places)
+    ]

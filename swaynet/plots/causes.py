@@ -1,0 +1,110 @@
+"""What reruns showed: how much each cause accounts for, and how the run got over its faults."""
+
+import math
+import textwrap
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from swaynet.diagnosis.experiments.reruns import BUDGET
+from swaynet.diagnosis.explanation import explain
+from swaynet.diagnosis.recoveries import Traces
+from swaynet.plots.faults import mark_faults
+from swaynet.plots.style import (
+    BLUE,
+    RED,
+    axes,
+    legend,
+    line_style,
+    literal,
+    log_axes,
+    positive,
+    remark,
+)
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.wording import counted
+from swaynet.records.run import RunLike, open_run
+from swaynet.records.summary import Record
+
+_MOST_TWINS = 4
+
+
+def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
+    """The causes in `run`, or in what `explain` gave for it, ranked on the axes `ax`.
+
+    Each has a bar for the share of the distance to the stable point, and of the time, that goes with it.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("lopsided-loss").set({"steps": 2000}), engine="compiled")
+    >>> plot_causes(run, Figure().subplots()).get_yticklabels()[0].get_text().splitlines()[-1]
+    '(network.links.0)'
+    """
+    explained = run if isinstance(run, Record) else explain(run)
+    causes, rows = explained.causes, np.arange(len(explained.causes))
+    ax = axes(ax, "share that goes when the cause is taken away", "")
+    if not causes:
+        remark(ax, "Some suspects could not be tried." if explained.untested else "Reruns found no cause.")
+    shares = {
+        "of the distance to the stable point": [
+            _share_of_distance(cause, explained.error) for cause in causes
+        ],
+        "of a step's time": [max(1 - 1 / (cause.slowdown or math.inf), 0) for cause in causes],
+    }
+    for (label, values), colour, offset in zip(shares.items(), (RED, BLUE), (-0.17, 0.17), strict=True):
+        bars = ax.barh(rows + offset, values, 0.32, color=colour, label=label)
+        ax.bar_label(bars, [f"{value:.0%}" for value in values], padding=3, fontsize=8.5)
+    ax.set_yticks(rows, [_label(cause) for cause in causes], fontsize=8.5)
+    margin = max(3 - len(causes), 0) / 2 + 0.5
+    ax.set(xlim=(0, 1.1), ylim=(len(causes) - 1 + margin, -margin))
+    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    legend(ax)
+    return ax
+
+
+def plot_recovery(run: RunLike, ax: Axes | None = None) -> Axes:
+    """The error of `run` over time, beside that of the same run without each fault, on the axes `ax`.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> crash = {"kind": "crash", "agents": 5, "at": 50, "until": 60}
+    >>> run = sw.run(sw.load("lopsided-loss").set({"steps": 200, "faults": [crash]}), engine="compiled")
+    >>> [line.get_label() for line in plot_recovery(run, Figure().subplots()).lines]
+    ['the run', 'without faults.0']
+    """
+    traces = Traces(open_run(run), BUDGET)
+    if not traces.without:
+        reason = traces.remark or "This run has no fault, or no stable point."
+        raise InputError(f"The plot compares reruns with and without each fault. {reason} Plot convergence.")
+    return draw_recovery(traces, ax)
+
+
+def draw_recovery(traces: Traces, ax: Axes | None = None) -> Axes:
+    twins = [(key, twin) for key, twin in traces.without.items() if twin is not None]
+    cut = f", without the first {_MOST_TWINS} of {len(twins):,} faults" * (len(twins) > _MOST_TWINS)
+    ax = axes(ax, f"time{cut}", "error (the running agents' mean gap)")
+    ax.plot(traces.whole["time"], positive(traces.whole["error"]), color="black", label="the run", zorder=3)
+    for index, (key, twin) in enumerate(twins[:_MOST_TWINS]):
+        ax.plot(
+            twin["time"], positive(twin["error"]), **line_style(index), linewidth=1.1, label=f"without {key}"
+        )
+    log_axes(ax, x=False)
+    mark_faults(ax, traces.run)
+    legend(ax)
+    return ax
+
+
+def _share_of_distance(cause: Record, error: float | None) -> float:
+    """Of the run's own `error`. A null one is that of a run that diverged."""
+    if not cause.harms or cause.error_with is None:
+        return float(cause.harms)
+    whole = cause.error_with if error is None else max(error, cause.error_with)
+    return (math.sqrt(cause.error_with) - math.sqrt(cause.error_without)) / math.sqrt(whole)
+
+
+def _label(cause: Record) -> str:
+    lines = [*textwrap.wrap(cause.title.removeprefix("the "), 26, max_lines=3), f"({cause.key})"]
+    if cause.together_with:
+        lines.append(f"with {counted(len(cause.together_with), 'other')} gone too")
+    return "\n".join(literal(line) for line in lines)

@@ -1,0 +1,99 @@
+"""Each agent's decision over time."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+
+from swaynet.plots.faults import mark_faults
+from swaynet.plots.style import BLUE, COLOURS, SCALE, axes, legend, line_style, literal
+from swaynet.records.run import Run, RunLike, open_run
+from swaynet.scenarios.lookup import per_agent_vectors
+from swaynet.tables.agents import decisions
+from swaynet.tables.reading import graph_of, has_full_log, require_coordinate
+
+_MOST_NAMED = len(COLOURS) - 2
+_POINTS = 600
+_MOST_LINES = 300
+
+
+def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0) -> Axes:
+    """One `coordinate` of each decision in `run`, with the stable point and the faults, on the axes `ax`.
+
+    Without decisions in the log, it draws their mean.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> plot_decisions(sw.run(sw.load("ring").set({"steps": 4})), Figure().subplots()).get_xlabel()
+    'time'
+    """
+    opened = open_run(run)
+    summary, dimension = opened.summary, len(opened.summary.theta_mean)
+    coordinate = require_coordinate(opened, coordinate)
+    ax = axes(ax, "time", "decision" if dimension == 1 else f"decision, coordinate {coordinate}")
+    if has_full_log(opened) and opened.scenario.settings.record.theta and summary.updates:
+        _draw_agents(ax, opened, coordinate)
+    else:
+        means = opened.metrics["theta_mean"].list.get(coordinate)
+        ax.plot(opened.metrics["time"], means, color=BLUE, label="mean decision")
+    if summary.stable_point is not None:
+        ax.axhline(
+            summary.stable_point[coordinate],
+            color="black",
+            linestyle="--",
+            linewidth=1.2,
+            label="stable point",
+            zorder=0.5,  # under the agents, one of which may rest on it
+        )
+    usual = _usual_size(opened, coordinate)
+    if summary.status == "diverged" or np.abs(ax.dataLim.intervaly).max() > 1e3 * usual:
+        ax.set_yscale("symlog", linthresh=usual)
+        ax.yaxis.get_major_locator().set_params(numticks=9)  # type: ignore[call-arg]
+    ax.locator_params("x", nbins=6)  # long times would run into each other
+    ax.autoscale_view()
+    mark_faults(ax, opened)
+    legend(ax)
+    return ax
+
+
+def _stairs(initial: float, path: pl.DataFrame | None, end: float) -> np.ndarray:
+    """A decision holds until the next update, so an agent that is down has a flat line."""
+    times, values = np.vstack([[0, initial], *([] if path is None else [path.to_numpy()])]).T
+    return np.column_stack([np.append(np.repeat(times, 2)[1:], end), np.repeat(values, 2)])
+
+
+def _usual_size(run: Run, coordinate: int) -> float:
+    sizes = [
+        run.metrics["theta_mean"][0][coordinate],
+        (run.summary.stable_point or [0] * (coordinate + 1))[coordinate],
+    ]
+    return 10.0 ** np.ceil(np.log10(max(*np.abs(sizes), 1)))
+
+
+def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
+    names = run.summary.agents
+    agents = np.unique(np.linspace(0, len(names) - 1, min(len(names), _MOST_LINES)).astype(int)).tolist()
+    paths = decisions(run, coordinate, _POINTS, agents)
+    shown = paths.filter(pl.col("theta").abs() < 1e100)
+    by_agent = shown.select("agent", "time", "theta").partition_by("agent", as_dict=True, include_key=False)
+    given, dimension = run.scenario.settings.agents.initial, len(run.summary.theta_mean)
+    initial = per_agent_vectors(given, graph_of(run), dimension, "agents.initial", 0.0)
+    lines = [
+        _stairs(initial[agent, coordinate], by_agent.get((agent,)), run.summary.time) for agent in agents
+    ]
+    if len(agents) < len(names):
+        ax.set_ylabel(f"{ax.get_ylabel()}, for {len(agents)} of {len(names):,} agents")
+    if len(names) <= _MOST_NAMED:
+        for agent, line in zip(agents, lines, strict=True):
+            ax.plot(*line.T, **line_style(agent), linewidth=1.3, label=literal(f"agent {names[agent]}", 24))
+        return
+    gains, crowded = run.agents["gain"].to_numpy()[agents], len(names) > 100
+    bundle = LineCollection(
+        lines, linewidths=0.4 if crowded else 0.9, alpha=0.5 if crowded else 0.9, rasterized=crowded
+    )
+    if len(gains) and np.ptp(gains) > 0:
+        bundle.set(array=gains, cmap=SCALE)
+        ax.figure.colorbar(bundle, ax=ax, label="the agent's gain")
+    else:
+        bundle.set_color(BLUE)
+    ax.add_collection(bundle)

@@ -1,0 +1,164 @@
+"""The graph, with nodes by say and edges by loss, delay or queue."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.patheffects import withStroke
+
+from swaynet.diagnosis.evidence import Evidence
+from swaynet.network.graph import Graph
+from swaynet.plots.style import RED, axes, literal
+from swaynet.primitives.arguments import as_choice
+from swaynet.primitives.limits import refuse_above
+from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.records.run import Run, RunLike, open_run
+from swaynet.tables.links import link_statistics
+from swaynet.tables.reading import dropped_shares, graph_of
+
+_MOST_DRAWN = 200_000
+_MOST_ARROWS = 5000
+_MOST_NAMED = 45
+_MOST_REFINED = 200
+_PIVOTS = 40
+_LOSS = LinearSegmentedColormap.from_list("loss", ["#C4C4C4", RED, "#3D1A00"])
+
+
+def plot_graph(
+    run: RunLike, ax: Axes | None = None, *, say: Sequence[float] | None = None, colour: str = "loss"
+) -> Axes:
+    """The graph of `run` on the axes `ax`, with nodes by `say`, which by default comes from the log.
+
+    The half of an edge at a node shows the way to it. Its `colour` is by "loss", "delay" or "queue". Arcs of
+    a directed graph are arrows.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> plot_graph(run, Figure().subplots(), colour="delay").figure.axes[-1].get_ylabel()
+    'mean delay on the way to this end'
+    """
+    opened = open_run(run)
+    graph = graph_of(opened)
+    refuse_above(
+        _MOST_DRAWN, graph.count + len(graph.edges), "graph", "nodes and edges", "Plot a smaller network."
+    )
+    values, top, caption = _arc_values(opened, as_choice(colour, "--colour", ("loss", "delay", "queue")))
+    if say is None and (credit := Evidence(opened).credit) is not None:
+        say = credit.say.tolist()
+    ax, places, crowded = axes(ax, "", ""), layout(graph), graph.count > 150
+    edges = _draw_arcs(ax, graph, places, values, top)
+    edges.set_rasterized(crowded)
+    area = min(max(2500 / graph.count, 5), 260)
+    if say is None:
+        ax.scatter(places[:, 0], places[:, 1], s=area, color="0.45", zorder=2)
+    else:
+        shares = np.asarray(say) * graph.count
+        nodes = ax.scatter(
+            places[:, 0],
+            places[:, 1],
+            s=area * np.clip(shares, 0.2, 4),
+            c=shares,
+            cmap=colormaps["viridis"],
+            norm=Normalize(0, max(2, shares.max())),
+            zorder=2,
+            linewidths=0,
+            rasterized=crowded,
+        )
+        ax.figure.colorbar(nodes, ax=ax, shrink=0.8, label="say, where 1 is an equal share")
+    ax.figure.colorbar(edges, ax=ax, shrink=0.8, label=f"{caption} on the way to this end")
+    for name, place in zip(graph.names, places, strict=True) if graph.count <= _MOST_NAMED else ():
+        offset = (0, np.sqrt(area) / 2 + 4)
+        ax.annotate(
+            literal(name, 18),
+            place,
+            offset,
+            textcoords="offset points",
+            ha="center",
+            path_effects=[withStroke(linewidth=2.5, foreground="white")],
+            fontsize=9 if graph.count < 15 else 6.5,
+        )
+    ax.set(aspect="equal", adjustable="datalim")
+    ax.margins(0.1)
+    ax.set_axis_off()
+    return ax
+
+
+def _arc_values(run: Run, colour: str) -> tuple[Floats, float, str]:
+    """With the top of their scale, and their name."""
+    if colour == "loss":
+        return dropped_shares(run), 1.0, "share dropped"
+    if colour == "delay":
+        values, caption = run.links["delay"].to_numpy(), "mean delay"
+    else:
+        values, caption = (
+            link_statistics(run)["queued_mean"].fill_null(0).to_numpy(),
+            "mean wait in the queue",
+        )
+    top = float(values[np.isfinite(values)].max(initial=0))
+    return np.minimum(values, top), top if top > 1e-6 else 1.0, caption
+
+
+def _draw_arcs(ax: Axes, graph: Graph, places: FloatRows, values: Floats, top: float) -> LineCollection:
+    starts, ends = places[graph.sender], places[graph.receiver]
+    two_way = graph.reverse >= 0
+    starts = np.where(two_way[:, None], (starts + ends) / 2, starts)
+    width = min(max(14 / np.sqrt(graph.arc_count + 1), 0.3), 2.0)
+    colours: dict[str, Any] = {"cmap": _LOSS, "norm": Normalize(0, top)}
+    widths = width * (1 + 1.5 * values / top)
+    lines = LineCollection(
+        list(np.stack([starts, ends], axis=1)), array=values, linewidths=widths, zorder=1, **colours
+    )
+    ax.add_collection(lines)
+    if graph.directed and 0 < graph.arc_count <= _MOST_ARROWS:
+        along = ends - places[graph.sender]
+        heads, ways = ends - 0.25 * along, along / np.maximum(np.hypot(*along.T), 1e-12)[:, None]
+        size: dict[str, Any] = {
+            "units": "inches",
+            "scale": 8 / width**0.5,
+            "scale_units": "inches",
+            "width": 0.017 * width**0.5,
+        }
+        shape: dict[str, Any] = {
+            "headwidth": 6,
+            "headlength": 7,
+            "headaxislength": 6.5,
+            "pivot": "middle",
+            "angles": "xy",
+        }
+        ax.quiver(*heads.T, *ways.T, values, zorder=1.5, **colours, **size, **shape)
+    return lines
+
+
+def layout(graph: Graph) -> FloatRows:
+    """Classical scaling of the hop counts to a few pivots (Brandes and Pich, 2006), refined if small."""
+    import networkx as nx
+    from scipy.sparse import csr_array
+    from scipy.sparse.csgraph import shortest_path
+
+    count = graph.count
+    if count <= 3 or (
+        (graph.degree == 2 - graph.directed).all()
+        and (graph.arcs(np.arange(count - 1), np.arange(1, count)) >= 0).all()
+    ):
+        angles = 2 * np.pi * np.arange(count) / count
+        return np.column_stack([np.sin(angles), np.cos(angles)])
+    adjacency = csr_array((np.ones(graph.arc_count), graph.receiver, graph.first), shape=(count, count))
+    rng = np.random.default_rng(0)
+    pivots = np.arange(count) if count <= _MOST_REFINED else rng.choice(count, _PIVOTS, replace=False)
+    hops = shortest_path(adjacency, directed=False, unweighted=True, indices=pivots).T
+    hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 2
+    squares = hops**2 - (hops**2).mean(axis=0)
+    vectors, sizes, _ = np.linalg.svd(squares - squares.mean(axis=1, keepdims=True), full_matrices=False)
+    places = vectors[:, :2] * np.sqrt(sizes[:2])
+    # Nodes with the same neighbours would otherwise lie on top of each other.
+    places += rng.normal(size=places.shape) * 0.01 * np.abs(places).max()
+    if count > _MOST_REFINED:
+        return places
+    distances = {agent: dict(enumerate(row)) for agent, row in enumerate(hops)}
+    refined = nx.kamada_kawai_layout(nx.empty_graph(count), distances, dict(enumerate(places)))
+    return np.array([refined[agent] for agent in range(count)])

@@ -1,0 +1,180 @@
+"""Single messages in space and time, their queues, and the age of what agents used."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.ticker import MaxNLocator
+
+from swaynet.plots.faults import mark_faults
+from swaynet.plots.style import (
+    BLUE,
+    COLOURS,
+    RED,
+    axes,
+    legend,
+    line_style,
+    literal,
+    log_axes,
+    remark,
+)
+from swaynet.records.export import event_filter
+from swaynet.records.run import Run, RunLike
+from swaynet.tables.agents import staleness
+from swaynet.tables.links import queue_waits
+from swaynet.tables.reading import logged_run, period_of
+from swaynet.tables.timeline import down_spells
+
+_USUAL_AGENTS = 8
+_USUAL_PERIODS = 8
+_MOST_EVENTS = 5000
+_MOST_BARS = 60
+_MOST_QUEUES = 5
+
+
+def plot_messages(
+    run: RunLike,
+    ax: Axes | None = None,
+    *,
+    between: tuple[float, float] | None = None,
+    agents: Sequence[int | str] = (),
+) -> Axes:
+    """A space-time diagram of `run` on the axes `ax`, with who was down and what came late.
+
+    It shows these `agents` over the times `between`: by default the first 8, over the first 8 periods.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> plot_messages(run, Figure().subplots(), agents=[0, 1]).get_ylabel()
+    '2 of 25 agents'
+    """
+    opened = logged_run(run, "A diagram of the messages")
+    names = opened.summary.agents
+    start, end = between or (0.0, _USUAL_PERIODS * period_of(opened))
+    wanted, shown = event_filter(opened, (), agents, (start, end))
+    shown = shown or list(range(min(len(names), _USUAL_AGENTS)))
+    inside = pl.col("agent").is_in(shown) | (pl.col("sender").is_in(shown) & pl.col("receiver").is_in(shown))
+    events = opened.events.filter(wanted, inside, pl.col("event") != "send").head(_MOST_EVENTS).collect()
+    end = events["time"][-1] if len(events) == _MOST_EVENTS else end
+    rows = events.with_columns(pl.col("agent", "sender", "receiver").replace(shown, list(range(len(shown)))))
+    delivered, dropped, updates, timeouts = (
+        rows.filter(event=name) for name in ("deliver", "drop", "update", "timeout")
+    )
+
+    x = "time" if len(events) < _MOST_EVENTS else f"time, up to the first {_MOST_EVENTS:,} events"
+    ax = axes(ax, x, "agent" if len(shown) == len(names) else f"{len(shown)} of {len(names):,} agents")
+    ax.hlines(range(len(shown)), start, end, color="0.88", linewidth=0.8, zorder=0)
+    is_late = pl.col("late").fill_null(False)
+    for label, chosen, colour, dashes in (
+        ("delivered", ~is_late, BLUE, "-"),
+        ("late", is_late, COLOURS[4], "--"),
+    ):
+        ends = delivered.filter(chosen).select("sent_at", "sender", "time", "receiver")
+        if len(ends):
+            lines = _bowed(ends.to_numpy().astype(float).reshape(-1, 2, 2), (end - start) / 40)
+            ax.add_collection(
+                LineCollection(
+                    lines, colors=colour, linestyles=dashes, linewidths=0.9, alpha=0.8, label=label
+                )
+            )
+    _draw_down(ax, opened, shown, start, end)
+    ax.plot(updates["time"], updates["agent"], "o", color="black", markersize=3.5, label="update")
+    if len(dropped):
+        # Marked on the way, beside the end at which it was dropped, so that the direction shows.
+        towards = 0.35 * (dropped["receiver"] - dropped["sender"]).sign()
+        at_receiver = dropped["reason"] == "crashed"
+        height = np.where(at_receiver, dropped["receiver"] - towards, dropped["sender"] + towards)
+        ax.plot(dropped["time"], height, "x", color=RED, markersize=5, label="dropped")
+    if len(timeouts):
+        ax.plot(
+            timeouts["time"],
+            timeouts["agent"],
+            "s",
+            color=RED,
+            fillstyle="none",
+            markersize=8,
+            label="timeout",
+        )
+    margin = 0.02 * (end - start) or 0.5
+    ax.set(xlim=(start - margin, end + margin), ylim=(len(shown) - 0.4, -0.6))
+    ax.set_yticks(range(len(shown)), [literal(names[agent], 18) for agent in shown])
+    mark_faults(ax, opened, between=(start, end))
+    legend(ax)
+    return ax
+
+
+def _draw_down(ax: Axes, run: Run, shown: list[int], start: float, end: float) -> None:
+    down = down_spells(run).with_columns(pl.col("end").fill_null(run.summary.time))
+    down = down.filter(pl.col("agent").is_in(shown), pl.col("start") <= end, pl.col("end") > start)
+    if len(down):
+        rows = [shown.index(agent) for agent in down["agent"]]
+        ax.hlines(rows, down["start"], down["end"], color="0.35", linewidth=6, zorder=1, label="down")
+
+
+def _bowed(flights: np.ndarray, bow: float) -> list[np.ndarray]:
+    """Instant messages would all lie on one line, so they curve: right going down, left going up."""
+    along = np.linspace(0, 1, 13)
+    lines = flights[:, :1] + along[:, None] * (flights[:, 1:] - flights[:, :1])
+    duration, direction = (flights[:, 1] - flights[:, 0]).T
+    lines[:, :, 0] += np.outer(
+        (duration < bow) * np.sign(direction) * np.abs(direction) ** 0.5, 2 * bow * along * (1 - along)
+    )
+    return list(lines)
+
+
+def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
+    """How long messages waited for the most crowded links of `run`, over time, on the axes `ax`.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> plot_queues(run, Figure().subplots()).texts[0].get_text()
+    'No message waited for its link.'
+    """
+    opened = logged_run(run, "A plot of the queues")
+    waits, names = queue_waits(opened), opened.summary.agents
+    ax = axes(ax, "time of sending", "longest wait for the link")
+    totals = waits.group_by("sender", "receiver").agg(pl.col("queued").sum()).filter(pl.col("queued") > 0)
+    worst = totals.sort("queued", "sender", "receiver", descending=[True, False, False]).head(_MOST_QUEUES)
+    for index, (sender, receiver, _) in enumerate(worst.rows()):
+        own = waits.filter(sender=sender, receiver=receiver)
+        label = literal(f"{names[sender]}→{names[receiver]}", 30)
+        ax.plot(own["time"], own["queued"], **line_style(index), label=label)
+    if len(totals) > len(worst):
+        others = waits.join(worst, on=["sender", "receiver"], how="anti").group_by("time").max().sort("time")
+        label = f"the longest of {len(totals) - len(worst):,} more"
+        ax.plot(others["time"], others["queued"], color="0.6", linewidth=0.8, zorder=1, label=label)
+    if worst.is_empty():
+        remark(ax, "No message waited for its link.")
+    ax.set_ylim(bottom=0)
+    mark_faults(ax, opened)
+    legend(ax)
+    return ax
+
+
+def plot_staleness(run: RunLike, ax: Axes | None = None) -> Axes:
+    """How many versions behind the values were that the agents of `run` used, on the axes `ax`.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> plot_staleness(run, Figure().subplots()).patches[0].get_height().round(6).item()
+    1.0
+    """
+    counts = staleness(run)
+    ax = axes(ax, "staleness (newer versions that the sender had made)", "share of values used")
+    if counts.is_empty():
+        remark(ax, "No agent used a neighbour's value.")
+        return ax
+    values, weights = counts["staleness"].to_numpy(), counts["count"].to_numpy() / counts["count"].sum()
+    width = int(np.ptp(values)) // _MOST_BARS + 1
+    edges = np.arange(values.min() - 0.5, values.max() + width + 0.5, width)
+    shares = np.histogram(values, edges, weights=weights)[0]
+    ax.bar(edges[:-1] + width / 2, shares, 0.85 * width, color=BLUE)
+    ax.set_xlim(min(edges[0], -0.5) - width / 4, max(edges[-1], 4.5) + width / 2)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    log_axes(ax, x=False, y=bool(shares[shares > 0].min() < 1e-3))
+    return ax

@@ -1,0 +1,200 @@
+"""A run's metrics against its steps, time, messages or bits."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+from matplotlib.axes import Axes
+
+from swaynet.plots.faults import mark_faults
+from swaynet.plots.style import (
+    BLUE,
+    COLOURS,
+    RED,
+    axes,
+    legend,
+    line_style,
+    literal,
+    log_axes,
+    positive,
+    remark,
+)
+from swaynet.primitives.arguments import as_choice
+from swaynet.primitives.errors import InputError, suggest
+from swaynet.records.run import Run, RunLike, open_run
+from swaynet.tables.reading import model_of
+from swaynet.tables.theory_curves import Theory
+
+_THEORY = {
+    "exact_gap": ("gap, exact mean", "#00304D", "--"),
+    "exact_consensus_error": ("consensus error, exact mean", "#6B2F00", "--"),
+    "bound_gap": ("gap, Lemmas 3 and 4", BLUE, ":"),
+    "bound_consensus_error": ("consensus error, Lemmas 3 and 4", RED, ":"),
+    "closed_form_gap": ("gap, closed form (55)", "0.4", "-."),
+}
+STEPS = "steps (updates per agent)"
+_AXES = {"steps": STEPS, "time": "time", "sent": "messages sent", "bits": "bits sent"}
+
+
+def plot_convergence(
+    run: RunLike, ax: Axes | None = None, *, theory: bool = True, against: str = "steps"
+) -> Axes:
+    """The gap, the consensus error and the farthest agent's gap of `run`, on the axes `ax`.
+
+    `against` is "steps", "time", "sent" or "bits". Against steps, `theory` adds the exact means and bounds
+    where they apply.
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> plot_convergence(run, Figure().subplots(), against="time").get_xlabel()
+    'time'
+    """
+    opened = open_run(run)
+    metrics, ax, against = _begin(opened, ax, against, "squared distance")
+    for name, colour, marker in (("gap", BLUE, "o"), ("consensus_error", RED, "s")):
+        if (metrics[name] > 0).any():
+            style: dict[str, Any] = {
+                "linewidth": 2,
+                "alpha": 0.75,
+                "marker": marker,
+                "markersize": 4,
+                "markevery": None if against == "time" else 10,
+            }
+            ax.plot(metrics[against], positive(metrics[name]), color=colour, label=_words(name), **style)
+    if "worst_gap" in metrics.columns and (metrics["worst_gap"] > 0).any():
+        worst = positive(metrics["worst_gap"])
+        ax.plot(metrics[against], worst, color=COLOURS[2], linewidth=1, label="worst gap")
+    error = opened.summary.get("stable_point_error")
+    if error:
+        ax.axhline((2 * error) ** 2, color="0.4", linestyle=":", label="gaps below are unresolved")
+    theory = theory and against == "steps"
+    model = model_of(opened) if theory and not opened.summary.get("scripted") and len(metrics) else None
+    if model is not None and model.count <= 100_000:
+        curves = _from_first_step(Theory(model, opened.summary.updates // model.count).curves)
+        highest = 1e4 * max(ax.dataLim.y1, 1)
+        for name, (label, colour, dashes) in _THEORY.items():
+            if name in curves.columns and (curves[name] > 0).any():
+                shown = curves.filter(pl.col(name) < highest) if name.startswith("bound") else curves
+                ax.plot(
+                    shown["steps"], positive(shown[name]), dashes, color=colour, linewidth=1.2, label=label
+                )
+    if not ax.lines:
+        remark(ax, "The run has no gap or consensus error above 0 to show.")
+    return _finish(ax, opened, against, log=True)
+
+
+def plot_side_by_side(runs: Mapping[str, Run], ax: Axes | None = None, *, metric: str = "gap") -> Axes:
+    """One metric of several runs, which are given by their labels."""
+    having = {label: run.metrics for label, run in runs.items() if run.summary.get(metric) is not None}
+    if not having:
+        raise InputError(f"No run has the metric {metric!r}. Choose another.")
+    ax = axes(ax, STEPS, metric.replace("_", " "))
+    for index, (label, metrics) in enumerate(having.items()):
+        shown = _from_first_step(metrics).drop_nulls(metric)
+        ax.plot(shown["steps"], positive(shown[metric]), **line_style(index), label=literal(label))
+    log_axes(ax, y="accuracy" not in metric)
+    legend(ax)
+    return ax
+
+
+def plot_loss(run: RunLike, ax: Axes | None = None, *, against: str = "steps") -> Axes:
+    """The training loss of the classifier in `run`, on the data as the mean decision shifts them.
+
+    It draws on the axes `ax`, and `against` is "steps", "time", "sent" or "bits".
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("leaf").set({"steps": 4}))
+    >>> plot_loss(run, Figure().subplots()).get_ylabel()
+    'training loss'
+    """
+    opened = _classifier(run)
+    metrics, ax, against = _begin(opened, ax, against, "training loss")
+    ax.plot(metrics[against], positive(metrics["train_loss"]), color=BLUE)
+    return _finish(ax, opened, against, log=bool(ax.dataLim.y1 > 20 * ax.dataLim.y0))
+
+
+def plot_accuracy(run: RunLike, ax: Axes | None = None, *, against: str = "steps") -> Axes:
+    """The accuracy of the classifier in `run`: of the mean decision, and of the agents' own.
+
+    It draws on the axes `ax`, and `against` is "steps", "time", "sent" or "bits".
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("leaf").set({"steps": 4}))
+    >>> plot_accuracy(run, Figure().subplots()).lines[-1].get_label()
+    'worst agent, test'
+    """
+    opened = _classifier(run)
+    metrics, ax, against = _begin(opened, ax, against, "accuracy")
+    labels = {
+        "train_accuracy": "training",
+        "test_accuracy": "test",
+        "median_accuracy": "median agent, test",
+        "worst_accuracy": "worst agent, test",
+    }
+    for index, (name, label) in enumerate(labels.items()):
+        if name in metrics.columns and metrics[name].count():
+            ax.plot(*metrics.select(against, name).drop_nulls(), **line_style(index), label=label)
+    return _finish(ax, opened, against, log=False)
+
+
+def plot_metric(
+    run: RunLike, ax: Axes | None = None, *, metric: str = "error", against: str = "steps"
+) -> Axes:
+    """Any one `metric` of `run`, such as a score of your own population, on the axes `ax`.
+
+    `against` is "steps", "time", "sent" or "bits".
+
+    >>> import swaynet as sw
+    >>> from matplotlib.figure import Figure
+    >>> run = sw.run(sw.load("ring").set({"steps": 4}))
+    >>> plot_metric(run, Figure().subplots(), metric="worst_gap").get_ylabel()
+    'worst gap'
+    """
+    opened = open_run(run)
+    known = [name for name, kind in opened.metrics.schema.items() if kind.is_numeric()]
+    if metric not in known:
+        raise InputError(f"--metric: the run has no {metric!r}. {suggest(str(metric), known)}")
+    metrics, ax, against = _begin(opened, ax, against, _words(metric))
+    values = metrics[metric].drop_nulls().to_numpy()
+    log = bool(len(values) and values.min() > 0 and values.max() > 20 * values.min())
+    ax.plot(metrics.drop_nulls(metric)[against], positive(values) if log else values, color=BLUE)
+    if not len(values):
+        remark(ax, "The run has no value of this metric.")
+    return _finish(ax, opened, against, log)
+
+
+def _begin(run: Run, ax: Axes | None, against: str, y: str) -> tuple[pl.DataFrame, Axes, str]:
+    against = as_choice(against, "--against", tuple(_AXES))
+    if against not in run.metrics.columns:
+        raise InputError(f"--against: this run did not record its {against}. Run it again.")
+    return _from_first_step(run.metrics), axes(ax, _AXES[against], y), against
+
+
+def _finish(ax: Axes, run: Run, against: str, log: bool) -> Axes:
+    """Time is linear, so that a late fault can be seen."""
+    log_axes(ax, x=against != "time", y=log)
+    mark_faults(ax, run, against)
+    legend(ax)
+    return ax
+
+
+def _classifier(run: RunLike) -> Run:
+    opened = open_run(run)
+    if "train_loss" not in opened.metrics.columns or "train_loss" in (
+        opened.summary.get("own_metrics") or ()
+    ):
+        raise InputError(
+            "Only a logistic or leaf population has a loss and an accuracy. Plot convergence, or a metric."
+        )
+    return opened
+
+
+def _words(name: str) -> str:
+    return name.replace("_", " ")
+
+
+def _from_first_step(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.filter(pl.col("steps") > 0)

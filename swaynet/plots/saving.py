@@ -1,0 +1,60 @@
+"""The plots by name, and saving them as files."""
+
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from swaynet import plots
+from swaynet.plots.style import FORMATS, MADE_BY, figure_bytes, new_figure
+from swaynet.plots.sweeps import SWEEP_PLOTS
+from swaynet.primitives.arguments import as_path
+from swaynet.primitives.errors import InputError, suggest
+from swaynet.records.overwriting import prepare_file
+from swaynet.records.paths import write_atomically
+from swaynet.records.sweep import Sweep, open_results
+
+Plot = Callable[..., Any]
+RUN_PLOTS: dict[str, Plot] = {
+    "convergence": plots.plot_convergence,
+    "decisions": plots.plot_decisions,
+    "graph": plots.plot_graph,
+    "messages": plots.plot_messages,
+    "staleness": plots.plot_staleness,
+    "loss": plots.plot_loss,
+    "accuracy": plots.plot_accuracy,
+    "metric": plots.plot_metric,
+    "queues": plots.plot_queues,
+    "causes": plots.plot_causes,
+    "recovery": plots.plot_recovery,
+}
+
+
+def drawn(plot: Plot, results: Any, form: str = "png", **options: Any) -> bytes:
+    figure = new_figure()
+    plot(results, figure.subplots(), **options)
+    return figure_bytes(figure, form)
+
+
+def save_plot(
+    source: Any, out: str | os.PathLike[str], kind: str | None = None, *, force: bool = False, **options: Any
+) -> Path:
+    """Draws one plot of a run or a sweep into a PNG, SVG or PDF file. `options` are the plot function's."""
+    results, path = open_results(source), as_path(out, "--out")
+    known = SWEEP_PLOTS if isinstance(results, Sweep) else RUN_PLOTS
+    kind = kind or ("metric" if "metric" in options and "metric" in known else None)
+    kind = (kind or next(iter(known))).casefold().replace("_", "-")
+    if kind not in known:
+        raise InputError(f"A {type(results).__name__.lower()} has no plot {kind!r}. {suggest(kind, known)}")
+    form = path.suffix.removeprefix(".").casefold()
+    if form not in FORMATS:
+        raise InputError(
+            f"--out: the format of {path.name!r} is not known. End the name in .png, .svg or .pdf."
+        )
+    for name in options.keys() - inspect.signature(known[kind]).parameters.keys():
+        option = name.replace("agents", "agent").replace("_", "-")
+        raise InputError(f"--{option}: the plot {kind!r} does not take it. Leave it out.")
+    prepare_file(path, MADE_BY, force)
+    write_atomically(path, drawn(known[kind], results, form, **options))
+    return path

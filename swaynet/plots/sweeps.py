@@ -1,0 +1,322 @@
+"""Sweeps: curves and means with 95% intervals, and a heat map over two keys."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm, Normalize
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch, Rectangle
+
+from swaynet.comparison.selection import RULE_KEY, Keys, Selection, Where, find_key, find_keys, select
+from swaynet.comparison.statistics import cell_means, curves_of, is_on_grid, split_cells
+from swaynet.comparison.sweep_names import key_names, metric_name, value_names
+from swaynet.comparison.sweep_tables import cost_notes, missing_values
+from swaynet.plots.arrangement import AUTO, Arrangement
+from swaynet.plots.metrics import STEPS
+from swaynet.plots.style import literal, log_axes, positive, remark
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.wording import counted, number
+from swaynet.records.sweep import FAILED, SweepLike
+from swaynet.tables.goals import MET, is_share
+
+_MOST_WRITTEN_CELLS = 100
+_MOST_TICKS = 15
+_AGAINST = {"steps": STEPS, "sent": "messages sent", "bits": "bits sent"}
+
+
+def plot_curves(
+    sweep: SweepLike,
+    ax: Axes | None = None,
+    *,
+    metric: str | None = None,
+    against: str = "steps",
+    where: Where = None,
+    best_over: Keys = None,
+    colour: str | None = None,
+    panels: Keys = None,
+) -> Axes:
+    """Each cell's mean over seeds in the course of its runs, with a 95% band. Returns the (first) axes.
+
+    Args:
+        sweep: a sweep, its folder, or a part of it from `select`.
+        ax: where to draw. By default a new figure.
+        metric: a column of the runs' metrics. By default the sweep's first metric, its goal's, or the gap.
+        against: another, such as "steps", "time", messages "sent" or "bits".
+        where, best_over: as for `select`.
+        colour: the varied key that gives the colours. By default the rule, or else the first key.
+        panels: varied keys whose values each get a panel, or "auto". Other keys give dashes.
+
+    >>> import swaynet as sw
+    >>> vary = {"network.loss": [0, 0.5], "network.delay": [0, 2]}
+    >>> study = sw.sweep(sw.load("ring").set({"steps": 10}), vary, seeds=2, workers=1)
+    >>> [panel.get_title() for panel in plot_curves(study, panels="network.delay").figure.axes]
+    ['delay = 0', 'delay = 2']
+    """
+    chosen = _with_runs(select(sweep, where, best_over))
+    recorded = {name for table in chosen.run_metrics.values() for name in table.columns}
+    usual = chosen.usual_objective().metric
+    metric = metric or (usual if usual in recorded else "gap")
+    curves = list(curves_of(chosen, metric, against))
+    labels = _AGAINST.get(against, metric_name(against)), metric_name(metric)
+    arranged = Arrangement(chosen, chosen.keys, ax, labels, colour, panels)
+    log_x = not is_on_grid(list(chosen.run_metrics.values()), against)
+    log_y = _wants_log(metric, pl.concat(curve[metric] for _, curve in curves))
+    for cell, curve in curves:
+        shown = curve.filter((pl.col(against) > 0) | (not log_x))
+        style: dict[str, Any] = arranged.style_of(cell) | {"marker": ""}
+        mean, low, high = _with_ends(shown, metric, log_y)
+        panel = arranged.axes_of(cell)
+        panel.plot(shown[against], mean, **style, label=arranged.label_of(cell))
+        _keep_in_view(
+            panel,
+            mean,
+            log_y,
+            panel.fill_between,
+            shown[against],
+            low,
+            high,
+            color=style["color"],
+            alpha=0.18,
+            linewidth=0,
+        )
+    for panel in arranged.panels.values():
+        log_axes(panel, x=log_x, y=log_y)
+    missing = missing_values(chosen, [metric]) if metric in chosen.metric_names else []
+    return arranged.finish([*_left_out(chosen, ", unless all of a cell's did"), *missing], marked=False)
+
+
+def plot_means(
+    sweep: SweepLike,
+    ax: Axes | None = None,
+    *,
+    metric: str | None = None,
+    against: str | None = None,
+    where: Where = None,
+    best_over: Keys = None,
+    colour: str | None = None,
+    panels: Keys = None,
+) -> Axes:
+    """A final metric's mean and 95% interval against a varied key. Returns the (first) axes.
+
+    Args:
+        sweep: a sweep, its folder, or a part of it from `select`.
+        ax: where to draw. By default a new figure.
+        metric: a column of the results. By default the sweep's first metric, its goal's, or the gap.
+        against: the varied key on the x axis. By default the first that is no rule, colour or panel.
+        where, best_over: as for `select`.
+        colour: the varied key that gives the colours. By default the rule, or else the next key.
+        panels: varied keys whose values each get a panel, or "auto". Other keys give dashes.
+
+    >>> import swaynet as sw
+    >>> study = sw.sweep(sw.load("ring").set({"steps": 10}), {"network.loss": [0, 1]}, seeds=2, workers=1)
+    >>> plot_means(study, metric="dropped").lines[0].get_ydata().tolist()
+    [0.0, 550.0]
+    """
+    chosen = _with_runs(select(sweep, where, best_over))
+    free = sorted(
+        _free_keys(chosen, colour, panels),
+        key=lambda key: (chosen.results[key].n_unique() == 1, key == RULE_KEY),
+    )
+    if not (free or against):
+        raise InputError("No varied key is left to plot the means against. Plot curves.")
+    key = find_key(against, chosen.keys, "--against") if against else free[0]
+    metric, others = _final_metric(chosen, metric), [other for other in chosen.keys if other != key]
+    table = cell_means(chosen, [metric])
+    labels = key_names(chosen.whole.keys)[key], _final_title(metric)
+    arranged = Arrangement(chosen, others, ax, labels, colour, panels)
+    values, log_y = table[key].unique(maintain_order=True), _wants_log(metric, table[metric])
+    numeric, groups = values.dtype.is_numeric(), split_cells(table, others)
+    for panel in arranged.panels.values():
+        own = [group for group in groups if arranged.axes_of(group.row(0, named=True)) is panel]
+        for index, group in enumerate(own):
+            cell, aside = group.row(0, named=True), 0.5 * (index - (len(own) - 1) / 2) / max(len(own), 2)
+            x = (
+                group[key].to_numpy()
+                if numeric
+                else np.array([values.index_of(value) for value in group[key]]) + aside
+            )
+            style: dict[str, Any] = arranged.style_of(cell) | ({} if numeric else {"linestyle": ""})
+            mean, low, high = _with_ends(group, metric, log_y)
+            panel.plot(x, mean, **style, markersize=5, label=arranged.label_of(cell))
+            _keep_in_view(panel, mean, log_y, panel.vlines, x, low, high, color=style["color"], linewidth=1)
+            diverged = x[group["diverged"].to_numpy() > 0]
+            if len(diverged):
+                height = np.full(len(diverged), 0.98 - 0.04 * (index % 5))
+                panel.plot(diverged, height, "x", color=style["color"], transform=panel.get_xaxis_transform())
+        if not numeric:
+            _name_ticks(panel, "x", values.to_list())
+    spans_decades = numeric and len(values) > 2 and 0 < 30 * values.to_numpy().min() < values.to_numpy().max()
+    for panel in arranged.panels.values():
+        log_axes(panel, x=bool(spans_decades), y=log_y)
+    crosses = [Line2D([], [], marker="x", linestyle="", color="black", label="runs diverged")]
+    return arranged.finish(_final_notes(chosen, metric), True, crosses if table["diverged"].sum() else [])
+
+
+def plot_heat_map(
+    sweep: SweepLike,
+    ax: Axes | None = None,
+    *,
+    metric: str | None = None,
+    where: Where = None,
+    best_over: Keys = None,
+    panels: Keys = None,
+) -> Axes:
+    """A final metric's mean over two varied keys. Cells in which a run diverged are hatched.
+
+    Args:
+        sweep: a sweep, its folder, or a part of it from `select`.
+        ax: where to draw. By default a new figure.
+        metric: a column of the results. By default the sweep's first metric, its goal's, or the gap.
+        where, best_over: as for `select`.
+        panels: the further varied keys, whose values each get a panel, or "auto".
+
+    >>> import swaynet as sw
+    >>> vary = {"network.loss": [0, 0.5], "network.delay": [0, 2, 4]}
+    >>> study = sw.sweep(sw.load("ring").set({"steps": 10}), vary, workers=1)
+    >>> plot_heat_map(study).images[0].get_array().shape
+    (3, 2)
+    """
+    chosen = _with_runs(select(sweep, where, best_over))
+    free = _free_keys(chosen, None, panels)
+    free = free if len(free) == 2 else [key for key in free if chosen.results[key].n_unique() > 1]
+    if panels == AUTO and len(free) > 2:
+        across, up, *panels = sorted(free, key=lambda key: key == RULE_KEY)
+    elif len(free) == 2:
+        across, up = free
+    else:
+        raise InputError(
+            f"A heat map needs two varied keys, and this sweep has {len(free)}. "
+            f"{'Give the others to --panels or --where, or plot' if len(free) > 2 else 'Plot'} means."
+        )
+    metric, names = _final_metric(chosen, metric), key_names(chosen.whole.keys)
+    table, others = cell_means(chosen, [metric]), [key for key in chosen.keys if key not in (across, up)]
+    arranged = Arrangement(chosen, others, ax, (names[across], names[up]), None, panels)
+    columns, rows = (table[key].unique(maintain_order=True).to_list() for key in (across, up))
+    known = table[metric].drop_nulls().to_numpy()
+    norm = LogNorm() if len(known) and 0 < 20 * known.min() < known.max() else Normalize()
+    norm.autoscale(known if len(known) else [0, 1])
+    written = len(rows) * len(columns) <= _MOST_WRITTEN_CELLS and len(columns) <= (
+        5 if panels and others else 10
+    )
+    for part in split_cells(table, others):
+        panel, means = arranged.axes_of(part.row(0, named=True)), np.full((len(rows), len(columns)), np.nan)
+        for cell in part.iter_rows(named=True):
+            row, column = rows.index(cell[up]), columns.index(cell[across])
+            means[row, column] = np.nan if cell[metric] is None else cell[metric]
+            size = 8.5 if len(columns) <= 5 and len(arranged.panels) == 1 else 6
+            _mark_cell(panel, (column, row), cell, cell[metric], norm, size if written else None)
+        image = panel.imshow(means, origin="lower", aspect="auto", cmap="viridis", norm=norm)
+        _name_ticks(panel, "x", columns)
+        _name_ticks(panel, "y", rows)
+    if len(known):
+        label = literal(f"{_final_title(metric)}, mean over seeds")
+        panel.figure.colorbar(image, ax=list(arranged.panels.values()), label=label)
+    else:
+        remark(panel, "No run has a value to show.")
+    hatching = [Patch(fill=False, hatch="///", edgecolor="0.55", label="runs diverged")]
+    return arranged.finish(_final_notes(chosen, metric), False, hatching if table["diverged"].sum() else [])
+
+
+# A file or a page has the whole figure to itself, and so has room for panels.
+SWEEP_PLOTS: dict[str, Callable[..., Any]] = {
+    kind: functools.partial(plot, panels=AUTO)
+    for kind, plot in (("curves", plot_curves), ("means", plot_means), ("heat-map", plot_heat_map))
+}
+
+
+def _with_runs(chosen: Selection) -> Selection:
+    if (chosen.results["status"] == FAILED).all():
+        raise InputError(f"{chosen.path or 'The sweep'} has no finished run to plot. Run the sweep again.")
+    return chosen
+
+
+def _free_keys(chosen: Selection, colour: str | None, panels: Keys) -> list[str]:
+    taken = find_keys(colour, chosen.keys, "--colour") + find_keys(
+        None if panels == AUTO else panels, chosen.keys, "--panels"
+    )
+    return [key for key in chosen.keys if key not in taken]
+
+
+def _final_metric(chosen: Selection, metric: str | None) -> str:
+    return (chosen.objectives([metric])[0] if metric else chosen.usual_objective()).metric
+
+
+def _final_title(metric: str) -> str:
+    if metric == MET:
+        return "share that meets the goal"
+    return metric_name(metric) + " at the end" * ("_to_" not in metric)
+
+
+def _final_notes(chosen: Selection, metric: str) -> list[str]:
+    left_out = [] if metric == MET else _left_out(chosen, "")
+    return [*cost_notes(chosen, [metric]), *left_out, *missing_values(chosen, [metric])]
+
+
+def _left_out(chosen: Selection, exception: str) -> list[str]:
+    counts = dict(chosen.results["status"].value_counts().rows())
+    return [
+        f"Left out: {counted(counts[status], 'run')} that {status}{exception * (status != FAILED)}."
+        for status in ("diverged", FAILED)
+        if status in counts
+    ]
+
+
+def _wants_log(metric: str, means: pl.Series) -> bool:
+    """Squared distances do, and any other metric that is positive and spans decades."""
+    known = means.drop_nulls().to_numpy()
+    squared = metric.endswith(("gap", "error")) and "_to_" not in metric and not (known < 0).any()
+    return squared or bool(len(known) and not is_share(metric) and 0 < 100 * known.min() < known.max())
+
+
+def _with_ends(frame: pl.DataFrame, metric: str, log: bool) -> list[np.ndarray]:
+    columns = [frame[metric + end].to_numpy() for end in ("", "_low", "_high")]
+    return [positive(column) for column in columns] if log else columns
+
+
+def _keep_in_view(
+    panel: Axes, mean: np.ndarray, log: bool, draw: Any, x: Any, low: Any, high: Any, **style: Any
+) -> None:
+    """On a log axis, an interval of few seeds may run off the bottom, and does not flatten the means."""
+    limits = panel.dataLim.frozen()
+    draw(x, low, high, **style)
+    if log:
+        panel.dataLim.set(limits)
+        ends = np.column_stack([np.tile(x, 2), np.concatenate([np.maximum(low, mean / 10), high])])
+        panel.update_datalim(ends[np.isfinite(ends).all(axis=1)])
+
+
+def _mark_cell(
+    ax: Axes, place: tuple[int, int], cell: dict[str, Any], mean: Any, norm: Any, size: float | None
+) -> None:
+    dark = mean is not None and np.asarray(norm(mean)) < 0.55
+    text, box = "" if mean is None else number(mean, 3), None
+    if cell["diverged"]:
+        corner = place[0] - 0.5, place[1] - 0.5
+        ax.add_patch(Rectangle(corner, 1, 1, fill=False, hatch="//", edgecolor="0.55", linewidth=0))
+        text, dark = f"{text}\n{cell['diverged']}/{cell['runs']} diverged".strip(), False
+        box = {"facecolor": "white", "linewidth": 0, "pad": 1}
+    if size is not None:
+        ax.text(
+            *place,
+            text,
+            ha="center",
+            va="center",
+            fontsize=size,
+            color="white" if dark else "black",
+            bbox=box,
+        )
+
+
+def _name_ticks(ax: Axes, side: str, values: list[Any]) -> None:
+    places = np.unique(np.linspace(0, len(values) - 1, _MOST_TICKS).round().astype(int))
+    names = list(value_names(values).values())
+    labels = [literal(names[place]) for place in places]
+    room = 45 * ax.get_position().width / 0.775
+    slanted: dict[str, Any] = (
+        {"rotation": 25, "ha": "right"} if side == "x" and sum(map(len, labels)) > room else {}
+    )
+    (ax.xaxis if side == "x" else ax.yaxis).set_ticks(places, labels, **slanted)

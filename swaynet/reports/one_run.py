@@ -1,0 +1,136 @@
+"""The report of one run: its verdict, plots, tables and scenario."""
+
+from collections.abc import Iterator
+
+import polars as pl
+
+from swaynet import plots
+from swaynet.diagnosis.explanation import explain, pace_lines
+from swaynet.diagnosis.recoveries import Traces
+from swaynet.plots.causes import draw_recovery
+from swaynet.records.run import Run
+from swaynet.records.summary import Record, bias_warning
+from swaynet.records.verdict import verdict
+from swaynet.reports.page import Picture, Section, Table
+from swaynet.reports.parts import finding_callouts, picture_of, scenario_section
+from swaynet.tables.agents import agent_statistics
+from swaynet.tables.connectivity import b_connectivity
+from swaynet.tables.convergence import rates
+from swaynet.tables.links import link_statistics, outages
+from swaynet.tables.reading import graph_of, has_full_log, period_of
+
+_FOR_RECOVERY = 0.25  # of the budget
+MOST_AGENTS = 10_000
+_MOST_OWN_METRICS = 6
+
+
+def run_sections(run: Run, budget: float) -> list[Section]:
+    explained, summary = explain(run, budget=budget * (1 - _FOR_RECOVERY)), run.summary
+    # The findings have already told what that warning only suspects.
+    suspicion = summary.get("bias_warning") or bias_warning(summary.get("imbalances") or [])
+    warnings = [f"Warning: {text}" for text in summary.warnings if text != suspicion]
+    lines = [*verdict(summary), *pace_lines(explained), *warnings, *summary.get("notes", [])]
+    traces = Traces(run, budget * _FOR_RECOVERY)
+    pictures, left_out = list(_pictures(run, explained, traces)), []
+    if len(summary.agents) > MOST_AGENTS:
+        left_out = [
+            f"With over {MOST_AGENTS:,} agents, the graph and what needs a pass over the log are left out. "
+            "`swaynet plot` and sw.analysis give them."
+        ]
+    return [
+        Section("Verdict", finding_callouts(explained), lines),
+        Section("Plots", lines=left_out, pictures=pictures),
+        Section("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)]),
+        scenario_section(run),
+    ]
+
+
+def _pictures(run: Run, explained: Record, traces: Traces) -> Iterator[Picture]:
+    against = "time" if traces.spells else "steps"
+    if explained.causes:
+        caption = "What each cause accounts for, by a rerun without it."
+        yield from picture_of(plots.plot_causes, explained, caption)
+    yield from picture_of(plots.plot_decisions, run, "The decisions over time.")
+    caption = (
+        "Squared distances: of the mean and of the farthest running agent to the stable point, and of the "
+        "agents to their mean."
+    )
+    yield from picture_of(plots.plot_convergence, run, caption, against=against)
+    if any(trace is not None for trace in traces.without.values()):
+        yield from picture_of(draw_recovery, traces, "The run, and the same run without each fault.")
+    caption = "The mean decision's loss on the shifted training rows."
+    yield from picture_of(plots.plot_loss, run, caption, against=against)
+    caption = "Accuracy on the shifted rows: of the mean decision, and of the agents' own."
+    yield from picture_of(plots.plot_accuracy, run, caption, against=against)
+    for metric in (run.summary.get("own_metrics") or [])[:_MOST_OWN_METRICS]:
+        caption = f"{metric}, as the rule or the population reports it."
+        yield from picture_of(plots.plot_metric, run, caption, metric=metric, against=against)
+    if len(run.summary.agents) > MOST_AGENTS:
+        return
+    links, delays = run.links, run.links["delay"].to_numpy()
+    uneven = len(delays) > 0 and delays.max() > 1.01 * delays.min()
+    captions = {"loss": "where messages are dropped", "delay": "how long messages take"}
+    for colour in ["loss"] * bool(links["dropped"].sum() or not uneven) + ["delay"] * bool(uneven):
+        caption = f"Who had the say in the run's last quarter, and {captions[colour]}."
+        yield from picture_of(plots.plot_graph, run, caption, say=explained.say, colour=colour)
+    if "queued" in links.columns and links["queued"].sum():
+        yield from picture_of(plots.plot_queues, run, "The queues of the most crowded links.")
+    yield from _messages(run, explained, traces)
+    yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")
+
+
+def _messages(run: Run, explained: Record, traces: Traces) -> Iterator[Picture]:
+    """Where the first cause can be seen: around its agents, and as it begins."""
+    cause = explained.causes[0] if explained.causes else None
+    graph, start, caption = graph_of(run), 0.0, "The first messages."
+    involved = [graph.index_of[name] for name in cause.agents[:4]] if cause else []
+    near = [other for agent in involved for other in graph.neighbours(agent)[:8].tolist()]
+    agents = sorted(list(dict.fromkeys([*involved, *near, *range(min(graph.count, 8))]))[:8])
+    length = 8 * period_of(run)
+    if run.scenario.settings.agents.mode == "sync" and run.summary["steps"]:
+        length = max(length, 6 * run.summary.time / run.summary["steps"])
+    for spell in traces.spells:
+        if cause and spell.key == cause.key and spell.spans[0, 0]:
+            start, caption = max(spell.spans[0, 0] - length / 2, 0), f"The messages as {spell.title} begins."
+    names = [graph.names[agent] if not graph.names[agent].isdecimal() else agent for agent in agents]
+    yield from picture_of(plots.plot_messages, run, caption, agents=names, between=(start, start + length))
+
+
+def _faults(run: Run, traces: Traces) -> Iterator[Table]:
+    if run.scenario.settings.faults:
+        caption = "Faults. The recovery time runs from a fault's end until the run stays near its twin."
+        yield Table.of(f"{caption} {traces.remark}".strip(), traces.table())
+
+
+def _run_tables(run: Run, explained: Record) -> Iterator[Table]:
+    names = pl.Series(run.summary.agents)
+
+    def named(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
+        return frame.with_columns(names.gather(frame[column]).alias(column) for column in columns)
+
+    if has_full_log(run) and len(names) <= MOST_AGENTS:
+        agents = agent_statistics(run).drop("agent").insert_column(1, run.agents["gain"])
+        if explained.say is not None:
+            agents = agents.insert_column(1, pl.Series("say", explained.say))
+        idle = [name for name in ("down", "awaited", "missed") if not agents[name].sum()]
+        yield Table.of("Agents.", agents.drop(idle))
+        links = link_statistics(run).sort("dropped", descending=True, maintain_order=True)
+        optional = [name for name in links.columns if name.startswith(("dropped_", "queued_", "resent"))]
+        unused = [name for name in optional if not links[name].sum()]
+        yield Table.of(
+            "Links, those with the most drops first.", named(links.drop(unused), "sender", "receiver")
+        )
+        spells = outages(run, ("cut", "edge_down", "crashed")).sort(
+            "drops", descending=True, maintain_order=True
+        )
+        if len(spells):
+            yield Table.of("Outages of whole edges, the longest first.", named(spells, "low", "high"))
+        caption = (
+            "The smallest B for which the delivered messages were B-connected, "
+            "and the longest window that was not."
+        )
+        yield Table.of(caption, b_connectivity(run))
+    else:
+        yield Table.of("Agents.", run.agents.drop("agent", "mean", strict=False))
+        yield Table.of("Links.", named(run.links, "sender", "receiver"))
+    yield Table.of("Slopes of log(metric) against log(steps).", rates(run))

@@ -1,0 +1,79 @@
+"""A self-contained HTML page of sections. Everything that goes into it is escaped."""
+
+import base64
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import polars as pl
+
+from swaynet.plots.style import MADE_BY
+from swaynet.primitives.arguments import as_path
+from swaynet.primitives.wording import cell_label
+from swaynet.records.overwriting import prepare_file
+from swaynet.records.paths import write_atomically
+
+_MOST_ROWS = 100
+
+
+@dataclass
+class Picture:
+    png: bytes
+    caption: str
+    wide: bool = False
+
+    @property
+    def source(self) -> str:
+        return "data:image/png;base64," + base64.b64encode(self.png).decode()
+
+
+@dataclass
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    prose: bool = False
+
+    @classmethod
+    def of(cls, caption: str, frame: pl.DataFrame) -> "Table":
+        if len(frame) > _MOST_ROWS:
+            caption += f" The first {_MOST_ROWS} of {len(frame):,} rows."
+        rows = [[cell_label(value) for value in row] for row in frame.head(_MOST_ROWS).rows()]
+        return cls(caption, [name if "." in name else name.replace("_", " ") for name in frame.columns], rows)
+
+
+@dataclass
+class Callout:
+    """`tone` is "good", "bad" or "plain". `code` is set apart, to be copied."""
+
+    text: str
+    tone: str = "plain"
+    code: str = ""
+    details: Sequence[str] = ()
+
+
+@dataclass
+class Section:
+    title: str
+    callouts: list[Callout] = field(default_factory=list)
+    lines: list[str] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    listing: str = ""
+
+
+def check_page_path(out: str | os.PathLike[str], force: bool) -> Path:
+    path = as_path(out, "out")
+    prepare_file(path, MADE_BY, force)
+    return path
+
+
+def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
+    environment = jinja2.Environment(
+        autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    template: Any = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+    write_atomically(path, template.render(title=title, sections=sections, made_by=MADE_BY).encode())

@@ -1,0 +1,45 @@
+"""Reports: one page for a run, for several runs side by side, or for a sweep."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from swaynet.diagnosis.experiments.reruns import BUDGET
+from swaynet.primitives.arguments import as_number
+from swaynet.primitives.errors import InputError
+from swaynet.records.run import Run
+from swaynet.records.sweep import Sweep, open_results
+from swaynet.reports.one_run import MOST_AGENTS, run_sections
+from swaynet.reports.page import check_page_path, write_page
+from swaynet.reports.side_by_side import comparison_sections
+from swaynet.reports.sweep import sweep_sections
+
+
+def report(
+    sources: Any, out: str | os.PathLike[str], *, force: bool = False, budget: float | None = None
+) -> Path:
+    """Writes one HTML file that needs no network, at `out`. `sources` is a run, a list of runs, or a sweep.
+
+    `force` replaces a file that swaynet did not write. `budget` is the seconds that reruns may take in all:
+    by default 20, and none for over 10,000 agents.
+
+    >>> import tempfile, swaynet as sw
+    >>> run = sw.run(sw.load("ring").set({"steps": 4, "record.events": "off"}))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     "Verdict" in report(run, f"{folder}/run.html", budget=0).read_text(encoding="utf-8")
+    True
+    """
+    listed = sources if isinstance(sources, list | tuple) else [sources]
+    opened, path = [open_results(source) for source in listed], check_page_path(out, force)
+    runs = [results for results in opened if isinstance(results, Run)]
+    usual = BUDGET if all(len(run.summary.agents) <= MOST_AGENTS for run in runs) else 0
+    budget = as_number(usual if budget is None else budget, "budget", least=0, finite=False)
+    if len(opened) == 1 and isinstance(opened[0], Sweep):
+        write_page(path, f"Sweep: {opened[0].summary['name']}", sweep_sections(opened[0]))
+    elif not runs or len(runs) < len(opened):
+        raise InputError("A report covers one sweep, or one or more runs. Give a sweep alone.")
+    elif len(runs) == 1:
+        write_page(path, f"Run: {runs[0].summary['name']}", run_sections(runs[0], budget))
+    else:
+        write_page(path, f"{len(runs)} runs side by side", comparison_sections(runs, budget))
+    return path

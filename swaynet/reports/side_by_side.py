@@ -1,0 +1,87 @@
+"""The report of several runs, with the settings that differ."""
+
+from collections.abc import Sequence
+
+from swaynet import plots
+from swaynet.diagnosis.explanation import explain
+from swaynet.plots.metrics import plot_side_by_side
+from swaynet.primitives.wording import cell_label, point
+from swaynet.records.run import Run
+from swaynet.records.summary import Record
+from swaynet.reports.page import Section, Table
+from swaynet.reports.parts import finding_callouts, picture_of
+from swaynet.scenarios.assignments import spell
+from swaynet.scenarios.plain import flattened, storable
+
+
+def comparison_sections(runs: Sequence[Run], budget: float) -> list[Section]:
+    labels = [run.path.absolute().name if run.path else run.summary["name"] for run in runs]
+    labels = [
+        label if labels.count(label) == 1 else f"{label} ({place + 1})" for place, label in enumerate(labels)
+    ]
+    explained = [explain(run, budget=budget / len(runs)) for run in runs]
+    settings = [flattened(storable(run.scenario.to_dict())) for run in runs]
+    keys = dict.fromkeys(key for one in settings for key in one if not key.startswith("inputs."))
+    spelled = [[key, *(spell(one[key])[:200] if key in one else "–" for one in settings)] for key in keys]
+    differing = [row for row in spelled if len(set(row[1:])) > 1]
+    results = [_results(run, explanation) for run, explanation in zip(runs, explained, strict=True)]
+    rows = [
+        [name, *(one.get(name, "–") for one in results)]
+        for name in dict.fromkeys(name for one in results for name in one)
+        if any(one.get(name, "–") != "–" for one in results)
+    ]
+    by_label = dict(zip(labels, runs, strict=True))
+    pictures = [
+        picture
+        for metric in ("gap", "worst_gap", "consensus_error", "train_loss", "test_accuracy", "worst_accuracy")
+        for picture in picture_of(
+            plot_side_by_side, by_label, f"The {metric.replace('_', ' ')} of each run.", metric=metric
+        )
+    ]
+    for label, run in by_label.items():
+        pictures += picture_of(plots.plot_decisions, run, f"The decisions in {label}.")
+    callouts = [
+        one
+        for label, found in zip(labels, explained, strict=True)
+        for one in finding_callouts(found, f"{label}: ")
+    ]
+    tables = [
+        Table(
+            "Settings that differ." if differing else "No setting differs.",
+            ["key", *labels],
+            differing,
+            prose=True,
+        )
+    ]
+    return [
+        Section("Verdicts", callouts),
+        Section("Side by side", tables=[*tables, Table("Results.", ["", *labels], rows)]),
+        Section("Plots", pictures=pictures),
+    ]
+
+
+def _results(run: Run, explained: Record) -> dict[str, str]:
+    summary = run.summary
+    values = {
+        "status": summary.status,
+        "mean decision": point(summary.theta_mean),
+        "stable point": summary.stable_point and point(summary.stable_point),
+        **{
+            name.replace("_", " "): summary.get(name)
+            for name in (
+                "gap",
+                "worst_gap",
+                "consensus_error",
+                "test_accuracy",
+                "worst_accuracy",
+                "time",
+                "updates",
+            )
+        },
+        **{f"messages {name}": summary.messages[name] for name in ("sent", "dropped")},
+        **{name: summary.get(name) for name in summary.get("own_metrics") or ()},
+        "first cause": explained.causes[0].key if explained.causes else None,
+        "pace": explained.pace,
+        "effective sensitivity": explained.effective_sensitivity,
+    }
+    return {name: cell_label(value) for name, value in values.items()}

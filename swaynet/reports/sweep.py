@@ -1,0 +1,41 @@
+"""The report of a sweep."""
+
+from swaynet.comparison.selection import select
+from swaynet.comparison.sweep_names import metric_name
+from swaynet.comparison.sweep_tables import shown_metrics, sweep_tables, sweep_verdict
+from swaynet.plots.sweeps import SWEEP_PLOTS
+from swaynet.records.sweep import Sweep
+from swaynet.reports.page import Callout, Section, Table
+from swaynet.reports.parts import picture_of, scenario_section
+from swaynet.tables.goals import MET
+
+_MOST_FURTHER_METRICS = 6
+
+
+def sweep_sections(sweep: Sweep) -> list[Section]:
+    chosen = select(sweep)
+    heat_map, means, curves = (SWEEP_PLOTS[kind] for kind in ("heat-map", "means", "curves"))
+    pictures = [
+        *picture_of(heat_map, chosen, "The mean over seeds at the end."),
+        *picture_of(means, chosen, "Means over seeds at the end, with 95% intervals."),
+        *picture_of(curves, chosen, "Means over seeds against steps, with 95% intervals."),
+        *picture_of(curves, chosen, "The same against time.", against="time"),
+        *picture_of(curves, chosen, "The same against messages sent.", against="sent"),
+    ]
+    seen = (chosen.usual_objective().metric, "consensus_error", "steps_to_goal")
+    for name in [name for name in shown_metrics(chosen) if name not in seen][:_MOST_FURTHER_METRICS]:
+        caption = (
+            "The share of seeds that meet the goal." if name == MET else f"The mean {metric_name(name)}."
+        )
+        pictures += [*picture_of(curves, chosen, caption, metric=name)] or picture_of(
+            means, chosen, caption, metric=name
+        )
+    for picture in pictures:
+        picture.wide = len(chosen.keys) > 2
+    first, *rest = sweep_verdict(sweep)
+    return [
+        Section("Verdict", [Callout(first)], rest),
+        Section("Plots", pictures=pictures),
+        Section("Tables", tables=[Table.of(caption, frame) for caption, frame in sweep_tables(chosen)]),
+        scenario_section(sweep),
+    ]

@@ -1,0 +1,1 @@
+"""Tables from one run: its agents, links, faults and convergence, and the curves that theory expects."""

@@ -1,0 +1,97 @@
+"""When faults held and agents were down, for tables and plots."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from swaynet.diagnosis.experiments.suspects import fault_suspect
+from swaynet.primitives.structs import FloatRows
+from swaynet.records.run import Run
+from swaynet.tables.reading import graph_of
+
+_TRAFFIC = ["send", "deliver", "drop", "update", "timeout"]
+_SWITCHES = {"cut": 1, "crash": 1, "restore": -1, "recover": -1}
+_MOST_REPEATS = 2000
+
+
+@dataclass(frozen=True)
+class Spell:
+    """`spans` has a row of start and end for each time that it held. The two are equal for a moment."""
+
+    key: str
+    kind: str
+    title: str
+    spans: FloatRows
+
+
+def fault_spells(run: Run) -> list[Spell]:
+    """The scenario's faults that began within the run, and then what a script changed."""
+    faults, end = run.scenario.get("faults"), run.summary.time
+    graph = graph_of(run) if faults else None
+    spells = [
+        Spell(f"faults.{place}", fault["kind"], fault_suspect(place, fault, graph).title, _spans(fault, end))
+        for place, fault in enumerate(faults)
+        if graph is not None and fault["at"] <= end
+    ]
+    return spells + (_scripted(run, spells) if run.summary.get("scripted") else [])
+
+
+def changes(run: Run) -> pl.DataFrame:
+    """The log's events that are neither messages nor updates."""
+    schema = {"time": pl.Float64, "event": pl.String, "agent": pl.Int32}
+    if not (run.scenario.settings.faults or run.summary.get("scripted")):
+        return pl.DataFrame(schema=schema)
+    parts = [part.filter(~pl.col("event").is_in(_TRAFFIC)) for part in run.event_parts(list(schema))]
+    return pl.concat([pl.DataFrame(schema=schema), *parts])
+
+
+def last_change(run: Run) -> float:
+    return max(
+        (float(spell.spans[spell.spans < run.summary.time].max(initial=0)) for spell in fault_spells(run)),
+        default=0,
+    )
+
+
+def down_spells(run: Run) -> pl.DataFrame:
+    """A row for each time that an `agent` was down. `end` is null if it never came back."""
+    switches = changes(run).filter(pl.col("event").is_in(["crash", "recover"]))
+    ended = switches.with_columns(end=pl.col("time").shift(-1).over("agent"))
+    return ended.filter(event="crash").select("agent", start="time", end="end")
+
+
+def _spans(fault: dict[str, Any], end: float) -> FloatRows:
+    """One that repeats too often to tell its spans apart gets one for them all."""
+    repeats = int((end - fault["at"]) // fault["every"]) + 1 if "every" in fault else 1
+    if repeats > _MOST_REPEATS:
+        return np.array([[fault["at"], end]])
+    shifts = np.arange(repeats)[:, None] * fault.get("every", 0)
+    return np.minimum(np.array([fault["at"], fault.get("until", end)]) + shifts, end)
+
+
+def _scripted(run: Run, known: list[Spell]) -> list[Spell]:
+    events = changes(run)
+    holding = (
+        events.filter(pl.col("event").is_in(list(_SWITCHES)))
+        .group_by("time", maintain_order=True)
+        .agg(change=pl.col("event").replace_strict(_SWITCHES, return_dtype=pl.Int64).sum())
+        .select("time", down=pl.col("change").cum_sum() > 0)
+        .filter(pl.col("down").ne_missing(pl.col("down").shift()))
+        .with_columns(end=pl.col("time").shift(-1).fill_null(run.summary.time))
+    )
+    listed = {tuple(span) for spell in known for span in spell.spans.tolist()}
+    spans = [span for span in holding.filter("down").select("time", "end").rows() if span not in listed]
+    # Format 1 has a script's changes only in the log, and a run without a log only among its changes.
+    called = events.select("time", call="event") if run.changes is None else run.changes
+    unshown = (
+        ~pl.col("call").is_in(["stop"])
+        if events.is_empty()
+        else pl.col("call").str.contains("set_", literal=True)
+    )
+    moments = called.filter(unshown)["time"].unique().sort().to_numpy()
+    spells = [
+        Spell("script", "script", "a cut or crash in the log", np.array(spans).reshape(-1, 2)),
+        Spell("script", "script", "a change by the script", np.column_stack([moments, moments])),
+    ]
+    return [spell for spell in spells if len(spell.spans)]
