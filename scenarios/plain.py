@@ -12,7 +12,7 @@ from swaynet.agents.populations.base import Population
 from swaynet.agents.rules.base import Rule
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_EDGES, refuse_above
-from swaynet.scenarios.files.graphs import from_networkx
+from swaynet.scenarios.files.graph_records import from_networkx
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.files.tables import table_as_file
 

@@ -13,12 +13,17 @@ from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.wording import counted, rounded
 from swaynet.scenarios.building.examples import read_examples
 from swaynet.scenarios.files.document import Document, as_keys
+from swaynet.scenarios.files.edge_lists import has_dictionaries
+from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.graphs import read_graph
+from swaynet.scenarios.files.headers import BEGINS, RECEIVER, SENDER, TIME, named_column
 from swaynet.scenarios.files.inputs import InputFile, Inputs, Source
 from swaynet.scenarios.files.matrices import read_matrix
+from swaynet.scenarios.files.node_pairs import overlap
+from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, mostly_numbers
+from swaynet.scenarios.files.sheet import read_sheet
 from swaynet.scenarios.files.tables import read_table
-from swaynet.scenarios.files.traces import read_trace
-from swaynet.scenarios.files.uses import likely_use
+from swaynet.scenarios.files.traces import read_trace, state_column
 from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.files import FileKeys, FileSection
 from swaynet.scenarios.schema.network import GraphFile, MeasuredMatrix, TraceSchedule
@@ -26,6 +31,7 @@ from swaynet.scenarios.schema.population import LogisticSection
 from swaynet.scenarios.schema.validation import as_input_error
 
 _ROWS, _COLUMNS = 5, 8
+_BY_FORMAT = {"parquet": "table", "libsvm": "table", "contacts": "trace", "one": "trace"}
 
 
 @dataclass
@@ -55,7 +61,7 @@ def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
         raise InputError(f"--as: {use!r} is not known. {suggest(use, _USES)}")
     file = InputFile.read(str(Path(path).expanduser()), "FILE")
     common = {name: value for name, value in keys.items() if name in FileKeys.model_fields}
-    found = use or likely_use(
+    found = use or _likely_use(
         Document(Source.of(file, "--set", _section(FileSection, {"file": path, **common})))
     )
     key, kind, defaults, describe = _USES[found.casefold()]
@@ -73,6 +79,32 @@ def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
         raise InputError(f"{error}{guessed} Here a key is given as --set KEY=VALUE.") from None
     shown.columns, shown.rows = shown.columns[:_COLUMNS], [row[:_COLUMNS] for row in shown.rows]
     return shown
+
+
+def _likely_use(document: Document) -> str:
+    """What a file is most likely for, where no scenario says."""
+    if document.format != PLAIN or has_dictionaries(document):
+        return _BY_FORMAT.get(document.format, "graph")
+    sheet = read_sheet(document)
+    width, top, body = sheet.cells.width, sheet.cells[:3].rows(), sheet.cells[min(len(sheet) // 4, 3) :]
+    if width < 3:
+        return "graph"
+    numeric = [mostly_numbers(cells[:200]) for cells in body]
+    timed = any(named_column(row, word) is not None for row in top for word in (TIME, BEGINS))
+    if width > 3 and not timed and -1 <= len(sheet) - width <= 2 and all(numeric[1:]):
+        return "graph" if set(body[-1, 1:].row(0)) <= {"0", "1"} else "delays"
+    if any(None not in (named_column(row, SENDER), named_column(row, RECEIVER)) for row in top):
+        return "trace" if timed else "graph"
+    columns = body.get_columns()
+    if state_column(sheet) is not None and width <= 6:
+        return "trace"
+    if width > 6 or columns[-1].n_unique() == 2 < len(body) / 4:
+        return "table"
+    if columns[0].str.contains(CLOCK_OR_DATE).all() or overlap(*columns[1:3]) > overlap(*columns[:2]):
+        return "trace"
+    if overlap(*columns[:2]) < 0.3:
+        return "table"
+    return "trace" if timed or columns[2].str.contains(r"^1\d{9}$").all() else "graph"
 
 
 def _section(kind: type[FileKeys], keys: dict[str, Any]) -> Any:

@@ -12,7 +12,7 @@ from swaynet.primitives.limits import MAX_STATE, refuse_above
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 from swaynet.scenarios.files.document import reading
 from swaynet.scenarios.files.inputs import Inputs
-from swaynet.scenarios.files.sheet import loosely
+from swaynet.scenarios.files.sheet import normalised
 from swaynet.scenarios.files.tables import Table, looks_measured, read_table
 from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.population import ByColumn, LogisticSection
@@ -193,9 +193,11 @@ def _categories(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[Ints,
         return codes, [_number_name(value) for value in values]
     cells = column.filter(kept)
     distinct = cells.unique(maintain_order=True).to_list()
-    spelling = {loosely(name): name for name in reversed(distinct)}
+    spelling = {normalised(name): name for name in reversed(distinct)}
     order = {name: code for code, name in enumerate(sorted(spelling, key=natural_key))}
-    coded = cells.replace_strict(distinct, [order[loosely(name)] for name in distinct], return_dtype=pl.Int64)
+    coded = cells.replace_strict(
+        distinct, [order[normalised(name)] for name in distinct], return_dtype=pl.Int64
+    )
     return coded.to_numpy(), [spelling[name] for name in order]
 
 

@@ -12,7 +12,8 @@ from swaynet.primitives.draws import TOPOLOGY, generator
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_AGENTS, MAX_EDGES, refuse_above
 from swaynet.primitives.wording import counted
-from swaynet.scenarios.files.graphs import GraphRecords, read_graph
+from swaynet.scenarios.files.graph_records import GraphRecords
+from swaynet.scenarios.files.graphs import read_graph
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.matrices import read_matrix
 from swaynet.scenarios.files.traces import Trace, read_trace

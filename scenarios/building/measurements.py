@@ -8,7 +8,7 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME
 from swaynet.primitives.structs import Floats
-from swaynet.scenarios.files.graphs import GraphRecords
+from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.matrices import read_matrix
 from swaynet.scenarios.lookup import square_matrix

@@ -17,7 +17,7 @@ from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_grap
 from swaynet.scenarios.building.network import build_network
 from swaynet.scenarios.building.reactions import build_influence
 from swaynet.scenarios.faults.base import Scene
-from swaynet.scenarios.files.graphs import GraphRecords
+from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.lookup import per_agent_vectors, vector_length
 from swaynet.scenarios.model import Model, Recording, Remarks

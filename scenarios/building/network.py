@@ -14,7 +14,7 @@ from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.graph import trace_of
 from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, Measured, measured
-from swaynet.scenarios.files.graphs import GraphRecords
+from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.lookup import each_agents_value, find_arcs, matching_arcs, square_matrix
 from swaynet.scenarios.schema.network import (

@@ -14,6 +14,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.formats import PLAIN
+from swaynet.scenarios.files.graph_records import GraphRecords, numeric_attributes
 from swaynet.scenarios.files.headers import RECEIVER, SENDER, TIME, FirstRow, named_column, split_header
 from swaynet.scenarios.files.node_pairs import (
     node_pairs,
@@ -22,7 +23,6 @@ from swaynet.scenarios.files.node_pairs import (
     without_commented_rows,
 )
 from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, is_number, is_word, mostly_numbers
-from swaynet.scenarios.files.records import GraphRecords, numeric_attributes
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 _LABEL = re.compile("label|name")

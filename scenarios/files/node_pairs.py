@@ -7,9 +7,9 @@ import polars as pl
 
 from swaynet.network.graph import natural_key
 from swaynet.primitives.structs import IntRows
+from swaynet.scenarios.files.delimited import COMMENT, in_quotes
 from swaynet.scenarios.files.numerals import SPREADSHEET_ERROR, is_number, is_word, mostly_numbers
-from swaynet.scenarios.files.rows import COMMENT, in_quotes
-from swaynet.scenarios.files.sheet import Sheet, loosely
+from swaynet.scenarios.files.sheet import Sheet, normalised
 
 _FRAGMENT = r"""^[^"]*"[^"]*$|\([^)]*$|\{[^}]*$|^[^{]*\}|\{['"}]|^[^:]+:$|\n"""
 _AS_FLOAT = re.compile(r"\d+\.0+|\d+(\.\d+)?[eE]\+\d+")
@@ -93,7 +93,7 @@ def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRo
     spellings: dict[str, str] = {}
     for name in () if document.source.case_sensitive else names:
         other = spellings.setdefault(
-            f"{float(name):.17g}" if _AS_FLOAT.fullmatch(name) else loosely(name), name
+            f"{float(name):.17g}" if _AS_FLOAT.fullmatch(name) else normalised(name), name
         )
         if other != name:
             refuse(

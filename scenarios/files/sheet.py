@@ -10,11 +10,10 @@ import polars as pl
 
 from swaynet.primitives.errors import suggest
 from swaynet.primitives.structs import Floats, Ints
+from swaynet.scenarios.files.delimited import Rows, find_separator, split
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.files.numerals import parse_numbers
-from swaynet.scenarios.files.rows import Rows, split
-from swaynet.scenarios.files.separators import find_separator
 from swaynet.scenarios.files.workbooks import workbook_rows
 
 _EXCEL_HINT = re.compile(r'\A\s*"?sep=(.)"?.*', re.IGNORECASE)
@@ -101,7 +100,7 @@ def _text_rows(document: Document, text: str) -> Rows:
     return split(text, separator, document.source.file)
 
 
-def loosely(name: str) -> str:
+def normalised(name: str) -> str:
     """What is left of a name without its letter case, width and final full stop."""
     return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 

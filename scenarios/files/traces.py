@@ -12,10 +12,10 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_EDGES, refuse_above
 from swaynet.primitives.structs import Floats, IntRows, Ints
 from swaynet.primitives.wording import counted
-from swaynet.scenarios.files.dates import seconds
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.edge_lists import konect_sheet
 from swaynet.scenarios.files.formats import PLAIN
+from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.headers import (
     BEGINS,
     ENDS,
@@ -29,9 +29,10 @@ from swaynet.scenarios.files.headers import (
 from swaynet.scenarios.files.inputs import Source
 from swaynet.scenarios.files.node_pairs import node_pairs, overlap, without_commented_rows
 from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, mostly_numbers
-from swaynet.scenarios.files.records import GraphRecords
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
+_CLOCKS = (" %H:%M:%S%.f%#z", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
+_PLAIN_DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _UNITS = ((1e12, 3e12, "milliseconds since 1970"), (36_000, 55_000, "a spreadsheet's days"))
 
 
@@ -163,13 +164,50 @@ def _spells(sheet: Sheet, state: int, pairs: IntRows, times: Floats) -> tuple[In
 
 def _times(sheet: Sheet, column: int) -> Floats:
     cells = sheet.column(column)
-    times = sheet.numbers([column])[0] if mostly_numbers(cells) else seconds(sheet, cells)
+    times = sheet.numbers([column])[0] if mostly_numbers(cells) else _seconds(sheet, cells)
     sheet.refuse(
         np.isnan(times),
         f"{cells[int(np.isnan(times).argmax())]!r} is not a time. Write a number or a date such as "
         "2013-06-24 08:00:20, or set columns = [time, node, node] beside file.",
     )
     return times
+
+
+def _seconds(sheet: Sheet, cells: pl.Series) -> Floats:
+    """Dates as seconds since 1970, and NaN for a cell that is no date."""
+    day_first = sheet.document.source.day_first
+    text = cells.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r"\s*(Z|UTC)$", "").str.replace_all(",", "")
+    text = text.str.replace(r"^(\d+)[/.](\d+)[/.](\d+)", "$1-$2-$3")
+    short_year = r"^(\d{1,2}-\w{1,3})-(\d{2})\b"
+    text = text.str.replace(short_year, "$1-20$2")
+    by_day, by_month = (_parse_dates(text, (*_PLAIN_DATES, order)) for order in ("%d-%m-%Y", "%m-%d-%Y"))
+    if day_first is None:
+        unread_by_day, unread_by_month = np.isnan(by_day).sum(), np.isnan(by_month).sum()
+        differ = (by_day - by_day[0]) != (by_month - by_month[0])
+        if not unread_by_day and not unread_by_month and differ.any():
+            row = int(differ.argmax())
+            raise sheet.document.error(
+                f"{cells[row]!r} could have the day or the month first. "
+                "Set network.schedule.day_first to true or false.",
+                sheet.lines[row],
+            )
+        day_first = bool(unread_by_day <= unread_by_month)
+    if not np.array_equal(by_day, by_month, equal_nan=True):
+        sheet.document.chosen["day_first"] = day_first
+    return by_day if day_first else by_month
+
+
+def _parse_dates(text: pl.Series, dates: tuple[str, ...]) -> Floats:
+    seconds = np.full(len(text), np.nan)
+    for layout in (date + clock for date in dates for clock in _CLOCKS):
+        unread = np.isnan(seconds)
+        if not unread.any():
+            break
+        moments = text.filter(unread).str.to_datetime(layout, strict=False, time_unit="us")
+        # A layout that starts with the year would read the 24 of 24-06-2013 as one.
+        plausible = (moments.dt.year() >= 1000).fill_null(False).to_numpy()
+        seconds[unread] = np.where(plausible, moments.dt.epoch("us").to_numpy() / 1e6, np.nan)
+    return seconds
 
 
 def _columns(sheet: Sheet, end: int | None, state: int | None) -> list[int]:

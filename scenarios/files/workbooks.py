@@ -9,8 +9,8 @@ from datetime import timedelta
 from typing import Any
 
 from swaynet.primitives.errors import InputError, first_few
+from swaynet.scenarios.files.delimited import COMMENT, Rows
 from swaynet.scenarios.files.document import Document
-from swaynet.scenarios.files.rows import COMMENT, Rows
 
 
 def workbook_rows(document: Document) -> Rows:
