@@ -12,7 +12,8 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.wording import counted, rounded
 from swaynet.scenarios.building.examples import read_examples
-from swaynet.scenarios.files.document import Document, as_keys
+from swaynet.scenarios.files.accounting import Reading, as_keys
+from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.edge_lists import has_dictionaries
 from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.graphs import read_graph
@@ -20,18 +21,17 @@ from swaynet.scenarios.files.headers import BEGINS, RECEIVER, SENDER, TIME, name
 from swaynet.scenarios.files.inputs import InputFile, Inputs, Source
 from swaynet.scenarios.files.matrices import read_matrix
 from swaynet.scenarios.files.node_pairs import overlap
-from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, mostly_numbers
+from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, numeric_columns
 from swaynet.scenarios.files.sheet import read_sheet
 from swaynet.scenarios.files.tables import read_table
 from swaynet.scenarios.files.traces import read_trace, state_column
-from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.files import FileKeys, FileSection
 from swaynet.scenarios.schema.network import GraphFile, MeasuredMatrix, TraceSchedule
 from swaynet.scenarios.schema.population import LogisticSection
 from swaynet.scenarios.schema.validation import as_input_error
 
 _ROWS, _COLUMNS = 5, 8
-_BY_FORMAT = {"parquet": "table", "libsvm": "table", "contacts": "trace", "one": "trace"}
+_BY_FORMAT = {"parquet": "table", "arff": "table", "libsvm": "table", "contacts": "trace", "one": "trace"}
 
 
 @dataclass
@@ -43,10 +43,17 @@ class Preview:
     keys: dict[str, Any]
     chosen: dict[str, Any] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
+    lines: dict[str, int] = field(default_factory=dict)  # how many were used, and left out for each reason
     columns: list[str] = field(default_factory=list)
     rows: list[list[Any]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    def take(self, reading: Reading, merged: dict[str, int] | None = None) -> None:
+        """Takes over how the file was read."""
+        self.chosen, self.lines = reading.chosen, reading.lines_after(merged or {})
+        if self.lines:
+            self.notes.append(f"{reading.describe_lines(merged or {})}.")
 
     @property
     def scenario(self) -> list[str]:
@@ -72,7 +79,7 @@ def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
         describe(
             shown,
             _section(kind, ({"window": 1} if kind is TraceSchedule else {}) | shown.keys),
-            Inputs({path: file}, shown.notes),
+            Inputs({path: file}, shown.notes, shown.warnings),
         )
     except InputError as error:
         guessed = "" if use else f" (It was tried --as {found}.)"
@@ -89,14 +96,14 @@ def _likely_use(document: Document) -> str:
     width, top, body = sheet.cells.width, sheet.cells[:3].rows(), sheet.cells[min(len(sheet) // 4, 3) :]
     if width < 3:
         return "graph"
-    numeric = [mostly_numbers(cells[:200]) for cells in body]
+    numeric = numeric_columns(body[:200])
     timed = any(named_column(row, word) is not None for row in top for word in (TIME, BEGINS))
     if width > 3 and not timed and -1 <= len(sheet) - width <= 2 and all(numeric[1:]):
         return "graph" if set(body[-1, 1:].row(0)) <= {"0", "1"} else "delays"
     if any(None not in (named_column(row, SENDER), named_column(row, RECEIVER)) for row in top):
         return "trace" if timed else "graph"
     columns = body.get_columns()
-    if state_column(sheet) is not None and width <= 6:
+    if width <= 6 and state_column(sheet) is not None:
         return "trace"
     if width > 6 or columns[-1].n_unique() == 2 < len(body) / 4:
         return "table"
@@ -119,17 +126,20 @@ def _graph(shown: Preview, section: GraphFile, inputs: Inputs) -> None:
     if not records.names:
         raise InputError(f"{Path(section.file).name}: the graph has no nodes. Give it at least one.")
     graph = Graph(len(records.names), records.pairs)
-    shown.chosen = records.chosen
+    merged = records.merged(len(graph.edges))
+    shown.take(records, merged if records.one_to_a_line else None)
     shown.counts = {"nodes": graph.count, "edges": len(graph.edges), "parts": len(graph.parts())}
     shown.columns = ["from", "to", *records.edge_attributes]
     shown.rows = [
         [*(records.names[end] for end in pair), *(values[row] for values in records.edge_attributes.values())]
         for row, pair in enumerate(records.pairs[:_ROWS])
     ]
-    loops = int((records.pairs[:, 0] == records.pairs[:, 1]).sum())
-    if loops or len(records.pairs) > len(graph.edges):
-        repeats = counted(len(records.pairs) - loops - len(graph.edges), "edge")
-        shown.notes.append(f"Not counted: {counted(loops, 'self-loop')}, and {repeats} repeated or reversed.")
+    if any(merged.values()):
+        loops, repeats = counted(merged["self-loop"], "self-loop"), counted(merged["repeat"], "edge")
+        shown.notes.append(f"Not counted: {loops}, and {repeats} repeated or reversed.")
+    for name, values in records.edge_attributes.items():
+        if example := records.disagreement(values, bool(records.directed)):
+            shown.warnings.append(f"Rows that make one edge differ in {name!r}: {example}.")
     if records.directed:
         shown.notes.append("It is directed. Set network.directed = true, or symmetrize = true beside file.")
     if records.coordinates is not None:
@@ -144,7 +154,7 @@ def _graph(shown: Preview, section: GraphFile, inputs: Inputs) -> None:
 def _trace(shown: Preview, section: TraceSchedule, inputs: Inputs) -> None:
     trace = inputs.load(read_trace, section, shown.key)
     names, pairs, start = trace.graph.names, trace.graph.pairs, trace.times.min()
-    shown.chosen = trace.graph.chosen
+    shown.take(trace, trace.graph.merged(None))
     shown.counts = {"contacts": len(pairs), "nodes": len(names), "edges": len(Graph(len(names), pairs).edges)}
     shown.columns = ["node", "node", "begins", "ends"]
     shown.rows = [
@@ -162,7 +172,7 @@ def _delays(shown: Preview, section: MeasuredMatrix, inputs: Inputs) -> None:
     shown.notes.pop()  # it says what `counts` and `chosen` do
     labels = matrix.labels or matrix.heading or [str(agent) for agent in range(len(matrix.values))]
     empty = np.isnan(matrix.values)
-    shown.chosen = matrix.chosen
+    shown.take(matrix)
     shown.counts = {"agents": len(labels), "empty cells": int(empty.sum() - empty.trace())}
     shown.columns = ["from \\ to", *labels]
     shown.rows = [[label, *row[:_COLUMNS]] for label, row in zip(labels[:_ROWS], matrix.values, strict=False)]
@@ -171,7 +181,8 @@ def _delays(shown: Preview, section: MeasuredMatrix, inputs: Inputs) -> None:
 def _table(shown: Preview, section: LogisticSection, inputs: Inputs) -> None:
     table = inputs.load(read_table, section, shown.key)
     titles = [name or str(index) for index, name in enumerate(table.names)]
-    shown.chosen, shown.counts = table.chosen, {"rows": len(table.columns[0]), "columns": len(titles)}
+    shown.take(table)
+    shown.counts = {"rows": len(table.columns[0]), "columns": len(titles)}
     visible = [*range(len(titles))[: _COLUMNS - 1], *range(len(titles))[_COLUMNS - 1 :][-1:]]
     shown.columns = [titles[index] for index in visible]
     shown.rows = [
@@ -183,7 +194,7 @@ def _table(shown: Preview, section: LogisticSection, inputs: Inputs) -> None:
     shown.notes.append(f"Columns of text: {first_few(texts, 12) or 'none'}.")
     shown.keys.setdefault("label", table.names[-1] or -1)
     try:
-        examples = read_examples(section, inputs, Remarks([], shown.warnings))
+        examples = read_examples(section, Inputs(inputs.used, [], shown.warnings))
         shown.counts |= {"features": examples.features.shape[1], "in class 1": int(examples.labels.sum())}
     except InputError as error:
         shown.warnings.append(f"A run would be refused. {error}")

@@ -9,10 +9,13 @@ from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_STATE, refuse_above
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 from swaynet.scenarios.building.examples import Examples
+from swaynet.scenarios.files.accounting import match_names
 from swaynet.scenarios.schema.population import Classifying, Dirichlet, LeafSection, LogisticSection
 
 
-def table_population(section: LogisticSection, examples: Examples, names: list[str], seed: int) -> Logistic:
+def table_population(
+    section: LogisticSection, examples: Examples, names: list[str], seed: int, notes: list[str]
+) -> Logistic:
     rng = generator(seed, SPLIT)
     shuffled = rng.permutation(len(examples.labels))
     test, train = np.split(shuffled, [round(section.test_fraction * len(shuffled))])
@@ -25,7 +28,7 @@ def table_population(section: LogisticSection, examples: Examples, names: list[s
     if isinstance(section.partition, Dirichlet):
         owners = _dirichlet_owners(examples.labels[train], len(names), section.partition.dirichlet, rng)
     elif examples.groups is not None:
-        owners = _group_owners(examples.group_names or [], names)[examples.groups[train]]
+        owners = _group_owners(examples.group_names or [], names, notes)[examples.groups[train]]
     else:
         owners = np.arange(len(train)) % len(names)
     return _assemble(section, examples, train, test, None if section.partition == "pooled" else owners, names)
@@ -79,7 +82,7 @@ def _assemble(
 
 
 def _prepared(section: Classifying, features: FloatRows, train: Ints) -> FloatRows:
-    """Filled in and scaled by the training rows alone, so that the test rows leak nothing."""
+    """The features, filled in and scaled by the training rows alone, so that the test rows leak nothing."""
     empty = np.isnan(features)
     means = np.nansum(features[train], axis=0) / np.maximum((~empty[train]).sum(axis=0), 1)
     features = np.where(empty, means, features)
@@ -98,14 +101,18 @@ def _dirichlet_owners(labels: Floats, count: int, alpha: float, rng: np.random.G
     return owners
 
 
-def _group_owners(groups: list[str], names: list[str]) -> Ints:
-    """Groups go to the agents with their names, or else in natural order."""
+def _group_owners(groups: list[str], names: list[str], notes: list[str]) -> Ints:
+    """Each group's agent: the one with its name or, if no name matches, the one in its place."""
+    order = match_names(groups, names, "population.partition.by: the column")
     if len(groups) != len(names):
         raise InputError(
             f"population.partition.by: the column has {len(groups)} values, but there are {len(names)} "
             f"agents. Set agents.count = {len(groups)}."
         )
-    index_of = {name.casefold(): agent for agent, name in enumerate(names)}
-    if all(group.casefold() in index_of for group in groups):
-        return np.array([index_of[group.casefold()] for group in groups])
+    if order is not None:
+        return np.argsort(order)
+    notes.append(
+        f"population.partition.by: the column's values are not the agents' names, so they go by position: "
+        f"{first_few((f'{group} to {name}' for group, name in zip(groups, names, strict=True)), 3)}."
+    )
     return np.arange(len(groups))

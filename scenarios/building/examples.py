@@ -10,11 +10,9 @@ from swaynet.network.graph import natural_key
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_STATE, refuse_above
 from swaynet.primitives.structs import FloatRows, Floats, Ints
-from swaynet.scenarios.files.document import reading
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.sheet import normalised
 from swaynet.scenarios.files.tables import Table, looks_measured, read_table
-from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.population import ByColumn, LogisticSection
 
 # Pairs of classes that leave no doubt, as (negative, positive).
@@ -35,7 +33,7 @@ class Examples:
     group_names: list[str] | None = None
 
 
-def read_examples(section: LogisticSection, inputs: Inputs, remarks: Remarks) -> Examples:
+def read_examples(section: LogisticSection, inputs: Inputs) -> Examples:
     if section.file is None:
         raise InputError(
             "population.file: a logistic population needs a table. Give one with --set population.file=PATH. "
@@ -50,13 +48,15 @@ def read_examples(section: LogisticSection, inputs: Inputs, remarks: Remarks) ->
         else None
     )
     chosen = _feature_columns(section, table, label, by)
-    kept = _complete_rows(section, table, label, chosen, remarks)
+    kept = _complete_rows(section, table, label, chosen, inputs.notes)
     labels, positive = _labels(section, table, label, kept)
 
     encoded = [_encode(table.columns[column], kept) for column in chosen]
     widths = [width for _, width in encoded]
     for column, width in zip(chosen, widths, strict=True):
-        _check_feature(section, table, column, width, remarks)
+        inputs.warnings += _feature_warnings(table, column, width)
+    for column in sorted({*chosen, label} | ({by} if by is not None else set())):
+        inputs.warnings += _spelling_warnings(table, column)
     widest = table.title(chosen[int(np.argmax(widths))])
     remedy = f"Use fewer rows, or leave out a column such as {widest} with population.features."
     refuse_above(MAX_STATE, len(labels) * sum(widths), file.name, "numbers", remedy)
@@ -76,10 +76,10 @@ def read_examples(section: LogisticSection, inputs: Inputs, remarks: Remarks) ->
         raise InputError("population.strategic: it names a column that is not a feature. Name features only.")
     texts = sum(isinstance(table.columns[column], pl.Series) for column in chosen)
     one_hot = f" ({texts} text columns one-hot)" if texts else ""
-    remarks.notes.append(
+    inputs.notes.append(
         f"{file.name}: {len(labels):,} rows, {sum(widths):,} features{one_hot}; {int(labels.sum()):,} rows "
         f"({labels.mean():.1%}) are in class 1, where column {table.title(label)} is {positive}. "
-        f"{reading(table.chosen)}"
+        f"{table.describe({'incomplete': int((~kept).sum())})}"
     )
     groups, names = (None, None) if by is None else _categories(table.columns[by], kept)
     return Examples(
@@ -101,34 +101,43 @@ def _feature_columns(section: LogisticSection, table: Table, label: int, by: int
     return chosen
 
 
-def _check_feature(section: LogisticSection, table: Table, column: int, width: int, remarks: Remarks) -> None:
-    """Measurements that were taken for text, and columns that only tell the rows apart."""
+def _feature_warnings(table: Table, column: int, width: int) -> list[str]:
+    """Warns of a column that only tells the rows apart, and refuses measurements that were taken for text."""
     cells, title = table.columns[column], table.title(column)
-    if column in [table.find(name, "population.categorical") for name in section.categorical or ()]:
-        return
+    if column in table.categorical:
+        return []
     if isinstance(cells, pl.Series) and looks_measured(cells):
         raise table.file.error(
             f"column {title} holds numbers with more to them, such as {max(cells[:100], key=len)!r}. "
             "Keep the plain numbers, or list it in population.categorical if they are categories."
         )
-    if len(cells) < _FEWEST_ROWS_JUDGED:
-        return
-    if isinstance(cells, pl.Series) and 2 * width > len(cells):
+    if isinstance(cells, pl.Series):
+        is_identifier = 2 * width > len(cells)
         differs = "differs on every row" if width == len(cells) else "differs on most rows"
         finding = f"{differs}, so its {width:,} features say nothing about other rows"
-    elif isinstance(cells, np.ndarray) and _IDENTIFIER.search(table.names[column]):
-        finding = "differs on every row, like an identifier" if len(np.unique(cells)) == len(cells) else ""
     else:
-        return
-    if finding:
-        remarks.warnings.append(
-            f"{table.file.name}: column {title} {finding}. "
-            "To leave it out, list the other columns in population.features."
-        )
+        is_identifier = bool(_IDENTIFIER.search(table.names[column])) and len(np.unique(cells)) == len(cells)
+        finding = "differs on every row, like an identifier"
+    if not is_identifier or len(cells) < _FEWEST_ROWS_JUDGED:
+        return []
+    remedy = "To leave it out, list the other columns in population.features."
+    return [f"{table.file.name}: column {title} {finding}. {remedy}"]
+
+
+def _spelling_warnings(table: Table, column: int) -> list[str]:
+    """Warns of two spellings in a column of text that were taken for one category."""
+    cells, spellings = table.columns[column], dict[str, str]()
+    for name in cells.unique(maintain_order=True) if isinstance(cells, pl.Series) else ():
+        if (other := spellings.setdefault(normalised(name), name)) != name:
+            return [
+                f"{table.file.name}: in column {table.title(column)}, {other!r} and {name!r} were taken for "
+                "one category. If they are two, spell them further apart."
+            ]
+    return []
 
 
 def _complete_rows(
-    section: LogisticSection, table: Table, label: int, chosen: list[int], remarks: Remarks
+    section: LogisticSection, table: Table, label: int, chosen: list[int], notes: list[str]
 ) -> np.ndarray:
     """The rows to keep. An empty text cell is a category, and so is not missing, unless it is the label."""
     columns = {column: table.columns[column] for column in (*chosen, label)}
@@ -150,7 +159,7 @@ def _complete_rows(
         )
     if holes:
         action = "" if section.missing == "drop" else "filled them with their columns' means and "
-        remarks.notes.append(
+        notes.append(
             f"{table.file.name}: {total:,} cells are empty; {action}left out {dropped.sum():,} rows."
         )
     return ~dropped

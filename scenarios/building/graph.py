@@ -18,7 +18,6 @@ from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.matrices import read_matrix
 from swaynet.scenarios.files.traces import Trace, read_trace
 from swaynet.scenarios.lookup import find_agent
-from swaynet.scenarios.model import Remarks
 from swaynet.scenarios.schema.network import (
     EdgeList,
     GivenGraph,
@@ -38,13 +37,14 @@ def trace_of(schedule: TraceSchedule, inputs: Inputs) -> Trace:
     return inputs.load(read_trace, schedule, "network.schedule")
 
 
-def given_graph(settings: Settings, inputs: Inputs, remarks: Remarks) -> GraphRecords | None:
+def given_graph(settings: Settings, inputs: Inputs) -> GraphRecords | None:
     """The nodes and edges that the scenario lists or a file holds. None for a named topology."""
     topology, schedule = settings.network.topology, settings.network.schedule
     source: GivenGraph
+    trace = None
     if isinstance(schedule, TraceSchedule):
         if topology != Plain(kind="ring"):
-            remarks.warnings.append(f"{_KEY} has no effect: a trace's contacts are the graph.")
+            inputs.warnings.append(f"{_KEY} has no effect: a trace's contacts are the graph.")
         trace = trace_of(schedule, inputs)
         records, source = trace.graph, schedule
         origin = f"The trace (it lasts {trace.duration / schedule.window:,.4g} windows)"
@@ -64,10 +64,10 @@ def given_graph(settings: Settings, inputs: Inputs, remarks: Remarks) -> GraphRe
         records = replace(records, directed=False)
     graph = Graph(len(records.names), arcs_of(records, directed), directed=directed)
     refuse_above(MAX_EDGES, len(graph.edges), origin, "edges", "Use a sparser graph.")
-    _note_simplification(records, graph, origin, source, remarks)
+    inputs.notes += _graph_notes(records, graph, origin, trace)
     if source.largest_component:
         records = _restricted(records, graph.parts()[0])
-        remarks.notes.append(f"Kept the largest part: {len(records.names):,} of {graph.count:,} nodes.")
+        inputs.notes.append(f"Kept the largest part: {len(records.names):,} of {graph.count:,} nodes.")
     if settings.agents.count not in (None, len(records.names)):
         raise InputError(
             f"agents.count: {settings.agents.count}, but the graph has {len(records.names)} nodes. "
@@ -164,20 +164,18 @@ def _require_paired(records: GraphRecords, origin: str) -> None:
         )
 
 
-def _note_simplification(
-    records: GraphRecords, graph: Graph, origin: str, source: GivenGraph, remarks: Remarks
-) -> None:
-    loops = int((records.pairs[:, 0] == records.pairs[:, 1]).sum())
+def _graph_notes(records: GraphRecords, graph: Graph, origin: str, trace: Trace | None) -> list[str]:
+    """The note on a graph's size and how it was read. A scenario's own list gets one only if it changed."""
     arcs_each = 2 if graph.directed and records.directed is False else 1
-    repeats = len(records.pairs) - loops - len(graph.edges) // arcs_each
-    traced = isinstance(source, TraceSchedule)
-    changes = [f"merged {counted(repeats, 'repeated edge')}"] if repeats and not traced else []
-    changes += [f"dropped {counted(loops, 'self-loop')}"] if loops else []
-    if changes or not isinstance(source, EdgeList):
-        contacts = f"{len(records.pairs):,} contacts, " if traced else ""
-        noun = "arcs" if graph.directed else "edges"
-        sizes = f"{origin}: {contacts}{graph.count:,} nodes, {len(graph.edges):,} {noun}"
-        remarks.notes.append(f"{'; '.join([sizes, *changes])}. {records.reading}".strip())
+    merged = records.merged(None if trace else len(graph.edges) // arcs_each)
+    contacts = f"{len(records.pairs):,} contacts, " if trace else ""
+    parts = [f"{contacts}{graph.count:,} nodes, {len(graph.edges):,} {'arcs' if graph.directed else 'edges'}"]
+    if merged["repeat"]:
+        parts.append(f"merged {counted(merged['repeat'], 'repeated edge')}")
+    if merged["self-loop"]:
+        parts.append(f"dropped {counted(merged['self-loop'], 'self-loop')}")
+    reading = (trace or records).describe(merged if records.one_to_a_line else None)
+    return [f"{origin}: {'; '.join(parts)}. {reading}".strip()] if reading or len(parts) > 1 else []
 
 
 def _restricted(records: GraphRecords, nodes: np.ndarray) -> GraphRecords:

@@ -43,13 +43,13 @@ def measured(
         values = square_matrix(source, graph, inputs, key)[graph.sender, graph.receiver]
     elif isinstance(source, MeasuredMatrix):
         matrix = inputs.load(read_matrix, source, key)
-        values, origin = (
-            matrix.ordered_for(graph.names, key)[graph.sender, graph.receiver] * source.scale,
-            matrix.file.name,
+        values = (
+            matrix.ordered_for(graph.names, key, inputs.notes)[graph.sender, graph.receiver] * source.scale
         )
+        origin = matrix.file.name
     else:
         values = source.scale * (
-            _attribute(quantity, source.attribute, graph, records)
+            _attribute(quantity, source, graph, records, inputs.warnings)
             if isinstance(source, EdgeAttribute)
             else _kilometres(source, graph, records)
         )
@@ -63,17 +63,29 @@ def measured(
     return values
 
 
-def _attribute(quantity: Quantity, name: int | str, graph: Graph, records: GraphRecords | None) -> Floats:
-    """A directed file may give each direction its own value."""
-    records = records or GraphRecords(graph.names, graph.edges)
-    given = records.attribute(name, f"network.{quantity.name}.attribute")
+def _attribute(
+    quantity: Quantity, source: EdgeAttribute, graph: Graph, records: GraphRecords | None, warnings: list[str]
+) -> Floats:
+    """Each arc's value of an edge attribute. A direction without one takes the other's."""
+    records, key = records or GraphRecords(graph.names, graph.edges), f"network.{quantity.name}"
+    given = records.attribute(source.attribute, f"{key}.attribute")
+    per_direction = source.per_direction
+    if per_direction is None:
+        per_direction = records.directed or (graph.directed and records.directed is None)
+    if example := records.disagreement(given, by_direction=True):
+        warnings.append(f"{key}: repeated edges differ, and the fastest counts: {example}.")
+    elif not per_direction and (example := records.disagreement(given, by_direction=False)):
+        warnings.append(
+            f"{key}: the two directions of an edge differ, and the faster counts for both: {example}. "
+            "To give each its own, set per_direction = true beside attribute."
+        )
     forward, backward = np.full(graph.arc_count, np.nan), np.full(graph.arc_count, np.nan)
     for values, arcs in (
         (forward, graph.arcs(*records.pairs.T)),
         (backward, graph.arcs(*records.pairs.T[::-1])),
     ):
         quantity.best.at(values, arcs[arcs >= 0], given[arcs >= 0])
-    if records.directed or (graph.directed and records.directed is None):
+    if per_direction:
         return np.where(np.isnan(forward), backward, forward).astype(float)
     return quantity.best(forward, backward)
 

@@ -32,21 +32,21 @@ _MOST_DIMENSIONS_LOGGED = 8
 
 def build(scenario: Scenario) -> Model:
     settings, remarks = scenario.settings, Remarks()
-    inputs = Inputs(scenario.carried, remarks.notes)
+    inputs = Inputs(scenario.carried, remarks.notes, remarks.warnings)
     if settings.steps is None and settings.until is None:
         raise InputError("steps: the run has no end. Set steps, until, or both.")
     refuse_above(MAX_AGENTS, settings.agents.count or 0, "agents.count", "agents", "Use fewer.")
     section, rule = settings.population, build_rule(settings.agents)
-    examples = read_examples(section, inputs, remarks) if isinstance(section, LogisticSection) else None
+    examples = read_examples(section, inputs) if isinstance(section, LogisticSection) else None
     dimension = _dimension(settings, examples)
     if settings.population.kind != "gaussian":  # there, one draw serves the whole batch
         numbers = settings.agents.batch * dimension
         refuse_above(MAX_STATE, numbers, "agents.batch", "numbers in a batch", "Use a smaller batch.")
     usual_bits(rule, dimension)  # a rule may refuse the dimension
-    records = given_graph(settings, inputs, remarks)
+    records = given_graph(settings, inputs)
     graph = _graph(settings, records, examples, inputs, rule, dimension)
     agents = build_agents(settings.agents, rule, graph, dimension)
-    population = _population(settings, examples, graph, dimension)
+    population = _population(settings, examples, graph, dimension, remarks)
 
     usual_period = float(agents.compute_times.means.max())
     period = min(settings.network.period or usual_period, MAX_TIME)
@@ -156,7 +156,9 @@ def _graph(
     return Graph(count, pairs, names if len(names or ()) == count else None, directed)
 
 
-def _population(settings: Settings, examples: Examples | None, graph: Graph, dimension: int) -> Population:
+def _population(
+    settings: Settings, examples: Examples | None, graph: Graph, dimension: int, remarks: Remarks
+) -> Population:
     section = settings.population
     if isinstance(section, GaussianSection):
         return Gaussian(
@@ -167,4 +169,4 @@ def _population(settings: Settings, examples: Examples | None, graph: Graph, dim
     if isinstance(section, LeafSection):
         return leaf_population(section, graph.names, settings.seed)
     assert examples is not None
-    return table_population(section, examples, graph.names, settings.seed)
+    return table_population(section, examples, graph.names, settings.seed, remarks.notes)

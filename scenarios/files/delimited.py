@@ -1,10 +1,9 @@
 """Splitting text into rows of cells, and finding the mark that separates them."""
 
 import csv
-import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -13,13 +12,14 @@ import polars as pl
 from swaynet.primitives.structs import Ints
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.files.numerals import is_number
+from swaynet.scenarios.files.numerals import CELLS_AT_ONCE, is_number
+from swaynet.scenarios.schema.files import SEPARATORS
 
-COMMENT = re.compile(r"^\s*(#(\s|#|$)|%(\s|%|$)|//\s)")
+COMMENT_LINE = re.compile(r"^\s*(#(\s|#|$)|%(\s|%|$)|//\s)")
 _QUOTED = r'"((?:[^"]|"")*)"'
 _WORD = rf"{_QUOTED}\S*|\([^()]*, [^()]*\)\S*|#(\s.*)?$|\S+"  # a tuple is one word, as is a closing comment
-_CELLS_AT_ONCE = 500_000
 _SAMPLE_LINES, _SAMPLE_LETTERS = 50, 100_000
+_MARK_NAMES = {mark: name for name, mark in SEPARATORS.items()}
 _CUT_OFF = r'^[^"]*"[^"]*$|^[^)]*\([^)]*$'  # half of a quotation or of a tuple
 
 
@@ -30,6 +30,7 @@ class Rows:
     cells: pl.Series
     widths: Ints
     lines: Ints
+    continued: Ints = field(default_factory=lambda: np.zeros(0, np.int64))  # further lines of quoted cells
 
     @classmethod
     def of(cls, numbered: Iterable[tuple[int, list[str]]]) -> Self:
@@ -38,7 +39,7 @@ class Rows:
             cells += row
             widths.append(len(row))
             lines.append(line)
-            if len(cells) > _CELLS_AT_ONCE:
+            if len(cells) > CELLS_AT_ONCE:
                 chunks.append(pl.Series(cells, dtype=pl.String))
                 cells = []
         joined = pl.concat([*chunks, pl.Series(cells, dtype=pl.String)], rechunk=True)
@@ -57,9 +58,10 @@ def in_quotes(cell: str) -> str:
 def split(text: str, separator: str, file: InputFile | None = None) -> Rows:
     """RFC 4180, or runs of blanks if the separator is a space. Bad quoting is refused if `file` is given."""
     if separator != " " and '"' in text:
-        return Rows.of(_records(text.split("\n"), separator, file))
+        quoted = Rows.of(_records(text.split("\n"), separator, file))
+        return replace(quoted, continued=np.flatnonzero(np.bincount(quoted.lines) == 0)[1:])
     lines = pl.Series([text]).str.split("\n").explode()
-    kept = ~lines.str.contains(COMMENT.pattern) & (lines.str.strip_chars(",; \t") != "")
+    kept = ~lines.str.contains(COMMENT_LINE.pattern) & (lines.str.strip_chars(",; \t") != "")
     if separator == " ":
         rows = lines.filter(kept).str.strip_chars_end(",; \t").str.extract_all(_WORD)
     else:
@@ -86,7 +88,9 @@ def _records(lines: list[str], separator: str, file: InputFile | None) -> Iterat
 
     def fed() -> Iterator[str]:
         # A comment may hold a lone quote, and a quoted cell a line that starts like a comment.
-        return ("" if n == start and COMMENT.match(line) else line + "\n" for n, line in enumerate(lines))
+        return (
+            "" if n == start and COMMENT_LINE.match(line) else line + "\n" for n, line in enumerate(lines)
+        )
 
     reader = csv.reader(fed(), delimiter=separator, skipinitialspace=True)
     try:
@@ -157,10 +161,11 @@ def find_separator(document: Document, text: str) -> str:
         )
     ] or candidates
     if len(best) > 1:
-        choices = " or ".join(
-            f"{one.width} cells with separator = {json.dumps(one.separator)}" for one in best
-        )
-        raise document.error(f"the rows could have {choices}. Set one beside file.", best[0].line)
+        choices = {
+            f"for {fit.width} cells between {_MARK_NAMES[fit.separator]}s": {"separator": fit.separator}
+            for fit in best
+        }
+        raise document.ambiguity("several marks could separate the cells.", best[0].line, choices)
     return best[0].separator if best else " "
 
 

@@ -1,27 +1,51 @@
-"""A file while it is being read: its unpacked bytes, its text, its format, and each choice made."""
+"""A file while it is being read: its unpacked bytes, its text, its format, and what became of each line."""
 
 import bz2
 import gzip
 import io
-import json
 import lzma
 import re
 import zlib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import polars as pl
+
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.limits import MAX_FILE_BYTES
+from swaynet.primitives.structs import Ints
 from swaynet.scenarios.files import formats
-from swaynet.scenarios.files.inputs import Source, decode
+from swaynet.scenarios.files.accounting import (
+    COMMENT,
+    SKIPPED,
+    TITLE,
+    Reading,
+    as_keys,
+    check_counts,
+    sort_lines,
+)
+from swaynet.scenarios.files.inputs import Content, Source, decode
 
 _PACKINGS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
     rb"BZh\d1AY": bz2.open,
     rb"\xfd7zXZ": lzma.open,
 }
+_FENCE = re.compile(r'\A[^"]*?^ *(```|~~~)\w* *$', re.MULTILINE)
+_TOP_LINES = 50
+
+
+class Ambiguity(InputError):
+    """A file that could be read in several ways. `choices` has the keys for each, by what they mean."""
+
+    def __init__(self, problem: InputError, choices: Mapping[str, Mapping[str, Any]]) -> None:
+        self.problem, self.choices = problem, choices
+        advice = [" ".join([" and ".join(as_keys(keys)), meaning]) for meaning, keys in choices.items()]
+        super().__init__(f"{problem} Beside file, set {', or '.join(advice)}." if advice else str(problem))
 
 
 class Document:
@@ -32,18 +56,32 @@ class Document:
         self.data = self._unpacked(source.file.data)
         self.suffix = Path(re.sub(r"\.(gz|bz2|xz)$", "", self.name.lower())).suffix
         self.is_workbook = self.data.startswith(b"PK\x03\x04")
-        self.chosen: dict[str, Any] = {}
+        self.chosen: dict[str, Any] = {"format": None}
+        self.claimed: dict[str, Ints] = {}  # the numbers of the lines that were used or left out, by reason
         self.notes: list[str] = []
+        self.warnings: list[str] = []
+
+    @cached_property
+    def _whole_text(self) -> str:
+        text, self.chosen["encoding"] = decode(self.source.file, self.data, self.source.encoding)
+        return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
+
+    @cached_property
+    def lines(self) -> pl.Series:
+        """The text of every line. A workbook's reader puts its rows here."""
+        return pl.Series([self._whole_text]).str.split("\n").explode()
 
     @cached_property
     def text(self) -> str:
-        """Every line ends in a line feed. Skipped lines are emptied, so that line numbers stay true."""
-        text, self.chosen["encoding"] = decode(self.source.file, self.data, self.source.encoding)
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n") + "\n"
-        if not self.source.skip:
-            return text
-        *skipped, rest = text.split("\n", self.source.skip)
-        return "\n" * len(skipped) + rest
+        """The text, with a line feed after each line. Skipped lines are emptied, and keep their place."""
+        *skipped, rest = f"{self._whole_text}\n".split("\n", self.source.skip or 0)
+        text = "\n" * len(skipped) + rest
+        if ("```" in text or "~~~" in text) and (fence := _FENCE.match(text)):
+            raise self.error(
+                f"{fence[1]} is a Markdown code fence, and no data. Keep only the lines between the fences.",
+                fence[0].count("\n") + 1,
+            )
+        return text
 
     @cached_property
     def format(self) -> str:
@@ -52,34 +90,61 @@ class Document:
         found = formats.by_bytes(self.data)
         return found or (formats.PLAIN if self.is_workbook else formats.by_text(self.text, self.suffix))
 
-    def format_among(self, readable: Collection[str], use: str) -> str:
-        if self.format not in readable and self.source.format is not None:
-            hint = suggest(self.source.format, readable)
-            raise InputError(
-                f"{self.source.key}.format: {self.source.format!r} is no format of {use}. {hint}"
-            )
-        if self.format not in readable:
-            raise self.error(
-                f"this is {formats.title(self.format)}, which is not read as {use}. "
-                f"Save it in one of these formats: {', '.join(readable)}. If it is one, name it with format."
-            )
-        self.chosen["format"] = self.format
-        return self.format
+    def lines_matching(self, pattern: str) -> Ints:
+        """The numbers of the lines that hold the pattern, but for those that are skipped."""
+        numbers = np.flatnonzero(self.lines.str.contains(pattern).to_numpy()) + 1
+        return numbers[numbers > (self.source.skip or 0)]
 
     def note(self, text: str) -> None:
         self.notes.append(f"{self.name}: {text}")
 
-    def close(self) -> tuple[tuple[str, ...], dict[str, Any]]:
-        """The notes and the choices, with the format first."""
-        for key in ("separator", "sheet"):
-            if key not in self.chosen and getattr(self.source, key) is not None:
-                self.note(f"{key} has no effect on this format.")
-        skipped = {"skip": self.source.skip} if self.source.skip else {}
-        return tuple(self.notes), {"format": None, **self.chosen, **skipped}
+    def warn(self, text: str) -> None:
+        self.warnings.append(f"{self.name}: {text}")
+
+    def ambiguity(self, problem: str, line: int, choices: Mapping[str, Mapping[str, Any]]) -> Ambiguity:
+        return Ambiguity(self.error(problem, line), choices)
 
     def refuse_unpacked(self, size: int) -> None:
         if size > MAX_FILE_BYTES:
             raise self.error("unpacked, it is above the limit of 2 GiB. Use a part of it.")
+
+    def read(self, readers: Mapping[str, Callable[["Document"], Content]], use: str) -> Content:
+        """What the reader for this format makes of the file, with the account of its lines."""
+        if self.format not in readers and self.source.format is not None:
+            hint = suggest(self.source.format, readers)
+            raise InputError(
+                f"{self.source.key}.format: {self.source.format!r} is no format of {use}. {hint}"
+            )
+        if self.format not in readers:
+            raise self.error(
+                f"this is {formats.title(self.format)}, which is not read as {use}. "
+                f"Save it in one of these formats: {', '.join(readers)}. If it is one, name it with format."
+            )
+        self.chosen["format"] = self.format
+        content = readers[self.format](self)
+        for key in ("separator", "sheet"):
+            if key not in self.chosen and getattr(self.source, key) is not None:
+                self.note(f"{key} has no effect on this format.")
+        by_reason = self._account(content) if self.claimed else {}  # Parquet has no lines
+        return replace(
+            content,
+            chosen=self.chosen | ({"skip": self.source.skip} if self.source.skip else {}),
+            line_counts={reason: len(lines) for reason, lines in by_reason.items()},
+            first_lines={reason: int(lines[0]) for reason, lines in by_reason.items()},
+            notes=(*self.notes, *content.notes),
+            warnings=(*self.warnings, *content.warnings),
+        )
+
+    def _account(self, content: Reading) -> dict[str, Ints]:
+        skipped = np.arange(min(self.source.skip or 0, len(self.lines))) + 1
+        separator = self.chosen.get("separator", " ")
+        by_reason = sort_lines(self.name, self.lines, self.claimed | {SKIPPED: skipped}, separator)
+        above = [
+            by_reason[reason][:_TOP_LINES] for reason in (SKIPPED, TITLE, COMMENT) if reason in by_reason
+        ]
+        left_out = {int(line): self.lines[int(line) - 1] for lines in above for line in lines}
+        self.warnings += check_counts(self.name, left_out, content)
+        return by_reason
 
     def _unpacked(self, data: bytes) -> bytes:
         opener = next((opener for start, opener in _PACKINGS.items() if re.match(start, data)), None)
@@ -94,11 +159,18 @@ class Document:
             raise self.error(f"it cannot be unpacked ({error}). Pack or fetch it again.") from None
 
 
-def as_keys(keys: Mapping[str, Any]) -> list[str]:
-    """As a scenario file would spell them."""
-    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items()]
-
-
-def reading(chosen: Mapping[str, Any]) -> str:
-    """The sentence of a run's note that says what was chosen."""
-    return f"Read with {', '.join(as_keys(chosen))}." if chosen else ""
+def read(source: Source, readers: Mapping[str, Callable[[Document], Content]], use: str) -> Content:
+    """Reads a file. Where it is ambiguous, each key is tried, so that only those that help are advised."""
+    try:
+        return Document(source).read(readers, use)
+    except Ambiguity as ambiguity:
+        helpful, failures = dict(ambiguity.choices), []
+        for meaning, keys in ambiguity.choices.items():
+            try:
+                Document(replace(source, **keys)).read(readers, use)
+            except Ambiguity:
+                pass  # a further key settles that
+            except InputError as error:
+                del helpful[meaning]
+                failures.append(f"With {' and '.join(as_keys(keys))} it is refused too: {error}")
+        raise InputError(" ".join([str(Ambiguity(ambiguity.problem, helpful)), *failures])) from None

@@ -12,6 +12,7 @@ import polars as pl
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
+from swaynet.scenarios.files.accounting import TITLE
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.graph_records import GraphRecords, numeric_attributes
@@ -21,6 +22,7 @@ from swaynet.scenarios.files.node_pairs import (
     overlap,
     split_remedy,
     without_commented_rows,
+    without_totals_of_pairs,
 )
 from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, is_number, is_word, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
@@ -34,7 +36,9 @@ def has_dictionaries(document: Document) -> bool:
 
 
 def read_edge_list(sheet: Sheet) -> GraphRecords:
-    sheet = split_header(without_commented_rows(sheet), _is_header)
+    sheet = without_commented_rows(sheet)
+    _refuse_counts(sheet)
+    sheet = without_totals_of_pairs(split_header(sheet, _is_header))
     document = sheet.document
     if sheet.cells.width < 2:
         raise document.error(
@@ -44,7 +48,9 @@ def read_edge_list(sheet: Sheet) -> GraphRecords:
     document.chosen["columns"] = [sheet.header[end] or end if sheet.header else end for end in ends]
     names, pairs = node_pairs(sheet, ends)
     attributes, unreadable = _attributes(sheet, [k for k in range(sheet.cells.width) if k not in ends])
-    return GraphRecords(names, pairs, _stated_direction(sheet), attributes, unreadable=unreadable)
+    return GraphRecords(
+        names, pairs, _stated_direction(sheet), attributes, unreadable=unreadable, one_to_a_line=True
+    )
 
 
 def read_dictionaries(document: Document) -> GraphRecords:
@@ -52,7 +58,7 @@ def read_dictionaries(document: Document) -> GraphRecords:
     lines = pl.Series(document.text.split("\n"))
     sheet = read_sheet(document, lines.str.replace(_DICTIONARY, "").str.join("\n").item())
     printed = lines.str.extract(_DICTIONARY)
-    sheet = sheet.keep(np.cumsum(printed.is_not_null().to_numpy())[sheet.lines - 1] > 0)  # below any title
+    sheet = sheet.leave_out(np.cumsum(printed.is_not_null().to_numpy())[sheet.lines - 1] == 0, TITLE)
     sheet.refuse(
         sheet.widths != 2,
         "this row does not have two nodes before its braces. If names hold spaces, "
@@ -72,7 +78,7 @@ def read_dictionaries(document: Document) -> GraphRecords:
         for key, (row, fault) in faults.items()
     }
     attributes = {key: values[which] for key, values in numbers.items()}
-    return GraphRecords(names, pairs, None, attributes, unreadable=unreadable)
+    return GraphRecords(names, pairs, None, attributes, unreadable=unreadable, one_to_a_line=True)
 
 
 def read_konect(document: Document) -> GraphRecords:
@@ -80,7 +86,7 @@ def read_konect(document: Document) -> GraphRecords:
     names, pairs = node_pairs(sheet, (0, 1))
     attributes, unreadable = _attributes(sheet, list(range(2, sheet.cells.width)))
     attributes |= {name: attributes[k] for k, name in (("2", "weight"), ("3", "time")) if k in attributes}
-    return GraphRecords(names, pairs, directed, attributes, unreadable=unreadable)
+    return GraphRecords(names, pairs, directed, attributes, unreadable=unreadable, one_to_a_line=True)
 
 
 def konect_sheet(document: Document) -> tuple[Sheet, bool]:
@@ -94,6 +100,9 @@ def konect_sheet(document: Document) -> tuple[Sheet, bool]:
     if kind[1] == "bip":  # each side numbers its nodes from 1
         sides = [pl.nth(k).str.replace(r"^(.)", f"{side} $1") for k, side in enumerate(("left", "right"))]
         sheet = replace(sheet, cells=sheet.cells.with_columns(sides))
+    declared = re.match(r"\s*%.*\n% *(\d+) +\d+ +\d+ *\n", document.text)  # rows, and each side's nodes
+    if declared and int(declared[1]) != len(sheet):
+        document.warn(f"it says {declared[1]} rows, but has {len(sheet):,}. See whether a part is missing.")
     return sheet, kind[1] == "asym"
 
 
@@ -110,7 +119,7 @@ def _is_header(sheet: Sheet, first: FirstRow) -> bool | None:
 
 
 def _has_named_node(sheet: Sheet, first: FirstRow) -> bool:
-    """Among numbered nodes one may have a name, and stand in the first row."""
+    """Whether the first row could be an edge to the one named node among numbered ones."""
     nodes = pl.concat(sheet.cells[1:, :2].get_columns())
     row = pl.Series(first.cells[:2])
     return bool(is_number(row).any() or row.is_in(nodes.implode()).sum() == 1)
@@ -129,20 +138,18 @@ def _node_columns(sheet: Sheet) -> tuple[int, int]:
     measured = fractions[0] != fractions[1] and not overlap(*ends) and mostly_numbers(ends[fractions[1]])
     if measured or named_column((sheet.header or ())[first + 1 :], _LABEL) == 0:
         raise sheet.document.error(
-            f"column {ends[fractions[1] or not measured].name} looks like "
+            f"column {sheet.title(first + (fractions[1] or not measured))} looks like "
             f"{'times or measurements' if measured else 'the labels in a list of nodes'}, not nodes. "
             "Name the nodes' columns beside file: columns = [node, node].",
             sheet.lines[0],
         )
     if sheet.cells.width > first + 2:
         _refuse_other_columns(sheet, first)
-    if not sheet.header and source.skip is None and len(sheet) > 3:
-        _refuse_counts(sheet)
     return first, first + 1
 
 
 def _refuse_other_columns(sheet: Sheet, first: int) -> None:
-    """The first two columns are taken for the nodes only if nothing speaks against it."""
+    """Refuses to take the first two columns for the nodes where something speaks against it."""
     one, other, third = (sheet.column(first + k) for k in range(3))
     if not sheet.header and len(np.unique(sheet.widths)) > 2 and sheet.document.format == PLAIN:
         further = pl.concat(sheet.cells[:, 2:].get_columns())
@@ -170,32 +177,41 @@ def _refuse_other_columns(sheet: Sheet, first: int) -> None:
         or (overlap(one, other) < 0.1 and one.n_unique() > 2 and overlap(other, third) > 0.5)
     )
     if is_time:
-        raise sheet.document.error(
-            f"{one[0]!r} or {other[0]!r} looks like a time or some other value, not a node. Set columns = "
-            f"[{first + 1}, {first + 2}] or [{first}, {first + 1}] beside file to name the nodes' columns, "
-            "or use the file as a trace.",
+        raise sheet.document.ambiguity(
+            f"{one[0]!r} or {other[0]!r} looks like a time or some other value, not a node. "
+            "If the rows are contacts, use the file as a trace.",
             sheet.lines[0],
+            {
+                "if a value comes first": {"columns": (first + 1, first + 2)},
+                "if the nodes do": {"columns": (first, first + 1)},
+            },
         )
 
 
 def _refuse_counts(sheet: Sheet) -> None:
-    """Some collections start a file with its counts of nodes and edges."""
-    top = [cell for cell in sheet.cells.row(0) if cell]
-    if top[-1] != str(len(sheet) - 1) or not top[0].isdecimal():
+    """Refuses a first row that may hold the counts of nodes and edges, as in some collections."""
+    top, source = [cell for cell in sheet.cells.row(0) if cell], sheet.document.source
+    if source.skip is not None or source.header or len(sheet) < 4 or not all(map(str.isdecimal, top)):
         return
-    nodes = set(pl.concat(sheet.cells[1:, :2].get_columns()))
-    if int(top[0]) >= len(nodes) and (
-        len(top) != sheet.widths[1] or not nodes >= set(top[:2]) or top[0] == top[1]
-    ):
+    nodes, edges, differs = int(top[0]), int(top[-1]), len(top) != sheet.widths[1]
+    if differs and len(top) == 2 and nodes + edges == len(sheet) - 1:
         raise sheet.document.error(
-            "this row could be an edge, or the counts of nodes and edges. "
-            f"Set skip = {sheet.lines[0]} beside file for counts, or skip = 0 for an edge.",
+            f"it says {nodes} and {edges}, so a list of nodes comes before the edges. Keep only the edges.",
             sheet.lines[0],
+        )
+    if edges != len(sheet) - 1 or len(top) < 2 or source.columns:
+        return
+    named = set(pl.concat(sheet.cells[1:, :2].get_columns()))
+    if nodes >= len(named) and (differs or not named >= set(top[:2]) or top[0] == top[1]):
+        raise sheet.document.ambiguity(
+            "this row could be an edge, or the counts of nodes and edges.",
+            sheet.lines[0],
+            {"for counts": {"skip": int(sheet.lines[0])}, "for an edge": {"skip": 0}},
         )
 
 
 def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Floats], dict[str, str]]:
-    """A fault in a column is kept until that column is asked for."""
+    """The columns that hold numbers, and for each that cannot be read, the error to raise if it is used."""
     titles = {k: (sheet.header[k] if sheet.header else "") or str(k) for k in columns}
     numeric = [k for k in columns if mostly_numbers(sheet.column(k))]
     usual, attributes, unreadable, together = sheet.named_width, {}, {}, {}
@@ -217,14 +233,14 @@ def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Floats], di
 
 
 def _stated_direction(sheet: Sheet) -> bool | None:
-    """Gephi has a column Type. It writes Directed by default, so only Undirected says anything."""
+    """False if Gephi's column Type says Undirected. It writes Directed by default, which says nothing."""
     column = named_column(sheet.header, re.compile("type"))
     undirected = column is not None and (sheet.column(column).str.to_lowercase() == "undirected").all()
     return False if undirected else None
 
 
 def _dictionary(text: str) -> dict[str, Any] | None:
-    """Values that are not plain, such as inf, are kept as text. Nothing is executed."""
+    """A printed dictionary, without executing it. Values that are not plain, such as inf, stay text."""
     text = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text)
     if '"' not in text:
         with contextlib.suppress(ValueError, RecursionError):  # ten times as fast, where it applies

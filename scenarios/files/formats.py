@@ -27,11 +27,15 @@ _BY_TEXT = {
     "pajek": r"^[ \t]*\*vertices[ \t]+\d",
     "matrix-market": r"\A\s*%+ ?matrixmarket\s",
     "konect": r"\A\s*% *(sym|asym|bip)[ \t]+\w+[ \t]*$",
+    "arff": r"^[ \t]*@attribute[ \t]",
     "libsvm": r"^[ \t]*[-+]?[\d.]+(e[-+]?\d+)?([ \t]+(\d+|qid):[-+\d.e]+)+[ \t]*(#.*)?$",
     "a Graphviz DOT file": r'^[ \t]*(strict +)?(di)?graph( +\w+| +"[^"]*")?\s*\{[^}\n]*($|-[->])',
     "a NetworkX adjacency list": r"\A#.*\n# GMT ",
     "a graph6 or sparse6 file": r"\A>>(graph|sparse)6<<",
     "a DIMACS file": r"^p (edge|col|sp|max|min) +\d+ +\d+",
+    "a Rocketfuel map": r"^-?\d+ @\S+.*\(\d+\).*->",
+    "a BRITE or SNDlib file": r"^(topology: \( \d|\?sndlib )",
+    "a TNTP or TSPLIB file": r"^(<number of nodes>|node_coord_section)",
     "a LEDA, UCINET or GDF file": r"\A\s*(leda\.graph|dl\s+n\s*=|nodedef>)",
 }
 _BY_SUFFIX = {
@@ -45,6 +49,7 @@ _BY_SUFFIX = {
 }
 _TITLES = {
     "parquet": "a Parquet table",
+    "arff": "an ARFF table",
     "libsvm": "a LIBSVM table",
     "graphml": "a GraphML graph",
     "gexf": "a GEXF graph",

@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.network.graph import natural_key
+from swaynet.network.graph import Graph, natural_key
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.structs import FloatRows, Floats, IntRows
-from swaynet.scenarios.files.document import reading
+from swaynet.scenarios.files.accounting import Reading
 from swaynet.scenarios.files.numerals import EMPTY
 
 Attributes = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
-class GraphRecords:
+class GraphRecords(Reading):
     """A graph before it is made simple. Attributes have a value for each pair, NaN where it lacks one."""
 
     names: list[str]
@@ -26,16 +26,33 @@ class GraphRecords:
     directed: bool | None = None  # None where the file cannot say, as an edge list
     edge_attributes: dict[str, Floats] = field(default_factory=dict)
     coordinates: FloatRows | None = None  # latitude and longitude, in degrees
-    notes: tuple[str, ...] = ()
-    chosen: dict[str, Any] = field(default_factory=dict)  # how the file was read
     unreadable: dict[str, str] = field(default_factory=dict)  # why an attribute with numbers cannot be used
+    one_to_a_line: bool = False  # whether each pair is a line of the file
 
-    @property
-    def reading(self) -> str:
-        return reading(self.chosen)
+    def sizes(self) -> dict[str, int]:
+        edges = len(Graph(len(self.names), self.pairs).edges)
+        return {"nodes": len(self.names), "edges": edges, "rows": len(self.pairs)}
+
+    def merged(self, edges: int | None) -> dict[str, int]:
+        """How many pairs are self-loops, and how many repeats if the others make this many edges."""
+        loops = int((self.pairs[:, 0] == self.pairs[:, 1]).sum())
+        return {"repeat": 0 if edges is None else len(self.pairs) - loops - edges, "self-loop": loops}
+
+    def disagreement(self, values: Floats, by_direction: bool) -> str | None:
+        """An example of pairs that make one edge but have different values, if there is one."""
+        ends = self.pairs if by_direction else np.sort(self.pairs, axis=1)
+        rows = np.flatnonzero((ends[:, 0] != ends[:, 1]) & ~np.isnan(values))
+        rows = rows[np.argsort(ends[rows] @ [len(self.names), 1], kind="stable")]
+        differ = (ends[rows[1:]] == ends[rows[:-1]]).all(axis=1) & (values[rows[1:]] != values[rows[:-1]])
+        if not differ.any():
+            return None
+        return " but ".join(
+            f"{'→'.join(self.names[end] for end in self.pairs[row])} is {values[row]:g}"
+            for row in rows[differ.argmax() :][:2]
+        )
 
     def attribute(self, wanted: int | str, key: str) -> Floats:
-        """Letter case matters only between names that differ by it alone."""
+        """An attribute's values. Letter case matters only between names that differ by it alone."""
         known = [*self.edge_attributes, *self.unreadable]
         alike = [name for name in known if name.casefold() == str(wanted).casefold()]
         if not alike:
@@ -72,7 +89,7 @@ def from_items(
         ]
     )
     placed = None if np.isnan(coordinates).all() else coordinates
-    return GraphRecords(names, pairs, directed, attributes, placed, notes, unreadable=unreadable)
+    return GraphRecords(names, pairs, directed, attributes, placed, unreadable, notes=notes)
 
 
 def numeric_attributes(edges: list[Attributes]) -> tuple[dict[str, Floats], dict[str, tuple[int, str]]]:
@@ -99,7 +116,7 @@ def folded(attributes: Attributes) -> dict[str, Any]:
 
 
 def _names(ids: list[Any], nodes: list[dict[str, Any]]) -> tuple[list[str], tuple[str, ...]]:
-    """A node's label is its name. One that is missing or shared is made unique with the node's id."""
+    """The nodes' names, and notes on them. A label that is missing or shared is made unique with the id."""
     labels = [str(node.get("label", node.get("name", ""))).strip() for node in nodes]
     names = [label or str(node) for label, node in zip(labels, ids, strict=True)]
     uses = Counter(names)

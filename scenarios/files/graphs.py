@@ -3,7 +3,6 @@
 import contextlib
 import functools
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ import polars as pl
 
 from swaynet.network.graph import natural_key
 from swaynet.primitives.errors import InputError
-from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.document import Document, read
 from swaynet.scenarios.files.edge_lists import (
     has_dictionaries,
     read_dictionaries,
@@ -36,10 +35,7 @@ from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 @functools.lru_cache(maxsize=2)
 def read_graph(source: Source) -> GraphRecords:
-    document = Document(source)
-    records = GRAPH_READERS[document.format_among(GRAPH_READERS, "a graph")](document)
-    notes, chosen = document.close()
-    return replace(records, notes=(*notes, *records.notes), chosen=chosen)
+    return read(source, _GRAPH_READERS, "a graph")
 
 
 def _read_cells(document: Document) -> GraphRecords:
@@ -48,14 +44,15 @@ def _read_cells(document: Document) -> GraphRecords:
     if has_dictionaries(document):
         return read_dictionaries(document)
     sheet = read_sheet(document)
-    matrix = as_adjacency(sheet) if document.format == PLAIN and not document.source.columns else None
+    matrix = _as_adjacency(sheet) if document.format == PLAIN and not document.source.columns else None
     if matrix is None:
         return read_edge_list(sheet)
     document.chosen["format"] = "adjacency"
-    return from_matrix(matrix)
+    return _from_matrix(matrix)
 
 
-def from_matrix(matrix: Matrix) -> GraphRecords:
+def _from_matrix(matrix: Matrix) -> GraphRecords:
+    """A cell that is not 0 is an edge from its row to its column."""
     from scipy import sparse
 
     labels = matrix.labels or matrix.heading or [str(node) for node in range(len(matrix.values))]
@@ -64,14 +61,14 @@ def from_matrix(matrix: Matrix) -> GraphRecords:
     return _from_entries([labels[node] for node in order], sparse.coo_array(values))
 
 
-def read_matrix_market(document: Document) -> GraphRecords:
+def _read_matrix_market(document: Document) -> GraphRecords:
     entries = market_entries(document)
     records = _from_entries([str(node + 1) for node in range(entries.shape[0])], entries)
     records.edge_attributes["2"] = records.edge_attributes["weight"]  # its column, as in an edge list
     return records
 
 
-def as_adjacency(sheet: Sheet) -> Matrix | None:
+def _as_adjacency(sheet: Sheet) -> Matrix | None:
     """The matrix, if the sheet is plainly one and no edge list. If it could be either, it is refused."""
     document, width = sheet.document, sheet.cells.width
     if label_column(sheet) is not None:
@@ -97,10 +94,10 @@ def as_adjacency(sheet: Sheet) -> Matrix | None:
         binary = width > 2 and set(ends.flat) == {0, 1} and len(ends) > 2 and (ends[:, 0] == ends[:, 1]).any()
         could_be = (nearly_square and not is_simple) or binary
     if could_be:
-        raise document.error(
-            'this could be a matrix or a list of edges. Set format = "adjacency" or format = "edgelist" '
-            "beside file.",
+        raise document.ambiguity(
+            "this could be a matrix or a list of edges.",
             sheet.lines[0],
+            {"for a matrix": {"format": "adjacency"}, "for a list": {"format": "edgelist"}},
         )
     document.chosen, document.notes = before
     return None
@@ -116,12 +113,12 @@ def _from_entries(names: list[str], entries: Any) -> GraphRecords:
     return GraphRecords(names, pairs[kept], not symmetric, {"weight": entries.data[kept]})
 
 
-GRAPH_READERS: dict[str, Callable[[Document], GraphRecords]] = {
+_GRAPH_READERS: dict[str, Callable[[Document], GraphRecords]] = {
     PLAIN: _read_cells,
     "edgelist": _read_cells,
-    "adjacency": lambda document: from_matrix(sheet_matrix(read_sheet(document))),
+    "adjacency": lambda document: _from_matrix(sheet_matrix(read_sheet(document))),
     "konect": read_konect,
-    "matrix-market": read_matrix_market,
+    "matrix-market": _read_matrix_market,
     "gml": read_gml,
     "graphml": read_graphml,
     "gexf": read_gexf,

@@ -1,5 +1,6 @@
-"""What stands above a sheet's data: titles, the header, and a row of units."""
+"""What stands around a sheet's data: titles, the header, a row of units, and totals."""
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -7,7 +8,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, is_empty, is_number, is_word, mostly_numbers
+from swaynet.scenarios.files.accounting import HEADER, TITLE
+from swaynet.scenarios.files.numerals import (
+    CLOCK_OR_DATE,
+    each_cell,
+    is_empty,
+    is_number,
+    is_word,
+    numeric_columns,
+)
 from swaynet.scenarios.files.sheet import Sheet
 
 _TOP_ROWS = 200
@@ -34,16 +43,12 @@ class FirstRow:
     @classmethod
     def of(cls, sheet: Sheet) -> "FirstRow":
         cells = sheet.cells.row(0)
-        rest = _without(sheet.below(1), cells).cells
-        numeric = pl.Series([mostly_numbers(one[:_TOP_ROWS]) or mostly_numbers(one[1:3]) for one in rest])
-        row = pl.Series(cells)
-        named = row.filter(~numeric & (row != "")).implode()
-        found = {
-            cell for one, skip in zip(rest, numeric, strict=True) if not skip for cell in _among(one, named)
-        }
-        return cls(
-            cells, int((is_word(row) & numeric).sum()), int((is_number(row) & numeric).sum()), len(found)
-        )
+        rest, row = sheet.cells.filter(~_equal_to(sheet, cells)), pl.Series(cells)
+        numeric = pl.Series(numeric_columns(rest[:_TOP_ROWS]) | numeric_columns(rest[1:3]))
+        texts = pl.concat([row[:0], *itertools.compress(rest, ~numeric)])
+        found = texts.filter(texts.is_in(row.filter(~numeric & (row != "")).implode()))
+        words, numbers = int((is_word(row) & numeric).sum()), int((is_number(row) & numeric).sum())
+        return cls(cells, words, numbers, found.n_unique())
 
     @property
     def is_wordy(self) -> bool:
@@ -72,34 +77,42 @@ def split_header(sheet: Sheet, is_header: Callable[[Sheet, FirstRow], bool | Non
     sheet = whole = _with_corner(sheet)
     while document.source.skip is None and titles < min(len(whole) - 1, _TOP_ROWS) and _is_title(sheet):
         titles += 1
-        sheet = whole.below(titles)
+        sheet = whole.below(titles, TITLE)
     sheet = _with_corner(sheet.without_margins()) if titles else sheet
     first, header = FirstRow.of(sheet), document.source.header
     header = document.chosen["header"] = is_header(sheet, first) if header is None else header
     if header is None:
-        raise document.error(
-            f"the row that starts with {first.cells[0]!r} could be a header or data. "
-            "Set header = true or header = false beside file.",
+        raise document.ambiguity(
+            f"the row that starts with {first.cells[0]!r} could be a header or data.",
             sheet.lines[0],
+            {"for a header": {"header": True}, "for data": {"header": False}},
         )
     for row in range(0 if header else titles):
         if _could_be_data(whole.cells.row(row), sheet):
-            raise document.error(
-                "this row does not fit the others, and could be a title or data. "
-                f"Set skip = {whole.lines[titles - 1]} beside file for a title, or skip = 0 for data.",
+            raise document.ambiguity(
+                "this row does not fit the others, and could be a title or data.",
                 whole.lines[row],
+                {"for a title": {"skip": int(whole.lines[titles - 1])}, "for data": {"skip": 0}},
             )
-    if titles:
-        document.note(f"read the text down to line {whole.lines[titles - 1]} as a title.")
     if not header:
         return sheet
-    body = _without(sheet.below(1), first.cells)  # joined files repeat the header
+    body = sheet.below(1, HEADER)
+    if first.words or not (first.numbers or first.recurring):  # it cannot be data, and joined files repeat it
+        body = body.leave_out(_equal_to(body, first.cells), HEADER)
     if len(body) > 1 and are_units(body.cells.row(0)) and (first.words or "--" in body.cells[0, 0]):
-        document.note(f"read line {body.lines[0]} as units, and left it out.")
-        body = body.below(1)
+        body = body.below(1, "units")
     if not len(body):
         raise document.error("the file has a header and no rows. Give a file with data in it.")
     return replace(body, header=first.cells)
+
+
+def without_totals(sheet: Sheet) -> Sheet:
+    """The sheet without a last row that is named Total."""
+    first = sheet.column(0)
+    named = (
+        len(sheet) > 1 and first[-1].casefold() in ("total", "totals", "sum") and first[-1] not in first[:-1]
+    )
+    return sheet.leave_out(sheet.lines == sheet.lines[-1], "totals") if named else sheet
 
 
 def are_units(cells: tuple[str, ...]) -> bool:
@@ -122,7 +135,7 @@ def _is_title(sheet: Sheet) -> bool:
         return not is_data and not (first.names_two_ends and len(filled) < width)
     if len(sheet) < 3 or first.names_two_ends or first.recurring or are_units(sheet.cells.row(1)):
         return False
-    second = FirstRow.of(sheet.below(1))
+    second = FirstRow.of(sheet.below(1, TITLE))
     names = [cell for cell in second.cells if cell]
     is_header = second.is_wordy and not second.numbers and len(set(names)) == len(names) >= len(filled)
     return is_header and not second.recurring and bool(cells[0])
@@ -133,12 +146,13 @@ def _could_be_data(title: tuple[str, ...], body: Sheet) -> bool:
     words = pl.Series(re.findall(r"[^\s,;|]+", " ".join(cells)), dtype=pl.String)
     if len(words) < 2:
         return False
-    texts = [
-        not (mostly_numbers(one) or one.str.contains(CLOCK_OR_DATE).any()) for one in body.cells[:_TOP_ROWS]
-    ]
+    top = body.cells[:_TOP_ROWS]
+    texts = ~(
+        numeric_columns(top) | each_cell(top, lambda block: block.str.contains(CLOCK_OR_DATE)).any(axis=1)
+    )
     if 1 < len(cells) < len(texts) and is_word(pl.Series(cells)).all() and all(texts[: len(cells)]):
         return True
-    known = pl.concat([column for column, text in zip(body.cells, texts, strict=True) if text] or [words[:0]])
+    known = pl.concat([words[:0], *itertools.compress(body.cells, texts)])
     spaced = " ".join(cells).split()
     pieces = pl.Series([*cells, *spaced, *words])
     recurs = pieces.is_in(known.implode()).any() and len(spaced) <= len(texts) + 3
@@ -146,7 +160,7 @@ def _could_be_data(title: tuple[str, ...], body: Sheet) -> bool:
 
 
 def _with_corner(sheet: Sheet) -> Sheet:
-    """R writes no header cell above the numbers of the rows, which it puts in quotes."""
+    """Adds the header's first cell, which R leaves out above the quoted numbers of the rows."""
     if len(sheet) < 2 or sheet.cells.width < 3 or (sheet.widths[1:] != sheet.widths[0] + 1).any():
         return sheet
     cells, side = sheet.cells.row(0), sheet.cells.to_series()[1:].cast(pl.Int64, strict=False)
@@ -156,21 +170,18 @@ def _with_corner(sheet: Sheet) -> Sheet:
         counts_up = side[0] in (0, 1) and (side.diff()[1:] == 1).all()
         if sheet.separator == " " or not counts_up or sheet.document.source.skip is not None:
             return sheet
-        raise sheet.document.error(
+        raise sheet.document.ambiguity(
             "this row has one cell fewer than the others, whose first cells could be row numbers or data. "
-            f"Give every column a name, or set skip = {sheet.lines[0]} beside file if it is a title.",
+            "If it is a header, give every column a name.",
             sheet.lines[0],
+            {"for a title": {"skip": int(sheet.lines[0])}},
         )
     top = pl.DataFrame([("", *cells[:-1])], sheet.cells.schema, orient="row")
     return replace(sheet, cells=top.vstack(sheet.cells[1:]), widths=np.r_[len(cells), sheet.widths[1:]])
 
 
-def _without(sheet: Sheet, row: tuple[str, ...]) -> Sheet:
-    alike = np.flatnonzero((sheet.cells.to_series() == row[0]).to_numpy())
-    for column, cell in zip(sheet.cells, row, strict=True):
-        alike = alike[(column.gather(alike) == cell).to_numpy()] if len(alike) else alike
-    return sheet.keep(~np.isin(np.arange(len(sheet)), alike)) if len(alike) else sheet
-
-
-def _among(column: pl.Series, wanted: pl.Series) -> pl.Series:
-    return column.filter(column.is_in(wanted)).unique()
+def _equal_to(sheet: Sheet, row: tuple[str, ...]) -> np.ndarray:
+    """Marks the rows that have these cells."""
+    equal = (sheet.column(0) == row[0]).to_numpy(writable=True)
+    equal[equal] = (sheet.cells.filter(equal).to_numpy() == np.array(row, object)).all(axis=1)
+    return equal

@@ -1,17 +1,20 @@
 """Input files: read once, named by their hash, and able to travel to another machine."""
 
+import codecs
+import contextlib
 import hashlib
-import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_FILE_BYTES
+from swaynet.scenarios.files.accounting import Reading
 from swaynet.scenarios.schema.files import FileKeys
 
-logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())  # `decode` has a message of its own
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
+Content = TypeVar("Content", bound=Reading)
 
 
 @dataclass(frozen=True)
@@ -55,18 +58,17 @@ class InputFile:
 
 def decode(file: InputFile, data: bytes, given: str | None) -> tuple[str, str]:
     """The text, and its encoding: the one given, that of a byte-order mark, UTF-8, or Windows-1252."""
-    from bs4.dammit import UnicodeDammit
-
-    allowed = [given.lower()] if given else ["utf-8", "windows-1252", "utf-16le", "utf-16be"]
-    found = UnicodeDammit(data or b"\n", allowed[:1] if given else [], user_encodings=allowed[:2])
-    text, encoding = found.unicode_markup or "", found.original_encoding or ""
-    if encoding not in allowed or found.contains_replacement_characters or "\0" in text:
-        raise file.error(
-            f"this is not {given or 'UTF-8, UTF-16 or Windows-1252'} text"
-            f"{', as it holds a NUL character' if chr(0) in text else ''}. "
-            "Save it as UTF-8, or name its encoding with the key encoding beside file."
-        )
-    return text, encoding
+    marked = [encoding for mark, encoding in _MARKS.items() if data.startswith(mark)]
+    for encoding in [given.lower()] if given else marked or ["utf-8", "windows-1252"]:
+        with contextlib.suppress(UnicodeError):
+            text = data.removeprefix(codecs.BOM_UTF8).decode(encoding).removeprefix("\ufeff")
+            # UTF-16 that is taken for bytes is full of NULs, and in the wrong order its line feed is U+0A00.
+            if "\0" not in text and "\u0a00" not in text:
+                return text, encoding
+    raise file.error(
+        f"this is not {given or 'UTF-8, UTF-16 or Windows-1252'} text, or it holds a NUL character. "
+        "Save it as UTF-8, or name its encoding with the key encoding beside file."
+    )
 
 
 @dataclass(frozen=True)
@@ -99,26 +101,19 @@ class Source:
         return cls(file, key, **given)
 
 
-class _Noted(Protocol):
-    @property
-    def notes(self) -> tuple[str, ...]: ...
-
-
-_Content = TypeVar("_Content", bound=_Noted)
-
-
 class Inputs:
     """The files that one scenario reads. Those in `carried` are used in place of the disk."""
 
-    def __init__(self, carried: Mapping[str, InputFile], notes: list[str]) -> None:
-        self._carried, self._notes = carried, notes
+    def __init__(self, carried: Mapping[str, InputFile], notes: list[str], warnings: list[str]) -> None:
+        self._carried, self.notes, self.warnings = carried, notes, warnings
         self.used: dict[str, InputFile] = {}
 
-    def load(self, reader: Callable[[Source], _Content], section: FileKeys, key: str) -> _Content:
-        """What `reader` makes of the file that the section at `key` names. Its notes join the run's."""
+    def load(self, reader: Callable[[Source], Content], section: FileKeys, key: str) -> Content:
+        """What `reader` makes of the file that the section at `key` names. Its remarks join the run's."""
         path = dict(section)["file"]
         if path not in self.used:
             self.used[path] = self._carried.get(path) or InputFile.read(path, f"{key}.file")
         content = reader(Source.of(self.used[path], key, section))
-        self._notes += [note for note in content.notes if note not in self._notes]
+        self.notes += [note for note in content.notes if note not in self.notes]
+        self.warnings += [warning for warning in content.warnings if warning not in self.warnings]
         return content

@@ -3,71 +3,76 @@
 import functools
 import io
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from swaynet.primitives.errors import first_few
 from swaynet.primitives.limits import MAX_AGENTS, MAX_EDGES, MAX_STATE, refuse_above
 from swaynet.primitives.structs import FloatRows
-from swaynet.scenarios.files.document import Document, reading
+from swaynet.scenarios.files.accounting import HEADER, TITLE, USED, Reading, counts_up, match_names
+from swaynet.scenarios.files.document import Document, read
 from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.headers import are_units, heads_edges
 from swaynet.scenarios.files.inputs import InputFile, Source
-from swaynet.scenarios.files.numerals import is_empty, is_number, is_word, mostly_numbers
+from swaynet.scenarios.files.numerals import each_cell, is_empty, is_number, is_word, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 _MARKET_ENTRY = r"(?im)^(?![ \t]*%|([ \t]*[-+]?(\d++\.?\d*+|\.\d+|inf\w*|nan)(e[-+]?\d+)?(?!\S))*[ \t]*$)"
 
 
 @dataclass(frozen=True)
-class Matrix:
+class Matrix(Reading):
     """An empty cell is NaN."""
 
     file: InputFile
     values: FloatRows
     labels: list[str] | None
     heading: list[str] | None = None  # above a small matrix, words may be labels or a title
-    notes: tuple[str, ...] = ()
-    chosen: dict[str, Any] = field(default_factory=dict)  # how the file was read
 
-    def ordered_for(self, names: list[str], key: str) -> FloatRows:
-        """With a row and a column for each agent, in the agents' order."""
-        position = {label.casefold(): index for index, label in enumerate(self.labels or self.heading or [])}
-        unlabelled = [name for name in names if name.casefold() not in position]
-        if not unlabelled:
-            order = [position[name.casefold()] for name in names]
+    def sizes(self) -> dict[str, int]:
+        return {"rows": len(self.values)}
+
+    def ordered_for(self, names: list[str], key: str, notes: list[str] | None = None) -> FloatRows:
+        """The values with a row and a column for each agent, in the agents' order. Adds to `notes`."""
+        labels, size, what = self.labels or self.heading or [], len(self.values), f"{self.file.name}: {key}"
+        notes, order = [] if notes is None else notes, match_names(labels, names, what)
+        if order is not None:
+            if size > len(names):
+                notes.append(f"{what} has {size - len(names):,} rows of no agent, which are not used.")
             return self.values[np.ix_(order, order)]
-        if len(self.values) != len(names):
-            size = len(self.values)
+        if size != len(names):
             raise self.file.error(
                 f"{key} is {size}×{size}, but there are {len(names)} agents. "
                 f"Set agents.count = {size}, or give a matrix of that size."
             )
-        if self.labels and not (_counts_up(self.labels) or names == [str(k) for k in range(len(names))]):
+        if self.labels and not (counts_up(self.labels) or names == [str(k) for k in range(size)]):
             raise self.file.error(
-                f"{key} has no row for the agents {first_few(unlabelled)}. "
+                f"no label of {key} is an agent's name, such as {names[0]}. "
                 "Label the rows with the agents' names, or remove the labels."
             )
+        if labels or not counts_up(names):
+            notes.append(f"{what} goes to the agents by position, so its first row is {names[0]}'s.")
         return self.values
 
 
 @functools.lru_cache(maxsize=2)
 def read_matrix(source: Source) -> Matrix:
-    document = Document(source)
-    if document.format_among((PLAIN, "matrix-market"), "a matrix") == PLAIN:
-        matrix = sheet_matrix(read_sheet(document))
-    else:
-        entries = market_entries(document)
-        refuse_above(MAX_STATE, entries.shape[0] ** 2, document.name, "cells", "Use an edge attribute.")
-        matrix = Matrix(source.file, entries.toarray(), None)
-        if unlisted := matrix.values.size - entries.nnz:
-            document.note(f"{unlisted:,} of its cells are not listed, and so are 0.")
+    readers = {PLAIN: lambda document: sheet_matrix(read_sheet(document)), "matrix-market": _read_market}
+    matrix = read(source, readers, "a matrix")
     size, labelled = len(matrix.values), "with" if matrix.labels else "without"
-    notes, chosen = document.close()
-    summary = f"{document.name}: a {size}×{size} matrix {labelled} labels. {reading(chosen)}"
-    return replace(matrix, notes=(*notes, summary), chosen=chosen)
+    summary = f"{source.file.name}: a {size}×{size} matrix {labelled} labels. {matrix.describe()}"
+    return replace(matrix, notes=(*matrix.notes, summary))
+
+
+def _read_market(document: Document) -> Matrix:
+    entries = market_entries(document)
+    refuse_above(MAX_STATE, entries.shape[0] ** 2, document.name, "cells", "Use an edge attribute.")
+    if unlisted := entries.shape[0] ** 2 - entries.nnz:
+        document.note(f"{unlisted:,} of its cells are not listed, and so are 0.")
+    if repeats := entries.nnz - entries.tocsr().nnz:
+        document.warn(f"{repeats:,} entries repeat a cell, and were added to it. List each cell once.")
+    return Matrix(document.source.file, entries.toarray(), None)
 
 
 def market_entries(document: Document) -> Any:
@@ -79,6 +84,8 @@ def market_entries(document: Document) -> Any:
     if bad := re.search(_MARKET_ENTRY, document.text):  # SciPy would read 1,5 as 1
         line = document.text.count("\n", 0, bad.start()) + 1
         raise document.error("Matrix Market has only numbers here, with a decimal point. Correct it.", line)
+    numbers = document.lines_matching(r"^\s*[^%\s]")
+    document.claimed = {USED: numbers[1:], HEADER: np.r_[document.lines_matching(r"\S")[:1], numbers[:1]]}
     try:
         rows, columns, entries, _, kind, _ = scipy_io.mminfo(io.BytesIO(text.encode()))
         if rows != columns or kind == "complex":
@@ -104,7 +111,7 @@ def label_column(sheet: Sheet) -> int | None:
 
 
 def _labels_first(sheet: Sheet) -> Sheet:
-    """Other columns of words, such as remarks, are left out."""
+    """The sheet with its labels in the first column, and without other columns of words."""
     side = label_column(sheet)
     if side is None:
         return sheet
@@ -115,32 +122,32 @@ def _labels_first(sheet: Sheet) -> Sheet:
 
 
 def sheet_matrix(sheet: Sheet) -> Matrix:
+    """The sheet's square of numbers, with the labels above it and beside it."""
     sheet, document, file = _labels_first(sheet), sheet.document, sheet.document.source.file
-    counts = sum(is_number(cells).to_numpy().astype(int) for cells in sheet.cells)
-    is_data = np.cumsum(2 * np.asarray(counts) >= max(np.median(counts), 1)) > 0
-    above, body = sheet.keep(~is_data), sheet.keep(is_data)
+    counts = each_cell(sheet.cells, is_number).sum(axis=0)
+    above = int((np.cumsum(2 * counts >= max(np.median(counts), 1)) == 0).sum())
+    body = sheet.below(above, TITLE)
     if not len(body):
         raise file.error("the file has no rows of numbers. Give a square matrix.")
     used = [index for index, cells in enumerate(body.cells) if (cells != "").any()]
     columns = list(range(used[0], used[-1] + 1))
-    if len(above) > 1 and are_units(above.cells.row(-1)):
-        document.note(f"read line {above.lines[-1]} as units, and left it out.")
-        above = above.keep(above.lines < above.lines[-1])
-    top = [cell for cell in above.cells.row(-1) if cell] if len(above) else []
+    has_units = above > 1 and are_units(sheet.cells.row(above - 1))
+    top_row = above - 1 - has_units  # where labels would be
+    top = [cell for cell in sheet.cells.row(top_row) if cell] if above else []
     if heads_edges(top):
         raise file.error(
             "this is a list of edges, not a matrix. Give it as the topology, and name its "
             "column as an attribute.",
-            above.lines[-1],
+            sheet.lines[top_row],
         )
 
     first_row = [cell for cell in body.cells.row(0)[columns[0] :] if cell]
     if _is_numbered_header(body, first_row, columns):
-        top, body = first_row, body.keep(np.arange(len(body)) > 0)
+        top, top_row, body = first_row, above, body.below(1, HEADER)
     side = body.column(columns[0])
     labels = None
     worded = (~is_number(side) & ~is_empty(side)).sum() > len(side) / 2
-    if worded or (len(columns) == len(body) + 1 and (top or _counts_up(side.to_list()))):
+    if worded or (len(columns) == len(body) + 1 and (top or counts_up(side.to_list()))):
         labels, columns = side.to_list(), columns[1:]
     short = np.flatnonzero(body.widths < used[-1])  # the last row's diagonal may be left out
     if len(short):
@@ -151,24 +158,26 @@ def sheet_matrix(sheet: Sheet) -> Matrix:
             "It needs one of each for every agent.",
             body.lines[0],
         )
-    values = np.column_stack(body.numbers(columns))
+    values = np.ascontiguousarray(body.numbers(columns).T)
     header = top[-len(body) :] if len(top) in (len(body), len(body) + 1) else None
     if labels and header:
         values = _columns_in_row_order(file, values, labels, header)
-    labels = labels or (header if len(above) and len(body) > 3 else None)
+    labels = labels or (header if above and len(body) > 3 else None)
     if labels and len({label.casefold() for label in labels}) < len(labels):
         raise file.error("two rows or columns have the same label. Give each its own.")
-    titles = above.lines[: -1 if header and len(above) else None]
-    if len(titles):
-        document.note(f"read the text down to line {titles[-1]} as a title.")
+    body.use()
+    if header:
+        document.claimed[HEADER] = np.r_[body.claimed.get(HEADER, body.lines[:0]), sheet.lines[top_row]]
+    if has_units:
+        document.claimed["units"] = sheet.lines[above - 1 : above]
     return Matrix(file, values, labels, header)
 
 
 def _is_numbered_header(body: Sheet, first_row: list[str], columns: list[int]) -> bool:
-    """Labels that are numbers show themselves by an extra row, or by repeating down the side."""
+    """Whether the first row of numbers is labels: it is one row too many, or repeats down the side."""
     side = body.column(columns[0]).to_list()[1:]
     if len(body) == len(columns) + 1:
-        return _counts_up(first_row)
+        return counts_up(first_row)
     has_corner = len(first_row) == len(side) or not is_number(body.column(columns[0]))[0]
     return (
         len(body) > 2
@@ -177,10 +186,6 @@ def _is_numbered_header(body: Sheet, first_row: list[str], columns: list[int]) -
         and len(set(side)) == len(side)
         and all(cell.isdigit() for cell in side)
     )
-
-
-def _counts_up(labels: list[str]) -> bool:
-    return any(labels == [str(start + k) for k in range(len(labels))] for start in (0, 1))
 
 
 def _columns_in_row_order(

@@ -7,7 +7,9 @@ import polars as pl
 
 from swaynet.network.graph import natural_key
 from swaynet.primitives.structs import IntRows
-from swaynet.scenarios.files.delimited import COMMENT, in_quotes
+from swaynet.scenarios.files.accounting import COMMENT
+from swaynet.scenarios.files.delimited import COMMENT_LINE, in_quotes
+from swaynet.scenarios.files.headers import without_totals
 from swaynet.scenarios.files.numerals import SPREADSHEET_ERROR, is_number, is_word, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, normalised
 
@@ -18,7 +20,7 @@ _SAVETXT = r"^-?\d\.\d+e\+\d\d$"
 
 
 def without_commented_rows(sheet: Sheet) -> Sheet:
-    """A row that starts with `#x` is a comment, unless `#x` is a node's name."""
+    """The sheet without rows that start with `#x`, unless `#x` is a node's name."""
     first = sheet.column(0)
     hashed = first.str.contains("^[#%]") & ~first.str.contains(SPREADSHEET_ERROR)
     if not hashed.any() or sheet.cells.width < 2:
@@ -42,11 +44,12 @@ def without_commented_rows(sheet: Sheet) -> Sheet:
     comments = (hashed & ~is_name).to_numpy()
     if comments.all():
         raise sheet.document.error("the file has no rows but comments. Give a file with data in it.")
-    if comments.any():
-        sheet.document.note(
-            f"read rows that start with # or %, as line {sheet.lines[comments][0]}, as comments."
-        )
-    return sheet.keep(~comments).without_margins()
+    return sheet.leave_out(comments, COMMENT).without_margins()
+
+
+def without_totals_of_pairs(sheet: Sheet) -> Sheet:
+    """The sheet without a last row of totals. Beside another name, Total is a node."""
+    return sheet if is_word(pl.Series(sheet.cells.row(-1)))[1:].any() else without_totals(sheet)
 
 
 def overlap(one: pl.Series, other: pl.Series) -> float:
@@ -56,7 +59,8 @@ def overlap(one: pl.Series, other: pl.Series) -> float:
 
 
 def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRows]:
-    """The names in natural order, and each row as a pair of indices into them."""
+    """The names in natural order, and each row as a pair of indices into them. This uses the rows."""
+    sheet.use()
     document, ends = sheet.document, [sheet.column(index) for index in columns]
     sheet.refuse((ends[0] == "") | (ends[1] == ""), "this row lacks a node. Give two, or remove it.")
     if all(end.str.contains(_SMALL_NUMBER).all() for end in ends):
@@ -82,7 +86,7 @@ def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRo
         for name in distinct.filter(distinct.str.contains(_FRAGMENT))[:20]:
             if in_quotes(name) not in document.text or (sheet.separator in name and "\n" in name):
                 refuse(name, f"the node {name!r} looks like a piece of something else. {split_remedy(sheet)}")
-    for name in distinct.filter(distinct.str.contains(COMMENT.pattern))[:20] if sheet.separator else ():
+    for name in distinct.filter(distinct.str.contains(COMMENT_LINE.pattern))[:20] if sheet.separator else ():
         if hidden := re.search(f"(?m)^{re.escape(name + str(sheet.separator))}", document.text):
             line = document.text.count("\n", 0, hidden.start()) + 1
             raise document.error(
@@ -107,7 +111,7 @@ def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRo
 
 
 def _refuse_split_names(sheet: Sheet, ends: list[pl.Series], last: int) -> None:
-    """A name that holds the separator makes its row longer, and a row with another separator is shorter."""
+    """Refuses a row that a separator within a name made longer, or that another separator made shorter."""
     usual = sheet.named_width
     if sheet.header and usual < sheet.cells.width and (sheet.column(usual) != "").all():
         usual = sheet.usual_width  # the header only lacks a name

@@ -1,9 +1,11 @@
 """Numbers as people and spreadsheets write them."""
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 import polars as pl
 
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.scenarios.files.document import Document
 
 EMPTY = ["", "na", "n/a", "#n/a", "nan", "null", "none", "?", "-"]
@@ -22,6 +24,7 @@ _DATE = r"\d{4}[-/.]\d\d[-/.]\d\d|\d\d?[-/.]\d\d?[-/.]\d{4}"
 CLOCK_OR_DATE = rf"^(({_DATE})([ T]\d\d?:[\d:.+Z-]+)?|\d\d?:\d\d(:[\d.]+)?)$"
 SPREADSHEET_ERROR = r"(?i)^#((div/0|value|ref|num|name)[!?]|n/a)$"
 _FAILED_NUMBER = rf"{SPREADSHEET_ERROR}|^[-+]?inf(inity)?$"
+CELLS_AT_ONCE = 500_000
 
 
 def is_empty(cells: pl.Series) -> pl.Series:
@@ -38,68 +41,77 @@ def is_word(cells: pl.Series) -> pl.Series:
 
 
 def mostly_numbers(cells: pl.Series) -> bool:
-    return 2 * int(is_number(cells).sum()) > int((~is_empty(cells)).sum())
+    return bool(numeric_columns(cells.to_frame())[0])
 
 
-def parse_numbers(document: Document, columns: list[pl.Series], lines: np.ndarray) -> list[Floats]:
-    """Each column as floats, with NaN for an empty cell. One decimal mark holds for all of them."""
-    if not columns:
-        return []
-    decimal = document.chosen["decimal"] = document.source.decimal or _decimal_mark(document, columns, lines)
+def numeric_columns(cells: pl.DataFrame) -> np.ndarray:
+    """For each column, whether most of the cells that are not empty are numbers."""
+    return 2 * each_cell(cells, is_number).sum(axis=1) > (~each_cell(cells, is_empty)).sum(axis=1)
+
+
+def each_cell(cells: pl.DataFrame, work: Callable[[pl.Series], pl.Series]) -> np.ndarray:
+    """The result for every cell, with a row for each column. Short columns share one call of `work`."""
+    columns, step = cells.get_columns(), max(CELLS_AT_ONCE // max(len(cells), 1), 1)
+    blocks = (
+        pl.concat(columns[first : first + step], rechunk=True) for first in range(0, len(columns), step)
+    )
+    return np.concatenate([work(block).to_numpy() for block in blocks]).reshape(len(columns), len(cells))
+
+
+def parse_numbers(document: Document, cells: pl.DataFrame, titles: Sequence[str], lines: Ints) -> FloatRows:
+    """A row of floats for each column, with NaN for an empty cell. One decimal mark holds for all."""
+    decimal = document.chosen["decimal"] = document.source.decimal or _decimal_mark(document, cells, lines)
     grouping = "." if decimal == "," else ","
     spelling = {grouping: "", decimal: ".", "−": "-", "%": "e-2", **dict.fromkeys(_SPACES, "")}
-    parsed = []
-    for cells in columns:
-        empty = is_empty(cells).to_numpy()
-        values = cells.str.replace_many(spelling).cast(pl.Float64, strict=False).to_numpy(writable=True)
-        grouped = ~cells.str.contains(grouping, literal=True) | cells.str.contains(_THOUSANDS[grouping])
+
+    def parsed(block: pl.Series) -> pl.Series:
+        grouped = ~block.str.contains(grouping, literal=True) | block.str.contains(_THOUSANDS[grouping])
         if document.is_workbook and decimal == ",":  # a cell that is stored as a number has a decimal point
-            grouped &= ~cells.str.contains(r"^[^,]*\.[^,]*$")
-        bad = ~(np.isfinite(values) & (is_number(cells) & grouped).to_numpy()) & ~empty
-        if bad.any():
-            row = int(bad.argmax())
-            given = f' with decimal = "{decimal}"' if document.source.decimal else ""
-            raise document.error(
-                f"column {cells.name} holds numbers, but {cells[row]!r} is not a finite number{given}. "
-                "Correct the cell.",
-                lines[row],
-            )
-        values[empty] = np.nan
-        parsed.append(values)
-    return parsed
+            grouped &= ~block.str.contains(r"^[^,]*\.[^,]*$")
+        plain = block.str.replace_many(spelling).set(~(is_number(block) & grouped), None)
+        return plain.cast(pl.Float64, strict=False)
+
+    values = each_cell(cells, parsed)
+    for column, row in np.argwhere(~np.isfinite(values) & ~each_cell(cells, is_empty))[:1].tolist():
+        given = f' with decimal = "{decimal}"' if document.source.decimal else ""
+        raise document.error(
+            f"column {titles[column]} holds numbers, but {cells[row, column]!r} is not a finite "
+            f"number{given}. Correct the cell.",
+            lines[row],
+        )
+    return values
 
 
-def _decimal_mark(document: Document, columns: list[pl.Series], lines: np.ndarray) -> str:
-    """Of the comma and the point, one marks decimals and the other groups thousands."""
-    semicolons = document.chosen.get("separator") == ";"
-    if not semicolons and not any(cells.str.contains(",", literal=True).any() for cells in columns):
+def _decimal_mark(document: Document, cells: pl.DataFrame, lines: Ints) -> str:
+    """Which of the comma and the point marks decimals. The other groups thousands."""
+
+    def holding(pattern: str) -> np.ndarray:
+        return each_cell(cells, lambda block: block.str.contains(pattern))
+
+    def first(marked: np.ndarray) -> tuple[str, int] | None:
+        found = np.argwhere(marked & numbers)[:1].tolist()
+        return next(((cells[row, column], lines[row]) for column, row in found), None)
+
+    semicolons, commas = document.chosen.get("separator") == ";", holding(",")
+    if not semicolons and not commas.any():
         return "."
-
-    def first(pattern: str, unless: str = "$^") -> tuple[str, int] | None:
-        for cells in columns:
-            found = (is_number(cells) & cells.str.contains(pattern) & ~cells.str.contains(unless)).arg_true()
-            if len(found):
-                return cells[found[0]], lines[found[0]]
-        return None
-
-    comma, point = first(",", unless=_COMMA_THOUSANDS), first(r"\.", unless=_POINT_THOUSANDS)
+    numbers, points = each_cell(cells, is_number), holding(r"\.")
+    comma, point = first(commas & ~holding(_COMMA_THOUSANDS)), first(points & ~holding(_POINT_THOUSANDS))
     if comma and point:
         raise document.error(
             f"{comma[0]!r} has a decimal comma, but {point[0]!r} on line {point[1]} has a decimal point. "
             "Use one of the two throughout.",
             comma[1],
         )
-    if comma or point or first(r",.*[,.]|\..*\."):
-        return "," if comma or first(r"\..*\.") else "."
+    if comma or point or first(holding(r",.*[,.]|\..*\.")):
+        return "," if comma or first(holding(r"\..*\.")) else "."
     # Semicolons come from places where 1.787 among whole numbers is a thousand and more.
-    among_whole = any(
-        cells.str.contains(r"\.").any() and cells.str.contains(r"^-?[1-9]\d*$").any() for cells in columns
-    )
-    unsure = first(",") or (first(r"\.") if semicolons and among_whole else None)
-    if unsure:
-        raise document.error(
-            f"the {'comma' if ',' in unsure[0] else 'point'} in {unsure[0]!r} "
-            'could mark decimals or thousands. Set decimal = "," or decimal = "." beside file.',
+    among_whole = semicolons and (points.any(axis=1) & holding(r"^-?[1-9]\d*$").any(axis=1)).any()
+    if unsure := first(commas) or (first(points) if among_whole else None):
+        mark = "comma" if "," in unsure[0] else "point"
+        raise document.ambiguity(
+            f"the {mark} in {unsure[0]!r} could mark decimals or thousands.",
             unsure[1],
+            {"for a decimal comma": {"decimal": ","}, "for a decimal point": {"decimal": "."}},
         )
     return "."

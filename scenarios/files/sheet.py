@@ -2,22 +2,22 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
 from swaynet.primitives.errors import suggest
-from swaynet.primitives.structs import Floats, Ints
-from swaynet.scenarios.files.delimited import Rows, find_separator, split
+from swaynet.primitives.structs import FloatRows, Ints
+from swaynet.scenarios.files.accounting import HEADER, USED
+from swaynet.scenarios.files.delimited import find_separator, split
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.files.numerals import parse_numbers
+from swaynet.scenarios.files.numerals import each_cell, parse_numbers
 from swaynet.scenarios.files.workbooks import workbook_rows
 
 _EXCEL_HINT = re.compile(r'\A\s*"?sep=(.)"?.*', re.IGNORECASE)
-_ARFF_PREAMBLE = re.compile(r"\A(?:[ \t]*(?:[%@].*)?\n)*?@data[ \t]*$", re.IGNORECASE | re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,9 @@ class Sheet:
     cells: pl.DataFrame
     lines: Ints
     widths: Ints
+    continued: Ints  # the further lines of cells in quotes
     header: tuple[str, ...] | None = None
+    claimed: Mapping[str, Ints] = field(default_factory=dict)  # lines that are no rows, by reason
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -41,16 +43,35 @@ class Sheet:
     def usual_width(self) -> int:
         return int(np.bincount(self.widths).argmax())
 
-    def keep(self, rows: np.ndarray) -> "Sheet":
-        return replace(self, cells=self.cells.filter(rows), lines=self.lines[rows], widths=self.widths[rows])
+    def leave_out(self, rows: np.ndarray | pl.Series, reason: str) -> "Sheet":
+        """The sheet without the marked rows, whose lines are counted under `reason`."""
+        marked = np.asarray(rows)
+        if not marked.any():
+            return self
+        return replace(
+            self,
+            cells=self.cells.filter(~marked),
+            lines=self.lines[~marked],
+            widths=self.widths[~marked],
+            claimed={
+                **self.claimed,
+                reason: np.r_[self.claimed.get(reason, self.lines[:0]), self.lines[marked]],
+            },
+        )
 
-    def below(self, rows: int) -> "Sheet":
-        return replace(self, cells=self.cells[rows:], lines=self.lines[rows:], widths=self.widths[rows:])
+    def below(self, rows: int, reason: str) -> "Sheet":
+        return self.leave_out(np.arange(len(self)) < rows, reason)
+
+    def use(self) -> None:
+        """Tells the document that the rows which are left are its data."""
+        self.document.claimed = {USED: np.r_[self.lines, self.continued], **self.claimed}
+
+    def title(self, index: int) -> str:
+        """A column as a message names it."""
+        return repr(self.header[index]) if self.header and self.header[index] else str(index)
 
     def column(self, index: int) -> pl.Series:
-        """Named as a message would name it."""
-        named = self.header is not None and self.header[index]
-        return self.cells.to_series(index).alias(repr(named) if named else str(index))
+        return self.cells.to_series(index)
 
     def find(self, wanted: int | str, key: str) -> int:
         source = self.document.source
@@ -61,24 +82,39 @@ class Sheet:
         """How many cells a row should have."""
         return max(k + 1 for k, name in enumerate(self.header) if name) if self.header else self.usual_width
 
-    def numbers(self, indices: Iterable[int]) -> list[Floats]:
-        return parse_numbers(self.document, [self.column(index) for index in indices], self.lines)
+    def numbers(self, indices: list[int]) -> FloatRows:
+        """These columns as floats, each as a row."""
+        if not indices:
+            return np.zeros((0, len(self)))
+        return parse_numbers(
+            self.document, self.cells[:, indices], list(map(self.title, indices)), self.lines
+        )
 
     def refuse(self, rows: np.ndarray | pl.Series, problem: str) -> None:
-        """Names the first of the marked rows, if there is one."""
+        """Refuses the file if a row is marked, and names the first."""
         if rows.any():
             raise self.document.error(problem, self.lines[np.asarray(rows).argmax()])
 
     def without_margins(self) -> "Sheet":
-        """Spreadsheets pad a table with empty columns on either side."""
-        filled = np.flatnonzero(self.cells.select((pl.all() != "").any()).row(0))
+        """The sheet without the empty columns with which spreadsheets pad a table."""
+        filled = np.flatnonzero(each_cell(self.cells, lambda cells: cells != "").any(axis=1))
         cells = self.cells[:, int(filled[0]) : int(filled[-1]) + 1]
         return replace(self, cells=cells, widths=np.minimum(self.widths - filled[0], cells.width))
 
 
 def read_sheet(document: Document, text: str | None = None) -> Sheet:
-    """`text` takes the place of the document's own."""
-    rows = workbook_rows(document) if document.is_workbook else _text_rows(document, text or document.text)
+    """The document's rows, or those of `text` in its place."""
+    claimed = {}
+    if document.is_workbook:
+        rows = workbook_rows(document)
+    else:
+        text, separator = text or document.text, document.source.separator
+        if hint := _EXCEL_HINT.match(text):
+            above = hint[0].count("\n")
+            text, separator = "\n" * above + text[hint.end() :], separator or hint[1]
+            claimed[HEADER] = np.array([above + 1])
+        document.chosen["separator"] = separator = separator or find_separator(document, text)
+        rows = split(text, separator, document.source.file)
     used = rows.count(rows.cells != "") > 0
     if not used.any():
         raise document.error("the file has no rows. Give a file with data in it.")
@@ -87,21 +123,14 @@ def read_sheet(document: Document, text: str | None = None) -> Sheet:
     width = min(widths.max(), (4 * len(rows.cells) + 1_000_000) // len(widths))
     cells = rows.cells.str.normalize("NFC").append(pl.Series([""]))  # macOS keeps accents apart from letters
     columns = {str(k): cells.gather(np.where(k < widths, starts + k, len(cells) - 1)) for k in range(width)}
-    sheet = Sheet(document, pl.DataFrame(columns), rows.lines[used], widths).without_margins()
+    sheet = Sheet(
+        document, pl.DataFrame(columns), rows.lines[used], widths, rows.continued, None, claimed
+    ).without_margins()
     return replace(sheet, widths=np.full(len(sheet), sheet.cells.width)) if document.is_workbook else sheet
 
 
-def _text_rows(document: Document, text: str) -> Rows:
-    hint = _EXCEL_HINT.match(text)
-    if preamble := hint or _ARFF_PREAMBLE.match(text):
-        text = "\n" * preamble[0].count("\n") + text[preamble.end() :]
-    separator = document.source.separator or (hint[1] if hint else find_separator(document, text))
-    document.chosen["separator"] = separator
-    return split(text, separator, document.source.file)
-
-
 def normalised(name: str) -> str:
-    """What is left of a name without its letter case, width and final full stop."""
+    """A name without its letter case, width and final full stop."""
     return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 

@@ -1,9 +1,9 @@
-"""Labelled tables as typed columns: delimited text, Parquet, LIBSVM, or arrays and frames from Python."""
+"""Labelled tables as typed columns: delimited text, Parquet, ARFF, LIBSVM, or data from Python."""
 
 import functools
 import io
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,27 +11,37 @@ import polars as pl
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_STATE, refuse_above
-from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.accounting import HEADER, TITLE, USED, Reading
+from swaynet.scenarios.files.document import Document, read
 from swaynet.scenarios.files.formats import PLAIN
-from swaynet.scenarios.files.headers import FirstRow, split_header
+from swaynet.scenarios.files.headers import FirstRow, split_header, without_totals
 from swaynet.scenarios.files.inputs import InputFile, Source
-from swaynet.scenarios.files.numerals import is_number, mostly_numbers
+from swaynet.scenarios.files.numerals import each_cell, is_number, numeric_columns
 from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet
 
 _WITH_UNIT = r"^(-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([$€£¥%]|[\p{L}°/]{1,6}))$"
 _ACCOUNTED = r"^(\([\d.,]+\)|[\d.,]+-)$"
+# What Weka and KEEL write, but the library refuses or, as with a fraction in an integer column, cuts off.
+_ARFF_RESPELLINGS = (
+    (r"^[ \t]*@relation\b.*", "@relation table"),
+    (r"""^[ \t]*@attribute[ \t]+('[^']*'|"[^"]*"|[^\s{]+)[ \t]*(.*?)[ \t]*$""", r"@attribute \1 \2"),
+    (r"""^(@attribute ('[^']*'|"[^"]*"|\S+)) (integer|real|numeric)\b.*""", r"\1 numeric"),
+    (r"""^(@attribute ('[^']*'|"[^"]*"|\S+)) date\b.*""", r"\1 string"),
+)
 
 
 @dataclass(frozen=True)
-class Table:
+class Table(Reading):
     """A column is floats (NaN where empty) or text. `names` are empty without a header."""
 
     file: InputFile
     names: list[str]
     columns: list[np.ndarray | pl.Series]
     lines: np.ndarray | None = None
-    notes: tuple[str, ...] = ()
-    chosen: dict[str, Any] = field(default_factory=dict)  # how the file was read
+    categorical: frozenset[int] = frozenset()  # the columns that the file or the scenario says are categories
+
+    def sizes(self) -> dict[str, int]:
+        return {"rows": len(self.columns[0]), "columns": len(self.columns), "features": len(self.columns) - 1}
 
     def find(self, wanted: int | str, key: str) -> int:
         return find_column(self.file, self.names, wanted, key)
@@ -45,11 +55,8 @@ class Table:
 
 @functools.lru_cache(maxsize=2)
 def read_table(source: Source) -> Table:
-    document = Document(source)
-    readers = {PLAIN: _read_cells, "parquet": _read_parquet, "libsvm": _read_libsvm}
-    table = readers[document.format_among(readers, "a table")](document)
-    notes, chosen = document.close()
-    return replace(table, notes=notes, chosen=chosen)
+    readers = {PLAIN: _read_cells, "parquet": _read_parquet, "arff": _read_arff, "libsvm": _read_libsvm}
+    return read(source, readers, "a table")
 
 
 def table_as_file(data: Any) -> InputFile:
@@ -86,7 +93,8 @@ def _frame(data: Any) -> pl.DataFrame:
 
 
 def _read_cells(document: Document) -> Table:
-    sheet = split_header(read_sheet(document), _is_header)
+    sheet = without_totals(split_header(read_sheet(document), _is_header))
+    sheet.use()
     odd = sheet.widths != sheet.usual_width
     sheet.refuse(
         odd,
@@ -95,22 +103,22 @@ def _read_cells(document: Document) -> Table:
     )
     if sheet.header and sheet.named_width < sheet.cells.width and sheet.separator in (",", " "):
         document.note(f"the header names only {sheet.named_width} of {sheet.cells.width} columns.")
-    if sheet.cells[-1, 0].casefold() in ("total", "totals", "sum") and sheet.column(0).is_unique()[-1]:
-        document.note(f"read line {sheet.lines[-1]} as totals, and left it out.")
-        sheet = sheet.keep(sheet.lines < sheet.lines[-1]) if len(sheet) > 1 else sheet
     names = [name.lstrip("#").strip() or name for name in sheet.header or [""] * sheet.cells.width]
     kept, as_text = list(range(len(names))), _categorical(document, names)
     if sheet.header and names[0].casefold() in ("", "unnamed: 0") and sheet.column(0).is_unique().all():
         kept = kept[1:]
         document.note("left out the first column, which only names the rows.")
-    quoted = [cells.name for cells in sheet.cells if cells[0].startswith("'")]
-    sheet = replace(
-        sheet, cells=sheet.cells.with_columns(pl.col(quoted).str.replace(r"^'([-+\d.eE]+)'$", "$1"))
+    quoted = [name for name, cell in sheet.cells.row(0, named=True).items() if cell.startswith("'")]
+    unquoted = pl.col(quoted).str.replace(r"^'([-+\d.eE]+)'$", "$1")
+    sheet = replace(sheet, cells=sheet.cells.with_columns(unquoted))
+    holds_numbers = numeric_columns(sheet.cells) | each_cell(sheet.cells, lambda cells: cells == "").all(
+        axis=1
     )
-    numeric = [index for index in kept if index not in as_text and _holds_numbers(sheet.column(index))]
+    numeric = [index for index in kept if index not in as_text and holds_numbers[index]]
     numbers = dict(zip(numeric, sheet.numbers(numeric), strict=True))
     columns = [numbers.get(index, sheet.column(index)) for index in kept]
-    return Table(document.source.file, [names[index] for index in kept], columns, sheet.lines)
+    declared = frozenset(place for place, index in enumerate(kept) if index in as_text)
+    return Table(document.source.file, [names[index] for index in kept], columns, sheet.lines, declared)
 
 
 def looks_measured(cells: pl.Series) -> bool:
@@ -122,15 +130,11 @@ def looks_measured(cells: pl.Series) -> bool:
     return varied and dressed.sum() > 0.9 * len(distinct)
 
 
-def _categorical(document: Document, names: list[str]) -> set[int]:
+def _categorical(document: Document, names: list[str]) -> frozenset[int]:
     source = document.source
-    return {
+    return frozenset(
         find_column(source.file, names, one, "population.categorical") for one in source.categorical or ()
-    }
-
-
-def _holds_numbers(cells: pl.Series) -> bool:
-    return mostly_numbers(cells) or bool((cells == "").all())
+    )
 
 
 def _is_header(sheet: Sheet, first: FirstRow) -> bool | None:
@@ -142,7 +146,7 @@ def _is_header(sheet: Sheet, first: FirstRow) -> bool | None:
         return True
     label = sheet.cells.to_series(-1)
     is_new = len(sheet) > 6 and label[1:].n_unique() == 2 and label[0] not in label[1:]
-    if any(mostly_numbers(cells[1:]) for cells in sheet.cells):
+    if numeric_columns(sheet.cells[1:]).any():
         return None if is_new and not first.recurring and not is_number(label)[0] and label[0] else False
     return is_new or not any(is_number(cells)[0] or cells[0] in cells[1:] for cells in sheet.cells)
 
@@ -170,22 +174,51 @@ def _read_parquet(document: Document) -> Table:
             raise file.error(f"column {column.name!r} holds an infinite value. Correct it.")
         else:
             columns.append(column.cast(pl.Float64).to_numpy())
-    return Table(file, frame.columns, columns)
+    return Table(file, frame.columns, columns, None, as_text)
+
+
+def _read_arff(document: Document) -> Table:
+    """SciPy's reader is not used: it refuses strings, accents and Weka's quoting, and drops extra cells."""
+    import arff
+
+    text = document.text
+    for pattern, replacement in _ARFF_RESPELLINGS:
+        text = re.sub(pattern, replacement, text, flags=re.IGNORECASE | re.MULTILINE)
+    try:
+        found = arff.load(io.StringIO(text))
+    except (arff.ArffException, ValueError) as error:
+        raise document.error(f"it cannot be read as ARFF ({error}). Correct it.") from None
+    declarations, rows = document.lines_matching(r"^\s*@"), document.lines_matching(r"^\s*[^%\s]")
+    lines = rows[len(rows) - len(found["data"]) :]
+    if not len(lines):
+        raise document.error("the file has a header and no rows. Give a file with data in it.")
+    document.claimed = {USED: lines, HEADER: declarations[declarations < lines[0]]}
+    names, kinds = map(list, zip(*found["attributes"], strict=True))
+    as_text = _categorical(document, names) | {k for k, kind in enumerate(kinds) if isinstance(kind, list)}
+    columns: list[np.ndarray | pl.Series] = []
+    for index, values in enumerate(zip(*found["data"], strict=True)):
+        if kinds[index] != "NUMERIC" or index in as_text:
+            columns.append(pl.Series(["" if value is None else str(value) for value in values]))
+        elif np.isinf(numbers := np.array(values, float)).any():
+            raise document.error(f"column {names[index]!r} holds an infinite value. Correct it.")
+        else:
+            columns.append(numbers)
+    return Table(document.source.file, names, columns, lines, as_text)
 
 
 def _read_libsvm(document: Document) -> Table:
-    """The label becomes the last column, as in other tables."""
+    """A LIBSVM file, with its label as the last column."""
     file = document.source.file
     labels: list[float] = []
     indices: list[int] = []
     values: list[float] = []
-    lines, rows = [], []
+    lines, titles, rows = [], [], []
     for number, line in enumerate(document.text.split("\n"), 1):
         words = [word for word in line.partition("#")[0].split() if not word.startswith("qid:")]
         if not words:
             continue
         if not labels and words[0][0].isalpha() and not re.search(r"^\s*\S+\s+\d+:[-+\d.]", line):
-            document.note(f"read line {number} as a title.")
+            titles.append(number)
             continue
         try:
             entries = {int(index): float(value) for index, value in (word.split(":") for word in words[1:])}
@@ -206,6 +239,7 @@ def _read_libsvm(document: Document) -> Table:
         values += entries.values()
     if not indices:
         raise file.error("no row has a feature. Write: label index:value index:value …")
+    document.claimed = {USED: np.array(lines), TITLE: np.array(titles, np.int64)}
     first = min(1, min(indices))
     width = max(indices) + 1 - first
     refuse_above(MAX_STATE, len(labels) * width, file.name, "cells", "Use fewer rows or features.")

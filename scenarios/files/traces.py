@@ -11,8 +11,8 @@ import polars as pl
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_EDGES, refuse_above
 from swaynet.primitives.structs import Floats, IntRows, Ints
-from swaynet.primitives.wording import counted
-from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.accounting import Reading
+from swaynet.scenarios.files.document import Document, read
 from swaynet.scenarios.files.edge_lists import konect_sheet
 from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.graph_records import GraphRecords
@@ -27,7 +27,12 @@ from swaynet.scenarios.files.headers import (
     split_header,
 )
 from swaynet.scenarios.files.inputs import Source
-from swaynet.scenarios.files.node_pairs import node_pairs, overlap, without_commented_rows
+from swaynet.scenarios.files.node_pairs import (
+    node_pairs,
+    overlap,
+    without_commented_rows,
+    without_totals_of_pairs,
+)
 from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, mostly_numbers
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
@@ -37,16 +42,15 @@ _UNITS = ((1e12, 3e12, "milliseconds since 1970"), (36_000, 55_000, "a spreadshe
 
 
 @dataclass(frozen=True)
-class Trace:
+class Trace(Reading):
     """Contact k joins `graph.pairs[k]` from `times[k]` to `ends[k]`, both included."""
 
     graph: GraphRecords
     times: Floats
     ends: Floats
 
-    @property
-    def notes(self) -> tuple[str, ...]:
-        return self.graph.notes
+    def sizes(self) -> dict[str, int]:
+        return {"nodes": len(self.graph.names), "rows": len(self.times)}
 
     @property
     def duration(self) -> float:
@@ -71,14 +75,18 @@ class Trace:
 
 @functools.lru_cache(maxsize=2)
 def read_trace(source: Source) -> Trace:
-    document = Document(source)
-    form = document.format_among((PLAIN, "contacts", "one", "konect"), "a trace")
+    return read(source, dict.fromkeys((PLAIN, "contacts", "one", "konect"), _read_contacts), "a trace")
+
+
+def _read_contacts(document: Document) -> Trace:
+    source, form = document.source, document.format
     if form == "konect":
         document.source = replace(source, columns=source.columns or (3, 0, 1))
-        sheet, _ = konect_sheet(document)
+        sheet = _with_states(konect_sheet(document)[0])
     else:
         sheet = _join_date_and_clock(without_commented_rows(read_sheet(document)))
         sheet = split_header(sheet if form == "contacts" else _only_connections(sheet), _is_header)
+        sheet = without_totals_of_pairs(sheet)
     if sheet.cells.width < 3:
         raise document.error(
             "a trace needs a time and two nodes on each row. Separate them by a space, tab or comma."
@@ -97,17 +105,14 @@ def read_trace(source: Source) -> Trace:
         if low < times.min() <= times.max() < high and (low > 1e9 or (times % 1).any()):
             document.note(f"the times look like {unit}. If they are, so is the window.")
     if state is not None:
-        ups, ends = _spells(sheet, state, pairs, times)
+        ups, ends = _intervals_up(sheet, state, pairs, times)
         pairs, times = pairs[ups], times[ups]
     elif end is not None:
         ends, document.chosen["end"] = _times(sheet, end), source.end
         sheet.refuse(ends < times, "this contact ends before it begins. Correct it, or the key end.")
     elif (idle := named_column(sheet.header, ENDS)) not in (None, time, one, other):
-        document.note(
-            f"column {sheet.column(idle or 0).name} is ignored. If contacts last until then, set end."
-        )
-    notes, chosen = document.close()
-    return Trace(GraphRecords(names, pairs, False, notes=notes, chosen=chosen), times, ends)
+        document.note(f"column {sheet.title(idle or 0)} is ignored. If contacts last until then, set end.")
+    return Trace(GraphRecords(names, pairs, False, one_to_a_line=True), times, ends)
 
 
 def state_column(sheet: Sheet) -> int | None:
@@ -124,20 +129,26 @@ def _is_header(sheet: Sheet, first: FirstRow) -> bool:
     )
 
 
+def _with_states(sheet: Sheet) -> Sheet:
+    """Adds a column of up and down to a dynamic KONECT file, in which the weight −1 removes an edge."""
+    if sheet.cells.width != 4 or not re.match(r"(?i)\s*% *\w+\s+dynamic", sheet.document.text):
+        return sheet
+    states = pl.Series("state", np.where(sheet.numbers([2])[0] < 0, "down", "up"))
+    return replace(sheet, cells=sheet.cells.with_columns(states), widths=sheet.widths + 1)
+
+
 def _only_connections(sheet: Sheet) -> Sheet:
-    """The ONE simulator logs its messages among its connections."""
+    """The sheet without the rows about messages, which the ONE simulator logs among its connections."""
     if sheet.cells.width < 5:
         return sheet
     others = (sheet.column(1).str.to_uppercase() != "CONN").to_numpy()
     if others.all():
         return sheet
-    messages = sheet.column(1).str.contains("^(C|S|DE|A|DR|R)$").to_numpy()
-    if messages.any():
-        sheet.document.note(f"left out {counted(messages.sum(), 'row')} about messages.")
-    return sheet.keep(~messages).without_margins()
+    messages = sheet.column(1).str.contains("^(C|S|DE|A|DR|R)$")
+    return sheet.leave_out(messages, "about messages").without_margins()
 
 
-def _spells(sheet: Sheet, state: int, pairs: IntRows, times: Floats) -> tuple[Ints, Floats]:
+def _intervals_up(sheet: Sheet, state: int, pairs: IntRows, times: Floats) -> tuple[Ints, Floats]:
     """The rows at which a link goes up, and when it next goes down, or else the log's last time."""
     said = sheet.column(state).str.to_lowercase()
     sheet.refuse(~said.is_in(["up", "down"]), "this row says neither up nor down. Correct it.")
@@ -152,10 +163,7 @@ def _spells(sheet: Sheet, state: int, pairs: IntRows, times: Floats) -> tuple[In
         .sort("time", maintain_order=True)
         .filter(pl.col("up") != pl.col("up").shift(fill_value=False).over(link))
     )
-    if len(changes) < len(log):
-        sheet.document.note(
-            f"left out {counted(len(log) - len(changes), 'row')} that changed no link's state."
-        )
+    sheet.leave_out(~np.isin(np.arange(len(log)), changes["index"].to_numpy()), "repeat").use()
     ups = changes.with_columns(end=pl.col("time").shift(-1, fill_value=times.max()).over(link)).filter("up")
     if not len(ups):
         raise sheet.document.error("no link ever goes up. Give a log with a contact in it.")
@@ -186,10 +194,10 @@ def _seconds(sheet: Sheet, cells: pl.Series) -> Floats:
         differ = (by_day - by_day[0]) != (by_month - by_month[0])
         if not unread_by_day and not unread_by_month and differ.any():
             row = int(differ.argmax())
-            raise sheet.document.error(
-                f"{cells[row]!r} could have the day or the month first. "
-                "Set network.schedule.day_first to true or false.",
+            raise sheet.document.ambiguity(
+                f"{cells[row]!r} could have the day or the month first.",
                 sheet.lines[row],
+                {"for the day": {"day_first": True}, "for the month": {"day_first": False}},
             )
         day_first = bool(unread_by_day <= unread_by_month)
     if not np.array_equal(by_day, by_month, equal_nan=True):
@@ -226,46 +234,51 @@ def _columns(sheet: Sheet, end: int | None, state: int | None) -> list[int]:
     time, begins, ends = (named_column(header, word) for word in (TIME, BEGINS, ENDS))
     if time is None and None not in (begins, ends) and len(free) > 3:
         nodes = [k for k in free if k not in (begins, ends)][:2]
-        raise _unsure(
-            sheet,
-            "by the header, this row has a beginning and an end",
-            [begins, *nodes],
-            f" and end = {ends}",
+        raise sheet.document.ambiguity(
+            "by the header, this row has a beginning and an end.",
+            sheet.lines[0],
+            {"for intervals": {"columns": (begins, *nodes), "end": ends}},
         )
+    is_time_named = time is not None or (end is not None and begins is not None)
     time = next(k for k in (time, None if end is None else begins, free[0]) if k is not None)
     one, other = named_column(header, SENDER), named_column(header, RECEIVER)
     if one is not None and other is not None and time not in (one, other):
         return [time, one, other]
     one, other = [k for k in free if k != time][:2]
-    _refuse_times_as_nodes(sheet, free, time, one, other)
+    _refuse_times_as_nodes(sheet, free, (time, one, other), is_time_named)
     return [time, one, other]
 
 
-def _refuse_times_as_nodes(sheet: Sheet, free: list[int], time: int, one: int, other: int) -> None:
-    """The columns were taken by their places. Two others may look more like the ends of contacts."""
-    top = sheet.cells[:100_000].get_columns()
-    if overlap(top[one], top[other]) >= 0.1:
+def _refuse_times_as_nodes(
+    sheet: Sheet, free: list[int], taken: tuple[int, int, int], is_time_named: bool
+) -> None:
+    """Refuses columns that were taken by their places, if those of the nodes have too little in common."""
+    (_, one, other), top = taken, sheet.cells[:100_000].get_columns()
+    if (shared := overlap(top[one], top[other])) >= 0.1:
         return
-    is_dated = any(top[end].str.contains(CLOCK_OR_DATE).all() for end in (one, other))
     for left, right in itertools.pairwise(free[:5]):
         # Two columns beyond the guessed ones may well be the nodes' groups or rooms.
         if left <= other and top[left].n_unique() > 1 and overlap(top[left], top[right]) > 0.5:
             moment = next(k for k in free if k not in (left, right))
-            problem = f"columns {left} and {right} look more like the nodes than {one} and {other} do"
-            raise _unsure(sheet, problem, [moment, left, right], f", or columns = {[time, one, other]}")
-    if is_dated:
-        raise _unsure(sheet, "a column that was taken for nodes holds times", "[time, node, node]", "")
-
-
-def _unsure(sheet: Sheet, problem: str, columns: object, more: str) -> InputError:
-    return sheet.document.error(
-        f"{problem}. Name the time's and the nodes' columns beside file: columns = {columns}{more}.",
-        sheet.lines[0],
-    )
+            raise sheet.document.ambiguity(
+                f"columns {left} and {right} look more like the nodes than {one} and {other} do.",
+                sheet.lines[0],
+                {"if they are": {"columns": (moment, left, right)}, "if not": {"columns": taken}},
+            )
+    remedy = "Name the time's and the nodes' columns beside file: columns = [time, node, node]."
+    if any(top[end].str.contains(CLOCK_OR_DATE).all() for end in (one, other)):
+        raise sheet.document.error(f"a column that was taken for nodes holds times. {remedy}", sheet.lines[0])
+    if not shared and not is_time_named and mostly_numbers(top[other]) and mostly_numbers(top[taken[0]]):
+        problem = (
+            f"columns {sheet.title(one)} and {sheet.title(other)} share no value, so they may not be nodes."
+        )
+        if sheet.header:
+            raise sheet.document.error(f"the header names no node, and {problem} {remedy}", sheet.lines[0])
+        sheet.document.warn(f"{problem} {remedy}")
 
 
 def _join_date_and_clock(sheet: Sheet) -> Sheet:
-    """Where spaces separate cells, they also split '2013-06-24 08:00:20' in two."""
+    """Joins '2013-06-24 08:00:20' again, which is split in two where spaces separate the cells."""
     if sheet.cells.width < 4:
         return sheet
     split = sheet.column(1).str.contains(r"^\d{1,2}:\d{2}(:[\d.]+)?$")

@@ -2,22 +2,30 @@
 
 import io
 import itertools
+import re
 import warnings
 import zipfile
 from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
+import polars as pl
+
 from swaynet.primitives.errors import InputError, first_few
-from swaynet.scenarios.files.delimited import COMMENT, Rows
+from swaynet.scenarios.files.delimited import COMMENT_LINE, Rows
 from swaynet.scenarios.files.document import Document
+
+# A formula whose result is not stored. One that gave an empty text is marked t="str".
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*"str")[^>]*><f\b[^>]*(/>|>[^<]*</f>)(<v ?/>|<v></v>)?</c>')
 
 
 def workbook_rows(document: Document) -> Rows:
+    """The rows of the chosen sheet, as text."""
     import openpyxl
 
     try:
-        parts = zipfile.ZipFile(io.BytesIO(document.data)).infolist()
+        archive = zipfile.ZipFile(io.BytesIO(document.data))
+        parts = archive.infolist()
         if not any(part.filename.startswith("xl/") for part in parts):
             raise document.error("this is a zip archive, which is not read. Give the file that is in it.")
         document.refuse_unpacked(sum(part.file_size for part in parts))
@@ -25,11 +33,19 @@ def workbook_rows(document: Document) -> Rows:
             book = openpyxl.load_workbook(io.BytesIO(document.data), read_only=True, data_only=True)
             sheet = _chosen_sheet(document, book.worksheets)
             document.chosen["sheet"] = sheet.title
-            return Rows.of(_rows(sheet, document.source.skip or 0))
+            rows = list(_rows(sheet))
+        if formula := _UNCALCULATED.search(archive.read(sheet._worksheet_path)):
+            raise document.error(
+                f"cell {formula[1].decode()} holds a formula without its value. "
+                "Open the workbook in a spreadsheet program, and save it."
+            )
     except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise document.error(f"this workbook cannot be read ({error}). Save it again as .xlsx.") from None
+    document.lines = pl.Series([" ".join(cells) for cells in rows], dtype=pl.String)
+    numbered = itertools.islice(enumerate(rows, 1), document.source.skip, None)
+    return Rows.of((line, cells) for line, cells in numbered if any(cells) and not _is_comment(cells))
 
 
 def _chosen_sheet(document: Document, sheets: list[Any]) -> Any:
@@ -48,15 +64,18 @@ def _chosen_sheet(document: Document, sheets: list[Any]) -> Any:
 
 
 def _holds_table(sheet: Any) -> bool:
-    return any(sum(map(bool, cells)) > 1 for _, cells in itertools.islice(_rows(sheet, 0), 100))
+    filled = (cells for cells in _rows(sheet) if any(cells) and not _is_comment(cells))
+    return any(sum(map(bool, cells)) > 1 for cells in itertools.islice(filled, 100))
 
 
-def _rows(sheet: Any, skip: int) -> Iterator[tuple[int, list[str]]]:
+def _rows(sheet: Any) -> Iterator[list[str]]:
     sheet.reset_dimensions()  # some programs store a wrong size
-    for line, values in enumerate(sheet.iter_rows(values_only=True), 1):
-        cells = [_text(value) for value in values]
-        if line > skip and any(cells) and not COMMENT.match(cells[0] + "," * any(cells[1:])):
-            yield line, cells
+    return ([_text(value) for value in values] for values in sheet.iter_rows(values_only=True))
+
+
+def _is_comment(cells: list[str]) -> bool:
+    """A lone # beside other cells heads a column of row numbers."""
+    return bool(COMMENT_LINE.match(f"{cells[0]}," if any(cells[1:]) else cells[0]))
 
 
 def _text(value: Any) -> str:

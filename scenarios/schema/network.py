@@ -105,6 +105,7 @@ class MeasuredMatrix(FileSection):
 
 class EdgeAttribute(Section):
     attribute: Column
+    per_direction: StrictBool | None = None  # by default, if the graph is directed
     scale: NonNegative = 1.0
     fallback: NonNegative | None = None
 

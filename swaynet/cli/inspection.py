@@ -23,7 +23,7 @@ def inspect(
 ) -> None:
     """Show how a file would be read, and the line that puts it into a scenario."""
     from swaynet.scenarios.assignments import parse_assignment
-    from swaynet.scenarios.files.document import as_keys
+    from swaynet.scenarios.files.accounting import as_keys
     from swaynet.scenarios.preview import preview
 
     given = {key.casefold(): value for key, value in map(parse_assignment, keys or ()) if value is not None}
