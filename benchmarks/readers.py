@@ -28,6 +28,11 @@ CATEGORIES = """
 def work(path):
     sw.run(sw.load("spam").set({"population.file": path, "steps": 20}), engine="compiled")
 """
+INSPECTING = """
+from swaynet.scenarios.preview import preview
+def work(path):
+    preview(path, None, {})
+"""
 TIMED = """
 import sys, time
 import swaynet as sw
@@ -60,6 +65,14 @@ def table(folder: Path, categories: int) -> Path:
     return path
 
 
+def wide_table(folder: Path, rows: int, columns: int) -> Path:
+    rng, path = np.random.default_rng(0), folder / f"wide-{columns}.csv"
+    pl.DataFrame(rng.normal(size=(rows, columns - 1)).round(3)).with_columns(y=np.arange(rows) % 2).write_csv(
+        path
+    )
+    return path
+
+
 def main(folder: Path, other: str | None) -> None:
     for named in (False, True):
         small, tenth, whole = (edge_list(folder, rows, named) for rows in (1000, 200_000, 2_000_000))
@@ -69,6 +82,12 @@ def main(folder: Path, other: str | None) -> None:
         if other:
             now, before = (seconds(python, EDGES, small, whole, 1) for python in (sys.executable, other))
             print(f"  read and built in {now:.2f} s, {now / before:.2f} of the other release's (at most 1)")
+    small, wide = wide_table(folder, 4, 10), wide_table(folder, 4, 5000)
+    now = seconds(sys.executable, INSPECTING, small, wide)
+    against = (
+        f", {now / seconds(other, INSPECTING, small, wide, 1):.2f} of the other release's" if other else ""
+    )
+    print(f"inspect on 4 rows of 5,000 columns: {now:.2f} s (about 1){against}")
     small = table(folder, 90)
     few, many = (seconds(sys.executable, CATEGORIES, small, table(folder, count)) for count in (100, 1000))
     print(f"1,000 categories in 5,000 rows: {many:.2f} s, {many / few:.1f} times 100 (about 10)")

@@ -1,5 +1,6 @@
 """From a table's columns to features and labels."""
 
+import itertools
 import re
 from dataclasses import dataclass
 
@@ -11,14 +12,18 @@ from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_STATE, refuse_above
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.files.numerals import NUMBER
 from swaynet.scenarios.files.sheet import normalised
-from swaynet.scenarios.files.tables import Table, looks_measured, read_table
+from swaynet.scenarios.files.tables import Table, read_table
 from swaynet.scenarios.schema.population import ByColumn, LogisticSection
 
 # Pairs of classes that leave no doubt, as (negative, positive).
 _OBVIOUS_CLASSES = (("0", "1"), ("-1", "1"), ("no", "yes"), ("false", "true"))
 _FEWEST_ROWS_JUDGED = 8
 _IDENTIFIER = re.compile(r"(?i)(^|[\W_])(id|index)$")
+_WITH_UNIT = r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([$€£¥%]|([^\W\d_]|[°/]){1,6})"
+_ACCOUNTED = re.compile(r"\([\d.,]+\)|[\d.,]+-")
+_MEASURE = re.compile(f"{_WITH_UNIT}|{_ACCOUNTED.pattern}|{NUMBER}")
 _SPAMBASE = "https://archive.ics.uci.edu/dataset/94/spambase"
 
 
@@ -106,7 +111,7 @@ def _feature_warnings(table: Table, column: int, width: int) -> list[str]:
     cells, title = table.columns[column], table.title(column)
     if column in table.categorical:
         return []
-    if isinstance(cells, pl.Series) and looks_measured(cells):
+    if isinstance(cells, pl.Series) and _looks_measured(cells):
         raise table.file.error(
             f"column {title} holds numbers with more to them, such as {max(cells[:100], key=len)!r}. "
             "Keep the plain numbers, or list it in population.categorical if they are categories."
@@ -124,10 +129,18 @@ def _feature_warnings(table: Table, column: int, width: int) -> list[str]:
     return [f"{table.file.name}: column {title} {finding}. {remedy}"]
 
 
+def _looks_measured(cells: pl.Series) -> bool:
+    """Whether a column of text is really numbers with a unit, a currency or an accountant's minus."""
+    distinct = set(cells.to_list())
+    # A few values with a unit, such as "36 months" and "60 months", do well as categories.
+    varied = len(distinct) > max(min(len(cells) / 2, 20), 2) or any(map(_ACCOUNTED.fullmatch, distinct))
+    return varied and sum(bool(_MEASURE.fullmatch(cell)) for cell in distinct) > 0.9 * len(distinct)
+
+
 def _spelling_warnings(table: Table, column: int) -> list[str]:
     """Warns of two spellings in a column of text that were taken for one category."""
     cells, spellings = table.columns[column], dict[str, str]()
-    for name in cells.unique(maintain_order=True) if isinstance(cells, pl.Series) else ():
+    for name in dict.fromkeys(cells.to_list()) if isinstance(cells, pl.Series) else ():
         if (other := spellings.setdefault(normalised(name), name)) != name:
             return [
                 f"{table.file.name}: in column {table.title(column)}, {other!r} and {name!r} were taken for "
@@ -200,14 +213,11 @@ def _categories(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[Ints,
     if isinstance(column, np.ndarray):
         values, codes = np.unique(column[kept], return_inverse=True)
         return codes, [_number_name(value) for value in values]
-    cells = column.filter(kept)
-    distinct = cells.unique(maintain_order=True).to_list()
-    spelling = {normalised(name): name for name in reversed(distinct)}
-    order = {name: code for code, name in enumerate(sorted(spelling, key=natural_key))}
-    coded = cells.replace_strict(
-        distinct, [order[normalised(name)] for name in distinct], return_dtype=pl.Int64
-    )
-    return coded.to_numpy(), [spelling[name] for name in order]
+    cells = list(itertools.compress(column.to_list(), kept))
+    distinct = {name: normalised(name) for name in dict.fromkeys(cells)}
+    spelling = {plain: name for name, plain in reversed(distinct.items())}
+    order = {plain: code for code, plain in enumerate(sorted(spelling, key=natural_key))}
+    return np.array([order[distinct[cell]] for cell in cells], np.int64), [spelling[plain] for plain in order]
 
 
 def _number_name(value: float | str) -> str:

@@ -2,8 +2,10 @@
 
 import ast
 import contextlib
+import itertools
 import json
 import re
+from collections import Counter
 from dataclasses import replace
 from typing import Any
 
@@ -24,7 +26,14 @@ from swaynet.scenarios.files.node_pairs import (
     without_commented_rows,
     without_totals_of_pairs,
 )
-from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, is_number, is_word, mostly_numbers
+from swaynet.scenarios.files.numerals import (
+    CLOCK_OR_DATE,
+    each_cell,
+    is_number,
+    is_word,
+    mostly_numbers,
+    numeric_columns,
+)
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 _LABEL = re.compile("label|name")
@@ -113,7 +122,7 @@ def _is_header(sheet: Sheet, first: FirstRow) -> bool | None:
         return True
     if first.is_wordy:
         return None if first.recurring or _has_named_node(sheet, first) else True
-    if first.recurring or first.numbers or any(mostly_numbers(cells[:200]) for cells in sheet.cells):
+    if first.recurring or first.numbers or numeric_columns(sheet.cells[:200]).any():
         return False
     return False if first.cells[0] in sheet.column(0)[1:] else None
 
@@ -212,14 +221,17 @@ def _refuse_counts(sheet: Sheet) -> None:
 
 def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Floats], dict[str, str]]:
     """The columns that hold numbers, and for each that cannot be read, the error to raise if it is used."""
+    if not columns:
+        return {}, {}
     titles = {k: (sheet.header[k] if sheet.header else "") or str(k) for k in columns}
-    numeric = [k for k in columns if mostly_numbers(sheet.column(k))]
+    cells, uses = sheet.cells[:, columns], Counter(titles.values())
+    numeric = list(itertools.compress(columns, numeric_columns(cells)))
     usual, attributes, unreadable, together = sheet.named_width, {}, {}, {}
     with contextlib.suppress(InputError):  # one column may show the decimal mark of another
         together = dict(zip(numeric, sheet.numbers(numeric), strict=True))
-    for k in (k for k in columns if k in numeric or is_number(sheet.column(k)).any()):
+    for k in itertools.compress(columns, each_cell(cells, is_number).any(axis=1)):
         try:
-            if list(titles.values()).count(titles[k]) > 1:
+            if uses[titles[k]] > 1:
                 raise sheet.document.error(f"two columns are named {titles[k]!r}. Give each its own name.")
             if sheet.separator == "," and k < usual < sheet.cells.width:
                 spilled = sheet.column(usual).str.contains(r"^\d+$")

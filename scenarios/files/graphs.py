@@ -29,7 +29,7 @@ from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.headers import heads_edges
 from swaynet.scenarios.files.inputs import Source
 from swaynet.scenarios.files.matrices import Matrix, label_column, market_entries, sheet_matrix
-from swaynet.scenarios.files.numerals import mostly_numbers
+from swaynet.scenarios.files.numerals import numeric_columns
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 
@@ -90,7 +90,7 @@ def _as_adjacency(sheet: Sheet) -> Matrix | None:
             return matrix
         could_be = hollow or len(values) > 5 or (len(values) > 2 and not is_simple)
     else:  # a matrix with a fault in it, or one of another shape
-        nearly_square = width > 3 and abs(len(sheet) - width) <= 1 and all(map(mostly_numbers, sheet.cells))
+        nearly_square = width > 3 and abs(len(sheet) - width) <= 1 and numeric_columns(sheet.cells).all()
         binary = width > 2 and set(ends.flat) == {0, 1} and len(ends) > 2 and (ends[:, 0] == ends[:, 1]).any()
         could_be = (nearly_square and not is_simple) or binary
     if could_be:

@@ -13,7 +13,7 @@ _SPACES = "'’ \u00a0\u202f"
 _COMMA_THOUSANDS = r"^[-+−]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?%?$"
 _POINT_THOUSANDS = r"^[-+−]?[1-9]\d{0,2}(\.\d{3})+(,\d+)?%?$"
 _THOUSANDS = {",": _COMMA_THOUSANDS, ".": _POINT_THOUSANDS}
-_NUMBER = "|".join(
+NUMBER = "|".join(
     [
         r"^[-+−]?(\d+\.?|\d*[.,]\d+)([eE][-+]?\d+)?%?$",
         rf"^[-+−]?\d{{1,3}}([{_SPACES}]\d{{3}})+([.,]\d+)?$",
@@ -32,7 +32,7 @@ def is_empty(cells: pl.Series) -> pl.Series:
 
 
 def is_number(cells: pl.Series) -> pl.Series:
-    return cells.str.contains(_NUMBER)
+    return cells.str.contains(NUMBER)
 
 
 def is_word(cells: pl.Series) -> pl.Series:

@@ -14,7 +14,7 @@ from swaynet.scenarios.files.accounting import HEADER, USED
 from swaynet.scenarios.files.delimited import find_separator, split
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.files.numerals import each_cell, parse_numbers
+from swaynet.scenarios.files.numerals import CELLS_AT_ONCE, each_cell, parse_numbers
 from swaynet.scenarios.files.workbooks import workbook_rows
 
 _EXCEL_HINT = re.compile(r'\A\s*"?sep=(.)"?.*', re.IGNORECASE)
@@ -122,7 +122,11 @@ def read_sheet(document: Document, text: str | None = None) -> Sheet:
     # One very long row, such as a paragraph of title, must not make every row that long.
     width = min(widths.max(), (4 * len(rows.cells) + 1_000_000) // len(widths))
     cells = rows.cells.str.normalize("NFC").append(pl.Series([""]))  # macOS keeps accents apart from letters
-    columns = {str(k): cells.gather(np.where(k < widths, starts + k, len(cells) - 1)) for k in range(width)}
+    columns: dict[str, pl.Series] = {}
+    for block in np.array_split(np.arange(width), min(width, 1 + width * len(widths) // CELLS_AT_ONCE)):
+        places = block[:, None]
+        gathered = cells.gather(np.where(places < widths, starts + places, len(cells) - 1).ravel())
+        columns |= {str(k): gathered.slice((k - block[0]) * len(widths), len(widths)) for k in block}
     sheet = Sheet(
         document, pl.DataFrame(columns), rows.lines[used], widths, rows.continued, None, claimed
     ).without_margins()

@@ -19,8 +19,6 @@ from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.numerals import each_cell, is_number, numeric_columns
 from swaynet.scenarios.files.sheet import Sheet, find_column, read_sheet
 
-_WITH_UNIT = r"^(-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([$€£¥%]|[\p{L}°/]{1,6}))$"
-_ACCOUNTED = r"^(\([\d.,]+\)|[\d.,]+-)$"
 # What Weka and KEEL write, but the library refuses or, as with a fraction in an integer column, cuts off.
 _ARFF_RESPELLINGS = (
     (r"^[ \t]*@relation\b.*", "@relation table"),
@@ -119,15 +117,6 @@ def _read_cells(document: Document) -> Table:
     columns = [numbers.get(index, sheet.column(index)) for index in kept]
     declared = frozenset(place for place, index in enumerate(kept) if index in as_text)
     return Table(document.source.file, [names[index] for index in kept], columns, sheet.lines, declared)
-
-
-def looks_measured(cells: pl.Series) -> bool:
-    """Whether a column of text is really numbers with a unit, a currency or an accountant's minus."""
-    distinct = cells.unique()
-    dressed = distinct.str.contains(f"{_WITH_UNIT}|{_ACCOUNTED}") | is_number(distinct)
-    # A few values with a unit, such as "36 months" and "60 months", do well as categories.
-    varied = len(distinct) > max(min(len(cells) / 2, 20), 2) or distinct.str.contains(_ACCOUNTED).any()
-    return varied and dressed.sum() > 0.9 * len(distinct)
 
 
 def _categorical(document: Document, names: list[str]) -> frozenset[int]:

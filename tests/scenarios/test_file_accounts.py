@@ -297,3 +297,12 @@ def test_a_matrix_goes_by_position_only_if_no_name_matches():
     assert "by position" in on_chain(",1,2,3\n1,0,1,2\n2,3,0,4\n3,5,6,0\n", [0, 1, 2]).remarks.notes[-1]
     with pytest.raises(sw.InputError, match="agents 1, and no agent is named 7"):
         on_chain(",2,0,7\n2,0,1,2\n0,3,0,4\n7,5,6,0\n", [0, 1, 2])
+
+
+def test_a_wide_table_is_read_in_blocks_of_columns(command, monkeypatch):
+    values = np.random.default_rng(0).integers(2, size=(4, 5000))
+    np.savetxt("wide.csv", values, "%d", ",", header=",".join(f"c{k}" for k in range(5000)), comments="")
+    for module in ("numerals", "sheet"):
+        monkeypatch.setattr(f"swaynet.scenarios.files.{module}.CELLS_AT_ONCE", 3001)
+    assert np.array_equal(np.transpose(read_file(read_table, "wide.csv").columns), values)
+    assert command("inspect", "wide.csv", "--json").json["counts"]["features"] == 4999
