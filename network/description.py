@@ -1,6 +1,5 @@
 """The network of a run, as the scenario describes it."""
 
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,35 +14,28 @@ BITS_PER_NUMBER = 64
 UNLIMITED = 0.0  # as a rate. Arrays of zeros take no memory until they are written
 
 
-@dataclass(frozen=True)
 class Network:
-    """The arrays hold a value for each arc, but `uplink` one for each agent. Times are in ticks.
+    """Perfect links at first. The arrays hold a value for each arc, but `uplink` one for each agent.
 
-    Faults and scripts change the arrays in place, and kernels read these same arrays.
+    Times are in ticks. Faults and scripts change the arrays in place, and kernels read these same arrays.
     """
 
-    graph: Graph
-    weights: Floats
-    delays: Durations
-    jitter: Durations | None
-    schedule: Schedule | None
-    reweight: bool
-    period: int
-    uplink: Floats
-    max_wait: int | None
-    retries: int
-    retry_after: int
-    model_bits: int  # of one decision as it is simulated, and in the system under study
-    model_size: int
-    loss: Floats = field(init=False)  # the share of tries that is lost, in the long run
-    bursts: FloatRows = field(init=False)  # `Spells.chances` where loss is bursty, and zeros elsewhere
-    bandwidth: Floats = field(init=False)
-    dropout: Dropout = field(init=False)
-
-    def __post_init__(self) -> None:
-        arcs = self.graph.arc_count
-        perfect = {"loss": np.zeros(arcs), "bursts": np.zeros((arcs, 2)), "bandwidth": np.zeros(arcs)}
-        vars(self).update(perfect, dropout=Dropout(arcs))
+    def __init__(
+        self, graph: Graph, weights: Floats, schedule: Schedule | None, reweight: bool, period: int, bits: int
+    ) -> None:
+        self.graph, self.weights = graph, weights
+        self.schedule, self.reweight, self.period = schedule, reweight, period
+        self.delays = Durations(graph.arc_count)
+        self.jitter: Durations | None = None
+        self.loss: Floats = np.zeros(graph.arc_count)  # the share of tries that is lost, in the long run
+        self.bursts: FloatRows = np.zeros((graph.arc_count, 2))  # `Spells.chances` where loss is bursty
+        self.dropout = Dropout(graph.arc_count)
+        self.bandwidth: Floats = np.zeros(graph.arc_count)
+        self.uplink: Floats = np.zeros(graph.count)
+        self.max_wait: int | None = None
+        self.retries = self.retry_after = 0
+        self.model_bits = bits  # of one decision as it is simulated
+        self.model_size = bits  # and in the system under study
 
     def set_loss(self, arcs: Any, loss: float | Spells) -> None:
         if isinstance(loss, Spells):
@@ -52,6 +44,11 @@ class Network:
             self.loss[arcs] = loss
             if self.bursts[arcs].any():
                 self.bursts[arcs] = 0
+
+    @property
+    def lost_again(self) -> Floats:
+        """For each arc, the chance of a lost try after a lost one."""
+        return np.where(self.bursts[:, 0] > 0, self.bursts[:, 1], self.loss)
 
     @property
     def uses_slots(self) -> bool:
@@ -71,7 +68,7 @@ class Network:
 
     @property
     def mean_delays(self) -> Floats:
-        """Jitter included, and queues not."""
+        """Each arc's mean time of flight: with jitter, and without queues."""
         return self.delays.means + (0 if self.jitter is None else self.jitter.means)
 
     @property

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import IntRows, Ints
 
 
@@ -83,6 +84,11 @@ class Graph:
     def neighbours(self, agent: int) -> Ints:
         receivers = self.receivers_of(agent)
         return np.union1d(receivers, self.senders_of(agent)) if self.directed else receivers
+
+    def named(self, agents: Any) -> str:
+        """The words for some agents, as in "agents 1, 2 and 5 more"."""
+        shown = first_few([self.names[agent] for agent in agents[:6]] + [""] * (len(agents) - 6))
+        return f"agent {shown}" if len(agents) == 1 else f"agents {shown}"
 
     def arc_name(self, arc: int) -> str:
         return f"{self.names[self.sender[arc]]}→{self.names[self.receiver[arc]]}"

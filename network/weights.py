@@ -8,6 +8,8 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import Floats
 
+WEIGHT_TOLERANCE = 1e-6  # for sums of weights that users type
+
 
 def metropolis(one_degree: Any, other_degree: Any) -> Any:
     return 1.0 / (1.0 + np.maximum(one_degree, other_degree))

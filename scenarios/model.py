@@ -9,6 +9,7 @@ from swaynet.agents.settings import AgentSettings
 from swaynet.network.description import Network
 from swaynet.scenarios.faults import Fault, Setting
 from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.impairments import Trait
 
 
 @dataclass
@@ -56,4 +57,9 @@ class Model:
         return self.network.has_queues or bool(self.faults_on(Setting.BANDWIDTH))
 
     def faults_on(self, *settings: Setting) -> list[Fault]:
+        """Those that set any of these."""
         return [fault for fault in self.faults if not fault.effects.keys().isdisjoint(settings)]
+
+    def faults_that(self, traits: Trait) -> list[Fault]:
+        """Those with any of these traits."""
+        return [fault for fault in self.faults if fault.traits & traits]

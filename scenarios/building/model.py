@@ -11,12 +11,11 @@ from swaynet.primitives.limits import MAX_AGENTS, MAX_GRID_ROWS, MAX_STATE, MAX_
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.agents import build_agents, build_rule, require_whole, users_instance
 from swaynet.scenarios.building.classifier import leaf_population, table_population
-from swaynet.scenarios.building.consistency import refuse_conflicts, scenario_warnings
 from swaynet.scenarios.building.examples import Examples, read_examples
 from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_graph, matrix_names, named_pairs
 from swaynet.scenarios.building.network import build_network
 from swaynet.scenarios.building.reactions import build_influence
-from swaynet.scenarios.faults.base import Scene
+from swaynet.scenarios.checks.consistency import refuse_conflicts, scenario_warnings
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.lookup import per_agent_vectors, vector_length
@@ -69,8 +68,7 @@ def build(scenario: Scenario) -> Model:
         agents=agents,
         network=network,
         faults=[
-            fault.build(Scene(graph, population, f"faults.{number}"))
-            for number, fault in enumerate(settings.faults)
+            fault.build(graph, population, f"faults.{number}") for number, fault in enumerate(settings.faults)
         ],
         recording=_recording(settings, logs_theta),
         remarks=remarks,

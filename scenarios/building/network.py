@@ -1,35 +1,31 @@
 """The [network] table on its base graph: weights, link overrides, dropout and the schedule."""
 
-from typing import Any
-
 import numpy as np
 
-from swaynet.network.description import BITS_PER_NUMBER, UNLIMITED, Network
+from swaynet.network.description import BITS_PER_NUMBER, Network
 from swaynet.network.graph import Graph
 from swaynet.network.schedules import Cycle, Matching, OnePeer, Schedule
-from swaynet.network.weights import named_weights
+from swaynet.network.weights import WEIGHT_TOLERANCE, named_weights
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
-from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.graph import trace_of
 from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, Measured, measured
+from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
-from swaynet.scenarios.lookup import each_agents_value, find_arcs, matching_arcs, square_matrix
+from swaynet.scenarios.lookup import find_arcs, matching_arcs, square_matrix
+from swaynet.scenarios.network_keys import NETWORK_KEYS, keys_of
 from swaynet.scenarios.schema.network import (
     BConnected,
-    LinkOverride,
     NetworkSection,
     OnePeerSchedule,
     Periodic,
     TraceSchedule,
-    chance_of,
 )
 from swaynet.scenarios.settings import Settings
 
-_SUM_TOLERANCE = 1e-6
-_ALL = slice(None)
+_QUANTITIES = {quantity.name: quantity for quantity in (DELAY, BANDWIDTH)}
 
 
 def build_network(
@@ -41,60 +37,26 @@ def build_network(
     inputs: Inputs,
 ) -> Network:
     section = settings.network
-    jitters = any(getattr(table, "jitter", None) for table in (section, *section.links))
-    jitters |= any(getattr(fault, "jitter", None) is not None for fault in settings.faults)
-    uplink = np.zeros(graph.count)
-    for agents, rate, _ in each_agents_value(section.uplink or UNLIMITED, graph, "network.uplink", UNLIMITED):
-        uplink[agents] = rate
-    network = Network(
-        graph=graph,
-        weights=_weights(section, graph, inputs),
-        delays=Durations(graph.arc_count),
-        jitter=Durations(graph.arc_count) if jitters else None,
-        schedule=_schedule(section, graph, inputs),
-        reweight=section.reweight and section.schedule is not None,
-        period=period,
-        uplink=uplink,
-        max_wait=None if section.max_wait is None else to_ticks(section.max_wait),
-        retries=section.retries.count if section.retries else 0,
-        retry_after=to_ticks(section.retries.after) if section.retries else 0,
-        model_bits=BITS_PER_NUMBER * dimension,
-        model_size=section.model_size or BITS_PER_NUMBER * dimension,
-    )
-    everywhere = {name: getattr(section, name) or None for name in ("jitter", "loss", "dropout")}
-    for quantity in (DELAY, BANDWIDTH):
-        source = getattr(section, quantity.name)
-        if isinstance(source, Measured):
-            _assign(network, _ALL, quantity.name, measured(quantity, source, graph, records, inputs))
-        else:
-            everywhere[quantity.name] = source or None
-    _override(network, _ALL, LinkOverride.model_construct(**everywhere))
+    weights, schedule = _weights(section, graph, inputs), _schedule(section, graph, inputs)
+    reweight = section.reweight and schedule is not None
+    network = Network(graph, weights, schedule, reweight, period, BITS_PER_NUMBER * dimension)
+    if any(Setting.JITTER in fault.effects() for fault in settings.faults):
+        network.jitter = Durations(graph.arc_count)
+    for key in NETWORK_KEYS:
+        if key.is_set(value := getattr(section, key.name)):
+            if key.name in _QUANTITIES and isinstance(value, Measured):
+                value = measured(_QUANTITIES[key.name], value, graph, records, inputs)
+            key.apply(network, slice(None), value)
     for number, link in enumerate(section.links):
-        key = f"network.links.{number}"
-        if not link.values() and link.dropout is None:
+        if not (given := keys_of(link)):
             raise InputError(
-                f"{key}: it changes nothing. Give it a delay, jitter, loss, dropout or bandwidth."
+                f"network.links.{number}: it changes nothing. "
+                "Give it a delay, jitter, loss, dropout or bandwidth."
             )
-        _override(network, matching_arcs(graph, link.sender, link.receiver, key), link)
+        arcs = matching_arcs(graph, link.sender, link.receiver, f"network.links.{number}")
+        for key in given:
+            key.apply(network, arcs, getattr(link, key.name))
     return network
-
-
-def _override(network: Network, arcs: Any, link: LinkOverride) -> None:
-    for name, value in link.values().items():
-        _assign(network, arcs, name, value)
-    if link.dropout is not None:
-        network.dropout.assign(
-            arcs if arcs is _ALL else network.graph.whole_edges(arcs), chance_of(link.dropout)
-        )
-
-
-def _assign(network: Network, arcs: Any, name: str, value: Any) -> None:
-    if name == "loss":
-        network.set_loss(arcs, value)
-    elif name == "bandwidth":
-        network.bandwidth[arcs] = value
-    elif durations := network.delays if name == "delay" else network.jitter:
-        durations.assign(arcs, value)
 
 
 def _weights(section: NetworkSection, graph: Graph, inputs: Inputs) -> Floats:
@@ -108,7 +70,7 @@ def _weights(section: NetworkSection, graph: Graph, inputs: Inputs) -> Floats:
         return named_weights(graph, given)
     if isinstance(given, float):
         degree = int(graph.in_degree.max())
-        if given * degree > 1 + _SUM_TOLERANCE:
+        if given * degree > 1 + WEIGHT_TOLERANCE:
             raise InputError(
                 f"{key}: an agent with {degree} neighbours would give away {given * degree:g}, so the "
                 f"weights are not {sums_to_one}. Use at most 1/{degree}."
@@ -121,7 +83,7 @@ def _weights(section: NetworkSection, graph: Graph, inputs: Inputs) -> Floats:
     for axis, line in ((1, "row"),) if graph.directed else enumerate(("column", "row")):
         sums = matrix.sum(axis=axis)
         worst = int(np.abs(sums - 1).argmax())
-        if abs(sums[worst] - 1) > _SUM_TOLERANCE:
+        if abs(sums[worst] - 1) > WEIGHT_TOLERANCE:
             raise InputError(
                 f"{key}: {line} {worst} sums to {sums[worst]:.9g}, so the weights are not {sums_to_one}. "
                 f"Make every row{'' if graph.directed else ' and column'} sum to 1."
@@ -129,9 +91,10 @@ def _weights(section: NetworkSection, graph: Graph, inputs: Inputs) -> Floats:
     rows, columns = np.nonzero(matrix)
     stray = np.flatnonzero((rows != columns) & (graph.arcs(columns, rows) < 0))
     if len(stray):
+        edge = "edge from column to row" if graph.directed else "edge"
         raise InputError(
             f"{key}: row {rows[stray[0]]}, column {columns[stray[0]]} has weight, but those agents have no "
-            f"edge{' from column to row' * graph.directed}. Make it 0, or add the edge to network.topology."
+            f"{edge}. Make it 0, or add the edge to network.topology."
         )
     return matrix[graph.receiver, graph.sender]
 

@@ -1,1 +1,1 @@
-"""What can be said of a model before it runs: its loads, its deliveries, and the needs that it denies."""
+"""Checks of a built model: keys that conflict, needs that go unmet, and departures from lock-step."""

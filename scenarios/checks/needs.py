@@ -8,21 +8,22 @@ import numpy as np
 from swaynet.agents.rules.needs import Need
 from swaynet.network.graph import parts
 from swaynet.network.schedules import Cycle, Matching, OnePeer
-from swaynet.scenarios.checks.deliveries import (
+from swaynet.network.weights import WEIGHT_TOLERANCE
+from swaynet.scenarios.checks.traits import CHANGES_SPEED, departures_from_lock_step, has_unequal_speeds
+from swaynet.scenarios.estimates.deliveries import (
     as_far_as_it_runs,
     dead_arcs,
     gone_agents,
     keeps_rounds,
     loses_messages,
-    may_queue,
     silent_shares,
 )
-from swaynet.scenarios.checks.traits import Departure, departures_from_lock_step, has_unequal_speeds
-from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.network_keys import keys_that, message_droppers
 
-_TOLERANCE = 1e-6
 _SELDOM = 0.01
+_TIMING = Trait.DELAYS_MESSAGES | Trait.LIMITS_CAPACITY | Trait.SLOWS_AGENTS
 
 
 class Unmet(NamedTuple):
@@ -35,7 +36,7 @@ class Unmet(NamedTuple):
 
 
 def unmet_needs(model: Model, needs: Iterable[Need] | None = None) -> list[Unmet]:
-    """By default, of the rule's own `needs`."""
+    """Those of the `needs` that the model denies: by default, of its rule's own."""
     model = as_far_as_it_runs(model)
     found = [
         Unmet(need, _CAUSES[need](model))
@@ -45,7 +46,7 @@ def unmet_needs(model: Model, needs: Iterable[Need] | None = None) -> list[Unmet
 
 
 def declared(needs: Any) -> list[Need]:
-    """A rule from before there were needs may use the attribute for something else."""
+    """The needs in a rule's attribute, which a rule that knows of none may use for something else."""
     return [need for need in needs if isinstance(need, Need)] if isinstance(needs, list | tuple | set) else []
 
 
@@ -63,38 +64,33 @@ def _mixed_rounds(model: Model) -> list[str]:
     agents, in_rounds = model.agents, keeps_rounds(model)
     # Whole edges may come and go, as long as both ends miss the same round.
     both_miss = not agents.reuse and not model.network.graph.directed
-    timing = {Setting.DELAY, Setting.JITTER, Setting.BANDWIDTH, Setting.SLOWNESS} if in_rounds else set()
     # A cut goes by the clock. Its ends stay in step, unless they time out in different rounds.
     in_step = not agents.waits or (agents.sync and len(model.faults) == 1 and _has_alike_links(model))
-    harmless = {Setting.MEAN, Setting.SENSITIVITY, *timing, *[Setting.CUT] * (both_miss and in_step)}
+    harmless = Trait.MOVES_TARGET | (_TIMING if in_rounds else Trait.NONE)
     spared = {
-        Departure.PERIOD: True,
-        Departure.DROPOUT: both_miss and not (agents.waits and not agents.sync),
-        Departure.FAULTS: all(fault.effects.keys() <= harmless for fault in model.faults),
-        Departure.LOSS: in_rounds and not loses_messages(model),
-        Departure.DELAY: in_rounds,
-        Departure.UNEQUAL_SPEEDS: in_rounds,
+        "period": True,
+        "dropout": both_miss and not (agents.waits and not agents.sync),
+        "faults": all(
+            fault.traits in harmless or (Trait.CUTS_EDGES in fault.traits and both_miss and in_step)
+            for fault in model.faults
+        ),
+        "loss": in_rounds and not loses_messages(model),
+        "delay": in_rounds,
+        "unequal speeds": in_rounds,
     }
-    return [departure.label for departure in departures_from_lock_step(model) if not spared.get(departure)]
+    return [label for label in departures_from_lock_step(model) if not spared.get(label)]
 
 
 def _absent_edges(model: Model) -> list[str]:
-    network = model.network
-    return _named(
-        {
-            "a schedule": network.schedule is not None and (network.schedule.shares(network.graph) < 1).any(),
-            "dropout": network.dropout.share_down > 0,
-        }
-    )
+    return sorted(keys_that(Trait.REMOVES_EDGES, model, likely=True))
 
 
 def _unsteady_edges(model: Model) -> list[str]:
-    recurring = any(fault.recurs for fault in model.faults_on(Setting.CUT))
+    recurring = any(fault.recurs for fault in model.faults_that(Trait.CUTS_EDGES))
     return _absent_edges(model) + _named({"a cut that repeats": recurring})
 
 
 def _long_silences(model: Model) -> list[str]:
-    """A rule with this need has a `forget_after`."""
     length = getattr(model.agents.rule, "forget_after", None)
     if not isinstance(length, int | float) or length == np.inf:
         return []
@@ -105,15 +101,8 @@ def _long_silences(model: Model) -> list[str]:
 
 
 def _missed_messages(model: Model) -> list[str]:
-    network = model.network
-    return _absent_edges(model) + _named(
-        {
-            "loss": loses_messages(model),
-            "max_wait": network.max_wait is not None and may_queue(model),
-            "faults": any(fault.drops_messages for fault in model.faults),
-            "a timeout in sync": model.agents.sync and not keeps_rounds(model),
-        }
-    )
+    late = _named({"a timeout in sync": model.agents.sync and not keeps_rounds(model)})
+    return _absent_edges(model) + message_droppers(model, likely=True) + late
 
 
 def _missing_paths(model: Model) -> list[str]:
@@ -155,18 +144,18 @@ def _unbalanced_weights(model: Model) -> list[str]:
     )
     places = np.unique(ends, return_inverse=True)[1] if np.ndim(slots) else ends
     excess = np.abs(np.bincount(places, np.concatenate([weights, -weights]))).max(initial=0)
-    return _named({"these weights": excess > _TOLERANCE})
+    return _named({"these weights": excess > WEIGHT_TOLERANCE})
 
 
 def _asymmetric_weights(model: Model) -> list[str]:
     network, back = model.network, model.network.graph.reverse
-    differ = np.abs(network.weights - np.where(back >= 0, network.weights[back], 0)) > _TOLERANCE
+    differ = np.abs(network.weights - np.where(back >= 0, network.weights[back], 0)) > WEIGHT_TOLERANCE
     one_way_slots = network.graph.directed and network.uses_slots
     return _named({"these weights": differ.any(), "arcs that come and go alone": one_way_slots})
 
 
 def _degrees(model: Model) -> list[str]:
-    """Where a schedule repeats, each slot's own graph counts."""
+    """Names the degrees that differ. Where a schedule repeats, each slot's own graph counts."""
     graph, schedule = model.network.graph, model.network.schedule
     if isinstance(schedule, Matching):
         return []
@@ -183,7 +172,7 @@ def _degrees(model: Model) -> list[str]:
 
 def _unequal_speeds(model: Model) -> list[str]:
     agents = model.agents
-    on_average = np.ptp(agents.compute_times.means) > 0 or model.faults_on(Setting.SLOWNESS, Setting.CHURN)
+    on_average = np.ptp(agents.compute_times.means) > 0 or model.faults_that(CHANGES_SPEED)
     waiting_evens_out = agents.waits and (agents.timeout is None or keeps_rounds(model))
     return _named({"unequal speeds": has_unequal_speeds(model) and on_average and not waiting_evens_out})
 

@@ -1,47 +1,24 @@
-"""What can be said of a model at a glance: its size, and how it departs from rounds on perfect links."""
-
-from enum import StrEnum
+"""How a model departs from rounds on perfect links, and what may bias it."""
 
 import numpy as np
 
 from swaynet.primitives.ticks import ONE_TICK, to_time
 from swaynet.scenarios.assignments import spell
-from swaynet.scenarios.checks.loads import message_size, messages_per_update, queue_totals, update_rates
-from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.estimates.loads import message_size, queue_totals
+from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.network_keys import NETWORK_KEYS
 from swaynet.scenarios.plain import storable
 from swaynet.scenarios.schema.agents import AgentsSection
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.theory.equilibrium import Equilibrium, equilibrium
 
-
-class Departure(StrEnum):
-    """Why a run is not the recursion Θ ← W_k Θ − γ_k G. As text it is the whole reason."""
-
-    label: str
-
-    def __new__(cls, label: str, why: str) -> "Departure":
-        member = str.__new__(cls, f"{label}: {why}")
-        member._value_, member.label = f"{label}: {why}", label
-        return member
-
-    DELAY = "delay", "messages can take longer than a step, so agents mix with old or missing values"
-    UNEQUAL_SPEEDS = "unequal speeds", "compute times differ or are random, so agents do not update in rounds"
-    LOSS = "loss", "a lost message breaks the symmetry that keeps the agents' mean"
-    DROPOUT = "dropout", "the mixing matrix is random"
-    FAULTS = "faults", "the graph or the agents change during the run"
-    REUSE = "reuse", "agents mix with old values from edges that the schedule leaves out"
-    PERIOD = "period", "the schedule's slots are not the agents' rounds"
-    MAX_STALENESS = "max_staleness", "agents wait for edges that the schedule leaves out"
+CHANGES_SPEED = Trait.SLOWS_AGENTS | Trait.COMES_AND_GOES
 
 
 def has_unequal_speeds(model: Model) -> bool:
     codes = model.agents.compute_times.codes
-    lasting = [
-        fault
-        for fault in model.faults_on(Setting.SLOWNESS, Setting.CHURN)
-        if fault.ends is None or fault.every
-    ]
+    lasting = [fault for fault in model.faults_that(CHANGES_SPEED) if fault.ends is None or fault.every]
     return bool((codes != codes[0]).any()) or any(len(fault.targets) < model.count for fault in lasting)
 
 
@@ -111,8 +88,8 @@ def _is_prompt(model: Model, round_ticks: int) -> bool:
     return bool((delays + _busy_times(model) <= to_time(round_ticks) + ONE_TICK / 4).all())
 
 
-def departures_from_lock_step(model: Model) -> list[Departure]:
-    """Empty if the run is the recursion."""
+def departures_from_lock_step(model: Model) -> dict[str, str]:
+    """What keeps a run from being the recursion Θ ← W_k Θ − γ_k G, each with its reason."""
     agents, network = model.agents, model.network
     round_ticks = agents.compute_times.common_ticks
     # `sync` makes up for any timing, unless something else reads the clock.
@@ -123,34 +100,26 @@ def departures_from_lock_step(model: Model) -> list[Departure]:
         and not agents.step_size.by_time
         and model.until is None
     )
-    is_scheduled = network.schedule is not None
-    found = {
-        Departure.DELAY: round_ticks is not None and not timeless and not _is_prompt(model, round_ticks),
-        Departure.UNEQUAL_SPEEDS: round_ticks is None and not timeless,
-        Departure.LOSS: network.loss.any(),
-        Departure.DROPOUT: network.dropout.share_down > 0,
-        Departure.FAULTS: bool(model.faults),
-        Departure.REUSE: agents.reuse and is_scheduled,
-        Departure.PERIOD: is_scheduled and not agents.sync and round_ticks not in (None, network.period),
-        Departure.MAX_STALENESS: is_scheduled and agents.max_staleness is not None,
+    found = {}
+    if round_ticks is None and not timeless:
+        found["unequal speeds"] = "compute times differ or are random, so agents do not update in rounds"
+    if round_ticks is not None and not timeless and not _is_prompt(model, round_ticks):
+        found["delay"] = "messages can take longer than a step, so agents mix with old or missing values"
+    found |= {
+        key.name: key.breaks_lock_step for key in NETWORK_KEYS if key.breaks_lock_step and key.can_act(model)
     }
-    return [departure for departure, applies in found.items() if applies]
+    if model.faults:
+        found["faults"] = "the graph or the agents change during the run"
+    if network.schedule is not None:
+        if agents.reuse:
+            found["reuse"] = "agents mix with old values from edges that the schedule leaves out"
+        if not agents.sync and round_ticks not in (None, network.period):
+            found["period"] = "the schedule's slots are not the agents' rounds"
+        if agents.max_staleness is not None:
+            found["max_staleness"] = "agents wait for edges that the schedule leaves out"
+    return found
 
 
 def rule_name(section: AgentsSection) -> str:
     rule = storable(as_data(section.algorithm))
     return rule["model"] if isinstance(rule, dict) and "model" in rule else spell(rule)
-
-
-def expected_duration(model: Model) -> float:
-    """About how much time a run takes, if nobody waits."""
-    by_steps = np.inf if model.steps is None else model.steps / update_rates(model).mean()
-    return float(min(by_steps, np.inf if model.until is None else to_time(model.until)))
-
-
-def expected_size(model: Model) -> dict[str, int]:
-    """About how many updates, messages and logged events a run makes, if nobody waits."""
-    updates = update_rates(model) * expected_duration(model)
-    messages = float((updates + 1)[model.network.graph.sender] @ messages_per_update(model))
-    events = updates.sum() + 2 * messages if model.recording.events == "all" else 0
-    return {"updates": round(updates.sum()), "messages": round(messages), "events": round(events)}

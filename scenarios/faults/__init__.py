@@ -1,6 +1,6 @@
-"""[[faults]]: each kind is a file with its keys, and with what it does to which arcs or agents."""
+"""[[faults]]: each kind is a file with its keys, what it does to which arcs or agents, and its title."""
 
-from swaynet.scenarios.faults.base import Fault, FaultSection, Setting
+from swaynet.scenarios.faults.base import Fault, FaultImpairment, FaultSection, Setting
 from swaynet.scenarios.faults.crashes import Churn, Crash
 from swaynet.scenarios.faults.cuts import Cut, Partition
 from swaynet.scenarios.faults.degrade import Degrade
@@ -8,4 +8,4 @@ from swaynet.scenarios.faults.shift import Shift
 from swaynet.scenarios.faults.slow import Slow
 
 KINDS = (Cut, Partition, Crash, Churn, Degrade, Slow, Shift)
-__all__ = ["KINDS", "Fault", "FaultSection", "Setting"]
+__all__ = ["KINDS", "Fault", "FaultImpairment", "FaultSection", "Setting"]

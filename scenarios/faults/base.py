@@ -1,9 +1,10 @@
-"""What all faults have in common."""
+"""What all faults have in common: when they hold, what they set, and how they describe themselves."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from pydantic import model_validator
@@ -11,11 +12,14 @@ from pydantic import model_validator
 from swaynet.agents.populations.base import Population
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.structs import Ints
+from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.primitives.ticks import to_ticks
-from swaynet.scenarios.lookup import find_agents
+from swaynet.scenarios.impairments import NOBODY, Impairment, Trait
+from swaynet.scenarios.lookup import find_agents, matching_arcs
 from swaynet.scenarios.schema.validation import Section, Time, problem
 from swaynet.scenarios.schema.values import AgentRefs
+
+_MOST_SPANS = 2000
 
 
 class Setting(StrEnum):
@@ -25,11 +29,40 @@ class Setting(StrEnum):
     CRASH, CHURN, SLOWNESS, COMPUTE_TIME, MEAN, SENSITIVITY = auto(), auto(), auto(), auto(), auto(), auto()
 
 
+_TRAITS = {
+    Setting.CUT: Trait.DROPS_MESSAGES | Trait.SILENCES | Trait.CUTS_EDGES,
+    Setting.DELAY: Trait.DELAYS_MESSAGES,
+    Setting.JITTER: Trait.DELAYS_MESSAGES,
+    Setting.BANDWIDTH: Trait.LIMITS_CAPACITY,
+    Setting.CRASH: Trait.DROPS_MESSAGES | Trait.STOPS_AGENTS | Trait.SILENCES,
+    Setting.CHURN: Trait.DROPS_MESSAGES | Trait.STOPS_AGENTS | Trait.COMES_AND_GOES,
+    Setting.SLOWNESS: Trait.SLOWS_AGENTS,
+    Setting.COMPUTE_TIME: Trait.SLOWS_AGENTS,
+    Setting.MEAN: Trait.MOVES_TARGET,
+    Setting.SENSITIVITY: Trait.MOVES_TARGET,
+}
+
+
+def traits_of(effects: Mapping[Setting, Any]) -> Trait:
+    """What it does to set these values."""
+    loss = effects.get(Setting.LOSS)
+    traits = Trait.DROPS_MESSAGES if loss else Trait.NONE
+    if loss == 1:
+        traits |= Trait.SILENCES
+    for setting in effects:
+        traits |= _TRAITS.get(setting, Trait.NONE)
+    return traits
+
+
 @dataclass(frozen=True)
 class Fault:
-    """`effects` hold for the `targets` from tick `begins` up to tick `ends`, and again after each `every`."""
+    """A fault as the engine takes it.
+
+    `effects` hold for the `targets` from tick `begins` up to tick `ends`, and again after each `every`.
+    """
 
     kind: str
+    traits: Trait
     targets: Ints
     effects: Mapping[Setting, Any]
     begins: int
@@ -37,37 +70,29 @@ class Fault:
     every: int | None = None
 
     @property
-    def crashes(self) -> bool:
-        return Setting.CRASH in self.effects or Setting.CHURN in self.effects
-
-    @property
-    def drops_messages(self) -> bool:
-        return self.crashes or Setting.CUT in self.effects or bool(self.effects.get(Setting.LOSS))
-
-    @property
     def silences_for_good(self) -> bool:
-        total = (
-            Setting.CUT in self.effects
-            or Setting.CRASH in self.effects
-            or self.effects.get(Setting.LOSS) == 1
-        )
-        return total and self.ends is None
+        return Trait.SILENCES in self.traits and self.ends is None
 
     @property
     def recurs(self) -> bool:
         """Whether it keeps switching for ever."""
-        return self.every is not None or (Setting.CHURN in self.effects and self.ends is None)
+        return self.every is not None or (Trait.COMES_AND_GOES in self.traits and self.ends is None)
 
 
-class Scene(NamedTuple):
-    """What a fault acts on, and its key for messages."""
+class Subject(NamedTuple):
+    """Whom a fault touches: in words, the agents that it singles out, and its arcs if it names some."""
 
-    graph: Graph
-    population: Population
-    key: str
+    words: str
+    agents: Ints
+    arcs: Ints | None = None
 
 
 class FaultSection(Section):
+    """A row of [[faults]]. A kind gives its keys, `title`, `effects`, `targets` and `subject`."""
+
+    title: ClassVar[str]  # with {} for the subject's words
+    durations: ClassVar[tuple[str, ...]] = ()  # its own keys that say how long its spells last
+
     kind: str
     at: Time = 0.0
     until: Time | None = None
@@ -81,31 +106,106 @@ class FaultSection(Section):
             )
         return self
 
-    def targets(self, scene: Scene) -> Ints:
+    def effects(self) -> dict[Setting, Any]:
+        """What it sets while it holds."""
         raise NotImplementedError
 
-    def effects(self, scene: Scene) -> dict[Setting, Any]:
+    def targets(self, graph: Graph, key: str) -> Ints:
+        """The arcs or agents for which it sets that."""
         raise NotImplementedError
 
-    def build(self, scene: Scene) -> Fault:
+    def subject(self, graph: Graph, key: str) -> Subject:
+        raise NotImplementedError
+
+    def check(self, population: Population, key: str) -> None:
+        """Refuses values that do not fit the rest of the scenario."""
+
+    @property
+    def traits(self) -> Trait:
+        return traits_of(self.effects())
+
+    @property
+    def lasts(self) -> bool:
+        """Whether it never ends, or keeps coming back."""
+        return self.until is None or self.every is not None
+
+    @property
+    def cycle(self) -> float:
+        """The time that its changes take to come round, or 0."""
+        return self.every or sum(getattr(self, name) for name in self.durations)
+
+    @property
+    def end(self) -> float:
+        return math.inf if self.until is None else self.until
+
+    def spans(self, last: float) -> FloatRows:
+        """A row of start and end for each time that it holds up to `last`. Too many become one."""
+        repeats = int((last - self.at) // self.every) + 1 if self.every else 1
+        if repeats > _MOST_SPANS:
+            return np.array([[self.at, last]])
+        shifts = np.arange(repeats)[:, None] * (self.every or 0)
+        return np.minimum(np.array([self.at, self.end]) + shifts, last)
+
+    def rescaled(self, share: float) -> Self:
+        """The same fault in a run that is `share` times as long."""
+        times = {name: getattr(self, name) for name in ("at", "until", "every", *self.durations)}
+        return self.model_copy(update={name: time * share for name, time in times.items() if time})
+
+    def from_the_start(self) -> Self:
+        """The same fault, begun at once. One that repeats keeps its place in its period."""
+        at = self.at % self.every if self.every else 0.0
+        return self.model_copy(update={"at": at, "until": self.until and self.until - self.at + at})
+
+    def describe(self, graph: Graph, key: str) -> "FaultImpairment":
+        words, agents, arcs = self.subject(graph, key)
+        title = ("the repeated " if self.every else "the ") + self.title.format(words)
+        return FaultImpairment(key, title, {key: None}, self.traits, agents, arcs, fault=self)
+
+    def build(self, graph: Graph, population: Population, key: str) -> Fault:
         begins, every = to_ticks(self.at), None if self.every is None else to_ticks(self.every)
         ends = None if self.until is None else to_ticks(self.until)
         if every is not None and ends is None:
-            raise InputError(f"{scene.key}.every: a fault that never ends cannot repeat. Give it an until.")
+            raise InputError(f"{key}.every: a fault that never ends cannot repeat. Give it an until.")
         if every is not None and ends is not None and every <= ends - begins:
             raise InputError(
-                f"{scene.key}.every: the fault lasts {(self.until or 0) - self.at:g}, so it cannot "
+                f"{key}.every: the fault lasts {self.end - self.at:g}, so it cannot "
                 f"repeat every {self.every:g}. Give a longer period, or an earlier until."
             )
-        return Fault(self.kind, np.unique(self.targets(scene)), self.effects(scene), begins, ends, every)
+        targets = np.unique(self.targets(graph, key))
+        self.check(population, key)
+        return Fault(self.kind, self.traits, targets, self.effects(), begins, ends, every)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FaultImpairment(Impairment):
+    """An impairment that holds for a while. Its `fault` says when."""
+
+    fault: FaultSection
 
 
 class AgentFault(FaultSection):
-    """One that acts on agents: by default on all."""
+    """A fault that acts on agents: by default on all."""
 
     agents: AgentRefs | None = None
 
-    def targets(self, scene: Scene) -> Ints:
+    def targets(self, graph: Graph, key: str) -> Ints:
         if self.agents is None:
-            return np.arange(scene.graph.count)
-        return find_agents(scene.graph, self.agents, f"{scene.key}.agents")
+            return np.arange(graph.count)
+        return find_agents(graph, self.agents, f"{key}.agents")
+
+    def subject(self, graph: Graph, key: str) -> Subject:
+        agents = NOBODY if self.agents is None else self.targets(graph, key)
+        return Subject(graph.named(agents) if len(agents) else "all agents", agents)
+
+
+def directions(graph: Graph, sender: Any, receiver: Any, key: str) -> Subject:
+    """The arcs from any `sender` to any `receiver`, where None stands for everyone."""
+    senders, receivers = (
+        NOBODY if end is None else find_agents(graph, end, key) for end in (sender, receiver)
+    )
+    ends = [
+        f"{word} {graph.named(some)}" for word, some in (("from", senders), ("to", receivers)) if len(some)
+    ]
+    involved = np.array(list(dict.fromkeys([*receivers, *senders])), np.int64)
+    arcs = np.unique(matching_arcs(graph, sender, receiver, key))
+    return Subject("on the way " + " ".join(ends) if ends else "on every link", involved, arcs)

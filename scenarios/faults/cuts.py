@@ -5,34 +5,45 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
-from swaynet.primitives.errors import InputError
+from swaynet.network.graph import Graph
+from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Ints
-from swaynet.scenarios.faults.base import FaultSection, Scene, Setting
+from swaynet.scenarios.faults.base import FaultSection, Setting, Subject
 from swaynet.scenarios.lookup import find_agents, find_arcs
 from swaynet.scenarios.schema.values import AgentRef, Edge
 
 
 class _Cutting(FaultSection):
-    def effects(self, scene: Scene) -> dict[Setting, Any]:
+    def effects(self) -> dict[Setting, Any]:
         return {Setting.CUT: True}
 
 
 class Cut(_Cutting):
+    title = "cut of {}"
+
     kind: Literal["cut"]
     edges: Annotated[list[Edge], Field(min_length=1)]
 
-    def targets(self, scene: Scene) -> Ints:
-        return scene.graph.whole_edges(find_arcs(scene.graph, self.edges, f"{scene.key}.edges"))
+    def targets(self, graph: Graph, key: str) -> Ints:
+        return graph.whole_edges(find_arcs(graph, self.edges, f"{key}.edges"))
+
+    def subject(self, graph: Graph, key: str) -> Subject:
+        ends = find_agents(graph, [end for edge in self.edges for end in edge], key).reshape(-1, 2)
+        dash = "→" if graph.directed else "–"
+        words = first_few(f"{graph.names[one]}{dash}{graph.names[other]}" for one, other in ends)
+        return Subject(words, np.unique(ends), self.targets(graph, key))
 
 
 class Partition(_Cutting):
-    """An agent that is in no group keeps all its edges."""
+    """Cuts the edges between groups. An agent that is in no group keeps all its edges."""
+
+    title = "partition that cuts off {}"
 
     kind: Literal["partition"]
     groups: Annotated[list[list[AgentRef]], Field(min_length=2)]
 
-    def targets(self, scene: Scene) -> Ints:
-        graph, key = scene.graph, f"{scene.key}.groups"
+    def targets(self, graph: Graph, key: str) -> Ints:
+        key = f"{key}.groups"
         group_of = np.full(graph.count, -1)
         for number, group in enumerate(self.groups):
             members = find_agents(graph, group, key)
@@ -42,3 +53,9 @@ class Partition(_Cutting):
             group_of[members] = number
         one, other = group_of[graph.sender], group_of[graph.receiver]
         return np.flatnonzero((one != other) & (one >= 0) & (other >= 0))
+
+    def subject(self, graph: Graph, key: str) -> Subject:
+        """All but the largest group."""
+        groups = sorted((find_agents(graph, group, key) for group in self.groups[::-1]), key=len)
+        agents = np.sort(np.concatenate(groups[:-1]))
+        return Subject(graph.named(agents), agents)

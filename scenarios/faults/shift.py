@@ -2,26 +2,31 @@
 
 from typing import Any, Literal
 
+from swaynet.agents.populations.base import Population
 from swaynet.primitives.errors import InputError
-from swaynet.scenarios.faults.base import AgentFault, Scene, Setting
+from swaynet.scenarios.faults.base import AgentFault, Setting
 from swaynet.scenarios.schema.validation import Number
 from swaynet.scenarios.schema.values import NumberOrVector
 
 
 class Shift(AgentFault):
+    title = "shift at {}"
+
     kind: Literal["shift"]
     mean: NumberOrVector | None = None
     sensitivity: Number | None = None
 
-    def effects(self, scene: Scene) -> dict[Setting, Any]:
-        key, dimension = scene.key, scene.population.dimension
+    def check(self, population: Population, key: str) -> None:
+        dimension = population.dimension
         if self.mean is None and self.sensitivity is None:
             raise InputError(f"{key}: it changes nothing. Give it a mean or a sensitivity.")
-        if self.mean is not None and scene.population.linear_model() is None:
+        if self.mean is not None and population.linear_model() is None:
             raise InputError(f"{key}.mean: only a gaussian population has a mean. Shift its sensitivity.")
         if isinstance(self.mean, list) and len(self.mean) != dimension:
             raise InputError(
                 f"{key}.mean: {len(self.mean)} numbers, where a decision has {dimension}. Give that many."
             )
+
+    def effects(self) -> dict[Setting, Any]:
         given = {Setting.MEAN: self.mean, Setting.SENSITIVITY: self.sensitivity}
         return {setting: value for setting, value in given.items() if value is not None}

@@ -2,13 +2,15 @@
 
 from typing import Any, Literal
 
-from swaynet.scenarios.faults.base import AgentFault, Scene, Setting
+from swaynet.scenarios.faults.base import AgentFault, Setting
 from swaynet.scenarios.schema.validation import Positive
 
 
 class Slow(AgentFault):
+    title = "slow spell of {}"
+
     kind: Literal["slow"]
     factor: Positive
 
-    def effects(self, scene: Scene) -> dict[Setting, Any]:
+    def effects(self) -> dict[Setting, Any]:
         return {Setting.SLOWNESS: self.factor}

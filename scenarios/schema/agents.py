@@ -51,3 +51,8 @@ class AgentsSection(Section):
     on_missing: Annotated[str, word("self", "reuse")] = "self"
     reuse_for: Time | None = None
     algorithm: Algorithm = SECTIONS["dsgd-gd"](kind="dsgd-gd")
+
+    @property
+    def waits(self) -> bool:
+        """Whether an agent may wait for messages."""
+        return self.mode == "sync" or self.max_staleness is not None

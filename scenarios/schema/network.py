@@ -30,7 +30,6 @@ from swaynet.scenarios.schema.values import (
     InlineMatrix,
     MatrixFile,
     RandomDuration,
-    duration_of,
     per_agent,
 )
 
@@ -184,18 +183,6 @@ class LinkValues(Section):
     loss: Loss | None = None
     jitter: Duration | None = None
     bandwidth: Positive | None = None
-
-    def values(self) -> dict[str, Any]:
-        """Those that are given, as the model takes them."""
-        forms: dict[str, Any] = {
-            "delay": duration_of,
-            "loss": chance_of,
-            "jitter": duration_of,
-            "bandwidth": float,
-        }
-        return {
-            name: form(getattr(self, name)) for name, form in forms.items() if getattr(self, name) is not None
-        }
 
 
 class LinkOverride(LinkValues):

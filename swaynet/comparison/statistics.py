@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 
 from swaynet.comparison.selection import RULE_KEY, Selection, find_key, select
+from swaynet.metrics import is_share
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.summary import Why
 from swaynet.records.sweep import FAILED, SweepLike
-from swaynet.tables.goals import MET, is_share
+from swaynet.tables.goals import MET
 
 # The columns that the tables below have beside their metrics.
 COUNTED = (

@@ -7,12 +7,13 @@ import polars as pl
 
 from swaynet.comparison.selection import RULE_KEY, Selection, select
 from swaynet.comparison.statistics import cell_means, paired_differences
+from swaynet.metrics import METRICS
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import cell_label, counted, number
 from swaynet.records.sweep import FAILED, Sweep
 from swaynet.tables.goals import MET, spell_goals
 
-_HEADLINE = ("gap", "consensus_error", "test_accuracy", "worst_accuracy")
+_HEADLINE = [name for name, metric in METRICS.items() if metric.headline]
 _TO_GOAL = ("time_to_goal", "steps_to_goal", "bits_to_goal")
 
 

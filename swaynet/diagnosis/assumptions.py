@@ -3,7 +3,9 @@
 from swaynet.network.schedules import Matching
 from swaynet.primitives.wording import number
 from swaynet.records.summary import Record
+from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.network_keys import keys_that
 from swaynet.theory.mixing import cycle_of
 
 Verdict = tuple[bool | None, str]  # None: it cannot be told
@@ -62,14 +64,11 @@ def _of_influence(model: Model) -> dict[str, Verdict]:
 
 def _of_network(model: Model, facts: Record) -> dict[str, Verdict]:
     network = model.network
-    random = {
-        "loss": network.loss.any(),
-        "dropout": network.dropout.share_down > 0,
-        "max_wait": network.max_wait is not None and model.has_queues,
-        "faults": any(fault.drops_messages for fault in model.faults),
-        "a random matching": isinstance(network.schedule, Matching),
-    }
-    causes = [name for name, applies in random.items() if applies]
+    causes = keys_that(Trait.DROPS_MESSAGES | Trait.COMES_AND_GOES, model)
+    if model.faults_that(Trait.DROPS_MESSAGES):
+        causes.append("faults")
+    if isinstance(network.schedule, Matching):
+        causes.append("a random matching")
     if causes:
         return dict.fromkeys(
             ("A4", "A7"), (False, f"with {' and '.join(causes)} the matrices are not known in advance")

@@ -10,7 +10,7 @@ from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.diagnosis.experiments.causes import Inquiry
 from swaynet.diagnosis.experiments.reruns import BUDGET, Outcome, Reruns
-from swaynet.diagnosis.experiments.suspects import SCRIPT, Change, find_suspects
+from swaynet.diagnosis.experiments.suspects import SCRIPT, find_suspects
 from swaynet.diagnosis.forecast import forecast, limiting_step_sizes
 from swaynet.diagnosis.rehearsal import MOST_AGENTS
 from swaynet.network.graph import parts
@@ -21,6 +21,7 @@ from swaynet.records.summary import Record
 from swaynet.scenarios.building.agents import build_rule, build_step_size
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.needs import Unmet, unmet_needs
+from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.tables.agents import Waits
@@ -48,9 +49,7 @@ class Evidence:
             else build_rule(self.settings.agents)
         )
         self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)
-        self.agents_wait = (
-            self.settings.agents.mode == "sync" or self.settings.agents.max_staleness is not None
-        )
+        self.agents_wait = self.settings.agents.waits
         self.outcome, self.scale = Outcome.of(run), scale_of(run)
         self._budget, self._spared = as_number(budget, "budget", least=0, finite=False), 0.0
         self.stable_point = self.outcome.stable_point

@@ -5,7 +5,7 @@ import math
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause
 from swaynet.diagnosis.experiments.reruns import BUDGET
-from swaynet.diagnosis.experiments.suspects import SCRIPT, Suspect
+from swaynet.diagnosis.experiments.suspects import SCRIPT
 from swaynet.diagnosis.findings import breakdowns, instability, progress, scope
 from swaynet.diagnosis.findings.finding import Finding
 from swaynet.diagnosis.findings.troubles import Troubles, is_mended
@@ -13,6 +13,7 @@ from swaynet.primitives.wording import number, point
 from swaynet.records.notebooks import as_html
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
+from swaynet.scenarios.impairments import Impairment
 
 _MOST_LISTED = 4  # rows of one list that act together. More are given as the list
 _WITHOUT_A_LIMIT = (
@@ -131,7 +132,7 @@ def _findings(evidence: Evidence, troubles: Troubles) -> tuple[list[Finding], bo
 
 def _entries(evidence: Evidence, troubles: Troubles, cause: Cause) -> list[Record]:
     """One for each of the suspects that act together."""
-    by_key: dict[str, list[Suspect]] = {}
+    by_key: dict[str, list[Impairment]] = {}
     for suspect in cause.suspects:
         many = sum(other.family == suspect.family for other in cause.suspects) > _MOST_LISTED
         by_key.setdefault(suspect.family if many else suspect.key, []).append(suspect)

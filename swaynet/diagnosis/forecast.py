@@ -17,12 +17,15 @@ from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.ticks import ONE_TICK, to_ticks, to_time
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.checks.loads import queue_warning
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import departures_from_lock_step
-from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.estimates.loads import queue_warning
+from swaynet.scenarios.faults import FaultSection, Setting
+from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario
+from swaynet.scenarios.schema.network import chance_of
+from swaynet.scenarios.schema.validation import as_data
 from swaynet.theory.drift import Drift, drift_of
 
 QUIET = {"record": {"events": "off", "per_decade": 1}}
@@ -33,7 +36,6 @@ _MOST_DISCORD = 0.15
 _LEAST_CYCLES = 20
 _MOST_PHASES = 4
 _STRETCHES = 80
-_SPELLS = ("mean_up", "mean_down", "mean_good", "mean_bad")
 _STOPPED = "in a rehearsal the agents came to a stop, or took too long"
 
 
@@ -65,7 +67,7 @@ class _Forecaster:
             raise _NoForecast("it follows DSGD-GD's update, and this is another rule")
         if len(model.network.graph.parts()) > 1 and not model.network.graph.directed:
             raise _NoForecast("the graph is in parts, which cannot agree on one point")
-        if any(fault.every for fault in model.faults_on(Setting.MEAN, Setting.SENSITIVITY)):
+        if any(fault.every for fault in model.faults_that(Trait.MOVES_TARGET)):
             raise _NoForecast("the populations keep shifting, so there is no one point to head for")
         if queue_warning(model):
             raise _NoForecast("a queue grows without end, so the network never settles")
@@ -75,8 +77,8 @@ class _Forecaster:
         self._scenario, self._model = scenario.carrying(model.files), model
         self._drift, self._gains = self._populations(math.inf)
         self._too_large_steps = False
-        self._faults: list[dict[str, Any]] = scenario.get("faults") or []
-        self._lasting = [fault for fault in self._faults if _lasts(fault)]
+        self._faults = scenario.settings.faults
+        self._lasting = [fault for fault in self._faults if fault.lasts]
 
     def result(self, to_the_end: bool) -> Record:
         rehearsal, limit = self._settled()
@@ -131,8 +133,9 @@ class _Forecaster:
             raise _NoForecast(obstacle)
         return found
 
-    def _rehearsals(self, faults: list[dict[str, Any]], effort: float = 1.0) -> Any:
-        from_the_start = [_from_the_start(fault) for fault in faults if fault["kind"] != "shift"]
+    def _rehearsals(self, faults: list[FaultSection], effort: float = 1.0) -> Any:
+        on_the_network = [fault for fault in faults if Trait.MOVES_TARGET not in fault.traits]
+        from_the_start = [as_data(fault.from_the_start()) for fault in on_the_network]
         model = self._model
         if self._faults or model.count <= MOST_AGENTS:
             model = build(self._scenario.set({"faults": from_the_start, **QUIET}))
@@ -147,11 +150,11 @@ class _Forecaster:
         """The time that the slowest of the network's changes takes to come round."""
         network = self._model.network
         slots: list[float] = [network.schedule.length if isinstance(network.schedule, Cycle) else 0]
-        rows = [self._scenario.get("network"), *self._scenario.get("network.links"), *self._lasting]
-        slots += [_spells(row.get(key)) for row in rows for key in ("dropout", "loss")]
-        cycles = [to_time(network.period) * max(slots)]
-        cycles += [fault.get("every") or _spells(fault) for fault in self._lasting]
-        return max(cycles)
+        section = self._scenario.settings.network
+        rows: list[Any] = [section, *section.links]
+        chances = [chance_of(value) for row in rows for value in (row.dropout, row.loss) if value]
+        slots += [sum(spells) for spells in chances if isinstance(spells, tuple)]
+        return max([to_time(network.period) * max(slots), *(fault.cycle for fault in self._lasting)])
 
     def _limit(self, rehearsal: Rehearsal) -> tuple[dict[str, Any], bool]:
         batches = rehearsal.credit * limiting_step_sizes(self._model.agents.step_size, rehearsal.rates)
@@ -179,7 +182,7 @@ class _Forecaster:
     def _at_the_end(self, last: Rehearsal) -> tuple[Floats | None, list[str]]:
         """The mean decision at the run's end, and what that leaves out."""
         model, remarks = self._model, []
-        starts = sorted({0.0, *(fault["at"] for fault in self._lasting)})
+        starts = sorted({0.0, *(fault.at for fault in self._lasting)})
         if len(starts) > _MOST_PHASES:
             return None, ["too many lasting faults begin at different times to follow the run to its end"]
         phases = [_Phase(start, self._brief(start)) for start in starts[:-1]] + [_Phase(starts[-1], last)]
@@ -199,13 +202,13 @@ class _Forecaster:
         passing = [
             f"faults.{place}"
             for place, fault in enumerate(self._faults)
-            if not _lasts(fault) and fault["at"] < now
+            if not fault.lasts and fault.at < now
         ]
         if passing:
             remarks.append(
                 f"it leaves out the faults that end ({first_few(passing)}), whose effect may linger"
             )
-        if any(fault["kind"] == "shift" for fault in self._lasting):
+        if any(Trait.MOVES_TARGET in fault.traits for fault in self._lasting):
             remarks.append("a lasting shift moves the stable point too")
         if not last.rates.all():
             remarks.append("agents that are down for good count in the mean, and not in the limit")
@@ -213,7 +216,7 @@ class _Forecaster:
             return None, ["values that are reused long after a lasting fault pull the agents aside"]
         step, period = (
             model.agents.step_size,
-            max((fault.get("every", 0) for fault in self._lasting), default=0),
+            max((fault.every or 0 for fault in self._lasting), default=0),
         )
         if period * (last.rates * step.at(np.maximum(now if step.by_time else versions, 1))).mean() > 1:
             return None, [
@@ -243,7 +246,7 @@ class _Forecaster:
 
     def _brief(self, time: float) -> Rehearsal:
         """Of the lasting faults that have begun by then."""
-        found = list(self._rehearsals([fault for fault in self._lasting if fault["at"] <= time], 0.2))
+        found = list(self._rehearsals([fault for fault in self._lasting if fault.at <= time], 0.2))
         if not found:
             raise _NoForecast(_STOPPED)
         return found[-1]
@@ -272,17 +275,3 @@ def _half_width(batches: np.ndarray) -> Any:
     if len(batches) < 2:
         return np.zeros(batches.shape[1:])
     return _STUDENT * batches.std(axis=0, ddof=1) / math.sqrt(len(batches))
-
-
-def _lasts(fault: dict[str, Any]) -> bool:
-    return "until" not in fault or "every" in fault
-
-
-def _from_the_start(fault: dict[str, Any]) -> dict[str, Any]:
-    """One that repeats keeps its place in its period."""
-    at = fault["at"] % fault["every"] if "every" in fault else 0.0
-    return fault | {"at": at} | ({"until": fault["until"] - fault["at"] + at} if "until" in fault else {})
-
-
-def _spells(table: Any) -> float:
-    return sum(table.get(name, 0) for name in _SPELLS) if isinstance(table, dict) else 0

@@ -14,9 +14,9 @@ from swaynet.diagnosis.forecast import forecast
 from swaynet.primitives.wording import rounded
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.checks.loads import link_loads, message_size
 from swaynet.scenarios.checks.needs import declared, unmet_needs
-from swaynet.scenarios.checks.traits import equilibrium_of, expected_size
+from swaynet.scenarios.checks.traits import equilibrium_of
+from swaynet.scenarios.estimates.loads import expected_size, link_loads, message_size
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import ScenarioLike, load
 from swaynet.tables.theory_curves import Theory

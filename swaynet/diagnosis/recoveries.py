@@ -8,11 +8,11 @@ import polars as pl
 
 from swaynet.diagnosis.experiments.causes import CLOSE
 from swaynet.diagnosis.experiments.reruns import BUDGET, OutOfTime, Reruns
-from swaynet.diagnosis.experiments.suspects import Change, fault_suspect
 from swaynet.primitives.arguments import as_number
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.run import Run, RunLike, open_run
-from swaynet.tables.reading import graph_of, model_of, scale_of
+from swaynet.scenarios.impairments import Change
+from swaynet.tables.reading import faults_of, model_of, scale_of
 from swaynet.tables.timeline import fault_spells
 
 _POINTS = 500
@@ -63,17 +63,13 @@ class Traces:
             self.remark = "The budget of time did not allow a rerun for every fault."
 
     def table(self) -> pl.DataFrame:
-        graph, faults = graph_of(self.run), self.run.scenario.get("faults")
-        suspects = [fault_suspect(place, fault, graph) for place, fault in enumerate(faults)]
-        spans = {spell.key: spell.spans for spell in self.spells}
+        measured = {
+            spell.key: self._measured(spell.key, *spell.spans[[0, -1], [0, 1]]) for spell in self.spells
+        }
         rows = [
-            {"fault": one.key, "what": one.title, "at": fault["at"], "until": fault.get("until")}
-            | (
-                self._measured(one.key, spans[one.key][0, 0], spans[one.key][-1, 1])
-                if one.key in spans
-                else {}
-            )
-            for one, fault in zip(suspects, faults, strict=True)
+            {"fault": one.key, "what": one.title, "at": one.fault.at, "until": one.fault.until}
+            | measured.get(one.key, {})
+            for one in faults_of(self.run)
         ]
         return pl.DataFrame(rows, schema=_SCHEMA)
 

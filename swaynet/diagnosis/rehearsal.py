@@ -65,7 +65,7 @@ def rehearsals(model: Model, effort: float = 1.0) -> Iterator[Rehearsal]:
     """Ever longer ones, while the work allows. Each carries on from the last, so that its start fades."""
     count = model.count
     network = copy.copy(model.network)
-    vars(network)["model_bits"] = BITS_PER_NUMBER * count  # so that a message keeps its size
+    network.model_bits = BITS_PER_NUMBER * count  # so that a message keeps its size
     stand_in = replace(
         model,
         steps=None,

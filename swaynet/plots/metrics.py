@@ -6,10 +6,13 @@ from typing import Any
 import polars as pl
 from matplotlib.axes import Axes
 
+from swaynet.metrics import is_share, metrics_of
+from swaynet.metrics.base import ACCURACY, DISTANCE, LOSS
 from swaynet.plots.faults import mark_faults
 from swaynet.plots.style import (
     BLUE,
     COLOURS,
+    MARKERS,
     RED,
     axes,
     legend,
@@ -51,20 +54,14 @@ def plot_convergence(
     'time'
     """
     opened = open_run(run)
-    metrics, ax, against = _begin(opened, ax, against, "squared distance")
-    for name, colour, marker in (("gap", BLUE, "o"), ("consensus_error", RED, "s")):
-        if (metrics[name] > 0).any():
-            style: dict[str, Any] = {
-                "linewidth": 2,
-                "alpha": 0.75,
-                "marker": marker,
-                "markersize": 4,
-                "markevery": None if against == "time" else 10,
-            }
-            ax.plot(metrics[against], positive(metrics[name]), color=colour, label=_words(name), **style)
-    if "worst_gap" in metrics.columns and (metrics["worst_gap"] > 0).any():
-        worst = positive(metrics["worst_gap"])
-        ax.plot(metrics[against], worst, color=COLOURS[2], linewidth=1, label="worst gap")
+    metrics, ax, against = _begin(opened, ax, against, DISTANCE)
+    for index, metric in enumerate(metrics_of(DISTANCE)):
+        if metric.name in metrics.columns and (metrics[metric.name] > 0).any():
+            style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "linewidth": 1}
+            if metric.headline:
+                style |= {"linewidth": 2, "alpha": 0.75, "marker": MARKERS[index % len(MARKERS)]}
+                style |= {"markersize": 4, "markevery": None if against == "time" else 10}
+            ax.plot(metrics[against], positive(metrics[metric.name]), label=metric.legend, **style)
     error = opened.summary.get("stable_point_error")
     if error:
         ax.axhline((2 * error) ** 2, color="0.4", linestyle=":", label="gaps below are unresolved")
@@ -93,7 +90,7 @@ def plot_side_by_side(runs: Mapping[str, Run], ax: Axes | None = None, *, metric
     for index, (label, metrics) in enumerate(having.items()):
         shown = _from_first_step(metrics).drop_nulls(metric)
         ax.plot(shown["steps"], positive(shown[metric]), **line_style(index), label=literal(label))
-    log_axes(ax, y="accuracy" not in metric)
+    log_axes(ax, y=not is_share(metric))
     legend(ax)
     return ax
 
@@ -110,7 +107,7 @@ def plot_loss(run: RunLike, ax: Axes | None = None, *, against: str = "steps") -
     'training loss'
     """
     opened = _classifier(run)
-    metrics, ax, against = _begin(opened, ax, against, "training loss")
+    metrics, ax, against = _begin(opened, ax, against, LOSS)
     ax.plot(metrics[against], positive(metrics["train_loss"]), color=BLUE)
     return _finish(ax, opened, against, log=bool(ax.dataLim.y1 > 20 * ax.dataLim.y0))
 
@@ -123,20 +120,16 @@ def plot_accuracy(run: RunLike, ax: Axes | None = None, *, against: str = "steps
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
     >>> run = sw.run(sw.load("leaf").set({"steps": 4}))
-    >>> plot_accuracy(run, Figure().subplots()).lines[-1].get_label()
+    >>> plot_accuracy(run, Figure().subplots()).lines[2].get_label()
     'worst agent, test'
     """
     opened = _classifier(run)
-    metrics, ax, against = _begin(opened, ax, against, "accuracy")
-    labels = {
-        "train_accuracy": "training",
-        "test_accuracy": "test",
-        "median_accuracy": "median agent, test",
-        "worst_accuracy": "worst agent, test",
-    }
-    for index, (name, label) in enumerate(labels.items()):
-        if name in metrics.columns and metrics[name].count():
-            ax.plot(*metrics.select(against, name).drop_nulls(), **line_style(index), label=label)
+    metrics, ax, against = _begin(opened, ax, against, ACCURACY)
+    for index, metric in enumerate(metrics_of(ACCURACY)):
+        if metric.name in metrics.columns and metrics[metric.name].count():
+            ax.plot(
+                *metrics.select(against, metric.name).drop_nulls(), **line_style(index), label=metric.legend
+            )
     return _finish(ax, opened, against, log=False)
 
 

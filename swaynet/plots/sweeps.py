@@ -15,13 +15,14 @@ from swaynet.comparison.selection import RULE_KEY, Keys, Selection, Where, find_
 from swaynet.comparison.statistics import cell_means, curves_of, is_on_grid, split_cells
 from swaynet.comparison.sweep_names import key_names, metric_name, value_names
 from swaynet.comparison.sweep_tables import cost_notes, missing_values
+from swaynet.metrics import is_share
 from swaynet.plots.arrangement import AUTO, Arrangement
 from swaynet.plots.metrics import STEPS
 from swaynet.plots.style import literal, log_axes, positive, remark
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import counted, number
 from swaynet.records.sweep import FAILED, SweepLike
-from swaynet.tables.goals import MET, is_share
+from swaynet.tables.goals import MET
 
 _MOST_WRITTEN_CELLS = 100
 _MOST_TICKS = 15

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from swaynet import plots
 from swaynet.diagnosis.explanation import explain
+from swaynet.metrics import METRICS
 from swaynet.plots.metrics import plot_side_by_side
 from swaynet.primitives.wording import cell_label, point
 from swaynet.records.run import Run
@@ -12,6 +13,8 @@ from swaynet.reports.page import Section, Table
 from swaynet.reports.parts import finding_callouts, picture_of
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import flattened, storable
+
+_SHOWN = [metric for metric in METRICS.values() if metric.legend]
 
 
 def comparison_sections(runs: Sequence[Run], budget: float) -> list[Section]:
@@ -33,9 +36,9 @@ def comparison_sections(runs: Sequence[Run], budget: float) -> list[Section]:
     by_label = dict(zip(labels, runs, strict=True))
     pictures = [
         picture
-        for metric in ("gap", "worst_gap", "consensus_error", "train_loss", "test_accuracy", "worst_accuracy")
+        for metric in _SHOWN
         for picture in picture_of(
-            plot_side_by_side, by_label, f"The {metric.replace('_', ' ')} of each run.", metric=metric
+            plot_side_by_side, by_label, f"The {metric.words} of each run.", metric=metric.name
         )
     ]
     for label, run in by_label.items():
@@ -66,18 +69,9 @@ def _results(run: Run, explained: Record) -> dict[str, str]:
         "status": summary.status,
         "mean decision": point(summary.theta_mean),
         "stable point": summary.stable_point and point(summary.stable_point),
-        **{
-            name.replace("_", " "): summary.get(name)
-            for name in (
-                "gap",
-                "worst_gap",
-                "consensus_error",
-                "test_accuracy",
-                "worst_accuracy",
-                "time",
-                "updates",
-            )
-        },
+        **{metric.words: summary.get(metric.name) for metric in _SHOWN},
+        "time": summary.time,
+        "updates": summary.updates,
         **{f"messages {name}": summary.messages[name] for name in ("sent", "dropped")},
         **{name: summary.get(name) for name in summary.get("own_metrics") or ()},
         "first cause": explained.causes[0].key if explained.causes else None,

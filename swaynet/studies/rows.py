@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from swaynet.comparison.statistics import COUNTED
+from swaynet.metrics import METRICS
 from swaynet.records.run import Run
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.records.sweep import FAILED, RENAMED
@@ -61,7 +62,7 @@ def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | N
 
 def is_usual_metric(name: str) -> bool:
     """Whether every run has it."""
-    return name in (*_FLOATS, *_COUNTS, "error", "worst_gap")
+    return name in (*_FLOATS, *_COUNTS) or (name in METRICS and METRICS[name].needs is None)
 
 
 def results_table(

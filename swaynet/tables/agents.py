@@ -30,7 +30,7 @@ class Waits:
     def of(cls, run: Run) -> "Waits":
         count, agents = len(run.summary.agents), run.scenario.settings.agents
         awaited, missed, waited, timeouts = np.zeros(count), np.zeros(count, np.int64), 0.0, 0
-        if agents.mode == "sync" or agents.max_staleness is not None:
+        if agents.waits:
             for part in run.event_parts(["event", "waited", "waited_for", "missing_peers"]):
                 ended = part.drop_nulls("waited_for")
                 awaited += np.bincount(ended["waited_for"], ended["waited"], count)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 import polars as pl
 
+from swaynet.metrics import is_share
 from swaynet.primitives.errors import InputError, suggest
 
 MET = "goal_met"
@@ -98,10 +99,6 @@ class Objective(NamedTuple):
     def sign(self) -> int:
         """Times the metric, it gives a number of which less is better."""
         return -1 if self.more_is_better else 1
-
-
-def is_share(metric: str) -> bool:
-    return metric == MET or metric.endswith("accuracy")
 
 
 def require_metric(name: str, known: Iterable[str], option: str) -> None:

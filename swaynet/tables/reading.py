@@ -12,6 +12,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.model import Model
 
 HOW_TO_LOG = "run it again with --set record.events=all"
@@ -75,6 +76,13 @@ def graph_of(run: Run) -> Graph:
     """Its arcs are the rows of `run.links`, in order."""
     pairs = run.links.select("sender", "receiver").to_numpy()
     return Graph(len(run.summary.agents), pairs, run.summary.agents, run.scenario.settings.network.directed)
+
+
+def faults_of(run: Run, graph: Graph | None = None) -> list[FaultImpairment]:
+    """The faults of the run's scenario, as they describe themselves."""
+    faults = run.scenario.settings.faults
+    known = graph or (graph_of(run) if faults else None)
+    return [fault.describe(known, f"faults.{place}") for place, fault in enumerate(faults) if known]
 
 
 def model_of(run: Run) -> Model | None:

@@ -62,7 +62,8 @@ class Theory:
                 self.gaussian is None
             ),
         }
-        return [reason for reason, applies in found.items() if applies] + departures_from_lock_step(model)
+        departures = [f"{label}: {why}" for label, why in departures_from_lock_step(model).items()]
+        return [reason for reason, applies in found.items() if applies] + departures
 
     @cached_property
     def moment_obstacles(self) -> list[str]:

@@ -1,19 +1,16 @@
 """When faults held and agents were down, for tables and plots."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from swaynet.diagnosis.experiments.suspects import fault_suspect
 from swaynet.primitives.structs import FloatRows
 from swaynet.records.run import Run
-from swaynet.tables.reading import graph_of
+from swaynet.tables.reading import faults_of
 
 _TRAFFIC = ["send", "deliver", "drop", "update", "timeout"]
 _SWITCHES = {"cut": 1, "crash": 1, "restore": -1, "recover": -1}
-_MOST_REPEATS = 2000
 
 
 @dataclass(frozen=True)
@@ -28,12 +25,11 @@ class Spell:
 
 def fault_spells(run: Run) -> list[Spell]:
     """The scenario's faults that began within the run, and then what a script changed."""
-    faults, end = run.scenario.get("faults"), run.summary.time
-    graph = graph_of(run) if faults else None
+    end = run.summary.time
     spells = [
-        Spell(f"faults.{place}", fault["kind"], fault_suspect(place, fault, graph).title, _spans(fault, end))
-        for place, fault in enumerate(faults)
-        if graph is not None and fault["at"] <= end
+        Spell(one.key, one.fault.kind, one.title, one.fault.spans(end))
+        for one in faults_of(run)
+        if one.fault.at <= end
     ]
     return spells + (_scripted(run, spells) if run.summary.get("scripted") else [])
 
@@ -59,15 +55,6 @@ def down_spells(run: Run) -> pl.DataFrame:
     switches = changes(run).filter(pl.col("event").is_in(["crash", "recover"]))
     ended = switches.with_columns(end=pl.col("time").shift(-1).over("agent"))
     return ended.filter(event="crash").select("agent", start="time", end="end")
-
-
-def _spans(fault: dict[str, Any], end: float) -> FloatRows:
-    """One that repeats too often to tell its spans apart gets one for them all."""
-    repeats = int((end - fault["at"]) // fault["every"]) + 1 if "every" in fault else 1
-    if repeats > _MOST_REPEATS:
-        return np.array([[fault["at"], end]])
-    shifts = np.arange(repeats)[:, None] * fault.get("every", 0)
-    return np.minimum(np.array([fault["at"], fault.get("until", end)]) + shifts, end)
 
 
 def _scripted(run: Run, known: list[Spell]) -> list[Spell]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime, Reruns
-from swaynet.diagnosis.experiments.suspects import Change, Suspect, without
+from swaynet.diagnosis.experiments.suspects import without
 from swaynet.primitives.structs import Floats
+from swaynet.scenarios.impairments import Change, Impairment
 
 CLOSE = 0.02  # of the stable point's size
 SLOWER = 4 / 3  # a step takes so much longer where a quarter of the time is lost
@@ -17,7 +18,7 @@ _ONE_BY_ONE = 8
 _MOST_CAUSES = 6
 _DRAWS = 8
 
-Suspects = Sequence[Suspect]
+Suspects = Sequence[Impairment]
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Inquiry:
 
     def _search(self) -> None:
         """Causes can hide or cancel each other, so it goes on with those found so far taken away."""
-        given: list[Suspect] = []
+        given: list[Impairment] = []
         while len(self.causes) < _MOST_CAUSES and (
             rest := [one for one in self.suspects if one not in given]
         ):
@@ -200,10 +201,10 @@ def scatter(outcomes: Sequence[Outcome]) -> float:
         return float(np.sqrt(np.var([outcome.mean for outcome in outcomes], axis=0, ddof=1).sum()))
 
 
-def _families(group: Suspects) -> list[list[Suspect]]:
+def _families(group: Suspects) -> list[list[Impairment]]:
     names = dict.fromkeys(suspect.family for suspect in group)
     return [[suspect for suspect in group if suspect.family == name] for name in names]
 
 
-def _halves(group: Suspects) -> list[list[Suspect]]:
+def _halves(group: Suspects) -> list[list[Impairment]]:
     return [list(group[: len(group) // 2]), list(group[len(group) // 2 :])]

@@ -10,10 +10,11 @@ import numpy as np
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import CLOSE, SLOWER, slowdown
 from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
-from swaynet.diagnosis.experiments.suspects import Change, fitting_timeout
+from swaynet.diagnosis.experiments.suspects import fitting_timeout
 from swaynet.primitives.wording import rounded
-from swaynet.scenarios.checks.deliveries import dead_arcs
-from swaynet.scenarios.checks.loads import link_loads
+from swaynet.scenarios.estimates.deliveries import dead_arcs
+from swaynet.scenarios.estimates.loads import link_loads
+from swaynet.scenarios.impairments import Change, Trait
 from swaynet.tables.reading import period_of
 
 _CLEARLY_BETTER = 0.8
@@ -154,11 +155,9 @@ def ended_faults(evidence: Evidence) -> Change:
     """Each fault that outlasts the run ends a tenth of the way from its start to the run's end."""
     end = evidence.summary.time
     return {
-        f"faults.{place}.until": fault["at"] + rounded(max((end - fault["at"]) / 10, period_of(evidence.run)))
-        for place, fault in enumerate(evidence.run.scenario.get("faults"))
-        if fault["at"] <= end < fault.get("until", math.inf)
-        and "every" not in fault
-        and fault["kind"] != "shift"
+        f"faults.{place}.until": fault.at + rounded(max((end - fault.at) / 10, period_of(evidence.run)))
+        for place, fault in enumerate(evidence.settings.faults)
+        if fault.at <= end < fault.end and not fault.every and Trait.MOVES_TARGET not in fault.traits
     }
 
 

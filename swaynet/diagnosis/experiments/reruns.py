@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.diagnosis.experiments.suspects import SCRIPT, Change
+from swaynet.diagnosis.experiments.suspects import SCRIPT
 from swaynet.diagnosis.forecast import QUIET
 from swaynet.engine.control.session import Session
 from swaynet.engine.reruns import cue_script, why_not_repeatable
@@ -18,8 +18,11 @@ from swaynet.primitives.structs import Floats
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario
+from swaynet.scenarios.schema.validation import as_data
+from swaynet.scenarios.settings import Settings
 from swaynet.tables.reading import changed_by_script, running_decisions
 
 BUDGET = 20.0
@@ -148,7 +151,7 @@ class Reruns:
         if share * self._run.summary["steps"] < _LEAST_STEPS or changed_by_script(self._run):
             return False
         self._done.clear()
-        self.shortened, self._rescaling = share, _rescaled(self.scenario.to_dict(), share)
+        self.shortened, self._rescaling = share, _rescaled(self.scenario.settings, share)
         return True
 
     @cached_property
@@ -201,20 +204,15 @@ class _TimedSession:
             self._mark, self._needed = (now, share), needed
 
 
-def _rescaled(given: dict[str, Any], share: float) -> Change:
-    """The steps grow to cover the same ground, as far as they stay small."""
-    change: Change = {}
-    if "steps" in given:
-        change["steps"] = math.ceil(given["steps"] * share)
-    if "until" in given:
-        change["until"] = given["until"] * share
-    times = ("at", "until", "every", "mean_up", "mean_down")
-    change["faults"] = [
-        {key: value * share if key in times else value for key, value in fault.items()}
-        for fault in given["faults"]
-    ]
-    step = given["agents"]["step_size"]
-    if isinstance(step, dict):
-        a1 = max(step["a1"] * share, min(step["a1"], step["a0"] / _LARGEST_RESCALED_STEP))
-        return change | {"agents.step_size.a1": a1}
-    return change | {"agents.step_size": min(step / share, max(step, _LARGEST_RESCALED_STEP))}
+def _rescaled(settings: Settings, share: float) -> Change:
+    """A run `share` times as long. Its steps grow to cover the same ground, as far as they stay small."""
+    change: Change = {"faults": [as_data(fault.rescaled(share)) for fault in settings.faults]}
+    if settings.steps is not None:
+        change["steps"] = math.ceil(settings.steps * share)
+    if settings.until is not None:
+        change["until"] = settings.until * share
+    step = settings.agents.step_size
+    if isinstance(step, float):
+        return change | {"agents.step_size": min(step / share, max(step, _LARGEST_RESCALED_STEP))}
+    a1 = max(step.a1 * share, min(step.a1, step.a0 / _LARGEST_RESCALED_STEP))
+    return change | {"agents.step_size.a1": a1}

@@ -8,22 +8,23 @@ import polars as pl
 
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import CLOSE
-from swaynet.diagnosis.experiments.suspects import SCRIPT, Suspect, named
+from swaynet.diagnosis.experiments.suspects import SCRIPT
 from swaynet.diagnosis.findings.finding import share
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.primitives.wording import number, percent, point
-from swaynet.scenarios.checks.loads import queue_totals
 from swaynet.scenarios.checks.needs import Unmet
+from swaynet.scenarios.estimates.loads import queue_totals
+from swaynet.scenarios.faults import FaultImpairment, FaultSection
+from swaynet.scenarios.impairments import Impairment, Trait
 from swaynet.tables.reading import dropped_shares, has_full_log
 
-_LINK_KEYS = tuple(f"network.{key}" for key in ("links", "loss", "delay", "jitter", "dropout"))
 _NOTABLE = 0.03  # of the whole say
 _MORE = 1.1  # a ratio below which two shares are taken as alike
 
 
-def about_suspects(evidence: Evidence, suspects: Sequence[Suspect]) -> Iterator[str]:
+def about_suspects(evidence: Evidence, suspects: Sequence[Impairment]) -> Iterator[str]:
     """Of the first few. Where there are several, a line about a row of a list starts with its key."""
     lines = (
         f"{one.key}: {line}" if len(suspects) > 1 and one.family != one.key else line
@@ -33,9 +34,9 @@ def about_suspects(evidence: Evidence, suspects: Sequence[Suspect]) -> Iterator[
     yield from dict.fromkeys(lines)
 
 
-def _about_suspect(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
-    if suspect.fault is not None:
-        yield from _fault(evidence, suspect)
+def _about_suspect(evidence: Evidence, suspect: Impairment) -> Iterator[str]:
+    if isinstance(suspect, FaultImpairment):
+        yield from _fault(evidence, suspect.fault)
         yield from _larger_steps(evidence, suspect.agents)
     if suspect.key == "agents.compute_time" and len(suspect.agents):
         yield _speeds(evidence, suspect.agents)
@@ -43,8 +44,15 @@ def _about_suspect(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
         yield _script(evidence)
     elif is_congested(evidence, suspect):
         yield _queues(evidence, suspect.arcs)
-    elif suspect.family in _LINK_KEYS and evidence.graph.arc_count:
+    elif _acts_on_links(suspect) and evidence.graph.arc_count:
         yield from _links(evidence, suspect.arcs)
+
+
+def _acts_on_links(suspect: Impairment) -> bool:
+    """Whether it is a key of the network that shows in the links' drops and delays."""
+    shows = suspect.traits & (Trait.DROPS_MESSAGES | Trait.DELAYS_MESSAGES | Trait.COMES_AND_GOES)
+    is_plain_key = suspect.key.startswith("network.") and not suspect.is_secondary
+    return is_plain_key and (bool(shows) or suspect.arcs is not None)
 
 
 def about_waiting(evidence: Evidence, suspected: Ints | None = None) -> Iterator[str]:
@@ -55,13 +63,13 @@ def about_waiting(evidence: Evidence, suspected: Ints | None = None) -> Iterator
         most = suspected if suspected is not None and len(suspected) else _most(waits.awaited)
         part = waits.awaited[most].sum() / waits.waited
         yield (
-            f"{line}, and {percent(part)} of that directly for {named(graph, most)}."
+            f"{line}, and {percent(part)} of that directly for {graph.named(most)}."
             if part > 0.25
             else f"{line}."
         )
     if waits.timeouts:
         most = _most(waits.missed)
-        whom = f", most often on {named(graph, most)}" if len(most) else ""
+        whom = f", most often on {graph.named(most)}" if len(most) else ""
         part = percent(waits.timeouts / max(summary.updates, 1))
         yield f"In {part} of the updates an agent gave up waiting{whom}."
     counts = summary.messages
@@ -73,7 +81,7 @@ def about_say(evidence: Evidence, say: Floats, when: str = "In the long run") ->
     loud = unequal_agents(say)
     if abs(say[loud].sum() - len(loud) / len(say)) > _NOTABLE:
         yield (
-            f"{when}, {named(evidence.graph, loud)} {'has' if len(loud) == 1 else 'have'} "
+            f"{when}, {evidence.graph.named(loud)} {'has' if len(loud) == 1 else 'have'} "
             f"{percent(say[loud].sum())} of the say, where an equal share is {percent(len(loud) / len(say))}."
         )
 
@@ -93,7 +101,7 @@ def about_parts(evidence: Evidence) -> Iterator[str]:
     groups, theta = evidence.live_parts, evidence.summary.theta
     decisions = None if theta is None else np.array(theta, float)
     described = [
-        named(evidence.graph, group)
+        evidence.graph.named(group)
         + ("" if decisions is None else f" at {point(decisions[group].mean(axis=0))}")
         for group in groups[:4]
     ]
@@ -107,7 +115,7 @@ def about_held(evidence: Evidence) -> Iterator[str]:
 
 def about_crashed(evidence: Evidence) -> Iterator[str]:
     yield (
-        f"Down at the end: {named(evidence.graph, np.flatnonzero(evidence.crashed))}. The mean decision, "
+        f"Down at the end: {evidence.graph.named(np.flatnonzero(evidence.crashed))}. The mean decision, "
         f"{point(evidence.summary.theta_mean)}, counts them; the others' is {point(evidence.outcome.mean)}."
     )
 
@@ -136,15 +144,16 @@ def drained_weight(evidence: Evidence) -> tuple[float, float] | None:
     return drained.sort("least_weight").select("time", "least_weight").row(0) if len(drained) else None
 
 
-def is_congested(evidence: Evidence, suspect: Suspect) -> bool:
+def is_congested(evidence: Evidence, suspect: Impairment) -> bool:
     """Whether it sets what links can carry, and a message takes them half a computation's time or more."""
     links = evidence.run.links
-    if not suspect.limits_capacity or "bits" not in links.columns:
+    if Trait.LIMITS_CAPACITY not in suspect.traits or "bits" not in links.columns:
         return False
     spent = (pl.col("queued") + pl.col("bits") / pl.col("bandwidth")) / pl.col("sent").clip(1)
     chosen = links if suspect.arcs is None else links[suspect.arcs]
     longest = chosen.select(spent.max()).item() or 0
-    return longest > evidence.run.agents["compute_time"].to_numpy().min() / 2 or suspect.fault is not None
+    quickest = evidence.run.agents["compute_time"].to_numpy().min()
+    return longest > quickest / 2 or isinstance(suspect, FaultImpairment)
 
 
 def unequal_agents(say: Floats) -> Ints:
@@ -155,12 +164,11 @@ def unequal_agents(say: Floats) -> Ints:
     return loud if len(loud) <= 5 else loud[np.argsort(-say[loud], kind="stable")]
 
 
-def is_over(evidence: Evidence, suspect: Suspect) -> bool:
+def is_over(evidence: Evidence, suspect: Impairment) -> bool:
     """A shift does its harm as it begins, since the stable point moves with it."""
-    fault = suspect.fault
-    if fault is None or "every" in fault:
+    if not isinstance(suspect, FaultImpairment) or suspect.fault.every:
         return False
-    return fault["kind"] == "shift" or fault.get("until", math.inf) <= evidence.summary.time
+    return Trait.MOVES_TARGET in suspect.traits or suspect.fault.end <= evidence.summary.time
 
 
 def _most(amounts: np.ndarray) -> Ints:
@@ -171,18 +179,15 @@ def _most(amounts: np.ndarray) -> Ints:
     ]
 
 
-def _fault(evidence: Evidence, suspect: Suspect) -> Iterator[str]:
-    fault = suspect.fault or {}
-    start, end = number(fault["at"], 6), number(fault.get("until"), 6)
-    if "every" in fault:
-        yield f"It holds from time {start} to {end}, and again every {number(fault['every'], 6)}."
-    elif fault.get("until", math.inf) > evidence.summary.time:
+def _fault(evidence: Evidence, fault: FaultSection) -> Iterator[str]:
+    start, end = number(fault.at, 6), number(fault.until, 6)
+    if fault.every:
+        yield f"It holds from time {start} to {end}, and again every {number(fault.every, 6)}."
+    elif fault.end > evidence.summary.time:
         yield f"It began at time {start}, and still holds at the end."
     else:
         line, metrics = f"It held from time {start} to {end}", evidence.run.metrics
-        then = (
-            metrics.filter(pl.col("time") == fault["until"]).to_dict().get("error", pl.Series()).drop_nulls()
-        )
+        then = metrics.filter(pl.col("time") == fault.until).to_dict().get("error", pl.Series()).drop_nulls()
         yield (
             f"{line}, which left them {share(math.sqrt(then[0]) / evidence.scale)} away."
             if len(then)
@@ -203,7 +208,7 @@ def _larger_steps(evidence: Evidence, agents: Ints) -> Iterator[str]:
         return
     ratio = (step.a1 + np.delete(updates, agents).mean()) / (step.a1 + max(updates[agents].mean(), 1))
     if ratio > 1.5:
-        who = named(evidence.graph, agents)
+        who = evidence.graph.named(agents)
         yield f"With fewer updates made, the step size of {who} is {number(ratio, 2)} times the others'."
 
 
@@ -243,13 +248,13 @@ def _speeds(evidence: Evidence, agents: Ints) -> str:
     times, updates = table["compute_time"].to_numpy(), table["updates"].to_numpy()
     others = np.delete(np.arange(len(times)), agents)
     line = (
-        f"A computation takes {number(times[agents].mean(), 3)} at {named(evidence.graph, agents)}, "
+        f"A computation takes {number(times[agents].mean(), 3)} at {evidence.graph.named(agents)}, "
         f"and {number(times[others].mean(), 3)} at the others."
     )
     ratio = updates[agents].mean() / max(updates[others].mean(), 1)
     if ratio * _MORE < 1:
         own_clocks = evidence.step_size.a1 is not None and not evidence.step_size.by_time
-        line += f" So {named(evidence.graph, agents)} made only {percent(ratio)} as many updates"
+        line += f" So {evidence.graph.named(agents)} made only {percent(ratio)} as many updates"
         line += ", at step sizes that stay larger." if own_clocks else "."
     return line
 

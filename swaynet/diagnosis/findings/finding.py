@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.remedies import Search
 from swaynet.diagnosis.experiments.reruns import Outcome
-from swaynet.diagnosis.experiments.suspects import Change
 from swaynet.primitives.wording import number, percent
 from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import spell
+from swaynet.scenarios.impairments import Change
 
 
 @dataclass(frozen=True)

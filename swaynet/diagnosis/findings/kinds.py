@@ -5,11 +5,13 @@ import numpy as np
 from swaynet.agents.rules.needs import Need
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import CLOSE, SLOWER, Cause
-from swaynet.diagnosis.experiments.suspects import SCRIPT, Suspect
+from swaynet.diagnosis.experiments.suspects import SCRIPT
 from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.forecast import forecast
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.needs import Unmet
+from swaynet.scenarios.faults import FaultImpairment
+from swaynet.scenarios.impairments import Impairment, Trait
 
 OPENINGS = {
     "stalled": "Stalled by",
@@ -34,7 +36,7 @@ ONLY_BIAS = (Need.BALANCED_WEIGHTS, Need.EQUAL_SPEEDS, Need.EQUAL_STEP_SIZES, Ne
 
 def kind_of(evidence: Evidence, cause: Cause) -> str:
     suspects, status, found = cause.suspects, cause.before.status, evidence.forecast[0]
-    faults = [suspect.fault["kind"] for suspect in suspects if suspect.fault]
+    faults = [suspect for suspect in suspects if isinstance(suspect, FaultImpairment)]
     if status == "stalled":
         return "stalled"
     if not cause.harms or (cause.slowdown >= SLOWER and not faults and not _moves_the_limit(evidence, cause)):
@@ -66,7 +68,8 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
             return "held"
         if len(evidence.live_parts) > 1:
             return "cut"
-        if evidence.crashed.any() and ("crash" in faults or suspects[0].key == SCRIPT):
+        crashes = any((Trait.STOPS_AGENTS | Trait.SILENCES) in fault.traits for fault in faults)
+        if evidence.crashed.any() and (crashes or suspects[0].key == SCRIPT):
             return "crashed"
     return "biased" if _moves_the_limit(evidence, cause) else "set-back"
 
@@ -83,7 +86,7 @@ def _kind_of_wait(evidence: Evidence, cause: Cause) -> str:
         return "congested"
     if not evidence.agents_wait:
         return "slowed"
-    if any(one.key == "agents.compute_time" or (one.fault or {}).get("kind") == "slow" for one in suspects):
+    if any(Trait.SLOWS_AGENTS in one.traits for one in suspects):
         return "straggler"
     timeout_is_a_cause = any(
         one.key == "agents.timeout" for other in evidence.inquiry.causes for one in other.suspects
@@ -106,15 +109,15 @@ def _timeout_harms(evidence: Evidence) -> bool:
     return any(cause.harms and one.key == "agents.timeout" for cause in causes for one in cause.suspects)
 
 
-def _silences(evidence: Evidence, suspect: Suspect) -> bool:
+def _silences(evidence: Evidence, suspect: Impairment) -> bool:
     """Whether it acts where nothing gets through at the end."""
-    fault = suspect.fault
-    if fault is not None and (facts.is_over(evidence, suspect) or "every" in fault):
+    fault = suspect.fault if isinstance(suspect, FaultImpairment) else None
+    if fault is not None and (facts.is_over(evidence, suspect) or fault.every):
         return False
     if suspect.arcs is not None:
         return bool(np.all(evidence.silent_arcs[suspect.arcs]))
     if fault is not None:
-        return fault["kind"] in ("partition", "crash")
+        return Trait.SILENCES in fault.traits
     return suspect.key == SCRIPT or len(evidence.inquiry.causes) == 1
 
 

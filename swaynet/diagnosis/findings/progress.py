@@ -10,12 +10,13 @@ from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments import remedies
 from swaynet.diagnosis.experiments.causes import CLOSE, scatter
 from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
-from swaynet.diagnosis.experiments.suspects import Change, without
+from swaynet.diagnosis.experiments.suspects import without
 from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.findings.finding import Finding, ending, share
 from swaynet.diagnosis.findings.kinds import ONLY_BIAS
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import number, percent, point
+from swaynet.scenarios.impairments import Change
 
 _SLOW = 0.75
 _APART = 0.1  # of the stable point's size

@@ -8,12 +8,12 @@ import numpy as np
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments import remedies
 from swaynet.diagnosis.experiments.causes import CLOSE, SLOWER, Cause
-from swaynet.diagnosis.experiments.suspects import Suspect
 from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.findings.finding import Finding, capitalised, ending, share
 from swaynet.diagnosis.findings.kinds import OPENINGS, kind_of, needs_denied
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import number
+from swaynet.scenarios.impairments import Impairment
 
 
 class Troubles:
@@ -37,7 +37,7 @@ class Troubles:
             found.append(finding)
         return found
 
-    def involved(self, suspect: Suspect) -> list[str]:
+    def involved(self, suspect: Impairment) -> list[str]:
         """The agents that it names, or else those whose say stands out."""
         agents, found = suspect.agents, self._evidence.forecast[0]
         if not len(agents) and found is not None:

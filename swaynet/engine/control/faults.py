@@ -13,6 +13,7 @@ from swaynet.primitives.ticks import LAST_TICK, NEVER
 from swaynet.records.buffer import FAULT_END, FAULT_START
 from swaynet.records.log import EventLog
 from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 
 # Beginnings sort first, so that a fault that starts as another ends leaves no gap.
@@ -58,7 +59,8 @@ class Faults:
         self._one_who_is_due = int(due.argmin())
         if due[self._one_who_is_due] < NEVER or self._world.has_messages_to_come:
             return False
-        return all(self._lasting_holds[fault.targets].all() for fault in self._recurring if fault.crashes)
+        stopping = (fault for fault in self._recurring if Trait.STOPS_AGENTS in fault.traits)
+        return all(self._lasting_holds[fault.targets].all() for fault in stopping)
 
     def apply_due(self) -> list[int]:
         """Returns the numbers of the faults that have begun or ended."""

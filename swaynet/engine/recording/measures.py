@@ -9,6 +9,8 @@ from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.accuracies import OwnAccuracies
 from swaynet.engine.recording.guest_numbers import GuestNumbers
+from swaynet.metrics import METRICS
+from swaynet.metrics.base import Snapshot
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.threads import one_blas_thread
 from swaynet.primitives.ticks import to_time
@@ -18,7 +20,6 @@ from swaynet.theory.equilibrium import Equilibrium
 from swaynet.theory.stable_point import StablePoint, stable_point
 
 _COSTLY_SCORING = 5e7
-_sum = np.add.reduce  # on a few numbers, the method takes twice as long
 
 
 class Measures:
@@ -85,35 +86,20 @@ class Measures:
 
     def measure(self, sparing: bool = False) -> dict[str, Any]:
         """`theta_mean` is an array. With `sparing`, a costly scoring of every agent may be left out."""
-        world, target = self._world, self.stable_point.theta
-        theta, updates = world.agents.theta, world.updates
-        running = slice(None) if world.agents.running == len(theta) else world.agents.phase != DOWN
+        world, theta = self._world, self._world.agents.theta
+        row: dict[str, Any] = {
+            "time": to_time(world.now),
+            "updates": world.updates,
+            "steps": world.updates / len(theta),
+            "sent": world.links.sent_count,
+            "bits": world.links.bits_count,
+        }
         with np.errstate(all="ignore"):  # a diverged run overflows
-            mean = _sum(theta, 0) / len(theta)
-            gaps = np.empty(0) if target is None else _squares(theta - target)[running]
-            row = {
-                "time": to_time(world.now),
-                "updates": updates,
-                "steps": updates / len(theta),
-                "sent": world.links.sent_count,
-                "bits": world.links.bits_count,
-                "gap": None if target is None else float(_sum(np.square(mean - target), None)),
-                "consensus_error": float(_sum(np.square(theta - mean), None) / len(theta)),
-                "error": float(_sum(gaps) / len(gaps)) if len(gaps) else None,
-                "worst_gap": float(np.maximum.reduce(gaps)) if len(gaps) else None,
-            }
-            if self._expectations:
-                with one_blas_thread():
-                    row |= self._expectations.scores(mean)
-        if self._own:
-            scored = self._own_accuracies(sparing)
-            accuracies = np.empty(0) if scored is None else scored[running]
-            row["worst_accuracy"] = float(accuracies.min()) if len(accuracies) else None
-            row["median_accuracy"] = float(np.median(accuracies)) if len(accuracies) else None
-        if self._equilibrium is not None:
-            with np.errstate(all="ignore"):
-                row["equilibrium_gap"] = self._equilibrium.gap(theta)
-        row.update(self._guests.numbers(mean, taken=row.keys()), theta_mean=mean)
+            now = self._snapshot(sparing)
+            for metric in METRICS.values():
+                if metric.needs is None or getattr(now, metric.needs) is not None:
+                    row[metric.name] = metric.measure(now)
+        row.update(self._guests.numbers(now.mean, taken=row.keys()), theta_mean=now.mean)
         return row
 
     def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:
@@ -122,6 +108,19 @@ class Measures:
         with np.errstate(all="ignore"):
             columns = {"gap": None if target is None else _squares(self._world.agents.theta - target)}
         return columns | ({"accuracy": self._own_accuracies(sparing)} if self._own else {})
+
+    def _snapshot(self, sparing: bool) -> Snapshot:
+        agents, target = self._world.agents, self.stable_point.theta
+        running = slice(None) if agents.running == len(agents.theta) else agents.phase != DOWN
+        mean, scores, accuracies = np.add.reduce(agents.theta, 0) / len(agents.theta), None, None
+        gaps = None if target is None else _squares(agents.theta - target)[running]
+        if self._expectations:
+            with one_blas_thread():
+                scores = self._expectations.scores(mean)
+        if self._own:
+            scored = self._own_accuracies(sparing)
+            accuracies = np.empty(0) if scored is None else scored[running]
+        return Snapshot(agents.theta, mean, target, gaps, scores, accuracies, self._equilibrium)
 
     def _own_accuracies(self, sparing: bool) -> Floats | None:
         own, updates = self._own, self._world.updates

@@ -1,4 +1,4 @@
-"""How busy a scenario keeps its links, worked out before it runs."""
+"""How long a run takes, how many messages it sends, and how busy they keep its links."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def message_size(model: Model) -> int:
 
 
 def messages_per_update(model: Model) -> Floats:
-    """For each arc, on average."""
+    """How many messages an update of its sender puts on each arc, on average."""
     rule, graph, schedule = model.agents.rule, model.network.graph, model.network.schedule
     shares = np.ones(graph.arc_count) if schedule is None else schedule.shares(graph)
     most = layout_of(rule).most_receivers
@@ -52,7 +52,7 @@ def link_loads(model: Model, wait: float = 0.0) -> Floats:
             rates[fault.targets] = np.minimum(
                 fault.effects[Setting.BANDWIDTH], np.where(uplinks > 0, uplinks, np.inf)
             )
-    lost_again = np.where(network.bursts[:, 0] > 0, network.bursts[:, 1], first_lost)
+    lost_again = network.lost_again
     with np.errstate(invalid="ignore", divide="ignore"):
         repeats = np.where(
             lost_again < 1, (1 - lost_again**network.retries) / (1 - lost_again), network.retries
@@ -84,3 +84,17 @@ def queue_warning(model: Model) -> str | None:
         f"{loads[worst]:.3g} times what it can carry. {overloaded:,} of {len(loads):,} directions are "
         "overloaded. Raise the bandwidth or uplink, send less, or set network.max_wait."
     )
+
+
+def expected_duration(model: Model) -> float:
+    """About how much time a run takes, if nobody waits."""
+    by_steps = np.inf if model.steps is None else model.steps / update_rates(model).mean()
+    return float(min(by_steps, np.inf if model.until is None else to_time(model.until)))
+
+
+def expected_size(model: Model) -> dict[str, int]:
+    """About how many updates, messages and logged events a run makes, if nobody waits."""
+    updates = update_rates(model) * expected_duration(model)
+    messages = float((updates + 1)[model.network.graph.sender] @ messages_per_update(model))
+    events = updates.sum() + 2 * messages if model.recording.events == "all" else 0
+    return {"updates": round(updates.sum()), "messages": round(messages), "events": round(events)}

@@ -6,11 +6,13 @@ from swaynet.agents.rules.base import layout_of
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_REPEATS, MAX_SPELLS, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import ONE_TICK, to_time
-from swaynet.scenarios.checks.loads import queue_warning
 from swaynet.scenarios.checks.needs import unmet_needs
-from swaynet.scenarios.checks.traits import expected_duration, rule_name
+from swaynet.scenarios.checks.traits import rule_name
+from swaynet.scenarios.estimates.loads import expected_duration, queue_warning
 from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.network_keys import NETWORK_KEYS, keys_that, message_droppers
 from swaynet.scenarios.settings import Settings
 
 _MOST_INSTANT_UPDATES = 100_000_000
@@ -34,15 +36,11 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
             "everyone to it. Set agents.reuse_for, or give the fault an until."
         )
     if agents.waits and agents.timeout is None:
-        hazards = {
-            "loss": network.loss.any(),
-            "max_wait": network.max_wait is not None and model.has_queues,
-            "faults": any(fault.drops_messages for fault in model.faults),
-            "a rule that withholds messages": layout_of(agents.rule).most_receivers is not None,
-        }
+        present = message_droppers(model)
+        if layout_of(agents.rule).most_receivers is not None:
+            present.append("a rule that withholds messages")
         if not agents.sync:
-            hazards |= {"dropout": network.dropout.share_down > 0, "a schedule": network.schedule is not None}
-        present = [name for name, applies in hazards.items() if applies]
+            present += keys_that(Trait.REMOVES_EDGES, model)
         if present:
             raise InputError(
                 f"agents.timeout: with {'sync' if agents.sync else 'max_staleness'} and "
@@ -54,7 +52,7 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
 
 
 def _refuse_restless_faults(model: Model) -> None:
-    duration = expected_duration(model) if any(fault.every or fault.crashes for fault in model.faults) else 0
+    duration = expected_duration(model) if model.faults else 0
     for number, fault in enumerate(model.faults):
         last = duration if fault.ends is None or fault.every else min(duration, to_time(fault.ends))
         span, key = max(last - to_time(fault.begins), 0), f"faults.{number}"
@@ -96,10 +94,11 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
         and given.on_missing != "reuse",
         "agents.on_missing has no effect, because this rule reuses no message.": given.on_missing == "reuse"
         and not agents.reuse,
-        "network.max_wait has no effect without a bandwidth or an uplink.": network.max_wait is not None
-        and not model.has_queues,
-        "network.retries has no effect without loss.": network.retries
-        and not (network.loss.any() or model.faults_on(Setting.LOSS)),
+        **{
+            f"network.{key.name} has no effect without {key.idle_without}.": not key.can_act(model)
+            for key in NETWORK_KEYS
+            if key.idle_without and key.is_set(getattr(settings.network, key.name))
+        },
         "network.reweight has no effect without a schedule.": settings.network.reweight
         and not network.reweight,
         "network.period has no effect without async and a schedule or dropout.": period_differs

@@ -7,9 +7,16 @@ import numpy as np
 from swaynet.primitives.durations import Durations, Law
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import ONE_TICK, to_ticks, to_time
-from swaynet.scenarios.checks.loads import message_size, messages_per_update, queue_totals, update_rates
-from swaynet.scenarios.checks.traits import expected_duration, expected_size
+from swaynet.scenarios.estimates.loads import (
+    expected_duration,
+    expected_size,
+    message_size,
+    messages_per_update,
+    queue_totals,
+    update_rates,
+)
 from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 
 _ROUNDING = 1e-6
@@ -17,14 +24,14 @@ _RARE = 1e-3  # lost messages in a whole run, on average
 
 
 def as_far_as_it_runs(model: Model) -> Model:
-    """Without the faults that begin after the end. Those that outlast the run never end."""
+    """The model without the faults that begin after the end. Those that outlast the run never end."""
     if not model.faults:
         return model
     agents, times = model.agents, model.agents.compute_times
     end = np.inf if model.until is None else model.until
     if not (agents.waits or times.random.any()):
         unhindered = to_ticks(expected_duration(model) + times.means.max())
-        hindrances = model.faults_on(Setting.CRASH, Setting.CHURN, Setting.SLOWNESS)
+        hindrances = model.faults_that(Trait.STOPS_AGENTS | Trait.SLOWS_AGENTS)
         end = end if any(fault.begins <= unhindered for fault in hindrances) else min(end, unhindered)
     faults = [
         replace(fault, ends=None, every=None) if (fault.ends or 0) > end else fault
@@ -35,23 +42,23 @@ def as_far_as_it_runs(model: Model) -> Model:
 
 
 def dead_arcs(model: Model) -> np.ndarray:
-    """Those over which, from some time on, no message ever arrives."""
+    """Marks the arcs over which, from some time on, no message ever arrives."""
     network, graph = model.network, model.network.graph
     dead = (network.loss == 1) | (network.dropout.after_down == 1)
     if network.schedule is not None:
         dead |= network.schedule.shares(graph) == 0
     for fault in model.faults:
-        if fault.silences_for_good and not fault.crashes:
+        if fault.silences_for_good and Trait.STOPS_AGENTS not in fault.traits:
             dead[fault.targets] = True
     gone = gone_agents(model)
     return dead | gone[graph.sender] | gone[graph.receiver]
 
 
 def gone_agents(model: Model) -> np.ndarray:
-    """Those that crash and never recover."""
+    """Marks the agents that crash and never recover."""
     gone = np.zeros(model.count, bool)
-    for fault in model.faults:
-        gone[fault.targets if fault.silences_for_good and fault.crashes else []] = True
+    for fault in model.faults_that(Trait.STOPS_AGENTS):
+        gone[fault.targets] |= fault.silences_for_good
     return gone
 
 
@@ -60,7 +67,7 @@ def loses_messages(model: Model) -> bool:
     network = model.network
     if not (network.retries and network.loss.any()):
         return bool(network.loss.any())
-    chances = network.loss * _lost_again(model) ** network.retries
+    chances = network.loss * network.lost_again**network.retries
     return bool(chances.max() * expected_size(model)["messages"] > _RARE)
 
 
@@ -73,16 +80,10 @@ def silent_shares(model: Model, length: float) -> Floats:
     pace = 1 / update_rates(model)[network.graph.receiver]
     unheard = (np.floor(length / pace + _ROUNDING) + 1) * pace
     sendings = np.floor(np.maximum(unheard - spread, 0) * rates + _ROUNDING)
-    passes = (1 - _lost_again(model) ** (1 + network.retries)) * (1 - network.dropout.after_down)
+    passes = (1 - network.lost_again ** (1 + network.retries)) * (1 - network.dropout.after_down)
     # As if a random compute time were exponential.
     misses = np.maximum(1 - passes, model.agents.compute_times.random[senders] / np.e)
     return misses**sendings
-
-
-def _lost_again(model: Model) -> Floats:
-    """For each arc, the chance of a lost try after a lost one."""
-    bursts = model.network.bursts
-    return np.where(bursts[:, 0] > 0, bursts[:, 1], model.network.loss)
 
 
 def may_queue(model: Model) -> bool:
@@ -90,7 +91,7 @@ def may_queue(model: Model) -> bool:
     if not model.has_queues:
         return False
     times = model.agents.compute_times
-    if times.random.any() or model.faults_on(Setting.BANDWIDTH, Setting.SLOWNESS):
+    if times.random.any() or model.faults_that(Trait.LIMITS_CAPACITY | Trait.SLOWS_AGENTS):
         return True
     between = times.means[model.network.graph.sender] * max(model.agents.rule.send_every, 1)
     return bool((_longest_sendings(model) > between + ONE_TICK / 4).any())
@@ -101,7 +102,7 @@ def keeps_rounds(model: Model) -> bool:
     agents, network, times = model.agents, model.network, model.agents.compute_times
     if agents.sync and agents.timeout is None:
         return True
-    if times.random.any() or may_queue(model) or model.faults_on(Setting.SLOWNESS):
+    if times.random.any() or may_queue(model) or model.faults_that(Trait.SLOWS_AGENTS):
         return False
     slowest = max(times.means.max(), _longest_trip(model))
     longest_wait = slowest - times.means.min() - ONE_TICK / 4

@@ -1,0 +1,59 @@
+"""An impairment is one way in which a scenario departs from equal agents on perfect links.
+
+Each fault and each key of [network] describes itself as one. Checks, diagnosis, plots and tables ask for
+its traits, and so list no kinds.
+"""
+
+from dataclasses import dataclass, field
+from enum import Flag, auto
+from typing import Any
+
+import numpy as np
+
+from swaynet.primitives.structs import Ints
+
+Change = dict[str, Any]  # as `Scenario.set` takes it
+NOBODY = np.zeros(0, np.int64)
+
+
+class Trait(Flag):
+    """What an impairment does. The needs of a rule that it can deny follow from these."""
+
+    NONE = 0
+    DROPS_MESSAGES = auto()
+    SILENCES = auto()  # nothing at all passes while it holds
+    CUTS_EDGES = auto()  # both directions at once
+    REMOVES_EDGES = auto()  # for whole slots, so that in `sync` nobody waits for them
+    STOPS_AGENTS = auto()
+    SLOWS_AGENTS = auto()
+    DELAYS_MESSAGES = auto()
+    LIMITS_CAPACITY = auto()
+    MOVES_TARGET = auto()  # the stable point itself
+    COMES_AND_GOES = auto()  # at random
+
+
+@dataclass(frozen=True, eq=False)
+class Impairment:
+    """`removal` is the change that makes it harmless, and `absence` the words for a run with that change.
+
+    It singles out `agents`, and acts on `arcs`, if not on all. One that `is_secondary` does harm only
+    together with another.
+    """
+
+    key: str
+    title: str
+    removal: Change
+    traits: Trait = Trait.NONE
+    agents: Ints = field(default_factory=lambda: NOBODY)
+    arcs: Ints | None = None
+    absence: str = "without it"
+    is_secondary: bool = False
+
+    @property
+    def family(self) -> str:
+        """The list that it is a row of, or else its own key."""
+        return self.key.rstrip("0123456789").rstrip(".")
+
+    @property
+    def label(self) -> str:
+        return f"{self.title} ({self.key})" if "." in self.key else self.title

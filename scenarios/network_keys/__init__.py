@@ -1,0 +1,48 @@
+"""The keys of [network] that impair it. Each says what it does to the network, and describes itself."""
+
+from functools import reduce
+from operator import or_
+
+from swaynet.network.graph import Graph
+from swaynet.scenarios.faults.base import directions
+from swaynet.scenarios.impairments import Impairment, Trait
+from swaynet.scenarios.model import Model
+from swaynet.scenarios.network_keys.base import NetworkKey
+from swaynet.scenarios.network_keys.capacity import Bandwidth, MaxWait, ModelSize, Retries, Uplink
+from swaynet.scenarios.network_keys.links import Delay, Dropout, Jitter, Loss
+from swaynet.scenarios.network_keys.structure import Directed, Schedule, Weights
+from swaynet.scenarios.schema.network import LinkOverride
+
+NETWORK_KEYS: tuple[NetworkKey, ...] = (
+    *(Loss(), Delay(), Dropout(), Jitter()),
+    *(Bandwidth(), Uplink(), ModelSize(), MaxWait(), Retries()),
+    *(Schedule(), Directed(), Weights()),
+)
+
+
+def keys_that(traits: Trait, model: Model, likely: bool = False) -> list[str]:
+    """The labels of the keys with any of these `traits` that can act in this model, or are `likely` to."""
+    return [
+        key.label or key.name
+        for key in NETWORK_KEYS
+        if key.traits & traits and (key.is_likely_to_act(model) if likely else key.can_act(model))
+    ]
+
+
+def message_droppers(model: Model, likely: bool = False) -> list[str]:
+    """The labels of all that can drop a message: keys, and then faults."""
+    keys = keys_that(Trait.DROPS_MESSAGES, model, likely)
+    return [*keys, "faults"] if model.faults_that(Trait.DROPS_MESSAGES) else keys
+
+
+def keys_of(link: LinkOverride) -> list[NetworkKey]:
+    """The keys that a row of `links` sets."""
+    return [key for key in NETWORK_KEYS if getattr(link, key.name, None) is not None]
+
+
+def describe_link(link: LinkOverride, graph: Graph, key: str) -> Impairment:
+    words, agents, arcs = directions(graph, link.sender, link.receiver, key)
+    given = keys_of(link)
+    traits = reduce(or_, (one.traits for one in given))
+    title = f"the {' and '.join(one.noun for one in given)} {words}"
+    return Impairment(key, title, {key: None}, traits, agents, arcs)

@@ -1,0 +1,76 @@
+"""The keys about what a link can carry: `bandwidth`, `uplink`, `model_size`, `max_wait` and `retries`."""
+
+from typing import Any
+
+from swaynet.network.description import UNLIMITED, Network
+from swaynet.primitives.structs import Floats
+from swaynet.primitives.ticks import to_ticks
+from swaynet.scenarios.estimates.deliveries import may_queue
+from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.impairments import Change, Trait
+from swaynet.scenarios.lookup import each_agents_value
+from swaynet.scenarios.model import Model
+from swaynet.scenarios.network_keys.base import NetworkKey, is_from_file
+
+
+class Bandwidth(NetworkKey):
+    name = noun = "bandwidth"
+    traits = Trait.LIMITS_CAPACITY
+
+    def apply(self, network: Network, arcs: Any, value: Any) -> None:
+        network.bandwidth[arcs] = value
+
+    def removal(self, value: Any) -> Change:
+        return (
+            {"network.bandwidth.scale": value.scale * 1e9} if is_from_file(value) else super().removal(value)
+        )
+
+    def slowness(self, links: Any) -> Floats | None:
+        return 1 / links["bandwidth"].to_numpy() if "bandwidth" in links.columns else None
+
+
+class Uplink(Bandwidth):
+    name = noun = "uplink"
+
+    def apply(self, network: Network, arcs: Any, value: Any) -> None:
+        for agents, rate, _ in each_agents_value(value, network.graph, "network.uplink", UNLIMITED):
+            network.uplink[agents] = rate
+
+
+class ModelSize(NetworkKey):
+    name, noun = "model_size", "model's size"
+    traits, is_secondary = Trait.LIMITS_CAPACITY, True
+
+    def apply(self, network: Network, arcs: Any, value: Any) -> None:
+        network.model_size = value
+
+
+class MaxWait(NetworkKey):
+    name, noun = "max_wait", "limit on waiting"
+    traits, is_secondary = Trait.LIMITS_CAPACITY | Trait.DROPS_MESSAGES, True
+    idle_without = "a bandwidth or an uplink"
+
+    def is_set(self, value: Any) -> bool:
+        return value is not None
+
+    def apply(self, network: Network, arcs: Any, value: Any) -> None:
+        network.max_wait = to_ticks(value)
+
+    def can_act(self, model: Model) -> bool:
+        return model.network.max_wait is not None and model.has_queues
+
+    def is_likely_to_act(self, model: Model) -> bool:
+        return self.can_act(model) and may_queue(model)
+
+
+class Retries(NetworkKey):
+    name, noun = "retries", "repeating of lost tries"
+    traits, is_secondary = Trait.LIMITS_CAPACITY, True
+    idle_without = "loss"
+
+    def apply(self, network: Network, arcs: Any, value: Any) -> None:
+        network.retries, network.retry_after = value.count, to_ticks(value.after)
+
+    def can_act(self, model: Model) -> bool:
+        """A count of 0 is no slip, so it needs no loss."""
+        return bool(not model.network.retries or model.network.loss.any() or model.faults_on(Setting.LOSS))

@@ -1,0 +1,45 @@
+"""What a metric is, and the snapshot of a run from which it is measured."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from swaynet.primitives.structs import FloatRows, Floats
+
+DISTANCE, LOSS, ACCURACY = "squared distance", "training loss", "accuracy"
+
+
+class Snapshot(NamedTuple):
+    """A run at one moment. What does not apply to the run is None.
+
+    `theta` has every agent's decision. `gaps` and `accuracies` have an entry for each running agent.
+    """
+
+    theta: FloatRows
+    mean: Floats
+    stable_point: Floats | None
+    gaps: Floats | None
+    scores: dict[str, float | None] | None
+    accuracies: Floats | None
+    equilibrium: Any
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A column of `run.metrics`, a key of the summary and a column of a sweep, all called `name`.
+
+    More is better for an ACCURACY, and less for any other `quantity`. With a `legend` it is drawn in the
+    plot of its quantity, and set side by side in reports. A sweep prints its `headline` metrics unasked.
+    A run has it only if the field of the snapshot that it `needs` is not None.
+    """
+
+    name: str
+    measure: Callable[[Snapshot], float | None]
+    quantity: str
+    legend: str | None = None
+    headline: bool = False
+    needs: str | None = None
+
+    @property
+    def words(self) -> str:
+        return self.name.replace("_", " ")

@@ -1,0 +1,36 @@
+"""Squared distances: to the stable point, and between the agents."""
+
+import numpy as np
+
+from swaynet.metrics.base import DISTANCE, Metric, Snapshot
+
+_sum = np.add.reduce  # on a few numbers, the method takes twice as long
+
+
+def gap(now: Snapshot) -> float | None:
+    """From the mean decision to the stable point."""
+    return None if now.stable_point is None else float(_sum(np.square(now.mean - now.stable_point), None))
+
+
+def consensus_error(now: Snapshot) -> float:
+    """From each agent to the mean decision, on average."""
+    return float(_sum(np.square(now.theta - now.mean), None) / len(now.theta))
+
+
+def error(now: Snapshot) -> float | None:
+    """From each running agent to the stable point, on average."""
+    return float(_sum(now.gaps) / len(now.gaps)) if now.gaps is not None and len(now.gaps) else None
+
+
+def worst_gap(now: Snapshot) -> float | None:
+    """From the farthest running agent to the stable point."""
+    return float(np.maximum.reduce(now.gaps)) if now.gaps is not None and len(now.gaps) else None
+
+
+METRICS = (
+    Metric("gap", gap, DISTANCE, "gap", headline=True),
+    Metric("consensus_error", consensus_error, DISTANCE, "consensus error", headline=True),
+    Metric("error", error, DISTANCE),
+    Metric("worst_gap", worst_gap, DISTANCE, "worst gap"),
+    Metric("equilibrium_gap", lambda now: now.equilibrium.gap(now.theta), DISTANCE, needs="equilibrium"),
+)
