@@ -1,6 +1,6 @@
 """`sw.analysis`: the public functions that turn a run or a sweep into a Polars frame."""
 
-from swaynet.comparison.selection import select
+from swaynet.comparison.notebooks import select
 from swaynet.comparison.statistics import cell_curves, cell_means, paired_differences
 from swaynet.comparison.table_files import save_table
 from swaynet.diagnosis.recoveries import recovery

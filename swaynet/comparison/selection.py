@@ -7,7 +7,6 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
-from swaynet.comparison.notebooks import ShownSweep
 from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.wording import cell_label, counted
 from swaynet.records.sweep import FAILED, RENAMED, Sweep, SweepLike, read_sweep
@@ -19,7 +18,7 @@ Where: TypeAlias = Mapping[str, Any] | None
 RULE_KEY = "agents.algorithm"
 
 
-class Selection(ShownSweep):
+class Selection(Sweep):
     """`tuned` are the keys that were chosen, and have left `keys`. `remarks` say what is left out."""
 
     def __init__(self, sweep: Sweep) -> None:
@@ -81,23 +80,7 @@ class Selection(ShownSweep):
 def select(
     sweep: SweepLike, where: Where = None, best_over: Keys = None, metric: str | None = None
 ) -> Selection:
-    """A part of a sweep, which every table and plot takes in place of the whole.
-
-    Args:
-        sweep: a sweep, or its folder.
-        where: varied keys, each with the value or the list of values to keep.
-        best_over: a varied key, or several. Each cell takes its best value on the first half of the seeds,
-            and is reported on the others. By default the sweep's own; "none" shows every value.
-        metric: what "best" means, as `NAME`, `min:NAME` or `max:NAME`. By default the sweep's first metric,
-            else its goal, else the error.
-
-    >>> import swaynet as sw
-    >>> vary = {"network.loss": [0, 0.5], "agents.step_size": [0.01, 0.3, 3]}
-    >>> study = sw.sweep(sw.load("ring").set({"steps": 50}), vary, seeds=2, workers=1)
-    >>> part = select(study, {"network.loss": 0.5}, best_over="agents.step_size")
-    >>> part.results.select(*vary, "seed").rows()
-    [(0.5, 0.3, 1)]
-    """
+    """The cells that match `where`, each at its best value of `best_over` by `metric`."""
     opened = read_sweep(sweep)
     if isinstance(opened, Selection) and not where and best_over is None:
         return opened

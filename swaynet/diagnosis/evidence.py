@@ -8,7 +8,7 @@ import numpy as np
 from swaynet.agents.influence import Influence
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
-from swaynet.diagnosis.experiments.causes import Inquiry
+from swaynet.diagnosis.experiments.causes import CauseSearch
 from swaynet.diagnosis.experiments.reruns import BUDGET, Outcome, Reruns
 from swaynet.diagnosis.experiments.suspects import SCRIPT, find_suspects
 from swaynet.diagnosis.forecast import forecast, limiting_step_sizes
@@ -80,9 +80,9 @@ class Evidence:
         return Reruns(self.run, self.model, self._budget)
 
     @cached_property
-    def inquiry(self) -> Inquiry:
+    def inquiry(self) -> CauseSearch:
         suspects = find_suspects(self.run, self.graph, self.reruns.accepts)
-        return Inquiry(self.reruns, suspects, self.scale, can_settle=not self.is_unstable_in_itself)
+        return CauseSearch(self.reruns, suspects, self.scale, can_settle=not self.is_unstable_in_itself)
 
     def spare_outcome(self, change: Change, draw: int = 0) -> Outcome | None:
         """A rerun for a side question, such as the run's length. These share a tenth of the budget."""

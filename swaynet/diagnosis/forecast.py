@@ -32,7 +32,7 @@ QUIET = {"record": {"events": "off", "per_decade": 1}}
 _NARROW = 0.004  # the interval's half-width that is aimed for, as a share of the limit's size
 _STUDENT = 2.13  # for 95%, with 15 degrees of freedom
 _SMALL_STEP = 0.25
-_MOST_DISCORD = 0.15
+_MOST_DISAGREEMENT = 0.15
 _LEAST_CYCLES = 20
 _MOST_PHASES = 4
 _STRETCHES = 80
@@ -109,11 +109,11 @@ class _Forecaster:
     def _settled(self) -> tuple[Rehearsal, dict[str, Any]]:
         """Rehearses the conditions that last, until the limit's interval is narrow."""
         cycle, found, obstacle = self._longest_cycle(), None, _STOPPED
-        discord = math.inf
+        disagreement = math.inf
         for rehearsal in self._rehearsals(self._lasting):
             if rehearsal.kept < 0.5:
                 obstacle = "a reused value that is not refreshed holds the agents back"
-            elif rehearsal.discord > _MOST_DISCORD:
+            elif rehearsal.disagreement > _MOST_DISAGREEMENT:
                 obstacle = (
                     "the agents do not move as one: they are cut in parts, or mix too slowly to rehearse"
                 )
@@ -126,9 +126,12 @@ class _Forecaster:
                     break
                 continue
             found = None
-            if rehearsal.discord > max(0.9 * discord, _MOST_DISCORD) and rehearsal.duration > 2 * cycle:
+            if (
+                rehearsal.disagreement > max(0.9 * disagreement, _MOST_DISAGREEMENT)
+                and rehearsal.duration > 2 * cycle
+            ):
                 break  # agents that only mix slowly would have drawn closer
-            discord = rehearsal.discord
+            disagreement = rehearsal.disagreement
         if found is None:
             raise _NoForecast(obstacle)
         return found

@@ -38,10 +38,10 @@ def recovery(run: RunLike, *, budget: float = BUDGET) -> pl.DataFrame:
     >>> recovery(run).select("fault", "recovered").row(0)
     ('faults.0', True)
     """
-    return Traces(open_run(run), as_number(budget, "budget", least=0, finite=False)).table()
+    return FaultReruns(open_run(run), as_number(budget, "budget", least=0, finite=False)).table()
 
 
-class Traces:
+class FaultReruns:
     """The `error` over `time`: of the run as `whole`, and `without` each fault, where it could be rerun."""
 
     def __init__(self, run: Run, budget: float) -> None:

@@ -39,7 +39,7 @@ class Rehearsal:
     """`rates` are updates per unit of time. `credit` is per unit of time too, with a row for each batch.
 
     `leads[a, i]` is how much more of agent i's credit is with agent a than with the average agent.
-    `discord` is how far the running agents are from counting the same gradients: 0 where they move as one,
+    `disagreement` is how far the running agents are from counting the same gradients: 0 where they move as one,
     and about 1 where they are cut in parts. `kept` is the share of the credit earned early that is
     still earned late: it falls towards 0 where a value that is never refreshed holds everyone back.
     """
@@ -48,7 +48,7 @@ class Rehearsal:
     credit: FloatRows
     leads: FloatRows
     duration: float
-    discord: float = 0.0
+    disagreement: float = 0.0
     kept: float = 1.0
 
     @classmethod
@@ -118,6 +118,6 @@ def _measured(session: Session, updates_in_a_batch: int, deadline: float) -> Reh
         np.diff(sums, axis=0) / running.sum() / (duration / BATCHES),
         (leads - leads[running].mean(axis=0)) * np.outer(running, running),
         duration,
-        discord=float(np.abs(gained - common).sum(axis=1).mean()) / total,
+        disagreement=float(np.abs(gained - common).sum(axis=1).mean()) / total,
         kept=total / duration / (sums[0].sum() / running.sum() / times[0]),
     )

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-from swaynet.engine.control.script import Cue
+from swaynet.engine.control.script import PlannedChange
 from swaynet.engine.control.session import Progress, Session
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.engine.scripting.handles import Controls
@@ -25,13 +25,13 @@ def rerun(
     engine = choose_engine(None, model, scripted=False)
     session = Session(model, engine, MemoryStore(), scripted=scripted, progress=progress)
     if scripted:
-        cue_script(session, run)
+        plan_changes(session, run)
     session.advance()
     return session.finish()
 
 
 def why_not_repeatable(run: Run) -> str | None:
-    """None if `cue_script` can make the run's changes again."""
+    """None if `plan_changes` can make the run's changes again."""
     if run.changes is None:
         return "A script took part in this run, and format 1 kept none of its changes. Run the script again."
     within = run.changes.filter(moment=Moment.WITHIN.value)
@@ -43,14 +43,14 @@ def why_not_repeatable(run: Run) -> str | None:
     return None
 
 
-def cue_script(session: Session, run: Run) -> None:
+def plan_changes(session: Session, run: Run) -> None:
     """Has a session that has not begun make the changes of the run's script, at the same moments."""
     if problem := why_not_repeatable(run):
         raise InputError(problem)
     assert run.changes is not None
     controls = Controls(session)
-    session.script.cues.extend(
-        Cue(tick, moment, partial(controls.by_name(call), *arguments))
+    session.script.planned.extend(
+        PlannedChange(tick, moment, partial(controls.by_name(call), *arguments))
         for tick, moment, call, arguments in changes_in(run.changes)
     )
     until = run.scenario.settings.until

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from swaynet.diagnosis.experiments.reruns import BUDGET
 from swaynet.diagnosis.explanation import explain
-from swaynet.diagnosis.recoveries import Traces
+from swaynet.diagnosis.recoveries import FaultReruns
 from swaynet.plots.faults import mark_faults
 from swaynet.plots.style import (
     BLUE,
@@ -73,14 +73,14 @@ def plot_recovery(run: RunLike, ax: Axes | None = None) -> Axes:
     >>> [line.get_label() for line in plot_recovery(run, Figure().subplots()).lines]
     ['the run', 'without faults.0']
     """
-    traces = Traces(open_run(run), BUDGET)
+    traces = FaultReruns(open_run(run), BUDGET)
     if not traces.without:
         reason = traces.remark or "This run has no fault, or no stable point."
         raise InputError(f"The plot compares reruns with and without each fault. {reason} Plot convergence.")
     return draw_recovery(traces, ax)
 
 
-def draw_recovery(traces: Traces, ax: Axes | None = None) -> Axes:
+def draw_recovery(traces: FaultReruns, ax: Axes | None = None) -> Axes:
     twins = [(key, twin) for key, twin in traces.without.items() if twin is not None]
     cut = f", without the first {_MOST_TWINS} of {len(twins):,} faults" * (len(twins) > _MOST_TWINS)
     ax = axes(ax, f"time{cut}", "error (the running agents' mean gap)")

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from swaynet.plots.style import literal
 from swaynet.records.run import Run
-from swaynet.tables.timeline import Spell, fault_spells
+from swaynet.tables.timeline import FaultSpans, fault_spells
 
 _SHADES = ("#555555", "#B8860B", "#7B5EA7", "#2E8B8B", "#A0522D", "#6B8E23", "#C71585", "#4169E1")
 _MOST_LABELLED = 4
@@ -51,10 +51,10 @@ def mark_faults(
         ax.set_xlim(limits)
 
 
-def _by_kind(spells: list[Spell]) -> list[Spell]:
+def _by_kind(spells: list[FaultSpans]) -> list[FaultSpans]:
     merged = []
     for kind in dict.fromkeys(spell.kind for spell in spells):
         alike = [spell for spell in spells if spell.kind == kind]
         title = alike[0].title if len(alike) == 1 else f"{len(alike):,} {kind} faults"
-        merged.append(Spell(kind, kind, title, np.concatenate([spell.spans for spell in alike])))
+        merged.append(FaultSpans(kind, kind, title, np.concatenate([spell.spans for spell in alike])))
     return merged

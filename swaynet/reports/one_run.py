@@ -6,7 +6,7 @@ import polars as pl
 
 from swaynet import plots
 from swaynet.diagnosis.explanation import explain, pace_lines
-from swaynet.diagnosis.recoveries import Traces
+from swaynet.diagnosis.recoveries import FaultReruns
 from swaynet.plots.causes import draw_recovery
 from swaynet.records.run import Run
 from swaynet.records.summary import Record, bias_warning
@@ -30,7 +30,7 @@ def run_sections(run: Run, budget: float) -> list[Section]:
     suspicion = summary.get("bias_warning") or bias_warning(summary.get("imbalances") or [])
     warnings = [f"Warning: {text}" for text in summary.warnings if text != suspicion]
     lines = [*verdict(summary), *pace_lines(explained), *warnings, *summary.get("notes", [])]
-    traces = Traces(run, budget * _FOR_RECOVERY)
+    traces = FaultReruns(run, budget * _FOR_RECOVERY)
     pictures, left_out = list(_pictures(run, explained, traces)), []
     if len(summary.agents) > MOST_AGENTS:
         left_out = [
@@ -45,7 +45,7 @@ def run_sections(run: Run, budget: float) -> list[Section]:
     ]
 
 
-def _pictures(run: Run, explained: Record, traces: Traces) -> Iterator[Picture]:
+def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
     against = "time" if traces.spells else "steps"
     if explained.causes:
         caption = "What each cause accounts for, by a rerun without it."
@@ -79,7 +79,7 @@ def _pictures(run: Run, explained: Record, traces: Traces) -> Iterator[Picture]:
     yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")
 
 
-def _messages(run: Run, explained: Record, traces: Traces) -> Iterator[Picture]:
+def _messages(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
     """Where the first cause can be seen: around its agents, and as it begins."""
     cause = explained.causes[0] if explained.causes else None
     graph, start, caption = graph_of(run), 0.0, "The first messages."
@@ -96,7 +96,7 @@ def _messages(run: Run, explained: Record, traces: Traces) -> Iterator[Picture]:
     yield from picture_of(plots.plot_messages, run, caption, agents=names, between=(start, start + length))
 
 
-def _faults(run: Run, traces: Traces) -> Iterator[Table]:
+def _faults(run: Run, traces: FaultReruns) -> Iterator[Table]:
     if run.scenario.settings.faults:
         caption = "Faults. The recovery time runs from a fault's end until the run stays near its twin."
         yield Table.of(f"{caption} {traces.remark}".strip(), traces.table())

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from swaynet.engine.control.session import Progress, Session
-from swaynet.engine.reruns import cue_script, why_not_repeatable
+from swaynet.engine.reruns import plan_changes, why_not_repeatable
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
@@ -52,7 +52,7 @@ def replay(run: RunLike, *, engine: str | None = None, progress: Progress | None
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
         chosen = choose_engine(engine or summary.get("engine"), model, scripted=False)
         session = Session(model, chosen, writer_at(folder), progress=progress)
-        cue_script(session, stored)
+        plan_changes(session, stored)
         session.advance(before)
         session.stop("the stored run ends here")
         again = session.finish()

@@ -30,7 +30,7 @@ class Credit:
     updates: Ints
 
 
-class _Pass(Struct):
+class _BackwardPass(Struct):
     lowest: Ints  # each agent's first version in the window
     highest: Ints
     following: Ints  # the version that each agent's next update made
@@ -62,7 +62,7 @@ def trace_credit(run: Run, graph: Graph) -> Credit | None:
     sizes = np.maximum(highest - lowest + 1, 0)
     if not step_total > 0:
         return None
-    state = _Pass(
+    state = _BackwardPass(
         lowest=lowest,
         highest=highest,
         following=highest + 1,
@@ -118,7 +118,7 @@ def _last_updates(run: Run, columns: list[str]) -> Iterator[pl.DataFrame]:
 
 
 @entry
-def _pass_back(state: _Pass) -> None:
+def _pass_back(state: _BackwardPass) -> None:
     for row in range(len(state.agent) - 1, -1, -1):
         agent, version = state.agent[row], state.version[row]
         credit = 0.0
@@ -138,7 +138,7 @@ def _pass_back(state: _Pass) -> None:
 
 
 @kernel
-def _give(state: _Pass, agent: int, version: int, credit: float) -> None:
+def _give(state: _BackwardPass, agent: int, version: int, credit: float) -> None:
     """Credit for a version from before the window leaves it."""
     if state.lowest[agent] <= version <= state.highest[agent]:
         state.credit[state.offset[agent] + version - state.lowest[agent]] += credit

@@ -14,7 +14,7 @@ _SWITCHES = {"cut": 1, "crash": 1, "restore": -1, "recover": -1}
 
 
 @dataclass(frozen=True)
-class Spell:
+class FaultSpans:
     """`spans` has a row of start and end for each time that it held. The two are equal for a moment."""
 
     key: str
@@ -23,11 +23,11 @@ class Spell:
     spans: FloatRows
 
 
-def fault_spells(run: Run) -> list[Spell]:
+def fault_spells(run: Run) -> list[FaultSpans]:
     """The scenario's faults that began within the run, and then what a script changed."""
     end = run.summary.time
     spells = [
-        Spell(one.key, one.fault.kind, one.title, one.fault.spans(end))
+        FaultSpans(one.key, one.fault.kind, one.title, one.fault.spans(end))
         for one in faults_of(run)
         if one.fault.at <= end
     ]
@@ -57,7 +57,7 @@ def down_spells(run: Run) -> pl.DataFrame:
     return ended.filter(event="crash").select("agent", start="time", end="end")
 
 
-def _scripted(run: Run, known: list[Spell]) -> list[Spell]:
+def _scripted(run: Run, known: list[FaultSpans]) -> list[FaultSpans]:
     events = changes(run)
     holding = (
         events.filter(pl.col("event").is_in(list(_SWITCHES)))
@@ -78,7 +78,7 @@ def _scripted(run: Run, known: list[Spell]) -> list[Spell]:
     )
     moments = called.filter(unshown)["time"].unique().sort().to_numpy()
     spells = [
-        Spell("script", "script", "a cut or crash in the log", np.array(spans).reshape(-1, 2)),
-        Spell("script", "script", "a change by the script", np.column_stack([moments, moments])),
+        FaultSpans("script", "script", "a cut or crash in the log", np.array(spans).reshape(-1, 2)),
+        FaultSpans("script", "script", "a change by the script", np.column_stack([moments, moments])),
     ]
     return [spell for spell in spells if len(spell.spans)]

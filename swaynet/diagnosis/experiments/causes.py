@@ -45,7 +45,7 @@ class Cause:
         return slowdown(self.before, self.after)
 
 
-class Inquiry:
+class CauseSearch:
     """`twin` is the run with no suspect. Those in `untested` could not be tried, `untested_because`."""
 
     def __init__(self, reruns: Reruns, suspects: Suspects, scale: float, can_settle: bool) -> None:

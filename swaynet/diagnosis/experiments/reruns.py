@@ -11,7 +11,7 @@ import numpy as np
 from swaynet.diagnosis.experiments.suspects import SCRIPT
 from swaynet.diagnosis.forecast import QUIET
 from swaynet.engine.control.session import Session
-from swaynet.engine.reruns import cue_script, why_not_repeatable
+from swaynet.engine.reruns import plan_changes, why_not_repeatable
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
@@ -182,7 +182,7 @@ class _TimedSession:
         engine = choose_engine(None, model, scripted=False)
         self.session = Session(model, engine, MemoryStore(), scripted=bool(scripted), progress=self._watch)
         if scripted:
-            cue_script(self.session, scripted)
+            plan_changes(self.session, scripted)
         self.set_up = time.monotonic() - started
         self._mark: tuple[float, float] | None = None
         self._started = self._allowed = self._needed = 0.0

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from swaynet.diagnosis.evidence import Evidence
-from swaynet.diagnosis.experiments.remedies import best_remedy
 from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.findings.finding import Finding, ending
+from swaynet.diagnosis.remedies import best_remedy
 from swaynet.primitives.wording import counted, number
 from swaynet.tables.reading import period_of
 

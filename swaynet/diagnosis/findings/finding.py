@@ -5,8 +5,8 @@ import shlex
 from dataclasses import dataclass, field, replace
 
 from swaynet.diagnosis.evidence import Evidence
-from swaynet.diagnosis.experiments.remedies import Search
 from swaynet.diagnosis.experiments.reruns import Outcome
+from swaynet.diagnosis.remedies import Search
 from swaynet.primitives.wording import number, percent
 from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import spell

@@ -5,8 +5,8 @@ from itertools import chain
 import numpy as np
 
 from swaynet.diagnosis.evidence import Evidence
-from swaynet.diagnosis.experiments.remedies import best_remedy, other_rules, smaller_start
 from swaynet.diagnosis.findings.finding import Finding
+from swaynet.diagnosis.remedies import best_remedy, other_rules, smaller_start
 from swaynet.network.weights import mixing_matrix
 from swaynet.primitives.wording import number, point, rounded
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 
+from swaynet.diagnosis import remedies
 from swaynet.diagnosis.evidence import Evidence
-from swaynet.diagnosis.experiments import remedies
 from swaynet.diagnosis.experiments.causes import CLOSE, scatter
 from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
 from swaynet.diagnosis.experiments.suspects import without

@@ -5,8 +5,8 @@ from itertools import chain
 
 import numpy as np
 
+from swaynet.diagnosis import remedies
 from swaynet.diagnosis.evidence import Evidence
-from swaynet.diagnosis.experiments import remedies
 from swaynet.diagnosis.experiments.causes import CLOSE, SLOWER, Cause
 from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.findings.finding import Finding, capitalised, ending, share

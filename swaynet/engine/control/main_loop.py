@@ -1,12 +1,12 @@
-"""The course of a run: what falls between the scheduler's calls, and when and why it ends."""
+"""Calls the scheduler up to each fault, planned change and row of metrics, and ends the run."""
 
 from dataclasses import dataclass
 
 from swaynet.engine.control.faults import Faults
 from swaynet.engine.control.script import Script
-from swaynet.engine.control.watch import Watch
+from swaynet.engine.control.watch import EventWatcher
 from swaynet.engine.core.world import MILESTONE, PAUSED, World
-from swaynet.engine.recording.metrics import Metrics
+from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.remarks import why_stalled
 from swaynet.engine.schedulers.choice import Scheduler
 from swaynet.primitives.ticks import NEVER
@@ -14,14 +14,14 @@ from swaynet.scenarios.model import Model
 
 
 @dataclass
-class Course:
+class MainLoop:
     model: Model
     world: World
     scheduler: Scheduler
     faults: Faults
-    metrics: Metrics
+    metrics: MetricRows
     script: Script
-    watch: Watch
+    watch: EventWatcher
     status: str | None = None
     because: str | None = None
 
@@ -39,38 +39,38 @@ class Course:
             self.status, self.because = status, because
 
     def proceed(self, tick: int, updates: int) -> bool:
-        """One call of the scheduler. Returns False once `tick` or `updates` has been reached."""
+        """Calls the scheduler once. Returns False once `tick` or `updates` has been reached."""
         world, metrics, script = self.world, self.metrics, self.script
         last_tick, goal = min(tick, world.horizon), min(self._last_update, updates)
         # An instant that ends the run, or that a script has yet to see, is not left.
-        lingers = (
+        stays_in_instant = (
             self.watch.has_news or script.is_within_an_instant or world.diverged or world.updates >= goal
         ) or world.has_made_all_rounds
-        if not lingers and self._is_stuck(tick):
+        if not stays_in_instant and self._is_stuck(tick):
             self._rest_at(last_tick)
             return False
-        cue_limit = script.cues[0].limit if script.cues else NEVER
-        limit = min(world.now if lingers else last_tick, self.faults.next_tick - 1, cue_limit)
+        planned_limit = script.planned[0].limit if script.planned else NEVER
+        limit = min(world.now if stays_in_instant else last_tick, self.faults.next_tick - 1, planned_limit)
         world.next_milestone = 0 if self.watch.is_on else min(metrics.next_updates, goal)
         self._measure_changes()
         outcome = self.scheduler.run(min(limit, metrics.next_grid_tick))
         self._measure_changes()
         if self.status is not None or outcome == PAUSED or (world.must_pause and outcome != MILESTONE):
             return True
-        if cue_limit < world.now:  # its instant has only begun
-            script.cues.popleft().act()
-        elif outcome == MILESTONE or lingers:
+        if planned_limit < world.now:  # its instant has only begun
+            script.planned.popleft().act()
+        elif outcome == MILESTONE or stays_in_instant:
             return self._close_instant(updates)
         elif metrics.next_grid_tick <= limit and (tick < world.horizon or self._has_future()):
             self.scheduler.move_to(metrics.next_grid_tick)
             metrics.add_grid_row()
-        elif script.cues and (
-            script.cues[0].tick <= last_tick and script.cues[0].tick < self.faults.next_tick
+        elif script.planned and (
+            script.planned[0].tick <= last_tick and script.planned[0].tick < self.faults.next_tick
         ):
-            cue = script.cues.popleft()
-            self.scheduler.move_to(cue.tick)
-            script.settled_at = cue.limit
-            cue.act()
+            change = script.planned.popleft()
+            self.scheduler.move_to(change.tick)
+            script.settled_at = change.limit
+            change.act()
         elif self.faults.next_tick <= last_tick and not self._is_stuck(tick):
             self.scheduler.move_to(self.faults.next_tick)
             self.apply_faults()
@@ -86,8 +86,8 @@ class Course:
             self.metrics.add_steps_row()
         if self.watch.wake():
             return True
-        if script.cues and script.cues[0].tick == world.now:
-            script.cues.popleft().act()
+        if script.planned and script.planned[0].tick == world.now:
+            script.planned.popleft().act()
             return True
         if world.diverged:
             self.end("diverged", "a decision passed 1e12 in size or was not finite")
@@ -104,7 +104,7 @@ class Course:
             self.metrics.add_fault_row(calls)
 
     def _rest_at(self, tick: int) -> None:
-        """Nothing more is due up to `tick`."""
+        """Pauses or ends the run, where nothing more is due up to `tick`."""
         world = self.world
         self.script.settled_at, self.script.is_within_an_instant = tick, False
         if tick < world.horizon:  # a pause: the script may yet bring a stalled run back to life
@@ -117,7 +117,7 @@ class Course:
             self.end("stalled", why_stalled(self.model, world))
 
     def _is_stuck(self, tick: int) -> bool:
-        """Faults that recur for ever must not keep a stalled run going."""
+        """Whether the run has stalled, with only faults that recur for ever to keep it going."""
         return tick >= self.world.horizon and self.faults.are_futile and not self._has_future()
 
     def _has_future(self) -> bool:
@@ -126,6 +126,6 @@ class Course:
             or (self.world.agents.due < NEVER).any()
             or self.faults.have_future
             or self.scheduler.has_script_events()
-            or self.script.cues
+            or self.script.planned
             or self.script.outlasts_the_agents
         )

@@ -10,7 +10,9 @@ from swaynet.primitives.errors import InputError
 from swaynet.records.changes import Change, Moment
 
 
-class Cue(NamedTuple):
+class PlannedChange(NamedTuple):
+    """A change of an earlier run, to be made again at the same moment."""
+
     tick: int
     moment: Moment
     act: Callable[[], object]
@@ -24,7 +26,7 @@ class Cue(NamedTuple):
 class Script:
     def __init__(self) -> None:
         self.changes: list[Change] = []
-        self.cues: deque[Cue] = deque()
+        self.planned: deque[PlannedChange] = deque()
         self.outlasts_the_agents = False  # an earlier script kept its run going to `until`
         self.settled_at = -1  # the tick whose messages and updates are over, with no change since
         self.is_within_an_instant = False
@@ -32,8 +34,8 @@ class Script:
         self._lock = threading.RLock()
 
     @contextmanager
-    def turn(self, call: str) -> Iterator[None]:
-        """One thread at a time may touch a run."""
+    def exclusively(self, call: str) -> Iterator[None]:
+        """Holds the run for one call, since only one thread at a time may touch it."""
         if not self._lock.acquire(blocking=False):
             raise InputError(
                 f"{call}: another thread is running this simulation. Call it from a SimPy process, or "

@@ -7,13 +7,13 @@ from dataclasses import replace
 from typing import Any
 
 from swaynet.engine.control.faults import Faults
-from swaynet.engine.control.main_loop import Course
+from swaynet.engine.control.main_loop import MainLoop
 from swaynet.engine.control.script import Script
 from swaynet.engine.control.signals import Interrupted, deferring_signals
-from swaynet.engine.control.watch import Watch
+from swaynet.engine.control.watch import EventWatcher
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
-from swaynet.engine.recording.metrics import Metrics
+from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.recorder import Recorder
 from swaynet.engine.schedulers.choice import make_scheduler
 from swaynet.engine.schedulers.environment import AgentProcess
@@ -31,7 +31,7 @@ FLUSH_SECONDS = 5.0
 
 
 class Session:
-    """It closes `store` when the run has ended, or has failed to start."""
+    """Sets a run up, advances it and stores it. It closes `store` at the end, or if it fails to start."""
 
     def __init__(
         self,
@@ -56,20 +56,20 @@ class Session:
             self.world = World.of(roomy)
             self.scheduler = make_scheduler(engine, self.world, model)
             self.log = EventLog(self.world.log, model.recording.events, store, self.processors)
-            self.watch = Watch(self.world, self.log)
+            self.watch = EventWatcher(self.world, self.log)
             self.measures = Measures(model, self.world)
             self.faults = Faults(
                 model, self.world, self.scheduler, self.log, self.measures.populations_changed
             )
-            self.metrics = Metrics(model, self.world, self.measures)
+            self.metrics = MetricRows(model, self.world, self.measures)
             self._recorder = Recorder(
                 model, self.world, self.measures, self.metrics, store, origin, self.script.changes
             )
-            self._course = Course(
+            self._loop = MainLoop(
                 model, self.world, self.scheduler, self.faults, self.metrics, self.script, self.watch
             )
             self.metrics.add_steps_row()
-            self._course.apply_faults()
+            self._loop.apply_faults()
             with deferring_signals(self._on_signal, lambda: True):
                 self._recorder.begin()
         except BaseException:
@@ -81,14 +81,14 @@ class Session:
 
     @property
     def status(self) -> str | None:
-        return self._course.status
+        return self._loop.status
 
     def advance(self, tick: int = NEVER, updates: int = NEVER, pause: Callable[[], bool] = bool) -> None:
         """Runs through the instant `tick`, or the one that reaches `updates`, or to the end.
 
         It returns sooner if `pause` is true after a call of the scheduler.
         """
-        with self.script.turn("advance"):
+        with self.script.exclusively("advance"):
             self.require_at_rest()
             if self.has_ended:
                 return
@@ -107,7 +107,7 @@ class Session:
             raise self.processors.error
 
     def require_at_rest(self) -> None:
-        with self.script.turn("advance"):
+        with self.script.exclusively("advance"):
             if self._is_advancing:
                 raise InputError(
                     "advance: a process cannot advance the run that it is in. Yield env.timeout(…) there."
@@ -121,8 +121,8 @@ class Session:
 
     @contextlib.contextmanager
     def open_to(self, call: str) -> Iterator[None]:
-        """For a script's call that adds to the records."""
-        with self.script.turn(call):
+        """Admits a script's call that adds to the records, or refuses it."""
+        with self.script.exclusively(call):
             if self.has_ended:
                 raise InputError(f"{call}: the run has ended and is stored. Make changes before its end.")
             if self.log.is_flushing:
@@ -138,7 +138,7 @@ class Session:
         self.world.must_pause = 1
 
     def stop(self, because: str) -> None:
-        self._course.end("interrupted", because)
+        self._loop.end("interrupted", because)
         self.pause()
 
     def finish(self) -> Run:
@@ -150,7 +150,7 @@ class Session:
     def _advance(self, tick: int, updates: int, pause: Callable[[], bool]) -> None:
         try:
             self.log.note_context()
-            while self.status is None and self._course.proceed(tick, updates):
+            while self.status is None and self._loop.proceed(tick, updates):
                 self.log.note_context()
                 self._between_calls()
                 if pause():
@@ -165,21 +165,21 @@ class Session:
             self._store_results()
 
     def _store_results(self) -> None:
-        """The summary says how the run ended only if all else has been written."""
+        """Writes the results. The summary says how the run ended only if all else has been written."""
         if self.has_ended:
             return
-        course = self._course
-        assert course.status is not None
+        loop = self._loop
+        assert loop.status is not None
         self._is_writing = self.has_ended = True
         try:
-            status, course.status = course.status, INCOMPLETE
+            status, loop.status = loop.status, INCOMPLETE
             self.log.flush()
             if self.processors.error is not None:
-                status, course.because = "interrupted", _processor_failure(self.processors.error)
+                status, loop.because = "interrupted", _processor_failure(self.processors.error)
             if self.log.is_whole:
                 self.metrics.add_last_row()
-                self._recorder.end(status, course.because, self.watch.warnings)
-                course.status = status
+                self._recorder.end(status, loop.because, self.watch.warnings)
+                loop.status = status
         finally:
             self.log.close()
             if self.status == INCOMPLETE and self._store.folder is None:
@@ -207,7 +207,7 @@ class Session:
             self.stop(_processor_failure(self.processors.error))
         if self._progress is not None:
             was_within, self.script.is_within_an_instant = self.script.is_within_an_instant, True
-            self._progress(self._course.share_done)
+            self._progress(self._loop.share_done)
             self.script.is_within_an_instant = was_within
 
 

@@ -39,7 +39,7 @@ class _Callbacks(list[Any]):
         self._changed(bool(self))
 
 
-class Watch:
+class EventWatcher:
     def __init__(self, world: World, log: EventLog) -> None:
         self._world, self._log = world, log
         # A waiter that nobody awaits or holds on to is forgotten, and then costs nothing.

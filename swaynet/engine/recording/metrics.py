@@ -19,7 +19,7 @@ _ARRAYS = ("updates", "sent", "theta_mean")
 _WORK_FOR_A_FAULT = 1e8
 
 
-class Metrics:
+class MetricRows:
     def __init__(self, model: Model, world: World, measures: Measures) -> None:
         self._recording, self._world, self._measures = model.recording, world, measures
         self._rows: list[dict[str, Any]] = []

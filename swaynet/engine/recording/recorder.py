@@ -10,7 +10,7 @@ import tomli_w
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
-from swaynet.engine.recording.metrics import Metrics
+from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.remarks import backlogs, network_warnings
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_time
@@ -32,7 +32,7 @@ class Recorder:
         model: Model,
         world: World,
         measures: Measures,
-        metrics: Metrics,
+        metrics: MetricRows,
         store: Writer,
         origin: dict[str, Any],
         changes: list[Change],

@@ -5,13 +5,13 @@ from collections.abc import Callable
 
 from swaynet.engine.control.session import Session
 from swaynet.engine.scripting.handles.agents import AgentControls
-from swaynet.engine.scripting.handles.base import CHANGES, Part, change
+from swaynet.engine.scripting.handles.base import CHANGES, Handle, change
 from swaynet.engine.scripting.handles.network import NetworkControls
 from swaynet.engine.scripting.handles.population import PopulationControls
 from swaynet.primitives.errors import InputError
 
 
-class Controls(Part):
+class Controls(Handle):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self.network = NetworkControls(session)

@@ -9,7 +9,7 @@ from swaynet.engine.scripting.handles.base import (
     DURATION,
     AgentRef,
     Agents,
-    Part,
+    Handle,
     change,
     checked,
     chosen_agents,
@@ -24,7 +24,7 @@ from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.schema.values import duration_of
 
 
-class AgentControls(Part):
+class AgentControls(Handle):
     """Reads and changes the agents. `sim.agents[a]` is one of them.
 
     `agents` is one agent, several, a mask with True or False for each, or None for all.

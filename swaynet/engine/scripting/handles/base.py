@@ -38,7 +38,7 @@ def change(call: str) -> Callable[[Method], Method]:
     return guarded
 
 
-class Part:
+class Handle:
     def __init__(self, session: Session) -> None:
         self._session, self._world, self._graph = session, session.world, session.model.network.graph
 

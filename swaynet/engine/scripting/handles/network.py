@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from swaynet.engine.control.session import Session
-from swaynet.engine.scripting.handles.base import DURATION, AgentRef, Part, change, checked, one_agent
+from swaynet.engine.scripting.handles.base import DURATION, AgentRef, Handle, change, checked, one_agent
 from swaynet.primitives.arguments import in_python_types
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.lookup import find_arcs
@@ -19,7 +19,7 @@ _LOSS: TypeAdapter[Any] = TypeAdapter(Loss)
 _RATE: TypeAdapter[float] = TypeAdapter(Positive)
 
 
-class NetworkControls(Part):
+class NetworkControls(Handle):
     """Reads and changes the links. Where a fault of the scenario sets the same thing, it holds until its end.
 
     >>> import swaynet as sw

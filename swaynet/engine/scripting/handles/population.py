@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from swaynet.engine.scripting.handles.base import Agents, Part, change, chosen_agents
+from swaynet.engine.scripting.handles.base import Agents, Handle, change, chosen_agents
 from swaynet.primitives.arguments import refusal
 from swaynet.primitives.errors import InputError
 from swaynet.scenarios.faults import Setting
 
 
-class PopulationControls(Part):
+class PopulationControls(Handle):
     """Changes the populations. The gap is then measured to the new stable point.
 
     >>> import swaynet as sw
