@@ -34,6 +34,7 @@ _STUDENT = 2.13  # for 95%, with 15 degrees of freedom
 _SMALL_STEP = 0.25
 _MOST_DISAGREEMENT = 0.15
 _LEAST_CYCLES = 20
+_MOST_LAG = 0.02
 _MOST_PHASES = 4
 _STRETCHES = 80
 _STOPPED = "in a rehearsal the agents came to a stop, or took too long"
@@ -185,6 +186,12 @@ class _Forecaster:
     def _at_the_end(self, last: Rehearsal) -> tuple[Floats | None, list[str]]:
         """The mean decision at the run's end, and what that leaves out."""
         model, remarks = self._model, []
+        memory, gain = model.influence.memory, np.abs(model.influence.gains).max()
+        # A population lags by memory / (1 − memory) updates, and the agents move this far meanwhile.
+        if memory * model.agents.step_size.at(1) * gain > _MOST_LAG * (1 - memory):
+            return None, [
+                "the populations' memory changes the way to the limit, so the run's end is not forecast"
+            ]
         starts = sorted({0.0, *(fault.at for fault in self._lasting)})
         if len(starts) > _MOST_PHASES:
             return None, ["too many lasting faults begin at different times to follow the run to its end"]

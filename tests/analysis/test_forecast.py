@@ -69,3 +69,15 @@ def test_a_fault_that_ends_does_not_move_the_limit_and_is_owned_up_to():
 def test_where_it_cannot_tell_it_says_why(changes, words):
     facts = sw.check(LOPSIDED.set(changes))
     assert facts.forecast is None and words in facts.forecast_reason
+
+
+@pytest.mark.parametrize("memory", [0.3, 0.9, 0.99, 0.999])
+def test_the_end_is_forecast_rightly_under_memory_or_not_at_all(memory):
+    population = {"mean": 10, "variance": 0, "sensitivity": 0.5, "memory": memory}
+    scenario = {"steps": 3000, "population": population, "agents": {"count": 4, "step_size": 0.05}}
+    found = sw.check(scenario).forecast
+    assert found.limit == pytest.approx([20])
+    if memory < 0.5:
+        assert found.theta_mean == pytest.approx(fast(scenario).summary.theta_mean, rel=0.01)
+    else:
+        assert found.theta_mean is None and "memory" in found.remarks[0]
