@@ -8,6 +8,7 @@ from swaynet.primitives.limits import MAX_REPEATS, MAX_SPELLS, MAX_TIME, refuse_
 from swaynet.primitives.ticks import ONE_TICK, to_time
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import rule_name
+from swaynet.scenarios.estimates.deliveries import starved_agents
 from swaynet.scenarios.estimates.loads import expected_duration, queue_warning
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.impairments import Trait
@@ -118,6 +119,11 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
             f"{listed}."
             if network.graph.directed
             else f"The graph is not connected, so its {len(parts):,} parts cannot agree: {listed}."
+        )
+    if model.until is None and model.faults and starved_agents(model).all():
+        warnings.append(
+            "The faults hardly ever leave an agent up for as long as a step takes, so the run may never reach "
+            "steps. Give longer spells up or a shorter agents.compute_time, or set until."
         )
     warnings += [unmet.sentence(rule_name(given)) for unmet in unmet_needs(model)]
     return warnings + list(filter(None, [queue_warning(model)]))

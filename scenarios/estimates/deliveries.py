@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from swaynet.primitives.durations import Durations, Law
+from swaynet.primitives.durations import Law
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import ONE_TICK, to_ticks, to_time
 from swaynet.scenarios.estimates.loads import (
@@ -20,6 +20,7 @@ from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 
 _ROUNDING = 1e-6
+_RARE_SPELL = 5  # times the mean, which under 1% of exponential spells reach
 _RARE = 1e-3  # lost messages in a whole run, on average
 
 
@@ -86,6 +87,20 @@ def silent_shares(model: Model, length: float) -> Floats:
     return misses**sendings
 
 
+def starved_agents(model: Model) -> np.ndarray:
+    """Marks the agents that recurring crashes hardly ever leave up for as long as a step takes."""
+    shortest, starved = model.agents.compute_times.each(_shortest), np.zeros(model.count, bool)
+    for fault in model.faults_that(Trait.STOPS_AGENTS):
+        if Setting.CHURN in fault.effects and fault.ends is None:
+            time_up = _RARE_SPELL * fault.effects[Setting.CHURN].mean_good
+        elif Trait.SILENCES in fault.traits and fault.every and fault.ends:
+            time_up = to_time(fault.every - (fault.ends - fault.begins))
+        else:
+            continue
+        starved[fault.targets] |= shortest[fault.targets] >= time_up
+    return starved
+
+
 def may_queue(model: Model) -> bool:
     """Whether a sending can find its link still busy with the last one."""
     if not model.has_queues:
@@ -126,17 +141,18 @@ def _longest_trip(model: Model) -> float:
     total = np.zeros(network.graph.arc_count)
     for setting, durations in ((Setting.DELAY, network.delays), (Setting.JITTER, network.jitter)):
         meanwhile = [_longest(fault.effects[setting]) for fault in model.faults_on(setting)]
-        total += np.maximum(0 if durations is None else _each_longest(durations), max([0, *meanwhile]))
+        total += np.maximum(0 if durations is None else durations.each(_longest), max([0, *meanwhile]))
     return float((np.maximum(total, ONE_TICK) + _longest_sendings(model)).max(initial=0))
-
-
-def _each_longest(durations: Durations) -> Floats:
-    longest = durations.times.copy()
-    longest[durations.random] = np.array([*map(_longest, durations.laws)])[-durations.codes[durations.random]]
-    return longest
 
 
 def _longest(duration: float | Law) -> float:
     if not isinstance(duration, Law):
         return duration
     return max(duration.parameters) if duration.kind in ("uniform", "empirical") else np.inf
+
+
+def _shortest(law: Law) -> float:
+    """What nearly every draw reaches."""
+    if law.kind == "lognormal":
+        return law.parameters[0] * np.exp(-2 * law.parameters[1])
+    return {"exponential": 0.0, "pareto": law.parameters[0]}.get(law.kind, min(law.parameters))

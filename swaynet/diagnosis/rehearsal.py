@@ -62,7 +62,7 @@ class Rehearsal:
 
 
 def rehearsals(model: Model, effort: float = 1.0) -> Iterator[Rehearsal]:
-    """Ever longer ones, while the work allows. Each carries on from the last, so that its start fades."""
+    """Yields ever longer ones, while the work allows. Each carries on from the last."""
     count = model.count
     network = copy.copy(model.network)
     network.model_bits = BITS_PER_NUMBER * count  # so that a message keeps its size
@@ -79,7 +79,9 @@ def rehearsals(model: Model, effort: float = 1.0) -> Iterator[Rehearsal]:
     per_step = count * (count + _UPDATE) + model.network.graph.arc_count * (2 * count + _MESSAGE)
     left = effort * _WORK / per_step
     steps = min(_FIRST_STEPS, left / 2)
-    session.advance(updates=round(steps * count / 4))
+    session.advance(0)  # which may have to compile
+    if not _advanced(session, round(steps * count / 4), time.process_time() + effort * _MOST_SECONDS):
+        return
     deadline = time.process_time() + effort * _MOST_SECONDS
     while steps >= BATCHES and (rehearsal := _measured(session, round(steps * count / BATCHES), deadline)):
         yield rehearsal
@@ -89,8 +91,14 @@ def rehearsals(model: Model, effort: float = 1.0) -> Iterator[Rehearsal]:
         steps = left if left < 10 * steps else 4 * steps
 
 
+def _advanced(session: Session, updates: int, deadline: float) -> bool:
+    """Runs up to this count of `updates`, and returns whether that was in time. Churn can put it off for ever."""
+    session.advance(updates=updates, pause=lambda: time.process_time() > deadline)
+    return time.process_time() <= deadline
+
+
 def _measured(session: Session, updates_in_a_batch: int, deadline: float) -> Rehearsal | None:
-    """None if the run comes to a stop, or the time is up."""
+    """Measures the next stretch of the run. None if it comes to a stop, or the time is up."""
     world, agents = session.world, session.world.agents
     first_theta, first_versions = agents.theta.copy(), agents.version.copy()
     times, sums = [to_time(world.now)], [agents.theta.sum(axis=0)]
@@ -99,10 +107,9 @@ def _measured(session: Session, updates_in_a_batch: int, deadline: float) -> Reh
         # At uneven moments, which cannot fall in step with a schedule.
         shares = np.append(np.sort(chance.random(_LOOKS - 1)), 1)
         for updates in world.updates + np.ceil(shares * updates_in_a_batch).astype(int):
-            session.advance(updates=int(updates))
+            if not _advanced(session, int(updates), deadline):
+                return None
             leads += agents.theta / (BATCHES * _LOOKS)
-        if time.process_time() > deadline:
-            return None
         times.append(to_time(world.now))
         sums.append(agents.theta.sum(axis=0))
     duration = times[-1] - times[0]

@@ -1,6 +1,7 @@
 """Compute times and delays: fixed, or drawn from a law."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -61,6 +62,12 @@ class Durations:
         means = to_time(self.codes)
         means[self.random] = np.array([law.mean for law in self.laws])[-self.codes[self.random]]
         return np.maximum(means, ONE_TICK)
+
+    def each(self, of_law: Callable[[Law], float]) -> Floats:
+        """The fixed times, with a number for each law in place of the random ones."""
+        times = self.times.copy()
+        times[self.random] = np.array([*map(of_law, self.laws)])[-self.codes[self.random]]
+        return times
 
     @property
     def common_ticks(self) -> int | None:

@@ -81,3 +81,9 @@ def test_the_end_is_forecast_rightly_under_memory_or_not_at_all(memory):
         assert found.theta_mean == pytest.approx(fast(scenario).summary.theta_mean, rel=0.01)
     else:
         assert found.theta_mean is None and "memory" in found.remarks[0]
+
+
+def test_a_rehearsal_in_which_nobody_gets_to_update_gives_up():
+    churn = {"kind": "churn", "mean_up": 0.05, "mean_down": 1}
+    facts = sw.check(LOPSIDED.set({"steps": None, "until": 100, "faults": [churn]}))
+    assert facts.forecast is None and "took too long" in facts.forecast_reason

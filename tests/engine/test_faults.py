@@ -160,3 +160,23 @@ def test_the_compiled_loop_takes_up_a_feature_in_mid_run():
     late = {"kind": "degrade", "delay": {"kind": "exponential", "mean": 2}, "at": 10}
     scenario = small({"faults": [late], "record.events": "off"})
     assert fast(scenario).summary.theta == sw.run(scenario).summary.theta != fast(small()).summary.theta
+
+
+@pytest.mark.parametrize(
+    ("fault", "compute_time", "is_endless"),
+    [
+        (CHURN | {"mean_up": 0.05}, 1, True),
+        (CHURN | {"mean_up": 0.05}, {"kind": "uniform", "low": 1, "high": 2}, True),
+        ({"kind": "crash", "agents": [*range(6)], "until": 0.5, "every": 1}, 1, True),
+        (CHURN | {"mean_up": 0.05}, {"kind": "exponential", "mean": 1}, False),
+        (CHURN | {"mean_up": 0.05, "agents": [0, 1]}, 1, False),
+        (CHURN | {"mean_up": 0.05, "until": 9}, 1, False),
+        (CHURN, 1, False),
+    ],
+)
+def test_a_run_whose_agents_are_never_up_for_a_whole_step_is_warned_of(fault, compute_time, is_endless):
+    sim = sw.Simulation(small({"steps": 5, "faults": [fault], "agents.compute_time": compute_time}))
+    sim.advance(3000)
+    assert (sim.status is None) == is_endless
+    sim.stop()
+    assert any("may never reach steps" in text for text in sim.run().summary.warnings) == is_endless
