@@ -51,6 +51,23 @@ def set_delays(links):
     return {"seconds": time.process_time() - started}
 
 
+def overlaps(count):
+    """Faults that all hold at once, on one link each."""
+    faults = [
+        {
+            "kind": "degrade",
+            "sender": place % 25,
+            "loss": 0.1,
+            "at": place / count,
+            "until": 2 + place / count,
+        }
+        for place in range(count)
+    ]
+    scenario = sw.load("ring").set({"steps": 5, "record.events": "off"})
+    sw.run(scenario.set({"faults": faults[:2]}), engine="compiled")
+    return {"seconds": timed(sw.run, scenario.set({"faults": faults}), engine="compiled")[0]}
+
+
 def sweep(workers):
     scenario = sw.load("delays").set({"steps": 60_000})
     with tempfile.TemporaryDirectory() as scratch:
@@ -72,8 +89,7 @@ def check(changes):
 
 
 if __name__ == "__main__":
-    measured = {"run": run, "set_delays": set_delays, "sweep": sweep, "explain": explain, "check": check}[
-        sys.argv[1]
-    ](**json.loads(sys.argv[2]))
+    kinds = {kind.__name__: kind for kind in (run, set_delays, overlaps, sweep, explain, check)}
+    measured = kinds[sys.argv[1]](**json.loads(sys.argv[2]))
     unit = 1 if sys.platform == "darwin" else 1024
     print(json.dumps({**measured, "mib": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 2**20}))

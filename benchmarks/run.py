@@ -107,6 +107,10 @@ def scale(options):
     yield row(
         "set_delay: 4,000 laws against 400", many / few, "×", most=13, note=f"{few:.2f} and {many:.2f} s"
     )
+    few, many = (measure("overlaps", count=count)["seconds"] for count in (300, 3000))
+    yield row(
+        "3,000 overlapping faults against 300", many / few, "×", most=13, note=f"{few:.2f} and {many:.2f} s"
+    )
 
 
 def sweep(options):

@@ -180,3 +180,17 @@ def test_a_run_whose_agents_are_never_up_for_a_whole_step_is_warned_of(fault, co
     assert (sim.status is None) == is_endless
     sim.stop()
     assert any("may never reach steps" in text for text in sim.run().summary.warnings) == is_endless
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_of_many_overlapping_faults_the_last_in_the_list_counts(seed):
+    rng = np.random.default_rng(seed)
+    starts, lengths, senders = rng.uniform(0, 25, 40), rng.uniform(1, 12, 40), rng.integers(0, 6, (40, 2))
+    faults = [
+        {"kind": "degrade", "sender": some, "delay": (place + 1) / 100, "at": at, "until": at + length}
+        for place, (at, length, some) in enumerate(zip(starts, lengths, senders, strict=True))
+    ]
+    arrived = events(fast(small({"faults": faults, "network.delay": 0.9})), "deliver")
+    for sender, sent_at, time in arrived.select("sender", "sent_at", "time").rows():
+        holds = (starts <= sent_at) & (sent_at < starts + lengths) & (senders == sender).any(axis=1)
+        assert time - sent_at == pytest.approx((np.flatnonzero(holds)[-1] + 1) / 100 if holds.any() else 0.9)

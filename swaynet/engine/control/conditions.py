@@ -1,6 +1,7 @@
 """Values that faults change for a while, and scripts for good: loss, delay, a mean, and so on."""
 
 from collections.abc import Callable
+from heapq import heappop, heappush
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,63 +9,105 @@ import numpy as np
 from swaynet.engine.core.world import World
 from swaynet.network.dropout import Spells
 from swaynet.primitives.durations import Durations, DurationTable
+from swaynet.primitives.structs import Ints
 from swaynet.scenarios.faults import Fault, Setting
 from swaynet.scenarios.model import Model
 
 
-class _Dial(NamedTuple):
+class _Storage(NamedTuple):
     """The arrays that hold a setting, with a row for each arc or agent. Kernels read these same arrays."""
 
     arrays: tuple[np.ndarray, ...]
     assign: Callable[[Any, Any], None]
 
 
+class _Overrides:
+    """Tells which fault sets a setting for each target: of those that hold, the last in the list.
+
+    Faults with the same targets share a heap, so a switch costs no more for the many that overlap it.
+    """
+
+    def __init__(self, faults: list[Fault], setting: Setting, storage: _Storage) -> None:
+        self.bases = [array.copy() for array in storage.arrays]
+        groups: dict[bytes, int] = {}
+        self._group_of = {
+            number: groups.setdefault(fault.targets.astype(np.int64).tobytes(), len(groups))
+            for number, fault in enumerate(faults)
+            if setting in fault.effects
+        }
+        members = [np.frombuffer(targets, np.int64) for targets in groups]
+        order = np.argsort(targets := np.concatenate(members), kind="stable")
+        self._targets = targets[order]
+        self._groups = np.repeat(np.arange(len(groups)), [*map(len, members)])[order]
+        self._heaps: list[list[int]] = [[] for _ in groups]
+        self._last = np.full(len(groups), -1)
+        self._holding: set[int] = set()
+        self._in_heap: set[int] = set()  # one that has ended leaves its heap only when it comes to the top
+
+    def switch(self, number: int, is_on: bool) -> None:
+        heap = self._heaps[self._group_of[number]]
+        if is_on:
+            self._holding.add(number)
+            if number not in self._in_heap:
+                self._in_heap.add(number)
+                heappush(heap, -number)
+        else:
+            self._holding.remove(number)
+        while heap and -heap[0] not in self._holding:
+            self._in_heap.remove(-heappop(heap))
+        self._last[self._group_of[number]] = -heap[0] if heap else -1
+
+    def winners(self, targets: Ints) -> Ints:
+        """The number of the fault that counts for each target, or −1."""
+        first, stop = (np.searchsorted(self._targets, targets, side) for side in ("left", "right"))
+        counts, winners = stop - first, np.full(len(targets), -1)
+        rows = np.arange(counts.sum()) + np.repeat(stop - np.cumsum(counts), counts)
+        np.maximum.at(winners, np.repeat(np.arange(len(targets)), counts), self._last[self._groups[rows]])
+        return winners
+
+
 class Conditions:
-    """What holds is the base value, unless faults say otherwise. Of those, the later in the list wins."""
+    """What holds is the base value, unless faults say otherwise."""
 
     def __init__(self, model: Model, world: World, on_new_populations: Callable[[], None]) -> None:
         self._model, self._world, self._on_new_populations = model, world, on_new_populations
-        self._active: dict[int, Fault] = {}
-        self._bases: dict[Setting, list[np.ndarray]] = {}
+        self._overrides: dict[Setting, _Overrides] = {}
 
     def switch(self, number: int, fault: Fault, is_on: bool) -> None:
         for setting in fault.effects:
-            if setting not in self._bases:
-                self._bases[setting] = [array.copy() for array in self._dial(setting).arrays]
-        if is_on:
-            self._active[number] = fault
-        else:
-            del self._active[number]
-        for setting in fault.effects:
+            if setting not in self._overrides:
+                self._overrides[setting] = _Overrides(self._model.faults, setting, self._storage(setting))
+            self._overrides[setting].switch(number, is_on)
             self._settle(setting, fault.targets)
 
     def set_base(self, setting: Setting, targets: Any, value: Any) -> None:
-        """For these arcs or agents. A fault that sets the same thing holds until its own end."""
+        """Sets it for these arcs or agents. A fault that sets the same thing holds until its own end."""
         if setting is Setting.BANDWIDTH or isinstance(value, Spells):
             self._world.links.leave_plain_path()
-        dial = self._dial(setting)
-        dial.assign(targets, value)
-        for base, array in zip(self._bases.get(setting, ()), dial.arrays, strict=False):
-            base[targets] = array[targets]
-        self._settle(setting, targets)
+        storage = self._storage(setting)
+        storage.assign(targets, value)
+        if setting in self._overrides:
+            for base, array in zip(self._overrides[setting].bases, storage.arrays, strict=True):
+                base[targets] = array[targets]
+        self._settle(setting, np.array(targets, np.int64, ndmin=1))
 
-    def _settle(self, setting: Setting, targets: Any) -> None:
-        dial = self._dial(setting)
-        for base, array in zip(self._bases.get(setting, ()), dial.arrays, strict=False):
-            array[targets] = base[targets]
-        for _, fault in sorted(self._active.items()):
-            if setting in fault.effects:
-                dial.assign(fault.targets, fault.effects[setting])
+    def _settle(self, setting: Setting, targets: Ints) -> None:
+        if overrides := self._overrides.get(setting):
+            storage, winners = self._storage(setting), overrides.winners(targets)
+            for base, array in zip(overrides.bases, storage.arrays, strict=True):
+                array[targets] = base[targets]
+            for number in np.unique(winners[winners >= 0]):
+                storage.assign(targets[winners == number], self._model.faults[number].effects[setting])
         if setting is Setting.LOSS:
             self._world.links.transmitter.may_lose = True
         if setting in (Setting.MEAN, Setting.SENSITIVITY):
             self._on_new_populations()
 
-    def _dial(self, setting: Setting) -> _Dial:
+    def _storage(self, setting: Setting) -> _Storage:
         model, network, world = self._model, self._model.network, self._world
         match setting:
             case Setting.LOSS:
-                return _Dial((network.loss, network.bursts), network.set_loss)
+                return _Storage((network.loss, network.bursts), network.set_loss)
             case Setting.DELAY:
                 return _durations(network.delays, world.links.delays)
             case Setting.JITTER:
@@ -82,15 +125,15 @@ class Conditions:
         return _numbers(linear.means)
 
 
-def _numbers(array: np.ndarray) -> _Dial:
-    return _Dial((array,), array.__setitem__)
+def _numbers(array: np.ndarray) -> _Storage:
+    return _Storage((array,), array.__setitem__)
 
 
-def _durations(durations: Durations | None, table: DurationTable) -> _Dial:
+def _durations(durations: Durations | None, table: DurationTable) -> _Storage:
     assert durations is not None
 
     def assign(owners: Any, duration: Any) -> None:
         durations.assign(owners, duration)
         table.catch_up(durations)
 
-    return _Dial((durations.codes, durations.times), assign)
+    return _Storage((durations.codes, durations.times), assign)
