@@ -185,3 +185,12 @@ def test_a_run_whose_input_is_gone_still_gets_say_and_pace():
     run = fast(small({"population": {"kind": "logistic", "file": "data/rows.csv"}}), out="run")
     shutil.rmtree("data")
     assert sw.explain(run).pace == pytest.approx(1) and "no-prediction" in kinds(sw.explain("run"))
+
+
+def test_a_run_that_was_killed_before_its_second_summary_is_not_said_to_have_made_no_update(monkeypatch):
+    monkeypatch.setattr("swaynet.records.buffer._PART_ROWS", 97)
+    sim = sw.Simulation(sw.load("lopsided-loss"), "killed")
+    sim.advance(300)
+    assert sw.open_run("killed").summary.updates == 0 and len(sw.open_run("killed").events.collect())
+    text = " ".join(sw.explain("killed").findings)
+    assert "summary lags its log" in text and "no update" not in text

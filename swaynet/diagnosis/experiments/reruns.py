@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from swaynet.diagnosis.experiments.suspects import SCRIPT
 from swaynet.diagnosis.forecast import QUIET
@@ -15,6 +16,7 @@ from swaynet.engine.reruns import plan_changes, why_not_repeatable
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
+from swaynet.primitives.wording import counted
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore
 from swaynet.scenarios.building.model import build
@@ -92,7 +94,7 @@ class Reruns:
         self._compiled: set[tuple[Any, ...]] = set()
         self.spent, self.count, self.shortened = 0.0, 0, 1.0
 
-    @property
+    @cached_property
     def obstacle(self) -> str | None:
         """Why the run cannot be made again."""
         if why_not_repeatable(self._run):
@@ -100,6 +102,11 @@ class Reruns:
         if self._model is None:
             return "reruns need the run's input files as they were, and cannot use a class of your own"
         if not self._run.summary.updates and self._run.summary.status != "stalled":
+            logged = self._run.events.filter(event="update").select(pl.len()).collect().item()
+            if logged:
+                return (
+                    f"the run was killed, and its summary lags its log, which has {counted(logged, 'update')}"
+                )
             return "the run made no update"
         return None
 

@@ -6,6 +6,7 @@ from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.findings.finding import Finding, ending
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, percent, point
+from swaynet.records.summary import INCOMPLETE
 from swaynet.records.verdict import about_equilibrium
 from swaynet.scenarios.checks.traits import rule_name
 from swaynet.tables.reading import HOW_TO_LOG, has_full_log
@@ -132,4 +133,7 @@ def cut_short(evidence: Evidence) -> Finding | None:
     if status in ("finished", "diverged", "stalled"):
         return None
     updates = counted(evidence.summary.updates, "update")
-    return Finding("cut-short", f"The run is {status}: this covers its first {updates}.")
+    lines = []
+    if status == INCOMPLETE and has_full_log(evidence.run):
+        lines.append("The summary of a killed run lags its log, which may go further.")
+    return Finding("cut-short", f"The run is {status}: this covers its first {updates}.", lines)
