@@ -4,7 +4,7 @@ import numpy as np
 
 from swaynet.primitives.ticks import ONE_TICK, to_time
 from swaynet.scenarios.assignments import spell
-from swaynet.scenarios.estimates.loads import message_size, queue_totals
+from swaynet.scenarios.estimates.loads import holding_times, message_size, queue_totals
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys import NETWORK_KEYS
@@ -72,7 +72,7 @@ def equilibrium_of(model: Model) -> Equilibrium | None:
 
 def _busy_times(model: Model) -> np.ndarray:
     """How long one sending holds each arc's queue."""
-    return queue_totals(model, message_size(model) / model.network.rates)
+    return queue_totals(model, holding_times(model.network, model.network.rates, message_size(model), 0))
 
 
 def _is_prompt(model: Model, round_ticks: int) -> bool:

@@ -10,6 +10,7 @@ from swaynet.primitives.ticks import ONE_TICK, to_ticks, to_time
 from swaynet.scenarios.estimates.loads import (
     expected_duration,
     expected_size,
+    holding_times,
     message_size,
     messages_per_update,
     queue_totals,
@@ -132,7 +133,7 @@ def _longest_sendings(model: Model) -> Floats:
     network = model.network
     retries = network.retries * (network.loss > 0)
     return queue_totals(
-        model, (1 + retries) * message_size(model) / network.rates + retries * to_time(network.retry_after)
+        model, holding_times(network, network.rates, (1 + retries) * message_size(model), retries)
     )
 
 

@@ -1,8 +1,11 @@
 """How long a run takes, how many messages it sends, and how busy they keep its links."""
 
+from typing import Any
+
 import numpy as np
 
 from swaynet.agents.rules.base import layout_of, usual_bits
+from swaynet.network.description import Network
 from swaynet.network.transmission import scaled_size
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import to_time
@@ -39,20 +42,9 @@ def queue_totals(model: Model, per_arc: Floats) -> Floats:
     return np.where(model.network.uplink[graph.sender] > 0, shared, per_arc)
 
 
-def link_loads(model: Model, wait: float = 0.0) -> Floats:
-    """About what share of the time each arc's queue is asked to be busy, under the conditions that last.
-
-    Above 1 it grows, unless `max_wait` drops messages or waiting holds the senders back.
-    """
-    network, graph = model.network, model.network.graph
-    rates, first_lost = network.rates, network.loss
-    for fault in model.faults_on(Setting.BANDWIDTH):
-        if fault.ends is None:
-            uplinks = network.uplink[graph.sender[fault.targets]]
-            rates[fault.targets] = np.minimum(
-                fault.effects[Setting.BANDWIDTH], np.where(uplinks > 0, uplinks, np.inf)
-            )
-    lost_again = network.lost_again
+def repeated_tries(network: Network) -> Floats:
+    """For each arc, how many tries follow a message's first, on average."""
+    first_lost, lost_again = network.loss, network.lost_again
     with np.errstate(invalid="ignore", divide="ignore"):
         repeats = np.where(
             lost_again < 1, (1 - lost_again**network.retries) / (1 - lost_again), network.retries
@@ -60,10 +52,29 @@ def link_loads(model: Model, wait: float = 0.0) -> Floats:
     if network.retries:  # after a burst that retries have sat out, the next first try is likely to pass
         gave_up = lost_again**network.retries * (network.bursts[:, 1] - network.bursts[:, 0])
         first_lost = np.where(network.bursts[:, 0] > 0, network.bursts[:, 0] / (1 - gave_up), first_lost)
-    resent = first_lost * repeats
-    held = np.where(
-        np.isinf(rates), 0, (1 + resent) * message_size(model) / rates + resent * to_time(network.retry_after)
-    )
+    return first_lost * repeats
+
+
+def holding_times(network: Network, rates: Floats, bits: Any, resent: Any) -> Floats:
+    """How long each arc is held by sending these `bits`, and by pausing before each of the tries `resent`."""
+    with np.errstate(over="ignore"):
+        return np.where(np.isinf(rates), 0, bits / rates + resent * to_time(network.retry_after))
+
+
+def link_loads(model: Model, wait: float = 0.0) -> Floats:
+    """About what share of the time each arc's queue is asked to be busy, under the conditions that last.
+
+    Above 1 it grows, unless `max_wait` drops messages or waiting holds the senders back.
+    """
+    network, graph, rates = model.network, model.network.graph, model.network.rates
+    for fault in model.faults_on(Setting.BANDWIDTH):
+        if fault.ends is None:
+            uplinks = network.uplink[graph.sender[fault.targets]]
+            rates[fault.targets] = np.minimum(
+                fault.effects[Setting.BANDWIDTH], np.where(uplinks > 0, uplinks, np.inf)
+            )
+    resent = repeated_tries(network)
+    held = holding_times(network, rates, (1 + resent) * message_size(model), resent)
     sendings = (
         update_rates(model, wait)[graph.sender] * messages_per_update(model) * (1 - network.dropout.shares)
     )

@@ -17,7 +17,7 @@ from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.limits import refuse_above
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run, RunLike, open_run
-from swaynet.tables.links import link_statistics
+from swaynet.tables.links import link_statistics, transit_times
 from swaynet.tables.reading import dropped_shares, graph_of
 
 _MOST_DRAWN = 200_000
@@ -33,8 +33,8 @@ def plot_graph(
 ) -> Axes:
     """The graph of `run` on the axes `ax`, with nodes by `say`, which by default comes from the log.
 
-    The half of an edge at a node shows the way to it. Its `colour` is by "loss", "delay" or "queue". Arcs of
-    a directed graph are arrows.
+    The half of an edge at a node shows the way to it. Its `colour` is by "loss", by "delay" from sending to
+    arrival, or by the wait in the "queue" alone. Arcs of a directed graph are arrows.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -93,7 +93,7 @@ def _arc_values(run: Run, colour: str) -> tuple[Floats, float, str]:
     if colour == "loss":
         return dropped_shares(run), 1.0, "share dropped"
     if colour == "delay":
-        values, caption = run.links["delay"].to_numpy(), "mean delay"
+        values, caption = transit_times(run), "mean delay"
     else:
         values, caption = (
             link_statistics(run)["queued_mean"].fill_null(0).to_numpy(),

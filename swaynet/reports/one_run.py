@@ -16,7 +16,7 @@ from swaynet.reports.parts import finding_callouts, picture_of, scenario_section
 from swaynet.tables.agents import agent_statistics
 from swaynet.tables.connectivity import b_connectivity
 from swaynet.tables.convergence import rates
-from swaynet.tables.links import link_statistics, outages
+from swaynet.tables.links import link_statistics, outages, transit_times
 from swaynet.tables.reading import graph_of, has_full_log, period_of
 
 _FOR_RECOVERY = 0.25  # of the budget
@@ -67,7 +67,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
         yield from picture_of(plots.plot_metric, run, caption, metric=metric, against=against)
     if len(run.summary.agents) > MOST_AGENTS:
         return
-    links, delays = run.links, run.links["delay"].to_numpy()
+    links, delays = run.links, transit_times(run)
     uneven = len(delays) > 0 and delays.max() > 1.01 * delays.min()
     captions = {"loss": "where messages are dropped", "delay": "how long messages take"}
     for colour in ["loss"] * bool(links["dropped"].sum() or not uneven) + ["delay"] * bool(uneven):

@@ -8,9 +8,12 @@ import polars as pl
 from swaynet.network.graph import Graph
 from swaynet.network.transmission import DROP_REASONS
 from swaynet.primitives.arguments import as_choice, as_count
+from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.run import Run, RunLike
-from swaynet.tables.reading import graph_of, logged_run, quantile_of_counts, summed
+from swaynet.scenarios.estimates.loads import holding_times, message_size, repeated_tries
+from swaynet.scenarios.model import Model
+from swaynet.tables.reading import graph_of, logged_run, model_of, quantile_of_counts, summed
 from swaynet.tables.timeline import down_spells
 
 _EVENT = pl.col("event")
@@ -64,6 +67,29 @@ def link_statistics(run: RunLike) -> pl.DataFrame:
         .with_columns(pl.col(*_COUNTS, "reordered").fill_null(0))
         .select("sender", "receiver", *_COUNTS, "reordered", *_QUANTILES, "late", *_TRANSMITTED)
     )
+
+
+def busy_times(run: Run, model: Model | None) -> Floats:
+    """How long each arc was held in all. Only a `model` tells of the pauses between tries."""
+    bits, rates = (run.links[name].to_numpy() for name in ("bits", "bandwidth"))
+    if model is None:
+        return bits / rates
+    repeats = repeated_tries(model.network)
+    return holding_times(
+        model.network, rates, bits, bits / max(message_size(model), 1) * repeats / (1 + repeats)
+    )
+
+
+def transit_times(run: Run) -> Floats:
+    """About how long a message takes from its sending to its arrival: in the queue, on the link and in flight."""
+    links = run.links
+    if "bits" not in links.columns or links["bandwidth"].is_infinite().all():
+        return links["delay"].to_numpy()
+    sent, dropped, loss = (links[name].to_numpy() for name in ("sent", "dropped", "loss"))
+    # Those that are lost have been on the link too, and those that are dropped otherwise have not.
+    transmitted = np.clip((sent - dropped) / np.maximum(1 - loss, 1e-9), 1, np.maximum(sent, 1))
+    spent = links["queued"].to_numpy() + busy_times(run, model_of(run))
+    return links["delay"].to_numpy() + spent / transmitted
 
 
 def queue_waits(run: RunLike, points: int = 300) -> pl.DataFrame:

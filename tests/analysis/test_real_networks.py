@@ -1,5 +1,7 @@
 """`explain`, `check` and the tables where links have queues or are one-way, and under further rules."""
 
+import re
+
 import networkx as nx
 import numpy as np
 import pytest
@@ -200,3 +202,24 @@ def test_a_users_scores_and_an_unresolved_gap_reach_the_verdict_and_plots():
         == run.summary["profit"]
     )
     assert sw.explain(run).details[0].kind == "unresolved"
+
+
+def test_the_graph_by_delay_counts_the_time_in_the_queue_and_on_the_link():
+    narrow = {"sender": 4, "receiver": 5, "bandwidth": 80, "delay": 0.1}
+    exponential = {"kind": "exponential", "mean": 1}
+    run = fast(
+        small(
+            {"steps": 3000, "network.delay": 1, "network.links": [narrow], "agents.compute_time": exponential}
+        )
+    )
+    arrived = run.events.filter(event="deliver", sender=4, receiver=5).collect()
+    drawn = sw.plots.plot_graph(run, Figure().subplots(), colour="delay").collections[0].get_array()
+    assert run.links.row(int(drawn.argmax()))[:2] == (4, 5)
+    assert drawn.max() == pytest.approx((arrived["time"] - arrived["sent_at"]).mean(), rel=0.02)
+
+
+def test_explain_and_check_give_one_load_for_a_link_with_retries():
+    link = {"sender": 4, "receiver": 5, "bandwidth": 128, "loss": 0.4}
+    scenario = CLEAN.set({"network.links": [link], "network.retries": {"count": 5, "after": 0.75}})
+    given = re.search(r"it is given (\d+)% of", " ".join(sw.explain(fast(scenario)).findings))
+    assert int(given[1]) / 100 == pytest.approx(sw.check(scenario).busiest_link.load, rel=0.05)

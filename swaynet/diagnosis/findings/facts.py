@@ -18,6 +18,7 @@ from swaynet.scenarios.checks.needs import Unmet
 from swaynet.scenarios.estimates.loads import queue_totals
 from swaynet.scenarios.faults import FaultImpairment, FaultSection
 from swaynet.scenarios.impairments import Impairment, Trait
+from swaynet.tables.links import busy_times
 from swaynet.tables.reading import dropped_shares, has_full_log
 
 _NOTABLE = 0.03  # of the whole say
@@ -226,7 +227,7 @@ def _script(evidence: Evidence) -> str:
 
 def _queues(evidence: Evidence, arcs: Ints | None) -> str:
     links, model = evidence.run.links, evidence.model
-    busy = (links["bits"] / links["bandwidth"]).to_numpy() / max(evidence.summary.time, ONE_TICK)
+    busy = busy_times(evidence.run, model) / max(evidence.summary.time, ONE_TICK)
     links = links.with_row_index("arc").with_columns(
         wait=pl.col("queued") / (pl.col("sent") - pl.col("dropped")).clip(1),
         busy=busy if model is None else queue_totals(model, busy),
