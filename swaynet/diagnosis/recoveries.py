@@ -21,16 +21,18 @@ _SCHEMA = {
     "what": pl.String,
     **dict.fromkeys(("at", "until", "worst_error", "worst_at", "recovery_time"), pl.Float64),
     "recovered": pl.Boolean,
+    "worst_excess": pl.Float64,
 }
 
 
 def recovery(run: RunLike, *, budget: float = BUDGET) -> pl.DataFrame:
-    """A row for each fault of `run`: its worst error, and the time until the run was over it.
+    """A row for each fault of `run`: the most error that it added, and the time until the run was over it.
 
     The run is made again with and without each fault, for at most `budget` seconds in all. It has `recovered`
-    once its distance to the stable point stays within 2% of that point's size of its twin's.
-    `recovery_time` runs from the fault's last end until then, and `worst_error` is the largest from its start
-    until then. Both `recovered` and `recovery_time` are null where no rerun could be made.
+    once its distance to the stable point stays within 2% of that point's size of the distance without it.
+    `recovery_time` runs from the fault's last end until then. `worst_excess` is the most by which its error
+    passed that of the run without it. That was at `worst_at`, when the error was `worst_error`. All of these
+    are null where no rerun could be made.
 
     >>> import swaynet as sw
     >>> crash = {"kind": "crash", "agents": 5, "at": 500, "until": 600}
@@ -75,21 +77,26 @@ class FaultReruns:
 
     def _measured(self, key: str, start: float, end: float) -> dict[str, Any]:
         times, errors = self.whole.filter(pl.col("time") >= start).to_numpy().T
-        twin, found, back = self.without.get(key), {}, math.inf
-        if twin is not None and len(times) and len(twin):
-            excess = np.sqrt(errors) - np.sqrt(np.interp(times, twin["time"], twin["error"]))
-            apart = np.flatnonzero(~(excess <= CLOSE * scale_of(self.run)))
-            recovered = bool(end < self.run.summary.time and (not len(apart) or apart[-1] < len(times) - 1))
-            if recovered:
-                back = max(times[apart[-1] + 1], end) if len(apart) else end
-            found = {"recovered": recovered, "recovery_time": back - end if recovered else None}
-        errors = errors[times <= back]
-        return found | (
-            {"worst_error": errors.max(), "worst_at": times[errors.argmax()]} if len(errors) else {}
-        )
+        twin = self.without.get(key)
+        if twin is None or not len(times) or not len(twin):
+            return {}
+        unharmed, back = np.interp(times, twin["time"], twin["error"]), math.inf
+        apart = np.flatnonzero(~(np.sqrt(errors) - np.sqrt(unharmed) <= CLOSE * scale_of(self.run)))
+        recovered = bool(end < self.run.summary.time and (not len(apart) or apart[-1] < len(times) - 1))
+        if recovered:
+            back = max(times[apart[-1] + 1], end) if len(apart) else end
+        excess = np.where((times <= back) | (times == times[0]), errors - unharmed, -np.inf)
+        worst = int(excess.argmax())
+        return {
+            "recovered": recovered,
+            "recovery_time": back - end if recovered else None,
+            "worst_error": errors[worst],
+            "worst_at": times[worst],
+            "worst_excess": max(excess[worst], 0),
+        }
 
     def _trace(self, change: Change) -> pl.DataFrame | None:
-        """Each ends at the run's own time, whatever its count of steps."""
+        """The errors of a rerun that ends at the run's own time, whatever its count of steps."""
         end = self.run.summary.time
         rerun = self._reruns.run(
             change | {"steps": None, "until": end, "record.every": max(end / _POINTS, ONE_TICK)}

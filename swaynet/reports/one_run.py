@@ -98,8 +98,11 @@ def _messages(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
 
 def _faults(run: Run, traces: FaultReruns) -> Iterator[Table]:
     if run.scenario.settings.faults:
-        caption = "Faults. The recovery time runs from a fault's end until the run stays near its twin."
-        yield Table.of(f"{caption} {traces.remark}".strip(), traces.table())
+        caption = (
+            "Faults, each against the same run without it. The worst excess is the most error that it added, "
+            "and the recovery time runs from its end until the two stay close."
+        )
+        yield Table.of(f"{caption} {traces.remark}".strip(), traces.table().drop("worst_error"))
 
 
 def _run_tables(run: Run, explained: Record) -> Iterator[Table]:

@@ -119,6 +119,11 @@ def test_recovery_from_a_crash_of_a_lone_agent():
     updates = np.log(0.02 / (1 - 0.99**101)) / np.log(0.99)
     assert first["recovered"] and first["recovery_time"] == pytest.approx(updates - 49, abs=3)
     assert first["worst_error"] == pytest.approx((10 * 0.99**49) ** 2) and never["recovered"] is None
+    # A fault from time 0 is not blamed for the error with which the run starts.
+    early = analysis.recovery(fast(scenario, {"faults": [faults[0] | {"at": 0, "until": 2}]})).row(
+        0, named=True
+    )
+    assert early["worst_excess"] == pytest.approx(100 * (1 - 0.99**4), rel=0.01) and early["worst_at"] == 2
 
 
 @pytest.mark.parametrize("mode", ["async", "sync"])
