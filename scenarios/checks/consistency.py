@@ -122,8 +122,8 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
         )
     if model.until is None and model.faults and starved_agents(model).all():
         warnings.append(
-            "The faults hardly ever leave an agent up for as long as a step takes, so the run may never reach "
-            "steps. Give longer spells up or a shorter agents.compute_time, or set until."
+            "The faults hardly ever leave an agent up for as long as a step takes, so the run may never "
+            "reach steps. Give longer spells up or a shorter agents.compute_time, or set until."
         )
     warnings += [unmet.sentence(rule_name(given)) for unmet in unmet_needs(model)]
     return warnings + list(filter(None, [queue_warning(model)]))

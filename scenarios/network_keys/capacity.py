@@ -32,6 +32,9 @@ class Bandwidth(NetworkKey):
 class Uplink(Bandwidth):
     name = noun = "uplink"
 
+    def is_set(self, value: Any) -> bool:
+        return value is not None
+
     def apply(self, network: Network, arcs: Any, value: Any) -> None:
         for agents, rate, _ in each_agents_value(value, network.graph, "network.uplink", UNLIMITED):
             network.uplink[agents] = rate

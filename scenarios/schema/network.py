@@ -13,6 +13,7 @@ from swaynet.scenarios.schema.validation import (
     Number,
     Positive,
     Probability,
+    Rate,
     Section,
     Time,
     either,
@@ -182,7 +183,7 @@ class LinkValues(Section):
     delay: Duration | None = None
     loss: Loss | None = None
     jitter: Duration | None = None
-    bandwidth: Positive | None = None
+    bandwidth: Rate | None = None
 
 
 class LinkOverride(LinkValues):
@@ -226,15 +227,13 @@ class NetworkSection(Section):
         float | InlineMatrix | MeasuredMatrix | EdgeAttribute | None,
         either(
             'bits per unit of time, {matrix = […]}, {file = "…"} or {attribute = "…"}',
-            number=Positive,
+            number=Rate,
             keyed={"matrix": InlineMatrix, "file": MeasuredMatrix, "attribute": EdgeAttribute},
         ),
     ] = None
     uplink: Annotated[
         float | list[float] | ByName | None,
-        per_agent(
-            "bits per unit of time, one for each agent", Positive, number=Positive, listed=list[Positive]
-        ),
+        per_agent("bits per unit of time, one for each agent", Rate, number=Rate, listed=list[Rate]),
     ] = None
     max_wait: Time | None = None
     period: Annotated[Time, Field(gt=0)] | None = None

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -16,12 +17,20 @@ from pydantic import (
 from pydantic_core import PydanticCustomError
 
 from swaynet.primitives.errors import InputError, brief, suggest
-from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME
+from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME, MIN_RATE
+
+
+def _usable_rate(rate: float) -> float:
+    if rate < MIN_RATE:
+        raise problem(f"got {rate:.2g}. Give a rate of at least {MIN_RATE:g}, or cut the link.")
+    return rate
+
 
 Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Number = Annotated[Finite, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Positive = Annotated[Number, Field(gt=0)]
+Rate = Annotated[Positive, AfterValidator(_usable_rate)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Fraction = Annotated[Number, Field(ge=0, lt=1)]
 Time = Annotated[Number, Field(ge=0, le=MAX_TIME)]

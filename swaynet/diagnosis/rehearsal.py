@@ -39,8 +39,8 @@ class Rehearsal:
     """`rates` are updates per unit of time. `credit` is per unit of time too, with a row for each batch.
 
     `leads[a, i]` is how much more of agent i's credit is with agent a than with the average agent.
-    `disagreement` is how far the running agents are from counting the same gradients: 0 where they move as one,
-    and about 1 where they are cut in parts. `kept` is the share of the credit earned early that is
+    `disagreement` is how far the running agents are from counting the same gradients: 0 where they move as
+    one, and about 1 where they are cut in parts. `kept` is the share of the credit earned early that is
     still earned late: it falls towards 0 where a value that is never refreshed holds everyone back.
     """
 
@@ -92,7 +92,7 @@ def rehearsals(model: Model, effort: float = 1.0) -> Iterator[Rehearsal]:
 
 
 def _advanced(session: Session, updates: int, deadline: float) -> bool:
-    """Runs up to this count of `updates`, and returns whether that was in time. Churn can put it off for ever."""
+    """Runs up to this count of `updates`, which churn can put off for ever. Returns whether in time."""
     session.advance(updates=updates, pause=lambda: time.process_time() > deadline)
     return time.process_time() <= deadline
 

@@ -7,6 +7,7 @@ MAX_EDGES = 20_000_000
 MAX_STATE = 100_000_000
 MAX_TIME = 9e9
 MAX_NUMBER = 1e30  # the theory multiplies several together, which must not overflow
+MIN_RATE = 1e-300  # the inverse of a smaller one overflows
 MAX_FILE_BYTES = 2 * 1024**3
 MAX_GRID_ROWS = 100_000
 MAX_REPEATS = 10_000_000  # of one fault

@@ -81,7 +81,7 @@ def busy_times(run: Run, model: Model | None) -> Floats:
 
 
 def transit_times(run: Run) -> Floats:
-    """About how long a message takes from its sending to its arrival: in the queue, on the link and in flight."""
+    """About how long a message takes on each arc: in the queue, on the link and in flight."""
     links = run.links
     if "bits" not in links.columns or links["bandwidth"].is_infinite().all():
         return links["delay"].to_numpy()

@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 import swaynet as sw
-from support import alike, events, fast
+from support import alike, events, fast, small
 
 
 def one_arc(changes, steps=40_000):
@@ -122,3 +122,24 @@ def test_bandwidth_comes_from_a_matrix_or_an_attribute(tmp_path):
     assert by_matrix.links["bandwidth"].to_list() == [300, 200, 500, 400]
     with pytest.raises(sw.InputError, match="the bandwidth of a→b is 0"):
         fast(line, {"network.bandwidth": {"matrix": np.zeros((3, 3))}})
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"network.uplink": []},
+        {"network.uplink": 1e-320},
+        {"network.bandwidth": 1e-320},
+        {"network.links": [{"sender": 0, "bandwidth": 1e-320}]},
+        {"faults": [{"kind": "degrade", "bandwidth": 1e-320}]},
+    ],
+)
+def test_a_rate_that_cannot_be_meant_is_refused(changes):
+    with pytest.raises(sw.InputError, match=r"uplink|bandwidth"):
+        sw.run(small(changes))
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_least_rate_overflows_nothing():
+    scenario = small({"network.bandwidth": 1e-300, "network.model_size": 1e15})
+    assert fast(scenario).summary.messages.delivered == 0 and sw.check(scenario).forecast is None

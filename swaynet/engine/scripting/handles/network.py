@@ -12,11 +12,11 @@ from swaynet.primitives.arguments import in_python_types
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.lookup import find_arcs
 from swaynet.scenarios.schema.network import Loss, chance_of
-from swaynet.scenarios.schema.validation import Positive
+from swaynet.scenarios.schema.validation import Rate
 from swaynet.scenarios.schema.values import duration_of
 
 _LOSS: TypeAdapter[Any] = TypeAdapter(Loss)
-_RATE: TypeAdapter[float] = TypeAdapter(Positive)
+_RATE: TypeAdapter[float] = TypeAdapter(Rate)
 
 
 class NetworkControls(Handle):
