@@ -15,7 +15,7 @@ UNLIMITED = 0.0  # as a rate. Arrays of zeros take no memory until they are writ
 
 
 class Network:
-    """Perfect links at first. The arrays hold a value for each arc, but `uplink` one for each agent.
+    """The links' conditions, perfect at first. Arrays hold a value for each arc, but `uplink` for each agent.
 
     Times are in ticks. Faults and scripts change the arrays in place, and kernels read these same arrays.
     """

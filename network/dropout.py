@@ -18,13 +18,13 @@ class Spells(NamedTuple):
 
     @property
     def chances(self) -> tuple[float, float]:
-        """Of a bad step after a good one, and after a bad one."""
+        """The chance of a bad step after a good one, and after a bad one."""
         return 1 / self.mean_good, 1 - 1 / self.mean_bad
 
 
 @kernel
 def share_bad(after_good: Any, after_bad: Any) -> Any:
-    """In the long run."""
+    """The share of bad steps in the long run, from the chances of one after a good and a bad step."""
     return after_good / (after_good + 1 - after_bad)
 
 
@@ -41,7 +41,7 @@ class Dropout:
 
     @property
     def shares(self) -> Floats:
-        """Of the slots in which each arc is down."""
+        """The share of the slots in which each arc is down."""
         return share_bad(self.after_up, self.after_down)
 
     @property
@@ -68,7 +68,7 @@ class Outages(Struct):
 
 
 def is_down(outages: Outages, end: int, slot: int) -> int:
-    """Walks back to a slot whose state is known, or whose draw gives one state whatever came before.
+    """Whether an edge has dropped out in a slot. It walks back to a slot that is known, or needs no past.
 
     So the answer is a pure function of (edge, slot), on which both ends agree whenever they ask.
     """

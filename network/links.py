@@ -116,7 +116,7 @@ class Links(Struct):
         return links
 
     def leave_plain_path(self) -> None:
-        """From now on there may be queues and bursts."""
+        """Switches to the slower way of sending, which allows for queues and bursts."""
         if not self.transmit:
             self.transmit = Part(transmit, self.transmitter)
 

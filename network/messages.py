@@ -14,7 +14,7 @@ _PerMessage: TypeAlias = Annotated[Ints, Pack("message")]
 
 
 class Messages(Struct):
-    """What a message holds is its rule's business, and is kept there under the same number."""
+    """The envelopes of all messages. A rule keeps what each holds under the same number."""
 
     arc: _PerMessage
     version: _PerMessage

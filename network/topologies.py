@@ -10,7 +10,7 @@ from swaynet.primitives.structs import IntRows
 
 
 class Family(NamedTuple):
-    """`pairs` takes (count, seed, parameters). `edges` estimates the size before anything is built.
+    """A kind of graph. `pairs` builds it from (count, seed, parameters), and `edges` estimates its size.
 
     In a directed graph a pair goes both ways, unless the family `is_one_way`.
     """

@@ -76,7 +76,7 @@ def is_plain(network: Network) -> bool:
 
 @kernel
 def is_lost(transmitter: Transmitter, arc: int, attempt: int, retry: int) -> bool:
-    """For loss that is not bursty."""
+    """Whether this try is lost, where loss is not bursty."""
     if not transmitter.may_lose or transmitter.loss[arc] <= 0:
         return False
     key = draw_key(transmitter.seed, LOSS, pair(transmitter.sender[arc], transmitter.receiver[arc]), attempt)
@@ -105,7 +105,7 @@ def scaled_size(bits: int, model_bits: int, model_size: int) -> int:
 
 
 def transmit(transmitter: Transmitter, arc: int, bits: int, attempt: int, now: int) -> int:
-    """Returns TRAVELS, LOST or CONGESTED."""
+    """Queues a message and tries it until it passes. Returns TRAVELS, LOST or CONGESTED."""
     rate, queue, uplink = transmitter.bandwidth[arc], arc, transmitter.uplink[transmitter.sender[arc]]
     if uplink != UNLIMITED:
         rate = uplink if rate == UNLIMITED or uplink < rate else rate

@@ -14,7 +14,7 @@ from swaynet.scenarios.schema.values import ByName, InlineMatrix, MatrixFile
 
 
 def find_agent(names: Sequence[str], index_of: dict[str, int], agent: Any, key: str) -> int:
-    """An integer is an index, and a string is a name."""
+    """The index of an agent that is given by its index or, as a string, by its name."""
     if isinstance(agent, str):
         if agent in index_of:
             return index_of[agent]
@@ -49,7 +49,7 @@ def find_arcs(graph: Graph, edges: Sequence[Sequence[Any]], key: str) -> Ints:
 
 
 def matching_arcs(graph: Graph, senders: Any, receivers: Any, key: str) -> Ints:
-    """From any of the senders to any of the receivers. None stands for everyone."""
+    """The arcs from any of the senders to any of the receivers. None stands for everyone."""
     if senders is None and receivers is None:
         return np.arange(graph.arc_count)
     side, given, first = (

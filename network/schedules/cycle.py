@@ -13,7 +13,7 @@ from swaynet.primitives.structs import Counter, Floats, Ints, Part, Struct
 
 @dataclass(frozen=True)
 class Cycle:
-    """It repeats every `length` slots: edge `edges[k]` is in slot `slots[k]`."""
+    """A schedule that repeats every `length` slots: edge `edges[k]` is in slot `slots[k]`."""
 
     length: int
     edges: Ints

@@ -33,7 +33,7 @@ def imbalances(model: Model) -> list[str]:
         return []
 
     def uneven(values: np.ndarray) -> np.ndarray:
-        """Against the way back, or in a directed graph against any other arc."""
+        """Marks arcs that differ from the way back, or in a directed graph from any other arc."""
         return values != (values[:1] if network.graph.directed else values[network.graph.reverse])
 
     uneven_delays = uneven(network.delays.codes) | (

@@ -84,7 +84,7 @@ class GivenGraph(Section):
 
 
 class EdgeList(GivenGraph):
-    """Also how a graph object is stored: then it has `nodes`, and perhaps attributes."""
+    """A graph given by its edges. A stored graph object also has `nodes`, and perhaps attributes."""
 
     edges: list[Edge]
     nodes: list[str] | None = None

@@ -38,7 +38,7 @@ Timespan = Annotated[Time, Field(gt=0)]
 
 
 def _whole(value: Any) -> Any:
-    """1e5 is how people write a large count."""
+    """Takes 1e5 for an integer, since that is how people write a large count."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 

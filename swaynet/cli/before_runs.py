@@ -46,7 +46,7 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
     from swaynet.primitives.wording import counted, number, percent, point
 
     parts = (
-        f"{'strongly ' * facts.directed}connected"
+        f"{'strongly ' if facts.directed else ''}connected"
         if facts.components == 1
         else f"in {facts.components:,} parts of {first_few(facts.component_sizes)}"
     )
@@ -60,7 +60,7 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
         )
     for place, need in enumerate(facts.needs):
         state = "met" if need.met else f"not met. With {' and '.join(need.causes)}, {need.otherwise}"
-        yield "The rule needs" * (place == 0), f"{need.wish}: {state}"
+        yield ("The rule needs" if place == 0 else ""), f"{need.wish}: {state}"
     if "b" in facts:
         yield (
             "Schedule",
@@ -80,7 +80,7 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
         alone = facts.diverge_alone
         yield (
             "Alone",
-            f"{counted(len(alone), 'agent')} would diverge{': ' * bool(alone)}{first_few(alone, 8)}",
+            f"{counted(len(alone), 'agent')} would diverge{': ' if alone else ''}{first_few(alone, 8)}",
         )
     elif facts.jacobian_radius is not None:
         yield (
@@ -99,7 +99,7 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
     if "equilibrium" in facts:
         each = facts.equilibrium
         found = f"none: {facts.equilibrium_remark}" if each is None else first_few(map(point, each), 6)
-        yield "Equilibrium", found + " (each competing agent's own)" * (each is not None)
+        yield "Equilibrium", found + (" (each competing agent's own)" if each is not None else "")
     yield from _forecast(facts)
     if facts.expected is None:
         yield "Expected", f"no exact moments ({facts.expected_reason})"
@@ -137,8 +137,8 @@ def _forecast(facts: Any) -> Iterator[tuple[str, str]]:
     end = "" if found.theta_mean is None else f"near {point(found.theta_mean)} at the run's end, and "
     if found.limit is None:
         sensitivity = number(found.effective_sensitivity, 3)
-        why = f"weighted by say, the sensitivity is {sensitivity}" * (found.effective_sensitivity >= 1)
-        limit = "no limit was found" if found.stable is None else f"unstable{': ' * bool(why)}{why}"
+        why = f"weighted by say, the sensitivity is {sensitivity}" if found.effective_sensitivity >= 1 else ""
+        limit = "no limit was found" if found.stable is None else f"unstable{': ' if why else ''}{why}"
     else:
         limit, width = f"{point(found.limit)} in the limit", math.dist(found.low, found.high) / 2
         limit += f" (± {number(width, 2)})" if width > 1e-6 * math.hypot(*found.limit) else ""

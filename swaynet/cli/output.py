@@ -30,7 +30,7 @@ def columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
 
 @contextmanager
 def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
-    """Where standard error is not a terminal, a line now and then."""
+    """Shows progress as a bar or, where standard error is not a terminal, as a line now and then."""
     if not sys.stderr.isatty():
         due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
@@ -51,5 +51,5 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
 
 def _printable(line: str) -> str:
-    """A name from a user's file must not be able to steer the terminal."""
+    """Blanks control characters, so that a name from a user's file cannot steer the terminal."""
     return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in line)

@@ -28,9 +28,7 @@ class Harms(Record):
         worst, noun = self.worst, self.fail.removesuffix("s")
         span = f"from time {self.at:g}" + (" on" if self.until is None else f" to {self.until:g}")
         subject = noun if self.up_to == 1 else f"set of at most {self.up_to} {self.fail}"
-        found = (
-            f"The worst {subject}{' that the search found' * (not self.exhaustive)} is {self.name_of(worst)}"
-        )
+        found = f"The worst {subject}{' that the search found' if not self.exhaustive else ''} is {self.name_of(worst)}"
         if worst.diverged:
             lines = [
                 f"{found}: without it {span}, {worst.diverged} of {counted(self.seeds, 'seed')} diverge."
@@ -67,7 +65,9 @@ class Harms(Record):
     def tables(self) -> list[tuple[str, pl.DataFrame]]:
         """Captions, and tables of text."""
         alone = f"Each of the {self.fail} alone, against runs with the same seeds in which nothing fails."
-        sets = [("The worst sets.", self._table(self.worst_sets[:_MOST_SETS_SHOWN]))] * (self.up_to > 1)
+        sets = (
+            [("The worst sets.", self._table(self.worst_sets[:_MOST_SETS_SHOWN]))] if self.up_to > 1 else []
+        )
         return [(alone, self._table(self.ranking)), *sets]
 
     def _table(self, entries: Sequence[Record]) -> pl.DataFrame:
@@ -98,7 +98,7 @@ class Harms(Record):
 
 
 def harm_entry(failed: list[Any], by_seed: np.ndarray, statuses: Sequence[str]) -> Record:
-    """A seed without a value leaves the whole harm unknown, since the others alone would flatter."""
+    """One failure's mean harm. A seed without a value leaves it unknown, since the others would flatter."""
     harm = float(by_seed.mean())
     half = float(half_width(by_seed.std(ddof=1), len(by_seed))) if len(by_seed) > 1 else math.nan
     known = {"harm": harm, "low": harm - half, "high": harm + half}
@@ -111,5 +111,5 @@ def harm_entry(failed: list[Any], by_seed: np.ndarray, statuses: Sequence[str]) 
 
 
 def harm_order(entry: Record) -> tuple[int, float]:
-    """Less is worse, and to diverge is worst."""
+    """The key that sorts the most harmful first. To diverge is worst."""
     return -entry.diverged, math.inf if entry.harm is None else -float(f"{entry.harm:.12g}")

@@ -19,7 +19,7 @@ RULE_KEY = "agents.algorithm"
 
 
 class Selection(Sweep):
-    """`tuned` are the keys that were chosen, and have left `keys`. `remarks` say what is left out."""
+    """A part of a sweep. `tuned` keys were chosen and have left `keys`. `remarks` say what is left out."""
 
     def __init__(self, sweep: Sweep) -> None:
         vars(self).update(vars(sweep), results=sweep.results)
@@ -50,7 +50,7 @@ class Selection(Sweep):
         ]
 
     def objectives(self, metrics: Sequence[str] | None = None) -> list[Objective]:
-        """Those that are asked for, or else those that the sweep was run with."""
+        """The objectives that are asked for, or else those that the sweep was run with."""
         asked = [metrics] if isinstance(metrics, str) else metrics or self.summary.get("metrics") or ()
         parsed = [Objective.parse(text, self.goals) for text in dict.fromkeys(asked)]
         parsed = [one._replace(metric=self._own_name(one.metric)) for one in parsed]
@@ -59,9 +59,9 @@ class Selection(Sweep):
         return parsed
 
     def usual_objective(self) -> Objective:
-        """The error where there is one, since agents that disagree can have a small gap."""
-        names = [goal.metric for goal in self.goals] + ["error"] * bool(
-            self.summary.get("best_over") or self.tuned
+        """The objective by default. Tuning takes the error, since agents that disagree can have a small gap."""
+        names = [goal.metric for goal in self.goals] + (
+            ["error"] if self.summary.get("best_over") or self.tuned else []
         )
         known = [name for name in (*names, "gap") if name in self.metric_names and self.numbers[name].count()]
         return (self.objectives() or [Objective.parse([*known, "consensus_error"][0], self.goals)])[0]
@@ -145,7 +145,7 @@ def _keep(chosen: Selection, key: str, wanted: Any) -> None:
 
 
 def _tune(chosen: Selection, tuned: list[str], metric: str | None) -> None:
-    """The seeds that choose do not report: the best of many noisy means is better than its value deserves."""
+    """Keeps each cell's best values. Other seeds report them, since the best of many noisy means flatters."""
     seeds = chosen.results["seed"].unique().sort().to_list()
     if len(seeds) < 2:
         raise InputError("--best-over: one seed cannot both choose and report. Give --seeds 2 or more.")
@@ -201,7 +201,7 @@ def _shared(chosen: Selection, cells: list[dict[str, Any]]) -> str:
 
 
 def _rank(runs: pl.DataFrame, objective: Objective, by_goal: bool) -> tuple[float, ...]:
-    """Less is better. A run without a result counts against its value before any mean does."""
+    """How a value's runs rank, where less is better. A run without a result counts before any mean."""
 
     def mean(column: pl.Series) -> float:
         value: Any = column.cast(pl.Float64).fill_nan(None).mean()

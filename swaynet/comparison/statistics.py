@@ -149,7 +149,7 @@ def curves_of(chosen: Selection, metric: str, against: str) -> Iterator[tuple[di
 
 
 def half_width(deviation: Any, count: Any) -> Any:
-    """Of Student's 95% interval for a mean. NaN for a single value."""
+    """Half the width of Student's 95% interval for a mean. NaN for a single value."""
     from scipy.special import stdtrit
 
     with np.errstate(all="ignore"):
@@ -189,7 +189,7 @@ def _metric_names(chosen: Selection, metrics: Sequence[str] | None) -> list[str]
 
 
 def _usable(chosen: Selection, names: list[str]) -> pl.DataFrame:
-    """To diverge is to miss the goal, and to have no other result."""
+    """The values that count. A diverged run has missed the goal, and has no other result."""
     return chosen.numbers.with_columns(
         pl.when((_STATUS != "diverged") | (name == MET))
         .then(pl.col(name).cast(pl.Float64).fill_nan(None))
@@ -233,7 +233,7 @@ def _with_intervals(
 
 
 def _wilson(share: np.ndarray, count: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Unlike Student's, it is not empty when every seed agrees."""
+    """Wilson's interval for a share. Unlike Student's, it is not empty when every seed agrees."""
     weight = _NORMAL_QUANTILE**2 / count
     middle, half = share + weight / 2, np.sqrt(weight * share * (1 - share) + weight**2 / 4)
     return np.clip((middle - half) / (1 + weight), 0, share), np.clip(

@@ -18,13 +18,15 @@ _TO_GOAL = ("time_to_goal", "steps_to_goal", "bits_to_goal")
 
 
 def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> list[str]:
-    """Those that are asked for, or else the few that say most."""
+    """The metrics that are asked for, or else the few that say most."""
     asked = [objective.metric for objective in chosen.objectives(metrics)]
     if metrics:
         return asked
     # A number that only one rule reports would leave most of a column empty.
     own = [name for name in chosen.summary.get("own_metrics", ()) if _is_in_most_runs(chosen, name)]
-    usual = [goal.metric for goal in chosen.goals] or [chosen.usual_objective().metric] * bool(chosen.tuned)
+    usual = [goal.metric for goal in chosen.goals] or (
+        [chosen.usual_objective().metric] if chosen.tuned else []
+    )
     names = [
         *(asked or [*(usual or _HEADLINE), *own]),
         "time_to_gap",
@@ -112,7 +114,7 @@ def cost_notes(chosen: Selection, metrics: Sequence[str]) -> list[str]:
 
 
 def as_text(table: pl.DataFrame) -> pl.DataFrame:
-    """A column whose intervals are not all symmetric shows both ends."""
+    """Means and intervals as text. A column whose intervals are not all symmetric shows both ends."""
     for name in [name for name in table.columns if f"{name}_high" in table.columns]:
         rows = table.select(name, f"{name}_low", f"{name}_high").rows()
         symmetric = all(
@@ -159,7 +161,7 @@ def _goal_lines(chosen: Selection) -> list[str]:
     lines = [
         f"The goal {spell_goals(chosen.goals)} is met by every seed "
         f"in {always:,} of {counted(len(cells), 'cell')}"
-        f"{f', and by no seed in {never:,}' * bool(never)}."
+        f"{f', and by no seed in {never:,}' if never else ''}."
     ]
     if unjudged := chosen.results.filter(pl.col("status") != FAILED)[MET].null_count():
         names = first_few(goal.metric for goal in chosen.goals)

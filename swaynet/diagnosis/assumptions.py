@@ -22,7 +22,7 @@ _TITLES = {
 
 
 def assumptions(model: Model, facts: Record) -> list[Record]:
-    """`facts` is what `check` has worked out so far."""
+    """Each assumption with whether it holds, and why. `facts` is what `check` has worked out so far."""
     verdicts = _of_loss(model, facts) | _of_influence(model) | _of_network(model, facts)
     return [
         Record(name=name, title=title, holds=verdicts[name][0], reason=verdicts[name][1])

@@ -41,12 +41,12 @@ _STOPPED = "in a rehearsal the agents came to a stop, or took too long"
 
 
 class _NoForecast(Exception):
-    """Carries the reason."""
+    """Raised with the reason why there is no forecast."""
 
 
 @dataclass(frozen=True)
 class _Phase:
-    """From `start` on, the network behaves as in this rehearsal."""
+    """A stretch of the run from `start` on, in which the network behaves as in this rehearsal."""
 
     start: float
     rehearsal: Rehearsal
@@ -91,7 +91,7 @@ class _Forecaster:
         )
 
     def _populations(self, time: float) -> tuple[Drift, Floats]:
-        """Their drift and gains, under the lasting shifts that have begun by then."""
+        """The populations' drift and gains, under the lasting shifts that have begun by then."""
         model = self._model
         linear, sensitivity = model.population.linear_model(), model.influence.sensitivity.copy()
         population = Gaussian(linear.means.copy(), 0.0) if linear else model.population
@@ -255,7 +255,7 @@ class _Forecaster:
         return theta
 
     def _brief(self, time: float) -> Rehearsal:
-        """Of the lasting faults that have begun by then."""
+        """A short rehearsal of the lasting faults that have begun by then."""
         found = list(self._rehearsals([fault for fault in self._lasting if fault.at <= time], 0.2))
         if not found:
             raise _NoForecast(_STOPPED)
@@ -263,7 +263,7 @@ class _Forecaster:
 
 
 def limiting_step_sizes(step: StepSize, rates: np.ndarray) -> Floats:
-    """In proportion, as time grows: on its own clock, a slow agent's step size stays larger."""
+    """The proportions of the step sizes as time grows. On its own clock, a slow agent's stays larger."""
     if step.a1 is None or step.by_time:
         return np.ones(len(rates))
     return np.divide(1, rates, out=np.zeros(len(rates)), where=rates > 0)

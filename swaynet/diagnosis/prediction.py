@@ -82,7 +82,7 @@ def _schedule(model: Model) -> dict[str, Any]:
 
 
 def _contraction(theory: Theory) -> dict[str, Any]:
-    """These describe the populations, whatever rule the agents follow."""
+    """How strongly the populations contract, whatever rule the agents follow."""
     model, theta = theory.model, theory.stable_point.theta
     influence, population = model.influence, model.population
     result: dict[str, Any] = dict.fromkeys(
@@ -201,7 +201,7 @@ def _bounds(theory: Theory) -> dict[str, Any]:
 
 
 def _fitting_closed_form(theory: Theory, constants: bounds.Constants) -> StepSize | None:
-    """Lemma 6 needs a0 above 8/μ̃. Then a1 is doubled until the rest holds, which the first steps decide."""
+    """A step size to which (55) applies. Lemma 6 needs a0 above 8/μ̃, and a1 is doubled for the rest."""
     given = theory.model.agents.step_size
     a0, gamma = rounded(20 / constants.margin), min(constants.caps.values())
     for _ in range(80):

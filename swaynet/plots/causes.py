@@ -82,7 +82,7 @@ def plot_recovery(run: RunLike, ax: Axes | None = None) -> Axes:
 
 def draw_recovery(traces: FaultReruns, ax: Axes | None = None) -> Axes:
     twins = [(key, twin) for key, twin in traces.without.items() if twin is not None]
-    cut = f", without the first {_MOST_TWINS} of {len(twins):,} faults" * (len(twins) > _MOST_TWINS)
+    cut = f", without the first {_MOST_TWINS} of {len(twins):,} faults" if len(twins) > _MOST_TWINS else ""
     ax = axes(ax, f"time{cut}", "error (the running agents' mean gap)")
     ax.plot(traces.whole["time"], positive(traces.whole["error"]), color="black", label="the run", zorder=3)
     for index, (key, twin) in enumerate(twins[:_MOST_TWINS]):
@@ -96,7 +96,7 @@ def draw_recovery(traces: FaultReruns, ax: Axes | None = None) -> Axes:
 
 
 def _share_of_distance(cause: Record, error: float | None) -> float:
-    """Of the run's own `error`. A null one is that of a run that diverged."""
+    """The share of the run's distance that goes with a cause. A null error means divergence."""
     if not cause.harms or cause.error_with is None:
         return float(cause.harms)
     whole = cause.error_with if error is None else max(error, cause.error_with)

@@ -57,7 +57,7 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
 
 
 def _stairs(initial: float, path: pl.DataFrame | None, end: float) -> np.ndarray:
-    """A decision holds until the next update, so an agent that is down has a flat line."""
+    """A line on which each decision holds until the next update, so that it is flat while down."""
     times, values = np.vstack([[0, initial], *([] if path is None else [path.to_numpy()])]).T
     return np.column_stack([np.append(np.repeat(times, 2)[1:], end), np.repeat(values, 2)])
 

@@ -18,7 +18,7 @@ _STRIP = 0.018  # of the axes' height
 def mark_faults(
     ax: Axes, run: Run, against: str = "time", between: tuple[float, float] = (0, math.inf)
 ) -> None:
-    """Each gets a shade, an entry for the legend, and a strip at the top that shows it where shades overlap.
+    """Shades each fault, with an entry in the legend and a strip at the top for where shades overlap.
 
     Call it once the data is drawn and the axes are scaled. `against` is the metric on the x axis.
     """

@@ -89,7 +89,7 @@ def plot_graph(
 
 
 def _arc_values(run: Run, colour: str) -> tuple[Floats, float, str]:
-    """With the top of their scale, and their name."""
+    """The value by which each arc is coloured, the top of their scale, and their name."""
     if colour == "loss":
         return dropped_shares(run), 1.0, "share dropped"
     if colour == "delay":

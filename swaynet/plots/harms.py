@@ -83,7 +83,7 @@ def _draw_graph(ax: Axes, found: Harms, scale: ScalarMappable) -> None:
         )
     subject = found.fail.removesuffix("s") if found.up_to == 1 else f"set of at most {found.up_to}"
     ax.set_title(
-        f"In blue: the worst {subject}{' that a search found' * (not found.exhaustive)}", fontsize=10
+        f"In blue: the worst {subject}{' that a search found' if not found.exhaustive else ''}", fontsize=10
     )
     ax.set(aspect="equal", adjustable="datalim")
     ax.margins(0.08)

@@ -115,7 +115,7 @@ def _draw_down(ax: Axes, run: Run, shown: list[int], start: float, end: float) -
 
 
 def _bowed(flights: np.ndarray, bow: float) -> list[np.ndarray]:
-    """Instant messages would all lie on one line, so they curve: right going down, left going up."""
+    """Curves for instant messages, which would all lie on one line: right going down, left going up."""
     along = np.linspace(0, 1, 13)
     lines = flights[:, :1] + along[:, None] * (flights[:, 1:] - flights[:, :1])
     duration, direction = (flights[:, 1] - flights[:, 0]).T

@@ -167,7 +167,7 @@ def _begin(run: Run, ax: Axes | None, against: str, y: str) -> tuple[pl.DataFram
 
 
 def _finish(ax: Axes, run: Run, against: str, log: bool) -> Axes:
-    """Time is linear, so that a late fault can be seen."""
+    """Scales the axes, and adds faults and the legend. Time is linear, so that a late fault can be seen."""
     log_axes(ax, x=against != "time", y=log)
     mark_faults(ax, run, against)
     legend(ax)

@@ -37,20 +37,20 @@ def axes(ax: Axes | None, x: str, y: str) -> Axes:
 
 
 def literal(text: object, width: int = 60) -> str:
-    """Matplotlib reads $…$ as mathematics, and hides a label that starts with an underscore."""
+    """Text that Matplotlib shows as it is. It would take $…$ for mathematics, and hide a leading _."""
     shown = "".join(letter if letter.isprintable() else " " for letter in str(text))
     shown = shown if len(shown) <= width else shown[: width - 1] + "…"
-    return " " * shown.startswith("_") + shown.replace("$", r"\$")
+    return (" " if shown.startswith("_") else "") + shown.replace("$", r"\$")
 
 
 def positive(values: Any) -> np.ndarray:
-    """For a log axis: NaN, which leaves a gap, in place of what it cannot show."""
+    """The values for a log axis, with NaN, which leaves a gap, in place of what it cannot show."""
     array = np.array(values, float)
     return np.where((array > 0) & (array < _LARGEST), array, np.nan)
 
 
 def log_axes(ax: Axes, x: bool = True, y: bool = True) -> None:
-    """Once the data is drawn. An axis with nothing above 0 stays linear."""
+    """Makes the axes logarithmic, once the data is drawn. One with nothing above 0 stays linear."""
     for wanted, least, set_scale in (
         (x, ax.dataLim.minposx, ax.set_xscale),
         (y, ax.dataLim.minposy, ax.set_yscale),
@@ -62,7 +62,7 @@ def log_axes(ax: Axes, x: bool = True, y: bool = True) -> None:
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """Dashes differ as well as colours, so that lines can be told apart in grey."""
+    """The colour and dashes of a line. Both differ, so that lines can be told apart in grey."""
     return {
         "color": COLOURS[index % len(COLOURS)],
         "linestyle": DASHES[(index + index // len(COLOURS)) % len(DASHES)],
@@ -70,7 +70,7 @@ def line_style(index: int) -> dict[str, Any]:
 
 
 def legend(ax: Axes, handles: Sequence[Any] | None = None, title: str | None = None) -> None:
-    """Above the axes, where it hides nothing."""
+    """Puts the legend above the axes, where it hides nothing."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     if handles:
         longest = max(len(str(handle.get_label())) for handle in handles)
@@ -95,7 +95,7 @@ def remark(ax: Axes, text: str) -> None:
 
 
 def new_figure(size: tuple[float, float] = SIZE) -> Figure:
-    """One that pyplot does not know, so it needs no screen and is freed like any object."""
+    """A figure that pyplot does not know, so it needs no screen and is freed like any object."""
     return Figure(figsize=size, layout="constrained")
 
 

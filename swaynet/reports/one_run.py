@@ -70,7 +70,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     links, delays = run.links, transit_times(run)
     uneven = len(delays) > 0 and delays.max() > 1.01 * delays.min()
     captions = {"loss": "where messages are dropped", "delay": "how long messages take"}
-    for colour in ["loss"] * bool(links["dropped"].sum() or not uneven) + ["delay"] * bool(uneven):
+    for colour in (["loss"] if links["dropped"].sum() or not uneven else []) + (["delay"] if uneven else []):
         caption = f"Who had the say in the run's last quarter, and {captions[colour]}."
         yield from picture_of(plots.plot_graph, run, caption, say=explained.say, colour=colour)
     if "queued" in links.columns and links["queued"].sum():
@@ -80,7 +80,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
 
 
 def _messages(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
-    """Where the first cause can be seen: around its agents, and as it begins."""
+    """The plot of messages where the first cause can be seen: around its agents, and as it begins."""
     cause = explained.causes[0] if explained.causes else None
     graph, start, caption = graph_of(run), 0.0, "The first messages."
     involved = [graph.index_of[name] for name in cause.agents[:4]] if cause else []

@@ -47,7 +47,7 @@ class Table:
 
 @dataclass
 class Callout:
-    """`tone` is "good", "bad" or "plain". `code` is set apart, to be copied."""
+    """A boxed statement. `tone` is "good", "bad" or "plain", and `code` is set apart to be copied."""
 
     text: str
     tone: str = "plain"

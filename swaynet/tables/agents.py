@@ -19,7 +19,7 @@ _IS_UPDATE = pl.col("event") == "update"
 
 @dataclass(frozen=True)
 class Waits:
-    """For each agent: how long others waited until its message came, and how often they gave up on it."""
+    """How long others waited for each agent's messages, and how often they gave up on them."""
 
     awaited: Floats
     missed: Ints

@@ -21,7 +21,7 @@ _WINDOW = 0.25
 
 @dataclass(frozen=True)
 class Credit:
-    """For each arc, `uses` counts the window's updates that used it, and `news` their distinct values."""
+    """Say and pace. For each arc, `uses` counts the updates that used it, and `news` their distinct values."""
 
     say: Floats
     pace: float
@@ -52,7 +52,7 @@ class _BackwardPass(Struct):
 
 
 def trace_credit(run: Run, graph: Graph) -> Credit | None:
-    """None if the last quarter holds no update with a step."""
+    """Works out say and pace from the log. None if its last quarter holds no update with a step."""
     lowest, highest = np.full(graph.count, np.iinfo(np.int64).max), np.zeros(graph.count, np.int64)
     step_total = 0.0
     for updates in _last_updates(run, []):
@@ -107,7 +107,7 @@ def trace_credit(run: Run, graph: Graph) -> Credit | None:
 
 
 def _last_updates(run: Run, columns: list[str]) -> Iterator[pl.DataFrame]:
-    """Part by part, from the last. The log's own end counts, since a killed run's summary may be older."""
+    """Yields the last quarter's updates, part by part from the end of the log, which a summary may lag."""
     since = None
     for part in run.event_parts(["time", "event", "agent", "version", "step_size", *columns], backwards=True):
         if len(part):
@@ -139,6 +139,6 @@ def _pass_back(state: _BackwardPass) -> None:
 
 @kernel
 def _give(state: _BackwardPass, agent: int, version: int, credit: float) -> None:
-    """Credit for a version from before the window leaves it."""
+    """Passes credit to a version, unless that is from before the last quarter."""
     if state.lowest[agent] <= version <= state.highest[agent]:
         state.credit[state.offset[agent] + version - state.lowest[agent]] += credit

@@ -69,7 +69,7 @@ def spell_goals(goals: Sequence[Goal]) -> str:
 
 
 def are_met(goals: Sequence[Goal], numbers: Mapping[str, Any]) -> bool | None:
-    """At a run's end. A diverged run meets none, and None says that a metric has no value to judge."""
+    """Whether a run ended within all goals. A diverged one did not, and None says that a value is missing."""
     values = [numbers.get(goal.metric) for goal in goals]
     missed = (value is not None and not goal.holds(value) for goal, value in zip(goals, values, strict=True))
     if numbers["status"] == "diverged" or any(missed):
@@ -83,7 +83,7 @@ class Objective(NamedTuple):
 
     @classmethod
     def parse(cls, text: str, goals: Sequence[Goal] = ()) -> Self:
-        """`max:NAME` or `min:NAME`. A bare name follows its goal, or else less is better but for shares."""
+        """Reads `max:NAME` or `min:NAME`. A bare name follows its goal, or else less is better but for shares."""
         if not isinstance(text, str):
             raise InputError(f"--metric: got {text!r}. Give the name of a metric.")
         way, _, name = text.strip().partition(":")
@@ -97,7 +97,7 @@ class Objective(NamedTuple):
 
     @property
     def sign(self) -> int:
-        """Times the metric, it gives a number of which less is better."""
+        """The factor that turns the metric into a number of which less is better."""
         return -1 if self.more_is_better else 1
 
 

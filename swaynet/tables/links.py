@@ -168,7 +168,7 @@ def outages(run: RunLike, reasons: Sequence[str] = ("cut", "edge_down", "loss", 
 
 
 def _crashed_edges(run: Run) -> pl.DataFrame:
-    """`drops` counts the messages that reached the agent over the edge while it was down."""
+    """A row for each edge of each crash. `drops` counts what reached the agent while it was down."""
     down = down_spells(run)
     ends = run.links.select(agent="receiver", other="sender")
     edges = pl.concat([ends, ends.select(agent="other", other="agent")]).unique().join(down, on="agent")

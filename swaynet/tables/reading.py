@@ -31,7 +31,7 @@ def logged_run(run: RunLike, purpose: str) -> Run:
 
 
 def changed_by_script(run: Run) -> bool:
-    """A script that only watched or stopped the run changed nothing. Format 1 does not say."""
+    """Whether a script did more than watch or stop the run. Format 1 does not say, so it may have."""
     return run.changes is None or bool((run.changes["call"] != "stop").any())
 
 
@@ -40,7 +40,7 @@ def require_coordinate(run: Run, coordinate: int) -> int:
 
 
 def running_decisions(run: Run) -> FloatRows:
-    """Those of the agents that are running at the end, or of all if none is."""
+    """The decisions of the agents that are running at the end, or of all if none is."""
     if run.summary.theta is None:
         return np.array([run.summary.theta_mean], float)
     theta, down = np.array(run.summary.theta, float), run.agents["crashed"].to_numpy()
@@ -48,7 +48,7 @@ def running_decisions(run: Run) -> FloatRows:
 
 
 def means_of(run: Run) -> FloatRows:
-    """A Gaussian population's, as they were at the end."""
+    """A Gaussian population's means, as they were at the end."""
     return run.agents["mean"].list.to_array(len(run.summary.theta_mean)).to_numpy()
 
 
@@ -63,7 +63,7 @@ def scale_of(run: Run) -> float:
 
 
 def dropped_shares(run: Run) -> Floats:
-    """For each row of `run.links`. It is 0 where nothing was sent."""
+    """The share of messages dropped on each row of `run.links`, and 0 where nothing was sent."""
     return run.links["dropped"].to_numpy() / np.maximum(run.links["sent"].to_numpy(), 1)
 
 
@@ -73,7 +73,7 @@ def period_of(run: Run) -> float:
 
 
 def graph_of(run: Run) -> Graph:
-    """Its arcs are the rows of `run.links`, in order."""
+    """The run's graph. Its arcs are the rows of `run.links`, in order."""
     pairs = run.links.select("sender", "receiver").to_numpy()
     return Graph(len(run.summary.agents), pairs, run.summary.agents, run.scenario.settings.network.directed)
 
@@ -86,7 +86,7 @@ def faults_of(run: Run, graph: Graph | None = None) -> list[FaultImpairment]:
 
 
 def model_of(run: Run) -> Model | None:
-    """None if the run's input files are gone or have changed, or it used a class of the user's."""
+    """Builds the run's model again. None if its input files have changed, or it used a user's class."""
     try:
         model = build(run.scenario)
     except InputError:
@@ -110,5 +110,5 @@ def summed(
 
 
 def quantile_of_counts(value: str, share: float) -> pl.Expr:
-    """For rows in order of `value`, each of which stands for `count` observations."""
+    """A quantile of `value`, for rows in its order that each stand for `count` observations."""
     return pl.col(value).filter(pl.col("count").cum_sum() >= share * pl.col("count").sum()).first()

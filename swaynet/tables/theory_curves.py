@@ -22,7 +22,7 @@ from swaynet.theory.stable_point import StablePoint, stable_point
 
 
 class Theory:
-    """Each part is worked out when first asked for. It applies where its `…_obstacles` are empty."""
+    """What theory says of a model, worked out on demand. A part applies where its `…_obstacles` are empty."""
 
     def __init__(self, model: Model, up_to: int | None = None, per_decade: int = 20) -> None:
         self.model, self._per_decade = model, per_decade

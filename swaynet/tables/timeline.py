@@ -15,7 +15,7 @@ _SWITCHES = {"cut": 1, "crash": 1, "restore": -1, "recover": -1}
 
 @dataclass(frozen=True)
 class FaultSpans:
-    """`spans` has a row of start and end for each time that it held. The two are equal for a moment."""
+    """When a fault held: `spans` has a row of start and end for each time, equal for a moment."""
 
     key: str
     kind: str

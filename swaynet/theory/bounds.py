@@ -53,7 +53,7 @@ class Constants:
         )
 
     def c1(self, slack: float) -> float:
-        """The paper prints a further n in the denominator, with which Lemma 3 is false."""
+        """The constant c1 of Lemma 3. The paper prints a further n below the line, with which that is false."""
         return self.reach / (2 * slack)
 
     @property
@@ -66,12 +66,12 @@ class Constants:
 
     @property
     def caps(self) -> dict[str, float]:
-        """Step sizes must stay below both. Lemma 3's is the limit of μ̃/c2 as δ goes to 0."""
+        """The two limits on the step size. Lemma 3's is the limit of μ̃/c2 as δ goes to 0."""
         return {"lemma_3": max(self.margin, 0) / self.c2, "lemma_4": self.rho / math.sqrt(2 * self.c3)}
 
 
 class ClosedForm(NamedTuple):
-    """(55) after each step, and the step size below which its network term is under its noise term."""
+    """The paper's bound (55) after each step, and the step size below which noise outweighs the network."""
 
     gap: Floats
     crossover_step_size: float
@@ -112,7 +112,7 @@ def iterated_lemmas(constants: Constants, step_sizes: Floats, assume_a6: bool) -
 
 
 def closed_form(constants: Constants, step_sizes: Floats) -> ClosedForm | None:
-    """With the δ that gives the lowest final bound among those that meet the conditions."""
+    """The bound (55), with the δ that gives the lowest final value among those that meet its conditions."""
     forms = [
         _closed_form(constants, step_sizes, slack)
         for slack in constants.margin * _SLACK_SHARES
@@ -122,7 +122,7 @@ def closed_form(constants: Constants, step_sizes: Floats) -> ClosedForm | None:
 
 
 def closed_form_obstacle(constants: Constants, step_sizes: Floats) -> str | None:
-    """None if some δ meets the conditions, and else the one that fails for a middling δ."""
+    """The condition of (55) that fails for a middling δ, or None if some δ meets them all."""
     unmet = [_unmet_condition(constants, step_sizes, slack) for slack in constants.margin * _SLACK_SHARES]
     return None if None in unmet else unmet[len(unmet) // 2]
 

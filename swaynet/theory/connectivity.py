@@ -68,7 +68,7 @@ def smallest_b(graph: Graph, cycle: Cycle) -> int | None:
 
 @entry
 def _scan(search: _Search) -> None:
-    """The longest stretches end just before a slot that has arcs, so only those are tried."""
+    """Finds the longest stretches. They end just before a slot that has arcs, so only those are tried."""
     place, start, length = 0, 0, 0
     while place < len(search.slots):
         slot = search.slots[place]

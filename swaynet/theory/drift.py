@@ -14,7 +14,7 @@ _MOST_WORK = 2e8  # rows × dimension², for one derivative
 
 
 class LinearDrift:
-    """The field is linear, so each stretch is exact."""
+    """The drift of Gaussian populations. The field is linear, so each stretch is exact."""
 
     def __init__(self, population: LinearModel, influence: Influence) -> None:
         self._means, self._gains = population.means, influence.gains
@@ -45,7 +45,7 @@ class LinearDrift:
         return others @ pulls / (say @ (1 - self._gains))
 
     def follow(self, theta: Floats, weights: Floats) -> Floats:
-        """Over a stretch in which the agents' weights add up to `weights`."""
+        """Where `theta` drifts over a stretch in which the agents' weights add up to `weights`."""
         decay = float(weights @ (1 - self._gains))
         with np.errstate(all="ignore"):
             reach = -np.expm1(-decay) / decay if abs(decay) > 1e-12 else 1.0
@@ -53,7 +53,7 @@ class LinearDrift:
 
 
 class CurvedDrift:
-    """The field is stiff, so each stretch is one linearly implicit step."""
+    """The drift of a classifier. The field is stiff, so each stretch is one linearly implicit step."""
 
     allows_for_offsets = False
 
@@ -91,7 +91,7 @@ Drift = LinearDrift | CurvedDrift
 
 
 def drift_of(population: Population, influence: Influence) -> Drift | str:
-    """Or else the reason why the population's expected gradients cannot be followed."""
+    """The population's drift, or the reason why its expected gradients cannot be followed."""
     if linear := population.linear_model():
         return LinearDrift(linear, influence)
     rows = population.labelled_rows()

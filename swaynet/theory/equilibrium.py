@@ -17,7 +17,7 @@ MOST_AGENTS_WITH_A_MATRIX = 2000
 
 @dataclass(frozen=True)
 class Equilibrium:
-    """`theta` has a row for each agent. `remark` says why it is None."""
+    """Where competing agents meet: `theta` has a row for each, or `remark` says why it is None."""
 
     theta: FloatRows | None
     remark: str | None = None
@@ -28,7 +28,7 @@ class Equilibrium:
 
 
 def equilibrium(means: FloatRows, influence: Influence) -> Equilibrium:
-    """It attracts small steps if every eigenvalue of E has a real part below 1."""
+    """Solves for it. It attracts small steps if every eigenvalue of E has a real part below 1."""
     count, sensitivity = len(means), influence.sensitivity[:, None]
     if influence.kind == "local":
         largest = sensitivity.max()
@@ -53,7 +53,7 @@ def equilibrium(means: FloatRows, influence: Influence) -> Equilibrium:
 
 
 def _largest_real_part(reactions: FloatRows) -> float:
-    """Of the eigenvalues. Where Gershgorin's bound on it attracts, that spares seconds of work."""
+    """The largest real part of an eigenvalue, or Gershgorin's quick bound on it if that attracts."""
     own = np.diag(reactions)
     bound = float((np.abs(reactions).sum(axis=1) - np.abs(own) + own).max())
     with one_blas_thread():

@@ -21,7 +21,7 @@ _MOST_CYCLE_ENTRIES = 5_000_000
 
 
 class Rate(NamedTuple):
-    """`value` is the rate if `exact`, and else a bound on it from above."""
+    """A mixing rate: `value` is the rate if `exact`, and else a bound on it from above."""
 
     value: float
     exact: bool
@@ -75,7 +75,7 @@ def rho(network: Network) -> Rate:
 
 
 def rho_bar(network: Network, b: int) -> Rate:
-    """The same for the product of B slots in a row, from the worst starting slot."""
+    """The mixing rate of the product of B slots in a row, from the worst starting slot."""
     cycle = cycle_of(network)
     assert cycle is not None
     matrices, length, count = SlotMatrices(network), cycle.length, network.graph.count

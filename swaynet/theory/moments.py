@@ -46,7 +46,7 @@ def exact_moments(
     batch: int,
     marks: Ints,
 ) -> Moments:
-    """At the steps in `marks`. They end early where the expected decisions diverge."""
+    """The moments at the steps in `marks`. They end early where the expected decisions diverge."""
     count, dimension = initial.shape
     pull, noise = influence.dense() - np.eye(count), population.variance / batch
     mean, covariance = initial.copy(), np.zeros((count, count))

@@ -67,7 +67,7 @@ class _Overrides:
 
 
 class Conditions:
-    """What holds is the base value, unless faults say otherwise."""
+    """Keeps each setting at its base value, unless a fault says otherwise."""
 
     def __init__(self, model: Model, world: World, on_new_populations: Callable[[], None]) -> None:
         self._model, self._world, self._on_new_populations = model, world, on_new_populations

@@ -63,7 +63,7 @@ class Faults:
         return all(self._lasting_holds[fault.targets].all() for fault in stopping)
 
     def apply_due(self) -> list[int]:
-        """Returns the numbers of the faults that have begun or ended."""
+        """Begins and ends the faults that are due, and returns their numbers."""
         changed = []
         while self.next_tick == self._world.now:
             tick, edge, number = heappop(self._changes)
@@ -89,7 +89,7 @@ class Faults:
                 self.conditions.switch(number, fault, begins)
 
     def hold_arcs(self, arcs: Iterable[int], change: int) -> None:
-        """`change` is 1 when a fault begins, and −1 when it ends."""
+        """Cuts arcs, with a `change` of 1, or lets go of them, with −1."""
         world, cuts = self._world, self._world.links.cuts
         world.last_active = world.now
         for arc in arcs:

@@ -11,7 +11,7 @@ _MARGINS_AT_ONCE = 1 << 18
 
 
 class OwnAccuracies:
-    """Scoring costs agents × rows × features. Where that is very large, evenly spaced rows stand in."""
+    """Scores each agent. Where agents × rows × features is very large, evenly spaced rows stand in."""
 
     def __init__(self, population: Logistic, count: int) -> None:
         self.all_rows = len(population.test_labels)
@@ -24,7 +24,7 @@ class OwnAccuracies:
         self._features, self._direction = population.test_features[chosen].T, population.direction
 
     def of(self, theta: FloatRows, gains: Floats) -> Floats:
-        """For a population with test rows."""
+        """Each agent's accuracy, for a population with test rows."""
         cutoffs, right = -gains * (np.square(theta) @ self._direction), np.empty(len(theta))
         step = max(_MARGINS_AT_ONCE // self.rows, 1)
         for first in range(0, len(theta), step):

@@ -44,7 +44,7 @@ class Measures:
 
     @property
     def facts(self) -> dict[str, Any]:
-        """For the summary, beside a row."""
+        """What the summary says beside the last row: the stable point, and how it was found."""
         point, equilibrium = self.stable_point, self._equilibrium
         facts = {
             "stable_point": point.theta,
@@ -85,7 +85,7 @@ class Measures:
         self._stable_point, self._scored_at = None, -1
 
     def measure(self, sparing: bool = False) -> dict[str, Any]:
-        """`theta_mean` is an array. With `sparing`, a costly scoring of every agent may be left out."""
+        """A row of the metrics. With `sparing`, a costly scoring of every agent may be left out."""
         world, theta = self._world, self._world.agents.theta
         row: dict[str, Any] = {
             "time": to_time(world.now),

@@ -53,7 +53,7 @@ class MetricRows:
         return notes
 
     def add_steps_row(self) -> None:
-        """These fall on the same counts of updates in every run, so that runs can be averaged."""
+        """Adds a row, and sets when the next is due: at the same counts of updates in every run."""
         self._add(Why.STEPS)
         updates, per_decade = self._world.updates, self._recording.per_decade
         mark = math.floor(per_decade * math.log10(max(updates, 1)))
@@ -68,7 +68,7 @@ class MetricRows:
         self.next_grid_tick = min(following, NEVER) if self._grid_rows_left else NEVER
 
     def add_fault_row(self, faults: Iterable[Hashable]) -> None:
-        """`faults` have just begun or ended. One that keeps repeating does not crowd out the others."""
+        """Adds a row for `faults` that have just switched. One that keeps repeating gets ever fewer."""
         changed, wanted = set(faults), False
         for fault in changed:
             count = self._changes[fault] = self._changes[fault] + 1

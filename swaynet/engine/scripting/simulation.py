@@ -67,7 +67,7 @@ class Simulation:
 
     @property
     def status(self) -> str | None:
-        """None until the run has ended."""
+        """How the run ended, or None until it has."""
         return self._session.status
 
     def measure(self) -> dict[str, Any]:

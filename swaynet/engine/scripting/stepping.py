@@ -34,7 +34,7 @@ class Stepping:
         return math.inf if tick == NEVER else to_time(tick)
 
     def step(self) -> None:
-        """One event, or the faults of one instant."""
+        """Carries out one event, or the faults of one instant."""
         session, scheduler = self._session, self._scheduler
         session.require_at_rest()
         tick, usual = self._next_tick(), scheduler.events_per_call
@@ -53,7 +53,7 @@ class Stepping:
             raise EmptySchedule
 
     def run(self, until: Any) -> Any:
-        """Through the instant of a time, or up to an event, whose value it gives if the run gets there."""
+        """Runs through the instant of a time, or up to an event, whose value it gives if it gets there."""
         if not isinstance(until, simpy.Event):
             self.advance(until)
             return None

@@ -92,7 +92,7 @@ class AgentControls(Handle):
 
     @change("agents.set_compute_time")
     def set_compute_time(self, agents: Agents, compute_time: float | dict[str, Any]) -> None:
-        """For these `agents`, from the next step on. `compute_time` is a duration, as in a scenario."""
+        """Sets the `compute_time` of these `agents`, a duration as in a scenario, from their next step on."""
         call = "agents.set_compute_time"
         chosen, duration = (
             chosen_agents(self._graph, agents, call),

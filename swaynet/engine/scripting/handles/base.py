@@ -43,7 +43,7 @@ class Handle:
         self._session, self._world, self._graph = session, session.world, session.model.network.graph
 
     def _changed(self, call: str, *arguments: Any) -> None:
-        """With these arguments the same call makes the same change."""
+        """Notes a change, with the arguments by which the same call makes it again."""
         self._session.note_change(call, in_python_types(arguments))
 
     def _set_for_agents(self, setting: Setting, agents: list[int], value: Any, given: Any) -> None:
@@ -60,7 +60,7 @@ def one_agent(graph: Graph, agent: Any, call: str) -> int:
 
 
 def chosen_agents(graph: Graph, agents: Any, call: str) -> list[int]:
-    """One agent, several, a mask with True or False for each, or None for all."""
+    """The indices for one agent, several, a mask with True or False for each, or None for all."""
     if agents is None:
         return list(range(graph.count))
     plain = in_python_types(agents)
@@ -76,7 +76,7 @@ def chosen_agents(graph: Graph, agents: Any, call: str) -> list[int]:
 
 
 def checked(adapter: TypeAdapter[Any], value: Any, call: str) -> Any:
-    """As the same value would be in a scenario."""
+    """Validates a value as it would be in a scenario."""
     try:
         return adapter.validate_python(in_python_types(value))
     except ValidationError as error:

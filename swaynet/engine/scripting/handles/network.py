@@ -35,7 +35,7 @@ class NetworkControls(Handle):
 
     @property
     def edges(self) -> list[tuple[int, int]]:
-        """In a directed graph, each as (sender, receiver)."""
+        """The pairs of neighbours: in a directed graph, each as (sender, receiver)."""
         return [(one, other) for one, other in self._graph.edges.tolist()]
 
     def neighbours(self, agent: AgentRef) -> list[int]:
@@ -64,18 +64,18 @@ class NetworkControls(Handle):
 
     @change("network.set_delay")
     def set_delay(self, sender: AgentRef, receiver: AgentRef, delay: float | dict[str, Any]) -> None:
-        """From `sender` to `receiver`, from the next message on. `delay` is a duration, as in a scenario."""
+        """Sets the `delay`, a duration as in a scenario, of later messages from `sender` to `receiver`."""
         duration = duration_of(checked(DURATION, delay, "network.set_delay"))
         self._set(Setting.DELAY, sender, receiver, duration, delay)
 
     @change("network.set_loss")
     def set_loss(self, sender: AgentRef, receiver: AgentRef, loss: float | dict[str, float]) -> None:
-        """From `sender` to `receiver`, from the next message on. `loss` is a share, or bursts."""
+        """Sets the `loss`, a share or bursts, of later messages from `sender` to `receiver`."""
         self._set(Setting.LOSS, sender, receiver, chance_of(checked(_LOSS, loss, "network.set_loss")), loss)
 
     @change("network.set_bandwidth")
     def set_bandwidth(self, sender: AgentRef, receiver: AgentRef, bandwidth: float | None) -> None:
-        """From `sender` to `receiver`, from the next message on: bits per unit of time, or None for any."""
+        """Sets the `bandwidth` from `sender` to `receiver`: bits per unit of time, or None for no limit."""
         unlimited = in_python_types(bandwidth) in (None, math.inf)
         rate = 0.0 if unlimited else checked(_RATE, bandwidth, "network.set_bandwidth")
         self._set(Setting.BANDWIDTH, sender, receiver, rate, rate or None)

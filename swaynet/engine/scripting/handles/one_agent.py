@@ -107,7 +107,7 @@ class OneAgent:
         return self._index
 
     def __repr__(self) -> str:
-        return f"<Agent {self.name!r}: version {self.version:,}{', crashed' * self.is_crashed}>"
+        return f"<Agent {self.name!r}: version {self.version:,}{', crashed' if self.is_crashed else ''}>"
 
     def _fields(self, holder: str, row: int) -> Record:
         names = getattr(layout_of(self._model.agents.rule), holder)

@@ -24,7 +24,7 @@ class PopulationControls(Handle):
 
     @change("population.set_mean")
     def set_mean(self, agents: Agents, mean: ArrayLike) -> None:
-        """`agents` may be None, for all of them. `mean` is a number or a vector."""
+        """Sets the `mean`, a number or a vector, for these `agents`, or with None for all."""
         linear = self._session.model.population.linear_model()
         if linear is None:
             raise InputError(
@@ -34,7 +34,7 @@ class PopulationControls(Handle):
 
     @change("population.set_sensitivity")
     def set_sensitivity(self, agents: Agents, sensitivity: float) -> None:
-        """`agents` may be None, for all of them."""
+        """Sets the `sensitivity` for these `agents`, or with None for all."""
         self._assign(Setting.SENSITIVITY, (), agents, sensitivity)
 
     def _assign(self, setting: Setting, shape: tuple[int, ...], agents: Any, given: Any) -> None:
