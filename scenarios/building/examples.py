@@ -179,25 +179,27 @@ def _complete_rows(
 
 
 def _labels(section: LogisticSection, table: Table, label: int, kept: np.ndarray) -> tuple[Floats, str]:
+    """1 or 0 for each row, and the words for the labels of class 1."""
     codes, classes = _categories(table.columns[label], kept)
     folded = [name.casefold().strip("'") for name in classes]
     listing = f"column {table.title(label)} holds {first_few(classes, 6)}"
     if section.positive is None:
-        wanted = next((pair[1] for pair in _OBVIOUS_CLASSES if set(folded) <= set(pair)), None)
-        if wanted is None:
+        wanted = [pair[1] for pair in _OBVIOUS_CLASSES if set(folded) <= set(pair)][:1]
+        if not wanted:
             raise table.file.error(
                 f"{listing}, which is not a pair such as 0 and 1. Name class 1 with population.positive, "
                 "or another column with population.label."
             )
     else:
-        given = section.positive.strip("' ") if isinstance(section.positive, str) else section.positive
-        spellings = [str(given).casefold(), _number_name(given)]
-        wanted = next((spelling for spelling in spellings if spelling in folded), None)
-        if wanted is None:
-            raise table.file.error(
-                f"population.positive is {section.positive!r}, but {listing}. Name one of those."
-            )
-    return (np.array(folded) == wanted)[codes].astype(float), wanted
+        wanted = []
+        for given in section.positive if isinstance(section.positive, list) else [section.positive]:
+            spellings = [str(given).strip("' ").casefold(), _number_name(given)]
+            if not set(spellings) & set(folded):
+                raise table.file.error(
+                    f"population.positive names {given!r}, but {listing}. Name one of those."
+                )
+            wanted.append(next(spelling for spelling in spellings if spelling in folded))
+    return np.isin(folded, wanted)[codes].astype(float), " or ".join(wanted)
 
 
 def _encode(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[np.ndarray, int]:

@@ -1,9 +1,10 @@
 """The [population] table."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import StrictBool
+from pydantic import PlainValidator, StrictBool
 
+from swaynet.primitives.errors import brief
 from swaynet.scenarios.schema.files import FileKeys
 from swaynet.scenarios.schema.rules import UsersObject
 from swaynet.scenarios.schema.validation import (
@@ -14,6 +15,7 @@ from swaynet.scenarios.schema.validation import (
     Positive,
     Section,
     either,
+    problem,
     word,
 )
 from swaynet.scenarios.schema.values import (
@@ -86,12 +88,21 @@ class Classifying(Reacting):
     strategic: list[Column] | None = None
 
 
+def _classes(value: Any) -> Any:
+    """A label or a list of them, with numbers as floats."""
+    listed = value if isinstance(value, list) else [value]
+    if not listed or not all(isinstance(label, int | float | str) for label in listed):
+        raise problem(f"got {brief(value)}. Give the label of class 1, or a list of such labels.")
+    labels = [float(label) if type(label) is int else label for label in listed]
+    return labels if isinstance(value, list) else labels[0]
+
+
 class LogisticSection(FileKeys, Classifying):
     kind: Literal["logistic"]
     file: str | None = None
     header: StrictBool | None = None
     label: Column = -1
-    positive: StrictBool | Number | str | None = None
+    positive: Annotated[Any, PlainValidator(_classes)] = None
     features: list[Column] | None = None
     categorical: list[Column] | None = None
     missing: Annotated[str, word("refuse", "drop", "mean")] = "refuse"

@@ -306,3 +306,13 @@ def test_a_wide_table_is_read_in_blocks_of_columns(command, monkeypatch):
         monkeypatch.setattr(f"swaynet.scenarios.files.{module}.CELLS_AT_ONCE", 3001)
     assert np.array_equal(np.transpose(read_file(read_table, "wide.csv").columns), values)
     assert command("inspect", "wide.csv", "--json").json["counts"]["features"] == 4999
+
+
+def test_class_1_may_have_several_labels():
+    scenario = sw.load(saved("stages.toml"))
+    model = build(scenario)
+    assert model.population.labels.sum() == 3 and "is 1 or 2 or 3" in model.remarks.notes[0]
+    with pytest.raises(sw.InputError, match=r"positive names 4\.0, but column 'stage' holds 0, 1, 2, 3"):
+        build(scenario.set({"population.positive": [1, 4]}))
+    with pytest.raises(sw.InputError, match=r"population\.positive: .*or a list"):
+        scenario.set({"population.positive": []})
