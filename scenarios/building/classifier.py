@@ -55,6 +55,28 @@ def leaf_population(section: LeafSection, names: list[str], seed: int) -> Logist
     return _assemble(section, examples, train, test, None if section.partition == "pooled" else owners, names)
 
 
+def classifier_warnings(section: Classifying, population: Logistic, gains: Floats) -> list[str]:
+    """Warns of scores and weights that would not mean what they seem to."""
+    warnings = []
+    for rows, labels in (("training", population.labels), ("test", population.test_labels)):
+        if len(labels) and not np.ptp(labels):
+            warnings.append(
+                f"The {rows} rows hold no row of class {1 - labels[0]:.0f}, so the {rows} accuracy says little. "
+                "Give more rows of that class, or try another seed or population.test_fraction."
+            )
+    if (
+        section.intercept
+        and population.direction.any()
+        and gains.any()
+        and np.allclose(gains, gains[0], atol=0)
+    ):
+        warnings.append(
+            "population.intercept: every agent's rows shift alike, so the intercept absorbs the whole shift, and "
+            "the other weights are those of no reaction. Leave it out, or give the agents unlike sensitivities."
+        )
+    return warnings
+
+
 def _assemble(
     section: Classifying, examples: Examples, train: Ints, test: Ints, owners: Ints | None, names: list[str]
 ) -> Logistic:

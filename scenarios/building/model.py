@@ -4,13 +4,14 @@ import copy
 
 from swaynet.agents.populations.base import Population
 from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.populations.logistic import Logistic
 from swaynet.agents.rules.base import Rule, layout_of, usual_bits
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_AGENTS, MAX_GRID_ROWS, MAX_STATE, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.agents import build_agents, build_rule, require_whole, users_instance
-from swaynet.scenarios.building.classifier import leaf_population, table_population
+from swaynet.scenarios.building.classifier import classifier_warnings, leaf_population, table_population
 from swaynet.scenarios.building.examples import Examples, read_examples
 from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_graph, matrix_names, named_pairs
 from swaynet.scenarios.building.network import build_network
@@ -23,7 +24,13 @@ from swaynet.scenarios.model import Model, Recording, Remarks
 from swaynet.scenarios.plain import storable
 from swaynet.scenarios.scenario import Scenario
 from swaynet.scenarios.schema.network import NamedTopology
-from swaynet.scenarios.schema.population import CustomSection, GaussianSection, LeafSection, LogisticSection
+from swaynet.scenarios.schema.population import (
+    Classifying,
+    CustomSection,
+    GaussianSection,
+    LeafSection,
+    LogisticSection,
+)
 from swaynet.scenarios.settings import Settings
 
 _MOST_DIMENSIONS_LOGGED = 8
@@ -76,6 +83,8 @@ def build(scenario: Scenario) -> Model:
         files=inputs.used,
     )
     refuse_conflicts(settings, model)
+    if isinstance(section, Classifying) and isinstance(population, Logistic):
+        remarks.warnings += classifier_warnings(section, population, model.influence.gains)
     remarks.warnings += scenario_warnings(settings, model, period != min(usual_period, MAX_TIME))
 
     model.filled_in["agents"]["count"] = graph.count

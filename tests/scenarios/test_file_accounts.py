@@ -10,7 +10,7 @@ import pytest
 
 import swaynet as sw
 from reading import read_file
-from support import ROOT, alike
+from support import ROOT, alike, fast
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.files import tables
 from swaynet.scenarios.files.graphs import read_graph
@@ -316,3 +316,29 @@ def test_class_1_may_have_several_labels():
         build(scenario.set({"population.positive": [1, 4]}))
     with pytest.raises(sw.InputError, match=r"population\.positive: .*or a list"):
         scenario.set({"population.positive": []})
+
+
+def test_a_class_that_is_missing_from_the_training_or_test_rows_is_a_warning():
+    scenario, warned = sw.load(saved("rare-class.toml")), set()
+    for seed in range(60):
+        model = build(scenario.set({"seed": seed}))
+        for rows, labels in (("training", model.population.labels), ("test", model.population.test_labels)):
+            said = any(f"The {rows} rows hold no row of class 1" in text for text in model.remarks.warnings)
+            assert said == (not labels.any())
+            warned |= {rows} if said else set()
+    assert warned == {"training", "test"}
+
+
+def test_check_and_run_say_that_an_intercept_absorbs_a_common_shift():
+    scenario = sw.load(saved("rare-class.toml")).set({"population.test_fraction": 0})
+    common = scenario.set({"population.sensitivity": 0.5})
+    reacting, still = fast(common).summary, fast(scenario).summary
+    assert reacting.stable_point[0] == pytest.approx(still.stable_point[0], rel=1e-4)
+    for warnings in (reacting.warnings, sw.check(common).warnings):
+        assert any("intercept absorbs" in text for text in warnings)
+    for changes in (
+        {"population.sensitivity": 0},
+        {"population.sensitivity": [0.1, 0.5]},
+        {"population.intercept": False},
+    ):
+        assert not build(common.set(changes)).remarks.warnings
