@@ -22,7 +22,7 @@ _FREE_KEYS = ("inputs", "edge_attributes", BY_NAME)
 
 
 def to_plain(value: Any, key: str, folder: Path, carried: dict[str, InputFile]) -> Any:
-    """Makes paths absolute from `folder`. A table given from Python joins `carried` as a file."""
+    """The value as plain data, with paths made absolute. A table from Python joins `carried` as a file."""
     if key == "data":
         file = table_as_file(value)
         carried[file.path] = file
@@ -51,20 +51,19 @@ def plain_key(key: object) -> str:
 
 def describe(model: object) -> str:
     """A user's object as a stored run names it: its class and its simple attributes."""
-    simple = {
-        name: value for name, value in getattr(model, "__dict__", {}).items() if not name.startswith("_")
-    }
-    shown = [
-        f"{name}={np.asarray(value).tolist() if isinstance(value, np.ndarray | np.generic) else value!r}"
-        for name, value in simple.items()
-        if isinstance(value, int | float | str | np.generic)
-        or (
-            isinstance(value, np.ndarray | list | tuple)
-            and " at 0x" not in repr(value)
-            and len(repr(value)) < 500
-        )
-    ]
+    shown = []
+    for name, value in getattr(model, "__dict__", {}).items():
+        if not name.startswith("_") and _is_simple(value):
+            shown.append(
+                f"{name}={value.tolist() if isinstance(value, np.ndarray | np.generic) else value!r}"
+            )
     return f"{type(model).__module__}.{type(model).__qualname__}({', '.join(shown)})"
+
+
+def _is_simple(value: Any) -> bool:
+    if isinstance(value, np.ndarray | list | tuple):
+        return " at 0x" not in repr(value) and len(repr(value)) < 500
+    return isinstance(value, int | float | str | np.generic)
 
 
 def storable(value: Any) -> Any:

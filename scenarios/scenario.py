@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import tomli_w
 
 from swaynet.agents.parameters import Parametrised, parameters_of
@@ -50,13 +51,10 @@ class Scenario:
         given, carried = self._given, dict(self.carried)
         for key, value in changes.items():
             path = _path(key)
-            inner = (
-                BY_NAME
-                if path[2:] == ["agents"]
-                else ""
-                if path[2:3] == ["agents"]
-                else key.split(".")[-1].casefold()
-            )
+            if path[2:3] == ["agents"]:  # a table of agents by name, or one agent's value
+                inner = "" if path[3:] else BY_NAME
+            else:
+                inner = key.split(".")[-1].casefold()
             plain = None if value is None else to_plain(value, inner, Path.cwd(), carried)
             given = _with_value(given, path, plain, key)
         if _node_source(given) not in (None, _node_source(self._given)) and "agents.count" not in changes:
@@ -68,14 +66,12 @@ class Scenario:
         """The value of a dotted key, defaults included, or None."""
         value: Any = self.to_dict()
         for part in key.split("."):
-            if isinstance(value, list) and part.isdigit() and int(part) < len(value):
+            if isinstance(value, dict):
+                value = _entry(value, part)
+            elif isinstance(value, list | tuple | np.ndarray) and part.isdigit() and int(part) < len(value):
                 value = value[int(part)]
-            elif (
-                isinstance(value, dict) and part not in value and isinstance(value.get("model"), Parametrised)
-            ):
-                value = parameters_of(value["model"]).get(part)
             else:
-                value = value.get(part) if isinstance(value, dict) else None
+                return None
         return value
 
     def carrying(self, files: Mapping[str, InputFile]) -> "Scenario":
@@ -133,7 +129,7 @@ def parse_toml(file: InputFile) -> dict[str, Any]:
 
 
 def _refuse_unseen_letters(file: InputFile, text: str) -> None:
-    """Text that was copied from a page may hold what only looks like a space, or like nothing."""
+    """Refuses what only looks like a space, or like nothing, as in text that was copied from a page."""
     unseen = "[\u00a0\u2000-\u200f\u202f\u2060\u3000\ufeff]"
     for line, written in enumerate(text.split("\n"), 1):
         if found := re.search(unseen, re.sub(r""" "[^"]*" | '[^']*' | \#.* """, "", written, flags=re.X)):
@@ -148,7 +144,7 @@ def _from_mapping(data: Mapping[str, Any], folder: Path, name: str | None = None
 
 
 def _path(key: str) -> list[str]:
-    """In `section.key.agents.NAME`, the name keeps its letter case and its dots."""
+    """The parts of a dotted key. In `section.key.agents.NAME`, the name keeps its letter case and its dots."""
     parts = [plain_key(part) for part in key.split(".")]
     by_name = len(parts) > 3 and parts[2] == "agents" and parts[0] != "faults"
     return [*parts[:3], key.split(".", 3)[3]] if by_name else parts
@@ -163,8 +159,8 @@ def _with_value(container: Any, path: list[str], value: Any, key: str, depth: in
         is_by_name = isinstance(container, dict) and {"agents", "default"} & container.keys()
         container = container if is_by_name else {"default": container}  # the others keep what they had
         container = {"agents": {}, **container}
-    if head.isdigit() and (isinstance(container, list) or container is None):
-        items = list(container or [])
+    if head.isdigit() and isinstance(container, list | tuple | np.ndarray | None):
+        items = container.tolist() if isinstance(container, np.ndarray) else list(container or [])
         if int(head) > len(items):
             raise InputError(
                 f"{key}: the list has {len(items)} entries, numbered from 0. Use an index up to that."
@@ -173,7 +169,7 @@ def _with_value(container: Any, path: list[str], value: Any, key: str, depth: in
             items[int(head)] if int(head) < len(items) else None, rest, value, key, depth + 1
         )
         items[int(head) : int(head) + 1] = [] if changed is None else [changed]
-        return items
+        return tuple(items) if isinstance(container, tuple) else items
     if head.isdigit() and not isinstance(container, dict):
         raise InputError(f"{key}: the value is not a list, so it has no entry {head}. Set the whole list.")
     if isinstance(container, str) and head not in ("file", "edges", "matrix", "by", "dirichlet"):
@@ -181,8 +177,17 @@ def _with_value(container: Any, path: list[str], value: Any, key: str, depth: in
     if value is None and not isinstance(container, dict):
         return container
     table = dict(container) if isinstance(container, dict) else {}
-    table[head] = _with_value(table.get(head), rest, value, key, depth + 1)
+    table[head] = _with_value(_entry(table, head), rest, value, key, depth + 1)
     return {name: item for name, item in table.items() if item is not None}
+
+
+def _entry(table: dict[str, Any], name: str) -> Any:
+    """A table's value. Beside a user's object, a key that is not set has the value of its parameter."""
+    if name in table or not isinstance(table.get("model"), Parametrised):
+        return table.get(name)
+    return {key.casefold(): value for key, value in parameters_of(table["model"]).items()}.get(
+        name.casefold()
+    )
 
 
 def _node_source(given: dict[str, Any]) -> Any:

@@ -4,6 +4,7 @@ import inspect
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
+import numpy as np
 from pydantic import ConfigDict, Field, create_model, model_validator
 
 from swaynet.agents import parameters
@@ -81,6 +82,8 @@ class UsersObject(Section):
                 raise problem(
                     f"it is a {type(held[names[key]]).__name__}, which has no keys. Give a whole one.", key
                 )
+            if isinstance(value, list) and isinstance(held[names[key]], np.ndarray):
+                changes[key] = np.array(value)  # a scenario holds it as a list
         try:
             return values | {"model": with_parameters(model, {names[key]: changes[key] for key in changes})}
         except Exception as error:  # the user's constructor

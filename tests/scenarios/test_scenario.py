@@ -144,3 +144,19 @@ def test_values_on_a_command_line(text, value):
 def test_variations_hold_tables_and_ranges():
     assert parse_variation('k=0,{kind="lazy",every=2},[1,2]')[1] == [0, {"kind": "lazy", "every": 2}, [1, 2]]
     assert parse_variation("k=lin:0:0.3:4,log:1:100:3")[1] == [0, 0.1, 0.2, 0.3, 1, 10, 100]
+
+
+def test_setting_one_entry_of_a_parameter_keeps_the_others():
+    class Adam(sw.Rule):
+        def __init__(self, betas=(0.9, 0.99), scales=None, limits=None):
+            self.betas, self.scales, self.limits = betas, scales, limits
+
+    rule = Adam(scales=np.array([1.0, 2.0]), limits={"low": 0, "high": 1})
+    scenario = sw.load("ring").set({"agents.algorithm": rule})
+    changes = {"betas.0": 0.5, "scales.1": 3, "limits.high": 2}
+    changed = scenario.set({f"agents.algorithm.{key}": value for key, value in changes.items()})
+    made = changed.settings.agents.algorithm.model
+    assert (made.betas, made.scales.tolist(), made.limits) == ((0.5, 0.99), [1, 3], {"low": 0, "high": 2})
+    assert changed.set({"agents.algorithm.betas.1": 0.7}).get("agents.algorithm.betas") == (0.5, 0.7)
+    assert scenario.get("agents.algorithm.betas.1") == 0.99 and "0.99" in changed.to_toml()
+    assert (rule.betas, rule.scales[1], rule.limits["high"]) == ((0.9, 0.99), 2, 1)
