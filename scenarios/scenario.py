@@ -144,7 +144,7 @@ def _from_mapping(data: Mapping[str, Any], folder: Path, name: str | None = None
 
 
 def _path(key: str) -> list[str]:
-    """The parts of a dotted key. In `section.key.agents.NAME`, the name keeps its letter case and its dots."""
+    """The parts of a dotted key. In `section.key.agents.NAME`, the name keeps its case and its dots."""
     parts = [plain_key(part) for part in key.split(".")]
     by_name = len(parts) > 3 and parts[2] == "agents" and parts[0] != "faults"
     return [*parts[:3], key.split(".", 3)[3]] if by_name else parts

@@ -61,8 +61,8 @@ def classifier_warnings(section: Classifying, population: Logistic, gains: Float
     for rows, labels in (("training", population.labels), ("test", population.test_labels)):
         if len(labels) and not np.ptp(labels):
             warnings.append(
-                f"The {rows} rows hold no row of class {1 - labels[0]:.0f}, so the {rows} accuracy says little. "
-                "Give more rows of that class, or try another seed or population.test_fraction."
+                f"The {rows} rows hold no row of class {1 - labels[0]:.0f}, so the {rows} accuracy says "
+                "little. Give more rows of that class, or try another seed or population.test_fraction."
             )
     if (
         section.intercept
@@ -71,8 +71,9 @@ def classifier_warnings(section: Classifying, population: Logistic, gains: Float
         and np.allclose(gains, gains[0], atol=0)
     ):
         warnings.append(
-            "population.intercept: every agent's rows shift alike, so the intercept absorbs the whole shift, and "
-            "the other weights are those of no reaction. Leave it out, or give the agents unlike sensitivities."
+            "population.intercept: every agent's rows shift alike, so the intercept absorbs the whole shift, "
+            "and the other weights are those of no reaction. Leave it out, or give the agents unlike "
+            "sensitivities."
         )
     return warnings
 
