@@ -140,6 +140,7 @@ def _graph(shown: Preview, section: GraphFile, inputs: Inputs) -> None:
     for name, values in records.edge_attributes.items():
         if example := records.disagreement(values, bool(records.directed)):
             shown.warnings.append(f"Rows that make one edge differ in {name!r}: {example}.")
+            break
     if records.directed:
         shown.notes.append("It is directed. Set network.directed = true, or symmetrize = true beside file.")
     if records.coordinates is not None:

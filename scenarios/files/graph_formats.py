@@ -169,6 +169,8 @@ def read_node_link(document: Document) -> GraphRecords:
             "this is not node-link JSON. "
             'It needs "nodes", and "links" or "edges" with a "source" and a "target".'
         ) from None
+    if top.get("links") is not None and top.get("edges") not in (None, [], top["links"]):
+        raise document.error('it has both "links" and "edges", which differ. Keep one list.')
     if len(nodes) < len(listed):
         raise document.error("two nodes have the same id. Give each its own.")
     ends = {end for edge in edges for end in edge[:2]}

@@ -162,6 +162,11 @@ def sheet_matrix(sheet: Sheet) -> Matrix:
     header = top[-len(body) :] if len(top) in (len(body), len(body) + 1) else None
     if labels and header:
         values = _columns_in_row_order(file, values, labels, header)
+    elif labels:  # rows with few numbers, as at the top of a triangle, were taken for titles
+        names_two = np.array([len({*labels} & {*row}) > 1 for row in sheet.cells[:top_row].iter_rows()])
+        sheet.refuse(
+            names_two, "this row labels the columns, but the next is nearly empty. Fill in the matrix."
+        )
     labels = labels or (header if above and len(body) > 3 else None)
     if labels and len({label.casefold() for label in labels}) < len(labels):
         raise file.error("two rows or columns have the same label. Give each its own.")

@@ -150,6 +150,13 @@ def test_an_edge_without_a_weight_has_the_formats_own(content, weights):
         (read_graph, "nodes-then-edges.txt", {}, "line 1: it says 3 and 2"),
         (read_graph, "4 5\n0 1\n1 2\n2 3\n", {"skip": 1}, "it says 4 and 5, .*edges 3"),
         (read_graph, "*Vertices 2\n*Matrix\n0 1\n", {}, "says 2 vertices.* 1 rows"),
+        (read_graph, '{"nodes": [0, 1], "links": [], "edges": [{"source": 0, "target": 1}]}', {}, "both"),
+        (
+            read_matrix,
+            ",a,b,c,d\na,,,,\nb,1,,,\nc,2,3,,\nd,4,5,6,\n",
+            {},
+            "line 1: this row labels the columns",
+        ),
         (read_graph, "routers.cch", {"header": False}, "Rocketfuel"),
         (read_graph, "<NUMBER OF NODES> 3\n1 2 5\n2 3 6\n", {}, "TNTP"),
         (read_graph, "braces.arff", {}, "ARFF table, which is not read as a graph"),
