@@ -1,6 +1,6 @@
-"""Sets this checkout beside the first release: speed on both engines, and the first run with an empty cache.
+"""Sets this checkout beside the last release: speed on both engines, and the first run with an empty cache.
 
-python benchmarks/release.py [speed] [first] [--spambase FILE] [--only NAME…]
+python benchmarks/release.py [speed] [first] [--spambase FILE] [--only NAME…] [--against COMMIT]
 
 Each side is a process that stays alive, and they take turns, so that both meet the same machine.
 """
@@ -19,7 +19,7 @@ from pathlib import Path
 
 from run import LOSSY, OFF, row
 
-RELEASE = "ef6426a"
+RELEASE = "2ed4721"
 ROOT = Path(__file__).parents[1]
 WORKER = """
 import json, sys, time
@@ -44,14 +44,10 @@ CASES = {
 }
 
 
-def unpack_release(folder):
-    """The release kept its package root in api/, and the other layers beside it."""
-    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+def unpack(commit, folder):
+    archive = subprocess.check_output(["git", "archive", commit], cwd=ROOT)
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder / "source", filter="data")
-    package = (folder / "source/api").rename(folder / "swaynet")
-    for layer in (folder / "source").glob("*/__init__.py"):
-        layer.parent.rename(package / layer.parent.name)
+        files.extractall(folder, filter="data")
     return folder
 
 
@@ -104,7 +100,7 @@ def first(sides, options):
     for engine in ("compiled", "simpy"):
         old, new = map(min, zip(*([seconds(side, engine) for side in sides] for _ in range(3)), strict=True))
         yield row(
-            f"{engine}: a first run", new / old, "× time", most=0.6, note=f"{old:.1f} s then, {new:.1f} s now"
+            f"{engine}: a first run", new / old, "× time", most=1.3, note=f"{old:.1f} s then, {new:.1f} s now"
         )
 
 
@@ -113,8 +109,9 @@ if __name__ == "__main__":
     parser.add_argument("groups", nargs="*", default=["speed", "first"])
     parser.add_argument("--spambase", help="the path of spambase.data")
     parser.add_argument("--only", nargs="+", help='such as "compiled: ring"')
+    parser.add_argument("--against", default=RELEASE, help="the commit to compare with")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        sides = unpack_release(Path(scratch)), ROOT
+        sides = unpack(options.against, Path(scratch)), ROOT
         met = [result for name in options.groups for result in globals()[name](sides, options)]
     sys.exit(0 if all(met) else 1)

@@ -59,7 +59,7 @@ class Selection(Sweep):
         return parsed
 
     def usual_objective(self) -> Objective:
-        """The objective by default. Tuning takes the error, since agents that disagree can have a small gap."""
+        """The default objective. Tuning takes the error, as agents that disagree can have a small gap."""
         names = [goal.metric for goal in self.goals] + (
             ["error"] if self.summary.get("best_over") or self.tuned else []
         )

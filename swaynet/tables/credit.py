@@ -21,7 +21,7 @@ _WINDOW = 0.25
 
 @dataclass(frozen=True)
 class Credit:
-    """Say and pace. For each arc, `uses` counts the updates that used it, and `news` their distinct values."""
+    """Say and pace. For each arc, `uses` counts updates that used it, and `news` their distinct values."""
 
     say: Floats
     pace: float

@@ -83,7 +83,7 @@ class Objective(NamedTuple):
 
     @classmethod
     def parse(cls, text: str, goals: Sequence[Goal] = ()) -> Self:
-        """Reads `max:NAME` or `min:NAME`. A bare name follows its goal, or else less is better but for shares."""
+        """Reads `max:NAME` or `min:NAME`. A bare name goes by its goal, or else by the metric itself."""
         if not isinstance(text, str):
             raise InputError(f"--metric: got {text!r}. Give the name of a metric.")
         way, _, name = text.strip().partition(":")

@@ -53,7 +53,7 @@ class Constants:
         )
 
     def c1(self, slack: float) -> float:
-        """The constant c1 of Lemma 3. The paper prints a further n below the line, with which that is false."""
+        """Lemma 3's c1. The paper prints a further n in the denominator, with which it is false."""
         return self.reach / (2 * slack)
 
     @property
@@ -71,7 +71,7 @@ class Constants:
 
 
 class ClosedForm(NamedTuple):
-    """The paper's bound (55) after each step, and the step size below which noise outweighs the network."""
+    """The bound (55) after each step, and the step size below which noise outweighs the network."""
 
     gap: Floats
     crossover_step_size: float
