@@ -1,4 +1,4 @@
-"""What a sweep spends on each tiny run, beside the first release, and the time to rank a backbone's edges.
+"""What a sweep spends on each tiny run, beside the last release, and the time to rank a backbone's edges.
 
 python benchmarks/studies.py [Geant2012.gml]
 
@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from release import RELEASE, ROOT, environment, unpack_release
+from release import RELEASE, ROOT, environment, unpack
 
 ROUNDS = 5
 # Whole calls into a folder. The workers and the compiled code stay from one call to the next.
@@ -59,7 +59,7 @@ def backbone(graph, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        tiny_runs([ROOT, unpack_release(Path(scratch))])
+        tiny_runs([ROOT, unpack(RELEASE, Path(scratch))])
         if sys.argv[1:]:
             backbone(Path(sys.argv[1]).absolute(), Path(scratch, "weakest"))
         else:

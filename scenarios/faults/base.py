@@ -194,7 +194,7 @@ class AgentFault(FaultSection):
         return find_agents(graph, self.agents, f"{key}.agents")
 
     def subject(self, graph: Graph, key: str) -> Subject:
-        agents = NOBODY if self.agents is None else self.targets(graph, key)
+        agents = NOBODY if self.agents is None else find_agents(graph, self.agents, key)
         return Subject(graph.named(agents) if len(agents) else "all agents", agents)
 
 

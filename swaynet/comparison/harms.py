@@ -28,7 +28,8 @@ class Harms(Record):
         worst, noun = self.worst, self.fail.removesuffix("s")
         span = f"from time {self.at:g}" + (" on" if self.until is None else f" to {self.until:g}")
         subject = noun if self.up_to == 1 else f"set of at most {self.up_to} {self.fail}"
-        found = f"The worst {subject}{' that the search found' if not self.exhaustive else ''} is {self.name_of(worst)}"
+        searched = "" if self.exhaustive else " that the search found"
+        found = f"The worst {subject}{searched} is {self.name_of(worst)}"
         if worst.diverged:
             lines = [
                 f"{found}: without it {span}, {worst.diverged} of {counted(self.seeds, 'seed')} diverge."
