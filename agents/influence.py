@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from swaynet.agents.turn import Turn
+from swaynet.agents.workspace import Workspace
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, FloatRows, Floats, Hook, Ints, Part, Struct
+from swaynet.primitives.structs import BoundKernel, Counter, FloatRows, Floats, Hook, Ints, Struct
 
 _LOCAL, _ALL, _MATRIX = range(3)
 
@@ -60,7 +60,7 @@ class Deployment(Struct):
     reveal_pending: Hook
 
     @classmethod
-    def of(cls, influence: Influence, theta: FloatRows, turn: Turn, is_felt: bool) -> Self:
+    def of(cls, influence: Influence, theta: FloatRows, workspace: Workspace, is_felt: bool) -> Self:
         matrix = influence.matrix
         deployment = cls(
             is_felt=is_felt,
@@ -76,16 +76,16 @@ class Deployment(Struct):
             total=theta.sum(axis=0),
             pending=np.zeros(len(theta)),
             theta=theta,
-            shift=turn.shift,
+            shift=workspace.shift,
         )
         if deployment.kind != _LOCAL:
-            deployment.reveal_pending = Part(_reveal_pending, deployment)
+            deployment.reveal_pending = BoundKernel(_reveal_pending, deployment)
         return deployment
 
 
 @kernel
 def feel_shift(deployment: Deployment, agent: int, dimension: int) -> None:
-    """Writes into the turn the shift that the agent's population shows at this update."""
+    """Writes into the workspace the shift that the agent's population shows at this update."""
     if not deployment.is_felt:
         return
     sensitivity, shift = deployment.sensitivity[agent], deployment.shift

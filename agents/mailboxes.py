@@ -6,11 +6,11 @@ import numpy as np
 
 from swaynet.agents.rules.layout import Reads
 from swaynet.agents.settings import AgentSettings, is_multiple
-from swaynet.agents.turn import Turn
+from swaynet.agents.workspace import Workspace
 from swaynet.network.graph import Graph
 from swaynet.network.messages import NONE, Messages, release
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, Hook, IntHook, Ints, Pack, Part, Struct
+from swaynet.primitives.structs import BoundKernel, Counter, Hook, IntHook, Ints, Pack, Struct
 from swaynet.primitives.ticks import NEVER
 
 _PerInbox: TypeAlias = Annotated[Ints, Pack("inbox")]
@@ -24,7 +24,7 @@ class Mailboxes(Struct):
     reuse_for: int  # −1 without reuse
     rescale: bool
     messages: Messages
-    turn: Turn
+    workspace: Workspace
     first: Ints
     sender: Ints
     inbox_of_arc: Ints
@@ -47,7 +47,9 @@ class Mailboxes(Struct):
     take_every_message: Hook
 
     @classmethod
-    def of(cls, settings: AgentSettings, graph: Graph, turn: Turn, expected: Ints, rescale: bool) -> Self:
+    def of(
+        cls, settings: AgentSettings, graph: Graph, workspace: Workspace, expected: Ints, rescale: bool
+    ) -> Self:
         arcs, reads_all = graph.arc_count, settings.reads is Reads.EVERY and not settings.sync
         reuse_for = NEVER if settings.reuse_for is None else settings.reuse_for
         mailboxes = cls(
@@ -57,8 +59,8 @@ class Mailboxes(Struct):
             send_every=settings.rule.send_every,
             reuse_for=reuse_for if settings.reuse else -1,
             rescale=rescale,
-            messages=turn.messages,
-            turn=turn,
+            messages=workspace.messages,
+            workspace=workspace,
             first=graph.first_inbox,
             sender=graph.inbox_sender,
             inbox_of_arc=graph.inbox_of_arc,
@@ -70,9 +72,9 @@ class Mailboxes(Struct):
             **{name: np.full(arcs, NONE) for name in ("unread", "last_unread", "newest", "held")},
         )
         if settings.sync or reads_all:
-            mailboxes.add_to_list = Part(_insert_by_version if settings.sync else _append, mailboxes)
+            mailboxes.add_to_list = BoundKernel(_insert_by_version if settings.sync else _append, mailboxes)
         if reads_all:
-            mailboxes.take_every_message = Part(_take_every_message, mailboxes)
+            mailboxes.take_every_message = BoundKernel(_take_every_message, mailboxes)
         return mailboxes
 
 
@@ -193,11 +195,11 @@ def strike_off(mailboxes: Mailboxes, agent: int, inbox: int, now: int) -> bool:
 
 @kernel
 def gather(mailboxes: Mailboxes, agent: int, own_version: int, now: int) -> None:
-    """Puts into the turn the messages that this update uses."""
+    """Puts into the workspace the messages that this update uses."""
     if mailboxes.take_every_message:
         mailboxes.take_every_message(agent, now)
         return
-    turn, messages, count, total = mailboxes.turn, mailboxes.messages, 0, 0.0
+    workspace, messages, count, total = mailboxes.workspace, mailboxes.messages, 0, 0.0
     for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
         message = mailboxes.held[inbox]
         if _has_news(mailboxes, inbox, own_version):
@@ -209,25 +211,25 @@ def gather(mailboxes: Mailboxes, agent: int, own_version: int, now: int) -> None
             mailboxes.fresh_uses[inbox] += 1
         elif message == NONE or now - mailboxes.held_since[inbox] > mailboxes.reuse_for:
             continue
-        turn.used[count] = message
+        workspace.used[count] = message
         count += 1
-    turn.count = count
+    workspace.count = count
     if mailboxes.rescale:  # never with reuse, so no message is scaled twice
         for place in range(count):
-            total += messages.weight[turn.used[place]]
+            total += messages.weight[workspace.used[place]]
         for place in range(count if total > 1.0 else 0):
-            messages.weight[turn.used[place]] /= total
+            messages.weight[workspace.used[place]] /= total
 
 
 def _take_every_message(mailboxes: Mailboxes, agent: int, now: int) -> None:
-    turn, messages, count = mailboxes.turn, mailboxes.messages, 0
-    for place in range(turn.count):  # those of the last update, whoever made it
-        release(messages, turn.used[place])
+    workspace, messages, count = mailboxes.workspace, mailboxes.messages, 0
+    for place in range(workspace.count):  # those of the last update, whoever made it
+        release(messages, workspace.used[place])
     for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
         while mailboxes.unread[inbox] != NONE:
-            turn.used[count] = mailboxes.unread[inbox]
-            mailboxes.unread[inbox] = messages.following[turn.used[count]]
+            workspace.used[count] = mailboxes.unread[inbox]
+            mailboxes.unread[inbox] = messages.following[workspace.used[count]]
             mailboxes.held_since[inbox] = now
             mailboxes.fresh_uses[inbox] += 1
             count += 1
-    turn.count = count
+    workspace.count = count

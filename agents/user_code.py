@@ -1,45 +1,72 @@
-"""Calling rules and populations: compiled if they allow it, and with errors put down to them."""
+"""Calls a rule or a population: compiled if it allows that, and with its errors put down to it."""
 
+import functools
 import inspect
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from swaynet.primitives.compiling.objects import as_struct, is_users, may_draw, users_part
 from swaynet.primitives.errors import UserCodeError
-from swaynet.primitives.jit import COMPILES
+from swaynet.primitives.jit import COMPILES, takes_short_route
 from swaynet.primitives.streams import Stream, idle_stream
-from swaynet.primitives.structs import Floats, Part, struct_of
+from swaynet.primitives.structs import BoundKernel, Floats, struct_of
+from swaynet.primitives.user_compiler.objects import (
+    OwnArray,
+    compile_user_kernel,
+    marked_class_draws,
+    marked_struct,
+    user_struct,
+)
+
+Call = Callable[[int], None]  # it takes an agent's index
 
 
-class Guest:
-    """A rule or a population, and the `table` through which kernels reach it and its arrays."""
+class UserCode:
+    """A run's rule or population, and the `table` through which kernels reach it and its arrays.
+
+    `methods` are those that the kernels call, and `purpose` keys its draws.
+    """
 
     def __init__(
-        self, owner: Any, compiles: bool, arrays: Mapping[str, Any], seed: int, purpose: int
+        self, owner: Any, methods: tuple[str, ...], fields: Mapping[str, Any], seed: int, purpose: int
     ) -> None:
-        arrays = {**arrays, "stream": Stream.of(seed, purpose) if may_draw(owner) else idle_stream()}
-        self.owner, self.compiles, self.is_users = owner, compiles, is_users(owner)
-        if compiles and COMPILES:
-            self.table = struct_of(
-                "Table", {**arrays, "guest": as_struct(owner, self.is_users)}, self.is_users
+        self.owner, self.is_compiled = owner, bool(owner.compiled)
+        self.is_short = self.is_compiled and takes_short_route(owner)
+        self._arrays: list[OwnArray] = []
+        draws = not self.is_short or marked_class_draws(type(owner))
+        fields = {**fields, "stream": Stream.of(seed, purpose) if draws else idle_stream()}
+        if self.is_compiled and COMPILES:
+            self._struct = (
+                marked_struct(owner) if self.is_short else user_struct(owner, methods, self._arrays)
             )
-        else:
-            self.table = struct_of("Table", arrays, self.is_users)
-            vars(self.table)["guest"] = owner
+            fields["owner"] = self._struct
+        self.table = struct_of("Table", fields, not self.is_short)
+        vars(self.table)["owner"] = owner  # for kernels that run as Python
 
-    def part(self, kernel: Callable[..., None], method: str) -> Part | None:
-        """`kernel` calls the owner's `method`. None if Python has to call it."""
-        if not self.compiles:
-            return None
-        return (
-            users_part(kernel, self.table, self.owner, method) if self.is_users else Part(kernel, self.table)
-        )
+    def compiled(self, kernel: Callable[..., None], method: str) -> BoundKernel:
+        """Returns the hook for a kernel that calls the owner's `method`."""
+        if self.is_short or not COMPILES:
+            return BoundKernel(kernel, self.table)
+        route = functools.partial(compile_user_kernel, getattr(type(self.owner), method))
+        return BoundKernel(kernel, self.table, route)
+
+    def failure(self, agent: int, step: int, error: Exception) -> UserCodeError:
+        """Returns what to raise in place of an error that came out of one of the owner's methods."""
+        text = f"{self.name} failed for agent {agent} at step {step}: {type(error).__name__}: {error}"
+        if self.is_compiled and COMPILES:
+            text += ". To see the line, set `compiled = False` in the class."
+        failure = UserCodeError(text)
+        failure.__cause__ = error
+        return failure
+
+    @property
+    def name(self) -> str:
+        return type(self.owner).__name__
 
 
 def as_vector(value: object, dimension: int, method: str) -> Floats:
+    """Returns what `method` gave as a vector of this length, or raises `ValueError`."""
     if value is None:
         raise ValueError(f"{method}() returned None; it must return an array of shape ({dimension},)")
     vector = np.atleast_1d(np.asarray(value, float))
@@ -48,21 +75,7 @@ def as_vector(value: object, dimension: int, method: str) -> Floats:
     return vector
 
 
-def failure(owner: object, agent: int, step: int, error: Exception, remedy: str = "") -> UserCodeError:
-    where = f"{type(owner).__name__} failed for agent {agent} at step {step}"
-    return UserCodeError(f"{where}: {type(error).__name__}: {error}{remedy}")
-
-
-@contextmanager
-def blame(owner: object, agent: int, step: int) -> Iterator[None]:
-    """Says where a user's class failed, and keeps its traceback."""
-    try:
-        yield
-    except Exception as error:
-        raise failure(owner, agent, step, error) from error
-
-
 def ask(owner: object, method: str, *arguments: Any) -> Any:
-    """Calls an optional method, with as many of the arguments as it takes. None if there is none."""
+    """Calls an optional method, with as many of the arguments as it takes. Returns None if there is none."""
     function = getattr(owner, method, None)
     return function(*arguments[: len(inspect.signature(function).parameters)]) if callable(function) else None

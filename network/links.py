@@ -22,6 +22,7 @@ from swaynet.primitives.draws import DELAY, JITTER, pair
 from swaynet.primitives.durations import Durations, DurationTable, draw_duration, draw_time
 from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import (
+    BoundKernel,
     Counter,
     FloatHook,
     Floats,
@@ -29,7 +30,6 @@ from swaynet.primitives.structs import (
     IntHook,
     Ints,
     Pack,
-    Part,
     Struct,
 )
 from swaynet.primitives.ticks import NEVER, after, rounded_ticks
@@ -106,11 +106,11 @@ class Links(Struct):
         if network.schedule is not None:
             links.schedule = network.schedule.part(graph, network.weights, network.reweight, seed)
         if network.dropout.after_up.any():
-            links.dropout = Part(is_down, Outages.of(network.dropout, graph, seed))
+            links.dropout = BoundKernel(is_down, Outages.of(network.dropout, graph, seed))
         if graph.directed and in_rounds and network.uses_slots:
-            links.look_at_inboxes = Part(_look_at_inboxes, links)
+            links.look_at_inboxes = BoundKernel(_look_at_inboxes, links)
         if network.jitter is not None:
-            links.jittered_delay = Part(_jittered_delay, links)
+            links.jittered_delay = BoundKernel(_jittered_delay, links)
         if not is_plain(network):
             links.leave_plain_path()
         return links
@@ -118,7 +118,7 @@ class Links(Struct):
     def leave_plain_path(self) -> None:
         """Switches to the slower way of sending, which allows for queues and bursts."""
         if not self.transmit:
-            self.transmit = Part(transmit, self.transmitter)
+            self.transmit = BoundKernel(transmit, self.transmitter)
 
     @property
     def sent_count(self) -> int:

@@ -1,4 +1,4 @@
-"""The seam between populations and engines."""
+"""The base class of populations."""
 
 from collections.abc import Iterator
 from typing import Any, Protocol, Self
@@ -10,24 +10,25 @@ from swaynet.agents.parameters import Parametrised
 from swaynet.agents.rules.views import Agent
 from swaynet.agents.user_code import as_vector
 from swaynet.primitives.draws import Key, subkey
-from swaynet.primitives.rows import Row
+from swaynet.primitives.jit import short_route
+from swaynet.primitives.row_views import RowView
 from swaynet.primitives.streams import keyed_rng
 from swaynet.primitives.structs import FloatRows, Floats
 
 
-class Request(Row):
-    """One update's wish for a `gradient`, under a `shift`."""
+class GradientRequest(RowView):
+    """What a population is given for one update: it fills in `gradient`, for `theta` under `shift`."""
 
     prefix, noun = "request_", "a request"
     scratch = ("lent_theta", "lent_shift", "one_gradient")
 
     @property
     def agent(self) -> int:
-        return self.table.turn.agent
+        return self.table.workspace.agent
 
     @property
     def theta(self) -> Floats:
-        return Agent(self.table, self.table.turn.agent).theta
+        return Agent(self.table, self.table.workspace.agent).theta
 
     @property
     def batch(self) -> int:
@@ -35,12 +36,12 @@ class Request(Row):
 
     @property
     def key(self) -> Key:
-        agents, agent = self.table.agents, self.table.turn.agent
+        agents, agent = self.table.agents, self.table.workspace.agent
         return subkey(agents.sample_stream[agent], agents.version[agent] + 1)
 
     @property
     def rng(self) -> np.random.Generator:
-        agent = self.table.turn.agent
+        agent = self.table.workspace.agent
         return keyed_rng(self.table.stream, agent, self.table.agents.version[agent] + 1)
 
 
@@ -55,8 +56,9 @@ class LinearModel(Protocol):
     def dimension(self) -> int: ...
 
 
+@short_route
 class Population(Parametrised):
-    """Subclass it with a `sample` and a `gradient`, and give an instance as `population.model`.
+    """A population. Subclass it with a `sample` and a `gradient`, and give one as `population.model`.
 
     Its constructor's arguments are scenario keys. It may also define, as plain Python:
 
@@ -93,7 +95,7 @@ class Population(Parametrised):
 
     # The rest is for built-in populations: a quicker way to a batch's gradient, and what theory can use.
 
-    def fill_gradient(self, request: Request) -> None:
+    def fill_gradient(self, request: GradientRequest) -> None:
         """Averages a batch into `request`. It lends copies, which a method may change."""
         total = request.gradient
         request.gradient = 0.0

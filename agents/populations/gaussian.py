@@ -6,11 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from swaynet.agents.populations.base import Population, Request
+from swaynet.agents.populations.base import GradientRequest, Population
 from swaynet.primitives.draws import normal, subkey
+from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import FloatRows
 
 
+@short_route
 @dataclass(frozen=True)
 class Gaussian(Population):
     means: FloatRows
@@ -25,7 +27,7 @@ class Gaussian(Population):
     def for_batches_of(self, batch: int) -> Self:
         return replace(self, deviation=math.sqrt(self.variance / batch))
 
-    def fill_gradient(self, request: Request) -> None:
+    def fill_gradient(self, request: GradientRequest) -> None:
         key, theta, gradient = request.key, request.theta, request.gradient
         for k in range(len(gradient)):
             sample = self.means[request.agent, k] + request.shift[k]

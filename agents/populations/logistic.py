@@ -5,15 +5,16 @@ from typing import Self
 
 import numpy as np
 
-from swaynet.agents.populations.base import Population, Request
+from swaynet.agents.populations.base import GradientRequest, Population
 from swaynet.agents.populations.expectations import Expectations
 from swaynet.primitives.draws import below, subkey
-from swaynet.primitives.jit import reorders_sums
+from swaynet.primitives.jit import reorders_sums, short_route
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 
 _BLOCK = 64  # a multiple of 4
 
 
+@short_route
 @dataclass(frozen=True)
 class Logistic(Population):
     """Agent i draws from rows start[i] up to stop[i].
@@ -49,7 +50,7 @@ class Logistic(Population):
         return bool(np.ptp(self.start))
 
     @reorders_sums
-    def fill_gradient(self, request: Request) -> None:
+    def fill_gradient(self, request: GradientRequest) -> None:
         """The shift is the same for the whole batch, so it is applied to the sums and not to each row."""
         agent, key, batch = request.agent, request.key, request.batch
         theta, shift, gradient = request.theta, request.shift, request.gradient

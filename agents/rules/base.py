@@ -1,8 +1,7 @@
-"""The seam between update rules and engines."""
+"""The base class of update rules."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -10,31 +9,13 @@ from swaynet.agents.parameters import Parametrised
 from swaynet.agents.rules.layout import Layout
 from swaynet.agents.rules.needs import Need
 from swaynet.network.description import BITS_PER_NUMBER
+from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
-_UNDECLARED = Layout(message={})
+NO_FIELDS = Layout(message={})
 
 
-class Message(NamedTuple):
-    """A sender's payload, as a rule without a layout sees it."""
-
-    sender: int
-    version: int
-    weight: float
-    payload: Floats
-
-
-@dataclass
-class Agent:
-    """One agent, as a rule without a layout sees it. It fills `state` and each `neighbour_state[j]`."""
-
-    index: int
-    theta: Floats
-    neighbour_state: dict[int, dict[str, Any]]
-    version: int = 0
-    state: dict[str, Any] = field(default_factory=dict)
-
-
+@short_route
 class Rule(Parametrised):
     """An update rule. Subclass it with an `update`, and give an instance as `agents.algorithm`.
 
@@ -102,9 +83,9 @@ def has_layout(rule: Rule) -> bool:
 
 
 def layout_of(rule: Rule) -> Layout:
-    return rule.layout if isinstance(rule.layout, Layout) else _UNDECLARED
+    return rule.layout if isinstance(rule.layout, Layout) else NO_FIELDS
 
 
 def usual_bits(rule: Rule, dimension: int) -> int:
-    """A rule without a layout tells only as it sends, so it is taken to send a decision."""
+    """Returns a message's usual size. A rule without a layout is taken to send a decision."""
     return int(rule.usual_bits(dimension)) if has_layout(rule) else BITS_PER_NUMBER * dimension

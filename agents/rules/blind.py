@@ -5,8 +5,10 @@ shifted data like every other rule.
 """
 
 from swaynet.agents.rules.dsgd_gd import DsgdGd
+from swaynet.primitives.jit import short_route
 
 
+@short_route
 class Blind(DsgdGd):
     sees_shift = False
     caveat = "It trains on unshifted data, so it seeks the optimum that ignores the shift."

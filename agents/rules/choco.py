@@ -13,9 +13,11 @@ from swaynet.agents.rules.compressors import Quantize, RandomK, TopK
 from swaynet.agents.rules.layout import VECTOR, Layout, Reads
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
 
+@short_route
 class Choco(Rule):
     layout = Layout(
         agent={"public": VECTOR, "change": VECTOR, "sizes": VECTOR},

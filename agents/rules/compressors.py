@@ -7,6 +7,7 @@ import numpy as np
 from swaynet.agents.parameters import Whole
 from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
 
@@ -26,6 +27,7 @@ class _Sparse:
         return self.k
 
 
+@short_route
 class TopK(_Sparse):
     """Keeps the k largest in size; of equals, the first."""
 
@@ -60,6 +62,7 @@ class TopK(_Sparse):
         heap[place] = size
 
 
+@short_route
 class RandomK(_Sparse):
     """Keeps k at random, unscaled. Their places cost no bits, since the receiver can draw them too."""
 
@@ -77,6 +80,7 @@ class RandomK(_Sparse):
                 vector[place] = 0.0
 
 
+@short_route
 class Quantize:
     """‖v‖ sign(v) ⌊s·|v|/‖v‖ + U⌋ / (s τ), with s levels, U uniform on [0, 1) and τ = 1 + min(d/s², √d/s)."""
 

@@ -7,9 +7,11 @@ from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.layout import Layout
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox
+from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
 
+@short_route
 class DsgdGd(Rule):
     layout = Layout()
     needs: tuple[Need, ...] = (Need.BALANCED_WEIGHTS,)

@@ -10,9 +10,11 @@ from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.layout import VECTOR, Layout
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox
+from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
 
+@short_route
 class Extra(Rule):
     layout = Layout(agent={"correction": VECTOR})
     needs = (Need.SAME_ROUND, Need.SYMMETRIC_WEIGHTS, Need.STEADY_EDGES)

@@ -7,9 +7,11 @@ from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.layout import Layout, Reads
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
 
+@short_route
 class Gossip(Rule):
     layout = Layout(reads=Reads.NEW, most_receivers=1)
     needs = (Need.EQUAL_DEGREES, Need.EQUAL_SPEEDS)

@@ -4,8 +4,10 @@ This is greedy deployment by each agent alone (Mendler-Dünner et al., NeurIPS 2
 """
 
 from swaynet.agents.rules.dsgd_gd import DsgdGd
+from swaynet.primitives.jit import short_route
 
 
+@short_route
 class Isolated(DsgdGd):
     send_every = 0
     needs = ()

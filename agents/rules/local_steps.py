@@ -7,8 +7,10 @@ Only versions that are multiples of K are sent. On perfect links,
 
 from swaynet.agents.parameters import Whole
 from swaynet.agents.rules.dsgd_gd import DsgdGd
+from swaynet.primitives.jit import short_route
 
 
+@short_route
 class LocalSteps(DsgdGd):
     def __init__(self, every: Whole) -> None:
         self.send_every = every

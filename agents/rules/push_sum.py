@@ -15,11 +15,13 @@ from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.layout import NUMBER, VECTOR, Layout
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
 _SUMS = {"x_sum": VECTOR, "y_sum": NUMBER}
 
 
+@short_route
 class PushSum(Rule):
     layout = Layout(agent={"x": VECTOR, "y": NUMBER, "last_y": NUMBER, **_SUMS}, sender=_SUMS, message=_SUMS)
     needs = (Need.STRONGLY_CONNECTED, Need.LINKS_RETURN, Need.EQUAL_SPEEDS)

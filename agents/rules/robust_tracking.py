@@ -16,11 +16,13 @@ from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.layout import NUMBER, VECTOR, Layout
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
 _HALF_A_TICK = 5e-10  # so that rounding cannot lengthen a silence of exactly `forget_after`
 
 
+@short_route
 class RobustTracking(Rule):
     layout = Layout(
         sender={"received": VECTOR, "heard_at": NUMBER},
@@ -32,8 +34,11 @@ class RobustTracking(Rule):
     def __init__(self, forget_after: Timespan | None = None) -> None:
         self.forgets = forget_after is not None
         self.forget_after = math.inf if forget_after is None else float(forget_after)
-        silences = [Need.TWO_WAY_SILENCE, Need.SHORT_SILENCES] if self.forgets else [Need.LINKS_RETURN]
-        self.needs, self.requires = [Need.STRONGLY_CONNECTED, *silences], [Need.UNDIRECTED] * self.forgets
+        if self.forgets:
+            self.needs = [Need.STRONGLY_CONNECTED, Need.TWO_WAY_SILENCE, Need.SHORT_SILENCES]
+            self.requires = [Need.UNDIRECTED]
+        else:
+            self.needs, self.requires = [Need.STRONGLY_CONNECTED, Need.LINKS_RETURN], []
 
     def send(self, agent: Agent, outbox: Outbox) -> None:
         for message in outbox:

@@ -1,13 +1,13 @@
 """What the methods of a rule with a layout are given. Each also has the fields that the layout names.
 
-They are rows of the rule's desk (desk.py), and the same code serves compiled and plain Python.
+They are rows of the arrays in `RuleState`, and the same code serves compiled and plain Python.
 """
 
 import numpy as np
 
-from swaynet.agents.turn import STARTING_RULE, UPDATING_RULE
+from swaynet.agents.workspace import STARTING_RULE, UPDATING_RULE
 from swaynet.network.messages import WITHHELD
-from swaynet.primitives.rows import Row, Rows
+from swaynet.primitives.row_views import RowView, RowViews
 from swaynet.primitives.streams import keyed_rng
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import TICKS_PER_UNIT
@@ -15,7 +15,7 @@ from swaynet.primitives.ticks import TICKS_PER_UNIT
 MOST_BITS = 2**40
 
 
-class Sender(Row):
+class Sender(RowView):
     """An agent that sends to this one, and what this one keeps for it."""
 
     prefix, noun = "sender_", "a sender"
@@ -30,7 +30,7 @@ class Sender(Row):
         return self.table.links.weights[self.at]
 
 
-class Receiver(Row):
+class Receiver(RowView):
     """An agent that this one sends to, and what this one keeps for it."""
 
     prefix, noun = "receiver_", "a receiver"
@@ -40,7 +40,7 @@ class Receiver(Row):
         return self.table.links.receiver[self.at]
 
 
-class Senders(Rows):
+class Senders(RowViews):
     def __len__(self) -> int:
         return self.table.links.first_inbox[self.at + 1] - self.table.links.first_inbox[self.at]
 
@@ -49,7 +49,7 @@ class Senders(Rows):
         return Sender(self.table, links.arc_of_inbox[links.first_inbox[self.at] + place])
 
 
-class Receivers(Rows):
+class Receivers(RowViews):
     def __len__(self) -> int:
         return self.table.links.first[self.at + 1] - self.table.links.first[self.at]
 
@@ -57,7 +57,7 @@ class Receivers(Rows):
         return Receiver(self.table, self.table.links.first[self.at] + place)
 
 
-class Agent(Row):
+class Agent(RowView):
     """One agent, with its decision `theta`."""
 
     prefix, noun = "agent_", "an agent"
@@ -72,7 +72,7 @@ class Agent(Row):
 
     @property
     def time(self) -> float:
-        return self.table.turn.now / TICKS_PER_UNIT
+        return self.table.workspace.now / TICKS_PER_UNIT
 
     @property
     def senders(self) -> Senders:
@@ -86,31 +86,33 @@ class Agent(Row):
     @property
     def rng(self) -> np.random.Generator:
         """Its draws depend only on the seed, the agent, the method and the step."""
-        desk = self.table
-        occasion = (UPDATING_RULE + 1) * desk.agents.attempts[self.at] + desk.turn.caller - STARTING_RULE
-        return keyed_rng(desk.stream, self.at, occasion)
+        table = self.table
+        occasion = (
+            (UPDATING_RULE + 1) * table.agents.attempts[self.at] + table.workspace.caller - STARTING_RULE
+        )
+        return keyed_rng(table.stream, self.at, occasion)
 
 
-class Received(Row):
+class Received(RowView):
     """A message that an update uses."""
 
     prefix, noun = "message_", "a message"
 
     @property
     def sender(self) -> int:
-        return self.table.links.sender[self.table.turn.messages.arc[self.at]]
+        return self.table.links.sender[self.table.workspace.messages.arc[self.at]]
 
     @property
     def link(self) -> Sender:
-        return Sender(self.table, self.table.turn.messages.arc[self.at])
+        return Sender(self.table, self.table.workspace.messages.arc[self.at])
 
     @property
     def version(self) -> int:
-        return self.table.turn.messages.version[self.at]
+        return self.table.workspace.messages.version[self.at]
 
     @property
     def weight(self) -> float:
-        return self.table.turn.messages.weight[self.at]
+        return self.table.workspace.messages.weight[self.at]
 
     @property
     def is_new(self) -> bool:
@@ -118,16 +120,16 @@ class Received(Row):
         mailboxes = self.table.mailboxes
         return (
             mailboxes.held_since[mailboxes.inbox_of_arc[mailboxes.messages.arc[self.at]]]
-            == mailboxes.turn.now
+            == mailboxes.workspace.now
         )
 
 
-class Inbox(Rows):
+class Inbox(RowViews):
     def __len__(self) -> int:
-        return self.table.turn.count
+        return self.table.workspace.count
 
     def row(self, place: int) -> Received:
-        return Received(self.table, self.table.turn.used[place])
+        return Received(self.table, self.table.workspace.used[place])
 
     def pull(self) -> Floats:
         """Σ weight · (payload − θ). The weight of a sender who is not here stays with the agent."""
@@ -151,36 +153,36 @@ class Inbox(Rows):
         return total
 
 
-class Outgoing(Row):
+class Outgoing(RowView):
     """A message to fill in."""
 
     prefix, noun = "message_", "a message"
 
     @property
     def receiver(self) -> int:
-        return self.table.links.receiver[self.table.turn.messages.arc[self.at]]
+        return self.table.links.receiver[self.table.workspace.messages.arc[self.at]]
 
     @property
     def link(self) -> Receiver:
-        return Receiver(self.table, self.table.turn.messages.arc[self.at])
+        return Receiver(self.table, self.table.workspace.messages.arc[self.at])
 
     @property
     def bits(self) -> int:
-        return self.table.turn.messages.bits[self.at]
+        return self.table.workspace.messages.bits[self.at]
 
     @bits.setter
     def bits(self, bits: float) -> None:
         whole = int(np.ceil(bits)) if 0 < bits < MOST_BITS else MOST_BITS if bits > 0 else 0
-        self.table.turn.messages.bits[self.at] = whole
+        self.table.workspace.messages.bits[self.at] = whole
 
     def withhold(self) -> None:
         """Nothing is sent to this receiver, or counted."""
-        self.table.turn.messages.bits[self.at] = WITHHELD
+        self.table.workspace.messages.bits[self.at] = WITHHELD
 
 
-class Outbox(Rows):
+class Outbox(RowViews):
     def __len__(self) -> int:
-        return self.table.turn.messages.outbox_count
+        return self.table.workspace.messages.outbox_count
 
     def row(self, place: int) -> Outgoing:
-        return Outgoing(self.table, self.table.turn.messages.outbox[place])
+        return Outgoing(self.table, self.table.workspace.messages.outbox[place])

@@ -3,13 +3,13 @@
 from typing import Protocol
 
 from swaynet.network.graph import Graph
-from swaynet.primitives.structs import Floats, Part
+from swaynet.primitives.structs import BoundKernel, Floats
 
 UNSCHEDULED = -1.0
 
 
 class Schedule(Protocol):
-    def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> Part:
+    def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> BoundKernel:
         """A kernel that gives the weight of an (arc, slot), or UNSCHEDULED."""
 
     def shares(self, graph: Graph) -> Floats:

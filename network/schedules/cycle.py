@@ -8,7 +8,7 @@ import numpy as np
 from swaynet.network.graph import Graph
 from swaynet.network.schedules.base import UNSCHEDULED
 from swaynet.network.weights import metropolis, uniform
-from swaynet.primitives.structs import Counter, Floats, Ints, Part, Struct
+from swaynet.primitives.structs import BoundKernel, Counter, Floats, Ints, Struct
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Cycle:
     def shares(self, graph: Graph) -> Floats:
         return np.bincount(self.edges, minlength=len(graph.edges))[graph.edge_of_arc] / self.length
 
-    def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> Part:
+    def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> BoundKernel:
         table = _Timetable(
             reweight=reweight,
             length=self.length,
@@ -49,7 +49,7 @@ class Cycle:
             slots=self.slots,
             weights=self.slot_weights(graph) if reweight else weights,
         )
-        return Part(_weight, table)
+        return BoundKernel(_weight, table)
 
 
 class _Timetable(Struct):

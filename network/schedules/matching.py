@@ -9,7 +9,7 @@ from swaynet.network.schedules.base import UNSCHEDULED
 from swaynet.network.weights import metropolis
 from swaynet.primitives.draws import MATCHING, below, draw_key, subkey
 from swaynet.primitives.jit import outlined_kernel
-from swaynet.primitives.structs import Floats, IntRows, Ints, Part, Struct
+from swaynet.primitives.structs import BoundKernel, Floats, IntRows, Ints, Struct
 
 _CACHE_NUMBERS = 1 << 20
 _SHARE_MATCHED = 0.85  # of the agents, roughly, on the usual graphs
@@ -20,7 +20,7 @@ class Matching:
     def shares(self, graph: Graph) -> Floats:
         return np.full(graph.arc_count, min(graph.count / max(graph.arc_count, 1), 1) * _SHARE_MATCHED)
 
-    def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> Part:
+    def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> BoundKernel:
         rows = min(max(_CACHE_NUMBERS // graph.count, 8), 1024)
         table = _Matchings(
             seed=seed,
@@ -32,7 +32,7 @@ class Matching:
             partners=np.zeros((rows, graph.count), np.int64),
             cached_slot=np.full(rows, -1),
         )
-        return Part(_weight, table)
+        return BoundKernel(_weight, table)
 
 
 class _Matchings(Struct):

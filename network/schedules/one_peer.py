@@ -8,7 +8,7 @@ from swaynet.network.graph import Graph
 from swaynet.network.schedules.base import UNSCHEDULED
 from swaynet.network.weights import uniform
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Floats, Ints, Part, Struct
+from swaynet.primitives.structs import BoundKernel, Floats, Ints, Struct
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class OnePeer:
     def shares(self, graph: Graph) -> Floats:
         return 1 / graph.degree[graph.sender]
 
-    def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> Part:
+    def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> BoundKernel:
         table = _Rounds(
             reweight=reweight,
             weights=weights,
@@ -35,7 +35,7 @@ class OnePeer:
             counted_slot=np.full(graph.count, -1),
             senders=np.zeros(graph.count),
         )
-        return Part(_weight, table)
+        return BoundKernel(_weight, table)
 
 
 class _Rounds(Struct):

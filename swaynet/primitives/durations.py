@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from swaynet.primitives.draws import Key, below, draw_key, normal, uniform
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import FloatHook, Floats, IntRows, Ints, Part, Struct, grown
+from swaynet.primitives.structs import BoundKernel, FloatHook, Floats, IntRows, Ints, Struct, grown
 from swaynet.primitives.ticks import ONE_TICK, rounded_ticks, to_ticks, to_time
 
 LAW_KINDS = ("exponential", "uniform", "lognormal", "pareto", "empirical")
@@ -110,7 +110,7 @@ class DurationTable(Struct):
             )
         self.law_count = len(durations.laws)
         if self.law_count and not self.draw:
-            self.draw = Part(_draw_from_law, self)
+            self.draw = BoundKernel(_draw_from_law, self)
 
 
 @kernel

@@ -1,32 +1,33 @@
-"""Marking the model's functions for Numba. With NUMBA_DISABLE_JIT=1 they all stay plain Python."""
+"""Marks the model's functions and classes for Numba. With NUMBA_DISABLE_JIT=1 all stay plain Python."""
 
 import functools
 import gc
-import multiprocessing
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import inspect
+from collections.abc import Callable
 from operator import index
+from types import CodeType
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 
-from swaynet.primitives import notices
 from swaynet.primitives.compiling.cache import Cache
 from swaynet.primitives.compiling.pipeline import Kernel, ShortPipeline
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Class = TypeVar("Class", bound=type)
 COMPILES = not numba.config.DISABLE_JIT
+
+_MARKED: set[type] = set()
 
 
 def kernel(function: Function) -> Function:
-    """A function that is compiled into its callers. Python can call it too, slowly."""
+    """Marks a function that is compiled into its callers. Python can call it too, slowly."""
     return cast(Function, Kernel(function) if COMPILES else function)
 
 
 def outlined_kernel(function: Function) -> Function:
-    """A kernel that is long or rarely needed, and so is not forced into its callers' hot loops."""
+    """Marks a kernel that is long or rarely needed, and so is not forced into its callers' hot loops."""
     return cast(Function, Kernel(function, inline=False) if COMPILES else function)
 
 
@@ -36,22 +37,45 @@ def reorders_sums(function: Function) -> Function:
     return function
 
 
-def source_of(function: Callable[..., Any]) -> Callable[..., Any]:
-    return function.function if isinstance(function, Kernel) else function
+def short_route(kind: Class) -> Class:
+    """Marks a built-in class whose methods keep to what kernels may do. A subclass does not inherit the mark.
+
+    It then compiles sooner and runs unchecked. Its machine code is cached by swaynet's sources alone.
+    """
+    _MARKED.add(kind)
+    return kind
+
+
+def takes_short_route(owner: object) -> bool:
+    """Whether an object's class has the mark, and so have all objects and functions that it holds."""
+    if type(owner) not in _MARKED:
+        return False
+    held = [value for value in vars(owner).values() if hasattr(value, "__dict__") or callable(value)]
+    return all(map(takes_short_route, held))
+
+
+def is_marked_code(code: CodeType) -> bool:
+    """Whether this is the code of a marked class's method."""
+    return any(
+        getattr(member, "__code__", None) is code for kind in _MARKED for member in vars(kind).values()
+    )
 
 
 def entry(function: Function) -> Function:
-    """A kernel that Python calls now and then, with a struct and whole numbers."""
+    """Marks a kernel whose machine code Python calls, with a struct and whole numbers."""
+    by_type: dict[type, Any] = {}
 
     @functools.wraps(function)
     def call(struct: Any, *numbers: int) -> Any:
-        return bind(function, struct, *numbers)(*numbers)
+        if type(struct) not in by_type:
+            by_type[type(struct)] = compiled(function, (struct, *numbers), from_python=True).entry_point
+        return by_type[type(struct)](index(struct), *numbers)
 
-    return cast(Function, call)
+    return cast(Function, call if COMPILES else functools.partial(quietly, function))
 
 
 def bind(function: Callable[..., Any], struct: Any, *examples: Any, releases_gil: bool = False) -> Any:
-    """The kernel's machine code, for Python to call with what follows `struct`: arguments like `examples`.
+    """Returns the kernel's machine code, for Python to call with arguments like `examples` after `struct`.
 
     It is compiled now, or read from the cache. Calling it skips Numba's costly dispatch.
     """
@@ -70,25 +94,22 @@ def quietly(function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def compiled(function: Callable[..., Any], arguments: Any, from_python: bool, nogil: bool = False) -> Any:
-    """Numba's result for arguments like these."""
-    dispatcher = _dispatcher(source_of(function), from_python, nogil)
+    """Returns Numba's result for a kernel with arguments like these, by the short route."""
+    return result_for(_dispatcher(inspect.unwrap(function), from_python, nogil), arguments)
+
+
+def result_for(dispatcher: Any, arguments: Any) -> Any:
+    """Returns a dispatcher's result for arguments like these, and compiles it if that is still needed."""
     signature = tuple(getattr(argument, "_type", None) or numba.typeof(argument) for argument in arguments)
     if signature not in dispatcher.overloads:
-        with uncollected():
+        was_collecting = gc.isenabled()
+        gc.disable()  # Numba makes so many objects that the collector would take a fifth of the time
+        try:
             dispatcher.compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
     return dispatcher.overloads[signature]
-
-
-@contextmanager
-def uncollected() -> Iterator[None]:
-    """Numba makes so many objects that the garbage collector would take a fifth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @functools.cache
@@ -96,12 +117,5 @@ def _dispatcher(function: Callable[..., Any], from_python: bool, nogil: bool) ->
     options = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True, "nogil": nogil}
     options |= {"no_cpython_wrapper": not from_python, "pipeline_class": ShortPipeline}
     dispatcher = numba.njit(**options)(function)
-    dispatcher._cache = Cache(function, _say_that_it_compiles)
-    dispatcher._cache._name += "" if from_python else ".hook"
+    dispatcher._cache = Cache(function, "entry" if from_python else "hook")
     return dispatcher
-
-
-@functools.cache
-def _say_that_it_compiles() -> None:
-    if multiprocessing.parent_process() is None and notices.are_wanted():
-        print("Compiling what this run needs. Later runs start sooner.", file=sys.stderr)

@@ -48,7 +48,7 @@ class Stream(Struct):
 
 @functools.cache
 def idle_stream() -> Stream:
-    """For a guest that never draws."""
+    """Returns the stream that all who never draw can share."""
     return Stream.of(0, 0)
 
 
@@ -58,7 +58,7 @@ def _words(address: int, count: int) -> Ints:
 
 @kernel
 def keyed_rng(stream: Stream, owner: int, counter: int) -> np.random.Generator:
-    """Starts at this key, unless it was asked for since `is_set` was cleared."""
+    """Returns the generator, set to this key unless it was asked for since `is_set` was cleared."""
     if not stream.is_set:
         stream.is_set = 1
         stream.counter[0] = stream.counter[1] = 0

@@ -5,9 +5,11 @@ receives the address of that row, so a call from Python costs the same however m
 Python owns the arrays and may swap one for a larger one between calls.
 """
 
+import copy
 import ctypes
 import functools
 import hashlib
+import inspect
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, NoReturn, TypeAlias, get_args
 
@@ -18,7 +20,7 @@ from numba.extending import typeof_impl
 from numpy.typing import NDArray
 
 from swaynet.primitives.compiling.fields import Field, FieldArray, HookType, StructType
-from swaynet.primitives.jit import COMPILES, compiled, quietly, source_of
+from swaynet.primitives.jit import COMPILES, bind, compiled, quietly
 
 Floats: TypeAlias = Annotated[NDArray[np.float64], FieldArray(types.float64, 1)]
 FloatRows: TypeAlias = Annotated[NDArray[np.float64], FieldArray(types.float64, 2)]
@@ -27,7 +29,7 @@ IntRows: TypeAlias = Annotated[NDArray[np.int64], FieldArray(types.int64, 2)]
 # Scalars that kernels may assign. Every other field is constant for the length of a call.
 Counter: TypeAlias = Annotated[int, types.int64]
 Register: TypeAlias = Annotated[float, types.float64]
-# A `Part`, which kernels call with whole numbers. It is false while it is None.
+# A `BoundKernel`, which kernels call with whole numbers. It is false while it is None.
 Hook: TypeAlias = Annotated[Any, HookType(types.none)]
 IntHook: TypeAlias = Annotated[Any, HookType(types.int64)]
 FloatHook: TypeAlias = Annotated[Any, HookType(types.float64)]
@@ -37,7 +39,7 @@ _CONSTANT_TYPES = {int: types.int64, bool: types.int64, float: types.float64}
 
 
 class Pack(NamedTuple):
-    """As `Annotated[Ints, Pack("name")]`, it makes arrays of one length the columns of one table.
+    """Makes arrays of one length the columns of one table, when written `Annotated[Ints, Pack("name")]`.
 
     Kernels then need one address for them all, and find an entry's numbers in one line of the cache.
     Those that are not given start at zero.
@@ -46,21 +48,30 @@ class Pack(NamedTuple):
     name: str
 
 
-class Part(NamedTuple):
-    """A kernel with the struct that it takes first. It is compiled alone, when a run turns out to need it."""
+class BoundKernel:
+    """A kernel with the struct that it takes first. It is compiled alone, when a run turns out to need it.
 
-    function: Callable[..., Any]
-    struct: Any
-    compile: Callable[[Callable[..., Any], tuple[Any, ...]], Any] = functools.partial(
-        compiled, from_python=False
-    )
+    `route` compiles it for some arguments. Python can call one that takes an agent and returns nothing.
+    """
+
+    def __init__(self, function: Callable[..., Any], struct: Any, route: Any = None) -> None:
+        self.function, self.struct = function, struct
+        self._route = route or functools.partial(compiled, from_python=False)
 
     def address(self, returns: Any) -> int:
-        whole_numbers = [0] * (source_of(self.function).__code__.co_argcount - 1)
-        result = self.compile(self.function, (self.struct, *whole_numbers))
+        whole_numbers = [0] * (inspect.unwrap(self.function).__code__.co_argcount - 1)
+        result = self._route(self.function, (self.struct, *whole_numbers))
         if types.unliteral(result.signature.return_type) != returns:
             raise TypeError(f"{result.fndesc.qualname} returns {result.signature.return_type}, not {returns}")
         return _address_of(result.library, result.fndesc.llvm_func_name)
+
+    def __call__(self, agent: int) -> None:
+        self._from_python(agent)
+
+    @functools.cached_property
+    def _from_python(self) -> Callable[[int], None]:
+        # With a copy, since a cycle would keep all the struct's arrays until the garbage collector comes.
+        return bind(_call_hook, _Caller(hook=copy.copy(self)), 0)
 
 
 @functools.cache
@@ -68,7 +79,7 @@ def _address_of(library: Any, name: str) -> int:
     return library.get_pointer_to_function(name)
 
 
-class Without(NamedTuple):
+class Specialised(NamedTuple):
     """A struct to `bind`, with the promise that these fields stay zero. Code that tests them vanishes."""
 
     struct: Any
@@ -86,7 +97,7 @@ _without = functools.cache(StructType.without)
 
 
 class Struct:
-    """Subclass it with annotated fields. Scalars that are not given start at zero, and hooks as None."""
+    """The base of structs, whose fields are annotations. Numbers start at zero, and hooks as None."""
 
     _type: ClassVar[StructType]
     _size: ClassVar[int]
@@ -95,7 +106,7 @@ class Struct:
     _dtypes: ClassVar[dict[str, np.dtype[Any]]]
     _mates: ClassVar[dict[str, list[str]]]
 
-    def __init_subclass__(cls, member: Callable[..., Any] = lambda *_: None, for_users: bool = False) -> None:
+    def __init_subclass__(cls, member: Callable[..., Any] | None = None, for_users: bool = False) -> None:
         fields: dict[str, Field] = {}
         hints, slot = cls.__annotations__, 0
         packs = {
@@ -185,16 +196,16 @@ class Struct:
             self.resize(name, len(values))
         vars(self)[name][:] = values
 
-    def _set_hook(self, name: str, field: Field, part: Part | None) -> None:
+    def _set_hook(self, name: str, field: Field, kernel: BoundKernel | None) -> None:
         slot, returns = field.slot, field.type.returns
-        if part is None:
+        if kernel is None:
             self._slots[slot], vars(self)[name] = 0, None
         elif not COMPILES:
-            vars(self)[name] = functools.partial(quietly, part.function, part.struct)
+            vars(self)[name] = functools.partial(quietly, kernel.function, kernel.struct)
         else:
-            self._slots[slot : slot + 2] = part.address(returns), part.struct._address
+            self._slots[slot : slot + 2] = kernel.address(returns), kernel.struct._address
             # A struct that held itself would wait for the garbage collector, with all its arrays.
-            vars(self)[name] = True if part.struct is self else part
+            vars(self)[name] = True if kernel.struct is self else kernel
 
     if TYPE_CHECKING:
 
@@ -207,7 +218,7 @@ class Struct:
         raise TypeError("a running simulation holds addresses of memory, so it cannot be copied or pickled")
 
     def cell(self, name: str) -> memoryview:
-        """A `Counter` as `cell[0]`, for Python loops where attribute access is too slow."""
+        """Returns a view of a `Counter` as `cell[0]`, for Python loops where attribute access is too slow."""
         slot = self._type.fields[name].slot
         return self._ints[slot : slot + 1]
 
@@ -240,14 +251,21 @@ def _access(cls: type[Struct], name: str, field: Field) -> Callable[..., None]:
     return Struct._set_struct if isinstance(field.type, StructType) else Struct._set_constant
 
 
+class _Caller(Struct):
+    hook: Hook
+
+
+def _call_hook(caller: _Caller, agent: int) -> None:
+    caller.hook(agent)
+
+
 _SHAPES: dict[Any, type[Struct]] = {}
 
 
-def struct_of(
-    title: str, values: Mapping[str, Any], for_users: bool, member: Callable[..., Any] = lambda *_: None
-) -> Any:
-    """A struct whose fields are these numbers, texts, arrays and structs. `title` must identify `member`.
+def struct_of(title: str, values: Mapping[str, Any], for_users: bool, members: Any = None) -> Any:
+    """Returns a struct whose fields are these numbers, texts, arrays and structs.
 
+    `members()` gives its type's `member`. It is called only for a new type, so `title` must identify it.
     Users' code gets Numba's ordinary arrays, which count from the end and can be sliced.
     """
     key = title, for_users, *((name, *_shape_of(value)) for name, value in values.items())
@@ -257,7 +275,7 @@ def struct_of(
             "__annotations__": {field: _hint(values[field], for_users) for field in values},
             "__module__": "made",
         }
-        _SHAPES[key] = type(name, (Struct,), body, member=member, for_users=for_users)
+        _SHAPES[key] = type(name, (Struct,), body, member=members and members(), for_users=for_users)
     return _SHAPES[key](**values)
 
 
@@ -278,7 +296,7 @@ def _hint(value: Any, for_users: bool) -> Any:
 
 
 def grown(array: NDArray[Any], rows: int) -> NDArray[Any]:
-    """A copy with more rows, the new ones zero."""
+    """Returns a copy with more rows, the new ones zero."""
     larger = np.zeros((rows, *array.shape[1:]), array.dtype)
     larger[: len(array)] = array
     return larger

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from swaynet.primitives.code_digest import Reading, read_code
 from swaynet.primitives.errors import InputError
 from swaynet.scenarios.plain import flattened, storable, users_objects
 from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.grid import Grid
 from swaynet.studies.labels import code_in, digest
-from swaynet.studies.users_code import Reading, read_code
 
 _INCIDENTAL = ("name", "inputs", "format_version")
 _FORMAT_1_CODE = "your code"  # it covered the source alone, and so proves nothing

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.primitives.code_digest import read_code
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import describe, storable, to_plain, users_objects
-from swaynet.studies.users_code import read_code
 
 SETUP = "setup."
 _LONGEST_LABEL = 120

@@ -12,6 +12,7 @@ from typing import Any, Self
 from swaynet.comparison.notebooks import ShownSweep
 from swaynet.engine.control.session import FLUSH_SECONDS
 from swaynet.primitives.arguments import Folder, as_path
+from swaynet.primitives.code_digest import Reading
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.records.contents import Contents
 from swaynet.records.run import Run, is_kept_input
@@ -30,7 +31,6 @@ from swaynet.studies.fingerprint import (
 from swaynet.studies.grid import Grid
 from swaynet.studies.labels import run_name
 from swaynet.studies.rows import Row, results_table, row_of
-from swaynet.studies.users_code import Reading
 from swaynet.tables.goals import parse_goals
 
 _log = logging.getLogger("swaynet")

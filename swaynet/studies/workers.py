@@ -16,10 +16,10 @@ from types import ModuleType
 from typing import Any
 
 from swaynet.primitives.arguments import as_count
+from swaynet.primitives.code_digest import read_code
 from swaynet.primitives.errors import InputError
 from swaynet.studies.batches import Backlog, Work, attempt_batch, attempt_in_worker
 from swaynet.studies.cluster import on_cluster
-from swaynet.studies.users_code import read_code
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"

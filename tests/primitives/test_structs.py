@@ -10,13 +10,13 @@ from swaynet.primitives.draws import SAMPLE, generator
 from swaynet.primitives.jit import bind
 from swaynet.primitives.streams import Stream, keyed_rng
 from swaynet.primitives.structs import (
+    BoundKernel,
     Counter,
     FloatRows,
     Floats,
     IntHook,
     Ints,
     Pack,
-    Part,
     Register,
     Struct,
     grown,
@@ -66,7 +66,7 @@ def test_python_and_kernels_share_the_fields():
     call = bind(add_row, outer, 0)
     assert (call(1), outer.calls, outer.total) == (2, 1, 14.0)
     outer.factor, outer.inner.rows = 1.0, np.arange(9).reshape(3, 3)[:, ::-1]
-    outer.counts, outer.bonus = grown(outer.counts, 3), Part(ten_times, outer)
+    outer.counts, outer.bonus = grown(outer.counts, 3), BoundKernel(ten_times, outer)
     assert (call(2), outer.cell("calls")[0], outer.total) == (3, 2, 35.0)
     assert (outer.counts.tolist(), outer.sizes.tolist()) == ([1, 2, 30], [0.5, 3.0, 0.0])
 
@@ -97,7 +97,7 @@ def test_a_kernel_cannot_assign_a_constant():
 
 def test_a_struct_lives_as_long_as_its_bound_kernel_and_no_longer():
     outer = make()
-    outer.bonus = Part(ten_times, outer)
+    outer.bonus = BoundKernel(ten_times, outer)
     call, alive = bind(add_row, outer, 0), weakref.ref(outer)
     gc.disable()
     try:

@@ -15,7 +15,7 @@ import pytest
 
 import swaynet as sw
 from support import ROOT, small
-from swaynet.studies.users_code import read_code
+from swaynet.primitives.code_digest import read_code
 
 SCENARIO = small({"steps": 10})
 RULE = """
@@ -166,7 +166,7 @@ def test_a_digest_holds_in_another_process_and_after_use():
     source = (
         "import re, pathlib\nHELD = {'a', 'b', 'c'}, re.compile('x'), pathlib.Path('p')\nf = lambda: HELD"
     )
-    script = f"from swaynet.studies.users_code import read_code\n{source}\nprint(read_code(f).digest)"
+    script = f"from swaynet.primitives.code_digest import read_code\n{source}\nprint(read_code(f).digest)"
     printed = subprocess.run(
         [sys.executable, "-c", script], capture_output=True, text=True, cwd=ROOT, check=True
     )

@@ -3,6 +3,8 @@
 Both engines call these. All that is their own is when.
 """
 
+from collections.abc import Callable
+
 from swaynet.agents.mailboxes import awaits, count_missing, file_message, gather, strike_off
 from swaynet.agents.settings import is_multiple
 from swaynet.agents.state import (
@@ -17,7 +19,7 @@ from swaynet.engine.core.world import World
 from swaynet.network.links import address, carry, drop, last_transmission, slot_of
 from swaynet.network.messages import NONE, WITHHELD, release
 from swaynet.network.transmission import CRASHED, TRAVELS
-from swaynet.primitives.jit import kernel, outlined_kernel
+from swaynet.primitives.jit import bind, kernel, outlined_kernel
 from swaynet.records.buffer import (
     ABSENT,
     DELIVER,
@@ -45,7 +47,7 @@ def send(world: World, agent: int) -> int:
 def begin_send(world: World, agent: int) -> bool:
     """Returns whether this version is sent. If so, the rule must fill in the outbox."""
     version, now = world.agents.version[agent], world.now
-    world.turn.now, world.messages.outbox_count = now, 0
+    world.workspace.now, world.messages.outbox_count = now, 0
     if not is_multiple(version, world.agents.send_every):
         return False
     slot = slot_of(world.links, world.mailboxes.sync, version, now)
@@ -146,20 +148,41 @@ def update(world: World, agent: int) -> None:
 
 @kernel
 def begin_update(world: World, agent: int) -> None:
-    """Fills the turn with the messages to use and the step size."""
-    agents, turn, version = world.agents, world.turn, world.agents.version[agent]
+    """Fills the workspace with the messages to use and the step size."""
+    agents, workspace, version = world.agents, world.workspace, world.agents.version[agent]
     if world.log.logs_faults and agents.phase[agent] == WAITING and world.mailboxes.missing[agent] > 0:
         _note_timeout(world, agent)
     gather(world.mailboxes, agent, version, world.now)
-    turn.now, turn.step_size = world.now, step_size(agents, version + 1, world.now)
+    workspace.now, workspace.step_size = world.now, step_size(agents, version + 1, world.now)
 
 
 @kernel
 def end_update(world: World, agent: int) -> None:
-    world.agents.step_total[agent] += world.turn.step_size
+    world.agents.step_total[agent] += world.workspace.step_size
     world.updates += 1
     if world.log.logs_traffic:
         _note_update(world, agent)
+
+
+def through_python(world: World) -> tuple[Callable[[int], int], Callable[[int], None]]:
+    """Returns `send` and `update` for a run whose rule or population is not compiled."""
+    compose, decide, sample = world.rule_state.compose, world.rule_state.decide, world.sampler.sample
+    before_send, after_send, before_update, after_update = (
+        bind(step, world, 0) for step in (begin_send, end_send, begin_update, end_update)
+    )
+
+    def send(agent: int) -> int:
+        if before_send(agent):
+            compose(agent)
+        return after_send(agent)
+
+    def update(agent: int) -> None:
+        before_update(agent)
+        sample(agent)
+        decide(agent)
+        after_update(agent)
+
+    return send, update
 
 
 @outlined_kernel
@@ -173,14 +196,24 @@ def _note_timeout(world: World, agent: int) -> None:
 
 @outlined_kernel
 def _note_update(world: World, agent: int) -> None:
-    agents, turn, messages = world.agents, world.turn, world.messages
+    agents, workspace, messages = world.agents, world.workspace, world.messages
     waited = world.now - agents.computed_at[agent]
     answered = agents.phase[agent] == WAITING and world.mailboxes.missing[agent] == 0
     waited_for = world.mailboxes.last_awaited[agent] if answered else ABSENT
-    note(world.log, world.now, UPDATE, agent, ABSENT, agents.version[agent], waited, turn.count, waited_for)
-    note_decision(world.log, turn.step_size, agents.theta, agent)
-    for place in range(turn.count):
-        message = turn.used[place]
+    note(
+        world.log,
+        world.now,
+        UPDATE,
+        agent,
+        ABSENT,
+        agents.version[agent],
+        waited,
+        workspace.count,
+        waited_for,
+    )
+    note_decision(world.log, workspace.step_size, agents.theta, agent)
+    for place in range(workspace.count):
+        message = workspace.used[place]
         sender = world.links.sender[messages.arc[message]]
         note_used(world.log, sender, messages.version[message], messages.weight[message])
 

@@ -6,11 +6,11 @@ import numpy as np
 
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
-from swaynet.agents.populations.sampler import Sampler, sample
-from swaynet.agents.rules.base import has_layout, layout_of, usual_bits
-from swaynet.agents.rules.desk import Desk, decide
+from swaynet.agents.rule_state import RuleState
+from swaynet.agents.rules.base import usual_bits
+from swaynet.agents.sampler import Sampler
 from swaynet.agents.state import Agents, has_finished
-from swaynet.agents.turn import Turn
+from swaynet.agents.workspace import NOBODY, POPULATION, UPDATING_RULE, Workspace
 from swaynet.network.links import Links
 from swaynet.network.messages import NUMBERS_PER_MESSAGE, Messages
 from swaynet.primitives.draws import seed_key
@@ -27,7 +27,7 @@ IDLE, MILESTONE, PAUSED = range(3)
 
 
 class World(Struct):
-    """Python also finds the rule's `desk` here (None without a layout), and the population's `sampler`."""
+    """The state of a run. Python also finds the `rule_state` here, and the population's `sampler`."""
 
     now: Counter
     horizon: int
@@ -44,7 +44,7 @@ class World(Struct):
     agents: Agents
     mailboxes: Mailboxes
     deployment: Deployment
-    turn: Turn
+    workspace: Workspace
     links: Links
     messages: Messages
     log: EventBuffer
@@ -56,20 +56,16 @@ class World(Struct):
 
     @classmethod
     def of(cls, model: Model) -> Self:
-        seed, settings, graph, rule = (
-            seed_key(model.seed),
-            model.agents,
-            model.network.graph,
-            model.agents.rule,
-        )
+        settings, graph, rule = model.agents, model.network.graph, model.agents.rule
+        seed = seed_key(model.seed)
         max_degree = int(max(graph.degree.max(), graph.in_degree.max()))
         horizon = LAST_TICK if model.until is None else model.until
         links = Links.of(model.network, seed, horizon, settings.sync)
         if model.faults_on(Setting.BANDWIDTH, Setting.LOSS):
             links.leave_plain_path()
         agents = Agents.of(settings, model.steps, seed, can_slow=bool(model.faults_on(Setting.SLOWNESS)))
-        turn = Turn.of(links.messages, max_degree, model.dimension)
-        mailboxes = Mailboxes.of(settings, graph, turn, links.is_expected, model.network.reweight)
+        workspace = Workspace.of(links.messages, max_degree, model.dimension)
+        mailboxes = Mailboxes.of(settings, graph, workspace, links.is_expected, model.network.reweight)
         world = cls(
             horizon=horizon,
             next_churn=NEVER,
@@ -78,23 +74,33 @@ class World(Struct):
             usual_bits=usual_bits(rule, model.dimension),
             agents=agents,
             mailboxes=mailboxes,
-            deployment=Deployment.of(model.influence, agents.theta, turn, bool(rule.sees_shift)),
-            turn=turn,
+            deployment=Deployment.of(model.influence, agents.theta, workspace, bool(rule.sees_shift)),
+            workspace=workspace,
             links=links,
             messages=links.messages,
             log=EventBuffer.of(model.recording.events, max_degree, model.dimension * model.recording.theta),
         )
-        desk = (
-            Desk(rule, agents, world.deployment, mailboxes, links, model.seed) if has_layout(rule) else None
-        )
-        sampler = Sampler(model.population, settings.batch, agents, world.deployment, turn, model.seed)
-        numbers = NUMBERS_PER_MESSAGE + layout_of(rule).numbers("message", model.dimension)
-        vars(world).update(desk=desk, sampler=sampler, _numbers_per_message=numbers)
-        world.sample = sampler.part(sample, "gradient")
-        if desk is not None:
-            world.compose, world.decide = desk.part(desk.compose, "payload"), desk.part(decide, "update")
+        rule_state = RuleState(rule, agents, world.deployment, mailboxes, links, model.seed)
+        sampler = Sampler(model.population, settings.batch, agents, world.deployment, workspace, model.seed)
+        vars(world).update(rule_state=rule_state, sampler=sampler)
+        if sampler.is_compiled:
+            world.sample = sampler.sample
+        if rule_state.is_compiled:
+            world.compose, world.decide = rule_state.compose, rule_state.decide
         world._add_messages(2 * graph.arc_count + 2 * max_degree + 16)
+        try:
+            rule_state.start()
+        except Exception as error:
+            raise world.attributed(error)  # noqa: B904 (it has its cause)
         return world
+
+    def attributed(self, error: Exception) -> Exception:
+        """Returns what to raise for a kernel's error: a `UserCodeError`, if a user's method raised it."""
+        caller, agent, self.workspace.caller = self.workspace.caller, self.workspace.agent, NOBODY
+        if caller == NOBODY:
+            return error
+        step = int(self.agents.version[agent]) + (caller in (UPDATING_RULE, POPULATION))
+        return (self.sampler if caller == POPULATION else self.rule_state).failure(agent, step, error)
 
     @property
     def message_counts(self) -> dict[str, int | float]:
@@ -125,7 +131,8 @@ class World(Struct):
         messages = self.messages
         if messages.free_count >= self.max_degree:
             return
-        if (len(messages.arc) - 3 * len(self.links.receiver)) * self._numbers_per_message > MAX_STATE:
+        each = NUMBERS_PER_MESSAGE + self.rule_state.layout.numbers("message", self.agents.theta.shape[1])
+        if (len(messages.arc) - 3 * len(self.links.receiver)) * each > MAX_STATE:
             key, remedy = "delay", "Use shorter delays"
             if self.links.transmitter.free_at.max() > self.now:
                 key, remedy = "max_wait", "Set it, so that queues stop growing"
@@ -138,8 +145,7 @@ class World(Struct):
     def _add_messages(self, extra: int) -> None:
         self.messages.grow(extra)
         size = len(self.messages.arc)
-        if self.desk is not None:
-            self.desk.make_room(size)
+        self.rule_state.make_room(size)
         if self.mailboxes.take_every_message:  # one update may use them all
-            self.turn.used = grown(self.turn.used, size)
+            self.workspace.used = grown(self.workspace.used, size)
             self.log.allow_updates_to_use(size)

@@ -8,7 +8,7 @@ from swaynet.agents.populations.expectations import Expectations
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.accuracies import OwnAccuracies
-from swaynet.engine.recording.guest_numbers import GuestNumbers
+from swaynet.engine.recording.own_metrics import OwnMetrics
 from swaynet.metrics import METRICS
 from swaynet.metrics.base import Snapshot
 from swaynet.primitives.structs import FloatRows, Floats
@@ -30,7 +30,7 @@ class Measures:
         self._equilibrium: Equilibrium | None = None
         rows = model.population.labelled_rows()
         self._own = OwnAccuracies(rows, model.count) if rows else None
-        self._guests = GuestNumbers(model, world)
+        self._own_metrics = OwnMetrics(model, world)
         self._scored_at, self._accuracies = -1, np.empty(0)
 
     @property
@@ -51,7 +51,7 @@ class Measures:
             "stable_point_remark": point.remark,
             "stable_point_residual": point.residual,
             "stable_point_error": point.error,
-            "own_metrics": self._guests.names,
+            "own_metrics": self._own_metrics.names,
         }
         return facts | (
             {"equilibrium": equilibrium.theta, "equilibrium_remark": equilibrium.remark}
@@ -61,7 +61,7 @@ class Measures:
 
     @property
     def warnings(self) -> list[str]:
-        return self._guests.warnings
+        return self._own_metrics.warnings
 
     @property
     def work(self) -> float:
@@ -99,7 +99,7 @@ class Measures:
             for metric in METRICS.values():
                 if metric.needs is None or getattr(now, metric.needs) is not None:
                     row[metric.name] = metric.measure(now)
-        row.update(self._guests.numbers(now.mean, taken=row.keys()), theta_mean=now.mean)
+        row.update(self._own_metrics.numbers(now.mean, taken=row.keys()), theta_mean=now.mean)
         return row
 
     def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:

@@ -2,9 +2,8 @@
 
 from typing import Protocol
 
-from swaynet.engine.core.guests import start_rule
+from swaynet.agents.rules.base import has_layout
 from swaynet.engine.core.outages import Churn
-from swaynet.engine.core.python_parts import has_python_parts
 from swaynet.engine.core.world import World
 from swaynet.engine.schedulers.compiled import CompiledScheduler
 from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
@@ -33,8 +32,9 @@ class Scheduler(Protocol):
 
 
 def choose_engine(engine: str | None, model: Model, scripted: bool) -> str:
-    """None asks for the fastest engine that can run the model."""
-    needs_simpy = scripted or has_python_parts(model)
+    """Returns the engine's name. None asks for the fastest that can run the model."""
+    rule = model.agents.rule
+    needs_simpy = scripted or not (model.population.compiled and has_layout(rule) and rule.compiled)
     if engine is None:
         return "simpy" if needs_simpy else "compiled"
     if engine.casefold() not in ENGINES:
@@ -48,6 +48,5 @@ def choose_engine(engine: str | None, model: Model, scripted: bool) -> str:
 
 
 def make_scheduler(engine: str, world: World, model: Model) -> Scheduler:
-    start_rule(world)
     churn = Churn.of(model, world)
     return CompiledScheduler(world, churn) if engine == "compiled" else SimpyScheduler(world, model, churn)

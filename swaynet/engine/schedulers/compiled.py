@@ -5,13 +5,12 @@ from itertools import chain, compress
 
 from swaynet.agents.state import COMPUTING, STARTING
 from swaynet.engine.core.agenda import Agenda, next_tick, pop, push
-from swaynet.engine.core.guests import blamed
 from swaynet.engine.core.outages import Churn, switch_next
 from swaynet.engine.core.steps import close_instant, deliver, must_wait, send, update
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.network.messages import NONE
 from swaynet.primitives.jit import COMPILES, bind
-from swaynet.primitives.structs import Counter, IntHook, Part, Struct, Without
+from swaynet.primitives.structs import BoundKernel, Counter, IntHook, Specialised, Struct
 
 _SECONDS_PER_CALL = 0.05
 _FEATURES = (
@@ -40,14 +39,14 @@ class CompiledScheduler:
             arrivals=Agenda.of(len(world.links.receiver) + 2 * world.max_degree + 16),
             timers=Agenda.of(count + 16),
             untimed=count,
-            switch_next=churn and Part(switch_next, churn),
+            switch_next=churn and BoundKernel(switch_next, churn),
         )
         self._unused: tuple[bool, ...] = ()
         self._specialise()
-        self._turns_per_call = 16
+        self._actions_per_call = 16
 
     def _specialise(self) -> None:
-        """The loop is faster without what the run does not use. Few groups keep its variants few."""
+        """Picks the loop that lacks what the run does not use. Few groups keep its variants few."""
         loop, world = self._loop, self._loop.world
         links, mailboxes = world.links, world.mailboxes
         laws = links.delays.draw or world.agents.compute_times.draw
@@ -59,7 +58,7 @@ class CompiledScheduler:
         )
         if unused != self._unused:  # a fault or a replayed script may bring something new
             names = frozenset(chain.from_iterable(compress(_FEATURES, unused)))
-            self._run = bind(_run, Without(loop, names) if COMPILES else loop, 0, 0, releases_gil=True)
+            self._run = bind(_run, Specialised(loop, names) if COMPILES else loop, 0, 0, releases_gil=True)
             self._unused = unused
 
     def run(self, limit: int) -> int:
@@ -69,14 +68,14 @@ class CompiledScheduler:
         loop.timers.reserve(loop.untimed + loop.world.max_degree + 1)
         started = time.monotonic()
         try:
-            outcome = self._run(limit, self._turns_per_call)
+            outcome = self._run(limit, self._actions_per_call)
         except Exception as error:
-            raise blamed(loop.world, error)  # noqa: B904 (it has its cause)
+            raise loop.world.attributed(error)  # noqa: B904 (it has its cause)
         # Python sees Ctrl-C only between calls, so their length is kept short whatever an update costs.
         if time.monotonic() - started > _SECONDS_PER_CALL:
-            self._turns_per_call = max(self._turns_per_call // 2, 1)
+            self._actions_per_call = max(self._actions_per_call // 2, 1)
         elif outcome == PAUSED:
-            self._turns_per_call = min(self._turns_per_call * 2, 1 << 18)
+            self._actions_per_call = min(self._actions_per_call * 2, 1 << 18)
         return outcome
 
     def move_to(self, tick: int) -> None:
@@ -93,7 +92,7 @@ class CompiledScheduler:
         return False
 
 
-def _run(loop: _Loop, limit: int, turns: int) -> int:
+def _run(loop: _Loop, limit: int, actions: int) -> int:
     world, agents, arrivals, timers = loop.world, loop.world.agents, loop.arrivals, loop.timers
     for agent in range(loop.untimed):
         push(timers, 0, agent)
@@ -106,9 +105,9 @@ def _run(loop: _Loop, limit: int, turns: int) -> int:
             return IDLE
         world.now = now
         while world.next_churn == now:
-            if world.must_pause or turns <= 0 or timers.free_count < 1:
+            if world.must_pause or actions <= 0 or timers.free_count < 1:
                 return PAUSED
-            turns -= 1
+            actions -= 1
             agent = loop.switch_next()
             if agent != NONE and agents.phase[agent] == STARTING:
                 push(timers, now, agent)
@@ -118,9 +117,9 @@ def _run(loop: _Loop, limit: int, turns: int) -> int:
             for place in range(deliver(world, pop(arrivals))):
                 push(timers, now, world.woken[place])
         while next_tick(timers) == now:
-            if world.must_pause or turns <= 0 or arrivals.free_count < world.max_degree:
+            if world.must_pause or actions <= 0 or arrivals.free_count < world.max_degree:
                 return PAUSED
-            turns -= 1
+            actions -= 1
             agent = pop(timers)
             if agents.due[agent] != now:
                 continue

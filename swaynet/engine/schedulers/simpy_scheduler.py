@@ -6,9 +6,7 @@ from typing import Any
 from swaynet.agents.process import Actions, live
 from swaynet.agents.state import DOWN
 from swaynet.engine.core import steps
-from swaynet.engine.core.guests import blamed
 from swaynet.engine.core.outages import Churn, switch_next
-from swaynet.engine.core.python_parts import PythonParts, has_python_parts
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.engine.schedulers.environment import (
     ARRIVAL,
@@ -33,9 +31,9 @@ class SimpyScheduler:
         self._world = world
         self._alarms: list[Any] = [None] * model.count
         self._close_instant = bind(steps.close_instant, world)
-        self.python_parts = PythonParts(world, model) if has_python_parts(model) else None
+        self._all_is_compiled = world.sampler.is_compiled and world.rule_state.is_compiled
         # Users' code may be slow, and the session looks at the clock only between calls.
-        self.events_per_call = 1 if self.python_parts else _EVENTS_PER_CALL
+        self.events_per_call = _EVENTS_PER_CALL if self._all_is_compiled else 1
         actions = self._actions(model)
         self.processes = [AgentProcess(self.env, live(agent, actions), agent) for agent in range(model.count)]
         if churn is not None:
@@ -43,13 +41,15 @@ class SimpyScheduler:
             self._plan_churn()
 
     def _actions(self, model: Model) -> Actions:
-        """Closures over locals, because these run for every event and attribute lookups add up."""
+        """Returns the agents' actions. They close over locals, since attribute lookups add up."""
         world, env, alarms, wake = self._world, self.env, self._alarms, self.wake
         queue, numbers, horizon = env._queue, env._eid, world.horizon
         due, parcels, arrivals = world.agents.due.data, world.links.parcels.data, world.links.arrivals.data
-        woken, deliver, parts = world.woken.data, bind(steps.deliver, world, 0), self.python_parts
-        fill_parcels = parts.send if parts else bind(steps.send, world, 0)
-        update = parts.update if parts else bind(steps.update, world, 0)
+        woken, deliver = world.woken.data, bind(steps.deliver, world, 0)
+        if self._all_is_compiled:
+            fill_parcels, update = bind(steps.send, world, 0), bind(steps.update, world, 0)
+        else:
+            fill_parcels, update = steps.through_python(world)
 
         def arrive(event: Any) -> None:
             count = deliver(event._value)
@@ -93,7 +93,7 @@ class SimpyScheduler:
             # SimPy raises a copy of what a process raised. The original has the traceback that helps.
             original = error.__cause__ if type(error.__cause__) is type(error) else error
         assert isinstance(original, Exception)
-        raise blamed(self._world, original)
+        raise self._world.attributed(original)
 
     def _run(self, limit: int) -> int:
         world, queue, step, close_instant = (

@@ -1,1 +1,1 @@
-"""All that uses Numba's internals. The rest of swaynet sees only `jit`, `Struct`, `Row` and `Stream`."""
+"""The short route through Numba, its cache on the disk, and the types of a struct's fields."""

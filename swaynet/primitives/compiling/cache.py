@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import multiprocessing
 import os
 import pickle
 import sys
@@ -16,6 +17,7 @@ from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
+from swaynet.primitives import notices
 from swaynet.primitives.release import sources_digest
 
 _CHECKSUM_BYTES = 32
@@ -24,8 +26,8 @@ _CHECKSUM_BYTES = 32
 class Cache(NullCache):
     """A file for each function and signature. Numba's own misses a changed callee, and trusts any bytes."""
 
-    def __init__(self, function: Callable[..., Any], on_miss: Callable[[], None]) -> None:
-        self._name, self._on_miss = f"{function.__module__}.{function.__qualname__}", on_miss
+    def __init__(self, function: Callable[..., Any], use: str) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}.{use}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         context.refresh()
@@ -36,7 +38,7 @@ class Cache(NullCache):
                 return CompileResult._rebuild(context, *pickle.loads(stored[_CHECKSUM_BYTES:]))
         except (OSError, RuntimeError):  # the second when there is no home folder
             pass
-        return self._on_miss()
+        return _say_that_it_compiles()
 
     def save_overload(self, signature: Any, result: Any) -> None:
         with contextlib.suppress(OSError, RuntimeError):
@@ -52,6 +54,12 @@ class Cache(NullCache):
         )
         variant = _digest(signature, codegen.magic_tuple(), numba.config.BOUNDSCHECK, numba.config.OPT)
         return Path(root, _release(), f"{self._name}-{variant}")
+
+
+@functools.cache
+def _say_that_it_compiles() -> None:
+    if multiprocessing.parent_process() is None and notices.are_wanted():
+        print("Compiling what this run needs. Later runs start sooner.", file=sys.stderr)
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from numba.extending import NativeValue, models, register_model, type_callable, 
 from numba.np.arrayobj import populate_array
 
 SLOT = ir.IntType(64)
-GUEST = "guest's "  # before the fields of a rule or population, which may be named like anything of ours
+OWN = "self."  # before the fields of a rule or population, which may be named like anything of ours
 
 
 class Field(NamedTuple):
@@ -28,19 +28,27 @@ class Field(NamedTuple):
 
 
 class StructType(types.Type):
-    """`member` gives, for a name and this type, the type of the function that a guest has, or None."""
+    """A struct's type. `member(name, this type)` gives the type of its method or function, or None."""
 
     def __init__(
-        self, name: str, fields: dict[str, Field], member: Callable[..., Any], for_users: bool
+        self, name: str, fields: dict[str, Field], member: Callable[..., Any] | None, for_users: bool
     ) -> None:
         self.fields, self.member, self.for_users = fields, member, for_users
         super().__init__(name)
 
     def field(self, name: str) -> Field | None:
-        return self.fields.get(name) or self.fields.get(GUEST + name)
+        return self.fields.get(name) or self.fields.get(OWN + name)
+
+    def assigned_type(self, name: str, value: Any) -> Any:
+        field = self.field(name)
+        if field is None or not field.assignable:
+            raise TypingError(
+                f"{name!r} is constant during a run. Keep what changes in the layout's fields, or in an array"
+            )
+        return field.type
 
     def without(self, unused: frozenset[str]) -> "StructType":
-        """The same struct, in which the fields of these names, at any depth, are known to be zero."""
+        """Returns the same struct, in which the fields of these names, at any depth, are known to be zero."""
         fields = {
             name: field._replace(
                 is_zero=name in unused,
@@ -58,7 +66,7 @@ class StructType(types.Type):
 
 
 class FieldArray(types.Array):
-    """Its indices are never negative, which spares each access a test for counting from the end."""
+    """An array whose indices are never negative, which spares each access a test."""
 
     def __init__(self, dtype: Any, ndim: int, stride: int = 1) -> None:
         self.stride = stride  # above 1 for an array that is packed with others, which can only be indexed
@@ -98,12 +106,12 @@ class _FieldTypes(AttributeTemplate):
     def generic_resolve(self, struct: StructType, name: str) -> Any:
         if field := struct.field(name):
             return field.type
-        return struct.member(name, struct)
+        return struct.member and struct.member(name, struct)
 
 
 @unbox(StructType)
 def _unbox(_: StructType, struct: Any, unboxer: Any) -> Any:
-    """From a struct, or from its address, which is quicker."""
+    """Takes a struct from Python, or its address, which is quicker."""
     address = unboxer.pyapi.number_long(struct)
     pointer = unboxer.pyapi.long_as_voidptr(address)
     unboxer.pyapi.decref(address)
@@ -116,7 +124,7 @@ def _slot_pointer(builder: Any, struct: Any, slot: int, value_type: Any) -> Any:
 
 
 def array_at(context: Any, builder: Any, array_type: Any, data: Any, shape: list[Any]) -> Any:
-    """A view of memory that Python owns."""
+    """Emits a view of memory that Python owns."""
     size = context.get_abi_sizeof(context.get_data_type(array_type.dtype))
     strides = [SLOT(size * getattr(array_type, "stride", 1))]
     for length in reversed(shape[1:]):
@@ -204,7 +212,7 @@ def _is_set(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
 
 @lower_builtin(HookType, HookType, types.VarArg(types.Any))
 def _call_hook(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    """By Numba's own calling convention, so that an exception finds its way back to Python."""
+    """Calls a hook by Numba's own convention, so that an exception finds its way back to Python."""
     convention, argument_types = context.call_conv, (types.voidptr, *signature.args[1:])
     address, struct = cgutils.unpack_tuple(builder, arguments[0], 2)
     function_type = convention.get_function_type(signature.return_type, argument_types)

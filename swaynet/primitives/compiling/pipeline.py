@@ -5,6 +5,7 @@ more for each caller up the chain. Our kernels need few of the passes, and only 
 """
 
 import contextlib
+import functools
 import inspect
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -18,9 +19,28 @@ from numba.core.compiler_machinery import FunctionPass, PassManager, register_pa
 from numba.core.imputils import lower_constant
 from numba.core.registry import cpu_target
 from numba.core.typeinfer import TypeInferer
+from numba.core.typing import signature
 from numba.extending import models, register_model, typeof_impl
 
 _NO_WARNINGS = SimpleNamespace(catch_warnings=lambda **_: contextlib.nullcontext())
+
+
+class TypingContext:
+    """Numba's typing context, but our own types say what may be assigned to their attributes.
+
+    Numba has no public way to say that, and its own context is shared with all other code in the process.
+    """
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+    def resolve_setattr(self, target: Any, name: str, value: Any) -> Any:
+        if hasattr(target, "assigned_type"):
+            return signature(types.none, target, target.assigned_type(name, value))
+        return self._context.resolve_setattr(target, name, value)
 
 
 class _Inferer(TypeInferer):
@@ -96,6 +116,7 @@ class ShortPipeline(compiler.CompilerBase):
 
     def define_pipelines(self) -> list[Any]:
         state, manager = self.state, PassManager("swaynet")
+        state.typingctx = TypingContext(state.typingctx)
         library = _KernelLibrary if state.flags.no_compile else _EntryLibrary
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
         state.library.has_long_loops = state.flags.no_cpython_wrapper
@@ -111,7 +132,7 @@ class Kernel:
 
     def __init__(self, function: Callable[..., Any], inline: bool = True, checked: bool = False) -> None:
         self.function, self.inline, self.checked = function, inline, checked
-        self.__doc__ = function.__doc__
+        self.__wrapped__, self.__doc__ = function, function.__doc__
         self._compiled: dict[tuple[Any, ...], Any] = {}
 
     def __call__(self, *arguments: Any) -> Any:
@@ -165,8 +186,20 @@ typeof_impl.register(Kernel)(lambda kernel, _: KernelType(kernel))
 lower_constant(KernelType)(lambda context, builder, _, kernel: context.get_dummy_value())
 
 
+@functools.cache
+def as_callee(function: Callable[..., Any], checked: bool = False) -> KernelType:
+    """Returns the type of a plain function as a kernel. `checked` gives it bounds checks."""
+    return KernelType(Kernel(function, checked=checked))
+
+
+def call_kernel(context: Any, builder: Any, function: Any, argument_types: Any, values: Any) -> Any:
+    """Emits a call of a plain function as a kernel, and returns its result."""
+    callee = as_callee(function)
+    return context.get_function(callee, callee.get_call_type(None, argument_types, {}))(builder, values)
+
+
 class Method(types.BoundFunction):
-    """A function of a `Struct`'s or a `Row`'s class, bound to its object."""
+    """A function of a `Struct`'s or a `RowView`'s class, bound to its object."""
 
     def __init__(self, callee: Any, this: Any) -> None:
         self.callee, self.this = callee, this
@@ -177,8 +210,8 @@ class Method(types.BoundFunction):
         return self.callee, self.this
 
     def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
-        signature = self.callee.get_call_type(context, (self.this, *arguments), keywords)
-        return signature and signature.as_method()
+        call = self.callee.get_call_type(context, (self.this, *arguments), keywords)
+        return call and call.as_method()
 
     def get_call_signatures(self) -> tuple[list[Any], bool]:
         return [], True

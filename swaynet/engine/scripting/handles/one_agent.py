@@ -1,11 +1,7 @@
 """`sim.agents[a]`."""
 
-import copy
-from typing import Any
-
 import simpy
 
-from swaynet.agents.rules.base import layout_of
 from swaynet.agents.state import DOWN
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
@@ -70,9 +66,7 @@ class OneAgent:
     @property
     def state(self) -> Record:
         """What its rule keeps for it, by name."""
-        if self._world.desk is None:
-            return Record(copy.deepcopy(self._undeclared().state))
-        return self._fields("agent", self._index)
+        return Record(self._world.rule_state.kept_for(self._index)[0])
 
     @property
     def neighbour_state(self) -> dict[int, Record]:
@@ -80,23 +74,8 @@ class OneAgent:
 
         A name that its layout has for both is given as `sender_<name>` and `receiver_<name>`.
         """
-        if self._world.desk is None:
-            return {
-                peer: Record(kept) for peer, kept in copy.deepcopy(self._undeclared().neighbour_state).items()
-            }
-        graph, index, layout = self._model.network.graph, self._index, layout_of(self._model.agents.rule)
-        inwards = graph.arc_of_inbox[graph.first_inbox[index] : graph.first_inbox[index + 1]]
-        outwards, shared = (
-            range(graph.first[index], graph.first[index + 1]),
-            layout.sender.keys() & layout.receiver,
-        )
-        kept: dict[int, Record] = {}
-        for role, arcs in (("sender", inwards), ("receiver", outwards)):
-            for arc in arcs:
-                fields = kept.setdefault(int(getattr(graph, role)[arc]), Record())
-                for name, value in self._fields(role, arc).items():
-                    fields[f"{role}_{name}" if name in shared else name] = value
-        return kept
+        neighbours = self._world.rule_state.kept_for(self._index)[1]
+        return {neighbour: Record(kept) for neighbour, kept in neighbours.items()}
 
     @property
     def process(self) -> simpy.Process:
@@ -108,14 +87,3 @@ class OneAgent:
 
     def __repr__(self) -> str:
         return f"<Agent {self.name!r}: version {self.version:,}{', crashed' if self.is_crashed else ''}>"
-
-    def _fields(self, holder: str, row: int) -> Record:
-        names = getattr(layout_of(self._model.agents.rule), holder)
-        return Record(
-            {name: copy.copy(getattr(self._world.desk.table, f"{holder}_{name}")[row]) for name in names}
-        )
-
-    def _undeclared(self) -> Any:
-        parts = self._scheduler.python_parts
-        assert parts is not None and parts.undeclared is not None
-        return parts.undeclared.agent(self._index)

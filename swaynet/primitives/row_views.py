@@ -1,9 +1,13 @@
-"""Teaches Numba `Row` and `Rows`. In machine code a row is just a struct's address and an index."""
+"""Views of one row of a struct's arrays, which read the same in Python and in compiled code.
 
-import functools
+In machine code a view is just a struct's address and an index.
+"""
+
 import operator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import Any, ClassVar
 
+import numpy as np
 from numba import types
 from numba.core import cgutils
 from numba.core.errors import TypingError
@@ -14,28 +18,60 @@ from numba.core.imputils import (
     lower_getattr_generic,
     lower_setattr_generic,
 )
-from numba.core.registry import cpu_target
 from numba.core.typing.templates import AttributeTemplate, infer_getattr, signature
 from numba.extending import models, register_model, type_callable
 
 from swaynet.primitives.compiling.fields import SLOT, FieldArray, StructType, array_at, read_field
-from swaynet.primitives.compiling.pipeline import Kernel, KernelType, Method
+from swaynet.primitives.compiling.pipeline import Method, as_callee, call_kernel
 
 ALL_FIELDS = "all_fields"
 
 
-@functools.cache
-def as_callee(function: Any, checked: bool = False) -> KernelType:
-    return KernelType(Kernel(function, checked=checked))
+class RowView:
+    """`row.name` is entry `at` of the table's array `prefix + name`, or else a property of the class.
+
+    A vector is a view, and assigning to one copies into it. Assigning to `all_fields` fills every one.
+    """
+
+    __slots__ = ("at", "table")
+    prefix: ClassVar[str] = "-"
+    noun: ClassVar[str] = "it"
+    table: Any
+    at: int
+
+    def __init_subclass__(cls) -> None:
+        _register(cls)
+
+    def __init__(self, table: Any, at: int) -> None:
+        object.__setattr__(self, "table", table)
+        object.__setattr__(self, "at", at)
+
+    @classmethod
+    def fields_in(cls, names: Iterable[str]) -> list[str]:
+        return [name.removeprefix(cls.prefix) for name in names if name.startswith(cls.prefix)]
+
+    def __getattr__(self, name: str) -> Any:
+        if not hasattr(self.table, self.prefix + name):
+            raise AttributeError(f"{self.noun} has no {name!r}. Declare it in the rule's layout")
+        return getattr(self.table, self.prefix + name)[self.at]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if hasattr(type(self), name):
+            object.__setattr__(self, name, value)
+            return
+        if name == ALL_FIELDS:
+            for field in self.fields_in(vars(self.table)):
+                setattr(self, field, value)
+            return
+        held = self.__getattr__(name)
+        if value is None or np.shape(value) not in ((), np.shape(held)):
+            given = "None" if value is None else f"shape {np.shape(value)}"
+            raise ValueError(f"{name} takes a number or shape {np.shape(held)}, and is given {given}")
+        getattr(self.table, self.prefix + name)[self.at] = value
 
 
 def _result_of(function: Any, *arguments: Any) -> Any:
     return as_callee(function).get_call_type(None, arguments, {}).return_type
-
-
-def _call(context: Any, builder: Any, function: Any, argument_types: Any, values: Any) -> Any:
-    callee = as_callee(function)
-    return context.get_function(callee, callee.get_call_type(None, argument_types, {}))(builder, values)
 
 
 class RowType(types.Type):
@@ -46,6 +82,17 @@ class RowType(types.Type):
     def column(self, name: str) -> Any:
         field = self.table.fields.get(self.owner.prefix + name)
         return field and field.type
+
+    def assigned_type(self, name: str, value: Any) -> Any:
+        column, setter = self.column(name), getattr(getattr(self.owner, name, None), "fset", None)
+        if column is None and setter is None and name != ALL_FIELDS:
+            raise TypingError(f"{self.owner.noun} has no {name!r} to assign. Declare it in the rule's layout")
+        takes_vector = column is not None and column.ndim == 2
+        is_vector = isinstance(value, types.Array) and value.ndim == 1
+        if not (isinstance(value, types.Number | types.Boolean) or (takes_vector and is_vector)):
+            wanted = "a number or a vector" if takes_vector else "a number"
+            raise TypingError(f"{name} takes {wanted}, and is given {value}")
+        return types.unliteral(value)
 
 
 class RowsType(RowType, types.IterableType):
@@ -78,7 +125,7 @@ class _IteratorModel(models.StructModel):
         super().__init__(manager, iterator, members)
 
 
-def register_row_class(owner: type) -> None:
+def _register(owner: type) -> None:
     """Lets kernels call `owner(table, at)`."""
     kind = RowsType if hasattr(owner, "__len__") else RowType
     type_callable(owner)(lambda _: lambda table, at: kind(owner, table))
@@ -87,6 +134,24 @@ def register_row_class(owner: type) -> None:
     def make(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         at = context.cast(builder, arguments[1], signature.args[1], types.int64)
         return cgutils.make_anonymous_struct(builder, [arguments[0], at])
+
+
+class RowViews(RowView):
+    """A sequence of views."""
+
+    __slots__ = ()
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def row(self, place: int) -> Any:
+        raise NotImplementedError
+
+    def __getitem__(self, place: int) -> Any:
+        return self.row(range(len(self))[place])
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.row, range(len(self)))
 
 
 @infer_getattr
@@ -111,7 +176,7 @@ def _row_of(column: Any) -> Any:
 
 
 def _cells(context: Any, builder: Any, row_type: RowType, row: Any, name: str) -> tuple[Any, Any]:
-    """Where the row's entry of a column starts, and how many numbers it has."""
+    """Emits where the row's entry of a column starts, and how many numbers it has."""
     table, at = (builder.extract_value(row, place) for place in range(2))
     value = read_field(context, builder, row_type.table, table, row_type.owner.prefix + name)
     column = context.make_array(row_type.column(name))(context, builder, value)
@@ -127,35 +192,11 @@ def _read(context: Any, builder: Any, row_type: RowType, row: Any, name: str) ->
         return builder.extract_value(row, int(name == "at"))
     column = row_type.column(name)
     if column is None:
-        return _call(context, builder, getattr(row_type.owner, name).fget, (row_type,), (row,))
+        return call_kernel(context, builder, getattr(row_type.owner, name).fget, (row_type,), (row,))
     start, length = _cells(context, builder, row_type, row, name)
     if column.ndim == 1:
         return builder.load(start)
     return array_at(context, builder, _row_of(column), start, [length])
-
-
-def _resolve_setattr(target: Any, name: str, value: Any, usual: Any = None) -> Any:
-    """A vector takes a number or any array. Numba has no public way to say that of an attribute."""
-    if isinstance(target, StructType) and not getattr(target.field(name), "assignable", False):
-        raise TypingError(f"{name!r} is constant during a run, and cannot be assigned")
-    if not isinstance(target, RowType):
-        return usual(target, name, value)
-    column = target.column(name)
-    if (
-        column is None
-        and name != ALL_FIELDS
-        and getattr(getattr(target.owner, name, None), "fset", None) is None
-    ):
-        raise TypingError(f"{target.owner.noun} has no {name!r} to assign. Declare it in the rule's layout")
-    takes_array = column is not None and column.ndim == 2
-    is_vector = isinstance(value, types.Array) and value.ndim == 1
-    if not (isinstance(value, types.Number | types.Boolean) or (takes_array and is_vector)):
-        raise TypingError(f"{name} takes a number{' or a vector' * takes_array}, and is given {value}")
-    return signature(types.none, target, types.unliteral(value))
-
-
-_typing = cpu_target.typing_context
-_typing.resolve_setattr = functools.partial(_resolve_setattr, usual=_typing.resolve_setattr)
 
 
 @lower_setattr_generic(RowType)
@@ -166,7 +207,7 @@ def _write(context: Any, builder: Any, call: Any, arguments: Any, name: str) -> 
             _write(context, builder, call, arguments, field)
         return
     if row_type.column(name) is None:
-        _call(context, builder, getattr(row_type.owner, name).fset, call.args, arguments)
+        call_kernel(context, builder, getattr(row_type.owner, name).fset, call.args, arguments)
         return
     dtype = row_type.column(name).dtype
     start, length = _cells(context, builder, row_type, row, name)
@@ -198,7 +239,7 @@ def _type_of_length(context: Any) -> Any:
 
 @lower_builtin(len, RowsType)
 def _length(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
-    return _call(context, builder, call.args[0].owner.__len__, call.args, arguments)
+    return call_kernel(context, builder, call.args[0].owner.__len__, call.args, arguments)
 
 
 @type_callable(bool)
@@ -223,11 +264,11 @@ def _type_of_item(context: Any) -> Any:
 @lower_builtin(operator.getitem, RowsType, types.Integer)
 def _item(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
     rows_type, rows = call.args[0], arguments[0]
-    count = _call(context, builder, rows_type.owner.__len__, (rows_type,), (rows,))
+    count = call_kernel(context, builder, rows_type.owner.__len__, (rows_type,), (rows,))
     place = context.cast(builder, arguments[1], call.args[1], types.int64)
     place = builder.select(builder.icmp_signed("<", place, SLOT(0)), builder.add(place, count), place)
     cgutils.do_boundscheck(context, builder, place, count)
-    return _call(context, builder, rows_type.owner.row, (rows_type, types.int64), (rows, place))
+    return call_kernel(context, builder, rows_type.owner.row, (rows_type, types.int64), (rows, place))
 
 
 @lower_builtin("getiter", RowsType)
@@ -247,5 +288,5 @@ def _advance(context: Any, builder: Any, call: Any, arguments: Any, result: Any)
     result.set_valid(remains)
     with builder.if_then(remains):
         row = rows_type.owner.row
-        result.yield_(_call(context, builder, row, (rows_type, types.int64), (iterator.rows, place)))
+        result.yield_(call_kernel(context, builder, row, (rows_type, types.int64), (iterator.rows, place)))
         builder.store(builder.add(place, SLOT(1)), iterator.next)

@@ -10,7 +10,7 @@ from swaynet.primitives.structs import Counter, Floats, Ints, Register, Struct
 NOBODY, STARTING_RULE, SENDING_RULE, UPDATING_RULE, POPULATION = range(5)
 
 
-class Turn(Struct):
+class Workspace(Struct):
     messages: Messages
     now: Counter
     count: Counter  # how many of `used` belong to this update

@@ -22,7 +22,7 @@ _CACHES = ("_abc_impl", "__networkx_cache__")
 
 @dataclass
 class Reading:
-    """`obstacle` says why the digest proves nothing. `outside` are the names by which files may be read."""
+    """A digest. `obstacle` says why it proves nothing, and `outside` has the names that may read files."""
 
     digest: str = ""
     obstacle: str | None = None
@@ -31,7 +31,11 @@ class Reading:
 
 
 def read_code(item: object) -> Reading:
-    """Comments, line numbers and addresses in memory do not count, so the digest holds across processes."""
+    """Returns the digest of a function or object, with what it could not cover.
+
+    Comments, line numbers and addresses in memory do not count, so it holds across processes. Stored sweeps
+    keep these digests: a change in how they are made would stop those from going on.
+    """
     reader = _Reader()
     try:
         reader.reading.digest = reader.digest(item).hex()[:16]
@@ -40,8 +44,13 @@ def read_code(item: object) -> Reading:
     return reader.reading
 
 
-def _is_users(module: object) -> bool:
-    """Code without a module, as from `exec`, is the user's too."""
+@functools.lru_cache(4096)
+def instructions(code: types.CodeType) -> list[dis.Instruction]:
+    return [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+
+
+def _is_read_in_full(module: object) -> bool:
+    """Whether a module's code is followed, as is code without one. An installed module counts by its file."""
     name, file = getattr(module, "__name__", ""), str(getattr(module, "__file__", ""))
     installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
     in_python = name.split(".")[0] in sys.stdlib_module_names and (
@@ -51,7 +60,7 @@ def _is_users(module: object) -> bool:
 
 
 def _release_of(module: types.ModuleType) -> str:
-    """An installed module counts by its file, since one of the user's may change under the same version."""
+    """Names an installed module by its version and its file, which may change under the same version."""
     package, file = module.__name__.split(".")[0], getattr(module, "__file__", None)
     if package == "swaynet" or package in sys.stdlib_module_names or not (file and Path(file).is_file()):
         return module.__name__
@@ -104,14 +113,14 @@ class _Reader:
             return [item.__func__]
         if isinstance(item, types.MethodType):
             return item.__func__, item.__self__
-        if "__wrapped__" in getattr(item, "__dict__", ()) and not _is_users(_home(type(item))):
+        if "__wrapped__" in getattr(item, "__dict__", ()) and not _is_read_in_full(_home(type(item))):
             return type(item), item.__wrapped__  # a cache or a compiler around a function
         return self._of_instance(item)
 
     def _enters(self, module: types.ModuleType | None) -> bool:
-        if module is not None and _is_users(module):
+        if module is not None and _is_read_in_full(module):
             self.reading.modules.add(module)
-        return _is_users(module)
+        return _is_read_in_full(module)
 
     def _of_function(self, function: types.FunctionType) -> Iterator[Any]:
         for cell in function.__closure__ or ():
@@ -127,7 +136,7 @@ class _Reader:
         self.reading.outside |= {
             name for name in code.co_names if name in _REACHES_OUTSIDE or name.startswith(("read_", "scan_"))
         }
-        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        steps = instructions(code)
         for position, step in enumerate(steps):
             if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in names:
                 value = names[step.argval]
@@ -156,7 +165,7 @@ class _Reader:
         return kind.__qualname__, kind.__bases__, *_members(kind)
 
     def _of_instance(self, item: Any) -> Iterable[Any]:
-        """What a pickle of it would hold."""
+        """Returns what a pickle of it would hold."""
         try:
             reduce: Any = copyreg.dispatch_table.get(type(item))
             recipe = reduce(item) if reduce else item.__reduce_ex__(4)
@@ -177,11 +186,11 @@ def _home(kind: type) -> types.ModuleType | None:
 
 def _has_own_code(kind: type) -> bool:
     functions = [value for value in vars(kind).values() if isinstance(value, types.FunctionType)]
-    return any(_is_users(sys.modules.get(function.__module__)) for function in functions)
+    return any(_is_read_in_full(sys.modules.get(function.__module__)) for function in functions)
 
 
 def _members(owner: object) -> list[tuple[str, Any]]:
-    """Without Python's own bookkeeping, some of which appears only once an instance has been copied."""
+    """Returns its members but for Python's bookkeeping, some of which appears only once it is copied."""
     return [
         (name, value)
         for name, value in sorted(vars(owner).items())

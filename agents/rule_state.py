@@ -1,0 +1,153 @@
+"""A rule in a run: the arrays that its layout asks for, and the kernels through which engines call it."""
+
+import copy
+import operator
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from swaynet.agents.influence import Deployment
+from swaynet.agents.mailboxes import Mailboxes
+from swaynet.agents.rules.base import Rule, has_layout
+from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.agents.rules.without_layout import WithoutLayout
+from swaynet.agents.state import Agents, adopt
+from swaynet.agents.user_code import Call, UserCode
+from swaynet.agents.workspace import NOBODY, SENDING_RULE, STARTING_RULE, UPDATING_RULE
+from swaynet.network.links import Links
+from swaynet.primitives.draws import RULE
+from swaynet.primitives.jit import entry, kernel, quietly
+from swaynet.primitives.structs import grown
+
+
+class RuleState(UserCode):
+    """`compose(agent)` fills in the outbox, and `decide(agent)` makes the agent's next version."""
+
+    compose: Call
+    decide: Call
+
+    def __init__(
+        self,
+        rule: Rule,
+        agents: Agents,
+        deployment: Deployment,
+        mailboxes: Mailboxes,
+        links: Links,
+        seed: int,
+    ) -> None:
+        self._rule_name = type(rule).__name__
+        owner: Any = rule if has_layout(rule) else WithoutLayout(rule)
+        self.layout, workspace = owner.layout, mailboxes.workspace
+        count, dimension = agents.theta.shape
+        rows = {"agent": count, "sender": len(links.sender), "receiver": len(links.sender), "message": 0}
+        fields = {
+            "agents": agents,
+            "deployment": deployment,
+            "mailboxes": mailboxes,
+            "workspace": workspace,
+            "links": links,
+            "agent_theta": agents.theta,
+            "gradient": workspace.gradient,
+            "pull": np.zeros(dimension),
+        }
+        for holder in rows:
+            for name, shape in self.layout.shapes(holder, dimension).items():
+                fields[f"{holder}_{name}"] = np.zeros((rows[holder], *shape))
+        super().__init__(owner, ("start", "send", "update"), fields, seed, RULE)
+        # A marked rule assigns every field of a message, and is spared the clearing.
+        compose = _clear_and_compose if self.layout.message and not self.is_short else _compose
+        if self.is_compiled:
+            sends_by = "payload" if type(rule).send is Rule.send else "send"
+            self.compose, self.decide = self.compiled(compose, sends_by), self.compiled(_decide, "update")
+        else:
+            call: Any = quietly if has_layout(rule) else operator.call  # compiled code does not warn either
+            self.compose = partial(call, compose, self.table)
+            self.decide = partial(call, _decide_in_python, self.table)
+
+    @property
+    def name(self) -> str:
+        return self._rule_name
+
+    def start(self) -> None:
+        """Calls the rule's `start` for each agent."""
+        if type(self.owner).start is not Rule.start:
+            start = self.compiled(_start, "start") if self.is_compiled else partial(_start, self.table)
+            for agent in range(len(self.table.agent_theta)):
+                start(agent)
+
+    def make_room(self, messages: int) -> None:
+        for name in self.layout.message:
+            setattr(self.table, f"message_{name}", grown(self._column("message", name), messages))
+
+    def all_agents(self) -> SimpleNamespace:
+        """Returns the agents' fields, each as a read-only array with a row for each agent."""
+        views = {name: self._column("agent", name).view() for name in ("theta", *self.layout.agent)}
+        for view in views.values():
+            view.flags.writeable = False
+        return SimpleNamespace(**views)
+
+    def kept_for(self, index: int) -> tuple[dict[str, Any], dict[int, dict[str, Any]]]:
+        """Returns copies of what the rule keeps for an agent, and for each of its neighbours."""
+        agent, layout = Agent(self.table, index), self.layout
+        if isinstance(self.owner, WithoutLayout):
+            plain = self.owner.plain_agent(agent)
+            return copy.deepcopy((plain.state, plain.neighbour_state))
+        neighbours: dict[int, dict[str, Any]] = {}
+        for holder, links in (("sender", agent.senders), ("receiver", agent.receivers)):
+            for link in links:
+                kept = neighbours.setdefault(int(link.index), {})
+                for name in getattr(layout, holder):
+                    is_ambiguous = name in layout.sender and name in layout.receiver
+                    kept[f"{holder}_{name}" if is_ambiguous else name] = copy.copy(getattr(link, name))
+        return {name: copy.copy(getattr(agent, name)) for name in layout.agent}, neighbours
+
+    def _column(self, holder: str, name: str) -> np.ndarray:
+        return getattr(self.table, f"{holder}_{name}")
+
+
+@kernel
+def _enter(table: Any, agent: int, caller: int) -> Agent:
+    table.workspace.caller, table.workspace.agent, table.stream.is_set = caller, agent, 0
+    return Agent(table, agent)
+
+
+def _start(table: Any, agent: int) -> None:
+    table.owner.start(_enter(table, agent, STARTING_RULE))
+    table.workspace.caller = NOBODY
+
+
+def _compose(table: Any, agent: int) -> None:
+    table.owner.send(_enter(table, agent, SENDING_RULE), Outbox(table, agent))
+    table.workspace.caller = NOBODY
+
+
+def _clear_and_compose(table: Any, agent: int) -> None:
+    for message in Outbox(table, agent):
+        message.all_fields = 0.0
+    table.owner.send(_enter(table, agent, SENDING_RULE), Outbox(table, agent))
+    table.workspace.caller = NOBODY
+
+
+def _decide(table: Any, agent: int) -> None:
+    view = _enter(table, agent, UPDATING_RULE)
+    view.theta = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
+    table.workspace.caller = NOBODY
+    adopt(table.agents, table.deployment, agent, len(view.theta))
+
+
+def _update_in_python(table: Any, agent: int) -> None:
+    view = _enter(table, agent, UPDATING_RULE)
+    view.theta = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
+    table.workspace.caller = NOBODY
+
+
+def _decide_in_python(table: Any, agent: int) -> None:
+    _update_in_python(table, agent)
+    _adopt(table, agent)
+
+
+@entry
+def _adopt(table: Any, agent: int) -> None:
+    adopt(table.agents, table.deployment, agent, len(table.gradient))

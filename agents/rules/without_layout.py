@@ -1,0 +1,81 @@
+"""The adapter for a rule without a layout, whose state is Python's and whose payloads have any shape."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from swaynet.agents.rules.base import NO_FIELDS, Rule
+from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.agents.user_code import as_vector
+from swaynet.network.description import BITS_PER_NUMBER
+from swaynet.primitives.structs import Floats
+
+
+class Message(NamedTuple):
+    """A sender's payload, as a rule without a layout sees it."""
+
+    sender: int
+    version: int
+    weight: float
+    payload: Floats
+
+
+@dataclass
+class PlainAgent:
+    """One agent, as a rule without a layout sees it. The rule fills `state` and each `neighbour_state[j]`."""
+
+    index: int
+    theta: Floats
+    neighbour_state: dict[int, dict[str, Any]]
+    version: int = 0
+    state: dict[str, Any] = field(default_factory=dict)
+
+
+class WithoutLayout(Rule):
+    """A rule with a layout that calls `rule`. It reads the views' arrays whole, as Python is slow by rows."""
+
+    layout = NO_FIELDS
+    compiled = False
+
+    def __init__(self, rule: Rule) -> None:
+        self._rule = rule
+        self._agents: dict[int, PlainAgent] = {}
+        self._payloads: dict[int, Floats] = {}  # by message; a reused number overwrites its old payload
+
+    def send(self, agent: Agent, outbox: Outbox) -> None:
+        plain, links, messages = self.plain_agent(agent), agent.table.links, agent.table.workspace.messages
+        for message in messages.outbox[: messages.outbox_count].tolist():
+            receiver = int(links.receiver[messages.arc[message]])
+            payload = self._payloads[message] = _frozen(self._rule.payload(plain, receiver))
+            messages.bits[message] = BITS_PER_NUMBER * payload.size
+
+    def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> Floats:
+        links, workspace = agent.table.links, agent.table.workspace
+        messages, used = workspace.messages, workspace.used[: workspace.count]
+        columns = links.sender[messages.arc[used]], messages.version[used], messages.weight[used]
+        payloads = [self._payloads[message] for message in used.tolist()]
+        received = list(map(Message, *(column.tolist() for column in columns), payloads))
+        decision = self._rule.update(self.plain_agent(agent), received, gradient.copy(), step_size)
+        return as_vector(decision, len(gradient), "update")
+
+    def plain_agent(self, agent: Agent) -> PlainAgent:
+        """Returns the agent with a copy of its decision, and starts it when it is first asked for."""
+        index, agents = agent.at, agent.table.agents
+        theta = agents.theta[index].copy()
+        if index not in self._agents:
+            neighbours = sorted({int(link.index) for link in (*agent.senders, *agent.receivers)})
+            self._agents[index] = PlainAgent(index, theta.copy(), {neighbour: {} for neighbour in neighbours})
+            self._rule.start(self._agents[index])
+        plain = self._agents[index]
+        plain.theta, plain.version = theta, int(agents.version[index])
+        return plain
+
+
+def _frozen(payload: object) -> Floats:
+    """Returns a copy that nobody can change, since a reused message is read again."""
+    if payload is None:
+        raise ValueError("payload() returned None; it must return an array of numbers")
+    array = np.array(payload, float)
+    array.flags.writeable = False
+    return array

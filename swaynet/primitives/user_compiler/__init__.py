@@ -1,0 +1,1 @@
+"""The full route through Numba, which compiles any rule or population that lacks the mark `short_route`."""

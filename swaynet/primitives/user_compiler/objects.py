@@ -1,0 +1,163 @@
+"""Rules and populations as compiled code sees them: a struct of their numbers, with compiled methods."""
+
+import contextlib
+import functools
+import inspect
+import uuid
+from collections.abc import Callable, Iterable
+from enum import Enum
+from types import FunctionType
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba.core.errors import TypingError
+from numba.core.registry import cpu_target
+
+from swaynet.primitives.code_digest import read_code
+from swaynet.primitives.compiling.fields import OWN
+from swaynet.primitives.compiling.pipeline import Method, as_callee
+from swaynet.primitives.jit import result_for
+from swaynet.primitives.structs import struct_of
+from swaynet.primitives.user_compiler.functions import Snapshot
+from swaynet.primitives.user_compiler.refusals import UserFunction, refusing
+
+_DEEPEST = 3  # of objects inside objects
+_UNFIT = object()
+
+
+class OwnArray(NamedTuple):
+    """An attribute that compiled code has as an array. It is a copy if `original` is a list, say."""
+
+    name: str
+    original: Any
+    array: np.ndarray
+
+
+def marked_struct(owner: Any) -> Any:
+    """Returns the struct of an object that takes the short route."""
+    fields = {
+        OWN + name: marked_struct(value) if hasattr(value, "__dict__") else _as_field(value)
+        for name, value in vars(owner).items()
+    }
+    title, methods = f"{type(owner).__name__}:{type(owner).__module__}", _marked_methods(type(owner))
+
+    def member(name: str, this: Any) -> Any:
+        return Method(as_callee(methods[name]), this) if name in methods else None
+
+    return struct_of(title, _fit(fields), False, lambda: member)
+
+
+def marked_class_draws(kind: type) -> bool:
+    """Whether a class of the short route needs a NumPy generator, which takes a while to make."""
+    return any("rng" in method.__code__.co_names for method in _marked_methods(kind).values())
+
+
+def user_struct(owner: object, names: Iterable[str], arrays: list[OwnArray], path: str = "self") -> Any:
+    """Returns the struct of any object, for code that begins with the methods in `names`.
+
+    Its type stands for that code and all that it reads. Its numbers are fields and not constants, so a
+    sweep over a parameter compiles once. Its arrays are added to `arrays`.
+    """
+    snapshot, all_methods = Snapshot(), _methods(type(owner))
+    snapshot.names.update(names)
+    methods, held = {}, {}
+    seen: set[str] = set()
+    # Only what the code names is read, so that no other property is worked out.
+    while unseen := sorted(snapshot.names - seen):
+        seen.update(unseen)
+        for name in unseen:
+            if name in all_methods and name not in vars(owner):
+                methods[name] = all_methods[name]
+            elif not name.startswith("__"):
+                with contextlib.suppress(Exception):  # most names are not attributes at all
+                    held[name] = getattr(owner, name)
+        functions = methods | {name: value for name, value in held.items() if callable(value)}
+        copies = {name: snapshot.of(function) for name, function in functions.items()}
+
+    fields = {}
+    for name, value in held.items():
+        if _is_plain_object(value) and path.count(".") < _DEEPEST:
+            fields[OWN + name] = user_struct(value, seen, arrays, f"{path}.{name}")
+        else:
+            fields[OWN + name] = _as_field(value)
+        if isinstance(fields[OWN + name], np.ndarray):
+            arrays.append(OwnArray(f"{path}.{name}", value, fields[OWN + name]))
+
+    reading = read_code((copies, sorted(methods), sorted(set(snapshot.options))))
+    digest = uuid.uuid4().hex if reading.obstacle else reading.digest
+    kinds = {name: type(value).__name__ for name, value in held.items()}
+    members = functools.partial(_members, functions, set(methods), kinds, digest)
+    return struct_of(f"{type(owner).__name__}:{digest}", _fit(fields), True, members)
+
+
+def _members(
+    functions: dict[str, Any], methods: set[str], kinds: dict[str, str], digest: str
+) -> Callable[[str, Any], Any]:
+    """Returns what gives the type of `self.name`, where that is no field."""
+    snapshot = Snapshot(functools.partial(UserFunction, digest=digest))
+    callees = {name: snapshot.of(function) for name, function in functions.items()}
+
+    def member(name: str, this: Any) -> Any:
+        if name in methods:
+            return Method(numba.typeof(callees[name]), this)
+        if name not in kinds:
+            raise TypingError(f"self has no {name!r}. Give it one in __init__")
+        with contextlib.suppress(KeyError, ValueError):
+            return cpu_target.typing_context.resolve_value_type(callees[name])
+        raise TypingError(
+            f"self.{name} is a {kinds[name]}. Keep numbers, texts, functions or plain arrays of numbers there"
+        )
+
+    return member
+
+
+def compile_user_kernel(method: FunctionType, kernel: FunctionType, arguments: tuple[Any, ...]) -> Any:
+    """Returns Numba's result for a kernel that calls a user's `method`, from the cache if it is there."""
+    # The variable may switch the checks on for everyone, but not off for users' code.
+    asked, numba.config.BOUNDSCHECK = numba.config.BOUNDSCHECK, numba.config.BOUNDSCHECK or None
+    try:
+        with refusing(arguments[0].owner, method):
+            return result_for(_user_kernel(kernel), arguments)
+    finally:
+        numba.config.BOUNDSCHECK = asked
+
+
+@functools.cache
+def _user_kernel(kernel: FunctionType) -> Any:
+    return Snapshot(UserFunction).of(kernel)
+
+
+def _methods(kind: type) -> dict[str, FunctionType]:
+    members = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
+    return {name: member for name, member in members.items() if inspect.isfunction(member)}
+
+
+_marked_methods = functools.cache(_methods)  # a user's class may be edited between runs
+
+
+def _is_plain_object(value: Any) -> bool:
+    is_special = isinstance(value, int | float | str | list | tuple | np.ndarray | Enum)
+    return hasattr(value, "__dict__") and not (is_special or callable(value) or inspect.ismodule(value))
+
+
+def _as_field(value: Any) -> Any:
+    if isinstance(value, np.generic):
+        value = value.item()
+    if value is None or type(value) in (bool, float, str):
+        return value
+    if isinstance(value, int):
+        return int(value) if abs(value) < 2**63 else float(value)
+    if not isinstance(value, np.ndarray | list | tuple):
+        return _UNFIT
+    try:
+        array = np.asarray(value)
+    except ValueError:  # ragged
+        return _UNFIT
+    if array.dtype.kind not in "biuf":
+        return _UNFIT
+    return np.require(array, array.dtype.newbyteorder("="), ("C", "W")) if array.ndim else array.item()
+
+
+def _fit(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not _UNFIT}
