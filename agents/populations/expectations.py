@@ -2,14 +2,11 @@
 
 from collections.abc import Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from swaynet.primitives.structs import FloatRows, Floats, Ints
-
-if TYPE_CHECKING:
-    from swaynet.agents.populations.logistic import Logistic
 
 SCORES = ("train_loss", "train_accuracy", "test_accuracy")
 
@@ -26,9 +23,9 @@ class _Terms(NamedTuple):
 
 
 class Expectations:
-    """Averages over agents, by `say` if given. Agent i's rows are shifted by gains[i]·θ."""
+    """A `Logistic` population's averages over agents, by `say` if given. Agent i's shift is gains[i]·θ."""
 
-    def __init__(self, population: "Logistic", gains: Floats, say: Floats | None = None) -> None:
+    def __init__(self, population: Any, gains: Floats, say: Floats | None = None) -> None:
         self._population = population
         self.has_ridge = bool(population.ridge.any())
         # Agents with the same rows and gain count once, which matters when rows are pooled.
@@ -50,7 +47,7 @@ class Expectations:
         return dict(zip(SCORES, (loss, float(accuracy), self._test_accuracy(theta)), strict=True))
 
     def derivatives(self, theta: Floats) -> tuple[Floats, FloatRows, FloatRows]:
-        """The gradient, and its Jacobians in the decision that is judged and in the one that is deployed."""
+        """Returns the gradient, and its Jacobians in the decision that is judged and in the deployed one."""
         features, direction, ridge = (
             self._population.features,
             self._population.direction,
@@ -75,7 +72,7 @@ class Expectations:
         return gradient, hessian, shared + np.diag(gained_error * direction)
 
     def _weighted_products(self, weights: Floats) -> FloatRows:
-        """Σ weight·x·xᵀ over the rows."""
+        """Returns Σ weight·x·xᵀ over the rows."""
         features = self._population.features
         if self._sparse is None:
             return features.T @ (features * weights[:, None])
