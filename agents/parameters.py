@@ -6,6 +6,8 @@ import pickle
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, TypeAlias, TypeVar
 
+import numpy as np
+
 # A built-in rule annotates its constructor with these, and the schema checks scenarios by them.
 Whole: TypeAlias = Annotated[int, "from 1 on"]
 Share: TypeAlias = Annotated[float, "above 0, and at most 1"]
@@ -25,17 +27,14 @@ class Parametrised:
 
 
 def parameters_of(owner: Parametrised) -> dict[str, Any]:
-    """Its public numbers and texts, and its constructor's arguments."""
-    held = {
-        name: getattr(owner, name) for name in (*_class_data(type(owner)), *vars(owner)) if name[0] != "_"
-    }
-    return {name: value for name, value in held.items() if isinstance(value, int | float | str)} | _arguments(
-        owner
-    )
+    """Returns its public numbers and texts, and its constructor's arguments."""
+    names = [name for name in (*_class_data(type(owner)), *vars(owner)) if name[0] != "_"]
+    simple = [name for name in names if isinstance(getattr(owner, name), int | float | str)]
+    return {name: getattr(owner, name) for name in simple} | _arguments(owner)
 
 
 def with_parameters(owner: Owner, changes: Mapping[str, Any]) -> Owner:
-    """A copy. The constructor runs again, so that what it works out from an argument follows."""
+    """Returns a changed copy. The constructor runs again, so what it works out from an argument follows."""
     before = _arguments(owner)
     given = {name: value for name, value in changes.items() if name in before}
     changed = copy.copy(owner)
@@ -46,6 +45,15 @@ def with_parameters(owner: Owner, changes: Mapping[str, Any]) -> Owner:
                 vars(changed)[name] = value  # it was assigned after the constructor
     vars(changed).update({name: value for name, value in changes.items() if name not in before})
     return changed
+
+
+def own_copy(owner: Owner) -> Owner:
+    """Returns a copy for one run or search to change. It also has its own copies of the class's arrays."""
+    made = copy.deepcopy(owner)
+    for name in _class_data(type(owner)):
+        if name not in vars(made) and isinstance(getattr(owner, name), np.ndarray):
+            vars(made)[name] = getattr(owner, name).copy()
+    return made
 
 
 def _class_data(kind: type) -> list[str]:

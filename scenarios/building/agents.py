@@ -1,11 +1,11 @@
 """The [agents] table as settings in ticks, with its update rule."""
 
-import copy
 from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
 
+from swaynet.agents.parameters import own_copy
 from swaynet.agents.rules.base import Rule, has_layout, layout_of
 from swaynet.agents.rules.layout import Reads
 from swaynet.agents.settings import AgentSettings, StepSize
@@ -54,7 +54,7 @@ def build_step_size(section: AgentsSection) -> StepSize:
 def build_rule(section: AgentsSection) -> Rule:
     if not isinstance(section.algorithm, CustomRule):
         return section.algorithm.build()
-    rule = copy.deepcopy(users_instance(section.algorithm.model, Rule, "agents.algorithm"))
+    rule = own_copy(users_instance(section.algorithm.model, Rule, "agents.algorithm"))
     name, layout = type(rule).__name__, layout_of(rule)
     for attribute in ("send_every", "deploy_every"):
         require_whole(rule, attribute, 0)

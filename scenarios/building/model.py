@@ -1,7 +1,6 @@
 """Puts the model together. Sizes are checked before anything of that size is made."""
 
-import copy
-
+from swaynet.agents.parameters import own_copy
 from swaynet.agents.populations.base import Population
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
@@ -172,7 +171,7 @@ def _population(
             per_agent_vectors(section.mean, graph, dimension, "population.mean", None), section.variance
         )
     if isinstance(section, CustomSection):
-        return copy.deepcopy(section.model)  # so that nothing carries over from one run to the next
+        return own_copy(section.model)  # so that nothing carries over from one run to the next
     if isinstance(section, LeafSection):
         return leaf_population(section, graph.names, settings.seed)
     assert examples is not None

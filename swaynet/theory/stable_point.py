@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from swaynet.agents.parameters import own_copy
 from swaynet.agents.populations.base import LinearModel, Population, mean_gradient, single_gradients
 from swaynet.agents.populations.expectations import MANY_FEATURES, Expectations
 from swaynet.agents.user_code import as_vector, ask
@@ -21,7 +22,7 @@ _ROUNDING = 1e-12
 
 @dataclass(frozen=True)
 class StablePoint:
-    """`remark` says why `theta` is None, or how it was found. `error` is an estimate's standard error."""
+    """A stable point. `remark` says how it was found, or why not. `error` is its standard error."""
 
     theta: Floats | None
     remark: str | None = None
@@ -30,11 +31,12 @@ class StablePoint:
 
 
 def stable_point(population: Population, gains: Floats, say: Floats | None = None) -> StablePoint:
-    """Agents count equally, or by their shares in `say` where the population has an exact form."""
+    """Finds the stable point. Agents count equally, or by `say` where the population has an exact form."""
     if linear := population.linear_model():
         return _closed_form(linear, gains, say)
     if population.exact_expectations(gains, say):
         return _by_newton(population, gains, say)
+    population = own_copy(population)  # its methods may change it
     try:
         stated = ask(population, "stable_point", gains.copy())
         if stated is not None:
@@ -47,7 +49,7 @@ def stable_point(population: Population, gains: Floats, say: Floats | None = Non
 
 
 def repels(gain: float) -> bool:
-    """For Gaussians. Sensitivities that average 1 on paper may average 1 − 1e-16 as floats."""
+    """Whether a Gaussian population with this mean gain has no stable point. 1 − 1e-16 counts as 1."""
     return gain >= 1 - _ROUNDING
 
 
@@ -83,7 +85,7 @@ def _by_newton(population: Population, gains: Floats, say: Floats | None) -> Sta
 
 
 def _solved(matrix: FloatRows, vector: Floats, has_ridge: bool) -> np.ndarray:
-    """Without a ridge, categories' columns depend on each other, and only least squares will do."""
+    """Solves a linear system: by least squares without a ridge, as categories' columns are dependent."""
     if has_ridge and len(vector) > MANY_FEATURES:
         with suppress(np.linalg.LinAlgError):
             return np.linalg.solve(matrix, vector)
@@ -115,7 +117,7 @@ def _newton(expectations: Expectations, theta: Floats) -> tuple[Floats | None, f
 
 
 def _estimated(population: Population, gains: Floats) -> StablePoint:
-    """The root of a sample average that uses the same draws at every θ."""
+    """Finds the root of a sample average that uses the same draws at every θ."""
     from scipy.optimize import root
 
     if population.dimension > MOST_CUSTOM_DIMENSIONS:
@@ -154,7 +156,7 @@ def _estimated(population: Population, gains: Floats) -> StablePoint:
 
 
 def _covariance(population: Population, gains: Floats, theta: Floats, batch: int) -> np.ndarray:
-    """Of the sample average. With one sample an agent, the differences between agents count as noise too."""
+    """Returns the sample average's covariance. With one sample each, agents' differences count as noise."""
     each = np.array(
         [
             list(
