@@ -26,7 +26,7 @@ class Interrupted(KeyboardInterrupt):
 
 @contextmanager
 def deferring_signals(request_stop: Callable[[], None], is_writing: Callable[[], bool]) -> Iterator[None]:
-    """A user's code may never return, so a second signal interrupts it, and a third even a write."""
+    """Makes a signal ask for a stop. A second interrupts a user's code, and a third even a write."""
     if threading.current_thread() is not threading.main_thread():
         yield
         return

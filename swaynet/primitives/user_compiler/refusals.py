@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import linecache
 import random
 import re
 from collections.abc import Iterator
@@ -9,15 +10,14 @@ from types import FunctionType
 from typing import Any
 
 import numpy as np
-from numba.core import compiler
 from numba.core.errors import TypingError
 from numba.core.ir import Loc
 from numba.core.registry import CPUDispatcher
 
 from swaynet.primitives.code_digest import instructions
-from swaynet.primitives.compiling.pipeline import TypingContext
 from swaynet.primitives.errors import UserCodeError
 from swaynet.primitives.jit import is_marked_code
+from swaynet.primitives.user_compiler.checks import FullPipeline
 from swaynet.primitives.user_compiler.functions import code_objects
 
 # Numba passes on only the text of an error in a callee, so our part of it is set between these marks.
@@ -25,11 +25,49 @@ _OURS = re.compile("«(.*)»")
 _OPTIONS = {"nopython": True, "boundscheck": True, "error_model": "numpy"}
 _NO_WRAPPERS = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 
-
-class FullPipeline(compiler.Compiler):
-    def define_pipelines(self) -> list[Any]:
-        self.state.typingctx = TypingContext(self.state.typingctx)
-        return super().define_pipelines()
+# Numba's names for types, and ours.
+_TYPES = (
+    (r"<iv=[^>]*>|reflected ", ""),
+    (r"setitem\(readonly ", "setitem(a constant "),
+    (r"readonly ", ""),
+    (r"Literal\[\w+\]\((.*?)\)", r"\1"),
+    (r"array\(u?int\d+, \dd, \w\)", "an array of whole numbers"),
+    (r"array\(\w+, 1d, \w\)", "a vector"),
+    (r"array\(\w+, 2d, \w\)", "a matrix"),
+    (r"array\(\w+, \dd, \w\)", "an array"),
+    (r"\blist\([\w ]+\)", "a list"),
+    (r"OptionalType\((.*?)\)( i\.e\. the type '.*?')?", r"\1 or None"),
+    (r"\bfloat64\b", "a float"),
+    (r"\bint64\b", "a whole number"),
+    (r"made\.(\w+)_\w{16}", r"a \1"),
+    (r"Module\(<module '(?:snapshot\.)?([\w.]+)'.*?>\)", r"\1"),
+    (r"NumPyRandomGeneratorType", "rng"),
+)
+_LOOP = "Write it as a loop"
+_ZEROS = "Start a sum of vectors as np.zeros(len(agent.theta))"
+# What Numba says of a construct, and what we do. The first that fits is taken.
+_CAUSES = {
+    r"yield in a closure": "a generator expression cannot be compiled. Write a for loop that adds to a total",
+    r"name 'super'": "super() cannot be compiled. Put what both classes need into a method of another name",
+    r"IMPORT_NAME": "an import inside a function cannot be compiled. Move it to the top of the file",
+    r"context manager": "a `with` statement cannot be compiled. Leave it out",
+    r"length_of_iterator|>>> .?stack\(a list": "this list cannot become an array. Fill np.zeros(…) in a loop",
+    r">>> i(add|sub)\((a float|a whole number|\d+), a vector": "a vector is added to a number. " + _ZEROS,
+    r"Cannot unify (.*) and (.*) for '(\w+)": r"'\3' is both \1 and \2. Keep it to one kind. " + _ZEROS,
+    r"unify return type.*?: (.*)": r"it returns different things: \1. Return the same kind everywhere",
+    r">>> (?:array_)?(\w+)\(.*\baxis=": r"\1() takes no `axis` when compiled. Call it on each row or column",
+    r"'(\w+)'\) for rng": r"rng.\1() takes only numbers and a size when compiled. Scale and shift its draws",
+    r">>> (dot|matmul)\(.*whole numbers": "np.dot and @ need arrays of floats. Use .astype(np.float64)",
+    r">>> setitem\(a constant": "a global array is constant when compiled. Keep it in self or in the layout",
+    r">>> (\w+\(.*\))": r"\1 has no compiled form. Give it other arguments, or write it as a loop",
+    r"NumPy function '([\w.]+)'": r"\1 has no compiled form. " + _LOOP,
+    r"Unknown attribute '(\w+)' of type (.*)": r"'\1' of \2 is misspelt, or has no compiled form. " + _LOOP,
+    r"global name '(\w+)'.*<class 'function'>": r"\1() has no compiled form. " + _LOOP,
+    r"global name '(\w+)'|variable '(\w+)' in globals": (
+        r"compiled code cannot read the global \1\2. Make it a number, a text, a tuple or a plain array"
+    ),
+    r"variable '(\w+).*imprecise type": r"'\1' stays empty, so what it holds is not known. Use an array",
+}
 
 
 class UserFunction(CPUDispatcher):
@@ -67,20 +105,31 @@ def refusing(owner: object, method: FunctionType) -> Iterator[None]:
 
 
 def _placed(function: FunctionType, error: Exception) -> str:
-    code, location, in_callee = function.__code__, getattr(error, "loc", None), _OURS.search(str(error))
-    line = location.line if location and location.filename == code.co_filename else code.co_firstlineno
-    cause = f"it calls {in_callee[1]}" if in_callee else _cause(error)
-    return f"{code.co_filename}, line {line}, in {code.co_name}: {cause}"
+    """Returns the file and line at which a function failed to compile, and the cause."""
+    code, location, text = function.__code__, getattr(error, "loc", None), str(error)
+    line = code.co_firstlineno
+    if location and location.filename == code.co_filename:
+        line = location.line
+    elif named := re.search(rf"{re.escape(code.co_filename)} \((\d+)\)", text):
+        line = int(named[1])
+    place = f"{code.co_filename}, line {line}, in {code.co_name}"
+    if in_callee := _OURS.search(text):
+        return f"{place}: it calls {in_callee[1]}"
+    source = linecache.getline(code.co_filename, line).strip()
+    quote = f" at `{source}`" if source and line != code.co_firstlineno else ""
+    return f"{place}{quote}: {_cause(text) or type(error).__name__}"
 
 
-def _cause(error: Exception) -> str:
-    """Numba's messages run to pages. One of their first lines names the trouble."""
-    text = re.sub(r"\x1b\[\d+m|\[made\.\w+\]|'args=.*kws={}' ", "", str(error))
-    lines = [line.strip() for line in text.splitlines()]
-    telling = [line for line in lines if line and not line.startswith("Failed in ")]
-    if telling and telling[0].startswith("No implementation"):
-        return "there is no compiled form of " + telling[1].lstrip("> ")[:200]
-    return (telling[0] if telling else type(error).__name__).rstrip(".:")[:300]
+def _cause(text: str) -> str:
+    """Puts Numba's message, which runs to pages, into a user's words."""
+    text = re.sub(r"\x1b\[\d+m|\[made\.\w+\]|'args=.*kws={}' ", "", text)
+    for pattern, words in _TYPES:
+        text = re.sub(pattern, words, text)
+    for pattern, words in _CAUSES.items():
+        if found := re.search(pattern, text):
+            return found.expand(words)
+    lines = [line.strip() for line in text.splitlines() if line.strip() and not line.startswith("Failed in ")]
+    return lines[0].rstrip(".:")[:300] if lines else ""
 
 
 def _global_draw(function: FunctionType) -> Loc | None:
@@ -92,7 +141,7 @@ def _global_draw(function: FunctionType) -> Loc | None:
         else:
             is_member = step.opname in ("LOAD_ATTR", "LOAD_METHOD") and inspect.ismodule(value)
             value = getattr(value, step.argval, None) if is_member else None
-        generator = getattr(value, "__self__", None)
-        if step.positions and isinstance(generator, np.random.RandomState | random.Random):
+        is_module, generator = value is np.random or value is random, getattr(value, "__self__", None)
+        if step.positions and (is_module or isinstance(generator, np.random.RandomState | random.Random)):
             return Loc(function.__code__.co_filename, step.positions.lineno)
     return None
