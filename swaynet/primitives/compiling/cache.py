@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
@@ -41,6 +42,8 @@ class Cache(NullCache):
         return _say_that_it_compiles()
 
     def save_overload(self, signature: Any, result: Any) -> None:
+        if result.library.has_dynamic_globals:  # it holds an address in this process, as of a large global
+            return
         with contextlib.suppress(OSError, RuntimeError):
             path, code = self._path(signature, result.codegen), serialize.dumps(result._reduce())
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -64,7 +67,7 @@ def _say_that_it_compiles() -> None:
 
 @functools.cache
 def _release() -> str:
-    return _digest(sources_digest(), numba.__version__, sys.version)
+    return _digest(sources_digest(), numba.__version__, np.__version__, sys.version)
 
 
 def _digest(*parts: Any) -> str:

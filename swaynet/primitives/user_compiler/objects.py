@@ -15,6 +15,7 @@ from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
 
 from swaynet.primitives.code_digest import read_code
+from swaynet.primitives.compiling.cache import Cache
 from swaynet.primitives.compiling.fields import OWN
 from swaynet.primitives.compiling.pipeline import Method, as_callee
 from swaynet.primitives.jit import result_for
@@ -32,6 +33,21 @@ class OwnArray(NamedTuple):
     name: str
     original: Any
     array: np.ndarray
+
+    def update_original(self) -> None:
+        """Shows Python what compiled code has written into a copy."""
+        if self.array is not self.original and not np.array_equal(self.original, self.array, equal_nan=True):
+            _copy_into(self.original, self.array)
+
+
+def _copy_into(original: Any, array: np.ndarray) -> None:
+    if isinstance(original, np.ndarray):
+        original[...] = array
+    elif array.ndim > 1:
+        for row, values in zip(original, array, strict=True):
+            _copy_into(row, values)
+    elif isinstance(original, list):
+        original[:] = array.tolist()
 
 
 def marked_struct(owner: Any) -> Any:
@@ -125,7 +141,9 @@ def compile_user_kernel(method: FunctionType, kernel: FunctionType, arguments: t
 
 @functools.cache
 def _user_kernel(kernel: FunctionType) -> Any:
-    return Snapshot(UserFunction).of(kernel)
+    dispatcher = Snapshot(UserFunction).of(kernel)
+    dispatcher._cache = Cache(kernel, "full")  # by the arguments' types, and so by the digest in their names
+    return dispatcher
 
 
 def _methods(kind: type) -> dict[str, FunctionType]:
@@ -133,7 +151,7 @@ def _methods(kind: type) -> dict[str, FunctionType]:
     return {name: member for name, member in members.items() if inspect.isfunction(member)}
 
 
-_marked_methods = functools.cache(_methods)  # a user's class may be edited between runs
+_marked_methods: Any = functools.cache(_methods)  # a user's class may be edited between runs
 
 
 def _is_plain_object(value: Any) -> bool:
@@ -148,7 +166,7 @@ def _as_field(value: Any) -> Any:
         return value
     if isinstance(value, int):
         return int(value) if abs(value) < 2**63 else float(value)
-    if not isinstance(value, np.ndarray | list | tuple):
+    if not isinstance(value, np.ndarray | list | tuple) or isinstance(value, np.ma.MaskedArray | np.matrix):
         return _UNFIT
     try:
         array = np.asarray(value)
