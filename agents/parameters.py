@@ -44,6 +44,9 @@ def with_parameters(owner: Owner, changes: Mapping[str, Any]) -> Owner:
             if name not in ("_made_from", *given) and not _is_same(value, vars(as_made).get(name)):
                 vars(changed)[name] = value  # it was assigned after the constructor
     vars(changed).update({name: value for name, value in changes.items() if name not in before})
+    for name, value in vars(changed).items():
+        if isinstance(value, list) and isinstance(vars(owner).get(name), np.ndarray):
+            vars(changed)[name] = np.array(value)  # a scenario holds an array as a list
     return changed
 
 
