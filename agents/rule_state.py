@@ -8,17 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.cross_check import Cells
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
 from swaynet.agents.rules.base import Rule, has_layout
-from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.agents.rules.views import Agent, Inbox, Outbox, Received, Receiver, Sender
 from swaynet.agents.rules.without_layout import WithoutLayout
 from swaynet.agents.state import Agents, adopt
-from swaynet.agents.user_code import Call, UserCode
+from swaynet.agents.user_code import Call, UserCode, as_vector
 from swaynet.agents.workspace import NOBODY, SENDING_RULE, STARTING_RULE, UPDATING_RULE
 from swaynet.network.links import Links
 from swaynet.primitives.draws import RULE
-from swaynet.primitives.jit import entry, kernel, quietly
+from swaynet.primitives.jit import entry, kernel, quietly, takes_short_route
+from swaynet.primitives.row_views import ASSIGNED, require_vector
 from swaynet.primitives.structs import grown
 
 
@@ -55,12 +57,15 @@ class RuleState(UserCode):
         for holder in rows:
             for name, shape in self.layout.shapes(holder, dimension).items():
                 fields[f"{holder}_{name}"] = np.zeros((rows[holder], *shape))
+        # A marked rule assigns every field of a message, so it is neither watched nor are the fields cleared.
+        self._watched = [] if takes_short_route(owner) else list(self.layout.message)
+        fields |= {f"{ASSIGNED}message_{name}": np.zeros(1, np.int64) for name in self._watched}
         super().__init__(owner, ("start", "send", "update"), fields, seed, RULE)
-        # A marked rule assigns every field of a message, and is spared the clearing.
-        compose = _clear_and_compose if self.layout.message and not self.is_short else _compose
+        compose = _clear_and_compose if self._watched else _compose
         if self.is_compiled:
             sends_by = "payload" if type(rule).send is Rule.send else "send"
-            self.compose, self.decide = self.compiled(compose, sends_by), self.compiled(_decide, "update")
+            self.compose = self.compiled(sends_by, compose, compose, _cells)
+            self.decide = self.compiled("update", _decide, _update_in_python, _cells)
         else:
             call: Any = quietly if has_layout(rule) else operator.call  # compiled code does not warn either
             self.compose = partial(call, compose, self.table)
@@ -73,13 +78,30 @@ class RuleState(UserCode):
     def start(self) -> None:
         """Calls the rule's `start` for each agent."""
         if type(self.owner).start is not Rule.start:
-            start = self.compiled(_start, "start") if self.is_compiled else partial(_start, self.table)
+            start: Call = partial(_start, self.table)
+            if self.is_compiled:
+                start = self.compiled("start", _start, _start, _cells)
             for agent in range(len(self.table.agent_theta)):
                 start(agent)
 
     def make_room(self, messages: int) -> None:
         for name in self.layout.message:
             setattr(self.table, f"message_{name}", grown(self._column("message", name), messages))
+
+    def note_written_fields(self) -> None:
+        """Stops watching the fields that were assigned, or whose values show that they were written into."""
+        self._watched = [
+            name
+            for name in self._watched
+            if not (self._column(f"{ASSIGNED}message", name).any() or self._column("message", name).any())
+        ]
+
+    def warnings(self) -> list[str]:
+        self.note_written_fields()
+        return [
+            f"{self.name}.send() never assigned message.{name}, so zeros were sent. Assign it there."
+            for name in (self._watched if self.table.links.sent_count else ())
+        ]
 
     def all_agents(self) -> SimpleNamespace:
         """Returns the agents' fields, each as a read-only array with a row for each agent."""
@@ -107,6 +129,24 @@ class RuleState(UserCode):
         return getattr(self.table, f"{holder}_{name}")
 
 
+def _cells(table: Any, agent: int) -> Cells:
+    """Returns what a call of the rule for this agent may change."""
+    links, workspace, messages = table.links, table.workspace, table.workspace.messages
+    outbox = messages.outbox[: messages.outbox_count]
+    rows = {
+        Agent: agent,
+        Sender: links.arc_of_inbox[links.first_inbox[agent] : links.first_inbox[agent + 1]],
+        Receiver: slice(links.first[agent], links.first[agent + 1]),
+        Received: np.concatenate([outbox, workspace.used[: workspace.count]]),
+    }
+    cells = {
+        f"{view.noun}'s {name}": (getattr(table, view.prefix + name), index)
+        for view, index in rows.items()
+        for name in view.fields_in(vars(table))
+    }
+    return cells | {"a message's bits": (messages.bits, outbox), "the gradient": (table.gradient, ...)}
+
+
 @kernel
 def _enter(table: Any, agent: int, caller: int) -> Agent:
     table.workspace.caller, table.workspace.agent, table.stream.is_set = caller, agent, 0
@@ -132,14 +172,17 @@ def _clear_and_compose(table: Any, agent: int) -> None:
 
 def _decide(table: Any, agent: int) -> None:
     view = _enter(table, agent, UPDATING_RULE)
-    view.theta = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
+    decision = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
+    require_vector(decision, len(view.theta))
+    view.theta = decision
     table.workspace.caller = NOBODY
     adopt(table.agents, table.deployment, agent, len(view.theta))
 
 
 def _update_in_python(table: Any, agent: int) -> None:
     view = _enter(table, agent, UPDATING_RULE)
-    view.theta = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
+    decision = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
+    table.agent_theta[agent] = as_vector(decision, len(table.gradient), "update")
     table.workspace.caller = NOBODY
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.cross_check import Cells
 from swaynet.agents.influence import Deployment, feel_shift
 from swaynet.agents.populations.base import GradientRequest, Population, mean_gradient
 from swaynet.agents.state import Agents
@@ -39,8 +40,17 @@ class Sampler(UserCode):
             **{f"request_{name}": np.zeros((1, len(workspace.shift))) for name in GradientRequest.scratch},
         }
         super().__init__(population.for_batches_of(batch), ("fill_gradient",), fields, seed, SAMPLE)
-        in_python = partial(_sample_in_python, self.table, seed)
-        self.sample = self.compiled(_sample, "gradient") if self.is_compiled else in_python
+        in_python = partial(_sample_in_python, seed)
+        if self.is_compiled:
+            self.sample = self.compiled("gradient", _sample, in_python, _cells)
+        else:
+            self.sample = partial(in_python, self.table)
+
+
+def _cells(table: Any, agent: int) -> Cells:
+    """Returns what a call of the population for this agent may change."""
+    memory = table.deployment.shown, slice(agent, agent + 1)
+    return {"the gradient": (table.workspace.gradient, ...), "the shift's memory": memory}
 
 
 def _sample(table: Any, agent: int) -> None:
@@ -51,7 +61,7 @@ def _sample(table: Any, agent: int) -> None:
     table.workspace.caller = NOBODY
 
 
-def _sample_in_python(table: Any, seed: int, agent: int) -> None:
+def _sample_in_python(seed: int, table: Any, agent: int) -> None:
     population, agents, workspace = table.owner, table.agents, table.workspace
     if type(population).fill_gradient is not Population.fill_gradient:
         quietly(_sample, table, agent)

@@ -1,12 +1,13 @@
 """Calls a rule or a population: compiled if it allows that, and with its errors put down to it."""
 
-import functools
 import inspect
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from swaynet.agents.cross_check import Cells, CrossCheck
 from swaynet.primitives.errors import UserCodeError
 from swaynet.primitives.jit import COMPILES, takes_short_route
 from swaynet.primitives.streams import Stream, idle_stream
@@ -44,18 +45,37 @@ class UserCode:
         self.table = struct_of("Table", fields, not self.is_short)
         vars(self.table)["owner"] = owner  # for kernels that run as Python
 
-    def compiled(self, kernel: Callable[..., None], method: str) -> BoundKernel:
-        """Returns the hook for a kernel that calls the owner's `method`."""
+    def compiled(self, method: str, kernel: Any, in_python: Any, cells: Callable[..., Cells]) -> BoundKernel:
+        """Returns the hook for a kernel that calls the owner's `method`.
+
+        `in_python` does the same without Numba, and `cells` gives what they may change. Like the kernel,
+        both take the table and an agent.
+        """
         if self.is_short or not COMPILES:
             return BoundKernel(kernel, self.table)
-        route = functools.partial(compile_user_kernel, getattr(type(self.owner), method))
-        return BoundKernel(kernel, self.table, route)
+        route = partial(compile_user_kernel, getattr(type(self.owner), method))
+        return CrossCheck(
+            name=self.name,
+            compiled=BoundKernel(kernel, self.table, route),
+            in_python=partial(in_python, self.table),
+            cells=partial(cells, self.table),
+            own_arrays=self._arrays,
+            theta=self.table.agent_theta,
+        ).hook()
+
+    def ask(self, method: str, *arguments: Any) -> Any:
+        """Calls one of the owner's optional methods as plain Python."""
+        for own in self._arrays:
+            own.update_original()
+        return ask(self.owner, method, *arguments)
 
     def failure(self, agent: int, step: int, error: Exception) -> UserCodeError:
         """Returns what to raise in place of an error that came out of one of the owner's methods."""
         text = f"{self.name} failed for agent {agent} at step {step}: {type(error).__name__}: {error}"
         if self.is_compiled and COMPILES:
-            text += ". To see the line, set `compiled = False` in the class."
+            text = (
+                text.splitlines()[0].rstrip(".") + ". To see the line, set `compiled = False` in the class."
+            )
         failure = UserCodeError(text)
         failure.__cause__ = error
         return failure

@@ -4,10 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from swaynet.agents.rules.base import NO_FIELDS, Rule
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
-from swaynet.agents.user_code import as_vector
 from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.primitives.structs import Floats
 
@@ -50,14 +50,13 @@ class WithoutLayout(Rule):
             payload = self._payloads[message] = _frozen(self._rule.payload(plain, receiver))
             messages.bits[message] = BITS_PER_NUMBER * payload.size
 
-    def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> Floats:
+    def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> ArrayLike:
         links, workspace = agent.table.links, agent.table.workspace
         messages, used = workspace.messages, workspace.used[: workspace.count]
         columns = links.sender[messages.arc[used]], messages.version[used], messages.weight[used]
         payloads = [self._payloads[message] for message in used.tolist()]
         received = list(map(Message, *(column.tolist() for column in columns), payloads))
-        decision = self._rule.update(self.plain_agent(agent), received, gradient.copy(), step_size)
-        return as_vector(decision, len(gradient), "update")
+        return self._rule.update(self.plain_agent(agent), received, gradient.copy(), step_size)
 
     def plain_agent(self, agent: Agent) -> PlainAgent:
         """Returns the agent with a copy of its decision, and starts it when it is first asked for."""

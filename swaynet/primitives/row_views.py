@@ -23,14 +23,18 @@ from numba.extending import models, register_model, type_callable
 
 from swaynet.primitives.compiling.fields import SLOT, FieldArray, StructType, array_at, read_field
 from swaynet.primitives.compiling.pipeline import Method, as_callee, call_kernel
+from swaynet.primitives.jit import kernel
 
 ALL_FIELDS = "all_fields"
+ASSIGNED = "assigned_"
+_ONE_NUMBER = "it returned one number; it must return as many as a decision has"
 
 
 class RowView:
     """`row.name` is entry `at` of the table's array `prefix + name`, or else a property of the class.
 
     A vector is a view, and assigning to one copies into it. Assigning to `all_fields` fills every one.
+    If the table has an array `ASSIGNED + prefix + name`, assigning to that field alone sets its first entry.
     """
 
     __slots__ = ("at", "table")
@@ -61,13 +65,15 @@ class RowView:
             return
         if name == ALL_FIELDS:
             for field in self.fields_in(vars(self.table)):
-                setattr(self, field, value)
+                getattr(self.table, self.prefix + field)[self.at] = value
             return
         held = self.__getattr__(name)
         if value is None or np.shape(value) not in ((), np.shape(held)):
             given = "None" if value is None else f"shape {np.shape(value)}"
             raise ValueError(f"{name} takes a number or shape {np.shape(held)}, and is given {given}")
         getattr(self.table, self.prefix + name)[self.at] = value
+        if ASSIGNED + self.prefix + name in vars(self.table):
+            getattr(self.table, ASSIGNED + self.prefix + name)[0] = 1
 
 
 def _result_of(function: Any, *arguments: Any) -> Any:
@@ -201,14 +207,22 @@ def _read(context: Any, builder: Any, row_type: RowType, row: Any, name: str) ->
 
 @lower_setattr_generic(RowType)
 def _write(context: Any, builder: Any, call: Any, arguments: Any, name: str) -> None:
-    (row_type, value_type), (row, value) = call.args, arguments
+    row_type, row = call.args[0], arguments[0]
     if name == ALL_FIELDS:
         for field in row_type.owner.fields_in(row_type.table.fields):
-            _write(context, builder, call, arguments, field)
+            _write_column(context, builder, call, arguments, field)
         return
     if row_type.column(name) is None:
         call_kernel(context, builder, getattr(row_type.owner, name).fset, call.args, arguments)
         return
+    _write_column(context, builder, call, arguments, name)
+    if flag := row_type.table.fields.get(flag_name := ASSIGNED + row_type.owner.prefix + name):
+        flags = read_field(context, builder, row_type.table, builder.extract_value(row, 0), flag_name)
+        builder.store(SLOT(1), context.make_array(flag.type)(context, builder, flags).data)
+
+
+def _write_column(context: Any, builder: Any, call: Any, arguments: Any, name: str) -> None:
+    (row_type, value_type), (row, value) = call.args, arguments
     dtype = row_type.column(name).dtype
     start, length = _cells(context, builder, row_type, row, name)
     if not isinstance(value_type, types.Array):
@@ -230,6 +244,29 @@ def _write(context: Any, builder: Any, call: Any, arguments: Any, name: str) -> 
         builder.store(context.cast(builder, item, value_type.dtype, dtype), builder.gep(start, [loop.index]))
     if is_strided:
         context.nrt.decref(builder, value_type, value)
+
+
+@kernel
+def require_vector(value: Any, length: int) -> None:
+    """Refuses one number where several are due, which assigning to a field would spread over them all."""
+    _require_vector(value, length)
+
+
+def _require_vector(value: Any, length: int) -> None:
+    if np.ndim(value) == 0 and length != 1:
+        raise ValueError(_ONE_NUMBER)
+
+
+@type_callable(_require_vector)
+def _type_of_requirement(context: Any) -> Any:
+    return lambda value, length: types.none
+
+
+@lower_builtin(_require_vector, types.Any, types.Integer)
+def _check_vector(context: Any, builder: Any, call: Any, arguments: Any) -> None:
+    if not isinstance(call.args[0], types.Array):
+        with cgutils.if_unlikely(builder, builder.icmp_signed("!=", arguments[1], SLOT(1))):
+            context.call_conv.return_user_exc(builder, ValueError, (_ONE_NUMBER,))
 
 
 @type_callable(len)

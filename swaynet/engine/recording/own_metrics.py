@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.rules.base import Rule
-from swaynet.agents.user_code import UserCode, ask
+from swaynet.agents.user_code import UserCode
 from swaynet.engine.core.world import World
 from swaynet.primitives.structs import Floats
 from swaynet.records.summary import RESERVED_NAMES
@@ -27,9 +27,10 @@ class OwnMetrics:
 
     @property
     def warnings(self) -> list[str]:
-        return list(self._failures.values())
+        return list(self._failures.values()) + self._rule_state.warnings()
 
     def numbers(self, mean: Floats, taken: Collection[str]) -> dict[str, float | None]:
+        self._rule_state.note_written_fields()
         found: dict[str, float] = {}
         if hasattr(self._sampler.owner, "scores"):
             found |= self._ask(self._sampler, "scores", taken, mean.copy(), self._influence.gains)
@@ -41,7 +42,7 @@ class OwnMetrics:
     def _ask(self, code: UserCode, method: str, taken: Collection[str], *arguments: Any) -> dict[str, float]:
         try:
             with np.errstate(all="ignore"):
-                answer = ask(code.owner, method, *arguments)
+                answer = code.ask(method, *arguments)
             if not isinstance(answer, Mapping | None):
                 raise TypeError(f"it returned {type(answer).__name__}, and must return a dict of numbers")
             for name in answer or ():
