@@ -48,6 +48,10 @@ class Rule(Parametrised):
     """A scenario that lacks one of these is refused."""
     catches_up: bool = False
     """Whether a later message makes up for those that were missed, so that unequal links do not bias it."""
+    forget_after: float | None = None
+    """For a rule that needs `SHORT_SILENCES`: how long a silence it takes for a neighbour that is gone."""
+    broken_as: str = "rule-broken"
+    """The kind of `explain`'s finding where a cause denies it one of its needs."""
     caveat: str | None = None
     """What `check` and `explain` should tell of a rule that does not seek the stable point."""
 

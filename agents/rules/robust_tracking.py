@@ -30,6 +30,7 @@ class RobustTracking(Rule):
         message={"payload": VECTOR, "handed": VECTOR},
     )
     catches_up = True
+    forget_after: float
 
     def __init__(self, forget_after: Timespan | None = None) -> None:
         self.forgets = forget_after is not None

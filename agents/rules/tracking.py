@@ -20,6 +20,7 @@ class Tracking(Rule):
         agent={"tracker": VECTOR, "last_gradient": VECTOR}, message={"payload": VECTOR, "tracker": VECTOR}
     )
     needs = (Need.SAME_ROUND, Need.BALANCED_WEIGHTS)
+    broken_as = "tracking-broken"
 
     def send(self, agent: Agent, outbox: Outbox) -> None:
         for message in outbox:

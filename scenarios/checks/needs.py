@@ -91,7 +91,7 @@ def _unsteady_edges(model: Model) -> list[str]:
 
 
 def _long_silences(model: Model) -> list[str]:
-    length = getattr(model.agents.rule, "forget_after", None)
+    length = model.agents.rule.forget_after
     if not isinstance(length, int | float) or length == np.inf:
         return []
     shares = np.where(dead_arcs(model), 0, silent_shares(model, length))

@@ -48,11 +48,7 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
         if all(one.need in ONLY_BIAS for one in unmet) and status != "diverged":
             return "biased"
         if not evidence.is_dsgd_gd:
-            return (
-                "tracking-broken"
-                if evidence.run.scenario.get("agents.algorithm") == "tracking"
-                else "rule-broken"
-            )
+            return evidence.rule.broken_as if evidence.rule else "rule-broken"
     if status != "diverged" and all(facts.is_over(evidence, suspect) for suspect in suspects):
         return "recovering"
     if status == "diverged" or (
