@@ -1,7 +1,6 @@
 """Turning the buffer that kernels fill into events: a frame of them, or one at a time.
 
-Columns are laid out as Arrow keeps them (values, a bit for each that is present, and where each list
-starts), so that Polars takes them without another pass.
+Lists are laid out as Arrow keeps them, and handed over through arro3. Polars alone takes 40 times as long.
 """
 
 import functools
@@ -9,26 +8,19 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
-import nanoarrow
 import numpy as np
 import polars as pl
+from arro3.core import Array, list_array
 
 from swaynet.network.transmission import DROP_REASONS
 from swaynet.primitives.ticks import to_time
 from swaynet.records.buffer import ABSENT, DELIVER, DROP, EVENT_SCHEMA, SEND, TIMEOUT, UPDATE, EventBuffer
 from swaynet.records.summary import Record
 
-_ARROW_TYPES = {
-    np.dtype(np.bool_): nanoarrow.bool_(),
-    np.dtype(np.int32): nanoarrow.int32(),
-    np.dtype(np.uint32): nanoarrow.uint32(),
-    np.dtype(np.int64): nanoarrow.int64(),
-    np.dtype(np.float64): nanoarrow.float64(),
-}
 _ROWS_IN_THE_CACHE = 4096
 
 
-class Place(NamedTuple):
+class Position(NamedTuple):
     """How far a buffer is filled."""
 
     rows: int = 0
@@ -56,7 +48,12 @@ class Block:
     """
 
     def __init__(
-        self, buffer: EventBuffer, start: Place, first: int, names: Sequence[str], details: Mapping[int, str]
+        self,
+        buffer: EventBuffer,
+        start: Position,
+        first: int,
+        names: Sequence[str],
+        details: Mapping[int, str],
     ) -> None:
         self.first, self._columns = first, _columns(buffer, start)
         self._words = {"event": names, "reason": DROP_REASONS}
@@ -67,17 +64,12 @@ class Block:
         return [self._words["event"][kind] for kind in self._columns["event"].values.tolist()]
 
     def value(self, name: str, row: int) -> Any:
-        """Of a column, or where that is empty, of the event's details."""
+        """An event's value in a column or, where that is empty, in its details."""
         present, values, starts = self._columns.get(name, (None, None, None))
         if values is None or (present is not None and not present[row]):
             text = self._details.get(self._offset + row)
-            return (
-                None
-                if text is None
-                else json.loads(text)
-                if name == "details"
-                else json.loads(text).get(name)
-            )
+            details = None if text is None else json.loads(text)
+            return details if details is None or name == "details" else details.get(name)
         value = (values[row] if starts is None else values[starts[row] : starts[row + 1]]).tolist()
         return self._words[name][value] if name in self._words else value
 
@@ -95,8 +87,8 @@ class Block:
         return pl.DataFrame({name: columns[name] for name in EVENT_SCHEMA})
 
 
-def _columns(buffer: EventBuffer, start: Place) -> dict[str, _Column]:
-    stop = Place.of(buffer)
+def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
+    stop = Position.of(buffer)
     tick, kind, who, receiver, version, ticks, small, extra = _transposed(buffer.rows[start.rows : stop.rows])
     kind, who, receiver, small = (column.astype(np.int32) for column in (kind, who, receiver, small))
     is_send, is_deliver, is_drop, is_update, is_timeout = (
@@ -151,18 +143,10 @@ def _starts(lengths: np.ndarray) -> np.ndarray:
 
 def _series(column: _Column) -> pl.Series:
     present, values, starts = column
-    bits = None if present is None else _bits(present)
+    series = pl.Series(values)
+    if present is None:
+        return series
     if starts is None:
-        return pl.Series(_array(values, bits))
-    schema = nanoarrow.large_list(_ARROW_TYPES[values.dtype])
-    lists = nanoarrow.c_array_from_buffers(schema, len(starts) - 1, [bits, starts], children=[_array(values)])
-    return pl.Series(lists)
-
-
-def _array(values: np.ndarray, present: np.ndarray | None = None) -> Any:
-    buffers = [present, _bits(values) if values.dtype == bool else values]
-    return nanoarrow.c_array_from_buffers(_ARROW_TYPES[values.dtype], len(values), buffers)
-
-
-def _bits(flags: np.ndarray) -> np.ndarray:
-    return np.packbits(flags, bitorder="little")
+        return series.zip_with(pl.Series(present), series.clear(1))
+    absent = Array.from_arrow(pl.Series(~present))
+    return pl.Series(list_array(Array.from_numpy(starts), Array.from_numpy(values), mask=absent))

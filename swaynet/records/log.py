@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from swaynet.records.buffer import ABSENT, MODEL_EVENTS, EventBuffer, is_nearly_full, note
-from swaynet.records.frames import Block, Place
+from swaynet.records.frames import Block, Position
 from swaynet.records.processors import Processors
 from swaynet.records.store import Writer, parquet_bytes, part_name, strict_json
 
@@ -16,7 +16,7 @@ _TRAFFIC = ("send", "deliver", "update")
 
 
 class EventLog:
-    """Has a logger of its own, so the host program's structlog configuration is not changed.
+    """Takes events from the buffer to the store, through a structlog logger of its own.
 
     Events pass as whole blocks of columns. They become one dict each only if a script adds processors,
     because a dict costs several times more than the simulation of its event.
@@ -29,7 +29,7 @@ class EventLog:
         self._details: dict[int, str] = {}
         self._parts = _PartWriter(store)
         self._flushed = 0
-        self._read_to: Place | None = None  # while somebody listens
+        self._read_to: Position | None = None  # while somebody listens
         self._unread: list[Block] = []
         self._has_extra_events = False
         self.is_flushing = False
@@ -49,19 +49,24 @@ class EventLog:
         return self._read_to is not None and (bool(self._unread) or self._read_to.rows < self._buffer.count)
 
     def listen(self, listens: bool) -> None:
-        """A listener can `read` every event, also those that the log's level leaves out."""
+        """Starts or stops keeping every event for `read`, also those that the log's level leaves out."""
         self._buffer.logs_traffic = listens or self._level == "all"
         self._buffer.logs_faults = listens or self._level != "off"
         self._has_extra_events |= listens and self._level != "all"
         self._read_to, self._unread = None, []
         if listens:
             self.make_room()
-            self._read_to = Place.of(self._buffer)
+            self._read_to = Position.of(self._buffer)
 
     def read(self, wanted: Collection[str]) -> list[Block]:
         """The events since the last call, or none if none of them has a name that is `wanted`."""
         assert self._read_to is not None
-        blocks, start, self._unread, self._read_to = self._unread, self._read_to, [], Place.of(self._buffer)
+        blocks, start, self._unread, self._read_to = (
+            self._unread,
+            self._read_to,
+            [],
+            Position.of(self._buffer),
+        )
         kinds = self._buffer.rows[start.rows : self._buffer.count, 1].tolist()
         if blocks or any(self._kinds.get(name) in kinds for name in wanted):
             blocks.append(self._block(start))
@@ -75,7 +80,7 @@ class EventLog:
         receiver: int = ABSENT,
         details: dict[str, Any] | None = None,
     ) -> None:
-        """An event that does not come from a kernel: a fault, or a script's."""
+        """Adds an event that does not come from a kernel: a fault, or a script's."""
         row, kind = self._buffer.count, self._kinds.setdefault(event, len(self._kinds))
         if not self._buffer.logs_faults:
             return
@@ -99,7 +104,7 @@ class EventLog:
             self.flush(wait=False)
 
     def flush(self, wait: bool = True) -> None:
-        """Without `wait`, the part is written while the run goes on. A failure shows at the next flush."""
+        """Writes the buffer as a part. Without `wait`, the run goes on, and a failure shows next time."""
         was_whole = self.is_whole
         try:
             self.is_flushing, self.is_whole = True, False
@@ -117,15 +122,15 @@ class EventLog:
     def close(self) -> None:
         self._parts.close()
 
-    def _block(self, start: Place) -> Block:
+    def _block(self, start: Position) -> Block:
         return Block(self._buffer, start, self._flushed + start.rows, self.names, self._details)
 
     def _take(self) -> pl.DataFrame:
-        """Empties the buffer."""
-        buffer, frame = self._buffer, self._block(Place()).frame()
+        """Empties the buffer, and returns those of its events that are to be stored."""
+        buffer, frame = self._buffer, self._block(Position()).frame()
         if self._read_to is not None:
             self._unread.append(self._block(self._read_to))
-            self._read_to = Place()
+            self._read_to = Position()
         self._flushed, self._details = self.total, {}
         buffer.count = buffer.update_count = buffer.used_count = buffer.missing_count = 0
         if not self._has_extra_events:
@@ -143,7 +148,7 @@ class EventLog:
 
 
 class _PartWriter:
-    """Encoding a part takes longer than simulating its events, so it has a thread of its own."""
+    """Writes parts on a thread of its own, since encoding one takes longer than simulating its events."""
 
     def __init__(self, store: Writer) -> None:
         self._store, self._written = store, 0
