@@ -5,6 +5,7 @@ one of them takes to do the work.
 """
 
 import functools
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,9 +17,9 @@ _limits: list[Any] = []  # one for each caller that is inside; only the first is
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Also a decorator. The host program's own setting returns when the last caller leaves."""
+    """Limits BLAS to one thread until the last caller leaves. It is also a decorator."""
     with _LOCK:
-        _limits.append(None if _limits else _controller().limit(limits=1, user_api="blas"))
+        _limits.append(None if _limits else _controller(len(sys.modules)).limit(limits=1, user_api="blas"))
     try:
         yield
     finally:
@@ -27,8 +28,9 @@ def one_blas_thread() -> Iterator[None]:
                 limit.restore_original_limits()
 
 
-@functools.cache
-def _controller() -> Any:
+@functools.lru_cache(maxsize=1)
+def _controller(modules_imported: int) -> Any:
+    """Finds the thread pools. That is slow, and only an import can bring another."""
     import numpy  # noqa: F401 (the controller knows only the libraries that are loaded)
     from threadpoolctl import ThreadpoolController
 

@@ -1,11 +1,9 @@
 """Where results may go, and writing a single file there."""
 
 import contextlib
-import ctypes
 import itertools
 import os
 import re
-import sys
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -36,14 +34,14 @@ def require_folder(folder: Path) -> None:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Readers see the whole file or none of it, even if the program is killed or the disk fills."""
+    """Writes a file so that readers see all of it or none, even after a kill or on a full disk."""
     with drafted(path, path.with_name(f".{path.name}.{os.getpid()}.tmp")) as draft:
         draft.write_bytes(data)
 
 
 @contextlib.contextmanager
 def drafted(path: Path, draft: Path) -> Iterator[Path]:
-    """What is written to `draft` then takes the place of `path`."""
+    """Gives `draft` to write to, and then moves it to `path`."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         draft.unlink(missing_ok=True)
@@ -69,14 +67,3 @@ def sync(path: Path | str) -> None:
     except OSError:
         if not is_folder:  # Windows, and some network drives, cannot sync a folder
             raise
-
-
-def sync_file_system(folder: Path) -> bool:
-    """Syncs all that shares a disk with `folder`, at the cost of a few files. False where that cannot be."""
-    if sys.platform != "linux":
-        return False
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        return bool(ctypes.CDLL(None).syncfs(descriptor) == 0)
-    finally:
-        os.close(descriptor)

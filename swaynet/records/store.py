@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
+import tomli_w
 
 from swaynet.primitives.errors import InputError
 from swaynet.records.contents import CONTENTS, PART, Contents, Entry, TableBytes
@@ -38,7 +39,7 @@ class Writer(Store, Protocol):
     def write(self, name: str, data: bytes) -> None: ...
 
     def add_folder(self, folder: str, files: Mapping[str, bytes]) -> None:
-        """A whole inner run. It reaches the disk before the next file that `write` is given."""
+        """Writes a whole inner run. It reaches the disk before the next file that `write` is given."""
 
     def close(self) -> Store:
         """Ends the writing, and gives the files for reading. It can be called again."""
@@ -77,7 +78,7 @@ class MemoryStore:
 
 
 class FolderStore:
-    """`check` compares the sizes with the folder's record, and a large file's checksum when it is read."""
+    """Reads a folder. `check` compares sizes with its record, and `read` compares checksums."""
 
     def __init__(self, folder: Path, root: Path | None = None) -> None:
         self.folder = folder
@@ -157,6 +158,18 @@ def parquet_bytes(frame: pl.DataFrame) -> bytes:
     data = TableBytes(stream.getbuffer())
     data.rows = len(frame)
     return data
+
+
+def scenario_bytes(scenario: Mapping[str, Any]) -> bytes:
+    """A scenario's plain data as a TOML file."""
+    text = tomli_w.dumps(scenario)
+    try:
+        return text.encode()
+    except UnicodeEncodeError as error:
+        line = text[text.rfind("\n", 0, error.start) + 1 :].partition("\n")[0]
+        raise InputError(
+            f"The scenario cannot be stored, because {line[:200]!a} is not valid UTF-8. Use another name."
+        ) from None
 
 
 def strict_json(value: Any) -> str:

@@ -13,12 +13,11 @@ from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError
 from swaynet.records.contents import CONTENTS, Contents, Entry, as_lines, entry_for
 from swaynet.records.overwriting import LOCK, clear, own_contents, refuse_links, require_room
-from swaynet.records.paths import drafted, require_folder, sync, sync_file_system
+from swaynet.records.paths import drafted, require_folder, sync
 from swaynet.records.store import FolderStore, MemoryStore, Store, Writer
 
 _DRAFT, _DRAFT_FOLDER = ".swaynet-file.tmp", ".swaynet-folder.tmp"
 _SYNCS_AT_ONCE = 16  # the disk serves those that wait together with one commit
-_MOST_SYNCED_SINGLY = 1000
 
 
 def writer_at(out: Folder | None, force: bool = False, resume: bool = False) -> Writer:
@@ -50,7 +49,7 @@ class FolderWriter(FolderStore):
             raise
 
     def check(self, recorded: bool, whole: bool) -> None:
-        """What a writer finds damaged, it writes again."""
+        """Refuses nothing, since a writer writes again what it finds damaged."""
 
     def write(self, name: str, data: bytes) -> None:
         self._record({"file": name})
@@ -131,8 +130,6 @@ class FolderWriter(FolderStore):
         sync((self._root / name).parent)
 
     def _sync_folders(self) -> None:
-        if len(self._unsynced) > _MOST_SYNCED_SINGLY and sync_file_system(self._root):
-            self._unsynced = []
         if self._unsynced:
             paths = [f"{self._root}/{CONTENTS}", *dict.fromkeys(self._unsynced)]
             shares = [paths[first::_SYNCS_AT_ONCE] for first in range(_SYNCS_AT_ONCE)]

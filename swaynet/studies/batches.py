@@ -1,24 +1,21 @@
 """Tasks go to workers in batches, so that tiny ones are not bound by the cost of sending them."""
 
-import contextlib
 import functools
-import gc
 import pickle
-import sys
 import time
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.threads import one_blas_thread
 
 Work = Callable[[Any], Any]
 _SECONDS_A_BATCH = 0.2  # so a kill loses little more than the run that is under way
 _LARGEST_BATCH = 128
-_OBJECTS_BEFORE_A_COLLECTION = 100_000
 
 
 @dataclass(frozen=True)
@@ -43,7 +40,7 @@ class Backlog:
         return bool(self._suspects)
 
     def take(self, shares: int) -> list[Any]:
-        """Never more than one of `shares` of what is left, so that the workers end together."""
+        """The next batch: at most one of `shares` of what is left, so that the workers end together."""
         if self._suspects:
             return [self._suspects.popleft()]
         return [self._waiting.popleft() for _ in range(min(self._size, len(self._waiting) // shares) or 1)]
@@ -57,7 +54,7 @@ class Backlog:
         self._suspects.extend(batch)
 
     def died(self, batch: list[Any], alone: bool) -> list[tuple[Any, Failure]]:
-        """A task is blamed only if it was `alone` with the worker that died."""
+        """The tasks that have failed by a worker's death. One is blamed only if it was `alone` there."""
         if alone:
             return [(batch[0], Failure("its worker process died, perhaps for lack of memory"))]
         self.suspect(batch)
@@ -65,6 +62,7 @@ class Backlog:
 
 
 def attempt(work: Work, task: Any) -> Any:
+    """The task's result, or its `Failure`."""
     try:
         return work(task)
     except (Exception, SystemExit) as error:
@@ -76,7 +74,7 @@ def attempt_batch(work: Work, batch: list[Any]) -> list[Any]:
     """The outcomes of as many of the tasks as there is time for, and of at least one."""
     outcomes: list[Any] = []
     ends_at = time.monotonic() + _SECONDS_A_BATCH
-    with _lean():
+    with one_blas_thread():
         while len(outcomes) < len(batch) and (not outcomes or time.monotonic() < ends_at):
             outcomes.append(attempt(work, batch[len(outcomes)]))
     return outcomes
@@ -87,30 +85,6 @@ def attempt_in_worker(source: bytes | Path, batch: list[Any]) -> list[Any]:
         return attempt_batch(lambda task: _unpacked(source)(task), batch)
     except KeyboardInterrupt:
         return [Failure("it was interrupted")]
-
-
-@contextlib.contextmanager
-def _lean() -> Iterator[None]:
-    """One BLAS thread, since several wait for each other on a busy core, and one collection of garbage.
-
-    Left to itself, the collector goes through all of Numba every few runs, for a quarter of their time.
-    """
-    before = gc.get_threshold()
-    gc.set_threshold(max(before[0], _OBJECTS_BEFORE_A_COLLECTION))
-    try:
-        with _thread_pools(len(sys.modules)).limit(limits=1, user_api="blas"):
-            yield
-    finally:
-        gc.set_threshold(*before)
-        gc.collect(0)
-
-
-@functools.lru_cache(maxsize=1)
-def _thread_pools(modules_imported: int) -> Any:
-    """Looking for them is slow, and only an import can bring another."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 @functools.lru_cache(maxsize=1)

@@ -16,10 +16,11 @@ from swaynet.primitives.code_digest import Reading
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.records.contents import Contents
 from swaynet.records.run import Run, is_kept_input
-from swaynet.records.store import MemoryStore, parquet_bytes, strict_json
+from swaynet.records.store import MemoryStore, parquet_bytes, scenario_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, versions
 from swaynet.records.sweep import Sweep, run_store
 from swaynet.records.writing import writer_at
+from swaynet.scenarios.plain import storable
 from swaynet.studies.batches import Failure
 from swaynet.studies.fingerprint import (
     changed_code,
@@ -96,8 +97,8 @@ class Ledger:
             self._take_whole_runs(stored, readings)
         kept = {path: sha256 for path, sha256 in self.marker["inputs"].items() if is_kept_input(path)}
         self._first_files = {path: files[path].data for path in kept if path in files}
-        self._first_files["scenario.toml"] = _text_bytes(
-            grid.scenario.set({"inputs": kept or None}).to_toml()
+        self._first_files["scenario.toml"] = scenario_bytes(
+            storable(grid.scenario.set({"inputs": kept or None}).to_dict())
         )
         return grid
 
@@ -227,15 +228,6 @@ def _holds_no_result(folder: Path) -> bool:
         name in ("scenario.toml", "results.parquet", "sweep.json") or is_kept_input(name)
         for name in contents.files
     )
-
-
-def _text_bytes(text: str) -> bytes:
-    try:
-        return text.encode()
-    except UnicodeEncodeError:
-        raise InputError(
-            "The scenario cannot be stored: a name in it is not valid UTF-8. Use another."
-        ) from None
 
 
 def _ranks(labels: list[Any]) -> dict[Any, int]:

@@ -11,7 +11,7 @@ import pytest
 
 import swaynet as sw
 from support import ROOT, small
-from swaynet.records.paths import sync_file_system
+from swaynet.records.paths import sync
 
 SCENARIO = small({"steps": 10, "population.variance": 1})
 
@@ -81,18 +81,16 @@ def test_force_removes_nothing_until_the_new_sweep_can_start():
     assert sw.open_sweep("sweep").results.equals(before)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can sync one file system")
-def test_many_runs_reach_the_disk_at_once_and_before_the_results_name_them(monkeypatch):
-    def watch(folder):
-        named = len(pl.read_parquet(folder / "results.parquet"))
-        syncs.append((sync_file_system(folder), len(list((folder / "runs").iterdir())), named))
-        return syncs[-1][0]
+def test_runs_reach_the_disk_before_the_results_name_them(monkeypatch):
+    def watch(path):
+        if Path(path).name == "summary.json":
+            named[Path(path).parent.name] = pl.read_parquet("sweep/results.parquet")["run"].to_list()
+        sync(path)
 
-    syncs = []
-    monkeypatch.setattr("swaynet.records.writing._MOST_SYNCED_SINGLY", 1)
-    monkeypatch.setattr("swaynet.records.writing.sync_file_system", watch)
-    study()
-    assert syncs[-1][:2] == (True, 6) and all(named < written for _, written, named in syncs)
+    named = {}
+    monkeypatch.setattr("swaynet.records.writing.sync", watch)
+    assert set(study().results["run"]) == named.keys()
+    assert not any(run in earlier for run, earlier in named.items())
 
 
 def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):

@@ -1,28 +1,23 @@
 """Writes a run's files, while it goes and when it ends."""
 
-import functools
-import pickle
 from typing import Any
 
 import numpy as np
-import tomli_w
 
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
 from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.remarks import backlogs, network_warnings
-from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
 from swaynet.records.run import is_kept_input
-from swaynet.records.store import Writer, parquet_bytes, strict_json
+from swaynet.records.store import Writer, parquet_bytes, scenario_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, bias_warning, versions
 from swaynet.records.tables import Columns, table_bytes
 from swaynet.scenarios.checks.traits import agents_differ, imbalances
 from swaynet.scenarios.model import Model
 
-_MOST_BYTES_KEPT = 20_000
 _MOST_DECISIONS_IN_A_SUMMARY = 100_000
 
 
@@ -41,17 +36,17 @@ class Recorder:
         self._store, self._origin, self._changes = store, origin, changes
 
     def begin(self) -> None:
-        """All is made before any is written, since the first write removes what --force replaces."""
-        files = {"scenario.toml": _scenario_file(self._model)}
+        """Writes the first files. All are made first, since a write removes what --force replaces."""
+        files = {"scenario.toml": scenario_bytes(self._model.filled_in)}
         files |= {path: file.data for path, file in self._model.files.items() if is_kept_input(path)}
         self._write(files | (self._checkpoint() if self._store.folder is not None else {}))
 
     def checkpoint(self) -> None:
-        """What a reader finds after a kill."""
+        """Writes what a reader will find if the run is killed."""
         self._write(self._checkpoint())
 
     def end(self, status: str, because: str | None, warnings: list[str]) -> None:
-        """The summary goes last: it says that the rest is whole."""
+        """Writes the results. The summary goes last, since it says that the rest is whole."""
         files = self._tables(of_agents_and_links=True)
         if not self._is_small:
             files["theta.parquet"] = table_bytes({"theta": self._world.agents.theta})
@@ -148,29 +143,3 @@ class Recorder:
             "queued": to_time(links.transmitter.queued_total),
             "backlog": backlogs(self._model, self._world),
         }
-
-
-def _as_toml(scenario: dict[str, Any]) -> str:
-    """The runs of a sweep differ mostly by their seed, so small tables are written out only once."""
-    tables = {key: value for key, value in scenario.items() if isinstance(value, dict)}
-    head, packed = (
-        tomli_w.dumps({key: scenario[key] for key in scenario if key not in tables}),
-        pickle.dumps(tables),
-    )
-    return f"{head}\n{_tables_as_toml(packed) if len(packed) < _MOST_BYTES_KEPT else tomli_w.dumps(tables)}"
-
-
-@functools.lru_cache(64)
-def _tables_as_toml(packed: bytes) -> str:
-    return tomli_w.dumps(pickle.loads(packed))
-
-
-def _scenario_file(model: Model) -> bytes:
-    text = _as_toml(model.filled_in)
-    try:
-        return text.encode()
-    except UnicodeEncodeError as error:
-        line = text[text.rfind("\n", 0, error.start) + 1 :].partition("\n")[0]
-        raise InputError(
-            f"The scenario cannot be stored, because {line[:200]!a} is not valid UTF-8. Use another name."
-        ) from None
