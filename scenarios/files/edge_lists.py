@@ -229,7 +229,7 @@ def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Floats], di
     usual, attributes, unreadable, together = sheet.named_width, {}, {}, {}
     with contextlib.suppress(InputError):  # one column may show the decimal mark of another
         together = dict(zip(numeric, sheet.numbers(numeric), strict=True))
-    for k in itertools.compress(columns, each_cell(cells, is_number).any(axis=1)):
+    for k in itertools.compress(columns, each_cell(cells, is_number).sum(axis=1)):
         try:
             if uses[titles[k]] > 1:
                 raise sheet.document.error(f"two columns are named {titles[k]!r}. Give each its own name.")

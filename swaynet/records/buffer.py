@@ -40,14 +40,17 @@ EVENT_SCHEMA = pl.Schema(
         "tries": pl.Int32(),
     }
 )
+_TICKS, _COUNT, _EXTRA = 5, 6, 7
 _PART_ROWS = 100_000
 _PART_NUMBERS = 1_000_000
 
 
 class EventBuffer(Struct):
-    """`rows` holds tick, kind, agent or sender, receiver, version, and three numbers that depend on the kind:
+    """Events that are not yet in the log. `note` adds a row, and the functions below it complete that row.
 
-    kind      ticks            small                extra
+    `rows` holds tick, kind, agent or sender, receiver and version. To keep it narrow, kinds share the rest:
+
+    kind      _TICKS           _COUNT               _EXTRA
     send      its wait         its tries            its bits
     deliver   when it left     whether it is late
     drop      when it left     the reason
@@ -95,17 +98,7 @@ class EventBuffer(Struct):
 
 
 @kernel
-def note(
-    buffer: EventBuffer,
-    tick: int,
-    kind: int,
-    who: int,
-    receiver: int,
-    version: int,
-    ticks: int,
-    small: int,
-    extra: int,
-) -> None:
+def note(buffer: EventBuffer, tick: int, kind: int, who: int, receiver: int, version: int) -> None:
     row = buffer.count
     buffer.count = row + 1
     buffer.rows[row, 0] = tick
@@ -113,19 +106,46 @@ def note(
     buffer.rows[row, 2] = who
     buffer.rows[row, 3] = receiver
     buffer.rows[row, 4] = version
-    buffer.rows[row, 5] = ticks
-    buffer.rows[row, 6] = small
-    buffer.rows[row, 7] = extra
+    buffer.rows[row, _TICKS] = 0
+    buffer.rows[row, _COUNT] = 0
+    buffer.rows[row, _EXTRA] = 0
+
+
+@kernel
+def note_transmission(buffer: EventBuffer, queued: int, tries: int, bits: int) -> None:
+    buffer.rows[buffer.count - 1, _TICKS] = queued
+    buffer.rows[buffer.count - 1, _COUNT] = tries
+    buffer.rows[buffer.count - 1, _EXTRA] = bits
+
+
+@kernel
+def note_arrival(buffer: EventBuffer, sent_at: int, is_late: bool) -> None:
+    buffer.rows[buffer.count - 1, _TICKS] = sent_at
+    buffer.rows[buffer.count - 1, _COUNT] = 1 if is_late else 0
+
+
+@kernel
+def note_drop(buffer: EventBuffer, sent_at: int, reason: int) -> None:
+    buffer.rows[buffer.count - 1, _TICKS] = sent_at
+    buffer.rows[buffer.count - 1, _COUNT] = reason
+
+
+@kernel
+def note_wait(buffer: EventBuffer, waited: int, waited_for: int) -> None:
+    buffer.rows[buffer.count - 1, _TICKS] = waited
+    buffer.rows[buffer.count - 1, _EXTRA] = waited_for
 
 
 @kernel
 def note_missing(buffer: EventBuffer, peer: int) -> None:
+    buffer.rows[buffer.count - 1, _COUNT] += 1
     buffer.missing[buffer.missing_count] = peer
     buffer.missing_count += 1
 
 
 @kernel
 def note_used(buffer: EventBuffer, peer: int, version: int, weight: float) -> None:
+    buffer.rows[buffer.count - 1, _COUNT] += 1
     buffer.used[buffer.used_count, 0] = peer
     buffer.used[buffer.used_count, 1] = version
     buffer.used_weights[buffer.used_count] = weight

@@ -89,14 +89,14 @@ class Block:
 
 def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     stop = Position.of(buffer)
-    tick, kind, who, receiver, version, ticks, small, extra = _transposed(buffer.rows[start.rows : stop.rows])
-    kind, who, receiver, small = (column.astype(np.int32) for column in (kind, who, receiver, small))
+    tick, kind, who, receiver, version, ticks, count, extra = _transposed(buffer.rows[start.rows : stop.rows])
+    kind, who, receiver, count = (column.astype(np.int32) for column in (kind, who, receiver, count))
     is_send, is_deliver, is_drop, is_update, is_timeout = (
         kind == one for one in (SEND, DELIVER, DROP, UPDATE, TIMEOUT)
     )
     updates, used = slice(start.updates, stop.updates), slice(start.used, stop.used)
     on_link, times, thetas = receiver != ABSENT, to_time(ticks), buffer.thetas[updates]
-    step_sizes, used_starts = np.zeros(len(tick)), _starts(small * is_update)
+    step_sizes, used_starts = np.zeros(len(tick)), _starts(count * is_update)
     step_sizes[is_update] = buffer.step_sizes[updates]
     missing = buffer.missing[start.missing : stop.missing].astype(np.int32)
     return {
@@ -108,7 +108,7 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
         "receiver": _Column(on_link, receiver),
         "version": _Column(version != ABSENT, version),
         "sent_at": _Column(is_deliver | is_drop, times),
-        "reason": _Column(is_drop, (small * is_drop).view(np.uint32)),
+        "reason": _Column(is_drop, (count * is_drop).view(np.uint32)),
         "step_size": _Column(is_update, step_sizes),
         "waited": _Column(is_update, times),
         "used_peers": _Column(is_update, buffer.used[used, 0].astype(np.int32), used_starts),
@@ -117,12 +117,12 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
         "theta": _Column(
             is_update & bool(thetas.size), thetas.flatten(), _starts(is_update * thetas.shape[1])
         ),
-        "missing_peers": _Column(is_timeout, missing, _starts(small * is_timeout)),
+        "missing_peers": _Column(is_timeout, missing, _starts(count * is_timeout)),
         "waited_for": _Column(is_update & (extra != ABSENT), extra.astype(np.int32)),
-        "late": _Column(is_deliver, small != 0),
+        "late": _Column(is_deliver, count != 0),
         "bits": _Column(is_send, extra),
         "queued": _Column(is_send, times),
-        "tries": _Column(is_send, small),
+        "tries": _Column(is_send, count),
     }
 
 

@@ -88,7 +88,7 @@ class EventLog:
             if details:
                 self._details[row] = strict_json(details)
             self.note_context()
-            note(self._buffer, tick, kind, who, receiver, ABSENT, 0, 0, 0)
+            note(self._buffer, tick, kind, who, receiver, ABSENT)
         except BaseException:  # an interrupt must not leave half a row
             self._buffer.count = row
             self._details.pop(row, None)

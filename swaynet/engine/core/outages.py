@@ -35,7 +35,7 @@ def hold_agent(world: World, agent: int, change: int) -> bool:
     agents.switched_at[agent] = NONE if agents.switched_at[agent] == world.now else world.now
     world.last_active = world.now
     if world.log.logs_faults:
-        note(world.log, world.now, CRASH if crashes else RECOVER, agent, ABSENT, ABSENT, 0, 0, 0)
+        note(world.log, world.now, CRASH if crashes else RECOVER, agent, ABSENT, ABSENT)
     if is_nearly_full(world.log):
         world.must_pause = 1
     return True

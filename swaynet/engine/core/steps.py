@@ -29,9 +29,13 @@ from swaynet.records.buffer import (
     UPDATE,
     is_nearly_full,
     note,
+    note_arrival,
     note_decision,
+    note_drop,
     note_missing,
+    note_transmission,
     note_used,
+    note_wait,
 )
 
 
@@ -67,7 +71,8 @@ def end_send(world: World, agent: int) -> int:
         fate = carry(links, message, world.agents.attempts[agent], now)
         if world.log.logs_traffic:
             queued, tries, size = last_transmission(links, message, fate)
-            _note_message(world, SEND, message, queued, tries, size)
+            _note_message(world, SEND, message)
+            note_transmission(world.log, queued, tries, size)
         if fate != TRAVELS:
             _drop(world, message, fate)
     start_computing(world.agents, agent, now)
@@ -81,24 +86,15 @@ def end_send(world: World, agent: int) -> int:
 def _drop(world: World, message: int, reason: int) -> None:
     drop(world.links, message)
     if world.log.logs_faults:
-        _note_message(world, DROP, message, world.messages.sent_at[message], reason, 0)
+        _note_message(world, DROP, message)
+        note_drop(world.log, world.messages.sent_at[message], reason)
 
 
 @outlined_kernel
-def _note_message(world: World, kind: int, message: int, ticks: int, small: int, extra: int) -> None:
+def _note_message(world: World, kind: int, message: int) -> None:
     """A message that was just released can still be read: nothing else has been sent since."""
     arc, version = world.messages.arc[message], world.messages.version[message]
-    note(
-        world.log,
-        world.now,
-        kind,
-        world.links.sender[arc],
-        world.links.receiver[arc],
-        version,
-        ticks,
-        small,
-        extra,
-    )
+    note(world.log, world.now, kind, world.links.sender[arc], world.links.receiver[arc], version)
 
 
 @kernel
@@ -116,7 +112,8 @@ def deliver(world: World, parcel: int) -> int:
         awaited = agents.phase[agent] == WAITING and awaits(mailboxes, inbox, agents.version[agent])
         is_late = file_message(mailboxes, inbox, message, agents.version[agent])
         if world.log.logs_traffic:
-            _note_message(world, DELIVER, message, messages.sent_at[message], 1 if is_late else 0, 0)
+            _note_message(world, DELIVER, message)
+            note_arrival(world.log, messages.sent_at[message], is_late)
         has_come = awaited and not awaits(mailboxes, inbox, agents.version[agent])
         if has_come and strike_off(mailboxes, agent, inbox, world.now):
             agents.due[agent] = world.now
@@ -188,10 +185,10 @@ def through_python(world: World) -> tuple[Callable[[int], int], Callable[[int], 
 @outlined_kernel
 def _note_timeout(world: World, agent: int) -> None:
     mailboxes, version = world.mailboxes, world.agents.version[agent]
+    note(world.log, world.now, TIMEOUT, agent, ABSENT, version + 1)
     for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
         if awaits(mailboxes, inbox, version):
             note_missing(world.log, mailboxes.sender[inbox])
-    note(world.log, world.now, TIMEOUT, agent, ABSENT, version + 1, 0, mailboxes.missing[agent], 0)
 
 
 @outlined_kernel
@@ -200,17 +197,8 @@ def _note_update(world: World, agent: int) -> None:
     waited = world.now - agents.computed_at[agent]
     answered = agents.phase[agent] == WAITING and world.mailboxes.missing[agent] == 0
     waited_for = world.mailboxes.last_awaited[agent] if answered else ABSENT
-    note(
-        world.log,
-        world.now,
-        UPDATE,
-        agent,
-        ABSENT,
-        agents.version[agent],
-        waited,
-        workspace.count,
-        waited_for,
-    )
+    note(world.log, world.now, UPDATE, agent, ABSENT, agents.version[agent])
+    note_wait(world.log, waited, waited_for)
     note_decision(world.log, workspace.step_size, agents.theta, agent)
     for place in range(workspace.count):
         message = workspace.used[place]
