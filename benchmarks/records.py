@@ -11,6 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from release import RELEASE, ROOT, environment, unpack
 from run import OFF, measure, row, speed
 
 import swaynet as sw
@@ -24,6 +25,31 @@ for _ in range(5):
     sw.run(scenario, engine="compiled")
 print(time.perf_counter() - started)
 """
+LOGGED = """
+import sys, tempfile, time, swaynet as sw
+for line in sys.stdin:
+    with tempfile.TemporaryDirectory() as folder:
+        started = time.perf_counter()
+        sw.run("ring", folder, engine="compiled")
+        print(time.perf_counter() - started, flush=True)
+"""
+
+
+def logged_speed_against_release():
+    """The two sides take turns, so that both meet the same machine."""
+
+    def seconds(worker):
+        print(file=worker.stdin)
+        return float(worker.stdout.readline())
+
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    with tempfile.TemporaryDirectory() as scratch:
+        command, sides = [sys.executable, "-P", "-c", LOGGED], (unpack(RELEASE, Path(scratch)), ROOT)
+        workers = [subprocess.Popen(command, env=environment(side), **pipes) for side in sides]
+        _, *rounds = ([seconds(worker) for worker in workers] for _ in range(31))
+        for worker in workers:
+            worker.communicate()
+    return statistics.median(old / new for old, new in rounds)
 
 
 def cost_of_blas_threads():
@@ -62,6 +88,7 @@ def cost_of_waiting(waits):
 
 
 def figures():
+    yield row(f"ring, full log, against {RELEASE}", logged_speed_against_release(), "× speed", least=0.95)
     for count in (20_000, 100_000):
         changes = {"steps": 3, "agents.count": count, "network.topology": "star"}
         for engine in ("simpy", "compiled"):

@@ -1,6 +1,6 @@
 """Turning the buffer that kernels fill into events: a frame of them, or one at a time.
 
-Lists are laid out as Arrow keeps them, and handed over through arro3. Polars alone takes 40 times as long.
+Lists are laid out as Arrow keeps them, and handed over through arro3. Polars alone is far slower.
 """
 
 import functools
@@ -16,8 +16,6 @@ from swaynet.network.transmission import DROP_REASONS
 from swaynet.primitives.ticks import to_time
 from swaynet.records.buffer import ABSENT, DELIVER, DROP, EVENT_SCHEMA, SEND, TIMEOUT, UPDATE, EventBuffer
 from swaynet.records.summary import Record
-
-_ROWS_IN_THE_CACHE = 4096
 
 
 class Position(NamedTuple):
@@ -89,7 +87,8 @@ class Block:
 
 def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     stop = Position.of(buffer)
-    tick, kind, who, receiver, version, ticks, count, extra = _transposed(buffer.rows[start.rows : stop.rows])
+    tick, kind, who, receiver, version, ticks, count, extra = buffer.rows[start.rows : stop.rows].T
+    tick, version, extra = tick.copy(), version.copy(), extra.copy()
     kind, who, receiver, count = (column.astype(np.int32) for column in (kind, who, receiver, count))
     is_send, is_deliver, is_drop, is_update, is_timeout = (
         kind == one for one in (SEND, DELIVER, DROP, UPDATE, TIMEOUT)
@@ -126,14 +125,6 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     }
 
 
-def _transposed(rows: np.ndarray) -> np.ndarray:
-    columns = np.empty(rows.shape[::-1], rows.dtype)
-    for first in range(0, len(rows), _ROWS_IN_THE_CACHE):
-        block = slice(first, first + _ROWS_IN_THE_CACHE)
-        columns[:, block] = rows[block].T
-    return columns
-
-
 def _starts(lengths: np.ndarray) -> np.ndarray:
     starts = np.zeros(len(lengths) + 1, np.int64)
     if lengths.any():
@@ -147,6 +138,6 @@ def _series(column: _Column) -> pl.Series:
     if present is None:
         return series
     if starts is None:
-        return series.zip_with(pl.Series(present), series.clear(1))
+        return series.zip_with(pl.Series(present), pl.Series([None], dtype=series.dtype))
     absent = Array.from_arrow(pl.Series(~present))
     return pl.Series(list_array(Array.from_numpy(starts), Array.from_numpy(values), mask=absent))
