@@ -1,7 +1,8 @@
 """The event log in the Trace Event Format, which Perfetto and Chrome's trace viewer open.
 
 Each agent is a thread with a slice for each spell of computing, waiting or being down, and each message that
-arrived is a flow from its sender's slice to its receiver's. One unit of time is shown as a second.
+arrived is a flow between two slices of no length: Perfetto draws an arrow from the start of a slice, and so
+would draw one from a spell at the wrong time. One unit of time is shown as a second.
 """
 
 import json
@@ -18,7 +19,7 @@ _TICKS_IN_A_MICROSECOND = TICKS_PER_UNIT / 1e6
 
 
 def trace_events(run: Run, agents: Sequence[int], between: tuple[float, float] | None) -> Iterator[str]:
-    """The pieces of one JSON object. The slices come first, since a flow binds to a slice that is known."""
+    """The pieces of one JSON object."""
     names = run.summary.agents
     shown = list(agents) or list(range(len(names)))
     first, last = (
@@ -49,7 +50,7 @@ def trace_events(run: Run, agents: Sequence[int], between: tuple[float, float] |
 
 
 def _spells(run: Run) -> Iterator[pl.DataFrame]:
-    """Each of an agent's updates, crashes and recoveries ends the spell that the one before it began."""
+    """The agents' spells. Each update, crash or recovery ends the one that the event before it began."""
     count, settings = len(run.summary.agents), run.scenario.settings.agents
     unfinished = (
         "computing or waiting"
@@ -98,9 +99,9 @@ def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> It
         name = (
             pl.when(pl.col("late").fill_null(False)).then(pl.lit("late message")).otherwise(pl.lit("message"))
         )
-        flow = {"cat": pl.lit("message"), "name": name, "id": pl.col("id")}
-        yield _lines(arrived, "sender", sent, ph=pl.lit("s"), **flow)
-        yield _lines(arrived, "receiver", _TICK, ph=pl.lit("f"), bp=pl.lit("e"), **flow)
+        flow = {"ph": pl.lit("X"), "dur": pl.lit(0), "cat": pl.lit("message"), "name": name}
+        yield _lines(arrived, "sender", sent, **flow, bind_id=pl.col("id"), flow_out=pl.lit(True))
+        yield _lines(arrived, "receiver", _TICK, **flow, bind_id=pl.col("id"), flow_in=pl.lit(True))
         marks = inside.filter(~_EVENT.is_in(["send", "deliver", *_LIFE])).with_columns(
             track=pl.coalesce(
                 pl.when(pl.col("reason") == "crashed").then("receiver"), "agent", "sender", shown[0]
@@ -119,7 +120,7 @@ def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> It
 
 
 def _lines(rows: pl.DataFrame, track: str, tick: pl.Expr, **fields: pl.Expr) -> str:
-    """Each on a line of its own, after a comma. A thread's number must not be 0, which means idle."""
+    """The rows as trace events, each after a comma. A thread's number must not be 0, which means idle."""
     if rows.is_empty():
         return ""
     events = rows.select(**fields, ts=tick / _TICKS_IN_A_MICROSECOND, pid=pl.lit(1), tid=pl.col(track) + 1)

@@ -1,7 +1,9 @@
 """The trace against the Trace Event Format: its fields, slices that do not overlap, and flows that bind."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 
+import numpy as np
+import polars as pl
 import pytest
 
 import swaynet as sw
@@ -12,8 +14,6 @@ FIELDS = {
     "M": {"args"},
     "X": {"ts", "tid", "dur"},
     "i": {"ts", "tid", "s"},
-    "s": {"ts", "tid", "id", "cat"},
-    "f": {"ts", "tid", "id", "cat", "bp"},
 }
 
 
@@ -24,7 +24,7 @@ def trace(run, agents=(), between=None):
 def slices_of(entries):
     tracks = defaultdict(list)
     for entry in entries:
-        if entry["ph"] == "X":
+        if entry.get("cat") == "agent":
             tracks[entry["tid"]].append((entry["ts"], entry["ts"] + entry["dur"], entry["name"]))
     return {track: sorted(spells) for track, spells in tracks.items()}
 
@@ -37,12 +37,20 @@ def test_a_trace_is_well_formed_and_agrees_with_the_log(seed, between, monkeypat
     entries = trace(run, between=between)
     tracks = slices_of(entries)
     assert all(entry.keys() >= {"name", "pid"} | FIELDS[entry["ph"]] for entry in entries)
-    flows = [entry for entry in entries if entry["ph"] in "sf"]
-    assert set(Counter((flow["cat"], flow["name"], flow["id"]) for flow in flows).values()) <= {2}
-    for flow in flows:
-        assert any(start <= flow["ts"] <= end + 1e-3 for start, end, _ in tracks[flow["tid"]])
+    sendings, arrivals = (
+        {one["bind_id"]: one for one in entries if one.get(end)} for end in ("flow_out", "flow_in")
+    )
+    assert sendings.keys() == arrivals.keys() and sum("bind_id" in one for one in entries) == 2 * len(
+        arrivals
+    )
+    assert all(one["ph"] == "X" and one["dur"] == 0 for one in entries if "bind_id" in one)
     if between is None:
-        assert len(flows) == 2 * run.summary.messages.delivered
+        arrows = sorted(
+            (one["tid"] - 1, arrivals[key]["tid"] - 1, one["ts"], arrivals[key]["ts"])
+            for key, one in sendings.items()
+        )
+        delivered = events(run, "deliver").select("sender", "receiver", "sent_at", "time").sort(pl.all())
+        np.testing.assert_allclose(np.reshape(arrows, (-1, 4)), delivered.to_numpy() * [1, 1, 1e6, 1e6])
         for track, spells in tracks.items():
             starts, ends, _ = zip(*spells, strict=True)
             assert [*starts, 1e6 * run.summary.time] == pytest.approx([0, *ends], abs=1e-3)
