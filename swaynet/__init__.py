@@ -9,6 +9,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from swaynet.primitives import threads as _threads  # noqa: F401 (it must see every fork)
 from swaynet.primitives.release import VERSION
 
 __version__ = VERSION

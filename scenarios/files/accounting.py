@@ -13,14 +13,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Ints
 from swaynet.primitives.wording import counted
 
 USED, BLANK, COMMENT, TITLE, HEADER, SKIPPED = "used", "blank", "comment", "title", "header", "skipped"
-_UNREAD = "unread"
+_UNCLAIMED = 255
 _BARE_COUNTS = re.compile(r"(?!1\b)[1-9]\d*([\s,;|]+[1-9]\d*){0,2}")
 _NAMED_COUNT = re.compile(r"(?i)\b(nodes|edges|rows)\s*[:=]\s*(\d+)\b(?![.,]\d)")
 
@@ -65,23 +64,20 @@ def as_keys(keys: Mapping[str, Any]) -> list[str]:
     return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items()]
 
 
-def sort_lines(name: str, lines: pl.Series, claimed: Mapping[str, Ints], separator: str) -> dict[str, Ints]:
+def sort_lines(name: str, lines: list[str], claimed: Mapping[str, Ints], separator: str) -> dict[str, Ints]:
     """The numbers of the lines under each reason. One that no reader `claimed` must be blank or a comment."""
-    reasons = [*claimed, COMMENT, BLANK, _UNREAD]
-    codes = np.full(len(lines), reasons.index(_UNREAD), np.uint8)
+    reasons = [*claimed, COMMENT, BLANK]
+    codes = np.full(len(lines), _UNCLAIMED, np.uint8)
     for reason, numbers in claimed.items():
         codes[numbers - 1] = reasons.index(reason)
-    rest = np.flatnonzero(codes == reasons.index(_UNREAD))
-    texts = lines.gather(rest).str.replace_all(rf'[\s,;"\x{ord(separator):02x}]', "")
-    codes[rest[texts.str.contains("^([#%]|//)").to_numpy()]] = reasons.index(COMMENT)
-    codes[rest[(texts == "").to_numpy()]] = reasons.index(BLANK)
-    found = {reasons[code]: np.flatnonzero(codes == code) + 1 for code in np.flatnonzero(np.bincount(codes))}
-    if _UNREAD in found:
-        raise InputError(
-            f"{name}, line {found[_UNREAD][0]}: this line is no part of the data. "
-            "Remove it, or make it a comment."
-        )
-    return found
+    filler = re.compile(rf'[\s,;"{re.escape(separator)}]')
+    for index in np.flatnonzero(codes == _UNCLAIMED):
+        text = filler.sub("", lines[index])
+        if text and not text.startswith(("#", "%", "//")):
+            problem = "this line is no part of the data. Remove it, or make it a comment."
+            raise InputError(f"{name}, line {index + 1}: {problem}")
+        codes[index] = reasons.index(COMMENT if text else BLANK)
+    return {reasons[code]: np.flatnonzero(codes == code) + 1 for code in np.flatnonzero(np.bincount(codes))}
 
 
 def check_counts(name: str, left_out: Mapping[int, str], reading: Reading) -> list[str]:

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.limits import MAX_FILE_BYTES
@@ -67,9 +66,9 @@ class Document:
         return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
 
     @cached_property
-    def lines(self) -> pl.Series:
+    def lines(self) -> list[str]:
         """The text of every line. A workbook's reader puts its rows here."""
-        return pl.Series([self._whole_text]).str.split("\n").explode()
+        return self._whole_text.split("\n")
 
     @cached_property
     def text(self) -> str:
@@ -92,7 +91,7 @@ class Document:
 
     def lines_matching(self, pattern: str) -> Ints:
         """The numbers of the lines that hold the pattern, but for those that are skipped."""
-        numbers = np.flatnonzero(self.lines.str.contains(pattern).to_numpy()) + 1
+        numbers = np.flatnonzero(list(map(bool, map(re.compile(pattern).search, self.lines)))) + 1
         return numbers[numbers > (self.source.skip or 0)]
 
     def note(self, text: str) -> None:

@@ -10,6 +10,7 @@ import polars as pl
 
 from swaynet.primitives.errors import suggest
 from swaynet.primitives.structs import FloatRows, Ints
+from swaynet.primitives.threads import require_polars_threads
 from swaynet.scenarios.files.accounting import HEADER, USED
 from swaynet.scenarios.files.delimited import find_separator, split
 from swaynet.scenarios.files.document import Document
@@ -104,6 +105,7 @@ class Sheet:
 
 def read_sheet(document: Document, text: str | None = None) -> Sheet:
     """The document's rows, or those of `text` in its place."""
+    require_polars_threads()
     claimed = {}
     if document.is_workbook:
         rows = workbook_rows(document)

@@ -11,6 +11,7 @@ import polars as pl
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_STATE, refuse_above
+from swaynet.primitives.threads import require_polars_threads
 from swaynet.scenarios.files.accounting import HEADER, TITLE, USED, Reading
 from swaynet.scenarios.files.document import Document, read
 from swaynet.scenarios.files.formats import PLAIN
@@ -59,6 +60,7 @@ def read_table(source: Source) -> Table:
 
 def table_as_file(data: Any) -> InputFile:
     """A frame, an array whose last column is the label, or (features, labels), as a Parquet file."""
+    require_polars_threads()
     stream = io.BytesIO()
     try:
         if isinstance(data, tuple):
@@ -141,6 +143,7 @@ def _is_header(sheet: Sheet, first: FirstRow) -> bool | None:
 
 
 def _read_parquet(document: Document) -> Table:
+    require_polars_threads()
     file = document.source.file
     try:
         scan = pl.scan_parquet(io.BytesIO(document.data))

@@ -9,8 +9,6 @@ from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
-import polars as pl
-
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.scenarios.files.delimited import COMMENT_LINE, Rows
 from swaynet.scenarios.files.document import Document
@@ -43,7 +41,7 @@ def workbook_rows(document: Document) -> Rows:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
         raise document.error(f"this workbook cannot be read ({error}). Save it again as .xlsx.") from None
-    document.lines = pl.Series([" ".join(cells) for cells in rows], dtype=pl.String)
+    document.lines = [" ".join(cells) for cells in rows]
     numbered = itertools.islice(enumerate(rows, 1), document.source.skip, None)
     return Rows.of((line, cells) for line, cells in numbered if any(cells) and not _is_comment(cells))
 

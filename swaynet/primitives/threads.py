@@ -1,23 +1,27 @@
-"""Keeping NumPy's linear algebra to one thread.
-
-Our matrices are small. On a busy machine the library's threads spend far longer waiting for each other than
-one of them takes to do the work.
-"""
+"""The threads of other libraries: one for linear algebra, and none of Polars' after a fork."""
 
 import functools
+import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
+
+from swaynet.primitives.errors import InputError
 
 _LOCK = threading.Lock()
 _limits: list[Any] = []  # one for each caller that is inside; only the first is real
+_forked_with_polars: set[int] = set()  # the processes that had Polars' threads when they forked
 
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Limits BLAS to one thread until the last caller leaves. It is also a decorator."""
+    """Limits BLAS to one thread until the last caller leaves. It is also a decorator.
+
+    Our matrices are small, and on a busy machine threads wait for each other longer than the work takes.
+    """
     with _LOCK:
         _limits.append(None if _limits else _controller(len(sys.modules)).limit(limits=1, user_api="blas"))
     try:
@@ -35,3 +39,23 @@ def _controller(modules_imported: int) -> Any:
     from threadpoolctl import ThreadpoolController
 
     return ThreadpoolController()
+
+
+def require_polars_threads() -> None:
+    """Refuses to go on where Polars would wait for ever, for threads that a fork has left behind."""
+    if _forked_with_polars - {os.getpid()}:
+        raise InputError(
+            "This process was forked from one that had used Polars, which cannot work after a fork. Start "
+            'processes with multiprocessing.get_context("spawn"), or let swaynet.sweep do the runs.'
+        )
+
+
+def _before_fork() -> None:
+    for name in Path("/proc/self/task").glob("*/comm"):  # Linux, where fork is a default
+        with suppress(OSError):  # the thread has just ended
+            if name.read_bytes() == b"polars-0\n":
+                _forked_with_polars.add(os.getpid())
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork)

@@ -7,6 +7,7 @@ from typing import Any
 
 import polars as pl
 
+from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.buffer import ABSENT, MODEL_EVENTS, EventBuffer, is_nearly_full, note
 from swaynet.records.frames import Block, Position
 from swaynet.records.processors import Processors
@@ -23,6 +24,8 @@ class EventLog:
     """
 
     def __init__(self, buffer: EventBuffer, level: str, store: Writer, processors: Processors) -> None:
+        if buffer.logs_faults:  # it keeps a log, or a script's changes
+            require_polars_threads()
         self._level = level
         self._buffer, self._processors = buffer, processors
         self._kinds = {name: kind for kind, name in enumerate(MODEL_EVENTS)}

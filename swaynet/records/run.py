@@ -13,6 +13,7 @@ import polars as pl
 
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.changes import changes_table
 from swaynet.records.notebooks import as_html
@@ -125,7 +126,8 @@ def _read_theta(store: Store) -> list[list[float]]:
 
 
 def _scan(parts: Any) -> pl.LazyFrame:
-    """Columns that an older format lacks are null."""
+    """The log's parts as a lazy frame. Columns that an older format lacks are null."""
+    require_polars_threads()
     return pl.scan_parquet(parts, glob=False, schema=EVENT_SCHEMA, missing_columns="insert")
 
 
@@ -187,6 +189,7 @@ def read_required(store: Store, name: str) -> bytes:
 
 
 def read_table(store: Store, name: str) -> pl.DataFrame:
+    require_polars_threads()
     try:
         return pl.read_parquet(io.BytesIO(read_required(store, name)))
     except pl.exceptions.PolarsError:

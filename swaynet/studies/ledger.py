@@ -14,6 +14,7 @@ from swaynet.engine.control.session import FLUSH_SECONDS
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.code_digest import Reading
 from swaynet.primitives.errors import InputError, first_few
+from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.contents import Contents
 from swaynet.records.run import Run, is_kept_input
 from swaynet.records.store import MemoryStore, parquet_bytes, scenario_bytes, strict_json
@@ -43,6 +44,7 @@ class Ledger:
     """Within `with` it holds the folder. `questions` are asked of the results, and change no run."""
 
     def __init__(self, out: Folder | None, force: bool, **questions: Any) -> None:
+        require_polars_threads()
         folder = None if out is None else as_path(out, "--out")
         self._resumes = folder is not None and not force and (folder / "sweep.json").exists()
         self._writer = writer_at(
