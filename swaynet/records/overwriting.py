@@ -18,7 +18,7 @@ from swaynet.records.run import is_kept_input
 from swaynet.records.store import present_parts
 from swaynet.records.summary import INCOMPLETE
 
-LOCK = ".swaynet.lock"
+LOCK, SOFT_LOCK = ".swaynet.lock", ".swaynet.soft.lock"
 # Each marker comes last, so that a folder of format 1 that is half cleared is still recognised.
 _RUN_FILES = ("metrics.parquet", "agents.parquet", "links.parquet", "scenario.toml", "summary.json")
 _SWEEP_FILES = ("results.parquet", "scenario.toml", "sweep.json")
@@ -27,7 +27,10 @@ _INNER_FOLDERS = ("events", "inputs", "runs")
 
 
 def require_room(folder: Path, force: bool) -> None:
-    if all(path.name == LOCK or re.fullmatch(r"\..*\.tmp", path.name) for path in folder.glob("*")):
+    """Refuses a folder that is not empty, unless `force` can replace what is in the way."""
+    if all(
+        path.name in (LOCK, SOFT_LOCK) or re.fullmatch(r"\..*\.tmp", path.name) for path in folder.glob("*")
+    ):
         return
     if not force:
         raise InputError(
@@ -64,7 +67,7 @@ def own_contents(folder: Path, is_inner: bool = False) -> Contents:
 
 
 def clear(folder: Path, is_inner: bool = False) -> None:
-    """A clearing that is cut short leaves nothing that opens as a run, and can be taken up again."""
+    """Removes the folder's results. If it is cut short, nothing opens as a run, and it can be repeated."""
     contents = own_contents(folder, is_inner)
     if Contents.of(folder) is not None:
         for marker in contents.files.keys() & {"summary.json", "sweep.json"}:
@@ -82,7 +85,7 @@ def clear(folder: Path, is_inner: bool = False) -> None:
 
 
 def prepare_file(path: Path, mark: str, force: bool) -> None:
-    """A page or a plot replaces an earlier one, which carries `mark`. Any other file needs `force`."""
+    """Refuses to replace a file without `force`, unless `mark` shows that swaynet wrote it."""
     require_folder(path.parent)
     if path.is_dir():
         raise InputError(f"--out: {path} is a folder. Give the name of a file.")
@@ -107,7 +110,7 @@ def _marker(path: Path) -> dict[str, Any] | None:
 
 
 def _kept_inputs(folder: Path) -> list[str]:
-    """A run's scenario lists them, and a sweep's marker."""
+    """The tables under inputs/, which a run's scenario lists, and a sweep's marker."""
     listed = list((_marker(folder / "sweep.json") or {}).get("inputs", ()))
     with contextlib.suppress(OSError, ValueError, TypeError):
         listed += tomllib.loads((folder / "scenario.toml").read_text(encoding="utf-8")).get("inputs", ())
@@ -115,7 +118,7 @@ def _kept_inputs(folder: Path) -> list[str]:
 
 
 def _runs_of(folder: Path, sweep: dict[str, Any]) -> list[str]:
-    """Those in the results. After a kill the results lag, and the runs that came after them count too."""
+    """The names of a sweep's runs: those in its results and, after a kill, those that came later."""
     names, results = [], folder / "results.parquet"
     with contextlib.suppress(OSError, pl.exceptions.PolarsError):
         names += pl.read_parquet(results.read_bytes(), columns=["run"])["run"].to_list()

@@ -1,6 +1,7 @@
 """Writing a run's or a sweep's folder: one writer at a time, a record of each file, and syncing."""
 
 import contextlib
+import errno
 import gc
 import os
 import shutil
@@ -12,7 +13,7 @@ from typing import Any
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError
 from swaynet.records.contents import CONTENTS, Contents, Entry, as_lines, entry_for
-from swaynet.records.overwriting import LOCK, clear, own_contents, refuse_links, require_room
+from swaynet.records.overwriting import LOCK, SOFT_LOCK, clear, own_contents, refuse_links, require_room
 from swaynet.records.paths import drafted, require_folder, sync
 from swaynet.records.store import FolderStore, MemoryStore, Store, Writer
 
@@ -90,20 +91,27 @@ class FolderWriter(FolderStore):
     def close(self) -> Store:
         if self._lock.is_locked:
             try:
-                if self._contents is not None:
-                    self._sync_folders()
-                    # Without room for a tidy record, the one that was appended to stays, and is as true.
-                    with contextlib.suppress(OSError):
-                        self._put(CONTENTS, self._contents.to_bytes())
-                    for made in self._made[1:]:
-                        sync(made.parent)
-                else:
-                    with contextlib.suppress(OSError):
-                        for made in self._made:
-                            made.rmdir() if made.is_dir() else made.unlink()
+                self._finish()
             finally:
                 self._lock.release()
+            if self._contents is None:
+                for made in self._made[1:]:
+                    with contextlib.suppress(OSError):  # another writer has come
+                        made.rmdir()
         return FolderStore(self.folder, self._root)
+
+    def _finish(self) -> None:
+        if self._contents is None:  # nothing was written, so nothing is left behind
+            for made in self._made[:1]:
+                with contextlib.suppress(OSError):
+                    made.unlink()
+            return
+        self._sync_folders()
+        # Without room for a tidy record, the one that was appended to stays, and is as true.
+        with contextlib.suppress(OSError):
+            self._put(CONTENTS, self._contents.to_bytes())
+        for made in self._made[1:]:
+            sync(made.parent)
 
     def _begun(self) -> Contents:
         if not self._lock.is_locked:
@@ -145,17 +153,28 @@ def _sync_those_left(paths: list[str]) -> None:
 
 
 def _locked(folder: Path) -> Any:
-    """The system drops the lock of a program that dies."""
+    """The folder's lock. It is the system's own or, on a file system that has none, a file's presence."""
     import filelock
 
     folder.mkdir(parents=True, exist_ok=True)
-    lock = filelock.FileLock(folder.absolute() / LOCK, thread_local=False)
+    try:
+        return _acquired(
+            filelock.FileLock(folder.absolute() / LOCK, thread_local=False, fallback_to_soft=False), ""
+        )
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EINVAL):
+            raise
+    soft = filelock.SoftFileLock(folder.absolute() / SOFT_LOCK, thread_local=False)
+    return _acquired(soft, f" If the writer was killed on another machine, delete {SOFT_LOCK} there.")
+
+
+def _acquired(lock: Any, remedy: str) -> Any:
     for _ in range(2):
-        with contextlib.suppress(filelock.Timeout):
+        with contextlib.suppress(TimeoutError):
             lock.acquire(blocking=False)
             return lock
         gc.collect()  # the holder may be a Simulation that was dropped before its end
     raise InputError(
-        f"--out: another run or sweep is writing to {folder}. Give another folder, or let it end. "
-        "A Simulation holds its folder until run() returns, or until it is deleted."
+        f"--out: another run or sweep is writing to {Path(lock.lock_file).parent}. Give another folder, "
+        "or let it end. A Simulation holds its folder until run() returns, or until it is deleted." + remedy
     )

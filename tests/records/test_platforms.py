@@ -1,10 +1,15 @@
 """Where processes or file systems are not as on one Linux machine: forks, no flock, no new parent."""
 
+import errno
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+
+import swaynet as sw
+from support import fast, small
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs fork, flock and /proc")
 FORKS = """
@@ -39,3 +44,22 @@ def test_a_forked_child_works_or_is_told_to_use_spawn():
     Path("graph.txt").write_text("0 1\n")
     printed = subprocess.check_output([sys.executable, "-c", FORKS], text=True)
     assert printed.split() == ["works", "works", *["spawn"] * 5, "finished"]
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_folder_without_flock_has_a_soft_lock(code, monkeypatch):
+    def unsupported(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    fast(small(), out="run")  # it leaves the system lock's file
+    monkeypatch.setattr("fcntl.flock", unsupported)
+    for out in ("run", "new"):
+        sim = sw.Simulation(small(), out, force=True)
+        with pytest.raises(sw.InputError, match=r"another run or sweep is writing.*soft\.lock"):
+            fast(small(), out=out, force=True)
+        assert sim.run().summary.status == fast(small(), out=out, force=True).summary.status == "finished"
+    for seeds in (1, 2):
+        assert len(sw.sweep(small(), None, seeds, "sweep", workers=1).results) == seeds
+    with pytest.raises(sw.InputError, match="UTF-8"):
+        fast(small({"name": "caf\udce9"}), out="refused/run")
+    assert not Path("refused").exists()
