@@ -2,12 +2,12 @@
 
 import contextlib
 import functools
+import multiprocessing
 import os
 import pickle
 import signal
 import tempfile
 import threading
-import time
 from collections.abc import Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
 from dataclasses import dataclass
@@ -66,7 +66,7 @@ class Workers:
 
 
 def _packed(work: Work, modules: set[ModuleType], users_code: Sequence[object]) -> bytes:
-    """Users' own modules travel as they are now, since a worker may lack them or hold other values."""
+    """The work as bytes, with users' modules as they are now: a worker may lack them, or hold others."""
     homes = {getattr(item, "__module__", None) for item in users_code}
     try:
         with contextlib.suppress(TypeError, pickle.PicklingError):  # a helper module may hold anything
@@ -106,12 +106,18 @@ def _edits(modules: set[ModuleType]) -> int:
     return _generation
 
 
-def _serve(parent: int, generation: int) -> None:
-    """Ctrl-C is for the parent to answer, and a worker must not outlive a parent that was killed."""
+@functools.cache
+def _parent_pipe(parent: int) -> tuple[Any, Any]:
+    """A pipe that nobody writes to. It closes when this process ends, however it ends, on every system."""
+    return multiprocessing.Pipe(duplex=False)
+
+
+def _serve(parent_pipe: Any, generation: int) -> None:
+    """Starts a worker: it leaves Ctrl-C to its parent, and ends when the parent does."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.2)
+        with contextlib.suppress(EOFError, OSError):
+            parent_pipe.recv_bytes()
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -128,7 +134,7 @@ def _on_processes(count: int, payload: bytes, backlog: Backlog, generation: int)
         timeout=20,
         env=_ONE_THREAD,
         initializer=_serve,
-        initargs=(os.getpid(), generation),
+        initargs=(_parent_pipe(os.getpid())[0], generation),
     )
     running: dict[Any, list[Any]] = {}
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import swaynet as sw
-from support import fast, small
+from support import fast, small, start_command, wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it needs fork, flock and /proc")
 FORKS = """
@@ -63,3 +63,15 @@ def test_a_folder_without_flock_has_a_soft_lock(code, monkeypatch):
     with pytest.raises(sw.InputError, match="UTF-8"):
         fast(small({"name": "caf\udce9"}), out="refused/run")
     assert not Path("refused").exists()
+
+
+def test_a_killed_sweeps_workers_end_where_their_parents_id_never_changes(monkeypatch, tmp_path):
+    """As on Windows."""
+    Path("sitecustomize.py").write_text("import os\nparent = os.getppid()\nos.getppid = lambda: parent\n")
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")]))
+    steps = ["--vary", "steps=5,1e9", "--set", "record.per_decade=1"]
+    process = start_command("sweep", "ring", *steps, "--seeds", 2, "--workers", 2, "--out", "sweep")
+    wait_until(lambda: any(Path("sweep/runs").glob("*")))
+    process.kill()
+    process.communicate(timeout=60)  # returns only once the workers have closed its output too
+    assert sw.open_sweep("sweep").summary.status == "incomplete"
