@@ -13,7 +13,8 @@ from swaynet.engine.control.session import Progress
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import Folder, as_choice, as_count, as_function, as_number
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.limits import MAX_SWEEP_RUNS, MAX_TIME, refuse_above
+from swaynet.primitives.limits import MAX_SWEEP_RUNS, MAX_TIME
+from swaynet.primitives.wording import counted
 from swaynet.records.notebooks import as_html
 from swaynet.records.store import strict_json
 from swaynet.records.sweep import FAILED
@@ -76,7 +77,7 @@ def weakest(
         up_to: also find the worst set of at most this many.
         at, until: the times at which the failure begins and ends. By default it lasts the whole run.
         metric: the harm is how much worse this is at the end. "max:NAME" says that more is better.
-        budget: the most runs to spend. Each single edge or agent is tried in any case.
+        budget: the most runs to spend. It must allow for each single edge or agent.
         workers, cluster, force, progress: as for `sweep`.
 
     >>> chain = load("ring").set({"agents.count": 4, "network.topology": "path", "steps": 50})
@@ -102,9 +103,13 @@ def weakest(
         raise InputError(
             f"--fail: the graph has {'no edge' if of_edges else 'one agent'}. Give one with more."
         )
-    refuse_above(MAX_SWEEP_RUNS, (parts + 1) * seeds, "--fail", "runs", "Use a smaller graph or fewer seeds.")
+    if (parts + 1) * seeds > budget:
+        raise InputError(
+            f"--budget: failing each of {parts:,} {fail} for {counted(seeds, 'seed')} takes {(parts + 1) * seeds:,} "
+            f"runs, and the budget is {budget:,}. Give more, or use fewer seeds or a smaller graph."
+        )
     up_to = min(up_to, parts - (not of_edges))  # with every agent down there is nothing to measure
-    sets = max(budget // seeds - 1, parts)
+    sets = budget // seeds - 1
     if up_to > 1 and sets - parts < up_to - 1:
         raise InputError(
             f"--budget: the single {fail} take {(parts + 1) * seeds:,} runs, "

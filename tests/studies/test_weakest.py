@@ -159,3 +159,12 @@ def test_the_command_stores_its_ranking_and_resumes(command):
 def test_a_question_without_an_answer_is_refused(changes, options, message):
     with pytest.raises(sw.InputError, match=message):
         sw.weakest(small(changes), seeds=1, workers=1, **options)
+
+
+def test_more_single_failures_than_the_budget_allows_are_refused():
+    with pytest.raises(sw.InputError, match=r"--budget: .*100,000 edges.*200,002 runs"):
+        sw.weakest(sw.load("ring").set({"agents.count": 100_000}), "edges", 2)
+    chain = sw.load("ring").set({"agents.count": 4, "steps": 5})
+    assert len(sw.weakest(chain, "agents", 2, budget=10, workers=1).ranking) == 4
+    with pytest.raises(sw.InputError, match="the budget is 9"):
+        sw.weakest(chain, "agents", 2, budget=9)
