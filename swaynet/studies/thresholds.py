@@ -26,7 +26,7 @@ from swaynet.studies.workers import Workers
 from swaynet.tables.goals import Goal, GoalsLike, are_met, parse_goals, spell_goals
 
 _MOST_HALVINGS = 40
-_SCANNED = 9
+_SCANNED, _SCANNED_A_DECADE, _MOST_SCANNED = 9, 4, 41
 Judge = Callable[[Scenario], bool | None]
 
 
@@ -48,16 +48,15 @@ class _Search(NamedTuple):
     unjudged: int
 
     @property
-    def chief(self) -> _Crossing | None:
-        """The first at which it stops holding, if there is one."""
+    def reported(self) -> _Crossing | None:
+        """The first crossing at which it stops holding, or else the first of all."""
         return min(self.crossings, key=lambda crossing: not crossing.holds_below, default=None)
 
 
 class _Threshold(Record):
     def _repr_html_(self) -> str:
-        scan = (
-            [("The share of seeds that meet the goal.", pl.DataFrame(self["scan"]))] if "scan" in self else []
-        )
+        caption = f"The share of seeds that {'meet the goal' if 'goal' in self else 'are stable'}."
+        scan = [(caption, pl.DataFrame(self["scan"]))] if "scan" in self else []
         return as_html([self.verdict], scan)
 
 
@@ -76,8 +75,8 @@ def threshold(
     """Finds the value of a key at which stability is lost, or a goal stops being met at the run's end.
 
     `threshold` is the mean over seeds, and `low` and `high` enclose every seed's bracket. All three are
-    None if the range holds no change. `verdict` says it in words. With a goal, nine values are tried
-    first (`scan`), and `monotone` is False if the answer changes more than once among them.
+    None if the range holds no change. `verdict` says it in words. With a goal, or over two decades or
+    more, several values are tried first (`scan`). `monotone` is False if the answer changes twice among them.
 
     Args:
         scenario: a scenario, a file, a preset's name or a dict.
@@ -103,7 +102,7 @@ def threshold(
     require_metrics_early({one.metric: "--goal" for one in goals}, grid)
     key, base = next(iter(grid.values)), grid.scenario
     whole = _takes_whole_numbers(base, key, low)
-    values = _scanned(low, high, whole) if goals else [low, high]
+    values = _scanned(low, high, whole) if goals or 0 < 100 * low <= high else [low, high]
     judge: Judge = functools.partial(_meets, goals) if goals else is_stable
     work = functools.partial(_search, judge, base, key, values, whole, share)
     found: dict[int, _Search] = {}
@@ -136,7 +135,12 @@ def _takes_whole_numbers(base: Scenario, key: str, low: float) -> bool:
 
 
 def _scanned(low: float, high: float, whole: bool) -> list[float]:
-    values = (np.geomspace if 0 < 30 * low < high else np.linspace)(low, high, _SCANNED)
+    """The values to try first: evenly spaced, or by ratios if the range spans decades."""
+    if 0 < 30 * low < high:
+        count = round(_SCANNED_A_DECADE * (np.log10(high) - np.log10(low))) + 1
+        values = np.geomspace(low, high, np.clip(count, _SCANNED, _MOST_SCANNED))
+    else:
+        values = np.linspace(low, high, _SCANNED)
     inner = {round(value) if whole else float(f"{value:.12g}") for value in values[1:-1]}
     return sorted({low, high} | {value for value in inner if low < value < high})
 
@@ -157,23 +161,25 @@ def _search(
 
     holds, crossings = [holds_at(value) for value in values], []
     for (low, below), (high, above) in itertools.pairwise(zip(values, holds, strict=True)):
-        for _ in range(_MOST_HALVINGS if below != above else 0):
+        if below == above:
+            continue
+        for _ in range(_MOST_HALVINGS):
             middle = (low + high) // 2 if whole else (low + high) / 2
             if middle == low or high - low <= tolerance * abs(middle):
                 break
             low, high = (middle, high) if holds_at(middle) == below else (low, middle)
-        crossings += [_Crossing(low, high, below)] * (below != above)
+        crossings.append(_Crossing(low, high, below))
     return _Search(holds, crossings, answers.count(None))
 
 
 def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dict[int, _Search]) -> Record:
     searches = list(by_seed.values())
-    chiefs = [search.chief for search in searches if search.chief]
-    sides = Counter(crossing.holds_below for crossing in chiefs)
-    agreeing = [crossing for crossing in chiefs if crossing.holds_below == sides.most_common(1)[0][0]]
-    winding = {seed: search for seed, search in by_seed.items() if len(search.crossings) > 1}
+    reported = [search.reported for search in searches if search.reported]
+    sides = Counter(crossing.holds_below for crossing in reported)
+    agreeing = [crossing for crossing in reported if crossing.holds_below == sides.most_common(1)[0][0]]
+    changing_twice = {seed: search for seed, search in by_seed.items() if len(search.crossings) > 1}
     result, side = _Threshold(key=key, threshold=None, low=None, high=None), None
-    lines = [_not_monotone(key, values, goals, winding, len(searches))] if winding else []
+    lines = [_not_monotone(key, values, goals, changing_twice, len(searches))] if changing_twice else []
     if agreeing:
         side = "below" if agreeing[0].holds_below else "above"
         result.update(
@@ -181,28 +187,27 @@ def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dic
             low=min(crossing.low for crossing in agreeing),
             high=max(crossing.high for crossing in agreeing),
         )
-        opening = f"The goal {spell_goals(goals)} is met{' just' * bool(winding)}" if goals else "Stable"
+        opening = f"The goal {spell_goals(goals)} is met" if goals else "Stable"
+        if changing_twice:
+            opening += " just"
         lines.append(
             f"{opening} {side} {key} = {result.threshold:.4g} "
             f"(from {result.low:.4g} to {result.high:.4g} over {counted(len(agreeing), 'seed')})."
         )
-    if len(agreeing) < len(chiefs):
-        lines.append(f"For {counted(len(chiefs) - len(agreeing), 'other seed')} it is the other way round.")
-    if level := [search.holds[0] for search in searches if not search.chief]:
-        opening = f"For {counted(len(level), 'more seed')}" if chiefs else "No threshold:"
-        lines.append(f"{opening} {_no_change(key, values, goals, level)}")
+    if len(agreeing) < len(reported):
+        lines.append(f"For {counted(len(reported) - len(agreeing), 'other seed')} it is the other way round.")
+    if unchanging := [search.holds[0] for search in searches if not search.reported]:
+        opening = f"For {counted(len(level), 'more seed')}" if reported else "No threshold:"
+        lines.append(f"{opening} {_no_change(key, values, goals, unchanging)}")
     if unjudged := sum(search.unjudged for search in searches):
         lines.append(
             f"In {counted(unjudged, 'run')} a metric of the goal had no value, which counted as missing it."
         )
-    if goals:
+    result.update({"goal": spell_goals(goals), "met_side": side} if goals else {"stable_side": side})
+    if goals or len(values) > 2:
         shares = np.mean([search.holds for search in searches], axis=0).tolist()
         scan = [{"value": float(value), "met": share} for value, share in zip(values, shares, strict=True)]
-        result.update(
-            goal=spell_goals(goals), met_side=side, monotone=not winding and len(sides) < 2, scan=scan
-        )
-    else:
-        result.update(stable_side=side)
+        result.update(monotone=not changing_twice and len(sides) < 2, scan=scan)
     seeds = [_seed_entry(seed, one, values, "met" if goals else "stable") for seed, one in by_seed.items()]
     return _Threshold(result, verdict=" ".join(lines), seeds=seeds)
 
@@ -211,29 +216,29 @@ def _no_change(key: str, values: list[float], goals: Sequence[Goal], holds: list
     words = ("missed", "met") if goals else ("unstable", "stable")
     states = " or, for other seeds, ".join(sorted({words[one] for one in holds}))
     ends = f"{key} = {values[0]:g} and {values[-1]:g}"
-    if not goals:
+    if len(values) == 2 and not goals:
         return f"both ends are on one side. {ends} are both {states}. Widen --between."
     return (
-        f"the goal {spell_goals(goals)} is {states} at all {len(values)} values tried between {ends}. "
-        "A change may lie outside that range, or between two of the values."
+        f"{f'the goal {spell_goals(goals)}' if goals else 'it'} is {states} at all {len(values)} values tried "
+        f"between {ends}. A change may lie outside that range, or between two of the values."
     )
 
 
 def _seed_entry(seed: int, search: _Search, values: list[float], holding: str) -> dict[str, Any]:
-    low, high, below = search.chief or (values[0], values[-1], search.holds[0])
+    low, high, below = search.reported or (values[0], values[-1], search.holds[0])
     entry = {"seed": seed, "low": low, "high": high}
-    entry |= {f"low_is_{holding}": below, f"high_is_{holding}": below != bool(search.chief)}
+    entry |= {f"low_is_{holding}": below, f"high_is_{holding}": below != bool(search.reported)}
     return entry | {"crossings": [crossing.middle for crossing in search.crossings]}
 
 
 def _not_monotone(
-    key: str, values: list[float], goals: Sequence[Goal], winding: dict[int, _Search], seeds: int
+    key: str, values: list[float], goals: Sequence[Goal], changing_twice: dict[int, _Search], seeds: int
 ) -> str:
-    seed, search = next(iter(winding.items()))
+    seed, search = next(iter(changing_twice.items()))
     borders = [values[0], *(crossing.middle for crossing in search.crossings), values[-1]]
     spans = list(itertools.pairwise(borders))[not search.holds[0] :: 2]
     return (
-        f"The answer is not monotone for {len(winding)} of {counted(seeds, 'seed')}: with seed {seed}, "
-        f"{spell_goals(goals)} holds for {key} "
+        f"The answer is not monotone for {len(changing_twice)} of {counted(seeds, 'seed')}: with seed {seed}, "
+        f"{f'{spell_goals(goals)} holds' if goals else 'it is stable'} for {key} "
         f"{' and '.join(f'from {low:.4g} to {high:.4g}' for low, high in spans)}."
     )

@@ -1,7 +1,8 @@
+import numpy as np
 import pytest
 
 import swaynet as sw
-from support import small
+from support import fast, small
 
 UNSTABLE_ROW = sw.load("lopsided-loss").set({"population.sensitivity": [0.4] * 3 + [1.4] * 3})
 
@@ -39,3 +40,20 @@ def test_both_ends_on_one_side(between, side):
         small({"steps": 5000, "population.variance": 1}), "population.sensitivity", between, seeds=1
     )
     assert found.threshold is found.low is found.high is None and side in found.verdict
+
+
+def test_a_range_of_decades_is_tried_by_ratios():
+    # Only steps from about 0.0038 to 0.0075 bring the error down and keep the agents together.
+    scenario = small({"steps": 2000})
+    runs = {step: fast(scenario, {"agents.step_size": step}).summary for step in (0.0038, 0.0075)}
+    goals = [f"gap<={runs[0.0038].gap}", f"consensus_error<={runs[0.0075].consensus_error}"]
+    found = sw.threshold(scenario, "agents.step_size", (0.0001, 1), seeds=1, goal=goals)
+    assert np.diff(np.log10([one["value"] for one in found.scan])) == pytest.approx([0.25] * 16)
+    assert found.seeds[0]["crossings"] == pytest.approx([0.0038, 0.0075], rel=0.01)
+
+
+def test_stability_is_also_tried_between_the_ends_of_a_range_of_decades():
+    scenario = small({"population.sensitivity": 0.5, "steps": None, "until": 2000})
+    found = sw.threshold(scenario, "agents.step_size", (0.001, 10), seeds=1)
+    assert [one["met"] for one in found.scan] == [float(one["value"] < 4 / 3) for one in found.scan]
+    assert len(found.scan) == 17 and found.threshold == pytest.approx(4 / 3, rel=0.01)
