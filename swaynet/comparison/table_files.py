@@ -65,9 +65,10 @@ def save_table(
         where, best_over: as for `select`.
         force: replace a file that is not an earlier table.
 
-    >>> import swaynet as sw
+    >>> import tempfile, swaynet as sw
     >>> study = sw.sweep(sw.load("ring").set({"steps": 10}), {"network.loss": [0, 1]}, seeds=2, workers=1)
-    >>> save_table(study, "dropped.md", ["dropped"]).read_text(encoding="utf-8").splitlines()[:4]
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     save_table(study, f"{folder}/dropped.md", ["dropped"]).read_text("utf-8").splitlines()[:4]
     ['| loss | dropped |', '|:--|--:|', '| 0 | 0 ± 0 |', '| 1 | 550 ± 0 |']
     """
     path, chosen = check_table_path(out, force), select(sweep, where, best_over)
