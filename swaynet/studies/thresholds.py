@@ -177,9 +177,9 @@ def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dic
     reported = [search.reported for search in searches if search.reported]
     sides = Counter(crossing.holds_below for crossing in reported)
     agreeing = [crossing for crossing in reported if crossing.holds_below == sides.most_common(1)[0][0]]
-    changing_twice = {seed: search for seed, search in by_seed.items() if len(search.crossings) > 1}
+    recrossing = {seed: search for seed, search in by_seed.items() if len(search.crossings) > 1}
     result, side = _Threshold(key=key, threshold=None, low=None, high=None), None
-    lines = [_not_monotone(key, values, goals, changing_twice, len(searches))] if changing_twice else []
+    lines = [_not_monotone(key, values, goals, recrossing, len(searches))] if recrossing else []
     if agreeing:
         side = "below" if agreeing[0].holds_below else "above"
         result.update(
@@ -188,7 +188,7 @@ def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dic
             high=max(crossing.high for crossing in agreeing),
         )
         opening = f"The goal {spell_goals(goals)} is met" if goals else "Stable"
-        if changing_twice:
+        if recrossing:
             opening += " just"
         lines.append(
             f"{opening} {side} {key} = {result.threshold:.4g} "
@@ -197,7 +197,7 @@ def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dic
     if len(agreeing) < len(reported):
         lines.append(f"For {counted(len(reported) - len(agreeing), 'other seed')} it is the other way round.")
     if unchanging := [search.holds[0] for search in searches if not search.reported]:
-        opening = f"For {counted(len(level), 'more seed')}" if reported else "No threshold:"
+        opening = f"For {counted(len(unchanging), 'more seed')}" if reported else "No threshold:"
         lines.append(f"{opening} {_no_change(key, values, goals, unchanging)}")
     if unjudged := sum(search.unjudged for search in searches):
         lines.append(
@@ -207,7 +207,7 @@ def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dic
     if goals or len(values) > 2:
         shares = np.mean([search.holds for search in searches], axis=0).tolist()
         scan = [{"value": float(value), "met": share} for value, share in zip(values, shares, strict=True)]
-        result.update(monotone=not changing_twice and len(sides) < 2, scan=scan)
+        result.update(monotone=not recrossing and len(sides) < 2, scan=scan)
     seeds = [_seed_entry(seed, one, values, "met" if goals else "stable") for seed, one in by_seed.items()]
     return _Threshold(result, verdict=" ".join(lines), seeds=seeds)
 
@@ -219,8 +219,8 @@ def _no_change(key: str, values: list[float], goals: Sequence[Goal], holds: list
     if len(values) == 2 and not goals:
         return f"both ends are on one side. {ends} are both {states}. Widen --between."
     return (
-        f"{f'the goal {spell_goals(goals)}' if goals else 'it'} is {states} at all {len(values)} values tried "
-        f"between {ends}. A change may lie outside that range, or between two of the values."
+        f"{f'the goal {spell_goals(goals)}' if goals else 'it'} is {states} at all {len(values)} values "
+        f"tried between {ends}. A change may lie outside that range, or between two of the values."
     )
 
 
@@ -232,13 +232,13 @@ def _seed_entry(seed: int, search: _Search, values: list[float], holding: str) -
 
 
 def _not_monotone(
-    key: str, values: list[float], goals: Sequence[Goal], changing_twice: dict[int, _Search], seeds: int
+    key: str, values: list[float], goals: Sequence[Goal], recrossing: dict[int, _Search], seeds: int
 ) -> str:
-    seed, search = next(iter(changing_twice.items()))
+    seed, search = next(iter(recrossing.items()))
     borders = [values[0], *(crossing.middle for crossing in search.crossings), values[-1]]
     spans = list(itertools.pairwise(borders))[not search.holds[0] :: 2]
     return (
-        f"The answer is not monotone for {len(changing_twice)} of {counted(seeds, 'seed')}: with seed {seed}, "
+        f"The answer is not monotone for {len(recrossing)} of {counted(seeds, 'seed')}: with seed {seed}, "
         f"{f'{spell_goals(goals)} holds' if goals else 'it is stable'} for {key} "
         f"{' and '.join(f'from {low:.4g} to {high:.4g}' for low, high in spans)}."
     )

@@ -105,8 +105,8 @@ def weakest(
         )
     if (parts + 1) * seeds > budget:
         raise InputError(
-            f"--budget: failing each of {parts:,} {fail} for {counted(seeds, 'seed')} takes {(parts + 1) * seeds:,} "
-            f"runs, and the budget is {budget:,}. Give more, or use fewer seeds or a smaller graph."
+            f"--budget: failing each of {parts:,} {fail} for {counted(seeds, 'seed')} takes "
+            f"{(parts + 1) * seeds:,} runs, and the budget is {budget:,}. Give more, or use fewer seeds."
         )
     up_to = min(up_to, parts - (not of_edges))  # with every agent down there is nothing to measure
     sets = budget // seeds - 1

@@ -57,3 +57,10 @@ def test_stability_is_also_tried_between_the_ends_of_a_range_of_decades():
     found = sw.threshold(scenario, "agents.step_size", (0.001, 10), seeds=1)
     assert [one["met"] for one in found.scan] == [float(one["value"] < 4 / 3) for one in found.scan]
     assert len(found.scan) == 17 and found.threshold == pytest.approx(4 / 3, rel=0.01)
+
+
+def test_seeds_without_a_change_are_counted_beside_those_with_one():
+    scenario = small({"steps": 1, "network.loss": 0.5})
+    found = sw.threshold(scenario, "network.loss", (0, 0.5), seeds=8, goal="dropped<=11", workers=1)
+    unchanging = sum(not one["crossings"] for one in found.seeds)
+    assert 0 < unchanging < 8 and f"For {unchanging} more seed" in found.verdict
