@@ -38,7 +38,7 @@ class CrossCheck:
         """Returns the hook that takes the compiled one's place."""
         gaps = sum(own.array.nbytes for own in self.own_arrays) // _BYTES_PER_GAP
         first_calls = 1 if gaps else _FIRST_CALLS
-        schedule = _Schedule(compiled=self.compiled, check=id(self), first_calls=first_calls, growth=2 + gaps)
+        schedule = _Schedule(compiled=self.compiled, check=id(self), first_calls=first_calls, growth=3 + gaps)
         vars(schedule)["_check"] = self  # an address alone would not keep it alive
         return BoundKernel(_call_and_check, schedule)
 

@@ -12,7 +12,7 @@ from swaynet.agents.cross_check import Cells
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
 from swaynet.agents.rules.base import Rule, has_layout
-from swaynet.agents.rules.views import Agent, Inbox, Outbox, Received, Receiver, Sender
+from swaynet.agents.rules.views import Agent, Inbox, Outbox
 from swaynet.agents.rules.without_layout import WithoutLayout
 from swaynet.agents.state import Agents, adopt
 from swaynet.agents.user_code import Call, UserCode, as_vector
@@ -25,7 +25,7 @@ from swaynet.primitives.structs import grown
 
 
 class RuleState(UserCode):
-    """`compose(agent)` fills in the outbox, and `decide(agent)` makes the agent's next version."""
+    """A run's rule. `compose(agent)` fills in the outbox, and `decide(agent)` makes the next version."""
 
     compose: Call
     decide: Call
@@ -39,7 +39,6 @@ class RuleState(UserCode):
         links: Links,
         seed: int,
     ) -> None:
-        self._rule_name = type(rule).__name__
         owner: Any = rule if has_layout(rule) else WithoutLayout(rule)
         self.layout, workspace = owner.layout, mailboxes.workspace
         count, dimension = agents.theta.shape
@@ -57,30 +56,30 @@ class RuleState(UserCode):
         for holder in rows:
             for name, shape in self.layout.shapes(holder, dimension).items():
                 fields[f"{holder}_{name}"] = np.zeros((rows[holder], *shape))
-        # A marked rule assigns every field of a message, so it is neither watched nor are the fields cleared.
-        self._watched = [] if takes_short_route(owner) else list(self.layout.message)
+        # Our own sends assign every field of a message, so the fields are neither watched nor cleared.
+        has_own_send = _overrides(owner, "send") and not takes_short_route(owner)
+        self._watched = list(self.layout.message) if has_own_send else []
         fields |= {f"{ASSIGNED}message_{name}": np.zeros(1, np.int64) for name in self._watched}
         super().__init__(owner, ("start", "send", "update"), fields, seed, RULE)
+        self.name = type(rule).__name__
         compose = _clear_and_compose if self._watched else _compose
         if self.is_compiled:
-            sends_by = "payload" if type(rule).send is Rule.send else "send"
-            self.compose = self.compiled(sends_by, compose, compose, _cells)
-            self.decide = self.compiled("update", _decide, _update_in_python, _cells)
+            method = "send" if has_own_send else "payload"
+            self.compose = self.compiled(method, compose)
+            if _overrides(owner, method):
+                self.compose = self.cross_checked(self.compose, compose, _cells)
+            self.decide = self.cross_checked(self.compiled("update", _decide), _update_in_python, _cells)
         else:
             call: Any = quietly if has_layout(rule) else operator.call  # compiled code does not warn either
             self.compose = partial(call, compose, self.table)
             self.decide = partial(call, _decide_in_python, self.table)
-
-    @property
-    def name(self) -> str:
-        return self._rule_name
 
     def start(self) -> None:
         """Calls the rule's `start` for each agent."""
         if type(self.owner).start is not Rule.start:
             start: Call = partial(_start, self.table)
             if self.is_compiled:
-                start = self.compiled("start", _start, _start, _cells)
+                start = self.cross_checked(self.compiled("start", _start), _start, _cells)
             for agent in range(len(self.table.agent_theta)):
                 start(agent)
 
@@ -129,22 +128,26 @@ class RuleState(UserCode):
         return getattr(self.table, f"{holder}_{name}")
 
 
+def _overrides(rule: Rule, method: str) -> bool:
+    return getattr(getattr(rule, method), "__func__", None) is not getattr(Rule, method)
+
+
 def _cells(table: Any, agent: int) -> Cells:
     """Returns what a call of the rule for this agent may change."""
     links, workspace, messages = table.links, table.workspace, table.workspace.messages
     outbox = messages.outbox[: messages.outbox_count]
     rows = {
-        Agent: agent,
-        Sender: links.arc_of_inbox[links.first_inbox[agent] : links.first_inbox[agent + 1]],
-        Receiver: slice(links.first[agent], links.first[agent + 1]),
-        Received: np.concatenate([outbox, workspace.used[: workspace.count]]),
+        "agent": agent,
+        "sender": links.arc_of_inbox[links.first_inbox[agent] : links.first_inbox[agent + 1]],
+        "receiver": slice(links.first[agent], links.first[agent + 1]),
+        "message": np.concatenate([outbox, workspace.used[: workspace.count]]),
     }
     cells = {
-        f"{view.noun}'s {name}": (getattr(table, view.prefix + name), index)
-        for view, index in rows.items()
-        for name in view.fields_in(vars(table))
+        name.replace("_", ".", 1): (column, rows[holder])
+        for name, column in vars(table).items()
+        if (holder := name.partition("_")[0]) in rows
     }
-    return cells | {"a message's bits": (messages.bits, outbox), "the gradient": (table.gradient, ...)}
+    return cells | {"message.bits": (messages.bits, outbox), "the gradient": (table.gradient, ...)}
 
 
 @kernel

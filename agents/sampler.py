@@ -16,7 +16,7 @@ from swaynet.primitives.jit import entry, quietly
 
 
 class Sampler(UserCode):
-    """`sample(agent)` writes the gradient of the agent's next batch into the workspace."""
+    """A run's population. `sample(agent)` writes the gradient of a batch into the workspace."""
 
     sample: Call
 
@@ -42,7 +42,7 @@ class Sampler(UserCode):
         super().__init__(population.for_batches_of(batch), ("fill_gradient",), fields, seed, SAMPLE)
         in_python = partial(_sample_in_python, seed)
         if self.is_compiled:
-            self.sample = self.compiled("gradient", _sample, in_python, _cells)
+            self.sample = self.cross_checked(self.compiled("gradient", _sample), in_python, _cells)
         else:
             self.sample = partial(in_python, self.table)
 

@@ -21,6 +21,7 @@ from swaynet.primitives.user_compiler.objects import (
 )
 
 Call = Callable[[int], None]  # it takes an agent's index
+_TO_SEE_THE_LINE = ". To see the line, set `compiled = False` in the class."
 
 
 class UserCode:
@@ -32,36 +33,31 @@ class UserCode:
     def __init__(
         self, owner: Any, methods: tuple[str, ...], fields: Mapping[str, Any], seed: int, purpose: int
     ) -> None:
-        self.owner, self.is_compiled = owner, bool(owner.compiled)
+        self.owner, self.name, self.is_compiled = owner, type(owner).__name__, bool(owner.compiled)
         self.is_short = self.is_compiled and takes_short_route(owner)
         self._arrays: list[OwnArray] = []
         draws = not self.is_short or marked_class_draws(type(owner))
         fields = {**fields, "stream": Stream.of(seed, purpose) if draws else idle_stream()}
         if self.is_compiled and COMPILES:
-            self._struct = (
-                marked_struct(owner) if self.is_short else user_struct(owner, methods, self._arrays)
-            )
-            fields["owner"] = self._struct
+            struct = marked_struct(owner) if self.is_short else user_struct(owner, methods, self._arrays)
+            fields["owner"] = self._struct = struct
         self.table = struct_of("Table", fields, not self.is_short)
-        vars(self.table)["owner"] = owner  # for kernels that run as Python
+        vars(self.table)["owner"] = owner  # for kernels that run as Python; compiled ones see the struct
 
-    def compiled(self, method: str, kernel: Any, in_python: Any, cells: Callable[..., Cells]) -> BoundKernel:
-        """Returns the hook for a kernel that calls the owner's `method`.
+    def compiled(self, method: str, kernel: Any) -> BoundKernel:
+        """Returns the hook for a kernel that calls the owner's `method`."""
+        route = None if self.is_short else partial(compile_user_kernel, getattr(type(self.owner), method))
+        return BoundKernel(kernel, self.table, route)
 
-        `in_python` does the same without Numba, and `cells` gives what they may change. Like the kernel,
-        both take the table and an agent.
+    def cross_checked(self, hook: BoundKernel, in_python: Any, cells: Callable[..., Cells]) -> BoundKernel:
+        """Returns a hook that now and then compares this one with `in_python`, unless the owner is marked.
+
+        `cells` gives what they may change. Like a kernel, both functions take the table and an agent.
         """
         if self.is_short or not COMPILES:
-            return BoundKernel(kernel, self.table)
-        route = partial(compile_user_kernel, getattr(type(self.owner), method))
-        return CrossCheck(
-            name=self.name,
-            compiled=BoundKernel(kernel, self.table, route),
-            in_python=partial(in_python, self.table),
-            cells=partial(cells, self.table),
-            own_arrays=self._arrays,
-            theta=self.table.agent_theta,
-        ).hook()
+            return hook
+        in_python, cells = partial(in_python, self.table), partial(cells, self.table)
+        return CrossCheck(self.name, hook, in_python, cells, self._arrays, self.table.agent_theta).hook()
 
     def ask(self, method: str, *arguments: Any) -> Any:
         """Calls one of the owner's optional methods as plain Python."""
@@ -73,23 +69,17 @@ class UserCode:
         """Returns what to raise in place of an error that came out of one of the owner's methods."""
         text = f"{self.name} failed for agent {agent} at step {step}: {type(error).__name__}: {error}"
         if self.is_compiled and COMPILES:
-            text = (
-                text.splitlines()[0].rstrip(".") + ". To see the line, set `compiled = False` in the class."
-            )
+            text = text.splitlines()[0].rstrip(".") + _TO_SEE_THE_LINE
         failure = UserCodeError(text)
         failure.__cause__ = error
         return failure
-
-    @property
-    def name(self) -> str:
-        return type(self.owner).__name__
 
 
 def as_vector(value: object, dimension: int, method: str) -> Floats:
     """Returns what `method` gave as a vector of this length, or raises `ValueError`."""
     if value is None:
         raise ValueError(f"{method}() returned None; it must return an array of shape ({dimension},)")
-    vector = np.atleast_1d(np.asarray(value, float))
+    vector = np.array(value, float, copy=None, ndmin=1)
     if vector.shape != (dimension,):
         raise ValueError(f"{method}() returned shape {vector.shape}; it must return shape ({dimension},)")
     return vector

@@ -221,7 +221,7 @@ class Weighted(sw.Rule):
 
 def test_the_first_calls_are_run_both_ways_and_a_difference_is_refused_with_both_values():
     """A list is repeated where an array is doubled."""
-    with pytest.raises(sw.UserCodeError, match="agent 0, an agent's theta has 2 where Python gives 4"):
+    with pytest.raises(sw.UserCodeError, match=r"agent 0, agent\.theta has 2 where Python gives 4"):
         fast(with_own(Weighted([1.0, 1.0])), {"population.variance": 0})
 
 

@@ -30,6 +30,7 @@ class SimpyScheduler:
         self.env = TickEnvironment()
         self._world = world
         self._alarms: list[Any] = [None] * model.count
+        self._now, self._must_pause = world.cell("now"), world.cell("must_pause")
         self._close_instant = bind(steps.close_instant, world)
         self._all_is_compiled = world.sampler.is_compiled and world.rule_state.is_compiled
         # Users' code may be slow, and the session looks at the clock only between calls.
@@ -96,13 +97,8 @@ class SimpyScheduler:
         raise self._world.attributed(original)
 
     def _run(self, limit: int) -> int:
-        world, queue, step, close_instant = (
-            self._world,
-            self.env._queue,
-            self.env.take_event,
-            self._close_instant,
-        )
-        now, must_pause, events = world.cell("now"), world.cell("must_pause"), self.events_per_call
+        queue, step, close_instant = self.env._queue, self.env.take_event, self._close_instant
+        now, must_pause, events = self._now, self._must_pause, self.events_per_call
         while queue and queue[0][0] <= limit:
             if must_pause[0] or events <= 0:
                 return PAUSED
