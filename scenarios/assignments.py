@@ -18,6 +18,14 @@ def parse_assignment(text: str) -> tuple[str, Any]:
     return key, parse_value(key, value)
 
 
+def parse_label(text: str) -> tuple[str, str]:
+    """OLD=NEW. Within its brackets, the old name may hold = too."""
+    match = re.fullmatch(r"(\{.*\}\s*|[^=(]+(?:\(.*?\)[^=]*)?)=(.+)", text)
+    if match is None:
+        raise InputError(f"--label: {text!r} is incomplete. Write OLD=NEW, such as dsgd-gd=DSGD.")
+    return match[1].strip(), match[2].strip()
+
+
 def parse_variation(text: str) -> tuple[str, list[Any]]:
     """KEY=V1,V2,…, where a value may be a table, a list, or a range: lin:LOW:HIGH:COUNT, or log:…."""
     key, listed = _split(text, "KEY=V1,V2,…, such as network.loss=0,0.1,0.2")

@@ -96,11 +96,18 @@ def plot(
     panels: Annotated[
         list[str] | None, Option(metavar="KEY", help="A varied key whose values each get a panel, or none.")
     ] = None,
+    band: Annotated[
+        str | None, Option(metavar="interval|deviation|none", help="What surrounds a sweep's means.")
+    ] = None,
+    labels: Annotated[
+        list[str] | None, Option("--label", metavar="OLD=NEW", help="Another name for a varied key or value.")
+    ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Draw one plot of a run or a sweep."""
     from swaynet.plots.saving import save_plot
+    from swaynet.scenarios.assignments import parse_label
 
     options = {
         "coordinate": coordinate,
@@ -112,10 +119,13 @@ def plot(
         "best_over": best_over,
         "colour": colour,
         "panels": panels,
+        "band": band,
+        "labels": dict(map(parse_label, labels)) if labels else None,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    path = save_plot(source, out, kind, force=force, **given)
-    show([f"The plot is {path}"], {"path": str(path)}, as_json)
+    path, caption = save_plot(source, out, kind, force=force, **given)
+    captioned = {"caption": caption} if caption else {}
+    show([*captioned.values(), f"The plot is {path}"], {"path": str(path), **captioned}, as_json)
 
 
 def report(

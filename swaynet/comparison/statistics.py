@@ -129,7 +129,17 @@ def cell_curves(sweep: SweepLike, metric: str = "gap", against: str = "steps") -
     )
 
 
-def curves_of(chosen: Selection, metric: str, against: str) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
+def cell_deviations(chosen: Selection, metric: str) -> pl.DataFrame:
+    """`_low` and `_high` for the rows of `cell_means`, one standard deviation from the mean."""
+    table = _with_intervals(
+        _usable(chosen, [metric]), chosen.keys, [metric], {}, bounded=False, deviations=True
+    )
+    return table.select(f"{metric}_low", f"{metric}_high")
+
+
+def curves_of(
+    chosen: Selection, metric: str, against: str, deviations: bool = False
+) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
     """The first row of each cell that has the metric, with its curve."""
     if metric == against:
         raise InputError(f"--against: {metric!r} is the metric itself. Give another, such as steps.")
@@ -145,7 +155,7 @@ def curves_of(chosen: Selection, metric: str, against: str) -> Iterator[tuple[di
     ):
         runs = [tables[name] for name in cell["run"] if {metric, against} <= set(tables[name].columns)]
         if runs:
-            yield cell.row(0, named=True), _mean_curve(runs, metric, against)
+            yield cell.row(0, named=True), _mean_curve(runs, metric, against, deviations)
 
 
 def half_width(deviation: Any, count: Any) -> Any:
@@ -164,7 +174,7 @@ def is_on_grid(runs: Sequence[pl.DataFrame], against: str) -> bool:
     return against == "time" and all((run["why"] == Why.GRID.value).any() for run in runs)
 
 
-def _mean_curve(runs: list[pl.DataFrame], metric: str, against: str) -> pl.DataFrame:
+def _mean_curve(runs: list[pl.DataFrame], metric: str, against: str, deviations: bool) -> pl.DataFrame:
     why, along = (Why.GRID, "time") if is_on_grid(runs, against) else (Why.STEPS, "updates")
     runs = [run.filter(why=why.value) for run in runs]
     # With random timing, rows can still differ a little between runs, so each is read off at the first's.
@@ -179,9 +189,8 @@ def _mean_curve(runs: list[pl.DataFrame], metric: str, against: str) -> pl.DataF
         pl.DataFrame({"run": places, **{name: read_off(run, name) for name in (against, metric)}})
         for run in runs
     ).fill_nan(None)
-    return _with_intervals(aligned, ["run"], [metric], {against: pl.col(against).mean()}, bounded=True).drop(
-        "run"
-    )
+    along_axis = {against: pl.col(against).mean()}
+    return _with_intervals(aligned, ["run"], [metric], along_axis, not deviations, deviations).drop("run")
 
 
 def _metric_names(chosen: Selection, metrics: Sequence[str] | None) -> list[str]:
@@ -199,7 +208,12 @@ def _usable(chosen: Selection, names: list[str]) -> pl.DataFrame:
 
 
 def _with_intervals(
-    frame: pl.DataFrame, keys: list[str], names: list[str], others: dict[str, pl.Expr], bounded: bool
+    frame: pl.DataFrame,
+    keys: list[str],
+    names: list[str],
+    others: dict[str, pl.Expr],
+    bounded: bool,
+    deviations: bool = False,
 ) -> pl.DataFrame:
     moments = [
         statistic
@@ -217,7 +231,7 @@ def _with_intervals(
         mean, deviation, count = (
             table[name + end].cast(pl.Float64).to_numpy() for end in ("", "_low", "_high")
         )
-        half = half_width(deviation, count)
+        half = deviation if deviations else half_width(deviation, count)
         low, high = mean - half, mean + half
         with np.errstate(all="ignore"):
             if bounded and name == MET:

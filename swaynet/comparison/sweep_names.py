@@ -1,18 +1,21 @@
 """Short names for a sweep's keys, values and metrics, as legends and printed tables have room for."""
 
+import contextlib
 import re
+import tomllib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from swaynet.comparison.selection import RULE_KEY
 from swaynet.primitives.wording import cell_label
+from swaynet.scenarios.plain import flattened
 
 _LONGEST_VALUE = 36
 
 
 def key_names(keys: Sequence[str]) -> dict[str, str]:
-    """Without the table that a key is in, unless two would then be alike."""
+    """Each key's name, without the table that it is in unless two would then be alike."""
     short = {key: _short_key(key) for key in keys}
     uses = Counter(short.values())
     return {key: name if uses[name] == 1 else key for key, name in short.items()}
@@ -25,8 +28,16 @@ def shorten_keys(text: str, names: dict[str, str]) -> str:
 
 
 def value_names(values: Iterable[Any]) -> dict[Any, str]:
-    """Values that differ keep names that differ."""
-    short = {value: _short(value) for value in values}
+    """Each value's name. One that would be long keeps only the parameters that tell it from its like."""
+    parts = {value: _name_and_parameters(value) for value in values}
+    short = {}
+    for value, (name, parameters) in parts.items():
+        text = re.sub(r"^(?:[\w<>]+\.)+(?=\w+\()|\(\)$", "", cell_label(value))
+        if name and (len(text) > _LONGEST_VALUE or "{" in text):
+            alike = [others for other, others in parts.values() if other == name]
+            telling = [one for one in parameters if not all(one in others for others in alike)]
+            text = f"{name} ({', '.join(telling)})" if telling else name
+        short[value] = text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
     uses, numbered = Counter(short.values()), enumerate(short.items(), 1)
     return {
         value: name if uses[name] == 1 else f"{name} #{place}" if isinstance(value, str) else repr(value)
@@ -43,6 +54,15 @@ def _short_key(key: str) -> str:
     return name if re.search(r"\.\d", name) else re.sub(r"[._]", " ", name)
 
 
-def _short(value: Any) -> str:
-    name = re.sub(r"^(?:[\w<>]+\.)+(?=\w+\()|\(\)$", "", cell_label(value))
-    return name if len(name) <= _LONGEST_VALUE else f"{name[: _LONGEST_VALUE - 1]}…"
+def _name_and_parameters(value: Any) -> tuple[str | None, list[str]]:
+    """The kind of a table of keys, or the class of a user's object, with its parameters in words."""
+    if call := re.match(r"(?:[\w<>]+\.)*(\w+)\((.*)\)", str(value)):
+        return call[1], re.split(r", (?=\w+=)", call[2])
+    kind = re.match(r'\{kind = "([\w-]+)"', str(value))
+    if kind is None:
+        return None, []
+    with contextlib.suppress(tomllib.TOMLDecodeError):  # a very long value is stored in part
+        table = flattened(tomllib.loads(f"table = {value}")["table"])
+        named = [(key.rpartition(".")[2], cell_label(item)) for key, item in table.items() if key != "kind"]
+        return kind[1], [item if key == "kind" else f"{key} {item}" for key, item in named]
+    return kind[1], []

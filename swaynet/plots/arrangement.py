@@ -16,7 +16,9 @@ from swaynet.agents.rules.catalogue import RULES
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, find_key, find_keys, kind_of
 from swaynet.comparison.sweep_names import key_names, shorten_keys, value_names
 from swaynet.plots.style import COLOURS, DASHES, MARKERS, SCALE, SIZE, axes, legend, literal
-from swaynet.primitives.errors import InputError
+from swaynet.primitives.arguments import refusal
+from swaynet.primitives.errors import InputError, suggest
+from swaynet.scenarios.assignments import spell
 
 AUTO = "auto"
 # After the shared palette come colours of Paul Tol's, which are as safe for the colour-blind.
@@ -24,33 +26,51 @@ _PALETTE = (*COLOURS, "#332288", "#882255", "#999933", "#44AA99", "#AA4499", "#1
 _MOST_PANELS = 64
 _MOST_PANELS_UNASKED = 20
 _MOST_STYLES = 12
+_MOST_LINES_OF_A_NOTE = 2
+Labels = Mapping[Any, str] | None
 Cell = Mapping[str, Any]
 
 
+class Names:
+    """What a figure calls a sweep's keys and their values. `labels` replaces any of these names."""
+
+    def __init__(self, chosen: Selection, labels: Labels) -> None:
+        if not isinstance(labels, Mapping | None):
+            raise refusal(labels, "labels", 'a dict such as {"dsgd-gd": "DSGD"}')
+        whole = chosen.whole
+        self.keys = key_names(whole.keys)
+        self.values = {key: value_names(whole.results[key].unique(maintain_order=True)) for key in whole.keys}
+        named: dict[str, list[tuple[dict[Any, str], Any]]] = {}
+        for names in (self.keys, *self.values.values()):
+            for thing, name in names.items():
+                for text in {name, spell(thing)}:
+                    named.setdefault(text, []).append((names, thing))
+        for old, new in (labels or {}).items():
+            if spell(old) not in named:
+                raise InputError(f"--label: nothing is named {spell(old)!r}. {suggest(spell(old), named)}")
+            for names, thing in named[spell(old)]:
+                names[thing] = str(new)
+
+
 class Arrangement:
-    """`keys` are those that are not on an axis. Every cell is drawn, and `finish` says what is unclear."""
+    """Gives each cell its panel, colour and dashes. `keys` are the varied keys that are not on an axis."""
 
     def __init__(
         self,
         chosen: Selection,
+        names: Names,
         keys: Sequence[str],
         ax: Axes | None,
         labels: tuple[str, str],
         colour: str | None,
         panels: Keys,
     ) -> None:
-        self._chosen, self.names = chosen, key_names(chosen.whole.keys)
+        self._chosen, self.names, self._value_names = chosen, names.keys, names.values
         self._values = {key: chosen.results[key].unique(maintain_order=True).to_list() for key in keys}
-        self._value_names = {key: value_names(values) for key, values in self._values.items()}
         asked = [] if panels == AUTO else find_keys(panels, keys, "--panels")
         free = [key for key in keys if key not in asked and len(self._values[key]) > 1]
-        self._colour = (
-            find_key(colour, keys, "--colour")
-            if colour
-            else RULE_KEY
-            if RULE_KEY in free
-            else next(iter(free), None)
-        )
+        usual = RULE_KEY if RULE_KEY in free else next(iter(free), None)
+        self._colour = find_key(colour, keys, "--colour") if colour else usual
         free = [key for key in free if key != self._colour]
         self._panel_keys = self._automatic_panels(free) if panels == AUTO else asked
         self._style_keys = [key for key in free if key not in self._panel_keys]
@@ -65,7 +85,7 @@ class Arrangement:
         return self.panels[tuple(cell[key] for key in self._panel_keys)]
 
     def style_of(self, cell: Cell) -> dict[str, Any]:
-        """Where no key needs them, dashes and markers follow the colour, for prints in grey."""
+        """A cell's line. Where no key needs them, dashes and markers follow the colour, for grey prints."""
         colour, index = self._colours[cell[self._colour]] if self._colour else (COLOURS[0], 0)
         if self._style_keys:
             index = self._styles.index(tuple(cell[key] for key in self._style_keys))
@@ -75,8 +95,8 @@ class Arrangement:
         keys = [key for key in self._values if key not in self._panel_keys]
         return literal(", ".join(self._value_names[key][cell[key]] for key in keys) or "mean")
 
-    def finish(self, notes: Sequence[str], marked: bool, extra: Sequence[Any] = ()) -> Axes:
-        """Adds the legend and a note of all that was left out. Returns the first panel."""
+    def finish(self, shown: str, notes: Sequence[str], marked: bool, extra: Sequence[Any] = ()) -> Axes:
+        """Adds the legend, and returns the first panel. Its `caption` is `shown`, and what was left out."""
         first, figure = next(iter(self.panels.values())), self._figure
         handles, unclear = self._legend_entries(marked)
         titled = self._colour != RULE_KEY and not self._scale and not self._style_keys
@@ -85,13 +105,13 @@ class Arrangement:
             figure.colorbar(
                 self._scale, ax=list(self.panels.values()), label=literal(self.names[self._colour])
             )
-        incomplete = ["The sweep is incomplete."] * (self._chosen.summary["status"] != "finished")
-        note = shorten_keys(
-            " ".join([*incomplete, *self._chosen.remarks, *notes, *unclear, *self._chosen.warnings]),
-            self.names,
-        )
+        incomplete = [] if self._chosen.summary["status"] == "finished" else ["The sweep is incomplete."]
+        sentences = [*incomplete, *self._chosen.remarks, *notes, *unclear, *self._chosen.warnings]
+        note = shorten_keys(" ".join(sentences), self.names)
+        vars(first)["caption"] = f"{shown} {note}".strip()
         inches = figure.bbox.width / figure.dpi * (1 if self._panel_keys else first.get_position().width)
-        text = "\n".join(literal(line, 1000) for line in textwrap.wrap(note, int(17.5 * inches)))
+        lines = textwrap.wrap(note, int(17.5 * inches))
+        text = "\n".join(literal(line, 1000) for line in lines) if len(lines) <= _MOST_LINES_OF_A_NOTE else ""
         if not self._panel_keys:
             legend(first, [*handles, *extra], title)
             if text:
@@ -145,31 +165,20 @@ class Arrangement:
 
     def _legend_entries(self, marked: bool) -> tuple[list[Line2D], list[str]]:
         def entry(label: str, colour: Any, pattern: dict[str, Any]) -> Line2D:
-            return Line2D(
-                [],
-                [],
-                color=colour,
-                label=literal(label),
-                **(pattern if marked else pattern | {"marker": ""}),
-            )
+            style = pattern if marked else pattern | {"marker": ""}
+            return Line2D([], [], color=colour, label=literal(label), **style)
 
         handles, unclear, key = [], [], self._colour
         if key is not None and self._scale is None:
-            prefix = f"{self.names[key]} = " * (bool(self._style_keys) and key != RULE_KEY)
             for value in self._values[key]:
                 colour, index = self._colours[value]
-                handles.append(
-                    entry(
-                        prefix + self._value_names[key][value],
-                        colour,
-                        {} if self._style_keys else _pattern(index),
-                    )
-                )
+                if self._style_keys:
+                    handles.append(entry(self._title([key], (value,)), colour, {}))
+                else:
+                    handles.append(entry(self._value_names[key][value], colour, _pattern(index)))
             if len(handles) > 2 * len(_PALETTE):
-                handles, unclear = (
-                    [],
-                    [f"The {len(handles):,} values of {key} are too many to name: filter them."],
-                )
+                unclear.append(f"The {len(handles):,} values of {key} are too many to name: filter them.")
+                handles = []
         if len(self._styles) > (_MOST_STYLES if marked else len(DASHES)):
             unclear.append(
                 f"Lines of one colour differ in {' and '.join(self._style_keys)}: use panels, or filter."
@@ -183,12 +192,12 @@ class Arrangement:
 
     def _title(self, keys: list[str], values: tuple[Any, ...]) -> str:
         return ", ".join(
-            f"{self.names[key]} = " * (key != RULE_KEY) + self._value_names[key][value]
+            ("" if key == RULE_KEY else f"{self.names[key]} = ") + self._value_names[key][value]
             for key, value in zip(keys, values, strict=True)
         )
 
     def _make_panels(self, labels: tuple[str, str]) -> dict[tuple[Any, ...], Axes]:
-        """The last key runs across, and the others down. The panels take the place of the axes given."""
+        """Puts panels in the place of the axes given. The last key runs across, and the others down."""
         *down, across = self._panel_keys
         cells = [(*row, value) for row in self._combinations(down) for value in self._values[across]]
         host, place = self._host, self._host.get_subplotspec()
@@ -205,7 +214,7 @@ class Arrangement:
             first, (row, column) = next(iter(panels.values()), None), divmod(index, columns)
             lowest = index + columns >= len(cells)
             panel = figure.add_subplot(grid[row, column], sharex=first, sharey=first)
-            panels[cell] = axes(panel, labels[0] * lowest, labels[1] * (column == 0))
+            panels[cell] = axes(panel, labels[0] if lowest else "", "" if column else labels[1])
             panel.tick_params(labelbottom=lowest, labelleft=column == 0, labelsize=8.5, which="both")
             title = textwrap.wrap(self._title(self._panel_keys, cell), 34)
             panel.set_title("\n".join(map(literal, title)), fontsize=9)
@@ -218,7 +227,7 @@ def _pattern(index: int) -> dict[str, Any]:
 
 
 def _rule_colours(kinds: list[str]) -> list[tuple[str, int]]:
-    """A rule has one colour in every figure. Rules that share one, as variants do, differ in pattern."""
+    """Each rule's colour, the same in every figure, and a pattern that tells its variants apart."""
     spare = range(min(len(RULES), len(_PALETTE) - 4), len(_PALETTE))
     places = [
         list(RULES).index(kind) if kind in RULES else spare[zlib.crc32(kind.encode()) % len(spare)]

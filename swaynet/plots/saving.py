@@ -31,16 +31,17 @@ RUN_PLOTS: dict[str, Plot] = {
 }
 
 
-def drawn(plot: Plot, results: Any, form: str = "png", **options: Any) -> bytes:
+def drawn(plot: Plot, results: Any, form: str = "png", **options: Any) -> tuple[bytes, str]:
+    """The plot as a file's bytes, and its caption if it has one."""
     figure = new_figure()
-    plot(results, figure.subplots(), **options)
-    return figure_bytes(figure, form)
+    ax = plot(results, figure.subplots(), **options)
+    return figure_bytes(figure, form), getattr(ax, "caption", "")
 
 
 def save_plot(
     source: Any, out: str | os.PathLike[str], kind: str | None = None, *, force: bool = False, **options: Any
-) -> Path:
-    """Draws one plot of a run or a sweep into a PNG, SVG or PDF file. `options` are the plot function's."""
+) -> tuple[Path, str]:
+    """Draws one plot of a run or a sweep into a file, and returns its path and the plot's caption."""
     results, path = open_results(source), as_path(out, "--out")
     known = SWEEP_PLOTS if isinstance(results, Sweep) else RUN_PLOTS
     kind = kind or ("metric" if "metric" in options and "metric" in known else None)
@@ -53,8 +54,9 @@ def save_plot(
             f"--out: the format of {path.name!r} is not known. End the name in .png, .svg or .pdf."
         )
     for name in options.keys() - inspect.signature(known[kind]).parameters.keys():
-        option = name.replace("agents", "agent").replace("_", "-")
+        option = name.replace("agents", "agent").replace("labels", "label").replace("_", "-")
         raise InputError(f"--{option}: the plot {kind!r} does not take it. Leave it out.")
     prepare_file(path, MADE_BY, force)
-    write_atomically(path, drawn(known[kind], results, form, **options))
-    return path
+    data, caption = drawn(known[kind], results, form, **options)
+    write_atomically(path, data)
+    return path, caption

@@ -12,13 +12,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, Where, find_key, find_keys, select
-from swaynet.comparison.statistics import cell_means, curves_of, is_on_grid, split_cells
-from swaynet.comparison.sweep_names import key_names, metric_name, value_names
+from swaynet.comparison.statistics import cell_deviations, cell_means, curves_of, is_on_grid, split_cells
+from swaynet.comparison.sweep_names import metric_name
 from swaynet.comparison.sweep_tables import cost_notes, missing_values
 from swaynet.metrics import is_share
-from swaynet.plots.arrangement import AUTO, Arrangement
+from swaynet.plots.arrangement import AUTO, Arrangement, Labels, Names
 from swaynet.plots.metrics import STEPS
 from swaynet.plots.style import literal, log_axes, positive, remark
+from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import counted, number
 from swaynet.records.sweep import FAILED, SweepLike
@@ -26,6 +27,11 @@ from swaynet.tables.goals import MET
 
 _MOST_WRITTEN_CELLS = 100
 _MOST_TICKS = 15
+_BANDS = {
+    "interval": "Means over seeds, with 95% intervals.",
+    "deviation": "Means over seeds, with one standard deviation on either side.",
+    "none": "Means over seeds.",
+}
 _AGAINST = {"steps": STEPS, "sent": "messages sent", "bits": "bits sent"}
 
 
@@ -39,8 +45,12 @@ def plot_curves(
     best_over: Keys = None,
     colour: str | None = None,
     panels: Keys = None,
+    band: str = "interval",
+    labels: Labels = None,
 ) -> Axes:
-    """Each cell's mean over seeds in the course of its runs, with a 95% band. Returns the (first) axes.
+    """Draws each cell's mean over seeds in the course of its runs.
+
+    Returns the (first) axes, whose `caption` says what is shown and what was left out.
 
     Args:
         sweep: a sweep, its folder, or a part of it from `select`.
@@ -50,6 +60,8 @@ def plot_curves(
         where, best_over: as for `select`.
         colour: the varied key that gives the colours. By default the rule, or else the first key.
         panels: varied keys whose values each get a panel, or "auto". Other keys give dashes.
+        band: the 95% "interval", the standard "deviation" over seeds, or "none".
+        labels: new names for keys or values, by their usual ones, such as {"dsgd-gd": "DSGD"}.
 
     >>> import swaynet as sw
     >>> vary = {"network.loss": [0, 0.5], "network.delay": [0, 2]}
@@ -58,12 +70,13 @@ def plot_curves(
     ['delay = 0', 'delay = 2']
     """
     chosen = _with_runs(select(sweep, where, best_over))
+    band = as_choice(band, "--band", tuple(_BANDS))
     recorded = {name for table in chosen.run_metrics.values() for name in table.columns}
     usual = chosen.usual_objective().metric
     metric = metric or (usual if usual in recorded else "gap")
-    curves = list(curves_of(chosen, metric, against))
-    labels = _AGAINST.get(against, metric_name(against)), metric_name(metric)
-    arranged = Arrangement(chosen, chosen.keys, ax, labels, colour, panels)
+    curves = list(curves_of(chosen, metric, against, deviations=band == "deviation"))
+    titles = _AGAINST.get(against, metric_name(against)), metric_name(metric)
+    arranged = Arrangement(chosen, Names(chosen, labels), chosen.keys, ax, titles, colour, panels)
     log_x = not is_on_grid(list(chosen.run_metrics.values()), against)
     log_y = _wants_log(metric, pl.concat(curve[metric] for _, curve in curves))
     for cell, curve in curves:
@@ -72,22 +85,15 @@ def plot_curves(
         mean, low, high = _with_ends(shown, metric, log_y)
         panel = arranged.axes_of(cell)
         panel.plot(shown[against], mean, **style, label=arranged.label_of(cell))
-        _keep_in_view(
-            panel,
-            mean,
-            log_y,
-            panel.fill_between,
-            shown[against],
-            low,
-            high,
-            color=style["color"],
-            alpha=0.18,
-            linewidth=0,
-        )
+        if band != "none":
+            fill = functools.partial(panel.fill_between, color=style["color"], alpha=0.18, linewidth=0)
+            _draw_band(panel, fill, log_y, shown[against], mean, low, high)
     for panel in arranged.panels.values():
         log_axes(panel, x=log_x, y=log_y)
     missing = missing_values(chosen, [metric]) if metric in chosen.metric_names else []
-    return arranged.finish([*_left_out(chosen, ", unless all of a cell's did"), *missing], marked=False)
+    return arranged.finish(
+        _BANDS[band], [*_left_out(chosen, ", unless all of a cell's did"), *missing], marked=False
+    )
 
 
 def plot_means(
@@ -100,8 +106,10 @@ def plot_means(
     best_over: Keys = None,
     colour: str | None = None,
     panels: Keys = None,
+    band: str = "interval",
+    labels: Labels = None,
 ) -> Axes:
-    """A final metric's mean and 95% interval against a varied key. Returns the (first) axes.
+    """Draws a final metric's mean against a varied key. Returns the (first) axes, with a `caption`.
 
     Args:
         sweep: a sweep, its folder, or a part of it from `select`.
@@ -111,6 +119,8 @@ def plot_means(
         where, best_over: as for `select`.
         colour: the varied key that gives the colours. By default the rule, or else the next key.
         panels: varied keys whose values each get a panel, or "auto". Other keys give dashes.
+        band: the 95% "interval", the standard "deviation" over seeds, or "none".
+        labels: new names for keys or values, by their usual ones, such as {"dsgd-gd": "DSGD"}.
 
     >>> import swaynet as sw
     >>> study = sw.sweep(sw.load("ring").set({"steps": 10}), {"network.loss": [0, 1]}, seeds=2, workers=1)
@@ -127,34 +137,36 @@ def plot_means(
     key = find_key(against, chosen.keys, "--against") if against else free[0]
     metric, others = _final_metric(chosen, metric), [other for other in chosen.keys if other != key]
     table = cell_means(chosen, [metric])
-    labels = key_names(chosen.whole.keys)[key], _final_title(metric)
-    arranged = Arrangement(chosen, others, ax, labels, colour, panels)
+    band, names = as_choice(band, "--band", tuple(_BANDS)), Names(chosen, labels)
+    if band == "deviation":
+        table = table.with_columns(cell_deviations(chosen, metric))
+    arranged = Arrangement(chosen, names, others, ax, (names.keys[key], _final_title(metric)), colour, panels)
     values, log_y = table[key].unique(maintain_order=True), _wants_log(metric, table[metric])
     numeric, groups = values.dtype.is_numeric(), split_cells(table, others)
     for panel in arranged.panels.values():
         own = [group for group in groups if arranged.axes_of(group.row(0, named=True)) is panel]
         for index, group in enumerate(own):
             cell, aside = group.row(0, named=True), 0.5 * (index - (len(own) - 1) / 2) / max(len(own), 2)
-            x = (
-                group[key].to_numpy()
-                if numeric
-                else np.array([values.index_of(value) for value in group[key]]) + aside
-            )
+            x = group[key].to_numpy() if numeric else np.array(list(map(values.index_of, group[key]))) + aside
             style: dict[str, Any] = arranged.style_of(cell) | ({} if numeric else {"linestyle": ""})
             mean, low, high = _with_ends(group, metric, log_y)
             panel.plot(x, mean, **style, markersize=5, label=arranged.label_of(cell))
-            _keep_in_view(panel, mean, log_y, panel.vlines, x, low, high, color=style["color"], linewidth=1)
+            if band != "none":
+                bars = functools.partial(panel.vlines, color=style["color"], linewidth=1)
+                _draw_band(panel, bars, log_y, x, mean, low, high)
             diverged = x[group["diverged"].to_numpy() > 0]
             if len(diverged):
                 height = np.full(len(diverged), 0.98 - 0.04 * (index % 5))
                 panel.plot(diverged, height, "x", color=style["color"], transform=panel.get_xaxis_transform())
         if not numeric:
-            _name_ticks(panel, "x", values.to_list())
+            _name_ticks(panel, "x", [names.values[key][value] for value in values])
     spans_decades = numeric and len(values) > 2 and 0 < 30 * values.to_numpy().min() < values.to_numpy().max()
     for panel in arranged.panels.values():
         log_axes(panel, x=bool(spans_decades), y=log_y)
     crosses = [Line2D([], [], marker="x", linestyle="", color="black", label="runs diverged")]
-    return arranged.finish(_final_notes(chosen, metric), True, crosses if table["diverged"].sum() else [])
+    return arranged.finish(
+        _BANDS[band], _final_notes(chosen, metric), True, crosses if table["diverged"].sum() else []
+    )
 
 
 def plot_heat_map(
@@ -165,8 +177,11 @@ def plot_heat_map(
     where: Where = None,
     best_over: Keys = None,
     panels: Keys = None,
+    labels: Labels = None,
 ) -> Axes:
-    """A final metric's mean over two varied keys. Cells in which a run diverged are hatched.
+    """Draws a final metric's mean over two varied keys. Cells in which a run diverged are hatched.
+
+    Returns the (first) axes, with a `caption`.
 
     Args:
         sweep: a sweep, its folder, or a part of it from `select`.
@@ -174,6 +189,7 @@ def plot_heat_map(
         metric: a column of the results. By default the sweep's first metric, its goal's, or the gap.
         where, best_over: as for `select`.
         panels: the further varied keys, whose values each get a panel, or "auto".
+        labels: new names for keys or values, by their usual ones, such as {"dsgd-gd": "DSGD"}.
 
     >>> import swaynet as sw
     >>> vary = {"network.loss": [0, 0.5], "network.delay": [0, 2, 4]}
@@ -193,9 +209,9 @@ def plot_heat_map(
             f"A heat map needs two varied keys, and this sweep has {len(free)}. "
             f"{'Give the others to --panels or --where, or plot' if len(free) > 2 else 'Plot'} means."
         )
-    metric, names = _final_metric(chosen, metric), key_names(chosen.whole.keys)
+    metric, names = _final_metric(chosen, metric), Names(chosen, labels)
     table, others = cell_means(chosen, [metric]), [key for key in chosen.keys if key not in (across, up)]
-    arranged = Arrangement(chosen, others, ax, (names[across], names[up]), None, panels)
+    arranged = Arrangement(chosen, names, others, ax, (names.keys[across], names.keys[up]), None, panels)
     columns, rows = (table[key].unique(maintain_order=True).to_list() for key in (across, up))
     known = table[metric].drop_nulls().to_numpy()
     norm = LogNorm() if len(known) and 0 < 20 * known.min() < known.max() else Normalize()
@@ -211,15 +227,17 @@ def plot_heat_map(
             size = 8.5 if len(columns) <= 5 and len(arranged.panels) == 1 else 6
             _mark_cell(panel, (column, row), cell, cell[metric], norm, size if written else None)
         image = panel.imshow(means, origin="lower", aspect="auto", cmap="viridis", norm=norm)
-        _name_ticks(panel, "x", columns)
-        _name_ticks(panel, "y", rows)
+        _name_ticks(panel, "x", [names.values[across][value] for value in columns])
+        _name_ticks(panel, "y", [names.values[up][value] for value in rows])
     if len(known):
         label = literal(f"{_final_title(metric)}, mean over seeds")
         panel.figure.colorbar(image, ax=list(arranged.panels.values()), label=label)
     else:
         remark(panel, "No run has a value to show.")
     hatching = [Patch(fill=False, hatch="///", edgecolor="0.55", label="runs diverged")]
-    return arranged.finish(_final_notes(chosen, metric), False, hatching if table["diverged"].sum() else [])
+    return arranged.finish(
+        _BANDS["none"], _final_notes(chosen, metric), False, hatching if table["diverged"].sum() else []
+    )
 
 
 # A file or a page has the whole figure to itself, and so has room for panels.
@@ -249,7 +267,7 @@ def _final_metric(chosen: Selection, metric: str | None) -> str:
 def _final_title(metric: str) -> str:
     if metric == MET:
         return "share that meets the goal"
-    return metric_name(metric) + " at the end" * ("_to_" not in metric)
+    return metric_name(metric) if "_to_" in metric else f"{metric_name(metric)} at the end"
 
 
 def _final_notes(chosen: Selection, metric: str) -> list[str]:
@@ -260,30 +278,31 @@ def _final_notes(chosen: Selection, metric: str) -> list[str]:
 def _left_out(chosen: Selection, exception: str) -> list[str]:
     counts = dict(chosen.results["status"].value_counts().rows())
     return [
-        f"Left out: {counted(counts[status], 'run')} that {status}{exception * (status != FAILED)}."
+        f"Left out: {counted(counts[status], 'run')} that {status}{'' if status == FAILED else exception}."
         for status in ("diverged", FAILED)
         if status in counts
     ]
 
 
 def _wants_log(metric: str, means: pl.Series) -> bool:
-    """Squared distances do, and any other metric that is positive and spans decades."""
+    """Whether to use a log axis: for squared distances, and any positive metric that spans decades."""
     known = means.drop_nulls().to_numpy()
     squared = metric.endswith(("gap", "error")) and "_to_" not in metric and not (known < 0).any()
     return squared or bool(len(known) and not is_share(metric) and 0 < 100 * known.min() < known.max())
 
 
 def _with_ends(frame: pl.DataFrame, metric: str, log: bool) -> list[np.ndarray]:
-    columns = [frame[metric + end].to_numpy() for end in ("", "_low", "_high")]
-    return [positive(column) for column in columns] if log else columns
+    """The means, and the low and the high ends of their bands."""
+    mean, low, high = (frame[metric + end].to_numpy() for end in ("", "_low", "_high"))
+    return (
+        [positive(mean), np.maximum(low, positive(mean) / 1e9), positive(high)] if log else [mean, low, high]
+    )
 
 
-def _keep_in_view(
-    panel: Axes, mean: np.ndarray, log: bool, draw: Any, x: Any, low: Any, high: Any, **style: Any
-) -> None:
-    """On a log axis, an interval of few seeds may run off the bottom, and does not flatten the means."""
+def _draw_band(panel: Axes, draw: Any, log: bool, x: Any, mean: np.ndarray, low: Any, high: Any) -> None:
+    """Draws from `low` to `high`. On a log axis it may run off the bottom, so as not to flatten the means."""
     limits = panel.dataLim.frozen()
-    draw(x, low, high, **style)
+    draw(x, low, high)
     if log:
         panel.dataLim.set(limits)
         ends = np.column_stack([np.tile(x, 2), np.concatenate([np.maximum(low, mean / 10), high])])
@@ -301,20 +320,12 @@ def _mark_cell(
         text, dark = f"{text}\n{cell['diverged']}/{cell['runs']} diverged".strip(), False
         box = {"facecolor": "white", "linewidth": 0, "pad": 1}
     if size is not None:
-        ax.text(
-            *place,
-            text,
-            ha="center",
-            va="center",
-            fontsize=size,
-            color="white" if dark else "black",
-            bbox=box,
-        )
+        colour = "white" if dark else "black"
+        ax.text(*place, text, ha="center", va="center", fontsize=size, color=colour, bbox=box)
 
 
-def _name_ticks(ax: Axes, side: str, values: list[Any]) -> None:
-    places = np.unique(np.linspace(0, len(values) - 1, _MOST_TICKS).round().astype(int))
-    names = list(value_names(values).values())
+def _name_ticks(ax: Axes, side: str, names: list[str]) -> None:
+    places = np.unique(np.linspace(0, len(names) - 1, _MOST_TICKS).round().astype(int))
     labels = [literal(names[place]) for place in places]
     room = 45 * ax.get_position().width / 0.775
     slanted: dict[str, Any] = (

@@ -35,7 +35,8 @@ def finding_callouts(explained: Record, prefix: str = "") -> list[Callout]:
 
 def picture_of(plot: Plot, results: Any, caption: str, **options: Any) -> Iterator[Picture]:
     with contextlib.suppress(InputError):  # the plot does not apply to these results
-        yield Picture(drawn(plot, results, **options), caption)
+        png, own_caption = drawn(plot, results, **options)
+        yield Picture(png, f"{caption} {own_caption}".strip())
 
 
 def scenario_section(results: Run | Sweep) -> Section:

@@ -16,11 +16,11 @@ def sweep_sections(sweep: Sweep) -> list[Section]:
     chosen = select(sweep)
     heat_map, means, curves = (SWEEP_PLOTS[kind] for kind in ("heat-map", "means", "curves"))
     pictures = [
-        *picture_of(heat_map, chosen, "The mean over seeds at the end."),
-        *picture_of(means, chosen, "Means over seeds at the end, with 95% intervals."),
-        *picture_of(curves, chosen, "Means over seeds against steps, with 95% intervals."),
-        *picture_of(curves, chosen, "The same against time.", against="time"),
-        *picture_of(curves, chosen, "The same against messages sent.", against="sent"),
+        *picture_of(heat_map, chosen, "At the end."),
+        *picture_of(means, chosen, "At the end."),
+        *picture_of(curves, chosen, "Against steps."),
+        *picture_of(curves, chosen, "Against time.", against="time"),
+        *picture_of(curves, chosen, "Against messages sent.", against="sent"),
     ]
     seen = (chosen.usual_objective().metric, "consensus_error", "steps_to_goal")
     for name in [name for name in shown_metrics(chosen) if name not in seen][:_MOST_FURTHER_METRICS]:

@@ -214,3 +214,41 @@ def test_many_values_of_one_key_get_a_colour_scale():
     done = sw.sweep(small({"steps": 2}), {LOSS: np.linspace(0, 1, 15)}, workers=1)
     curves, scale = drawn(sw.plots.plot_curves, done).axes
     assert len({line.get_color() for line in curves.lines}) == 15 and scale.get_ylabel() == "loss"
+
+
+@pytest.fixture(scope="module")
+def rules(tmp_path_factory):
+    chocos = [{"kind": "choco", "gamma": 0.3, "compressor": {"kind": "top-k", "k": k}} for k in (1, 2)]
+    scenario = small(
+        {"steps": 50, "population.variance": 20, "population.mean": 10, "population.dimension": 2}
+    )
+    vary = {RULE: ["dsgd-gd", *chocos], STEP: [0.003, 0.01], LOSS: [0, 0.3]}
+    goals = ["error<=2000", "consensus_error<=50"]
+    return sw.sweep(scenario, vary, 6, tmp_path_factory.mktemp("rules"), goal=goals, workers=1)
+
+
+def test_labels_are_short_and_can_be_set_and_a_long_note_is_only_the_caption(rules, command):
+    options = {"where": {LOSS: 0.3}, "best_over": STEP}
+    ax = sw.plots.plot_curves(rules, Figure().subplots(), **options)
+    assert [text.get_text() for text in ax.get_legend().texts] == ["dsgd-gd", "choco (k 1)", "choco (k 2)"]
+    assert "edge" in ax.caption and "95% intervals" in ax.caption and "edge" not in words(ax.figure)
+    figure = drawn(sw.plots.plot_means, rules, best_over=STEP, labels={"choco (k 1)": "Top-1", LOSS: "p"})
+    assert "Top-1" in words(figure) and figure.axes[0].get_xlabel() == "p"
+    plot = ["plot", rules.path, "--out", "p.svg", "--best-over", STEP, "--band", "none", "--label"]
+    assert "edge" in command(*plot, "choco (k 2)=Top (k=2)", "--json").json["caption"]
+    assert "Top (k=2)" in Path("p.svg").read_text(encoding="utf-8")
+    assert "Did you mean 'dsgd-gd'" in command(*plot, "dsgd=D").err
+
+
+def test_a_band_is_an_interval_a_deviation_or_none(rules):
+    cell = {RULE: "dsgd-gd", STEP: 0.01, LOSS: 0.3}
+    gaps = rules.results.filter(**cell)["gap"]
+    for band, half in (("interval", 2.5705818 * gaps.std() / 6**0.5), ("deviation", gaps.std())):
+        ends = pytest.approx([gaps.mean() - half, gaps.mean() + half])
+        means = drawn(sw.plots.plot_means, rules, where=cell, metric="gap", band=band).axes[0]
+        assert means.collections[0].get_segments()[0][:, 1].tolist() == ends
+        curves = drawn(sw.plots.plot_curves, rules, where=cell, metric="gap", band=band).axes[0]
+        outline = curves.collections[0].get_paths()[0].vertices
+        assert sorted(set(outline[outline[:, 0] == 50, 1])) == ends
+    for plot in (sw.plots.plot_means, sw.plots.plot_curves):
+        assert not drawn(plot, rules, where=cell, band="none").axes[0].collections
