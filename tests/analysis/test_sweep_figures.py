@@ -218,7 +218,7 @@ def test_many_values_of_one_key_get_a_colour_scale():
 
 @pytest.fixture(scope="module")
 def rules(tmp_path_factory):
-    chocos = [{"kind": "choco", "gamma": 0.3, "compressor": {"kind": "top-k", "k": k}} for k in (1, 2)]
+    chocos = [{"kind": "choco", "consensus_step": 0.3, "compress": {"kind": "top-k", "k": k}} for k in (1, 2)]
     scenario = small(
         {"steps": 50, "population.variance": 20, "population.mean": 10, "population.dimension": 2}
     )
@@ -252,3 +252,25 @@ def test_a_band_is_an_interval_a_deviation_or_none(rules):
         assert sorted(set(outline[outline[:, 0] == 50, 1])) == ends
     for plot in (sw.plots.plot_means, sw.plots.plot_curves):
         assert not drawn(plot, rules, where=cell, band="none").axes[0].collections
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
+def test_latex_tables_with_any_letters_or_many_columns_fit_the_page(rules, study):
+    def scored(sim, name, other):
+        return {"ρ of the mixing matrix W": 1.234e-5}
+
+    names = ["γ = 0.1, ε ≤ 1", "Łódź, Málaga, Kraków and Gdańsk", "東京", "W" * 30, "Ж ą 🙂"]
+    vary = {"setup.name": names, "setup.other": ["a rather long name of a condition", "b"]}
+    save_table(sw.sweep(small({"steps": 2, "name": "θ"}), vary, 2, setup=scored, workers=1), "a.tex")
+    save_table(rules, "b.tex", best_over=STEP)
+    save_table(study, "c.tex", ["gap", "error", "worst_gap", "consensus_error", "bits"])
+    save_table(
+        sw.sweep(small({"steps": 2}), {LOSS: np.linspace(0, 1, 50)}, 2, goal="gap<=1e4", workers=1), "d.tex"
+    )
+    inputs = "".join(rf"\input{{{name}}}\clearpage" for name in "abcd")
+    Path("p.tex").write_text(
+        rf"\documentclass{{article}}\usepackage{{longtable}}\begin{{document}}{inputs}\end{{document}}"
+    )
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "p.tex"], capture_output=True, text=True)
+    assert done.returncode == 0 and "Overfull" not in done.stdout and "too large" not in done.stdout
+    assert r"$\gamma$ = 0.1" in Path("a.tex").read_text(encoding="utf-8")
