@@ -4,30 +4,60 @@ import contextlib
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from swaynet.comparison.selection import RULE_KEY
+from swaynet.comparison.selection import RULE_KEY, Selection
+from swaynet.primitives.arguments import refusal
+from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.wording import cell_label
+from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import flattened
 
 _LONGEST_VALUE = 36
+Labels = Mapping[Any, str] | None
 
 
-def key_names(keys: Sequence[str]) -> dict[str, str]:
+class Names:
+    """What a figure or a table calls a sweep's keys and their values. `labels` replaces any of these names."""
+
+    def __init__(self, chosen: Selection, labels: Labels = None) -> None:
+        if not isinstance(labels, Mapping | None):
+            raise refusal(labels, "labels", 'a dict such as {"dsgd-gd": "DSGD"}')
+        whole = chosen.whole
+        self.keys = _key_names(whole.keys)
+        self.values = {
+            key: _value_names(whole.results[key].unique(maintain_order=True)) for key in whole.keys
+        }
+        named: dict[str, list[tuple[dict[Any, str], Any]]] = {}
+        for names in (self.keys, *self.values.values()):
+            for thing, name in names.items():
+                for text in {name, spell(thing)}:
+                    named.setdefault(text, []).append((names, thing))
+        for old, new in (labels or {}).items():
+            if spell(old) not in named:
+                raise InputError(f"--label: nothing is named {spell(old)!r}. {suggest(spell(old), named)}")
+            for names, thing in named[spell(old)]:
+                names[thing] = str(new)
+
+    def shorten(self, text: str) -> str:
+        """The text with these names in place of the keys and of the values that are tables or objects."""
+        short = dict(self.keys)
+        for names in self.values.values():
+            short |= {cell_label(value): names[value] for value in names if _name_and_parameters(value)[0]}
+        for long in sorted(short, key=len, reverse=True):
+            text = text.replace(long, short[long])
+        return text
+
+
+def _key_names(keys: Sequence[str]) -> dict[str, str]:
     """Each key's name, without the table that it is in unless two would then be alike."""
     short = {key: _short_key(key) for key in keys}
     uses = Counter(short.values())
     return {key: name if uses[name] == 1 else key for key, name in short.items()}
 
 
-def shorten_keys(text: str, names: dict[str, str]) -> str:
-    for key in sorted(names, key=len, reverse=True):
-        text = text.replace(key, names[key])
-    return text
-
-
-def value_names(values: Iterable[Any]) -> dict[Any, str]:
+def _value_names(values: Iterable[Any]) -> dict[Any, str]:
     """Each value's name. One that would be long keeps only the parameters that tell it from its like."""
     parts = {value: _name_and_parameters(value) for value in values}
     short = {}

@@ -11,7 +11,7 @@ import polars as pl
 from swaynet.comparison.latex import Printed, latex_table, on_one_line
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, Where, select
 from swaynet.comparison.statistics import cell_means
-from swaynet.comparison.sweep_names import key_names, metric_name, shorten_keys, value_names
+from swaynet.comparison.sweep_names import Names, metric_name
 from swaynet.comparison.sweep_tables import as_text, cost_notes, missing_values, shown_metrics
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
@@ -94,7 +94,7 @@ def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
 
 def _printed(chosen: Selection, metrics: Sequence[str] | None) -> Printed:
     """The table as text, with the rules together under each condition."""
-    names, short = shown_metrics(chosen, metrics), key_names(chosen.whole.keys)
+    names, short = shown_metrics(chosen, metrics), Names(chosen)
     cells = cell_means(chosen, names)
     keys = [key for key in chosen.keys if cells[key].n_unique() > 1] or chosen.keys
     keys = sorted(keys, key=lambda key: key == RULE_KEY)
@@ -106,8 +106,7 @@ def _printed(chosen: Selection, metrics: Sequence[str] | None) -> Printed:
         counts.append("reached")
     columns = [*keys, *chosen.tuned, *counts, *names]
     texts = as_text(cells).with_columns(
-        pl.Series(key, list(map(value_names(cells[key]).get, cells[key])), pl.String)
-        for key in keys + chosen.tuned
+        pl.Series(key, list(map(short.values[key].get, cells[key])), pl.String) for key in keys + chosen.tuned
     )
     for key in chosen.tuned:
         texts = texts.with_columns(pl.when("at_edge").then(pl.col(key) + "†").otherwise(key).alias(key))
@@ -120,8 +119,8 @@ def _printed(chosen: Selection, metrics: Sequence[str] | None) -> Printed:
         for row in _best_rows(group, objective)
     }
     return Printed(
-        shorten_keys(_caption(chosen, cells, keys, names, objective), short),
-        [short.get(name) or metric_name(name) for name in columns],
+        short.shorten(_caption(chosen, cells, keys, names, objective)),
+        [short.keys.get(name) or metric_name(name) for name in columns],
         [[str(cell) for cell in row] for row in texts.select(columns).rows()],
         len(keys),
         len(columns) - len(names),

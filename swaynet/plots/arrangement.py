@@ -14,11 +14,9 @@ from matplotlib.lines import Line2D
 
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, find_key, find_keys, kind_of
-from swaynet.comparison.sweep_names import key_names, shorten_keys, value_names
+from swaynet.comparison.sweep_names import Names
 from swaynet.plots.style import COLOURS, DASHES, MARKERS, SCALE, SIZE, axes, legend, literal
-from swaynet.primitives.arguments import refusal
-from swaynet.primitives.errors import InputError, suggest
-from swaynet.scenarios.assignments import spell
+from swaynet.primitives.errors import InputError
 
 AUTO = "auto"
 # After the shared palette come colours of Paul Tol's, which are as safe for the colour-blind.
@@ -27,29 +25,7 @@ _MOST_PANELS = 64
 _MOST_PANELS_UNASKED = 20
 _MOST_STYLES = 12
 _MOST_LINES_OF_A_NOTE = 2
-Labels = Mapping[Any, str] | None
 Cell = Mapping[str, Any]
-
-
-class Names:
-    """What a figure calls a sweep's keys and their values. `labels` replaces any of these names."""
-
-    def __init__(self, chosen: Selection, labels: Labels) -> None:
-        if not isinstance(labels, Mapping | None):
-            raise refusal(labels, "labels", 'a dict such as {"dsgd-gd": "DSGD"}')
-        whole = chosen.whole
-        self.keys = key_names(whole.keys)
-        self.values = {key: value_names(whole.results[key].unique(maintain_order=True)) for key in whole.keys}
-        named: dict[str, list[tuple[dict[Any, str], Any]]] = {}
-        for names in (self.keys, *self.values.values()):
-            for thing, name in names.items():
-                for text in {name, spell(thing)}:
-                    named.setdefault(text, []).append((names, thing))
-        for old, new in (labels or {}).items():
-            if spell(old) not in named:
-                raise InputError(f"--label: nothing is named {spell(old)!r}. {suggest(spell(old), named)}")
-            for names, thing in named[spell(old)]:
-                names[thing] = str(new)
 
 
 class Arrangement:
@@ -65,7 +41,7 @@ class Arrangement:
         colour: str | None,
         panels: Keys,
     ) -> None:
-        self._chosen, self.names, self._value_names = chosen, names.keys, names.values
+        self._chosen, self._names = chosen, names
         self._values = {key: chosen.results[key].unique(maintain_order=True).to_list() for key in keys}
         asked = [] if panels == AUTO else find_keys(panels, keys, "--panels")
         free = [key for key in keys if key not in asked and len(self._values[key]) > 1]
@@ -93,21 +69,21 @@ class Arrangement:
 
     def label_of(self, cell: Cell) -> str:
         keys = [key for key in self._values if key not in self._panel_keys]
-        return literal(", ".join(self._value_names[key][cell[key]] for key in keys) or "mean")
+        return literal(", ".join(self._names.values[key][cell[key]] for key in keys) or "mean")
 
     def finish(self, shown: str, notes: Sequence[str], marked: bool, extra: Sequence[Any] = ()) -> Axes:
         """Adds the legend, and returns the first panel. Its `caption` is `shown`, and what was left out."""
         first, figure = next(iter(self.panels.values())), self._figure
         handles, unclear = self._legend_entries(marked)
         titled = self._colour != RULE_KEY and not self._scale and not self._style_keys
-        title = self.names[self._colour] if self._colour and titled else None
+        title = self._names.keys[self._colour] if self._colour and titled else None
         if self._scale is not None and self._colour is not None:
             figure.colorbar(
-                self._scale, ax=list(self.panels.values()), label=literal(self.names[self._colour])
+                self._scale, ax=list(self.panels.values()), label=literal(self._names.keys[self._colour])
             )
         incomplete = [] if self._chosen.summary["status"] == "finished" else ["The sweep is incomplete."]
         sentences = [*incomplete, *self._chosen.remarks, *notes, *unclear, *self._chosen.warnings]
-        note = shorten_keys(" ".join(sentences), self.names)
+        note = self._names.shorten(" ".join(sentences))
         vars(first)["caption"] = f"{shown} {note}".strip()
         inches = figure.bbox.width / figure.dpi * (1 if self._panel_keys else first.get_position().width)
         lines = textwrap.wrap(note, int(17.5 * inches))
@@ -175,7 +151,7 @@ class Arrangement:
                 if self._style_keys:
                     handles.append(entry(self._title([key], (value,)), colour, {}))
                 else:
-                    handles.append(entry(self._value_names[key][value], colour, _pattern(index)))
+                    handles.append(entry(self._names.values[key][value], colour, _pattern(index)))
             if len(handles) > 2 * len(_PALETTE):
                 unclear.append(f"The {len(handles):,} values of {key} are too many to name: filter them.")
                 handles = []
@@ -192,7 +168,7 @@ class Arrangement:
 
     def _title(self, keys: list[str], values: tuple[Any, ...]) -> str:
         return ", ".join(
-            ("" if key == RULE_KEY else f"{self.names[key]} = ") + self._value_names[key][value]
+            ("" if key == RULE_KEY else f"{self._names.keys[key]} = ") + self._names.values[key][value]
             for key, value in zip(keys, values, strict=True)
         )
 

@@ -13,10 +13,10 @@ from matplotlib.patches import Patch, Rectangle
 
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, Where, find_key, find_keys, select
 from swaynet.comparison.statistics import cell_deviations, cell_means, curves_of, is_on_grid, split_cells
-from swaynet.comparison.sweep_names import metric_name
+from swaynet.comparison.sweep_names import Labels, Names, metric_name
 from swaynet.comparison.sweep_tables import cost_notes, missing_values
 from swaynet.metrics import is_share
-from swaynet.plots.arrangement import AUTO, Arrangement, Labels, Names
+from swaynet.plots.arrangement import AUTO, Arrangement
 from swaynet.plots.metrics import STEPS
 from swaynet.plots.style import literal, log_axes, positive, remark
 from swaynet.primitives.arguments import as_choice

@@ -232,6 +232,7 @@ def test_labels_are_short_and_can_be_set_and_a_long_note_is_only_the_caption(rul
     ax = sw.plots.plot_curves(rules, Figure().subplots(), **options)
     assert [text.get_text() for text in ax.get_legend().texts] == ["dsgd-gd", "choco (k 1)", "choco (k 2)"]
     assert "edge" in ax.caption and "95% intervals" in ax.caption and "edge" not in words(ax.figure)
+    assert "choco (k 2)" in ax.caption and "{" not in ax.caption
     figure = drawn(sw.plots.plot_means, rules, best_over=STEP, labels={"choco (k 1)": "Top-1", LOSS: "p"})
     assert "Top-1" in words(figure) and figure.axes[0].get_xlabel() == "p"
     plot = ["plot", rules.path, "--out", "p.svg", "--best-over", STEP, "--band", "none", "--label"]
