@@ -19,7 +19,7 @@ Labels = Mapping[Any, str] | None
 
 
 class Names:
-    """What a figure or a table calls a sweep's keys and their values. `labels` replaces any of these names."""
+    """What a figure or a table calls a sweep's keys and their values. `labels` replaces any of them."""
 
     def __init__(self, chosen: Selection, labels: Labels = None) -> None:
         if not isinstance(labels, Mapping | None):

@@ -11,18 +11,14 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, Self
 
+from swaynet.records.parquet import TableBytes
+
 CONTENTS = "files.jsonl"
 PART = re.compile(r"events/part-\d{7,}\.parquet")
 _HEADER = b'{"swaynet": "the files that belong to this folder"}\n'
 _INSIDE = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*")
 
 Entry = dict[str, Any]
-
-
-class TableBytes(bytes):
-    """A Parquet file that knows how many rows it has."""
-
-    rows: int
 
 
 def entry_for(name: str, data: bytes) -> Entry:
@@ -44,7 +40,7 @@ class Contents:
 
     @classmethod
     def of(cls, folder: Path) -> Self | None:
-        """None where there is no record, or a damaged one."""
+        """The folder's record, or None where it is missing or damaged."""
         try:
             data = (folder / CONTENTS).read_bytes()
             lines = data.split(b"\n")[1:-1]  # a last line without its end was cut by a kill

@@ -10,8 +10,9 @@ import polars as pl
 from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.buffer import ABSENT, MODEL_EVENTS, EventBuffer, is_nearly_full, note
 from swaynet.records.frames import Block, Position
+from swaynet.records.parquet import parquet_bytes
 from swaynet.records.processors import Processors
-from swaynet.records.store import Writer, parquet_bytes, part_name, strict_json
+from swaynet.records.store import Writer, part_name, strict_json
 
 _TRAFFIC = ("send", "deliver", "update")
 

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-import polars as pl
 import tomli_w
 
 from swaynet.primitives.errors import InputError
-from swaynet.records.contents import CONTENTS, PART, Contents, Entry, TableBytes
+from swaynet.records.contents import CONTENTS, PART, Contents, Entry
 
 _CHECKED_AT_ONCE = 1 << 20
 
@@ -150,14 +149,6 @@ def part_name(number: int) -> str:
 
 def present_parts(folder: Path) -> list[str]:
     return sorted(filter(PART.fullmatch, (f"events/{path.name}" for path in (folder / "events").glob("*"))))
-
-
-def parquet_bytes(frame: pl.DataFrame) -> bytes:
-    stream = io.BytesIO()
-    frame.write_parquet(stream, compression_level=1, statistics=False)
-    data = TableBytes(stream.getbuffer())
-    data.rows = len(frame)
-    return data
 
 
 def scenario_bytes(scenario: Mapping[str, Any]) -> bytes:

@@ -10,9 +10,9 @@ from swaynet.primitives.errors import InputError
 from swaynet.records.sweep import Sweep
 from swaynet.scenarios.scenario import ScenarioLike, load
 from swaynet.studies.grid import Grid, Setup
-from swaynet.studies.ledger import Ledger
-from swaynet.studies.performing import perform, require_metrics, require_metrics_early, without_log
-from swaynet.studies.rows import DERIVED
+from swaynet.studies.results import DERIVED
+from swaynet.studies.runner import require_metrics, require_metrics_early, run_missing, without_log
+from swaynet.studies.sweep_folder import SweepFolder
 from swaynet.studies.workers import Workers
 from swaynet.tables.goals import GoalsLike, Objective, parse_goals
 
@@ -88,13 +88,13 @@ def sweep(
         "metrics": None if metric is None else metrics,
         "best_over": None if best_over is None else tuned,
     }
-    with Ledger(out, force, **questions) as ledger:
-        perform(ledger.request(grid), ledger, pool, progress)
+    with SweepFolder(out, force, **questions) as folder:
+        run_missing(folder.request(grid), folder, pool, progress)
         try:
-            require_metrics(named, ledger.rows.values())
+            require_metrics(named, folder.rows.values())
         except InputError:
-            ledger.marker |= {"goals": None, "metrics": None}  # the runs are kept for the next call
+            folder.marker |= {"goals": None, "metrics": None}  # the runs are kept for the next call
             raise
         finally:
-            ledger.save("finished")
-    return ledger.sweep
+            folder.save("finished")
+    return folder.sweep

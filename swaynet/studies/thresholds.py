@@ -4,30 +4,40 @@ import functools
 import itertools
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from swaynet.engine.control.session import Progress
+from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.arguments import as_function, as_number, refusal
+from swaynet.primitives.draws import NUDGE, generator
 from swaynet.primitives.errors import InputError, UserCodeError
+from swaynet.primitives.structs import FloatRows
+from swaynet.primitives.ticks import NEVER
 from swaynet.primitives.wording import counted
 from swaynet.records.notebooks import as_html
 from swaynet.records.run import Run
+from swaynet.records.store import MemoryStore
 from swaynet.records.summary import Record
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 from swaynet.studies.batches import Failure
 from swaynet.studies.grid import Grid
-from swaynet.studies.performing import require_metrics_early, run_in_memory
-from swaynet.studies.rows import row_of
-from swaynet.studies.stability import is_stable
+from swaynet.studies.results import row_of
+from swaynet.studies.runner import require_metrics_early, run_in_memory
 from swaynet.studies.workers import Workers
 from swaynet.tables.goals import Goal, GoalsLike, are_met, parse_goals, spell_goals
 
 _MOST_HALVINGS = 40
 _SCANNED, _SCANNED_A_DECADE, _MOST_SCANNED = 9, 4, 41
 Judge = Callable[[Scenario], bool | None]
+_NUDGE = 1e-3
+_FORGOTTEN = 1e-6  # of the first distance
+_ROUNDING = 1e-11  # of the decisions: below it, a small step no longer changes a float
 
 
 class _Crossing(NamedTuple):
@@ -103,7 +113,7 @@ def threshold(
     key, base = next(iter(grid.values)), grid.scenario
     whole = _takes_whole_numbers(base, key, low)
     values = _scanned(low, high, whole) if goals or 0 < 100 * low <= high else [low, high]
-    judge: Judge = functools.partial(_meets, goals) if goals else is_stable
+    judge: Judge = functools.partial(_meets, goals) if goals else _is_stable
     work = functools.partial(_search, judge, base, key, values, whole, share)
     found: dict[int, _Search] = {}
     with pool.perform(work, grid.seeds, grid.users_code) as outcomes:
@@ -143,6 +153,50 @@ def _scanned(low: float, high: float, whole: bool) -> list[float]:
         values = np.linspace(low, high, _SCANNED)
     inner = {round(value) if whole else float(f"{value:.12g}") for value in values[1:-1]}
     return sorted({low, high} | {value for value in inner if low < value < high})
+
+
+def _is_stable(scenario: Scenario) -> bool:
+    """Whether two runs with one seed and slightly different starts come together.
+
+    Slow divergence never reaches 1e12, but the distance of runs that share their noise shows it.
+    """
+    model = build(scenario)
+    initial, population = model.agents.initial, model.population
+    means = linear.means if (linear := population.linear_model()) else 0.0
+    # Mostly common to all agents, since that is the direction in which populations run away.
+    direction = 1 + 0.5 * generator(model.seed, NUDGE).normal(size=initial.shape)
+    nudge = _NUDGE * (1 + np.abs(initial).max() + np.abs(means).max()) * direction
+    other = build(scenario)  # a user's rule or population may hold state
+    one_path = _halfway_and_end(model)
+    other_path = one_path and _halfway_and_end(
+        replace(other, agents=replace(other.agents, initial=initial + nudge))
+    )
+    if one_path is None or other_path is None:
+        return False
+    halfway, end = (np.linalg.norm(one - other) for one, other in zip(one_path, other_path, strict=True))
+    return bool(
+        end < halfway
+        or end <= max(_FORGOTTEN * np.linalg.norm(nudge), _ROUNDING * np.linalg.norm(one_path[1]))
+    )
+
+
+def _halfway_and_end(model: Model) -> tuple[FloatRows, FloatRows] | None:
+    """The decisions halfway and at the end, or None if the run diverges."""
+    session = Session(model, choose_engine(None, model, scripted=False), MemoryStore())
+    session.advance(
+        NEVER if model.until is None else model.until // 2,
+        NEVER if model.steps is None else model.steps * model.count // 2,
+    )
+    halfway, updates = session.world.agents.theta.copy(), session.world.updates
+    session.advance()
+    if session.status == "diverged":
+        return None
+    if session.world.updates == updates:
+        raise InputError(
+            "steps: no agent updates in the run's second half, so stability cannot be judged. "
+            "Make the run longer, and see with `swaynet run` that it does not stall."
+        )
+    return halfway, session.world.agents.theta
 
 
 def _meets(goals: Sequence[Goal], scenario: Scenario) -> bool | None:

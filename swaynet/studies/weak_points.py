@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,16 +20,16 @@ from swaynet.records.store import strict_json
 from swaynet.records.sweep import FAILED
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
-from swaynet.studies.failure_sets import Failed, count_of_sets, promising_sets
 from swaynet.studies.grid import Grid
 from swaynet.studies.labels import labelled, run_name
-from swaynet.studies.ledger import Ledger
-from swaynet.studies.performing import perform, require_metrics, require_metrics_early, without_log
-from swaynet.studies.rows import Row
+from swaynet.studies.results import Row
+from swaynet.studies.runner import require_metrics, require_metrics_early, run_missing, without_log
+from swaynet.studies.sweep_folder import SweepFolder
 from swaynet.studies.workers import Workers
 from swaynet.tables.goals import Objective
 
 _MOST_SETS_LISTED = 20
+Failed = tuple[int, ...]  # numbers of edges or of agents, in order
 
 
 class WeakPoints(Harms):
@@ -115,12 +115,12 @@ def weakest(
             f"--budget: the single {fail} take {(parts + 1) * seeds:,} runs, "
             "which leaves none for sets. Give more."
         )
-    exhaustive = all(count_of_sets(parts, size) <= sets for size in range(1, up_to + 1))
-    trials.expected = 1 + (count_of_sets(parts, up_to) if exhaustive else sets)
+    exhaustive = all(_count_of_sets(parts, size) <= sets for size in range(1, up_to + 1))
+    trials.expected = 1 + (_count_of_sets(parts, up_to) if exhaustive else sets)
     require_metrics_early({objective.metric: "--metric"}, trials.grid([(0,)]))
 
-    with Ledger(out, force) as ledger:
-        trials.run([()], ledger)
+    with SweepFolder(out, force) as folder:
+        trials.run([()], folder)
         trials.check_baseline()
         latest: list[Failed] = []
         for size in range(1, up_to + 1):
@@ -128,8 +128,8 @@ def weakest(
             if size == 1 or exhaustive or math.comb(parts, size) <= room:
                 latest = list(itertools.combinations(range(parts), size))
             else:
-                latest = promising_sets(trials.graph, of_edges, trials.ranked(latest), room)
-            trials.run(latest, ledger)
+                latest = _promising_sets(trials.graph, of_edges, trials.ranked(latest), room)
+            trials.run(latest, folder)
         tried = trials.ranked([failed for failed in trials.rows if failed])
         found = WeakPoints(
             name=base.settings.name,
@@ -153,12 +153,10 @@ def weakest(
         )
         found.graph = trials.graph
         found["verdict"] = " ".join(found.lines())
-        files = (
-            {}
-            if out is None
-            else {"weakest.json": strict_json(found).encode(), "weakest.png": found.picture()}
-        )
-        ledger.save("finished", files)
+        files = {}
+        if out is not None:
+            files = {"weakest.json": strict_json(found).encode(), "weakest.png": found.picture()}
+        folder.save("finished", files)
     return found
 
 
@@ -178,7 +176,7 @@ class _Trials:
     rows: dict[Failed, list[Row]] = field(default_factory=dict)
 
     def grid(self, sets: Sequence[Failed]) -> Grid:
-        """The sets differ only in their names, so checking one checks all."""
+        """A cell for each set. They differ only in their names, so checking one checks all."""
         key, faults = f"faults.{len(self.base.settings.faults)}", [self._fault(failed) for failed in sets]
         try:
             checked = Grid.of(self.base, {key: faults[:1]}, self.seeds)
@@ -188,17 +186,17 @@ class _Trials:
             ) from None
         return Grid(checked.scenario, {key: faults}, {key: list(labelled(key, faults))}, checked.seeds)
 
-    def run(self, sets: Sequence[Failed], ledger: Ledger) -> None:
+    def run(self, sets: Sequence[Failed], folder: SweepFolder) -> None:
         def report(share: float) -> None:
             if self.progress is not None:
                 self.progress(min((len(self.rows) + share * len(sets)) / self.expected, 1.0))
 
         if not sets:
             return
-        grid = ledger.request(self.grid(sets))
-        perform(grid, ledger, self.pool, report)
+        grid = folder.request(self.grid(sets))
+        run_missing(grid, folder, self.pool, report)
         for failed, cell in zip(sets, grid.cells, strict=True):
-            self.rows[failed] = [ledger.rows[run_name(grid.labels_of(cell), seed)] for seed in grid.seeds]
+            self.rows[failed] = [folder.rows[run_name(grid.labels_of(cell), seed)] for seed in grid.seeds]
             for row in (row for row in self.rows[failed] if row.status == FAILED):
                 raise InputError(f"A run failed: {row.texts['error']}. The same command tries it again.")
 
@@ -231,7 +229,7 @@ class _Trials:
         return harm_entry(self._names(failed), self.harms(failed), [row.status for row in self.rows[failed]])
 
     def ranked(self, sets: Sequence[Failed]) -> list[Failed]:
-        """The worst first, and of equals the smaller."""
+        """The sets with the worst first, and of equals the smaller."""
         return sorted(sets, key=lambda failed: (*harm_order(self.entry(failed)), len(failed), failed))
 
     def _names(self, failed: Failed) -> list[Any]:
@@ -253,10 +251,54 @@ class _Trials:
 
 
 def _with_one_graph(scenario: Scenario, seeds: int) -> tuple[Scenario, list[str]]:
-    """A random graph differs from seed to seed, and an edge's harm means something only in one graph."""
+    """Fixes a random graph's seed, with a note, since an edge's harm means something only in one graph."""
     topology, first = scenario.settings.network.topology, scenario.settings.seed
     if seeds == 1 or getattr(topology, "seed", first) is not None:
         return scenario, []
     return scenario.set({"network.topology.seed": first}), [
         f"The graph is random: every seed runs on that of seed {first}."
     ]
+
+
+def _count_of_sets(parts: int, up_to: int) -> int:
+    return sum(math.comb(parts, size) for size in range(1, up_to + 1))
+
+
+def _promising_sets(graph: Graph, of_edges: bool, smaller: Sequence[Failed], most: int) -> list[Failed]:
+    """Sets with one part more than those in `smaller`, which come worst first.
+
+    Parts that are harmless alone can split the graph together, so up to half are sets that split it.
+    The others extend the worst sets.
+    """
+    parts = len(graph.edges) if of_edges else graph.count
+    extended = (_with(failed, part) for failed in smaller for part in range(parts) if part not in failed)
+    chosen: dict[Failed, None] = {}
+    for candidates, room in ((_splitting(graph, of_edges, smaller), most // 2), (extended, most)):
+        for candidate in candidates:
+            if len(chosen) >= room:
+                break
+            chosen[candidate] = None
+    return list(chosen)
+
+
+def _splitting(graph: Graph, of_edges: bool, smaller: Sequence[Failed]) -> Iterator[Failed]:
+    """The sets in which the added part splits the graph only now that the others are gone."""
+    import networkx as nx
+
+    edges = graph.edges.tolist()
+
+    def splitters(failed: Failed) -> set[int]:
+        if not of_edges:
+            rest = nx.Graph(edge for edge in edges if not set(edge) & set(failed))
+            return set(nx.articulation_points(rest))
+        kept = [(*edge, number) for number, edge in enumerate(edges) if number not in failed]
+        rest = nx.MultiGraph(kept)
+        return {number for bridge in nx.bridges(rest) for number in rest.get_edge_data(*bridge)}
+
+    anyway = splitters(())
+    for failed in smaller:
+        yield from (_with(failed, part) for part in sorted(splitters(failed) - anyway))
+
+
+def _with(failed: Failed, part: int) -> Failed:
+    return tuple(sorted((*failed, part)))

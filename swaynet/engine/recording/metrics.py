@@ -11,8 +11,8 @@ from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
 from swaynet.primitives.limits import MAX_GRID_ROWS, MAX_STATE
 from swaynet.primitives.ticks import NEVER, to_time
+from swaynet.records.parquet import Columns
 from swaynet.records.summary import Why
-from swaynet.records.tables import Columns
 from swaynet.scenarios.model import Model
 
 _ARRAYS = ("updates", "sent", "theta_mean")

@@ -11,10 +11,10 @@ from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.remarks import backlogs, network_warnings
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
+from swaynet.records.parquet import Columns, parquet_bytes, table_bytes
 from swaynet.records.run import is_kept_input
-from swaynet.records.store import Writer, parquet_bytes, scenario_bytes, strict_json
+from swaynet.records.store import Writer, scenario_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, bias_warning, versions
-from swaynet.records.tables import Columns, table_bytes
 from swaynet.scenarios.checks.traits import agents_differ, imbalances
 from swaynet.scenarios.model import Model
 

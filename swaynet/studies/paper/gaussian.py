@@ -14,7 +14,15 @@ from swaynet.records.sweep import Sweep
 from swaynet.reports.page import Picture
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import Claim, Estimate, judged
-from swaynet.studies.paper.lab import STRIDES, Lab, Outcome, mean_decisions, panels, runs_at, settles
+from swaynet.studies.paper.experiment import (
+    STRIDES,
+    Outcome,
+    Workspace,
+    mean_decisions,
+    panels,
+    runs_at,
+    settles,
+)
 from swaynet.tables.convergence import log_slope
 from swaynet.tables.theory_curves import theory_curves
 
@@ -22,12 +30,14 @@ AVERAGE = "population.sensitivity.mean"
 _MOST_SENSITIVE = 1.08  # agent 24 of the preset
 
 
-def gaussian(lab: Lab) -> Outcome:
+def gaussian(workspace: Workspace) -> Outcome:
     ring, averages = load("ring"), (0.9, 1.01, 1.05, 1.1)
-    sides = lab.sweep("gaussian-sides", ring, {AVERAGE: averages}, 200_000, 10)
+    sides = workspace.sweep("gaussian-sides", ring, {AVERAGE: averages}, 200_000, 10)
     lone = ring.set({"agents.count": 1, "population.sensitivity": _MOST_SENSITIVE})
-    alone = lab.sweep("gaussian-alone", lone, {}, 200_000, 10)
-    equal = lab.sweep("gaussian-rates", ring.set({"population.sensitivity.spread": 0}), {}, 1_000_000, 120)
+    alone = workspace.sweep("gaussian-alone", lone, {}, 200_000, 10)
+    equal = workspace.sweep(
+        "gaussian-rates", ring.set({"population.sensitivity.spread": 0}), {}, 1_000_000, 120
+    )
 
     claims = [
         settles(
@@ -51,14 +61,14 @@ def gaussian(lab: Lab) -> Outcome:
             "its distance ÷ the stable point",
             Estimate.of_mean(in_ring),
             high=0.02,
-            long_enough=not lab.quick,
+            long_enough=not workspace.quick,
         ),
-        _rate(lab, equal, "The gap falls as 1/k", "gap", -1),
-        _rate(lab, equal, "The consensus error falls as 1/k²", "consensus_error", -2),
+        _rate(workspace, equal, "The gap falls as 1/k", "gap", -1),
+        _rate(workspace, equal, "The consensus error falls as 1/k²", "consensus_error", -2),
     ]
     return Outcome(
         claims,
-        [_sides_picture(lab, sides, alone), _rates_picture(lab, equal)],
+        [_sides_picture(workspace, sides, alone), _rates_picture(workspace, equal)],
         [
             STRIDES,
             "The mean of 10, the variance of 50 and the spread of 0.2 are our choices, and not the paper's.",
@@ -74,16 +84,16 @@ def draw_mean_decisions(ax: Axes, decisions: pl.DataFrame, key: str, title: str,
     legend(ax, title=title)
 
 
-def _rate(lab: Lab, done: Sweep, claim: str, metric: str, slope: float) -> Claim:
+def _rate(workspace: Workspace, done: Sweep, claim: str, metric: str, slope: float) -> Claim:
     last = done.metrics["steps"][-1]
     late = done.metrics.filter(pl.col("steps") >= last / 10).partition_by("seed")
     fit = functools.partial(log_slope, late[0]["steps"].to_numpy())
     estimate = Estimate.of_mean_curve(np.array([run[metric] for run in late]), fit)
     measure = f"log-log slope of the mean, steps {last / 10:,.0f} to {last:,.0f}"
-    return judged(claim, measure, estimate, slope - 0.2, slope + 0.2, long_enough=not lab.quick)
+    return judged(claim, measure, estimate, slope - 0.2, slope + 0.2, long_enough=not workspace.quick)
 
 
-def _sides_picture(lab: Lab, sides: Sweep, alone: Sweep) -> Picture:
+def _sides_picture(workspace: Workspace, sides: Sweep, alone: Sweep) -> Picture:
     figure, (left, right) = panels(2)
     together, single = mean_decisions(sides), mean_decisions(alone)
     draw_mean_decisions(left, together, AVERAGE, "average sensitivity")
@@ -99,10 +109,10 @@ def _sides_picture(lab: Lab, sides: Sweep, alone: Sweep) -> Picture:
         "Only an average sensitivity below 1 converges, and then also for an agent that would diverge alone."
     )
     data = pl.concat([together.with_columns(agents=25), single.with_columns(agents=1)], how="diagonal")
-    return lab.picture("gaussian-sides", figure, caption, data)
+    return workspace.picture("gaussian-sides", figure, caption, data)
 
 
-def _rates_picture(lab: Lab, equal: Sweep) -> Picture:
+def _rates_picture(workspace: Workspace, equal: Sweep) -> Picture:
     figure, both = panels(2)
     exact = theory_curves(equal.scenario).filter(pl.col("steps") > 0)
     for ax, metric in zip(both, ("gap", "consensus_error"), strict=True):
@@ -115,4 +125,4 @@ def _rates_picture(lab: Lab, equal: Sweep) -> Picture:
         "Equal sensitivities of 0.9: means over seeds with 95% intervals. "
         "No bound is drawn, because the paper's own step sizes exceed the caps of Lemmas 3 and 4."
     )
-    return lab.picture("gaussian-rates", figure, caption, data)
+    return workspace.picture("gaussian-rates", figure, caption, data)

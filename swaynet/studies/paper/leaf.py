@@ -11,7 +11,7 @@ from swaynet.records.sweep import Sweep
 from swaynet.reports.page import Picture
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import DIFFERS, UNJUDGED, Claim, Estimate, judged
-from swaynet.studies.paper.lab import Lab, Outcome, distance_to_stable_point, panels, runs_at
+from swaynet.studies.paper.experiment import Outcome, Workspace, distance_to_stable_point, panels, runs_at
 
 _PARTITION = "population.partition"
 _FIRST_FACTORS = {0.1: 200, 10: 1}  # a0 by sensitivity
@@ -19,11 +19,11 @@ _EARLY = (10, 1000)
 _PANELS = ("train_loss", "test_accuracy", "gap")
 
 
-def leaf(lab: Lab) -> Outcome:
+def leaf(workspace: Workspace) -> Outcome:
     sweeps, claims = {}, []
     for sensitivity, a0 in _FIRST_FACTORS.items():
         scenario = load("leaf").set({"population.sensitivity": sensitivity, "agents.step_size.a0": a0})
-        done = sweeps[sensitivity] = lab.sweep(
+        done = sweeps[sensitivity] = workspace.sweep(
             f"leaf-{sensitivity}", scenario, {_PARTITION: ("own", "pooled")}, 50_000, 8
         )
         pairs = list(zip(*(runs_at(done, {_PARTITION: name}) for name in ("own", "pooled")), strict=True))
@@ -33,10 +33,12 @@ def leaf(lab: Lab) -> Outcome:
                 "their distance ÷ its norm",
                 Estimate.of_mean([_distance(own, pooled) for own, pooled in pairs]),
                 high=0.1,
-                long_enough=not lab.quick,
+                long_enough=not workspace.quick,
             )
         )
-        claims += _head_start(lab, pairs) if sensitivity < 1 else [_existence([own for own, _ in pairs])]
+        claims += (
+            _head_start(workspace, pairs) if sensitivity < 1 else [_existence([own for own, _ in pairs])]
+        )
     remarks = [
         "Each seed draws its own rows. An agent has 100 to train on, and 33 more join the common test rows. "
         "The ridge of 1e-4 is our choice.",
@@ -48,7 +50,7 @@ def leaf(lab: Lab) -> Outcome:
             if not done.results["gap"].has_nulls()
         ),
     ]
-    return Outcome(claims, [_figure_5(lab, sweeps)], remarks)
+    return Outcome(claims, [_figure_5(workspace, sweeps)], remarks)
 
 
 def _distance(own: Run, pooled: Run) -> float:
@@ -56,7 +58,7 @@ def _distance(own: Run, pooled: Run) -> float:
     return float(np.linalg.norm(one - other) / np.linalg.norm(other))
 
 
-def _head_start(lab: Lab, pairs: list[tuple[Run, Run]]) -> list[Claim]:
+def _head_start(workspace: Workspace, pairs: list[tuple[Run, Run]]) -> list[Claim]:
     early, fading = [], []
     for own, pooled in pairs:
         excess = own.metrics["train_loss"] - pooled.metrics["train_loss"]
@@ -70,7 +72,7 @@ def _head_start(lab: Lab, pairs: list[tuple[Run, Run]]) -> list[Claim]:
             "its early size − its final size",
             Estimate.of_mean(fading),
             low=0,
-            long_enough=not lab.quick,
+            long_enough=not workspace.quick,
         ),
     ]
 
@@ -85,7 +87,7 @@ def _existence(runs: list[Run]) -> Claim:
     )
 
 
-def _figure_5(lab: Lab, sweeps: dict[float, Sweep]) -> Picture:
+def _figure_5(workspace: Workspace, sweeps: dict[float, Sweep]) -> Picture:
     figure, six = panels(3, rows=2)
     data = []
     for row, (sensitivity, done) in enumerate(sweeps.items()):
@@ -97,4 +99,4 @@ def _figure_5(lab: Lab, sweeps: dict[float, Sweep]) -> Picture:
         "Figure 5: each agent's own rows against pooled rows, at sensitivities 0.1 and 10. "
         "Bands are 95% intervals."
     )
-    return lab.picture("leaf-figure-5", figure, caption, pl.concat(data))
+    return workspace.picture("leaf-figure-5", figure, caption, pl.concat(data))

@@ -15,15 +15,15 @@ from swaynet.records.summary import FORMAT_VERSION, Record, versions
 from swaynet.reports.page import Callout, Section, Table, check_page_path, write_page
 from swaynet.scenarios.building.model import build
 from swaynet.studies.paper.claims import DIFFERS, HOLDS, UNJUDGED
+from swaynet.studies.paper.experiment import Outcome, Workspace
 from swaynet.studies.paper.extensions import all_influence, b_connected
 from swaynet.studies.paper.gaussian import gaussian
-from swaynet.studies.paper.lab import Lab, Outcome
 from swaynet.studies.paper.leaf import leaf
 from swaynet.studies.paper.spam import spam, spam_scenario
 from swaynet.studies.workers import Workers
 
 # Each with the rough cost of its sweeps, so that the progress bar moves evenly.
-EXPERIMENTS: dict[str, tuple[Callable[[Lab], Outcome], tuple[int, ...]]] = {
+EXPERIMENTS: dict[str, tuple[Callable[[Workspace], Outcome], tuple[int, ...]]] = {
     "gaussian": (gaussian, (6, 1, 75)),
     "spam": (spam, (29, 29)),
     "leaf": (leaf, (14, 12)),
@@ -67,22 +67,25 @@ def reproduce(
     ('A larger B leaves the agents further apart', 'holds')
     """
     folder = as_path(out, "--out")
-    lab = Lab(
+    workspace = Workspace(
         folder,
         quick,
         Workers(workers, cluster),
         force,
         None if spambase is None else as_path(spambase, "--spambase"),
     )
-    names, notes = _chosen(experiment, lab)
+    names, notes = _chosen(experiment, workspace)
     require_folder(folder)
     if not force and not (folder / _MARKER).exists() and any(folder.glob("*")):
         raise InputError(f"--out: {folder} is not empty. Give another folder, or --force to write into it.")
     page = check_page_path(folder / "index.html", force=False)
     marker = {"format_version": FORMAT_VERSION, "versions": versions()}
     write_atomically(folder / _MARKER, strict_json(marker).encode())
-    lab.progress, lab.sweep_costs = progress, [cost for name in names for cost in EXPERIMENTS[name][1]]
-    outcomes = {name: EXPERIMENTS[name][0](lab) for name in names}
+    workspace.progress, workspace.sweep_costs = (
+        progress,
+        [cost for name in names for cost in EXPERIMENTS[name][1]],
+    )
+    outcomes = {name: EXPERIMENTS[name][0](workspace) for name in names}
     claims = [
         Record(
             experiment=name,
@@ -102,18 +105,20 @@ def reproduce(
     return result
 
 
-def _chosen(experiment: str | None, lab: Lab) -> tuple[list[str], list[str]]:
+def _chosen(experiment: str | None, workspace: Workspace) -> tuple[list[str], list[str]]:
     names = (
         list(EXPERIMENTS) if experiment is None or experiment.casefold() == "all" else [experiment.casefold()]
     )
     if names[0] not in EXPERIMENTS:
         raise InputError(f"There is no experiment {experiment!r}. {suggest(names[0], EXPERIMENTS)}")
-    notes = ["These are quick runs, too short to judge a claim about where the agents end up."] * lab.quick
+    notes = [
+        "These are quick runs, too short to judge a claim about where the agents end up."
+    ] * workspace.quick
     missing = (
         "it needs --spambase FILE, with spambase.data from https://archive.ics.uci.edu/dataset/94/spambase"
     )
-    if "spam" in names and lab.spambase is not None:
-        build(spam_scenario(lab))  # a bad file is refused now, and not after the experiments before it
+    if "spam" in names and workspace.spambase is not None:
+        build(spam_scenario(workspace))  # a bad file is refused now, and not after the experiments before it
     elif names == ["spam"]:
         raise InputError(f"spam: {missing}")
     elif "spam" in names:

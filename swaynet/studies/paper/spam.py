@@ -12,8 +12,8 @@ from swaynet.records.sweep import Sweep
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import Scenario, load
 from swaynet.studies.paper.claims import Claim, Estimate, judged
+from swaynet.studies.paper.experiment import Outcome, Workspace, distance_to_stable_point, panels, runs_at
 from swaynet.studies.paper.gaussian import AVERAGE
-from swaynet.studies.paper.lab import Lab, Outcome, distance_to_stable_point, panels, runs_at
 from swaynet.theory.stable_point import stable_point
 
 # Test accuracy of DSGD-GD, and of the optimum that ignores the shift, read by eye from the authors' slides.
@@ -23,20 +23,22 @@ _DIRECTIONS = {"raise": ("spam", ""), "lower": ("spam-lower", ", with scores low
 _PANELS = (*SCORES, "gap")
 
 
-def spam_scenario(lab: Lab) -> Scenario:
-    return load("spam").set({"population.file": lab.spambase})
+def spam_scenario(workspace: Workspace) -> Scenario:
+    return load("spam").set({"population.file": workspace.spambase})
 
 
-def spam(lab: Lab) -> Outcome:
+def spam(workspace: Workspace) -> Outcome:
     figure, eight = panels(len(_PANELS), rows=2)
     claims, tables = [], []
     for row, (response, (name, aside)) in enumerate(_DIRECTIONS.items()):
-        scenario = spam_scenario(lab).set({"population.response": response})
-        done = lab.sweep(name, scenario, {AVERAGE: list(_SLIDES)}, 100_000, 8)
+        scenario = spam_scenario(workspace).set({"population.response": response})
+        done = workspace.sweep(name, scenario, {AVERAGE: list(_SLIDES)}, 100_000, 8)
         blind = pl.DataFrame(
             [_blind_optimum(done, *run) for run in done.results.select(AVERAGE, "seed").rows()]
         )
-        claims += [claim._replace(claim=claim.claim + aside) for claim in _claims(done, blind, not lab.quick)]
+        claims += [
+            claim._replace(claim=claim.claim + aside) for claim in _claims(done, blind, not workspace.quick)
+        ]
         drawn = _draw(eight[row * len(_PANELS) :][: len(_PANELS)], done, blind, f"{response}: sensitivity")
         tables.append(drawn.with_columns(response=pl.lit(response)))
     caption = (
@@ -52,7 +54,7 @@ def spam(lab: Lab) -> Outcome:
         "The paper estimates the stable point by repeated descent. Ours comes from a root finder. "
         "Each seed has its own split into training and test rows.",
     ]
-    return Outcome(claims, [lab.picture("spam-figure-4", figure, caption, pl.concat(tables))], remarks)
+    return Outcome(claims, [workspace.picture("spam-figure-4", figure, caption, pl.concat(tables))], remarks)
 
 
 def _claims(done: Sweep, blind: pl.DataFrame, long_enough: bool) -> list[Claim]:

@@ -1,21 +1,35 @@
-"""A run's tables as Parquet. For a tiny one Polars takes a millisecond, and Arrow a tenth of that."""
+"""Tables as the bytes of Parquet files."""
 
 import io
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
+import polars as pl
 from arro3.core import Array, DataType, RecordBatch, list_array
 from arro3.io import write_parquet
-
-from swaynet.records.contents import TableBytes
 
 # A matrix gives a list for each row. A Python list holds texts, or floats with None where there is none.
 Columns: TypeAlias = Mapping[str, np.ndarray | Sequence[Any]]
 _LEAST_COMPRESSED = 2000  # numbers. Starting the compressor for each column costs more than a few bytes save
 
 
+class TableBytes(bytes):
+    """A Parquet file that knows how many rows it has."""
+
+    rows: int
+
+
+def parquet_bytes(frame: pl.DataFrame) -> bytes:
+    stream = io.BytesIO()
+    frame.write_parquet(stream, compression_level=1, statistics=False)
+    data = TableBytes(stream.getbuffer())
+    data.rows = len(frame)
+    return data
+
+
 def table_bytes(columns: Columns) -> bytes:
+    """Writes through arro3, which takes a tenth of Polars' millisecond for each of a run's tiny tables."""
     batch = RecordBatch.from_pydict({name: _array(values) for name, values in columns.items()})
     numbers = sum(getattr(values, "size", batch.num_rows) for values in columns.values())
     stream = io.BytesIO()

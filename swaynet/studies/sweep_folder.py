@@ -16,8 +16,9 @@ from swaynet.primitives.code_digest import Reading
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.contents import Contents
+from swaynet.records.parquet import parquet_bytes
 from swaynet.records.run import Run, is_kept_input
-from swaynet.records.store import MemoryStore, parquet_bytes, scenario_bytes, strict_json
+from swaynet.records.store import MemoryStore, scenario_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, versions
 from swaynet.records.sweep import Sweep, run_store
 from swaynet.records.writing import writer_at
@@ -32,7 +33,7 @@ from swaynet.studies.fingerprint import (
 )
 from swaynet.studies.grid import Grid
 from swaynet.studies.labels import run_name
-from swaynet.studies.rows import Row, results_table, row_of
+from swaynet.studies.results import Row, results_table, row_of
 from swaynet.tables.goals import parse_goals
 
 _log = logging.getLogger("swaynet")
@@ -40,7 +41,7 @@ _TABLES = ("metrics.parquet", "agents.parquet", "links.parquet")
 _QUESTIONS = ("target_gap", "goals", "metrics", "best_over")
 
 
-class Ledger:
+class SweepFolder:
     """Within `with` it holds the folder. `questions` are asked of the results, and change no run."""
 
     def __init__(self, out: Folder | None, force: bool, **questions: Any) -> None:

@@ -22,8 +22,8 @@ from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.batches import Failure, attempt
 from swaynet.studies.grid import Cell, Grid, Setup
 from swaynet.studies.labels import run_name
-from swaynet.studies.ledger import Ledger
-from swaynet.studies.rows import RETURNED, Row, is_usual_metric, row_of
+from swaynet.studies.results import RETURNED, Row, is_usual_metric, row_of
+from swaynet.studies.sweep_folder import SweepFolder
 from swaynet.studies.workers import Workers
 from swaynet.tables.goals import require_metric
 
@@ -36,15 +36,17 @@ class _Task(NamedTuple):
     seed: int
 
 
-def perform(grid: Grid, ledger: Ledger, pool: Workers, progress: Callable[[float], None] | None) -> None:
-    """Does those runs that the ledger lacks."""
+def run_missing(
+    grid: Grid, folder: SweepFolder, pool: Workers, progress: Callable[[float], None] | None
+) -> None:
+    """Does those runs that the folder lacks."""
     # Seed by seed, so that a sweep that is cut short has a little of every cell.
     cells = [(cell, grid.labels_of(cell)) for cell in grid.cells]
     wanted = [_Task(run_name(labels, seed), cell, seed) for seed in grid.seeds for cell, labels in cells]
-    tasks = [task for task in wanted if task.name not in ledger.rows]
+    tasks = [task for task in wanted if task.name not in folder.rows]
     with pool.perform(_Runner(grid), tasks, grid.users_code) as outcomes:
         for done, (task, outcome) in enumerate(outcomes, len(wanted) - len(tasks) + 1):
-            ledger.add(task.name, outcome)
+            folder.add(task.name, outcome)
             if progress is not None:
                 progress(done / len(wanted))
 

@@ -39,7 +39,7 @@ class Outcome:
 
 
 @dataclass
-class Lab:
+class Workspace:
     folder: Path
     quick: bool
     workers: Workers
