@@ -29,7 +29,7 @@ _SPAMBASE = "https://archive.ics.uci.edu/dataset/94/spambase"
 
 @dataclass(frozen=True)
 class Examples:
-    """Empty cells that are to be filled are NaN. `groups` gives each row's place in `group_names`."""
+    """Features, NaN where they are to be filled in, and labels. `groups` index `group_names`."""
 
     features: FloatRows
     labels: Floats

@@ -77,13 +77,13 @@ def given_graph(settings: Settings, inputs: Inputs) -> GraphRecords | None:
 
 
 def arcs_of(records: GraphRecords, directed: bool) -> np.ndarray:
-    """In a directed graph, the edges of a source that says that it is undirected go both ways."""
+    """The pairs. In a directed graph, those of a source that says that it is undirected go both ways."""
     both_ways = directed and records.directed is False
     return np.concatenate([records.pairs, records.pairs[:, ::-1]]) if both_ways else records.pairs
 
 
 def matrix_names(settings: Settings, inputs: Inputs) -> list[str] | None:
-    """The agents of a named topology take their count, and any labels, from a matrix."""
+    """The names that a matrix gives the agents of a named topology, if the scenario has one."""
     network = settings.network
     for key, source in (
         (f"network.{name}", getattr(network, name)) for name in ("delay", "weights", "bandwidth")

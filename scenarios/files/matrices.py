@@ -23,7 +23,7 @@ _MARKET_ENTRY = r"(?im)^(?![ \t]*%|([ \t]*[-+]?(\d++\.?\d*+|\.\d+|inf\w*|nan)(e[
 
 @dataclass(frozen=True)
 class Matrix(Reading):
-    """An empty cell is NaN."""
+    """A square of numbers from a file. An empty cell is NaN."""
 
     file: InputFile
     values: FloatRows

@@ -31,7 +31,7 @@ _ARFF_RESPELLINGS = (
 
 @dataclass(frozen=True)
 class Table(Reading):
-    """A column is floats (NaN where empty) or text. `names` are empty without a header."""
+    """Columns of floats (NaN where empty) or of text. `names` are empty without a header."""
 
     file: InputFile
     names: list[str]

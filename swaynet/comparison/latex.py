@@ -223,7 +223,7 @@ def _letter(letter: str) -> str:
     """A letter as LaTeX spells it. One that its standard fonts lack is given by its code."""
     if letter in _SPELLINGS or letter.isascii():
         return _SPELLINGS.get(letter, letter)
-    base, *marks = unicodedata.normalize("NFKD", letter)
+    base, *marks = list(unicodedata.normalize("NFKD", letter))
     if base.isascii() and base.isalnum() and len(marks) < 2 and set(marks) <= _ACCENTS.keys():
         return f"\\{_ACCENTS[marks[0]]}{{{base}}}" if marks else base
     return f"{{U+{ord(letter):04X} }}"

@@ -17,7 +17,7 @@ _ROLES = ("agent", "sender", "receiver")
 def export_events(
     run: Run, form: str, events: Sequence[str], agents: Sequence[str], between: tuple[float, float] | None
 ) -> Iterator[str]:
-    """An agent is an index, or else a name. Both ends of `between` are included."""
+    """The chosen events as pieces of text. An agent is an index or a name, and `between` has both ends."""
     if form.casefold() not in FORMATS:
         raise InputError(f"--format: {form!r} is not known. {suggest(form, FORMATS)}")
     (wanted, indices), names = event_filter(run, events, agents, between), run.summary.agents

@@ -79,7 +79,7 @@ def clear(folder: Path, is_inner: bool = False) -> None:
         if not _first_link(folder, name.rpartition("/")[0]):
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
                 (folder / name).unlink()
-    for path in [folder / name for name in _INNER_FOLDERS] + [folder] * is_inner:
+    for path in [folder / name for name in _INNER_FOLDERS] + ([folder] if is_inner else []):
         with contextlib.suppress(OSError):  # it holds a file of the user's, or is a link
             path.rmdir()
 

@@ -18,8 +18,9 @@ _CLOCK = ("time", "tick")
 
 
 class Processors:
-    """The last processor may be a renderer. Its text goes to `logger`, and the event is stored as it got it.
+    """A user's chain of structlog processors, as one processor of whole blocks of events.
 
+    The last may be a renderer. Its text goes to `logger`, and the event is stored as it got it.
     After a processor has raised, events pass unprocessed, and `error` holds what it raised.
     """
 
@@ -41,11 +42,11 @@ class Processors:
         return bool(self._chain)
 
     def note_context(self, row: int) -> None:
-        """Events are processed later, a block at a time, with the context variables of their own moment."""
+        """Keeps the context variables for the events from `row` on, which are processed later."""
         self._contexts[row] = contextvars.copy_context()
 
     def keep_rows(self, kept: pl.Series) -> None:
-        """The next block has lost its other rows."""
+        """Renumbers the contexts for a block of which only these rows are kept."""
         before = [0, *kept.cum_sum()] if self._contexts else []
         self._contexts = {before[row]: context for row, context in self._contexts.items()}
 
@@ -104,7 +105,7 @@ class Processors:
 def _as_row(
     event: MutableMapping[str, Any], columns: dict[str, Any], given: dict[str, Any]
 ) -> dict[str, Any]:
-    """An event keeps its moment and a name. What fits no column, or was given as a detail, is a detail."""
+    """A processed event as a row. It keeps its moment and a name, and what fits no column is a detail."""
     row = {name: columns[name] for name in ("event", *_CLOCK)}
     details = {name: value for name, value in given.items() if name in columns}
     for name, value in event.items():

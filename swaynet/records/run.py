@@ -202,7 +202,7 @@ def read_metrics(store: Store) -> pl.DataFrame:
 
 
 def stored_scenario(store: Store) -> Scenario:
-    """With the tables that were given from Python, which a folder keeps under inputs/."""
+    """A folder's scenario, with the tables from Python that it keeps under inputs/."""
     data = parse_toml(InputFile.of("scenario.toml", read_required(store, "scenario.toml")))
     kept = [path for path in data.get("inputs", {}) if is_kept_input(path)]
     carried = {path: InputFile.of(path, read_required(store, path)) for path in kept}

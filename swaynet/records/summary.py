@@ -51,7 +51,7 @@ class Summary(Record):
     _read_theta: Callable[[], list[list[float]]] | None = None
 
     def defer_theta(self, read: Callable[[], list[list[float]]]) -> None:
-        """Very many decisions have a file of their own, which is read when they are first asked for."""
+        """Has `theta` read when it is first asked for. Very many decisions have a file of their own."""
         self._read_theta = read
 
     def __getitem__(self, key: str) -> Any:

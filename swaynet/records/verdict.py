@@ -27,11 +27,9 @@ def verdict(summary: Summary) -> list[str]:
             f"training accuracy {summary['train_accuracy']:.3f}{test}."
         )
     own = [f"{name} {number(summary.get(name))}" for name in summary.get("own_metrics") or ()]
-    lines += [
-        *_each_agent(summary),
-        *about_equilibrium(summary),
-        *[f"At the end: {', '.join(own)}."] * bool(own),
-    ]
+    lines += [*_each_agent(summary), *about_equilibrium(summary)]
+    if own:
+        lines.append(f"At the end: {', '.join(own)}.")
     return [*lines, _messages(summary)]
 
 
@@ -63,21 +61,21 @@ def _landing(summary: Summary) -> str:
 
 
 def _each_agent(summary: Summary) -> Iterator[str]:
-    """No agent holds the mean decision, so it can look good while each of them is far off."""
+    """Lines on the worst agent. The mean decision can look good while each agent is far off."""
     flatters = "The mean flatters: no agent holds it. "
     worst, median = summary.get("worst_accuracy"), summary.get("median_accuracy")
     if worst is not None and len(summary.agents) > 1:
-        warning = flatters * ((summary.get("test_accuracy") or 0) - worst > _FLATTERY)
+        warning = flatters if (summary.get("test_accuracy") or 0) - worst > _FLATTERY else ""
         yield (
             f"{warning}With its own decision, the worst agent's test accuracy is {worst:.3f}, and the "
             f"median agent's {median:.3f}."
         )
-        flatters *= not warning
+        flatters = "" if warning else flatters  # it is said once
     worst_gap, size = summary.get("worst_gap"), math.hypot(*(summary.stable_point or ()))
     if worst_gap is None or summary.gap is None or summary.status == "diverged" or len(summary.agents) == 1:
         return
     excess = math.sqrt(worst_gap) - math.sqrt(summary.gap)
-    warning = flatters * (excess > max(_FLATTERY * size, math.sqrt(summary.gap), 1e-6))
+    warning = flatters if excess > max(_FLATTERY * size, math.sqrt(summary.gap), 1e-6) else ""
     off = f" is {percent(math.sqrt(worst_gap) / size)} from the stable point: its" if size else "'s"
     yield f"{warning}The farthest running agent{off} gap is {number(worst_gap, 3)}."
 

@@ -22,7 +22,7 @@ _SYNCS_AT_ONCE = 16  # the disk serves those that wait together with one commit
 
 
 def writer_at(out: Folder | None, force: bool = False, resume: bool = False) -> Writer:
-    """Locks the folder `out` at once, and changes nothing in it before the first file is written.
+    """A writer to memory, or to the folder `out`, which it locks now and changes at its first file.
 
     `force` replaces the results that are there, and `resume` adds to them.
     """

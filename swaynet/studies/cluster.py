@@ -76,7 +76,7 @@ def _threads(client: Any, before: int | None) -> int:
 
 @functools.cache
 def _guarded(version: str, digest: str) -> Callable[..., Any]:
-    """An inner function travels as code, so it also runs where swaynet is older or missing."""
+    """The function that workers run. It travels as code, so it can say that their swaynet differs."""
 
     def perform(source: bytes | None = None, batch: bytes = b"") -> Any:
         from importlib import import_module
@@ -110,7 +110,7 @@ def _refuse_other_release(answer: Any, who: str) -> None:
 
 @contextmanager
 def _connected(cluster: Any) -> Iterator[Any]:
-    """A client that the caller gave stays open."""
+    """A client of the cluster. One that the caller gave stays open."""
     try:
         from distributed import Client
     except ImportError:

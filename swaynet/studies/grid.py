@@ -42,7 +42,7 @@ class Grid:
         setup: Setup | None = None,
         engine: str | None = None,
     ) -> "Grid":
-        """With its input files inside it, so that workers need no disk."""
+        """The checked grid, with its input files inside it, so that workers need no disk."""
         if not isinstance(vary, Mapping) or not all(isinstance(key, str) for key in vary):
             raise refusal(vary, "vary", "a dict from keys to lists, such as {'network.loss': [0, 0.1]}")
         listed = {_folded(key): _listed(_folded(key), values) for key, values in vary.items()}
@@ -103,13 +103,13 @@ def _picked(by_key: dict[str, list[Any]], cell: Cell) -> dict[str, Any]:
 
 
 def _folded(key: str) -> str:
-    """A parameter of `setup` keeps its letter case."""
+    """The key in lower case, but for a parameter of `setup`."""
     folded = key.strip().casefold()
     return SETUP + key.strip()[len(SETUP) :] if folded.startswith(SETUP) else folded
 
 
 def _listed(key: str, values: Any) -> list[Any]:
-    """As plain data with absolute paths, which mean the same on every worker."""
+    """A key's values as plain data with absolute paths, which mean the same on every worker."""
     if (
         isinstance(values, str | Mapping)
         or not isinstance(values, Iterable)

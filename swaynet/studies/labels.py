@@ -18,7 +18,7 @@ _LONGEST_LABEL = 120
 
 
 def labelled(key: str, values: list[Any]) -> dict[Any, Any]:
-    """Equal values are one. Objects that read alike but differ, as in a function, get labels that differ."""
+    """The distinct values by their labels. Objects that read alike but differ get labels that differ."""
     alike: dict[Any, dict[object, Any]] = defaultdict(dict)
     for value in values:
         reading = read_code(value) if code_in(key, value) else None
@@ -39,11 +39,11 @@ def code_in(key: str, value: Any) -> list[object]:
     """The parts of a value that its label does not describe in full."""
     if key.startswith(SETUP):
         return [] if value is None or isinstance(value, int | float | str | np.generic) else [value]
-    return users_objects(value) or [value] * callable(value)
+    return users_objects(value) or ([value] if callable(value) else [])
 
 
 def run_name(labels: Mapping[str, Any], seed: int) -> str:
-    """It depends on the values alone, so a run keeps its name when the sweep is extended."""
+    """A run's name. It depends on the values alone, so it stays when the sweep is extended."""
     return digest([sorted(labels.items()), seed])
 
 
@@ -67,12 +67,13 @@ def _as_stored(key: str, value: Any) -> Any:
     plain = storable({last: to_plain(value, last, Path.cwd(), {})})[last]
     if isinstance(plain, dict) and plain.get("kind") == "custom":
         others = {name: item for name, item in plain.items() if name not in ("kind", "model")}
-        return str(plain.get("model")).removeprefix("__main__.") + f" {spell(others)}" * bool(others)
+        name = str(plain.get("model")).removeprefix("__main__.")
+        return f"{name} {spell(others)}" if others else name
     return plain
 
 
 def _described(value: Any) -> Any:
-    """Without an address in memory, which would differ in the next process."""
+    """The value as plain data, without an address in memory, which would differ in the next process."""
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(value, list | tuple | set | frozenset):
         items = [_described(item) for item in value]

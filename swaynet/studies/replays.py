@@ -70,10 +70,11 @@ def replay(run: RunLike, *, engine: str | None = None, progress: Progress | None
         f"{name} {old}" for name, old in summary.get("versions", {}).items() if versions().get(name) != old
     ]
     problems += [f"The run was made with other versions: {', '.join(newer)}."] if problems and newer else []
-    compared = [f"all {count:,} events"] * compares_events + ["the results"] * (not cut_short)
-    agreement = (
-        f"The replay agrees{', as far as the run got' * cut_short}: {' and '.join(compared)} are the same."
-    )
+    if cut_short:
+        agreement = f"The replay agrees, as far as the run got: all {count:,} events are the same."
+    else:
+        events = f"all {count:,} events and " if compares_events else ""
+        agreement = f"The replay agrees: {events}the results are the same."
     return Record(
         agrees=not problems,
         verdict=" ".join(["The replay disagrees.", *problems]) if problems else agreement,
@@ -92,7 +93,7 @@ def _last_tick(run: Run) -> int:
 
 
 def _sorted_events(run: Run, before: int, columns: list[str]) -> Iterator[pl.DataFrame]:
-    """The order within a tick is not promised, so it is fixed here."""
+    """The model's events in pieces, sorted within each tick, where no order is promised."""
     kept = (pl.col("tick") < before) & pl.col("event").is_in(MODEL_EVENTS)  # not a script's own
     pieces = (piece.filter(kept).sort(_ORDER) for piece in run.instants(columns))
     return (piece for piece in pieces if len(piece))

@@ -71,7 +71,7 @@ def results_table(
     has_goal: bool,
     has_target: bool,
 ) -> pl.DataFrame:
-    """`runs` has each one's name, labels, seed and row. A varied key hides the metric of its name."""
+    """The table of `runs`, each a name, labels, seed and row. A varied key hides the metric of its name."""
     rows = [row for *_, row in runs]
     leading = [
         *(_key_column(key, [labels[key] for _, labels, _, _ in runs]) for key in keys),
@@ -80,10 +80,9 @@ def results_table(
         pl.Series("status", [row.status for row in rows], pl.String),
     ]
     measured = {name for row in rows for name in row.numbers}
-    asked = [
-        *[f"{name}_to_gap" for name in _TO_GAP] * has_target,
-        *[MET, *(f"{name}_to_goal" for name in COSTS)] * has_goal,
-    ]
+    asked = [f"{name}_to_gap" for name in _TO_GAP] if has_target else []
+    if has_goal:
+        asked += [MET, *(f"{name}_to_goal" for name in COSTS)]
     numbers = [
         _number_column(name, [row.numbers.get(name) for row in rows])
         for name in dict.fromkeys([*_FLOATS, *asked, *_COUNTS, *sorted(measured)])
@@ -96,7 +95,7 @@ def results_table(
 
 
 def _named_like_a_statistic(names: set[str]) -> set[str]:
-    """Or like a pattern, which Polars would take for many columns."""
+    """The names that a statistic's column has too, or that Polars would take for a pattern."""
     ends = {name + end for name in names for end in ("_low", "_high", "_right")}
     return {name for name in names if name in ends or name in COUNTED or name.startswith(("^", "*"))}
 

@@ -52,7 +52,7 @@ def run_missing(
 
 
 def without_log(scenario: Scenario) -> Scenario:
-    """A file's `events = "all"` is the default for single runs, and is no request for hundreds of logs."""
+    """Turns the log off, unless it was asked for: a file's `events = "all"` is meant for single runs."""
     asked = scenario.settings.record.events != "all" or {"record", "record.events"} & scenario.changed_keys
     return scenario if asked else scenario.set({"record.events": "off"})
 
@@ -68,7 +68,7 @@ def _run_model(model: Model, engine: str | None) -> MemoryStore:
 
 
 def require_metrics(wanted: Mapping[str, str], rows: Iterable[Row]) -> None:
-    """`wanted` has the option that names each metric. Rows are read only until all have been seen."""
+    """Refuses a metric that no row has. `wanted` gives the option that names each."""
     known: dict[str, Any] = {}
     for row in rows:
         known |= row.numbers
@@ -79,7 +79,7 @@ def require_metrics(wanted: Mapping[str, str], rows: Iterable[Row]) -> None:
 
 
 def require_metrics_early(wanted: Mapping[str, str], grid: Grid) -> None:
-    """One step of a cell shows what it measures, so a misspelt name does not cost the whole sweep."""
+    """Checks the metrics on one step of each cell, so that a misspelt name does not cost the sweep."""
 
     def first_step(cell: Cell) -> Run:
         return Run(run_in_memory(grid.scenario_of(cell, grid.seeds[0]).set({"steps": 1}), grid.engine))
@@ -96,7 +96,7 @@ class _Runner:
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
         self._models: dict[Cell, bytes] = {}
-        self._room = _BYTES_OF_KEPT_MODELS * (len(grid.seeds) > 1 and not grid.users_code)
+        self._room = _BYTES_OF_KEPT_MODELS if len(grid.seeds) > 1 and not grid.users_code else 0
 
     def __call__(self, task: _Task) -> dict[str, bytes]:
         if self._grid.setup is not None:
@@ -132,7 +132,7 @@ def _scripted_files(grid: Grid, setup: Setup, task: _Task) -> dict[str, bytes]:
 
 
 def _with_returned(summary_file: bytes, returned: Any) -> dict[str, bytes]:
-    """A dict gives a column for each of its numbers, and a single number the column `returned`."""
+    """The summary with what `setup` returned: a dict's numbers, or one number named `returned`."""
     named = returned if isinstance(returned, Mapping) else {RETURNED: returned}
     plain = {
         str(name): value.item() if isinstance(value, np.generic | np.ndarray) and value.size == 1 else value

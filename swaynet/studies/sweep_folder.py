@@ -42,7 +42,7 @@ _QUESTIONS = ("target_gap", "goals", "metrics", "best_over")
 
 
 class SweepFolder:
-    """Within `with` it holds the folder. `questions` are asked of the results, and change no run."""
+    """Stores a sweep's runs and results, within `with`. `questions` are the goals and metrics to report."""
 
     def __init__(self, out: Folder | None, force: bool, **questions: Any) -> None:
         require_polars_threads()
@@ -70,7 +70,7 @@ class SweepFolder:
 
     @property
     def sweep(self) -> Sweep:
-        """Once the folder has been let go."""
+        """The sweep, opened for reading, after `with` has ended."""
         return ShownSweep(self._stored)
 
     def request(self, grid: Grid) -> Grid:
@@ -115,7 +115,7 @@ class SweepFolder:
             self.save(INCOMPLETE)
 
     def save(self, status: str, others: Mapping[str, bytes] | None = None) -> None:
-        """`others` are further files of the study."""
+        """Writes the results, any `others` of the study's files, and the status."""
         self._begin()
         started = time.monotonic()
         for name, data in {"results.parquet": self._results(), **(others or {})}.items():
@@ -126,7 +126,7 @@ class SweepFolder:
         self._save_at = time.monotonic() + max(FLUSH_SECONDS, 20 * (time.monotonic() - started))
 
     def _begin(self) -> None:
-        """Nothing is written or replaced before the workers have proved to be there."""
+        """Writes the first files. It waits for a run's outcome, which proves that the workers are there."""
         if not self._first_files:
             return
         # The marker comes when a new folder can be opened, and before an old one stops being whole.
@@ -159,13 +159,10 @@ class SweepFolder:
         if set(old["keys"]) != set(self.marker["keys"]):
             changed = [f"the varied keys ({', '.join(old['keys']) or 'none'})"]
         if changed:
-            reach = (
-                " Your code includes the values that it closes over, and the globals that it reads."
-                * bool(code)
-            )
+            reach = "Your code includes the values that it closes over, and the globals that it reads. "
             raise InputError(
-                f"{where} holds a sweep of a different scenario: it differs in {first_few(changed)}."
-                f"{reach} {remedy}"
+                f"{where} holds a sweep of a different scenario: it differs in {first_few(changed)}. "
+                f"{reach if code else ''}{remedy}"
             )
         if obstacle:
             raise InputError(
@@ -223,7 +220,7 @@ class SweepFolder:
 
 
 def _holds_no_result(folder: Path) -> bool:
-    """As when a sweep was killed while it wrote its first files."""
+    """Whether the folder has only a sweep's first files, as after a kill while they were written."""
     contents = Contents.of(folder)
     if contents is None or contents.folders or (folder / "sweep.json").exists():
         return False
@@ -234,7 +231,7 @@ def _holds_no_result(folder: Path) -> bool:
 
 
 def _ranks(labels: list[Any]) -> dict[Any, int]:
-    """Numbers in order of size, and other values in the order in which they were first given."""
+    """Each label's place: numbers by size, and other values as they were first given."""
     distinct = list(dict.fromkeys(labels))
     ordered = distinct if any(isinstance(label, str) for label in distinct) else sorted(distinct)
     return {label: rank for rank, label in enumerate(ordered)}

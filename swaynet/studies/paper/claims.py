@@ -55,7 +55,7 @@ def judged(
     high: float = math.inf,
     long_enough: bool = True,
 ) -> Claim:
-    """It holds if the whole interval is between `low` and `high`, and differs if none of it is.
+    """The claim, which holds if the whole interval is from `low` to `high`, and differs if none of it is.
 
     A claim about where runs end up cannot be judged on runs that are not `long_enough`.
     """

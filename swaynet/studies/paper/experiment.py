@@ -90,7 +90,7 @@ def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
 
 
 def runs_at(done: Sweep, cell: Mapping[str, Any]) -> list[Run]:
-    """In order of seed."""
+    """A cell's runs, in order of seed."""
     return [done.run(name) for name in done.results.filter(pl.lit(True), **cell)["run"]]
 
 
@@ -121,7 +121,7 @@ def settles(claim: str, runs: Sequence[Run], expected: bool) -> Claim:
 
 
 def distance_to_stable_point(runs: Sequence[Run]) -> Estimate:
-    """As a share of the stable point's norm."""
+    """The mean decision's distance, as a share of the stable point's norm."""
     return Estimate.of_mean(
         [np.sqrt(run.summary["gap"]) / np.linalg.norm(run.summary["stable_point"]) for run in runs]
     )

@@ -111,9 +111,9 @@ def _chosen(experiment: str | None, workspace: Workspace) -> tuple[list[str], li
     )
     if names[0] not in EXPERIMENTS:
         raise InputError(f"There is no experiment {experiment!r}. {suggest(names[0], EXPERIMENTS)}")
-    notes = [
-        "These are quick runs, too short to judge a claim about where the agents end up."
-    ] * workspace.quick
+    notes = []
+    if workspace.quick:
+        notes.append("These are quick runs, too short to judge a claim about where the agents end up.")
     missing = (
         "it needs --spambase FILE, with spambase.data from https://archive.ics.uci.edu/dataset/94/spambase"
     )
