@@ -14,7 +14,7 @@ _LOCAL, _ALL, _MATRIX = range(3)
 
 @dataclass(frozen=True)
 class Influence:
-    """s_i = ε_i Σ_j A_ij θ_j. `matrix` is A, sparse, for the kinds "neighbours" and "matrix"."""
+    """The shift s_i = ε_i Σ_j A_ij θ_j. `matrix` is A, sparse, for the kinds "neighbours" and "matrix"."""
 
     kind: str
     sensitivity: Floats
@@ -29,7 +29,7 @@ class Influence:
         return self.sensitivity * (np.sqrt(len(self.sensitivity)) if self.kind == "all" else 1.0)
 
     def dense(self) -> FloatRows:
-        """diag(ε)·A, for theory on small networks."""
+        """Returns diag(ε)·A, for theory on small networks."""
         count = len(self.sensitivity)
         if self.matrix is not None:
             return self.sensitivity[:, None] * self.matrix.toarray()

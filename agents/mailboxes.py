@@ -115,7 +115,7 @@ def _link_in(mailboxes: Mailboxes, inbox: int, before: int, message: int, behind
 
 
 def _insert_by_version(mailboxes: Mailboxes, inbox: int, message: int, own_version: int) -> int:
-    """For `sync`. Returns 0 if the message's round is over, or if a recovered sender has repeated it."""
+    """Files a message in `sync`. Returns 0 if its round is over, or if a recovered sender repeated it."""
     messages = mailboxes.messages
     version, first, behind = messages.version[message], mailboxes.unread[inbox], NONE
     # From the back: a sender that runs ahead leaves a long list, and its messages belong near the end.
@@ -134,7 +134,7 @@ def _insert_by_version(mailboxes: Mailboxes, inbox: int, message: int, own_versi
 
 
 def _append(mailboxes: Mailboxes, inbox: int, message: int, own_version: int) -> int:
-    """For a rule that reads every message in `async`, where none is late."""
+    """Files a message for a rule that reads every one in `async`, where none is late."""
     _link_in(
         mailboxes,
         inbox,
@@ -149,7 +149,7 @@ def _append(mailboxes: Mailboxes, inbox: int, message: int, own_version: int) ->
 
 @kernel
 def discard_before(mailboxes: Mailboxes, agent: int, version: int) -> None:
-    """For an agent that skips rounds in `sync`."""
+    """Drops the unread messages of the rounds that an agent skips in `sync`."""
     messages = mailboxes.messages
     for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
         while mailboxes.unread[inbox] != NONE and messages.version[mailboxes.unread[inbox]] < version:
@@ -185,7 +185,7 @@ def count_missing(mailboxes: Mailboxes, agent: int, own_version: int) -> int:
 
 @kernel
 def strike_off(mailboxes: Mailboxes, agent: int, inbox: int, now: int) -> bool:
-    """What the agent lacked from this sender has come. Returns whether that was all."""
+    """Notes that what the agent lacked from this sender has come. Returns whether that was all."""
     mailboxes.missing[agent] -= 1
     # Of several in one instant the lowest counts, whatever the engine's order.
     if mailboxes.last_awaited_at[agent] != now or mailboxes.sender[inbox] < mailboxes.last_awaited[agent]:

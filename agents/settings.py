@@ -19,13 +19,13 @@ def decayed(a0: float, a1: float, clock: float) -> float:
 
 @kernel
 def is_multiple(version: int, every: int) -> bool:
-    """Nothing is a multiple of 0. The test for 1 spares the usual case a division."""
+    """Whether `every` divides `version`, which 0 never does. The test for 1 spares most runs a division."""
     return every == 1 or (every > 0 and version % every == 0)
 
 
 @dataclass(frozen=True)
 class StepSize:
-    """γ = a0 / (a1 + clock), or the constant a0 when `a1` is None."""
+    """The step size γ = a0 / (a1 + clock), or the constant a0 when `a1` is None."""
 
     a0: float
     a1: float | None = None

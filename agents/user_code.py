@@ -10,12 +10,11 @@ import numpy as np
 from swaynet.agents.cross_check import Cells, CrossCheck
 from swaynet.primitives.errors import UserCodeError
 from swaynet.primitives.jit import COMPILES, takes_short_route
-from swaynet.primitives.streams import Stream, idle_stream
+from swaynet.primitives.streams import Stream
 from swaynet.primitives.structs import BoundKernel, Floats, struct_of
 from swaynet.primitives.user_compiler.objects import (
     OwnArray,
     compile_user_kernel,
-    marked_class_draws,
     marked_struct,
     user_struct,
 )
@@ -36,8 +35,7 @@ class UserCode:
         self.owner, self.name, self.is_compiled = owner, type(owner).__name__, bool(owner.compiled)
         self.is_short = self.is_compiled and takes_short_route(owner)
         self._arrays: list[OwnArray] = []
-        draws = not self.is_short or marked_class_draws(type(owner))
-        fields = {**fields, "stream": Stream.of(seed, purpose) if draws else idle_stream()}
+        fields = {**fields, "stream": Stream.of(seed, purpose)}
         if self.is_compiled and COMPILES:
             struct = marked_struct(owner) if self.is_short else user_struct(owner, methods, self._arrays)
             fields["owner"] = self._struct = struct

@@ -46,7 +46,7 @@ class GradientRequest(RowView):
 
 
 class LinearModel(Protocol):
-    """Agent i's gradient is θ − means[i] − shift, plus noise of this variance in each coordinate."""
+    """A population whose agent i has the gradient θ − means[i] − shift, plus noise of this variance."""
 
     @property
     def means(self) -> FloatRows: ...
@@ -111,19 +111,19 @@ class Population(Parametrised):
             total[k] /= request.batch
 
     def for_batches_of(self, batch: int) -> Self:
-        """Itself, with whatever `fill_gradient` needs for a `batch` of this size."""
+        """Returns itself, with whatever `fill_gradient` needs for a `batch` of this size."""
         return self
 
     def linear_model(self) -> LinearModel | None:
-        """What gives closed forms, exact moments and bounds."""
+        """Returns what gives closed forms, exact moments and bounds."""
         return None
 
     def exact_expectations(self, gains: Floats, say: Floats | None = None) -> Any:
-        """The gradient's mean and slopes under these `gains`, with agents weighted by `say`; or None."""
+        """Returns the gradient's mean and slopes under these `gains`, weighted by `say`; or None."""
         return None
 
     def labelled_rows(self) -> Any:
-        """The rows on which a decision's accuracy is taken, or None."""
+        """Returns the rows on which a decision's accuracy is taken, or None."""
         return None
 
     def may_differ_by_agent(self) -> bool:
@@ -134,7 +134,7 @@ class Population(Parametrised):
 def mean_gradient(
     population: Population, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
 ) -> Floats:
-    """`fill_gradient` for plain Python, where a population may keep what it is given."""
+    """Returns a batch's mean gradient in plain Python, where a population may keep what it is given."""
     return sum(single_gradients(population, agent, theta, shift, batch, rng), np.zeros(len(theta))) / batch
 
 

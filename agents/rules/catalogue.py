@@ -1,14 +1,11 @@
 """The built-in rules by name. A new rule is listed here and nowhere else."""
 
 from swaynet.agents.rules.base import Rule
-from swaynet.agents.rules.blind import Blind
 from swaynet.agents.rules.choco import Choco
 from swaynet.agents.rules.dsgd_gd import DsgdGd
+from swaynet.agents.rules.dsgd_variants import Blind, Isolated, Lazy, LocalSteps
 from swaynet.agents.rules.extra import Extra
 from swaynet.agents.rules.gossip import Gossip
-from swaynet.agents.rules.isolated import Isolated
-from swaynet.agents.rules.lazy import Lazy
-from swaynet.agents.rules.local_steps import LocalSteps
 from swaynet.agents.rules.push_sum import PushSum
 from swaynet.agents.rules.robust_tracking import RobustTracking
 from swaynet.agents.rules.tracking import Tracking

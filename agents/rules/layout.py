@@ -52,30 +52,30 @@ class Layout:
     most_receivers: int | None = None
 
     def __post_init__(self) -> None:
-        check_layout(self)
+        _check(self)
         vars(self)["reads"] = Reads(self.reads)
 
     def shapes(self, holder: str, dimension: int) -> dict[str, tuple[int, ...]]:
-        """Of each field that `holder` has: "agent", "sender", "receiver" or "message"."""
+        """Returns the shape of each field that `holder` has: "agent", "sender", "receiver" or "message"."""
         lengths = {NUMBER: (), VECTOR: (dimension,)}
         return {name: lengths.get(size, (size,)) for name, size in getattr(self, holder).items()}
 
     def numbers(self, holder: str, dimension: int) -> int:
-        """How many numbers those fields have together."""
+        """Returns how many numbers those fields have together."""
         return sum(int(shape[0]) if shape else 1 for shape in self.shapes(holder, dimension).values())
 
 
-HOLDERS = {"agent": Agent, "sender": Sender, "receiver": Receiver, "message": Received}
+_VIEWS = {"agent": Agent, "sender": Sender, "receiver": Receiver, "message": Received}
 
 
-def check_layout(layout: Layout) -> None:
+def _check(layout: Layout) -> None:
     if layout.reads not in list(Reads):
         raise InputError(f"layout.reads: {layout.reads!r} is not known. {suggest(str(layout.reads), Reads)}")
     if layout.most_receivers is not None and not _is_length(layout.most_receivers):
         raise InputError(
             f"layout.most_receivers: got {layout.most_receivers!r}. Give a whole number from 1 on."
         )
-    for holder, view in HOLDERS.items():
+    for holder, view in _VIEWS.items():
         fields = getattr(layout, holder)
         if not isinstance(fields, Mapping):
             raise InputError(

@@ -26,7 +26,7 @@ class Sender(RowView):
 
     @property
     def weight(self) -> float:
-        """In the base graph."""
+        """Its weight in the base graph."""
         return self.table.links.weights[self.at]
 
 
@@ -76,7 +76,7 @@ class Agent(RowView):
 
     @property
     def senders(self) -> Senders:
-        """In the order of their indices. In an undirected graph these are its receivers too."""
+        """Those that send to it, by index. In an undirected graph these are its receivers too."""
         return Senders(self.table, self.at)
 
     @property
@@ -85,7 +85,7 @@ class Agent(RowView):
 
     @property
     def rng(self) -> np.random.Generator:
-        """Its draws depend only on the seed, the agent, the method and the step."""
+        """A generator whose draws depend only on the seed, the agent, the method and the step."""
         table = self.table
         occasion = (
             (UPDATING_RULE + 1) * table.agents.attempts[self.at] + table.workspace.caller - STARTING_RULE
@@ -116,7 +116,7 @@ class Received(RowView):
 
     @property
     def is_new(self) -> bool:
-        """False if it is being reused."""
+        """Whether it is used for the first time."""
         mailboxes = self.table.mailboxes
         return (
             mailboxes.held_since[mailboxes.inbox_of_arc[mailboxes.messages.arc[self.at]]]
@@ -132,7 +132,7 @@ class Inbox(RowViews):
         return Received(self.table, self.table.workspace.used[place])
 
     def pull(self) -> Floats:
-        """Σ weight · (payload − θ). The weight of a sender who is not here stays with the agent."""
+        """Returns Σ weight · (payload − θ). The weight of a sender who is not here stays with the agent."""
         theta, pull = Agent(self.table, self.at).theta, self.table.pull
         if len(theta) == 1:
             pull[0] = self.pull_at(0)
@@ -146,7 +146,7 @@ class Inbox(RowViews):
         return pull
 
     def pull_at(self, k: int) -> float:
-        """One coordinate of `pull()`."""
+        """Returns one coordinate of `pull()`."""
         own, total = Agent(self.table, self.at).theta[k], 0.0
         for message in self:
             total += message.weight * (message.payload[k] - own)
@@ -176,7 +176,7 @@ class Outgoing(RowView):
         self.table.workspace.messages.bits[self.at] = whole
 
     def withhold(self) -> None:
-        """Nothing is sent to this receiver, or counted."""
+        """Keeps the message back: nothing is sent to this receiver, or counted."""
         self.table.workspace.messages.bits[self.at] = WITHHELD
 
 

@@ -21,6 +21,8 @@ _CHECKS = {
 
 
 class BuiltIn(Section):
+    """The keys of a built-in class, which `build` makes from them."""
+
     kind: str
     maker: ClassVar[Any]
 
@@ -47,7 +49,7 @@ def _section(kind: str, maker: type) -> type[BuiltIn]:
 
 
 def _check(hint: Any) -> Any:
-    """A union of classes that each have a `kind` is a table of its own."""
+    """Returns the schema's type for an annotation. A union of classes with a `kind` becomes a table."""
     if get_origin(hint) not in (Union, UnionType):
         return _CHECKS[hint]
     if NoneType in get_args(hint):
@@ -58,7 +60,7 @@ def _check(hint: Any) -> Any:
 
 
 class UsersObject(Section):
-    """Further keys beside `model` are its parameters. A stored run has only the name of its class."""
+    """A user's `model`, with its parameters as further keys. A stored run has only its class's name."""
 
     model_config = ConfigDict(extra="allow")
     model: Any

@@ -17,7 +17,7 @@ Folder = str | os.PathLike[str]
 
 
 def as_count(value: Any, name: str, least: int = 1, most: int | None = None) -> int:
-    """A whole number. 1e5 is how people write a large one."""
+    """Returns a whole number. 1e5 is how people write a large one."""
     number = _real(value)
     if number is None or number % 1 != 0 or number < least or (most is not None and number > most):
         span = f"of {least:,} or more" if most is None else f"from {least:,} to {most:,}"
@@ -44,12 +44,13 @@ def as_number(
     ):
         bounds = {"of at least": least, "above": above, "of at most": most}
         span = " and ".join(f"{words} {bound:g}" for words, bound in bounds.items() if bound is not None)
-        raise refusal(value, name, f"a {'finite ' * finite}number {span}".strip())
+        noun = "a finite number" if finite else "a number"
+        raise refusal(value, name, f"{noun} {span}".strip())
     return number
 
 
 def as_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
-    """One of some words, in any letter case."""
+    """Returns one of some words, in any letter case."""
     word = str(value).strip().casefold().replace("_", "-")
     for choice in choices:
         if choice.replace("_", "-") == word:
@@ -58,7 +59,7 @@ def as_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
 
 
 def as_path(value: Any, name: str) -> Path:
-    """With a leading ~ as the home folder."""
+    """Returns a path, with a leading ~ as the home folder."""
     if not isinstance(value, str | bytes | os.PathLike) or "\0" in os.fsdecode(value):
         raise refusal(value, name, "a path")
     return Path(os.path.expanduser(os.fsdecode(value)))  # noqa: PTH111 (it leaves an unknown ~name alone)
@@ -71,7 +72,7 @@ def as_function(value: Any, name: str) -> Callable[..., Any] | None:
 
 
 def in_python_types(value: Any) -> Any:
-    """A copy with lists for arrays and tuples, and plain numbers for NumPy's."""
+    """Returns a copy with lists for arrays and tuples, and plain numbers for NumPy's."""
     if isinstance(value, dict):
         return {key: in_python_types(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

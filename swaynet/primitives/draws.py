@@ -26,7 +26,7 @@ def seed_key(seed: int) -> int:
 
 
 def generator(seed: int, purpose: int, owner: int = 0, counter: int = 0) -> np.random.Generator:
-    """A keyed NumPy generator, for draws that are made outside kernels."""
+    """Returns a keyed NumPy generator, for draws that are made outside kernels."""
     return np.random.Generator(
         np.random.Philox(key=[seed_key(seed), purpose], counter=[0, 0, owner, counter])
     )
@@ -34,7 +34,7 @@ def generator(seed: int, purpose: int, owner: int = 0, counter: int = 0) -> np.r
 
 @kernel
 def subkey(key: Key, index: int) -> Key:
-    """Output number `index` of the SplitMix64 stream that starts at `key` (Steele et al., 2014)."""
+    """Returns output number `index` of the SplitMix64 stream that starts at `key` (Steele et al., 2014)."""
     bits = _U(key) + _U(np.int64(index)) * _GOLDEN
     bits = (bits ^ (bits >> _U(30))) * _U(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> _U(27))) * _U(0x94D049BB133111EB)
@@ -52,30 +52,30 @@ def _stream_key(seed: int, purpose: int, owner: int) -> Key:
 
 
 def stream_keys(seed: int, purpose: int, owners: Any) -> Any:
-    """For draws made all the time: `subkey(one of these, counter)` is half the work of `draw_key`."""
+    """Returns a key for each owner. `subkey(that key, counter)` is `draw_key` at half the work."""
     return _stream_key(seed, purpose, owners).view(np.int64)
 
 
 @kernel
 def pair(first: int, second: int) -> int:
-    """The owner of a link's draws. It depends on the two ends alone, whatever other edges exist."""
+    """Returns the owner of a link's draws, which depends on the two ends alone."""
     return (first << 24) + second
 
 
 @kernel
 def uniform(key: Key) -> float:
-    """In [0, 1)."""
+    """Returns a uniform draw from [0, 1)."""
     return np.int64(key >> _U(11)) * 2.0**-53
 
 
 @kernel
 def below(key: Key, count: int) -> int:
-    """One of 0, …, count − 1."""
+    """Returns one of 0, …, count − 1."""
     return int(uniform(key) * count)
 
 
 def _ziggurat_edges(tail_start: float, layers: int) -> np.ndarray:
-    """Right edges of equal-area layers under exp(−x²/2), from the base up (Marsaglia and Tsang, 2000)."""
+    """Returns the right edges of equal-area layers under exp(−x²/2) (Marsaglia and Tsang, 2000)."""
     height = math.exp(-(tail_start**2) / 2)
     area = tail_start * height + math.sqrt(math.pi / 2) * math.erfc(tail_start / math.sqrt(2))
     edges = [area / height, tail_start]
@@ -91,7 +91,7 @@ _HEIGHTS = np.exp(-(_EDGES**2) / 2)
 
 @kernel
 def normal(key: Key) -> float:
-    """Standard normal, by the ziggurat method: 98.5% of draws need one multiplication."""
+    """Returns a standard normal draw, by the ziggurat method: 98.5% need one multiplication."""
     layer = key & _U(255)
     value = (2.0 * uniform(key) - 1.0) * _EDGES[layer]
     return value if abs(value) < _EDGES[layer + _U(1)] else _normal_by_rejection(key)

@@ -95,7 +95,7 @@ class DurationTable(Struct):
         return table
 
     def catch_up(self, durations: Durations) -> None:
-        """After a change. It adds the laws that are new, at a cost that does not grow with the others."""
+        """Adds the laws that are new since a change, at a cost that does not grow with the others."""
         self.common = 0
         for number in range(self.law_count, len(durations.laws)):
             law, first = durations.laws[number], self.laws[number - 1, 2] if number else 0
@@ -115,14 +115,14 @@ class DurationTable(Struct):
 
 @kernel
 def draw_duration(table: DurationTable, index: int, seed: int, purpose: int, owner: int, counter: int) -> int:
-    """In ticks, and at least one."""
+    """Returns a duration in ticks, and at least one."""
     code = table.common if table.common else table.codes[index]
     return code if code > 0 else rounded_ticks(table.draw(-code, seed, purpose, owner, counter))
 
 
 @kernel
 def draw_time(table: DurationTable, index: int, seed: int, purpose: int, owner: int, counter: int) -> float:
-    """The same draw, before rounding."""
+    """Returns the duration that `draw_duration` would, as a time before rounding."""
     code = table.codes[index]
     return table.times[index] if code > 0 else table.draw(-code, seed, purpose, owner, counter)
 

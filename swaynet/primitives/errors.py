@@ -32,7 +32,7 @@ class UserCodeError(RuntimeError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """The end of a message about an unknown word: the nearest choice, or the first few."""
+    """Returns the end of a message about an unknown word: the nearest choice, or the first few."""
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     if nearest:
@@ -41,13 +41,13 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def first_few(items: Iterable[object], limit: int = 5) -> str:
-    """A list that stays short in a message: 'a, b, c and 7 more'."""
+    """Returns a list that stays short in a message: 'a, b, c and 7 more'."""
     listed = list(items)
     shown = ", ".join(str(item) for item in listed[:limit])
     return shown if len(listed) <= limit else f"{shown} and {len(listed) - limit:,} more"
 
 
 def brief(value: object) -> str:
-    """A value that stays short in a message."""
+    """Returns a value's text, cut short for a message."""
     text = repr(value)
     return text if len(text) <= 60 else text[:57] + "…"

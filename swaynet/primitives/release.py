@@ -1,4 +1,4 @@
-"""Which swaynet this is."""
+"""The version of swaynet, and a hash of its sources."""
 
 import functools
 import hashlib
@@ -11,7 +11,7 @@ _AT_THE_TOP = ("agents", "network", "scenarios")
 
 @functools.cache
 def sources_digest() -> str:
-    """A hash of all our sources, which tells apart two checkouts of one version."""
+    """Returns a hash of all our sources, which tells apart two checkouts of one version."""
     package, digest = Path(__file__).parents[1], hashlib.sha256()
     # A checkout has three of the folders one level up, with or without links to them.
     folders = {

@@ -1,7 +1,6 @@
 """A NumPy generator that compiled code can set to any key. It draws what `draws.generator` would."""
 
 import ctypes
-import functools
 from typing import Any, Self
 
 import numpy as np
@@ -44,12 +43,6 @@ class Stream(Struct):
         )
         vars(stream)["rng"] = rng
         return stream
-
-
-@functools.cache
-def idle_stream() -> Stream:
-    """Returns the stream that all who never draw can share."""
-    return Stream.of(0, 0)
 
 
 def _words(address: int, count: int) -> Ints:

@@ -15,7 +15,7 @@ NEVER = 2**63 - 1
 
 
 def to_ticks(time: ArrayLike) -> Any:
-    """The nearest tick: an int for a number, an array for an array."""
+    """Returns the nearest tick: an int for a number, an array for an array."""
     # The whole part is scaled as an integer, since a float cannot hold 19 digits.
     fraction, whole = np.modf(np.asarray(time, float))
     ticks = whole.astype(np.int64) * TICKS_PER_UNIT + np.rint(fraction * TICKS_PER_UNIT).astype(np.int64)
@@ -28,12 +28,12 @@ def to_time(ticks: Any) -> Any:
 
 @kernel
 def after(now: int, duration: int) -> int:
-    """When a duration ends. One that would pass the limit of time never does."""
+    """Returns when a duration ends. One that would pass the limit of time never does."""
     return now + duration if duration <= LAST_TICK - now else NEVER
 
 
 @kernel
 def rounded_ticks(time: float) -> int:
-    """A duration: at least one tick, and endless if it passes the limit of time."""
+    """Returns a duration in ticks: at least one, and endless if it passes the limit of time."""
     ticks = int(time * TICKS_PER_UNIT + 0.5) if time <= MAX_TIME else NEVER
     return ticks if ticks > 0 else 1

@@ -15,7 +15,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def rounded(value: float, digits: int = 2) -> float:
-    """To a few significant digits, for a setting that is offered to be typed."""
+    """Rounds to a few significant digits, for a setting that is offered to be typed."""
     return float(f"{value:.{digits}g}")
 
 
@@ -36,7 +36,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def cell_label(value: Any) -> str:
-    """A value in a table or a legend. A scenario's table of keys loses its punctuation."""
+    """Returns a value's text for a table or a legend. A scenario's table of keys loses its punctuation."""
     if isinstance(value, str):
         table = re.fullmatch(r'\{kind = "([\w-]+)", ([^{}\[\]]*)\}', value)
         return f"{table[1]} ({table[2].replace(' =', '')})" if table else value

@@ -1,4 +1,4 @@
-"""Telling whether a sweep in a folder was made from the same scenario, files and code."""
+"""Tells whether a sweep in a folder was made from the same scenario, files and code."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -18,7 +18,7 @@ Marker = Mapping[str, Any]
 
 
 def fingerprint(settings: Mapping[str, Any], inputs: Mapping[str, str]) -> dict[str, Any]:
-    """What must stay the same for runs to belong together. A file counts by its content."""
+    """Returns what must stay the same for runs to belong together. A file counts by its content."""
 
     def by_content(value: Any) -> Any:
         if isinstance(value, list):
@@ -30,7 +30,7 @@ def fingerprint(settings: Mapping[str, Any], inputs: Mapping[str, str]) -> dict[
 
 
 def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None) -> list[str]:
-    """`stored` is the folder's scenario.toml, by which keys that are newer than it take their defaults."""
+    """Returns the keys and files that differ. Keys newer than the `stored` scenario take their defaults."""
     before = {key: value for key, value in old.get("fingerprint", {}).items() if key != _FORMAT_1_CODE}
     inputs = old.get("inputs", {})
     if before != new["fingerprint"] and stored is not None and fingerprint(stored, inputs) == before:
@@ -44,7 +44,7 @@ def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None)
 
 
 def code_readings(grid: Grid) -> dict[str, Reading]:
-    """The user's code, by the part that it plays. A varied class counts too, whatever its parameters."""
+    """Returns digests of the user's code, by the part that it plays. A varied class has one of its own."""
     parts: dict[str, object] = {} if grid.setup is None else {"setup": grid.setup}
     parts |= {
         key.removesuffix(".model"): value
@@ -65,7 +65,7 @@ def code_readings(grid: Grid) -> dict[str, Reading]:
 
 
 def with_stored_labels(grid: Grid, old: Marker) -> Grid:
-    """An object keeps the label that it has in the folder, whichever others are given beside it now."""
+    """Returns the grid with the labels that its objects have in the folder, whatever else is given now."""
     digests, labels = old.get("code", {}), dict(grid.labels)
     for key, values in grid.values.items():
         earlier = {digests.get(_part(key, label)): label for label in _labels(old, key)}
@@ -78,7 +78,7 @@ def with_stored_labels(grid: Grid, old: Marker) -> Grid:
 
 
 def changed_code(old: Marker, readings: Mapping[str, Reading]) -> tuple[list[str], str | None]:
-    """The parts that differ, and why nothing can be said of one, if that is so."""
+    """Returns the parts that differ, and why nothing can be said of one, if that is so."""
     stored = old.get("code", {})
     varied = {_part(key, label) for key in old["keys"] for label in _labels(old, key)}
     if "code" not in old and (old.get("fingerprint", {}).get(_FORMAT_1_CODE) or varied & readings.keys()):
@@ -89,7 +89,9 @@ def changed_code(old: Marker, readings: Mapping[str, Reading]) -> tuple[list[str
     changed = [
         name for name, reading in readings.items() if stored.get(name, reading.digest) != reading.digest
     ]
-    return changed + ["setup"] * (("setup" in stored) != ("setup" in readings)), None
+    if ("setup" in stored) != ("setup" in readings):
+        changed.append("setup")
+    return changed, None
 
 
 def _part(key: str, label: Any) -> str:

@@ -50,23 +50,19 @@ def _copy_into(original: Any, array: np.ndarray) -> None:
         original[:] = array.tolist()
 
 
-def marked_struct(owner: Any) -> Any:
+def marked_struct(owner: object) -> Any:
     """Returns the struct of an object that takes the short route."""
     fields = {
         OWN + name: marked_struct(value) if hasattr(value, "__dict__") else _as_field(value)
         for name, value in vars(owner).items()
     }
-    title, methods = f"{type(owner).__name__}:{type(owner).__module__}", _marked_methods(type(owner))
+    kind = type(owner)
 
     def member(name: str, this: Any) -> Any:
-        return Method(as_callee(methods[name]), this) if name in methods else None
+        method = _methods(kind).get(name)
+        return method and Method(as_callee(method), this)
 
-    return struct_of(title, _fit(fields), False, lambda: member)
-
-
-def marked_class_draws(kind: type) -> bool:
-    """Whether a class of the short route needs a NumPy generator, which takes a while to make."""
-    return any("rng" in method.__code__.co_names for method in _marked_methods(kind).values())
+    return struct_of(f"{kind.__name__}:{kind.__module__}", _fit(fields), False, lambda: member)
 
 
 def user_struct(owner: object, names: Iterable[str], arrays: list[OwnArray], path: str = "self") -> Any:
@@ -149,9 +145,6 @@ def _user_kernel(kernel: FunctionType) -> Any:
 def _methods(kind: type) -> dict[str, FunctionType]:
     members = {name: member for base in reversed(kind.__mro__) for name, member in vars(base).items()}
     return {name: member for name, member in members.items() if inspect.isfunction(member)}
-
-
-_marked_methods: Any = functools.cache(_methods)  # a user's class may be edited between runs
 
 
 def _is_plain_object(value: Any) -> bool:
