@@ -1,11 +1,15 @@
-"""Measures the further rules on the compiled ring, against the floor. Exit status 1 if a target is missed.
+"""Measures the further rules against the floor, and how soon a process with a rule of your own starts.
 
-python benchmarks/rules.py
+python benchmarks/rules.py [speed] [start]
+
+The exit status is 1 if a target is missed.
 """
 
 import statistics
+import subprocess
 import sys
 import time
+from pathlib import Path
 
 from floor import floor_rate
 from run import OFF, row
@@ -29,6 +33,13 @@ TARGETS = {
     "choco, quantize": (choco(kind="quantize", levels=4), 6),
 }
 
+TINY_RUN = """
+import runpy, sys
+import swaynet as sw
+rule = runpy.run_path(sys.argv[1])["Momentum"](0.5) if sys.argv[1:] else "dsgd-gd"
+sw.run(sw.load("ring").set({"steps": 5, "agents.algorithm": rule}), engine="compiled")
+"""
+
 
 def rate(scenario):
     started = time.perf_counter()
@@ -45,6 +56,24 @@ def measure(name, algorithm, least):
     return row(name, statistics.median(ours / floor for ours, floor in pairs), "× floor", least, note=note)
 
 
+def speed():
+    return [measure(name, *target) for name, target in TARGETS.items()]
+
+
+def start():
+    """Whole processes in turns. The first pair fills the cache, and does not count."""
+
+    def seconds(*example):
+        started = time.perf_counter()
+        subprocess.run([sys.executable, "-c", TINY_RUN, *example], check=True)
+        return time.perf_counter() - started
+
+    _, *pairs = ((seconds(), seconds(Path(__file__).parents[1] / "examples/momentum.py")) for _ in range(8))
+    note = "{:.2f} s built-in, {:.2f} s your own".format(*map(statistics.median, zip(*pairs, strict=True)))
+    ratio = statistics.median(own / built_in for built_in, own in pairs)
+    return [row("a second process with a rule of your own", ratio, "× time", most=1.3, note=note)]
+
+
 if __name__ == "__main__":
-    met = [measure(name, *target) for name, target in TARGETS.items()]
+    met = [result for group in sys.argv[1:] or ["speed", "start"] for result in globals()[group]()]
     sys.exit(0 if all(met) else 1)
