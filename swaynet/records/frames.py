@@ -96,7 +96,7 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     updates, used = slice(start.updates, stop.updates), slice(start.used, stop.used)
     on_link, times, thetas = receiver != ABSENT, to_time(ticks), buffer.thetas[updates]
     step_sizes, used_starts = np.zeros(len(tick)), _starts(count * is_update)
-    step_sizes[is_update] = buffer.step_sizes[updates]
+    step_sizes[np.flatnonzero(is_update)] = buffer.step_sizes[updates]
     missing = buffer.missing[start.missing : stop.missing].astype(np.int32)
     return {
         "time": _Column(None, to_time(tick)),
@@ -139,5 +139,7 @@ def _series(column: _Column) -> pl.Series:
         return series
     if starts is None:
         return series.zip_with(pl.Series(present), pl.Series([None], dtype=series.dtype))
+    if not present.any():  # as with timeouts in most runs
+        return pl.Series(dtype=pl.List(series.dtype)).clear(len(present))
     absent = Array.from_arrow(pl.Series(~present))
     return pl.Series(list_array(Array.from_numpy(starts), Array.from_numpy(values), mask=absent))
