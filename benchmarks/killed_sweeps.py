@@ -17,6 +17,7 @@ from pathlib import Path
 from kills import BLOWS
 
 import swaynet as sw
+from swaynet.studies import sweep_folder
 
 SCENARIO = sw.load("delays").set({"steps": 40, "agents.count": 5, "record.events": "all"})
 VARY = {"network.loss": [0, 0.2], "agents.step_size": [0.1, 9]}
@@ -37,7 +38,7 @@ def victim(folder, workers, force, share, ready):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     study(None, 2, workers)
-    folder.FLUSH_SECONDS = 0.02  # so that many blows fall while the results are written
+    sweep_folder.FLUSH_SECONDS = 0.02  # so that many kills fall while the results are written
     try:
         tell(0)
         study(folder, workers=workers, force=force, progress=tell)
