@@ -19,8 +19,8 @@ from swaynet.agents.user_code import Call, UserCode, as_vector
 from swaynet.agents.workspace import NOBODY, SENDING_RULE, STARTING_RULE, UPDATING_RULE
 from swaynet.network.links import Links
 from swaynet.primitives.draws import RULE
-from swaynet.primitives.jit import entry, kernel, quietly, takes_short_route
-from swaynet.primitives.row_views import ASSIGNED, require_vector
+from swaynet.primitives.jit import COMPILES, entry, kernel, quietly, takes_short_route
+from swaynet.primitives.row_views import ASSIGNED
 from swaynet.primitives.structs import grown
 
 
@@ -68,7 +68,8 @@ class RuleState(UserCode):
             self.compose = self.compiled(method, compose)
             if _overrides(owner, method):
                 self.compose = self.cross_checked(self.compose, compose, _cells)
-            self.decide = self.cross_checked(self.compiled("update", _decide), _update_in_python, _cells)
+            decide = self.compiled("update", _decide if COMPILES else _decide_in_python)
+            self.decide = self.cross_checked(decide, _update_in_python, _cells)
         else:
             call: Any = quietly if has_layout(rule) else operator.call  # compiled code does not warn either
             self.compose = partial(call, compose, self.table)
@@ -175,14 +176,13 @@ def _clear_and_compose(table: Any, agent: int) -> None:
 
 def _decide(table: Any, agent: int) -> None:
     view = _enter(table, agent, UPDATING_RULE)
-    decision = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
-    require_vector(decision, len(view.theta))
-    view.theta = decision
+    view.theta = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
     table.workspace.caller = NOBODY
     adopt(table.agents, table.deployment, agent, len(view.theta))
 
 
 def _update_in_python(table: Any, agent: int) -> None:
+    """Calls `update`, and refuses one number for a vector, which `_decide` would spread over it."""
     view = _enter(table, agent, UPDATING_RULE)
     decision = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
     table.agent_theta[agent] = as_vector(decision, len(table.gradient), "update")

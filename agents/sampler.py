@@ -12,7 +12,7 @@ from swaynet.agents.state import Agents
 from swaynet.agents.user_code import Call, UserCode
 from swaynet.agents.workspace import NOBODY, POPULATION, Workspace
 from swaynet.primitives.draws import SAMPLE, generator
-from swaynet.primitives.jit import entry, quietly
+from swaynet.primitives.jit import COMPILES, entry, quietly
 
 
 class Sampler(UserCode):
@@ -42,7 +42,8 @@ class Sampler(UserCode):
         super().__init__(population.for_batches_of(batch), ("fill_gradient",), fields, seed, SAMPLE)
         in_python = partial(_sample_in_python, seed)
         if self.is_compiled:
-            self.sample = self.cross_checked(self.compiled("gradient", _sample), in_python, _cells)
+            sample = self.compiled("gradient", _sample if COMPILES else in_python)
+            self.sample = self.cross_checked(sample, in_python, _cells)
         else:
             self.sample = partial(in_python, self.table)
 

@@ -11,7 +11,7 @@ from swaynet.agents.rules.views import Agent
 from swaynet.agents.user_code import as_vector
 from swaynet.primitives.draws import Key, subkey
 from swaynet.primitives.jit import short_route
-from swaynet.primitives.row_views import RowView, require_vector
+from swaynet.primitives.row_views import RowView
 from swaynet.primitives.streams import keyed_rng
 from swaynet.primitives.structs import FloatRows, Floats
 
@@ -102,9 +102,7 @@ class Population(Parametrised):
         for _ in range(request.batch):
             request.lent_theta, request.lent_shift = request.theta, request.shift
             sample = self.sample(request.agent, request.lent_shift, request.rng)
-            gradient = self.gradient(request.lent_theta, sample)
-            require_vector(gradient, len(total))
-            request.one_gradient = gradient
+            request.one_gradient = self.gradient(request.lent_theta, sample)
             for k in range(len(total)):
                 total[k] += request.one_gradient[k]
         for k in range(len(total)):

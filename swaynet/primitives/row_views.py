@@ -23,11 +23,9 @@ from numba.extending import models, register_model, type_callable
 
 from swaynet.primitives.compiling.fields import SLOT, FieldArray, StructType, array_at, read_field
 from swaynet.primitives.compiling.pipeline import Method, as_callee, call_kernel
-from swaynet.primitives.jit import kernel
 
 ALL_FIELDS = "all_fields"
 ASSIGNED = "assigned_"
-_ONE_NUMBER = "it returned one number; it must return as many as a decision has"
 
 
 class RowView:
@@ -244,29 +242,6 @@ def _write_column(context: Any, builder: Any, call: Any, arguments: Any, name: s
         builder.store(context.cast(builder, item, value_type.dtype, dtype), builder.gep(start, [loop.index]))
     if is_strided:
         context.nrt.decref(builder, value_type, value)
-
-
-@kernel
-def require_vector(value: Any, length: int) -> None:
-    """Refuses one number where several are due, which assigning to a field would spread over them all."""
-    _require_vector(value, length)
-
-
-def _require_vector(value: Any, length: int) -> None:
-    if np.ndim(value) == 0 and length != 1:
-        raise ValueError(_ONE_NUMBER)
-
-
-@type_callable(_require_vector)
-def _type_of_requirement(context: Any) -> Any:
-    return lambda value, length: types.none
-
-
-@lower_builtin(_require_vector, types.Any, types.Integer)
-def _check_vector(context: Any, builder: Any, call: Any, arguments: Any) -> None:
-    if not isinstance(call.args[0], types.Array):
-        with cgutils.if_unlikely(builder, builder.icmp_signed("!=", arguments[1], SLOT(1))):
-            context.call_conv.return_user_exc(builder, ValueError, (_ONE_NUMBER,))
 
 
 @type_callable(len)

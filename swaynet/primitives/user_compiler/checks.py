@@ -54,8 +54,8 @@ class _CheckedLowering(lowering.Lower):
     def pre_lower(self) -> None:
         super().pre_lower()
         # A generator's local flags would not outlast a `yield`.
-        doubtful = () if self.generator_info else _maybe_unbound(self.func_ir)
-        self._is_bound = {name: cgutils.alloca_once(self.builder, cgutils.bool_t) for name in doubtful}
+        self._names = {} if self.generator_info else _maybe_unbound(self.func_ir)
+        self._is_bound = {name: cgutils.alloca_once(self.builder, cgutils.bool_t) for name in self._names}
         self._rounds = cgutils.alloca_once(self.builder, SLOT)
         self._loop_heads = [self.blocks[head] for head in compute_cfg_from_blocks(self.blocks).loops()]
 
@@ -72,8 +72,8 @@ class _CheckedLowering(lowering.Lower):
                 is_bound = self.builder.load(self._is_bound[variable.name])
             elif variable.name in self._is_bound:
                 unbound = self.builder.not_(self.builder.load(self._is_bound[variable.name]))
-                name = "a variable" if variable.is_temp else repr(variable.unversioned_name)
-                self._raise_if(unbound, UnboundLocalError, f"{name} is read before it has a value")
+                message = f"{self._names[variable.name]!r} is read before it has a value"
+                self._raise_if(unbound, UnboundLocalError, message)
         super().lower_inst(statement)
         if value is not None and statement.target.name in self._is_bound:
             self.builder.store(is_bound, self._is_bound[statement.target.name])
@@ -132,6 +132,8 @@ class _CheckedLowering(lowering.Lower):
     def _is_pythons_number(self, value: Any, seen: set[str]) -> bool:
         """Whether plain Python would surely have an int or a float here, and no number of NumPy's."""
         if isinstance(value, ir.Var):
+            if isinstance(self.typeof(value.name), types.Array):
+                return False
             definitions = () if value.name in seen else self.func_ir._definitions.get(value.name) or [None]
             seen.add(value.name)
             return all(self._is_pythons_number(definition, seen) for definition in definitions)
@@ -219,15 +221,16 @@ def _variables_read(statement: Any) -> list[Any]:
     return statement.list_vars() if isinstance(statement, ir.Inst) else []
 
 
-def _maybe_unbound(function: Any) -> set[str]:
-    """Returns the variables that some path through a function leaves without a value, and their copies."""
+def _maybe_unbound(function: Any) -> dict[str, str]:
+    """Returns the variables that some path leaves without a value, and their copies, each with its name."""
     assignments = [step for block in function.blocks.values() for step in block.find_insts(ir.Assign)]
-    doubtful = set(function.variable_lifetime.livemap[min(function.blocks)])
-    doubtful |= {step.target.name for step in assignments if _is_undefined(step.value)}
-    copies = [(step.value.name, step.target.name) for step in assignments if isinstance(step.value, ir.Var)]
-    while more := {target for source, target in copies if source in doubtful} - doubtful:
-        doubtful |= more
-    return doubtful
+    undefined = [step.target.name for step in assignments if _is_undefined(step.value)]
+    read_first = function.variable_lifetime.livemap[min(function.blocks)]
+    names = {variable: variable.partition(".")[0] for variable in (*undefined, *read_first)}
+    copies = [(step.target.name, step.value.name) for step in assignments if isinstance(step.value, ir.Var)]
+    while more := {copy: names[source] for copy, source in copies if source in names and copy not in names}:
+        names |= more
+    return names
 
 
 @register_pass(mutates_CFG=True, analysis_only=False)
