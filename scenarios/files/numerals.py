@@ -68,8 +68,8 @@ def parse_numbers(document: Document, cells: pl.DataFrame, titles: Sequence[str]
         grouped = ~block.str.contains(grouping, literal=True) | block.str.contains(_THOUSANDS[grouping])
         if document.is_workbook and decimal == ",":  # a cell that is stored as a number has a decimal point
             grouped &= ~block.str.contains(r"^[^,]*\.[^,]*$")
-        plain = block.str.replace_many(spelling).set(~(is_number(block) & grouped), None)
-        return plain.cast(pl.Float64, strict=False)
+        floats = block.str.replace_many(spelling).cast(pl.Float64, strict=False)
+        return floats.set(~(is_number(block) & grouped), None)
 
     values = each_cell(cells, parsed)
     for column, row in np.argwhere(~np.isfinite(values) & ~each_cell(cells, is_empty))[:1].tolist():
