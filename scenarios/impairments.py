@@ -34,10 +34,11 @@ class Trait(Flag):
 
 @dataclass(frozen=True, eq=False)
 class Impairment:
-    """`removal` is the change that makes it harmless, and `absence` the words for a run with that change.
+    """`removal` is the change that makes it harmless, and `absence` the words for that, if not "without it".
 
     It singles out `agents`, and acts on `arcs`, if not on all. One that `is_secondary` does harm only
-    together with another.
+    together with another. One that `is_setting` is the user's to choose, so its removal is a remedy.
+    `effect` is a sentence on how it acts, where that is not by the network.
     """
 
     key: str
@@ -46,8 +47,10 @@ class Impairment:
     traits: Trait = Trait.NONE
     agents: Ints = field(default_factory=lambda: NOBODY)
     arcs: Ints | None = None
-    absence: str = "without it"
+    absence: str = ""
     is_secondary: bool = False
+    is_setting: bool = False
+    effect: str = ""
 
     @property
     def family(self) -> str:

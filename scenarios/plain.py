@@ -94,6 +94,13 @@ def users_objects(value: Any) -> list[object]:
     return [value] if isinstance(value, Rule | Population) else []
 
 
+def names_code(value: Any) -> bool:
+    """Whether plain data holds the description of a user's object, in the object's place."""
+    if isinstance(value, dict):
+        return isinstance(value.get("model"), str) or any(map(names_code, value.values()))
+    return isinstance(value, list) and any(names_code(item) for item in value if isinstance(item, dict))
+
+
 def _table(table: Mapping[Any, Any], key: str, folder: Path, carried: dict[str, InputFile]) -> dict[str, Any]:
     if key in _FREE_KEYS:
         return {str(name): to_plain(item, "", folder, carried) for name, item in table.items()}

@@ -80,7 +80,7 @@ def users_instance(model: Any, base: type[Base], key: str) -> Base:
     if isinstance(model, str):
         raise InputError(
             f"{key}: this scenario names the class {model}, and swaynet never imports code from a scenario. "
-            f"From Python, set {key}.model to an instance of it."
+            f"From Python, set {key}.model to an instance of it, or hand a stored run its scenario=."
         )
     if not isinstance(model, base):
         raise InputError(

@@ -19,6 +19,7 @@ class NetworkKey:
     label: ClassVar[str | None] = None  # in a list of causes, in place of its name
     traits: ClassVar[Trait] = Trait.NONE
     is_secondary: ClassVar[bool] = False  # it does harm only together with another impairment
+    is_setting: ClassVar[bool] = False  # it is the user's to choose
     breaks_lock_step: ClassVar[str | None] = None  # why the paper's recursion then does not hold
     idle_without: ClassVar[str | None] = None  # what it needs in order to act
 
@@ -50,7 +51,14 @@ class NetworkKey:
         if not self.is_set(value):
             return None
         key, title = f"network.{self.name}", f"the {self.noun}"
-        return Impairment(key, title, self.removal(value), self.traits, is_secondary=self.is_secondary)
+        return Impairment(
+            key,
+            title,
+            self.removal(value),
+            self.traits,
+            is_secondary=self.is_secondary,
+            is_setting=self.is_setting,
+        )
 
 
 def is_from_file(value: Any) -> bool:

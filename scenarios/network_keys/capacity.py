@@ -51,6 +51,7 @@ class ModelSize(NetworkKey):
 class MaxWait(NetworkKey):
     name, noun = "max_wait", "limit on waiting"
     traits, is_secondary = Trait.LIMITS_CAPACITY | Trait.DROPS_MESSAGES, True
+    is_setting = True
     idle_without = "a bandwidth or an uplink"
 
     def is_set(self, value: Any) -> bool:
@@ -69,6 +70,7 @@ class MaxWait(NetworkKey):
 class Retries(NetworkKey):
     name, noun = "retries", "repeating of lost tries"
     traits, is_secondary = Trait.LIMITS_CAPACITY, True
+    is_setting = True
     idle_without = "loss"
 
     def apply(self, network: Network, arcs: Any, value: Any) -> None:

@@ -1,14 +1,15 @@
-"""The commands that run nothing: presets and check."""
+"""The commands to use before a run: presets and check."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 import swaynet
 from swaynet.cli.options import Changes, Json, Source, scenario_from
-from swaynet.cli.output import columns, show
+from swaynet.cli.output import show
 from swaynet.primitives.errors import first_few
+from swaynet.primitives.wording import aligned
 from swaynet.scenarios.presets import preset_headline, preset_names, preset_text
 
 
@@ -22,20 +23,27 @@ def presets(
         show([] if as_json else text.splitlines(), {"name": name.casefold(), "text": text}, as_json)
     else:
         listed = {preset: preset_headline(preset) for preset in preset_names()}
-        show(columns([], list(listed.items())), {"presets": listed}, as_json)
+        show(aligned([], list(listed.items())), {"presets": listed}, as_json)
 
 
-def check(source: Source, changes: Changes = None, as_json: Json = False) -> None:
+def check(
+    source: Source,
+    changes: Changes = None,
+    budget: Annotated[
+        float, Option(metavar="SECONDS", help="For a real run, where theory has no forecast.")
+    ] = 5.0,
+    as_json: Json = False,
+) -> None:
     """Say what theory predicts for a scenario, and forecast where it will land."""
-    facts = swaynet.check(scenario_from(source, changes))
+    facts = swaynet.check(scenario_from(source, changes), budget=budget)
     marks = {True: "holds", False: "no", None: "unknown"}
     assumptions = [[f"  {one.name}", one.title, marks[one.holds], one.reason] for one in facts.assumptions]
     lines = [
         *facts.notes,
-        *columns([], list(_facts(facts))),
+        *aligned([], list(_facts(facts))),
         "",
         "Assumptions",
-        *columns([], assumptions),
+        *aligned([], assumptions),
         "",
     ]
     show([*lines, *_bounds(facts)], facts, as_json, facts.warnings)
@@ -101,6 +109,7 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
         found = f"none: {facts.equilibrium_remark}" if each is None else first_few(map(point, each), 6)
         yield "Equilibrium", found + (" (each competing agent's own)" if each is not None else "")
     yield from _forecast(facts)
+    yield from _trial(facts)
     if facts.expected is None:
         yield "Expected", f"no exact moments ({facts.expected_reason})"
     else:
@@ -151,6 +160,20 @@ def _forecast(facts: Any) -> Iterator[tuple[str, str]]:
             limit += f", which is {away} from the stable point above"
     yield "Forecast", end + limit
     yield from (("", remark) for remark in found.remarks)
+
+
+def _trial(facts: Any) -> Iterator[tuple[str, str]]:
+    from swaynet.primitives.wording import number, percent, point
+
+    if (trial := facts.trial) is None:
+        return
+    figures = ", ".join(f"{name} {number(value, 3)}" for name, value in trial.metrics.items())
+    if trial.status in ("diverged", "stalled"):
+        yield "Real run", f"it {trial.status} at time {number(trial.time)}, with this seed"
+        return
+    ending = "ends at" if trial.share == 1 else f"got {percent(trial.share)} of the way (see --budget), to"
+    yield "Real run", f"with this seed it {ending} {point(trial.theta_mean)}"
+    yield "", figures
 
 
 def _bounds(facts: Any) -> Iterator[str]:

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from swaynet.cli.options import Json
-from swaynet.cli.output import columns, show
+from swaynet.cli.output import show
+from swaynet.primitives.wording import aligned
 
 _WIDEST_CELL = 24
 
@@ -33,8 +34,8 @@ def inspect(
         ("With", ", ".join(as_keys(shown.chosen))),
         ("Counts", ", ".join(f"{name} {count:,}" for name, count in shown.counts.items())),
     ]
-    rows = columns([_cell(title) for title in shown.columns], [list(map(_cell, row)) for row in shown.rows])
-    lines = [*columns([], facts), "", *rows, "", *shown.notes, "", "In a scenario:", *shown.scenario]
+    rows = aligned([_cell(title) for title in shown.columns], [list(map(_cell, row)) for row in shown.rows])
+    lines = [*aligned([], facts), "", *rows, "", *shown.notes, "", "In a scenario:", *shown.scenario]
     show(lines, asdict(shown) | {"scenario": "\n".join(shown.scenario)}, as_json, shown.warnings)
 
 

@@ -12,7 +12,12 @@ import swaynet
 from swaynet.cli.options import Agents, BestOver, Between, Engine, Force, Json, RunFolder, Where, variations
 from swaynet.cli.output import progress_bar, show
 
-_MOST_SAYS_SHOWN = 8
+Goals = Annotated[
+    list[str] | None, Option("--goal", metavar="'METRIC>=X'", help="The run is healthy if it meets this.")
+]
+Measure = Annotated[
+    str | None, Option("--metric", metavar="NAME", help="Judge by this number. max:NAME if more is better.")
+]
 Budget = Annotated[float, Option("--budget", metavar="SECONDS", help="The time that reruns may take in all.")]
 
 
@@ -39,25 +44,20 @@ def events(
     show([], None, False, ["this run kept no log. Run it again with --set record.events=all."] if off else [])
 
 
-def explain(run: RunFolder, budget: Budget = 20.0, as_json: Json = False) -> None:
+def explain(
+    run: RunFolder, goal: Goals = None, metric: Measure = None, budget: Budget = 20.0, as_json: Json = False
+) -> None:
     """Say why a run ended as it did, and what to do, by rerunning it without each suspect."""
-    from swaynet.diagnosis.explanation import pace_lines
-    from swaynet.primitives.wording import number
-
-    found = swaynet.explain(run, budget=budget)
-    lines = ["\n\n".join(found.findings)]
-    if found.say is not None and not found.healthy:
-        shares = list(zip(found.agents, found.say, strict=True))
-        if len(shares) > _MOST_SAYS_SHOWN:
-            ranked = sorted(shares, key=lambda share: -share[1])
-            shares = [*ranked[:3], ("", None), *ranked[-3:]]
-        lines += [
-            "",
-            "Say in the last quarter: "
-            + ", ".join("…" if say is None else f"{name}: {number(say, 3)}" for name, say in shares),
-            *pace_lines(found),
-        ]
-    show(lines, found, as_json)
+    with progress_bar("Rerunning") as progress:
+        found = swaynet.explain(
+            run,
+            budget=budget,
+            goal=goal,
+            metric=metric,
+            progress=progress,
+            on_estimate=lambda text: print(text, file=sys.stderr),
+        )
+    show([str(found)], found, as_json)
 
 
 def plot(
@@ -134,11 +134,13 @@ def report(
     budget: Annotated[
         float | None, Option(metavar="SECONDS", help="For reruns. Default: 20, or 0 for over 10,000 agents.")
     ] = None,
+    goal: Goals = None,
+    metric: Measure = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Write one self-contained page for a run, several runs, or a sweep."""
-    path = swaynet.report(sources, out, force=force, budget=budget)
+    path = swaynet.report(sources, out, force=force, budget=budget, goal=goal, metric=metric)
     show([f"The report is {path}"], {"path": str(path)}, as_json)
 
 

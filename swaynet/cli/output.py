@@ -2,7 +2,7 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,13 +19,6 @@ def show(lines: Iterable[str], result: Any, as_json: bool, warnings: Iterable[st
         from swaynet.records.store import strict_json
 
         print(strict_json(result))
-
-
-def columns(header: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
-    """A table as aligned lines. Unlike a boxed one, it is never cut to fit the terminal."""
-    lines = [header, *rows] if header else rows
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
 
 
 @contextmanager

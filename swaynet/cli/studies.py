@@ -21,8 +21,9 @@ from swaynet.cli.options import (
     scenario_from,
     variations,
 )
-from swaynet.cli.output import columns, progress_bar, show
+from swaynet.cli.output import progress_bar, show
 from swaynet.cli.running import results_folder
+from swaynet.primitives.wording import aligned
 
 if TYPE_CHECKING:
     import polars as pl
@@ -238,7 +239,7 @@ def _printed(tables: "Iterable[tuple[str, pl.DataFrame]]", most: int) -> list[st
     for caption, frame in tables:
         rows = [list(map(cell_label, row)) for row in frame.head(most).rows()]
         more = [f"… and {len(frame) - len(rows):,} more"] if len(frame) > len(rows) else []
-        lines += [caption, *columns(frame.columns, rows), *more, ""]
+        lines += [caption, *aligned(frame.columns, rows), *more, ""]
     return lines
 
 

@@ -11,9 +11,9 @@ from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.diagnosis.experiments.causes import CauseSearch
 from swaynet.diagnosis.experiments.reruns import BUDGET, Outcome, Reruns
 from swaynet.diagnosis.experiments.suspects import SCRIPT, find_suspects
+from swaynet.diagnosis.experiments.yardstick import Yardstick
 from swaynet.diagnosis.forecast import forecast, limiting_step_sizes
 from swaynet.diagnosis.rehearsal import MOST_AGENTS
-from swaynet.network.graph import parts
 from swaynet.primitives.arguments import as_number
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.records.run import Run
@@ -21,38 +21,45 @@ from swaynet.records.summary import Record
 from swaynet.scenarios.building.agents import build_rule, build_step_size
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.needs import Unmet, unmet_needs
-from swaynet.scenarios.impairments import Change
+from swaynet.scenarios.checks.traits import rule_name
+from swaynet.scenarios.impairments import Change, Impairment
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.tables.agents import Waits
 from swaynet.tables.credit import Credit, trace_credit
-from swaynet.tables.reading import changed_by_script, graph_of, has_full_log, means_of, model_of, scale_of
+from swaynet.tables.goals import GoalsLike
+from swaynet.tables.links import ENOUGH_MESSAGES, live_parts, silent_arcs
+from swaynet.tables.reading import changed_by_script, graph_of, has_full_log, means_of, model_of
 from swaynet.tables.timeline import last_change
 from swaynet.theory.drift import drift_of
 from swaynet.theory.stable_point import repels
 
-_ENOUGH_MESSAGES = 20
 _SPARE = 0.1  # of the budget
 
 
 class Evidence:
-    def __init__(self, run: Run, budget: float = BUDGET) -> None:
+    def __init__(
+        self, run: Run, budget: float = BUDGET, goal: GoalsLike = None, metric: str | None = None
+    ) -> None:
         self.run, self.summary, self.settings = run, run.summary, run.scenario.settings
         self.graph, self.names = graph_of(run), run.summary.agents
         self.gains: Floats = run.agents["gain"].to_numpy()
         self.crashed = run.agents["crashed"].to_numpy()
         self.step_size = build_step_size(self.settings.agents)
         self.reuse = self.settings.agents.on_missing == "reuse"
+        self.rule_name = rule_name(self.settings.agents)
         self.rule = (
             None
-            if isinstance(self.settings.agents.algorithm, CustomRule)
+            if run.lacks_code and isinstance(self.settings.agents.algorithm, CustomRule)
             else build_rule(self.settings.agents)
         )
         self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)
+        self.has_other_aim = self.rule is not None and bool(self.rule.caveat)
         self.agents_wait = self.settings.agents.waits
-        self.outcome, self.scale = Outcome.of(run), scale_of(run)
+        self.outcome = Outcome.of(run)
+        self.yardstick = Yardstick(run, self.outcome, goal, metric)
+        self.scale = self.yardstick.scale
         self._budget, self._spared = as_number(budget, "budget", least=0, finite=False), 0.0
-        self.stable_point = self.outcome.stable_point
 
     @cached_property
     def model(self) -> Model | None:
@@ -63,7 +70,7 @@ class Evidence:
         return [] if self.model is None else unmet_needs(self.model)
 
     def needs_unmet_with(self, change: Change) -> list[Unmet]:
-        """For a change that takes suspects away, which can only meet needs."""
+        """The needs that stay unmet after a change that takes suspects away."""
         keys = {key: value for key, value in change.items() if key != SCRIPT}
         return unmet_needs(build(self.reruns.scenario.set(keys))) if self.unmet_needs else []
 
@@ -80,9 +87,14 @@ class Evidence:
         return Reruns(self.run, self.model, self._budget)
 
     @cached_property
-    def inquiry(self) -> CauseSearch:
-        suspects = find_suspects(self.run, self.graph, self.reruns.accepts)
-        return CauseSearch(self.reruns, suspects, self.scale, can_settle=not self.is_unstable_in_itself)
+    def suspects(self) -> list[Impairment]:
+        return find_suspects(self.run, self.graph, self.reruns.accepts)
+
+    @cached_property
+    def search(self) -> CauseSearch:
+        """A run that meets its goal has nothing to explain."""
+        suspects = [] if self.yardstick.is_met(self.outcome) else self.suspects
+        return CauseSearch(self.reruns, suspects, self.yardstick)
 
     def spare_outcome(self, change: Change, draw: int = 0) -> Outcome | None:
         """A rerun for a side question, such as the run's length. These share a tenth of the budget."""
@@ -94,14 +106,14 @@ class Evidence:
 
     @cached_property
     def forecast(self) -> tuple[Record | None, str | None]:
-        """Of the limit, or else the reason why there is none."""
+        """The forecast of the limit, or else the reason why there is none."""
         if self.model is None or self.is_changed_by_script:
             return None, "a script made changes" if self.model else self.reruns.obstacle
         return forecast(self.run.scenario, self.model, to_the_end=False)
 
     @cached_property
     def credit(self) -> Credit | None:
-        """The method follows DSGD-GD's update, and needs every update in the log."""
+        """Say and pace, for DSGD-GD with every update in the log."""
         if not (self.is_dsgd_gd and has_full_log(self.run)):
             return None
         credit = trace_credit(self.run, self.graph)
@@ -139,25 +151,17 @@ class Evidence:
 
     @property
     def is_unstable_in_itself(self) -> bool:
-        """Only a population that has a `mean` reacts in a straight line, so that its average gain decides."""
+        """Whether the average gain repels. That decides only for a population that has a `mean`."""
         return "mean" in self.run.agents.columns and repels(float(self.gains.mean()))
 
     @cached_property
     def silent_arcs(self) -> np.ndarray:
         """Whether each direction has stopped bringing anything new."""
-        links, graph = self.run.links, self.graph
-        sent, dropped, used = (links[name].to_numpy() for name in ("sent", "dropped", "used"))
-        blocked = (
-            links["cut"].to_numpy() | (links["loss"].to_numpy() == 1) | (links["weight"].to_numpy() == 0)
-        )
-        silent = blocked | self.crashed[graph.sender] | self.crashed[graph.receiver]
-        # An arc that was merely unlucky in a short run is not silent.
-        silent |= (used == 0) & (
-            np.maximum(sent, self.summary.updates // graph.count * (sent == 0)) >= _ENOUGH_MESSAGES
-        )
+        silent, graph = silent_arcs(self.run), self.graph
+        arrived = (self.run.links["sent"] - self.run.links["dropped"]).to_numpy()
         if self.credit is not None and self.settings.network.schedule is None:
-            busy = self.credit.updates[graph.receiver] >= _ENOUGH_MESSAGES
-            silent |= busy & (self.credit.news <= self.reuse) & (sent - dropped >= 8 * _ENOUGH_MESSAGES)
+            busy = self.credit.updates[graph.receiver] >= ENOUGH_MESSAGES
+            silent |= busy & (self.credit.news <= self.reuse) & (arrived >= 8 * ENOUGH_MESSAGES)
         return silent
 
     @cached_property
@@ -176,12 +180,8 @@ class Evidence:
 
     @cached_property
     def live_parts(self) -> list[Ints]:
-        """The groups of running agents between which nothing passes in either direction."""
-        graph = self.graph
-        ends = graph.sender[~self.silent_arcs], graph.receiver[~self.silent_arcs]
-        groups = parts(graph.count, np.concatenate(ends), np.concatenate(ends[::-1]))
-        return [group for group in groups if not self.crashed[group[0]]]
+        return live_parts(self.run, self.silent_arcs)
 
     def distance(self, one: Floats, other: Floats) -> float:
-        """As a share of `scale`."""
+        """The distance between two points, as a share of `scale`."""
         return math.dist(one, other) / self.scale

@@ -1,76 +1,101 @@
-"""What the network did to a run's result, and why."""
+"""`explain`: why a run ended as it did, and what to do."""
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
 
+import numpy as np
+
+from swaynet.diagnosis import answer, remedies
+from swaynet.diagnosis.answer import Explanation
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause
 from swaynet.diagnosis.experiments.reruns import BUDGET
 from swaynet.diagnosis.experiments.suspects import SCRIPT
-from swaynet.diagnosis.findings import breakdowns, instability, progress, scope
-from swaynet.diagnosis.findings.finding import Finding
-from swaynet.diagnosis.findings.troubles import Troubles, is_mended
-from swaynet.primitives.wording import number, point
-from swaynet.records.notebooks import as_html
-from swaynet.records.run import RunLike, open_run
+from swaynet.diagnosis.experiments.yardstick import CLOSE
+from swaynet.diagnosis.findings import facts, leftovers, notes
+from swaynet.diagnosis.findings.finding import Finding, set_options
+from swaynet.diagnosis.findings.troubles import label, troubles
+from swaynet.engine.control.session import Progress
+from swaynet.engine.reruns import with_own_code
+from swaynet.primitives.arguments import as_function
+from swaynet.primitives.wording import counted, number, percent
+from swaynet.records.run import RunLike
 from swaynet.records.summary import Record
 from swaynet.scenarios.impairments import Impairment
+from swaynet.scenarios.scenario import ScenarioLike
+from swaynet.tables.goals import GoalsLike
 
 _MOST_LISTED = 4  # rows of one list that act together. More are given as the list
-_WITHOUT_A_LIMIT = (
-    "cut",
-    "held",
-    "stalled",
-    "unstable",
-    "diverged",
-)  # these say why there is no predicted point
+_SLOW = 0.75
+_UNJUDGED = ("untested", "no-stable-point", "unresolved", "cut-short")
 
 
-class Explanation(Record):
-    """What `explain` returns. A notebook shows its findings."""
-
-    def _repr_html_(self) -> str:
-        return "".join(as_html(finding.splitlines()) for finding in self.findings)
-
-
-def explain(run: RunLike, *, budget: float = BUDGET) -> Explanation:
+def explain(
+    run: RunLike,
+    *,
+    budget: float = BUDGET,
+    goal: GoalsLike = None,
+    metric: str | None = None,
+    scenario: ScenarioLike | None = None,
+    progress: Progress | None = None,
+    on_estimate: Callable[[str], object] | None = None,
+) -> Explanation:
     """Why a run ended as it did, found by running it again without each thing that might be to blame.
 
-    `run` is a run or its folder, and `budget` the seconds that the reruns may take in all.
+    Args:
+        run: a run or its folder.
+        budget: the seconds that the reruns may take in all.
+        goal: such as "worst_accuracy>=0.8", or a list. The run is healthy if it meets it.
+        metric: the number of the summary to judge by, as `NAME`, `min:NAME` or `max:NAME`.
+        scenario: for a stored run that used your own code, its scenario with that code.
+        progress: is called with the share of the budget that is spent, where reruns are costly.
+        on_estimate: is called there with a sentence on what they will cost.
 
-    `causes` and `findings` come weightiest first. `details` has each finding's `kind`, its `remedy` as
-    `Scenario.set` takes it, and how that did when it was `tried`. A quantity that cannot be worked out is
-    None, and a finding says why. docs/analysis.md describes every key.
+    Print the result for the answer. docs/analysis.md describes its keys.
 
     >>> import swaynet as sw
     >>> found = sw.explain(sw.run(sw.load("lopsided-loss").set({"steps": 2000}), engine="compiled"))
     >>> found.causes[0].key, found.causes[0].agents, found.details[0].kind
     ('network.links.0', ['3', '4', '5'], 'biased')
     """
-    evidence = Evidence(open_run(run), budget)
-    troubles, inquiry, credit = Troubles(evidence), evidence.inquiry, evidence.credit
-    findings, healthy = _findings(evidence, troubles)
+    evidence = Evidence(with_own_code(run, scenario), budget, goal, metric)
+    reruns, yardstick, outcome = evidence.reruns, evidence.yardstick, evidence.outcome
+    reruns.progress = as_function(progress, "progress")
+    if tell := as_function(on_estimate, "on_estimate"):
+        reruns.on_costly = lambda seconds: tell(
+            f"A rerun takes about {number(seconds, 2)} s. {counted(len(evidence.suspects), 'suspect')} "
+            f"and then remedies are tried within the budget of {reruns.budget:g} s."
+        )
+    findings, causes = _findings(evidence)
+    healthy, search, credit = not findings, evidence.search, evidence.credit
+    measure = _measure(evidence, causes)
+    is_judged = any(one.kind not in _UNJUDGED for one in findings) or yardstick.is_off(outcome)
+    verdict = answer.verdict(evidence, measure, healthy, is_judged)
+    findings = findings or [_healthy(evidence, verdict)]
+    findings[0] = replace(findings[0], lines=[*findings[0].lines, *notes.bad_spells(evidence)])
+    findings += notes.notes(evidence, list(findings))
     runs_away = any(finding.kind in ("unstable", "unstable-by-network", "diverged") for finding in findings)
     predicted = None if runs_away else evidence.predicted_point
+    details = [_detail(one, measure) for one in findings]
     return Explanation(
         healthy=healthy,
-        findings=[finding.sentence for finding in findings],
-        details=[
-            Record(
-                kind=one.kind,
-                text=one.text,
-                headline=one.headline,
-                lines=one.lines,
-                remedy=one.remedy,
-                tried=one.tried,
-            )
-            for one in findings
+        verdict=verdict,
+        measure=measure,
+        value=outcome.value(measure),
+        goal_met=yardstick.is_met(outcome),
+        table=answer.table(evidence, causes, findings),
+        advice=list(dict.fromkeys(answer.advice(evidence, findings))),
+        findings=[
+            f"{one.text}\nRemedy: {set_options(one.remedy)}" if one.remedy else one.text for one in details
         ],
-        causes=[entry for cause in inquiry.causes for entry in _entries(evidence, troubles, cause)],
-        untested=[suspect.key for suspect in inquiry.untested],
-        error=_finite(inquiry.error(evidence.outcome)),
-        error_without_any=None if inquiry.twin is None else _finite(inquiry.error(inquiry.twin)),
+        details=details,
+        causes=[entry for cause in causes for entry in _entries(evidence, cause, measure)],
+        untested=[suspect.key for suspect in search.untested],
+        error=outcome.value("error"),
+        error_without_any=search.twin and search.twin.value("error"),
         scale=evidence.scale,
-        reruns=Record(count=evidence.reruns.count, length=evidence.reruns.shortened),
+        reruns=Record(count=reruns.count, length=reruns.shortened, rescaling=reruns.rescaling),
         agents=evidence.names,
         say=None if credit is None else credit.say.tolist(),
         pace=None if credit is None else credit.pace,
@@ -81,57 +106,93 @@ def explain(run: RunLike, *, budget: float = BUDGET) -> Explanation:
     )
 
 
-def pace_lines(explained: Record) -> list[str]:
-    """The log's figures in one line, or none where they do not apply."""
-    if explained.pace is None:
-        return []
-    predicted = "none" if explained.predicted_point is None else point(explained.predicted_point)
-    sensitivity = number(explained.effective_sensitivity, 3)
-    return [f"Pace {explained.pace:.2f}; effective sensitivity {sensitivity}; predicted point: {predicted}."]
-
-
-def _findings(evidence: Evidence, troubles: Troubles) -> tuple[list[Finding], bool]:
-    """With whether the run is healthy."""
-    inquiry = evidence.inquiry
-    caused = troubles.findings()
-    grave = (
-        instability.unstable_in_itself(evidence)
-        or breakdowns.graph_in_parts(evidence)
-        or instability.unstable_steps(evidence)
-        or (None if any(one.kind == "stalled" for one in caused) else breakdowns.stalled(evidence))
-    )
-    left_outweighs = inquiry.twin and 2 * inquiry.distance(inquiry.twin) > inquiry.distance(evidence.outcome)
-    left = (
-        None
-        if grave
-        else progress.left_over(
-            evidence, not caused or (bool(left_outweighs) and not is_mended(evidence, caused))
+def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
+    """All that is wrong, and the causes, both weightiest first."""
+    search, yardstick = evidence.search, evidence.yardstick
+    if yardstick.is_met(evidence.outcome):
+        return [], []
+    caused, causes, is_off = troubles(evidence), list(search.causes), yardstick.is_off(evidence.outcome)
+    grave = leftovers.breakdown(evidence, any(one.kind == "stalled" for one in caused))
+    leads = (
+        bool(grave)
+        or not causes
+        or bool(
+            search.twin
+            and yardstick.is_off(search.twin)
+            and 2 * yardstick.distance(search.twin) > yardstick.distance(evidence.outcome)
         )
     )
-    found = [grave, left, *caused] if left_outweighs else [grave, *caused, left]
-    is_off = progress.is_off(evidence, evidence.outcome)
-    if not grave and (untested := scope.untested(evidence, is_off)):
-        found += [*breakdowns.seen_in_the_log(evidence), untested]
-    found += [scope.no_stable_point(evidence), scope.unresolved(evidence), scope.cut_short(evidence)]
-    has_other_aim = evidence.rule is not None and bool(evidence.rule.caveat)
-    # Rescaled reruns may miss what went wrong in the run itself.
-    unexplained = is_off and (has_other_aim or evidence.reruns.shortened < 1)
-    healthy = not any(found) and not unexplained and evidence.stable_point is not None
-    found += [progress.healthy(evidence)] if healthy else []
-    found.append(scope.unmet_needs(evidence, list(filter(None, found))))
-    rule = scope.other_rule(evidence)
-    found = [rule, *found] if has_other_aim and is_off and not grave else [*found, rule]
-    found += [
-        scope.shortened(evidence),
-        scope.no_say(evidence),
-    ]
-    if not any(one and one.kind in _WITHOUT_A_LIMIT for one in found):
-        found.append(scope.no_prediction(evidence))
-    return list(filter(None, found)), healthy
+    is_mended = any(remedies.is_good(evidence, one.search.outcome) for one in caused)
+    left = grave or leftovers.shortfall(evidence, seek_remedy=leads and not is_mended)
+    may_be_the_step = (
+        left.kind not in ("cut", "stalled") if left else not yardstick.by_distance and not yardstick.goals
+    )
+    if may_be_the_step and not evidence.is_unstable_in_itself and (step := leftovers.step_cause(evidence)):
+        left = left or Finding(
+            "off-target", "", [], remedies.best_remedy(evidence, remedies.best_step_size(evidence))
+        )
+        headline = f"Cause: {label(step)}. {step.suspects[0].effect}"
+        left = replace(left, headline=headline, lines=[left.headline] if grave else [])
+        causes.insert(0 if leads else len(causes), step)
+    found = [one for one in ([left, *caused] if leads else [*caused, left]) if one]
+    if evidence.rule and evidence.rule.caveat and is_off and yardstick.by_distance and not grave:
+        found.insert(
+            0, Finding("other-rule", f"The rule {evidence.rule_name} has another aim. {evidence.rule.caveat}")
+        )
+    found += notes.doubts(evidence, is_explained=bool(grave))
+    if not found and is_off and (evidence.reruns.shortened < 1 or yardstick.goals):
+        found.append(Finding("untested", "The reruns found no cause."))
+    return found, causes
 
 
-def _entries(evidence: Evidence, troubles: Troubles, cause: Cause) -> list[Record]:
-    """One for each of the suspects that act together."""
+def _healthy(evidence: Evidence, verdict: str) -> Finding:
+    """Old values may slow the agents down without harm to this run, though a shorter one would suffer."""
+    credit, lines = evidence.credit, [facts.heading(evidence)]
+    is_slowed = credit is not None and credit.pace < _SLOW and bool(credit.uses.any())
+    if credit is not None and is_slowed:
+        lines.append(
+            f"They mix with old values, so a step makes {percent(credit.pace)} of its usual progress."
+        )
+    if evidence.yardstick.is_off(evidence.outcome) and (
+        noise := leftovers.noise_of(evidence, evidence.outcome, {})
+    ):
+        lines.append(f"That is noise: other seeds move the agents by about {percent(noise)}.")
+    if evidence.crashed.any():
+        lines.append(facts.crashed(evidence))
+    return Finding("slowed" if is_slowed else "healthy", verdict, list(filter(None, lines)))
+
+
+def _measure(evidence: Evidence, causes: list[Cause]) -> str:
+    """The metric that the answer leads with: a goal that is missed, or the one that shows the harm most."""
+    yardstick, outcome = evidence.yardstick, evidence.outcome
+    missed = [goal.metric for goal in yardstick.goals if not goal.holds(outcome.value(goal.metric) or 0)]
+    readings = yardstick.readings(outcome)
+    is_one_agent = yardstick.by_distance and causes and max(readings[0], CLOSE) < readings[1]
+    return [*missed, yardstick.metrics[1 if is_one_agent else 0]][0]
+
+
+def _detail(finding: Finding, measure: str) -> Record:
+    outcome = finding.search.outcome
+    return Record(
+        kind=finding.kind,
+        text="\n".join([finding.headline, *finding.lines]),
+        headline=finding.headline,
+        lines=finding.lines,
+        remedy=finding.search.remedy,
+        is_repair=finding.repair is not None,
+        is_note=finding.is_note,
+        tried=outcome
+        and Record(
+            value=outcome.value(measure),
+            error=outcome.value("error"),
+            time=outcome.numbers["time"],
+            step_time=outcome.step_time,
+        ),
+    )
+
+
+def _entries(evidence: Evidence, cause: Cause, measure: str) -> list[Record]:
+    """One for each of the suspects that must go together."""
     by_key: dict[str, list[Impairment]] = {}
     for suspect in cause.suspects:
         many = sum(other.family == suspect.family for other in cause.suspects) > _MOST_LISTED
@@ -140,17 +201,24 @@ def _entries(evidence: Evidence, troubles: Troubles, cause: Cause) -> list[Recor
         Record(
             key=key,
             title=suspects[0].title if len(suspects) == 1 else f"{len(suspects):,} rows of {key}",
-            agents=list(dict.fromkeys(name for suspect in suspects for name in troubles.involved(suspect))),
+            agents=list(dict.fromkeys(name for suspect in suspects for name in _involved(evidence, suspect))),
             change={name: value for name, value in cause.change.items() if name != SCRIPT},
             together_with=[*(other for other in by_key if other != key), *(one.key for one in cause.given)],
+            acts_with=[one.key for one in cause.partners],
             harms=cause.harms,
-            error_with=_finite(evidence.inquiry.error(cause.before)),
-            error_without=_finite(evidence.inquiry.error(cause.after)),
-            slowdown=_finite(cause.slowdown),
+            value_with=cause.before.value(measure),
+            value_without=cause.after.value(measure),
+            error_with=cause.before.value("error"),
+            error_without=cause.after.value("error"),
+            slowdown=cause.slowdown if math.isfinite(cause.slowdown) else None,
         )
         for key, suspects in by_key.items()
     ]
 
 
-def _finite(value: float) -> float | None:
-    return value if math.isfinite(value) else None
+def _involved(evidence: Evidence, suspect: Impairment) -> list[str]:
+    """The agents that it names, or else those whose say stands out."""
+    agents = suspect.agents
+    if not len(agents) and not suspect.effect and (found := evidence.forecast[0]):
+        agents = facts.unequal_agents(np.array(found.say))
+    return [evidence.names[agent] for agent in agents]

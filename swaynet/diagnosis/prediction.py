@@ -1,4 +1,4 @@
-"""What theory says of a scenario, without running it."""
+"""`check`: what theory says of a scenario, and where it will end."""
 
 import math
 from dataclasses import replace
@@ -11,6 +11,8 @@ from swaynet.agents.settings import StepSize
 from swaynet.diagnosis.assumptions import assumptions
 from swaynet.diagnosis.findings.finding import set_options
 from swaynet.diagnosis.forecast import forecast
+from swaynet.diagnosis.trial import TRIAL_BUDGET, trial_run
+from swaynet.primitives.arguments import as_number
 from swaynet.primitives.wording import rounded
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.model import build
@@ -26,15 +28,16 @@ from swaynet.theory.mixing import cycle_of, rho_bar
 from swaynet.theory.stable_point import repels
 
 
-def check(scenario: ScenarioLike) -> Record:
+def check(scenario: ScenarioLike, *, budget: float = TRIAL_BUDGET) -> Record:
     """What to expect of a `scenario`: its mixing, stable point, forecast and bounds, and what they assume.
 
-    `reasons` says why no bound applies. docs/theory.md describes every key.
+    `reasons` says why no bound applies. Where the run's end cannot be forecast, `trial` tells of a real run,
+    which may take `budget` seconds. docs/theory.md describes every key.
 
     >>> round(check(load("ring").set({"steps": 10})).rho, 6)
     0.020945
     """
-    loaded = load(scenario)
+    loaded, budget = load(scenario), as_number(budget, "budget", least=0, finite=False)
     model = build(loaded)
     theory, graph = Theory(model), model.network.graph
     parts, point, needs = graph.parts(), theory.stable_point, _needs(model)
@@ -67,6 +70,8 @@ def check(scenario: ScenarioLike) -> Record:
         notes=model.remarks.notes,
         warnings=model.remarks.warnings,
     )
+    is_forecast = result.forecast is not None and result.forecast.theta_mean is not None
+    result["trial"] = trial_run(loaded.carrying(model.files), budget) if budget and not is_forecast else None
     result["assumptions"] = assumptions(model, result)
     return result
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from swaynet.diagnosis.experiments.causes import CLOSE
 from swaynet.diagnosis.experiments.reruns import BUDGET, OutOfTime, Reruns
+from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.primitives.arguments import as_number
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.run import Run, RunLike, open_run

@@ -2,28 +2,30 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from swaynet.diagnosis.evidence import Evidence
-from swaynet.diagnosis.experiments.causes import CLOSE, SLOWER, slowdown
-from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
+from swaynet.diagnosis.experiments.causes import SLOWER, slowdown
+from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime, cores
 from swaynet.diagnosis.experiments.suspects import fitting_timeout
+from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.primitives.wording import rounded
 from swaynet.scenarios.estimates.deliveries import dead_arcs
 from swaynet.scenarios.estimates.loads import link_loads
-from swaynet.scenarios.impairments import Change, Trait
+from swaynet.scenarios.impairments import Change
 from swaynet.tables.reading import period_of
 
-_CLEARLY_BETTER = 0.8
 _LENGTHENINGS = (2, 4, 16, 64, 256, 1000)
+_MOST_THIRDS = 8
 
 
 @dataclass
 class Search:
-    """`remedy` is the best one, with its `outcome`. `failed` were tried and did no better."""
+    """The best `remedy` with its `outcome`, and the changes that `failed` or were left `untried`."""
 
     remedy: Change = field(default_factory=dict)
     outcome: Outcome | None = None
@@ -31,47 +33,83 @@ class Search:
     untried: list[Change] = field(default_factory=list)
 
 
-def best_remedy(
-    evidence: Evidence,
-    candidates: Iterable[Change],
-    *,
-    enough: float = CLOSE / 2,
-    for_time: bool = False,
-    spare: bool = False,
-) -> Search:
-    """The earlier of two that do about as well, or the first that comes near `enough`.
-
-    With `spare`, it takes only the time that side questions share.
-    """
-    inquiry, search = evidence.inquiry, Search()
-    if inquiry.twin is None:
-        return search
-    now = evidence.outcome
-    best = inquiry.distance(now)
-    for change in candidates:
-        if not change or change in search.failed:
-            continue
-        try:
-            if evidence.reruns.shortened < 1:  # it must do better at the run's own deadline
-                raise OutOfTime(math.inf)
-            outcome = evidence.spare_outcome(change) if spare else evidence.reruns.outcome(change)
-        except OutOfTime:
-            search.untried.append(change)
-            continue
-        if outcome is None:
-            continue
-        distance = inquiry.distance(outcome)
-        if for_time:
-            helps = slowdown(now, outcome) >= SLOWER and distance <= best
-        else:
-            helps = distance < _CLEARLY_BETTER * best and outcome.status == "finished"
-        if not helps:
-            search.failed.append(change)
-            continue
-        search.remedy, search.outcome, best = change, outcome, distance
-        if for_time or best <= enough:
-            break
+def best_remedy(evidence: Evidence, candidates: Iterable[Change], *, for_time: bool = False) -> Search:
+    """Tries them until one is good enough. Of two that do about as well, the earlier is kept."""
+    reruns, yardstick, now, search = evidence.reruns, evidence.yardstick, evidence.outcome, Search()
+    best, listed = yardstick.distance(now), iter(candidates if evidence.search.twin else ())
+    while batch := [
+        change for _, change in zip(range(cores() if reruns.is_costly else 1), listed, strict=False)
+    ]:
+        if reruns.shortened == 1:
+            reruns.prepare(change for change in batch if not _is_longer(change))
+        for change in (one for one in batch if one and one not in search.failed):
+            try:
+                if reruns.shortened < 1:  # it must do better at the run's own deadline
+                    raise OutOfTime(math.inf)
+                outcome = evidence.spare_outcome(change) if _is_longer(change) else reruns.outcome(change)
+            except OutOfTime:
+                search.untried.append(change)
+                continue
+            if outcome is None:
+                continue
+            distance, is_no_worse = (
+                yardstick.distance(outcome),
+                _first(evidence, outcome) <= _first(evidence, now),
+            )
+            if for_time:
+                helps = slowdown(now, outcome) >= SLOWER
+            else:
+                helps = yardstick.is_clearly_better(distance, best) and outcome.status == "finished"
+            if not (helps and is_no_worse):
+                search.failed.append(change)
+                continue
+            search.remedy, search.outcome, best = change, outcome, distance
+            if for_time or is_good(evidence, outcome, within=CLOSE / 4):
+                return search
     return search
+
+
+def is_good(evidence: Evidence, outcome: Outcome | None, within: float = CLOSE) -> bool:
+    """Whether it meets the goal, or is close to its target, or else to the run without any suspect."""
+    yardstick, twin = evidence.yardstick, evidence.search.twin
+    if outcome is None or yardstick.goals:
+        return bool(outcome and yardstick.is_met(outcome))
+    ideal = 0 if yardstick.by_distance or twin is None else yardstick.distance(twin)
+    return yardstick.distance(outcome) <= ideal + within and not outcome.is_cut
+
+
+def best_step_size(evidence: Evidence, given: Change | None = None) -> Iterator[Change]:
+    """Yields the best step size that a search by factors of 3 finds, both ways, on top of `given`."""
+    reruns, given, distances = evidence.reruns, given or {}, {}
+
+    def distance(power: int) -> float:
+        outcome = reruns.outcome(given | (scaled_step(evidence, 3.0**power) if power else {}))
+        distances[power] = math.inf if outcome is None else evidence.yardstick.distance(outcome)
+        return distances[power]
+
+    if reruns.obstacle or reruns.shortened < 1 or not evidence.step_size.a0:
+        return
+    with suppress(OutOfTime):
+        reruns.prepare(given | scaled_step(evidence, 3.0**power) for power in (-1, 1))
+        way = 1 if distance(1) < min(distance(0), distance(-1)) else -1
+        for power in range(2 * way, way * (_MOST_THIRDS + 1), way):
+            last, before = distances[power - way], distances[power - 2 * way]
+            is_lost = way < 0 and min(last, before) > 10  # so far off, a smaller step may yet be no nearer
+            if not (last < before or is_lost) or (evidence.yardstick.goals and not last):
+                break
+            distance(power)
+    if best := min(distances, key=lambda power: (distances[power], abs(power)), default=0):
+        yield scaled_step(evidence, 3.0**best)
+    elif len(distances) < 3:  # so that it is reported as untried
+        yield scaled_step(evidence, 1 / 3)
+
+
+def _is_longer(change: Change) -> bool:
+    return "steps" in change or "until" in change
+
+
+def _first(evidence: Evidence, outcome: Outcome) -> float:
+    return evidence.yardstick.readings(outcome)[0]
 
 
 def against_bias(evidence: Evidence) -> Iterator[Change]:
@@ -149,16 +187,6 @@ def common_clock(evidence: Evidence, even_so: bool = False) -> Change:
             "agents.step_size.a1": rounded(step.a1 * unit),
         }
     return change
-
-
-def ended_faults(evidence: Evidence) -> Change:
-    """Each fault that outlasts the run ends a tenth of the way from its start to the run's end."""
-    end = evidence.summary.time
-    return {
-        f"faults.{place}.until": fault.at + rounded(max((end - fault.at) / 10, period_of(evidence.run)))
-        for place, fault in enumerate(evidence.settings.faults)
-        if fault.at <= end < fault.end and not fault.every and Trait.MOVES_TARGET not in fault.traits
-    }
 
 
 def scaled_step(evidence: Evidence, factor: float) -> Change:

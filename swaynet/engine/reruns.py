@@ -1,33 +1,87 @@
 """Running a stored run again, with what its script changed but without the script's code."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
+
+import numpy as np
+import polars as pl
 
 from swaynet.engine.control.script import PlannedChange
 from swaynet.engine.control.session import Progress, Session
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.engine.scripting.handles import Controls
-from swaynet.primitives.errors import InputError
+from swaynet.primitives.errors import InputError, brief
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.changes import Moment, changes_in
-from swaynet.records.run import Run
+from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.store import MemoryStore
+from swaynet.records.summary import Why
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.plain import flattened, storable, users_objects
+from swaynet.scenarios.scenario import ScenarioLike, load
+
+_CHECKED = 0.1  # of a run's updates
 
 
 def rerun(
     run: Run, keys: Mapping[str, Any] | None = None, *, script: bool = True, progress: Progress | None = None
 ) -> Run:
     """In memory, on the fastest engine, with `keys` changed, and with or without the `script`'s changes."""
-    model = build(run.scenario.set(keys or {}))
+    model = build(scenario := run.scenario.set(keys or {}))
     scripted = script and bool(run.summary.get("scripted"))
     engine = choose_engine(None, model, scripted=False)
-    session = Session(model, engine, MemoryStore(), scripted=scripted, progress=progress)
+    session = Session(model, engine, MemoryStore(), scripted=scripted, progress=progress, given=scenario)
     if scripted:
         plan_changes(session, run)
     session.advance()
     return session.finish()
+
+
+def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
+    """Opens a run. With a `scenario`, which must be the stored one, it knows the user's code again."""
+    opened = open_run(run)
+    if scenario is None:
+        return opened
+    given = load(scenario)
+    stored, found = (
+        _comparable(one) for one in (storable(opened.scenario.to_dict()), build(given).filled_in)
+    )
+    for key in sorted(key for key in stored | found if stored.get(key) != found.get(key)):
+        raise InputError(
+            f"scenario: {key} is {brief(found.get(key))}, but the run had {brief(stored.get(key))}. "
+            "Give the scenario as it ran."
+        )
+    return opened.with_scenario(given)
+
+
+def why_code_differs(run: Run) -> str | None:
+    """Says so if the user's code now gives other results than it did, over the run's first tenth."""
+    if not users_objects(run.scenario.to_dict()) or run.summary.get("scripted"):
+        return None
+    early = run.metrics.filter(
+        pl.col("why") == Why.STEPS.value, pl.col("updates") <= _CHECKED * run.summary.updates
+    )
+    model = build(run.scenario.set({"record": {"events": "off", "per_decade": 1}}))
+    session, row = Session(model, choose_engine(None, model, False), MemoryStore()), early.row(-1, named=True)
+    session.advance(updates=row["updates"])
+    now = session.measures.measure(sparing=True)
+    names = [name for name in ("gap", "consensus_error") if row[name] is not None]
+    if np.allclose(
+        [now[name] or 0 for name in names], [row[name] for name in names], 1e-6, 0, equal_nan=True
+    ):
+        return None
+    return "your own code now gives other results. It has changed, or does not draw from its rng alone"
+
+
+def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
+    """The keys that decide a run. A class counts by its name and parameters, in whichever module it is."""
+    flat = flattened({key: value for key, value in settings.items() if key not in ("name", "record")})
+    return {
+        key: re.sub(r"^[\w.<>]*\.(?=\w+\()", "", value) if isinstance(value, str) else value
+        for key, value in flat.items()
+    }
 
 
 def why_not_repeatable(run: Run) -> str | None:

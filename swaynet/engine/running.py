@@ -35,7 +35,7 @@ def run(
     >>> run(load("ring").set({"steps": 100})).summary.updates
     2500
     """
-    model = build(load(scenario))
+    model = build(given := load(scenario))
     engine = choose_engine(engine, model, scripted=False)
     chain, progress = Processors(processors, logger), as_function(progress, "progress")
     warn = as_function(on_warning, "on_warning")
@@ -43,6 +43,6 @@ def run(
         if warn is not None:
             for warning in model.remarks.warnings:
                 warn(warning)
-        session = Session(model, engine, store, processors=chain, progress=progress)
+        session = Session(model, engine, store, processors=chain, progress=progress, given=given)
         session.advance()
         return session.finish()

@@ -46,10 +46,13 @@ def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
     ax = axes(ax, "share that goes when the cause is taken away", "")
     if not causes:
         remark(ax, "Some suspects could not be tried." if explained.untested else "Reruns found no cause.")
+    label = (
+        "of the distance to the stable point"
+        if _is_distance(explained)
+        else f"of the harm to {explained.measure}"
+    )
     shares = {
-        "of the distance to the stable point": [
-            _share_of_distance(cause, explained.error) for cause in causes
-        ],
+        label: [_share_of_harm(cause, explained) for cause in causes],
         "of a step's time": [max(1 - 1 / (cause.slowdown or math.inf), 0) for cause in causes],
     }
     for (label, values), colour, offset in zip(shares.items(), (RED, BLUE), (-0.17, 0.17), strict=True):
@@ -95,12 +98,23 @@ def draw_recovery(traces: FaultReruns, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _share_of_distance(cause: Record, error: float | None) -> float:
-    """The share of the run's distance that goes with a cause. A null error means divergence."""
-    if not cause.harms or cause.error_with is None:
+def _is_distance(explained: Record) -> bool:
+    return explained.measure in ("error", "worst_gap", "gap")
+
+
+def _share_of_harm(cause: Record, explained: Record) -> float:
+    """The share of the run's distance, or of all that the causes cost, that goes with this one."""
+    if not cause.harms or None in (cause.value_with, cause.value_without):  # a null value is divergence
         return float(cause.harms)
-    whole = cause.error_with if error is None else max(error, cause.error_with)
-    return (math.sqrt(cause.error_with) - math.sqrt(cause.error_without)) / math.sqrt(whole)
+    if _is_distance(explained):
+        whole = max(explained.value or 0, cause.value_with)
+        return (math.sqrt(cause.value_with) - math.sqrt(cause.value_without)) / math.sqrt(whole or 1)
+    costs = [
+        abs((explained.value or 0) - one.value_without)
+        for one in explained.causes
+        if one.value_without is not None
+    ]
+    return min(abs(cause.value_with - cause.value_without) / (max(costs) or 1), 1)
 
 
 def _label(cause: Record) -> str:

@@ -2,14 +2,12 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
-
-import numpy as np
 
 
 def number(value: float | None, digits: int = 4) -> str:
-    if value is None or not np.isfinite(value):
+    if value is None or not math.isfinite(value):
         return "not finite" if value is not None else "none"
     return f"{value:,.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:.{digits}g}"
 
@@ -19,10 +17,10 @@ def rounded(value: float, digits: int = 2) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def point(theta: Sequence[Any] | np.ndarray) -> str:
-    values = np.array(theta, float)
+def point(theta: Iterable[Any]) -> str:
+    values = [math.nan if value is None else float(value) for value in theta]
     if len(values) > 3:
-        return f"a point of norm {number(math.hypot(*values))}"
+        return f"({', '.join(map(number, values[:3]))} and {len(values) - 3:,} more numbers)"
     listed = ", ".join(map(number, values))
     return listed if len(values) == 1 else f"({listed})"
 
@@ -33,6 +31,14 @@ def percent(share: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def aligned(header: Sequence[str], rows: Sequence[Sequence[str]], right: bool = False) -> list[str]:
+    """A table as aligned lines, never cut to fit. With `right`, columns after the first end flush."""
+    lines = [header, *rows] if header else rows
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    pad = str.rjust if right else str.ljust
+    return ["  ".join([line[0].ljust(widths[0]), *map(pad, line[1:], widths[1:])]).rstrip() for line in lines]
 
 
 def cell_label(value: Any) -> str:

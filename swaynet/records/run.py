@@ -21,7 +21,7 @@ from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary, Why
 from swaynet.records.verdict import verdict
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.plain import to_plain
+from swaynet.scenarios.plain import names_code, to_plain, users_objects
 from swaynet.scenarios.scenario import Scenario, parse_toml
 
 _REQUIRED_KEYS = (
@@ -49,8 +49,8 @@ class Run:
     (100, 100, 25)
     """
 
-    def __init__(self, store: Store) -> None:
-        self._store = store
+    def __init__(self, store: Store, given: Scenario | None = None) -> None:
+        self._store, self._given = store, given
         self.path = store.folder
         self.summary = Summary(read_marker(store, "summary.json", "run", _REQUIRED_KEYS))
         self.summary["messages"] = Record(self.summary["messages"])
@@ -110,8 +110,21 @@ class Run:
 
     @cached_property
     def scenario(self) -> Scenario:
-        """The scenario as it ran, with every default filled in."""
-        return stored_scenario(self._store)
+        """The scenario as it ran, with every default filled in. It has the user's code if that is known."""
+        stored = stored_scenario(self._store)
+        if self._given is None or not users_objects(self._given.to_dict()):
+            return stored
+        filled = ("name", "record", "inputs", "agents.count", "network.period")
+        return self._given.set({key: stored.get(key) for key in filled})
+
+    @property
+    def lacks_code(self) -> bool:
+        """Whether it used the user's own code, of which a folder holds only the name."""
+        return self._given is None and names_code(self.scenario.to_dict())
+
+    def with_scenario(self, given: Scenario) -> "Run":
+        """The same run, which takes the user's code from `given`."""
+        return Run(self._store, given)
 
     def _repr_html_(self) -> str:
         return as_html([f"Run: {self.summary['name']}", *verdict(self.summary), *self.summary.warnings])

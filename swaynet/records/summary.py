@@ -11,6 +11,7 @@ from swaynet.primitives.release import VERSION
 
 FORMAT_VERSION = 2
 INCOMPLETE = "incomplete"
+ENDED_BY_ITSELF = ("finished", "diverged", "stalled")
 
 
 class Why(StrEnum):
@@ -61,6 +62,16 @@ class Summary(Record):
 
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401
+
+
+def numbers_of(summary: Summary) -> dict[str, Any]:
+    """Every number of a summary by name, with its counts of messages. One that has no value is None."""
+    return {
+        name: value
+        for name, value in (*summary.items(), *summary.messages.items())
+        if name not in ("format_version", "seed")
+        and (type(value) in (int, float) or (value is None and name not in RESERVED_NAMES))
+    }
 
 
 def bias_warning(imbalances: Sequence[str], command: str = "swaynet explain") -> str:

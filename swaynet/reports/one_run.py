@@ -1,18 +1,19 @@
 """The report of one run: its verdict, plots, tables and scenario."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import polars as pl
 
 from swaynet import plots
-from swaynet.diagnosis.explanation import explain, pace_lines
+from swaynet.diagnosis.explanation import explain
 from swaynet.diagnosis.recoveries import FaultReruns
 from swaynet.plots.causes import draw_recovery
 from swaynet.records.run import Run
 from swaynet.records.summary import Record, bias_warning
 from swaynet.records.verdict import verdict
 from swaynet.reports.page import Picture, Section, Table
-from swaynet.reports.parts import finding_callouts, picture_of, scenario_section
+from swaynet.reports.parts import answer_callout, picture_of, scenario_section
 from swaynet.tables.agents import agent_statistics
 from swaynet.tables.connectivity import b_connectivity
 from swaynet.tables.convergence import rates
@@ -24,12 +25,12 @@ MOST_AGENTS = 10_000
 _MOST_OWN_METRICS = 6
 
 
-def run_sections(run: Run, budget: float) -> list[Section]:
-    explained, summary = explain(run, budget=budget * (1 - _FOR_RECOVERY)), run.summary
+def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
+    explained, summary = explain(run, budget=budget * (1 - _FOR_RECOVERY), **measure), run.summary
     # The findings have already told what that warning only suspects.
     suspicion = summary.get("bias_warning") or bias_warning(summary.get("imbalances") or [])
     warnings = [f"Warning: {text}" for text in summary.warnings if text != suspicion]
-    lines = [*verdict(summary), *pace_lines(explained), *warnings, *summary.get("notes", [])]
+    lines = [*verdict(summary), *warnings, *summary.get("notes", [])]
     traces = FaultReruns(run, budget * _FOR_RECOVERY)
     pictures, left_out = list(_pictures(run, explained, traces)), []
     if len(summary.agents) > MOST_AGENTS:
@@ -38,7 +39,7 @@ def run_sections(run: Run, budget: float) -> list[Section]:
             "`swaynet plot` and sw.analysis give them."
         ]
     return [
-        Section("Verdict", finding_callouts(explained), lines),
+        Section("Verdict", [answer_callout(explained)], lines),
         Section("Plots", lines=left_out, pictures=pictures),
         Section("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)]),
         scenario_section(run),
@@ -71,7 +72,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     uneven = len(delays) > 0 and delays.max() > 1.01 * delays.min()
     captions = {"loss": "where messages are dropped", "delay": "how long messages take"}
     for colour in (["loss"] if links["dropped"].sum() or not uneven else []) + (["delay"] if uneven else []):
-        caption = f"Who had the say in the run's last quarter, and {captions[colour]}."
+        caption = f"Each agent's say (its influence) in the run's last quarter, and {captions[colour]}."
         yield from picture_of(plots.plot_graph, run, caption, say=explained.say, colour=colour)
     if "queued" in links.columns and links["queued"].sum():
         yield from picture_of(plots.plot_queues, run, "The queues of the most crowded links.")

@@ -47,12 +47,13 @@ class Table:
 
 @dataclass
 class Callout:
-    """A boxed statement. `tone` is "good", "bad" or "plain", and `code` is set apart to be copied."""
+    """A boxed statement. `tone` is "good", "bad" or "plain", and `closing` follows the `table`."""
 
     text: str
     tone: str = "plain"
-    code: str = ""
     details: Sequence[str] = ()
+    table: Table | None = None
+    closing: Sequence[str] = ()
 
 
 @dataclass

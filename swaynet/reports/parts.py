@@ -4,33 +4,24 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from swaynet.diagnosis.findings.finding import set_options
+from swaynet.diagnosis.answer import CANNOT_TELL, Explanation
 from swaynet.plots.saving import Plot, drawn
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run
-from swaynet.records.summary import Record
 from swaynet.records.sweep import Sweep
-from swaynet.reports.page import Callout, Picture, Section
+from swaynet.reports.page import Callout, Picture, Section, Table
 
-_MILD = (
-    "slowed",
-    "on-its-way",
-    "no-log",
-    "no-prediction",
-    "other-rule",
-    "cut-short",
-    "shortened",
-    "untested",
-)
 _LONGEST_LISTING = 20_000
 
 
-def finding_callouts(explained: Record, prefix: str = "") -> list[Callout]:
-    tones = {"healthy": "good", **dict.fromkeys(_MILD, "plain")}
-    return [
-        Callout(prefix + one.headline, tones.get(one.kind, "bad"), set_options(one.remedy), one.lines)
-        for one in explained.details
-    ]
+def answer_callout(explained: Explanation, prefix: str = "") -> Callout:
+    """What `explain` prints: the verdict and the causes, the table of reruns, and what to do."""
+    verdict, *causes = explained.opening()
+    tone = "good" if explained.healthy else "plain" if verdict.startswith(CANNOT_TELL) else "bad"
+    table = explained.frame()
+    return Callout(
+        prefix + verdict, tone, causes, Table("", table.columns, table.rows()), explained.closing()
+    )
 
 
 def picture_of(plot: Plot, results: Any, caption: str, **options: Any) -> Iterator[Picture]:

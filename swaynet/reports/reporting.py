@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from swaynet.diagnosis.experiments.reruns import BUDGET
+from swaynet.engine.reruns import with_own_code
 from swaynet.primitives.arguments import as_number
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run
@@ -13,15 +14,25 @@ from swaynet.reports.one_run import MOST_AGENTS, run_sections
 from swaynet.reports.page import check_page_path, write_page
 from swaynet.reports.side_by_side import comparison_sections
 from swaynet.reports.sweep import sweep_sections
+from swaynet.scenarios.scenario import ScenarioLike
+from swaynet.tables.goals import GoalsLike
 
 
 def report(
-    sources: Any, out: str | os.PathLike[str], *, force: bool = False, budget: float | None = None
+    sources: Any,
+    out: str | os.PathLike[str],
+    *,
+    force: bool = False,
+    budget: float | None = None,
+    goal: GoalsLike = None,
+    metric: str | None = None,
+    scenario: ScenarioLike | list[ScenarioLike | None] | None = None,
 ) -> Path:
     """Writes one HTML file that needs no network, at `out`. `sources` is a run, a list of runs, or a sweep.
 
     `force` replaces a file that swaynet did not write. `budget` is the seconds that reruns may take in all:
-    by default 20, and none for over 10,000 agents.
+    by default 20, and none for over 10,000 agents. `goal`, `metric` and `scenario` are as for `explain`.
+    Several runs take a list of scenarios.
 
     >>> import tempfile, swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4, "record.events": "off"}))
@@ -32,6 +43,10 @@ def report(
     listed = sources if isinstance(sources, list | tuple) else [sources]
     opened, path = [open_results(source) for source in listed], check_page_path(out, force)
     runs = [results for results in opened if isinstance(results, Run)]
+    given = scenario if isinstance(scenario, list) else [scenario] * len(runs)
+    if len(given) != len(runs):
+        raise InputError(f"scenario: got {len(given)} for {len(runs)} runs. Give one for each, or None.")
+    runs = list(map(with_own_code, runs, given))
     usual = BUDGET if all(len(run.summary.agents) <= MOST_AGENTS for run in runs) else 0
     budget = as_number(usual if budget is None else budget, "budget", least=0, finite=False)
     if len(opened) == 1 and isinstance(opened[0], Sweep):
@@ -39,7 +54,13 @@ def report(
     elif not runs or len(runs) < len(opened):
         raise InputError("A report covers one sweep, or one or more runs. Give a sweep alone.")
     elif len(runs) == 1:
-        write_page(path, f"Run: {runs[0].summary['name']}", run_sections(runs[0], budget))
+        write_page(
+            path, f"Run: {runs[0].summary['name']}", run_sections(runs[0], budget, goal=goal, metric=metric)
+        )
     else:
-        write_page(path, f"{len(runs)} runs side by side", comparison_sections(runs, budget))
+        write_page(
+            path,
+            f"{len(runs)} runs side by side",
+            comparison_sections(runs, budget, goal=goal, metric=metric),
+        )
     return path

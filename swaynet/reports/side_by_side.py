@@ -1,6 +1,7 @@
 """The report of several runs, with the settings that differ."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from swaynet import plots
 from swaynet.diagnosis.explanation import explain
@@ -10,19 +11,19 @@ from swaynet.primitives.wording import cell_label, point
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
 from swaynet.reports.page import Section, Table
-from swaynet.reports.parts import finding_callouts, picture_of
+from swaynet.reports.parts import answer_callout, picture_of
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import flattened, storable
 
 _SHOWN = [metric for metric in METRICS.values() if metric.legend]
 
 
-def comparison_sections(runs: Sequence[Run], budget: float) -> list[Section]:
+def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> list[Section]:
     labels = [run.path.absolute().name if run.path else run.summary["name"] for run in runs]
     labels = [
         label if labels.count(label) == 1 else f"{label} ({place + 1})" for place, label in enumerate(labels)
     ]
-    explained = [explain(run, budget=budget / len(runs)) for run in runs]
+    explained = [explain(run, budget=budget / len(runs), **measure) for run in runs]
     settings = [flattened(storable(run.scenario.to_dict())) for run in runs]
     keys = dict.fromkeys(key for one in settings for key in one if not key.startswith("inputs."))
     spelled = [[key, *(spell(one[key])[:200] if key in one else "–" for one in settings)] for key in keys]
@@ -43,11 +44,6 @@ def comparison_sections(runs: Sequence[Run], budget: float) -> list[Section]:
     ]
     for label, run in by_label.items():
         pictures += picture_of(plots.plot_decisions, run, f"The decisions in {label}.")
-    callouts = [
-        one
-        for label, found in zip(labels, explained, strict=True)
-        for one in finding_callouts(found, f"{label}: ")
-    ]
     tables = [
         Table(
             "Settings that differ." if differing else "No setting differs.",
@@ -57,7 +53,10 @@ def comparison_sections(runs: Sequence[Run], budget: float) -> list[Section]:
         )
     ]
     return [
-        Section("Verdicts", callouts),
+        Section(
+            "Verdicts",
+            [answer_callout(one, f"{label}: ") for label, one in zip(labels, explained, strict=True)],
+        ),
         Section("Side by side", tables=[*tables, Table("Results.", ["", *labels], rows)]),
         Section("Plots", pictures=pictures),
     ]

@@ -8,15 +8,16 @@ import numpy as np
 import polars as pl
 
 from swaynet.engine.control.session import Progress, Session
-from swaynet.engine.reruns import plan_changes, why_not_repeatable
+from swaynet.engine.reruns import plan_changes, why_not_repeatable, with_own_code
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
-from swaynet.records.run import Run, RunLike, open_run
+from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import INCOMPLETE, Record, versions
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.scenario import ScenarioLike
 
 _TOLERANCE = 1e-9
 _ORDER = ("tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason")
@@ -24,18 +25,25 @@ _SINCE_FORMAT_2 = ("missing_peers", "waited_for", "late", "bits", "queued", "tri
 _EXACT = ("status", "updates", "time", "messages")
 
 
-def replay(run: RunLike, *, engine: str | None = None, progress: Progress | None = None) -> Record:
+def replay(
+    run: RunLike,
+    *,
+    engine: str | None = None,
+    progress: Progress | None = None,
+    scenario: ScenarioLike | None = None,
+) -> Record:
     """Runs a stored run's scenario again, by default on the same engine.
 
     `agrees` is whether inputs, events and results are the same: decisions to 1e-9, all else exactly.
     `first_difference` holds the `stored` and the `replayed` event. A run that was cut short is compared
     as far as it got. What a script changed is changed again. `progress` is as for `run`.
+    A stored run that used your own code needs its `scenario`, with that code.
 
     >>> import swaynet as sw
     >>> replay(sw.run(sw.load("ring").set({"steps": 4}))).verdict
     'The replay agrees: all 550 events and the results are the same.'
     """
-    stored = open_run(run)
+    stored = with_own_code(run, scenario)
     summary = stored.summary
     if problem := why_not_repeatable(stored):
         raise InputError(problem)

@@ -8,13 +8,12 @@ import polars as pl
 from swaynet.comparison.statistics import COUNTED
 from swaynet.metrics import METRICS
 from swaynet.records.run import Run
-from swaynet.records.summary import RESERVED_NAMES
+from swaynet.records.summary import numbers_of
 from swaynet.records.sweep import FAILED, RENAMED
 from swaynet.studies.batches import Failure
 from swaynet.tables.goals import COSTS, MET, Goal, are_met
 
 RETURNED = "returned"
-_NO_METRICS = ("format_version", "seed")
 # These columns are there even if every run fails.
 _FLOATS = ("time", "steps", "gap", "consensus_error", "theta_mean")
 _COUNTS = ("updates", "sent", "delivered", "dropped", "in_flight", "late")
@@ -34,12 +33,7 @@ def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | N
     if isinstance(run, Failure):
         return Row(FAILED, {"error": run.message, "traceback": run.details}, {})
     summary = run.summary
-    numbers = {
-        name: value
-        for name, value in (*summary.items(), *summary.messages.items())
-        if name not in _NO_METRICS
-        and (type(value) in (int, float) or (value is None and name not in RESERVED_NAMES))
-    }
+    numbers = numbers_of(summary)
     numbers["theta_mean"] = summary.theta_mean[0] if len(summary.theta_mean) == 1 else None
     returned = {
         f"{RETURNED}_{name}" if name in numbers or name in DERIVED else name: value

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import polars as pl
 
-from swaynet.network.graph import Graph
+from swaynet.network.graph import Graph, parts
 from swaynet.network.transmission import DROP_REASONS
 from swaynet.primitives.arguments import as_choice, as_count
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.run import Run, RunLike
 from swaynet.scenarios.estimates.loads import holding_times, message_size, repeated_tries
@@ -16,6 +16,7 @@ from swaynet.scenarios.model import Model
 from swaynet.tables.reading import graph_of, logged_run, model_of, quantile_of_counts, summed
 from swaynet.tables.timeline import down_spells
 
+ENOUGH_MESSAGES = 20
 _EVENT = pl.col("event")
 _COUNTS = {
     "sent": _EVENT == "send",
@@ -67,6 +68,24 @@ def link_statistics(run: RunLike) -> pl.DataFrame:
         .with_columns(pl.col(*_COUNTS, "reordered").fill_null(0))
         .select("sender", "receiver", *_COUNTS, "reordered", *_QUANTILES, "late", *_TRANSMITTED)
     )
+
+
+def silent_arcs(run: Run) -> np.ndarray:
+    """Marks the directions over which nothing passes at the end, if the rule sends at all."""
+    links, crashed = run.links, run.agents["crashed"].to_numpy()
+    sent, used, sender, receiver = (links[name].to_numpy() for name in ("sent", "used", "sender", "receiver"))
+    blocked = (links["cut"] | (links["loss"] == 1) | (links["weight"] == 0)).to_numpy()
+    # An arc that was merely unlucky in a short run is not silent.
+    chances = np.where(sent, sent, run.summary.updates // len(crashed))
+    unused = (used == 0) & (chances >= ENOUGH_MESSAGES)
+    return (blocked | crashed[sender] | crashed[receiver] | unused) & bool(run.summary.messages.sent)
+
+
+def live_parts(run: Run, silent: np.ndarray) -> list[Ints]:
+    """The groups of running agents who all still reach each other, the largest first."""
+    crashed = run.agents["crashed"].to_numpy()
+    groups = parts(len(crashed), *run.links.filter(~silent).select("sender", "receiver").to_numpy().T)
+    return [group for group in groups if not crashed[group[0]]]
 
 
 def busy_times(run: Run, model: Model | None) -> Floats:

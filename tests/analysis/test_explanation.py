@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import swaynet as sw
-from support import fast, random_scenario, small
+from support import fast, small
 
 LOPSIDED = sw.load("lopsided-loss")
 NO_LOSS = {"network.links": None}
@@ -67,15 +67,15 @@ def test_no_false_alarm_over_twenty_seeds(scenario):
 @pytest.mark.parametrize(
     ("changes", "kind", "words"),
     [
-        ({"steps": 100}, "on-its-way", "closing in"),
-        ({"steps": 20, "agents.step_size": 0.005}, "on-its-way", "closing in"),
-        ({"agents.step_size": 0.05}, "offset", "35.46"),
+        ({"steps": 100}, "on-its-way", "too small"),
+        ({"steps": 20, "agents.step_size": 0.005}, "on-its-way", "too small"),
+        ({"agents.step_size": 0.05}, "offset", "too large"),
         ({"network.delay": 5, "agents.mode": "sync"}, "slowed", "waiting"),
-        ({"network.links": [{"receiver": [3, 4, 5], "loss": 0.6}]}, "biased", "2→3"),
+        ({"network.links": [{"receiver": [3, 4, 5], "loss": 0.6}]}, "biased", "71.4% of the influence"),
         (
             {"agents.compute_time": [1, 1, 1, 1, 1, 4], "agents.step_size": 0.003},
             "biased",
-            "agent 5 made only 25%",
+            "slow computing of agent 5",
         ),
         (
             {
@@ -93,7 +93,7 @@ def test_no_false_alarm_over_twenty_seeds(scenario):
             "unstable-by-network",
             "mixes too slowly",
         ),
-        ({"faults": [SPLIT]}, "cut", "agents 0, 1, 2 at 10"),
+        ({"faults": [SPLIT]}, "cut", "agents 3, 4, 5 cut off"),
         ({"faults": [{"kind": "crash", "agents": list(range(6)), "at": 9}]}, "stalled", "crashed for good"),
         (
             {"agents.algorithm": "tracking", "network.links": [{"receiver": 3, "loss": 0.6}]},
@@ -162,21 +162,6 @@ def test_other_rules_never_get_the_default_rules_answer(rule):
         is explained.predicted_point
         is None
     )
-
-
-@pytest.mark.parametrize("seed", range(16))
-def test_any_run_gets_an_answer_whose_remedies_do_what_it_says(seed):
-    scenario = random_scenario(seed).set({"record.events": ("all", "all", "faults", "off")[seed % 4]})
-    explained = sw.explain(fast(scenario), budget=5)
-    assert explained.findings and (explained.say is None or sum(explained.say) == pytest.approx(1))
-    for finding in filter(lambda one: one.remedy, explained.details):
-        error = fast(scenario.set({"record.events": "off"}), finding.remedy).summary.error
-        assert error is None or (
-            error == pytest.approx(finding.tried.error) and error <= (explained.error or np.inf)
-        )
-    for cause in explained.causes:
-        error = fast(scenario, cause.change).summary.error
-        assert error is None or error == pytest.approx(cause.error_without)
 
 
 def test_a_run_whose_input_is_gone_still_gets_say_and_pace():

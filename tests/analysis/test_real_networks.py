@@ -220,5 +220,5 @@ def test_the_graph_by_delay_counts_the_time_in_the_queue_and_on_the_link():
 
 def test_explain_and_check_give_one_load_for_a_link_with_retries():
     scenario = sw.load(ROOT / "tests/analysis/misjudged/retry-storm.toml")
-    given = re.search(r"it is given (\d+)% of", " ".join(sw.explain(fast(scenario)).findings))
+    given = re.search(r"is given (\d+)% of", " ".join(sw.explain(fast(scenario)).findings))
     assert int(given[1]) / 100 == pytest.approx(sw.check(scenario).busiest_link.load, rel=0.05)

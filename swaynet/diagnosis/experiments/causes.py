@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime, Reruns
 from swaynet.diagnosis.experiments.suspects import without
-from swaynet.primitives.structs import Floats
+from swaynet.diagnosis.experiments.yardstick import CLOSE, Yardstick, compressed, gains
 from swaynet.scenarios.impairments import Change, Impairment
 
-CLOSE = 0.02  # of the stable point's size
 SLOWER = 4 / 3  # a step takes so much longer where a quarter of the time is lost
 _SHARE_OF_HARM = 0.1  # a smaller effect is looked for once the weightier causes are out of the way
+_MOST_OF_IT = 0.8
 _ONE_BY_ONE = 8
 _MOST_CAUSES = 6
 _DRAWS = 8
@@ -23,18 +23,27 @@ Suspects = Sequence[Impairment]
 
 @dataclass(frozen=True)
 class Cause:
-    """`suspects` act together, if there are several. `before` and `after` lack the causes in `given` too."""
+    """Suspects whose removal helps. `before` and `after` lack the causes in `given` too.
+
+    Several `suspects` hide each other, so all must go. It does its harm only with its `partners`, so the
+    removal of any of those helps as much. It `harms` the result, or else only costs time.
+    """
 
     suspects: Suspects
     given: Suspects
     before: Outcome
     after: Outcome
-    harms: bool  # the result, and not only the time
+    harms: bool
     weight: float
+    partners: Suspects = ()
 
     @property
     def change(self) -> Change:
         return without([*self.given, *self.suspects])
+
+    @property
+    def involved(self) -> Suspects:
+        return [*self.suspects, *self.partners]
 
     @property
     def rank(self) -> float:
@@ -48,17 +57,13 @@ class Cause:
 class CauseSearch:
     """`twin` is the run with no suspect. Those in `untested` could not be tried, `untested_because`."""
 
-    def __init__(self, reruns: Reruns, suspects: Suspects, scale: float, can_settle: bool) -> None:
-        self._can_settle = can_settle
-        self.reruns, self.suspects, self.scale = reruns, suspects, scale
+    def __init__(self, reruns: Reruns, suspects: Suspects, yardstick: Yardstick) -> None:
+        self.reruns, self.suspects, self.yardstick = reruns, suspects, yardstick
         self.causes: list[Cause] = []
         self.twin: Outcome | None = None
-        self.untested = list(suspects)
-        self.untested_because = reruns.obstacle
-        self.chance_is_measured = True
-        if not suspects and not reruns.obstacle:
-            self.twin = reruns.outcome({})
-        elif not reruns.obstacle:
+        self.untested, self.untested_because = list(suspects), reruns.obstacle
+        self.chance_is_measured, self.ran_out = True, False
+        if not reruns.obstacle:
             try:
                 self._find_twin()
                 self._search()
@@ -67,41 +72,63 @@ class CauseSearch:
                 elif self.untested:
                     self.untested_because = "the scenario is refused without them"
             except OutOfTime:
-                self.untested_because = f"the reruns did not fit in {reruns.budget:g} seconds (see --budget)"
+                self.ran_out = True
+                self.untested_because = f"the reruns did not fit in {reruns.budget:g} seconds"
         self.causes.sort(key=lambda cause: (len(cause.given), -cause.rank))
 
-    def error(self, outcome: Outcome) -> float:
-        return outcome.error(self._stand_in)
+    def weigh(self, group: Suspects, given: Suspects) -> Cause | None:
+        """The group as a cause, if taking it away helps."""
+        before, after = (self.reruns.outcome(without([*given, *gone])) for gone in ([], group))
+        if before is None or after is None or not group:
+            return None
+        far, near = self.yardstick.readings(before), self.yardstick.readings(after)
+        gained = [
+            gain / CLOSE
+            for gain, one, other in zip(gains(far, near), far, near, strict=True)
+            if gain > _SHARE_OF_HARM * abs(compressed(one)) and one - other > CLOSE
+        ]
+        # Where the twin diverges too, whatever slows the run down would seem to help.
+        if self.twin is not None and self.yardstick.distance(self.twin) >= 10 and group[0] in self.suspects:
+            gained = []
+        if before.is_cut and not after.is_cut and not self.yardstick.goals:
+            gained.append(1.0)
+        ratio = 1.0 if self.yardstick.goals else slowdown(before, after)
+        helps = bool(gained) or ratio >= SLOWER
+        if len(group) == 1 or not helps:
+            self.untested = [suspect for suspect in self.untested if suspect not in group]
+        weight = max(gained, default=0) + max(math.log(min(ratio, 1e12), SLOWER), 0)
+        return Cause(list(group), given, before, after, bool(gained), weight) if helps else None
 
-    def distance(self, outcome: Outcome) -> float:
-        """The root of the error, as a share of the stable point's size."""
-        return math.sqrt(self.error(outcome)) / self.scale
-
-    @property
-    def _stand_in(self) -> Floats | None:
-        """Where no stable point is known, the twin's result takes its place."""
-        settles = self._can_settle and self.twin is not None and self.twin.status != "diverged"
-        return self.twin.mean if settles and self.twin else None
+    def is_real(self, cause: Cause) -> bool:
+        """Whether its gain is beyond chance. Where there is no time to tell, it counts as real."""
+        if cause.slowdown >= SLOWER or cause.before.is_cut > cause.after.is_cut:
+            return True
+        try:
+            return self._is_beyond_chance(cause)
+        except OutOfTime:
+            self.chance_is_measured = False
+            return True
 
     def _find_twin(self) -> None:
-        reruns = self.reruns
-        allowed = reruns.budget / (min(len(self.suspects), _ONE_BY_ONE) + 5)
+        reruns, change = self.reruns, without(self.suspects)
+        allowed = reruns.budget / (min(len(self.suspects), _ONE_BY_ONE) + 1)
         while True:
             try:
-                self.twin = reruns.outcome(without(self.suspects), within=allowed)
+                self.twin = reruns.outcome(change, within=allowed)
                 return
             except OutOfTime as late:
-                if not reruns.shorten(min(allowed / max(late.needed, 1e-9), 1) / 3):
-                    self.twin = reruns.outcome(without(self.suspects))
+                # A goal is for the run's own length.
+                if self.yardstick.goals or not reruns.shorten(min(allowed / max(late.needed, 1e-9), 1) / 3):
+                    self.twin = reruns.outcome(change)
                     return
 
     def _search(self) -> None:
-        """Causes can hide or cancel each other, so it goes on with those found so far taken away."""
+        """Goes on with the causes found so far taken away, since causes can hide or cancel each other."""
         given: list[Impairment] = []
         while len(self.causes) < _MOST_CAUSES and (
             rest := [one for one in self.suspects if one not in given]
         ):
-            if given and not self._tried(rest, given):
+            if given and not self.weigh(rest, given):
                 return
             known = len(self.causes)
             self._find_singles(rest, list(given))
@@ -109,6 +136,7 @@ class CauseSearch:
                 self._find_joint(rest, list(given))
             if len(self.causes) == known:
                 return
+            self.causes[known:] = self._merged(self.causes[known:])
             given += [suspect for cause in self.causes[known:] for suspect in cause.suspects]
 
     def _find_singles(self, group: Suspects, given: Suspects) -> None:
@@ -117,74 +145,69 @@ class CauseSearch:
         else:
             families = _families(group)
             parts = families if len(families) > 1 else _halves(group)
-        found = [cause for part in parts if (cause := self._tried(part, given))]
+        self.reruns.prepare(without([*given, *part]) for part in parts)
+        found: list[Cause] = []
+        try:
+            found += (cause for part in parts if (cause := self.weigh(part, given)))
+        finally:  # what was found before the time ran out still counts
+            self.causes += [cause for cause in found if len(cause.suspects) == 1 and self.is_real(cause)]
         for cause in sorted(found, key=lambda cause: -cause.weight):
-            if len(cause.suspects) > 1:
-                if len(self.causes) < _MOST_CAUSES:
-                    self._find_singles(cause.suspects, given)
-            else:
-                self._keep(cause)
+            if len(cause.suspects) > 1 and len(self.causes) < _MOST_CAUSES:
+                self._find_singles(cause.suspects, given)
 
     def _find_joint(self, group: Suspects, given: Suspects) -> None:
-        """Puts back whatever is not needed for most of the gain."""
-        whole = cause = self._tried(group, given)
+        """Takes all away, and puts back whatever is not needed for most of the gain."""
+        whole = cause = self.weigh(group, given)
         if whole is None or cause is None:
             return
         parts = _families(group)
         while parts and len(parts) <= 4 * _ONE_BY_ONE:
             part = parts.pop(0)
-            fewer = self._tried([one for one in cause.suspects if one not in part], given)
-            if fewer and fewer.weight > 0.8 * whole.weight:
+            fewer = self.weigh([one for one in cause.suspects if one not in part], given)
+            if fewer and fewer.weight > _MOST_OF_IT * whole.weight:
                 cause = fewer
             elif len(part) > 1:
                 parts += _halves(part)
-        self._keep(cause)
-
-    def _keep(self, cause: Cause) -> None:
-        try:
-            if cause.slowdown >= SLOWER or self._is_beyond_chance(cause):
-                self.causes.append(cause)
-        except OutOfTime:
+        if self.is_real(cause):
             self.causes.append(cause)
-            self.chance_is_measured = False
 
-    def _tried(self, group: Suspects, given: Suspects) -> Cause | None:
-        """The group as a cause, if taking it away helps."""
-        before, after = (self.reruns.outcome(without([*given, *gone])) for gone in ([], group))
-        if before is None or after is None or not group:
-            return None
-        far, near = (math.log1p(min(self.distance(outcome), 1e12)) for outcome in (before, after))
-        # Where the twin diverges too, whatever slows the run down would seem to help.
-        harms = (
-            far - near > _SHARE_OF_HARM * far
-            and self.distance(before) - self.distance(after) > CLOSE
-            and (self.twin is None or self.distance(self.twin) < 10)
-        )
-        ratio = slowdown(before, after)
-        if len(group) == 1 or not (harms or ratio >= SLOWER):
-            self.untested = [suspect for suspect in self.untested if suspect not in group]
-        if not (harms or ratio >= SLOWER):
-            return None
-        weight = harms * (far - near) / CLOSE + max(math.log(min(ratio, 1e12), SLOWER), 0)
-        return Cause(list(group), given, before, after, harms, weight)
+    def _merged(self, causes: list[Cause]) -> list[Cause]:
+        """Joins causes that act only together: to take either away does what taking both away does."""
+        merged: list[Cause] = []
+        for cause in sorted(causes, key=lambda cause: -cause.rank):
+            for place, lead in enumerate(merged):
+                both = self.weigh([*lead.suspects, *cause.suspects], cause.given)
+                least = 0.5 if cause.suspects[0].is_secondary else _MOST_OF_IT
+                if both and lead.weight > _MOST_OF_IT * both.weight and cause.weight > least * both.weight:
+                    merged[place] = replace(lead, partners=[*lead.partners, *cause.suspects])
+                    break
+            else:
+                merged.append(cause)
+        return merged
 
     def _is_beyond_chance(self, cause: Cause) -> bool:
         """Whether the run stands out from those without the cause, or else pairs of runs keep differing."""
-        gain = self.distance(cause.before) - self.distance(cause.after)
-        afters = [cause.after, *(self.reruns.outcome(cause.change, draw) or cause.after for draw in (1, 2))]
-        if gain > CLOSE + 10 * scatter(afters) / self.scale:
+        reruns, readings = self.reruns, self.yardstick.readings
+        which = int(np.argmax(gains(readings(cause.before), readings(cause.after))))
+
+        def drawn(change: Change, draws: range) -> list[Outcome]:
+            if not reruns.can_afford(2 * len(draws)):  # half of what is left is for remedies
+                raise OutOfTime(math.inf)
+            reruns.prepare([change], draws)
+            return [reruns.outcome(change, draw) or cause.after for draw in draws]
+
+        def read(outcomes: Sequence[Outcome]) -> np.ndarray:
+            return np.minimum([readings(one)[which] for one in outcomes], 1e12)
+
+        afters, before = [cause.after, *drawn(cause.change, range(1, 3))], read([cause.before])[0]
+        noise = scatter(afters) / self.yardstick.scale if self.yardstick.by_distance else 0
+        if before - read(afters)[0] > CLOSE + 10 * max(noise, read(afters).std(ddof=1)):
             return True
-        pairs = [
-            [self.reruns.outcome(change, draw) for change in (without(cause.given), cause.change)]
-            for draw in range(1, _DRAWS + 1)
-        ]
-        far, near = np.minimum(
-            [[self.distance(one or cause.after) for one in pair] for pair in pairs], 1e12
-        ).T
-        gains = np.log1p(far) - np.log1p(near)
+        far, near = (read(drawn(one, range(1, _DRAWS + 1))) for one in (without(cause.given), cause.change))
+        paired = np.array(gains(far.tolist(), near.tolist()))
         return bool(
-            self.distance(cause.before) > near.mean() + max(CLOSE, 4 * near.std(ddof=1))
-            or gains.mean() > max(CLOSE / 2, 3 * gains.std(ddof=1) / math.sqrt(_DRAWS))
+            before > near.mean() + max(CLOSE, 4 * near.std(ddof=1))
+            or paired.mean() > max(CLOSE / 2, 3 * paired.std(ddof=1) / math.sqrt(_DRAWS))
         )
 
 

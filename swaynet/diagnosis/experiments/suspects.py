@@ -9,30 +9,37 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.wording import number, rounded
 from swaynet.records.changes import changes_in
 from swaynet.records.run import Run
+from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.impairments import NOBODY, Change, Impairment, Trait
+from swaynet.scenarios.lookup import per_agent_vectors
 from swaynet.scenarios.network_keys import NETWORK_KEYS, describe_link
-from swaynet.tables.reading import changed_by_script, faults_of
+from swaynet.tables.reading import changed_by_script, faults_of, period_of, scale_of
 
 SCRIPT = "script"  # as a key of a change: the rerun is made without the script's changes
+_MANY = 4
+_OUTLYING = 10  # times the stable point's size
 
 
 def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> list[Impairment]:
     """`accepts` tells whether the scenario can be run with a change."""
     links = run.scenario.settings.network.links
     return [
-        *faults_of(run, graph),
+        *_faults(run, graph),
         *(describe_link(link, graph, f"network.links.{place}") for place, link in enumerate(links)),
         *_network_keys(run, graph),
         *_compute_time(run, graph),
         *_timeout(run, accepts),
         *_script(run, graph),
+        *_population(run, graph, accepts),
+        *_initial(run, graph),
     ]
 
 
 def without(suspects: Iterable[Impairment]) -> Change:
     """The change that removes them all. Later rows of a list go first, so that others keep their numbers."""
-    ordered = sorted(suspects, key=lambda one: -int(one.key.removeprefix(one.family).lstrip(".") or -1))
-    return {key: value for suspect in ordered for key, value in suspect.removal.items()}
+    removals = {key: value for suspect in suspects for key, value in suspect.removal.items()}
+    rows = {key: int(place) for key in removals if (place := key.rpartition(".")[2]).isdigit()}
+    return {key: removals[key] for key in sorted(removals, key=lambda key: -rows.get(key, -1))}
 
 
 def fitting_timeout(run: Run) -> float:
@@ -43,6 +50,59 @@ def fitting_timeout(run: Run) -> float:
         delays = delays + (run.links["bits"] / run.links["sent"].clip(1) / run.links["bandwidth"]).to_numpy()
     longest = computing.max() - computing.min() + delays.max(initial=0)
     return rounded(min(2 * longest + computing.min() / 2, 1e9))
+
+
+def _faults(run: Run, graph: Graph) -> Iterator[Impairment]:
+    """Many faults of one kind on the same links or agents are one suspect, which holds as the last does."""
+    alike: dict[str, list[FaultImpairment]] = {}
+    for one in faults_of(run, graph):
+        alike.setdefault(one.title, []).append(one)
+    for title, faults in alike.items():
+        if len(faults) <= _MANY:
+            yield from faults
+        else:
+            last = max(faults, key=lambda one: one.fault.end)
+            yield replace(
+                last, key=faults[0].key, title=f"{title}, {len(faults):,} times", removal=without(faults)
+            )
+
+
+def _population(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> Iterator[Impairment]:
+    if run.scenario.get("population.memory"):
+        effect = "It makes them follow the decisions slowly."
+        yield Impairment(
+            "population.memory", "the populations' memory", {"population.memory": None}, effect=effect
+        )
+    even: Change = {"population.partition": "even", "agents.count": graph.count}
+    if isinstance(run.scenario.get("population.partition"), dict) and accepts(even):
+        yield Impairment(
+            "population.partition",
+            "the uneven split of the data",
+            even,
+            absence="with an even split",
+            is_secondary=True,
+            effect="It pulls the agents apart.",
+        )
+
+
+def _initial(run: Run, graph: Graph) -> Iterator[Impairment]:
+    """Agents that start far from the others. Their harmless start is the median."""
+    given, dimension = run.scenario.settings.agents.initial, len(run.summary.stable_point or ())
+    if isinstance(given, float) or not dimension:
+        return
+    initial = per_agent_vectors(given, graph, dimension, "agents.initial", 0.0)
+    median = np.quantile(initial, 0.5, axis=0, method="lower")
+    outliers = np.flatnonzero(np.linalg.norm(initial - median, axis=1) > _OUTLYING * scale_of(run))
+    if len(outliers):
+        start = float(median[0]) if not np.ptp(median) else [median.tolist()] * graph.count
+        yield Impairment(
+            "agents.initial",
+            f"the far start of {graph.named(outliers)}",
+            {"agents.initial": start},
+            agents=outliers,
+            is_setting=True,
+            effect="It drags the others along, and the run is too short to get over it.",
+        )
 
 
 def _network_keys(run: Run, graph: Graph) -> Iterator[Impairment]:
@@ -67,7 +127,7 @@ def _script(run: Run, graph: Graph) -> Iterator[Impairment]:
         named += [np.ravel(part) for part in given if part is not None and change.call != "stop"]
     agents = np.unique(np.concatenate(named)).astype(np.int64)
     some = agents if len(agents) < graph.count else NOBODY
-    yield Impairment(SCRIPT, "the script's changes", {SCRIPT: None}, agents=some, absence="without them")
+    yield Impairment(SCRIPT, "the script's changes", {SCRIPT: None}, agents=some)
 
 
 def _compute_time(run: Run, graph: Graph) -> Iterator[Impairment]:
@@ -85,10 +145,13 @@ def _compute_time(run: Run, graph: Graph) -> Iterator[Impairment]:
     slow = slow[np.argsort(-means[slow], kind="stable")]
     agents = (slow if len(slow) else fast) if len(slow) < len(means) else NOBODY
     title = f"the {'slow' if len(slow) else 'fast'} computing of {graph.named(agents)}"
+    removal, network = {"agents.compute_time": typical}, run.scenario.settings.network
+    if network.schedule or network.dropout or any(link.dropout for link in network.links):
+        removal["network.period"] = period_of(run)  # by default it would follow the compute times
     yield Impairment(
         "agents.compute_time",
         title if len(agents) else "the random compute times",
-        {"agents.compute_time": typical},
+        removal,
         Trait.SLOWS_AGENTS,
         agents,
         absence="at equal speeds",
@@ -101,6 +164,6 @@ def _timeout(run: Run, accepts: Callable[[Change], bool]) -> Iterator[Impairment
     if agents.timeout is not None and agents.waits:
         harmless = None if accepts({key: None}) else fitting_timeout(run)
         if harmless != agents.timeout:
-            absence = "without it" if harmless is None else f"with a timeout of {number(harmless)}"
+            absence = "" if harmless is None else f"with a timeout of {number(harmless)}"
             title = f"the timeout of {number(agents.timeout)}"
             yield Impairment(key, title, {key: harmless}, absence=absence, is_secondary=True)

@@ -25,6 +25,7 @@ from swaynet.records.run import Run
 from swaynet.records.store import Writer
 from swaynet.records.summary import INCOMPLETE
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.scenario import Scenario
 
 Progress = Callable[[float], None]
 FLUSH_SECONDS = 5.0
@@ -42,6 +43,7 @@ class Session:
         scripted: bool = False,
         processors: Processors | None = None,
         progress: Progress | None = None,
+        given: Scenario | None = None,
     ) -> None:
         self.model, self._store, self._progress = model, store, progress
         self.processors = processors or Processors()
@@ -49,6 +51,7 @@ class Session:
         self._signalled = self._is_writing = self._is_advancing = False
         self.script = Script()
         self._run: Run | None = None
+        self._given = given  # so that the run knows the user's code
         origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
         try:
             # A script may wait for any event, so its buffer has room for all.
@@ -144,7 +147,7 @@ class Session:
     def finish(self) -> Run:
         self._store_results()
         if self._run is None:
-            self._run = Run(self._store.close())
+            self._run = Run(self._store.close(), self._given)
         return self._run
 
     def _advance(self, tick: int, updates: int, pause: Callable[[], bool]) -> None:

@@ -55,7 +55,9 @@ class Simulation:
         model = build(self.scenario)
         chain, progress = Processors(processors, logger), as_function(progress, "progress")
         store = store or writer_at(out, force)
-        self._session = Session(model, "simpy", store, scripted=True, processors=chain, progress=progress)
+        self._session = Session(
+            model, "simpy", store, scripted=True, processors=chain, progress=progress, given=self.scenario
+        )
         scheduler = self._session.scheduler
         assert isinstance(scheduler, SimpyScheduler)
         scheduler.events_per_call = 1 if chain else min(scheduler.events_per_call, _EVENTS_PER_CALL)

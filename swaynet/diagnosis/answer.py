@@ -1,0 +1,154 @@
+"""The one shape of `explain`'s answer: a verdict, the causes, a table of reruns, and what to do."""
+
+import math
+from collections.abc import Iterator
+
+import polars as pl
+
+from swaynet.diagnosis import remedies
+from swaynet.diagnosis.evidence import Evidence
+from swaynet.diagnosis.experiments.causes import Cause
+from swaynet.diagnosis.experiments.reruns import Outcome
+from swaynet.diagnosis.experiments.suspects import without
+from swaynet.diagnosis.findings.finding import Finding, set_options
+from swaynet.diagnosis.findings.notes import larger_budget
+from swaynet.diagnosis.findings.troubles import listed
+from swaynet.metrics import METRICS
+from swaynet.metrics.base import ACCURACY
+from swaynet.primitives.errors import first_few
+from swaynet.primitives.wording import aligned, number, percent
+from swaynet.records.notebooks import as_html
+from swaynet.records.summary import Record
+from swaynet.scenarios.impairments import Change
+
+CANNOT_TELL = "Cannot tell"
+_FOR_THE_JSON = ("no-log", "no-prediction", "other-rule")
+
+
+class Explanation(Record):
+    """What `explain` returns. Printed, or in a notebook, it shows the answer."""
+
+    def opening(self) -> list[str]:
+        """The verdict, and each finding that is no mere note."""
+        told = [one.text for one in self.details if not one.is_note and one.kind != "untested"]
+        return [self.verdict, *(line for text in told for line in text.splitlines() if line != self.verdict)]
+
+    def frame(self) -> pl.DataFrame:
+        """The table of reruns as text. It is empty where there is only the run itself."""
+        rows = [
+            {"rerun": row.rerun}
+            | {name: _cell(value, row.status) for name, value in row.numbers.items()}
+            | {"time of a step": _cell(row.step_time, row.status)}
+            for row in self.table
+        ]
+        return pl.DataFrame(rows if len(rows) > 1 else [])
+
+    def closing(self) -> list[str]:
+        """What to do, and what was not tried."""
+        notes = [one for one in self.details if one.is_note or one.kind == "untested"]
+        return [*self.advice, *(one.text for one in notes if one.kind not in _FOR_THE_JSON)]
+
+    def __str__(self) -> str:
+        frame = self.frame()
+        table = (
+            [f"  {line}" for line in aligned(frame.columns, frame.rows(), right=True)] if len(frame) else []
+        )
+        return "\n\n".join("\n".join(part) for part in (self.opening(), table, self.closing()) if part)
+
+    def _repr_html_(self) -> str:
+        tables = [("", self.frame())] if len(self.frame()) else []
+        return as_html(self.opening(), tables) + (as_html(self.closing()) if self.closing() else "")
+
+
+def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) -> str:
+    """The first line: how the run stands by its measure, and who is worst off."""
+    yardstick, outcome = evidence.yardstick, evidence.outcome
+    value, goals = outcome.value(measure), yardstick.goals
+    opening = "Healthy" if healthy else "Not healthy" if is_judged else CANNOT_TELL
+    if goals and yardstick.is_met(outcome) is not None:
+        opening = "Meets the goal" if healthy else "Misses the goal"
+    if outcome.status == "diverged":
+        return f"{opening}: the run diverged at time {number(evidence.summary.time)}."
+    if value is None:
+        return f"{opening}: the run has no {'stable point' if yardstick.by_distance else measure}."
+    stands = " and ".join(
+        f"{goal.metric} is {number(outcome.value(goal.metric), 3)}, and should be at "
+        f"{'least' if goal.at_least else 'most'} {goal.bound:g}"
+        for goal in goals
+    )
+    if yardstick.by_distance:
+        off = math.sqrt(value) / evidence.scale
+        size = (
+            f"{number(off, 2)} times its size" if off >= 10 else percent(off) if off > 1e-4 else "under 0.01%"
+        )
+        who = "the agents are" if measure == yardstick.metrics[0] else "one agent is"
+        stands = f"{who} {size} off the stable point ({measure} {number(value, 3)})"
+    stands = stands or f"{measure} is {number(value, 3)}"
+    return f"{opening}: {stands}.{'' if healthy else _worst_agent(evidence, measure)}"
+
+
+def table(evidence: Evidence, causes: list[Cause], findings: list[Finding]) -> list[Record]:
+    """A row for the run, for each cause's removal, and for each remedy, with the `change` that gives it."""
+    is_rescaled = evidence.reruns.shortened < 1
+    rows: list[tuple[str, Change, Outcome]] = [("as it ran", {}, evidence.outcome)]
+    rows += [("shortened", {}, cause.before) for cause in causes[:1] if is_rescaled]
+    for cause in sorted(causes, key=lambda cause: len(cause.given)):
+        lead, also = cause.suspects[0], "also " if cause.given else ""
+        name = lead.absence or f"without {first_few((one.title for one in cause.suspects), 2)}"
+        name = also + (set_options(without(cause.suspects)) if lead.is_setting else name)
+        rows.append((name, cause.change, cause.after))
+    for one in findings:
+        if one.settings.outcome and all(one.settings.remedy != change for _, change, _ in rows):
+            rows.append((set_options(one.settings.remedy), one.settings.remedy, one.settings.outcome))
+    return [
+        Record(
+            rerun=name,
+            change=change,
+            status=outcome.status,
+            numbers={metric: outcome.value(metric) for metric in evidence.yardstick.metrics},
+            step_time=outcome.step_time if math.isfinite(outcome.step_time) else None,
+        )
+        for name, change, outcome in rows
+    ]
+
+
+def advice(evidence: Evidence, findings: list[Finding]) -> Iterator[str]:
+    """What to do: each remedy or repair, or else that none was found."""
+    has_goal, searches = bool(evidence.yardstick.goals), [one.settings for one in findings]
+    untried = [change for one in searches for change in one.untried]
+    none = f"No setting that was tried {'meets the goal' if has_goal else 'mends it'}."
+    for one in findings:
+        if one.repair is not None:
+            yield f"{none} Repair {listed([*one.repair.given, *one.repair.suspects], ' and ')}."
+        elif one.settings.remedy and has_goal and not remedies.is_good(evidence, one.settings.outcome):
+            yield f"{none} The nearest is: {set_options(one.settings.remedy)}"
+        elif one.settings.remedy:
+            yield f"Remedy: {set_options(one.settings.remedy)}"
+    if any(one.failed for one in searches) and not any(one.search.remedy for one in findings):
+        yield f"{none} Those were: {_keys([change for one in searches for change in one.failed])}."
+    if (
+        untried
+        and evidence.reruns.shortened == 1
+        and not any(remedies.is_good(evidence, one.outcome) for one in searches)
+    ):
+        yield f"Not tried for lack of time: {_keys(untried)}. {larger_budget(evidence, len(untried))}".strip()
+
+
+def _worst_agent(evidence: Evidence, measure: str) -> str:
+    """Names the agent that is worst off, where it stands out."""
+    by_accuracy = measure in METRICS and METRICS[measure].quantity == ACCURACY
+    column, agents = "accuracy" if by_accuracy else "gap", evidence.run.agents.filter(~pl.col("crashed"))
+    if measure not in METRICS or column not in agents.columns or agents[column].count() < 2:
+        return ""
+    badness = 1 - agents[column] if by_accuracy else agents[column].sqrt()
+    worst = int(badness.arg_max() or 0)
+    stands_out = measure.startswith("worst") or badness[worst] > 1.5 * badness.to_numpy().mean()
+    return f" The worst agent is {agents['name'][worst]}." if stands_out else ""
+
+
+def _keys(changes: list[Change]) -> str:
+    return ", ".join(dict.fromkeys(key for change in changes for key in change))
+
+
+def _cell(value: float | None, status: str) -> str:
+    return number(value, 3) if value is not None else status if status in ("diverged", "stalled") else "–"

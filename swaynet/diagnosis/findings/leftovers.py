@@ -1,0 +1,185 @@
+"""What is wrong with no suspect to blame: the populations, the graph, the step size, or too few steps."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+
+import numpy as np
+
+from swaynet.diagnosis import remedies
+from swaynet.diagnosis.evidence import Evidence
+from swaynet.diagnosis.experiments.causes import Cause, scatter
+from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
+from swaynet.diagnosis.experiments.suspects import without
+from swaynet.diagnosis.experiments.yardstick import CLOSE
+from swaynet.diagnosis.findings import facts
+from swaynet.diagnosis.findings.finding import Finding
+from swaynet.diagnosis.findings.kinds import ONLY_BIAS
+from swaynet.network.weights import mixing_matrix
+from swaynet.primitives.wording import number, rounded
+from swaynet.records.summary import ENDED_BY_ITSELF
+from swaynet.scenarios.impairments import Change, Impairment
+
+_MOST_AGENTS = 500
+_SAFE_GAIN = 0.9
+_MOST_NOISE = 0.2
+_WORTH_TUNING = 2.5 * CLOSE  # where nothing says that the run is off, a smaller gain is only tuning
+
+
+def breakdown(evidence: Evidence, has_stalling_cause: bool) -> Finding | None:
+    """What keeps the agents from settling at all."""
+    graph, blamed = evidence.graph, [one.key for cause in evidence.search.causes for one in cause.suspects]
+    if evidence.is_unstable_in_itself and (evidence.rule is None or evidence.rule.sees_shift):
+        gain, given = float(evidence.gains.mean()), evidence.run.scenario.get("population.sensitivity")
+        key, value = (".mean", given.get("mean")) if isinstance(given, dict) else ("", given)
+        lower = (
+            {f"population.sensitivity{key}": rounded(value * _SAFE_GAIN / gain, 3)}
+            if isinstance(value, float)
+            else {}
+        )
+        headline = (
+            f"The populations react too strongly for any network: they move {number(gain)} times as far as "
+            "the decision, and that must be below 1."
+        )
+        return Finding("unstable", headline, [], remedies.best_remedy(evidence, [lower]))
+    if len(graph.parts()) > 1 and evidence.summary.messages.sent and "network.directed" not in blamed:
+        is_from_file = evidence.run.scenario.get("network.topology.file") is not None
+        search = remedies.best_remedy(evidence, [{"network.topology.largest_component": True}][:is_from_file])
+        return Finding("cut", f"The graph itself is in parts. {facts.parts(evidence)}".strip(), [], search)
+    if evidence.summary.status == "stalled" and not has_stalling_cause:
+        return Finding("stalled", facts.stop(evidence))
+    return _unstable_steps(evidence)
+
+
+def step_cause(evidence: Evidence) -> Cause | None:
+    """The step size as a cause: another does clearly better, with the causes that harm taken away."""
+    search, yardstick = evidence.search, evidence.yardstick
+    given = [one for cause in search.causes if cause.harms for one in cause.suspects]
+    with suppress(OutOfTime):
+        for change in remedies.best_step_size(evidence, without(given)):
+            too = "small" if next(iter(change.values())) > evidence.step_size.a0 else "large"
+            suspect = Impairment(
+                "agents.step_size", "the step size", change, is_setting=True, effect=f"It is too {too}."
+            )
+            if cause := search.weigh([suspect], given):
+                far, near = yardstick.distance(cause.before), yardstick.distance(cause.after)
+                matters = yardstick.is_off(cause.before) or far - near > _WORTH_TUNING
+                is_clear = cause.harms and matters and yardstick.is_clearly_better(near, far)
+                is_lucky = (noise_of(evidence, cause.after, cause.change) or 0) > _WORTH_TUNING
+                return cause if is_clear and not is_lucky and search.is_real(cause) else None
+    return None
+
+
+def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
+    """Why a run is off on perfect links too. Reruns with other draws and with twice the steps tell."""
+    search, yardstick, twin = evidence.search, evidence.yardstick, evidence.search.twin
+    if twin is None or (evidence.has_other_aim and yardstick.by_distance):
+        return None
+    outcome = twin if search.causes or search.untested or evidence.reruns.shortened < 1 else evidence.outcome
+    near_twin = yardstick.distance(outcome) <= yardstick.distance(twin) + CLOSE
+    if not yardstick.is_off(outcome) or (near_twin and not yardstick.is_off(twin) and not yardstick.goals):
+        return None
+    constant = evidence.step_size.a1 is None
+    noise = noise_of(evidence, outcome, {} if outcome is evidence.outcome else without(search.suspects))
+    off = math.inf if outcome.target is None else evidence.distance(outcome.mean, outcome.target)
+    noisy = noise is not None and off <= 3 * noise and not yardstick.is_scattered(outcome)
+    if noisy and not constant and off <= _MOST_NOISE:
+        return None
+    if evidence.summary.status not in ENDED_BY_ITSELF:
+        return Finding("on-its-way", "The run was still on its way when it was cut short.")
+    gain, unmet = (
+        _gain_from_more_steps(evidence, twin, 2),
+        evidence.needs_unmet_with(without(search.suspects)),
+    )
+    closing = gain is not None and gain > max(yardstick.distance(twin) / 100, 3 * constant * (noise or 0))
+    if gain and closing and unmet and (further := _gain_from_more_steps(evidence, twin, 4)) is not None:
+        # Such a rule may close in on another point. Gains that shrink like these two add up to this much.
+        closing = further >= 2 * gain or gain**2 / (2 * gain - further) > yardstick.distance(twin) / 2
+    if gain is None:
+        kind, text = "on-its-way", "There was no time to try a longer run."
+    elif closing or (noisy and not constant):
+        kind, text = "on-its-way", "The run is still on its way: a longer one is closing in."
+    elif unmet and not noisy and all(one.need in ONLY_BIAS for one in unmet):
+        kind, text = "biased", " ".join(one.sentence(evidence.rule_name) for one in unmet)
+    else:
+        kind, text = "offset" if constant else "off-target", "Twice as many steps hardly help."
+    finding = Finding(
+        kind, f"It falls short on perfect links too. {text}" if search.suspects and near_twin else text
+    )
+    if not seek_remedy:
+        return finding
+    return replace(finding, settings=remedies.best_remedy(evidence, _candidates(evidence, kind, noisy)))
+
+
+def noise_of(evidence: Evidence, outcome: Outcome, change: Change) -> float | None:
+    """How far chance alone moves the mean, if there is time. In many dimensions it hides no distance."""
+    if evidence.search.twin is None or not evidence.yardstick.by_distance or len(outcome.mean) > 3:
+        return None
+    with suppress(OutOfTime):
+        others = [evidence.spare_outcome(change, draw) or outcome for draw in (1, 2, 3)]
+        return scatter([outcome, *others]) / evidence.scale
+    return None
+
+
+def _candidates(evidence: Evidence, kind: str, noisy: bool) -> Iterator[Change]:
+    yield from remedies.best_step_size(evidence)
+    if (kind != "on-its-way" and not noisy) or evidence.unmet_needs:
+        yield from remedies.other_rules(evidence)
+    if kind == "offset":
+        for factor in (4, 16, 64, 256):
+            yield remedies.scaled_step(evidence, 1 / factor) | remedies.longer_run(evidence, factor)
+    else:
+        yield from remedies.longer_runs(evidence)
+
+
+def _gain_from_more_steps(evidence: Evidence, twin: Outcome, factor: float) -> float | None:
+    """How much closer a longer run comes on perfect links, if there is time to try."""
+    with suppress(OutOfTime):
+        if evidence.reruns.shortened == 1:
+            change = without(evidence.search.suspects) | remedies.longer_run(evidence, factor)
+            if longer := evidence.spare_outcome(change):
+                return evidence.yardstick.distance(twin) - evidence.yardstick.distance(longer)
+    return None
+
+
+def _unstable_steps(evidence: Evidence) -> Finding | None:
+    """Finds a step that overshoots, or that lets agents with a gain above 1 outrun the mixing."""
+    step, outcome = evidence.step_size, evidence.search.twin or evidence.outcome
+    diverged, time = outcome.status == "diverged", outcome.numbers["time"]
+    if not diverged and (outcome.value("error") or 0) < (10 * evidence.scale) ** 2:
+        return None
+    growth = _fastest_mode(
+        evidence, float(step.at(max(time if step.by_time else time / outcome.step_time, 1)))
+    )
+    if growth < -1:
+        kind, text = "unstable", "Each step overshoots, on perfect links too."
+    elif growth > 1:
+        kind, text = (
+            "unstable-by-network",
+            "The graph mixes too slowly to hold agents that alone would run away.",
+        )
+    elif diverged:
+        kind, text = (
+            "diverged",
+            "It diverges on perfect links too." if evidence.search.twin else "It diverges.",
+        )
+    else:
+        return None
+    smaller = (
+        remedies.smaller_start(evidence, max(float(step.at(1)), 1) * factor) for factor in (4, 16, 64, 256)
+    )
+    candidates = chain(remedies.best_step_size(evidence), smaller, remedies.other_rules(evidence))
+    return Finding(kind, text, [], remedies.best_remedy(evidence, candidates))
+
+
+def _fastest_mode(evidence: Evidence, gamma: float) -> float:
+    """The size of the largest eigenvalue of a lock-step Gaussian step: negative if it alternates, or 0."""
+    model = evidence.model if evidence.is_dsgd_gd and not evidence.is_changed_by_script else None
+    if model is None or not model.population.linear_model() or model.count > _MOST_AGENTS:
+        return 0
+    weights = mixing_matrix(evidence.graph, model.network.weights).toarray()
+    values = np.linalg.eigvals(weights + min(gamma, 1e100) * (model.influence.dense() - np.eye(len(weights))))
+    largest = values[np.abs(values).argmax()]
+    return float(np.copysign(abs(largest), largest.real))

@@ -1,0 +1,127 @@
+"""What could not be tried or judged, and what else a run's user should know."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from swaynet.diagnosis.evidence import Evidence
+from swaynet.diagnosis.experiments.reruns import OutOfTime
+from swaynet.diagnosis.experiments.yardstick import APART, CLOSE
+from swaynet.diagnosis.findings import facts
+from swaynet.diagnosis.findings.finding import Finding
+from swaynet.primitives.errors import first_few
+from swaynet.primitives.wording import counted, number, percent, rounded
+from swaynet.records.summary import ENDED_BY_ITSELF, INCOMPLETE
+from swaynet.tables.reading import HOW_TO_LOG, faults_of, has_full_log
+
+_MOST_SPELLS = 2
+_RERUNS_FOR_A_REMEDY = 8
+
+
+def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
+    """What keeps a run from being called healthy, where no cause was found for it."""
+    search, summary, yardstick = evidence.search, evidence.summary, evidence.yardstick
+    if not is_explained and search.untested_because:
+        if len(evidence.held_arcs):
+            yield Finding("held", facts.held(evidence))
+        if evidence.crashed.any() and not evidence.crashed.all():
+            yield Finding("crashed", facts.crashed(evidence))
+    if evidence.outcome.is_cut and not (is_explained or search.causes):
+        yield Finding("cut", facts.parts(evidence).replace("It leaves", "The run ends with"))
+    # Nothing is left to explain in a run that ended at its target and made nobody wait.
+    may_hide = evidence.agents_wait or not yardstick.by_distance
+    if (
+        search.untested_because
+        and not is_explained
+        and (yardstick.is_off(evidence.outcome) or (search.untested and may_hide))
+    ):
+        which = first_few((suspect.label for suspect in search.untested), 4) or "any other setting"
+        more = larger_budget(evidence, len(search.untested) + 1) if search.ran_out else ""
+        yield Finding("untested", f"Not tried: {which}, since {search.untested_because}. {more}".strip())
+    if yardstick.by_distance and evidence.outcome.target is None and not evidence.is_unstable_in_itself:
+        scores = summary.get("own_metrics")
+        choose = (
+            f" Give --metric one of its scores ({first_few(scores or (), 9)}), or max:NAME if more is better."
+        )
+        text = f"There is no stable point to judge the run by: {summary.get('stable_point_remark')}."
+        yield Finding("no-stable-point", text + (choose if scores else ""))
+    error = summary.get("stable_point_error")
+    if yardstick.by_distance and summary.get("gap_unresolved") and 2 * error > CLOSE * evidence.scale:
+        text = (
+            f"The run is within the {percent(2 * error / evidence.scale)} to which the stable point is known."
+        )
+        yield Finding("unresolved", f"{text} Give the population a stable_point method, to judge it exactly.")
+    if summary.status not in ENDED_BY_ITSELF:
+        lags = " Its summary may lag its log." if summary.status == INCOMPLETE else ""
+        updates = counted(summary.updates, "update")
+        yield Finding("cut-short", f"The run is {summary.status}: this covers its first {updates}.{lags}")
+
+
+def notes(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
+    """What was not measured, or may yet matter. The last three kinds are about keys of the JSON alone."""
+    reruns, said = evidence.reruns, " ".join(text for one in told for text in (one.headline, *one.lines))
+    unmet = [text for one in evidence.unmet_needs if (text := one.sentence(evidence.rule_name)) not in said]
+    if unmet:
+        yield Finding("unmet-needs", " ".join(unmet), is_note=True)
+    if reruns.shortened < 1:
+        text = (
+            f"To fit the budget, the reruns are {percent(reruns.shortened)} as long as the run, with earlier "
+            f"faults and larger steps. {larger_budget(evidence, len(evidence.search.suspects) + 1)}"
+        )
+        yield Finding("shortened", text, is_note=True)
+    elif not evidence.search.chance_is_measured:
+        yield Finding("shortened", "There was no time to check the causes against other seeds.", is_note=True)
+    if not evidence.is_dsgd_gd:
+        if not any(one.kind == "other-rule" for one in told):
+            text = (
+                f"Say, pace and the predicted point are DSGD-GD's, so the rule {evidence.rule_name} has none."
+            )
+            yield Finding("other-rule", text, is_note=True)
+        return
+    if evidence.credit is None:
+        why = (
+            "the last quarter of the log holds no usable update" if has_full_log(evidence.run) else HOW_TO_LOG
+        )
+        yield Finding("no-log", f"Say and pace need the event log: {why}.", is_note=True)
+    has_no_limit = any(one.kind in ("cut", "held", "stalled", "unstable", "diverged") for one in told)
+    if (reason := evidence.forecast[1]) and not has_no_limit:
+        source = "comes from the log's last quarter" if evidence.predicted_point is not None else "is unknown"
+        yield Finding("no-prediction", f"The predicted point {source}: {reason}.", is_note=True)
+
+
+def larger_budget(evidence: Evidence, reruns: int) -> str:
+    """What --budget would allow this many further reruns at full length, and a search for a remedy."""
+    each = evidence.reruns.seconds_each
+    seconds = math.ceil(rounded(evidence.reruns.spent + each * (reruns + _RERUNS_FOR_A_REMEDY)))
+    return f"A rerun takes about {number(each, 2)} s, so --budget {seconds} would try all." if each else ""
+
+
+def bad_spells(evidence: Evidence) -> Iterator[str]:
+    """Mentions a spell far off in mid-run that is over, if a rerun up to its worst moment shows its cause."""
+    objective, read = evidence.yardstick.objectives[0], evidence.yardstick.reading
+    objective = evidence.yardstick.objectives[-1] if evidence.yardstick.by_distance else objective
+    name, spells = objective.metric, []
+    if name not in evidence.run.metrics.columns or evidence.reruns.obstacle or evidence.reruns.shortened < 1:
+        return
+    rows, last = evidence.run.metrics.drop_nulls(name), read(objective, evidence.outcome.value(name))
+    blamed = [one.key for cause in evidence.search.causes for one in cause.suspects]
+    for one in (one for one in faults_of(evidence.run, evidence.graph) if one.key not in blamed):
+        until = math.inf if one.fault.every else one.fault.end
+        during = rows.filter(pl.col("time").is_between(one.fault.at, until)).select("time", name).rows()
+        readings = [read(objective, value) for _, value in during]
+        # From the start, the first rows are far off with or without it, so only its end is looked at.
+        rises = np.array(readings) - (np.minimum.accumulate(readings) if one.fault.at else last)
+        worst = int(rises.argmax()) if one.fault.at and during else len(during) - 1
+        if worst > 0 and min(rises[worst], readings[worst] - last) > APART:
+            spells.append((rises[worst], one, during[worst]))
+    for _, one, (time, value) in sorted(spells, key=lambda spell: -spell[0])[:_MOST_SPELLS]:
+        with suppress(OutOfTime):
+            other = evidence.reruns.outcome(one.removal | {"steps": None, "until": time})
+            if other and read(objective, value) - read(objective, other.value(name)) > APART:
+                yield (
+                    f"For a while, {one.label} did harm: at time {number(time, 6)}, {name} was "
+                    f"{number(value, 3)}, against {number(other.value(name), 3)} without it."
+                )
