@@ -28,6 +28,13 @@ class Influence:
             return self.sensitivity * self.matrix.sum(axis=1)
         return self.sensitivity * (np.sqrt(len(self.sensitivity)) if self.kind == "all" else 1.0)
 
+    @property
+    def own_gains(self) -> Floats:
+        """The shift per unit of an agent's own decision: the diagonal of `dense`."""
+        if self.matrix is not None:
+            return self.sensitivity * self.matrix.diagonal()
+        return self.sensitivity * (len(self.sensitivity) ** -0.5 if self.kind == "all" else 1.0)
+
     def dense(self) -> FloatRows:
         """Returns diag(ε)·A, for theory on small networks."""
         count = len(self.sensitivity)
@@ -55,6 +62,8 @@ class Deployment(Struct):
     pending: Ints
     pending_count: Counter
     theta: FloatRows
+    offers: FloatRows  # what rules deploy in place of θ
+    has_offer: Ints
     shift: Floats
 
     reveal_pending: Hook
@@ -76,11 +85,19 @@ class Deployment(Struct):
             total=theta.sum(axis=0),
             pending=np.zeros(len(theta)),
             theta=theta,
+            offers=np.zeros(theta.shape, theta.dtype),  # it takes no memory until it is written to
+            has_offer=np.zeros(len(theta)),
             shift=workspace.shift,
         )
         if deployment.kind != _LOCAL:
             deployment.reveal_pending = BoundKernel(_reveal_pending, deployment)
         return deployment
+
+    def show_first_offers(self) -> None:
+        """Deploys what the rule offered in `start`."""
+        offering = self.has_offer > 0
+        self.deployed[offering] = self.offers[offering]
+        self.total[:], self.has_offer[:] = self.deployed.sum(axis=0), 0
 
 
 @kernel
@@ -108,11 +125,28 @@ def feel_shift(deployment: Deployment, agent: int, dimension: int) -> None:
 
 
 @kernel
+def offer(deployment: Deployment, agent: int, decision: Floats) -> None:
+    deployment.has_offer[agent] = 1
+    for k in range(len(decision)):
+        deployment.offers[agent, k] = decision[k]
+
+
+@kernel
+def _take_source(deployment: Deployment, agent: int) -> FloatRows:
+    """Returns the array whose row the agent deploys. An offer holds for one version."""
+    if not deployment.has_offer[agent]:
+        return deployment.theta
+    deployment.has_offer[agent] = 0
+    return deployment.offers
+
+
+@kernel
 def deploy(deployment: Deployment, agent: int, dimension: int) -> None:
     if deployment.kind == _LOCAL:
         # Nobody else feels it, and its own agent cannot update twice in one instant.
+        source = _take_source(deployment, agent)
         for k in range(dimension):
-            deployment.deployed[agent, k] = deployment.theta[agent, k]
+            deployment.deployed[agent, k] = source[agent, k]
     else:
         deployment.pending[deployment.pending_count] = agent
         deployment.pending_count += 1
@@ -122,9 +156,10 @@ def _reveal_pending(deployment: Deployment) -> None:
     count, dimension = deployment.deployed.shape
     for place in range(deployment.pending_count):
         agent = deployment.pending[place]
+        source = _take_source(deployment, agent)
         for k in range(dimension):
-            deployment.total[k] += deployment.theta[agent, k] - deployment.deployed[agent, k]
-            deployment.deployed[agent, k] = deployment.theta[agent, k]
+            deployment.total[k] += source[agent, k] - deployment.deployed[agent, k]
+            deployment.deployed[agent, k] = source[agent, k]
     deployment.changes_since_sum += deployment.pending_count
     deployment.pending_count = 0
     if deployment.kind == _ALL and deployment.changes_since_sum >= count:

@@ -11,6 +11,7 @@ import numpy as np
 from swaynet.agents.cross_check import Cells
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
+from swaynet.agents.oracle import Oracle
 from swaynet.agents.rules.base import Rule, has_layout
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
 from swaynet.agents.rules.without_layout import WithoutLayout
@@ -37,6 +38,7 @@ class RuleState(UserCode):
         deployment: Deployment,
         mailboxes: Mailboxes,
         links: Links,
+        oracle: Oracle,
         seed: int,
     ) -> None:
         owner: Any = rule if has_layout(rule) else WithoutLayout(rule)
@@ -52,6 +54,9 @@ class RuleState(UserCode):
             "agent_theta": agents.theta,
             "gradient": workspace.gradient,
             "pull": np.zeros(dimension),
+            "oracle": oracle,
+            "given_x": oracle.point[None],
+            "answer": oracle.gradient,
         }
         for holder in rows:
             for name, shape in self.layout.shapes(holder, dimension).items():
@@ -83,6 +88,7 @@ class RuleState(UserCode):
                 start = self.cross_checked(self.compiled("start", _start), _start, _cells)
             for agent in range(len(self.table.agent_theta)):
                 start(agent)
+            self.table.deployment.show_first_offers()
 
     def make_room(self, messages: int) -> None:
         for name in self.layout.message:
@@ -148,6 +154,7 @@ def _cells(table: Any, agent: int) -> Cells:
         for name, column in vars(table).items()
         if (holder := name.partition("_")[0]) in rows
     }
+    cells["what it deploys"] = table.deployment.offers, agent
     return cells | {"message.bits": (messages.bits, outbox), "the gradient": (table.gradient, ...)}
 
 

@@ -1,5 +1,7 @@
-"""A population in a run, and the kernel through which engines ask it for a gradient."""
+"""A population in a run, and the kernels through which engines and rules ask it for gradients and losses."""
 
+import copy
+import pickle
 from functools import partial
 from typing import Any
 
@@ -7,51 +9,147 @@ import numpy as np
 
 from swaynet.agents.cross_check import Cells
 from swaynet.agents.influence import Deployment, feel_shift
-from swaynet.agents.populations.base import GradientRequest, Population, mean_gradient
+from swaynet.agents.oracle import DEPLOY, DRAW, GRADIENT, LOSS, VERBS, Oracle, consult, questions_of
+from swaynet.agents.parameters import own_copy
+from swaynet.agents.populations.base import (
+    GradientRequest,
+    PointRequest,
+    Population,
+    draws_singly,
+    has_loss,
+    mean_gradient,
+    one_loss,
+)
+from swaynet.agents.settings import AgentSettings
 from swaynet.agents.state import Agents
-from swaynet.agents.user_code import Call, UserCode
-from swaynet.agents.workspace import NOBODY, POPULATION, Workspace
-from swaynet.primitives.draws import SAMPLE, generator
+from swaynet.agents.user_code import Call, UserCode, as_vector
+from swaynet.agents.workspace import NOBODY, POPULATION, UPDATING_RULE, Workspace
+from swaynet.primitives.draws import ESTIMATE, SAMPLE, generator
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.jit import COMPILES, entry, quietly
+from swaynet.primitives.structs import BoundKernel
+
+_TRIAL_DRAWS = 100
 
 
 class Sampler(UserCode):
-    """A run's population. `sample(agent)` writes the gradient of a batch into the workspace."""
+    """A run's population. `sample(agent)` writes the gradient of a batch into the workspace.
+
+    To answer the `oracle` it draws the same batch again. If that might give other samples, it keeps them.
+    """
 
     sample: Call
 
     def __init__(
         self,
         population: Population,
-        batch: int,
+        settings: AgentSettings,
         agents: Agents,
         deployment: Deployment,
         workspace: Workspace,
         seed: int,
     ) -> None:
+        oracle = self.oracle = Oracle.of(workspace, self)
+        shared = {name: np.zeros((1, len(workspace.shift))) for name in GradientRequest.scratch}
+        shared["shift"] = workspace.shift[None]
         fields = {
             "agents": agents,
             "deployment": deployment,
             "workspace": workspace,
-            "batch": batch,
+            "batch": settings.batch,
             "agent_theta": agents.theta,
-            "request_shift": workspace.shift[None],
             "request_gradient": workspace.gradient[None],
-            **{f"request_{name}": np.zeros((1, len(workspace.shift))) for name in GradientRequest.scratch},
+            "point": oracle.point,
+            "point_gradient": oracle.gradient[None],
+            "point_loss": oracle.loss,
+            "point_one_loss": np.zeros((1, 1)),
+            **{prefix + name: array for prefix in ("request_", "point_") for name, array in shared.items()},
         }
-        super().__init__(population.for_batches_of(batch), ("fill_gradient",), fields, seed, SAMPLE)
-        in_python = partial(_sample_in_python, seed)
-        if self.is_compiled:
-            sample = self.compiled("gradient", _sample if COMPILES else in_python)
-            self.sample = self.cross_checked(sample, in_python, _cells)
+        questions = questions_of(settings.rule) - (set() if has_loss(population) else {LOSS})
+        methods = ("fill_gradient", "fill_loss") if LOSS in questions else ("fill_gradient",)
+        super().__init__(population.for_batches_of(settings.batch), methods, fields, seed, SAMPLE)
+        self._seed, self._rule_name = seed, type(settings.rule).__name__
+        self._uses_gradient = settings.rule.uses_gradient is not False
+        self._kept: tuple[Any, list[Any]] = None, []
+        if questions and draws_singly(population) and (not self.is_compiled or self._has_memory()):
+            self.sample = (
+                BoundKernel(_draw_in_python, oracle) if COMPILES else partial(_draw_in_python, oracle)
+            )
+            return
+        if not self._uses_gradient:
+            self.sample = BoundKernel(_only_feel, deployment) if COMPILES else partial(_only_feel, deployment)
+        elif self.is_compiled:
+            self.sample = self._hook("gradient", _sample, partial(_sample_in_python, seed))
         else:
-            self.sample = partial(in_python, self.table)
+            self.sample = partial(_sample_in_python, seed, self.table)
+        if self.is_compiled and COMPILES and GRADIENT in questions:
+            oracle.find_gradient = self._hook("gradient", _find_gradient, partial(_answer, seed, GRADIENT))
+        if self.is_compiled and COMPILES and LOSS in questions:
+            method = "loss" if draws_singly(population) else "fill_loss"
+            oracle.find_loss = self._hook(method, _find_loss, partial(_answer, seed, LOSS))
+
+    def __call__(self, question: int) -> None:
+        """Answers what the oracle leaves to Python."""
+        table, agent = self.table, self.table.workspace.agent
+        if question == DRAW:
+            _feel_shift(table, agent)
+            table.workspace.caller, samples = POPULATION, self._samples(agent)
+            if self._uses_gradient:
+                table.workspace.gradient[:] = _mean(self.owner, GRADIENT, table.agent_theta[agent], samples)
+            table.workspace.caller = NOBODY
+        elif table.workspace.caller != UPDATING_RULE:
+            places = "start() or update()" if question == DEPLOY else "update(), where there is a batch"
+            raise ValueError(f"agent.{VERBS[question]}() can be called only in {places}")
+        elif question == LOSS and not has_loss(self.owner):
+            table.workspace.caller = NOBODY
+            raise InputError(
+                f"population.model: the rule {self._rule_name} asks for a loss, and {self.name} has none. "
+                "Give it a loss(self, theta, sample)."
+            )
+        else:
+            _answer(self._seed, question, table, agent, self._samples)
+
+    def _hook(self, method: str, kernel: Any, in_python: Any) -> BoundKernel:
+        return self.cross_checked(self.compiled(method, kernel if COMPILES else in_python), in_python, _cells)
+
+    def _samples(self, agent: int) -> list[Any]:
+        """Returns this update's samples, which are drawn when they are first asked for."""
+        update = agent, self.table.agents.attempts[agent]
+        if self._kept[0] != update:
+            self._kept = update, _draw(self._seed, self.table, agent)
+        return self._kept[1]
+
+    def _has_memory(self) -> bool:
+        """Whether drawing samples changes the population, in a trial with a copy."""
+        trial, rng, count = own_copy(self.owner), generator(0, ESTIMATE), len(self.table.agent_theta)
+        arrays = [own.name.split(".")[1:] for own in self._arrays]
+
+        def state() -> bytes:
+            return pickle.dumps([_member(trial, path) for path in arrays])
+
+        before = state()
+        try:
+            for draw in range(_TRIAL_DRAWS if arrays else 0):
+                quietly(trial.sample, draw % count, rng.random(trial.dimension), rng)
+                if draw in (0, _TRIAL_DRAWS - 1) and state() != before:
+                    return True
+        except Exception:  # it may not allow such a shift, and to keep the samples is always right
+            return True
+        return False
+
+
+def _member(owner: Any, path: list[str]) -> Any:
+    return _member(getattr(owner, path[0]), path[1:]) if path else owner
 
 
 def _cells(table: Any, agent: int) -> Cells:
     """Returns what a call of the population for this agent may change."""
-    memory = table.deployment.shown, slice(agent, agent + 1)
-    return {"the gradient": (table.workspace.gradient, ...), "the shift's memory": memory}
+    return {
+        "the gradient": (table.workspace.gradient, ...),
+        "the gradient at a point": (table.point_gradient, ...),
+        "the loss": (table.point_loss, ...),
+        "the shift's memory": (table.deployment.shown, slice(agent, agent + 1)),
+    }
 
 
 def _sample(table: Any, agent: int) -> None:
@@ -62,9 +160,30 @@ def _sample(table: Any, agent: int) -> None:
     table.workspace.caller = NOBODY
 
 
+def _only_feel(deployment: Deployment, agent: int) -> None:
+    feel_shift(deployment, agent, len(deployment.shift))
+
+
+def _find_gradient(table: Any, agent: int) -> None:
+    table.workspace.caller, table.stream.is_set = POPULATION, 0
+    table.owner.fill_gradient(PointRequest(table, 0))
+    table.workspace.caller = UPDATING_RULE
+
+
+def _find_loss(table: Any, agent: int) -> None:
+    table.workspace.caller, table.stream.is_set = POPULATION, 0
+    table.owner.fill_loss(PointRequest(table, 0))
+    table.workspace.caller = UPDATING_RULE
+
+
+def _draw_in_python(oracle: Oracle, agent: int) -> None:
+    oracle.workspace.agent = agent
+    consult(oracle, DRAW)
+
+
 def _sample_in_python(seed: int, table: Any, agent: int) -> None:
     population, agents, workspace = table.owner, table.agents, table.workspace
-    if type(population).fill_gradient is not Population.fill_gradient:
+    if not draws_singly(population):
         quietly(_sample, table, agent)
         return
     _feel_shift(table, agent)
@@ -74,6 +193,33 @@ def _sample_in_python(seed: int, table: Any, agent: int) -> None:
         population, agent, agents.theta[agent], workspace.shift, table.batch, rng
     )
     workspace.caller = NOBODY
+
+
+def _answer(seed: int, question: int, table: Any, agent: int, kept: Any = None) -> None:
+    """Answers in plain Python: from the samples that `kept(agent)` gives, or else from a new drawing."""
+    if not draws_singly(table.owner):
+        quietly(_find_loss if question == LOSS else _find_gradient, table, agent)
+        return
+    table.workspace.caller = POPULATION
+    samples = kept(agent) if kept else _draw(seed, table, agent)
+    answer = table.point_loss if question == LOSS else table.point_gradient
+    answer[0] = _mean(table.owner, question, table.point, samples)
+    table.workspace.caller = UPDATING_RULE
+
+
+def _draw(seed: int, table: Any, agent: int) -> list[Any]:
+    """Returns copies, since a population may fill one array again and again."""
+    rng = generator(seed, SAMPLE, agent, int(table.agents.version[agent]) + 1)
+    shift = table.workspace.shift
+    return [copy.deepcopy(table.owner.sample(agent, shift.copy(), rng)) for _ in range(table.batch)]
+
+
+def _mean(population: Population, question: int, theta: Any, samples: list[Any]) -> Any:
+    lent = map(copy.deepcopy, samples)
+    if question == LOSS:
+        return sum(one_loss(population, theta, sample) for sample in lent) / len(samples)
+    each = (as_vector(population.gradient(theta.copy(), sample), len(theta), "gradient") for sample in lent)
+    return sum(each) / len(samples)
 
 
 @entry

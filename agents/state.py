@@ -113,6 +113,8 @@ def adopt(agents: Agents, deployment: Deployment, agent: int, dimension: int) ->
         agents.unfinished -= 1
     if is_multiple(agents.version[agent], agents.deploy_every):
         deploy(deployment, agent, dimension)
+    else:
+        deployment.has_offer[agent] = 0
     diverged = False
     for k in range(dimension):
         diverged |= not abs(agents.theta[agent, k]) <= DIVERGENCE  # true for NaN as well

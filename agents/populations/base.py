@@ -1,5 +1,6 @@
 """The base class of populations."""
 
+import inspect
 from collections.abc import Iterator
 from typing import Any, Protocol, Self
 
@@ -45,27 +46,50 @@ class GradientRequest(RowView):
         return keyed_rng(self.table.stream, agent, self.table.agents.version[agent] + 1)
 
 
+class PointRequest(GradientRequest):
+    """A rule's question about the same batch at another `theta`. The answer is `gradient` or `loss`."""
+
+    prefix = "point_"
+
+    @property
+    def theta(self) -> Floats:
+        return self.table.point
+
+
 class LinearModel(Protocol):
-    """A population whose agent i has the gradient θ − means[i] − shift, plus noise of this variance."""
+    """A population whose agent i has the gradient curvature·θ − means[i] − shift, plus noise."""
 
     @property
     def means(self) -> FloatRows: ...
     @property
     def variance(self) -> float: ...
     @property
+    def curvature(self) -> float: ...
+    @property
     def dimension(self) -> int: ...
+
+    def risk(self, theta: Floats, gains: Floats) -> float:
+        """The agents' mean expected loss when all deploy `theta`."""
+
+    def risk_slopes(self, gains: Floats) -> tuple[Floats, Floats]:
+        """Returns (w, c). Agent i's risk has the slope w_i·(c_i·θ − means[i] − shift) in its own θ.
+
+        There `gains[i]` is the shift that it causes per unit of θ.
+        """
 
 
 @short_route
 class Population(Parametrised):
     """A population. Subclass it with a `sample` and a `gradient`, and give one as `population.model`.
 
-    Its constructor's arguments are scenario keys. It may also define, as plain Python:
+    Its constructor's arguments are scenario keys. With a `loss(self, theta, sample)`, runs have a risk and
+    an optimum, and rules can ask for losses. It may also define, as plain Python:
 
     - `scores(self, theta, gains)`: a dict of numbers for the metrics, at the agents' mean decision;
-    - `stable_point(self, gains)`: the exact stable point, or None, in place of an estimate.
+    - `stable_point(self, gains)`: the exact stable point, or None, in place of an estimate;
+    - `optimum(self, gains)`: likewise the exact optimum.
 
-    There `gains[i] * theta` is agent i's shift when everyone deploys θ. Either may leave `gains` out.
+    There `gains[i] * theta` is agent i's shift when everyone deploys θ. Each may leave `gains` out.
 
     >>> import swaynet as sw
     >>> class Median(sw.Population):
@@ -108,6 +132,16 @@ class Population(Parametrised):
         for k in range(len(total)):
             total[k] /= request.batch
 
+    def fill_loss(self, request: PointRequest) -> None:
+        """Averages the loss over the batch that `fill_gradient` draws."""
+        total = 0.0
+        for _ in range(request.batch):
+            request.lent_theta, request.lent_shift = request.theta, request.shift
+            sample = self.sample(request.agent, request.lent_shift, request.rng)
+            request.one_loss = self.loss(request.lent_theta, sample)  # type: ignore[attr-defined]
+            total += request.one_loss[0]
+        request.loss = total / request.batch
+
     def for_batches_of(self, batch: int) -> Self:
         """Returns itself, with whatever `fill_gradient` needs for a `batch` of this size."""
         return self
@@ -127,6 +161,27 @@ class Population(Parametrised):
     def may_differ_by_agent(self) -> bool:
         """Whether it can matter whose population gets more say."""
         return True
+
+
+def draws_singly(population: Population) -> bool:
+    """Whether its batches are made by calls of `sample`."""
+    return type(population).fill_gradient is Population.fill_gradient
+
+
+def has_loss(population: Population) -> bool:
+    """Whether it has a loss(theta, sample). A population may use that name for something else."""
+    if type(population).fill_loss is not Population.fill_loss:
+        return True
+    try:
+        inspect.signature(population.loss).bind("theta", "sample")  # type: ignore[attr-defined]
+    except (AttributeError, TypeError, ValueError):
+        return False
+    return True
+
+
+def one_loss(population: Any, theta: Floats, sample: Any) -> float:
+    loss = population.loss(theta.copy(), sample)
+    return loss if isinstance(loss, float) else as_vector(loss, 1, "loss")[0]
 
 
 def mean_gradient(

@@ -46,6 +46,18 @@ class Expectations:
         loss += float(population.ridge @ theta**2 / 2)
         return dict(zip(SCORES, (loss, float(accuracy), self._test_accuracy(theta)), strict=True))
 
+    def risk_and_slope(self, theta: Floats) -> tuple[float, Floats]:
+        """Returns the training loss, and its gradient where the deployed decision moves too."""
+        population = self._population
+        risk, slope = float(population.ridge @ theta**2 / 2), population.ridge * theta
+        for terms, margins in self._margins(theta):
+            labels = population.labels[terms.rows]
+            risk += float(terms.weights @ (np.logaddexp(0, margins) - labels * margins))
+            error = terms.weights * ((1 + np.tanh(margins / 2)) / 2 - labels)
+            slope += np.bincount(terms.rows, error, len(population.features)) @ population.features
+            slope += 2 * (error @ terms.gains) * population.direction * theta
+        return risk, slope
+
     def derivatives(self, theta: Floats) -> tuple[Floats, FloatRows, FloatRows]:
         """Returns the gradient, and its Jacobians in the decision that is judged and in the deployed one."""
         features, direction, ridge = (

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from swaynet.agents.populations.base import GradientRequest, Population
-from swaynet.primitives.draws import normal, subkey
+from swaynet.agents.populations.base import GradientRequest, PointRequest, Population
+from swaynet.primitives.draws import Key, normal, subkey
 from swaynet.primitives.jit import short_route
-from swaynet.primitives.structs import FloatRows
+from swaynet.primitives.structs import FloatRows, Floats
 
 
 @short_route
@@ -17,6 +17,7 @@ from swaynet.primitives.structs import FloatRows
 class Gaussian(Population):
     means: FloatRows
     variance: float
+    curvature: float = 1.0
     deviation: float = 0.0  # of a batch's mean, which is itself Gaussian: one draw serves the batch
 
     compiled = True
@@ -30,10 +31,33 @@ class Gaussian(Population):
     def fill_gradient(self, request: GradientRequest) -> None:
         key, theta, gradient = request.key, request.theta, request.gradient
         for k in range(len(gradient)):
-            sample = self.means[request.agent, k] + request.shift[k]
-            if self.deviation > 0:
-                sample += self.deviation * normal(key if k == 0 else subkey(key, -k))
-            gradient[k] = theta[k] - sample
+            gradient[k] = self.curvature * theta[k] - self.batch_mean(request.agent, k, request.shift[k], key)
+
+    def loss(self, theta: Floats, sample: Floats) -> float:
+        return float(np.square(theta - sample).sum() / 2)
+
+    def fill_loss(self, request: PointRequest) -> None:
+        """The samples' scatter about their mean is independent of it, and one more draw gives it."""
+        key, theta, total = request.key, request.theta, 0.0
+        for k in range(len(theta)):
+            total += (theta[k] - self.batch_mean(request.agent, k, request.shift[k], key)) ** 2
+        if request.batch > 1 and self.deviation > 0:
+            total += self.deviation**2 * request.rng.chisquare(len(theta) * (request.batch - 1.0))
+        request.loss = total / 2
+
+    def batch_mean(self, agent: int, k: int, shift: float, key: Key) -> float:
+        """Returns coordinate `k` of the mean of the batch with this `key`."""
+        sample = self.means[agent, k] + shift
+        if self.deviation > 0:
+            sample += self.deviation * normal(key if k == 0 else subkey(key, -k))
+        return sample
+
+    def risk(self, theta: Floats, gains: Floats) -> float:
+        misses = np.square((1 - gains)[:, None] * theta - self.means).sum() / len(gains)
+        return float(misses + self.dimension * self.variance) / 2
+
+    def risk_slopes(self, gains: Floats) -> tuple[Floats, Floats]:
+        return 1 - gains, np.ones(len(gains))
 
     def linear_model(self) -> Self:
         return self

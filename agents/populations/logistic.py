@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from swaynet.agents.populations.base import GradientRequest, Population
+from swaynet.agents.populations.base import GradientRequest, PointRequest, Population
 from swaynet.agents.populations.expectations import Expectations
-from swaynet.primitives.draws import below, subkey
+from swaynet.primitives.draws import Key, below, subkey
 from swaynet.primitives.jit import reorders_sums, short_route
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 
@@ -49,6 +49,27 @@ class Logistic(Population):
     def may_differ_by_agent(self) -> bool:
         return bool(np.ptp(self.start))
 
+    def loss(self, theta: Floats, sample: tuple[Floats, float]) -> float:
+        """The loss on a shifted row and its label."""
+        margin = sample[0] @ theta
+        return float(np.logaddexp(0, margin) - sample[1] * margin + self.ridge @ theta**2 / 2)
+
+    def fill_loss(self, request: PointRequest) -> None:
+        agent, key, theta = request.agent, request.key, request.theta
+        lift, penalty, total = 0.0, 0.0, 0.0
+        for k in range(len(theta)):
+            lift += self.direction[k] * request.shift[k] * theta[k]
+            penalty += self.ridge[k] * theta[k] * theta[k] / 2
+        for sample in range(request.batch):
+            row, margin = self.drawn_row(agent, key, sample), lift
+            for k in range(len(theta)):
+                margin += self.features[row, k] * theta[k]
+            total += max(margin, 0.0) + np.log1p(np.exp(-abs(margin))) - self.labels[row] * margin
+        request.loss = total / request.batch + penalty
+
+    def drawn_row(self, agent: int, key: Key, sample: int) -> int:
+        return self.start[agent] + below(subkey(key, sample), self.stop[agent] - self.start[agent])
+
     @reorders_sums
     def fill_gradient(self, request: GradientRequest) -> None:
         """The shift is the same for the whole batch, so it is applied to the sums and not to each row."""
@@ -65,8 +86,7 @@ class Logistic(Population):
         for done in range(0, batch, _BLOCK):
             size = min(_BLOCK, batch - done)
             for sample in range(size):
-                place = below(subkey(key, done + sample), self.stop[agent] - self.start[agent])
-                rows[sample] = self.start[agent] + place
+                rows[sample] = self.drawn_row(agent, key, done + sample)
             # Rows go four at a time, as one is too short to pay for a vector loop. Spare places get no error.
             for at in range(0, size, 4):
                 a, b, c, d = rows[at], rows[at + 1], rows[at + 2], rows[at + 3]

@@ -13,6 +13,7 @@ from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
 NO_FIELDS = Layout(message={})
+AIMS = ("stable", "optimum", "nash")
 
 
 @short_route
@@ -42,6 +43,10 @@ class Rule(Parametrised):
     """Populations see only versions that are multiples of this."""
     sees_shift: bool = True
     """Whether training samples are shifted. Scores always are."""
+    uses_gradient: bool = True
+    """False spares the gradient at θ, and `update` is given zeros."""
+    seeks: str = "stable"
+    """The point by which its runs are judged: "stable", "optimum" or "nash"."""
     needs: Sequence[Need] = ()
     """A scenario that lacks one of these runs with a warning."""
     requires: Sequence[Need] = ()
@@ -84,6 +89,11 @@ class Rule(Parametrised):
 
 def has_layout(rule: Rule) -> bool:
     return isinstance(rule.layout, Layout)
+
+
+def aim_of(rule: Rule) -> str:
+    """Returns what it `seeks`. A rule that knows of no aims may use that name for something else."""
+    return rule.seeks if isinstance(rule.seeks, str) and rule.seeks in AIMS else "stable"
 
 
 def layout_of(rule: Rule) -> Layout:

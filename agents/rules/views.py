@@ -5,9 +5,11 @@ They are rows of the arrays in `RuleState`, and the same code serves compiled an
 
 import numpy as np
 
-from swaynet.agents.workspace import STARTING_RULE, UPDATING_RULE
+from swaynet.agents.influence import offer
+from swaynet.agents.oracle import DEPLOY, GRADIENT, LOSS, consult
+from swaynet.agents.workspace import SENDING_RULE, STARTING_RULE, UPDATING_RULE
 from swaynet.network.messages import WITHHELD
-from swaynet.primitives.row_views import RowView, RowViews
+from swaynet.primitives.row_views import RowView, RowViews, unshared, verb
 from swaynet.primitives.streams import keyed_rng
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import TICKS_PER_UNIT
@@ -57,6 +59,12 @@ class Receivers(RowViews):
         return Receiver(self.table, self.table.links.first[self.at] + place)
 
 
+class _Given(RowView):
+    """Where a rule's argument `x` is copied to, which checks its length."""
+
+    prefix = "given_"
+
+
 class Agent(RowView):
     """One agent, with its decision `theta`."""
 
@@ -91,6 +99,28 @@ class Agent(RowView):
             (UPDATING_RULE + 1) * table.agents.attempts[self.at] + table.workspace.caller - STARTING_RULE
         )
         return keyed_rng(table.stream, self.at, occasion)
+
+    @verb
+    def gradient_at(self, x: Floats) -> Floats:
+        """Returns the mean gradient at `x` of this update's batch."""
+        _Given(self.table, 0).x = x
+        consult(self.table.oracle, GRADIENT)
+        return unshared(self.table.answer)
+
+    @verb
+    def loss_at(self, x: Floats) -> float:
+        """Returns the mean loss at `x` of this update's batch."""
+        _Given(self.table, 0).x = x
+        consult(self.table.oracle, LOSS)
+        return self.table.oracle.loss[0]
+
+    @verb
+    def deploy(self, x: Floats) -> None:
+        """Has populations see `x` in place of the θ of the version that is being made."""
+        if self.table.workspace.caller == SENDING_RULE:
+            consult(self.table.oracle, DEPLOY)
+        _Given(self.table, 0).x = x
+        offer(self.table.deployment, self.at, self.table.oracle.point)
 
 
 class Received(RowView):

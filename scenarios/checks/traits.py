@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from swaynet.agents.rules.base import aim_of
 from swaynet.primitives.ticks import ONE_TICK, to_time
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.estimates.loads import holding_times, message_size, queue_totals
@@ -11,7 +12,7 @@ from swaynet.scenarios.network_keys import NETWORK_KEYS
 from swaynet.scenarios.plain import storable
 from swaynet.scenarios.schema.agents import AgentsSection
 from swaynet.scenarios.schema.validation import as_data
-from swaynet.theory.equilibrium import Equilibrium, equilibrium
+from swaynet.theory.equilibrium import Equilibrium, equilibrium, nash_point
 
 CHANGES_SPEED = Trait.SLOWS_AGENTS | Trait.COMES_AND_GOES
 
@@ -64,10 +65,17 @@ def equilibrium_of(model: Model) -> Equilibrium | None:
     """Where agents that never talk end up, if their populations have a closed form."""
     linear, rule = model.population.linear_model(), model.agents.rule
     return (
-        equilibrium(linear.means, model.influence)
-        if linear and not rule.send_every and rule.sees_shift
-        else None
+        equilibrium(linear, model.influence) if linear and not rule.send_every and rule.sees_shift else None
     )
+
+
+def nash_of(model: Model) -> Equilibrium | None:
+    """The Nash point of agents that never talk, or whose rule seeks it."""
+    linear, rule = model.population.linear_model(), model.agents.rule
+    if aim_of(rule) == "nash" and not linear:
+        return Equilibrium(None, "it is known only for gaussian and pricing populations")
+    competes = aim_of(rule) == "nash" or (not rule.send_every and rule.sees_shift)
+    return nash_point(linear, model.influence) if linear and competes else None
 
 
 def _busy_times(model: Model) -> np.ndarray:

@@ -1,9 +1,11 @@
 """The metrics of a run. Each says once how it is measured, which way is better, and where it is shown."""
 
-from swaynet.metrics import distances, scores
+from swaynet.metrics import distances, optimum, scores
 from swaynet.metrics.base import ACCURACY, Metric
 
-METRICS = {metric.name: metric for metric in (*distances.METRICS, *scores.METRICS)}
+METRICS = {metric.name: metric for metric in (*distances.METRICS, *scores.METRICS, *optimum.METRICS)}
+# A population or a rule may call a number of its own by one of these names, and that takes its place.
+YIELDING = frozenset((*optimum.FACTS, *(metric.name for metric in optimum.METRICS)))
 
 
 def is_share(name: str) -> bool:

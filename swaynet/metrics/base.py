@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 
 from swaynet.primitives.structs import FloatRows, Floats
 
-DISTANCE, LOSS, ACCURACY = "squared distance", "training loss", "accuracy"
+DISTANCE, LOSS, ACCURACY, RISK = "squared distance", "training loss", "accuracy", "risk"
+
+
+class Gaps(NamedTuple):
+    """Squared distances to a point: of the mean decision, and the running agents' average and worst."""
+
+    of_the_mean: float | None = None
+    average: float | None = None
+    worst: float | None = None
 
 
 class Snapshot(NamedTuple):
@@ -22,6 +30,9 @@ class Snapshot(NamedTuple):
     scores: dict[str, float | None] | None
     accuracies: Floats | None
     equilibrium: Any
+    nash: Any = None
+    optimum: Gaps | None = None
+    risk: float | None = None
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 In machine code a view is just a struct's address and an index.
 """
 
+import functools
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -23,9 +24,21 @@ from numba.extending import models, register_model, type_callable
 
 from swaynet.primitives.compiling.fields import SLOT, FieldArray, StructType, array_at, read_field
 from swaynet.primitives.compiling.pipeline import Method, as_callee, call_kernel
+from swaynet.primitives.user_compiler.refusals import UserFunction
 
 ALL_FIELDS = "all_fields"
 ASSIGNED = "assigned_"
+
+
+def verb(method: Callable[..., Any]) -> Any:
+    """Marks a view's method that gives way to a field of its name, and may allocate in users' code."""
+    vars(method)["is_verb"] = True
+    return method
+
+
+def unshared(vector: Any) -> Any:
+    """Returns a copy. Our own kernels cannot allocate, and get the vector itself."""
+    return vector.copy()
 
 
 class RowView:
@@ -38,10 +51,14 @@ class RowView:
     __slots__ = ("at", "table")
     prefix: ClassVar[str] = "-"
     noun: ClassVar[str] = "it"
+    verbs: ClassVar[dict[str, Any]]
     table: Any
     at: int
 
     def __init_subclass__(cls) -> None:
+        cls.verbs = {name: member for name, member in vars(cls).items() if hasattr(member, "is_verb")}
+        for name in cls.verbs:
+            delattr(cls, name)
         _register(cls)
 
     def __init__(self, table: Any, at: int) -> None:
@@ -54,6 +71,8 @@ class RowView:
 
     def __getattr__(self, name: str) -> Any:
         if not hasattr(self.table, self.prefix + name):
+            if name in self.verbs:
+                return functools.partial(self.verbs[name], self)
             raise AttributeError(f"{self.noun} has no {name!r}. Declare it in the rule's layout")
         return getattr(self.table, self.prefix + name)[self.at]
 
@@ -168,11 +187,29 @@ class _Attributes(AttributeTemplate):
         column, member = row.column(name), getattr(row.owner, name, None)
         if column is not None:
             return column.dtype if column.ndim == 1 else _row_of(column)
+        if name in row.owner.verbs:
+            method, for_users = row.owner.verbs[name], row.table.for_users
+            return Method(types.Dispatcher(_compiler_of(method)) if for_users else as_callee(method), row)
         if isinstance(member, property):
             return _result_of(member.fget, row)
         if not callable(member):
             raise TypingError(f"{row.owner.noun} has no {name!r}. Declare it in the rule's layout")
         return Method(as_callee(member, row.table.for_users), row)
+
+
+@functools.cache
+def _compiler_of(method: Any) -> UserFunction:
+    return UserFunction(method)  # its type holds it only weakly
+
+
+type_callable(unshared)(lambda _: lambda vector: vector)
+
+
+@lower_builtin(unshared, types.Array)
+def _copy(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+    if isinstance(call.args[0], FieldArray):
+        return arguments[0]
+    return context.compile_internal(builder, lambda array: array.copy(), call, arguments)
 
 
 def _row_of(column: Any) -> Any:

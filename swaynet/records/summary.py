@@ -7,6 +7,7 @@ from enum import StrEnum
 from importlib.metadata import version
 from typing import Any
 
+from swaynet.metrics.optimum import POINTS
 from swaynet.primitives.release import VERSION
 
 FORMAT_VERSION = 2
@@ -63,14 +64,19 @@ class Summary(Record):
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401
 
+    def built_in(self, key: str) -> Any:
+        """Returns a value, or None if there is none, or if a user's own number has taken its name."""
+        return None if key in (self.get("own_metrics") or ()) else self.get(key)
+
 
 def numbers_of(summary: Summary) -> dict[str, Any]:
     """Every number of a summary by name, with its counts of messages. One that has no value is None."""
+    no_numbers = RESERVED_NAMES | set(POINTS).difference(summary.get("own_metrics") or ())
     return {
         name: value
         for name, value in (*summary.items(), *summary.messages.items())
         if name not in ("format_version", "seed")
-        and (type(value) in (int, float) or (value is None and name not in RESERVED_NAMES))
+        and (type(value) in (int, float) or (value is None and name not in no_numbers))
     }
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from swaynet.comparison.statistics import COUNTED
-from swaynet.metrics import METRICS
+from swaynet.metrics import METRICS, YIELDING
 from swaynet.records.run import Run
 from swaynet.records.summary import numbers_of
 from swaynet.records.sweep import FAILED, RENAMED
@@ -35,8 +35,9 @@ def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | N
     summary = run.summary
     numbers = numbers_of(summary)
     numbers["theta_mean"] = summary.theta_mean[0] if len(summary.theta_mean) == 1 else None
+    taken = {*(numbers.keys() - YIELDING), *summary.get("own_metrics", ()), *DERIVED}
     returned = {
-        f"{RETURNED}_{name}" if name in numbers or name in DERIVED else name: value
+        f"{RETURNED}_{name}" if name in taken else name: value
         for name, value in summary.get(RETURNED, {}).items()
     }
     numbers |= returned

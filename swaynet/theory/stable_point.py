@@ -1,5 +1,6 @@
 """The stable point: where the agents' expected gradients sum to zero when all deploy it."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -36,32 +37,39 @@ def stable_point(population: Population, gains: Floats, say: Floats | None = Non
         return _closed_form(linear, gains, say)
     if population.exact_expectations(gains, say):
         return _by_newton(population, gains, say)
+    return stated_or_estimated(population, gains, "stable_point", _estimated)
+
+
+def stated_or_estimated(
+    population: Population, gains: Floats, method: str, estimate: Callable[[Population, Floats], StablePoint]
+) -> StablePoint:
+    """Returns the point that a user's population states by this `method`, or else an estimate."""
     population = own_copy(population)  # its methods may change it
     try:
-        stated = ask(population, "stable_point", gains.copy())
+        stated = ask(population, method, gains.copy())
         if stated is not None:
-            theta = as_vector(np.array(stated, float), population.dimension, "stable_point")
+            theta = as_vector(np.array(stated, float), population.dimension, method)
             return StablePoint(np.asarray_chkfinite(theta), f"as {type(population).__name__} states it")
     except Exception as error:
-        found = _estimated(population, gains)
-        return replace(found, remark=f"{found.remark} (stable_point() met {type(error).__name__}: {error})")
-    return _estimated(population, gains)
+        found = estimate(population, gains)
+        return replace(found, remark=f"{found.remark} ({method}() met {type(error).__name__}: {error})")
+    return estimate(population, gains)
 
 
-def repels(gain: float) -> bool:
-    """Whether a Gaussian population with this mean gain has no stable point. 1 − 1e-16 counts as 1."""
-    return gain >= 1 - _ROUNDING
+def repels(gain: float, curvature: float = 1.0) -> bool:
+    """Whether a linear model with this mean gain has no stable point. 1 − 1e-16 counts as 1."""
+    return gain >= curvature - _ROUNDING
 
 
 def _closed_form(population: LinearModel, gains: Floats, say: Floats | None) -> StablePoint:
-    gain = float(np.average(gains, weights=say))
-    if repels(gain):
+    gain, curvature = float(np.average(gains, weights=say)), population.curvature
+    if repels(gain, curvature):
         return StablePoint(
             None,
-            f"the average gain (the shift per unit of a common decision) is {gain:.4g}. At 1 or more, "
-            "the populations move away at least as fast as the agents follow",
+            f"the average gain (the shift per unit of a common decision) is {gain:.4g}. At {curvature:g} or "
+            "more, the populations move away at least as fast as the agents follow",
         )
-    return StablePoint(np.average(population.means, axis=0, weights=say) / (1 - gain), residual=0.0)
+    return StablePoint(np.average(population.means, axis=0, weights=say) / (curvature - gain), residual=0.0)
 
 
 @one_blas_thread()

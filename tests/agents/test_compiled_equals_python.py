@@ -18,6 +18,7 @@ import swaynet as sw
 from support import alike, both_engines, fast, theta
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
+from swaynet.agents.populations.pricing import Pricing
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.agents.rules.choco import Choco
 from swaynet.agents.rules.compressors import Quantize, RandomK, TopK
@@ -374,7 +375,7 @@ ARGUMENTS = {
 
 
 def test_every_marked_class_is_run_both_ways_below():
-    tested = {*RULES.values(), TopK, RandomK, Quantize, Gaussian, Logistic}
+    tested = {*RULES.values(), TopK, RandomK, Quantize, Gaussian, Logistic, Pricing}
     assert tested | {sw.Rule, sw.Population} == jit._MARKED
 
 

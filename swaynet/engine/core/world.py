@@ -80,8 +80,8 @@ class World(Struct):
             messages=links.messages,
             log=EventBuffer.of(model.recording.events, max_degree, model.dimension * model.recording.theta),
         )
-        rule_state = RuleState(rule, agents, world.deployment, mailboxes, links, model.seed)
-        sampler = Sampler(model.population, settings.batch, agents, world.deployment, workspace, model.seed)
+        sampler = Sampler(model.population, settings, agents, world.deployment, workspace, model.seed)
+        rule_state = RuleState(rule, agents, world.deployment, mailboxes, links, sampler.oracle, model.seed)
         vars(world).update(rule_state=rule_state, sampler=sampler)
         if sampler.is_compiled:
             world.sample = sampler.sample

@@ -5,18 +5,21 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.populations.expectations import Expectations
+from swaynet.agents.rules.base import aim_of
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.accuracies import OwnAccuracies
 from swaynet.engine.recording.own_metrics import OwnMetrics
-from swaynet.metrics import METRICS
-from swaynet.metrics.base import Snapshot
+from swaynet.metrics import METRICS, YIELDING
+from swaynet.metrics.base import Gaps, Snapshot
+from swaynet.metrics.optimum import gaps_to
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.threads import one_blas_thread
 from swaynet.primitives.ticks import to_time
-from swaynet.scenarios.checks.traits import equilibrium_of
+from swaynet.scenarios.checks.traits import equilibrium_of, nash_of
 from swaynet.scenarios.model import Model
 from swaynet.theory.equilibrium import Equilibrium
+from swaynet.theory.optimum import Landscape, landscape_of
 from swaynet.theory.stable_point import StablePoint, stable_point
 
 _COSTLY_SCORING = 5e7
@@ -28,6 +31,8 @@ class Measures:
         self._stable_point: StablePoint | None = None
         self._expectations: Expectations | None = None
         self._equilibrium: Equilibrium | None = None
+        self._nash: Equilibrium | None = None
+        self._landscape: Landscape | None = None
         rows = model.population.labelled_rows()
         self._own = OwnAccuracies(rows, model.count) if rows else None
         self._own_metrics = OwnMetrics(model, world)
@@ -38,26 +43,29 @@ class Measures:
         if self._stable_point is None:
             population, gains = self._model.population, self._model.influence.gains
             self._stable_point = stable_point(population, gains)
-            self._equilibrium = equilibrium_of(self._model)
+            self._equilibrium, self._nash = equilibrium_of(self._model), nash_of(self._model)
+            is_sought = aim_of(self._model.agents.rule) == "optimum"
+            self._landscape = landscape_of(population, gains, self._stable_point.theta, is_sought)
             self._expectations = population.exact_expectations(gains)
         return self._stable_point
 
     @property
     def facts(self) -> dict[str, Any]:
-        """What the summary says beside the last row: the stable point, and how it was found."""
-        point, equilibrium = self.stable_point, self._equilibrium
+        """What the summary says beside the last row: the points that rules seek, and how they were found."""
+        point = self.stable_point
         facts = {
             "stable_point": point.theta,
             "stable_point_remark": point.remark,
             "stable_point_residual": point.residual,
             "stable_point_error": point.error,
             "own_metrics": self._own_metrics.names,
+            "seeks": aim_of(self._model.agents.rule),
+            **(self._landscape.facts if self._landscape else {}),
         }
-        return facts | (
-            {"equilibrium": equilibrium.theta, "equilibrium_remark": equilibrium.remark}
-            if equilibrium
-            else {}
-        )
+        for name, found in (("equilibrium", self._equilibrium), ("nash", self._nash)):
+            if found:
+                facts |= {name: found.theta, f"{name}_remark": found.remark}
+        return {name: value for name, value in facts.items() if name not in self._own_metrics.names}
 
     @property
     def warnings(self) -> list[str]:
@@ -71,7 +79,7 @@ class Measures:
 
     @property
     def notes(self) -> list[str]:
-        own, notes = self._own, []
+        own, notes = self._own, list(self._landscape.notes if self._landscape else ())
         if own and own.rows < own.all_rows:
             notes.append(f"Each agent's own accuracy is taken on {own.rows:,} of {own.all_rows:,} test rows.")
         if own and own.work > _COSTLY_SCORING:
@@ -99,7 +107,7 @@ class Measures:
             for metric in METRICS.values():
                 if metric.needs is None or getattr(now, metric.needs) is not None:
                     row[metric.name] = metric.measure(now)
-        row.update(self._own_metrics.numbers(now.mean, taken=row.keys()), theta_mean=now.mean)
+        row.update(self._own_metrics.numbers(now.mean, taken=row.keys() - YIELDING), theta_mean=now.mean)
         return row
 
     def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:
@@ -120,7 +128,14 @@ class Measures:
         if self._own:
             scored = self._own_accuracies(sparing)
             accuracies = np.empty(0) if scored is None else scored[running]
-        return Snapshot(agents.theta, mean, target, gaps, scores, accuracies, self._equilibrium)
+        optimum = risk = None
+        if landscape := self._landscape:
+            best = landscape.optimum.theta
+            optimum = Gaps() if best is None else gaps_to(best, mean, agents.theta[running])
+            risk = landscape.risk_in_a_run(mean, optimum.of_the_mean, scores, sparing)
+        return Snapshot(
+            agents.theta, mean, target, gaps, scores, accuracies, self._equilibrium, self._nash, optimum, risk
+        )
 
     def _own_accuracies(self, sparing: bool) -> Floats | None:
         own, updates = self._own, self._world.updates

@@ -1,6 +1,7 @@
 """Checks that are compiled into users' code, where Numba would crash, hang, or differ from Python."""
 
 import contextlib
+import ctypes
 import math
 import operator
 from collections.abc import Callable, Iterator
@@ -12,7 +13,7 @@ from numba import types
 from numba.core import cgutils, compiler, ir, lowering, typed_passes
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.compiler_machinery import register_pass
-from numba.extending import intrinsic
+from numba.extending import lower_builtin, type_callable
 
 from swaynet.primitives.compiling.fields import SLOT, StructType
 from swaynet.primitives.compiling.pipeline import TypingContext, call_kernel
@@ -178,19 +179,22 @@ class _CheckedLowering(lowering.Lower):
             self.return_exception(error, (message,), self.loc)
 
 
-@intrinsic
-def call_python(context: Any, function_address: Any, number: Any) -> Any:
+def call_python(function_address: int, number: int) -> None:
     """In a kernel, calls a Python function with a whole number."""
+    ctypes.cast(function_address, ctypes.py_object).value(number)
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        with _in_python(context, builder) as python:
-            argument = python.long_from_longlong(arguments[1])
-            function = builder.inttoptr(arguments[0], python.pyobj)
-            python.decref(python.call_function_objargs(function, [argument]))
-            python.decref(argument)
-        return context.get_dummy_value()
 
-    return types.none(types.int64, types.int64), emit
+type_callable(call_python)(lambda _: lambda function_address, number: types.none)
+
+
+@lower_builtin(call_python, types.int64, types.int64)
+def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    with _in_python(context, builder) as python:
+        argument = python.long_from_longlong(arguments[1])
+        function = builder.inttoptr(arguments[0], python.pyobj)
+        python.decref(python.call_function_objargs(function, [argument]))
+        python.decref(argument)
+    return context.get_dummy_value()
 
 
 @contextlib.contextmanager

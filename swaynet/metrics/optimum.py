@@ -1,0 +1,29 @@
+"""Beyond the stable point: the risk, and squared distances to the optimum and to the Nash point."""
+
+from operator import attrgetter
+
+import numpy as np
+
+from swaynet.metrics.base import DISTANCE, RISK, Gaps, Metric
+from swaynet.primitives.structs import FloatRows, Floats
+
+# What a summary says beside these metrics.
+POINTS = ("seeks", "optimum", "optimum_remark", "optimum_standard_error", "nash", "nash_remark")
+FACTS = (*POINTS, "risk_at_optimum", "risk_at_stable_point")
+
+
+def gaps_to(point: Floats, mean: Floats, running: FloatRows) -> Gaps:
+    miss, misses = mean - point, running - point
+    each = np.einsum("ij,ij->i", misses, misses)
+    if not len(each):
+        return Gaps(float(miss @ miss))
+    return Gaps(float(miss @ miss), float(np.add.reduce(each) / len(each)), float(np.maximum.reduce(each)))
+
+
+METRICS = (
+    Metric("risk", attrgetter("risk"), RISK, needs="risk"),
+    Metric("optimum_gap", attrgetter("optimum.of_the_mean"), DISTANCE, needs="optimum"),
+    Metric("optimum_error", attrgetter("optimum.average"), DISTANCE, needs="optimum"),
+    Metric("worst_optimum_gap", attrgetter("optimum.worst"), DISTANCE, needs="optimum"),
+    Metric("nash_gap", lambda now: now.nash.gap(now.theta), DISTANCE, needs="nash"),
+)
