@@ -32,14 +32,18 @@ VARIATIONS = {
 
 
 def causes(options):
-    judged = [judge_explain(seed) for seed in range(options.count)]
-    for one in judged:
-        if one["right"] is False or one["alarm"] or any(one["worse"]):
-            print(f"  miss: seed {one['seed']}, planted {one['keys']}: {one['found'].details[0].headline}")
-    right, alarms = ([one[name] for one in judged if one[name] is not None] for name in ("right", "alarm"))
+    judged = []
+    for seed in range(options.first, options.first + options.count):
+        judged.append(one := judge_explain(seed, wide=True))
+        if one["right"] is False or one["alarm"] or one["missed"] or any(one["worse"]):
+            print(f"miss: seed {seed}, planted {one['keys']}:\n{one['found']}\n", flush=True)
+    right, alarms, missed = (
+        [one[name] for one in judged if one[name] is not None] for name in ("right", "alarm", "missed")
+    )
     worse = [verdict for one in judged for verdict in one["worse"]]
     print(f"first cause is a planted one: {sum(right)} of {len(right)} that matter (at least 95%)")
-    print(f"alarms: {sum(alarms)} of {len(alarms)} harmless (at most 1%)")
+    print(f"alarms: {sum(alarms)} of {len(alarms)} harmless (none)")
+    print(f"called healthy: {sum(missed)} of {len(missed)} that miss their goal or end cut off (none)")
     print(f"remedies that make their run worse: {sum(worse)} of {len(worse)} (none)")
 
 
@@ -131,6 +135,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", help=f"some of {', '.join(groups)}; by default all")
     parser.add_argument("--count", type=int, default=300, help="scenarios with planted troubles")
+    parser.add_argument("--first", type=int, default=0, help="the seed of the first of them")
     parser.add_argument("--spambase", help="spambase.data, for the preset that needs it")
     given = parser.parse_args()
     for name in given.groups or groups:

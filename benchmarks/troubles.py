@@ -10,14 +10,30 @@ MATTERS = (0.04, 1.5)  # more distance, as a share of the stable point's size; o
 HARMLESS = (0.01, 1.15)
 
 
-def planted(seed):
-    """A clean scenario, the same with harmless flaws, that with troubles too, and the troubles' keys."""
-    rng = np.random.default_rng([7, seed])
-    count = int(rng.integers(5, 11))
-    graph = nx.connected_watts_strogatz_graph(count, int(rng.choice([2, 4])), 0.4, seed=seed)
-    population, agents = _population(rng, count)
+class Damped(sw.Rule):
+    """A user's rule: DSGD-GD that mixes less."""
+
+    layout = sw.Layout()
+
+    def update(self, agent, inbox, gradient, step_size):
+        return agent.theta + 0.8 * inbox.pull() - step_size * gradient
+
+
+def planted(seed, wide=False):
+    """A clean scenario, the same with harmless flaws, that with troubles too, and the troubles' keys.
+
+    A `wide` one may have up to 200 agents, a softmax classifier, a user's rule, and the further troubles.
+    """
+    rng = np.random.default_rng([7 + wide, seed])
+    count = int(rng.choice([30, 60, 200]) if wide and rng.random() < 0.2 else rng.integers(5, 11))
+    graph = nx.connected_watts_strogatz_graph(
+        count, int(rng.choice([2, 4])) + 2 * (count > 10), 0.4, seed=seed
+    )
+    is_softmax = wide and count <= 10 and rng.random() < 0.2
+    population, agents = _softmax(rng) if is_softmax else _population(rng, count)
     mode = rng.choice(["async", "async", "sync", "stale"])
     agents |= {"sync": {"mode": "sync"}, "stale": {"max_staleness": 3}}.get(mode, {})
+    agents |= {"algorithm": Damped()} if wide and not is_softmax and rng.random() < 0.2 else {}
     given = {"seed": seed, "until": END, "population": population, "agents": agents}
     clean = sw.load(given | {"network": {"topology": {"edges": [list(edge) for edge in graph.edges]}}})
     calm = clean.set({"agents.timeout": 0.2} if mode != "async" else {})
@@ -29,7 +45,10 @@ def planted(seed):
         {"faults.0": {"kind": "cut", "edges": [edge], "at": 50.0, "until": 120.0}},
     ):
         calm = calm.set(change) if rng.random() < 0.3 else calm
-    options = [make for make, modes in TROUBLES.items() if mode in modes]
+    options = [make for make, modes in (TROUBLES | (FURTHER if wide else {})).items() if mode in modes]
+    options = [
+        make for make in options if not (is_softmax and make in (narrow_link, wild_start, slow_memory))
+    ]
     troubled, keys = calm, []
     for place in rng.permutation(len(options))[: rng.choice([0, 1, 2], p=[0.25, 0.45, 0.3])]:
         some = sorted(rng.permutation(count)[: rng.integers(1, count // 2 + 1)].tolist())
@@ -38,8 +57,15 @@ def planted(seed):
     return clean, calm, troubled, keys
 
 
+def _softmax(rng):
+    labels = rng.integers(0, 4, 2000)
+    features = 1.5 * rng.normal(size=(4, 6))[labels] + rng.normal(size=(2000, 6))
+    population = {"kind": "classifier", "data": (features, labels), "test_fraction": 0.5, "sensitivity": 0}
+    return population | {"partition": {"classes": 2}}, {"batch": 8, "step_size": {"a0": 10, "a1": 200}}
+
+
 def _population(rng, count):
-    if rng.random() < 0.3:
+    if rng.random() < 0.3 and count <= 10:
         population = {"kind": "leaf", "dimension": 3, "rows": 40, "ridge": 0.2, "heterogeneity": 0.5}
         steps = {"batch": 32, "step_size": {"a0": 8, "a1": 200}}
         return population | {"sensitivity": float(rng.uniform(0, 0.1))}, steps
@@ -119,6 +145,30 @@ def slow_spell(rng, scenario, some, count):
     )
 
 
+def deaf_agent(rng, scenario, some, count):
+    return _row(scenario, "network.links", {"receiver": some[0], "loss": 1.0})
+
+
+def lone_agent(rng, scenario, some, count):
+    edges = [edge for edge in scenario.get("network.topology.edges") if some[0] in edge]
+    return _row(scenario, "faults", {"kind": "cut", "edges": edges, "at": round(rng.uniform(0, 0.5) * END)})
+
+
+def slow_memory(rng, scenario, some, count):
+    return {"population.memory": 1 - round(rng.uniform(1, 4)) * 1e-4}
+
+
+def wild_start(rng, scenario, some, count):
+    return {"agents.initial": {"agents": {str(some[0]): 10.0 ** rng.integers(6, 10)}}}
+
+
+def wrong_step(rng, scenario, some, count):
+    step, factor = scenario.get("agents.step_size"), rng.choice([1 / 100, 1 / 30, 100])
+    return {
+        "agents.step_size": step | {"a0": step["a0"] * factor} if isinstance(step, dict) else step * factor
+    }
+
+
 ANY = ("async", "sync", "stale")
 TROUBLES = {
     lopsided_loss: ANY,
@@ -132,6 +182,7 @@ TROUBLES = {
     long_timeout: ("sync",),
     short_timeout: ("sync",),
 }
+FURTHER = dict.fromkeys((deaf_agent, lone_agent, slow_memory, wild_start, wrong_step), ANY)
 
 
 def quiet(scenario, changes=None):
@@ -140,6 +191,10 @@ def quiet(scenario, changes=None):
 
 def distance(run):
     """Of the running agents from the stable point, as a share of its size."""
+    if run.summary.status == "diverged":
+        return np.inf
+    if run.summary.stable_point is None:  # a classifier, for which it is the worst agent's share of mistakes
+        return 1 - run.summary.worst_accuracy
     theta = np.array(run.summary.theta, float)[~run.agents["crashed"].to_numpy()]
     stable = np.array(run.summary.stable_point)
     return float(np.sqrt(np.square(theta - stable).sum(axis=1).mean()) / np.linalg.norm(stable))
@@ -149,25 +204,52 @@ def step_time(run):
     return run.summary.time / max(np.quantile(run.agents["updates"], 0.5, method="higher"), 1)
 
 
-def judge_explain(seed):
-    """`right`, `alarm` and `worse` are None where the scenario does not put them to the test."""
-    clean, calm, troubled, keys = planted(seed)
-    run = sw.run(troubled.set({"record.events": "all" if seed % 2 else "off"}), engine="compiled")
-    found, before, perfect = sw.explain(run), quiet(calm), quiet(clean)
+def is_cut_off(run):
+    """Whether some running agent does not reach, or is not reached by, all the others at the end."""
+    graph = nx.DiGraph(
+        run.links.filter(~run.links["cut"], run.links["loss"] < 1).select("sender", "receiver").rows()
+    )
+    graph.add_nodes_from(range(len(run.agents)))
+    return not nx.is_strongly_connected(graph.subgraph(np.flatnonzero(~run.agents["crashed"].to_numpy())))
+
+
+def goal_on_the_worst(run):
+    """One that this run meets with room to spare: 5% of the stable point's size, or 5 points of accuracy."""
+    summary = run.summary
+    if summary.stable_point is None:
+        return "worst_accuracy", ">=", summary.worst_accuracy - 0.05
+    return "worst_gap", "<=", (summary.worst_gap**0.5 + 0.05 * np.linalg.norm(summary.stable_point)) ** 2
+
+
+def judge_explain(seed, wide=False):
+    """`right`, `alarm` and `missed` are None where the scenario does not put them to the test."""
+    clean, calm, troubled, keys = planted(seed, wide)
+    logs = seed % 2 and len(clean.get("network.topology.edges")) < 50
+    run = sw.run(troubled.set({"record.events": "all" if logs else "off"}), engine="compiled")
+    before, perfect, goal = quiet(calm), quiet(clean), None
     matters = distance(run) - distance(before) > MATTERS[0] or step_time(run) / step_time(before) > MATTERS[1]
+    is_bad = is_cut_off(run)
     harmless = (
         distance(run) - distance(perfect) < HARMLESS[0]
         and step_time(run) / step_time(perfect) < HARMLESS[1]
-        and distance(perfect) < 0.02
+        and (distance(perfect) < 0.02 or perfect.summary.stable_point is None)
+        and not is_bad
     )
-    remedies = [finding.remedy for finding in found.details if finding.remedy]
+    if wide and seed % 3 == 0:
+        metric, sign, bound = goal_on_the_worst(before)
+        value, goal = run.summary[metric], f"{metric}{sign}{bound}"
+        harmless = run.summary.status != "diverged" and (value >= bound if sign == ">=" else value <= bound)
+        matters = is_bad = not harmless
+    found = sw.explain(run, goal=goal)
+    remedies = [finding.remedy for finding in found.details if finding.remedy and not goal]
     return {
         "seed": seed,
         "keys": keys,
         "found": found,
         "right": bool(found.causes and found.causes[0].key in keys) if matters else None,
         "alarm": not found.healthy if harmless else None,
-        "worse": [distance(quiet(troubled, remedy)) > distance(run) for remedy in remedies],
+        "missed": found.healthy if is_bad else None,
+        "worse": [distance(quiet(troubled, remedy)) > distance(run) * 1.000001 for remedy in remedies],
     }
 
 

@@ -1,7 +1,9 @@
 """KEY=VALUE, as it is typed on a command line."""
 
 import re
+import shlex
 import tomllib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -105,3 +107,8 @@ def _range(key: str, text: str) -> list[float]:
     refuse_above(MAX_SWEEP_RUNS, int(match[4]), key, "values", "Use fewer.")
     points = (np.geomspace if match[1] == "log" else np.linspace)(low, high, int(match[4]))
     return [float(f"{point:.12g}") for point in points]  # 0.3, and not 0.30000000000000004
+
+
+def set_options(changes: Mapping[str, Any]) -> str:
+    """Changes as the options that a shell takes for them."""
+    return " ".join(f"--set {shlex.quote(f'{key}={spell(value)}')}" for key, value in changes.items())

@@ -10,15 +10,15 @@ from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause
 from swaynet.diagnosis.experiments.reruns import Outcome
 from swaynet.diagnosis.experiments.suspects import without
-from swaynet.diagnosis.findings.finding import Finding, set_options
 from swaynet.diagnosis.findings.notes import larger_budget
-from swaynet.diagnosis.findings.troubles import listed
+from swaynet.diagnosis.findings.troubles import Finding, listed
 from swaynet.metrics import METRICS
 from swaynet.metrics.base import ACCURACY
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import aligned, number, percent
 from swaynet.records.notebooks import as_html
 from swaynet.records.summary import Record
+from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.impairments import Change
 
 CANNOT_TELL = "Cannot tell"

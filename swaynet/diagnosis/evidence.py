@@ -9,7 +9,7 @@ from swaynet.agents.influence import Influence
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.diagnosis.experiments.causes import CauseSearch
-from swaynet.diagnosis.experiments.reruns import BUDGET, Outcome, Reruns
+from swaynet.diagnosis.experiments.reruns import Outcome, Reruns
 from swaynet.diagnosis.experiments.suspects import SCRIPT, find_suspects
 from swaynet.diagnosis.experiments.yardstick import Yardstick
 from swaynet.diagnosis.forecast import forecast, limiting_step_sizes
@@ -22,14 +22,13 @@ from swaynet.scenarios.building.agents import build_rule, build_step_size
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.needs import Unmet, unmet_needs
 from swaynet.scenarios.checks.traits import rule_name
-from swaynet.scenarios.impairments import Change, Impairment
-from swaynet.scenarios.model import Model
+from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.tables.agents import Waits
-from swaynet.tables.credit import Credit, trace_credit
+from swaynet.tables.credit import Credit, credit_of
 from swaynet.tables.goals import GoalsLike
 from swaynet.tables.links import ENOUGH_MESSAGES, live_parts, silent_arcs
-from swaynet.tables.reading import changed_by_script, graph_of, has_full_log, means_of, model_of
+from swaynet.tables.reading import changed_by_script, graph_of, means_of, model_of
 from swaynet.tables.timeline import last_change
 from swaynet.theory.drift import drift_of
 from swaynet.theory.stable_point import repels
@@ -38,9 +37,7 @@ _SPARE = 0.1  # of the budget
 
 
 class Evidence:
-    def __init__(
-        self, run: Run, budget: float = BUDGET, goal: GoalsLike = None, metric: str | None = None
-    ) -> None:
+    def __init__(self, run: Run, budget: float, goal: GoalsLike, metric: str | None) -> None:
         self.run, self.summary, self.settings = run, run.summary, run.scenario.settings
         self.graph, self.names = graph_of(run), run.summary.agents
         self.gains: Floats = run.agents["gain"].to_numpy()
@@ -48,26 +45,18 @@ class Evidence:
         self.step_size = build_step_size(self.settings.agents)
         self.reuse = self.settings.agents.on_missing == "reuse"
         self.rule_name = rule_name(self.settings.agents)
-        self.rule = (
-            None
-            if run.lacks_code and isinstance(self.settings.agents.algorithm, CustomRule)
-            else build_rule(self.settings.agents)
-        )
+        is_unknown = run.lacks_code and isinstance(self.settings.agents.algorithm, CustomRule)
+        self.rule = None if is_unknown else build_rule(self.settings.agents)
         self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)
-        self.has_other_aim = self.rule is not None and bool(self.rule.caveat)
         self.agents_wait = self.settings.agents.waits
-        self.outcome = Outcome.of(run)
+        self.model, self.is_changed_by_script = model_of(run), changed_by_script(run)
+        self.reruns = Reruns(run, self.model, as_number(budget, "budget", least=0, finite=False))
+        self.outcome, self._spared = self.reruns.stored, 0.0
         self.yardstick = Yardstick(run, self.outcome, goal, metric)
         self.scale = self.yardstick.scale
-        self._budget, self._spared = as_number(budget, "budget", least=0, finite=False), 0.0
-
-    @cached_property
-    def model(self) -> Model | None:
-        return model_of(self.run)
-
-    @cached_property
-    def unmet_needs(self) -> list[Unmet]:
-        return [] if self.model is None else unmet_needs(self.model)
+        self.other_aim = self.rule.caveat if self.rule and self.yardstick.by_distance else None
+        self.suspects = find_suspects(run, self.graph, self.reruns.accepts)
+        self.unmet_needs = [] if self.model is None else unmet_needs(self.model)
 
     def needs_unmet_with(self, change: Change) -> list[Unmet]:
         """The needs that stay unmet after a change that takes suspects away."""
@@ -79,22 +68,11 @@ class Evidence:
         return Waits.of(self.run)
 
     @cached_property
-    def is_changed_by_script(self) -> bool:
-        return changed_by_script(self.run)
-
-    @cached_property
-    def reruns(self) -> Reruns:
-        return Reruns(self.run, self.model, self._budget)
-
-    @cached_property
-    def suspects(self) -> list[Impairment]:
-        return find_suspects(self.run, self.graph, self.reruns.accepts)
-
-    @cached_property
     def search(self) -> CauseSearch:
-        """A run that meets its goal has nothing to explain."""
-        suspects = [] if self.yardstick.is_met(self.outcome) else self.suspects
-        return CauseSearch(self.reruns, suspects, self.yardstick)
+        """The search for causes. A run that meets its goal has nothing to explain."""
+        return CauseSearch(
+            self.reruns, [] if self.yardstick.is_met(self.outcome) else self.suspects, self.yardstick
+        )
 
     def spare_outcome(self, change: Change, draw: int = 0) -> Outcome | None:
         """A rerun for a side question, such as the run's length. These share a tenth of the budget."""
@@ -113,18 +91,7 @@ class Evidence:
 
     @cached_property
     def credit(self) -> Credit | None:
-        """Say and pace, for DSGD-GD with every update in the log."""
-        if not (self.is_dsgd_gd and has_full_log(self.run)):
-            return None
-        credit = trace_credit(self.run, self.graph)
-        if self.summary.get("processed") and credit is not None:
-            logged = sum(int((part["event"] == "update").sum()) for part in self.run.event_parts(["event"]))
-            return credit if logged >= self.summary.updates else None
-        return credit
-
-    @cached_property
-    def effective_sensitivity(self) -> float | None:
-        return None if self.credit is None else float(self.credit.say @ self.gains)
+        return credit_of(self.run, self.graph)
 
     @cached_property
     def predicted_point(self) -> Floats | None:

@@ -14,14 +14,14 @@ from swaynet.diagnosis.experiments.reruns import BUDGET
 from swaynet.diagnosis.experiments.suspects import SCRIPT
 from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.diagnosis.findings import facts, leftovers, notes
-from swaynet.diagnosis.findings.finding import Finding, set_options
-from swaynet.diagnosis.findings.troubles import label, troubles
+from swaynet.diagnosis.findings.troubles import Finding, label, troubles
 from swaynet.engine.control.session import Progress
 from swaynet.engine.reruns import with_own_code
 from swaynet.primitives.arguments import as_function
 from swaynet.primitives.wording import counted, number, percent
 from swaynet.records.run import RunLike
 from swaynet.records.summary import Record
+from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.impairments import Impairment
 from swaynet.scenarios.scenario import ScenarioLike
 from swaynet.tables.goals import GoalsLike
@@ -99,7 +99,7 @@ def explain(
         agents=evidence.names,
         say=None if credit is None else credit.say.tolist(),
         pace=None if credit is None else credit.pace,
-        effective_sensitivity=evidence.effective_sensitivity,
+        effective_sensitivity=None if credit is None else float(credit.say @ evidence.gains),
         predicted_point=None if predicted is None else predicted.tolist(),
         stable_point=evidence.summary.stable_point,
         theta_mean=evidence.summary.theta_mean,
@@ -112,33 +112,22 @@ def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
     if yardstick.is_met(evidence.outcome):
         return [], []
     caused, causes, is_off = troubles(evidence), list(search.causes), yardstick.is_off(evidence.outcome)
-    grave = leftovers.breakdown(evidence, any(one.kind == "stalled" for one in caused))
-    leads = (
-        bool(grave)
-        or not causes
-        or bool(
-            search.twin
-            and yardstick.is_off(search.twin)
-            and 2 * yardstick.distance(search.twin) > yardstick.distance(evidence.outcome)
-        )
-    )
+    grave, twin = leftovers.breakdown(evidence, caused), search.twin or evidence.outcome
+    outweighs = yardstick.is_off(twin) and 2 * yardstick.distance(twin) > yardstick.distance(evidence.outcome)
+    leads = bool(grave or outweighs or not causes)
     is_mended = any(remedies.is_good(evidence, one.search.outcome) for one in caused)
     left = grave or leftovers.shortfall(evidence, seek_remedy=leads and not is_mended)
-    may_be_the_step = (
-        left.kind not in ("cut", "stalled") if left else not yardstick.by_distance and not yardstick.goals
-    )
-    if may_be_the_step and not evidence.is_unstable_in_itself and (step := leftovers.step_cause(evidence)):
-        left = left or Finding(
-            "off-target", "", [], remedies.best_remedy(evidence, remedies.best_step_size(evidence))
+    if step := leftovers.step_cause(evidence, left):
+        search_for_it = left.settings if left else remedies.best_remedy(evidence, [step.suspects[0].removal])
+        headline, lines = (
+            f"Cause: {label(step)}. {step.suspects[0].effect}",
+            [grave.headline] if grave else [],
         )
-        headline = f"Cause: {label(step)}. {step.suspects[0].effect}"
-        left = replace(left, headline=headline, lines=[left.headline] if grave else [])
+        left = Finding(left.kind if left else "off-target", headline, lines, search_for_it)
         causes.insert(0 if leads else len(causes), step)
-    found = [one for one in ([left, *caused] if leads else [*caused, left]) if one]
-    if evidence.rule and evidence.rule.caveat and is_off and yardstick.by_distance and not grave:
-        found.insert(
-            0, Finding("other-rule", f"The rule {evidence.rule_name} has another aim. {evidence.rule.caveat}")
-        )
+    found = list(filter(None, [left, *caused] if leads else [*caused, left]))
+    if evidence.other_aim and is_off and not grave:
+        found.insert(0, Finding("other-rule", f"The rule has another aim. {evidence.other_aim}"))
     found += notes.doubts(evidence, is_explained=bool(grave))
     if not found and is_off and (evidence.reruns.shortened < 1 or yardstick.goals):
         found.append(Finding("untested", "The reruns found no cause."))
@@ -147,19 +136,13 @@ def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
 
 def _healthy(evidence: Evidence, verdict: str) -> Finding:
     """Old values may slow the agents down without harm to this run, though a shorter one would suffer."""
-    credit, lines = evidence.credit, [facts.heading(evidence)]
-    is_slowed = credit is not None and credit.pace < _SLOW and bool(credit.uses.any())
-    if credit is not None and is_slowed:
-        lines.append(
-            f"They mix with old values, so a step makes {percent(credit.pace)} of its usual progress."
-        )
-    if evidence.yardstick.is_off(evidence.outcome) and (
-        noise := leftovers.noise_of(evidence, evidence.outcome, {})
-    ):
+    credit, outcome, kind, lines = evidence.credit, evidence.outcome, "healthy", [facts.heading(evidence)]
+    if credit is not None and credit.pace < _SLOW and credit.uses.any():
+        kind = "slowed"
+        lines.append(f"With old values to mix, a step makes {percent(credit.pace)} of its usual progress.")
+    if evidence.yardstick.is_off(outcome) and (noise := leftovers.noise_of(evidence, outcome, {})):
         lines.append(f"That is noise: other seeds move the agents by about {percent(noise)}.")
-    if evidence.crashed.any():
-        lines.append(facts.crashed(evidence))
-    return Finding("slowed" if is_slowed else "healthy", verdict, list(filter(None, lines)))
+    return Finding(kind, verdict, [line for line in (*lines, facts.crashed(evidence)) if line])
 
 
 def _measure(evidence: Evidence, causes: list[Cause]) -> str:
@@ -172,7 +155,10 @@ def _measure(evidence: Evidence, causes: list[Cause]) -> str:
 
 
 def _detail(finding: Finding, measure: str) -> Record:
-    outcome = finding.search.outcome
+    tried = None
+    if outcome := finding.search.outcome:
+        values = {"value": outcome.value(measure), "error": outcome.value("error")}
+        tried = Record(values, time=outcome.numbers["time"], step_time=outcome.step_time)
     return Record(
         kind=finding.kind,
         text="\n".join([finding.headline, *finding.lines]),
@@ -181,13 +167,7 @@ def _detail(finding: Finding, measure: str) -> Record:
         remedy=finding.search.remedy,
         is_repair=finding.repair is not None,
         is_note=finding.is_note,
-        tried=outcome
-        and Record(
-            value=outcome.value(measure),
-            error=outcome.value("error"),
-            time=outcome.numbers["time"],
-            step_time=outcome.step_time,
-        ),
+        tried=tried,
     )
 
 

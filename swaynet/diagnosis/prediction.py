@@ -1,6 +1,7 @@
 """`check`: what theory says of a scenario, and where it will end."""
 
 import math
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -9,18 +10,21 @@ import numpy as np
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.settings import StepSize
 from swaynet.diagnosis.assumptions import assumptions
-from swaynet.diagnosis.findings.finding import set_options
-from swaynet.diagnosis.forecast import forecast
-from swaynet.diagnosis.trial import TRIAL_BUDGET, trial_run
+from swaynet.diagnosis.forecast import QUIET, forecast
+from swaynet.engine.control.session import Session
+from swaynet.engine.schedulers.choice import choose_engine
+from swaynet.metrics import METRICS
 from swaynet.primitives.arguments import as_number
 from swaynet.primitives.wording import rounded
-from swaynet.records.summary import Record
+from swaynet.records.store import MemoryStore
+from swaynet.records.summary import ENDED_BY_ITSELF, Record
+from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.needs import declared, unmet_needs
 from swaynet.scenarios.checks.traits import equilibrium_of
 from swaynet.scenarios.estimates.loads import expected_size, link_loads, message_size
 from swaynet.scenarios.model import Model
-from swaynet.scenarios.scenario import ScenarioLike, load
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 from swaynet.tables.theory_curves import Theory
 from swaynet.theory import bounds
 from swaynet.theory.connectivity import smallest_b
@@ -28,7 +32,7 @@ from swaynet.theory.mixing import cycle_of, rho_bar
 from swaynet.theory.stable_point import repels
 
 
-def check(scenario: ScenarioLike, *, budget: float = TRIAL_BUDGET) -> Record:
+def check(scenario: ScenarioLike, *, budget: float = 5.0) -> Record:
     """What to expect of a `scenario`: its mixing, stable point, forecast and bounds, and what they assume.
 
     `reasons` says why no bound applies. Where the run's end cannot be forecast, `trial` tells of a real run,
@@ -71,9 +75,31 @@ def check(scenario: ScenarioLike, *, budget: float = TRIAL_BUDGET) -> Record:
         warnings=model.remarks.warnings,
     )
     is_forecast = result.forecast is not None and result.forecast.theta_mean is not None
-    result["trial"] = trial_run(loaded.carrying(model.files), budget) if budget and not is_forecast else None
+    result["trial"] = _trial_run(loaded.carrying(model.files), budget) if budget and not is_forecast else None
     result["assumptions"] = assumptions(model, result)
     return result
+
+
+def _trial_run(scenario: Scenario, budget: float) -> Record:
+    """Where the scenario ends with its own seed, or where it is once `budget` seconds are spent."""
+    model, shares = build(scenario.set(QUIET)), [0.0]
+    session = Session(
+        model, choose_engine(None, model, scripted=False), MemoryStore(), progress=shares.append
+    )
+    session.advance(0)  # which may have to compile
+    deadline = time.monotonic() + budget
+    session.advance(pause=lambda: time.monotonic() > deadline)
+    session.stop("its budget was spent")
+    summary = session.finish().summary
+    has_ended = summary.status in ENDED_BY_ITSELF
+    return Record(
+        status=summary.status,
+        share=1.0 if has_ended else shares[-1],
+        **{name: summary[name] for name in ("time", "steps", "theta_mean", "stable_point")},
+        metrics={
+            name: summary[name] for name in (*METRICS, *summary.own_metrics) if summary.get(name) is not None
+        },
+    )
 
 
 def _schedule(model: Model) -> dict[str, Any]:

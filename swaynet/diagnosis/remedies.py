@@ -4,13 +4,15 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
+from loky import cpu_count
 
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import SLOWER, slowdown
-from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime, cores
+from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
 from swaynet.diagnosis.experiments.suspects import fitting_timeout
 from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.primitives.wording import rounded
@@ -19,7 +21,6 @@ from swaynet.scenarios.estimates.loads import link_loads
 from swaynet.scenarios.impairments import Change
 from swaynet.tables.reading import period_of
 
-_LENGTHENINGS = (2, 4, 16, 64, 256, 1000)
 _MOST_THIRDS = 8
 
 
@@ -36,13 +37,12 @@ class Search:
 def best_remedy(evidence: Evidence, candidates: Iterable[Change], *, for_time: bool = False) -> Search:
     """Tries them until one is good enough. Of two that do about as well, the earlier is kept."""
     reruns, yardstick, now, search = evidence.reruns, evidence.yardstick, evidence.outcome, Search()
-    best, listed = yardstick.distance(now), iter(candidates if evidence.search.twin else ())
-    while batch := [
-        change for _, change in zip(range(cores() if reruns.is_costly else 1), listed, strict=False)
-    ]:
-        if reruns.shortened == 1:
-            reruns.prepare(change for change in batch if not _is_longer(change))
-        for change in (one for one in batch if one and one not in search.failed):
+    given = evidence.run.scenario.get
+    news = ({key: to for key, to in change.items() if to != given(key)} for change in candidates)
+    best, left = yardstick.distance(now), filter(None, news if evidence.search.twin else ())
+    while batch := list(islice(left, cpu_count() if reruns.is_costly else 1)):
+        reruns.prepare(change for change in batch if not _is_longer(change))
+        for change in batch:
             try:
                 if reruns.shortened < 1:  # it must do better at the run's own deadline
                     raise OutOfTime(math.inf)
@@ -52,18 +52,14 @@ def best_remedy(evidence: Evidence, candidates: Iterable[Change], *, for_time: b
                 continue
             if outcome is None:
                 continue
-            distance, is_no_worse = (
-                yardstick.distance(outcome),
-                _first(evidence, outcome) <= _first(evidence, now),
+            is_nearer = yardstick.is_clearly_better(yardstick.distance(outcome), best)
+            helps = (
+                slowdown(now, outcome) >= SLOWER if for_time else is_nearer and outcome.status == "finished"
             )
-            if for_time:
-                helps = slowdown(now, outcome) >= SLOWER
-            else:
-                helps = yardstick.is_clearly_better(distance, best) and outcome.status == "finished"
-            if not (helps and is_no_worse):
+            if not helps or yardstick.readings(outcome)[0] > yardstick.readings(now)[0]:
                 search.failed.append(change)
                 continue
-            search.remedy, search.outcome, best = change, outcome, distance
+            search.remedy, search.outcome, best = change, outcome, yardstick.distance(outcome)
             if for_time or is_good(evidence, outcome, within=CLOSE / 4):
                 return search
     return search
@@ -83,14 +79,14 @@ def best_step_size(evidence: Evidence, given: Change | None = None) -> Iterator[
     reruns, given, distances = evidence.reruns, given or {}, {}
 
     def distance(power: int) -> float:
-        outcome = reruns.outcome(given | (scaled_step(evidence, 3.0**power) if power else {}))
+        outcome = reruns.outcome(given | (_scaled_step(evidence, 3.0**power) if power else {}))
         distances[power] = math.inf if outcome is None else evidence.yardstick.distance(outcome)
         return distances[power]
 
-    if reruns.obstacle or reruns.shortened < 1 or not evidence.step_size.a0:
+    if reruns.obstacle or reruns.shortened < 1:
         return
     with suppress(OutOfTime):
-        reruns.prepare(given | scaled_step(evidence, 3.0**power) for power in (-1, 1))
+        reruns.prepare(given | _scaled_step(evidence, 3.0**power) for power in (-1, 1))
         way = 1 if distance(1) < min(distance(0), distance(-1)) else -1
         for power in range(2 * way, way * (_MOST_THIRDS + 1), way):
             last, before = distances[power - way], distances[power - 2 * way]
@@ -98,137 +94,89 @@ def best_step_size(evidence: Evidence, given: Change | None = None) -> Iterator[
             if not (last < before or is_lost) or (evidence.yardstick.goals and not last):
                 break
             distance(power)
-    if best := min(distances, key=lambda power: (distances[power], abs(power)), default=0):
-        yield scaled_step(evidence, 3.0**best)
-    elif len(distances) < 3:  # so that it is reported as untried
-        yield scaled_step(evidence, 1 / 3)
+    # Where none is better, one is given all the same, so that it is reported as tried or as untried.
+    best = min(distances, key=lambda power: (distances[power], abs(power)), default=0)
+    yield _scaled_step(evidence, 3.0 ** (best or -1))
+
+
+def against_queues(evidence: Evidence) -> Iterator[Change]:
+    """Skip a link that is busy, or send less often."""
+    if evidence.model is not None and evidence.model.has_queues:
+        yield from ({"network.max_wait": 0} | more for more in ({}, _even_say(evidence)))
+        if evidence.is_dsgd_gd and 1 < (load := link_loads(evidence.model).max(initial=0)) < 1e6:
+            yield {"agents.algorithm": {"kind": "lazy", "every": math.ceil(load)}}
+
+
+def against_waiting(evidence: Evidence) -> Iterator[Change]:
+    """A timeout that fits the network, or no waiting at all."""
+    if not evidence.agents_wait:
+        return
+    fitting, even = fitting_timeout(evidence.run), _even_say(evidence, in_any_case=True)
+    timeouts = [fitting, rounded(3 * fitting)] if evidence.settings.agents.timeout is not None else []
+    free: Change = {"agents.mode": "async", "agents.max_staleness": None, "agents.timeout": None}
+    same_time = (
+        [free | {"steps": None, "until": rounded(evidence.summary.time)}] if evidence.settings.steps else []
+    )
+    for change in (*({"agents.timeout": timeout} for timeout in timeouts), free, *same_time):
+        yield from (change, change | even)
+
+
+def against_bias(evidence: Evidence) -> Iterator[Change]:
+    """Settings under which every agent has the same say."""
+    yield _even_say(evidence)
+    if evidence.reuse:
+        yield from ({"agents.reuse_for": _short_memory(evidence)}, {"agents.on_missing": "self"})
+    yield {"agents.mode": "sync"}
+
+
+def other_rules(evidence: Evidence) -> Iterator[Change]:
+    """DSGD-GD and robust tracking, which often wants a larger step, and under long delays a smaller one."""
+    if not evidence.is_dsgd_gd:
+        yield from ({"agents.algorithm": "dsgd-gd"} | more for more in ({}, _even_say(evidence)))
+    rule: Any = "robust-tracking"
+    patience = evidence.run.scenario.get("agents.algorithm.forget_after") or 0
+    if evidence.model is not None and dead_arcs(evidence.model).any() and not evidence.graph.directed:
+        rule = {"kind": rule, "forget_after": max(2 * _short_memory(evidence), rounded(10 * patience))}
+    # It has no use for old values, which would hold it to a link that has fallen silent.
+    change = {"agents.algorithm": rule, "agents.on_missing": "self"}
+    yield from (change, *(change | _scaled_step(evidence, factor) for factor in (3, 10, 1 / 3)))
+
+
+def longer_runs(evidence: Evidence, factors: Iterable[int] = (2, 4, 16, 64, 256, 1000)) -> Iterator[Change]:
+    ends = {"steps": evidence.settings.steps, "until": evidence.settings.until}
+    return ({key: math.ceil(rounded(end * by)) for key, end in ends.items() if end} for by in factors)
 
 
 def _is_longer(change: Change) -> bool:
     return "steps" in change or "until" in change
 
 
-def _first(evidence: Evidence, outcome: Outcome) -> float:
-    return evidence.yardstick.readings(outcome)[0]
-
-
-def against_bias(evidence: Evidence) -> Iterator[Change]:
-    agents = evidence.settings.agents
-    yield from _timeouts(evidence)
-    yield even_say(evidence)
-    yield common_clock(evidence)
-    if evidence.reuse:
-        yield {"agents.reuse_for": _short_memory(evidence)}
-        yield {"agents.on_missing": "self"}
-    if agents.mode == "async":
-        yield {"agents.mode": "sync"}
-
-
-def other_rules(evidence: Evidence) -> Iterator[Change]:
-    """Robust tracking often wants a larger step than DSGD-GD, and under long delays a smaller one."""
-    if not evidence.is_dsgd_gd:
-        yield {"agents.algorithm": "dsgd-gd"}
-        yield {"agents.algorithm": "dsgd-gd"} | even_say(evidence)
-    rule: Any = "robust-tracking"
-    patience = evidence.run.scenario.get("agents.algorithm.forget_after") or 0
-    if evidence.model is not None and dead_arcs(evidence.model).any() and not evidence.graph.directed:
-        rule = {"kind": rule, "forget_after": max(2 * _short_memory(evidence), rounded(10 * patience))}
-    # It has no use for old values, which would hold it to a link that has fallen silent.
-    change = {"agents.algorithm": rule} | ({"agents.on_missing": "self"} if evidence.reuse else {})
-    if rule != evidence.run.scenario.get("agents.algorithm"):
-        yield change
-    yield from (change | scaled_step(evidence, factor) for factor in (3, 10, 1 / 3))
-
-
-def against_queues(evidence: Evidence) -> Iterator[Change]:
-    """Skip a link that is busy, or send less often."""
-    links = evidence.run.links
-    if "queued" not in links.columns or evidence.model is None or not evidence.model.has_queues:
-        return
-    if evidence.settings.network.max_wait is None and links["queued"].sum():
-        yield {"network.max_wait": 0}
-        yield {"network.max_wait": 0} | even_say(evidence)
-    load = link_loads(evidence.model).max(initial=0)
-    if evidence.is_dsgd_gd and 1 < load < 1e6:
-        yield {"agents.algorithm": {"kind": "lazy", "every": math.ceil(load)}}
-
-
-def against_waiting(evidence: Evidence) -> Iterator[Change]:
-    agents = evidence.settings.agents
-    even = common_clock(evidence, even_so=True) | _reuse(evidence)
-    for timeout in _timeouts(evidence):
-        yield timeout
-        yield timeout | even
-    free: Change = {"agents.mode": "async"} if agents.mode == "sync" else {}
-    free |= {} if agents.max_staleness is None else {"agents.max_staleness": None}
-    if free:
-        free |= {} if agents.timeout is None else {"agents.timeout": None}
-        same_time = {"steps": None, "until": rounded(evidence.summary.time)}
-        for ending in ({}, same_time) if evidence.settings.steps else ({},):
-            yield free | ending
-            yield free | even | ending
-
-
-def even_say(evidence: Evidence) -> Change:
-    """With reuse and a common clock, each agent at rest solves the lock-step equation."""
-    return common_clock(evidence) | _reuse(evidence)
-
-
-def common_clock(evidence: Evidence, even_so: bool = False) -> Change:
-    """Where agents' counts of updates differ. The typical agent's step sizes stay as they were."""
-    step, updates = evidence.step_size, evidence.run.agents["updates"].to_numpy()
-    if step.a1 is None or step.by_time or (updates.min() > 0.98 * updates.max() and not even_so):
-        return {}
-    change: Change = {"agents.step_size.clock": "time"}
-    unit = rounded(float(np.quantile(evidence.run.agents["compute_time"].to_numpy(), 0.5, method="lower")))
-    if not 0.5 <= unit <= 2 and unit < math.inf:
-        change |= {
-            "agents.step_size.a0": rounded(step.a0 * unit),
-            "agents.step_size.a1": rounded(step.a1 * unit),
-        }
-    return change
-
-
-def scaled_step(evidence: Evidence, factor: float) -> Change:
-    """The step size times a factor, at every step."""
-    key = "agents.step_size" if evidence.step_size.a1 is None else "agents.step_size.a0"
+def _scaled_step(evidence: Evidence, factor: float) -> Change:
+    key = (
+        "agents.step_size.a0"
+        if isinstance(evidence.run.scenario.get("agents.step_size"), dict)
+        else "agents.step_size"
+    )
     return {key: rounded(evidence.step_size.a0 * factor)}
 
 
-def smaller_start(evidence: Evidence, factor: float) -> Change:
-    """A first step size that is this many times smaller. A falling one ends much as it did."""
-    step = evidence.step_size
-    if step.a1 is None:
-        return scaled_step(evidence, 1 / factor)
-    return {"agents.step_size.a1": round(rounded((step.a1 + 1) * factor))}
-
-
-def longer_run(evidence: Evidence, factor: float) -> Change:
-    ends = {"steps": evidence.settings.steps, "until": evidence.settings.until}
-    return {key: math.ceil(rounded(end * factor)) for key, end in ends.items() if end}
-
-
-def longer_runs(evidence: Evidence) -> Iterator[Change]:
-    return (longer_run(evidence, factor) for factor in _LENGTHENINGS)
-
-
-def _reuse(evidence: Evidence) -> Change:
-    """A direction that may never deliver again must be forgotten."""
-    if evidence.reuse:
-        return {}
-    forgetful = evidence.settings.faults and evidence.settings.agents.reuse_for is None
-    return {"agents.on_missing": "reuse"} | (
-        {"agents.reuse_for": _short_memory(evidence)} if forgetful else {}
-    )
+def _even_say(evidence: Evidence, in_any_case: bool = False) -> Change:
+    """Reuse, and a common clock where agents' counts of updates differ. At rest that is lock-step."""
+    step, agents, change = evidence.step_size, evidence.run.agents, dict[str, Any]()
+    if (
+        step.a1 is not None
+        and not step.by_time
+        and (in_any_case or np.ptp(agents["updates"].to_numpy()) > 0.02 * evidence.summary["steps"])
+    ):
+        change["agents.step_size.clock"] = "time"
+        unit = rounded(float(np.quantile(agents["compute_time"].to_numpy(), 0.5, method="lower")))
+        if not 0.5 <= unit <= 2 and unit < math.inf:  # the typical agent's step sizes stay as they were
+            change |= {f"agents.step_size.{key}": rounded(getattr(step, key) * unit) for key in ("a0", "a1")}
+    change["agents.on_missing"] = "reuse"
+    if evidence.settings.faults and evidence.settings.agents.reuse_for is None:  # a link may never come back
+        change["agents.reuse_for"] = _short_memory(evidence)
+    return change
 
 
 def _short_memory(evidence: Evidence) -> float:
     return rounded(min(20, max(evidence.summary["steps"] / 20, 1)) * period_of(evidence.run))
-
-
-def _timeouts(evidence: Evidence) -> Iterator[Change]:
-    given, fitting = evidence.settings.agents.timeout, fitting_timeout(evidence.run)
-    if given is not None and evidence.agents_wait:
-        yield from (
-            {"agents.timeout": timeout} for timeout in (fitting, rounded(3 * fitting)) if timeout != given
-        )

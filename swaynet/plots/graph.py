@@ -10,13 +10,13 @@ from matplotlib.collections import LineCollection
 from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patheffects import withStroke
 
-from swaynet.diagnosis.evidence import Evidence
 from swaynet.network.graph import Graph
 from swaynet.plots.style import RED, axes, literal
 from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.limits import refuse_above
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run, RunLike, open_run
+from swaynet.tables.credit import credit_of
 from swaynet.tables.links import link_statistics, transit_times
 from swaynet.tables.reading import dropped_shares, graph_of
 
@@ -48,7 +48,7 @@ def plot_graph(
         _MOST_DRAWN, graph.count + len(graph.edges), "graph", "nodes and edges", "Plot a smaller network."
     )
     values, top, caption = _arc_values(opened, as_choice(colour, "--colour", ("loss", "delay", "queue")))
-    if say is None and (credit := Evidence(opened).credit) is not None:
+    if say is None and (credit := credit_of(opened, graph)) is not None:
         say = credit.say.tolist()
     ax, places, crowded = axes(ax, "", ""), layout(graph), graph.count > 150
     edges = _draw_arcs(ax, graph, places, values, top)

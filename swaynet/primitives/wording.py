@@ -9,7 +9,7 @@ from typing import Any
 def number(value: float | None, digits: int = 4) -> str:
     if value is None or not math.isfinite(value):
         return "not finite" if value is not None else "none"
-    return f"{value:,.0f}" if 10**digits <= abs(value) < 1e7 else f"{value:.{digits}g}"
+    return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value:.{digits}g}"
 
 
 def rounded(value: float, digits: int = 2) -> float:

@@ -11,10 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.network.graph import Graph
 from swaynet.primitives.jit import entry, kernel
 from swaynet.primitives.structs import Floats, Ints, Struct
 from swaynet.records.run import Run
+from swaynet.scenarios.building.agents import build_rule
+from swaynet.scenarios.schema.rules import CustomRule
+from swaynet.tables.reading import has_full_log
 
 _WINDOW = 0.25
 
@@ -49,6 +53,17 @@ class _BackwardPass(Struct):
     arc: Ints
     used_version: Ints
     weight: Floats
+
+
+def credit_of(run: Run, graph: Graph) -> Credit | None:
+    """Say and pace, for a run of DSGD-GD that has every update in its log."""
+    agents = run.scenario.settings.agents
+    if isinstance(agents.algorithm, CustomRule) or not (is_dsgd_gd(build_rule(agents)) and has_full_log(run)):
+        return None
+    if run.summary.get("processed"):
+        logged = sum(int((part["event"] == "update").sum()) for part in run.event_parts(["event"]))
+        return trace_credit(run, graph) if logged >= run.summary.updates else None
+    return trace_credit(run, graph)
 
 
 def trace_credit(run: Run, graph: Graph) -> Credit | None:

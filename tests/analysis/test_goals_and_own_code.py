@@ -161,18 +161,21 @@ class Seller(sw.Population):
     def gradient(self, theta, sample):
         return theta - sample
 
-    def stable_point(self):
-        return None
-
     def scores(self, theta):
         return {"profit": 1000 - (theta[0] - 25) ** 2 * 10}
 
 
+class Drifter(Seller):
+    def gradient(self, theta, sample):
+        return np.ones(1)
+
+
 def test_a_users_score_is_asked_for_and_then_judges_the_run():
     seller = Seller()
-    run = sw.run(OWN.set({"population": seller, "agents.algorithm": "dsgd-gd"}))
+    scenario = OWN.set({"population": seller, "agents.algorithm": "dsgd-gd"})
+    run = sw.run(scenario.set({"population": Drifter()}))
     assert re.search(r"Cannot tell.*--metric.*profit", str(sw.explain(run)), re.DOTALL)
-    found = sw.explain(run, metric="max:profit")
+    found = sw.explain(sw.run(scenario), metric="max:profit")
     assert (found.measure, found.causes[0].key) == ("profit", "network.links.0") and not seller.calls.any()
     assert found.causes[0].value_without == pytest.approx(1000, abs=1) and found.value < 900
 
@@ -181,7 +184,7 @@ def test_costly_reruns_are_announced_and_made_side_by_side_with_the_same_answer(
     run = fast(LOPSIDED, {"network.delay": 0.3, "network.dropout": 0.1})
     usual, told, shares = sw.explain(run), [], []
     monkeypatch.setattr(reruns, "_COSTLY", 0)
-    monkeypatch.setattr(reruns, "cores", lambda: 2)
+    monkeypatch.setattr(reruns, "cpu_count", lambda: 2)
     found = sw.explain(run, on_estimate=told.append, progress=shares.append)
     assert str(found) == str(usual) and found.reruns.count >= usual.reruns.count
     assert len(told) == 1 and "3 suspects" in told[0] and 0 < max(shares) <= 1

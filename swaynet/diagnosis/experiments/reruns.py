@@ -1,7 +1,6 @@
 """Reruns of a run's scenario, without a log and within a budget of time."""
 
 import math
-import os
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from loky import cpu_count
 
 from swaynet.diagnosis.experiments.suspects import SCRIPT
 from swaynet.diagnosis.forecast import QUIET
@@ -102,6 +102,7 @@ class Reruns:
     def __init__(self, run: Run, model: Model | None, budget: float = BUDGET) -> None:
         self._run, self._model, self.budget = run, model, budget
         self._done: dict[tuple[str, int], Outcome | None] = {}
+        self.stored, self.is_costly = Outcome.of(run), False
         self._compiled: set[tuple[Any, ...]] = set()
         self.rescaling: Change = {}
         self.spent, self.count, self.shortened, self.seconds_each = 0.0, 0, 1.0, 0.0
@@ -134,19 +135,11 @@ class Reruns:
         cut_short = {} if summary.status in ENDED_BY_ITSELF else {"until": summary.time}
         return self._run.scenario.carrying(self._model.files).set(QUIET | cut_short)
 
-    @cached_property
-    def stored(self) -> Outcome:
-        return Outcome.of(self._run)
-
     def accepts(self, change: Change) -> bool:
         try:
             return not self.obstacle and bool(build(self.scenario.set(change)))
         except InputError:
             return False
-
-    @property
-    def is_costly(self) -> bool:
-        return self.seconds_each > _COSTLY
 
     def can_afford(self, count: int) -> bool:
         return count * self.seconds_each <= self.budget - self.spent
@@ -164,8 +157,8 @@ class Reruns:
         """Makes costly reruns ahead, one on each core. The compiled engine leaves Python free meanwhile."""
         jobs = [(change, draw) for change in changes for draw in draws if change or draw]
         jobs = [job for job in jobs if (repr(job[0]), job[1]) not in self._done]
-        while len(jobs) > 1 < cores() and self.is_costly and self.can_afford(1):
-            started, batch, jobs = time.monotonic(), jobs[: cores()], jobs[cores() :]
+        while len(jobs) > 1 and self.is_costly and self.can_afford(1) and self.shortened == 1:
+            started, batch, jobs = time.monotonic(), jobs[: cpu_count()], jobs[cpu_count() :]
             sessions = {(repr(change), draw): self._session(change, draw) for change, draw in batch}
             compiled = {key: one for key, one in sessions.items() if one and one.is_compiled}
             with ThreadPoolExecutor() as pool:
@@ -221,16 +214,12 @@ class Reruns:
     def _note(self, so_far: float, needed: float) -> None:
         """Notes how far a rerun is. The first one tells what each costs."""
         if self.count == 1:
-            self.seconds_each = needed
+            self.seconds_each, self.is_costly = needed, needed > _COSTLY
             if needed > _COSTLY < so_far and self.on_costly:
                 self.on_costly(needed)
                 self.on_costly = None
         if self.progress and self.is_costly:
             self.progress(min((self.spent + so_far) / self.budget, 1))
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class _TimedSession:

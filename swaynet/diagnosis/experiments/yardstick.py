@@ -59,7 +59,7 @@ class Yardstick:
         if value is None:
             return math.inf
         if _is_distance(name) and not objective.more_is_better:
-            return math.sqrt(value) / self.scale
+            return math.sqrt(max(value, 0)) / self.scale
         if is_share(name) and objective.more_is_better:
             return 1 - value
         return _OWN + objective.sign * (value - own) / (abs(own) or 1)
@@ -91,20 +91,11 @@ class Yardstick:
 
     def _shortfall(self, goal: Goal, value: float | None) -> float:
         """How far a value is from the goal. The run's own counts as large however narrowly it misses."""
-        ends = [self._in_units(goal, one) for one in (value, self._own.get(goal.metric))]
-        lacking, own = (max((self._in_units(goal, goal.bound) - end) * _direction(goal), 0) for end in ends)
+        objective, values = Objective(goal.metric, goal.at_least), (value, self._own.get(goal.metric))
+        lacking, own = (
+            max(self.reading(objective, one) - self.reading(objective, goal.bound), 0) for one in values
+        )
         return lacking * max(_OWN / own, 1) if own else lacking
-
-    def _in_units(self, goal: Goal, value: float | None) -> float:
-        if value is None:
-            return -_direction(goal) * math.inf
-        if _is_distance(goal.metric):
-            return math.sqrt(max(value, 0)) / self.scale
-        return value if is_share(goal.metric) else value / (abs(goal.bound) or 1)
-
-
-def _direction(goal: Goal) -> int:
-    return 1 if goal.at_least else -1
 
 
 def _is_distance(name: str) -> bool:

@@ -1,10 +1,15 @@
-"""What a run's own records show of how a cause did its harm. Each function gives at most one sentence."""
+"""How a cause did its harm, by the run's own records: in sentences, and as a kind of trouble.
+
+The cause itself has been measured by a rerun. This only picks the words.
+"""
 
 import numpy as np
 import polars as pl
 
+from swaynet.agents.rules.needs import Need
 from swaynet.diagnosis.evidence import Evidence
-from swaynet.diagnosis.experiments.causes import Cause
+from swaynet.diagnosis.experiments.causes import SLOWER, Cause
+from swaynet.diagnosis.experiments.suspects import SCRIPT
 from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
@@ -13,10 +18,12 @@ from swaynet.primitives.wording import number, percent, point
 from swaynet.scenarios.checks.needs import Unmet
 from swaynet.scenarios.estimates.loads import queue_totals
 from swaynet.scenarios.faults import FaultImpairment
-from swaynet.scenarios.impairments import NOBODY, Trait
+from swaynet.scenarios.impairments import NOBODY, Impairment, Trait
 from swaynet.tables.links import busy_times
 from swaynet.tables.reading import has_full_log
 
+# A rule that lacks one of these is biased. Without any other it does not work.
+ONLY_BIAS = (Need.BALANCED_WEIGHTS, Need.EQUAL_SPEEDS, Need.EQUAL_STEP_SIZES, Need.EQUAL_DEGREES)
 _NOTABLE = 0.03  # of the whole say
 _MORE = 1.1  # a ratio below which two shares are taken as alike
 
@@ -95,7 +102,7 @@ def held(evidence: Evidence, _: Cause | None = None) -> str:
 
 def crashed(evidence: Evidence, _: Cause | None = None) -> str:
     down = evidence.graph.named(np.flatnonzero(evidence.crashed))
-    return f"The run ends with {down} down, so the others go on without their data."
+    return f"The run ends with {down} down, whose data the others lack." if evidence.crashed.any() else ""
 
 
 def weight(evidence: Evidence, _: Cause) -> str:
@@ -129,3 +136,84 @@ def unequal_agents(say: Floats) -> Ints:
     if 0 < 2 * len(quiet) < len(loud) or not len(loud):
         return quiet if len(quiet) <= 5 else quiet[np.argsort(say[quiet], kind="stable")]
     return loud if len(loud) <= 5 else loud[np.argsort(-say[loud], kind="stable")]
+
+
+def kind_of(evidence: Evidence, cause: Cause) -> str:
+    """The first kind that fits what the run's records show."""
+    suspects, status, found = cause.suspects, cause.before.status, evidence.forecast[0]
+    if status == "stalled" or suspects[0].effect:
+        return "stalled" if status == "stalled" else "set-back"
+    limit, target = evidence.predicted_point, evidence.outcome.target
+    least = max(CLOSE / 2, min(evidence.yardstick.readings(cause.before)[0] / 4, CLOSE))
+    is_biased = (
+        bool(found) if limit is None else target is not None and evidence.distance(limit, target) > least
+    )
+    only_waits = not is_biased and not any(isinstance(one, FaultImpairment) for one in suspects)
+    is_congested = any(_is_congested(evidence, one) for one in cause.involved)
+    times_out = any(one.key == "agents.timeout" for other in evidence.search.causes for one in other.involved)
+    if not cause.harms or (only_waits and (cause.slowdown >= SLOWER or times_out)):
+        if is_congested or not evidence.agents_wait:
+            return "congested" if is_congested else "slowed"
+        if any(Trait.SLOWS_AGENTS in one.traits for one in suspects):
+            return "straggler"
+        return "timeouts" if times_out or evidence.waits.timeouts else "slowed"
+    silences = any(_silences(evidence, one) for one in suspects)
+    is_cut, unmet = silences and len(evidence.live_parts) > 1, needs_denied(evidence, cause)
+    is_lost = (found and found.stable is False) or _runs_away(evidence)
+    kinds = {
+        "tiny-weight": drained_weight(evidence) and not cause.given,
+        "biased": not is_cut
+        and unmet
+        and all(one.need in ONLY_BIAS for one in unmet)
+        and status != "diverged",
+        getattr(evidence.rule, "broken_as", "rule-broken"): not is_cut and unmet and not evidence.is_dsgd_gd,
+        "recovering": status != "diverged" and all(is_over(evidence, one) for one in suspects),
+        "unstable-by-network": status == "diverged" or (is_lost and not cause.given),
+        "congested": is_congested,
+        "held": silences and len(evidence.held_arcs),
+        "cut": is_cut,
+        "crashed": silences
+        and evidence.crashed.any()
+        and (suspects[0].key == SCRIPT or Trait.STOPS_AGENTS in suspects[0].traits),
+    }
+    return next((kind for kind, fits in kinds.items() if fits), "biased" if is_biased else "set-back")
+
+
+def is_over(evidence: Evidence, suspect: Impairment) -> bool:
+    """Whether it is a fault that has ended. A shift has done its harm as it begins, by moving the target."""
+    if not isinstance(suspect, FaultImpairment) or suspect.fault.every:
+        return False
+    return Trait.MOVES_TARGET in suspect.traits or suspect.fault.end <= evidence.summary.time
+
+
+def _is_congested(evidence: Evidence, suspect: Impairment) -> bool:
+    """Whether it sets what links can carry, and a message takes them half a computation's time or more."""
+    links = evidence.run.links
+    if Trait.LIMITS_CAPACITY not in suspect.traits or "bits" not in links.columns:
+        return False
+    spent = (pl.col("queued") + pl.col("bits") / pl.col("bandwidth")) / pl.col("sent").clip(1)
+    longest = (links if suspect.arcs is None else links[suspect.arcs]).select(spent.max()).item() or 0
+    quickest = evidence.run.agents["compute_time"].to_numpy().min()
+    return longest > quickest / 2 or isinstance(suspect, FaultImpairment)
+
+
+def _runs_away(evidence: Evidence) -> bool:
+    """Whether the run is far off, and in its second half has gone much further than ever before."""
+    metrics = evidence.run.metrics
+    if not evidence.yardstick.distance(evidence.outcome) > 10 or evidence.outcome.target is None:
+        return False
+    errors = (metrics["gap"] + metrics["consensus_error"]).to_numpy()
+    late = (metrics["updates"] > evidence.summary.updates / 2).to_numpy()
+    return bool(errors[late].max(initial=0) > 10 * errors[~late].max(initial=0))
+
+
+def _silences(evidence: Evidence, suspect: Impairment) -> bool:
+    """Whether it acts where nothing gets through at the end."""
+    fault = suspect.fault if isinstance(suspect, FaultImpairment) else None
+    if fault is not None and (is_over(evidence, suspect) or fault.every):
+        return False
+    if suspect.arcs is not None:
+        return bool(np.all(evidence.silent_arcs[suspect.arcs]))
+    if fault is not None:
+        return Trait.SILENCES in fault.traits
+    return suspect.key == SCRIPT or len(evidence.search.causes) == 1

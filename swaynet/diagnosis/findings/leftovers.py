@@ -1,9 +1,7 @@
 """What is wrong with no suspect to blame: the populations, the graph, the step size, or too few steps."""
 
 import math
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from itertools import chain
 
 import numpy as np
@@ -15,8 +13,7 @@ from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
 from swaynet.diagnosis.experiments.suspects import without
 from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.diagnosis.findings import facts
-from swaynet.diagnosis.findings.finding import Finding
-from swaynet.diagnosis.findings.kinds import ONLY_BIAS
+from swaynet.diagnosis.findings.troubles import Finding
 from swaynet.network.weights import mixing_matrix
 from swaynet.primitives.wording import number, rounded
 from swaynet.records.summary import ENDED_BY_ITSELF
@@ -28,7 +25,7 @@ _MOST_NOISE = 0.2
 _WORTH_TUNING = 2.5 * CLOSE  # where nothing says that the run is off, a smaller gain is only tuning
 
 
-def breakdown(evidence: Evidence, has_stalling_cause: bool) -> Finding | None:
+def breakdown(evidence: Evidence, caused: list[Finding]) -> Finding | None:
     """What keeps the agents from settling at all."""
     graph, blamed = evidence.graph, [one.key for cause in evidence.search.causes for one in cause.suspects]
     if evidence.is_unstable_in_itself and (evidence.rule is None or evidence.rule.sees_shift):
@@ -48,14 +45,19 @@ def breakdown(evidence: Evidence, has_stalling_cause: bool) -> Finding | None:
         is_from_file = evidence.run.scenario.get("network.topology.file") is not None
         search = remedies.best_remedy(evidence, [{"network.topology.largest_component": True}][:is_from_file])
         return Finding("cut", f"The graph itself is in parts. {facts.parts(evidence)}".strip(), [], search)
-    if evidence.summary.status == "stalled" and not has_stalling_cause:
+    if evidence.summary.status == "stalled" and all(one.kind != "stalled" for one in caused):
         return Finding("stalled", facts.stop(evidence))
     return _unstable_steps(evidence)
 
 
-def step_cause(evidence: Evidence) -> Cause | None:
+def step_cause(evidence: Evidence, left: Finding | None) -> Cause | None:
     """The step size as a cause: another does clearly better, with the causes that harm taken away."""
     search, yardstick = evidence.search, evidence.yardstick
+    is_in_question = (
+        left.kind not in ("cut", "stalled") if left else not (yardstick.by_distance or yardstick.goals)
+    )
+    if evidence.is_unstable_in_itself or not is_in_question:
+        return None
     given = [one for cause in search.causes if cause.harms for one in cause.suspects]
     with suppress(OutOfTime):
         for change in remedies.best_step_size(evidence, without(given)):
@@ -75,7 +77,7 @@ def step_cause(evidence: Evidence) -> Cause | None:
 def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
     """Why a run is off on perfect links too. Reruns with other draws and with twice the steps tell."""
     search, yardstick, twin = evidence.search, evidence.yardstick, evidence.search.twin
-    if twin is None or (evidence.has_other_aim and yardstick.by_distance):
+    if twin is None or evidence.other_aim:
         return None
     outcome = twin if search.causes or search.untested or evidence.reruns.shortened < 1 else evidence.outcome
     near_twin = yardstick.distance(outcome) <= yardstick.distance(twin) + CLOSE
@@ -101,16 +103,14 @@ def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
         kind, text = "on-its-way", "There was no time to try a longer run."
     elif closing or (noisy and not constant):
         kind, text = "on-its-way", "The run is still on its way: a longer one is closing in."
-    elif unmet and not noisy and all(one.need in ONLY_BIAS for one in unmet):
+    elif unmet and not noisy and all(one.need in facts.ONLY_BIAS for one in unmet):
         kind, text = "biased", " ".join(one.sentence(evidence.rule_name) for one in unmet)
     else:
         kind, text = "offset" if constant else "off-target", "Twice as many steps hardly help."
-    finding = Finding(
-        kind, f"It falls short on perfect links too. {text}" if search.suspects and near_twin else text
-    )
-    if not seek_remedy:
-        return finding
-    return replace(finding, settings=remedies.best_remedy(evidence, _candidates(evidence, kind, noisy)))
+    text = f"It falls short on perfect links too. {text}" if search.suspects and near_twin else text
+    rules = remedies.other_rules(evidence) if (kind != "on-its-way" and not noisy) or unmet else ()
+    candidates = chain(remedies.best_step_size(evidence), rules, remedies.longer_runs(evidence))
+    return Finding(kind, text, [], remedies.best_remedy(evidence, candidates if seek_remedy else ()))
 
 
 def noise_of(evidence: Evidence, outcome: Outcome, change: Change) -> float | None:
@@ -123,22 +123,11 @@ def noise_of(evidence: Evidence, outcome: Outcome, change: Change) -> float | No
     return None
 
 
-def _candidates(evidence: Evidence, kind: str, noisy: bool) -> Iterator[Change]:
-    yield from remedies.best_step_size(evidence)
-    if (kind != "on-its-way" and not noisy) or evidence.unmet_needs:
-        yield from remedies.other_rules(evidence)
-    if kind == "offset":
-        for factor in (4, 16, 64, 256):
-            yield remedies.scaled_step(evidence, 1 / factor) | remedies.longer_run(evidence, factor)
-    else:
-        yield from remedies.longer_runs(evidence)
-
-
-def _gain_from_more_steps(evidence: Evidence, twin: Outcome, factor: float) -> float | None:
+def _gain_from_more_steps(evidence: Evidence, twin: Outcome, factor: int) -> float | None:
     """How much closer a longer run comes on perfect links, if there is time to try."""
     with suppress(OutOfTime):
         if evidence.reruns.shortened == 1:
-            change = without(evidence.search.suspects) | remedies.longer_run(evidence, factor)
+            change = without(evidence.search.suspects) | next(remedies.longer_runs(evidence, [factor]))
             if longer := evidence.spare_outcome(change):
                 return evidence.yardstick.distance(twin) - evidence.yardstick.distance(longer)
     return None
@@ -167,10 +156,7 @@ def _unstable_steps(evidence: Evidence) -> Finding | None:
         )
     else:
         return None
-    smaller = (
-        remedies.smaller_start(evidence, max(float(step.at(1)), 1) * factor) for factor in (4, 16, 64, 256)
-    )
-    candidates = chain(remedies.best_step_size(evidence), smaller, remedies.other_rules(evidence))
+    candidates = chain(remedies.best_step_size(evidence), remedies.other_rules(evidence))
     return Finding(kind, text, [], remedies.best_remedy(evidence, candidates))
 
 

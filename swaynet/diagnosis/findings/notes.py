@@ -11,7 +11,7 @@ from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.reruns import OutOfTime
 from swaynet.diagnosis.experiments.yardstick import APART, CLOSE
 from swaynet.diagnosis.findings import facts
-from swaynet.diagnosis.findings.finding import Finding
+from swaynet.diagnosis.findings.troubles import Finding
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, number, percent, rounded
 from swaynet.records.summary import ENDED_BY_ITSELF, INCOMPLETE
@@ -24,11 +24,6 @@ _RERUNS_FOR_A_REMEDY = 8
 def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
     """What keeps a run from being called healthy, where no cause was found for it."""
     search, summary, yardstick = evidence.search, evidence.summary, evidence.yardstick
-    if not is_explained and search.untested_because:
-        if len(evidence.held_arcs):
-            yield Finding("held", facts.held(evidence))
-        if evidence.crashed.any() and not evidence.crashed.all():
-            yield Finding("crashed", facts.crashed(evidence))
     if evidence.outcome.is_cut and not (is_explained or search.causes):
         yield Finding("cut", facts.parts(evidence).replace("It leaves", "The run ends with"))
     # Nothing is left to explain in a run that ended at its target and made nobody wait.

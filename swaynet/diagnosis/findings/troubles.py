@@ -1,7 +1,7 @@
-"""The findings that rest on a cause: a rerun without it did better."""
+"""Findings, and those among them that rest on a cause: a rerun without it did better."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from swaynet.diagnosis import remedies
@@ -9,8 +9,6 @@ from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import SLOWER, Cause, Suspects
 from swaynet.diagnosis.experiments.suspects import without
 from swaynet.diagnosis.findings import facts
-from swaynet.diagnosis.findings.finding import Finding
-from swaynet.diagnosis.findings.kinds import is_over, kind_of
 from swaynet.primitives.errors import first_few
 from swaynet.scenarios.impairments import Change, Trait
 
@@ -35,10 +33,32 @@ _TOLD: dict[str, tuple[list[Callable[[Evidence, Cause], str]], str]] = {
 }
 
 
+@dataclass(frozen=True)
+class Finding:
+    """`settings` is the search for a remedy among the settings. `repair` is a cause that must go instead.
+
+    A note is on what was not measured, and does not make the run unhealthy.
+    """
+
+    kind: str
+    headline: str
+    lines: list[str] = field(default_factory=list)
+    settings: remedies.Search = field(default_factory=remedies.Search)
+    repair: Cause | None = None
+    is_note: bool = False
+
+    @property
+    def search(self) -> remedies.Search:
+        """The remedy that is offered, with its outcome."""
+        return (
+            self.settings if self.repair is None else remedies.Search(self.repair.change, self.repair.after)
+        )
+
+
 def troubles(evidence: Evidence) -> list[Finding]:
     """One finding for each kind of trouble. The weightiest cause of a kind leads."""
     causes = evidence.search.causes
-    kinds, found = [kind_of(evidence, cause) for cause in causes], list[Finding]()
+    kinds, found = [facts.kind_of(evidence, cause) for cause in causes], list[Finding]()
     for kind in dict.fromkeys(kinds):
         lead, *others = (cause for cause, its in zip(causes, kinds, strict=True) if its == kind)
         told, usual = _TOLD.get(kind, ([facts.needs], ""))
@@ -86,7 +106,7 @@ def _with_remedy(evidence: Evidence, finding: Finding, cause: Cause) -> Finding:
         is_better = yardstick.is_clearly_better(yardstick.distance(cause.after), nearest)
         needs_repair = (is_better or rejoins) and not remedies.is_good(evidence, search.outcome)
     can_be_repaired = evidence.reruns.shortened == 1 and all(
-        one.family != one.key and Trait.MOVES_TARGET not in one.traits and not is_over(evidence, one)
+        one.family != one.key and Trait.MOVES_TARGET not in one.traits and not facts.is_over(evidence, one)
         for one in (*cause.given, *cause.suspects)
     )
     return replace(finding, settings=search, repair=cause if needs_repair and can_be_repaired else None)
