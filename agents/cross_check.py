@@ -59,7 +59,7 @@ class CrossCheck:
                 self._compare(agent, name, np.array(array[index], float), expected[name], before[name])
 
     def _compare(self, agent: int, name: str, found: Any, expected: Any, before: Any) -> None:
-        is_narrow = any(own.array.dtype == np.float32 for own in self.own_arrays)
+        is_narrow = np.float32 in (self.theta.dtype, *(own.array.dtype for own in self.own_arrays))
         sizes = np.abs(np.concatenate([expected, before, self.theta[agent]], axis=None))
         scale = sizes[np.isfinite(sizes)].max(initial=0)
         allowed = (_TOLERANCE_IN_32_BITS if is_narrow else _TOLERANCE) * scale + _NEGLIGIBLE

@@ -7,7 +7,17 @@ import numpy as np
 
 from swaynet.agents.workspace import Workspace
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import BoundKernel, Counter, FloatRows, Floats, Hook, Ints, Struct
+from swaynet.primitives.structs import (
+    BoundKernel,
+    Counter,
+    FloatRows,
+    Floats,
+    Hook,
+    Ints,
+    RealRows,
+    Reals,
+    Struct,
+)
 
 _LOCAL, _ALL, _MATRIX = range(3)
 
@@ -24,9 +34,15 @@ class Influence:
     @property
     def gains(self) -> Floats:
         """The shift per unit of a decision that everyone deploys."""
+        return self.sensitivity * self.reach
+
+    @property
+    def reach(self) -> Floats:
+        """The gain per unit of sensitivity."""
+        count = len(self.sensitivity)
         if self.matrix is not None:
-            return self.sensitivity * self.matrix.sum(axis=1)
-        return self.sensitivity * (np.sqrt(len(self.sensitivity)) if self.kind == "all" else 1.0)
+            return self.matrix.sum(axis=1)
+        return np.full(count, np.sqrt(count) if self.kind == "all" else 1.0)
 
     @property
     def own_gains(self) -> Floats:
@@ -55,16 +71,16 @@ class Deployment(Struct):
     first: Ints
     source: Ints
     strength: Floats
-    deployed: FloatRows
-    shown: FloatRows
+    deployed: RealRows
+    shown: RealRows
     total: Floats  # Σ deployed, which makes `all` cost the same for any number of agents
     changes_since_sum: Counter
     pending: Ints
     pending_count: Counter
-    theta: FloatRows
-    offers: FloatRows  # what rules deploy in place of θ
+    theta: RealRows
+    offers: RealRows  # what rules deploy in place of θ
     has_offer: Ints
-    shift: Floats
+    shift: Reals
 
     reveal_pending: Hook
 
@@ -81,8 +97,8 @@ class Deployment(Struct):
             source=[] if matrix is None else matrix.indices,
             strength=[] if matrix is None else matrix.data,
             deployed=theta.copy(),
-            shown=np.zeros(theta.shape if influence.memory else (0, 0)),
-            total=theta.sum(axis=0),
+            shown=np.zeros(theta.shape if influence.memory else (0, 0), theta.dtype),
+            total=theta.sum(axis=0, dtype=float),
             pending=np.zeros(len(theta)),
             theta=theta,
             offers=np.zeros(theta.shape, theta.dtype),  # it takes no memory until it is written to
@@ -97,7 +113,7 @@ class Deployment(Struct):
         """Deploys what the rule offered in `start`."""
         offering = self.has_offer > 0
         self.deployed[offering] = self.offers[offering]
-        self.total[:], self.has_offer[:] = self.deployed.sum(axis=0), 0
+        self.total[:], self.has_offer[:] = self.deployed.sum(axis=0, dtype=float), 0
 
 
 @kernel

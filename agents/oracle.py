@@ -8,7 +8,7 @@ import numpy as np
 
 from swaynet.agents.workspace import UPDATING_RULE, Workspace
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Floats, Hook, Struct
+from swaynet.primitives.structs import Floats, Hook, Reals, Struct
 from swaynet.primitives.user_compiler.checks import call_python
 from swaynet.primitives.user_compiler.functions import code_objects
 
@@ -21,8 +21,8 @@ class Oracle(Struct):
     """Takes a `point`, and leaves the `gradient` or `loss` there. Python answers where a hook is None."""
 
     workspace: Workspace
-    point: Floats
-    gradient: Floats
+    point: Reals
+    gradient: Reals
     loss: Floats  # one number
     find_gradient: Hook
     find_loss: Hook

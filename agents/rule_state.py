@@ -12,7 +12,7 @@ from swaynet.agents.cross_check import Cells
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
 from swaynet.agents.oracle import Oracle
-from swaynet.agents.rules.base import Rule, has_layout
+from swaynet.agents.rules.base import Rule, has_layout, overrides
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
 from swaynet.agents.rules.without_layout import WithoutLayout
 from swaynet.agents.state import Agents, adopt
@@ -21,8 +21,10 @@ from swaynet.agents.workspace import NOBODY, SENDING_RULE, STARTING_RULE, UPDATI
 from swaynet.network.links import Links
 from swaynet.primitives.draws import RULE
 from swaynet.primitives.jit import COMPILES, entry, kernel, quietly, takes_short_route
-from swaynet.primitives.row_views import ASSIGNED
+from swaynet.primitives.row_views import ASSIGNED, ENTRY_OF
 from swaynet.primitives.structs import grown
+
+_CONTENT = f"{ENTRY_OF}message_"
 
 
 class RuleState(UserCode):
@@ -53,16 +55,20 @@ class RuleState(UserCode):
             "links": links,
             "agent_theta": agents.theta,
             "gradient": workspace.gradient,
-            "pull": np.zeros(dimension),
+            "pull": np.zeros(dimension, agents.theta.dtype),
             "oracle": oracle,
             "given_x": oracle.point[None],
             "answer": oracle.gradient,
         }
         for holder in rows:
             for name, shape in self.layout.shapes(holder, dimension).items():
-                fields[f"{holder}_{name}"] = np.zeros((rows[holder], *shape))
+                fields[f"{holder}_{name}"] = np.zeros(
+                    (rows[holder], *shape), agents.theta.dtype if shape else float
+                )
+        if links.messages.shares:
+            fields[_CONTENT] = links.messages.content
         # Our own sends assign every field of a message, so the fields are neither watched nor cleared.
-        has_own_send = _overrides(owner, "send") and not takes_short_route(owner)
+        has_own_send = overrides(owner, "send") and not takes_short_route(owner)
         self._watched = list(self.layout.message) if has_own_send else []
         fields |= {f"{ASSIGNED}message_{name}": np.zeros(1, np.int64) for name in self._watched}
         super().__init__(owner, ("start", "send", "update"), fields, seed, RULE)
@@ -71,7 +77,7 @@ class RuleState(UserCode):
         if self.is_compiled:
             method = "send" if has_own_send else "payload"
             self.compose = self.compiled(method, compose)
-            if _overrides(owner, method):
+            if overrides(owner, method):
                 self.compose = self.cross_checked(self.compose, compose, _cells)
             decide = self.compiled("update", _decide if COMPILES else _decide_in_python)
             self.decide = self.cross_checked(decide, _update_in_python, _cells)
@@ -90,9 +96,14 @@ class RuleState(UserCode):
                 start(agent)
             self.table.deployment.show_first_offers()
 
-    def make_room(self, messages: int) -> None:
+    def make_room(self) -> None:
+        """Follows the store of messages, which has grown."""
+        messages = self.table.workspace.messages
+        if messages.shares:
+            setattr(self.table, _CONTENT, messages.content)
         for name in self.layout.message:
-            setattr(self.table, f"message_{name}", grown(self._column("message", name), messages))
+            if len(column := self._column("message", name)) < messages.content_count:
+                setattr(self.table, f"message_{name}", grown(column, messages.content_count))
 
     def note_written_fields(self) -> None:
         """Stops watching the fields that were assigned, or whose values show that they were written into."""
@@ -135,19 +146,16 @@ class RuleState(UserCode):
         return getattr(self.table, f"{holder}_{name}")
 
 
-def _overrides(rule: Rule, method: str) -> bool:
-    return getattr(getattr(rule, method), "__func__", None) is not getattr(Rule, method)
-
-
 def _cells(table: Any, agent: int) -> Cells:
     """Returns what a call of the rule for this agent may change."""
     links, workspace, messages = table.links, table.workspace, table.workspace.messages
     outbox = messages.outbox[: messages.outbox_count]
+    at_hand = np.concatenate([outbox, workspace.used[: workspace.count]])
     rows = {
         "agent": agent,
         "sender": links.arc_of_inbox[links.first_inbox[agent] : links.first_inbox[agent + 1]],
         "receiver": slice(links.first[agent], links.first[agent + 1]),
-        "message": np.concatenate([outbox, workspace.used[: workspace.count]]),
+        "message": messages.content[at_hand] if messages.shares else at_hand,
     }
     cells = {
         name.replace("_", ".", 1): (column, rows[holder])

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -16,10 +17,12 @@ from swaynet.agents.populations.base import (
     PointRequest,
     Population,
     draws_singly,
+    has_batch_gradient,
     has_loss,
     mean_gradient,
     one_loss,
 )
+from swaynet.agents.rules.base import Rule
 from swaynet.agents.settings import AgentSettings
 from swaynet.agents.state import Agents
 from swaynet.agents.user_code import Call, UserCode, as_vector
@@ -32,13 +35,66 @@ from swaynet.primitives.structs import BoundKernel
 _TRIAL_DRAWS = 100
 
 
-class Sampler(UserCode):
+class Answering(UserCode):
     """A run's population. `sample(agent)` writes the gradient of a batch into the workspace.
 
-    To answer the `oracle` it draws the same batch again. If that might give other samples, it keeps them.
+    Kernels can call that if it `has_hook`. Python answers the `oracle` where no kernel does.
     """
 
     sample: Call
+    oracle: Oracle
+    has_hook: bool
+
+    def __init__(
+        self, population: Population, rule: Rule, methods: tuple[str, ...], fields: dict[str, Any], seed: int
+    ) -> None:
+        super().__init__(population, methods, fields, seed, SAMPLE, may_compile=bool(methods))
+        self.has_hook = self.is_compiled
+        self._seed, self._rule_name = seed, type(rule).__name__
+        self._uses_gradient = rule.uses_gradient is not False
+
+    def running(self) -> AbstractContextManager[None]:
+        """Holds for as long as the run advances."""
+        return nullcontext()
+
+    def __call__(self, question: int) -> None:
+        """Answers what the oracle leaves to Python."""
+        workspace = self.oracle.workspace
+        if question == DRAW:
+            workspace.caller = POPULATION
+            self._draw(workspace.agent)
+            workspace.caller = NOBODY
+        elif workspace.caller != UPDATING_RULE:
+            places = "start() or update()" if question == DEPLOY else "update(), where there is a batch"
+            raise ValueError(f"agent.{VERBS[question]}() can be called only in {places}")
+        elif question == LOSS and not has_loss(self.owner):
+            workspace.caller = NOBODY
+            method = (
+                "batch_loss(self, agent, theta, shift, batch, rng)"
+                if has_batch_gradient(self.owner)
+                else "loss(self, theta, sample)"
+            )
+            raise InputError(
+                f"population.model: the rule {self._rule_name} asks for a loss, and {self.name} has none. "
+                f"Give it a {method}."
+            )
+        else:
+            workspace.caller = POPULATION
+            self._answer(question, workspace.agent)
+            workspace.caller = UPDATING_RULE
+
+    def _draw(self, agent: int) -> None:
+        raise NotImplementedError
+
+    def _answer(self, question: int, agent: int) -> None:
+        raise NotImplementedError
+
+
+class Sampler(Answering):
+    """A population that is compiled, or draws one sample at a time.
+
+    To answer the `oracle` it draws the same batch again. If that might give other samples, it keeps them.
+    """
 
     def __init__(
         self,
@@ -67,14 +123,10 @@ class Sampler(UserCode):
         }
         questions = questions_of(settings.rule) - (set() if has_loss(population) else {LOSS})
         methods = ("fill_gradient", "fill_loss") if LOSS in questions else ("fill_gradient",)
-        super().__init__(population.for_batches_of(settings.batch), methods, fields, seed, SAMPLE)
-        self._seed, self._rule_name = seed, type(settings.rule).__name__
-        self._uses_gradient = settings.rule.uses_gradient is not False
+        super().__init__(population.for_batches_of(settings.batch), settings.rule, methods, fields, seed)
         self._kept: tuple[Any, list[Any]] = None, []
         if questions and draws_singly(population) and (not self.is_compiled or self._has_memory()):
-            self.sample = (
-                BoundKernel(_draw_in_python, oracle) if COMPILES else partial(_draw_in_python, oracle)
-            )
+            self.sample = BoundKernel(draw_in_python, oracle) if COMPILES else partial(draw_in_python, oracle)
             return
         if not self._uses_gradient:
             self.sample = BoundKernel(_only_feel, deployment) if COMPILES else partial(_only_feel, deployment)
@@ -88,26 +140,15 @@ class Sampler(UserCode):
             method = "loss" if draws_singly(population) else "fill_loss"
             oracle.find_loss = self._hook(method, _find_loss, partial(_answer, seed, LOSS))
 
-    def __call__(self, question: int) -> None:
-        """Answers what the oracle leaves to Python."""
-        table, agent = self.table, self.table.workspace.agent
-        if question == DRAW:
-            _feel_shift(table, agent)
-            table.workspace.caller, samples = POPULATION, self._samples(agent)
-            if self._uses_gradient:
-                table.workspace.gradient[:] = _mean(self.owner, GRADIENT, table.agent_theta[agent], samples)
-            table.workspace.caller = NOBODY
-        elif table.workspace.caller != UPDATING_RULE:
-            places = "start() or update()" if question == DEPLOY else "update(), where there is a batch"
-            raise ValueError(f"agent.{VERBS[question]}() can be called only in {places}")
-        elif question == LOSS and not has_loss(self.owner):
-            table.workspace.caller = NOBODY
-            raise InputError(
-                f"population.model: the rule {self._rule_name} asks for a loss, and {self.name} has none. "
-                "Give it a loss(self, theta, sample)."
-            )
-        else:
-            _answer(self._seed, question, table, agent, self._samples)
+    def _draw(self, agent: int) -> None:
+        table = self.table
+        feel_own_shift(table, agent)
+        samples = self._samples(agent)
+        if self._uses_gradient:
+            table.workspace.gradient[:] = _mean(self.owner, GRADIENT, table.agent_theta[agent], samples)
+
+    def _answer(self, question: int, agent: int) -> None:
+        _answer(self._seed, question, self.table, agent, self._samples)
 
     def _hook(self, method: str, kernel: Any, in_python: Any) -> BoundKernel:
         return self.cross_checked(self.compiled(method, kernel if COMPILES else in_python), in_python, _cells)
@@ -176,7 +217,7 @@ def _find_loss(table: Any, agent: int) -> None:
     table.workspace.caller = UPDATING_RULE
 
 
-def _draw_in_python(oracle: Oracle, agent: int) -> None:
+def draw_in_python(oracle: Oracle, agent: int) -> None:
     oracle.workspace.agent = agent
     consult(oracle, DRAW)
 
@@ -186,7 +227,7 @@ def _sample_in_python(seed: int, table: Any, agent: int) -> None:
     if not draws_singly(population):
         quietly(_sample, table, agent)
         return
-    _feel_shift(table, agent)
+    feel_own_shift(table, agent)
     workspace.caller, workspace.agent = POPULATION, agent
     rng = generator(seed, SAMPLE, agent, int(agents.version[agent]) + 1)
     workspace.gradient[:] = mean_gradient(
@@ -223,5 +264,5 @@ def _mean(population: Population, question: int, theta: Any, samples: list[Any])
 
 
 @entry
-def _feel_shift(table: Any, agent: int) -> None:
+def feel_own_shift(table: Any, agent: int) -> None:
     feel_shift(table.deployment, agent, len(table.workspace.shift))

@@ -9,12 +9,19 @@ from swaynet.agents.rules.base import Rule, layout_of
 from swaynet.agents.rules.layout import Reads
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import FloatRows
+from swaynet.primitives.structs import FloatRows, Floats
 
 
 @kernel
-def decayed(a0: float, a1: float, clock: float) -> float:
-    return a0 / (a1 + clock)
+def decayed(a0: float, a1: float, power: float, clock: float) -> float:
+    return a0 / (a1 + clock) if power == 1 else a0 / (a1 + clock) ** power
+
+
+@kernel
+def dropped(step_size: Any, drops: Floats, factor: float, clock: Any) -> Any:
+    for place in range(len(drops)):
+        step_size = step_size * factor ** (1.0 * (clock > drops[place]))
+    return step_size
 
 
 @kernel
@@ -25,21 +32,36 @@ def is_multiple(version: int, every: int) -> bool:
 
 @dataclass(frozen=True)
 class StepSize:
-    """The step size γ = a0 / (a1 + clock), or the constant a0 when `a1` is None."""
+    """γ = a0 / (a1 + clock)^power, or a0 when `a1` is None, times `factor` for each drop that is past."""
 
     a0: float
     a1: float | None = None
     by_time: bool = False
+    power: float = 1.0
+    drops: tuple[float, ...] = ()
+    factor: float = 1.0
+
+    @property
+    def is_constant(self) -> bool:
+        return self.a1 is None and not self.drops
+
+    @property
+    def is_the_papers(self) -> bool:
+        """Whether it is constant or a0 / (a1 + clock), for which the theory has closed forms."""
+        return self.power == 1 and not self.drops
 
     def at(self, clock: Any) -> Any:
-        if self.a1 is None:
-            return np.full(np.shape(clock), self.a0)
-        return decayed(self.a0, self.a1, clock)
+        plain = (
+            np.full(np.shape(clock), self.a0)
+            if self.a1 is None
+            else decayed(self.a0, self.a1, self.power, clock)
+        )
+        return dropped(plain, np.array(self.drops), self.factor, clock)
 
 
 @dataclass(frozen=True)
 class AgentSettings:
-    initial: FloatRows
+    initial: FloatRows  # its type, of 32 or 64 bits, is that of all decisions and messages
     step_size: StepSize
     batch: int
     compute_times: Durations
@@ -49,6 +71,11 @@ class AgentSettings:
     timeout: int | None
     reuse: bool
     reuse_for: int | None
+
+    @property
+    def precision(self) -> int:
+        """The bits of each number."""
+        return 8 * self.initial.itemsize
 
     @property
     def reads(self) -> Reads:

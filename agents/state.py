@@ -5,11 +5,11 @@ from typing import Annotated, Self, TypeAlias
 import numpy as np
 
 from swaynet.agents.influence import Deployment, deploy
-from swaynet.agents.settings import AgentSettings, decayed, is_multiple
+from swaynet.agents.settings import AgentSettings, decayed, dropped, is_multiple
 from swaynet.primitives.draws import COMPUTE, SAMPLE, stream_keys
 from swaynet.primitives.durations import DurationTable, draw_duration
-from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Pack, Register, Struct
+from swaynet.primitives.jit import kernel, outlined_kernel
+from swaynet.primitives.structs import Counter, Floats, Ints, Pack, RealRows, Register, Struct
 from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, after, rounded_ticks
 
 STARTING, COMPUTING, WAITING, DOWN, DONE = range(5)
@@ -21,7 +21,12 @@ class Agents(Struct):
     seed: int
     a0: float
     a1: float
+    power: float
+    drops: Floats
+    factor: float
     decays: bool
+    is_constant: bool
+    is_the_papers: bool
     by_time: bool
     last_clock: Counter  # agents in lock-step share a step size, and a division is slow
     last_step_size: Register
@@ -31,7 +36,7 @@ class Agents(Struct):
     deploy_every: int
     compute_times: DurationTable
     slowness: Floats  # empty unless a fault slows someone
-    theta: FloatRows
+    theta: RealRows
     version: _PerAgent
     attempts: _PerAgent  # sends so far: it keys draws, so that they are fresh after a crash
     phase: _PerAgent
@@ -54,6 +59,11 @@ class Agents(Struct):
             a0=settings.step_size.a0,
             a1=settings.step_size.a1 or 0.0,
             decays=settings.step_size.a1 is not None,
+            power=settings.step_size.power,
+            drops=settings.step_size.drops,
+            factor=settings.step_size.factor,
+            is_constant=settings.step_size.is_constant,
+            is_the_papers=settings.step_size.is_the_papers,
             by_time=settings.step_size.by_time,
             timeout=NEVER if settings.timeout is None else settings.timeout,
             last_version=steps if settings.sync and steps is not None else NEVER,
@@ -96,13 +106,24 @@ def start_waiting(agents: Agents, agent: int, now: int) -> None:
 
 @kernel
 def step_size(agents: Agents, version: int, now: int) -> float:
-    if not agents.decays:
+    if agents.is_constant:
         return agents.a0
     clock = now if agents.by_time else version
     if clock != agents.last_clock:
         reading = now / TICKS_PER_UNIT if agents.by_time else float(version)
-        agents.last_clock, agents.last_step_size = clock, decayed(agents.a0, agents.a1, reading)
+        agents.last_clock = clock
+        agents.last_step_size = (
+            decayed(agents.a0, agents.a1, 1.0, reading)
+            if agents.is_the_papers
+            else _further_step_size(agents, reading)
+        )
     return agents.last_step_size
+
+
+@outlined_kernel
+def _further_step_size(agents: Agents, clock: float) -> float:
+    plain = decayed(agents.a0, agents.a1, agents.power, clock) if agents.decays else agents.a0
+    return dropped(plain, agents.drops, agents.factor, clock)
 
 
 @kernel

@@ -30,9 +30,19 @@ class UserCode:
     """
 
     def __init__(
-        self, owner: Any, methods: tuple[str, ...], fields: Mapping[str, Any], seed: int, purpose: int
+        self,
+        owner: Any,
+        methods: tuple[str, ...],
+        fields: Mapping[str, Any],
+        seed: int,
+        purpose: int,
+        may_compile: bool = True,
     ) -> None:
-        self.owner, self.name, self.is_compiled = owner, type(owner).__name__, bool(owner.compiled)
+        self.owner, self.name, self.is_compiled = (
+            owner,
+            type(owner).__name__,
+            may_compile and bool(owner.compiled),
+        )
         self.is_short = self.is_compiled and takes_short_route(owner)
         self._arrays: list[OwnArray] = []
         fields = {**fields, "stream": Stream.of(seed, purpose)}

@@ -1,11 +1,11 @@
 """What the acting agent has to work with. Mailbox and population fill it in, and the rule reads it."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from swaynet.network.messages import Messages
-from swaynet.primitives.structs import Counter, Floats, Ints, Register, Struct
+from swaynet.primitives.structs import Counter, Ints, Reals, Register, Struct
 
 NOBODY, STARTING_RULE, SENDING_RULE, UPDATING_RULE, POPULATION = range(5)
 
@@ -15,18 +15,18 @@ class Workspace(Struct):
     now: Counter
     count: Counter  # how many of `used` belong to this update
     used: Ints
-    shift: Floats
-    gradient: Floats
+    shift: Reals
+    gradient: Reals
     step_size: Register
     # Whose method is running, and for whom, so that an error in it can be put down to it.
     caller: Counter
     agent: Counter
 
     @classmethod
-    def of(cls, messages: Messages, most_senders: int, dimension: int) -> Self:
+    def of(cls, messages: Messages, most_senders: int, dimension: int, dtype: Any) -> Self:
         return cls(
             messages=messages,
             used=np.zeros(most_senders),
-            shift=np.zeros(dimension),
-            gradient=np.zeros(dimension),
+            shift=np.zeros(dimension, dtype),
+            gradient=np.zeros(dimension, dtype),
         )

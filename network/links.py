@@ -80,7 +80,7 @@ class Links(Struct):
     never_arriving: Counter
 
     @classmethod
-    def of(cls, network: Network, seed: int, horizon: int, in_rounds: bool) -> Self:
+    def of(cls, network: Network, seed: int, horizon: int, in_rounds: bool, shares: bool) -> Self:
         graph, max_degree = network.graph, int(network.graph.degree.max())
         is_open = np.ones(graph.arc_count, np.int64)
         links = cls(
@@ -92,7 +92,7 @@ class Links(Struct):
             delays=DurationTable.of(network.delays),
             jitter=DurationTable.of(network.jitter or Durations(0)),
             transmitter=Transmitter.of(network, seed),
-            messages=Messages.empty(max_degree),
+            messages=Messages.empty(max_degree, shares),
             is_open=is_open,
             # Both arcs of an edge come and go together, so there an agent's own sending tells it.
             is_expected=is_open.copy() if graph.directed else is_open,

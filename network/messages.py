@@ -9,12 +9,15 @@ from swaynet.primitives.structs import Counter, Floats, Ints, Pack, Struct, grow
 
 NONE = -1
 WITHHELD = -1  # in place of its bits: the rule sends nothing to this receiver
-NUMBERS_PER_MESSAGE = 6  # beside its contents, as the limit on messages under way counts them
+BYTES_PER_ENVELOPE = 64
 _PerMessage: TypeAlias = Annotated[Ints, Pack("message")]
 
 
 class Messages(Struct):
-    """The envelopes of all messages. A rule keeps what each holds under the same number."""
+    """The envelopes of all messages. A rule keeps what each holds under the same number.
+
+    If the store `shares`, all messages of one sending have one `content`, and that is the rule's number.
+    """
 
     arc: _PerMessage
     version: _PerMessage
@@ -28,16 +31,46 @@ class Messages(Struct):
     outbox: Ints  # the messages of the sending in hand
     outbox_count: Counter
 
+    shares: bool
+    content: Ints
+    readers: Ints  # for each content, how many messages still have it
+    free_contents: Ints
+    free_content_count: Counter
+    addressed: Counter  # the outbox's true count, while the rule sees only its first message
+
     @classmethod
-    def empty(cls, max_degree: int) -> Self:
-        return cls(outbox=np.zeros(max_degree), arc=[], preceding=[], free=[])
+    def empty(cls, max_degree: int, shares: bool) -> Self:
+        unfilled: dict[str, list[int]] = {
+            name: [] for name in ("arc", "preceding", "free", "content", "readers", "free_contents")
+        }
+        return cls(outbox=np.zeros(max_degree), shares=shares, **unfilled)
+
+    @property
+    def content_count(self) -> int:
+        return len(self.readers if self.shares else self.arc)
 
     def grow(self, extra: int) -> None:
         size = len(self.arc)
         self.resize("arc", size + extra)
-        self.preceding, self.free = grown(self.preceding, size + extra), grown(self.free, size + extra)
-        self.free[self.free_count : self.free_count + extra] = np.arange(size + extra - 1, size - 1, -1)
+        self.preceding, self.free = (
+            grown(self.preceding, size + extra),
+            _freed(self.free, self.free_count, extra),
+        )
         self.free_count += extra
+        if self.shares:
+            self.content = grown(self.content, size + extra)
+
+    def add_contents(self, extra: int) -> None:
+        self.readers = grown(self.readers, len(self.readers) + extra)
+        self.free_contents = _freed(self.free_contents, self.free_content_count, extra)
+        self.free_content_count += extra
+
+
+def _freed(free: Ints, count: int, extra: int) -> Ints:
+    """Returns a longer stack of free numbers, with the new ones on top of the first `count`."""
+    size, longer = len(free), grown(free, len(free) + extra)
+    longer[count : count + extra] = np.arange(size + extra - 1, size - 1, -1)
+    return longer
 
 
 @kernel
@@ -50,3 +83,34 @@ def claim(messages: Messages) -> int:
 def release(messages: Messages, message: int) -> None:
     messages.free[messages.free_count] = message
     messages.free_count += 1
+    if messages.shares:
+        content = messages.content[message]
+        messages.readers[content] -= 1
+        if messages.readers[content] == 0:
+            messages.free_contents[messages.free_content_count] = content
+            messages.free_content_count += 1
+
+
+@kernel
+def share_content(messages: Messages) -> None:
+    """Gives the outbox's messages one content, and hides all but the first, so that it is written once."""
+    count = messages.addressed = messages.outbox_count
+    if count:
+        messages.free_content_count -= 1
+        content = messages.free_contents[messages.free_content_count]
+        messages.readers[content], messages.outbox_count = count, 1
+        for place in range(count):
+            messages.content[messages.outbox[place]] = content
+
+
+@kernel
+def show_whole_outbox(messages: Messages) -> None:
+    if messages.outbox_count:
+        messages.outbox_count = messages.addressed
+        for place in range(1, messages.addressed):
+            messages.bits[messages.outbox[place]] = messages.bits[messages.outbox[0]]
+
+
+@kernel
+def lacks_contents(messages: Messages) -> bool:
+    return messages.shares != 0 and messages.free_content_count == 0

@@ -5,8 +5,10 @@ from typing import Any
 
 from swaynet.agents.influence import Influence
 from swaynet.agents.populations.base import Population
+from swaynet.agents.populations.batches import works_by_batch
 from swaynet.agents.settings import AgentSettings
 from swaynet.network.description import Network
+from swaynet.primitives.limits import LARGE_VECTOR
 from swaynet.scenarios.faults import Fault, Setting
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.impairments import Trait
@@ -26,6 +28,7 @@ class Recording:
     per_decade: int
     theta: bool
     every: int | None = None  # in ticks
+    agent_scores: bool = False
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,11 @@ class Model:
     @property
     def dimension(self) -> int:
         return self.population.dimension
+
+    @property
+    def has_large_decisions(self) -> bool:
+        """Whether its decisions are kept out of the summary and the rows of metrics."""
+        return self.dimension > LARGE_VECTOR and works_by_batch(self.population)
 
     @property
     def has_queues(self) -> bool:

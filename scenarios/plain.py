@@ -12,6 +12,7 @@ from swaynet.agents.populations.base import Population
 from swaynet.agents.rules.base import Rule
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_EDGES, refuse_above
+from swaynet.scenarios.files.arrays import arrays_as_file, is_dataset, is_pair, is_unkept
 from swaynet.scenarios.files.graph_records import from_networkx
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.files.tables import table_as_file
@@ -19,18 +20,27 @@ from swaynet.scenarios.files.tables import table_as_file
 # The keys inside these tables are users' names, so their letter case is kept.
 BY_NAME = "agents by name"
 _FREE_KEYS = ("inputs", "edge_attributes", BY_NAME)
+# A classifier's further keys. A user's population may have parameters of these names.
+_CLASSIFIERS_FILES = ("labels", "test_file", "test_labels")
 
 
-def to_plain(value: Any, key: str, folder: Path, carried: dict[str, InputFile]) -> Any:
-    """The value as plain data, with paths made absolute. A table from Python joins `carried` as a file."""
-    if key == "data":
-        file = table_as_file(value)
+def to_plain(
+    value: Any, key: str, folder: Path, carried: dict[str, InputFile], classifies: bool = False
+) -> Any:
+    """The value as plain data, with paths made absolute. Data from Python join `carried` as a file.
+
+    `classifies` says that the key is one of a classifier's.
+    """
+    if key == "data" or (classifies and key == "test_data"):
+        are_arrays = is_dataset(value) or (classifies and is_pair(value))
+        file = arrays_as_file(value, f"population.{key}") if are_arrays else table_as_file(value)
         carried[file.path] = file
         return file.path
     if key == "model":
         return value
-    if key == "file" and isinstance(value, str | os.PathLike):
-        return value if value in carried else os.path.normpath(folder / os.path.expanduser(value))  # noqa: PTH111
+    if (key == "file" or (classifies and key in _CLASSIFIERS_FILES)) and isinstance(value, str | os.PathLike):
+        is_from_python = value in carried or is_unkept(value)
+        return value if is_from_python else os.path.normpath(folder / os.path.expanduser(value))  # noqa: PTH111
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     if isinstance(value, list | tuple | range):
@@ -44,13 +54,30 @@ def to_plain(value: Any, key: str, folder: Path, carried: dict[str, InputFile]) 
     return value
 
 
-def plain_key(key: object) -> str:
+def plain_key(key: object, classifies: bool = False) -> str:
     folded = str(key).strip().casefold()
-    return "file" if folded == "data" else folded
+    return "file" if folded == "data" else "test_file" if classifies and folded == "test_data" else folded
+
+
+def is_classifier(table: Any) -> bool:
+    """Whether a [population] table, as it was given, is a classifier's."""
+    kinds = (
+        [kind for name, kind in table.items() if plain_key(name) == "kind"]
+        if isinstance(table, Mapping)
+        else [table]
+    )
+    return any(isinstance(kind, str) and plain_key(kind) == "classifier" for kind in kinds)
+
+
+def is_module(value: Any) -> bool:
+    """Whether it is a PyTorch module. Whoever has made one has imported PyTorch."""
+    return isinstance(value, getattr(sys.modules.get("torch.nn"), "Module", ()))
 
 
 def describe(model: object) -> str:
     """A user's object as a stored run names it: its class and its simple attributes."""
+    if is_module(model):
+        return f"{type(model).__module__}.{' '.join(repr(model).split())}"
     shown = []
     for name, value in getattr(model, "__dict__", {}).items():
         if not name.startswith("_") and _is_simple(value):
@@ -71,7 +98,7 @@ def storable(value: Any) -> Any:
     if isinstance(value, dict):
         return {
             key: describe(item)
-            if key == "model" and not isinstance(item, str | float | dict)
+            if is_module(item) or (key == "model" and not isinstance(item, str | float | dict))
             else storable(item)
             for key, item in value.items()
         }
@@ -87,31 +114,35 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def users_objects(value: Any) -> list[object]:
-    """The rules and populations of the user's own that are somewhere in plain data."""
+    """The rules, populations and modules of the user's own that are somewhere in plain data."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         return [found for item in items for found in users_objects(item)]
-    return [value] if isinstance(value, Rule | Population) else []
+    return [value] if isinstance(value, Rule | Population) or is_module(value) else []
 
 
 def names_code(value: Any) -> bool:
-    """Whether plain data holds the description of a user's object, in the object's place."""
+    """Whether plain data holds only the name of a user's object, or of arrays that no folder keeps."""
     if isinstance(value, dict):
-        return isinstance(value.get("model"), str) or any(map(names_code, value.values()))
-    return isinstance(value, list) and any(names_code(item) for item in value if isinstance(item, dict))
+        named = value.get("module" if is_classifier(value) else "model")
+        return isinstance(named, str) or any(map(names_code, value.values()))
+    if isinstance(value, list):
+        return any(names_code(item) for item in value if isinstance(item, dict))
+    return is_unkept(value)
 
 
 def _table(table: Mapping[Any, Any], key: str, folder: Path, carried: dict[str, InputFile]) -> dict[str, Any]:
     if key in _FREE_KEYS:
         return {str(name): to_plain(item, "", folder, carried) for name, item in table.items()}
     plain: dict[str, Any] = {}
+    classifies = key == "population" and is_classifier(table)
     for name, item in table.items():
         if item is None:
             continue
-        if plain_key(name) in plain:
+        if plain_key(name, classifies) in plain:
             raise InputError(f"{key}.{name}: ".lstrip(".") + "this key is given twice. Keep one.")
         inner = BY_NAME if key and plain_key(name) == "agents" else str(name).strip().casefold()
-        plain[plain_key(name)] = to_plain(item, inner, folder, carried)
+        plain[plain_key(name, classifies)] = to_plain(item, inner, folder, carried, classifies)
     return plain
 
 

@@ -14,7 +14,7 @@ import tomli_w
 from swaynet.agents.parameters import Parametrised, parameters_of
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.plain import BY_NAME, plain_key, storable, to_plain
+from swaynet.scenarios.plain import BY_NAME, is_classifier, plain_key, storable, to_plain
 from swaynet.scenarios.presets import preset_names, preset_text
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import validate
@@ -50,12 +50,14 @@ class Scenario:
         """
         given, carried = self._given, dict(self.carried)
         for key, value in changes.items():
-            path = _path(key)
+            population = changes.get("population.kind") or given.get("population")
+            classifies = _path(key)[0] == "population" and is_classifier(population)
+            path = _path(key, classifies)
             if path[2:3] == ["agents"]:  # a table of agents by name, or one agent's value
                 inner = "" if path[3:] else BY_NAME
             else:
                 inner = key.split(".")[-1].casefold()
-            plain = None if value is None else to_plain(value, inner, Path.cwd(), carried)
+            plain = None if value is None else to_plain(value, inner, Path.cwd(), carried, classifies)
             given = _with_value(given, path, plain, key)
         if _node_source(given) not in (None, _node_source(self._given)) and "agents.count" not in changes:
             # The old count described the old graph.
@@ -143,9 +145,9 @@ def _from_mapping(data: Mapping[str, Any], folder: Path, name: str | None = None
     return Scenario({"name": name, **given} if name else given, carried)
 
 
-def _path(key: str) -> list[str]:
+def _path(key: str, classifies: bool = False) -> list[str]:
     """The parts of a dotted key. In `section.key.agents.NAME`, the name keeps its case and its dots."""
-    parts = [plain_key(part) for part in key.split(".")]
+    parts = [plain_key(part, classifies) for part in key.split(".")]
     by_name = len(parts) > 3 and parts[2] == "agents" and parts[0] != "faults"
     return [*parts[:3], key.split(".", 3)[3]] if by_name else parts
 
@@ -172,7 +174,7 @@ def _with_value(container: Any, path: list[str], value: Any, key: str, depth: in
         return tuple(items) if isinstance(container, tuple) else items
     if head.isdigit() and not isinstance(container, dict):
         raise InputError(f"{key}: the value is not a list, so it has no entry {head}. Set the whole list.")
-    if isinstance(container, str) and head not in ("file", "edges", "matrix", "by", "dirichlet"):
+    if isinstance(container, str) and head not in ("file", "edges", "matrix", "by", "dirichlet", "classes"):
         container = {"kind": container}
     if value is None and not isinstance(container, dict):
         return container

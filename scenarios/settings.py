@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool, ValidationError, model_validator
 
 from swaynet.scenarios.faults import KINDS, FaultSection
+from swaynet.scenarios.plain import is_classifier
 from swaynet.scenarios.schema.agents import AgentsSection
 from swaynet.scenarios.schema.network import NetworkSection
 from swaynet.scenarios.schema.population import PopulationSection
@@ -27,6 +28,7 @@ class RecordSection(Section):
     per_decade: Annotated[Count, Field(le=100_000)] = 20
     every: Annotated[Time, Field(gt=0)] | None = None
     theta: StrictBool | None = None
+    agent_scores: StrictBool | None = None
 
 
 class Settings(Section):
@@ -50,6 +52,13 @@ class Settings(Section):
         version = values.get("format_version")
         if isinstance(version, int | float) and version > SCENARIO_FORMAT:
             raise problem(f"{version:g} is newer than this swaynet knows. Upgrade swaynet.", "format_version")
+        return values
+
+    @model_validator(mode="before")
+    @classmethod
+    def _start_classifiers_from_their_model(cls, values: Any) -> Any:
+        if is_classifier(values.get("population")) and isinstance(values.get("agents"), dict):
+            return values | {"agents": {"initial": "model", **values["agents"]}}
         return values
 
 

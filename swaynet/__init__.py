@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from swaynet import plots as plots
     from swaynet.agents.populations.base import Population as Population
     from swaynet.agents.rules.base import Rule as Rule
+    from swaynet.agents.rules.base import broadcast as broadcast
     from swaynet.agents.rules.layout import NUMBER as NUMBER
     from swaynet.agents.rules.layout import VECTOR as VECTOR
     from swaynet.agents.rules.layout import Layout as Layout
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from swaynet.records.run import Run as Run
     from swaynet.records.run import open_run as open_run
     from swaynet.records.sweep import Sweep as Sweep
+    from swaynet.records.trained import TrainedModel as TrainedModel
     from swaynet.reports.reporting import report as report
     from swaynet.scenarios.scenario import Scenario as Scenario
     from swaynet.scenarios.scenario import load as load
@@ -60,8 +62,10 @@ _HOMES = {
     "Scenario": "scenarios.scenario",
     "Simulation": "engine.scripting.simulation",
     "Sweep": "records.sweep",
+    "TrainedModel": "records.trained",
     "UserCodeError": "primitives.errors",
     "VECTOR": "agents.rules.layout",
+    "broadcast": "agents.rules.base",
     "check": "diagnosis.prediction",
     "explain": "diagnosis.explanation",
     "load": "scenarios.scenario",

@@ -82,8 +82,12 @@ class LinearModel(Protocol):
 class Population(Parametrised):
     """A population. Subclass it with a `sample` and a `gradient`, and give one as `population.model`.
 
-    Its constructor's arguments are scenario keys. With a `loss(self, theta, sample)`, runs have a risk and
-    an optimum, and rules can ask for losses. It may also define, as plain Python:
+    In their place it may define `batch_gradient(self, agent, theta, shift, batch, rng)`: the mean gradient
+    of `batch` samples. That is never compiled, so it can use any library, and both engines run it.
+
+    Its constructor's arguments are scenario keys. With a `loss(self, theta, sample)`, or a `batch_loss` like
+    `batch_gradient`, runs have a risk and an optimum, and rules can ask for losses. It may also define, as
+    plain Python:
 
     - `scores(self, theta, gains)`: a dict of numbers for the metrics, at the agents' mean decision;
     - `stable_point(self, gains)`: the exact stable point, or None, in place of an estimate;
@@ -108,6 +112,8 @@ class Population(Parametrised):
     """How many numbers a decision has."""
     compiled: bool = False
     """True compiles `sample` and `gradient`, with the same draws, so that both engines can run them."""
+    thread_safe: bool = False
+    """True lets several threads be in `batch_gradient` at once, and call it early or in vain."""
 
     def sample(self, agent: int, shift: Floats, rng: np.random.Generator) -> Any:
         """One sample from the population of `agent` under this `shift`. Draw from `rng` alone."""
@@ -165,13 +171,24 @@ class Population(Parametrised):
 
 def draws_singly(population: Population) -> bool:
     """Whether its batches are made by calls of `sample`."""
-    return type(population).fill_gradient is Population.fill_gradient
+    return type(population).fill_gradient is Population.fill_gradient and has_single_gradient(population)
+
+
+def has_single_gradient(population: Population) -> bool:
+    return (
+        type(population).sample is not Population.sample
+        and type(population).gradient is not Population.gradient
+    )
+
+
+def has_batch_gradient(population: Population) -> bool:
+    return not has_single_gradient(population) and hasattr(population, "batch_gradient")
 
 
 def has_loss(population: Population) -> bool:
     """Whether it has a loss(theta, sample). A population may use that name for something else."""
-    if type(population).fill_loss is not Population.fill_loss:
-        return True
+    if not draws_singly(population):
+        return not has_batch_gradient(population) or hasattr(population, "batch_loss")
     try:
         inspect.signature(population.loss).bind("theta", "sample")  # type: ignore[attr-defined]
     except (AttributeError, TypeError, ValueError):
@@ -188,12 +205,19 @@ def mean_gradient(
     population: Population, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
 ) -> Floats:
     """Returns a batch's mean gradient in plain Python, where a population may keep what it is given."""
+    if has_batch_gradient(population):
+        found = population.batch_gradient(agent, theta.copy(), shift.copy(), batch, rng)  # type: ignore[attr-defined]
+        return as_vector(found, len(theta), "batch_gradient").copy()
     return sum(single_gradients(population, agent, theta, shift, batch, rng), np.zeros(len(theta))) / batch
 
 
 def single_gradients(
     population: Population, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
 ) -> Iterator[Floats]:
+    by_batch = has_batch_gradient(population)
     for _ in range(batch):
-        sample = population.sample(agent, shift.copy(), rng)
-        yield as_vector(population.gradient(theta.copy(), sample), len(theta), "gradient")
+        if by_batch:
+            yield mean_gradient(population, agent, theta, shift, 1, rng)
+        else:
+            sample = population.sample(agent, shift.copy(), rng)
+            yield as_vector(population.gradient(theta.copy(), sample), len(theta), "gradient")

@@ -33,9 +33,10 @@ class Expectations:
         groups, group_of = np.unique(alike, axis=0, return_inverse=True)
         self._start, self._stop = groups[:, :2].astype(np.int64).T
         self._gains = groups[:, 2]
-        self._shares = np.bincount(
-            group_of.ravel(), np.full(len(gains), 1 / len(gains)) if say is None else say
-        )
+        shares = np.full(len(gains), 1 / len(gains)) if say is None else say
+        if (population.weights != 1).any():
+            shares = shares * population.weights / np.average(population.weights, weights=shares)
+        self._shares = np.bincount(group_of.ravel(), shares)
 
     def scores(self, theta: Floats) -> dict[str, float | None]:
         population, loss, accuracy = self._population, 0.0, 0.0

@@ -20,6 +20,7 @@ class Logistic(Population):
     """Agent i draws from rows start[i] up to stop[i].
 
     `direction` holds +1, −1 or 0 for each column: how it follows the shift. `ridge` is per column too.
+    Its loss and gradient are multiplied by weights[i].
     """
 
     features: FloatRows
@@ -30,6 +31,7 @@ class Logistic(Population):
     test_labels: Floats
     direction: Floats
     ridge: Floats
+    weights: Floats
     rows: Ints = field(init=False)  # room for one block of a batch
     errors: Floats = field(init=False)
 
@@ -65,7 +67,7 @@ class Logistic(Population):
             for k in range(len(theta)):
                 margin += self.features[row, k] * theta[k]
             total += max(margin, 0.0) + np.log1p(np.exp(-abs(margin))) - self.labels[row] * margin
-        request.loss = total / request.batch + penalty
+        request.loss = self.weights[agent] * (total / request.batch + penalty)
 
     def drawn_row(self, agent: int, key: Key, sample: int) -> int:
         return self.start[agent] + below(subkey(key, sample), self.stop[agent] - self.start[agent])
@@ -121,3 +123,5 @@ class Logistic(Population):
         for k in range(len(gradient)):
             shifted = gradient[k] + error_total * self.direction[k] * shift[k]
             gradient[k] = shifted / batch + self.ridge[k] * theta[k]
+        for k in range(len(gradient) if self.weights[agent] != 1 else 0):
+            gradient[k] *= self.weights[agent]

@@ -1,19 +1,39 @@
 """The base class of update rules."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
 from swaynet.agents.parameters import Parametrised
 from swaynet.agents.rules.layout import Layout
 from swaynet.agents.rules.needs import Need
+from swaynet.agents.user_code import ask
 from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.primitives.jit import short_route
+from swaynet.primitives.limits import LARGE_VECTOR
 from swaynet.primitives.structs import Floats
 
 NO_FIELDS = Layout(message={})
+Method = TypeVar("Method")
 AIMS = ("stable", "optimum", "nash")
+
+
+def broadcast(send: Method) -> Method:
+    """Marks a rule's `send` that fills in every message alike, so that a large one is stored only once.
+
+    Its outbox may then show just the first message, which stands for them all.
+
+    >>> import swaynet as sw
+    >>> class Halved(sw.Rule):
+    ...     layout = sw.Layout()
+    ...     @sw.broadcast
+    ...     def send(self, agent, outbox):
+    ...         for message in outbox:
+    ...             message.payload = agent.theta / 2
+    """
+    vars(send)["is_broadcast"] = True
+    return send
 
 
 @short_route
@@ -78,9 +98,9 @@ class Rule(Parametrised):
         for message in outbox:
             message.payload = self.payload(agent, message.receiver)
 
-    def usual_bits(self, dimension: int) -> int:
-        """The size of a message whose `bits` are not assigned, where a decision has `dimension` numbers."""
-        return BITS_PER_NUMBER * layout_of(self).numbers("message", dimension)
+    def usual_bits(self, dimension: int, precision: int = BITS_PER_NUMBER) -> int:
+        """The size of a message whose `bits` are not assigned, for `dimension` numbers of `precision`."""
+        return precision * layout_of(self).numbers("message", dimension)
 
     def report(self, agents: Any) -> Mapping[str, float]:
         """Numbers for the metrics. Each field of `agents` has a row for each. It is never compiled."""
@@ -100,6 +120,22 @@ def layout_of(rule: Rule) -> Layout:
     return rule.layout if isinstance(rule.layout, Layout) else NO_FIELDS
 
 
-def usual_bits(rule: Rule, dimension: int) -> int:
+def sends_alike(rule: Rule) -> bool:
+    """Whether all the messages of one sending are the same."""
+    if has_layout(rule) and overrides(rule, "send"):
+        return hasattr(rule.send, "is_broadcast")
+    return not overrides(rule, "payload")
+
+
+def shares_contents(rule: Rule, dimension: int) -> bool:
+    """Whether one sending's messages are stored as one. For small ones, that costs more than it saves."""
+    return layout_of(rule).numbers("message", dimension) > LARGE_VECTOR and sends_alike(rule)
+
+
+def overrides(rule: Rule, method: str) -> bool:
+    return getattr(getattr(rule, method), "__func__", None) is not getattr(Rule, method)
+
+
+def usual_bits(rule: Rule, dimension: int, precision: int) -> int:
     """Returns a message's usual size. A rule without a layout is taken to send a decision."""
-    return int(rule.usual_bits(dimension)) if has_layout(rule) else BITS_PER_NUMBER * dimension
+    return int(ask(rule, "usual_bits", dimension, precision)) if has_layout(rule) else precision * dimension

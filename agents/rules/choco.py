@@ -8,11 +8,12 @@ over all its senders. One q that goes missing leaves a copy wrong for good.
 """
 
 from swaynet.agents.parameters import Share
-from swaynet.agents.rules.base import Rule
+from swaynet.agents.rules.base import Rule, broadcast
 from swaynet.agents.rules.compressors import Quantize, RandomK, TopK
 from swaynet.agents.rules.layout import VECTOR, Layout, Reads
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 
@@ -29,9 +30,10 @@ class Choco(Rule):
     def __init__(self, consensus_step: Share, compress: TopK | RandomK | Quantize) -> None:
         self.consensus_step, self.compress = consensus_step, compress
 
-    def usual_bits(self, dimension: int) -> int:
-        return self.compress.bits(dimension)
+    def usual_bits(self, dimension: int, precision: int = BITS_PER_NUMBER) -> int:
+        return self.compress.bits(dimension, precision)
 
+    @broadcast
     def send(self, agent: Agent, outbox: Outbox) -> None:
         change = agent.change
         for k in range(len(change)):

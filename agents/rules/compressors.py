@@ -5,7 +5,6 @@ import math
 import numpy as np
 
 from swaynet.agents.parameters import Whole
-from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
@@ -33,8 +32,8 @@ class TopK(_Sparse):
 
     kind = "top-k"
 
-    def bits(self, dimension: int) -> int:
-        return self.kept(dimension) * (BITS_PER_NUMBER + _bits_to_choose(dimension))
+    def bits(self, dimension: int, precision: int) -> int:
+        return self.kept(dimension) * (precision + _bits_to_choose(dimension))
 
     def apply(self, vector: Floats, sizes: Floats, rng: np.random.Generator) -> None:
         # `sizes` is a heap of the k largest so far, with the least of them first.
@@ -68,8 +67,8 @@ class RandomK(_Sparse):
 
     kind = "random-k"
 
-    def bits(self, dimension: int) -> int:
-        return self.kept(dimension) * BITS_PER_NUMBER
+    def bits(self, dimension: int, precision: int) -> int:
+        return self.kept(dimension) * precision
 
     def apply(self, vector: Floats, sizes: Floats, rng: np.random.Generator) -> None:
         wanted = self.k
@@ -89,8 +88,8 @@ class Quantize:
     def __init__(self, levels: Whole) -> None:
         self.levels = levels
 
-    def bits(self, dimension: int) -> int:
-        return BITS_PER_NUMBER + dimension * (1 + _bits_to_choose(self.levels + 1))
+    def bits(self, dimension: int, precision: int) -> int:
+        return precision + dimension * (1 + _bits_to_choose(self.levels + 1))
 
     def apply(self, vector: Floats, sizes: Floats, rng: np.random.Generator) -> None:
         squares, spread = 0.0, math.sqrt(len(vector)) / self.levels

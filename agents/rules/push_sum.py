@@ -11,7 +11,7 @@ when losses have drained y.
 
 from typing import Any
 
-from swaynet.agents.rules.base import Rule
+from swaynet.agents.rules.base import Rule, broadcast
 from swaynet.agents.rules.layout import NUMBER, VECTOR, Layout
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
@@ -30,6 +30,7 @@ class PushSum(Rule):
     def start(self, agent: Agent) -> None:
         agent.x, agent.y, agent.last_y = agent.theta, 1.0, 1.0
 
+    @broadcast
     def send(self, agent: Agent, outbox: Outbox) -> None:
         for message in outbox:
             message.x_sum, message.y_sum = agent.x_sum, agent.y_sum

@@ -6,7 +6,7 @@
 It rests on Σ y_i = Σ g_i, which holds only while both ends of an edge mix the same versions.
 """
 
-from swaynet.agents.rules.base import Rule
+from swaynet.agents.rules.base import Rule, broadcast
 from swaynet.agents.rules.layout import VECTOR, Layout
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
@@ -22,6 +22,7 @@ class Tracking(Rule):
     needs = (Need.SAME_ROUND, Need.BALANCED_WEIGHTS)
     broken_as = "tracking-broken"
 
+    @broadcast
     def send(self, agent: Agent, outbox: Outbox) -> None:
         for message in outbox:
             message.payload, message.tracker = agent.theta, agent.tracker

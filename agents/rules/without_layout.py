@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from swaynet.agents.rules.base import NO_FIELDS, Rule
+from swaynet.agents.rules.base import NO_FIELDS, Rule, sends_alike
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
-from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.primitives.structs import Floats
 
 
@@ -39,16 +38,18 @@ class WithoutLayout(Rule):
     compiled = False
 
     def __init__(self, rule: Rule) -> None:
-        self._rule = rule
+        self._rule, self._sends_alike = rule, sends_alike(rule)
         self._agents: dict[int, PlainAgent] = {}
         self._payloads: dict[int, Floats] = {}  # by message; a reused number overwrites its old payload
 
     def send(self, agent: Agent, outbox: Outbox) -> None:
         plain, links, messages = self.plain_agent(agent), agent.table.links, agent.table.workspace.messages
+        payload = None
         for message in messages.outbox[: messages.outbox_count].tolist():
-            receiver = int(links.receiver[messages.arc[message]])
-            payload = self._payloads[message] = _frozen(self._rule.payload(plain, receiver))
-            messages.bits[message] = BITS_PER_NUMBER * payload.size
+            if payload is None or not self._sends_alike:
+                receiver = int(links.receiver[messages.arc[message]])
+                payload = _frozen(self._rule.payload(plain, receiver), plain.theta.dtype)
+            self._payloads[message], messages.bits[message] = payload, 8 * payload.nbytes
 
     def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> ArrayLike:
         links, workspace = agent.table.links, agent.table.workspace
@@ -71,10 +72,10 @@ class WithoutLayout(Rule):
         return plain
 
 
-def _frozen(payload: object) -> Floats:
+def _frozen(payload: object, dtype: Any) -> Floats:
     """Returns a copy that nobody can change, since a reused message is read again."""
     if payload is None:
         raise ValueError("payload() returned None; it must return an array of numbers")
-    array = np.array(payload, float)
+    array = np.array(payload, dtype)
     array.flags.writeable = False
     return array

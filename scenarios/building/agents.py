@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from swaynet.agents.parameters import own_copy
+from swaynet.agents.populations.base import Population
+from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.rules.base import Rule, has_layout, layout_of
 from swaynet.agents.rules.layout import Reads
 from swaynet.agents.settings import AgentSettings, StepSize
@@ -14,6 +16,7 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.structs import FloatRows
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.lookup import each_agents_value, per_agent_vectors
 from swaynet.scenarios.schema.agents import AgentsSection, Decaying
@@ -23,17 +26,12 @@ from swaynet.scenarios.schema.values import duration_of
 Base = TypeVar("Base")
 
 
-def build_agents(section: AgentsSection, rule: Rule, graph: Graph, dimension: int) -> AgentSettings:
+def build_agents(section: AgentsSection, rule: Rule, graph: Graph, population: Population) -> AgentSettings:
     compute_times = Durations(graph.count)
     for agents, duration, _ in each_agents_value(section.compute_time, graph, "agents.compute_time", 1.0):
         compute_times.assign(agents, duration_of(duration))
-    initial = per_agent_vectors(section.initial, graph, dimension, "agents.initial", 0.0)
-    if np.abs(initial).max() > DIVERGENCE:
-        raise InputError(
-            "agents.initial: a decision above 1e12 in size counts as diverged. Use a larger unit."
-        )
     return AgentSettings(
-        initial=initial,
+        initial=_initial(section.initial, graph, population),
         step_size=build_step_size(section),
         batch=section.batch,
         compute_times=compute_times,
@@ -46,9 +44,30 @@ def build_agents(section: AgentsSection, rule: Rule, graph: Graph, dimension: in
     )
 
 
+def _initial(given: Any, graph: Graph, population: Population) -> FloatRows:
+    """Returns each agent's first decision. One that all share is held once."""
+    dimension, classifier = population.dimension, population if isinstance(population, Classifier) else None
+    if given == "model" and classifier is None:
+        raise InputError('agents.initial: "model" is a classifier\'s own start. Give numbers.')
+    if isinstance(given, float | str):
+        vectors = classifier.initial if classifier and given == "model" else np.full(dimension, given)
+    else:
+        vectors = per_agent_vectors(given, graph, dimension, "agents.initial", 0.0, may_share=True)
+    if not np.abs(vectors).max() <= DIVERGENCE:
+        raise InputError(
+            "agents.initial: a decision above 1e12 in size counts as diverged. Use a larger unit."
+        )
+    return np.broadcast_to(
+        vectors.astype(classifier.dtype if classifier else float), (graph.count, dimension)
+    )
+
+
 def build_step_size(section: AgentsSection) -> StepSize:
     step = section.step_size
-    return StepSize(step.a0, step.a1, step.clock == "time") if isinstance(step, Decaying) else StepSize(step)
+    if not isinstance(step, Decaying):
+        return StepSize(step)
+    by_time, drops = step.clock == "time", tuple(step.drops or ())
+    return StepSize(step.a0, step.a1, by_time, step.power or 1.0, drops, step.factor or 1.0)
 
 
 def build_rule(section: AgentsSection) -> Rule:

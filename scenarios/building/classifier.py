@@ -1,141 +1,150 @@
-"""A classifying population: examples split into training and test rows, scaled, and dealt to agents."""
+"""The `classifier` population: its examples, its model and its rows."""
+
+import importlib.util
+from typing import Any
 
 import numpy as np
 
-from swaynet.agents.populations.leaf import leaf_rows
-from swaynet.agents.populations.logistic import Logistic
-from swaynet.primitives.draws import SPLIT, generator
-from swaynet.primitives.errors import InputError, first_few
-from swaynet.primitives.limits import MAX_STATE, refuse_above
-from swaynet.primitives.structs import FloatRows, Floats, Ints
-from swaynet.scenarios.building.examples import Examples
-from swaynet.scenarios.files.accounting import match_names
-from swaynet.scenarios.schema.population import Classifying, Dirichlet, LeafSection, LogisticSection
+from swaynet.agents.populations.classifier import Classifier
+from swaynet.agents.populations.layers import Layers
+from swaynet.agents.populations.predictor import Predictor
+from swaynet.agents.populations.rows import Preparation, Rows
+from swaynet.primitives.errors import InputError, brief, first_few
+from swaynet.scenarios.building.array_examples import read_array_examples
+from swaynet.scenarios.building.examples import Examples, find_class, read_examples
+from swaynet.scenarios.building.splits import Split
+from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.schema.population import ClassifierSection
+
+_ROWS_REHEARSED = 3
+_NUMBERS_AT_ONCE = 1 << 22
 
 
-def table_population(
-    section: LogisticSection, examples: Examples, names: list[str], seed: int, notes: list[str]
-) -> Logistic:
-    rng = generator(seed, SPLIT)
-    shuffled = rng.permutation(len(examples.labels))
-    test, train = np.split(shuffled, [round(section.test_fraction * len(shuffled))])
-    needed = 1 if section.partition == "pooled" else len(names)
-    if len(train) < needed:
+def classifier_examples(section: ClassifierSection, inputs: Inputs) -> Examples:
+    if section.file is None:
         raise InputError(
-            f"population.partition: {len(train)} training rows are too few for {len(names)} agents. "
-            'Use fewer agents, a smaller test_fraction, or partition = "pooled".'
+            "population.file: a classifier needs rows. Give a table, or an IDX, .npy or .npz file. "
+            "From Python, give population.data."
         )
-    if isinstance(section.partition, Dirichlet):
-        owners = _dirichlet_owners(examples.labels[train], len(names), section.partition.dirichlet, rng)
-    elif examples.groups is not None:
-        owners = _group_owners(examples.group_names or [], names, notes)[examples.groups[train]]
-    else:
-        owners = np.arange(len(train)) % len(names)
-    return _assemble(section, examples, train, test, None if section.partition == "pooled" else owners, names)
-
-
-def leaf_population(section: LeafSection, names: list[str], seed: int) -> Logistic:
-    """Each agent keeps `rows` rows to train on. Further ones join the common test rows."""
-    count, each = len(names), round(section.rows / (1 - section.test_fraction))
-    refuse_above(
-        MAX_STATE, count * each * section.dimension, "population.rows", "numbers", "Use fewer rows or agents."
-    )
-    strategic = range(section.dimension) if section.strategic is None else section.strategic
-    if not set(strategic) <= set(range(section.dimension)):
+    if section.test_labels is not None and section.test_file is None:
+        raise InputError("population.test_labels: there is no population.test_file. Give both, or neither.")
+    examples = read_array_examples(section, inputs) or read_examples(section, inputs)
+    classes, rows = len(examples.classes), len(examples.labels)
+    if classes < 2 or classes > max(rows / 2, 20):
         raise InputError(
-            f"population.strategic: there is no such column. Use indices from 0 to {section.dimension - 1}."
+            f"population.label{'s' if section.labels else ''}: the {rows:,} rows have the "
+            f"{'one label' if classes < 2 else f'{classes:,} labels'} {first_few(examples.classes)}. Give "
+            "labels that sort the rows into two or more classes."
         )
-    features, labels = leaf_rows(count, each, section.dimension, section.heterogeneity, seed)
-    examples = Examples(features, labels, np.isin(np.arange(section.dimension), strategic))
-    rows = np.arange(len(labels)).reshape(count, each)
-    train, test = rows[:, : section.rows].ravel(), rows[:, section.rows :].ravel()
-    owners = (
-        train // each if section.partition == "own" else generator(seed, SPLIT).permutation(train // each)
+    return examples
+
+
+def build_predictor(section: ClassifierSection, examples: Examples, notes: list[str]) -> Predictor:
+    if section.module is None:
+        return Layers([examples.features.shape[1], *section.hidden, len(examples.classes)])
+    if section.hidden:
+        notes.append("population.module takes the place of population.hidden.")
+    predictor = torch_predictor(section.module, examples.row_shape, section.dtype, "population.module")
+    rows = np.resize(np.arange(len(examples.labels)), _ROWS_REHEARSED)
+    inputs = np.nan_to_num(Preparation(_input_type(section, examples, predictor))(examples.features[rows]))
+    shape, wanted = (len(rows), *examples.row_shape), (len(rows), len(examples.classes))
+    try:
+        output = predictor.rehearse(inputs)
+    except Exception as error:  # the user's code
+        raise InputError(
+            f"population.module: it fails on a batch of shape {shape}, with {type(error).__name__}: "
+            f"{str(error).partition(chr(10))[0].rstrip('.')}. Make it take that shape, as with a first layer "
+            "nn.Flatten() or nn.Unflatten(…)."
+        ) from None
+    if not isinstance(output, np.ndarray) or output.shape != wanted:
+        given = (
+            f"the shape {output.shape}" if isinstance(output, np.ndarray) else f"a {type(output).__name__}"
+        )
+        raise InputError(
+            f"population.module: for {len(rows)} rows it returns {given}. Return one tensor of shape "
+            f"{wanted}, with a logit for each of the classes {first_few(examples.classes, 12)}."
+        )
+    if (output >= 0).all() and np.allclose(output.sum(axis=1), 1):
+        raise InputError("population.module: it returns probabilities. Return logits: leave out the softmax.")
+    return predictor
+
+
+def torch_predictor(module: Any, row_shape: tuple[int, ...], dtype: Any, key: str) -> Any:
+    if importlib.util.find_spec("torch") is None:
+        raise InputError(
+            f"{key}: a module needs PyTorch, which is not installed. Run `pip install 'swaynet[torch]'`, "
+            "or use population.hidden."
+        )
+    if isinstance(module, str):
+        raise InputError(
+            f"{key}: this scenario names {brief(module)}, and swaynet never imports code from a scenario. "
+            "From Python, set it to a torch.nn.Module, or hand a stored run its scenario=."
+        )
+    import torch
+
+    from swaynet.agents.populations.torch_module import TorchModule
+
+    if not isinstance(module, torch.nn.Module):
+        raise InputError(f"{key}: got {brief(module)}. Give an instance of torch.nn.Module.")
+    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+        raise InputError(f"{key}: its lazy layers have no shapes yet. Call it once on a batch first.")
+    if not any(parameter.requires_grad for parameter in module.parameters()):
+        raise InputError(f"{key}: it has no parameter to train. Give it some, with requires_grad.")
+    return TorchModule(module, row_shape, dtype)
+
+
+def build_classifier(
+    section: ClassifierSection,
+    examples: Examples,
+    predictor: Predictor,
+    split: Split,
+    seed: int,
+    warnings: list[str],
+) -> Classifier:
+    features, labels, classes = examples.features, examples.labels, examples.classes
+    if examples.columns is not None:
+        features = examples.filled(split.train)[0]
+    rows = Rows(
+        features[split.train],
+        labels[split.train],
+        split.start,
+        split.stop,
+        split.weights(section.weighting),
+        features[split.test],
+        labels[split.test],
+        classes,
     )
-    return _assemble(section, examples, train, test, None if section.partition == "pooled" else owners, names)
-
-
-def classifier_warnings(section: Classifying, population: Logistic, gains: Floats) -> list[str]:
-    """Warns of scores and weights that would not mean what they seem to."""
-    warnings = []
-    for rows, labels in (("training", population.labels), ("test", population.test_labels)):
-        if len(labels) and not np.ptp(labels):
+    for kind, held in (("training", rows.labels), ("test", rows.test_labels)):
+        if len(held) and len(lacking := np.setdiff1d(np.arange(len(classes)), held)):
             warnings.append(
-                f"The {rows} rows hold no row of class {1 - labels[0]:.0f}, so the {rows} accuracy says "
-                "little. Give more rows of that class, or try another seed or population.test_fraction."
+                f"The {kind} rows hold no row of class {first_few(classes[label] for label in lacking)}. "
+                "Give more rows of each class, or see that both files spell the labels alike."
             )
-    if (
-        section.intercept
-        and population.direction.any()
-        and gains.any()
-        and np.allclose(gains, gains[0], atol=0)
-    ):
-        warnings.append(
-            "population.intercept: every agent's rows shift alike, so the intercept absorbs the whole shift, "
-            "and the other weights are those of no reaction. Leave it out, or give the agents unlike "
-            "sensitivities."
-        )
-    return warnings
-
-
-def _assemble(
-    section: Classifying, examples: Examples, train: Ints, test: Ints, owners: Ints | None, names: list[str]
-) -> Logistic:
-    if owners is None:
-        start, stop = np.zeros(len(names), np.int64), np.full(len(names), len(train))
-    else:
-        train, sizes = train[np.argsort(owners, kind="stable")], np.bincount(owners, minlength=len(names))
-        if not sizes.all():
-            raise InputError(
-                "population.partition: no training rows are left for "
-                f"{first_few(names[agent] for agent in np.flatnonzero(sizes == 0))}. "
-                "Use a smaller test_fraction, or a column with larger groups."
-            )
-        start, stop = np.cumsum(sizes) - sizes, np.cumsum(sizes)
-    features = _prepared(section, examples.features, train)
-    direction = examples.strategic * (-1.0 if section.response == "lower" else 1.0)
-    ridge = np.full(len(direction), section.ridge)
-    if section.intercept:
-        features = np.column_stack([features, np.ones(len(features))])
-        direction, ridge = np.append(direction, 0.0), np.append(ridge, 0.0)
-    labels = examples.labels
-    return Logistic(
-        features[train], labels[train], start, stop, features[test], labels[test], direction, ridge
+    centre, spread = _moments(rows.features) if section.standardize else (None, 1.0)
+    favoured = (
+        -1 if section.favoured is None else find_class(section.favoured, classes, "population.favoured")
+    )
+    return Classifier(
+        rows,
+        predictor,
+        Preparation(_input_type(section, examples, predictor), section.scale / spread, centre),
+        direction=examples.direction(section.response),
+        favoured=favoured,
+        ridge=section.ridge,
+        dtype=section.dtype,
+        seed=seed,
+        form={"row_shape": examples.row_shape, "columns": examples.columns},
     )
 
 
-def _prepared(section: Classifying, features: FloatRows, train: Ints) -> FloatRows:
-    """The features, filled in and scaled by the training rows alone, so that the test rows leak nothing."""
-    empty = np.isnan(features)
-    means = np.nansum(features[train], axis=0) / np.maximum((~empty[train]).sum(axis=0), 1)
-    features = np.where(empty, means, features)
-    if not section.standardize:
-        return features
-    constant = np.ptp(features[train], axis=0) == 0
-    return (features - means) / np.where(constant, np.inf, features[train].std(axis=0))
+def _input_type(section: ClassifierSection, examples: Examples, predictor: Predictor) -> Any:
+    are_indices = getattr(predictor, "takes_indices", False) and examples.features.dtype.kind in "iu"
+    return np.int64 if are_indices and section.scale == 1 and not section.standardize else section.dtype
 
 
-def _dirichlet_owners(labels: Floats, count: int, alpha: float, rng: np.random.Generator) -> Ints:
-    """Each class is shared out in proportions drawn from Dirichlet(α), after one row for each agent."""
-    owners = np.arange(len(labels))
-    for label in (0, 1):
-        rows = count + np.flatnonzero(labels[count:] == label)
-        owners[rows] = rng.choice(count, len(rows), p=rng.dirichlet(np.full(count, alpha)))
-    return owners
-
-
-def _group_owners(groups: list[str], names: list[str], notes: list[str]) -> Ints:
-    """Each group's agent: the one with its name or, if no name matches, the one in its place."""
-    order = match_names(groups, names, "population.partition.by: the column")
-    if len(groups) != len(names):
-        raise InputError(
-            f"population.partition.by: the column has {len(groups)} values, but there are {len(names)} "
-            f"agents. Set agents.count = {len(groups)}."
-        )
-    if order is not None:
-        return np.argsort(order)
-    notes.append(
-        f"population.partition.by: the column's values are not the agents' names, so they go by position: "
-        f"{first_few((f'{group} to {name}' for group, name in zip(groups, names, strict=True)), 3)}."
-    )
-    return np.arange(len(groups))
+def _moments(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns each feature's mean and deviation, which is infinite if it is constant. Bytes go in parts."""
+    mean = features.mean(axis=0, dtype=float)
+    parts = np.array_split(features, features.size // _NUMBERS_AT_ONCE + 1)
+    deviation = np.sqrt(sum(np.square(part - mean).sum(axis=0) for part in parts) / len(features))
+    return mean, np.where(features.max(axis=0) == features.min(axis=0), np.inf, deviation)

@@ -2,7 +2,8 @@
 
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -15,7 +16,7 @@ from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.numerals import NUMBER
 from swaynet.scenarios.files.sheet import normalised
 from swaynet.scenarios.files.tables import Table, read_table
-from swaynet.scenarios.schema.population import ByColumn, LogisticSection
+from swaynet.scenarios.schema.population import ByColumn, ClassifierSection, FromFile, LogisticSection
 
 # Pairs of classes that leave no doubt, as (negative, positive).
 _OBVIOUS_CLASSES = (("0", "1"), ("-1", "1"), ("no", "yes"), ("false", "true"))
@@ -29,16 +30,35 @@ _SPAMBASE = "https://archive.ics.uci.edu/dataset/94/spambase"
 
 @dataclass(frozen=True)
 class Examples:
-    """Features, NaN where they are to be filled in, and labels. `groups` index `group_names`."""
+    """Flat rows of features, NaN where they are to be filled in, and labels that index `classes`.
 
-    features: FloatRows
-    labels: Floats
+    `groups` index `group_names`, and `owners` the agents. The last `test_rows` rows were given as a test set.
+    `columns` has each of a table's columns of features: its name, and its categories if it is one-hot.
+    """
+
+    features: np.ndarray
+    labels: np.ndarray
     strategic: np.ndarray
     groups: Ints | None = None
     group_names: list[str] | None = None
+    classes: list[Any] = field(default_factory=lambda: [0, 1])
+    row_shape: tuple[int, ...] = ()
+    test_rows: int | None = None
+    owners: Ints | None = None
+    columns: list[tuple[str, list[str] | None]] | None = None
+
+    def filled(self, train: Ints) -> tuple[FloatRows, Floats]:
+        """The features, filled in by the training rows' means so that test rows leak nothing, and those."""
+        empty = np.isnan(self.features)
+        means = np.nansum(self.features[train], axis=0) / np.maximum((~empty[train]).sum(axis=0), 1)
+        return np.where(empty, means, self.features), means
+
+    def direction(self, response: str) -> Floats:
+        """For each feature, +1, −1 or 0: how it follows the shift."""
+        return self.strategic * (-1.0 if response == "lower" else 1.0)
 
 
-def read_examples(section: LogisticSection, inputs: Inputs) -> Examples:
+def read_examples(section: FromFile, inputs: Inputs) -> Examples:
     if section.file is None:
         raise InputError(
             "population.file: a logistic population needs a table. Give one with --set population.file=PATH. "
@@ -54,10 +74,26 @@ def read_examples(section: LogisticSection, inputs: Inputs) -> Examples:
     )
     chosen = _feature_columns(section, table, label, by)
     kept = _complete_rows(section, table, label, chosen, inputs.notes)
-    labels, positive = _labels(section, table, label, kept)
+    groups, group_names = (None, None) if by is None else _categories(table.columns[by], kept)
+    labels: np.ndarray
+    classes: list[Any]
+    account, test_rows = table.describe({"incomplete": int((~kept).sum())}), None
+    if isinstance(section, ClassifierSection):
+        table, kept, test_rows = _with_test_rows(section, table, label, chosen, kept, inputs)
+        labels, names = _categories(table.columns[label], kept)
+        classes = names if isinstance(table.columns[label], pl.Series) else list(map(_number, names))
+        sorting = f"{len(classes):,} classes in column {table.title(label)}"
+        sorting += f"; {test_rows:,} of the rows are the test file's" if test_rows else ""
+    else:
+        assert isinstance(section, LogisticSection)
+        (labels, positive), classes = _labels(section, table, label, kept), [0, 1]
+        sorting = (
+            f"{int(labels.sum()):,} rows ({labels.mean():.1%}) are in class 1, where column "
+            f"{table.title(label)} is {positive}"
+        )
 
     encoded = [_encode(table.columns[column], kept) for column in chosen]
-    widths = [width for _, width in encoded]
+    widths = [1 if categories is None else len(categories) for _, categories in encoded]
     for column, width in zip(chosen, widths, strict=True):
         inputs.warnings += _feature_warnings(table, column, width)
     for column in sorted({*chosen, label} | ({by} if by is not None else set())):
@@ -67,8 +103,8 @@ def read_examples(section: LogisticSection, inputs: Inputs) -> Examples:
     refuse_above(MAX_STATE, len(labels) * sum(widths), file.name, "numbers", remedy)
     features = np.column_stack(
         [
-            values if values.dtype == float else values[:, None] == np.arange(width)
-            for values, width in encoded
+            values if categories is None else values[:, None] == np.arange(len(categories))
+            for values, categories in encoded
         ]
     )
 
@@ -82,17 +118,65 @@ def read_examples(section: LogisticSection, inputs: Inputs) -> Examples:
     texts = sum(isinstance(table.columns[column], pl.Series) for column in chosen)
     one_hot = f" ({texts} text columns one-hot)" if texts else ""
     inputs.notes.append(
-        f"{file.name}: {len(labels):,} rows, {sum(widths):,} features{one_hot}; {int(labels.sum()):,} rows "
-        f"({labels.mean():.1%}) are in class 1, where column {table.title(label)} is {positive}. "
-        f"{table.describe({'incomplete': int((~kept).sum())})}"
+        f"{file.name}: {len(labels):,} rows, {sum(widths):,} features{one_hot}; {sorting}. {account}"
     )
-    groups, names = (None, None) if by is None else _categories(table.columns[by], kept)
     return Examples(
-        features.astype(float), labels, np.repeat(np.isin(chosen, strategic), widths), groups, names
+        features.astype(float),
+        labels,
+        np.repeat(np.isin(chosen, strategic), widths),
+        groups,
+        group_names,
+        classes=classes,
+        row_shape=(sum(widths),),
+        test_rows=test_rows,
+        columns=[
+            (table.names[column], categories) for column, (_, categories) in zip(chosen, encoded, strict=True)
+        ],
     )
 
 
-def _feature_columns(section: LogisticSection, table: Table, label: int, by: int | None) -> list[int]:
+def _with_test_rows(
+    section: ClassifierSection, table: Table, label: int, chosen: list[int], kept: np.ndarray, inputs: Inputs
+) -> tuple[Table, np.ndarray, int | None]:
+    """The table with the test file's rows below its own, the rows to keep, and how many are test rows."""
+    for key in ("labels", "test_labels"):
+        if getattr(section, key) is not None:
+            raise InputError(
+                f"population.{key}: {table.file.name} is no IDX, .npy or .npz file. Remove this key, and "
+                "name a table's column with population.label."
+            )
+    if section.test_file is None:
+        return table, kept, None
+    test = inputs.load(read_table, section, "population", "test_file")
+    if list(map(normalised, test.names)) != list(map(normalised, table.names)):
+        raise test.file.error(
+            f"its {len(test.names):,} columns are not the {len(table.names):,} of {table.file.name}. "
+            "Give the same columns, in the same order."
+        )
+    columns: list[np.ndarray | pl.Series] = []
+    for column, (own, other) in enumerate(zip(table.columns, test.columns, strict=True)):
+        if type(own) is not type(other):
+            raise test.file.error(
+                f"column {table.title(column)} holds numbers in only one of this file and {table.file.name}. "
+                "Correct it, or list it in population.categorical."
+            )
+        columns.append(
+            pl.concat([own, pl.Series(other)]) if isinstance(own, pl.Series) else np.append(own, other)
+        )
+    tested = _complete_rows(section, test, label, chosen, inputs.notes)
+    return replace(table, columns=columns), np.append(kept, tested), int(tested.sum())
+
+
+def find_class(given: Any, classes: list[Any], key: str) -> int:
+    """The index of the class with this label, in whatever letter case or spelling of a number."""
+    folded = [str(name).casefold().strip("'") for name in classes]
+    for spelling in (str(given).strip("' ").casefold(), _number_name(given)):
+        if spelling in folded:
+            return folded.index(spelling)
+    raise InputError(f"{key}: there is no class {given!r}. Name one of {first_few(classes, 12)}.")
+
+
+def _feature_columns(section: FromFile, table: Table, label: int, by: int | None) -> list[int]:
     if section.features is None:
         chosen = [column for column in range(len(table.columns)) if column not in (label, by)]
     else:
@@ -150,7 +234,7 @@ def _spelling_warnings(table: Table, column: int) -> list[str]:
 
 
 def _complete_rows(
-    section: LogisticSection, table: Table, label: int, chosen: list[int], notes: list[str]
+    section: FromFile, table: Table, label: int, chosen: list[int], notes: list[str]
 ) -> np.ndarray:
     """The rows to keep. An empty text cell is a category, and so is not missing, unless it is the label."""
     columns = {column: table.columns[column] for column in (*chosen, label)}
@@ -202,12 +286,9 @@ def _labels(section: LogisticSection, table: Table, label: int, kept: np.ndarray
     return np.isin(folded, wanted)[codes].astype(float), " or ".join(wanted)
 
 
-def _encode(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[np.ndarray, int]:
-    """Numbers as they are, or category codes, with the count of features that they make."""
-    if isinstance(column, np.ndarray):
-        return column[kept], 1
-    codes, names = _categories(column, kept)
-    return codes, len(names)
+def _encode(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[np.ndarray, list[str] | None]:
+    """Numbers as they are, or codes with their categories."""
+    return (column[kept], None) if isinstance(column, np.ndarray) else _categories(column, kept)
 
 
 def _categories(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[Ints, list[str]]:
@@ -220,6 +301,10 @@ def _categories(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[Ints,
     spelling = {plain: name for name, plain in reversed(distinct.items())}
     order = {plain: code for code, plain in enumerate(sorted(spelling, key=natural_key))}
     return np.array([order[distinct[cell]] for cell in cells], np.int64), [spelling[plain] for plain in order]
+
+
+def _number(name: str) -> float:
+    return int(float(name)) if float(name).is_integer() else float(name)
 
 
 def _number_name(value: float | str) -> str:

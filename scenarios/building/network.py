@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from swaynet.network.description import BITS_PER_NUMBER, Network
+from swaynet.network.description import Network
 from swaynet.network.graph import Graph
 from swaynet.network.schedules import Cycle, Matching, OnePeer, Schedule
 from swaynet.network.weights import WEIGHT_TOLERANCE, named_weights
@@ -33,13 +33,13 @@ def build_network(
     graph: Graph,
     records: GraphRecords | None,
     period: int,
-    dimension: int,
+    model_bits: int,
     inputs: Inputs,
 ) -> Network:
     section = settings.network
     weights, schedule = _weights(section, graph, inputs), _schedule(section, graph, inputs)
     reweight = section.reweight and schedule is not None
-    network = Network(graph, weights, schedule, reweight, period, BITS_PER_NUMBER * dimension)
+    network = Network(graph, weights, schedule, reweight, period, model_bits)
     if any(Setting.JITTER in fault.effects() for fault in settings.faults):
         network.jitter = Durations(graph.arc_count)
     for key in NETWORK_KEYS:

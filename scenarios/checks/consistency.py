@@ -100,6 +100,8 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
             for key in NETWORK_KEYS
             if key.idle_without and key.is_set(getattr(settings.network, key.name))
         },
+        "record.agent_scores has no effect without a population's own scores().": model.recording.agent_scores
+        and not hasattr(model.population, "scores"),
         "network.reweight has no effect without a schedule.": settings.network.reweight
         and not network.reweight,
         "network.period has no effect without async and a schedule or dropout.": period_differs

@@ -179,7 +179,7 @@ def _unequal_speeds(model: Model) -> list[str]:
 
 def _unequal_step_sizes(model: Model) -> list[str]:
     step = model.agents.step_size
-    by_own_count = step.a1 is not None and not step.by_time
+    by_own_count = not step.is_constant and not step.by_time
     return [*_unequal_speeds(model), 'clock = "own"'] if by_own_count and _unequal_speeds(model) else []
 
 

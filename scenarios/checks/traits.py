@@ -40,7 +40,7 @@ def imbalances(model: Model) -> list[str]:
     uneven_delays = uneven(network.delays.codes) | (
         network.jitter is not None and uneven(network.jitter.codes)
     )
-    steps_differ = agents.step_size.a1 is not None and not agents.step_size.by_time
+    steps_differ = not agents.step_size.is_constant and not agents.step_size.by_time
     # A fixed delay only postpones messages. A random one, or a timeout, makes some go unused.
     links = (
         uneven(network.loss).any()

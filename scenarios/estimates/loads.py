@@ -15,7 +15,11 @@ from swaynet.scenarios.model import Model
 
 def message_size(model: Model) -> int:
     network = model.network
-    return scaled_size(usual_bits(model.agents.rule, model.dimension), network.model_bits, network.model_size)
+    return scaled_size(
+        usual_bits(model.agents.rule, model.dimension, model.agents.precision),
+        network.model_bits,
+        network.model_size,
+    )
 
 
 def messages_per_update(model: Model) -> Floats:

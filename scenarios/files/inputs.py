@@ -108,11 +108,13 @@ class Inputs:
         self._carried, self.notes, self.warnings = carried, notes, warnings
         self.used: dict[str, InputFile] = {}
 
-    def load(self, reader: Callable[[Source], Content], section: FileKeys, key: str) -> Content:
-        """What `reader` makes of the file that the section at `key` names. Its remarks join the run's."""
-        path = dict(section)["file"]
+    def load(
+        self, reader: Callable[[Source], Content], section: FileKeys, key: str, name: str = "file"
+    ) -> Content:
+        """What `reader` makes of the file that the section at `key` has as `name`. Its remarks are kept."""
+        path = getattr(section, name)
         if path not in self.used:
-            self.used[path] = self._carried.get(path) or InputFile.read(path, f"{key}.file")
+            self.used[path] = self._carried.get(path) or InputFile.read(path, f"{key}.{name}")
         content = reader(Source.of(self.used[path], key, section))
         self.notes += [note for note in content.notes if note not in self.notes]
         self.warnings += [warning for warning in content.warnings if warning not in self.warnings]

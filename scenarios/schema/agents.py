@@ -1,8 +1,8 @@
 """The [agents] table."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from swaynet.scenarios.schema.rules import SECTIONS, Algorithm
 from swaynet.scenarios.schema.validation import (
@@ -10,9 +10,12 @@ from swaynet.scenarios.schema.validation import (
     Finite,
     Index,
     NonNegative,
+    Number,
+    Positive,
     Section,
     Time,
     either,
+    problem,
     word,
 )
 from swaynet.scenarios.schema.values import (
@@ -20,7 +23,7 @@ from swaynet.scenarios.schema.values import (
     LAWS,
     ByName,
     Duration,
-    PerAgentVectors,
+    NumberOrVector,
     RandomDuration,
     per_agent,
 )
@@ -30,13 +33,34 @@ _Step = Annotated[Finite, Field(ge=0)]  # of any size: too large a step is a res
 
 class Decaying(Section):
     a0: NonNegative
-    a1: NonNegative
+    a1: NonNegative | None = None
+    power: Positive | None = None
+    drops: Annotated[list[NonNegative], Field(min_length=1)] | None = None
+    factor: Positive | None = None
     clock: Annotated[str, word("own", "time")] = "own"
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.drops is None) != (self.factor is None):
+            missing = "drops" if self.drops is None else "factor"
+            raise problem("this key is missing. Give both, as in drops = [500, 750], factor = 0.1.", missing)
+        if self.a1 is None and (self.drops is None or self.power is not None):
+            raise problem("this key is missing. Add it for a0 / (a1 + k), or give drops and a factor.", "a1")
+        return self
 
 
 class AgentsSection(Section):
     count: Count | None = None
-    initial: PerAgentVectors = 0.0
+    initial: Annotated[
+        str | float | list[float | list[float]] | ByName,
+        per_agent(
+            "a number, one for each agent, a vector for each agent, [[one vector for all]]",
+            NumberOrVector,
+            number=Number,
+            text=Annotated[str, word("model")],
+            listed=list[NumberOrVector],
+        ),
+    ] = 0.0
     step_size: Annotated[float | Decaying, either("a number or {a0, a1}", number=_Step, table=Decaying)]
     batch: Count = 1
     compute_time: Annotated[

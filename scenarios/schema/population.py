@@ -2,7 +2,8 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import PlainValidator, StrictBool
+import numpy as np
+from pydantic import Field, PlainValidator, StrictBool
 
 from swaynet.primitives.errors import brief
 from swaynet.scenarios.schema.files import FileKeys
@@ -10,6 +11,7 @@ from swaynet.scenarios.schema.rules import UsersObject
 from swaynet.scenarios.schema.validation import (
     Count,
     Fraction,
+    Index,
     NonNegative,
     Number,
     Positive,
@@ -77,11 +79,14 @@ class Dirichlet(Section):
     dirichlet: Positive
 
 
+class FewClasses(Section):
+    classes: Count
+
+
 class Classifying(Reacting):
-    """What `logistic` and `leaf` share."""
+    """What `logistic`, `leaf` and `classifier` share."""
 
     standardize: StrictBool = False
-    intercept: StrictBool = False
     ridge: NonNegative = 1e-4
     test_fraction: Fraction = 0.25
     response: Annotated[str, word("raise", "lower")] = "raise"
@@ -97,27 +102,54 @@ def _classes(value: Any) -> Any:
     return labels if isinstance(value, list) else labels[0]
 
 
-class LogisticSection(FileKeys, Classifying):
-    kind: Literal["logistic"]
+class FromFile(FileKeys, Classifying):
+    """What `logistic` and `classifier` share."""
+
     file: str | None = None
     header: StrictBool | None = None
     label: Column = -1
-    positive: Annotated[Any, PlainValidator(_classes)] = None
     features: list[Column] | None = None
     categorical: list[Column] | None = None
     missing: Annotated[str, word("refuse", "drop", "mean")] = "refuse"
     partition: Annotated[
-        str | ByColumn | Dirichlet,
+        str | ByColumn | Dirichlet | FewClasses,
         either(
-            '"even", "pooled", {by = "column"} or {dirichlet = α}',
+            '"even", "pooled", {by = "column"}, {dirichlet = α} or {classes = k}',
             text=Annotated[str, word("even", "pooled")],
-            keyed={"by": ByColumn, "dirichlet": Dirichlet},
+            keyed={"by": ByColumn, "dirichlet": Dirichlet, "classes": FewClasses},
         ),
     ] = "even"
+    split_seed: Index | None = None
+    weighting: Annotated[str, word("agents", "rows")] = "agents"
+
+
+class LogisticSection(FromFile):
+    kind: Literal["logistic"]
+    positive: Annotated[Any, PlainValidator(_classes)] = None
+    intercept: StrictBool = False
+
+
+class ClassifierSection(FromFile):
+    kind: Literal["classifier"]
+    labels: str | None = None
+    test_file: str | None = None
+    test_labels: str | None = None
+    scale: Positive = 1.0
+    hidden: Annotated[list[int], either("a list of widths, such as [128]", listed=list[Count])] = Field(
+        default_factory=list
+    )
+    module: Any = None
+    favoured: Annotated[float | str, either("a class's label", number=Number, text=str)] | None = None
+    precision: Literal[32, 64] = 32
+
+    @property
+    def dtype(self) -> Any:
+        return np.float32 if self.precision == 32 else np.float64
 
 
 class LeafSection(Classifying):
     kind: Literal["leaf"]
+    intercept: StrictBool = False
     dimension: Count = 100
     rows: Count = 100
     heterogeneity: NonNegative = 1.0
@@ -130,10 +162,10 @@ class CustomSection(UsersObject, Reacting):
 
 
 PopulationSection = Annotated[
-    GaussianSection | LogisticSection | LeafSection | CustomSection,
+    GaussianSection | LogisticSection | ClassifierSection | LeafSection | CustomSection,
     either(
         'a table such as {kind = "gaussian", mean = 10}',
-        kinds=(GaussianSection, LogisticSection, LeafSection, CustomSection),
+        kinds=(GaussianSection, LogisticSection, ClassifierSection, LeafSection, CustomSection),
         table=GaussianSection,
     ),
 ]

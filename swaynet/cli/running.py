@@ -4,6 +4,9 @@ import contextlib
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 import swaynet
 from swaynet.cli.options import (
@@ -23,12 +26,19 @@ def run(
     changes: Changes = None,
     out: OutFolder = None,
     engine: Engine = "simpy",
+    threads: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="Threads for a classifier's gradients. Default: all cores, if those are costly."
+        ),
+    ] = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Run a scenario, and say where the agents landed."""
     from swaynet.records.summary import bias_warning
     from swaynet.records.verdict import verdict
+    from swaynet.tables.classes import class_lines
 
     scenario, interruption = scenario_from(source, changes), None
     told: list[str] = []
@@ -40,7 +50,13 @@ def run(
     with results_folder(out, scenario.settings.name) as folder, progress_bar("Running") as progress:
         try:
             done = swaynet.run(
-                scenario, folder, engine=engine or "simpy", force=force, progress=progress, on_warning=warn
+                scenario,
+                folder,
+                engine=engine or "simpy",
+                force=force,
+                progress=progress,
+                on_warning=warn,
+                threads=threads,
             )
         except swaynet.Interrupted as error:
             done, interruption = error.run, error
@@ -48,8 +64,12 @@ def run(
     command = f"swaynet explain {shlex.quote(str(folder))}"
     warnings = [warning for warning in summary.warnings if warning not in (*told, summary.bias_warning)]
     warnings += [bias_warning(summary.imbalances, command)] if summary.bias_warning else []
-    lines = [*summary["notes"], *verdict(summary), f"The files are in {folder}"]
-    result = {**summary, "theta": summary.theta, "path": str(folder)} if as_json else None
+    lines = [*summary["notes"], *class_lines(done), *verdict(summary), f"The files are in {folder}"]
+    result = (
+        {**summary, "theta": None if summary.has_large_decisions else summary.theta, "path": str(folder)}
+        if as_json
+        else None
+    )
     show(lines, result, as_json, warnings)
     if interruption:
         raise interruption

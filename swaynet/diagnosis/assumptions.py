@@ -43,7 +43,7 @@ def _of_loss(model: Model, facts: Record) -> dict[str, Verdict]:
             else (False, "there is no stable point"),
         }
     if not (rows := population.labelled_rows()):
-        return dict.fromkeys(("A1", "A2", "A5", "A6"), (None, "the loss is the user's own"))
+        return dict.fromkeys(("A1", "A2", "A5", "A6"), (None, "no constant is known for this loss"))
     ridge = float(rows.ridge.min())
     unknown = (None, "no constant is worked out for the logistic loss")
     return {

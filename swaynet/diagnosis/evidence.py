@@ -103,7 +103,7 @@ class Evidence:
     def _point_by_the_log(self) -> Floats | None:
         """Where no rehearsal can be made, a log in whose second half nothing changed stands in for one."""
         can_rehearse = not self.is_changed_by_script and self.graph.count <= MOST_AGENTS
-        if self.model is None or can_rehearse or self.credit is None:
+        if self.model is None or can_rehearse or self.credit is None or not self.step_size.is_the_papers:
             return None
         if len(self.live_parts) > 1 or len(self.held_arcs) or last_change(self.run) > self.summary.time / 2:
             return None

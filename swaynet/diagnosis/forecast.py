@@ -73,6 +73,8 @@ class _Forecaster:
         if queue_warning(model):
             raise _NoForecast("a queue grows without end, so the network never settles")
         step = model.agents.step_size
+        if not step.is_the_papers:
+            raise _NoForecast("it follows a constant step size or a0 / (a1 + k), and no power or drops")
         if step.a1 is None and step.a0 * (1 - min(model.influence.gains.min(), 0)) > _SMALL_STEP:
             raise _NoForecast(f"it holds for small steps, and a constant step of {step.a0:g} is not one")
         self._scenario, self._model = scenario.carrying(model.files), model

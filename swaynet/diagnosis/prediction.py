@@ -216,8 +216,8 @@ def _bounds(theory: Theory) -> dict[str, Any]:
     if theory.closed_form is not None:
         result["crossover_step"] = _first_step_below(theory, theory.closed_form.crossover_step_size)
         return result
-    fitting = {"closed_form": _fitting_closed_form(theory, constants)}
-    if theory.bound_obstacles:
+    fitting = {"closed_form": _fitting_closed_form(theory, constants)} if step_size.is_the_papers else {}
+    if theory.bound_obstacles and fitting:
         largest = 0.9 * min(constants.caps.values())
         smaller = (
             StepSize(rounded(largest))
@@ -255,7 +255,7 @@ def _first_step_below(theory: Theory, gamma: float) -> int | None:
     step = theory.model.agents.step_size
     if theory.first_step_size < gamma:
         return 1
-    if step.a1 is None or not gamma:
+    if step.a1 is None or not gamma or not step.is_the_papers:
         return None
     per_step = theory.model.agents.compute_times.means[0] if step.by_time else 1
     return math.floor((step.a0 / gamma - step.a1) / per_step) + 1

@@ -164,13 +164,13 @@ def _even_say(evidence: Evidence, in_any_case: bool = False) -> Change:
     """Reuse, and a common clock where agents' counts of updates differ. At rest that is lock-step."""
     step, agents, change = evidence.step_size, evidence.run.agents, dict[str, Any]()
     if (
-        step.a1 is not None
+        not step.is_constant
         and not step.by_time
         and (in_any_case or np.ptp(agents["updates"].to_numpy()) > 0.02 * evidence.summary["steps"])
     ):
         change["agents.step_size.clock"] = "time"
         unit = rounded(float(np.quantile(agents["compute_time"].to_numpy(), 0.5, method="lower")))
-        if not 0.5 <= unit <= 2 and unit < math.inf:  # the typical agent's step sizes stay as they were
+        if not 0.5 <= unit <= 2 and unit < math.inf and step.is_the_papers:  # typical steps stay the same
             change |= {f"agents.step_size.{key}": rounded(getattr(step, key) * unit) for key in ("a0", "a1")}
     change["agents.on_missing"] = "reuse"
     if evidence.settings.faults and evidence.settings.agents.reuse_for is None:  # a link may never come back

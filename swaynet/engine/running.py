@@ -24,13 +24,15 @@ def run(
     logger: Any = None,
     progress: Progress | None = None,
     on_warning: Callable[[str], object] | None = None,
+    threads: int | None = None,
 ) -> Run:
     """Runs a scenario, and stores it in the folder `out` or else in memory.
 
     `engine` is "simpy" or "compiled", with the same results. `force` replaces the results that are in `out`.
     `processors` are structlog processors that see every event, and `logger` gets what the last one renders.
     `progress` is called now and then with the share that is done. `on_warning` is called with each warning
-    that is known before the run. The summary has them all.
+    that is known before the run. The summary has them all. `threads` work out a classifier's gradients, and
+    change no result. By default there is one for each core, if a gradient is costly.
 
     >>> run(load("ring").set({"steps": 100})).summary.updates
     2500
@@ -43,6 +45,8 @@ def run(
         if warn is not None:
             for warning in model.remarks.warnings:
                 warn(warning)
-        session = Session(model, engine, store, processors=chain, progress=progress, given=given)
+        session = Session(
+            model, engine, store, processors=chain, progress=progress, threads=threads, given=given
+        )
         session.advance()
         return session.finish()

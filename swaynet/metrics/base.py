@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from swaynet.primitives.structs import FloatRows, Floats
 
 DISTANCE, LOSS, ACCURACY, RISK = "squared distance", "training loss", "accuracy", "risk"
+TEST_LOSS = "test loss"
 
 
 class Gaps(NamedTuple):
@@ -20,7 +21,7 @@ class Gaps(NamedTuple):
 class Snapshot(NamedTuple):
     """A run at one moment. What does not apply to the run is None.
 
-    `theta` has every agent's decision. `gaps` and `accuracies` have an entry for each running agent.
+    `theta` has every agent's decision. `gaps`, `accuracies` and `losses` have one for each running agent.
     """
 
     theta: FloatRows
@@ -33,6 +34,7 @@ class Snapshot(NamedTuple):
     nash: Any = None
     optimum: Gaps | None = None
     risk: float | None = None
+    losses: Floats | None = None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import numpy as np
 from swaynet.metrics.base import DISTANCE, Metric, Snapshot
 
 _sum = np.add.reduce  # on a few numbers, the method takes twice as long
+_NUMBERS_AT_ONCE = 100_000
 
 
 def gap(now: Snapshot) -> float | None:
@@ -14,6 +15,9 @@ def gap(now: Snapshot) -> float | None:
 
 def consensus_error(now: Snapshot) -> float:
     """From each agent to the mean decision, on average."""
+    if now.theta.dtype == np.float32:  # such decisions may be huge, so they go a few at a time
+        parts = np.array_split(now.theta, min(now.theta.size // _NUMBERS_AT_ONCE + 1, len(now.theta)))
+        return sum(float(_sum(np.square(part - now.mean), None)) for part in parts) / len(now.theta)
     return float(_sum(np.square(now.theta - now.mean), None) / len(now.theta))
 
 

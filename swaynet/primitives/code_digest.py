@@ -113,6 +113,8 @@ class _Reader:
             return [item.__func__]
         if isinstance(item, types.MethodType):
             return item.__func__, item.__self__
+        if "torch" in sys.modules and sys.modules["torch"].is_tensor(item):  # its pickle holds an address
+            return item.requires_grad, item.detach().cpu().to_dense().numpy()
         if "__wrapped__" in getattr(item, "__dict__", ()) and not _is_read_in_full(_home(type(item))):
             return type(item), item.__wrapped__  # a cache or a compiler around a function
         return self._of_instance(item)

@@ -13,7 +13,7 @@ import numpy as np
 from swaynet.primitives.jit import kernel, outlined_kernel
 
 SAMPLE, COMPUTE, DELAY, LOSS, DROPOUT, MATCHING, TOPOLOGY, SPLIT, DATA, ESTIMATE, NUDGE = range(11)
-JITTER, BURST, CHURN, RULE = range(11, 15)
+JITTER, BURST, CHURN, RULE, INITIAL = range(11, 16)
 
 Key = Any  # an unsigned 64-bit integer inside kernels
 _U = np.uint64
@@ -72,6 +72,11 @@ def uniform(key: Key) -> float:
 def below(key: Key, count: int) -> int:
     """Returns one of 0, …, count − 1."""
     return int(uniform(key) * count)
+
+
+def many_below(key: int, size: int, count: int) -> np.ndarray:
+    """Returns `below(subkey(key, i), count)` for each i below `size`."""
+    return (uniform(subkey(key, np.arange(size))) * count).astype(np.int64)  # type: ignore[arg-type,attr-defined]
 
 
 def _ziggurat_edges(tail_start: float, layers: int) -> np.ndarray:

@@ -5,6 +5,9 @@ from swaynet.primitives.errors import InputError
 MAX_AGENTS = 1_000_000
 MAX_EDGES = 20_000_000
 MAX_STATE = 100_000_000
+MAX_STATE_BYTES = 4 * 1024**3
+MAX_BYTES_UNDER_WAY = 1024**3
+LARGE_VECTOR = 1000  # numbers. A longer one is stored once for each sending, and is kept out of JSON
 MAX_TIME = 9e9
 MAX_NUMBER = 1e30  # the theory multiplies several together, which must not overflow
 MIN_RATE = 1e-300  # the inverse of a smaller one overflows

@@ -28,6 +28,7 @@ from swaynet.primitives.user_compiler.refusals import UserFunction
 
 ALL_FIELDS = "all_fields"
 ASSIGNED = "assigned_"
+ENTRY_OF = "entry_of_"
 
 
 def verb(method: Callable[..., Any]) -> Any:
@@ -46,6 +47,7 @@ class RowView:
 
     A vector is a view, and assigning to one copies into it. Assigning to `all_fields` fills every one.
     If the table has an array `ASSIGNED + prefix + name`, assigning to that field alone sets its first entry.
+    If it has an array `ENTRY_OF + prefix`, that gives the entry for each `at`, so views can share one.
     """
 
     __slots__ = ("at", "table")
@@ -74,7 +76,11 @@ class RowView:
             if name in self.verbs:
                 return functools.partial(self.verbs[name], self)
             raise AttributeError(f"{self.noun} has no {name!r}. Declare it in the rule's layout")
-        return getattr(self.table, self.prefix + name)[self.at]
+        return getattr(self.table, self.prefix + name)[self._entry()]
+
+    def _entry(self) -> int:
+        entries = vars(self.table).get(ENTRY_OF + self.prefix)
+        return self.at if entries is None else entries[self.at]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if hasattr(type(self), name):
@@ -82,13 +88,13 @@ class RowView:
             return
         if name == ALL_FIELDS:
             for field in self.fields_in(vars(self.table)):
-                getattr(self.table, self.prefix + field)[self.at] = value
+                getattr(self.table, self.prefix + field)[self._entry()] = value
             return
         held = self.__getattr__(name)
         if value is None or np.shape(value) not in ((), np.shape(held)):
             given = "None" if value is None else f"shape {np.shape(value)}"
             raise ValueError(f"{name} takes a number or shape {np.shape(held)}, and is given {given}")
-        getattr(self.table, self.prefix + name)[self.at] = value
+        getattr(self.table, self.prefix + name)[self._entry()] = value
         if ASSIGNED + self.prefix + name in vars(self.table):
             getattr(self.table, ASSIGNED + self.prefix + name)[0] = 1
 
@@ -219,6 +225,9 @@ def _row_of(column: Any) -> Any:
 def _cells(context: Any, builder: Any, row_type: RowType, row: Any, name: str) -> tuple[Any, Any]:
     """Emits where the row's entry of a column starts, and how many numbers it has."""
     table, at = (builder.extract_value(row, place) for place in range(2))
+    if entries := row_type.table.fields.get(entries_name := ENTRY_OF + row_type.owner.prefix):
+        array = read_field(context, builder, row_type.table, table, entries_name)
+        at = builder.load(builder.gep(context.make_array(entries.type)(context, builder, array).data, [at]))
     value = read_field(context, builder, row_type.table, table, row_type.owner.prefix + name)
     column = context.make_array(row_type.column(name))(context, builder, value)
     length = SLOT(1) if row_type.column(name).ndim == 1 else builder.extract_value(column.shape, 1)

@@ -11,7 +11,18 @@ import functools
 import hashlib
 import inspect
 from collections.abc import Callable, Mapping
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, NoReturn, TypeAlias, get_args
+from typing import (
+    TYPE_CHECKING,
+    Annotated,
+    Any,
+    ClassVar,
+    NamedTuple,
+    NoReturn,
+    Self,
+    TypeAlias,
+    cast,
+    get_args,
+)
 
 import numba
 import numpy as np
@@ -26,6 +37,10 @@ Floats: TypeAlias = Annotated[NDArray[np.float64], FieldArray(types.float64, 1)]
 FloatRows: TypeAlias = Annotated[NDArray[np.float64], FieldArray(types.float64, 2)]
 Ints: TypeAlias = Annotated[NDArray[np.int64], FieldArray(types.int64, 1)]
 IntRows: TypeAlias = Annotated[NDArray[np.int64], FieldArray(types.int64, 2)]
+# Decisions, and what is made from them. A struct that is given them in 32 bits has them all so.
+_EITHER = "32 or 64 bits"
+Reals: TypeAlias = Annotated[NDArray[Any], FieldArray(types.float64, 1), _EITHER]
+RealRows: TypeAlias = Annotated[NDArray[Any], FieldArray(types.float64, 2), _EITHER]
 # Scalars that kernels may assign. Every other field is constant for the length of a call.
 Counter: TypeAlias = Annotated[int, types.int64]
 Register: TypeAlias = Annotated[float, types.float64]
@@ -105,6 +120,8 @@ class Struct:
     _setters: ClassVar[dict[str, Callable[..., None]]]
     _dtypes: ClassVar[dict[str, np.dtype[Any]]]
     _mates: ClassVar[dict[str, list[str]]]
+    _of_either_precision: ClassVar[list[str]]
+    _is_32_bit: ClassVar[bool] = False
 
     def __init_subclass__(cls, member: Callable[..., Any] | None = None, for_users: bool = False) -> None:
         fields: dict[str, Field] = {}
@@ -136,6 +153,18 @@ class Struct:
             {name: np.dtype(array.dtype.name) for name, array in arrays.items()},
         )
         cls._setters = {name: _access(cls, name, field) for name, field in fields.items()}
+        cls._of_either_precision = [
+            name
+            for name, hint in hints.items()
+            if _EITHER in get_args(hint)[2:] or getattr(hint, "_of_either_precision", None)
+        ]
+
+    def __new__(cls, /, **values: Any) -> Self:
+        for name in cls._of_either_precision:
+            value = values.get(name)
+            if getattr(value, "_is_32_bit", False) or getattr(value, "dtype", None) == np.float32:
+                return super().__new__(_in_32_bits(cast(Any, cls)))
+        return super().__new__(cls)
 
     def __init__(self, /, **values: Any) -> None:
         slots = np.zeros(self._size, np.int64)
@@ -221,6 +250,22 @@ class Struct:
         """Returns a view of a `Counter` as `cell[0]`, for Python loops where attribute access is too slow."""
         slot = self._type.fields[name].slot
         return self._ints[slot : slot + 1]
+
+
+@functools.cache
+def _in_32_bits(cls: Any) -> Any:
+    """Returns the subclass whose `Reals`, at any depth, have 32 bits."""
+    hints = dict(cls.__annotations__)
+    for name in cls._of_either_precision:
+        kind = cls._type.fields[name].type
+        is_array = isinstance(kind, FieldArray)
+        hints[name] = (
+            Annotated[Any, FieldArray(types.float32, kind.ndim)] if is_array else _in_32_bits(hints[name])
+        )
+    body = {"__annotations__": hints, "__module__": cls.__module__, "_is_32_bit": True}
+    subclass: Any = type(f"{cls.__name__}32", (cls,), body)
+    subclass._of_either_precision = []
+    return subclass
 
 
 def _address_of_array(array: NDArray[Any]) -> int:

@@ -12,6 +12,7 @@ from arro3.io import write_parquet
 # A matrix gives a list for each row. A Python list holds texts, or floats with None where there is none.
 Columns: TypeAlias = Mapping[str, np.ndarray | Sequence[Any]]
 _LEAST_COMPRESSED = 2000  # numbers. Starting the compressor for each column costs more than a few bytes save
+_NUMBERS_IN_A_GROUP = 1 << 22
 
 
 class TableBytes(bytes):
@@ -34,7 +35,16 @@ def table_bytes(columns: Columns) -> bytes:
     numbers = sum(getattr(values, "size", batch.num_rows) for values in columns.values())
     stream = io.BytesIO()
     compression: Any = "zstd(1)" if numbers >= _LEAST_COMPRESSED else "uncompressed"
-    write_parquet(batch, stream, compression=compression, dictionary_enabled=False, skip_arrow_metadata=True)
+    # The writer needs several times a group's size, which for huge decisions would be gigabytes.
+    rows = max(batch.num_rows * _NUMBERS_IN_A_GROUP // max(numbers, 1), 1)
+    write_parquet(
+        batch,
+        stream,
+        compression=compression,
+        dictionary_enabled=False,
+        skip_arrow_metadata=True,
+        max_row_group_size=rows,
+    )
     data = TableBytes(stream.getbuffer())
     data.rows = batch.num_rows
     return data

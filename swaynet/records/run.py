@@ -9,6 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import numpy as np
 import polars as pl
 
 from swaynet.primitives.arguments import as_path
@@ -19,8 +20,10 @@ from swaynet.records.changes import changes_table
 from swaynet.records.notebooks import as_html
 from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary, Why
+from swaynet.records.trained import TrainedModel
 from swaynet.records.verdict import verdict
 from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.lookup import find_agent
 from swaynet.scenarios.plain import names_code, to_plain, users_objects
 from swaynet.scenarios.scenario import Scenario, parse_toml
 
@@ -55,7 +58,9 @@ class Run:
         self.summary = Summary(read_marker(store, "summary.json", "run", _REQUIRED_KEYS))
         self.summary["messages"] = Record(self.summary["messages"])
         if self.summary.get("theta") is None and self.summary.status != INCOMPLETE:
-            self.summary.defer_theta(partial(_read_theta, store))
+            self.summary.defer("theta", partial(_read_theta, store, "theta.parquet"))
+        if self.summary["theta_mean"] is None:
+            self.summary.defer("theta_mean", partial(_read_mean, store))
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
@@ -112,10 +117,38 @@ class Run:
     def scenario(self) -> Scenario:
         """The scenario as it ran, with every default filled in. It has the user's code if that is known."""
         stored = stored_scenario(self._store)
-        if self._given is None or not users_objects(self._given.to_dict()):
+        if self._given is None:
             return stored
+        if not users_objects(self._given.to_dict()):
+            return stored.carrying(self._given.carried)
         filled = ("name", "record", "inputs", "agents.count", "network.period")
         return self._given.set({key: stored.get(key) for key in filled})
+
+    def model(self, agent: int | str | None = None, *, module: Any = None) -> TrainedModel:
+        """The trained classifier of an `agent`, by index or name, or else the mean of them all.
+
+        A run from a folder holds no code, so to predict it needs a `module` of the kind that it trained.
+        """
+        if (described := self.summary.built_in("classifier")) is None:
+            raise InputError('model: this run has no population of the kind "classifier". Use summary.theta.')
+        vectors = {column.name: column[0].to_numpy() for column in read_table(self._store, "model.parquet")}
+        if agent is not None:
+            vectors |= self._own_vectors(agent, vectors["theta"].dtype, "buffers" in vectors)
+        if module is None and self._given is not None:
+            module = self._given.get("population.module")
+        return TrainedModel(described, vectors, module)
+
+    def _own_vectors(self, agent: int | str, dtype: Any, has_buffers: bool) -> dict[str, np.ndarray]:
+        names = self.summary.agents
+        index = find_agent(names, {name: index for index, name in enumerate(names)}, agent, "model")
+        if self.summary.status == INCOMPLETE:
+            raise InputError(
+                "model: the run is incomplete, and has only the mean model. Leave out the agent."
+            )
+        if dict.get(self.summary, "theta") is not None and not has_buffers:
+            return {"theta": np.array(self.summary["theta"][index], dtype)}
+        row = pl.scan_parquet(self._store.source("theta.parquet"), glob=False).slice(index, 1).collect()
+        return {column.name: column[0].to_numpy() for column in row}
 
     @property
     def lacks_code(self) -> bool:
@@ -133,9 +166,13 @@ class Run:
         return f"<Run {self.summary.name!r}: {self.summary.status}, {self.summary.updates:,} updates>"
 
 
-def _read_theta(store: Store) -> list[list[float]]:
+def _read_mean(store: Store) -> list[float]:
+    return _read_theta(store, "model.parquet")[0]
+
+
+def _read_theta(store: Store, name: str) -> list[list[float]]:
     finite = pl.when(pl.element().is_finite()).then(pl.element())
-    return read_table(store, "theta.parquet")["theta"].list.eval(finite).to_list()
+    return read_table(store, name)["theta"].list.eval(finite).to_list()
 
 
 def _scan(parts: Any) -> pl.LazyFrame:
@@ -215,7 +252,7 @@ def read_metrics(store: Store) -> pl.DataFrame:
 
 
 def stored_scenario(store: Store) -> Scenario:
-    """A folder's scenario, with the tables from Python that it keeps under inputs/."""
+    """A folder's scenario, with the data from Python that it keeps under inputs/."""
     data = parse_toml(InputFile.of("scenario.toml", read_required(store, "scenario.toml")))
     kept = [path for path in data.get("inputs", {}) if is_kept_input(path)]
     carried = {path: InputFile.of(path, read_required(store, path)) for path in kept}
@@ -223,4 +260,4 @@ def stored_scenario(store: Store) -> Scenario:
 
 
 def is_kept_input(path: str) -> bool:
-    return re.fullmatch(r"inputs/table-\w+\.parquet", path) is not None
+    return re.fullmatch(r"inputs/(table-\w+\.parquet|arrays-\w+\.npz)", path) is not None

@@ -2,7 +2,7 @@
 
 import functools
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from enum import StrEnum
 from importlib.metadata import version
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from swaynet.metrics.optimum import POINTS
 from swaynet.primitives.release import VERSION
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 INCOMPLETE = "incomplete"
 ENDED_BY_ITSELF = ("finished", "diverged", "stalled")
 
@@ -33,6 +33,17 @@ class Record(dict[str, Any]):
             raise AttributeError(f"no {name!r}; there is {', '.join(self)}") from None
 
 
+class _Once:
+    """A function's result, kept. Unlike `functools.cache` it can be pickled."""
+
+    def __init__(self, read: Callable[[], Any]) -> None:
+        self._read = read
+
+    @functools.cached_property
+    def value(self) -> Any:
+        return self._read()
+
+
 class Summary(Record):
     """summary.json. docs/formats.md describes each key. A number that is not finite is None."""
 
@@ -50,16 +61,19 @@ class Summary(Record):
     messages: Record
     warnings: list[str]
 
-    _read_theta: Callable[[], list[list[float]]] | None = None
+    _deferred: Mapping[str, _Once] = {}
 
-    def defer_theta(self, read: Callable[[], list[list[float]]]) -> None:
-        """Has `theta` read when it is first asked for. Very many decisions have a file of their own."""
-        self._read_theta = read
+    def defer(self, key: str, read: Callable[[], Any]) -> None:
+        """Has a value read when it is first asked for. Very many numbers have a file of their own."""
+        self._deferred = {**self._deferred, key: _Once(read)}
+
+    @property
+    def has_large_decisions(self) -> bool:
+        """Whether even the mean decision is too long for JSON."""
+        return "theta_mean" in self._deferred
 
     def __getitem__(self, key: str) -> Any:
-        if key == "theta" and self._read_theta is not None:
-            self["theta"], self._read_theta = self._read_theta(), None
-        return super().__getitem__(key)
+        return self._deferred[key].value if key in self._deferred else super().__getitem__(key)
 
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401

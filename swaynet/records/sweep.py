@@ -47,7 +47,7 @@ class Sweep:
         done = self.results.filter(pl.col("status") != FAILED)
         if done.is_empty():
             raise InputError(f"{self.path or 'The sweep'} has no finished run. Run the sweep again.")
-        return {name: self.run(name).metrics.drop("theta_mean") for name in done["run"]}
+        return {name: self.run(name).metrics.drop("theta_mean", strict=False) for name in done["run"]}
 
     @cached_property
     def metrics(self) -> pl.DataFrame:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from swaynet.primitives.wording import counted, number, percent, point
 from swaynet.records.summary import Summary
@@ -17,10 +18,11 @@ _ENDINGS = {
 
 
 def verdict(summary: Summary) -> list[str]:
-    lines = [_ending(summary), _landing(summary)]
+    classifier = summary.built_in("classifier")
+    lines = [_ending(summary), _mean_model(summary, classifier) if classifier else _landing(summary)]
     if len(summary.agents) > 1:
         lines.append(_agreement(summary))
-    if summary.get("train_loss") is not None:
+    if summary.get("train_loss") is not None and not classifier:
         test = "" if summary["test_accuracy"] is None else f", test accuracy {summary['test_accuracy']:.3f}"
         lines.append(
             f"On the shifted data: loss {number(summary['train_loss'])}, "
@@ -40,6 +42,16 @@ def _ending(summary: Summary) -> str:
         f"{counted(summary.updates, 'update')} by {counted(len(summary.agents), 'agent')}"
         f"{f': {because}' if because else ''}.{' A script took part.' if summary.get('scripted') else ''}"
     )
+
+
+def _mean_model(summary: Summary, classifier: dict[str, Any]) -> str:
+    size = counted(sum(map(math.prod, classifier["parameters"].values())), "parameter")
+    scores = [
+        f"{rows} accuracy of {summary[f'{key}_accuracy']:.3f} (loss {number(summary[f'{key}_loss'], 3)})"
+        for key, rows in (("test", "a test"), ("train", "a training"))
+        if summary[f"{key}_accuracy"] is not None
+    ]
+    return f"The mean model, of {size}, has {' and '.join(scores)}."
 
 
 def _landing(summary: Summary) -> str:

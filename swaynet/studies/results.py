@@ -34,7 +34,9 @@ def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | N
         return Row(FAILED, {"error": run.message, "traceback": run.details}, {})
     summary = run.summary
     numbers = numbers_of(summary)
-    numbers["theta_mean"] = summary.theta_mean[0] if len(summary.theta_mean) == 1 else None
+    numbers["theta_mean"] = (
+        None if summary.has_large_decisions or len(summary.theta_mean) > 1 else summary.theta_mean[0]
+    )
     taken = {*(numbers.keys() - YIELDING), *summary.get("own_metrics", ()), *DERIVED}
     returned = {
         f"{RETURNED}_{name}" if name in taken else name: value

@@ -63,7 +63,7 @@ def run_in_memory(scenario: Scenario, engine: str | None = None) -> MemoryStore:
 
 def _run_model(model: Model, engine: str | None) -> MemoryStore:
     store = MemoryStore()
-    Session(model, choose_engine(engine, model, scripted=False), store).advance()
+    Session(model, choose_engine(engine, model, scripted=False), store, threads=1).advance()
     return store
 
 
@@ -120,7 +120,7 @@ class _Runner:
 def _scripted_files(grid: Grid, setup: Setup, task: _Task) -> dict[str, bytes]:
     scenario = grid.scenario_of(task.cell, task.seed)
     store = MemoryStore()
-    simulation = Simulation(scenario, store=store)
+    simulation = Simulation(scenario, threads=1, store=store)
     # A copy, so that a script which changes a list that it is given does not change the next run.
     returned = setup(simulation, **copy.deepcopy(grid.parameters_of(task.cell)))
     if isinstance(returned, Generator):

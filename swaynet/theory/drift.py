@@ -6,6 +6,7 @@ import numpy as np
 
 from swaynet.agents.influence import Influence
 from swaynet.agents.populations.base import LinearModel, Population
+from swaynet.agents.populations.classifier import Classifier
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.theory.stable_point import repels, stable_point
 
@@ -96,7 +97,8 @@ def drift_of(population: Population, influence: Influence) -> Drift | str:
         return LinearDrift(linear, influence)
     rows = population.labelled_rows()
     if not (rows and population.exact_expectations(influence.gains)):
-        return "the expected gradients of your own population are not known"
+        whose = "a classifier" if isinstance(population, Classifier) else "your own population"
+        return f"the expected gradients of {whose} are not known"
     if math.prod(rows.features.shape) * population.dimension > _MOST_WORK:
         return f"it follows classifiers up to rows × features² = {_MOST_WORK:.0e}"
     return CurvedDrift(population, influence.gains)

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.parameters import own_copy
-from swaynet.agents.populations.base import LinearModel, Population, draws_singly, has_loss, one_loss
+from swaynet.agents.populations.base import (
+    LinearModel,
+    Population,
+    draws_singly,
+    has_batch_gradient,
+    has_loss,
+    one_loss,
+)
 from swaynet.primitives.draws import ESTIMATE, generator
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.threads import one_blas_thread
@@ -62,7 +69,7 @@ def landscape_of(
     """Returns None for a population without a loss. A classifier's optimum is found only if `is_sought`."""
     if population.linear_model():
         return _Quadratic(population, gains, stable)
-    if not draws_singly(population):
+    if not (draws_singly(population) or has_batch_gradient(population)):
         return (
             _Classifying(population, gains, stable, is_sought)
             if population.exact_expectations(gains)
@@ -168,11 +175,21 @@ class _Sampled(Landscape):
     def _losses(self, theta: Floats, samples: int = _SAMPLES) -> FloatRows:
         """Returns a row for each agent, or for as many as there are `samples`."""
         count, population, rows = len(self._gains), self._population, []
+        each = -(-samples // count)
         agents = generator(0, ESTIMATE).choice(count, samples, False) if samples < count else np.arange(count)
         for agent in agents.tolist():
             rng, shift = generator(0, ESTIMATE, agent), self._gains[agent] * theta
-            drawn = (population.sample(agent, shift.copy(), rng) for _ in range(-(-samples // count)))
-            rows.append([one_loss(population, theta, sample) for sample in drawn])
+            if not has_batch_gradient(population):
+                drawn = (population.sample(agent, shift.copy(), rng) for _ in range(each))
+                rows.append([one_loss(population, theta, sample) for sample in drawn])
+            else:  # only the search for an optimum needs each sample's own loss
+                sizes = [1] * each if len(theta) <= MOST_ESTIMATED_DIMENSIONS else [each]
+                rows.append(
+                    [
+                        float(population.batch_loss(agent, theta.copy(), shift.copy(), size, rng))
+                        for size in sizes
+                    ]
+                )
         return np.array(rows)
 
     def _seek(self) -> StablePoint:

@@ -8,6 +8,7 @@ import numpy as np
 
 from swaynet.agents.parameters import own_copy
 from swaynet.agents.populations.base import LinearModel, Population, mean_gradient, single_gradients
+from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.populations.expectations import MANY_FEATURES, Expectations
 from swaynet.agents.user_code import as_vector, ask
 from swaynet.primitives.draws import ESTIMATE, generator
@@ -35,6 +36,8 @@ def stable_point(population: Population, gains: Floats, say: Floats | None = Non
     """Finds the stable point. Agents count equally, or by `say` where the population has an exact form."""
     if linear := population.linear_model():
         return _closed_form(linear, gains, say)
+    if isinstance(population, Classifier):
+        return StablePoint(None, "none is sought for a classifier, which is judged by its accuracy")
     if population.exact_expectations(gains, say):
         return _by_newton(population, gains, say)
     return stated_or_estimated(population, gains, "stable_point", _estimated)

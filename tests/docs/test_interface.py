@@ -13,7 +13,17 @@ MODULES = {"sw": sw, "sw.analysis": sw.analysis, "sw.plots": sw.plots}
 NAMES = [f"{home}.{name}" for home, module in MODULES.items() for name in module.__all__]
 PUBLIC = {name: functools.reduce(getattr, name.split(".")[1:], sw) for name in NAMES if name not in MODULES}
 # Users get these from a function, derive from them or catch them, and never call them.
-NOT_CALLED = (sw.Run, sw.Sweep, sw.Scenario, sw.Rule, sw.Population, sw.Need, sw.InputError, sw.UserCodeError)
+NOT_CALLED = (
+    sw.Run,
+    sw.Sweep,
+    sw.TrainedModel,
+    sw.Scenario,
+    sw.Rule,
+    sw.Population,
+    sw.Need,
+    sw.InputError,
+    sw.UserCodeError,
+)
 
 
 def test_the_page_lists_every_public_name_and_no_other():

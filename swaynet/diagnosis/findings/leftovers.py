@@ -83,7 +83,7 @@ def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
     near_twin = yardstick.distance(outcome) <= yardstick.distance(twin) + CLOSE
     if not yardstick.is_off(outcome) or (near_twin and not yardstick.is_off(twin) and not yardstick.goals):
         return None
-    constant = evidence.step_size.a1 is None
+    constant = evidence.step_size.is_constant
     noise = noise_of(evidence, outcome, {} if outcome is evidence.outcome else without(search.suspects))
     off = math.inf if outcome.target is None else evidence.distance(outcome.mean, outcome.target)
     noisy = noise is not None and off <= 3 * noise and not yardstick.is_scattered(outcome)

@@ -17,6 +17,7 @@ from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.recorder import Recorder
 from swaynet.engine.schedulers.choice import make_scheduler
 from swaynet.engine.schedulers.environment import AgentProcess
+from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER
 from swaynet.records.log import EventLog
@@ -29,6 +30,19 @@ from swaynet.scenarios.scenario import Scenario
 
 Progress = Callable[[float], None]
 FLUSH_SECONDS = 5.0
+_MOST_THREADS = 1024
+
+
+class Share(float):
+    """How much of a run is done, from 0 to 1. It also has the latest `accuracy`, or None."""
+
+    accuracy: float | None
+
+    @classmethod
+    def of(cls, done: float, accuracy: float | None) -> "Share":
+        share = cls(done)
+        share.accuracy = accuracy
+        return share
 
 
 class Session:
@@ -44,6 +58,7 @@ class Session:
         processors: Processors | None = None,
         progress: Progress | None = None,
         given: Scenario | None = None,
+        threads: int | None = None,
     ) -> None:
         self.model, self._store, self._progress = model, store, progress
         self.processors = processors or Processors()
@@ -56,7 +71,9 @@ class Session:
         try:
             # A script may wait for any event, so its buffer has room for all.
             roomy = replace(model, recording=replace(model.recording, events="all")) if scripted else model
-            self.world = World.of(roomy)
+            self.world = World.of(
+                roomy, None if threads is None else as_count(threads, "threads", 1, _MOST_THREADS)
+            )
             self.scheduler = make_scheduler(engine, self.world, model)
             self.log = EventLog(self.world.log, model.recording.events, store, self.processors)
             self.watch = EventWatcher(self.world, self.log)
@@ -97,7 +114,10 @@ class Session:
                 return
             self._is_advancing = True
             try:
-                with deferring_signals(self._on_signal, lambda: self._is_writing or self.log.is_flushing):
+                with (
+                    self.world.sampler.running(),
+                    deferring_signals(self._on_signal, lambda: self._is_writing or self.log.is_flushing),
+                ):
                     self._advance(tick, updates, pause)
             except KeyboardInterrupt:
                 if not self._signalled:
@@ -210,7 +230,7 @@ class Session:
             self.stop(_processor_failure(self.processors.error))
         if self._progress is not None:
             was_within, self.script.is_within_an_instant = self.script.is_within_an_instant, True
-            self._progress(self._loop.share_done)
+            self._progress(Share.of(self._loop.share_done, self.metrics.accuracy))
             self.script.is_within_an_instant = was_within
 
 

@@ -17,7 +17,7 @@ from swaynet.agents.state import (
 )
 from swaynet.engine.core.world import World
 from swaynet.network.links import address, carry, drop, last_transmission, slot_of
-from swaynet.network.messages import NONE, WITHHELD, release
+from swaynet.network.messages import NONE, WITHHELD, lacks_contents, release, share_content, show_whole_outbox
 from swaynet.network.transmission import CRASHED, TRAVELS
 from swaynet.primitives.jit import bind, kernel, outlined_kernel
 from swaynet.records.buffer import (
@@ -56,6 +56,8 @@ def begin_send(world: World, agent: int) -> bool:
         return False
     slot = slot_of(world.links, world.mailboxes.sync, version, now)
     address(world.links, agent, version, slot, world.usual_bits, now)
+    if world.messages.shares:
+        share_content(world.messages)
     return True
 
 
@@ -63,6 +65,8 @@ def begin_send(world: World, agent: int) -> bool:
 def end_send(world: World, agent: int) -> int:
     links, messages, now = world.links, world.messages, world.now
     links.parcel_count = 0
+    if messages.shares:
+        show_whole_outbox(messages)
     for place in range(messages.outbox_count):
         message = messages.outbox[place]
         if messages.bits[message] == WITHHELD:
@@ -77,7 +81,7 @@ def end_send(world: World, agent: int) -> int:
             _drop(world, message, fate)
     start_computing(world.agents, agent, now)
     world.last_active = now
-    if messages.free_count < world.max_degree or is_nearly_full(world.log):
+    if messages.free_count < world.max_degree or lacks_contents(messages) or is_nearly_full(world.log):
         world.must_pause = 1
     return links.parcel_count
 

@@ -4,18 +4,20 @@ from typing import Self
 
 import numpy as np
 
+from swaynet.agents.batch_sampler import BatchSampler
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
+from swaynet.agents.populations.batches import works_by_batch
 from swaynet.agents.rule_state import RuleState
-from swaynet.agents.rules.base import usual_bits
+from swaynet.agents.rules.base import shares_contents, usual_bits
 from swaynet.agents.sampler import Sampler
 from swaynet.agents.state import Agents, has_finished
 from swaynet.agents.workspace import NOBODY, POPULATION, UPDATING_RULE, Workspace
 from swaynet.network.links import Links
-from swaynet.network.messages import NUMBERS_PER_MESSAGE, Messages
+from swaynet.network.messages import BYTES_PER_ENVELOPE, Messages, lacks_contents
 from swaynet.primitives.draws import seed_key
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.limits import MAX_STATE
+from swaynet.primitives.limits import MAX_BYTES_UNDER_WAY
 from swaynet.primitives.structs import Counter, Hook, Ints, Struct, grown
 from swaynet.primitives.ticks import LAST_TICK, NEVER
 from swaynet.records.buffer import EventBuffer
@@ -55,23 +57,23 @@ class World(Struct):
     sample: Hook
 
     @classmethod
-    def of(cls, model: Model) -> Self:
+    def of(cls, model: Model, threads: int | None = None) -> Self:
         settings, graph, rule = model.agents, model.network.graph, model.agents.rule
         seed = seed_key(model.seed)
         max_degree = int(max(graph.degree.max(), graph.in_degree.max()))
         horizon = LAST_TICK if model.until is None else model.until
-        links = Links.of(model.network, seed, horizon, settings.sync)
+        links = Links.of(model.network, seed, horizon, settings.sync, shares_contents(rule, model.dimension))
         if model.faults_on(Setting.BANDWIDTH, Setting.LOSS):
             links.leave_plain_path()
         agents = Agents.of(settings, model.steps, seed, can_slow=bool(model.faults_on(Setting.SLOWNESS)))
-        workspace = Workspace.of(links.messages, max_degree, model.dimension)
+        workspace = Workspace.of(links.messages, max_degree, model.dimension, agents.theta.dtype)
         mailboxes = Mailboxes.of(settings, graph, workspace, links.is_expected, model.network.reweight)
         world = cls(
             horizon=horizon,
             next_churn=NEVER,
             max_degree=max_degree,
             woken=np.zeros(max_degree),
-            usual_bits=usual_bits(rule, model.dimension),
+            usual_bits=usual_bits(rule, model.dimension, settings.precision),
             agents=agents,
             mailboxes=mailboxes,
             deployment=Deployment.of(model.influence, agents.theta, workspace, bool(rule.sees_shift)),
@@ -80,13 +82,17 @@ class World(Struct):
             messages=links.messages,
             log=EventBuffer.of(model.recording.events, max_degree, model.dimension * model.recording.theta),
         )
-        sampler = Sampler(model.population, settings, agents, world.deployment, workspace, model.seed)
+        parts = model.population, settings, agents, world.deployment, workspace, model.seed
+        by_batch = works_by_batch(model.population)
+        sampler = BatchSampler(*parts, model.influence, threads) if by_batch else Sampler(*parts)
         rule_state = RuleState(rule, agents, world.deployment, mailboxes, links, sampler.oracle, model.seed)
         vars(world).update(rule_state=rule_state, sampler=sampler)
-        if sampler.is_compiled:
+        if sampler.has_hook:
             world.sample = sampler.sample
         if rule_state.is_compiled:
             world.compose, world.decide = rule_state.compose, rule_state.decide
+        if links.messages.shares:  # a row takes no memory until it is written to
+            links.messages.add_contents(3 * graph.count + 2)
         world._add_messages(2 * graph.arc_count + 2 * max_degree + 16)
         try:
             rule_state.start()
@@ -129,23 +135,34 @@ class World(Struct):
 
     def make_room_for_messages(self) -> None:
         messages = self.messages
-        if messages.free_count >= self.max_degree:
-            return
-        each = NUMBERS_PER_MESSAGE + self.rule_state.layout.numbers("message", self.agents.theta.shape[1])
-        if (len(messages.arc) - 3 * len(self.links.receiver)) * each > MAX_STATE:
+        if messages.free_count < self.max_degree:
+            self._refuse_too_many_messages()
+            self._add_messages(len(messages.arc) // 2 + self.max_degree)
+        if lacks_contents(messages):
+            self._refuse_too_many_messages()
+            messages.add_contents(messages.content_count // 2)
+            self.rule_state.make_room()
+
+    def _refuse_too_many_messages(self) -> None:
+        """Counts what the store has beyond three messages for each arc, or three sendings for each agent."""
+        messages, theta = self.messages, self.agents.theta
+        envelopes = len(messages.arc) - 3 * len(self.links.receiver)
+        contents = messages.content_count - 3 * len(theta) if messages.shares else envelopes
+        each = theta.itemsize * self.rule_state.layout.numbers("message", theta.shape[1])
+        if envelopes * BYTES_PER_ENVELOPE + contents * each > MAX_BYTES_UNDER_WAY:
             key, remedy = "delay", "Use shorter delays"
             if self.links.transmitter.free_at.max() > self.now:
                 key, remedy = "max_wait", "Set it, so that queues stop growing"
             raise InputError(
-                f"network.{key}: the {len(messages.arc):,} messages under way hold more than the limit of "
-                f"{MAX_STATE:,} numbers. {remedy}, or set agents.max_staleness to hold senders back."
+                f"network.{key}: the {len(messages.arc) - messages.free_count:,} messages under way "
+                f"hold more than the limit of {MAX_BYTES_UNDER_WAY:,} bytes. {remedy}, or set "
+                "agents.max_staleness to hold senders back."
             )
-        self._add_messages(len(messages.arc) // 2 + self.max_degree)
 
     def _add_messages(self, extra: int) -> None:
         self.messages.grow(extra)
         size = len(self.messages.arc)
-        self.rule_state.make_room(size)
+        self.rule_state.make_room()
         if self.mailboxes.take_every_message:  # one update may use them all
             self.workspace.used = grown(self.workspace.used, size)
             self.log.allow_updates_to_use(size)

@@ -4,17 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.populations.expectations import Expectations
+from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.rules.base import aim_of
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
-from swaynet.engine.recording.accuracies import OwnAccuracies
+from swaynet.engine.recording.classifier_scores import ClassifierScores
+from swaynet.engine.recording.logistic_scores import LogisticScores
 from swaynet.engine.recording.own_metrics import OwnMetrics
+from swaynet.engine.recording.scoring import Scoring
 from swaynet.metrics import METRICS, YIELDING
 from swaynet.metrics.base import Gaps, Snapshot
 from swaynet.metrics.optimum import gaps_to
 from swaynet.primitives.structs import FloatRows, Floats
-from swaynet.primitives.threads import one_blas_thread
 from swaynet.primitives.ticks import to_time
 from swaynet.scenarios.checks.traits import equilibrium_of, nash_of
 from swaynet.scenarios.model import Model
@@ -22,21 +23,20 @@ from swaynet.theory.equilibrium import Equilibrium
 from swaynet.theory.optimum import Landscape, landscape_of
 from swaynet.theory.stable_point import StablePoint, stable_point
 
-_COSTLY_SCORING = 5e7
-
 
 class Measures:
     def __init__(self, model: Model, world: World) -> None:
         self._model, self._world = model, world
         self._stable_point: StablePoint | None = None
-        self._expectations: Expectations | None = None
         self._equilibrium: Equilibrium | None = None
         self._nash: Equilibrium | None = None
         self._landscape: Landscape | None = None
-        rows = model.population.labelled_rows()
-        self._own = OwnAccuracies(rows, model.count) if rows else None
+        self._scoring: Scoring | None = None
+        if isinstance(model.population, Classifier):
+            self._scoring = ClassifierScores(model, world, model.population)
+        elif rows := model.population.labelled_rows():
+            self._scoring = LogisticScores(model, world, rows)
         self._own_metrics = OwnMetrics(model, world)
-        self._scored_at, self._accuracies = -1, np.empty(0)
 
     @property
     def stable_point(self) -> StablePoint:
@@ -46,7 +46,6 @@ class Measures:
             self._equilibrium, self._nash = equilibrium_of(self._model), nash_of(self._model)
             is_sought = aim_of(self._model.agents.rule) == "optimum"
             self._landscape = landscape_of(population, gains, self._stable_point.theta, is_sought)
-            self._expectations = population.exact_expectations(gains)
         return self._stable_point
 
     @property
@@ -74,26 +73,20 @@ class Measures:
     @property
     def work(self) -> float:
         """Roughly how many numbers one row reads."""
-        scoring = min(self._own.work, _COSTLY_SCORING) / 10 if self._own else 0
+        scoring = self._scoring.work if self._scoring else 0
         return (self._model.count + 50) * self._model.dimension + scoring
 
     @property
     def notes(self) -> list[str]:
-        own, notes = self._own, list(self._landscape.notes if self._landscape else ())
-        if own and own.rows < own.all_rows:
-            notes.append(f"Each agent's own accuracy is taken on {own.rows:,} of {own.all_rows:,} test rows.")
-        if own and own.work > _COSTLY_SCORING:
-            notes.append(
-                "Scoring every agent is costly here, so the metrics give worst_accuracy and median_accuracy "
-                "only each time that the steps have doubled, and at the end."
-            )
-        return notes
+        return [note for source in (self._landscape, self._scoring) if source for note in source.notes]
 
     def populations_changed(self) -> None:
-        self._stable_point, self._scored_at = None, -1
+        self._stable_point = None
+        if self._scoring:
+            self._scoring.forget()
 
     def measure(self, sparing: bool = False) -> dict[str, Any]:
-        """A row of the metrics. With `sparing`, a costly scoring of every agent may be left out."""
+        """A row of the metrics. With `sparing`, costly scores may be sampled, or left out."""
         world, theta = self._world, self._world.agents.theta
         row: dict[str, Any] = {
             "time": to_time(world.now),
@@ -115,40 +108,37 @@ class Measures:
         target = self.stable_point.theta
         with np.errstate(all="ignore"):
             columns = {"gap": None if target is None else _squares(self._world.agents.theta - target)}
-        return columns | ({"accuracy": self._own_accuracies(sparing)} if self._own else {})
+            scores = {"accuracy": None, **self._scoring.of_agents(sparing)} if self._scoring else {}
+        return columns | scores | self._own_metrics.of_agents
 
     def _snapshot(self, sparing: bool) -> Snapshot:
         agents, target = self._world.agents, self.stable_point.theta
         running = slice(None) if agents.running == len(agents.theta) else agents.phase != DOWN
-        mean, scores, accuracies = np.add.reduce(agents.theta, 0) / len(agents.theta), None, None
+        mean = np.add.reduce(agents.theta, 0) / len(agents.theta)
         gaps = None if target is None else _squares(agents.theta - target)[running]
-        if self._expectations:
-            with one_blas_thread():
-                scores = self._expectations.scores(mean)
-        if self._own:
-            scored = self._own_accuracies(sparing)
-            accuracies = np.empty(0) if scored is None else scored[running]
-        optimum = risk = None
+        scores = accuracies = losses = optimum = risk = None
+        if self._scoring:
+            scores, own = self._scoring.of_the_mean(mean, sparing), self._scoring.of_agents(sparing)
+            accuracies, risk = own["accuracy"][running] if own else np.empty(0), scores["train_loss"]
+            if "test_loss" in scores:
+                losses = own["test_loss"][running] if own else np.empty(0)
         if landscape := self._landscape:
             best = landscape.optimum.theta
             optimum = Gaps() if best is None else gaps_to(best, mean, agents.theta[running])
             risk = landscape.risk_in_a_run(mean, optimum.of_the_mean, scores, sparing)
         return Snapshot(
-            agents.theta, mean, target, gaps, scores, accuracies, self._equilibrium, self._nash, optimum, risk
+            agents.theta,
+            mean,
+            target,
+            gaps,
+            scores,
+            accuracies,
+            self._equilibrium,
+            self._nash,
+            optimum,
+            risk,
+            losses,
         )
-
-    def _own_accuracies(self, sparing: bool) -> Floats | None:
-        own, updates = self._own, self._world.updates
-        if own is None or not own.rows:
-            return None
-        if updates != self._scored_at:
-            due = self._scored_at < 0 or updates >= max(2 * self._scored_at, self._model.count)
-            if sparing and own.work > _COSTLY_SCORING and not due:
-                return None
-            with np.errstate(all="ignore"), one_blas_thread():
-                self._accuracies = own.of(self._world.agents.theta, self._model.influence.gains)
-            self._scored_at = updates
-        return self._accuracies
 
 
 def _squares(rows: FloatRows) -> Floats:

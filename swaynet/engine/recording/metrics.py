@@ -15,17 +15,18 @@ from swaynet.records.parquet import Columns
 from swaynet.records.summary import Why
 from swaynet.scenarios.model import Model
 
-_ARRAYS = ("updates", "sent", "theta_mean")
+_ARRAYS = {"updates": np.int64, "sent": np.int64, "theta_mean": float}
 _WORK_FOR_A_FAULT = 1e8
 
 
 class MetricRows:
     def __init__(self, model: Model, world: World, measures: Measures) -> None:
         self._recording, self._world, self._measures = model.recording, world, measures
+        self._left_out = ("theta_mean",) if model.has_large_decisions else ()
         self._rows: list[dict[str, Any]] = []
         self.next_updates = 0
         self.next_grid_tick = 0 if model.recording.every else NEVER
-        self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // model.dimension) + 1
+        self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // (1 if self._left_out else model.dimension)) + 1
         # A fault gets a row at this many changes, and then at ever fewer.
         self._allowance = int(np.clip(_WORK_FOR_A_FAULT / measures.work, 20, 2000))
         self._changes: Counter[Hashable] = Counter()
@@ -35,6 +36,12 @@ class MetricRows:
     @property
     def last_row(self) -> dict[str, Any]:
         return {name: value for name, value in self._rows[-1].items() if name != "why"}
+
+    @property
+    def accuracy(self) -> float | None:
+        """The mean decision's in the last row, if the run has one."""
+        row = self._rows[-1]
+        return row.get("test_accuracy") or row.get("train_accuracy")
 
     @property
     def notes(self) -> list[str]:
@@ -103,7 +110,12 @@ class MetricRows:
 
     def table(self) -> Columns:
         columns = {name: [row.get(name) for row in self._rows] for name in self._rows[-1]}
-        return columns | {name: np.array(columns[name]) for name in _ARRAYS}
+        return columns | {
+            name: np.array(columns[name], kind) for name, kind in _ARRAYS.items() if name in columns
+        }
 
     def _add(self, why: Why, sparing: bool = True) -> None:
-        self._rows.append({**self._measures.measure(sparing), "why": why.value})
+        row = self._measures.measure(sparing)
+        self._rows.append(
+            {name: row[name] for name in row if name not in self._left_out} | {"why": why.value}
+        )

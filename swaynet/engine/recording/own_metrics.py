@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.rules.base import Rule
+from swaynet.agents.state import DOWN
 from swaynet.agents.user_code import UserCode
 from swaynet.engine.core.world import World
 from swaynet.primitives.structs import Floats
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.scenarios.model import Model
+
+_STATISTICS: dict[str, Any] = {"lowest": np.min, "median": np.median, "highest": np.max}
 
 
 class OwnMetrics:
@@ -18,6 +21,8 @@ class OwnMetrics:
 
     def __init__(self, model: Model, world: World) -> None:
         self._influence, self._sampler, self._rule_state = model.influence, world.sampler, world.rule_state
+        self._agents = world.agents if model.recording.agent_scores else None
+        self.of_agents: dict[str, Any] = {}  # each agent's own scores at the last row, if they are asked for
         self._names: dict[str, None] = {}
         self._failures: dict[str, str] = {}
 
@@ -34,10 +39,26 @@ class OwnMetrics:
         found: dict[str, float] = {}
         if hasattr(self._sampler.owner, "scores"):
             found |= self._ask(self._sampler, "scores", taken, mean.copy(), self._influence.gains)
+            found |= self._each_agents(list(found), taken)
         if type(self._rule_state.owner).report is not Rule.report:
             found |= self._ask(self._rule_state, "report", {*taken, *found}, self._rule_state.all_agents())
         self._names |= dict.fromkeys(found)
         return dict.fromkeys(self._names) | found
+
+    def _each_agents(self, names: list[str], taken: Collection[str]) -> dict[str, float]:
+        """Scores each agent's own decision under its own gain, and sums up those that are running."""
+        if self._agents is None:
+            return {}
+        gains, running, found = self._influence.gains, self._agents.phase != DOWN, {}
+        each = [
+            self._ask(self._sampler, "scores", taken, theta.copy(), np.full(len(gains), gain))
+            for theta, gain in zip(self._agents.theta, gains, strict=True)
+        ]
+        for name in names:
+            own = self.of_agents[f"own_{name}"] = np.array([scores.get(name, np.nan) for scores in each])
+            for word, statistic in _STATISTICS.items() if running.any() else ():
+                found[f"{word}_{name}"] = float(statistic(own[running]))
+        return found
 
     def _ask(self, code: UserCode, method: str, taken: Collection[str], *arguments: Any) -> dict[str, float]:
         try:

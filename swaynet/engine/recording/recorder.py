@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
@@ -15,6 +16,7 @@ from swaynet.records.parquet import Columns, parquet_bytes, table_bytes
 from swaynet.records.run import is_kept_input
 from swaynet.records.store import Writer, scenario_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, bias_warning, versions
+from swaynet.records.trained import description_of
 from swaynet.scenarios.checks.traits import agents_differ, imbalances
 from swaynet.scenarios.model import Model
 
@@ -34,6 +36,7 @@ class Recorder:
     ) -> None:
         self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
         self._store, self._origin, self._changes = store, origin, changes
+        self._classifier = model.population if isinstance(model.population, Classifier) else None
 
     def begin(self) -> None:
         """Writes the first files. All are made first, since a write removes what --force replaces."""
@@ -48,14 +51,26 @@ class Recorder:
     def end(self, status: str, because: str | None, warnings: list[str]) -> None:
         """Writes the results. The summary goes last, since it says that the rest is whole."""
         files = self._tables(of_agents_and_links=True)
-        if not self._is_small:
-            files["theta.parquet"] = table_bytes({"theta": self._world.agents.theta})
+        if not self._has_theta_in_summary or self._buffers:
+            files["theta.parquet"] = table_bytes({"theta": self._world.agents.theta, **self._buffers})
         warnings = network_warnings(self._model, self._world) + warnings
         self._write(files | {"summary.json": self._summary(status, because, warnings)})
 
     @property
     def _is_small(self) -> bool:
         return self._world.agents.theta.size <= _MOST_DECISIONS_IN_A_SUMMARY
+
+    @property
+    def _has_theta_in_summary(self) -> bool:
+        return self._is_small and not self._model.has_large_decisions
+
+    @property
+    def _buffers(self) -> dict[str, np.ndarray]:
+        return (
+            {"buffers": self._world.sampler.buffers}
+            if self._classifier and self._classifier.first_buffers.size
+            else {}
+        )
 
     def _checkpoint(self) -> dict[str, bytes]:
         warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
@@ -92,7 +107,9 @@ class Recorder:
             **self._origin,
             "versions": versions(),
             "agents": model.network.graph.names,
-            "theta": world.agents.theta if self._is_small else None,
+            "theta": world.agents.theta if self._has_theta_in_summary else None,
+            **({"theta_mean": None} if model.has_large_decisions else {}),
+            **({"classifier": description_of(self._classifier)} if self._classifier else {}),
         }
         return strict_json(summary).encode()
 
@@ -100,10 +117,20 @@ class Recorder:
         tables = {"metrics": self._metrics.table()}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
+        if self._classifier or self._model.has_large_decisions:
+            tables["model"] = self._mean_model()
         files = {f"{name}.parquet": table_bytes(table) for name, table in tables.items()}
         if self._origin["scripted"]:
             files["changes.parquet"] = parquet_bytes(changes_table(self._changes))
         return files
+
+    def _mean_model(self) -> Columns:
+        """One row: the agents' mean decision and buffers, and how a classifier scales its rows."""
+        own = {"theta": self._world.agents.theta, **self._buffers}
+        vectors: dict[str, Any] = {name: np.add.reduce(rows, 0) / len(rows) for name, rows in own.items()}
+        if self._classifier:
+            vectors |= {"factor": self._classifier.prepare.factor, "centre": self._classifier.prepare.centre}
+        return {name: np.atleast_2d(vector) for name, vector in vectors.items() if vector is not None}
 
     def _agents(self) -> Columns:
         model, agents = self._model, self._world.agents
@@ -122,6 +149,7 @@ class Recorder:
             "crashed": agents.phase == DOWN,
             "gain": model.influence.gains,
             **means,
+            **({"class_rows": self._classifier.rows.class_counts} if self._classifier else {}),
             **own,
         }
 

@@ -2,6 +2,7 @@
 
 from typing import Protocol
 
+from swaynet.agents.populations.batches import works_by_batch
 from swaynet.agents.rules.base import has_layout
 from swaynet.engine.core.outages import Churn
 from swaynet.engine.core.world import World
@@ -34,7 +35,8 @@ class Scheduler(Protocol):
 def choose_engine(engine: str | None, model: Model, scripted: bool) -> str:
     """Returns the engine's name. None asks for the fastest that can run the model."""
     rule = model.agents.rule
-    needs_simpy = scripted or not (model.population.compiled and has_layout(rule) and rule.compiled)
+    has_hook = model.population.compiled or works_by_batch(model.population)
+    needs_simpy = scripted or not (has_hook and has_layout(rule) and rule.compiled)
     if engine is None:
         return "simpy" if needs_simpy else "compiled"
     if engine.casefold() not in ENGINES:

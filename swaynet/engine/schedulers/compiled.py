@@ -16,7 +16,7 @@ _SECONDS_PER_CALL = 0.05
 _FEATURES = (
     ("waits", "sync", "add_to_list", "take_every_message"),
     ("uses_slots", "look_at_inboxes", "rescale"),
-    ("draw", "jittered_delay", "transmit"),
+    ("draw", "jittered_delay", "transmit", "shares"),
     ("logs_traffic", "logs_faults"),
 )
 
@@ -53,7 +53,7 @@ class CompiledScheduler:
         unused = (
             not (mailboxes.waits or mailboxes.add_to_list),
             not links.uses_slots,
-            not (laws or links.jittered_delay or links.transmit),
+            not (laws or links.jittered_delay or links.transmit or world.messages.shares),
             not world.log.logs_faults,
         )
         if unused != self._unused:  # a fault or a replayed script may bring something new

@@ -20,7 +20,7 @@ from swaynet.network.messages import NONE
 from swaynet.primitives.jit import bind
 from swaynet.scenarios.model import Model
 
-_EVENTS_PER_CALL = 1000
+_EVENTS_PER_CALL, _EVENTS_WITH_BATCHES = 1000, 32
 
 
 class SimpyScheduler:
@@ -32,9 +32,11 @@ class SimpyScheduler:
         self._alarms: list[Any] = [None] * model.count
         self._now, self._must_pause = world.cell("now"), world.cell("must_pause")
         self._close_instant = bind(steps.close_instant, world)
-        self._all_is_compiled = world.sampler.is_compiled and world.rule_state.is_compiled
+        self._all_is_compiled = world.sampler.has_hook and world.rule_state.is_compiled
         # Users' code may be slow, and the session looks at the clock only between calls.
-        self.events_per_call = _EVENTS_PER_CALL if self._all_is_compiled else 1
+        self.events_per_call = _EVENTS_PER_CALL if world.sampler.is_compiled else _EVENTS_WITH_BATCHES
+        if not self._all_is_compiled:
+            self.events_per_call = 1
         actions = self._actions(model)
         self.processes = [AgentProcess(self.env, live(agent, actions), agent) for agent in range(model.count)]
         if churn is not None:

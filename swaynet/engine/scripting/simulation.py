@@ -27,7 +27,8 @@ _EVENTS_PER_CALL = 20
 class Simulation:
     """A run of `scenario` that a script can steer.
 
-    `out`, `force`, `processors`, `logger` and `progress` are as for `run`. A sweep gives a `store` for `out`.
+    `out`, `force`, `processors`, `logger`, `progress` and `threads` are as for `run`.
+    A sweep gives a `store` for `out`.
 
     `env` is a SimPy environment in scenario time. `network`, `agents` and `population` are the controls.
 
@@ -49,6 +50,7 @@ class Simulation:
         processors: Sequence[Processor] = (),
         logger: Any = None,
         progress: Progress | None = None,
+        threads: int | None = None,
         store: Writer | None = None,
     ) -> None:
         self.scenario = load(scenario)
@@ -56,7 +58,14 @@ class Simulation:
         chain, progress = Processors(processors, logger), as_function(progress, "progress")
         store = store or writer_at(out, force)
         self._session = Session(
-            model, "simpy", store, scripted=True, processors=chain, progress=progress, given=self.scenario
+            model,
+            "simpy",
+            store,
+            scripted=True,
+            processors=chain,
+            progress=progress,
+            threads=threads,
+            given=self.scenario,
         )
         scheduler = self._session.scheduler
         assert isinstance(scheduler, SimpyScheduler)

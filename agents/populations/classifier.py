@@ -1,0 +1,95 @@
+"""Classification into any number of classes, by any model, of rows that react to it."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any
+
+import numpy as np
+
+from swaynet.agents.populations.batches import Batch, BatchPopulation, Outcome
+from swaynet.agents.populations.predictor import Predictor, cross_entropies
+from swaynet.agents.populations.rows import Preparation, Rows
+from swaynet.primitives.draws import many_below
+from swaynet.primitives.structs import Floats, Ints
+
+_ROWS_AT_ONCE = 250
+
+
+class Classifier(BatchPopulation):
+    """The mean cross-entropy with a ridge on the weights, of rows that have moved up the favoured logit.
+
+    With the gain e and the shift s, a row x moves to x + e · direction · ∇ₓ score(x), where the score is the
+    favoured logit less the mean of the others, under the decision s / e. `form` describes a row as given.
+    """
+
+    def __init__(
+        self,
+        rows: Rows,
+        predictor: Predictor,
+        prepare: Preparation,
+        *,
+        direction: Floats,
+        favoured: int,
+        ridge: float,
+        dtype: Any,
+        seed: int,
+        form: dict[str, Any],
+    ) -> None:
+        self.rows, self.predictor, self.prepare, self.ridge, self.form = rows, predictor, prepare, ridge, form
+        self.dimension, self.dtype, self.thread_safe = predictor.parameters.size, dtype, predictor.overlaps
+        self.name, (self.initial, self.first_buffers) = predictor.name, predictor.initial(seed)
+        self._direction = direction.astype(dtype)
+        self._contrast = np.full(len(rows.classes), -1 / (len(rows.classes) - 1), dtype)
+        self._contrast[favoured] = 1
+        self._weights = [place for place, shape in predictor.parameters.places if len(shape) > 1 and ridge]
+
+    def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> Outcome:
+        rows, agent = self.rows, batch.agent
+        chosen = rows.start[agent] + many_below(batch.key, batch.size, rows.stop[agent] - rows.start[agent])
+        inputs, labels = self.prepare(rows.features.take(chosen, axis=0)), rows.labels[chosen]
+        buffers, weight = batch.buffers.copy(), float(rows.weights[agent])
+        if batch.gain:
+            inputs += batch.gain * self._moves(batch.shift / batch.gain, buffers, inputs)
+        logits = self.predictor.train(theta, buffers, inputs, labels, batch.key, out)
+        if out is None:
+            return Outcome(weight * (cross_entropies(logits, labels).mean() + self.penalty(theta)), buffers)
+        for place in self._weights:
+            out[place] += self.ridge * theta[place]
+        if weight != 1:
+            out *= weight
+        return Outcome(None, buffers)
+
+    def penalty(self, theta: Floats) -> float:
+        return (
+            self.ridge / 2 * sum(float(np.square(theta[place], dtype=float).sum()) for place in self._weights)
+        )
+
+    def logits(
+        self, theta: Floats, buffers: Floats, gain: float, features: np.ndarray, rows: Ints
+    ) -> np.ndarray:
+        """Returns the logits of these rows of the features, once they have reacted to `theta`."""
+
+        def of(part: Ints) -> np.ndarray:
+            inputs = self.prepare(features.take(part, axis=0))
+            if gain:
+                inputs += gain * self._moves(theta, buffers, inputs)
+            return self.predictor.logits(theta, buffers, inputs)
+
+        return in_parts(of, rows) if len(rows) else np.zeros((0, len(self.rows.classes)))
+
+    def on_one_thread(self) -> AbstractContextManager[None]:
+        return self.predictor.on_one_thread()
+
+    def may_differ_by_agent(self) -> bool:
+        return bool(np.ptp(self.rows.start))
+
+    def _moves(self, deployed: Floats, buffers: Floats, inputs: np.ndarray) -> Any:
+        if inputs.dtype.kind != "f":
+            raise ValueError("an embedding's indices cannot react. Set population.sensitivity to 0")
+        return self._direction * self.predictor.slopes(deployed, buffers, inputs, self._contrast)
+
+
+def in_parts(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+    """Returns the function of all rows, taken a few at a time, which bounds a large model's memory."""
+    starts = range(0, len(rows), _ROWS_AT_ONCE)
+    return np.concatenate([function(rows[start : start + _ROWS_AT_ONCE]) for start in starts])

@@ -1,0 +1,152 @@
+"""From files of arrays to features and labels."""
+
+from typing import Any
+
+import numpy as np
+
+from swaynet.primitives.errors import InputError, first_few
+from swaynet.scenarios.building.examples import Examples
+from swaynet.scenarios.files.arrays import FEATURES, LABELS, OWNERS, Arrays, is_unkept, read_arrays
+from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.schema.population import ByColumn, ClassifierSection
+
+# What the arrays of an .npz file may be called. The last names are Keras's.
+_NAMES = {FEATURES: ("features", "x", "images", "x_train"), LABELS: ("labels", "y", "y_train")}
+_TEST_NAMES = {FEATURES: ("x_test",), LABELS: ("y_test",)}
+_FASHION = "/usr/share/datasets/fashion-mnist/"
+_KEYS_OF_TABLES = ("header", "features", "categorical", "separator", "decimal", "skip", "sheet", "format")
+
+
+def read_array_examples(section: ClassifierSection, inputs: Inputs) -> Examples | None:
+    """Returns the examples, or None if the file is not one of arrays."""
+    train = _load(section, "file", inputs)
+    if not train.named:
+        return None
+    for key in _KEYS_OF_TABLES:
+        if getattr(section, key) is not None:
+            raise InputError(
+                f"population.{key}: it is for tables, and {train.file.name} holds arrays. Remove it."
+            )
+    if isinstance(section.partition, ByColumn):
+        raise InputError(f"population.partition.by: {train.file.name} has no columns. Use another partition.")
+    parts = [_pair(section, train, "labels", _NAMES, inputs)]
+    if section.test_file is not None:
+        test = _load(section, "test_file", inputs)
+        parts.append(
+            _pair(section, test, "test_labels", _TEST_NAMES if "x_test" in test.named else _NAMES, inputs)
+        )
+    elif "x_test" in train.named:
+        parts.append(_pair(section, train, "test_labels", _TEST_NAMES, inputs))
+    (features, _), (last, _) = parts[0], parts[-1]
+    if last.shape[1:] != features.shape[1:]:
+        raise InputError(
+            f"population.test_file: its rows have the shape {last.shape[1:]}, and the training rows "
+            f"{features.shape[1:]}. Give rows of one shape."
+        )
+    if (last.dtype == np.uint8) != (features.dtype == np.uint8):
+        inputs.warnings.append(
+            f"The training rows hold {features.dtype} and the test rows {last.dtype}. "
+            "See that both have one scale."
+        )
+    classes, labels = np.unique(np.concatenate([labels for _, labels in parts]), return_inverse=True)
+    rows = np.concatenate([rows.reshape(len(rows), -1) for rows, _ in parts])
+    strategic = np.arange(rows.shape[1]) if section.strategic is None else section.strategic
+    if section.strategic is not None and not set(section.strategic) <= set(range(rows.shape[1])):
+        raise InputError(
+            f"population.strategic: a flattened row has the indices 0 to {rows.shape[1] - 1}. Use those."
+        )
+    tested = f", and {len(last):,} test rows" if len(parts) > 1 else ""
+    inputs.notes.append(
+        f"{train.file.name}: {len(features):,} rows of {' × '.join(map(str, features.shape[1:] or (1,)))} "
+        f"numbers in {len(classes):,} classes{tested}."
+    )
+    return Examples(
+        rows,
+        labels,
+        np.isin(np.arange(rows.shape[1]), strategic),
+        classes=classes.tolist(),
+        row_shape=features.shape[1:] or (1,),
+        test_rows=len(last) if len(parts) > 1 else None,
+        owners=_owners(train, len(features)),
+    )
+
+
+def _load(section: ClassifierSection, key: str, inputs: Inputs) -> Arrays:
+    path = getattr(section, key)
+    try:
+        return inputs.load(read_arrays, section, "population", key)
+    except InputError:
+        if path in inputs.used:
+            raise
+        if is_unkept(path):
+            raise InputError(
+                f"population.{key}: these rows came from Python, and were too many for the run's folder. "
+                "From Python, set population.data again, or hand the stored run its scenario=."
+            ) from None
+        if path.startswith(_FASHION):
+            raise InputError(
+                f"population.{key}: there is no {path}. Install it with `apt install dataset-fashion-mnist`. "
+                "Or get the four files from https://github.com/zalandoresearch/fashion-mnist, and give their "
+                "paths as population.file, labels, test_file and test_labels."
+            ) from None
+        raise
+
+
+def _pair(
+    section: ClassifierSection, arrays: Arrays, key: str, names: dict[str, Any], inputs: Inputs
+) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a file's features, with its own labels or those of the file at `key`."""
+    features, own = _named(arrays, names[FEATURES], FEATURES), arrays.named.keys() & set(names[LABELS])
+    if getattr(section, key) is None and len(arrays.named) == 1:
+        raise InputError(
+            f"population.{key}: {arrays.file.name} holds only features. Give the file of its labels."
+        )
+    if getattr(section, key) is not None and own:
+        raise InputError(f"population.{key}: {arrays.file.name} has labels of its own. Remove this key.")
+    source = arrays if getattr(section, key) is None else _load(section, key, inputs)
+    labels = _labels(source, _named(source, names[LABELS], LABELS))
+    if len(labels) != len(features):
+        raise InputError(
+            f"population.{key}: {source.file.name} has {len(labels):,} labels, but {arrays.file.name} has "
+            f"{len(features):,} rows. Give the labels that belong to those rows."
+        )
+    if features.dtype.kind in "US":
+        raise arrays.file.error("the features are texts. Give numbers, or a table.")
+    if features.dtype.kind == "f" and not np.isfinite(features).all():
+        row = np.isfinite(features).reshape(len(features), -1).all(axis=1).argmin()
+        raise arrays.file.error(f"row {row}, counted from 0, holds a number that is not finite. Correct it.")
+    return features, labels
+
+
+def _named(arrays: Arrays, names: tuple[str, ...], noun: str) -> np.ndarray:
+    if not arrays.named:
+        raise arrays.file.error(f"this is no IDX, .npy or .npz file. Give the {noun} as one of those.")
+    found = [
+        array for name, array in arrays.named.items() if name.casefold() in names or len(arrays.named) == 1
+    ]
+    if len(found) != 1:
+        raise arrays.file.error(
+            f"it holds {first_few(arrays.named)}. Save the {noun} as one array named {' or '.join(names)}."
+        )
+    return found[0]
+
+
+def _labels(arrays: Arrays, labels: np.ndarray) -> np.ndarray:
+    if labels.size != len(labels):
+        raise arrays.file.error(
+            f"the labels have the shape {labels.shape}. Give one class for each row. "
+            "For one-hot rows, that is labels.argmax(1)."
+        )
+    labels = labels.ravel()
+    if labels.dtype.kind == "f" and (odd := ~(np.abs(labels) < 2**53) | (labels != np.round(labels))).any():
+        raise arrays.file.error(f"the label {labels[odd][0]} is no class. Give whole numbers or texts.")
+    if labels.dtype.kind == "S":
+        return np.char.decode(labels, errors="replace")
+    return labels.astype(np.int64) if labels.dtype.kind in "fiu" else labels
+
+
+def _owners(arrays: Arrays, rows: int) -> np.ndarray | None:
+    owners = arrays.named.get(OWNERS)
+    if owners is not None and (owners.shape != (rows,) or owners.dtype.kind not in "iu" or owners.min() < 0):
+        raise arrays.file.error(f"{OWNERS!r} must hold an agent's index for each row. Correct or remove it.")
+    return None if owners is None else owners.astype(np.int64)

@@ -1,0 +1,121 @@
+"""A trained classifier, as a run stores it and as `Run.model` gives it back."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from swaynet.agents.populations.classifier import Classifier, in_parts
+from swaynet.agents.populations.layers import Layers
+from swaynet.agents.populations.predictor import Packing, Predictor, softmax
+from swaynet.agents.populations.rows import Preparation
+from swaynet.primitives.errors import InputError, first_few
+from swaynet.primitives.structs import Floats
+from swaynet.scenarios.building.classifier import torch_predictor
+from swaynet.scenarios.files.sheet import normalised
+
+
+def description_of(classifier: Classifier) -> dict[str, Any]:
+    """Returns what a summary says of a classifier. It has names and shapes, and no code."""
+    predictor = classifier.predictor
+    return {
+        "classes": classifier.rows.classes,
+        "parameters": predictor.parameters.shapes,
+        "buffers": predictor.buffers.shapes,
+        "is_module": not isinstance(predictor, Layers),
+        "input_type": np.dtype(classifier.prepare.dtype).name,
+        **classifier.form,
+    }
+
+
+class TrainedModel:
+    """A classifier as a run left it. It takes rows as the run was given them, and scales them itself.
+
+    `classes` are the labels in the order of the logits. `parameters` and `buffers` are arrays by name.
+
+    >>> import numpy as np, swaynet as sw
+    >>> rows = np.random.default_rng(0).normal(size=(200, 2))
+    >>> population = {"kind": "classifier", "data": (rows, np.where(rows[:, 0] > 0, "east", "west"))}
+    >>> run = sw.run({"steps": 50, "population": population, "agents": {"count": 3, "step_size": 0.1}})
+    >>> run.model().predict([[3, 0], [-3, 0]]).tolist()
+    ['east', 'west']
+    """
+
+    def __init__(self, described: dict[str, Any], vectors: dict[str, Floats], module: Any) -> None:
+        theta, buffers = vectors["theta"].copy(), vectors.get("buffers", np.zeros(0)).copy()
+        self.classes: list[Any] = described["classes"]
+        self.parameters, self.buffers = (
+            dict(zip(described[name], Packing(described[name]).views(vector), strict=True))
+            for name, vector in (("parameters", theta), ("buffers", buffers))
+        )
+        self._described, self._theta, self._buffers, self._module = described, theta, buffers, module
+        self._prepare = Preparation(described["input_type"], vectors["factor"], vectors.get("centre"))
+
+    @property
+    def module(self) -> Any:
+        """A copy of your PyTorch module with these parameters, in evaluation mode. It takes scaled rows."""
+        if not self._described["is_module"]:
+            raise InputError("module: this run had no population.module. Use predict, or parameters.")
+        return self._predictor().trained(self._theta, self._buffers)  # type: ignore[attr-defined]
+
+    def logits(self, rows: ArrayLike) -> np.ndarray:
+        """A number for each of the `rows` and each class. A table's rows may come as a data frame."""
+        predictor, flat = self._predictor(), self._flat(rows)
+        return in_parts(lambda part: predictor.logits(self._theta, self._buffers, self._prepare(part)), flat)
+
+    def probabilities(self, rows: ArrayLike) -> np.ndarray:
+        """The softmax of the logits of `rows`."""
+        return softmax(self.logits(rows))
+
+    def predict(self, rows: ArrayLike) -> np.ndarray:
+        """The likeliest label for each of the `rows`."""
+        return np.array(self.classes)[self.logits(rows).argmax(axis=1)]
+
+    def __repr__(self) -> str:
+        return f"<TrainedModel: {len(self._theta):,} parameters, {len(self.classes):,} classes>"
+
+    def _predictor(self) -> Predictor:
+        shapes = {name: array.shape for name, array in self.parameters.items()}
+        if not self._described["is_module"]:
+            weights = list(shapes.values())[::2]
+            return Layers([weights[0][1], *(outputs for outputs, _ in weights)])
+        if self._module is None:
+            raise InputError("module: a stored run holds no code. Give yours, as in run.model(module=Net()).")
+        predictor = torch_predictor(self._module, self._described["row_shape"], self._theta.dtype, "module")
+        if list(predictor.parameters.shapes.items()) != list(shapes.items()) or predictor.buffers.size != len(
+            self._buffers
+        ):
+            trained = first_few(f"{name} {shape}" for name, shape in shapes.items())
+            raise InputError(
+                f"module: it is not of the kind that was trained, which had {trained}. Give that."
+            )
+        return predictor
+
+    def _flat(self, rows: Any) -> np.ndarray:
+        shape, columns = tuple(self._described["row_shape"]), self._described["columns"]
+        try:
+            is_frame = columns and (hasattr(rows, "columns") or isinstance(rows, dict))
+            array = (
+                np.column_stack([_encoded(rows, *one) for one in columns]) if is_frame else np.asarray(rows)
+            )
+            flat = array.reshape(len(array), -1)
+            fits = flat.shape[1] == np.prod(shape) and np.isfinite(flat).all()
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"rows: {error}. Give rows of numbers, or a data frame like the run's."
+            ) from None
+        if not fits:
+            raise InputError(
+                f"rows: got the shape {array.shape}. Give rows of the shape {shape}, with finite numbers."
+            )
+        return flat
+
+
+def _encoded(frame: Any, name: str, categories: list[str] | None) -> np.ndarray:
+    """Returns a column as features. A category that the run never saw is none of its own."""
+    if name not in getattr(frame, "columns", frame):
+        raise ValueError(f"there is no column {name!r}")
+    if categories is None:
+        return np.asarray(frame[name], float)
+    cells = [normalised("" if cell is None else str(cell).strip()) for cell in frame[name]]
+    return np.equal.outer(np.array(cells, object), list(map(normalised, categories))).astype(float)
