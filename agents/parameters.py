@@ -11,6 +11,8 @@ import numpy as np
 # A built-in rule annotates its constructor with these, and the schema checks scenarios by them.
 Whole: TypeAlias = Annotated[int, "from 1 on"]
 Share: TypeAlias = Annotated[float, "above 0, and at most 1"]
+Positive: TypeAlias = Annotated[float, "above 0"]
+Switch: TypeAlias = Annotated[bool, "true or false"]
 Timespan: TypeAlias = Annotated[float, "in the scenario's unit of time"]
 
 Owner = TypeVar("Owner", bound="Parametrised")

@@ -26,7 +26,10 @@ class Pricing(Gaussian):
         request.loss = total
 
     def risk(self, theta: Floats, gains: Floats) -> float:
-        return self.loss(theta, self.means.mean(axis=0) + gains.mean() * theta)
+        demand = self.means.mean(axis=0)
+        risk = self.loss(theta, demand + gains.mean() * theta)
+        # At the stable point the terms cancel, and what is left is their rounding.
+        return 0.0 if abs(risk) < 1e-14 * abs(theta @ demand) else risk
 
     def risk_slopes(self, gains: Floats) -> tuple[Floats, Floats]:
         return np.ones(len(gains)), self.curvature - gains

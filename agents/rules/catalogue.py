@@ -2,10 +2,12 @@
 
 from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.choco import Choco
+from swaynet.agents.rules.diffusion import Diffusion
 from swaynet.agents.rules.dsgd_gd import DsgdGd
 from swaynet.agents.rules.dsgd_variants import Blind, Isolated, Lazy, LocalSteps
 from swaynet.agents.rules.extra import Extra
 from swaynet.agents.rules.gossip import Gossip
+from swaynet.agents.rules.probing import Probing
 from swaynet.agents.rules.push_sum import PushSum
 from swaynet.agents.rules.robust_tracking import RobustTracking
 from swaynet.agents.rules.tracking import Tracking
@@ -22,6 +24,8 @@ RULES: dict[str, type[Rule]] = {
     "extra": Extra,
     "gossip": Gossip,
     "choco": Choco,
+    "diffusion": Diffusion,
+    "probing": Probing,
 }
 
 

@@ -1,4 +1,4 @@
-"""What a rule can need of the network. scenarios/checks/needs.py finds out which a scenario leaves unmet."""
+"""What a rule can need of a scenario. scenarios/checks/needs.py finds out which needs it leaves unmet."""
 
 from enum import Enum
 
@@ -48,6 +48,15 @@ class Need(Enum):
         f"slower agents keep larger steps and have more say, {_BIAS}",
     )
     EQUAL_DEGREES = "equal degrees", f"some agents can have more say, {_BIAS}"
+    LOCAL_INFLUENCE = (
+        "each population to react to its own agent alone",
+        "an agent measures only the effect of its own probe, so the agents miss the optimum",
+    )
+    SHORT_MEMORY = (
+        "populations that settle within its hold",
+        "it measures only a part of their reaction, and ends nearer to the stable point",
+    )
+    LOSS = "a population with a loss(self, theta, sample)", "it has nothing to measure"
     UNDIRECTED = "an undirected graph", "it cannot pair its senders with its receivers"
     ASYNC = 'agents.mode = "async"', "a round would wait for messages that are never sent"
 

@@ -8,6 +8,7 @@ from swaynet.agents.populations.base import Population, has_batch_gradient, has_
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
 from swaynet.agents.populations.predictor import Predictor
+from swaynet.agents.populations.pricing import Pricing
 from swaynet.agents.rules.base import usual_bits
 from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.network.graph import Graph
@@ -38,6 +39,7 @@ from swaynet.scenarios.schema.population import (
     GaussianSection,
     LeafSection,
     LogisticSection,
+    PricingSection,
 )
 from swaynet.scenarios.settings import Settings
 
@@ -186,9 +188,10 @@ def _population(
 ) -> Population:
     section = settings.population
     if isinstance(section, GaussianSection):
-        return Gaussian(
-            per_agent_vectors(section.mean, graph, dimension, "population.mean", None), section.variance
-        )
+        means = per_agent_vectors(section.mean, graph, dimension, "population.mean", None)
+        if isinstance(section, PricingSection):
+            return Pricing(means, section.variance, curvature=section.ridge)
+        return Gaussian(means, section.variance)
     if isinstance(section, CustomSection):
         return own_copy(section.model)  # so that nothing carries over from one run to the next
     if isinstance(section, LeafSection):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from swaynet.agents.populations.base import has_loss
 from swaynet.agents.rules.needs import Need
 from swaynet.network.graph import parts
 from swaynet.network.schedules import Cycle, Matching, OnePeer
@@ -23,6 +24,7 @@ from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys import keys_that, message_droppers
 
 _SELDOM = 0.01
+_FORGOTTEN = 0.05
 _TIMING = Trait.DELAYS_MESSAGES | Trait.LIMITS_CAPACITY | Trait.SLOWS_AGENTS
 
 
@@ -183,6 +185,23 @@ def _unequal_step_sizes(model: Model) -> list[str]:
     return [*_unequal_speeds(model), 'clock = "own"'] if by_own_count and _unequal_speeds(model) else []
 
 
+def _wider_influence(model: Model) -> list[str]:
+    influence, matrix = model.influence, model.influence.matrix
+    if matrix is None:
+        reaches_others = influence.kind == "all" and model.count > 1 and influence.sensitivity.any()
+    else:
+        reaches_others = (influence.sensitivity * (abs(matrix).sum(axis=1) - abs(matrix.diagonal()))).any()
+    return _named({f"the influence {influence.kind!r}": reaches_others})
+
+
+def _long_memory(model: Model) -> list[str]:
+    memory, hold = model.influence.memory, getattr(model.agents.rule, "hold", 1)
+    if memory**hold <= _FORGOTTEN:
+        return []
+    enough = np.ceil(np.log(_FORGOTTEN) / np.log(memory))
+    return [f"a memory of {memory:g}, which takes a hold of {enough:,.0f}"]
+
+
 _CAUSES: dict[Need, Callable[[Model], list[str]]] = {
     Need.SAME_ROUND: _mixed_rounds,
     Need.STEADY_EDGES: _unsteady_edges,
@@ -196,6 +215,9 @@ _CAUSES: dict[Need, Callable[[Model], list[str]]] = {
     Need.EQUAL_SPEEDS: _unequal_speeds,
     Need.EQUAL_STEP_SIZES: _unequal_step_sizes,
     Need.EQUAL_DEGREES: _degrees,
+    Need.LOCAL_INFLUENCE: _wider_influence,
+    Need.SHORT_MEMORY: _long_memory,
+    Need.LOSS: lambda model: _named({type(model.population).__name__: not has_loss(model.population)}),
     Need.UNDIRECTED: lambda model: _named({"network.directed": model.network.graph.directed}),
     Need.ASYNC: lambda model: _named({"sync": model.agents.sync}),
 }

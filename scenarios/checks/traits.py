@@ -61,21 +61,17 @@ def agents_differ(model: Model) -> bool:
     return bool(np.ptp(model.influence.gains) > 0) or model.population.may_differ_by_agent()
 
 
-def equilibrium_of(model: Model) -> Equilibrium | None:
-    """Where agents that never talk end up, if their populations have a closed form."""
+def competitors_points(model: Model) -> dict[str, Equilibrium]:
+    """The `equilibrium` and `nash` point of agents that never talk, or the Nash point that a rule seeks."""
     linear, rule = model.population.linear_model(), model.agents.rule
-    return (
-        equilibrium(linear, model.influence) if linear and not rule.send_every and rule.sees_shift else None
-    )
-
-
-def nash_of(model: Model) -> Equilibrium | None:
-    """The Nash point of agents that never talk, or whose rule seeks it."""
-    linear, rule = model.population.linear_model(), model.agents.rule
-    if aim_of(rule) == "nash" and not linear:
-        return Equilibrium(None, "it is known only for gaussian and pricing populations")
-    competes = aim_of(rule) == "nash" or (not rule.send_every and rule.sees_shift)
-    return nash_point(linear, model.influence) if linear and competes else None
+    seeks_nash = aim_of(rule) == "nash"
+    if not linear:
+        unknown = Equilibrium(None, "it is known only for gaussian and pricing populations")
+        return {"nash": unknown} if seeks_nash else {}
+    if not rule.send_every and rule.sees_shift:
+        influence = model.influence
+        return {"equilibrium": equilibrium(linear, influence), "nash": nash_point(linear, influence)}
+    return {"nash": nash_point(linear, model.influence)} if seeks_nash else {}
 
 
 def _busy_times(model: Model) -> np.ndarray:

@@ -21,7 +21,9 @@ class Shift(AgentFault):
         if self.mean is None and self.sensitivity is None:
             raise InputError(f"{key}: it changes nothing. Give it a mean or a sensitivity.")
         if self.mean is not None and population.linear_model() is None:
-            raise InputError(f"{key}.mean: only a gaussian population has a mean. Shift its sensitivity.")
+            raise InputError(
+                f"{key}.mean: only a gaussian or pricing population has a mean. Shift its sensitivity."
+            )
         if isinstance(self.mean, list) and len(self.mean) != dimension:
             raise InputError(
                 f"{key}.mean: {len(self.mean)} numbers, where a decision has {dimension}. Give that many."

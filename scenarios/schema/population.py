@@ -71,6 +71,11 @@ class GaussianSection(Reacting):
     dimension: Count | None = None
 
 
+class PricingSection(GaussianSection):
+    kind: Literal["pricing"]  # type: ignore[assignment]
+    ridge: NonNegative = 0.0
+
+
 class ByColumn(Section):
     by: Column
 
@@ -162,10 +167,17 @@ class CustomSection(UsersObject, Reacting):
 
 
 PopulationSection = Annotated[
-    GaussianSection | LogisticSection | ClassifierSection | LeafSection | CustomSection,
+    GaussianSection | PricingSection | LogisticSection | ClassifierSection | LeafSection | CustomSection,
     either(
         'a table such as {kind = "gaussian", mean = 10}',
-        kinds=(GaussianSection, LogisticSection, ClassifierSection, LeafSection, CustomSection),
+        kinds=(
+            GaussianSection,
+            PricingSection,
+            LogisticSection,
+            ClassifierSection,
+            LeafSection,
+            CustomSection,
+        ),
         table=GaussianSection,
     ),
 ]

@@ -5,17 +5,27 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
-from pydantic import ConfigDict, Field, create_model, model_validator
+from pydantic import ConfigDict, Field, StrictBool, create_model, model_validator
 
 from swaynet.agents import parameters
 from swaynet.agents.parameters import Parametrised, parameters_of, with_parameters
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.primitives.errors import suggest
-from swaynet.scenarios.schema.validation import Count, Probability, Section, Timespan, either, problem
+from swaynet.scenarios.schema.validation import (
+    Count,
+    Positive,
+    Probability,
+    Section,
+    Timespan,
+    either,
+    problem,
+)
 
 _CHECKS = {
     parameters.Whole: Count,
     parameters.Share: Annotated[Probability, Field(gt=0)],
+    parameters.Positive: Positive,
+    parameters.Switch: StrictBool,
     parameters.Timespan: Timespan,
 }
 

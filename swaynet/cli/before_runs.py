@@ -85,16 +85,14 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
         )
         if facts.competitive is not None:
             yield "Competing", f"agents that competed would need √(Σε²) = {number(facts.competitive)} below 1"
-        alone = facts.diverge_alone
-        yield (
-            "Alone",
-            f"{counted(len(alone), 'agent')} would diverge{': ' if alone else ''}{first_few(alone, 8)}",
-        )
     elif facts.jacobian_radius is not None:
         yield (
             "Contraction",
             f"{number(facts.jacobian_radius)} at the stable point: the best response's spectral radius",
         )
+    if (alone := facts.diverge_alone) is not None:
+        names = f": {first_few(alone, 8)}" if alone else ""
+        yield "Alone", f"{counted(len(alone), 'agent')} would diverge{names}"
     if facts.stable_point is None:
         yield "Stable point", f"none: {facts.stable_point_remark}"
     else:
@@ -104,10 +102,7 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
         if facts.stable_point_error:
             residual = f" ± {number(facts.stable_point_error, 2)} ({facts.stable_point_remark})"
         yield "Stable point", point(facts.stable_point) + residual
-    if "equilibrium" in facts:
-        each = facts.equilibrium
-        found = f"none: {facts.equilibrium_remark}" if each is None else first_few(map(point, each), 6)
-        yield "Equilibrium", found + (" (each competing agent's own)" if each is not None else "")
+    yield from _other_points(facts)
     yield from _forecast(facts)
     yield from _trial(facts)
     if facts.expected is None:
@@ -132,6 +127,33 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
             ),
         )
     yield "Size", "about " + ", ".join(f"{count:,} {name}" for name, count in facts.size.items())
+
+
+def _other_points(facts: Any) -> Iterator[tuple[str, str]]:
+    from swaynet.primitives.wording import number, point
+
+    if "optimum" in facts:
+        best, remark = facts.optimum, facts.optimum_remark
+        yield (
+            "Optimum",
+            f"none: {remark}" if best is None else point(best) + (f" ({remark})" if remark else ""),
+        )
+        risks = {"the optimum": facts.risk_at_optimum, "the stable point": facts.risk_at_stable_point}
+        known = [f"{number(risk)} at {where}" for where, risk in risks.items() if risk is not None]
+        cost = (
+            f": stability costs {number(facts.risk_at_stable_point - facts.risk_at_optimum)}"
+            if len(known) == 2
+            else ""
+        )
+        if known:
+            yield "Risk", " and ".join(known) + cost
+    for name, title in (("equilibrium", "Equilibrium"), ("nash", "Nash point")):
+        if facts.get(name) is not None:
+            yield title, f"{first_few(map(point, facts[name]), 6)} (each competing agent's own)"
+        elif name in facts:
+            yield title, f"none: {facts[f'{name}_remark']}"
+    if facts.seeks != "stable":
+        yield "The rule seeks", "the optimum" if facts.seeks == "optimum" else "the Nash point"
 
 
 def _forecast(facts: Any) -> Iterator[tuple[str, str]]:

@@ -69,7 +69,8 @@ def plot(
             "--kind",
             metavar="KIND",
             help="For a run: convergence (the default), decisions, graph, messages, staleness, loss, "
-            "accuracy, metric, queues, causes, recovery. For a sweep: curves (the default), means, heat-map.",
+            "accuracy, metric, risk, queues, causes, recovery. For a sweep: curves (the default), means, "
+            "heat-map.",
         ),
     ] = None,
     coordinate: Annotated[int | None, Option(metavar="K", help="decisions: the coordinate, from 0.")] = None,

@@ -205,7 +205,8 @@ def reproduce(
     experiment: Annotated[
         str | None,
         Argument(
-            metavar="[EXPERIMENT]", help="gaussian, spam, leaf, b-connected or all-influence. Default: all."
+            metavar="[EXPERIMENT]",
+            help="gaussian, spam, leaf, b-connected, all-influence or competition. Default: all.",
         ),
     ] = None,
     out: OutFolder = None,

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import polars as pl
 
+from swaynet.metrics.optimum import AIMS, Aim
 from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.wording import cell_label, counted
 from swaynet.records.sweep import FAILED, RENAMED, Sweep, SweepLike, read_sweep
@@ -58,12 +59,22 @@ class Selection(Sweep):
             require_metric(objective.metric, self.metric_names, "--metric")
         return parsed
 
+    @property
+    def aim(self) -> Aim:
+        """The point by which all cells are judged: the optimum if any rule seeks it."""
+        sought = self.summary.get("seeks") or ()
+        return AIMS["optimum" if "optimum" in sought else "nash" if sought == ["nash"] else "stable"]
+
     def usual_objective(self) -> Objective:
         """The default objective. Tuning takes the error, as agents that disagree can have a small gap."""
         names = [goal.metric for goal in self.goals] + (
-            ["error"] if self.summary.get("best_over") or self.tuned else []
+            [self.aim.error] if self.summary.get("best_over") or self.tuned else []
         )
-        known = [name for name in (*names, "gap") if name in self.metric_names and self.numbers[name].count()]
+        known = [
+            name
+            for name in (*names, self.aim.gap, "gap")
+            if name in self.metric_names and self.numbers[name].count()
+        ]
         return (self.objectives() or [Objective.parse([*known, "consensus_error"][0], self.goals)])[0]
 
     def name_cell(self, row: Mapping[str, Any], *others: str) -> str:

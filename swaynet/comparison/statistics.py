@@ -29,7 +29,7 @@ COUNTED = (
 )
 _STATUS = pl.col("status")
 _ONE_CELL = pl.lit(0).alias("cell")  # so that a sweep over seeds alone still has a group
-_SIGNED = ("theta_mean",)
+_SIGNED = ("theta_mean", "risk")
 _NORMAL_QUANTILE = 1.959964
 
 

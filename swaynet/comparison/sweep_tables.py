@@ -27,8 +27,11 @@ def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> li
     usual = [goal.metric for goal in chosen.goals] or (
         [chosen.usual_objective().metric] if chosen.tuned else []
     )
+    beyond = {"optimum": ["risk", "optimum_gap"], "nash": ["nash_gap"]}.get(chosen.aim.key, [])
+    unsought = () if "stable" in (chosen.summary.get("seeks") or ["stable"]) else ("gap",)
+    headline = [name for name in (*beyond, *_HEADLINE) if name not in unsought]
     names = [
-        *(asked or [*(usual or _HEADLINE), *own]),
+        *(asked or [*(usual or headline), *own]),
         "time_to_gap",
         MET,
         *_TO_GOAL,

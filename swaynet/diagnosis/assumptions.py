@@ -32,15 +32,18 @@ def assumptions(model: Model, facts: Record) -> list[Record]:
 
 def _of_loss(model: Model, facts: Record) -> dict[str, Verdict]:
     population = model.population
-    if population.linear_model():
-        centred = facts.varsigma2 is not None
+    if linear := population.linear_model():
+        spread: Verdict = (True, f"ς² = {number(facts.varsigma2)}")
+        if facts.stable_point is None:
+            spread = (False, "there is no stable point")
+        elif facts.varsigma2 is None:
+            spread = (True, "the gradients are linear")
+        curvature = linear.curvature
         return {
-            "A1": (True, "μ = 1"),
-            "A2": (True, "L = 1"),
+            "A1": (True, f"μ = {number(curvature)}") if curvature else (False, "there is no ridge"),
+            "A2": (True, f"L = {number(max(curvature, 1))}"),
             "A5": (True, f"σ² = {number(facts.sigma2)}"),
-            "A6": (True, f"ς² = {number(facts.varsigma2)}")
-            if centred
-            else (False, "there is no stable point"),
+            "A6": spread,
         }
     if not (rows := population.labelled_rows()):
         return dict.fromkeys(("A1", "A2", "A5", "A6"), (None, "no constant is known for this loss"))

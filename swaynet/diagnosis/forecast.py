@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.parameters import own_copy
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.settings import StepSize
@@ -75,7 +75,11 @@ class _Forecaster:
         step = model.agents.step_size
         if not step.is_the_papers:
             raise _NoForecast("it follows a constant step size or a0 / (a1 + k), and no power or drops")
-        if step.a1 is None and step.a0 * (1 - min(model.influence.gains.min(), 0)) > _SMALL_STEP:
+        self._curvature = linear.curvature if (linear := model.population.linear_model()) else 1.0
+        if (
+            step.a1 is None
+            and step.a0 * (self._curvature - min(model.influence.gains.min(), 0)) > _SMALL_STEP
+        ):
             raise _NoForecast(f"it holds for small steps, and a constant step of {step.a0:g} is not one")
         self._scenario, self._model = scenario.carrying(model.files), model
         self._drift, self._gains = self._populations(math.inf)
@@ -96,7 +100,7 @@ class _Forecaster:
         """The populations' drift and gains, under the lasting shifts that have begun by then."""
         model = self._model
         linear, sensitivity = model.population.linear_model(), model.influence.sensitivity.copy()
-        population = Gaussian(linear.means.copy(), 0.0) if linear else model.population
+        population = own_copy(model.population) if linear else model.population
         for fault in model.faults:
             if fault.ends is None and to_time(fault.begins) <= time:
                 if Setting.SENSITIVITY in fault.effects:
@@ -179,7 +183,7 @@ class _Forecaster:
         }
         limit["effective_sensitivity"] = float(say @ gains)
         if theta is None or offset is None:
-            margins = batches @ (gains - 1)
+            margins = batches @ (gains - self._curvature)
             return limit, stable is None or bool(abs(margins.mean()) > 2 * _half_width(margins))
         width = _half_width(self._drift.newton_steps(theta, offset.mean(axis=0), offset))
         limit |= {"limit": theta.tolist(), "low": (theta - width).tolist(), "high": (theta + width).tolist()}

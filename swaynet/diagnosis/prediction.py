@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.rules.base import aim_of
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.settings import StepSize
 from swaynet.diagnosis.assumptions import assumptions
@@ -21,7 +22,7 @@ from swaynet.records.summary import ENDED_BY_ITSELF, Record
 from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.needs import declared, unmet_needs
-from swaynet.scenarios.checks.traits import equilibrium_of
+from swaynet.scenarios.checks.traits import competitors_points
 from swaynet.scenarios.estimates.loads import expected_size, link_loads, message_size
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
@@ -29,6 +30,7 @@ from swaynet.tables.theory_curves import Theory
 from swaynet.theory import bounds
 from swaynet.theory.connectivity import smallest_b
 from swaynet.theory.mixing import cycle_of, rho_bar
+from swaynet.theory.optimum import landscape_of
 from swaynet.theory.stable_point import repels
 
 
@@ -63,7 +65,7 @@ def check(scenario: ScenarioLike, *, budget: float = 5.0) -> Record:
         stable_point_remark=point.remark,
         stable_point_residual=point.residual,
         stable_point_error=point.error,
-        **_equilibrium(model),
+        **_other_points(theory),
         **_constants(theory),
         bound_applies=not theory.bound_obstacles,
         reasons=_rule_reasons(model, needs) + theory.bound_obstacles,
@@ -121,15 +123,16 @@ def _contraction(theory: Theory) -> dict[str, Any]:
     )
     if theory.gaussian is not None:
         alone = influence.sensitivity * (influence.matrix.diagonal() if influence.kind == "matrix" else 1)
-        result |= {
-            "contraction": theory.contraction,
-            "margin": 1 - theory.contraction,
-            "competitive": float(np.linalg.norm(influence.sensitivity)) if influence.kind == "all" else None,
-            "diverge_alone": [
-                name for name, gain in zip(model.network.graph.names, alone, strict=True) if repels(gain)
-            ],
-            "jacobian_radius": abs(float(influence.gains.mean())),
-        }
+        curvature, size = theory.curvature, float(np.linalg.norm(influence.sensitivity))
+        gains = zip(model.network.graph.names, alone, strict=True)
+        result["diverge_alone"] = [name for name, gain in gains if repels(gain, curvature)]
+        if curvature:
+            result |= {
+                "contraction": theory.contraction,
+                "margin": 1 - theory.contraction,
+                "competitive": size / curvature if influence.kind == "all" else None,
+                "jacobian_radius": abs(float(influence.gains.mean())) / curvature,
+            }
     elif theta is not None and (expectations := population.exact_expectations(influence.gains)):
         _, hessian, response = expectations.derivatives(theta)
         result["jacobian_radius"] = float(
@@ -188,14 +191,13 @@ def _busiest_link(model: Model) -> Record | None:
     )
 
 
-def _equilibrium(model: Model) -> dict[str, Any]:
-    found = equilibrium_of(model)
-    if found is None:
-        return {}
-    return {
-        "equilibrium": None if found.theta is None else found.theta.tolist(),
-        "equilibrium_remark": found.remark,
-    }
+def _other_points(theory: Theory) -> dict[str, Any]:
+    model = theory.model
+    landscape = landscape_of(model.population, model.influence.gains, theory.stable_point.theta)
+    facts = {"seeks": aim_of(model.agents.rule), **(landscape.facts if landscape else {})}
+    for name, found in competitors_points(model).items():
+        facts |= {name: None if found.theta is None else found.theta.tolist(), f"{name}_remark": found.remark}
+    return facts
 
 
 def _bounds(theory: Theory) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Beyond the stable point: the risk, and squared distances to the optimum and to the Nash point."""
 
 from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,26 @@ from swaynet.primitives.structs import FloatRows, Floats
 # What a summary says beside these metrics.
 POINTS = ("seeks", "optimum", "optimum_remark", "optimum_standard_error", "nash", "nash_remark")
 FACTS = (*POINTS, "risk_at_optimum", "risk_at_stable_point")
+
+
+class Aim(NamedTuple):
+    """A point that a rule `seeks`: its title, and the summary's keys for it and for the distances to it."""
+
+    key: str
+    title: str
+    gap: str
+    error: str
+    worst: str | None
+    standard_error: str | None
+
+
+AIMS = {
+    "stable": Aim("stable_point", "stable point", "gap", "error", "worst_gap", "stable_point_error"),
+    "optimum": Aim(
+        "optimum", "optimum", "optimum_gap", "optimum_error", "worst_optimum_gap", "optimum_standard_error"
+    ),
+    "nash": Aim("nash", "Nash point", "nash_gap", "nash_gap", None, None),
+}
 
 
 def gaps_to(point: Floats, mean: Floats, running: FloatRows) -> Gaps:

@@ -6,6 +6,7 @@ from swaynet.plots.graph import plot_graph
 from swaynet.plots.harms import plot_weakest
 from swaynet.plots.messages import plot_messages, plot_queues, plot_staleness
 from swaynet.plots.metrics import plot_accuracy, plot_convergence, plot_loss, plot_metric
+from swaynet.plots.risk import plot_risk
 from swaynet.plots.sweeps import plot_curves, plot_heat_map, plot_means
 
 __all__ = [
@@ -22,6 +23,7 @@ __all__ = [
     "plot_metric",
     "plot_queues",
     "plot_recovery",
+    "plot_risk",
     "plot_staleness",
     "plot_weakest",
 ]

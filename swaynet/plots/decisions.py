@@ -8,6 +8,7 @@ from matplotlib.collections import LineCollection
 from swaynet.plots.faults import mark_faults
 from swaynet.plots.style import BLUE, COLOURS, SCALE, axes, legend, line_style, literal
 from swaynet.records.run import Run, RunLike, open_run
+from swaynet.records.summary import aim_in
 from swaynet.scenarios.lookup import per_agent_vectors
 from swaynet.tables.agents import decisions
 from swaynet.tables.reading import graph_of, has_full_log, require_coordinate
@@ -18,7 +19,7 @@ _MOST_LINES = 300
 
 
 def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0) -> Axes:
-    """One `coordinate` of each decision in `run`, with the stable point and the faults, on the axes `ax`.
+    """One `coordinate` of each decision in `run`, with the point sought and the faults, on the axes `ax`.
 
     Without decisions in the log, it draws their mean.
 
@@ -36,15 +37,12 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
     else:
         means = opened.metrics["theta_mean"].list.get(coordinate)
         ax.plot(opened.metrics["time"], means, color=BLUE, label="mean decision")
-    if summary.stable_point is not None:
-        ax.axhline(
-            summary.stable_point[coordinate],
-            color="black",
-            linestyle="--",
-            linewidth=1.2,
-            label="stable point",
-            zorder=0.5,  # under the agents, one of which may rest on it
-        )
+    aim = aim_in(summary)
+    if (sought := summary.built_in(aim.key)) is not None:
+        # A Nash point has a row for each agent. The lines lie under the agents, which may rest on them.
+        for place, level in enumerate(np.unique(np.atleast_2d(sought)[:_MOST_LINES, coordinate])):
+            label = None if place else aim.title
+            ax.axhline(level, color="black", linestyle="--", linewidth=1.2, label=label, zorder=0.5)
     usual = _usual_size(opened, coordinate)
     if summary.status == "diverged" or np.abs(ax.dataLim.intervaly).max() > 1e3 * usual:
         ax.set_yscale("symlog", linthresh=usual)

@@ -1,6 +1,7 @@
 """A run's metrics against its steps, time, messages or bits."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -25,6 +26,7 @@ from swaynet.plots.style import (
 from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.run import Run, RunLike, open_run
+from swaynet.records.summary import aim_in
 from swaynet.tables.reading import model_of
 from swaynet.tables.theory_curves import Theory
 
@@ -44,8 +46,8 @@ def plot_convergence(
 ) -> Axes:
     """The gap, the consensus error and the farthest agent's gap of `run`, on the axes `ax`.
 
-    `against` is "steps", "time", "sent" or "bits". Against steps, `theory` adds the exact means and bounds
-    where they apply.
+    Gaps are to the point that its rule seeks. `against` is "steps", "time", "sent" or "bits". Against steps,
+    `theory` adds the exact means and bounds where they apply.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -55,14 +57,19 @@ def plot_convergence(
     """
     opened = open_run(run)
     metrics, ax, against = _begin(opened, ax, against, DISTANCE)
-    for index, metric in enumerate(metrics_of(DISTANCE)):
+    aim = aim_in(opened.summary)
+    for index, usual in enumerate(metrics_of(DISTANCE)):
+        name = {"gap": aim.gap, "worst_gap": aim.worst}.get(usual.name, usual.name)
+        if name is None:
+            continue
+        metric = usual if name == usual.name else replace(usual, name=name, legend=_words(name))
         if metric.name in metrics.columns and (metrics[metric.name] > 0).any():
             style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "linewidth": 1}
             if metric.headline:
                 style |= {"linewidth": 2, "alpha": 0.75, "marker": MARKERS[index % len(MARKERS)]}
                 style |= {"markersize": 4, "markevery": None if against == "time" else 10}
             ax.plot(metrics[against], positive(metrics[metric.name]), label=metric.legend, **style)
-    error = opened.summary.get("stable_point_error")
+    error = opened.summary.get(aim.standard_error or "")
     if error:
         ax.axhline((2 * error) ** 2, color="0.4", linestyle=":", label="gaps below are unresolved")
     theory = theory and against == "steps"

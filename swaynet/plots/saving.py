@@ -25,6 +25,7 @@ RUN_PLOTS: dict[str, Plot] = {
     "loss": plots.plot_loss,
     "accuracy": plots.plot_accuracy,
     "metric": plots.plot_metric,
+    "risk": plots.plot_risk,
     "queues": plots.plot_queues,
     "causes": plots.plot_causes,
     "recovery": plots.plot_recovery,

@@ -7,7 +7,7 @@ from enum import StrEnum
 from importlib.metadata import version
 from typing import Any
 
-from swaynet.metrics.optimum import POINTS
+from swaynet.metrics.optimum import AIMS, POINTS, Aim
 from swaynet.primitives.release import VERSION
 
 FORMAT_VERSION = 3
@@ -81,6 +81,11 @@ class Summary(Record):
     def built_in(self, key: str) -> Any:
         """Returns a value, or None if there is none, or if a user's own number has taken its name."""
         return None if key in (self.get("own_metrics") or ()) else self.get(key)
+
+
+def aim_in(summary: Summary) -> Aim:
+    """The point that the run's rule seeks."""
+    return AIMS[summary.built_in("seeks") or "stable"]
 
 
 def numbers_of(summary: Summary) -> dict[str, Any]:

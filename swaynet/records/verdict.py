@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
+from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, number, percent, point
-from swaynet.records.summary import Summary
+from swaynet.records.summary import Summary, aim_in
 
 _AGREEMENT = 0.05  # of the mean decision's size
 _FLATTERY = 0.05  # of the stable point's size, and in accuracy
@@ -19,8 +21,9 @@ _ENDINGS = {
 
 def verdict(summary: Summary) -> list[str]:
     classifier = summary.built_in("classifier")
-    lines = [_ending(summary), _mean_model(summary, classifier) if classifier else _landing(summary)]
-    if len(summary.agents) > 1:
+    lines = [_ending(summary)]
+    lines += [_mean_model(summary, classifier)] if classifier else [_landing(summary), *_risk(summary)]
+    if len(summary.agents) > 1 and aim_in(summary).key != "nash":
         lines.append(_agreement(summary))
     if summary.get("train_loss") is not None and not classifier:
         test = "" if summary["test_accuracy"] is None else f", test accuracy {summary['test_accuracy']:.3f}"
@@ -55,21 +58,45 @@ def _mean_model(summary: Summary, classifier: dict[str, Any]) -> str:
 
 
 def _landing(summary: Summary) -> str:
-    landed, remark = f"The mean decision is {point(summary.theta_mean)}.", summary.get("stable_point_remark")
-    if summary.stable_point is None:
-        return f"{landed} swaynet finds no stable point: {remark}."
-    size = math.hypot(*summary.stable_point)
-    off = f", {percent(math.sqrt(summary.gap) / size)} away" if size and summary.gap is not None else ""
-    how = f" ({remark})" if remark else ""
-    if summary.get("gap_unresolved"):
+    aim, landed = aim_in(summary), f"The mean decision is {point(summary.theta_mean)}."
+    target, gap, remark = map(summary.built_in, (aim.key, aim.gap, f"{aim.key}_remark"))
+    if target is None:
+        return f"{landed} swaynet finds no {aim.title}: {remark or 'the population has no loss'}."
+    if aim.key == "nash":
+        size = math.hypot(*chain(*target)) / math.sqrt(len(target))
+        off = f", {percent(math.sqrt(gap) / size)} away" if size and gap is not None else ""
         return (
-            f"{landed} The stable point is {point(summary.stable_point)}{how}. The gap is unresolved: it is "
-            f"within that estimate's standard error, {number(summary['stable_point_error'], 2)}, taken twice."
+            f"These agents compete, and are at {first_few(map(point, summary.theta or ()), 4)}. "
+            f"The Nash point is {first_few(map(point, target), 4)}{off}: the Nash gap is {number(gap, 3)}."
         )
-    return (
-        f"{landed} The stable point is {point(summary.stable_point)}{how}{off}: "
-        f"the gap is {number(summary.gap, 3)}."
-    )
+    size, name = math.hypot(*target), aim.gap.replace("_", " ")
+    off = f", {percent(math.sqrt(gap) / size)} away" if size and gap is not None else ""
+    found = f"{landed} The {aim.title} is {point(target)}{f' ({remark})' if remark else ''}"
+    error = summary.get(aim.standard_error or "")
+    if error and (gap or 0) < (2 * error) ** 2:
+        return (
+            f"{found}. The {name} is unresolved: it is within that estimate's standard error, "
+            f"{number(error, 2)}, taken twice."
+        )
+    return f"{found}{off}: the {name} is {number(gap, 3)}."
+
+
+def _risk(summary: Summary) -> Iterator[str]:
+    """The risk, beside that at the points which tell whether it is good."""
+    risk, best = summary.built_in("risk"), summary.built_in("optimum")
+    if risk is None or summary.status == "diverged" or "nash" in summary:
+        return
+    others = []
+    if best is not None:
+        where = "" if aim_in(summary).key == "optimum" else f", {point(best)},"
+        others.append(f"At the optimum{where} it is {number(summary.get('risk_at_optimum'))}")
+        if summary.stable_point is not None and not where:
+            stable = point(summary.stable_point)
+            others.append(
+                f"at the stable point, {stable}, it is {number(summary.get('risk_at_stable_point'))}"
+            )
+    if others or summary.get("train_loss") is None:
+        yield f"The risk is {number(risk)}." + (f" {', and '.join(others)}." if others else "")
 
 
 def _each_agent(summary: Summary) -> Iterator[str]:
@@ -83,16 +110,19 @@ def _each_agent(summary: Summary) -> Iterator[str]:
             f"median agent's {median:.3f}."
         )
         flatters = "" if warning else flatters  # it is said once
-    worst_gap, size = summary.get("worst_gap"), math.hypot(*(summary.stable_point or ()))
-    if worst_gap is None or summary.gap is None or summary.status == "diverged" or len(summary.agents) == 1:
+    aim = aim_in(summary)
+    worst_gap, gap = summary.built_in(aim.worst or ""), summary.built_in(aim.gap)
+    if worst_gap is None or gap is None or summary.status == "diverged" or len(summary.agents) == 1:
         return
-    excess = math.sqrt(worst_gap) - math.sqrt(summary.gap)
-    warning = flatters if excess > max(_FLATTERY * size, math.sqrt(summary.gap), 1e-6) else ""
-    off = f" is {percent(math.sqrt(worst_gap) / size)} from the stable point: its" if size else "'s"
+    size, excess = math.hypot(*(summary.built_in(aim.key) or ())), math.sqrt(worst_gap) - math.sqrt(gap)
+    warning = flatters if excess > max(_FLATTERY * size, math.sqrt(gap), 1e-6) else ""
+    off = f" is {percent(math.sqrt(worst_gap) / size)} from the {aim.title}: its" if size else "'s"
     yield f"{warning}The farthest running agent{off} gap is {number(worst_gap, 3)}."
 
 
 def about_equilibrium(summary: Summary) -> Iterator[str]:
+    if aim_in(summary).key == "nash":
+        return
     if summary.get("equilibrium") is not None:
         gap = number(summary.get("equilibrium_gap"), 3)
         yield f"These agents compete, and seek an equilibrium of their own. The gap to it is {gap}."

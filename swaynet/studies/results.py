@@ -27,6 +27,7 @@ class Row(NamedTuple):
     texts: dict[str, str | None]
     numbers: dict[str, Any]
     own: Sequence[str] = ()  # the names of a script's, a rule's or a population's own numbers
+    seeks: str | None = None
 
 
 def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | None = None) -> Row:
@@ -54,7 +55,8 @@ def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | N
             spent: list[Any] = [costs.get(name) for costs in each]
             numbers[f"{name}_to_goal"] = max(spent) if spent and None not in spent else None
     texts = {"engine": summary.get("engine"), "warnings": " ".join(summary.warnings) or None}
-    return Row(summary.status, texts, numbers, [*summary.get("own_metrics", ()), *returned])
+    own = [*summary.get("own_metrics", ()), *returned]
+    return Row(summary.status, texts, numbers, own, summary.built_in("seeks") or "stable")
 
 
 def is_usual_metric(name: str) -> bool:

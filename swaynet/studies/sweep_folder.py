@@ -146,6 +146,7 @@ class SweepFolder:
             sum(name not in self.rows for name, _, _ in self._planned()) if status != INCOMPLETE else None
         )
         marker = {**self.marker, "status": status, "own_metrics": own, "missing": missing}
+        marker["seeks"] = sorted({row.seeks for row in self.rows.values() if row.seeks})
         self._writer.write("sweep.json", strict_json(marker).encode())
 
     def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, Reading]) -> None:

@@ -1,5 +1,6 @@
 """What theory expects of a scenario step by step: exact moments and bounds, or why there are none."""
 
+import math
 from functools import cached_property
 
 import numpy as np
@@ -27,6 +28,7 @@ class Theory:
     def __init__(self, model: Model, up_to: int | None = None, per_decade: int = 20) -> None:
         self.model, self._per_decade = model, per_decade
         self.gaussian = model.population.linear_model()
+        self.curvature = self.gaussian.curvature if self.gaussian else 1.0
         self._round = model.agents.compute_times.common_ticks or 1
         by_time = None if model.until is None else model.until // self._round
         self.steps = min(end for end in (model.steps, by_time, up_to) if end is not None)
@@ -46,7 +48,9 @@ class Theory:
 
     @cached_property
     def contraction(self) -> float:
-        return float(np.abs(self.model.influence.gains).mean())
+        """The gains' average size over the curvature. A loss without curvature has no best response."""
+        gain = float(np.abs(self.model.influence.gains).mean())
+        return gain / self.curvature if self.curvature else math.inf
 
     @cached_property
     def beyond_lock_step(self) -> list[str]:
@@ -97,7 +101,7 @@ class Theory:
     @cached_property
     def constants(self) -> bounds.Constants | None:
         model, theta = self.model, self.stable_point.theta
-        if self.gaussian is None or theta is None:
+        if self.gaussian is None or theta is None or self.curvature != 1:
             return None
         gains, agents = model.influence.gains, model.agents
         return bounds.Constants.of(self.gaussian, gains, theta, agents.initial, agents.batch, self.rho.value)
@@ -113,8 +117,13 @@ class Theory:
             "schedule: Lemmas 8 and 9 are a sketch that exact moments contradict, so they are not drawn": (
                 model.network.schedule is not None
             ),
+            f"population: the bounds are worked out for μ = L = 1, and the ridge is {self.curvature:g}": (
+                self.curvature != 1
+            ),
             f"contraction: the average of |ε| is {number(contraction)}, and Proposition 1 needs it below 1": (
-                self.gaussian is not None and (contraction >= 1 or self.constants is None)
+                self.gaussian is not None
+                and self.curvature == 1
+                and (contraction >= 1 or self.constants is None)
             ),
             "weights: their columns do not sum to 1, so A4 fails and DSGD-GD is biased": not self.is_balanced,
             "mixing: ρ is 0, so A4 fails: the graph is in parts, or oscillates": self.is_balanced

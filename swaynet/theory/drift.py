@@ -15,12 +15,15 @@ _MOST_WORK = 2e8  # rows × dimension², for one derivative
 
 
 class LinearDrift:
-    """The drift of Gaussian populations. The field is linear, so each stretch is exact."""
+    """The drift of a linear model. The field is linear, so each stretch is exact."""
 
     def __init__(self, population: LinearModel, influence: Influence) -> None:
         self._means, self._gains = population.means, influence.gains
+        self._curvature = population.curvature
         self.allows_for_offsets = len(self._gains) <= MOST_WITH_OFFSETS
-        self._slopes = np.eye(len(self._gains)) - influence.dense() if self.allows_for_offsets else None
+        self._slopes = None
+        if self.allows_for_offsets:
+            self._slopes = self._curvature * np.eye(len(self._gains)) - influence.dense()
 
     def with_offsets(self, weights: FloatRows, leads: FloatRows, step_sizes: Floats) -> FloatRows | None:
         """The weights that allow for the agents' staying a little apart, or None if they fly apart.
@@ -38,16 +41,18 @@ class LinearDrift:
     def limit(self, say: Floats) -> tuple[Floats | None, bool]:
         """The field's root, and whether it attracts."""
         gain = float(say @ self._gains / say.sum())
-        return (None, False) if repels(gain) else (say @ self._means / say.sum() / (1 - gain), True)
+        if repels(gain, self._curvature):
+            return None, False
+        return say @ self._means / say.sum() / (self._curvature - gain), True
 
     def newton_steps(self, theta: Floats, say: Floats, others: FloatRows) -> FloatRows:
         """To first order, how the root `theta` moves if each row of `others` takes the place of `say`."""
-        pulls = self._means - np.outer(1 - self._gains, theta)
-        return others @ pulls / (say @ (1 - self._gains))
+        pulls = self._means - np.outer(self._curvature - self._gains, theta)
+        return others @ pulls / (say @ (self._curvature - self._gains))
 
     def follow(self, theta: Floats, weights: Floats) -> Floats:
         """Where `theta` drifts over a stretch in which the agents' weights add up to `weights`."""
-        decay = float(weights @ (1 - self._gains))
+        decay = float(weights @ (self._curvature - self._gains))
         with np.errstate(all="ignore"):
             reach = -np.expm1(-decay) / decay if abs(decay) > 1e-12 else 1.0
             return theta + reach * (weights @ self._means - decay * theta)

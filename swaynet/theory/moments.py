@@ -1,7 +1,8 @@
-"""Exact moments of lock-step Gaussian runs.
+"""Exact moments of lock-step runs of a linear model.
 
 With E the matrix of the shift and ξ the samples' noise, Θ ← AΘ + γ(means + ξ), where
-A = W − γ(I − E). So the mean of Θ, and the covariance between agents, follow linear recursions.
+A = W − γ(curvature·I − E). So the mean of Θ, and the covariance between agents, follow
+linear recursions.
 """
 
 from typing import NamedTuple
@@ -48,7 +49,7 @@ def exact_moments(
 ) -> Moments:
     """The moments at the steps in `marks`. They end early where the expected decisions diverge."""
     count, dimension = initial.shape
-    pull, noise = influence.dense() - np.eye(count), population.variance / batch
+    pull, noise = influence.dense() - population.curvature * np.eye(count), population.variance / batch
     mean, covariance = initial.copy(), np.zeros((count, count))
     diagonal = covariance.reshape(-1)[:: count + 1]
     cached = min(matrices.length, 10_000_000 // count**2)

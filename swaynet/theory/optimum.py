@@ -16,6 +16,7 @@ from swaynet.agents.populations.base import (
     one_loss,
 )
 from swaynet.primitives.draws import ESTIMATE, generator
+from swaynet.primitives.streams import Stream, keyed_rng
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.threads import one_blas_thread
 from swaynet.theory.stable_point import MOST_LOGISTIC_DIMENSIONS, StablePoint, repels, stated_or_estimated
@@ -77,7 +78,7 @@ def landscape_of(
         )
     if not has_loss(population):
         return None
-    landscape = _Sampled(own_copy(population), gains, stable)
+    landscape = _Sampled(population, gains, stable)
     return landscape if landscape.can_be_sampled else None
 
 
@@ -153,6 +154,10 @@ class _Sampled(Landscape):
         f"about {_SAMPLES:,}.",
     )
 
+    def __init__(self, population: Any, gains: Floats, stable: Floats | None) -> None:
+        super().__init__(own_copy(population), gains, stable)  # its methods may change it
+        self._stream, self._in_batches = Stream.of(0, ESTIMATE), has_batch_gradient(population)
+
     @property
     def can_be_sampled(self) -> bool:
         start = np.zeros(self._population.dimension) if self._stable is None else self._stable
@@ -174,23 +179,24 @@ class _Sampled(Landscape):
 
     def _losses(self, theta: Floats, samples: int = _SAMPLES) -> FloatRows:
         """Returns a row for each agent, or for as many as there are `samples`."""
-        count, population, rows = len(self._gains), self._population, []
+        count, rows = len(self._gains), []
         each = -(-samples // count)
         agents = generator(0, ESTIMATE).choice(count, samples, False) if samples < count else np.arange(count)
         for agent in agents.tolist():
-            rng, shift = generator(0, ESTIMATE, agent), self._gains[agent] * theta
-            if not has_batch_gradient(population):
-                drawn = (population.sample(agent, shift.copy(), rng) for _ in range(each))
-                rows.append([one_loss(population, theta, sample) for sample in drawn])
-            else:  # only the search for an optimum needs each sample's own loss
-                sizes = [1] * each if len(theta) <= MOST_ESTIMATED_DIMENSIONS else [each]
-                rows.append(
-                    [
-                        float(population.batch_loss(agent, theta.copy(), shift.copy(), size, rng))
-                        for size in sizes
-                    ]
-                )
+            shift = self._gains[agent] * theta
+            # Only the search for an optimum needs each sample's own loss.
+            in_one = self._in_batches and len(theta) > MOST_ESTIMATED_DIMENSIONS
+            sizes = enumerate([each] if in_one else [1] * each)
+            rows.append([self._loss(agent, theta, shift.copy(), draw, size) for draw, size in sizes])
         return np.array(rows)
+
+    def _loss(self, agent: int, theta: Floats, shift: Floats, draw: int, size: int) -> float:
+        """Each draw has its own key, since how many numbers one takes may depend on the shift."""
+        self._stream.is_set = 0
+        population, rng = self._population, keyed_rng(self._stream, agent, draw)
+        if self._in_batches:
+            return float(population.batch_loss(agent, theta.copy(), shift, size, rng))
+        return one_loss(population, theta, population.sample(agent, shift, rng))
 
     def _seek(self) -> StablePoint:
         return stated_or_estimated(self._population, self._gains, "optimum", lambda *_: self._estimated())

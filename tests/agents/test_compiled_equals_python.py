@@ -368,6 +368,7 @@ def test_other_numba_code_keeps_numbas_typing():
 
 ARGUMENTS = {
     "lazy": [(2,)],
+    "probing": [(0.5, 2)],
     "local-steps": [(2,)],
     "robust-tracking": [(2.0,)],
     "choco": [(0.5, TopK(2)), (0.5, RandomK(2)), (0.5, Quantize(4))],

@@ -61,6 +61,7 @@ def custom(model):
 
 POPULATIONS = {
     "gaussian": {"mean": 3.0, "dimension": 2, "sensitivity": 0.3, "memory": 0.5},
+    "pricing": {"kind": "pricing", "mean": 3.0, "dimension": 2, "sensitivity": -0.3, "ridge": 0.5},
     "leaf": {"kind": "leaf", "dimension": 3, "rows": 12, "sensitivity": 0.3, "ridge": 0.1},
     "compiled": custom(Noisy()),
     "python": custom(as_python(Noisy())),

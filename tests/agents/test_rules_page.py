@@ -9,7 +9,7 @@ from swaynet.agents.rules.catalogue import RULES
 from swaynet.agents.rules.compressors import TopK
 
 PAGE = (ROOT / "docs/rules.md").read_text()
-ARGUMENTS = {"lazy": [2], "local-steps": [2], "choco": [0.5, TopK(1)]}
+ARGUMENTS = {"lazy": [2], "local-steps": [2], "choco": [0.5, TopK(1)], "probing": [1.0]}
 
 
 def needs_table():

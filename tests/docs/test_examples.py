@@ -72,6 +72,14 @@ def partition_heals(names, lines):
 
 
 @claim
+def perfgd(names, lines):
+    assert len((ROOT / "examples/perfgd.py").read_text().splitlines()) <= 30
+    plain, counting, best = lines
+    assert best == [12 / 3, 12**2 / 6] and plain == pytest.approx([12 / 1.5, 0], abs=0.2)
+    assert counting[1] > 0.999 * best[1] and names["summary"].engine == "compiled"
+
+
+@claim
 def pricing(names, lines):
     assert [line[0] for line in lines[:2]] == pytest.approx([35 / 3.5] * 2, abs=0.15)
 
@@ -81,6 +89,17 @@ def static_ring(names, lines):
     (stable,), (mean,), (expected, deviation) = lines
     assert stable == 100 and abs(mean - expected) < 3 * deviation
     assert len(sw.check("ring").diverge_alone) == 6
+
+
+@claim
+def storm(names, lines):
+    assert len((ROOT / "examples/storm.py").read_text().splitlines()) <= 30
+    (_, plain_apart), (gap, apart) = lines
+    assert gap < 0.02**2 * 20 * 20**2 and apart < plain_apart / 5 and names["summary"].engine == "compiled"
+    # Without noise or a shift, the corrected estimate is the gradient itself. Plain momentum would lag.
+    exact = names["scenario"].set({"steps": 50, "population.variance": 0, "population.sensitivity": 0})
+    run = sw.run(exact.set({"agents.algorithm": names["Storm"](0.02)}), engine="compiled")
+    assert run.summary.theta_mean == pytest.approx([10 * (1 - 0.99**50)] * 20)
 
 
 @pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")}))

@@ -17,7 +17,7 @@ from swaynet.metrics.base import Gaps, Snapshot
 from swaynet.metrics.optimum import gaps_to
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.ticks import to_time
-from swaynet.scenarios.checks.traits import equilibrium_of, nash_of
+from swaynet.scenarios.checks.traits import competitors_points
 from swaynet.scenarios.model import Model
 from swaynet.theory.equilibrium import Equilibrium
 from swaynet.theory.optimum import Landscape, landscape_of
@@ -28,8 +28,7 @@ class Measures:
     def __init__(self, model: Model, world: World) -> None:
         self._model, self._world = model, world
         self._stable_point: StablePoint | None = None
-        self._equilibrium: Equilibrium | None = None
-        self._nash: Equilibrium | None = None
+        self._competitors: dict[str, Equilibrium] = {}
         self._landscape: Landscape | None = None
         self._scoring: Scoring | None = None
         if isinstance(model.population, Classifier):
@@ -43,7 +42,7 @@ class Measures:
         if self._stable_point is None:
             population, gains = self._model.population, self._model.influence.gains
             self._stable_point = stable_point(population, gains)
-            self._equilibrium, self._nash = equilibrium_of(self._model), nash_of(self._model)
+            self._competitors = competitors_points(self._model)
             is_sought = aim_of(self._model.agents.rule) == "optimum"
             self._landscape = landscape_of(population, gains, self._stable_point.theta, is_sought)
         return self._stable_point
@@ -61,9 +60,8 @@ class Measures:
             "seeks": aim_of(self._model.agents.rule),
             **(self._landscape.facts if self._landscape else {}),
         }
-        for name, found in (("equilibrium", self._equilibrium), ("nash", self._nash)):
-            if found:
-                facts |= {name: found.theta, f"{name}_remark": found.remark}
+        for name, found in self._competitors.items():
+            facts |= {name: found.theta, f"{name}_remark": found.remark}
         return {name: value for name, value in facts.items() if name not in self._own_metrics.names}
 
     @property
@@ -126,18 +124,9 @@ class Measures:
             best = landscape.optimum.theta
             optimum = Gaps() if best is None else gaps_to(best, mean, agents.theta[running])
             risk = landscape.risk_in_a_run(mean, optimum.of_the_mean, scores, sparing)
+        equilibrium, nash = self._competitors.get("equilibrium"), self._competitors.get("nash")
         return Snapshot(
-            agents.theta,
-            mean,
-            target,
-            gaps,
-            scores,
-            accuracies,
-            self._equilibrium,
-            self._nash,
-            optimum,
-            risk,
-            losses,
+            agents.theta, mean, target, gaps, scores, accuracies, equilibrium, nash, optimum, risk, losses
         )
 
 

@@ -15,6 +15,7 @@ from swaynet.records.summary import FORMAT_VERSION, Record, versions
 from swaynet.reports.page import Callout, Section, Table, check_page_path, write_page
 from swaynet.scenarios.building.model import build
 from swaynet.studies.paper.claims import DIFFERS, HOLDS, UNJUDGED
+from swaynet.studies.paper.competition import competition
 from swaynet.studies.paper.experiment import Outcome, Workspace
 from swaynet.studies.paper.extensions import all_influence, b_connected
 from swaynet.studies.paper.gaussian import gaussian
@@ -29,6 +30,7 @@ EXPERIMENTS: dict[str, tuple[Callable[[Workspace], Outcome], tuple[int, ...]]] =
     "leaf": (leaf, (14, 12)),
     "b-connected": (b_connected, (8,)),
     "all-influence": (all_influence, (4, 2)),
+    "competition": (competition, ()),
 }
 _MARKER = "reproduction.json"
 _METHOD = (
@@ -54,7 +56,8 @@ def reproduce(
     The same call again does only the runs that are missing.
 
     Args:
-        experiment: "gaussian", "spam", "leaf", "b-connected" or "all-influence". By default all.
+        experiment: "gaussian", "spam", "leaf", "b-connected", "all-influence" or "competition".
+            By default all.
         out: the folder.
         spambase: the file spambase.data, which `spam` needs.
         quick: a fiftieth of the steps and three seeds, to see that it works.

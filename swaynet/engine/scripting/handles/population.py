@@ -28,7 +28,7 @@ class PopulationControls(Handle):
         linear = self._session.model.population.linear_model()
         if linear is None:
             raise InputError(
-                "population.set_mean: only a gaussian population has a mean. Use set_sensitivity."
+                "population.set_mean: only a gaussian or pricing population has a mean. Use set_sensitivity."
             )
         self._assign(Setting.MEAN, linear.means.shape[1:], agents, mean)
 

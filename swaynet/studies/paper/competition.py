@@ -1,0 +1,124 @@
+"""The paper's section H: up to which sensitivities agents settle, if they cooperate and if they compete."""
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from swaynet.plots.style import COLOURS, axes, legend
+from swaynet.scenarios.scenario import load
+from swaynet.studies.paper.claims import Estimate, judged
+from swaynet.studies.paper.experiment import Outcome, Workspace, panels
+from swaynet.studies.paper.gaussian import AVERAGE
+from swaynet.studies.thresholds import threshold
+
+_COUNT = 9
+_SPREADS = (0.0, 0.5, 1.0)
+_RULES = {"cooperating": "dsgd-gd", "competing": "isolated"}
+_INFLUENCES = {"equal": "all weigh the same", "aligned": "each weighs as much as its sensitivity"}
+_CONDITIONS = {"cooperating": "√n·avg ε < 1", "competing": "√(Σε²) < 1"}
+
+
+def competition(workspace: Workspace) -> Outcome:
+    data = pl.DataFrame(
+        _measured(workspace, influence, spread, agents)
+        for influence in _INFLUENCES
+        for agents in _RULES
+        for spread in _SPREADS
+    )
+
+    def shares(**cell: object) -> Estimate:
+        """The least of these thresholds, as a share of what their condition allows."""
+        least = (pl.col("threshold", "low", "high") / pl.col("condition")).min()
+        return Estimate(*data.filter(**cell).select(least).row(0))
+
+    def advantage(influence: str) -> Estimate:
+        one, other = data.filter(influence=influence, spread=_SPREADS[-1]).iter_rows(named=True)
+        ratios = ("threshold", "threshold"), ("low", "high"), ("high", "low")
+        return Estimate(*(one[above] / other[below] for above, below in ratios))
+
+    least, ratio = "least threshold ÷ the condition's", "cooperating ÷ competing threshold, at a spread of 1"
+    claims = [
+        *(
+            judged(f"{agents.capitalize()} agents settle if {condition}", least, shares(agents=agents), 0.99)
+            for agents, condition in _CONDITIONS.items()
+        ),
+        *(
+            judged(
+                f"Under {influence} influence, {agents} agents need their condition",
+                "threshold ÷ the condition's, at a spread of 1",
+                shares(agents=agents, influence=influence, spread=_SPREADS[-1]),
+                0.99,
+                1.01,
+            )
+            for agents, influence in zip(_RULES, _INFLUENCES, strict=True)
+        ),
+        *(
+            judged(
+                f"Under {influence} influence, cooperating agents stand more",
+                ratio,
+                advantage(influence),
+                1.01,
+            )
+            for influence in _INFLUENCES
+        ),
+    ]
+    caption = (
+        "Below a point the agents settle. Lines are the paper's two conditions, and points are bisected."
+    )
+    remark = (
+        "Every population reacts to a weighted sum of all decisions, as A8 allows. Under equal influence "
+        f"{_INFLUENCES['equal']}, and under aligned influence {_INFLUENCES['aligned']}."
+    )
+    return Outcome(claims, [workspace.picture("competition", _figure(data), caption, data)], [remark])
+
+
+def _shape(spread: float) -> np.ndarray:
+    """The sensitivities, as multiples of their average."""
+    return 1 + np.linspace(-spread, spread, _COUNT)
+
+
+def _condition(agents: str, spread: float) -> float:
+    """The largest average sensitivity that the paper's condition allows."""
+    return float(1 / (np.sqrt(_COUNT) if agents == "cooperating" else np.linalg.norm(_shape(spread))))
+
+
+def _measured(workspace: Workspace, influence: str, spread: float, agents: str) -> dict[str, object]:
+    row = _shape(spread if influence == "aligned" else 0.0)
+    changes = {
+        "steps": workspace.steps(50_000),
+        "agents.count": _COUNT,
+        "agents.algorithm": _RULES[agents],
+        "network.topology": "complete",
+        "population.sensitivity.spread": spread,
+        "population.influence": {"matrix": np.tile(row / np.linalg.norm(row), (_COUNT, 1))},
+    }
+    workers = workspace.workers
+    found = threshold(
+        load("all-influence").set(changes),
+        AVERAGE,
+        (0.2, 0.45),
+        seeds=1 if workspace.quick else 4,
+        workers=workers.count,
+        cluster=workers.cluster,
+    )
+    cell = {
+        "influence": influence,
+        "agents": agents,
+        "spread": spread,
+        "condition": _condition(agents, spread),
+    }
+    return cell | {name: found[name] for name in ("threshold", "low", "high")}
+
+
+def _figure(data: pl.DataFrame) -> Figure:
+    figure, both = panels(2)
+    spreads = np.linspace(0, _SPREADS[-1], 30)
+    for ax, influence in zip(both, _INFLUENCES, strict=True):
+        axes(ax, f"spread of the sensitivities, under {influence} influence", "average sensitivity")
+        for (agents, condition), colour, marker in zip(_CONDITIONS.items(), COLOURS, "ox", strict=False):
+            ax.plot(spreads, [_condition(agents, one) for one in spreads], color=colour, label=condition)
+            points = data.filter(influence=influence, agents=agents).select("spread", "threshold")
+            ax.plot(*points, marker, color=colour, markersize=9, fillstyle="none", label=agents)
+        ax.set_ylim(0.26, 0.42)
+        legend(ax)
+    return figure
