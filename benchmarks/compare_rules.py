@@ -31,6 +31,8 @@ RULES = {
     "choco, top-k of 2": choco(kind="top-k", k=2),
     "choco, random-k of 2": choco(kind="random-k", k=2),
     "choco, 4 levels": choco(kind="quantize", levels=4),
+    "diffusion": ["diffusion"],
+    "probing, radius 10": [{"kind": "probing", "radius": 10}],
     "isolated": ["isolated"],
     "blind": ["blind"],
 }
@@ -69,7 +71,8 @@ def outcome(scenario, seed):
     run = sw.run(scenario.set({"seed": seed}), engine="compiled")
     if run.summary.status == "diverged":
         return Outcome(np.inf)
-    time, bits, error = run.metrics.select("time", "bits", "error").to_numpy().T
+    sought = "optimum_error" if run.summary.seeks == "optimum" else "error"
+    time, bits, error = run.metrics.select("time", "bits", sought).to_numpy().T
     error = error / error[0]
     final = error[time > 0.75 * LENGTH].mean()
     if error.min() > TARGET:

@@ -38,6 +38,8 @@ CASES = {
     "ring, 20 dimensions": ("ring", {"population.dimension": 20}),
     "ring, tracking": ("ring", {"agents.algorithm": "tracking"}),
     "ring, local-steps": ("ring", {"agents.algorithm": {"kind": "local-steps", "every": 4}}),
+    "ring, 5 steps": ("ring", {"steps": 5}),
+    "ring, 200 steps": ("ring", {"steps": 200}),
     "b-connected": ("b-connected", {}),
     "dropouts": ("dropouts", {}),
     "all-influence": ("all-influence", {}),
@@ -71,11 +73,12 @@ def speed(sides, options):
         for name, (preset, changes) in cases.items():
             if options.only and f"{engine}: {name}" not in options.only:
                 continue
-            job = preset, OFF | changes | {"steps": steps // (2 if preset == "spam" else 1)}, engine
-            _, *times = ([seconds(worker, job) for worker in workers] for _ in range(12))
+            job = preset, OFF | {"steps": steps // (2 if preset == "spam" else 1)} | changes, engine
+            turns = 200 if "steps" in changes else 12
+            _, *times = ([seconds(worker, job) for worker in workers] for _ in range(turns))
             note = "{:.3f} s then, {:.3f} s now".format(*map(min, zip(*times, strict=True)))
             ratio = statistics.median(old / new for old, new in times)
-            yield row(f"{engine}: {name}", ratio, "× speed", least=0.95, note=note)
+            yield row(f"{engine}: {name}", ratio, "× speed", least=0.97, note=note)
     for worker in workers:
         worker.communicate()
 

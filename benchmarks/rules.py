@@ -25,6 +25,8 @@ TARGETS = {
     "dsgd-gd, for comparison": ("dsgd-gd", None),
     "robust-tracking": ("robust-tracking", 10),
     "robust-tracking with forget_after": ({"kind": "robust-tracking", "forget_after": 20}, 10),
+    "diffusion": ("diffusion", 10),
+    "probing": ({"kind": "probing", "radius": 1}, 10),
     "push-sum": ("push-sum", 6),
     "extra": ("extra", 6),
     "gossip": ("gossip", 6),

@@ -14,7 +14,8 @@ from swaynet.tables.reading import means_of, model_of
 from swaynet.theory.optimum import Landscape, landscape_of
 
 _POINTS = 61
-_MARGIN = 0.25
+_MARGIN = 0.3
+_DASHES = {"stable point": "--", "optimum": ":"}
 
 
 def plot_risk(runs: RunLike | Mapping[str, RunLike], ax: Axes | None = None) -> Axes:
@@ -41,16 +42,16 @@ def plot_risk(runs: RunLike | Mapping[str, RunLike], ax: Axes | None = None) -> 
     points = {name: np.array(theta, float) for name, theta in known.items() if theta is not None}
     means = [np.array(summary.theta_mean, float) for summary in ends.values()]
     start = np.array(first.metrics["theta_mean"][0], float)
-    origin, axis, title = _line([*points.values(), *means, start])
-    places = [float((theta - origin) @ axis) for theta in (*points.values(), *means)] or [0.0]
-    reach = _MARGIN * (np.ptp(places) or 1.0) + max(np.ptp(places) / 2, 0)
-    grid = np.linspace(min(places) - reach, max(places) + reach / 3, _POINTS)
+    origin, axis, title = _line({**points, **dict(zip(ends, means, strict=True)), "start": start})
+    places = [float((theta - origin) @ axis) for theta in [*points.values(), *means] or [start]]
+    reach = _MARGIN * (np.ptp(places) or 1 + abs(places[0]))
+    grid = np.linspace(min(places) - reach, max(places) + reach, _POINTS)
 
     ax = axes(ax, title, "risk")
     with np.errstate(all="ignore"):
         ax.plot(grid, [landscape.risk(origin + place * axis) for place in grid], color="0.55")
-        for name, place, dashes in zip(points, places, ("--", ":"), strict=False):
-            ax.axvline(place, color="black", linestyle=dashes, linewidth=1.2, label=name)
+        for name, place in zip(points, places, strict=False):
+            ax.axvline(place, color="black", linestyle=_DASHES[name], linewidth=1.2, label=name)
         for index, (label, mean) in enumerate(zip(ends, means, strict=True)):
             style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "label": literal(label)}
             style |= {"marker": MARKERS[index % len(MARKERS)], "markersize": 10, "markeredgewidth": 2}
@@ -77,11 +78,11 @@ def _landscape(run: Run) -> Landscape:
     return found
 
 
-def _line(points: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, str]:
+def _line(points: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray, str]:
     """Returns the origin, direction and title of the line through the first two points that differ."""
-    origin = points[0]
+    first, origin = next(iter(points.items()))
     if len(origin) == 1:
         return np.zeros(1), np.ones(1), "decision"
-    ways = [point - origin for point in points if not np.allclose(point, origin)]
-    way = ways[0] if ways else np.ones(len(origin))
-    return origin, way / np.linalg.norm(way), "distance along a line through the decisions"
+    ways = ((name, point - origin) for name, point in points.items() if not np.allclose(point, origin))
+    second, way = next(ways, ("diagonal", np.ones(len(origin))))
+    return origin, way / np.linalg.norm(way), f"distance from {first}, towards {second}"

@@ -32,7 +32,7 @@ class Equilibrium:
 _TOO_MANY = Equilibrium(
     None, f"under this influence it is sought only for up to {MOST_AGENTS_WITH_A_MATRIX:,} agents"
 )
-_NASH_REPELS = Equilibrium(None, "it repels: the agents' answers to each other grow without end")
+_NASH_REPELS = Equilibrium(None, "none attracts, so the agents' answers to each other do not settle")
 
 
 def equilibrium(population: LinearModel, influence: Influence) -> Equilibrium:
