@@ -80,6 +80,7 @@ class Deployment(Struct):
     theta: RealRows
     offers: RealRows  # what rules deploy in place of θ
     has_offer: Ints
+    has_had_offers: Counter  # which spares most runs a look at the array
     shift: Reals
 
     reveal_pending: Hook
@@ -142,27 +143,29 @@ def feel_shift(deployment: Deployment, agent: int, dimension: int) -> None:
 
 @kernel
 def offer(deployment: Deployment, agent: int, decision: Floats) -> None:
-    deployment.has_offer[agent] = 1
+    deployment.has_offer[agent] = deployment.has_had_offers = 1
     for k in range(len(decision)):
         deployment.offers[agent, k] = decision[k]
 
 
 @kernel
-def _take_source(deployment: Deployment, agent: int) -> FloatRows:
-    """Returns the array whose row the agent deploys. An offer holds for one version."""
-    if not deployment.has_offer[agent]:
-        return deployment.theta
+def take_offer(deployment: Deployment, agent: int) -> bool:
+    """Returns whether the agent has made an offer, which holds for one version."""
+    if not (deployment.has_had_offers and deployment.has_offer[agent]):
+        return False
     deployment.has_offer[agent] = 0
-    return deployment.offers
+    return True
 
 
 @kernel
 def deploy(deployment: Deployment, agent: int, dimension: int) -> None:
     if deployment.kind == _LOCAL:
         # Nobody else feels it, and its own agent cannot update twice in one instant.
-        source = _take_source(deployment, agent)
         for k in range(dimension):
-            deployment.deployed[agent, k] = source[agent, k]
+            deployment.deployed[agent, k] = deployment.theta[agent, k]
+        if take_offer(deployment, agent):
+            for k in range(dimension):
+                deployment.deployed[agent, k] = deployment.offers[agent, k]
     else:
         deployment.pending[deployment.pending_count] = agent
         deployment.pending_count += 1
@@ -172,7 +175,7 @@ def _reveal_pending(deployment: Deployment) -> None:
     count, dimension = deployment.deployed.shape
     for place in range(deployment.pending_count):
         agent = deployment.pending[place]
-        source = _take_source(deployment, agent)
+        source = deployment.offers if take_offer(deployment, agent) else deployment.theta
         for k in range(dimension):
             deployment.total[k] += source[agent, k] - deployment.deployed[agent, k]
             deployment.deployed[agent, k] = source[agent, k]

@@ -4,7 +4,7 @@ from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
-from swaynet.agents.influence import Deployment, deploy
+from swaynet.agents.influence import Deployment, deploy, take_offer
 from swaynet.agents.settings import AgentSettings, decayed, dropped, is_multiple
 from swaynet.primitives.draws import COMPUTE, SAMPLE, stream_keys
 from swaynet.primitives.durations import DurationTable, draw_duration
@@ -135,7 +135,7 @@ def adopt(agents: Agents, deployment: Deployment, agent: int, dimension: int) ->
     if is_multiple(agents.version[agent], agents.deploy_every):
         deploy(deployment, agent, dimension)
     else:
-        deployment.has_offer[agent] = 0
+        take_offer(deployment, agent)
     diverged = False
     for k in range(dimension):
         diverged |= not abs(agents.theta[agent, k]) <= DIVERGENCE  # true for NaN as well

@@ -1,11 +1,11 @@
 """Beyond the stable point: the risk, and squared distances to the optimum and to the Nash point."""
 
+import math
 from operator import attrgetter
 from typing import NamedTuple
 
-import numpy as np
-
 from swaynet.metrics.base import DISTANCE, RISK, Gaps, Metric
+from swaynet.primitives.jit import on_arrays
 from swaynet.primitives.structs import FloatRows, Floats
 
 # What a summary says beside these metrics.
@@ -34,11 +34,22 @@ AIMS = {
 
 
 def gaps_to(point: Floats, mean: Floats, running: FloatRows) -> Gaps:
-    miss, misses = mean - point, running - point
-    each = np.einsum("ij,ij->i", misses, misses)
-    if not len(each):
-        return Gaps(float(miss @ miss))
-    return Gaps(float(miss @ miss), float(np.add.reduce(each) / len(each)), float(np.maximum.reduce(each)))
+    of_the_mean, total, worst = _squared_distances(point, mean, running)
+    return Gaps(of_the_mean, total / len(running), worst) if len(running) else Gaps(of_the_mean)
+
+
+@on_arrays  # NumPy's calls would slow a short run by a tenth
+def _squared_distances(point: Floats, mean: Floats, running: FloatRows) -> tuple[float, float, float]:
+    of_the_mean, total, worst = 0.0, 0.0, 0.0
+    for k in range(len(point)):
+        of_the_mean += (mean[k] - point[k]) ** 2
+    for agent in range(len(running)):
+        gap = 0.0
+        for k in range(len(point)):
+            gap += (running[agent, k] - point[k]) ** 2
+        total += gap
+        worst = gap if gap > worst or math.isnan(gap) else worst
+    return of_the_mean, total, worst
 
 
 METRICS = (

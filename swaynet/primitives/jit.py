@@ -74,6 +74,13 @@ def entry(function: Function) -> Function:
     return cast(Function, call if COMPILES else functools.partial(quietly, function))
 
 
+def on_arrays(function: Function) -> Function:
+    """Marks a kernel whose machine code Python calls with arrays."""
+    return cast(
+        Function, (lambda *arrays: _dispatcher(function, True, False)(*arrays)) if COMPILES else function
+    )
+
+
 def bind(function: Callable[..., Any], struct: Any, *examples: Any, releases_gil: bool = False) -> Any:
     """Returns the kernel's machine code, for Python to call with arguments like `examples` after `struct`.
 

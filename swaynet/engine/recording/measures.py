@@ -12,7 +12,7 @@ from swaynet.engine.recording.classifier_scores import ClassifierScores
 from swaynet.engine.recording.logistic_scores import LogisticScores
 from swaynet.engine.recording.own_metrics import OwnMetrics
 from swaynet.engine.recording.scoring import Scoring
-from swaynet.metrics import METRICS, YIELDING
+from swaynet.metrics import METRICS
 from swaynet.metrics.base import Gaps, Snapshot
 from swaynet.metrics.optimum import gaps_to
 from swaynet.primitives.structs import FloatRows, Floats
@@ -62,7 +62,7 @@ class Measures:
         }
         for name, found in self._competitors.items():
             facts |= {name: found.theta, f"{name}_remark": found.remark}
-        return {name: value for name, value in facts.items() if name not in self._own_metrics.names}
+        return {name: value for name, value in facts.items() if name not in facts["own_metrics"]}
 
     @property
     def warnings(self) -> list[str]:
@@ -98,7 +98,7 @@ class Measures:
             for metric in METRICS.values():
                 if metric.needs is None or getattr(now, metric.needs) is not None:
                     row[metric.name] = metric.measure(now)
-        row.update(self._own_metrics.numbers(now.mean, taken=row.keys() - YIELDING), theta_mean=now.mean)
+        row.update(self._own_metrics.numbers(now.mean, taken=row.keys()), theta_mean=now.mean)
         return row
 
     def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:

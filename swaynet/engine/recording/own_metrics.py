@@ -9,6 +9,7 @@ from swaynet.agents.rules.base import Rule
 from swaynet.agents.state import DOWN
 from swaynet.agents.user_code import UserCode
 from swaynet.engine.core.world import World
+from swaynet.metrics import YIELDING
 from swaynet.primitives.structs import Floats
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.scenarios.model import Model
@@ -38,10 +39,12 @@ class OwnMetrics:
         self._rule_state.note_written_fields()
         found: dict[str, float] = {}
         if hasattr(self._sampler.owner, "scores"):
+            taken = {*taken} - YIELDING
             found |= self._ask(self._sampler, "scores", taken, mean.copy(), self._influence.gains)
             found |= self._each_agents(list(found), taken)
         if type(self._rule_state.owner).report is not Rule.report:
-            found |= self._ask(self._rule_state, "report", {*taken, *found}, self._rule_state.all_agents())
+            taken = {*taken} - YIELDING | {*found}
+            found |= self._ask(self._rule_state, "report", taken, self._rule_state.all_agents())
         self._names |= dict.fromkeys(found)
         return dict.fromkeys(self._names) | found
 
