@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from swaynet.agents.workspace import UPDATING_RULE, Workspace
-from swaynet.primitives.jit import kernel
+from swaynet.primitives.jit import kernel, takes_short_route
 from swaynet.primitives.structs import Floats, Hook, Reals, Struct
 from swaynet.primitives.user_compiler.checks import call_python
 from swaynet.primitives.user_compiler.functions import code_objects
@@ -46,9 +46,9 @@ def consult(oracle: Oracle, question: int) -> None:
         call_python(oracle.in_python, question)
 
 
-def questions_of(rule: object) -> set[int]:
+def questions_of(rule: Any) -> set[int]:
     """Returns those that the rule's code names, so that a run compiles no others."""
-    names = _names_in(rule, _DEEPEST)
+    names = rule.update.__code__.co_names if takes_short_route(rule) else _names_in(rule, _DEEPEST)
     return {question for question in (GRADIENT, LOSS) if VERBS[question] in names}
 
 
@@ -57,10 +57,8 @@ def _names_in(value: Any, depth: int) -> set[str]:
         names = {name for code in code_objects(value.__code__) for name in code.co_names}
         reached = [found for name in names if inspect.isfunction(found := value.__globals__.get(name))]
     elif hasattr(value, "__dict__") and not inspect.ismodule(value):
-        # Ours call nothing from `update`'s siblings, and most runs have one of ours.
-        kinds = [kind for kind in type(value).__mro__[:-1] if not kind.__module__.startswith("swaynet.")]
-        members = [member for kind in kinds for member in vars(kind).values()]
-        names, reached = set(), [getattr(type(value), "update", None), *members, *vars(value).values()]
+        holders = value, *type(value).__mro__[:-1]
+        names, reached = set(), [member for holder in holders for member in vars(holder).values()]
     else:
         return set()
     return names.union(*(_names_in(each, depth - 1) for each in reached if depth))
