@@ -198,7 +198,11 @@ def has_loss(population: Population) -> bool:
 
 def one_loss(population: Any, theta: Floats, sample: Any) -> float:
     loss = population.loss(theta.copy(), sample)
-    return loss if isinstance(loss, float) else as_vector(loss, 1, "loss")[0]
+    if isinstance(loss, float):
+        return loss
+    if loss is None or np.size(loss) != 1:
+        raise ValueError(f"loss() returned {loss!r}; it must return one number")
+    return np.asarray(loss, float).item()
 
 
 def mean_gradient(

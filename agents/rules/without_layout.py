@@ -30,6 +30,10 @@ class PlainAgent:
     version: int = 0
     state: dict[str, Any] = field(default_factory=dict)
 
+    def __getattr__(self, name: str) -> Any:
+        remedy = ". Only a rule with a `layout` has that" if name in Agent.verbs else ""
+        raise AttributeError(f"an agent has no {name!r}{remedy}")
+
 
 class WithoutLayout(Rule):
     """A rule with a layout that calls `rule`. It reads the views' arrays whole, as Python is slow by rows."""

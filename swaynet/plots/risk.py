@@ -73,6 +73,8 @@ def _landscape(run: Run) -> Landscape:
     if population.linear_model():
         population = replace(population, means=means_of(run))
     found = landscape_of(population, run.agents["gain"].to_numpy(), stable and np.array(stable, float))
+    if found is None and run.summary.built_in("risk") is not None:
+        raise InputError("A classifier has no known optimum to draw its risk through. Plot the metric risk.")
     if found is None:
         raise InputError("This population has no risk to draw. Give it a loss(self, theta, sample).")
     return found

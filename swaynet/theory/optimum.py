@@ -96,6 +96,8 @@ class _Quadratic(Landscape):
         return self.risk(theta) if gap is None else self.facts["risk_at_optimum"] + self._curvature * gap / 2
 
     def _seek(self) -> StablePoint:
+        if not self._weights.any():
+            return StablePoint(None, "the risk has no lowest point, as it is the same everywhere")
         if repels(0.0, self._curvature):
             return StablePoint(
                 None, f"the risk has no lowest point, as its curvature is {self._curvature:.4g}"
