@@ -72,7 +72,9 @@ def _landscape(run: Run) -> Landscape:
     population: Any = model.population
     if population.linear_model():
         population = replace(population, means=means_of(run))
-    found = landscape_of(population, run.agents["gain"].to_numpy(), stable and np.array(stable, float))
+    found = landscape_of(
+        population, run.agents["gain"].to_numpy(), None if stable is None else np.array(stable)
+    )
     if found is None and run.summary.built_in("risk") is not None:
         raise InputError("A classifier has no known optimum to draw its risk through. Plot the metric risk.")
     if found is None:
