@@ -115,15 +115,20 @@ class Sampler(Answering):
             "batch": settings.batch,
             "agent_theta": agents.theta,
             "request_gradient": workspace.gradient[None],
+            **{f"request_{name}": array for name, array in shared.items()},
+        }
+        for_questions = {
             "point": oracle.point,
             "point_gradient": oracle.gradient[None],
             "point_loss": oracle.loss,
             "point_one_loss": np.zeros((1, 1)),
-            **{prefix + name: array for prefix in ("request_", "point_") for name, array in shared.items()},
+            **{f"point_{name}": array for name, array in shared.items()},
         }
         questions = questions_of(settings.rule) - (set() if has_loss(population) else {LOSS})
+        fields |= for_questions if questions else {}
         methods = ("fill_gradient", "fill_loss") if LOSS in questions else ("fill_gradient",)
         super().__init__(population.for_batches_of(settings.batch), settings.rule, methods, fields, seed)
+        vars(self.table).update(for_questions)  # Python answers also what the rule's code did not show
         self._kept: tuple[Any, list[Any]] = None, []
         if questions and draws_singly(population) and (not self.is_compiled or self._has_memory()):
             self.sample = BoundKernel(draw_in_python, oracle) if COMPILES else partial(draw_in_python, oracle)

@@ -116,6 +116,7 @@ class MetricRows:
 
     def _add(self, why: Why, sparing: bool = True) -> None:
         row = self._measures.measure(sparing)
-        self._rows.append(
-            {name: row[name] for name in row if name not in self._left_out} | {"why": why.value}
-        )
+        row["why"] = str(why)
+        for name in self._left_out:
+            del row[name]
+        self._rows.append(row)

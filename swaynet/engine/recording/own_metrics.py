@@ -46,7 +46,7 @@ class OwnMetrics:
             taken = {*taken} - YIELDING | {*found}
             found |= self._ask(self._rule_state, "report", taken, self._rule_state.all_agents())
         self._names |= dict.fromkeys(found)
-        return dict.fromkeys(self._names) | found
+        return self._names | found
 
     def _each_agents(self, names: list[str], taken: Collection[str]) -> dict[str, float]:
         """Scores each agent's own decision under its own gain, and sums up those that are running."""
