@@ -131,10 +131,10 @@ class Sampler(Answering):
         vars(self.table).update(for_questions)  # Python answers also what the rule's code did not show
         self._kept: tuple[Any, list[Any]] = None, []
         if questions and draws_singly(population) and (not self.is_compiled or self._has_memory()):
-            self.sample = BoundKernel(draw_in_python, oracle) if COMPILES else partial(draw_in_python, oracle)
+            self.sample = BoundKernel(draw_in_python, oracle)
             return
         if not self._uses_gradient:
-            self.sample = BoundKernel(_only_feel, deployment) if COMPILES else partial(_only_feel, deployment)
+            self.sample = BoundKernel(_only_feel, deployment)
         elif self.is_compiled:
             self.sample = self._hook("gradient", _sample, partial(_sample_in_python, seed))
         else:
