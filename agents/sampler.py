@@ -130,7 +130,8 @@ class Sampler(Answering):
         super().__init__(population.for_batches_of(settings.batch), settings.rule, methods, fields, seed)
         vars(self.table).update(for_questions)  # Python answers also what the rule's code did not show
         self._kept: tuple[Any, list[Any]] = None, []
-        if questions and draws_singly(population) and (not self.is_compiled or self._has_memory()):
+        is_native = self.is_compiled and COMPILES
+        if questions and draws_singly(population) and (not is_native or self._has_memory()):
             self.sample = BoundKernel(draw_in_python, oracle)
             return
         if not self._uses_gradient:
@@ -139,9 +140,9 @@ class Sampler(Answering):
             self.sample = self._hook("gradient", _sample, partial(_sample_in_python, seed))
         else:
             self.sample = partial(_sample_in_python, seed, self.table)
-        if self.is_compiled and COMPILES and GRADIENT in questions:
+        if is_native and GRADIENT in questions:
             oracle.find_gradient = self._hook("gradient", _find_gradient, partial(_answer, seed, GRADIENT))
-        if self.is_compiled and COMPILES and LOSS in questions:
+        if is_native and LOSS in questions:
             method = "loss" if draws_singly(population) else "fill_loss"
             oracle.find_loss = self._hook(method, _find_loss, partial(_answer, seed, LOSS))
 
