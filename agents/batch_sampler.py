@@ -30,7 +30,7 @@ _JOBS_PER_THREAD = 3
 
 
 class _Job(NamedTuple):
-    made_for: tuple[int, float]  # the agent's attempt and sensitivity
+    made_for: tuple[int, float, int]  # the agent's attempt, its sensitivity, and the seed
     batch: Batch
     gradient: Floats
     outcome: Future[Outcome]
@@ -38,6 +38,8 @@ class _Job(NamedTuple):
 
 class BatchSampler(Answering):
     """Both engines reach it through the oracle. `buffers` has a row for each agent."""
+
+    saved = ("buffers",)
 
     def __init__(
         self,
@@ -56,8 +58,11 @@ class BatchSampler(Answering):
         self.oracle = Oracle.of(workspace, self)
         self.sample, self.has_hook = BoundKernel(draw_in_python, self.oracle), True
         self._source = (
-            population if isinstance(population, BatchPopulation) else UsersBatches(population, seed)
+            population
+            if isinstance(population, BatchPopulation)
+            else UsersBatches(population, self.table.stream)
         )
+        self.keeps_only_arrays = self._source is population
         self.name = getattr(self._source, "name", self.name)
         self.buffers: FloatRows = np.tile(self._source.first_buffers, (len(agents.theta), 1))
         self._agents, self._influence, self._size = agents, influence, settings.batch
@@ -139,8 +144,8 @@ class BatchSampler(Answering):
             )
             jobs[agent] = _Job(self._inputs(agent), batch, out, outcome)
 
-    def _inputs(self, agent: int) -> tuple[int, float]:
-        return int(self._agents.attempts[agent]), float(self._influence.sensitivity[agent])
+    def _inputs(self, agent: int) -> tuple[int, float, int]:
+        return int(self._agents.attempts[agent]), float(self._influence.sensitivity[agent]), self._agents.seed
 
     def _batch_of(self, agent: int) -> Batch:
         agents, shift = self._agents, self._no_shift

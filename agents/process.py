@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import simpy
 
+from swaynet.agents.state import COMPUTING, STARTING, WAITING
+
 
 class Actions(NamedTuple):
     """What an engine does for an agent. Each takes the agent's index."""
@@ -15,11 +17,16 @@ class Actions(NamedTuple):
     update: Callable[[int], object]
 
 
-def live(agent: int, actions: Actions) -> Generator[simpy.Event, None, None]:
+def live(agent: int, actions: Actions, phase: int) -> Generator[simpy.Event, None, None]:
+    """`phase` is where in its life the agent is: at the start, or where a checkpoint found it."""
     send, until_due, must_wait, update = actions
     while True:
         try:
-            yield until_due(agent)  # time 0, or the recovery from a crash
+            yield until_due(agent)  # time 0, the recovery from a crash, or the end of that phase
+            if phase == COMPUTING and must_wait(agent):
+                yield until_due(agent)
+            if phase in (COMPUTING, WAITING):
+                update(agent)
             while True:
                 send(agent)
                 yield until_due(agent)  # it computes
@@ -27,4 +34,4 @@ def live(agent: int, actions: Actions) -> Generator[simpy.Event, None, None]:
                     yield until_due(agent)  # the last message that it needs, or its timeout
                 update(agent)
         except simpy.Interrupt:
-            continue  # a crash: the step in hand is lost
+            phase = STARTING  # a crash: the step in hand is lost

@@ -32,6 +32,7 @@ class RuleState(UserCode):
 
     compose: Call
     decide: Call
+    saved = ("_watched",)
 
     def __init__(
         self,

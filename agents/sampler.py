@@ -50,7 +50,7 @@ class Answering(UserCode):
     ) -> None:
         super().__init__(population, methods, fields, seed, SAMPLE, may_compile=bool(methods))
         self.has_hook = self.is_compiled
-        self._seed, self._rule_name = seed, type(rule).__name__
+        self._rule_name = type(rule).__name__
         self._uses_gradient = rule.uses_gradient is not False
 
     def running(self) -> AbstractContextManager[None]:
@@ -133,18 +133,19 @@ class Sampler(Answering):
         is_native = self.is_compiled and COMPILES
         if questions and draws_singly(population) and (not is_native or self._has_memory()):
             self.sample = BoundKernel(draw_in_python, oracle)
+            self.keeps_only_arrays = False
             return
         if not self._uses_gradient:
             self.sample = BoundKernel(_only_feel, deployment)
         elif self.is_compiled:
-            self.sample = self._hook("gradient", _sample, partial(_sample_in_python, seed))
+            self.sample = self._hook("gradient", _sample, _sample_in_python)
         else:
-            self.sample = partial(_sample_in_python, seed, self.table)
+            self.sample = partial(_sample_in_python, self.table)
         if is_native and GRADIENT in questions:
-            oracle.find_gradient = self._hook("gradient", _find_gradient, partial(_answer, seed, GRADIENT))
+            oracle.find_gradient = self._hook("gradient", _find_gradient, partial(_answer, GRADIENT))
         if is_native and LOSS in questions:
             method = "loss" if draws_singly(population) else "fill_loss"
-            oracle.find_loss = self._hook(method, _find_loss, partial(_answer, seed, LOSS))
+            oracle.find_loss = self._hook(method, _find_loss, partial(_answer, LOSS))
 
     def _draw(self, agent: int) -> None:
         table = self.table
@@ -154,7 +155,7 @@ class Sampler(Answering):
             table.workspace.gradient[:] = _mean(self.owner, GRADIENT, table.agent_theta[agent], samples)
 
     def _answer(self, question: int, agent: int) -> None:
-        _answer(self._seed, question, self.table, agent, self._samples)
+        _answer(question, self.table, agent, self._samples)
 
     def _hook(self, method: str, kernel: Any, in_python: Any) -> BoundKernel:
         return self.cross_checked(self.compiled(method, kernel if COMPILES else in_python), in_python, _cells)
@@ -163,7 +164,7 @@ class Sampler(Answering):
         """Returns this update's samples, which are drawn when they are first asked for."""
         update = agent, self.table.agents.attempts[agent]
         if self._kept[0] != update:
-            self._kept = update, _draw(self._seed, self.table, agent)
+            self._kept = update, _draw(self.table, agent)
         return self._kept[1]
 
     def _has_memory(self) -> bool:
@@ -228,35 +229,35 @@ def draw_in_python(oracle: Oracle, agent: int) -> None:
     consult(oracle, DRAW)
 
 
-def _sample_in_python(seed: int, table: Any, agent: int) -> None:
+def _sample_in_python(table: Any, agent: int) -> None:
     population, agents, workspace = table.owner, table.agents, table.workspace
     if not draws_singly(population):
         quietly(_sample, table, agent)
         return
     feel_own_shift(table, agent)
     workspace.caller, workspace.agent = POPULATION, agent
-    rng = generator(seed, SAMPLE, agent, int(agents.version[agent]) + 1)
+    rng = generator(table.stream.seed, SAMPLE, agent, int(agents.version[agent]) + 1)
     workspace.gradient[:] = mean_gradient(
         population, agent, agents.theta[agent], workspace.shift, table.batch, rng
     )
     workspace.caller = NOBODY
 
 
-def _answer(seed: int, question: int, table: Any, agent: int, kept: Any = None) -> None:
+def _answer(question: int, table: Any, agent: int, kept: Any = None) -> None:
     """Answers in plain Python: from the samples that `kept(agent)` gives, or else from a new drawing."""
     if not draws_singly(table.owner):
         quietly(_find_loss if question == LOSS else _find_gradient, table, agent)
         return
     table.workspace.caller = POPULATION
-    samples = kept(agent) if kept else _draw(seed, table, agent)
+    samples = kept(agent) if kept else _draw(table, agent)
     answer = table.point_loss if question == LOSS else table.point_gradient
     answer[0] = _mean(table.owner, question, table.point, samples)
     table.workspace.caller = UPDATING_RULE
 
 
-def _draw(seed: int, table: Any, agent: int) -> list[Any]:
+def _draw(table: Any, agent: int) -> list[Any]:
     """Returns copies, since a population may fill one array again and again."""
-    rng = generator(seed, SAMPLE, agent, int(table.agents.version[agent]) + 1)
+    rng = generator(table.stream.seed, SAMPLE, agent, int(table.agents.version[agent]) + 1)
     shift = table.workspace.shift
     return [copy.deepcopy(table.owner.sample(agent, shift.copy(), rng)) for _ in range(table.batch)]
 

@@ -5,7 +5,7 @@ from typing import Annotated, Self, TypeAlias
 import numpy as np
 
 from swaynet.agents.influence import Deployment, deploy, take_offer
-from swaynet.agents.settings import AgentSettings, decayed, dropped, is_multiple
+from swaynet.agents.settings import AgentSettings, StepSize, decayed, dropped, is_multiple
 from swaynet.primitives.draws import COMPUTE, SAMPLE, stream_keys
 from swaynet.primitives.durations import DurationTable, draw_duration
 from swaynet.primitives.jit import kernel, outlined_kernel
@@ -54,17 +54,9 @@ class Agents(Struct):
     @classmethod
     def of(cls, settings: AgentSettings, steps: int | None, seed: int, can_slow: bool) -> Self:
         count = len(settings.initial)
-        return cls(
+        agents = cls(
             seed=seed,
-            a0=settings.step_size.a0,
-            a1=settings.step_size.a1 or 0.0,
-            decays=settings.step_size.a1 is not None,
-            power=settings.step_size.power,
-            drops=settings.step_size.drops,
-            factor=settings.step_size.factor,
-            is_constant=settings.step_size.is_constant,
-            is_the_papers=settings.step_size.is_the_papers,
-            by_time=settings.step_size.by_time,
+            drops=[],
             timeout=NEVER if settings.timeout is None else settings.timeout,
             last_version=steps if settings.sync and steps is not None else NEVER,
             send_every=settings.rule.send_every,
@@ -74,11 +66,17 @@ class Agents(Struct):
             theta=settings.initial.copy(),
             switched_at=np.full(count, -1),
             sample_stream=stream_keys(seed, SAMPLE, np.arange(count)),
-            last_clock=-1,
             running=count,
             unfinished=count,
             crashes=np.zeros(count, np.int64),
         )
+        agents.take_step_size(settings.step_size)
+        return agents
+
+    def take_step_size(self, step: StepSize) -> None:
+        self.a1, self.decays, self.last_clock = step.a1 or 0.0, step.a1 is not None, -1
+        for name in ("a0", "power", "drops", "factor", "is_constant", "is_the_papers", "by_time"):
+            setattr(self, name, getattr(step, name))
 
 
 @kernel

@@ -44,11 +44,14 @@ class UserCode:
             may_compile and bool(owner.compiled),
         )
         self.is_short = self.is_compiled and takes_short_route(owner)
+        self.keeps_only_arrays = self.is_compiled  # so that a checkpoint can hold its state
+        self.users_struct: Any = None
         self._arrays: list[OwnArray] = []
         fields = {**fields, "stream": Stream.of(seed, purpose)}
         if self.is_compiled and COMPILES:
             struct = marked_struct(owner) if self.is_short else user_struct(owner, methods, self._arrays)
             fields["owner"] = self._struct = struct
+            self.users_struct = None if self.is_short else struct
         self.table = struct_of("Table", fields, not self.is_short)
         vars(self.table)["owner"] = owner  # for kernels that run as Python; compiled ones see the struct
 

@@ -7,7 +7,7 @@ import numpy as np
 from swaynet.network.graph import Graph
 from swaynet.primitives.draws import DROPOUT, pair, stream_keys, subkey, uniform
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Floats, Ints, Pack, Struct
+from swaynet.primitives.structs import BoundKernel, Counter, Floats, IntHook, Ints, Pack, Struct
 
 
 class Spells(NamedTuple):
@@ -89,3 +89,21 @@ def is_down(outages: Outages, end: int, slot: int) -> int:
     outages.known_slot[end] = slot
     outages.known_state[end] = down != flipped
     return outages.known_state[end]
+
+
+class _Handover(Struct):
+    earlier: IntHook
+    later: IntHook
+    first_slot: Counter
+
+
+def handed_over(earlier: BoundKernel | None, outages: Outages, first_slot: int) -> BoundKernel:
+    """Returns an `is_down` that follows `outages` from a slot on, and before that an `earlier` one."""
+    handover = _Handover(earlier=earlier, later=BoundKernel(is_down, outages), first_slot=first_slot)
+    return BoundKernel(_is_down_after_handover, handover)
+
+
+def _is_down_after_handover(handover: _Handover, end: int, slot: int) -> int:
+    if slot >= handover.first_slot:
+        return handover.later(end, slot)
+    return handover.earlier(end, slot) if handover.earlier else 0

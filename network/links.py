@@ -77,7 +77,8 @@ class Links(Struct):
     bits: Annotated[Floats, Pack("arc")]  # floats, since large models overflow an integer
     delivered_count: Counter
     dropped_count: Counter
-    never_arriving: Counter
+    past_horizon: Counter
+    never_arriving: Counter  # of those
 
     @classmethod
     def of(cls, network: Network, seed: int, horizon: int, in_rounds: bool, shares: bool) -> Self:
@@ -90,7 +91,7 @@ class Links(Struct):
             period=network.period,
             weights=network.weights,
             delays=DurationTable.of(network.delays),
-            jitter=DurationTable.of(network.jitter or Durations(0)),
+            jitter=DurationTable.of(Durations(0)),
             transmitter=Transmitter.of(network, seed),
             messages=Messages.empty(max_degree, shares),
             is_open=is_open,
@@ -105,15 +106,25 @@ class Links(Struct):
         )
         if network.schedule is not None:
             links.schedule = network.schedule.part(graph, network.weights, network.reweight, seed)
+        vars(links)["dropout_kernel"] = None
         if network.dropout.after_up.any():
-            links.dropout = BoundKernel(is_down, Outages.of(network.dropout, graph, seed))
+            links.let_edges_drop_out(BoundKernel(is_down, Outages.of(network.dropout, graph, seed)), False)
         if graph.directed and in_rounds and network.uses_slots:
             links.look_at_inboxes = BoundKernel(_look_at_inboxes, links)
         if network.jitter is not None:
-            links.jittered_delay = BoundKernel(_jittered_delay, links)
+            links.add_jitter(network.jitter)
         if not is_plain(network):
             links.leave_plain_path()
         return links
+
+    def add_jitter(self, jitter: Durations) -> None:
+        self.jitter, self.jittered_delay = DurationTable.of(jitter), BoundKernel(_jittered_delay, self)
+
+    def let_edges_drop_out(self, is_down: BoundKernel, looks_at_inboxes: bool) -> None:
+        """Sets the kernel that tells whether an edge is down. Python finds it as `dropout_kernel`."""
+        self.uses_slots, self.dropout, vars(self)["dropout_kernel"] = True, is_down, is_down
+        if looks_at_inboxes:
+            self.look_at_inboxes = BoundKernel(_look_at_inboxes, self)
 
     def leave_plain_path(self) -> None:
         """Switches to the slower way of sending, which allows for queues and bursts."""
@@ -230,6 +241,7 @@ def _jittered_delay(links: Links, arc: int, attempt: int) -> int:
 def _pack(links: Links, message: int, arrival: int) -> None:
     messages, count = links.messages, links.parcel_count
     if arrival > links.horizon:
+        links.past_horizon += 1
         links.never_arriving += arrival == NEVER
         release(messages, message)
         return

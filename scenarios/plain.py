@@ -1,6 +1,7 @@
 """Whatever a script puts into a scenario, as the plain data that a TOML file would hold."""
 
 import os
+import re
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -111,6 +112,15 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     for name, value in table.items():
         flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
     return flat
+
+
+def comparable(settings: dict[str, Any]) -> dict[str, Any]:
+    """The keys that decide a run. A class counts by its name and parameters, in whichever module it is."""
+    flat = flattened({key: value for key, value in settings.items() if key not in ("name", "record")})
+    return {
+        key: re.sub(r"^[\w.<>]*\.(?=\w+\()", "", value) if isinstance(value, str) else value
+        for key, value in flat.items()
+    }
 
 
 def users_objects(value: Any) -> list[object]:

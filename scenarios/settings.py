@@ -12,6 +12,7 @@ from swaynet.scenarios.schema.population import PopulationSection
 from swaynet.scenarios.schema.validation import (
     Count,
     Index,
+    Positive,
     Section,
     Time,
     as_input_error,
@@ -29,6 +30,8 @@ class RecordSection(Section):
     every: Annotated[Time, Field(gt=0)] | None = None
     theta: StrictBool | None = None
     agent_scores: StrictBool | None = None
+    checkpoint: Positive | None = None
+    checkpoint_at: Annotated[list[Time], Field(max_length=1000)] | None = None
 
 
 class Settings(Section):

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from swaynet.diagnosis.explanation import explain as explain
     from swaynet.diagnosis.prediction import check as check
     from swaynet.engine.control.signals import Interrupted as Interrupted
+    from swaynet.engine.resuming import resume as resume
     from swaynet.engine.running import run as run
     from swaynet.engine.scripting.simulation import Simulation as Simulation
     from swaynet.primitives.errors import InputError as InputError
@@ -74,6 +75,7 @@ _HOMES = {
     "replay": "studies.replays",
     "report": "reports.reporting",
     "reproduce": "studies.paper.reproduction",
+    "resume": "engine.resuming",
     "run": "engine.running",
     "sweep": "studies.sweeps",
     "threshold": "studies.thresholds",

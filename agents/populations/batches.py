@@ -8,6 +8,7 @@ import numpy as np
 from swaynet.agents.populations.base import Population, has_batch_gradient
 from swaynet.agents.user_code import as_vector
 from swaynet.primitives.draws import SAMPLE, generator
+from swaynet.primitives.streams import Stream
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.threads import one_blas_thread
 
@@ -48,11 +49,11 @@ class BatchPopulation(Population):
 class UsersBatches(BatchPopulation):
     """The adapter for a population with a `batch_gradient`. It lends copies, which a method may change."""
 
-    def __init__(self, population: Any, seed: int) -> None:
-        self._population, self._seed, self.thread_safe = population, seed, population.thread_safe is True
+    def __init__(self, population: Any, stream: Stream) -> None:
+        self._population, self._stream, self.thread_safe = population, stream, population.thread_safe is True
 
     def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> Outcome:
-        rng = generator(self._seed, SAMPLE, batch.agent, batch.step)
+        rng = generator(self._stream.seed, SAMPLE, batch.agent, batch.step)
         arguments = batch.agent, theta.copy(), batch.shift.copy(), batch.size, rng
         if out is None:
             return Outcome(

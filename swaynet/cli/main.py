@@ -27,6 +27,7 @@ app = typer.Typer(
 )
 for command in (
     running.run,
+    running.resume,
     before_runs.presets,
     before_runs.check,
     inspection.inspect,

@@ -20,6 +20,9 @@ OutFolder = Annotated[Path | None, Option("--out", metavar="DIR", help="Default:
 Force = Annotated[bool, Option("--force", help="Replace earlier results at --out.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and all else on standard error.")]
 Engine = Annotated[str | None, Option("--engine", metavar="simpy|compiled", help="The results are the same.")]
+At = Annotated[
+    float | None, Option("--at", metavar="T", help="When the changes are made. Default: where the run ended.")
+]
 WorkerCount = Annotated[int | None, Option("--workers", metavar="N", help="Default: one for each core.")]
 Cluster = Annotated[str | None, Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to run on.")]
 Between = Annotated[
@@ -46,11 +49,15 @@ def variations(texts: list[str] | None, option: str) -> dict[str, list[Any]]:
     return values
 
 
-def scenario_from(source: str, changes: list[str] | None) -> "Scenario":
+def assignments(changes: list[str] | None) -> dict[str, object]:
     from swaynet.scenarios.assignments import parse_assignment
 
-    assignments: dict[str, object] = {}
+    values: dict[str, object] = {}
     for key, value in map(parse_assignment, changes or ()):
-        assignments.pop(key, None)  # a key that is given again takes its later place
-        assignments[key] = value
-    return swaynet.load(source).set(assignments)
+        values.pop(key, None)  # a key that is given again takes its later place
+        values[key] = value
+    return values
+
+
+def scenario_from(source: str, changes: list[str] | None) -> "Scenario":
+    return swaynet.load(source).set(assignments(changes))

@@ -1,8 +1,10 @@
-"""The command that runs a scenario."""
+"""The commands that run a scenario, and go on from a run."""
 
 import contextlib
 import shlex
-from collections.abc import Iterator
+import sys
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -10,15 +12,25 @@ import typer
 
 import swaynet
 from swaynet.cli.options import (
+    At,
     Changes,
     Engine,
     Force,
     Json,
     OutFolder,
+    RunFolder,
     Source,
+    assignments,
     scenario_from,
 )
 from swaynet.cli.output import progress_bar, show
+
+_Threads = Annotated[
+    int | None,
+    typer.Option(
+        min=1, help="Threads for a classifier's gradients. Default: all cores, if those are costly."
+    ),
+]
 
 
 def run(
@@ -26,45 +38,64 @@ def run(
     changes: Changes = None,
     out: OutFolder = None,
     engine: Engine = "simpy",
-    threads: Annotated[
-        int | None,
-        typer.Option(
-            min=1, help="Threads for a classifier's gradients. Default: all cores, if those are costly."
-        ),
-    ] = None,
+    threads: _Threads = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Run a scenario, and say where the agents landed."""
-    from swaynet.records.summary import bias_warning
-    from swaynet.records.verdict import verdict
-    from swaynet.tables.classes import class_lines
-
-    scenario, interruption = scenario_from(source, changes), None
-    told: list[str] = []
+    scenario, told = scenario_from(source, changes), list[str]()
 
     def warn(warning: str) -> None:
         told.append(warning)
         show([], None, False, [warning])
 
-    with results_folder(out, scenario.settings.name) as folder, progress_bar("Running") as progress:
+    start = partial(swaynet.run, scenario, engine=engine or "simpy", on_warning=warn)
+    _run_and_tell(partial(start, force=force, threads=threads), out, scenario.settings.name, told, as_json)
+
+
+def resume(
+    source: RunFolder,
+    changes: Changes = None,
+    at: At = None,
+    out: OutFolder = None,
+    engine: Engine = None,
+    threads: _Threads = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Go on from a run, into a new folder: to its end, for more steps, or with a change from some time on."""
+    stored, told = swaynet.open_run(source), list[str]()
+
+    def tell(note: str) -> None:
+        told.append(note)
+        print(note, file=sys.stderr)
+
+    start = partial(swaynet.resume, stored, assignments(changes), at=at, engine=engine, on_note=tell)
+    _run_and_tell(partial(start, force=force, threads=threads), out, stored.summary.name, told, as_json)
+
+
+def _run_and_tell(
+    start: "Callable[..., swaynet.Run]", out: Path | None, name: str, told: list[str], as_json: bool
+) -> None:
+    """Runs, and prints the outcome but for the notes and warnings that were `told` on the way."""
+    from swaynet.records.overwriting import how_to_go_on
+    from swaynet.records.summary import bias_warning
+    from swaynet.records.verdict import verdict
+    from swaynet.tables.classes import class_lines
+
+    interruption = None
+    with results_folder(out, name) as folder, progress_bar("Running") as progress:
         try:
-            done = swaynet.run(
-                scenario,
-                folder,
-                engine=engine or "simpy",
-                force=force,
-                progress=progress,
-                on_warning=warn,
-                threads=threads,
-            )
+            done = start(out=folder, progress=progress)
         except swaynet.Interrupted as error:
             done, interruption = error.run, error
     summary = done.summary
     command = f"swaynet explain {shlex.quote(str(folder))}"
     warnings = [warning for warning in summary.warnings if warning not in (*told, summary.bias_warning)]
     warnings += [bias_warning(summary.imbalances, command)] if summary.bias_warning else []
-    lines = [*summary["notes"], *class_lines(done), *verdict(summary), f"The files are in {folder}"]
+    notes = [note for note in summary["notes"] if note not in told]
+    lines = [*notes, *class_lines(done), *verdict(summary), f"The files are in {folder}"]
+    lines += [how_to_go_on(folder)] if summary.status == "interrupted" else []
     result = (
         {**summary, "theta": None if summary.has_large_decisions else summary.theta, "path": str(folder)}
         if as_json

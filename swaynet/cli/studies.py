@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 import swaynet
 from swaynet.cli.options import (
+    At,
     BestOver,
     Changes,
     Cluster,
@@ -18,11 +19,13 @@ from swaynet.cli.options import (
     Source,
     Where,
     WorkerCount,
+    assignments,
     scenario_from,
     variations,
 )
 from swaynet.cli.output import progress_bar, show
 from swaynet.cli.running import results_folder
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import aligned
 
 if TYPE_CHECKING:
@@ -43,7 +46,10 @@ _Metrics = Annotated[
 
 
 def sweep(
-    source: Source,
+    source: Annotated[
+        str | None,
+        Argument(metavar="[SCENARIO]", help="A TOML file or a preset's name, unless --from is given."),
+    ] = None,
     changes: Changes = None,
     vary: Annotated[
         list[str] | None,
@@ -61,6 +67,10 @@ def sweep(
     table: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a .csv, .md or .tex table.")
     ] = None,
+    start: Annotated[
+        Path | None, Option("--from", metavar="RUN", help="Make each cell a branch of this run.")
+    ] = None,
+    at: At = None,
     workers: WorkerCount = None,
     cluster: Cluster = None,
     out: OutFolder = None,
@@ -75,7 +85,10 @@ def sweep(
     from swaynet.comparison.sweep_tables import sweep_tables, sweep_verdict
     from swaynet.comparison.table_files import check_table_path, save_table
 
-    scenario, varied = scenario_from(source, changes), variations(vary, "--vary")
+    if source is None and start is None:
+        raise InputError("SCENARIO: it is missing. Give a TOML file or a preset's name, or --from a run.")
+    base = swaynet.open_run(start).scenario if start and source is None else swaynet.load(str(source))
+    scenario, varied = base.set(assignments(changes)), variations(vary, "--vary")
     if table is not None:
         check_table_path(table, force)
     with (
@@ -93,6 +106,8 @@ def sweep(
             goal=goal and [text for text in goal if text.casefold() != "none"],
             metric=metric,
             best_over=best_over,
+            start=start,
+            at=at,
             engine=engine,
             force=force,
             progress=progress,

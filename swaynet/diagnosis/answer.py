@@ -70,7 +70,7 @@ def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) ->
     if outcome.status == "diverged":
         return f"{opening}: the run diverged at time {number(evidence.summary.time)}."
     if value is None:
-        return f"{opening}: the run has no {'stable point' if yardstick.by_distance else measure}."
+        return f"{opening}: the run has no {yardstick.aim.title if yardstick.by_distance else measure}."
     stands = " and ".join(
         f"{goal.metric} is {number(outcome.value(goal.metric), 3)}, and should be at "
         f"{'least' if goal.at_least else 'most'} {goal.bound:g}"
@@ -82,7 +82,7 @@ def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) ->
             f"{number(off, 2)} times its size" if off >= 10 else percent(off) if off > 1e-4 else "under 0.01%"
         )
         who = "the agents are" if measure == yardstick.metrics[0] else "one agent is"
-        stands = f"{who} {size} off the stable point ({measure} {number(value, 3)})"
+        stands = f"{who} {size} off the {yardstick.aim.title} ({measure} {number(value, 3)})"
     stands = stands or f"{measure} is {number(value, 3)}"
     return f"{opening}: {stands}.{'' if healthy else _worst_agent(evidence, measure)}"
 
@@ -138,7 +138,12 @@ def _worst_agent(evidence: Evidence, measure: str) -> str:
     """Names the agent that is worst off, where it stands out."""
     by_accuracy = measure in METRICS and METRICS[measure].quantity == ACCURACY
     column, agents = "accuracy" if by_accuracy else "gap", evidence.run.agents.filter(~pl.col("crashed"))
-    if measure not in METRICS or column not in agents.columns or agents[column].count() < 2:
+    if (
+        measure not in METRICS
+        or METRICS[measure].needs
+        or column not in agents.columns
+        or agents[column].count() < 2
+    ):
         return ""
     badness = 1 - agents[column] if by_accuracy else agents[column].sqrt()
     worst = int(badness.arg_max() or 0)

@@ -50,6 +50,7 @@ class Evidence:
         self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)
         self.agents_wait = self.settings.agents.waits
         self.model, self.is_changed_by_script = model_of(run), changed_by_script(run)
+        self.curvature = getattr(self.settings.population, "ridge", 1.0)  # of a linear model
         self.reruns = Reruns(run, self.model, as_number(budget, "budget", least=0, finite=False))
         self.outcome, self._spared = self.reruns.stored, 0.0
         self.yardstick = Yardstick(run, self.outcome, goal, metric)
@@ -112,14 +113,15 @@ class Evidence:
         if step.a1 is not None and not step.by_time:
             say = say / step.at(np.maximum(self.run.agents["updates"].to_numpy(), 1))
         if "mean" in self.run.agents.columns:  # as it was at the end, since a script may have changed it
-            population = Gaussian(means_of(self.run), 0.0)
+            population = Gaussian(means_of(self.run), 0.0, self.curvature)
         drift = drift_of(population, Influence("local", self.gains))
         return None if isinstance(drift, str) else drift.limit(say / say.sum())[0]
 
     @property
     def is_unstable_in_itself(self) -> bool:
-        """Whether the average gain repels. That decides only for a population that has a `mean`."""
-        return "mean" in self.run.agents.columns and repels(float(self.gains.mean()))
+        """Whether the average gain repels. That decides only for a linear model and its stable point."""
+        is_linear = "mean" in self.run.agents.columns and self.yardstick.aim.key == "stable_point"
+        return is_linear and repels(float(self.gains.mean()), self.curvature)
 
     @cached_property
     def silent_arcs(self) -> np.ndarray:

@@ -1,7 +1,6 @@
 """Running a stored run again, with what its script changed but without the script's code."""
 
-import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,15 +13,13 @@ from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.engine.scripting.handles import Controls
 from swaynet.primitives.errors import InputError, brief
 from swaynet.primitives.ticks import ONE_TICK
-from swaynet.records.changes import Moment, changes_in
+from swaynet.records.changes import Change, Moment, changes_in
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.store import MemoryStore
 from swaynet.records.summary import Why
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.plain import flattened, storable, users_objects
-from swaynet.scenarios.scenario import ScenarioLike, load
-
-_CHECKED = 0.1  # of a run's updates
+from swaynet.scenarios.plain import comparable, storable, users_objects
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 
 
 def rerun(
@@ -34,7 +31,7 @@ def rerun(
     engine = choose_engine(None, model, scripted=False)
     session = Session(model, engine, MemoryStore(), scripted=scripted, progress=progress, given=scenario)
     if scripted:
-        plan_changes(session, run)
+        plan_changes(session, run, scenario)
     session.advance()
     return session.finish()
 
@@ -45,9 +42,7 @@ def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
     if scenario is None:
         return opened
     given = load(scenario)
-    stored, found = (
-        _comparable(one) for one in (storable(opened.scenario.to_dict()), build(given).filled_in)
-    )
+    stored, found = (comparable(one) for one in (storable(opened.scenario.to_dict()), build(given).filled_in))
     for key in sorted(key for key in stored | found if stored.get(key) != found.get(key)):
         raise InputError(
             f"scenario: {key} is {brief(found.get(key))}, but the run had {brief(stored.get(key))}. "
@@ -56,12 +51,12 @@ def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
     return opened.with_scenario(given)
 
 
-def why_code_differs(run: Run) -> str | None:
-    """Says so if the user's code now gives other results than it did, over the run's first tenth."""
+def why_code_differs(run: Run, share: float = 0.1) -> str | None:
+    """Says so if the user's code now gives other results than it did, over this first `share` of a run."""
     if not users_objects(run.scenario.to_dict()) or run.summary.get("scripted"):
         return None
     early = run.metrics.filter(
-        pl.col("why") == Why.STEPS.value, pl.col("updates") <= _CHECKED * run.summary.updates
+        pl.col("why") == Why.STEPS.value, pl.col("updates") <= share * run.summary.updates
     )
     model = build(run.scenario.set({"record": {"events": "off", "per_decade": 1}}))
     session, row = Session(model, choose_engine(None, model, False), MemoryStore()), early.row(-1, named=True)
@@ -73,15 +68,6 @@ def why_code_differs(run: Run) -> str | None:
     ):
         return None
     return "your own code now gives other results. It has changed, or does not draw from its rng alone"
-
-
-def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
-    """The keys that decide a run. A class counts by its name and parameters, in whichever module it is."""
-    flat = flattened({key: value for key, value in settings.items() if key not in ("name", "record")})
-    return {
-        key: re.sub(r"^[\w.<>]*\.(?=\w+\()", "", value) if isinstance(value, str) else value
-        for key, value in flat.items()
-    }
 
 
 def why_not_repeatable(run: Run) -> str | None:
@@ -97,16 +83,24 @@ def why_not_repeatable(run: Run) -> str | None:
     return None
 
 
-def plan_changes(session: Session, run: Run) -> None:
-    """Has a session that has not begun make the changes of the run's script, at the same moments."""
+def plan_changes(session: Session, run: Run, scenario: Scenario) -> None:
+    """Has a session of `scenario` that has not begun make the run's changes, at the same moments."""
     if problem := why_not_repeatable(run):
         raise InputError(problem)
     assert run.changes is not None
-    controls = Controls(session)
+    plan(session, scenario, changes_in(run.changes))
+    session.script.outlasts_the_agents = outlasts_the_agents(run)
+
+
+def plan(session: Session, scenario: Scenario, changes: Sequence[Change]) -> None:
+    controls = Controls(session, scenario)
     session.script.planned.extend(
-        PlannedChange(tick, moment, partial(controls.by_name(call), *arguments))
-        for tick, moment, call, arguments in changes_in(run.changes)
+        PlannedChange(change, partial(controls.by_name(change.call), *change.arguments)) for change in changes
     )
-    until = run.scenario.settings.until
-    reached_until = until is not None and run.summary.time >= until - ONE_TICK
-    session.script.outlasts_the_agents = bool(run.summary.get("scripted")) and reached_until
+
+
+def outlasts_the_agents(run: Run) -> bool:
+    """Whether a script may have kept the run going up to `until`."""
+    until, summary = run.scenario.settings.until, run.summary
+    is_live = summary.get("scripted") and not summary.get("script_is_recorded")
+    return bool(is_live) and until is not None and summary.time >= until - ONE_TICK

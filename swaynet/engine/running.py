@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
 
+from swaynet.engine.checkpoints.saving import keep_checkpoints
 from swaynet.engine.control.session import Progress, Session
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.arguments import Folder, as_function
@@ -48,5 +49,6 @@ def run(
         session = Session(
             model, engine, store, processors=chain, progress=progress, threads=threads, given=given
         )
+        keep_checkpoints(session)
         session.advance()
         return session.finish()

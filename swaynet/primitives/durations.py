@@ -1,7 +1,7 @@
 """Compute times and delays: fixed, or drawn from a law."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -52,6 +52,13 @@ class Durations:
         else:
             self.times[owners] = duration
             self.codes[owners] = np.maximum(to_ticks(duration), 1)
+
+    def groups(self, owners: Ints) -> Iterator[tuple[Ints, Any]]:
+        """Splits these owners into groups, each with its duration as `assign` takes it."""
+        codes = self.codes[owners]
+        yield owners[codes > 0], self.times[owners[codes > 0]]
+        for code in np.unique(codes[codes <= 0]):
+            yield owners[codes == code], self.laws[-code]
 
     @property
     def random(self) -> np.ndarray:

@@ -41,8 +41,12 @@ class Stream(Struct):
             state_address=interface.state_address,
             **{name: ctypes.cast(getattr(interface, name), ctypes.c_void_p).value for name in _FUNCTIONS},
         )
-        vars(stream)["rng"] = rng
+        vars(stream).update(rng=rng, seed=seed, purpose=purpose)
         return stream
+
+    def reseed(self, seed: int) -> None:
+        vars(self)["seed"], self.is_set = seed, 0
+        self.rng.bit_generator.state = generator(seed, self.purpose).bit_generator.state
 
 
 def _words(address: int, count: int) -> Ints:

@@ -1,7 +1,7 @@
 """The event log: from the buffer, through structlog, into Parquet parts."""
 
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
@@ -47,6 +47,18 @@ class EventLog:
     @property
     def total(self) -> int:
         return self._flushed + self._buffer.count
+
+    @property
+    def extent(self) -> tuple[int, int]:
+        """How many parts and events have been flushed."""
+        return self._parts.written, self._flushed
+
+    def go_on_from(self, extent: Sequence[int], parts: Iterable[bytes]) -> None:
+        """Puts an earlier run's `parts` in place of the events so far."""
+        if self._buffer.count:
+            self._take()
+        self._parts.copy(parts)
+        self._flushed = extent[1]
 
     @property
     def has_unread(self) -> bool:
@@ -155,14 +167,21 @@ class _PartWriter:
     """Writes parts on a thread of its own, since encoding one takes longer than simulating its events."""
 
     def __init__(self, store: Writer) -> None:
-        self._store, self._written = store, 0
+        self._store, self.written = store, 0
         self._thread = ThreadPoolExecutor(1)
         self._under_way: Future[None] | None = None
 
     def info(self, event: dict[str, Any]) -> None:
         self.wait()
-        self._under_way = self._thread.submit(_write, self._store, part_name(self._written), event["block"])
-        self._written += 1
+        self._under_way = self._thread.submit(_write, self._store, part_name(self.written), event["block"])
+        self.written += 1
+
+    def copy(self, parts: Iterable[bytes]) -> None:
+        self.wait()
+        self.written = 0
+        for part in parts:
+            self._store.write(part_name(self.written), part)
+            self.written += 1
 
     def wait(self) -> None:
         if self._under_way is not None:

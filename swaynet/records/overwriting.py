@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import re
+import shlex
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
@@ -16,14 +17,14 @@ from swaynet.records.contents import CONTENTS, Contents
 from swaynet.records.paths import require_folder
 from swaynet.records.run import is_kept_input
 from swaynet.records.store import present_parts
-from swaynet.records.summary import INCOMPLETE
+from swaynet.records.summary import CUT_SHORT, INCOMPLETE
 
 LOCK, SOFT_LOCK = ".swaynet.lock", ".swaynet.soft.lock"
 # Each marker comes last, so that a folder of format 1 that is half cleared is still recognised.
 _RUN_FILES = ("metrics.parquet", "agents.parquet", "links.parquet", "scenario.toml", "summary.json")
 _SWEEP_FILES = ("results.parquet", "scenario.toml", "sweep.json")
 _NEWER_FILES = ("theta.parquet", "model.parquet", "changes.parquet", "weakest.json", "weakest.png", CONTENTS)
-_INNER_FOLDERS = ("events", "inputs", "runs")
+_INNER_FOLDERS = ("checkpoints", "events", "inputs", "runs")
 
 
 def require_room(folder: Path, force: bool) -> None:
@@ -33,8 +34,10 @@ def require_room(folder: Path, force: bool) -> None:
     ):
         return
     if not force:
+        status = (_marker(folder / "summary.json") or {}).get("status")
+        go_on = f" Its run is {status}. {how_to_go_on(folder)}" if status in CUT_SHORT else ""
         raise InputError(
-            f"--out: {folder} is not empty. Give another folder, or --force to replace its results."
+            f"--out: {folder} is not empty. Give another folder, or --force to replace its results.{go_on}"
         )
     refuse_links(folder, _INNER_FOLDERS)
     own = own_contents(folder).files
@@ -45,6 +48,10 @@ def require_room(folder: Path, force: bool) -> None:
                 f"--out: swaynet did not write {folder / name} here, and will not replace it. "
                 "Move it, or give another folder."
             )
+
+
+def how_to_go_on(folder: Path) -> str:
+    return f"To go on with it: swaynet resume {shlex.quote(str(folder))}"
 
 
 def refuse_links(folder: Path, names: Iterable[str]) -> None:

@@ -53,7 +53,7 @@ class Run:
     """
 
     def __init__(self, store: Store, given: Scenario | None = None) -> None:
-        self._store, self._given = store, given
+        self.store, self._given = store, given
         self.path = store.folder
         self.summary = Summary(read_marker(store, "summary.json", "run", _REQUIRED_KEYS))
         self.summary["messages"] = Record(self.summary["messages"])
@@ -65,39 +65,39 @@ class Run:
     @cached_property
     def metrics(self) -> pl.DataFrame:
         """Rows over the course of the run. The column `why` says what each is there for."""
-        return read_metrics(self._store)
+        return read_metrics(self.store)
 
     @cached_property
     def agents(self) -> pl.DataFrame:
         """A row for each agent, as it was at the end."""
-        return read_table(self._store, "agents.parquet")
+        return read_table(self.store, "agents.parquet")
 
     @cached_property
     def links(self) -> pl.DataFrame:
         """A row for each direction of each edge, as it was at the end."""
-        return read_table(self._store, "links.parquet")
+        return read_table(self.store, "links.parquet")
 
     @cached_property
     def changes(self) -> pl.DataFrame | None:
         """A row for each change that a script made. None for a scripted run of format 1, which kept none."""
         if not self.summary.get("scripted"):
             return changes_table([])
-        return read_table(self._store, "changes.parquet") if self.summary["format_version"] > 1 else None
+        return read_table(self.store, "changes.parquet") if self.summary["format_version"] > 1 else None
 
     @property
     def events(self) -> pl.LazyFrame:
         """The whole log, as a lazy frame."""
-        parts = [self._store.source(part) for part in self._store.parts()]
+        parts = [self.store.source(part) for part in self.store.parts()]
         return _scan(parts) if parts else pl.LazyFrame(schema=EVENT_SCHEMA)
 
     def event_parts(
         self, columns: Sequence[str] | None = None, backwards: bool = False
     ) -> Iterator[pl.DataFrame]:
         """The log in pieces of bounded size, for work that must not hold all of it."""
-        parts = self._store.parts()
+        parts = self.store.parts()
         for part in reversed(parts) if backwards else parts:
             try:
-                yield _scan(self._store.source(part)).select(columns or list(EVENT_SCHEMA)).collect()
+                yield _scan(self.store.source(part)).select(columns or list(EVENT_SCHEMA)).collect()
             except pl.exceptions.PolarsError:
                 raise InputError(f"{self.path}: {part} is damaged. Run the scenario again.") from None
 
@@ -116,7 +116,7 @@ class Run:
     @cached_property
     def scenario(self) -> Scenario:
         """The scenario as it ran, with every default filled in. It has the user's code if that is known."""
-        stored = stored_scenario(self._store)
+        stored = stored_scenario(self.store)
         if self._given is None:
             return stored
         if not users_objects(self._given.to_dict()):
@@ -131,7 +131,7 @@ class Run:
         """
         if (described := self.summary.built_in("classifier")) is None:
             raise InputError('model: this run has no population of the kind "classifier". Use summary.theta.')
-        vectors = {column.name: column[0].to_numpy() for column in read_table(self._store, "model.parquet")}
+        vectors = {column.name: column[0].to_numpy() for column in read_table(self.store, "model.parquet")}
         if agent is not None:
             vectors |= self._own_vectors(agent, vectors["theta"].dtype, "buffers" in vectors)
         if module is None and self._given is not None:
@@ -147,7 +147,7 @@ class Run:
             )
         if dict.get(self.summary, "theta") is not None and not has_buffers:
             return {"theta": np.array(self.summary["theta"][index], dtype)}
-        row = pl.scan_parquet(self._store.source("theta.parquet"), glob=False).slice(index, 1).collect()
+        row = pl.scan_parquet(self.store.source("theta.parquet"), glob=False).slice(index, 1).collect()
         return {column.name: column[0].to_numpy() for column in row}
 
     @property
@@ -157,7 +157,7 @@ class Run:
 
     def with_scenario(self, given: Scenario) -> "Run":
         """The same run, which takes the user's code from `given`."""
-        return Run(self._store, given)
+        return Run(self.store, given)
 
     def _repr_html_(self) -> str:
         return as_html([f"Run: {self.summary['name']}", *verdict(self.summary), *self.summary.warnings])

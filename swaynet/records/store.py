@@ -11,6 +11,7 @@ import numpy as np
 import tomli_w
 
 from swaynet.primitives.errors import InputError
+from swaynet.records.checkpoints import CHECKPOINTS
 from swaynet.records.contents import CONTENTS, PART, Contents, Entry
 
 _CHECKED_AT_ONCE = 1 << 20
@@ -24,6 +25,8 @@ class Store(Protocol):
 
     def parts(self) -> list[str]:
         """The names of the event log's parts, in order."""
+
+    def checkpoints(self) -> list[str]: ...
 
     def source(self, name: str) -> Any:
         """A file as something that Polars can scan."""
@@ -56,6 +59,9 @@ class MemoryStore:
 
     def parts(self) -> list[str]:
         return [name for name in self.files if PART.fullmatch(name)]
+
+    def checkpoints(self) -> list[str]:
+        return [name for name in self.files if name.startswith(CHECKPOINTS)]
 
     def source(self, name: str) -> Any:
         return io.BytesIO(self.files[name])
@@ -98,6 +104,9 @@ class FolderStore:
     def parts(self) -> list[str]:
         return present_parts(self._root) if self._parts is None else self._parts
 
+    def checkpoints(self) -> list[str]:
+        return sorted(CHECKPOINTS + path.name for path in (self._root / CHECKPOINTS).glob("*.npz"))
+
     def source(self, name: str) -> Any:
         path = self._root / name
         if not path.is_file():
@@ -121,11 +130,12 @@ class FolderStore:
         contents = Contents.of(self._root)
         if contents is None:
             raise self._refusal(CONTENTS, "is missing or damaged")
-        # While a run goes on, all but the parts of its log are written again and again.
+        # While a run goes on, all but the parts of its log are written again and again. A run can do
+        # without its checkpoints.
         self._expected = {
             name: entry
             for name, entry in contents.files.items()
-            if "bytes" in entry and (whole or PART.fullmatch(name))
+            if "bytes" in entry and (whole or PART.fullmatch(name)) and not name.startswith(CHECKPOINTS)
         }
         for name, entry in self._expected.items():
             if not (self._root / name).is_file():

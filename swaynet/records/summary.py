@@ -12,6 +12,7 @@ from swaynet.primitives.release import VERSION
 
 FORMAT_VERSION = 3
 INCOMPLETE = "incomplete"
+CUT_SHORT = ("interrupted", INCOMPLETE)
 ENDED_BY_ITSELF = ("finished", "diverged", "stalled")
 
 

@@ -10,7 +10,7 @@ from swaynet.diagnosis.explanation import explain
 from swaynet.diagnosis.recoveries import FaultReruns
 from swaynet.plots.causes import draw_recovery
 from swaynet.records.run import Run
-from swaynet.records.summary import Record, bias_warning
+from swaynet.records.summary import Record, aim_in, bias_warning
 from swaynet.records.verdict import verdict
 from swaynet.reports.page import Picture, Section, Table
 from swaynet.reports.parts import answer_callout, picture_of, scenario_section
@@ -53,10 +53,12 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
         yield from picture_of(plots.plot_causes, explained, caption)
     yield from picture_of(plots.plot_decisions, run, "The decisions over time.")
     caption = (
-        "Squared distances: of the mean and of the farthest running agent to the stable point, and of the "
-        "agents to their mean."
+        "Squared distances: of the mean and of the farthest running agent to the "
+        f"{aim_in(run.summary).title}, and of the agents to their mean."
     )
     yield from picture_of(plots.plot_convergence, run, caption, against=against)
+    if run.summary.built_in("optimum") not in (None, run.summary.stable_point):
+        yield from picture_of(plots.plot_risk, run, "The risk of each decision, and where the run ends.")
     if any(trace is not None for trace in traces.without.values()):
         yield from picture_of(draw_recovery, traces, "The run, and the same run without each fault.")
     caption = "The mean decision's loss on the shifted training rows."

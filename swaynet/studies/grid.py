@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from swaynet.engine.resuming import Fork
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.errors import InputError, suggest
@@ -16,6 +17,7 @@ from swaynet.scenarios.building.model import build
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.plain import to_plain, users_objects
 from swaynet.scenarios.scenario import Scenario
+from swaynet.studies.branches import SharedPast, Start
 from swaynet.studies.labels import SETUP, code_in, labelled
 
 Setup = Callable[..., Any]
@@ -32,6 +34,8 @@ class Grid:
     seeds: range
     setup: Setup | None = None
     engine: str | None = None
+    start: Start | None = None
+    past: SharedPast | None = None
 
     @classmethod
     def of(
@@ -41,6 +45,7 @@ class Grid:
         seeds: int,
         setup: Setup | None = None,
         engine: str | None = None,
+        start: Start | None = None,
     ) -> "Grid":
         """The checked grid, with its input files inside it, so that workers need no disk."""
         if not isinstance(vary, Mapping) or not all(isinstance(key, str) for key in vary):
@@ -57,7 +62,7 @@ class Grid:
         distinct = {key: labelled(key, values) for key, values in listed.items()}
         values = {key: list(by_label.values()) for key, by_label in distinct.items()}
         labels = {key: list(by_label) for key, by_label in distinct.items()}
-        return cls(scenario, values, labels, range(first, first + count), setup, engine)._validated()
+        return cls(scenario, values, labels, range(first, first + count), setup, engine, start)._validated()
 
     @property
     def cells(self) -> list[Cell]:
@@ -76,6 +81,10 @@ class Grid:
         }
         return self.scenario.set(changes | {"seed": seed})
 
+    def branch_of(self, cell: Cell, seed: int) -> Fork:
+        assert self.start is not None
+        return self.start.branch(_picked(self.values, cell), seed)
+
     def parameters_of(self, cell: Cell) -> dict[str, Any]:
         picked = _picked(self.values, cell).items()
         return {key.removeprefix(SETUP): value for key, value in picked if key.startswith(SETUP)}
@@ -87,7 +96,10 @@ class Grid:
         grid, files = self, dict[str, InputFile]()
         for cell in self.cells:
             try:
-                model = build(grid.scenario_of(cell, self.seeds[0]))
+                seed = self.seeds[0]
+                model = build(
+                    grid.branch_of(cell, seed).scenario if self.start else grid.scenario_of(cell, seed)
+                )
                 choose_engine(self.engine, model, scripted=self.setup is not None)
             except InputError as error:
                 where = ", ".join(f"{key}={label}" for key, label in self.labels_of(cell).items())

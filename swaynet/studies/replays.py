@@ -14,7 +14,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 from swaynet.records.run import Run, RunLike
-from swaynet.records.summary import INCOMPLETE, Record, versions
+from swaynet.records.summary import CUT_SHORT, Record, versions
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import ScenarioLike
@@ -50,7 +50,7 @@ def replay(
     model = build(stored.scenario)
     hashes = stored.scenario.settings.inputs or {}
     changed = [path for path, file in model.files.items() if hashes.get(path, file.sha256) != file.sha256]
-    cut_short = summary.status in ("interrupted", INCOMPLETE)
+    cut_short = summary.status in CUT_SHORT
     compares_events = summary.get("events") != "off" and not summary.get("processed")
     if cut_short and not compares_events:
         raise InputError("This run was cut short and has no log to compare. Run its scenario.toml again.")
@@ -60,7 +60,7 @@ def replay(
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
         chosen = choose_engine(engine or summary.get("engine"), model, scripted=False)
         session = Session(model, chosen, writer_at(folder), progress=progress)
-        plan_changes(session, stored)
+        plan_changes(session, stored, stored.scenario)
         session.advance(before)
         session.stop("the stored run ends here")
         again = session.finish()

@@ -5,21 +5,25 @@ import json
 import pickle
 from collections.abc import Callable, Generator, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 import simpy
 
+from swaynet.engine.checkpoints.loading import History, serves
+from swaynet.engine.checkpoints.saving import keep_checkpoints
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.engine.scripting.simulation import Simulation
 from swaynet.records.run import Run
-from swaynet.records.store import MemoryStore, strict_json
+from swaynet.records.store import MemoryStore, Store, strict_json
 from swaynet.scenarios.building.model import build, depends_on_seed
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.batches import Failure, attempt
+from swaynet.studies.drafts import Drafts
 from swaynet.studies.grid import Cell, Grid, Setup
 from swaynet.studies.labels import run_name
 from swaynet.studies.results import RETURNED, Row, is_usual_metric, row_of
@@ -37,14 +41,20 @@ class _Task(NamedTuple):
 
 
 def run_missing(
-    grid: Grid, folder: SweepFolder, pool: Workers, progress: Callable[[float], None] | None
+    grid: Grid,
+    folder: SweepFolder,
+    pool: Workers,
+    progress: Callable[[float], None] | None,
+    source: Store | None = None,
 ) -> None:
-    """Does those runs that the folder lacks."""
+    """Does those runs that the folder lacks. `source` has the files of the run that the grid starts from."""
     # Seed by seed, so that a sweep that is cut short has a little of every cell.
     cells = [(cell, grid.labels_of(cell)) for cell in grid.cells]
     wanted = [_Task(run_name(labels, seed), cell, seed) for seed in grid.seeds for cell, labels in cells]
     tasks = [task for task in wanted if task.name not in folder.rows]
-    with pool.perform(_Runner(grid), tasks, grid.users_code) as outcomes:
+    history = grid.start.fork.history(grid.engine, source) if grid.start and tasks else None
+    runner = _Runner(grid, folder.drafts if pool.cluster is None else None, history)
+    with pool.perform(runner, tasks, grid.users_code) as outcomes:
         for done, (task, outcome) in enumerate(outcomes, len(wanted) - len(tasks) + 1):
             folder.add(task.name, outcome)
             if progress is not None:
@@ -58,11 +68,7 @@ def without_log(scenario: Scenario) -> Scenario:
 
 
 def run_in_memory(scenario: Scenario, engine: str | None = None) -> MemoryStore:
-    return _run_model(build(scenario), engine)
-
-
-def _run_model(model: Model, engine: str | None) -> MemoryStore:
-    store = MemoryStore()
+    model, store = build(scenario), MemoryStore()
     Session(model, choose_engine(engine, model, scripted=False), store, threads=1).advance()
     return store
 
@@ -93,15 +99,34 @@ def require_metrics_early(wanted: Mapping[str, str], grid: Grid) -> None:
 class _Runner:
     """Gives a task's files. A model that no seed changes is built once, and each run gets a copy."""
 
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
+    def __init__(self, grid: Grid, drafts: Drafts | None, history: History | None) -> None:
+        self._grid, self._drafts, self._history = grid, drafts, history
         self._models: dict[Cell, bytes] = {}
         self._room = _BYTES_OF_KEPT_MODELS if len(grid.seeds) > 1 and not grid.users_code else 0
 
     def __call__(self, task: _Task) -> dict[str, bytes]:
         if self._grid.setup is not None:
             return _scripted_files(self._grid, self._grid.setup, task)
-        return _run_model(self._model(task), self._grid.engine).files
+        grid, drafts, store = self._grid, self._drafts, MemoryStore()
+        branch = grid.branch_of(task.cell, task.seed) if grid.start else None
+        model = build(branch.scenario) if branch else self._model(task)
+        engine = choose_engine(grid.engine, model, scripted=False)
+        session = (branch.session if branch else Session)(model, engine, store, threads=1)
+        if history := self._past_of(task, session):
+            history.resume(session)
+        keep_checkpoints(session, drafts and partial(drafts.save, task.name))
+        session.advance()
+        if drafts:
+            drafts.remove(task.name)
+        return store.files
+
+    def _past_of(self, task: _Task, session: Session) -> History | None:
+        """The latest state that spares this run time: its own from before a kill, or one that it shares."""
+        if own := self._drafts and self._drafts.history(task.name, session):
+            return own
+        if self._grid.past:
+            return self._grid.past.history(task.seed, self._grid.engine)
+        return self._history if self._history and serves(self._history.checkpoint, session) else None
 
     def _model(self, task: _Task) -> Model:
         if task.cell in self._models:

@@ -24,6 +24,7 @@ from swaynet.records.sweep import Sweep, run_store
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.plain import storable
 from swaynet.studies.batches import Failure
+from swaynet.studies.drafts import PATTERN, Drafts
 from swaynet.studies.fingerprint import (
     changed_code,
     changed_settings,
@@ -32,7 +33,7 @@ from swaynet.studies.fingerprint import (
     with_stored_labels,
 )
 from swaynet.studies.grid import Grid
-from swaynet.studies.labels import run_name
+from swaynet.studies.labels import digest, run_name
 from swaynet.studies.results import Row, results_table, row_of
 from swaynet.tables.goals import parse_goals
 
@@ -73,6 +74,12 @@ class SweepFolder:
         """The sweep, opened for reading, after `with` has ended."""
         return ShownSweep(self._stored)
 
+    @property
+    def drafts(self) -> Drafts | None:
+        """Where long runs keep checkpoints, unless a change of the user's code would go unseen."""
+        folder, code = self._writer.folder, self.marker["code"]
+        return Drafts(str(folder.absolute()), digest(code)) if folder and all(code.values()) else None
+
     def request(self, grid: Grid) -> Grid:
         """Adds the grid to what the sweep is to hold. Returns it with the labels that the folder knows."""
         stored = Sweep(self._writer).summary if self._resumes else None
@@ -86,7 +93,8 @@ class SweepFolder:
             "keys": list(grid.labels),
             "requests": [{"values": grid.labels, "seeds": [grid.seeds.start, grid.seeds.stop]}],
             "inputs": inputs,
-            "fingerprint": fingerprint(grid.scenario.to_dict(), inputs),
+            "fingerprint": fingerprint(grid.scenario.to_dict(), inputs)
+            | (grid.start.fingerprint if grid.start else {}),
             "code": {
                 name: None if reading.obstacle else reading.digest for name, reading in readings.items()
             },
@@ -122,6 +130,10 @@ class SweepFolder:
             self._writer.write(name, data)
         self._write_marker(status)
         self._is_saved = True
+        for draft in (
+            self._writer.folder.glob(PATTERN) if self._writer.folder and status != INCOMPLETE else ()
+        ):
+            draft.unlink(missing_ok=True)
         # Saving takes longer as the table grows, and must stay a small share of the sweep's time.
         self._save_at = time.monotonic() + max(FLUSH_SECONDS, 20 * (time.monotonic() - started))
 

@@ -1,14 +1,16 @@
 """Sweeps: a grid of scenarios, times seeds."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 from swaynet.comparison.selection import Keys, find_keys
 from swaynet.engine.control.session import Progress
 from swaynet.primitives.arguments import Folder, as_function, as_number
 from swaynet.primitives.errors import InputError
+from swaynet.records.run import RunLike
 from swaynet.records.sweep import Sweep
 from swaynet.scenarios.scenario import ScenarioLike, load
+from swaynet.studies.branches import Start
 from swaynet.studies.grid import Grid, Setup
 from swaynet.studies.results import DERIVED
 from swaynet.studies.runner import require_metrics, require_metrics_early, run_missing, without_log
@@ -18,7 +20,7 @@ from swaynet.tables.goals import GoalsLike, Objective, parse_goals
 
 
 def sweep(
-    scenario: ScenarioLike,
+    scenario: ScenarioLike | None = None,
     vary: Mapping[str, Iterable[Any]] | None = None,
     seeds: int = 1,
     out: Folder | None = None,
@@ -30,6 +32,8 @@ def sweep(
     metric: str | Sequence[str] | None = None,
     best_over: Keys = None,
     setup: Setup | None = None,
+    start: RunLike | None = None,
+    at: float | None = None,
     engine: str | None = None,
     force: bool = False,
     progress: Progress | None = None,
@@ -53,6 +57,8 @@ def sweep(
         best_over: a varied key, or several, at whose best value tables and plots show each cell.
         setup: called with each run's `Simulation` before it starts. A generator becomes a process.
             The numbers in a dict that it returns become columns.
+        start, at: a run, and a time in it. Each cell is then a branch, as from `resume`. A `scenario` is
+            needed only for your own code, or for changes that all cells share.
         engine: "simpy" or "compiled". By default the fastest that can run each cell.
         force: replace the sweep in `out`.
         progress: called now and then with the share that is done.
@@ -71,9 +77,13 @@ def sweep(
         one.metric: "--goal" for one in goals
     }
     as_function(progress, "progress")
-    grid = Grid.of(
-        without_log(load(scenario)), {} if vary is None else vary, seeds, as_function(setup, "setup"), engine
-    )
+    if start is None and (scenario is None or at is not None):
+        raise InputError("--from: no run is given to branch from. Give one, or else a scenario and no --at.")
+    if start is not None and setup is not None:
+        raise InputError("setup: a script cannot begin in the middle of a run. Leave out setup or start.")
+    fork, source = (None, None) if start is None else Start.of(start, at, scenario)
+    base = fork.scenario if fork else without_log(load(cast(ScenarioLike, scenario)))
+    grid = Grid.of(base, {} if vary is None else vary, seeds, as_function(setup, "setup"), engine, fork)
     tuned = find_keys(best_over, list(grid.labels), "--best-over")
     if tuned and len(grid.seeds) < 2:
         raise InputError("--best-over: one seed cannot both choose and report. Give --seeds 2 or more.")
@@ -89,7 +99,7 @@ def sweep(
         "best_over": None if best_over is None else tuned,
     }
     with SweepFolder(out, force, **questions) as folder:
-        run_missing(folder.request(grid), folder, pool, progress)
+        run_missing(folder.request(grid), folder, pool, progress, source)
         try:
             require_metrics(named, folder.rows.values())
         except InputError:

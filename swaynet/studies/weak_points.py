@@ -14,12 +14,14 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import Folder, as_choice, as_count, as_function, as_number
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, MAX_TIME
+from swaynet.primitives.ticks import to_ticks
 from swaynet.primitives.wording import counted
 from swaynet.records.notebooks import as_html
 from swaynet.records.store import strict_json
 from swaynet.records.sweep import FAILED
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+from swaynet.studies.branches import SharedPast
 from swaynet.studies.grid import Grid
 from swaynet.studies.labels import labelled, run_name
 from swaynet.studies.results import Row
@@ -184,7 +186,10 @@ class _Trials:
             raise InputError(
                 f"With one of the {'edges cut' if self.of_edges else 'agents down'}: {error}"
             ) from None
-        return Grid(checked.scenario, {key: faults}, {key: list(labelled(key, faults))}, checked.seeds)
+        past = SharedPast(checked.scenario, to_ticks(self.span["at"])) if self.span["at"] else None
+        return Grid(
+            checked.scenario, {key: faults}, {key: list(labelled(key, faults))}, checked.seeds, past=past
+        )
 
     def run(self, sets: Sequence[Failed], folder: SweepFolder) -> None:
         def report(share: float) -> None:

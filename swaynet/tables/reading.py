@@ -11,6 +11,7 @@ from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run, RunLike, open_run
+from swaynet.records.summary import aim_in
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.model import Model
@@ -53,10 +54,11 @@ def means_of(run: Run) -> FloatRows:
 
 
 def scale_of(run: Run) -> float:
-    """The size against which distances are judged. The stable point's alone would not do near 0."""
+    """The size against which distances are judged. That of the rule's aim alone would not do near 0."""
     summary = run.summary
-    sizes = [math.hypot(*np.nan_to_num(np.array(summary.stable_point or summary.theta_mean, float)))]
-    if "mean" in run.agents.columns:
+    points = np.array(summary.built_in(aim_in(summary).key) or summary.theta_mean, float, ndmin=2)
+    sizes = [math.hypot(*np.nan_to_num(points).ravel()) / math.sqrt(len(points))]
+    if run.scenario.settings.population.kind == "gaussian":  # whose means are decisions too
         sizes.append(np.sqrt(means_of(run).var(axis=0).sum()))
     first = run.metrics.row(0, named=True)
     return float(max(sizes)) or math.sqrt((first["gap"] or 0) + first["consensus_error"]) or 1.0

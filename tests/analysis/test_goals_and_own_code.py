@@ -210,3 +210,20 @@ def test_check_says_how_far_a_run_got_that_does_not_fit_its_budget(command):
     assert "of the way (see --budget)" in command("check", "ring", *long, "--budget", 0.05).out
     assert command("check", "ring", *long, "--budget", 0, "--json").json["trial"] is None
     assert sw.check("ring").trial is None
+
+
+def test_a_rule_is_judged_by_the_point_that_it_seeks():
+    probing = sw.explain(sw.run("pricing", engine="compiled"))
+    assert probing.healthy and probing.measure == "optimum_error" and "off the optimum" in probing.verdict
+    deaf = sw.load("pricing").set({"network.links": [{"receiver": [0, 1], "loss": 1.0}]})
+    found = sw.explain(sw.run(deaf, engine="compiled"))
+    assert not found.healthy and found.causes[0].key == "network.links.0"
+    assert found.causes[0].value_without == probing.table[0].numbers[found.measure]
+    stable = sw.explain(sw.run(sw.load("pricing").set({"agents.algorithm": "dsgd-gd"}), engine="compiled"))
+    assert "off the stable point" in stable.verdict
+
+
+def test_a_seller_whose_demand_does_not_fall_has_no_stable_point():
+    changes = {"agents.algorithm": "dsgd-gd", "population.sensitivity": 0.2, "population.ridge": 0.1}
+    found = sw.explain(sw.run(sw.load("pricing").set(changes), engine="compiled"))
+    assert found.details[0].kind == "unstable" and "must be below 0.1" in found.details[0].text

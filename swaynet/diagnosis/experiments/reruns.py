@@ -17,12 +17,13 @@ from swaynet.diagnosis.forecast import QUIET
 from swaynet.engine.control.session import Progress, Session
 from swaynet.engine.reruns import plan_changes, why_code_differs, why_not_repeatable
 from swaynet.engine.schedulers.choice import choose_engine
+from swaynet.metrics.optimum import Aim
 from swaynet.primitives.errors import InputError, UserCodeError
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.wording import counted
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore
-from swaynet.records.summary import ENDED_BY_ITSELF, numbers_of
+from swaynet.records.summary import ENDED_BY_ITSELF, aim_in, numbers_of
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.model import Model
@@ -64,9 +65,10 @@ class Outcome:
     is_cut: bool
 
     @classmethod
-    def of(cls, run: Run) -> "Outcome":
+    def of(cls, run: Run, aim: Aim) -> "Outcome":
         summary, silent = run.summary, silent_arcs(run)
-        target = None if summary.stable_point is None else np.array(summary.stable_point, float)
+        point = summary.built_in(aim.key) if aim.worst else None
+        target = None if point is None else np.array(point, float)
         theta = np.zeros((1, 1)) if target is None else running_decisions(run)
         updates = float(np.quantile(run.agents["updates"].to_numpy(), 0.5, method="higher"))
         with np.errstate(all="ignore"):
@@ -80,7 +82,7 @@ class Outcome:
         is_cut = bool(silent.any()) and len(live_parts(run, silent)) > 1
         return cls(
             summary.status,
-            {"error": None, "worst_gap": None} | numbers,
+            {"error": None, aim.error: None, aim.worst or aim.error: None} | numbers,
             target,
             mean,
             spread,
@@ -102,7 +104,8 @@ class Reruns:
     def __init__(self, run: Run, model: Model | None, budget: float = BUDGET) -> None:
         self._run, self._model, self.budget = run, model, budget
         self._done: dict[tuple[str, int], Outcome | None] = {}
-        self.stored, self.is_costly = Outcome.of(run), False
+        self.aim = aim_in(run.summary)  # also for a rerun with a rule that seeks another point
+        self.stored, self.is_costly = Outcome.of(run, self.aim), False
         self._compiled: set[tuple[Any, ...]] = set()
         self.rescaling: Change = {}
         self.spent, self.count, self.shortened, self.seconds_each = 0.0, 0, 1.0, 0.0
@@ -150,7 +153,7 @@ class Reruns:
             return self.stored
         if (key := (repr(change), draw)) not in self._done:
             run = self.run(change, draw, within)
-            self._done[key] = None if run is None else Outcome.of(run)
+            self._done[key] = None if run is None else Outcome.of(run, self.aim)
         return self._done[key]
 
     def prepare(self, changes: Iterable[Change], draws: Iterable[int] = (0,)) -> None:
@@ -159,14 +162,16 @@ class Reruns:
         jobs = [job for job in jobs if (repr(job[0]), job[1]) not in self._done]
         while len(jobs) > 1 and self.is_costly and self.can_afford(1) and self.shortened == 1:
             started, batch, jobs = time.monotonic(), jobs[: cpu_count()], jobs[cpu_count() :]
-            sessions = {(repr(change), draw): self._session(change, draw) for change, draw in batch}
+            sessions = {(repr(change), draw): self._session(change, draw, 1) for change, draw in batch}
             compiled = {key: one for key, one in sessions.items() if one and one.is_compiled}
             with ThreadPoolExecutor() as pool:
                 runs = {
                     key: pool.submit(one.run_within, self.budget - self.spent)
                     for key, one in compiled.items()
                 }
-            self._done |= {key: Outcome.of(run.result()) for key, run in runs.items() if not run.exception()}
+            self._done |= {
+                key: Outcome.of(run.result(), self.aim) for key, run in runs.items() if not run.exception()
+            }
             self.count, self.spent = self.count + len(runs), self.spent + time.monotonic() - started
             if not compiled:
                 return
@@ -195,13 +200,17 @@ class Reruns:
         self.shortened, self.rescaling = share, _rescaled(self.scenario.settings, share)
         return True
 
-    def _session(self, change: Change, draw: int) -> "_TimedSession | None":
+    def _session(self, change: Change, draw: int, threads: int | None = None) -> "_TimedSession | None":
         keys = {key: value for key, value in change.items() if key != SCRIPT}
         scripted = self._run if changed_by_script(self._run) and SCRIPT not in change else None
         try:
-            model = build(self.scenario.set(self.rescaling).set(keys))
+            model = build(scenario := self.scenario.set(self.rescaling).set(keys))
             timed = _TimedSession(
-                replace(model, seed=(model.seed + draw * 1_000_003) % 2**63), scripted, self._note
+                replace(model, seed=(model.seed + draw * 1_000_003) % 2**63),
+                scenario,
+                scripted,
+                self._note,
+                threads,
             )
         except InputError:
             return None
@@ -225,12 +234,21 @@ class Reruns:
 class _TimedSession:
     """A rerun that watches the clock, with the changes of the script of the run `scripted`, if given."""
 
-    def __init__(self, model: Model, scripted: Run | None, note: Callable[[float, float], None]) -> None:
+    def __init__(
+        self,
+        model: Model,
+        scenario: Scenario,
+        scripted: Run | None,
+        note: Callable[[float, float], None],
+        threads: int | None,
+    ) -> None:
         started = time.monotonic()
         engine = choose_engine(None, model, scripted=False)
-        self.session = Session(model, engine, MemoryStore(), scripted=bool(scripted), progress=self._watch)
+        self.session = Session(
+            model, engine, MemoryStore(), scripted=bool(scripted), progress=self._watch, threads=threads
+        )
         if scripted:
-            plan_changes(self.session, scripted)
+            plan_changes(self.session, scripted, scenario)
         self.set_up, self.is_compiled, self._note = time.monotonic() - started, engine == "compiled", note
         self._mark: tuple[float, float] | None = None
         self._started = self._allowed = self._needed = 0.0

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from swaynet.network.graph import Graph
+from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import number, rounded
 from swaynet.records.changes import changes_in
 from swaynet.records.run import Run
@@ -120,14 +121,16 @@ def _network_keys(run: Run, graph: Graph) -> Iterator[Impairment]:
 def _script(run: Run, graph: Graph) -> Iterator[Impairment]:
     if not changed_by_script(run):
         return
-    named = [NOBODY]
+    named, keys = [NOBODY], list[str]()
     for change in [] if run.changes is None else changes_in(run.changes):
-        # A call on the network starts with a link's two ends, and any other with its agents.
+        # A call on the network starts with a link's two ends, and most others with their agents.
         given = change.arguments[: 2 if change.call.startswith("network.") else 1]
-        named += [np.ravel(part) for part in given if part is not None and change.call != "stop"]
+        keys += given[0] if change.call == "set" else ()
+        named += [np.ravel(part) for part in given if isinstance(part, int | list)]
     agents = np.unique(np.concatenate(named)).astype(np.int64)
-    some = agents if len(agents) < graph.count else NOBODY
-    yield Impairment(SCRIPT, "the script's changes", {SCRIPT: None}, agents=some)
+    is_branch = keys and run.changes is not None and (run.changes["call"] == "set").all()
+    title = f"the change of {first_few(dict.fromkeys(keys), 3)}" if is_branch else "the script's changes"
+    yield Impairment(SCRIPT, title, {SCRIPT: None}, agents=agents if len(agents) < graph.count else NOBODY)
 
 
 def _compute_time(run: Run, graph: Graph) -> Iterator[Impairment]:

@@ -12,6 +12,7 @@ from swaynet.metrics import METRICS, is_share
 from swaynet.metrics.base import DISTANCE
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run
+from swaynet.records.summary import aim_in
 from swaynet.tables.goals import Goal, GoalsLike, Objective, are_met, parse_goals, require_metric
 from swaynet.tables.reading import scale_of
 
@@ -27,14 +28,16 @@ class Yardstick:
 
     def __init__(self, run: Run, outcome: Outcome, goal: GoalsLike = None, metric: str | None = None) -> None:
         self.goals, self.scale, self._own = parse_goals(goal), scale_of(run), outcome.numbers
-        self._leeway = max(CLOSE, 2 * (run.summary.get("stable_point_error") or 0) / self.scale)
+        aim = self.aim = aim_in(run.summary)
+        self.uncertainty = 2 * (run.summary.get(aim.standard_error or "") or 0) / self.scale
         if self.goals and metric is not None:
             raise InputError("--metric: a goal names its own metric. Give --goal or --metric, not both.")
         asked = [metric] if metric is not None else list(dict.fromkeys(one.metric for one in self.goals))
+        asked = asked or ([] if aim.worst else [aim.error])  # agents that compete have no common target
         self.by_distance = not asked and (
             outcome.target is not None or self._own.get("test_accuracy") is None
         )
-        usual = ("error", "worst_gap") if self.by_distance else ("worst_accuracy", "test_accuracy")
+        usual = (aim.error, str(aim.worst)) if self.by_distance else ("worst_accuracy", "test_accuracy")
         self.objectives = [Objective.parse(name, self.goals) for name in asked or usual]
         for one in self.objectives:
             require_metric(one.metric, self._own, "--goal" if self.goals else "--metric")
@@ -75,7 +78,7 @@ class Yardstick:
             return _is_distance(self.metrics[0]) and self.distance(outcome) > APART
         if outcome.target is None:
             return False
-        close = math.dist(outcome.mean, outcome.target) <= self._leeway * self.scale
+        close = math.dist(outcome.mean, outcome.target) <= max(CLOSE, self.uncertainty) * self.scale
         return not close or self.is_scattered(outcome)
 
     def is_scattered(self, outcome: Outcome) -> bool:

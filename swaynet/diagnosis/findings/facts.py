@@ -36,7 +36,7 @@ def stop(evidence: Evidence, _: Cause | None = None) -> str:
 def timing(evidence: Evidence, cause: Cause) -> str:
     fault = next(one.fault for one in cause.suspects if isinstance(one, FaultImpairment))
     if Trait.MOVES_TARGET in fault.traits:
-        return "It has moved the stable point, and the agents have not caught up."
+        return f"It has moved the {evidence.yardstick.aim.title}, and the agents have not caught up."
     return (
         f"It held from time {number(fault.at, 6)} to {number(fault.end, 6)}, and the run has not caught up."
     )
@@ -202,7 +202,7 @@ def _runs_away(evidence: Evidence) -> bool:
     metrics = evidence.run.metrics
     if not evidence.yardstick.distance(evidence.outcome) > 10 or evidence.outcome.target is None:
         return False
-    errors = (metrics["gap"] + metrics["consensus_error"]).to_numpy()
+    errors = (metrics[evidence.yardstick.aim.gap] + metrics["consensus_error"]).to_numpy()
     late = (metrics["updates"] > evidence.summary.updates / 2).to_numpy()
     return bool(errors[late].max(initial=0) > 10 * errors[~late].max(initial=0))
 

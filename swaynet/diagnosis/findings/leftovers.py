@@ -32,13 +32,13 @@ def breakdown(evidence: Evidence, caused: list[Finding]) -> Finding | None:
         gain, given = float(evidence.gains.mean()), evidence.run.scenario.get("population.sensitivity")
         key, value = (".mean", given.get("mean")) if isinstance(given, dict) else ("", given)
         lower = (
-            {f"population.sensitivity{key}": rounded(value * _SAFE_GAIN / gain, 3)}
-            if isinstance(value, float)
+            {f"population.sensitivity{key}": rounded(value * _SAFE_GAIN * evidence.curvature / gain, 3)}
+            if isinstance(value, float) and evidence.curvature
             else {}
         )
         headline = (
             f"The populations react too strongly for any network: they move {number(gain)} times as far as "
-            "the decision, and that must be below 1."
+            f"the decision, and that must be below {evidence.curvature:g}."
         )
         return Finding("unstable", headline, [], remedies.best_remedy(evidence, [lower]))
     if len(graph.parts()) > 1 and evidence.summary.messages.sent and "network.directed" not in blamed:
@@ -137,7 +137,7 @@ def _unstable_steps(evidence: Evidence) -> Finding | None:
     """Finds a step that overshoots, or that lets agents with a gain above 1 outrun the mixing."""
     step, outcome = evidence.step_size, evidence.search.twin or evidence.outcome
     diverged, time = outcome.status == "diverged", outcome.numbers["time"]
-    if not diverged and (outcome.value("error") or 0) < (10 * evidence.scale) ** 2:
+    if not diverged and (outcome.value(evidence.yardstick.aim.error) or 0) < (10 * evidence.scale) ** 2:
         return None
     growth = _fastest_mode(
         evidence, float(step.at(max(time if step.by_time else time / outcome.step_time, 1)))
@@ -166,6 +166,8 @@ def _fastest_mode(evidence: Evidence, gamma: float) -> float:
     if model is None or not model.population.linear_model() or model.count > _MOST_AGENTS:
         return 0
     weights = mixing_matrix(evidence.graph, model.network.weights).toarray()
-    values = np.linalg.eigvals(weights + min(gamma, 1e100) * (model.influence.dense() - np.eye(len(weights))))
+    values = np.linalg.eigvals(
+        weights + min(gamma, 1e100) * (model.influence.dense() - evidence.curvature * np.eye(len(weights)))
+    )
     largest = values[np.abs(values).argmax()]
     return float(np.copysign(abs(largest), largest.real))

@@ -24,6 +24,7 @@ _RERUNS_FOR_A_REMEDY = 8
 def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
     """What keeps a run from being called healthy, where no cause was found for it."""
     search, summary, yardstick = evidence.search, evidence.summary, evidence.yardstick
+    aim = yardstick.aim
     if evidence.outcome.is_cut and not (is_explained or search.causes):
         yield Finding("cut", facts.parts(evidence).replace("It leaves", "The run ends with"))
     # Nothing is left to explain in a run that ended at its target and made nobody wait.
@@ -41,14 +42,12 @@ def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
         choose = (
             f" Give --metric one of its scores ({first_few(scores or (), 9)}), or max:NAME if more is better."
         )
-        text = f"There is no stable point to judge the run by: {summary.get('stable_point_remark')}."
+        text = f"There is no {aim.title} to judge the run by: {summary.get(f'{aim.key}_remark')}."
         yield Finding("no-stable-point", text + (choose if scores else ""))
-    error = summary.get("stable_point_error")
-    if yardstick.by_distance and summary.get("gap_unresolved") and 2 * error > CLOSE * evidence.scale:
-        text = (
-            f"The run is within the {percent(2 * error / evidence.scale)} to which the stable point is known."
-        )
-        yield Finding("unresolved", f"{text} Give the population a stable_point method, to judge it exactly.")
+    is_within = (summary.built_in(aim.gap) or 0) < (yardstick.uncertainty * evidence.scale) ** 2
+    if yardstick.by_distance and is_within and yardstick.uncertainty > CLOSE:
+        text = f"The run is within the {percent(yardstick.uncertainty)} to which the {aim.title} is known."
+        yield Finding("unresolved", f"{text} Give the population the method {aim.key}, to judge it exactly.")
     if summary.status not in ENDED_BY_ITSELF:
         lags = " Its summary may lag its log." if summary.status == INCOMPLETE else ""
         updates = counted(summary.updates, "update")

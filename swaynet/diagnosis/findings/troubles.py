@@ -104,6 +104,7 @@ def _with_remedy(evidence: Evidence, finding: Finding, cause: Cause) -> Finding:
         nearest = yardstick.distance(search.outcome or evidence.outcome)
         rejoins = (search.outcome or evidence.outcome).is_cut > cause.after.is_cut and not yardstick.goals
         is_better = yardstick.is_clearly_better(yardstick.distance(cause.after), nearest)
+        is_better &= yardstick.readings(cause.after)[0] <= yardstick.readings(evidence.outcome)[0]
         needs_repair = (is_better or rejoins) and not remedies.is_good(evidence, search.outcome)
     can_be_repaired = evidence.reruns.shortened == 1 and all(
         one.family != one.key and Trait.MOVES_TARGET not in one.traits and not facts.is_over(evidence, one)

@@ -27,8 +27,8 @@ class _Overrides:
     Faults with the same targets share a heap, so a switch costs no more for the many that overlap it.
     """
 
-    def __init__(self, faults: list[Fault], setting: Setting, storage: _Storage) -> None:
-        self.bases = [array.copy() for array in storage.arrays]
+    def __init__(self, faults: list[Fault], setting: Setting, bases: list[np.ndarray]) -> None:
+        self.bases = bases
         groups: dict[bytes, int] = {}
         self._group_of = {
             number: groups.setdefault(fault.targets.astype(np.int64).tobytes(), len(groups))
@@ -41,19 +41,19 @@ class _Overrides:
         self._groups = np.repeat(np.arange(len(groups)), [*map(len, members)])[order]
         self._heaps: list[list[int]] = [[] for _ in groups]
         self._last = np.full(len(groups), -1)
-        self._holding: set[int] = set()
+        self.holding: set[int] = set()
         self._in_heap: set[int] = set()  # one that has ended leaves its heap only when it comes to the top
 
     def switch(self, number: int, is_on: bool) -> None:
         heap = self._heaps[self._group_of[number]]
         if is_on:
-            self._holding.add(number)
+            self.holding.add(number)
             if number not in self._in_heap:
                 self._in_heap.add(number)
                 heappush(heap, -number)
         else:
-            self._holding.remove(number)
-        while heap and -heap[0] not in self._holding:
+            self.holding.remove(number)
+        while heap and -heap[0] not in self.holding:
             self._in_heap.remove(-heappop(heap))
         self._last[self._group_of[number]] = -heap[0] if heap else -1
 
@@ -76,16 +76,52 @@ class Conditions:
     def switch(self, number: int, fault: Fault, is_on: bool) -> None:
         for setting in fault.effects:
             if setting not in self._overrides:
-                self._overrides[setting] = _Overrides(self._model.faults, setting, self._storage(setting))
+                bases = [array.copy() for array in self._storage(setting).arrays]
+                self._overrides[setting] = _Overrides(self._model.faults, setting, bases)
             self._overrides[setting].switch(number, is_on)
             self._settle(setting, fault.targets)
 
     def set_base(self, setting: Setting, targets: Any, value: Any) -> None:
         """Sets it for these arcs or agents. A fault that sets the same thing holds until its own end."""
-        if setting is Setting.BANDWIDTH or isinstance(value, Spells):
+        self._storage(setting).assign(targets, value)
+        self._rebase(setting, targets, isinstance(value, Spells))
+
+    def take_base(self, setting: Setting, targets: Ints, other: Model) -> None:
+        """Sets it for these arcs or agents to what they have in an `other` model."""
+        self.prepare(setting)
+        ours, theirs = _values(self._model, setting), _values(other, setting)
+        if isinstance(ours, Durations):
+            for owners, duration in (theirs or Durations(len(ours.codes))).groups(targets):
+                self._storage(setting).assign(owners, duration)
+        else:
+            for array, source in zip(ours, theirs, strict=True):
+                array[targets] = source[targets]
+        self._rebase(setting, targets, setting is Setting.LOSS and bool(other.network.bursts.any()))
+
+    def prepare(self, setting: Setting) -> None:
+        """Makes room for a setting that the run may have been built without."""
+        network, world = self._model.network, self._world
+        if setting is Setting.JITTER and network.jitter is None:
+            network.jitter = Durations(network.graph.arc_count)
+            world.links.add_jitter(network.jitter)
+        if setting is Setting.SLOWNESS and not len(world.agents.slowness):
+            world.agents.slowness = np.ones(self._model.count)
+
+    def follow_faults(self) -> None:
+        """Takes up the model's list of faults again. Those that have begun must have kept their numbers."""
+        for setting in {setting for fault in self._model.faults for setting in fault.effects}:
+            self.prepare(setting)
+        if self._model.faults_on(Setting.BANDWIDTH, Setting.LOSS):
+            self._world.links.leave_plain_path()
+        for setting, old in self._overrides.items():
+            self._overrides[setting] = _Overrides(self._model.faults, setting, old.bases)
+            for number in old.holding:
+                self._overrides[setting].switch(number, True)
+
+    def _rebase(self, setting: Setting, targets: Any, is_bursty: bool) -> None:
+        if setting is Setting.BANDWIDTH or is_bursty:
             self._world.links.leave_plain_path()
         storage = self._storage(setting)
-        storage.assign(targets, value)
         if setting in self._overrides:
             for base, array in zip(self._overrides[setting].bases, storage.arrays, strict=True):
                 base[targets] = array[targets]
@@ -104,34 +140,42 @@ class Conditions:
             self._on_new_populations()
 
     def _storage(self, setting: Setting) -> _Storage:
-        model, network, world = self._model, self._model.network, self._world
-        match setting:
-            case Setting.LOSS:
-                return _Storage((network.loss, network.bursts), network.set_loss)
-            case Setting.DELAY:
-                return _durations(network.delays, world.links.delays)
-            case Setting.JITTER:
-                return _durations(network.jitter, world.links.jitter)
-            case Setting.COMPUTE_TIME:
-                return _durations(model.agents.compute_times, world.agents.compute_times)
-            case Setting.BANDWIDTH:
-                return _numbers(network.bandwidth)
-            case Setting.SLOWNESS:
-                return _numbers(world.agents.slowness)
-            case Setting.SENSITIVITY:
-                return _numbers(model.influence.sensitivity)
-        linear = model.population.linear_model()
-        assert setting is Setting.MEAN and linear is not None
-        return _numbers(linear.means)
+        links, agents = self._world.links, self._world.agents
+        tables = {
+            Setting.DELAY: links.delays,
+            Setting.JITTER: links.jitter,
+            Setting.COMPUTE_TIME: agents.compute_times,
+        }
+        arrays: Any = (agents.slowness,) if setting is Setting.SLOWNESS else _values(self._model, setting)
+        if setting in tables:
+            return _durations(arrays, tables[setting])
+        return _Storage(
+            arrays, self._model.network.set_loss if setting is Setting.LOSS else arrays[0].__setitem__
+        )
 
 
-def _numbers(array: np.ndarray) -> _Storage:
-    return _Storage((array,), array.__setitem__)
+def _values(model: Model, setting: Setting) -> Any:
+    """Where a model has a setting: in `Durations`, or in some arrays."""
+    network = model.network
+    match setting:
+        case Setting.LOSS:
+            return network.loss, network.bursts
+        case Setting.DELAY:
+            return network.delays
+        case Setting.JITTER:
+            return network.jitter
+        case Setting.COMPUTE_TIME:
+            return model.agents.compute_times
+        case Setting.BANDWIDTH:
+            return (network.bandwidth,)
+        case Setting.SENSITIVITY:
+            return (model.influence.sensitivity,)
+    linear = model.population.linear_model()
+    assert setting is Setting.MEAN and linear is not None
+    return (linear.means,)
 
 
-def _durations(durations: Durations | None, table: DurationTable) -> _Storage:
-    assert durations is not None
-
+def _durations(durations: Durations, table: DurationTable) -> _Storage:
     def assign(owners: Any, duration: Any) -> None:
         durations.assign(owners, duration)
         table.catch_up(durations)

@@ -6,13 +6,13 @@ from heapq import heapify, heappop, heappush
 import numpy as np
 
 from swaynet.engine.control.conditions import Conditions
-from swaynet.engine.core.outages import hold_agent
+from swaynet.engine.core.outages import Churn, hold_agent
 from swaynet.engine.core.world import World
 from swaynet.engine.schedulers.choice import Scheduler
 from swaynet.primitives.ticks import LAST_TICK, NEVER
 from swaynet.records.buffer import FAULT_END, FAULT_START
 from swaynet.records.log import EventLog
-from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.faults import Fault, Setting
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 
@@ -30,17 +30,36 @@ class Faults:
         on_new_populations: Callable[[], None],
     ) -> None:
         self._graph, self._world, self._scheduler, self._log = model.network.graph, world, scheduler, log
-        self._faults = model.faults
+        self._model, self._faults = model, model.faults
         self.conditions = Conditions(model, world, on_new_populations)
-        self._changes = [(fault.begins, _BEGINS, number) for number, fault in enumerate(model.faults)]
-        self._changes += [
-            (f.ends, _ENDS, number) for number, f in enumerate(model.faults) if f.ends is not None
-        ]
+        self._changes: list[tuple[int, int, int]] = []
+        self.churn: Churn | None = None
+        self._plan(-1)
+        self._lasting_holds = np.zeros(model.count, np.int64)
+        self._one_who_is_due = 0
+
+    def replace_later_ones(self, faults: list[Fault]) -> None:
+        """Takes these as the model's. Those that have begun must be the same, and in the same places."""
+        now = self._world.now
+        self._changes = [change for change in self._changes if self._faults[change[2]].begins <= now]
+        self._faults[:] = faults
+        self.conditions.follow_faults()
+        self._plan(now)
+
+    def _plan(self, after: int) -> None:
+        model = self._model
+        for number, fault in enumerate(model.faults):
+            if fault.begins > after:
+                self._changes.append((fault.begins, _BEGINS, number))
+                self._changes += [] if fault.ends is None else [(fault.ends, _ENDS, number)]
         heapify(self._changes)
         self._single_changes = sum(not model.faults[number].every for _, _, number in self._changes)
         self._recurring = [fault for fault in model.faults if fault.recurs]
-        self._lasting_holds = np.zeros(model.count, np.int64)
-        self._one_who_is_due = 0
+        self._world.next_churn = NEVER
+        old, self.churn = self.churn, Churn.of(model, self._world)
+        if old and self.churn:
+            self.churn.take_over(old)
+        self._scheduler.follow(self.churn)
 
     @property
     def next_tick(self) -> int:

@@ -28,6 +28,11 @@ class MainLoop:
     def __post_init__(self) -> None:
         steps = self.model.steps
         self._last_update = NEVER if steps is None else min(steps * self.model.count, NEVER)
+        self.pause_before(NEVER)
+
+    def pause_before(self, tick: int) -> None:
+        """Has `proceed` return with `has_paused` once all before `tick` is done. That changes no result."""
+        self._pause_limit, self.has_paused = NEVER if tick == NEVER else tick - 1, False
 
     @property
     def share_done(self) -> float:
@@ -53,11 +58,13 @@ class MainLoop:
         limit = min(world.now if stays_in_instant else last_tick, self.faults.next_tick - 1, planned_limit)
         world.next_milestone = 0 if self.watch.is_on else min(metrics.next_updates, goal)
         self._measure_changes()
-        outcome = self.scheduler.run(min(limit, metrics.next_grid_tick))
+        outcome = self.scheduler.run(min(limit, metrics.next_grid_tick, self._pause_limit))
         self._measure_changes()
         if self.status is not None or outcome == PAUSED or (world.must_pause and outcome != MILESTONE):
             return True
-        if planned_limit < world.now:  # its instant has only begun
+        if outcome != MILESTONE and not stays_in_instant and self._is_at_pause(last_tick):
+            self.has_paused = True
+        elif planned_limit < world.now:  # its instant has only begun
             script.planned.popleft().act()
         elif outcome == MILESTONE or stays_in_instant:
             return self._close_instant(updates)
@@ -78,6 +85,12 @@ class MainLoop:
             self._rest_at(last_tick)
             return False
         return True
+
+    def _is_at_pause(self, last_tick: int) -> bool:
+        """Whether the next thing to do, after the scheduler has become idle, lies past the pause."""
+        planned = self.script.planned[0].tick if self.script.planned else NEVER
+        ahead = min(self.metrics.next_grid_tick, self.faults.next_tick, planned, last_tick)
+        return self._pause_limit < ahead
 
     def _close_instant(self, updates: int) -> bool:
         world, script = self.world, self.script

@@ -13,17 +13,22 @@ from swaynet.records.changes import Change, Moment
 class PlannedChange(NamedTuple):
     """A change of an earlier run, to be made again at the same moment."""
 
-    tick: int
-    moment: Moment
+    change: Change
     act: Callable[[], object]
+
+    @property
+    def tick(self) -> int:
+        return self.change.tick
 
     @property
     def limit(self) -> int:
         """The last instant that runs before it."""
-        return self.tick if self.moment == Moment.AFTER else self.tick - 1
+        return self.tick if self.change.moment == Moment.AFTER else self.tick - 1
 
 
 class Script:
+    saved = ("settled_at", "is_within_an_instant", "_unmeasured")
+
     def __init__(self) -> None:
         self.changes: list[Change] = []
         self.planned: deque[PlannedChange] = deque()

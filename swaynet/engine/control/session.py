@@ -20,6 +20,7 @@ from swaynet.engine.schedulers.environment import AgentProcess
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER
+from swaynet.records.changes import Change
 from swaynet.records.log import EventLog
 from swaynet.records.processors import Processors
 from swaynet.records.run import Run
@@ -31,6 +32,7 @@ from swaynet.scenarios.scenario import Scenario
 Progress = Callable[[float], None]
 FLUSH_SECONDS = 5.0
 _MOST_THREADS = 1024
+_SIGNALLED = "it was stopped by a signal"
 
 
 class Share(float):
@@ -55,12 +57,13 @@ class Session:
         store: Writer,
         *,
         scripted: bool = False,
+        planned: list[Change] | None = None,
         processors: Processors | None = None,
         progress: Progress | None = None,
         given: Scenario | None = None,
         threads: int | None = None,
     ) -> None:
-        self.model, self._store, self._progress = model, store, progress
+        self.model, self.store, self._progress = model, store, progress
         self.processors = processors or Processors()
         self.has_ended = False  # nothing more can be recorded
         self._signalled = self._is_writing = self._is_advancing = False
@@ -68,6 +71,10 @@ class Session:
         self._run: Run | None = None
         self._given = given  # so that the run knows the user's code
         origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
+        if scripted and planned is not None:  # its changes are all that it has of a script
+            origin["script_is_recorded"] = True
+        # It is called between two calls of the scheduler, and told whether a signal stops the run there.
+        self.observer: Callable[[Session, bool], None] | None = None
         try:
             # A script may wait for any event, so its buffer has room for all.
             roomy = replace(model, recording=replace(model.recording, events="all")) if scripted else model
@@ -83,13 +90,20 @@ class Session:
             )
             self.metrics = MetricRows(model, self.world, self.measures)
             self._recorder = Recorder(
-                model, self.world, self.measures, self.metrics, store, origin, self.script.changes
+                model,
+                self.world,
+                self.measures,
+                self.metrics,
+                store,
+                origin,
+                self.script.changes,
+                planned or [],
             )
-            self._loop = MainLoop(
+            self.loop = MainLoop(
                 model, self.world, self.scheduler, self.faults, self.metrics, self.script, self.watch
             )
             self.metrics.add_steps_row()
-            self._loop.apply_faults()
+            self.loop.apply_faults()
             with deferring_signals(self._on_signal, lambda: True):
                 self._recorder.begin()
         except BaseException:
@@ -101,7 +115,7 @@ class Session:
 
     @property
     def status(self) -> str | None:
-        return self._loop.status
+        return self.loop.status
 
     def advance(self, tick: int = NEVER, updates: int = NEVER, pause: Callable[[], bool] = bool) -> None:
         """Runs through the instant `tick`, or the one that reaches `updates`, or to the end.
@@ -125,6 +139,7 @@ class Session:
             finally:
                 self._is_advancing = False
         if self._signalled:
+            self.stop(_SIGNALLED)
             raise Interrupted(self.finish())
         if self.processors.error is not None:
             raise self.processors.error
@@ -161,26 +176,26 @@ class Session:
         self.world.must_pause = 1
 
     def stop(self, because: str) -> None:
-        self._loop.end("interrupted", because)
+        self.loop.end("interrupted", because)
         self.pause()
 
     def finish(self) -> Run:
         self._store_results()
         if self._run is None:
-            self._run = Run(self._store.close(), self._given)
+            self._run = Run(self.store.close(), self._given)
         return self._run
 
     def _advance(self, tick: int, updates: int, pause: Callable[[], bool]) -> None:
         try:
             self.log.note_context()
-            while self.status is None and self._loop.proceed(tick, updates):
+            while self.status is None and self.loop.proceed(tick, updates):
                 self.log.note_context()
                 self._between_calls()
                 if pause():
                     break
             self.scheduler.move_to(self.world.now)
         except BaseException as error:
-            self.stop(_in_words(error))
+            self.stop(_SIGNALLED if self._signalled else _in_words(error))
             with contextlib.suppress(OSError):  # the first error is the one to tell
                 self._store_results()
             raise
@@ -191,7 +206,7 @@ class Session:
         """Writes the results. The summary says how the run ended only if all else has been written."""
         if self.has_ended:
             return
-        loop = self._loop
+        loop = self.loop
         assert loop.status is not None
         self._is_writing = self.has_ended = True
         try:
@@ -205,14 +220,14 @@ class Session:
                 loop.status = status
         finally:
             self.log.close()
-            if self.status == INCOMPLETE and self._store.folder is None:
-                self._recorder.checkpoint()  # a folder already has one
-            self._store.close()
+            if self.status == INCOMPLETE and self.store.folder is None:
+                self._recorder.flush()  # a folder already has one
+            self.store.close()
             self._is_writing = False
 
     def _on_signal(self) -> None:
         self._signalled = True
-        self.stop("it was stopped by a signal")
+        self.pause()
 
     def _between_calls(self) -> None:
         world = self.world
@@ -220,18 +235,23 @@ class Session:
             world.must_pause = 0
             world.make_room_for_messages()
             self.log.make_room()
-        is_stored = self._store.folder is not None
+        is_stored = self.store.folder is not None
         if (is_stored or self.processors) and time.monotonic() - self._flushed_at > FLUSH_SECONDS:
             self.log.flush()
             if is_stored:
-                self._recorder.checkpoint()
+                self._recorder.flush()
             self._flushed_at = time.monotonic()
         if self.processors.error is not None:
             self.stop(_processor_failure(self.processors.error))
         if self._progress is not None:
             was_within, self.script.is_within_an_instant = self.script.is_within_an_instant, True
-            self._progress(Share.of(self._loop.share_done, self.metrics.accuracy))
+            self._progress(Share.of(self.loop.share_done, self.metrics.accuracy))
             self.script.is_within_an_instant = was_within
+        is_stopping = self._signalled
+        if self.observer is not None and self.status is None:
+            self.observer(self, is_stopping)
+        if is_stopping:
+            self.stop(_SIGNALLED)
 
 
 def _in_words(error: BaseException) -> str:

@@ -20,7 +20,7 @@ class Interrupted(KeyboardInterrupt):
     """
 
     def __init__(self, run: Run) -> None:
-        super().__init__()
+        super().__init__("The run so far is stored. To go on with it, give this error's `run` to resume().")
         self.run = run
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from swaynet.network.messages import NONE
 from swaynet.primitives.jit import kernel, outlined_kernel
-from swaynet.primitives.structs import Counter, Ints, Pack, Struct
+from swaynet.primitives.structs import Counter, IntRows, Ints, Pack, Struct
 from swaynet.primitives.ticks import NEVER
 
 _PerNode: TypeAlias = Annotated[Ints, Pack("node")]
@@ -35,6 +35,27 @@ class Agenda(Struct):
         agenda = cls(open_node=NONE, item=[], ticks=[])
         agenda.reserve(capacity)
         return agenda
+
+    @classmethod
+    def holding(cls, entries: IntRows) -> Self:
+        """Returns one with these rows of tick and item, which are in order."""
+        agenda, count = cls.of(len(entries) + 16), len(entries)
+        ticks, first, lengths = np.unique(entries[:, 0], return_index=True, return_counts=True)
+        agenda.item[:count], agenda.following[first + lengths - 1] = entries[:, 1], NONE
+        agenda.free, agenda.free_count = count, agenda.free_count - count
+        size = agenda.size = agenda.chains_made = len(ticks)
+        agenda.ticks[:size], agenda.orders[:size], agenda.chains[:size] = ticks, np.arange(size), first
+        return agenda
+
+    def entries(self) -> IntRows:
+        """Returns a row of tick and item for each, in order."""
+        order = np.lexsort((self.orders[: self.size], self.ticks[: self.size]))
+        item, following, rows = self.item.tolist(), self.following.tolist(), []
+        for tick, node in zip(self.ticks[order].tolist(), self.chains[order].tolist(), strict=True):
+            while node != NONE:
+                rows.append((tick, item[node]))
+                node = following[node]
+        return np.array(rows, np.int64).reshape(-1, 2)
 
     def reserve(self, needed: int) -> None:
         if self.free_count >= needed:

@@ -94,6 +94,19 @@ class Churn(Struct):
         bind(_begin, churn)()
         return churn
 
+    def take_over(self, old: "Churn") -> None:
+        """Goes on from an `old` one for the faults that have begun, which must be the same in both."""
+        now = self.world.now
+        rows, old_rows = (np.flatnonzero(one.begins[one.fault] <= now) for one in (self, old))
+        self.is_down[rows], self.spells[rows] = old.is_down[old_rows], old.spells[old_rows]
+        planned, kept = self.agenda.entries(), old.agenda.entries()
+        kept = kept[np.isin(kept[:, 1], old_rows)]
+        kept[:, 1] = rows[np.searchsorted(old_rows, kept[:, 1])]
+        entries = np.concatenate([kept, planned[~np.isin(planned[:, 1], rows)]])
+        self.agenda = Agenda.holding(entries[np.argsort(entries[:, 0], kind="stable")])
+        self.agenda.reserve(len(self.agent))
+        self.world.next_churn = int(entries[:, 0].min(initial=NEVER))
+
 
 def _begin(churn: Churn) -> None:
     for row in range(len(churn.agent)):

@@ -133,6 +133,14 @@ class World(Struct):
     def has_made_all_rounds(self) -> bool:
         return self.mailboxes.sync and has_finished(self.agents)
 
+    @property
+    def end_has_shown(self) -> bool:
+        """Whether anything would be otherwise by now, if the run had more steps or a later `until`."""
+        agents, links = self.agents, self.links
+        has_late_timer = ((agents.due > self.horizon) & (agents.due < NEVER)).any()
+        has_lost_message = links.past_horizon > links.never_arriving
+        return bool(has_late_timer or has_lost_message or agents.version.max() >= agents.last_version)
+
     def make_room_for_messages(self) -> None:
         messages = self.messages
         if messages.free_count < self.max_degree:
@@ -161,8 +169,12 @@ class World(Struct):
 
     def _add_messages(self, extra: int) -> None:
         self.messages.grow(extra)
+        self.follow_messages()
+
+    def follow_messages(self) -> None:
+        """Makes room in all that has an entry for each message in the store."""
         size = len(self.messages.arc)
         self.rule_state.make_room()
         if self.mailboxes.take_every_message:  # one update may use them all
-            self.workspace.used = grown(self.workspace.used, size)
+            self.workspace.used = grown(self.workspace.used, max(size, len(self.workspace.used)))
             self.log.allow_updates_to_use(size)

@@ -1,5 +1,6 @@
 """The state of a run in numbers: distances to the stable point and between agents, and scores."""
 
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -77,6 +78,15 @@ class Measures:
     @property
     def notes(self) -> list[str]:
         return [note for source in (self._landscape, self._scoring) if source for note in source.notes]
+
+    @property
+    def parts(self) -> dict[str, Any]:
+        """The objects that remember something from row to row."""
+        return {"scoring": self._scoring, "own_metrics": self._own_metrics}
+
+    def aside(self) -> AbstractContextManager[None]:
+        """Holds for measuring that leaves no trace in later rows."""
+        return self._scoring.aside() if self._scoring else nullcontext()
 
     def populations_changed(self) -> None:
         self._stable_point = None

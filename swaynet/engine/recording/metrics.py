@@ -20,6 +20,16 @@ _WORK_FOR_A_FAULT = 1e8
 
 
 class MetricRows:
+    saved = (
+        "_rows",
+        "next_updates",
+        "next_grid_tick",
+        "_grid_rows_left",
+        "_changes",
+        "_due_at_change",
+        "_changes_without_a_row",
+    )
+
     def __init__(self, model: Model, world: World, measures: Measures) -> None:
         self._recording, self._world, self._measures = model.recording, world, measures
         self._left_out = ("theta_mean",) if model.has_large_decisions else ()

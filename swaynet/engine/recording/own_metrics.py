@@ -20,6 +20,8 @@ _STATISTICS: dict[str, Any] = {"lowest": np.min, "median": np.median, "highest":
 class OwnMetrics:
     """Asks for them. They decide nothing, so a method that fails costs its numbers and a warning."""
 
+    saved = ("_names", "_failures")
+
     def __init__(self, model: Model, world: World) -> None:
         self._influence, self._sampler, self._rule_state = model.influence, world.sampler, world.rule_state
         self._agents = world.agents if model.recording.agent_scores else None

@@ -15,7 +15,7 @@ from swaynet.records.changes import Change, changes_table
 from swaynet.records.parquet import Columns, parquet_bytes, table_bytes
 from swaynet.records.run import is_kept_input
 from swaynet.records.store import Writer, scenario_bytes, strict_json
-from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, bias_warning, versions
+from swaynet.records.summary import ENDED_BY_ITSELF, FORMAT_VERSION, INCOMPLETE, bias_warning, versions
 from swaynet.records.trained import description_of
 from swaynet.scenarios.checks.traits import agents_differ, imbalances
 from swaynet.scenarios.model import Model
@@ -33,27 +33,30 @@ class Recorder:
         store: Writer,
         origin: dict[str, Any],
         changes: list[Change],
+        planned: list[Change],
     ) -> None:
         self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
-        self._store, self._origin, self._changes = store, origin, changes
+        self._store, self._origin, self._changes, self._planned = store, origin, changes, planned
         self._classifier = model.population if isinstance(model.population, Classifier) else None
 
     def begin(self) -> None:
         """Writes the first files. All are made first, since a write removes what --force replaces."""
         files = {"scenario.toml": scenario_bytes(self._model.filled_in)}
         files |= {path: file.data for path, file in self._model.files.items() if is_kept_input(path)}
-        self._write(files | (self._checkpoint() if self._store.folder is not None else {}))
+        self._write(files | (self._so_far() if self._store.folder is not None else {}))
 
-    def checkpoint(self) -> None:
+    def flush(self) -> None:
         """Writes what a reader will find if the run is killed."""
-        self._write(self._checkpoint())
+        self._write(self._so_far())
 
     def end(self, status: str, because: str | None, warnings: list[str]) -> None:
         """Writes the results. The summary goes last, since it says that the rest is whole."""
-        files = self._tables(of_agents_and_links=True)
+        files = self._tables(status, of_agents_and_links=True)
         if not self._has_theta_in_summary or self._buffers:
             files["theta.parquet"] = table_bytes({"theta": self._world.agents.theta, **self._buffers})
         warnings = network_warnings(self._model, self._world) + warnings
+        if status in ENDED_BY_ITSELF and (missed := self._still_to_come(INCOMPLETE)):
+            warnings.append(f"The run ended before the change at time {to_time(missed[0].tick):g} was made.")
         self._write(files | {"summary.json": self._summary(status, because, warnings)})
 
     @property
@@ -72,10 +75,11 @@ class Recorder:
             else {}
         )
 
-    def _checkpoint(self) -> dict[str, bytes]:
+    def _so_far(self) -> dict[str, bytes]:
         warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
-        summary = self._summary(INCOMPLETE, None, [warning])
-        return self._tables(of_agents_and_links=self._is_small) | {"summary.json": summary}
+        with self._measures.aside():
+            summary = self._summary(INCOMPLETE, None, [warning])
+            return self._tables(INCOMPLETE, of_agents_and_links=self._is_small) | {"summary.json": summary}
 
     def _write(self, files: dict[str, bytes]) -> None:
         for name, data in files.items():
@@ -89,7 +93,7 @@ class Recorder:
         summary = {
             "format_version": FORMAT_VERSION,
             "name": model.name,
-            "seed": model.seed,
+            "seed": world.rule_state.table.stream.seed,
             "status": status,
             "ended_because": because,
             **{name: value for name, value in measured.items() if name not in ("sent", "bits")},
@@ -113,7 +117,7 @@ class Recorder:
         }
         return strict_json(summary).encode()
 
-    def _tables(self, of_agents_and_links: bool) -> dict[str, bytes]:
+    def _tables(self, status: str, of_agents_and_links: bool) -> dict[str, bytes]:
         tables = {"metrics": self._metrics.table()}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
@@ -121,8 +125,15 @@ class Recorder:
             tables["model"] = self._mean_model()
         files = {f"{name}.parquet": table_bytes(table) for name, table in tables.items()}
         if self._origin["scripted"]:
-            files["changes.parquet"] = parquet_bytes(changes_table(self._changes))
+            files["changes.parquet"] = parquet_bytes(
+                changes_table(self._changes + self._still_to_come(status))
+            )
         return files
+
+    def _still_to_come(self, status: str) -> list[Change]:
+        """The planned changes that a run which is cut short has not reached. Resuming it makes them."""
+        made = sum(change.call != "stop" for change in self._changes)
+        return [] if status in ENDED_BY_ITSELF else self._planned[made:]
 
     def _mean_model(self) -> Columns:
         """One row: the agents' mean decision and buffers, and how a classifier scales its rows."""

@@ -1,5 +1,8 @@
 """When the agents of a population that classifies are scored."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from swaynet.engine.core.world import World
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.model import Model
@@ -14,6 +17,7 @@ class Scoring:
     """
 
     samples_when_sparing = False
+    saved = ("_scored_at", "_is_whole", "_scores")
 
     def __init__(self, model: Model, world: World, work: float, patience: int) -> None:
         self._model, self._world, self._work, self._patience = model, world, work, patience
@@ -35,6 +39,13 @@ class Scoring:
     def forget(self) -> None:
         """Drops what it knows, since the populations have changed."""
         self._scored_at, self._is_whole, self._scores = -1, False, dict[str, Floats]()
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Holds for scores that are taken by the wall clock, and so must not decide when the next are due."""
+        kept = {name: getattr(self, name) for name in self.saved}
+        yield
+        vars(self).update(kept)
 
     def of_the_mean(self, mean: Floats, sparing: bool) -> dict[str, float | None]:
         raise NotImplementedError

@@ -7,6 +7,7 @@ from swaynet.agents.rules.base import has_layout
 from swaynet.engine.core.outages import Churn
 from swaynet.engine.core.world import World
 from swaynet.engine.schedulers.compiled import CompiledScheduler
+from swaynet.engine.schedulers.pending import Pending
 from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.model import Model
@@ -24,10 +25,18 @@ class Scheduler(Protocol):
         """Sets the clock forward, past nothing that is due."""
 
     def wake(self, agent: int) -> None:
-        """The agent has become due now."""
+        """The agent has become due: now, or at a later tick."""
 
     def interrupt(self, agent: int) -> None:
         """The agent has crashed."""
+
+    def follow(self, churn: Churn | None) -> None:
+        """Carries out this churn, in place of any other."""
+
+    def pending(self) -> Pending: ...
+
+    def restore(self, pending: Pending) -> None:
+        """Drops all that it had ahead, and goes on from the world's state with these."""
 
     def has_script_events(self) -> bool: ...
 
@@ -50,5 +59,4 @@ def choose_engine(engine: str | None, model: Model, scripted: bool) -> str:
 
 
 def make_scheduler(engine: str, world: World, model: Model) -> Scheduler:
-    churn = Churn.of(model, world)
-    return CompiledScheduler(world, churn) if engine == "compiled" else SimpyScheduler(world, model, churn)
+    return CompiledScheduler(world) if engine == "compiled" else SimpyScheduler(world, model)

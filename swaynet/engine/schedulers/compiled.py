@@ -8,6 +8,7 @@ from swaynet.engine.core.agenda import Agenda, next_tick, pop, push
 from swaynet.engine.core.outages import Churn, switch_next
 from swaynet.engine.core.steps import close_instant, deliver, must_wait, send, update
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
+from swaynet.engine.schedulers.pending import Pending
 from swaynet.network.messages import NONE
 from swaynet.primitives.jit import COMPILES, bind
 from swaynet.primitives.structs import BoundKernel, Counter, IntHook, Specialised, Struct
@@ -32,14 +33,13 @@ class _Loop(Struct):
 class CompiledScheduler:
     name = "compiled"
 
-    def __init__(self, world: World, churn: Churn | None) -> None:
+    def __init__(self, world: World) -> None:
         count = len(world.agents.due)
         self._loop = _Loop(
             world=world,
             arrivals=Agenda.of(len(world.links.receiver) + 2 * world.max_degree + 16),
             timers=Agenda.of(count + 16),
             untimed=count,
-            switch_next=churn and BoundKernel(switch_next, churn),
         )
         self._unused: tuple[bool, ...] = ()
         self._specialise()
@@ -82,8 +82,20 @@ class CompiledScheduler:
         self._loop.world.now = tick
 
     def wake(self, agent: int) -> None:
-        self._loop.timers.reserve(1)
-        push(self._loop.timers, self._loop.world.now, agent)
+        world, timers = self._loop.world, self._loop.timers
+        if world.agents.due[agent] <= world.horizon:
+            timers.reserve(1)
+            push(timers, int(world.agents.due[agent]), agent)
+
+    def follow(self, churn: Churn | None) -> None:
+        self._loop.switch_next = churn and BoundKernel(switch_next, churn)
+
+    def pending(self) -> Pending:
+        return Pending(self._loop.timers.entries(), self._loop.arrivals.entries())
+
+    def restore(self, pending: Pending) -> None:
+        loop = self._loop
+        loop.timers, loop.arrivals, loop.untimed = *map(Agenda.holding, pending), 0
 
     def interrupt(self, agent: int) -> None:
         """Nothing to do: a timer counts only if its agent is still due at that tick."""

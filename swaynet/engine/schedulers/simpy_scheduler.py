@@ -3,6 +3,8 @@
 from heapq import heappop, heappush
 from typing import Any
 
+import numpy as np
+
 from swaynet.agents.process import Actions, live
 from swaynet.agents.state import DOWN
 from swaynet.engine.core import steps
@@ -16,6 +18,7 @@ from swaynet.engine.schedulers.environment import (
     ModelEvent,
     TickEnvironment,
 )
+from swaynet.engine.schedulers.pending import Pending, as_rows
 from swaynet.network.messages import NONE
 from swaynet.primitives.jit import bind
 from swaynet.scenarios.model import Model
@@ -26,9 +29,9 @@ _EVENTS_PER_CALL, _EVENTS_WITH_BATCHES = 1000, 32
 class SimpyScheduler:
     name = "simpy"
 
-    def __init__(self, world: World, model: Model, churn: Churn | None) -> None:
+    def __init__(self, world: World, model: Model) -> None:
         self.env = TickEnvironment()
-        self._world = world
+        self._world, self._due = world, world.agents.due.data
         self._alarms: list[Any] = [None] * model.count
         self._now, self._must_pause = world.cell("now"), world.cell("must_pause")
         self._close_instant = bind(steps.close_instant, world)
@@ -37,13 +40,17 @@ class SimpyScheduler:
         self.events_per_call = _EVENTS_PER_CALL if world.sampler.is_compiled else _EVENTS_WITH_BATCHES
         if not self._all_is_compiled:
             self.events_per_call = 1
-        actions = self._actions(model)
-        self.processes = [AgentProcess(self.env, live(agent, actions), agent) for agent in range(model.count)]
-        if churn is not None:
-            self._switch_next = bind(switch_next, churn)
-            self._plan_churn()
+        self._actions = self._bound_actions(model)
+        self._churn_event = ModelEvent(self.env, [])
+        self._start_processes()
 
-    def _actions(self, model: Model) -> Actions:
+    def _start_processes(self) -> None:
+        phases = enumerate(self._world.agents.phase.tolist())
+        self.processes = [
+            AgentProcess(self.env, live(agent, self._actions, phase), agent) for agent, phase in phases
+        ]
+
+    def _bound_actions(self, model: Model) -> Actions:
         """Returns the agents' actions. They close over locals, since attribute lookups add up."""
         world, env, alarms, wake = self._world, self.env, self._alarms, self.wake
         queue, numbers, horizon = env._queue, env._eid, world.horizon
@@ -60,7 +67,7 @@ class SimpyScheduler:
                 count -= 1
                 wake(woken[count])
 
-        on_arrival = [arrive]
+        on_arrival = self._on_arrival = [arrive]
 
         def send(agent: int) -> None:
             for place in range(fill_parcels(agent)):
@@ -78,9 +85,46 @@ class SimpyScheduler:
         must_wait = bind(steps.must_wait, world, 0) if model.agents.waits else lambda agent: False
         return Actions(send, until_due, must_wait, update)
 
+    def follow(self, churn: Churn | None) -> None:
+        self._churn_event.callbacks = None  # type: ignore[assignment]
+        if churn is not None:
+            self._switch_next = bind(switch_next, churn)
+            self._plan_churn()
+
+    def pending(self) -> Pending:
+        """An alarm that is void counts as that of an agent who is not due, so that its instant is closed."""
+        owners, due = {id(alarm): agent for agent, alarm in enumerate(self._alarms)}, self._world.agents.due
+        timers, parcels, now = [], [], self._world.now
+        idle = np.flatnonzero(due != now)[:1].tolist()
+        for tick, priority, _, event in sorted(self.env._queue):
+            if priority == ARRIVAL:
+                parcels.append((tick, event._value))
+            elif priority == TURN and id(event) in owners:
+                timers.append((tick, owners[id(event)]))
+            elif tick == now:
+                timers += [(tick, agent) for agent in idle]
+        return Pending(as_rows(timers), as_rows(parcels))
+
+    def restore(self, pending: Pending) -> None:
+        env, queue, due = self.env, self.env._queue, self._world.agents.due
+        queue.clear()
+        self.move_to(self._world.now)
+        self._start_processes()
+        for _ in self.processes:
+            env.take_event()  # each sets its alarm, which is then put in its old place
+        queue.clear()
+        for tick, parcel in pending.parcels.tolist():
+            event = ModelEvent(env, self._on_arrival)
+            event._value = parcel
+            heappush(queue, (tick, ARRIVAL, next(env._eid), event))
+        for tick, agent in pending.timers.tolist():
+            alarm = self._alarms[agent] if due[agent] == tick else ModelEvent(env, [])
+            heappush(queue, (tick, TURN, next(env._eid), alarm))
+        self._plan_churn()
+
     def _plan_churn(self) -> None:
         if self._world.next_churn <= self._world.horizon:
-            event = ModelEvent(self.env, [self._churn])
+            event = self._churn_event = ModelEvent(self.env, [self._churn])
             heappush(self.env._queue, (self._world.next_churn, CHURN, next(self.env._eid), event))
 
     def _churn(self, event: Any) -> None:
@@ -121,8 +165,8 @@ class SimpyScheduler:
         self._world.now = self.env._now = tick
 
     def wake(self, agent: int) -> None:
-        if self._alarms[agent] is not None:
-            heappush(self.env._queue, (self._world.now, TURN, next(self.env._eid), self._alarms[agent]))
+        if self._alarms[agent] is not None and self._due[agent] <= self._world.horizon:
+            heappush(self.env._queue, (self._due[agent], TURN, next(self.env._eid), self._alarms[agent]))
 
     def interrupt(self, agent: int) -> None:
         self.processes[agent].crash()

@@ -1,6 +1,6 @@
 """A simulation to which a script adds SimPy processes of its own."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import simpy
@@ -72,7 +72,7 @@ class Simulation:
         scheduler.events_per_call = 1 if chain else min(scheduler.events_per_call, _EVENTS_PER_CALL)
         self.env = scheduler.env
         self.env.driver = self._stepping = Stepping(self._session, scheduler)
-        self._graph, self._controls = model.network.graph, Controls(self._session)
+        self._graph, self._controls = model.network.graph, Controls(self._session, self.scenario)
         self.network, self.agents = self._controls.network, self._controls.agents
         self.population = self._controls.population
 
@@ -85,6 +85,17 @@ class Simulation:
         """A row of the metrics, as they are now."""
         row = self._session.measures.measure()
         return row | {"theta_mean": row["theta_mean"].tolist()}
+
+    def set(self, changes: Mapping[str, Any]) -> None:
+        """Changes dotted keys of the scenario from now on. docs/resuming.md lists those that can change.
+
+        >>> sim = Simulation(load("ring").set({"steps": 20}))
+        >>> sim.advance(10)
+        >>> sim.set({"network.loss": 1.0})
+        >>> sim.run().summary.messages.dropped
+        500
+        """
+        self._controls.set(changes)
 
     def on(self, event: str, /, **filters: Any) -> simpy.Event:
         """A SimPy event for the run's next `event` whose columns, or details, are as in `filters`.

@@ -1,22 +1,35 @@
 """What a script can read and change in a simulation. An integer is an agent's index, a string its name."""
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import Any
 
+from swaynet.engine.control.revisions import apply_revision
 from swaynet.engine.control.session import Session
 from swaynet.engine.scripting.handles.agents import AgentControls
 from swaynet.engine.scripting.handles.base import CHANGES, Handle, change
 from swaynet.engine.scripting.handles.network import NetworkControls
 from swaynet.engine.scripting.handles.population import PopulationControls
 from swaynet.primitives.errors import InputError
+from swaynet.scenarios.midcourse import revise
+from swaynet.scenarios.scenario import Scenario
 
 
 class Controls(Handle):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, scenario: Scenario) -> None:
         super().__init__(session)
+        self._scenario = scenario.carrying(session.model.files)
         self.network = NetworkControls(session)
         self.agents = AgentControls(session)
         self.population = PopulationControls(session)
+
+    @change("set")
+    def set(self, changes: Mapping[str, Any]) -> None:
+        revision = revise(self._scenario, changes, self._world.now)
+        apply_revision(self._session, revision)
+        self._scenario = revision.scenario
+        self._session.log.add(self._world.now, "set", details=revision.changes)
+        self._changed("set", revision.changes)
 
     @change("stop")
     def stop(self, reason: str) -> None:

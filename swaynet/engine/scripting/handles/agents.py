@@ -19,7 +19,7 @@ from swaynet.engine.scripting.handles.one_agent import OneAgent
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Ints
-from swaynet.primitives.ticks import ONE_TICK
+from swaynet.primitives.ticks import NEVER, ONE_TICK
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.schema.values import duration_of
 
@@ -70,8 +70,7 @@ class AgentControls(Handle):
     @change("agents.crash")
     def crash(self, agents: Agents) -> None:
         """Stops these `agents`. Each loses the step that it has in hand."""
-        settings = self._session.model.agents
-        if settings.sync and settings.timeout is None:
+        if self._session.model.agents.sync and self._world.agents.timeout == NEVER:
             raise InputError("agents.crash: in sync the others would wait for ever. Set agents.timeout.")
         chosen = chosen_agents(self._graph, agents, "agents.crash")
         if self._session.acting_agent in chosen:

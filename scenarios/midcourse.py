@@ -1,0 +1,112 @@
+"""The keys that can change in the middle of a run, and the scenario after such a change."""
+
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from swaynet.network.graph import Graph
+from swaynet.primitives.arguments import in_python_types, refusal
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.structs import Ints
+from swaynet.primitives.ticks import to_ticks, to_time
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.lookup import find_agents, matching_arcs
+from swaynet.scenarios.model import Model
+from swaynet.scenarios.network_keys import keys_of
+from swaynet.scenarios.scenario import Scenario
+
+# Those that have a value for each arc or agent, and then the others.
+SETTINGS = {
+    "network.delay": Setting.DELAY,
+    "network.jitter": Setting.JITTER,
+    "network.loss": Setting.LOSS,
+    "network.bandwidth": Setting.BANDWIDTH,
+    "agents.compute_time": Setting.COMPUTE_TIME,
+    "population.mean": Setting.MEAN,
+    "population.sensitivity": Setting.SENSITIVITY,
+}
+_LINKS = "network.links"
+KEYS = (
+    *SETTINGS,
+    *(_LINKS, "network.dropout", "network.max_wait", "agents.timeout", "agents.step_size", "faults", "seed"),
+)
+
+
+class Revision(NamedTuple):
+    """A scenario after some `changes`, and its `model`. `reach` has the arcs or agents that each key names.
+
+    Both keep the first seed, which drew the graph and the data.
+    """
+
+    changes: dict[str, Any]
+    scenario: Scenario
+    model: Model
+    reach: dict[str, Ints]
+
+
+def root_of(key: str) -> str:
+    """Returns the one of KEYS that a dotted key lies in."""
+    for root in KEYS:
+        if f"{key.strip().casefold()}.".startswith(f"{root}."):
+            return root
+    raise InputError(
+        f"{key}: it cannot change in the middle of a run. Run the scenario anew with it, or change one of "
+        f"{', '.join(KEYS)}."
+    )
+
+
+def revise(scenario: Scenario, changes: Any, tick: int) -> Revision:
+    """Checks `changes` that are to be made at `tick`, in a scenario that carries its input files."""
+    if not isinstance(changes, Mapping) or not all(isinstance(key, str) for key in changes):
+        raise refusal(changes, "changes", "a dict from dotted keys to values, such as {'network.loss': 0.3}")
+    roots = {key: root_of(key) for key in changes}
+    try:  # as they are stored, so that a replay makes the very same change
+        plain = json.loads(json.dumps(in_python_types(dict(changes)), allow_nan=False))
+    except (TypeError, ValueError):
+        raise refusal(changes, "changes", "finite numbers, texts, lists and dicts as values") from None
+    revised = scenario.set(plain).set({"seed": scenario.settings.seed})
+    model = build(revised)
+    for path in model.files.keys() - scenario.carried.keys():
+        raise InputError(f"{path}: a change in the middle of a run cannot bring a new file. Give its values.")
+    _require_same_past(scenario, revised, tick)
+    reach: dict[str, Ints] = {}
+    for key, root in roots.items():
+        for name, targets in _reach(key, root, (scenario, revised), model.network.graph):
+            reach[name] = np.union1d(reach.get(name, targets), targets)
+    return Revision(plain, revised, model, reach)
+
+
+def _require_same_past(old: Scenario, new: Scenario, tick: int) -> None:
+    if old.settings.population.kind == "gaussian" and _dimension(old) != _dimension(new):
+        raise InputError("population.mean: a decision keeps its size. Give a mean with as many numbers.")
+    before, after = (dict(enumerate(one.settings.faults)) for one in (old, new))
+    for number in sorted(before | after):
+        sides = before.get(number), after.get(number)
+        if sides[0] != sides[1] and any(fault and to_ticks(fault.at) <= tick for fault in sides):
+            raise InputError(
+                f"faults.{number}: at time {to_time(tick):g}, only a fault that begins later can be added, "
+                "changed or moved. Give it a later `at`, and leave the others in their places."
+            )
+
+
+def _dimension(scenario: Scenario) -> int:
+    return scenario.get("population.dimension") or build(scenario).dimension
+
+
+def _reach(key: str, root: str, sides: tuple[Scenario, Scenario], graph: Graph) -> list[tuple[str, Ints]]:
+    inner = key.split(".", 3)[2:]
+    if root == _LINKS:
+        place = slice(int(inner[0]), int(inner[0]) + 1) if inner else slice(None)
+        return [
+            (f"network.{one.name}", matching_arcs(graph, link.sender, link.receiver, key))
+            for side in sides
+            for link in side.settings.network.links[place]
+            for one in keys_of(link)
+        ]
+    if root.startswith("network"):
+        return [(root, np.arange(graph.arc_count))]
+    names_one = root in SETTINGS and len(inner) == 2 and inner[0] == "agents" and inner[1] in graph.index_of
+    return [(root, find_agents(graph, inner[1], key) if names_one else np.arange(graph.count))]

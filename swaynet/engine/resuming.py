@@ -1,0 +1,206 @@
+"""Going on from a stored run: to its end, beyond it, or with a change from some time on."""
+
+from collections.abc import Callable, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from swaynet.engine.checkpoints.loading import History, newest_history
+from swaynet.engine.checkpoints.saving import checkpoint_of, keep_checkpoints
+from swaynet.engine.checkpoints.state import can_be_saved
+from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.reruns import (
+    outlasts_the_agents,
+    plan,
+    why_code_differs,
+    why_not_repeatable,
+    with_own_code,
+)
+from swaynet.engine.schedulers.choice import choose_engine
+from swaynet.primitives.arguments import Folder, as_function, as_number, as_path, refusal
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.ticks import to_ticks, to_time
+from swaynet.records.changes import Change, Moment, changes_in
+from swaynet.records.checkpoints import checkpoint_bytes, read_checkpoint
+from swaynet.records.run import Run, RunLike
+from swaynet.records.store import MemoryStore, Store, Writer
+from swaynet.records.writing import writer_at
+from swaynet.scenarios.building.model import build
+from swaynet.scenarios.midcourse import revise
+from swaynet.scenarios.model import Model
+from swaynet.scenarios.scenario import Scenario, ScenarioLike
+
+_CHECKED = 0.02  # of the run's updates, to see that the user's code is the same
+# These hold for the whole new run, as if it had had them from the start.
+WHOLE_RUN_KEYS = ("steps", "until", "name", "record")
+
+
+def resume(
+    run: RunLike,
+    changes: Mapping[str, Any] | None = None,
+    *,
+    at: float | None = None,
+    out: Folder | None = None,
+    engine: str | None = None,
+    scenario: ScenarioLike | None = None,
+    force: bool = False,
+    progress: Progress | None = None,
+    on_note: Callable[[str], object] | None = None,
+    threads: int | None = None,
+) -> Run:
+    """Goes on from a run that was killed, interrupted or finished, and returns a new, whole run.
+
+    Args:
+        run: a run or its folder, which stays as it is.
+        changes: dotted keys. A larger `steps` or `until` makes the run longer. The keys of
+            `Simulation.set` take effect after all that is due at the time `at`.
+        at: by default the time at which the run ended.
+        engine: by default the run's own.
+        scenario: for a stored run that used your own code, its scenario with that code.
+        on_note: is called with a sentence on where it goes on from, and on any checkpoint that is of no use.
+        out, force, progress, threads: as for `run`.
+
+    >>> import swaynet as sw
+    >>> ring = sw.load("ring")
+    >>> longer = resume(sw.run(ring.set({"steps": 10})), {"steps": 30})
+    >>> longer.summary.theta == sw.run(ring.set({"steps": 30})).summary.theta
+    True
+    """
+    stored, tell = with_own_code(run, scenario), as_function(on_note, "on_note") or str
+    fork = Fork.of(stored, at)
+    branch = fork.branch({} if changes is None else changes)
+    model = build(branch.scenario)
+    engine = choose_engine(engine or stored.summary.get("engine"), model, scripted=False)
+    _require_another_folder(stored, out)
+    with closing(writer_at(out, force)) as store:
+        session = branch.session(
+            model, engine, store, progress=as_function(progress, "progress"), threads=threads
+        )
+        notes = list(fork.notes)
+        if history := newest_history(session, stored.store, notes):
+            history.resume(session)
+            notes.append(f"It goes on from the checkpoint at time {to_time(session.world.now):g}.")
+        else:
+            notes.append("No checkpoint serves, so the run is made again from time 0.")
+        model.remarks.notes += fork.notes if branch.is_scripted else []
+        for note in notes:
+            tell(note)
+        keep_checkpoints(session)
+        session.advance()
+        return session.finish()
+
+
+@dataclass(frozen=True)
+class Fork:
+    """A stored run at the `tick` where branches leave it. `changes` are those that it has recorded."""
+
+    scenario: Scenario
+    tick: int
+    changes: list[Change]
+    is_scripted: bool = False
+    outlasts_the_agents: bool = False
+    is_its_end: bool = False
+    notes: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, run: Run, at: float | None) -> Self:
+        if problem := why_not_repeatable(run):
+            raise InputError(problem)
+        model, summary = build(run.scenario), run.summary
+        for path, sha256 in (run.scenario.settings.inputs or {}).items():
+            if path in model.files and model.files[path].sha256 != sha256:
+                raise InputError(f"{path} has changed since the run. Put it back, or run the scenario anew.")
+        if problem := why_code_differs(run, _CHECKED):
+            raise InputError(f"scenario: {problem}. Give the code as it ran.")
+        tick, end = (
+            to_ticks(as_number(summary.time if at is None else at, "--at", least=0)),
+            to_ticks(summary.time),
+        )
+        if tick > end:
+            raise InputError(
+                f"--at: the run got only as far as time {summary.time:g}. Give a time up to that, or first "
+                "resume it to a later end."
+            )
+        assert run.changes is not None
+        notes = {
+            "The script's recorded changes are made again, but the script itself does not go on.": (
+                summary.get("scripted") and not summary.get("script_is_recorded")
+            ),
+            "The run's processors are not stored, so the new log is unprocessed.": summary.get("processed"),
+        }
+        return cls(
+            run.scenario.carrying(model.files),
+            tick,
+            [change for change in changes_in(run.changes) if change.call != "stop"],
+            bool(summary.get("scripted")),
+            outlasts_the_agents(run),
+            tick == end and summary.status in ("finished", "diverged"),
+            tuple(note for note, applies in notes.items() if applies),
+        )
+
+    def branch(self, changes: Any) -> Self:
+        """The same with `changes`, which are checked, and recorded at its tick."""
+        if not isinstance(changes, Mapping) or not all(isinstance(key, str) for key in changes):
+            raise refusal(changes, "changes", "a dict from dotted keys to values, such as {'steps': 5000}")
+        whole = {key: changes[key] for key in changes if key.casefold().split(".")[0] in WHOLE_RUN_KEYS}
+        later, scenario = {key: changes[key] for key in changes if key not in whole}, self.scenario.set(whole)
+        has_same_end = all(scenario.get(key) == self.scenario.get(key) for key in ("steps", "until"))
+        branch = replace(self, scenario=scenario)
+        if not has_same_end:
+            branch = replace(branch, outlasts_the_agents=False, is_its_end=False)
+        if not later:
+            return branch
+        before = [change for change in self.changes if change.tick <= self.tick]
+        new = Change(self.tick, Moment.AFTER, "set", [later])
+        recorded = [*before, new, *self.changes[len(before) :]]
+        for change in (change for change in recorded if change.call == "set"):
+            revision = revise(scenario, change.arguments[0], change.tick)
+            scenario, change.arguments[:] = revision.scenario, [revision.changes]
+        if branch.is_its_end:
+            raise InputError(
+                f"{next(iter(later))}: the run ends at time {to_time(self.tick):g}, so a change there "
+                "would do nothing. Give an earlier --at, or a larger steps or until."
+            )
+        return replace(branch, changes=recorded, is_scripted=True)
+
+    def session(self, model: Model, engine: str, store: Writer, **options: Any) -> Session:
+        """A session at time 0 that will make the recorded changes."""
+        session = Session(
+            model,
+            engine,
+            store,
+            scripted=self.is_scripted,
+            planned=self.changes,
+            given=self.scenario,
+            **options,
+        )
+        plan(session, self.scenario, self.changes)
+        session.script.outlasts_the_agents = self.outlasts_the_agents
+        return session
+
+    def history(self, engine: str | None, source: Store | None = None) -> History | None:
+        """Runs up to its tick, from a checkpoint in `source` if one serves. None if it cannot be saved."""
+        model, store = build(self.scenario), MemoryStore()
+        # The change that is still to come rules out the checkpoints that lie past it.
+        earlier = [change for change in self.changes if change.tick < self.tick]
+        past = replace(self, changes=[*earlier, Change(self.tick, Moment.BEFORE, "set", [{}])])
+        session = past.session(model, choose_engine(engine, model, scripted=False), store)
+        if not can_be_saved(session):
+            return None
+        if found := source and newest_history(session, source, []):
+            found.resume(session)
+        session.script.planned.pop()
+        session.loop.pause_before(self.tick)
+        session.advance(pause=lambda: session.loop.has_paused)
+        # Through its file, so that it shares no array with the session.
+        checkpoint = None if session.status else read_checkpoint(checkpoint_bytes(checkpoint_of(session)))
+        return History(checkpoint, store) if checkpoint else None
+
+
+def _require_another_folder(run: Run, out: Folder | None) -> None:
+    if out is not None and run.path is not None:
+        old, new = run.path.resolve(), as_path(out, "--out").resolve()
+        if old.is_relative_to(new) or new.is_relative_to(old):
+            raise InputError(
+                f"--out: {out} would change the run that is resumed. Give a folder apart from it."
+            )

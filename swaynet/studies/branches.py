@@ -1,0 +1,79 @@
+"""Runs of a study that share their past: branches of a stored run, and failures that begin late."""
+
+import time
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from swaynet.engine.checkpoints.loading import History
+from swaynet.engine.reruns import with_own_code
+from swaynet.engine.resuming import WHOLE_RUN_KEYS, Fork
+from swaynet.records.run import RunLike, open_run
+from swaynet.records.store import Store
+from swaynet.scenarios.midcourse import root_of
+from swaynet.scenarios.plain import comparable, storable, users_objects
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+from swaynet.studies.labels import digest
+
+_WORTH_SHARING = 0.01  # seconds. A shorter past is made again sooner than it is restored
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where all runs of a sweep leave a stored run, and the changes that they have in `common`."""
+
+    fork: Fork
+    common: dict[str, Any]
+
+    @classmethod
+    def of(cls, start: RunLike, at: float | None, scenario: ScenarioLike | None) -> tuple[Self, Store]:
+        """The keys in which `scenario` differs from the run's are common changes. Also returns its files."""
+        run = open_run(start)
+        given = run.scenario if scenario is None else load(scenario)
+        # A run stores these as they turned out, and a scenario may leave them open.
+        filled = ("agents.count", "network.period", "population.dimension", "inputs")
+        given = given.set({key: run.scenario.get(key) for key in filled if given.get(key) is None})
+        old, new = (comparable(storable(one.to_dict())) for one in (run.scenario, given))
+        differing = sorted(key for key in old | new if old.get(key) != new.get(key))
+        roots = [key if key in WHOLE_RUN_KEYS else root_of(key) for key in differing]
+        if users_objects(given.to_dict()):
+            run = with_own_code(run, given.set({key: run.scenario.get(key) for key in roots}))
+        asked = [key for key in given.changed_keys if key.split(".")[0] == "record"]
+        whole = {"record.events": "off"} | {key: given.get(key) for key in asked}
+        whole |= {key: given.get(key) for key in roots if key in WHOLE_RUN_KEYS}
+        common = {key: given.get(key) for key in roots if key not in whole}
+        return cls(Fork.of(run, at).branch(whole), common), run.store
+
+    @property
+    def scenario(self) -> Scenario:
+        return self.fork.scenario.set(self.common)
+
+    @property
+    def fingerprint(self) -> dict[str, Any]:
+        fork = self.fork
+        return {
+            "--at": fork.tick,
+            "--from": digest([comparable(storable(fork.scenario.to_dict())), fork.changes]),
+        }
+
+    def branch(self, changes: dict[str, Any], seed: int) -> Fork:
+        """With the run's own seed, a branch meets the luck that the run had."""
+        common = {key: value for key, value in self.common.items() if key != "seed"}
+        luck = {} if seed == self.fork.scenario.settings.seed else {"seed": seed}
+        return self.fork.branch(common | changes | luck)
+
+
+@dataclass
+class SharedPast:
+    """The time before `tick`, in which the runs of one seed are all like a run of `scenario`."""
+
+    scenario: Scenario
+    tick: int
+    _known: dict[int, History | None] = field(default_factory=dict)
+
+    def history(self, seed: int, engine: str | None) -> History | None:
+        """It keeps one seed's, since a sweep goes seed by seed."""
+        if seed not in self._known:
+            started = time.monotonic()
+            history = Fork(self.scenario.set({"seed": seed}), self.tick, []).history(engine)
+            self._known = {seed: history if time.monotonic() - started > _WORTH_SHARING else None}
+        return self._known[seed]
