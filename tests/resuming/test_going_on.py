@@ -40,8 +40,11 @@ class Drifting(sw.Population):
         self.seen = []
 
     def sample(self, agent, shift, rng):
-        self.seen.append(rng.random())
-        return shift + np.mean(self.seen)
+        self.seen = [*self.seen[-2:], rng.random()]
+        return shift + sum(self.seen)
+
+    def stable_point(self):
+        return [1.5]
 
     def gradient(self, theta, sample):
         return theta - sample
