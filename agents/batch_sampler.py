@@ -20,7 +20,7 @@ from swaynet.agents.sampler import Answering, draw_in_python, feel_own_shift
 from swaynet.agents.settings import AgentSettings
 from swaynet.agents.state import COMPUTING, DOWN, WAITING, Agents
 from swaynet.agents.workspace import Workspace
-from swaynet.primitives.draws import subkey
+from swaynet.primitives.draws import signed_subkey
 from swaynet.primitives.jit import quietly
 from swaynet.primitives.structs import BoundKernel, FloatRows, Floats
 
@@ -154,7 +154,7 @@ class BatchSampler(Answering):
             feel_own_shift(self.table, agent)
             shift = self.oracle.workspace.shift.copy()
         step = int(agents.version[agent]) + 1
-        key = int(quietly(subkey, agents.sample_stream[agent], step))
+        key = int(signed_subkey(int(agents.sample_stream[agent]), step))
         gain = sensitivity * float(self._reach[agent])
         return Batch(agent, step, key, self._size, gain, shift, self.buffers[agent].copy())
 

@@ -19,7 +19,7 @@ from swaynet.primitives.structs import (
     Struct,
 )
 
-_LOCAL, _ALL, _MATRIX = range(3)
+_THETA, _LOCAL, _ALL, _MATRIX = range(4)  # the first is local too, where `deployed` is θ itself
 
 
 @dataclass(frozen=True)
@@ -86,18 +86,22 @@ class Deployment(Struct):
     reveal_pending: Hook
 
     @classmethod
-    def of(cls, influence: Influence, theta: FloatRows, workspace: Workspace, is_felt: bool) -> Self:
+    def of(
+        cls, influence: Influence, theta: FloatRows, workspace: Workspace, is_felt: bool, is_theta: bool
+    ) -> Self:
+        """`is_theta` promises that each agent deploys each θ, so that a local one needs no copy."""
         matrix = influence.matrix
+        kind = {"local": _THETA if is_theta else _LOCAL, "all": _ALL}.get(influence.kind, _MATRIX)
         deployment = cls(
             is_felt=is_felt,
-            kind={"local": _LOCAL, "all": _ALL}.get(influence.kind, _MATRIX),
+            kind=kind,
             memory=influence.memory,
             scale=len(theta) ** -0.5,
             sensitivity=influence.sensitivity,
             first=[] if matrix is None else matrix.indptr,
             source=[] if matrix is None else matrix.indices,
             strength=[] if matrix is None else matrix.data,
-            deployed=theta.copy(),
+            deployed=theta if kind == _THETA else theta.copy(),
             shown=np.zeros(theta.shape if influence.memory else (0, 0), theta.dtype),
             total=theta.sum(axis=0, dtype=float),
             pending=np.zeros(len(theta)),
@@ -106,7 +110,7 @@ class Deployment(Struct):
             has_offer=np.zeros(len(theta)),
             shift=workspace.shift,
         )
-        if deployment.kind != _LOCAL:
+        if kind > _LOCAL:
             deployment.reveal_pending = BoundKernel(_reveal_pending, deployment)
         return deployment
 
@@ -123,7 +127,7 @@ def feel_shift(deployment: Deployment, agent: int, dimension: int) -> None:
     if not deployment.is_felt:
         return
     sensitivity, shift = deployment.sensitivity[agent], deployment.shift
-    if deployment.kind == _LOCAL:
+    if deployment.kind <= _LOCAL:
         for k in range(dimension):
             shift[k] = sensitivity * deployment.deployed[agent, k]
     elif deployment.kind == _ALL:
@@ -166,7 +170,7 @@ def deploy(deployment: Deployment, agent: int, dimension: int) -> None:
         if take_offer(deployment, agent):
             for k in range(dimension):
                 deployment.deployed[agent, k] = deployment.offers[agent, k]
-    else:
+    elif deployment.kind != _THETA:
         deployment.pending[deployment.pending_count] = agent
         deployment.pending_count += 1
 

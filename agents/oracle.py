@@ -52,6 +52,13 @@ def questions_of(rule: Any) -> set[int]:
     return {question for question in (GRADIENT, LOSS) if VERBS[question] in names}
 
 
+def deploys_each_theta(rule: Any) -> bool:
+    """Whether populations surely see each version's θ and nothing else. Of a user's rule that is not known."""
+    return (
+        takes_short_route(rule) and rule.deploy_every == 1 and VERBS[DEPLOY] not in _names_in(rule, _DEEPEST)
+    )
+
+
 def _names_in(value: Any, depth: int) -> set[str]:
     if isinstance(value, FunctionType):
         names = {name for code in code_objects(value.__code__) for name in code.co_names}

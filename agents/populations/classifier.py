@@ -9,7 +9,7 @@ import numpy as np
 from swaynet.agents.populations.batches import Batch, BatchPopulation, Outcome
 from swaynet.agents.populations.predictor import Predictor, cross_entropies
 from swaynet.agents.populations.rows import Preparation, Rows
-from swaynet.primitives.draws import many_below
+from swaynet.primitives.draws import fill_between
 from swaynet.primitives.structs import Floats, Ints
 
 _ROWS_AT_ONCE = 250
@@ -45,7 +45,8 @@ class Classifier(BatchPopulation):
 
     def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> Outcome:
         rows, agent = self.rows, batch.agent
-        chosen = rows.start[agent] + many_below(batch.key, batch.size, rows.stop[agent] - rows.start[agent])
+        chosen = np.empty(batch.size, np.int64)
+        fill_between(batch.key, rows.start[agent], rows.stop[agent], chosen)
         inputs, labels = self.prepare(rows.features.take(chosen, axis=0)), rows.labels[chosen]
         buffers, weight = batch.buffers.copy(), float(rows.weights[agent])
         if batch.gain:

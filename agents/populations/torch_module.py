@@ -45,13 +45,13 @@ class TorchModule(Predictor):
         return _vector(_trained(self._module).values()), _vector(self._module.buffers())
 
     def logits(self, theta: Floats, buffers: Floats, inputs: np.ndarray) -> np.ndarray:
-        with torch.no_grad():
-            return self._forward(self._loaded(theta, buffers, False), self._tensor(inputs), 0).numpy()
+        with torch.no_grad(), self._drawing_from(0):
+            return self._loaded(theta, buffers, False)(self._tensor(inputs)).numpy()
 
     def slopes(self, theta: Floats, buffers: Floats, inputs: np.ndarray, contrast: Floats) -> np.ndarray:
-        with torch.enable_grad():
+        with torch.enable_grad(), self._drawing_from(0):
             rows = self._tensor(inputs).requires_grad_()
-            logits = self._forward(self._loaded(theta, buffers, False), rows.clone(), 0)
+            logits = self._loaded(theta, buffers, False)(rows.clone())  # a first layer may work in place
             (slopes,) = torch.autograd.grad((logits @ torch.from_numpy(contrast)).sum(), rows)
         return slopes.numpy().reshape(inputs.shape)
 
@@ -101,10 +101,6 @@ class TorchModule(Predictor):
             for buffer, view in zip(own.module.buffers(), self.buffers.views(buffers), strict=True):
                 buffer.data.copy_(torch.from_numpy(view))
         return own.module
-
-    def _forward(self, module: torch.nn.Module, rows: torch.Tensor, key: int) -> torch.Tensor:
-        with self._drawing_from(key):
-            return module(rows)
 
     @contextmanager
     def _drawing_from(self, key: int) -> Iterator[None]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.primitives.jit import kernel, outlined_kernel
+from swaynet.primitives.jit import entry, kernel, outlined_kernel
 
 SAMPLE, COMPUTE, DELAY, LOSS, DROPOUT, MATCHING, TOPOLOGY, SPLIT, DATA, ESTIMATE, NUDGE = range(11)
 JITTER, BURST, CHURN, RULE, INITIAL = range(11, 16)
@@ -74,9 +74,17 @@ def below(key: Key, count: int) -> int:
     return int(uniform(key) * count)
 
 
-def many_below(key: int, size: int, count: int) -> np.ndarray:
-    """Returns `below(subkey(key, i), count)` for each i below `size`."""
-    return (uniform(subkey(key, np.arange(size))) * count).astype(np.int64)  # type: ignore[arg-type,attr-defined]
+@entry
+def signed_subkey(key: int, index: int) -> Any:
+    """`subkey`, for Python to call."""
+    return np.int64(subkey(key, index))
+
+
+@entry
+def fill_between(key: int, start: int, stop: int, out: Any) -> None:
+    """Draws each entry of `out` from start, …, stop − 1."""
+    for place in range(len(out)):
+        out[place] = start + below(subkey(key, place), stop - start)
 
 
 def _ziggurat_edges(tail_start: float, layers: int) -> np.ndarray:

@@ -62,11 +62,11 @@ def is_marked_code(code: CodeType) -> bool:
 
 
 def entry(function: Function) -> Function:
-    """Marks a kernel whose machine code Python calls, with a struct and whole numbers."""
+    """Marks a kernel whose machine code Python calls, with a struct or a key, and then arguments of fixed types."""
     by_type: dict[type, Any] = {}
 
     @functools.wraps(function)
-    def call(struct: Any, *numbers: int) -> Any:
+    def call(struct: Any, *numbers: Any) -> Any:
         if type(struct) not in by_type:
             by_type[type(struct)] = compiled(function, (struct, *numbers), from_python=True).entry_point
         return by_type[type(struct)](index(struct), *numbers)

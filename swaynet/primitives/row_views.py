@@ -283,7 +283,9 @@ def _write_column(context: Any, builder: Any, call: Any, arguments: Any, name: s
         context.call_conv.return_user_exc(
             builder, ValueError, (f"{name} is given a vector of another length",)
         )
-    with cgutils.for_range(builder, length) as loop:
+    # A rule often returns the very vector that it is to replace, and a copy onto itself is not vectorised.
+    is_other = builder.icmp_unsigned("!=", builder.bitcast(source.data, start.type), start)
+    with builder.if_then(is_other), cgutils.for_range(builder, length) as loop:
         item = context.unpack_value(builder, value_type.dtype, builder.gep(source.data, [loop.index]))
         builder.store(context.cast(builder, item, value_type.dtype, dtype), builder.gep(start, [loop.index]))
     if is_strided:

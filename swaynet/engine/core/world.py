@@ -7,6 +7,7 @@ import numpy as np
 from swaynet.agents.batch_sampler import BatchSampler
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
+from swaynet.agents.oracle import deploys_each_theta
 from swaynet.agents.populations.batches import works_by_batch
 from swaynet.agents.rule_state import RuleState
 from swaynet.agents.rules.base import shares_contents, usual_bits
@@ -17,7 +18,7 @@ from swaynet.network.links import Links
 from swaynet.network.messages import BYTES_PER_ENVELOPE, Messages, lacks_contents
 from swaynet.primitives.draws import seed_key
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.limits import MAX_BYTES_UNDER_WAY
+from swaynet.primitives.limits import LARGE_VECTOR, MAX_BYTES_UNDER_WAY
 from swaynet.primitives.structs import Counter, Hook, Ints, Struct, grown
 from swaynet.primitives.ticks import LAST_TICK, NEVER
 from swaynet.records.buffer import EventBuffer
@@ -68,6 +69,7 @@ class World(Struct):
         agents = Agents.of(settings, model.steps, seed, can_slow=bool(model.faults_on(Setting.SLOWNESS)))
         workspace = Workspace.of(links.messages, max_degree, model.dimension, agents.theta.dtype)
         mailboxes = Mailboxes.of(settings, graph, workspace, links.is_expected, model.network.reweight)
+        is_theta = model.dimension > LARGE_VECTOR and deploys_each_theta(rule)
         world = cls(
             horizon=horizon,
             next_churn=NEVER,
@@ -76,7 +78,9 @@ class World(Struct):
             usual_bits=usual_bits(rule, model.dimension, settings.precision),
             agents=agents,
             mailboxes=mailboxes,
-            deployment=Deployment.of(model.influence, agents.theta, workspace, bool(rule.sees_shift)),
+            deployment=Deployment.of(
+                model.influence, agents.theta, workspace, bool(rule.sees_shift), is_theta
+            ),
             workspace=workspace,
             links=links,
             messages=links.messages,
