@@ -53,7 +53,7 @@ def questions_of(rule: Any) -> set[int]:
 
 
 def deploys_each_theta(rule: Any) -> bool:
-    """Whether populations surely see each version's θ and nothing else. Of a user's rule that is not known."""
+    """Whether populations surely see each version's θ and nothing else. A user's rule may do anything."""
     return (
         takes_short_route(rule) and rule.deploy_every == 1 and VERBS[DEPLOY] not in _names_in(rule, _DEEPEST)
     )

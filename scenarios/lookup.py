@@ -111,14 +111,17 @@ def vector_length(values: Any) -> int | None:
     )
 
 
-def per_agent_vectors(
-    values: Any, graph: Graph, dimension: int, key: str, usual: float | None, may_share: bool = False
-) -> FloatRows:
-    """A vector for each agent. If they `may_share`, a list of one vector gives one row, which is for all."""
-    is_shared = may_share and vector_length(values) and isinstance(values, list) and len(values) == 1
-    vectors = np.empty((1 if is_shared else graph.count, dimension))
-    given = [(0, values[0], f"{key}.0")] if is_shared else each_agents_value(values, graph, key, usual)
-    for agents, value, own_key in given:
+def initial_vectors(values: Any, graph: Graph, dimension: int) -> FloatRows:
+    """`agents.initial`, where a list of just one vector is for all."""
+    is_shared = isinstance(values, list) and len(values) == 1 and isinstance(values[0], list)
+    return per_agent_vectors(
+        values * graph.count if is_shared else values, graph, dimension, "agents.initial", 0.0
+    )
+
+
+def per_agent_vectors(values: Any, graph: Graph, dimension: int, key: str, usual: float | None) -> FloatRows:
+    vectors = np.empty((graph.count, dimension))
+    for agents, value, own_key in each_agents_value(values, graph, key, usual):
         if isinstance(value, list) and len(value) != dimension:
             raise InputError(
                 f"{own_key}: {len(value)} numbers, where a decision has {dimension}. Give that many."

@@ -11,8 +11,10 @@ from pydantic import ValidationError
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.wording import counted, rounded
+from swaynet.scenarios.building.classifier import classifier_examples
 from swaynet.scenarios.building.examples import read_examples
 from swaynet.scenarios.files.accounting import Reading, as_keys
+from swaynet.scenarios.files.arrays import read_arrays
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.edge_lists import has_dictionaries
 from swaynet.scenarios.files.formats import PLAIN
@@ -27,7 +29,7 @@ from swaynet.scenarios.files.tables import read_table
 from swaynet.scenarios.files.traces import read_trace, state_column
 from swaynet.scenarios.schema.files import FileKeys, FileSection
 from swaynet.scenarios.schema.network import GraphFile, MeasuredMatrix, TraceSchedule
-from swaynet.scenarios.schema.population import LogisticSection
+from swaynet.scenarios.schema.population import ClassifierSection, LogisticSection
 from swaynet.scenarios.schema.validation import as_input_error
 
 _ROWS, _COLUMNS = 5, 8
@@ -90,6 +92,8 @@ def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
 
 def _likely_use(document: Document) -> str:
     """What a file is most likely for, where no scenario says."""
+    if read_arrays(document.source).named:
+        return "arrays"
     if document.format != PLAIN or has_dictionaries(document):
         return _BY_FORMAT.get(document.format, "graph")
     sheet = read_sheet(document)
@@ -198,7 +202,28 @@ def _table(shown: Preview, section: LogisticSection, inputs: Inputs) -> None:
         examples = read_examples(section, Inputs(inputs.used, [], shown.warnings))
         shown.counts |= {"features": examples.features.shape[1], "in class 1": int(examples.labels.sum())}
     except InputError as error:
-        shown.warnings.append(f"A run would be refused. {error}")
+        try:
+            keys = shown.keys | {"kind": "classifier"}
+            examples = classifier_examples(_section(ClassifierSection, keys), Inputs(inputs.used, [], []))
+            shown.keys = keys
+            shown.counts |= {"features": examples.features.shape[1], "classes": len(examples.classes)}
+        except InputError:
+            shown.warnings.append(f"A run would be refused. {error}")
+
+
+def _arrays(shown: Preview, section: ClassifierSection, inputs: Inputs) -> None:
+    arrays = inputs.load(read_arrays, section, shown.key)
+    if not arrays.named:
+        raise arrays.file.error("this is no IDX, .npy or .npz file.")
+    shown.counts = {"arrays": len(arrays.named)}
+    shown.columns = ["array", "shape", "type", "least", "greatest"]
+    for name, array in arrays.named.items():
+        ends = [array.min().item(), array.max().item()] if array.dtype.kind not in "US" else ["", ""]
+        shown.rows.append(
+            [name or arrays.file.name, " × ".join(map(str, array.shape)), str(array.dtype), *ends]
+        )
+    if len(arrays.named) == 1:
+        shown.notes.append("It holds one array. Give features as file, and their labels' file as labels.")
 
 
 _USES: dict[str, tuple[str, type[FileKeys], dict[str, Any], Callable[[Preview, Any, Inputs], None]]] = {
@@ -206,4 +231,5 @@ _USES: dict[str, tuple[str, type[FileKeys], dict[str, Any], Callable[[Preview, A
     "trace": ("network.schedule", TraceSchedule, {"kind": "trace"}, _trace),
     "delays": ("network.delay", MeasuredMatrix, {}, _delays),
     "table": ("population", LogisticSection, {"kind": "logistic"}, _table),
+    "arrays": ("population", ClassifierSection, {"kind": "classifier"}, _arrays),
 }

@@ -1,5 +1,6 @@
 """What the tests of classifiers share."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +9,19 @@ import pytest
 import swaynet as sw
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
-needs_fashion = pytest.mark.skipif(not FASHION.exists(), reason="dataset-fashion-mnist is not installed")
+_NO_IMAGES = "Debian's dataset-fashion-mnist is not installed"
+needs_fashion = pytest.mark.skipif(not FASHION.exists(), reason=_NO_IMAGES)
 
 
 def pytorch():
     return pytest.importorskip("torch", reason="PyTorch, the extra `torch`, is not installed")
+
+
+def skip_without_what_it_needs(code):
+    if re.search(r"(import|from) torch", code):
+        pytorch()
+    if re.search(r'[" ]fashion[" ]', code) and not FASHION.exists():
+        pytest.skip(_NO_IMAGES)
 
 
 def blobs(count=240, features=5, classes=3, seed=0):

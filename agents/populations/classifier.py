@@ -10,6 +10,7 @@ from swaynet.agents.populations.batches import Batch, BatchPopulation, Outcome
 from swaynet.agents.populations.predictor import Predictor, cross_entropies
 from swaynet.agents.populations.rows import Preparation, Rows
 from swaynet.primitives.draws import fill_between
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats, Ints
 
 _ROWS_AT_ONCE = 250
@@ -86,7 +87,7 @@ class Classifier(BatchPopulation):
 
     def _moves(self, deployed: Floats, buffers: Floats, inputs: np.ndarray) -> Any:
         if inputs.dtype.kind != "f":
-            raise ValueError("an embedding's indices cannot react. Set population.sensitivity to 0")
+            raise InputError("population.sensitivity: an embedding's indices cannot react. Set it to 0.")
         return self._direction * self.predictor.slopes(deployed, buffers, inputs, self._contrast)
 
 

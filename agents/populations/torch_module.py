@@ -23,7 +23,7 @@ class TorchModule(Predictor):
     """
 
     def __init__(self, module: torch.nn.Module, row_shape: tuple[int, ...], dtype: Any) -> None:
-        self._module = copy.deepcopy(module).to("cpu", getattr(torch, np.dtype(dtype).name))
+        self._module = _copied(module).to("cpu", getattr(torch, np.dtype(dtype).name))
         self._row_shape, self.name = row_shape, type(module).__name__
         self.parameters = Packing({name: tuple(one.shape) for name, one in _trained(self._module).items()})
         self.buffers = Packing({name: tuple(one.shape) for name, one in self._module.named_buffers()})
@@ -35,7 +35,7 @@ class TorchModule(Predictor):
     def rehearse(self, inputs: np.ndarray) -> Any:
         """Returns the module's output for some rows, and notes whether it draws random numbers."""
         with _GENERATOR, torch.random.fork_rng([]), torch.no_grad():
-            module, before = copy.deepcopy(self._module), torch.get_rng_state()
+            module, before = _copied(self._module), torch.get_rng_state()
             module.eval()(self._tensor(inputs))
             output = module.train()(self._tensor(inputs))
             self.overlaps = torch.equal(before, torch.get_rng_state())
@@ -81,14 +81,14 @@ class TorchModule(Predictor):
 
     def trained(self, theta: Floats, buffers: Floats) -> torch.nn.Module:
         """Returns a module of its own with these parameters and buffers, in evaluation mode."""
-        return copy.deepcopy(self._loaded(theta, buffers, False))
+        return _copied(self._loaded(theta, buffers, False))
 
     def _loaded(self, theta: Floats, buffers: Floats, training: bool) -> torch.nn.Module:
         """Returns this thread's copy, which now has `theta`."""
         own = self._copies
         if not hasattr(own, "module"):
             frozen = {id(one): one for one in self._module.parameters() if not one.requires_grad}
-            own.module = copy.deepcopy(self._module, frozen).train(training)
+            own.module = _copied(self._module, frozen).train(training)
             own.parameters, own.training = list(_trained(own.module).values()), training
             own.theta = torch.empty(self.parameters.size, dtype=own.parameters[0].dtype).numpy()
             for parameter, view in zip(own.parameters, self.parameters.views(own.theta), strict=True):
@@ -118,6 +118,14 @@ class TorchModule(Predictor):
 
     def _tensor(self, inputs: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(inputs.reshape(-1, *self._row_shape)).clone()
+
+
+def _copied(module: torch.nn.Module, shared: dict[int, Any] | None = None) -> torch.nn.Module:
+    with torch.no_grad():  # a scripted module's copy would otherwise hang on the original's parameters
+        made = copy.deepcopy(module, shared)
+    for original, parameter in zip(module.parameters(), made.parameters(), strict=True):
+        parameter.requires_grad_(original.requires_grad)
+    return made
 
 
 def _trained(module: torch.nn.Module) -> dict[str, torch.nn.Parameter]:

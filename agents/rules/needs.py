@@ -56,7 +56,7 @@ class Need(Enum):
         "populations that settle within its hold",
         "it measures only a part of their reaction, and ends nearer to the stable point",
     )
-    LOSS = "a population with a loss(self, theta, sample)", "it has nothing to measure"
+    LOSS = "a population with a loss(self, theta, sample) or a batch_loss", "it has nothing to measure"
     UNDIRECTED = "an undirected graph", "it cannot pair its senders with its receivers"
     ASYNC = 'agents.mode = "async"', "a round would wait for messages that are never sent"
 

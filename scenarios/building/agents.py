@@ -18,7 +18,7 @@ from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows
 from swaynet.primitives.ticks import to_ticks
-from swaynet.scenarios.lookup import each_agents_value, per_agent_vectors
+from swaynet.scenarios.lookup import each_agents_value, initial_vectors
 from swaynet.scenarios.schema.agents import AgentsSection, Decaying
 from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.scenarios.schema.values import duration_of
@@ -52,7 +52,7 @@ def _initial(given: Any, graph: Graph, population: Population) -> FloatRows:
     if isinstance(given, float | str):
         vectors = classifier.initial if classifier and given == "model" else np.full(dimension, given)
     else:
-        vectors = per_agent_vectors(given, graph, dimension, "agents.initial", 0.0, may_share=True)
+        vectors = initial_vectors(given, graph, dimension)
     if not np.abs(vectors).max() <= DIVERGENCE:
         raise InputError(
             "agents.initial: a decision above 1e12 in size counts as diverged. Use a larger unit."

@@ -17,6 +17,7 @@ from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.schema.population import ClassifierSection
 
 _ROWS_REHEARSED = 3
+_LARGEST_UNSCALED = 127
 _NUMBERS_AT_ONCE = 1 << 22
 
 
@@ -52,9 +53,8 @@ def build_predictor(section: ClassifierSection, examples: Examples, notes: list[
         output = predictor.rehearse(inputs)
     except Exception as error:  # the user's code
         raise InputError(
-            f"population.module: it fails on a batch of shape {shape}, with {type(error).__name__}: "
-            f"{str(error).partition(chr(10))[0].rstrip('.')}. Make it take that shape, as with a first layer "
-            "nn.Flatten() or nn.Unflatten(…)."
+            f"population.module: it fails on a batch of shape {shape}, with {_in_words(error)}. Make it "
+            "take that shape, as with a first layer nn.Flatten() or nn.Unflatten(…)."
         ) from None
     if not isinstance(output, np.ndarray) or output.shape != wanted:
         given = (
@@ -90,7 +90,16 @@ def torch_predictor(module: Any, row_shape: tuple[int, ...], dtype: Any, key: st
         raise InputError(f"{key}: its lazy layers have no shapes yet. Call it once on a batch first.")
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise InputError(f"{key}: it has no parameter to train. Give it some, with requires_grad.")
-    return TorchModule(module, row_shape, dtype)
+    try:
+        return TorchModule(module, row_shape, dtype)
+    except (RuntimeError, TypeError) as error:
+        raise InputError(
+            f"{key}: it cannot be copied, with {_in_words(error)}. Let copy.deepcopy work on it."
+        ) from None
+
+
+def _in_words(error: Exception) -> str:
+    return f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
 
 
 def build_classifier(
@@ -120,6 +129,11 @@ def build_classifier(
                 f"The {kind} rows hold no row of class {first_few(classes[label] for label in lacking)}. "
                 "Give more rows of each class, or see that both files spell the labels alike."
             )
+    are_bytes = features.dtype == np.uint8 and section.scale == 1 and not section.standardize
+    if are_bytes and section.module is None and features.max() > _LARGEST_UNSCALED:
+        warnings.append(
+            "The features are bytes of up to 255, unscaled. For pixels, set population.scale = 0.00392157."
+        )
     centre, spread = _moments(rows.features) if section.standardize else (None, 1.0)
     favoured = (
         -1 if section.favoured is None else find_class(section.favoured, classes, "population.favoured")

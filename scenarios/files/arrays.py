@@ -109,7 +109,7 @@ def is_dataset(data: Any) -> bool:
     """Whether it gives a pair (features, label or labels) for each index, as a PyTorch `Dataset` does."""
     if isinstance(data, list):
         return bool(data) and (is_dataset(data[0]) or (is_pair(data[0]) and np.ndim(data[0][0]) > 0))
-    return any(base.__name__ == "Dataset" for base in type(data).__mro__)
+    return any(base.__name__ in ("Dataset", "DataLoader") for base in type(data).__mro__)
 
 
 def arrays_as_file(data: Any, key: str) -> InputFile:

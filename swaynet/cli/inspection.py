@@ -15,7 +15,8 @@ _WIDEST_CELL = 24
 def inspect(
     file: Annotated[str, Argument(metavar="FILE", help="A graph, a trace, a matrix of delays or a table.")],
     use: Annotated[
-        str | None, Option("--as", metavar="graph|trace|delays|table", help="Default: what it looks like.")
+        str | None,
+        Option("--as", metavar="graph|trace|delays|table|arrays", help="Default: what it looks like."),
     ] = None,
     keys: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A key beside file, such as skip=2.")

@@ -69,7 +69,8 @@ def plot(
             "--kind",
             metavar="KIND",
             help="For a run: convergence (the default), decisions, graph, messages, staleness, loss, "
-            "accuracy, metric, risk, queues, causes, recovery. For a sweep: curves (the default), means, "
+            "accuracy (the default where that is the yardstick), classes, "
+            "metric, risk, queues, causes, recovery. For a sweep: curves (the default), means, "
             "heat-map.",
         ),
     ] = None,

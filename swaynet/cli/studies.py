@@ -176,8 +176,8 @@ def weakest(
     at: Annotated[float, Option(metavar="T", help="When the failure begins.")] = 0.0,
     until: Annotated[float | None, Option(metavar="T", help="When it ends. Default: never.")] = None,
     metric: Annotated[
-        str, Option(metavar="NAME", help="What is harmed; max:NAME if more is better.")
-    ] = "error",
+        str | None, Option(metavar="NAME", help="What is harmed; max:NAME if more is better.")
+    ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each failure, from the scenario's own.")] = 5,
     budget: Annotated[
         int, Option(metavar="RUNS", help="Beyond this, sets are searched and not all tried.")

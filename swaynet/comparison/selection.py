@@ -72,7 +72,7 @@ class Selection(Sweep):
         )
         known = [
             name
-            for name in (*names, self.aim.gap, "gap")
+            for name in (*names, self.aim.gap, "gap", "test_accuracy", "train_accuracy")
             if name in self.metric_names and self.numbers[name].count()
         ]
         return (self.objectives() or [Objective.parse([*known, "consensus_error"][0], self.goals)])[0]

@@ -29,6 +29,8 @@ def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> li
     )
     beyond = {"optimum": ["risk", "optimum_gap"], "nash": ["nash_gap"]}.get(chosen.aim.key, [])
     unsought = () if "stable" in (chosen.summary.get("seeks") or ["stable"]) else ("gap",)
+    if chosen.usual_objective().metric.endswith("accuracy") and not chosen.numbers["gap"].count():
+        unsought = ("gap",)
     headline = [name for name in (*beyond, *_HEADLINE) if name not in unsought]
     names = [
         *(asked or [*(usual or headline), *own]),

@@ -1,6 +1,7 @@
 """Each plot takes a run or a sweep and Matplotlib axes (or makes new ones), and returns the axes."""
 
 from swaynet.plots.causes import plot_causes, plot_recovery
+from swaynet.plots.classes import plot_classes
 from swaynet.plots.decisions import plot_decisions
 from swaynet.plots.graph import plot_graph
 from swaynet.plots.harms import plot_weakest
@@ -12,6 +13,7 @@ from swaynet.plots.sweeps import plot_curves, plot_heat_map, plot_means
 __all__ = [
     "plot_accuracy",
     "plot_causes",
+    "plot_classes",
     "plot_convergence",
     "plot_curves",
     "plot_decisions",

@@ -7,9 +7,10 @@ from matplotlib.collections import LineCollection
 
 from swaynet.plots.faults import mark_faults
 from swaynet.plots.style import BLUE, COLOURS, SCALE, axes, legend, line_style, literal
+from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import aim_in
-from swaynet.scenarios.lookup import per_agent_vectors
+from swaynet.scenarios.lookup import initial_vectors
 from swaynet.tables.agents import decisions
 from swaynet.tables.reading import graph_of, has_full_log, require_coordinate
 
@@ -21,7 +22,7 @@ _MOST_LINES = 300
 def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0) -> Axes:
     """One `coordinate` of each decision in `run`, with the point sought and the faults, on the axes `ax`.
 
-    Without decisions in the log, it draws their mean.
+    Without decisions in the log, it draws their mean. Of a large mean, a run keeps only the length.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -34,6 +35,13 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
     ax = axes(ax, "time", "decision" if dimension == 1 else f"decision, coordinate {coordinate}")
     if has_full_log(opened) and opened.scenario.settings.record.theta and summary.updates:
         _draw_agents(ax, opened, coordinate)
+    elif summary.has_large_decisions:
+        if coordinate:
+            raise InputError(
+                "--coordinate: this run kept only its decisions' length. Set record.theta = true."
+            )
+        ax.plot(opened.metrics["time"], opened.metrics["theta_norm"], color=BLUE)
+        ax.set_ylabel("length of the mean decision")
     else:
         means = opened.metrics["theta_mean"].list.get(coordinate)
         ax.plot(opened.metrics["time"], means, color=BLUE, label="mean decision")
@@ -60,9 +68,13 @@ def _stairs(initial: float, path: pl.DataFrame | None, end: float) -> np.ndarray
     return np.column_stack([np.append(np.repeat(times, 2)[1:], end), np.repeat(values, 2)])
 
 
+def _first_mean(run: Run, coordinate: int) -> float:
+    return run.metrics["theta_mean"][0][coordinate] if "theta_mean" in run.metrics else np.nan
+
+
 def _usual_size(run: Run, coordinate: int) -> float:
     sizes = [
-        run.metrics["theta_mean"][0][coordinate],
+        _first_mean(run, coordinate) if "theta_mean" in run.metrics else run.metrics["theta_norm"][0],
         (run.summary.stable_point or [0] * (coordinate + 1))[coordinate],
     ]
     return 10.0 ** np.ceil(np.log10(max(*np.abs(sizes), 1)))
@@ -75,10 +87,13 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     shown = paths.filter(pl.col("theta").abs() < 1e100)
     by_agent = shown.select("agent", "time", "theta").partition_by("agent", as_dict=True, include_key=False)
     given, dimension = run.scenario.settings.agents.initial, len(run.summary.theta_mean)
-    initial = per_agent_vectors(given, graph_of(run), dimension, "agents.initial", 0.0)
-    lines = [
-        _stairs(initial[agent, coordinate], by_agent.get((agent,)), run.summary.time) for agent in agents
-    ]
+    if (
+        given == "model"
+    ):  # all start alike. Where only the length is known, the lines begin at the first update
+        initial = np.full(len(names), _first_mean(run, coordinate))
+    else:
+        initial = initial_vectors(given, graph_of(run), dimension)[:, coordinate]
+    lines = [_stairs(initial[agent], by_agent.get((agent,)), run.summary.time) for agent in agents]
     if len(agents) < len(names):
         ax.set_ylabel(f"{ax.get_ylabel()}, for {len(agents)} of {len(names):,} agents")
     if len(names) <= _MOST_NAMED:

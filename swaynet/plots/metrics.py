@@ -187,7 +187,8 @@ def _classifier(run: RunLike) -> Run:
         opened.summary.get("own_metrics") or ()
     ):
         raise InputError(
-            "Only a logistic or leaf population has a loss and an accuracy. Plot convergence, or a metric."
+            "Only a classifier, logistic or leaf population has a loss and an accuracy. "
+            "Plot convergence, or a metric."
         )
     return opened
 

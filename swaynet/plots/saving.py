@@ -13,6 +13,7 @@ from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.overwriting import prepare_file
 from swaynet.records.paths import write_atomically
+from swaynet.records.run import Run
 from swaynet.records.sweep import Sweep, open_results
 
 Plot = Callable[..., Any]
@@ -24,6 +25,7 @@ RUN_PLOTS: dict[str, Plot] = {
     "staleness": plots.plot_staleness,
     "loss": plots.plot_loss,
     "accuracy": plots.plot_accuracy,
+    "classes": plots.plot_classes,
     "metric": plots.plot_metric,
     "risk": plots.plot_risk,
     "queues": plots.plot_queues,
@@ -39,6 +41,17 @@ def drawn(plot: Plot, results: Any, form: str = "png", **options: Any) -> tuple[
     return figure_bytes(figure, form), getattr(ax, "caption", "")
 
 
+def _usual_kind(results: Run | Sweep) -> str:
+    if isinstance(results, Sweep):
+        return next(iter(SWEEP_PLOTS))
+    summary = results.summary
+    return (
+        "accuracy"
+        if summary.gap is None and summary.built_in("train_accuracy") is not None
+        else "convergence"
+    )
+
+
 def save_plot(
     source: Any, out: str | os.PathLike[str], kind: str | None = None, *, force: bool = False, **options: Any
 ) -> tuple[Path, str]:
@@ -46,7 +59,7 @@ def save_plot(
     results, path = open_results(source), as_path(out, "--out")
     known = SWEEP_PLOTS if isinstance(results, Sweep) else RUN_PLOTS
     kind = kind or ("metric" if "metric" in options and "metric" in known else None)
-    kind = (kind or next(iter(known))).casefold().replace("_", "-")
+    kind = (kind or _usual_kind(results)).casefold().replace("_", "-")
     if kind not in known:
         raise InputError(f"A {type(results).__name__.lower()} has no plot {kind!r}. {suggest(kind, known)}")
     form = path.suffix.removeprefix(".").casefold()

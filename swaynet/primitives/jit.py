@@ -62,7 +62,7 @@ def is_marked_code(code: CodeType) -> bool:
 
 
 def entry(function: Function) -> Function:
-    """Marks a kernel whose machine code Python calls, with a struct or a key, and then arguments of fixed types."""
+    """Marks a kernel whose machine code Python calls, with a struct or a key and then fixed types."""
     by_type: dict[type, Any] = {}
 
     @functools.wraps(function)

@@ -124,6 +124,16 @@ class Run:
         filled = ("name", "record", "inputs", "agents.count", "network.period")
         return self._given.set({key: stored.get(key) for key in filled})
 
+    @property
+    def decisions(self) -> np.ndarray | None:
+        """`summary.theta` as an array, which spares large decisions the lists. None if the run has none."""
+        if dict.get(self.summary, "theta") is not None:
+            return np.array(self.summary["theta"], float)
+        if self.summary.status == INCOMPLETE:
+            return None
+        rows = read_table(self._store, "theta.parquet")["theta"]
+        return rows.explode().to_numpy().reshape(len(rows), -1)
+
     def model(self, agent: int | str | None = None, *, module: Any = None) -> TrainedModel:
         """The trained classifier of an `agent`, by index or name, or else the mean of them all.
 

@@ -49,11 +49,12 @@ def _ending(summary: Summary) -> str:
 
 def _mean_model(summary: Summary, classifier: dict[str, Any]) -> str:
     size = counted(sum(map(math.prod, classifier["parameters"].values())), "parameter")
-    scores = [
-        f"{rows} accuracy of {summary[f'{key}_accuracy']:.3f} (loss {number(summary[f'{key}_loss'], 3)})"
-        for key, rows in (("test", "a test"), ("train", "a training"))
-        if summary[f"{key}_accuracy"] is not None
-    ]
+    scores = []
+    for key, rows in (("test", "a test"), ("train", "a training")):
+        accuracy, loss = summary[f"{key}_accuracy"], summary[f"{key}_loss"]
+        if accuracy is not None:
+            in_words = "not finite" if loss is None else number(loss, 3)
+            scores.append(f"{rows} accuracy of {accuracy:.3f} (loss {in_words})")
     return f"The mean model, of {size}, has {' and '.join(scores)}."
 
 
@@ -131,12 +132,13 @@ def about_equilibrium(summary: Summary) -> Iterator[str]:
 
 
 def _agreement(summary: Summary) -> str:
-    if summary.consensus_error is None or None in summary.theta_mean:
+    mean = [summary["theta_norm"]] if summary.has_large_decisions else summary.theta_mean
+    if summary.consensus_error is None or None in mean:
         return "The agents do not agree."
     if summary.status == "diverged":
         return f"The agents have no point to agree on (consensus error {number(summary.consensus_error, 3)})."
     spread = math.sqrt(summary.consensus_error)
-    agree = spread <= _AGREEMENT * math.hypot(*summary.theta_mean) or spread < 1e-6
+    agree = spread <= _AGREEMENT * math.hypot(*mean) or spread < 1e-6
     return (
         f"The agents {'agree' if agree else 'do not agree closely'}: they are about {number(spread, 2)} from "
         f"their mean (consensus error {number(summary.consensus_error, 3)})."

@@ -65,6 +65,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     yield from picture_of(plots.plot_loss, run, caption, against=against)
     caption = "Accuracy on the shifted rows: of the mean decision, and of the agents' own."
     yield from picture_of(plots.plot_accuracy, run, caption, against=against)
+    yield from picture_of(plots.plot_classes, run, "Each agent's training rows, by class.")
     for metric in (run.summary.get("own_metrics") or [])[:_MOST_OWN_METRICS]:
         caption = f"{metric}, as the rule or the population reports it."
         yield from picture_of(plots.plot_metric, run, caption, metric=metric, against=against)

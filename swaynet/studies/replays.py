@@ -65,7 +65,7 @@ def replay(
         session.stop("the stored run ends here")
         again = session.finish()
         count, first = _first_difference(stored, again, before) if compares_events else (0, None)
-        results = [] if cut_short else _result_differences(summary, again.summary)
+        results = [] if cut_short else _result_differences(stored, again)
 
     problems = [f"The input {path} has changed since the run." for path in changed]
     if first:
@@ -144,8 +144,13 @@ def _close(one: Any, other: Any) -> bool:
     return old.shape == new.shape and np.allclose(old, new, _TOLERANCE, _TOLERANCE, equal_nan=True)
 
 
-def _result_differences(old: Record, new: Record) -> list[str]:
-    inexact = [key for key in ("theta", "theta_mean") if not _close(old[key], new[key])]
+def _result_differences(stored: Run, again: Run) -> list[str]:
+    old, new = stored.summary, again.summary
+    pairs: dict[str, Any] = {
+        "theta": (stored.decisions, again.decisions),
+        "theta_mean": (old.theta_mean, new.theta_mean),
+    }
+    inexact = [key for key, pair in pairs.items() if not (np.array_equal(*pair) or _close(*pair))]
     # An older format counts fewer things about messages.
     known = {**new, "messages": {name: new["messages"].get(name) for name in old["messages"]}}
     return [key for key in _EXACT if old[key] != known[key]] + inexact

@@ -58,7 +58,7 @@ def weakest(
     up_to: int = 1,
     at: float = 0.0,
     until: float | None = None,
-    metric: str = "error",
+    metric: str | None = None,
     budget: int = 5000,
     workers: int | None = None,
     cluster: Any = None,
@@ -79,6 +79,7 @@ def weakest(
         up_to: also find the worst set of at most this many.
         at, until: the times at which the failure begins and ends. By default it lasts the whole run.
         metric: the harm is how much worse this is at the end. "max:NAME" says that more is better.
+            By default it is the error, or a classifier's worst accuracy.
         budget: the most runs to spend. It must allow for each single edge or agent.
         workers, cluster, force, progress: as for `sweep`.
 
@@ -87,7 +88,8 @@ def weakest(
     >>> sorted(entry.failed for entry in found.ranking[:2])
     [['1'], ['2']]
     """
-    pool, objective = Workers(workers, cluster), Objective.parse(metric)
+    usual = "worst_accuracy" if load(scenario).get("population.kind") == "classifier" else "error"
+    pool, objective = Workers(workers, cluster), Objective.parse(usual if metric is None else metric)
     of_edges, seeds = as_choice(fail, "--fail", ("edges", "agents")) == "edges", as_count(seeds, "--seeds")
     up_to, budget = as_count(up_to, "--up-to"), as_count(budget, "--budget", most=MAX_SWEEP_RUNS)
     span = {"at": as_number(at, "--at", least=0, most=MAX_TIME)}

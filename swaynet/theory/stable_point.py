@@ -37,7 +37,7 @@ def stable_point(population: Population, gains: Floats, say: Floats | None = Non
     if linear := population.linear_model():
         return _closed_form(linear, gains, say)
     if isinstance(population, Classifier):
-        return StablePoint(None, "none is sought for a classifier, which is judged by its accuracy")
+        return StablePoint(None, "it is not sought for a classifier, which is judged by its accuracy")
     if population.exact_expectations(gains, say):
         return _by_newton(population, gains, say)
     return stated_or_estimated(population, gains, "stable_point", _estimated)

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import swaynet as sw
+from classifying import skip_without_what_it_needs
 from support import ROOT
 
 CLAIMS = {}
@@ -65,6 +66,14 @@ def momentum(names, lines):
 
 
 @claim
+def own_network(names, lines):
+    (mean, worst), network = lines[0], names["network"]
+    assert mean > 0.75 and mean > worst > 0.4
+    network.load_state_dict(names["torch"].load("network.pt"))
+    assert network[2].num_batches_tracked == 150
+
+
+@claim
 def partition_heals(names, lines):
     before, apart, after = lines[:3]
     assert before + after == pytest.approx([100 / 3] * 4, abs=1)
@@ -106,6 +115,7 @@ def storm(names, lines):
 def test_an_example_is_short_and_true(name, capfd):
     example = ROOT / "examples" / f"{name}.py"
     assert len(example.read_text().splitlines()) < 50
+    skip_without_what_it_needs(example.read_text())
     names = runpy.run_path(str(example), run_name="__main__")
     printed = capfd.readouterr().out.splitlines()
     lines = [

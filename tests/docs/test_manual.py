@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from classifying import skip_without_what_it_needs
 from support import ROOT, events, fast, public_data
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -26,6 +27,7 @@ def test_a_page_runs_from_top_to_bottom(page, command, capfd):
     """An `output` block has parts of lines that the block before it printed."""
     names, printed = {"__name__": "page"}, ""
     for language, title, text in BLOCK.findall(page.read_text()):
+        skip_without_what_it_needs(text)
         if title:
             Path(title).write_text(text)
         elif language == "python":

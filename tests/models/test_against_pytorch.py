@@ -194,3 +194,22 @@ def test_buffers_are_each_agents_own_and_frozen_parameters_stay():
     assert module.training and all(
         torch.equal(before[name], now) for name, now in module.state_dict().items()
     )
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_scripted_module_trains_as_its_source_does():
+    module = network(5, 4, 3)
+    run = sw.run(one_row_each(torch.jit.script(module), "module", {}))
+    assert theta(run) == pytest.approx(by_hand(module, [0] * COUNT), abs=1e-9)
+
+
+def test_an_embedding_gets_whole_numbers_which_cannot_react():
+    torch.manual_seed(0)
+    words = np.random.default_rng(0).integers(6, size=(200, 1))
+    module = nn.Sequential(nn.Embedding(6, 2, sparse=True), nn.Flatten())
+    scenario = classifier(
+        {"population.module": module, "population.data": (words, words % 2), "agents.step_size": 3}
+    )
+    assert sw.run(scenario).summary.worst_accuracy == 1
+    with pytest.raises(sw.InputError, match="cannot react"):
+        sw.run(scenario.set({"population.sensitivity": 0.1}))

@@ -12,7 +12,7 @@ from swaynet.records.changes import changes_in
 from swaynet.records.run import Run
 from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.impairments import NOBODY, Change, Impairment, Trait
-from swaynet.scenarios.lookup import per_agent_vectors
+from swaynet.scenarios.lookup import initial_vectors
 from swaynet.scenarios.network_keys import NETWORK_KEYS, describe_link
 from swaynet.tables.reading import changed_by_script, faults_of, period_of, scale_of
 
@@ -91,7 +91,7 @@ def _initial(run: Run, graph: Graph) -> Iterator[Impairment]:
     given, dimension = run.scenario.settings.agents.initial, len(run.summary.stable_point or ())
     if isinstance(given, float) or not dimension:
         return
-    initial = per_agent_vectors(given, graph, dimension, "agents.initial", 0.0)
+    initial = initial_vectors(given, graph, dimension)
     median = np.quantile(initial, 0.5, axis=0, method="lower")
     outliers = np.flatnonzero(np.linalg.norm(initial - median, axis=1) > _OUTLYING * scale_of(run))
     if len(outliers):

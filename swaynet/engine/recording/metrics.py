@@ -32,11 +32,11 @@ class MetricRows:
 
     def __init__(self, model: Model, world: World, measures: Measures) -> None:
         self._recording, self._world, self._measures = model.recording, world, measures
-        self._left_out = ("theta_mean",) if model.has_large_decisions else ()
+        self._is_large = model.has_large_decisions
         self._rows: list[dict[str, Any]] = []
         self.next_updates = 0
         self.next_grid_tick = 0 if model.recording.every else NEVER
-        self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // (1 if self._left_out else model.dimension)) + 1
+        self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // (1 if self._is_large else model.dimension)) + 1
         # A fault gets a row at this many changes, and then at ever fewer.
         self._allowance = int(np.clip(_WORK_FOR_A_FAULT / measures.work, 20, 2000))
         self._changes: Counter[Hashable] = Counter()
@@ -68,6 +68,14 @@ class MetricRows:
                 "Give a longer record.every."
             )
         return notes
+
+    def measure(self, sparing: bool) -> dict[str, Any]:
+        """A row as it is stored: of a large mean decision, only the length."""
+        row = self._measures.measure(sparing)
+        if self._is_large:
+            mean = row.pop("theta_mean")
+            row["theta_norm"] = math.sqrt(np.einsum("i,i", mean, mean, dtype=float))
+        return row
 
     def add_steps_row(self) -> None:
         """Adds a row, and sets when the next is due: at the same counts of updates in every run."""
@@ -125,8 +133,4 @@ class MetricRows:
         }
 
     def _add(self, why: Why, sparing: bool = True) -> None:
-        row = self._measures.measure(sparing)
-        row["why"] = str(why)
-        for name in self._left_out:
-            del row[name]
-        self._rows.append(row)
+        self._rows.append({**self.measure(sparing), "why": why.value})

@@ -88,7 +88,7 @@ class Recorder:
     def _summary(self, status: str, because: str | None, warnings: list[str]) -> bytes:
         model, world, point = self._model, self._world, self._measures.stable_point
         ended, causes = status != INCOMPLETE, imbalances(model)
-        measured = self._metrics.last_row if ended else self._measures.measure(sparing=True)
+        measured = self._metrics.last_row if ended else self._metrics.measure(sparing=True)
         suspicion = bias_warning(causes) if ended and causes and agents_differ(model) else None
         summary = {
             "format_version": FORMAT_VERSION,
