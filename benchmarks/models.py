@@ -1,11 +1,12 @@
 """Measures classifiers on Fashion-MNIST: speed against plain PyTorch, scoring, memory and accuracy.
 
-python benchmarks/models.py [one_core] [two_cores] [scoring] [memory] [accuracy]
+python benchmarks/models.py [memory] [one_core] [two_cores] [scoring] [accuracy]
 
 It needs PyTorch and the images. With gossipy-dfl installed, it measures that too.
 """
 
 import argparse
+import functools
 import gzip
 import importlib.util
 import statistics
@@ -33,7 +34,9 @@ def unpacked(key, header):
     return torch.from_numpy(np.frombuffer(data, np.uint8, offset=header).copy())
 
 
-IMAGES, LABELS = unpacked("file", 16).view(-1, 28, 28) / 255, unpacked("labels", 8).long()
+@functools.cache
+def training_set():
+    return unpacked("file", 16).view(-1, 28, 28) / 255, unpacked("labels", 8).long()
 
 
 def dense():
@@ -53,12 +56,13 @@ def lenet():
 
 
 def learner(module):
+    images, labels = training_set()
     optimiser = torch.optim.SGD(module.parameters(), 0.05)
 
     def learn(before_the_step=lambda: None):
-        rows = torch.randint(len(LABELS), (BATCH,))
+        rows = torch.randint(len(labels), (BATCH,))
         optimiser.zero_grad()
-        cross_entropy(module(IMAGES[rows]), LABELS[rows]).backward()
+        cross_entropy(module(images[rows]), labels[rows]).backward()
         before_the_step()
         optimiser.step()
 
@@ -109,7 +113,7 @@ def gossipy(make):
 
     LOG.disabled, simul.track = True, lambda rounds, **_: (tick for tick in rounds)
     network = core.StaticP2PNetwork(AGENTS, sum(np.roll(np.eye(AGENTS), side, 0) for side in (1, -1)))
-    shard = (IMAGES[: 2 * BATCH], LABELS[: 2 * BATCH]), None
+    shard = tuple(part[: 2 * BATCH] for part in training_set()), None
     handlers = [
         TorchModelHandler(Net(), torch.optim.SGD, {"lr": 0.05}, cross_entropy, 0) for _ in range(AGENTS)
     ]
@@ -191,6 +195,7 @@ def scoring():
 
 
 def memory():
+    """It goes first, since a process's peak counts what its parent held."""
     complete = EVEN | {"agents.count": 32, "network.topology": "complete"}
     huge = EVEN | {"agents.count": 100, "population.hidden": [1258], "steps": 20}
     for name, changes, most in (
@@ -222,7 +227,7 @@ def accuracy():
 
 
 if __name__ == "__main__":
-    groups = {group.__name__: group for group in (one_core, two_cores, scoring, memory, accuracy)}
+    groups = {group.__name__: group for group in (memory, one_core, two_cores, scoring, accuracy)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("groups", nargs="*", default=list(groups))
     met = [result for name in parser.parse_args().groups for result in groups[name]()]

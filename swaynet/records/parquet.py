@@ -24,7 +24,7 @@ class TableBytes(bytes):
 def parquet_bytes(frame: pl.DataFrame) -> bytes:
     stream = io.BytesIO()
     frame.write_parquet(stream, compression_level=1, statistics=False)
-    data = TableBytes(stream.getbuffer())
+    data = TableBytes(stream.getvalue())
     data.rows = len(frame)
     return data
 
@@ -45,7 +45,7 @@ def table_bytes(columns: Columns) -> bytes:
         skip_arrow_metadata=True,
         max_row_group_size=rows,
     )
-    data = TableBytes(stream.getbuffer())
+    data = TableBytes(stream.getvalue())
     data.rows = batch.num_rows
     return data
 

@@ -131,7 +131,7 @@ class Run:
             return np.array(self.summary["theta"], float)
         if self.summary.status == INCOMPLETE:
             return None
-        rows = read_table(self._store, "theta.parquet")["theta"]
+        rows = read_table(self.store, "theta.parquet")["theta"]
         return rows.explode().to_numpy().reshape(len(rows), -1)
 
     def model(self, agent: int | str | None = None, *, module: Any = None) -> TrainedModel:

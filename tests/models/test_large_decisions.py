@@ -9,7 +9,7 @@ import pytest
 
 import swaynet as sw
 from classifying import blobs, classifier, large, pytorch
-from support import events, small, theta
+from support import ROOT, events, small, theta
 from swaynet.plots.saving import RUN_PLOTS
 
 CHOCO = {"kind": "choco", "consensus_step": 0.3, "compress": {"kind": "top-k", "k": 400}}
@@ -219,3 +219,9 @@ def test_a_sweep_knows_its_module_again_and_tells_another():
     assert len(study(0, [0]).results) == 1 and len(study(0, [0.5]).results) == 2
     with pytest.raises(sw.InputError, match=r"population\.module"):
         study(1, [0.2])
+
+
+def test_a_classifier_that_format_3_stored_predicts_as_it_did():
+    run, row = sw.open_run(ROOT / "tests/stored/format-3/classifier"), np.eye(30)[:1]
+    assert run.model().logits(row)[0] == pytest.approx([0.03634438, 0.00140681, 0.00281283], abs=1e-8)
+    assert run.model(1).logits(row)[0] == pytest.approx([0.03163013, 0.02630695, -0.01565573], abs=1e-8)
