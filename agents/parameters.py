@@ -1,4 +1,4 @@
-"""The parameters of rules and populations, which scenarios set by name."""
+"""The parameters of rules, populations, attacks and defences, which scenarios set by name."""
 
 import copy
 import inspect
@@ -12,6 +12,8 @@ import numpy as np
 Whole: TypeAlias = Annotated[int, "from 1 on"]
 Share: TypeAlias = Annotated[float, "above 0, and at most 1"]
 Positive: TypeAlias = Annotated[float, "above 0"]
+Real: TypeAlias = Annotated[float, "any number"]
+EachAgentsCount: TypeAlias = Annotated[Any, "from 0 on: one for all, or one for each agent"]
 Switch: TypeAlias = Annotated[bool, "true or false"]
 Timespan: TypeAlias = Annotated[float, "in the scenario's unit of time"]
 

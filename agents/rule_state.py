@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.cross_check import Cells
+from swaynet.agents.guarding import DefenceState
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
 from swaynet.agents.oracle import Oracle
@@ -43,8 +44,9 @@ class RuleState(UserCode):
         links: Links,
         oracle: Oracle,
         seed: int,
+        defence: DefenceState | None,
     ) -> None:
-        owner: Any = rule if has_layout(rule) else WithoutLayout(rule)
+        owner: Any = rule if has_layout(rule) else WithoutLayout(rule, bool(len(links.messages.lie)))
         self.layout, workspace = owner.layout, mailboxes.workspace
         count, dimension = agents.theta.shape
         rows = {"agent": count, "sender": len(links.sender), "receiver": len(links.sender), "message": 0}
@@ -60,6 +62,7 @@ class RuleState(UserCode):
             "oracle": oracle,
             "given_x": oracle.point[None],
             "answer": oracle.gradient,
+            **(defence.fields if defence else {}),
         }
         for holder in rows:
             for name, shape in self.layout.shapes(holder, dimension).items():
@@ -200,7 +203,8 @@ def _decide(table: Any, agent: int) -> None:
 def _update_in_python(table: Any, agent: int) -> None:
     """Calls `update`, and refuses one number for a vector, which `_decide` would spread over it."""
     view = _enter(table, agent, UPDATING_RULE)
-    decision = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
+    inbox = Inbox.variant_for(vars(table))(table, agent)
+    decision = table.owner.update(view, inbox, table.gradient, table.workspace.step_size)
     table.agent_theta[agent] = as_vector(decision, len(table.gradient), "update")
     table.workspace.caller = NOBODY
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.lies.defences import Defence
 from swaynet.agents.rules.base import Rule, layout_of
 from swaynet.agents.rules.layout import Reads
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.structs import FloatRows, Floats, Ints
 
 
 @kernel
@@ -71,6 +72,16 @@ class AgentSettings:
     timeout: int | None
     reuse: bool
     reuse_for: int | None
+    defence: Defence | None = None
+    guards_against: Ints | None = None  # how many liars, for each agent
+
+    @property
+    def fewest_messages(self) -> Ints:
+        """How many each agent's defence needs in an update."""
+        none = np.zeros(len(self.initial), np.int64)
+        if self.defence is None or self.guards_against is None:
+            return none
+        return none + self.defence.fewest_messages(self.guards_against)
 
     @property
     def precision(self) -> int:

@@ -1,4 +1,4 @@
-"""Calls a rule or a population: compiled if it allows that, and with its errors put down to it."""
+"""Calls a rule, a population, an attack or a defence: compiled if it allows that, and blamed for errors."""
 
 import inspect
 from collections.abc import Callable, Mapping
@@ -9,9 +9,10 @@ import numpy as np
 
 from swaynet.agents.cross_check import Cells, CrossCheck
 from swaynet.primitives.errors import UserCodeError
-from swaynet.primitives.jit import COMPILES, takes_short_route
+from swaynet.primitives.jit import COMPILES, quietly, takes_short_route
 from swaynet.primitives.streams import Stream
-from swaynet.primitives.structs import BoundKernel, Floats, struct_of
+from swaynet.primitives.structs import BoundKernel, Floats, Struct, struct_of
+from swaynet.primitives.user_compiler.checks import call_python
 from swaynet.primitives.user_compiler.objects import (
     OwnArray,
     compile_user_kernel,
@@ -70,6 +71,15 @@ class UserCode:
         in_python, cells = partial(in_python, self.table), partial(cells, self.table)
         return CrossCheck(self.name, hook, in_python, cells, self._arrays, self.table.agent_theta).hook()
 
+    def hook(self, method: str, kernel: Any, cells: Callable[..., Cells]) -> BoundKernel:
+        """Returns a hook for either engine: compiled and cross-checked, or else one that calls Python."""
+        if self.is_compiled:
+            return self.cross_checked(self.compiled(method, kernel), kernel, cells)
+        call = partial(quietly, kernel, self.table)
+        callback = _Callback(address=id(call))
+        vars(callback)["_call"] = call  # an address alone would not keep it alive
+        return BoundKernel(_call_back, callback)
+
     def ask(self, method: str, *arguments: Any) -> Any:
         """Calls one of the owner's optional methods as plain Python."""
         for own in self._arrays:
@@ -84,6 +94,14 @@ class UserCode:
         failure = UserCodeError(text)
         failure.__cause__ = error
         return failure
+
+
+class _Callback(Struct):
+    address: int
+
+
+def _call_back(callback: _Callback, agent: int) -> None:
+    call_python(callback.address, agent)
 
 
 def as_vector(value: object, dimension: int, method: str) -> Floats:

@@ -7,7 +7,7 @@ import numpy as np
 from swaynet.network.messages import Messages
 from swaynet.primitives.structs import Counter, Ints, Reals, Register, Struct
 
-NOBODY, STARTING_RULE, SENDING_RULE, UPDATING_RULE, POPULATION = range(5)
+NOBODY, STARTING_RULE, SENDING_RULE, UPDATING_RULE, POPULATION, ATTACK, DEFENCE = range(7)
 
 
 class Workspace(Struct):

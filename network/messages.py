@@ -9,6 +9,7 @@ from swaynet.primitives.structs import Counter, Floats, Ints, Pack, Struct, grow
 
 NONE = -1
 WITHHELD = -1  # in place of its bits: the rule sends nothing to this receiver
+TRUE = -1  # the mark of a message that is no lie
 BYTES_PER_ENVELOPE = 64
 _PerMessage: TypeAlias = Annotated[Ints, Pack("message")]
 
@@ -38,12 +39,19 @@ class Messages(Struct):
     free_content_count: Counter
     addressed: Counter  # the outbox's true count, while the rule sees only its first message
 
+    lie: Ints  # each message's mark, in a run with lies
+    sends_lies: Counter  # whether the sending in hand may hold some, so that each message needs a content
+    most_contents: int  # of one sending
+
     @classmethod
     def empty(cls, max_degree: int, shares: bool) -> Self:
         unfilled: dict[str, list[int]] = {
             name: [] for name in ("arc", "preceding", "free", "content", "readers", "free_contents")
         }
-        return cls(outbox=np.zeros(max_degree), shares=shares, **unfilled)
+        return cls(outbox=np.zeros(max_degree), shares=shares, lie=[], most_contents=1, **unfilled)
+
+    def allow_lies(self) -> None:
+        self.lie, self.most_contents = np.full(len(self.arc) + 1, TRUE), max(len(self.outbox), 1)
 
     @property
     def content_count(self) -> int:
@@ -59,6 +67,8 @@ class Messages(Struct):
         self.free_count += extra
         if self.shares:
             self.content = grown(self.content, size + extra)
+        if len(self.lie):
+            self.lie = grown(self.lie, size + extra)
 
     def add_contents(self, extra: int) -> None:
         self.readers = grown(self.readers, len(self.readers) + extra)
@@ -95,12 +105,15 @@ def release(messages: Messages, message: int) -> None:
 def share_content(messages: Messages) -> None:
     """Gives the outbox's messages one content, and hides all but the first, so that it is written once."""
     count = messages.addressed = messages.outbox_count
-    if count:
-        messages.free_content_count -= 1
-        content = messages.free_contents[messages.free_content_count]
-        messages.readers[content], messages.outbox_count = count, 1
-        for place in range(count):
-            messages.content[messages.outbox[place]] = content
+    if count and not messages.sends_lies:
+        messages.outbox_count = 1
+    content = NONE
+    for place in range(count):
+        if place < messages.outbox_count:
+            messages.free_content_count -= 1
+            content = messages.free_contents[messages.free_content_count]
+        messages.content[messages.outbox[place]] = content
+        messages.readers[content] += 1
 
 
 @kernel
@@ -113,4 +126,4 @@ def show_whole_outbox(messages: Messages) -> None:
 
 @kernel
 def lacks_contents(messages: Messages) -> bool:
-    return messages.shares != 0 and messages.free_content_count == 0
+    return messages.shares != 0 and messages.free_content_count < messages.most_contents

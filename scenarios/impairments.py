@@ -30,6 +30,7 @@ class Trait(Flag):
     LIMITS_CAPACITY = auto()
     MOVES_TARGET = auto()  # the stable point itself
     COMES_AND_GOES = auto()  # at random
+    FALSIFIES = auto()  # what messages say
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from swaynet.primitives.structs import Ints
 from swaynet.primitives.ticks import to_ticks, to_time
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.lookup import find_agents, matching_arcs
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys import keys_of
@@ -85,6 +86,11 @@ def _require_same_past(old: Scenario, new: Scenario, tick: int) -> None:
     before, after = (dict(enumerate(one.settings.faults)) for one in (old, new))
     for number in sorted(before | after):
         sides = before.get(number), after.get(number)
+        if sides[0] != sides[1] and any(fault and Trait.FALSIFIES in fault.traits for fault in sides):
+            raise InputError(
+                f"faults.{number}: a lie cannot be added, changed or moved in the middle of a run, as the "
+                "liars decide whom the metrics judge. Run the scenario anew with it, at a later `at`."
+            )
         if sides[0] != sides[1] and any(fault and to_ticks(fault.at) <= tick for fault in sides):
             raise InputError(
                 f"faults.{number}: at time {to_time(tick):g}, only a fault that begins later can be added, "

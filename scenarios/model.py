@@ -1,17 +1,23 @@
 """The model: a scenario as the plain arrays and small frozen objects that engines and theory take."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from swaynet.agents.influence import Influence
+from swaynet.agents.lies.attacks import Attack
 from swaynet.agents.populations.base import Population
 from swaynet.agents.populations.batches import works_by_batch
+from swaynet.agents.populations.subsets import subset_of
 from swaynet.agents.settings import AgentSettings
 from swaynet.network.description import Network
 from swaynet.primitives.limits import LARGE_VECTOR
+from swaynet.primitives.structs import Floats, Ints
 from swaynet.scenarios.faults import Fault, Setting
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.impairments import Trait
+from swaynet.scenarios.impairments import NOBODY, Trait
 
 
 @dataclass
@@ -29,6 +35,7 @@ class Recording:
     theta: bool
     every: int | None = None  # in ticks
     agent_scores: bool = False
+    judged: Ints | None = None
 
 
 @dataclass(frozen=True)
@@ -63,6 +70,35 @@ class Model:
     @property
     def has_queues(self) -> bool:
         return self.network.has_queues or bool(self.faults_on(Setting.BANDWIDTH))
+
+    @property
+    def attacks(self) -> dict[int, Attack]:
+        """The attack of each fault that lies, by the fault's number."""
+        effects = enumerate(fault.effects for fault in self.faults)
+        return {number: effect[Setting.LIE] for number, effect in effects if Setting.LIE in effect}
+
+    @cached_property
+    def liars(self) -> Ints:
+        return np.unique(np.concatenate([NOBODY, *(fault.targets for fault in self.faults_on(Setting.LIE))]))
+
+    @cached_property
+    def judged(self) -> Ints:
+        """The agents that metrics, scores and points are about: the honest ones, of those that are named."""
+        named = np.arange(self.count) if self.recording.judged is None else np.unique(self.recording.judged)
+        return named[~np.isin(named, self.liars)]
+
+    @property
+    def judges_all(self) -> bool:
+        return len(self.judged) == self.count
+
+    def of_judged(self, rows: Any) -> Any:
+        """The judged agents' rows of an array that has one for each agent."""
+        return rows if self.judges_all else rows[self.judged]
+
+    def judged_population(self) -> tuple[Population, Floats]:
+        """The population of the judged agents alone, and their gains."""
+        population = self.population if self.judges_all else subset_of(self.population, self.judged)
+        return population, self.of_judged(self.influence.gains)
 
     def faults_on(self, *settings: Setting) -> list[Fault]:
         """Those that set any of these."""

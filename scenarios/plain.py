@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.populations.base import Population
-from swaynet.agents.rules.base import Rule
+from swaynet.agents.parameters import Parametrised
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_EDGES, refuse_above
 from swaynet.scenarios.files.arrays import arrays_as_file, is_dataset, is_pair, is_unkept
@@ -46,7 +45,7 @@ def to_plain(
         return value.tolist()
     if isinstance(value, list | tuple | range):
         return [item if type(item) in (int, float) else to_plain(item, "", folder, carried) for item in value]
-    if isinstance(value, Rule | Population):
+    if isinstance(value, Parametrised):
         return {"kind": "custom", "model": value}
     if isinstance(value, Mapping):
         return _table(value, key, folder, carried)
@@ -103,6 +102,8 @@ def storable(value: Any) -> Any:
             else storable(item)
             for key, item in value.items()
         }
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        return [storable(item) for item in value]
     return value
 
 
@@ -124,11 +125,11 @@ def comparable(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def users_objects(value: Any) -> list[object]:
-    """The rules, populations and modules of the user's own that are somewhere in plain data."""
+    """The user's own objects, such as rules and modules, that are somewhere in plain data."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         return [found for item in items for found in users_objects(item)]
-    return [value] if isinstance(value, Rule | Population) or is_module(value) else []
+    return [value] if isinstance(value, Parametrised) or is_module(value) else []
 
 
 def names_code(value: Any) -> bool:

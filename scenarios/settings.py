@@ -20,6 +20,7 @@ from swaynet.scenarios.schema.validation import (
     problem,
     word,
 )
+from swaynet.scenarios.schema.values import AgentRefs
 
 SCENARIO_FORMAT = 1
 
@@ -32,6 +33,7 @@ class RecordSection(Section):
     agent_scores: StrictBool | None = None
     checkpoint: Positive | None = None
     checkpoint_at: Annotated[list[Time], Field(max_length=1000)] | None = None
+    judged: AgentRefs | None = None
 
 
 class Settings(Section):

@@ -21,6 +21,8 @@ if not os.path.isdir(os.path.join(__path__[0], "agents")):  # noqa: PTH112, PTH1
 if TYPE_CHECKING:
     from swaynet import analysis as analysis
     from swaynet import plots as plots
+    from swaynet.agents.lies.attacks import Attack as Attack
+    from swaynet.agents.lies.defences import Defence as Defence
     from swaynet.agents.populations.base import Population as Population
     from swaynet.agents.rules.base import Rule as Rule
     from swaynet.agents.rules.base import broadcast as broadcast
@@ -52,6 +54,8 @@ if TYPE_CHECKING:
 
 # Every import of any part of swaynet runs this file, so the names are imported when first used.
 _HOMES = {
+    "Attack": "agents.lies.attacks",
+    "Defence": "agents.lies.defences",
     "InputError": "primitives.errors",
     "Interrupted": "engine.control.signals",
     "Layout": "agents.rules.layout",

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from numpy.typing import ArrayLike
 
 from swaynet.agents.parameters import Parametrised
-from swaynet.agents.rules.layout import Layout
+from swaynet.agents.rules.layout import VECTOR, Layout
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.user_code import ask
 from swaynet.network.description import BITS_PER_NUMBER
@@ -65,6 +65,8 @@ class Rule(Parametrised):
     """Whether training samples are shifted. Scores always are."""
     uses_gradient: bool = True
     """False spares the gradient at θ, and `update` is given zeros."""
+    sends_decision: bool | None = None
+    """Whether a message's `payload` is the decision, which a lie replaces. By default any vector is."""
     seeks: str = "stable"
     """The point by which its runs are judged: "stable", "optimum" or "nash"."""
     needs: Sequence[Need] = ()
@@ -125,6 +127,19 @@ def sends_alike(rule: Rule) -> bool:
     if has_layout(rule) and overrides(rule, "send"):
         return hasattr(rule.send, "is_broadcast")
     return not overrides(rule, "payload")
+
+
+def sends_decision(rule: Rule) -> bool:
+    """Whether it can be attacked. The `payload()` of a rule without a layout may return anything."""
+    is_stated = isinstance(rule.sends_decision, bool)
+    if not has_layout(rule):
+        return bool(rule.sends_decision) if is_stated else not overrides(rule, "payload")
+    return layout_of(rule).message.get("payload") is VECTOR and rule.sends_decision is not False
+
+
+def pulls(rule: Rule) -> bool:
+    """Whether a built-in rule mixes by its inbox's pull."""
+    return not {"pull", "pull_at"}.isdisjoint(rule.update.__code__.co_names)
 
 
 def shares_contents(rule: Rule, dimension: int) -> bool:

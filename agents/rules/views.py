@@ -3,6 +3,8 @@
 They are rows of the arrays in `RuleState`, and the same code serves compiled and plain Python.
 """
 
+from collections.abc import Collection
+
 import numpy as np
 
 from swaynet.agents.influence import offer
@@ -15,6 +17,7 @@ from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import TICKS_PER_UNIT
 
 MOST_BITS = 2**40
+_HUGE = 1e35  # what a defence sees of a difference that is larger, or is no number
 
 
 class Sender(RowView):
@@ -155,6 +158,10 @@ class Received(RowView):
 
 
 class Inbox(RowViews):
+    @classmethod
+    def variant_for(cls, names: Collection[str]) -> type["Inbox"]:
+        return DefendedInbox if "defence" in names else cls
+
     def __len__(self) -> int:
         return self.table.workspace.count
 
@@ -181,6 +188,35 @@ class Inbox(RowViews):
         for message in self:
             total += message.weight * (message.payload[k] - own)
         return total
+
+
+class DefendedInbox(Inbox):
+    """The inbox of a run with a defence, which other runs do not even compile."""
+
+    def pull(self) -> Floats:
+        pull = self.table.pull
+        self.defend()
+        for k in range(len(pull)):
+            pull[k] = self.table.guard.pull[k]
+        return pull
+
+    def pull_at(self, k: int) -> float:
+        """A defence needs whole vectors, so it runs once, before the rule has moved any coordinate."""
+        if not self.table.guard.is_current:
+            self.defend()
+        return self.table.guard.pull[k]
+
+    def defend(self) -> None:
+        guard, theta = self.table.guard, Agent(self.table, self.at).theta
+        for place in range(len(self)):
+            message = self.row(place)
+            guard.weights[place], guard.senders[place] = message.weight, message.sender
+            payload = message.payload
+            for k in range(len(theta)):
+                difference = payload[k] - theta[k]
+                guard.differences[place, k] = max(difference, -_HUGE) if difference < _HUGE else _HUGE
+        self.table.defence.find_pull(self.at)
+        guard.is_current = guard.was_asked = 1
 
 
 class Outgoing(RowView):

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from swaynet.agents.rules.base import NO_FIELDS, Rule, sends_alike
-from swaynet.agents.rules.views import Agent, Inbox, Outbox
+from swaynet.agents.rules.layout import Layout
+from swaynet.agents.rules.views import Agent, Inbox, Outbox, Outgoing
 from swaynet.primitives.structs import Floats
 
 
@@ -38,10 +39,12 @@ class PlainAgent:
 class WithoutLayout(Rule):
     """A rule with a layout that calls `rule`. It reads the views' arrays whole, as Python is slow by rows."""
 
-    layout = NO_FIELDS
+    layout: Layout = NO_FIELDS
     compiled = False
 
-    def __init__(self, rule: Rule) -> None:
+    def __init__(self, rule: Rule, is_attacked: bool) -> None:
+        if is_attacked:  # lies are written into the rows of a field
+            self.layout = Layout()
         self._rule, self._sends_alike = rule, sends_alike(rule)
         self._agents: dict[int, PlainAgent] = {}
         self._payloads: dict[int, Floats] = {}  # by message; a reused number overwrites its old payload
@@ -54,12 +57,16 @@ class WithoutLayout(Rule):
                 receiver = int(links.receiver[messages.arc[message]])
                 payload = _frozen(self._rule.payload(plain, receiver), plain.theta.dtype)
             self._payloads[message], messages.bits[message] = payload, 8 * payload.nbytes
+            if self.layout.message:
+                Outgoing(agent.table, message).payload = payload
 
     def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> ArrayLike:
         links, workspace = agent.table.links, agent.table.workspace
         messages, used = workspace.messages, workspace.used[: workspace.count]
         columns = links.sender[messages.arc[used]], messages.version[used], messages.weight[used]
         payloads = [self._payloads[message] for message in used.tolist()]
+        if self.layout.message:
+            payloads = [_frozen(row, row.dtype) for row in agent.table.message_payload[used]]
         received = list(map(Message, *(column.tolist() for column in columns), payloads))
         return self._rule.update(self.plain_agent(agent), received, gradient.copy(), step_size)
 

@@ -1,7 +1,7 @@
 """The [agents] table as settings in ticks, with its update rule."""
 
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,18 +18,18 @@ from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows
 from swaynet.primitives.ticks import to_ticks
+from swaynet.scenarios.building.defence import build_defence
 from swaynet.scenarios.lookup import each_agents_value, initial_vectors
 from swaynet.scenarios.schema.agents import AgentsSection, Decaying
-from swaynet.scenarios.schema.rules import CustomRule
+from swaynet.scenarios.schema.rules import CustomRule, users_instance
 from swaynet.scenarios.schema.values import duration_of
-
-Base = TypeVar("Base")
 
 
 def build_agents(section: AgentsSection, rule: Rule, graph: Graph, population: Population) -> AgentSettings:
     compute_times = Durations(graph.count)
     for agents, duration, _ in each_agents_value(section.compute_time, graph, "agents.compute_time", 1.0):
         compute_times.assign(agents, duration_of(duration))
+    defence, guards_against = build_defence(section.defence, graph)
     return AgentSettings(
         initial=_initial(section.initial, graph, population),
         step_size=build_step_size(section),
@@ -41,6 +41,8 @@ def build_agents(section: AgentsSection, rule: Rule, graph: Graph, population: P
         timeout=None if section.timeout is None else to_ticks(section.timeout),
         reuse=section.on_missing == "reuse" and layout_of(rule).reads is Reads.NEWEST,
         reuse_for=None if section.reuse_for is None else to_ticks(section.reuse_for),
+        defence=defence,
+        guards_against=guards_against,
     )
 
 
@@ -93,16 +95,3 @@ def require_whole(owner: object, attribute: str, least: int) -> int:
     if not isinstance(value, Integral):
         raise refusal(value, name, f"an int of {least} or more")
     return as_count(int(value), name, least, 10**18)
-
-
-def users_instance(model: Any, base: type[Base], key: str) -> Base:
-    if isinstance(model, str):
-        raise InputError(
-            f"{key}: this scenario names the class {model}, and swaynet never imports code from a scenario. "
-            f"From Python, set {key}.model to an instance of it, or hand a stored run its scenario=."
-        )
-    if not isinstance(model, base):
-        raise InputError(
-            f"{key}.model: got {model!r}. Give an instance of a subclass of swaynet.{base.__name__}."
-        )
-    return model

@@ -15,7 +15,7 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_AGENTS, MAX_GRID_ROWS, MAX_STATE, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import to_ticks
-from swaynet.scenarios.building.agents import build_agents, build_rule, require_whole, users_instance
+from swaynet.scenarios.building.agents import build_agents, build_rule, require_whole
 from swaynet.scenarios.building.classifier import build_classifier, build_predictor, classifier_examples
 from swaynet.scenarios.building.examples import Examples, read_examples
 from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_graph, matrix_names, named_pairs
@@ -27,7 +27,7 @@ from swaynet.scenarios.building.state_size import refuse_too_much_state
 from swaynet.scenarios.checks.consistency import refuse_conflicts, scenario_warnings
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
-from swaynet.scenarios.lookup import per_agent_vectors, vector_length
+from swaynet.scenarios.lookup import find_agents, per_agent_vectors, vector_length
 from swaynet.scenarios.model import Model, Recording, Remarks
 from swaynet.scenarios.plain import storable
 from swaynet.scenarios.scenario import Scenario
@@ -41,6 +41,7 @@ from swaynet.scenarios.schema.population import (
     LogisticSection,
     PricingSection,
 )
+from swaynet.scenarios.schema.rules import users_instance
 from swaynet.scenarios.settings import Settings
 
 _MOST_DIMENSIONS_LOGGED = 8
@@ -92,7 +93,7 @@ def build(scenario: Scenario) -> Model:
         faults=[
             fault.build(graph, population, f"faults.{number}") for number, fault in enumerate(settings.faults)
         ],
-        recording=_recording(settings, logs_theta),
+        recording=_recording(settings, logs_theta, graph),
         remarks=remarks,
         filled_in=storable(scenario.to_dict()),
         files=inputs.used,
@@ -111,13 +112,14 @@ def build(scenario: Scenario) -> Model:
     return model
 
 
-def _recording(settings: Settings, logs_theta: bool) -> Recording:
+def _recording(settings: Settings, logs_theta: bool, graph: Graph) -> Recording:
     record = settings.record
     if record.every and settings.until is not None and settings.steps is None:
         rows = settings.until / record.every
         refuse_above(MAX_GRID_ROWS, rows, "record.every", "rows of metrics", "Give a longer time.")
     every = None if record.every is None else max(to_ticks(record.every), 1)
-    return Recording(record.events, record.per_decade, logs_theta, every, bool(record.agent_scores))
+    judged = None if record.judged is None else find_agents(graph, record.judged, "record.judged")
+    return Recording(record.events, record.per_decade, logs_theta, every, bool(record.agent_scores), judged)
 
 
 def depends_on_seed(scenario: Scenario) -> bool:

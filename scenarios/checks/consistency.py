@@ -8,6 +8,7 @@ from swaynet.agents.rules.base import AIMS, layout_of
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_REPEATS, MAX_SPELLS, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import ONE_TICK, to_time
+from swaynet.scenarios.checks.lies import lie_warnings, refuse_unfit_lies
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import rule_name
 from swaynet.scenarios.estimates.deliveries import starved_agents
@@ -27,6 +28,7 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
         raise InputError(
             f"agents.algorithm: {unmet.sentence(rule_name(settings.agents))} Change one of the two."
         )
+    refuse_unfit_lies(model, rule_name(settings.agents))
     own_weights = "uniform" if network.graph.directed else "metropolis"
     if network.reweight and (settings.network.weights != own_weights or agents.reuse):
         raise InputError(
@@ -133,4 +135,4 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
             "reach steps. Give longer spells up or a shorter agents.compute_time, or set until."
         )
     warnings += [unmet.sentence(rule_name(given)) for unmet in unmet_needs(model)]
-    return warnings + list(filter(None, [queue_warning(model)]))
+    return warnings + lie_warnings(model) + list(filter(None, [queue_warning(model)]))

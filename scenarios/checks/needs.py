@@ -68,9 +68,10 @@ def _mixed_rounds(model: Model) -> list[str]:
     both_miss = not agents.reuse and not model.network.graph.directed
     # A cut goes by the clock. Its ends stay in step, unless they time out in different rounds.
     in_step = not agents.waits or (agents.sync and len(model.faults) == 1 and _has_alike_links(model))
-    harmless = Trait.MOVES_TARGET | (_TIMING if in_rounds else Trait.NONE)
+    harmless = Trait.MOVES_TARGET | Trait.FALSIFIES | (_TIMING if in_rounds else Trait.NONE)
     spared = {
         "period": True,
+        "defence": True,
         "dropout": both_miss and not (agents.waits and not agents.sync),
         "faults": all(
             fault.traits in harmless or (Trait.CUTS_EDGES in fault.traits and both_miss and in_step)

@@ -114,6 +114,8 @@ def departures_from_lock_step(model: Model) -> dict[str, str]:
     }
     if model.faults:
         found["faults"] = "the graph or the agents change during the run"
+    if agents.defence:
+        found["defence"] = "the defence changes how agents mix"
     if network.schedule is not None:
         if agents.reuse:
             found["reuse"] = "agents mix with old values from edges that the schedule leaves out"

@@ -4,8 +4,9 @@ from swaynet.scenarios.faults.base import Fault, FaultImpairment, FaultSection, 
 from swaynet.scenarios.faults.crashes import Churn, Crash
 from swaynet.scenarios.faults.cuts import Cut, Partition
 from swaynet.scenarios.faults.degrade import Degrade
+from swaynet.scenarios.faults.lie import Lie
 from swaynet.scenarios.faults.shift import Shift
 from swaynet.scenarios.faults.slow import Slow
 
-KINDS = (Cut, Partition, Crash, Churn, Degrade, Slow, Shift)
+KINDS = (Cut, Partition, Crash, Churn, Degrade, Slow, Shift, Lie)
 __all__ = ["KINDS", "Fault", "FaultImpairment", "FaultSection", "Setting"]

@@ -27,6 +27,7 @@ class Setting(StrEnum):
 
     CUT, LOSS, DELAY, JITTER, BANDWIDTH = auto(), auto(), auto(), auto(), auto()
     CRASH, CHURN, SLOWNESS, COMPUTE_TIME, MEAN, SENSITIVITY = auto(), auto(), auto(), auto(), auto(), auto()
+    LIE = auto()
 
 
 _TRAITS = {
@@ -40,6 +41,7 @@ _TRAITS = {
     Setting.COMPUTE_TIME: Trait.SLOWS_AGENTS,
     Setting.MEAN: Trait.MOVES_TARGET,
     Setting.SENSITIVITY: Trait.MOVES_TARGET,
+    Setting.LIE: Trait.FALSIFIES,
 }
 
 

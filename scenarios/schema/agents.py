@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from swaynet.scenarios.schema.rules import SECTIONS, Algorithm
+from swaynet.scenarios.schema.rules import DEFAULT_RULE, ADefence, Algorithm
 from swaynet.scenarios.schema.validation import (
     Count,
     Finite,
@@ -74,7 +74,8 @@ class AgentsSection(Section):
     timeout: Time | None = None
     on_missing: Annotated[str, word("self", "reuse")] = "self"
     reuse_for: Time | None = None
-    algorithm: Algorithm = SECTIONS["dsgd-gd"](kind="dsgd-gd")
+    algorithm: Algorithm = DEFAULT_RULE
+    defence: ADefence | None = None
 
     @property
     def waits(self) -> bool:

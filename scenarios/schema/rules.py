@@ -1,18 +1,23 @@
-"""`agents.algorithm`: a built-in rule's keys are its constructor's arguments, and so are a user's."""
+"""Rules, attacks and defences: a built-in one's keys are its constructor's arguments, and so are a user's."""
 
 import inspect
+from collections.abc import Mapping
 from types import NoneType, UnionType
-from typing import Annotated, Any, ClassVar, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 from pydantic import ConfigDict, Field, StrictBool, create_model, model_validator
 
 from swaynet.agents import parameters
+from swaynet.agents.lies.defences import DEFENCES, Defence
 from swaynet.agents.parameters import Parametrised, parameters_of, with_parameters
+from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.catalogue import RULES
-from swaynet.primitives.errors import suggest
+from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.schema.validation import (
     Count,
+    Index,
+    Number,
     Positive,
     Probability,
     Section,
@@ -20,8 +25,14 @@ from swaynet.scenarios.schema.validation import (
     either,
     problem,
 )
+from swaynet.scenarios.schema.values import per_agent
 
+Base = TypeVar("Base")
 _CHECKS = {
+    parameters.Real: Number,
+    parameters.EachAgentsCount: Annotated[
+        Any, per_agent("a whole number, one for each agent", Index, number=Index, listed=list[Index])
+    ],
     parameters.Whole: Count,
     parameters.Share: Annotated[Probability, Field(gt=0)],
     parameters.Positive: Positive,
@@ -108,11 +119,29 @@ class CustomRule(UsersObject):
     kind: Literal["custom"]
 
 
-SECTIONS = {kind: _section(kind, rule) for kind, rule in RULES.items()}
-Algorithm = Annotated[
-    BuiltIn | CustomRule,
-    either(
-        'a name, a table such as {kind = "lazy", every = 10}, or an instance of swaynet.Rule',
-        kinds=(*SECTIONS.values(), CustomRule),
-    ),
-]
+def one_of(catalogue: Mapping[str, type], example: str, base: type) -> Any:
+    """Returns the schema's type for a built-in class by its kind, or a user's instance of `base`."""
+    kinds: Any = (*(_section(kind, maker) for kind, maker in catalogue.items()), CustomRule)
+    expected = f"a name, a table such as {example}, or an instance of swaynet.{base.__name__}"
+    return Annotated[BuiltIn | CustomRule, either(expected, kinds=kinds)]
+
+
+def users_instance(model: Any, base: type[Base], key: str, method: str | None = None) -> Base:
+    """Returns a user's object, if it is an instance of `base` that has its own `method`."""
+    if isinstance(model, str):
+        raise InputError(
+            f"{key}: this scenario names the class {model}, and swaynet never imports code from a scenario. "
+            f"From Python, set {key}.model to an instance of it, or hand a stored run its scenario=."
+        )
+    if not isinstance(model, base):
+        raise InputError(
+            f"{key}.model: got {model!r}. Give an instance of a subclass of swaynet.{base.__name__}."
+        )
+    if method and getattr(type(model), method) is getattr(base, method):
+        raise InputError(f"{key}: {type(model).__name__} has no {method}(). Add one.")
+    return model
+
+
+DEFAULT_RULE = _section("dsgd-gd", RULES["dsgd-gd"])(kind="dsgd-gd")
+Algorithm: Any = one_of(RULES, '{kind = "lazy", every = 10}', Rule)
+ADefence: Any = one_of(DEFENCES, '{kind = "trim", liars = 1}', Defence)

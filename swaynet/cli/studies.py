@@ -27,6 +27,7 @@ from swaynet.cli.output import progress_bar, show
 from swaynet.cli.running import results_folder
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import aligned
+from swaynet.scenarios.assignments import parse_value
 
 if TYPE_CHECKING:
     import polars as pl
@@ -172,6 +173,9 @@ def weakest(
     source: Source,
     fail: Annotated[str, Option(metavar="edges|agents", help="What to fail, one at a time.")] = "edges",
     changes: Changes = None,
+    attack: Annotated[
+        str | None, Option(metavar="KIND", help="Agents lie by this attack, and do not crash.")
+    ] = None,
     up_to: Annotated[int, Option(metavar="K", help="Also find the worst set of at most K.")] = 1,
     at: Annotated[float, Option(metavar="T", help="When the failure begins.")] = 0.0,
     until: Annotated[float | None, Option(metavar="T", help="When it ends. Default: never.")] = None,
@@ -199,6 +203,7 @@ def weakest(
             fail,
             seeds,
             folder,
+            attack=None if attack is None else parse_value("--attack", attack),
             up_to=up_to,
             at=at,
             until=until,

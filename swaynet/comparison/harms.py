@@ -28,21 +28,21 @@ class Harms(Record):
         worst, noun = self.worst, self.fail.removesuffix("s")
         span = f"from time {self.at:g}" + (" on" if self.until is None else f" to {self.until:g}")
         subject = noun if self.up_to == 1 else f"set of at most {self.up_to} {self.fail}"
+        lies = bool(self.get("attack"))
+        without, failing = ("with its lies", "lying") if lies else ("without it", "failing it")
         searched = "" if self.exhaustive else " that the search found"
         found = f"The worst {subject}{searched} is {self.name_of(worst)}"
         if worst.diverged:
-            lines = [
-                f"{found}: without it {span}, {worst.diverged} of {counted(self.seeds, 'seed')} diverge."
-            ]
+            lines = [f"{found}: {without} {span}, {worst.diverged} of {counted(self.seeds, 'seed')} diverge."]
         elif worst.harm is None:
             lines = [f"No failure of an {noun} leaves a value of {self.metric} to compare."]
         elif worst.harm <= 0:
-            lines = [f"No {subject} that was tried makes {self.metric} worse by failing {span}."]
+            lines = [f"No {subject} that was tried makes {self.metric} worse by {failing.split()[0]} {span}."]
         else:
             change = "lowers" if self.more_is_better else "raises"
             interval = "" if worst.low is None else f" ({number(worst.low, 3)} to {number(worst.high, 3)})"
             lines = [
-                f"{found}: failing it {span} {change} {self.metric} by {number(worst.harm, 3)}{interval}, "
+                f"{found}: {failing} {span} {change} {self.metric} by {number(worst.harm, 3)}{interval}, "
                 f"from {number(self.baseline, 3)}.",
                 *self._doubts(),
             ]
@@ -55,11 +55,12 @@ class Harms(Record):
             )
         if helpful := sum(entry.high is not None and entry.high < 0 for entry in self.ranking):
             lines.append(
-                f"A harm below 0, as for {counted(helpful, noun)}, means that the run ends better without it."
+                f"A harm below 0, as for {counted(helpful, noun)}, means that the run ends better {without}."
             )
         if stalled := sum(bool(entry.stalled) for entry in self.ranking):
             lines.append(
-                f"Without {counted(stalled, noun)}, runs stalled and were judged where they stopped."
+                f"{'With the lies of' if lies else 'Without'} {counted(stalled, noun)}, runs stalled and "
+                "were judged where they stopped."
             )
         return lines + self.notes
 

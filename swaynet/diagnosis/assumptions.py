@@ -68,8 +68,10 @@ def _of_influence(model: Model) -> dict[str, Verdict]:
 def _of_network(model: Model, facts: Record) -> dict[str, Verdict]:
     network = model.network
     causes = keys_that(Trait.DROPS_MESSAGES | Trait.COMES_AND_GOES, model)
-    if model.faults_that(Trait.DROPS_MESSAGES):
+    if model.faults_that(Trait.DROPS_MESSAGES | Trait.FALSIFIES):
         causes.append("faults")
+    if model.agents.defence:
+        causes.append("a defence")
     if isinstance(network.schedule, Matching):
         causes.append("a random matching")
     if causes:

@@ -14,6 +14,7 @@ from swaynet.diagnosis.experiments.suspects import SCRIPT, find_suspects
 from swaynet.diagnosis.experiments.yardstick import Yardstick
 from swaynet.diagnosis.forecast import forecast, limiting_step_sizes
 from swaynet.diagnosis.rehearsal import MOST_AGENTS
+from swaynet.engine.recording.lies import OFTEN_STARVED
 from swaynet.primitives.arguments import as_number
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.records.run import Run
@@ -28,7 +29,7 @@ from swaynet.tables.agents import Waits
 from swaynet.tables.credit import Credit, credit_of
 from swaynet.tables.goals import GoalsLike
 from swaynet.tables.links import ENOUGH_MESSAGES, live_parts, silent_arcs
-from swaynet.tables.reading import changed_by_script, graph_of, means_of, model_of
+from swaynet.tables.reading import changed_by_script, graph_of, judged_in, means_of, model_of
 from swaynet.tables.timeline import last_change
 from swaynet.theory.drift import drift_of
 from swaynet.theory.stable_point import repels
@@ -42,6 +43,7 @@ class Evidence:
         self.graph, self.names = graph_of(run), run.summary.agents
         self.gains: Floats = run.agents["gain"].to_numpy()
         self.crashed = run.agents["crashed"].to_numpy()
+        self.judged = judged_in(run)
         self.step_size = build_step_size(self.settings.agents)
         self.reuse = self.settings.agents.on_missing == "reuse"
         self.rule_name = rule_name(self.settings.agents)
@@ -104,6 +106,8 @@ class Evidence:
     def _point_by_the_log(self) -> Floats | None:
         """Where no rehearsal can be made, a log in whose second half nothing changed stands in for one."""
         can_rehearse = not self.is_changed_by_script and self.graph.count <= MOST_AGENTS
+        if not self.judged.all():
+            return None
         if self.model is None or can_rehearse or self.credit is None or not self.step_size.is_the_papers:
             return None
         if len(self.live_parts) > 1 or len(self.held_arcs) or last_change(self.run) > self.summary.time / 2:
@@ -117,11 +121,18 @@ class Evidence:
         drift = drift_of(population, Influence("local", self.gains))
         return None if isinstance(drift, str) else drift.limit(say / say.sum())[0]
 
+    @cached_property
+    def starved_share(self) -> float:
+        """Of the judged agents' updates, if the defence was often starved, and else 0."""
+        updates = int(self.run.agents["updates"].to_numpy()[self.judged].sum())
+        share = (self.summary.built_in("starved") or 0) / max(updates, 1)
+        return share if share > OFTEN_STARVED else 0.0
+
     @property
     def is_unstable_in_itself(self) -> bool:
         """Whether the average gain repels. That decides only for a linear model and its stable point."""
         is_linear = "mean" in self.run.agents.columns and self.yardstick.aim.key == "stable_point"
-        return is_linear and repels(float(self.gains.mean()), self.curvature)
+        return is_linear and repels(float(self.gains[self.judged].mean()), self.curvature)
 
     @cached_property
     def silent_arcs(self) -> np.ndarray:

@@ -66,6 +66,8 @@ class _Forecaster:
     def __init__(self, scenario: Scenario, model: Model) -> None:
         if not is_dsgd_gd(model.agents.rule):
             raise _NoForecast("it follows DSGD-GD's update, and this is another rule")
+        if model.agents.defence or not model.judges_all:
+            raise _NoForecast("it needs agents that are all honest and judged, and have no defence")
         if len(model.network.graph.parts()) > 1 and not model.network.graph.directed:
             raise _NoForecast("the graph is in parts, which cannot agree on one point")
         if any(fault.every for fault in model.faults_that(Trait.MOVES_TARGET)):

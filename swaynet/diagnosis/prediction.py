@@ -13,6 +13,7 @@ from swaynet.agents.settings import StepSize
 from swaynet.diagnosis.assumptions import assumptions
 from swaynet.diagnosis.forecast import QUIET, forecast
 from swaynet.engine.control.session import Session
+from swaynet.engine.recording.lies import defence_warnings
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.metrics import METRICS
 from swaynet.primitives.arguments import as_number
@@ -21,6 +22,7 @@ from swaynet.records.store import MemoryStore
 from swaynet.records.summary import ENDED_BY_ITSELF, Record
 from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.checks.lies import lying_senders
 from swaynet.scenarios.checks.needs import declared, unmet_needs
 from swaynet.scenarios.checks.traits import competitors_points
 from swaynet.scenarios.estimates.loads import expected_size, link_loads, message_size
@@ -59,6 +61,7 @@ def check(scenario: ScenarioLike, *, budget: float = 5.0) -> Record:
         weights_are_balanced=theory.is_balanced,
         busiest_link=_busiest_link(model),
         needs=needs,
+        **_lies(model),
         **_schedule(model),
         **_contraction(theory),
         stable_point=None if point.theta is None else point.theta.tolist(),
@@ -78,6 +81,9 @@ def check(scenario: ScenarioLike, *, budget: float = 5.0) -> Record:
     )
     is_forecast = result.forecast is not None and result.forecast.theta_mean is not None
     result["trial"] = _trial_run(loaded.carrying(model.files), budget) if budget and not is_forecast else None
+    result["warnings"] += (
+        [f"In a trial run: {text}" for text in result.trial.pop("warnings")] if result.trial else []
+    )
     result["assumptions"] = assumptions(model, result)
     return result
 
@@ -96,12 +102,19 @@ def _trial_run(scenario: Scenario, budget: float) -> Record:
     has_ended = summary.status in ENDED_BY_ITSELF
     return Record(
         status=summary.status,
+        warnings=defence_warnings(model, session.world),
         share=1.0 if has_ended else shares[-1],
         **{name: summary[name] for name in ("time", "steps", "theta_mean", "stable_point")},
         metrics={
             name: summary[name] for name in (*METRICS, *summary.own_metrics) if summary.get(name) is not None
         },
     )
+
+
+def _lies(model: Model) -> dict[str, Any]:
+    names = model.network.graph.names
+    lying = {"liars": [names[agent] for agent in model.liars], "lying_senders": lying_senders(model).tolist()}
+    return lying if model.attacks else {}
 
 
 def _schedule(model: Model) -> dict[str, Any]:
@@ -117,7 +130,7 @@ def _schedule(model: Model) -> dict[str, Any]:
 def _contraction(theory: Theory) -> dict[str, Any]:
     """How strongly the populations contract, whatever rule the agents follow."""
     model, theta = theory.model, theory.stable_point.theta
-    influence, population = model.influence, model.population
+    influence, (population, judged_gains) = model.influence, model.judged_population()
     result: dict[str, Any] = dict.fromkeys(
         ("contraction", "margin", "competitive", "diverge_alone", "jacobian_radius")
     )
@@ -131,9 +144,9 @@ def _contraction(theory: Theory) -> dict[str, Any]:
                 "contraction": theory.contraction,
                 "margin": 1 - theory.contraction,
                 "competitive": size / curvature if influence.kind == "all" else None,
-                "jacobian_radius": abs(float(influence.gains.mean())) / curvature,
+                "jacobian_radius": abs(float(judged_gains.mean())) / curvature,
             }
-    elif theta is not None and (expectations := population.exact_expectations(influence.gains)):
+    elif theta is not None and (expectations := population.exact_expectations(judged_gains)):
         _, hessian, response = expectations.derivatives(theta)
         result["jacobian_radius"] = float(
             np.abs(np.linalg.eigvals(np.linalg.lstsq(hessian, response)[0])).max()
@@ -193,7 +206,7 @@ def _busiest_link(model: Model) -> Record | None:
 
 def _other_points(theory: Theory) -> dict[str, Any]:
     model = theory.model
-    landscape = landscape_of(model.population, model.influence.gains, theory.stable_point.theta)
+    landscape = landscape_of(*model.judged_population(), theory.stable_point.theta)
     facts = {"seeks": aim_of(model.agents.rule), **(landscape.facts if landscape else {})}
     for name, found in competitors_points(model).items():
         facts |= {name: None if found.theta is None else found.theta.tolist(), f"{name}_remark": found.remark}

@@ -1,5 +1,6 @@
 """Changes that might mend a run. Each is tried, and only one that does better is offered."""
 
+import inspect
 import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,12 +11,14 @@ from typing import Any
 import numpy as np
 from loky import cpu_count
 
+from swaynet.agents.lies.defences import DEFENCES
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import SLOWER, slowdown
 from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
 from swaynet.diagnosis.experiments.suspects import fitting_timeout
 from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.primitives.wording import rounded
+from swaynet.scenarios.checks.lies import lying_senders
 from swaynet.scenarios.estimates.deliveries import dead_arcs
 from swaynet.scenarios.estimates.loads import link_loads
 from swaynet.scenarios.impairments import Change
@@ -127,6 +130,22 @@ def against_bias(evidence: Evidence) -> Iterator[Change]:
     if evidence.reuse:
         yield from ({"agents.reuse_for": _short_memory(evidence)}, {"agents.on_missing": "self"})
     yield {"agents.mode": "sync"}
+
+
+def against_lies(evidence: Evidence) -> Iterator[Change]:
+    """Old messages for a defence that starves, and each built-in defence for the lying senders there are."""
+    reuse = _even_say(evidence)
+    if evidence.starved_share:
+        yield reuse
+    if evidence.model is None or not evidence.model.attacks:
+        return
+    senders = lying_senders(evidence.model) * evidence.judged
+    named = {evidence.names[agent]: int(senders[agent]) for agent in np.flatnonzero(senders)}
+    for liars in (int(senders.max()), {"default": 0, "agents": named}):
+        for kind, defence in DEFENCES.items():
+            takes_liars = "liars" in inspect.signature(defence).parameters
+            change = {"agents.defence": {"kind": kind, "liars": liars} if takes_liars else kind}
+            yield from (change, change | reuse)
 
 
 def other_rules(evidence: Evidence) -> Iterator[Change]:

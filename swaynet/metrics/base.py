@@ -21,7 +21,7 @@ class Gaps(NamedTuple):
 class Snapshot(NamedTuple):
     """A run at one moment. What does not apply to the run is None.
 
-    `theta` has every agent's decision. `gaps`, `accuracies` and `losses` have one for each running agent.
+    `theta` has each judged agent's decision. `gaps`, `accuracies` and `losses` are of those that run.
     """
 
     theta: FloatRows

@@ -1,18 +1,20 @@
 """Each agent's decision over time."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from swaynet.plots.faults import mark_faults
-from swaynet.plots.style import BLUE, COLOURS, SCALE, axes, legend, line_style, literal
+from swaynet.plots.style import BLUE, COLOURS, RED, SCALE, axes, legend, line_style, literal
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import aim_in
 from swaynet.scenarios.lookup import initial_vectors
 from swaynet.tables.agents import decisions
-from swaynet.tables.reading import graph_of, has_full_log, require_coordinate
+from swaynet.tables.reading import graph_of, has_full_log, liars_of, require_coordinate
 
 _MOST_NAMED = len(COLOURS) - 2
 _POINTS = 600
@@ -96,6 +98,12 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     lines = [_stairs(initial[agent], by_agent.get((agent,)), run.summary.time) for agent in agents]
     if len(agents) < len(names):
         ax.set_ylabel(f"{ax.get_ylabel()}, for {len(agents)} of {len(names):,} agents")
+    liars = set(liars_of(run).tolist())
+    if own := [line for agent, line in zip(agents, lines, strict=True) if agent in liars]:
+        style: dict[str, Any] = {"colors": RED, "linestyles": ":", "linewidths": 1.3, "zorder": 3}
+        ax.add_collection(LineCollection(own, label="a liar's true decision", **style))
+        lines = [line for agent, line in zip(agents, lines, strict=True) if agent not in liars]
+        agents = [agent for agent in agents if agent not in liars]
     if len(names) <= _MOST_NAMED:
         for agent, line in zip(agents, lines, strict=True):
             ax.plot(*line.T, **line_style(agent), linewidth=1.3, label=literal(f"agent {names[agent]}", 24))

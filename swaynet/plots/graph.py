@@ -18,7 +18,7 @@ from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.tables.credit import credit_of
 from swaynet.tables.links import link_statistics, transit_times
-from swaynet.tables.reading import dropped_shares, graph_of
+from swaynet.tables.reading import dropped_shares, graph_of, liars_of
 
 _MOST_DRAWN = 200_000
 _MOST_ARROWS = 5000
@@ -70,6 +70,11 @@ def plot_graph(
             rasterized=crowded,
         )
         ax.figure.colorbar(nodes, ax=ax, shrink=0.8, label="say, where 1 is an equal share")
+    if len(liars := liars_of(opened)):
+        ax.scatter(
+            places[liars, 0], places[liars, 1], s=1.5 * area, marker="X", color=RED, zorder=3, label="liar"
+        )
+        ax.legend(loc="upper left", frameon=False, markerscale=min(8 / area**0.5, 2))
     ax.figure.colorbar(edges, ax=ax, shrink=0.8, label=f"{caption} on the way to this end")
     for name, place in zip(graph.names, places, strict=True) if graph.count <= _MOST_NAMED else ():
         offset = (0, np.sqrt(area) / 2 + 4)

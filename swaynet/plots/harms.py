@@ -48,7 +48,8 @@ def plot_weakest(found: Harms, ax: Axes | None = None) -> Axes:
     largest = max(entry.harm or 0 for entry in found.ranking)
     scale = ScalarMappable(Normalize(0, largest if largest > 0 else 1, clip=True), _HARM)
     _draw_graph(left, found, scale)
-    figure.colorbar(scale, ax=left, shrink=0.7, label=literal(f"harm to {found.metric} when it alone fails"))
+    verb = "lies" if found.get("attack") else "fails"
+    figure.colorbar(scale, ax=left, shrink=0.7, label=literal(f"harm to {found.metric} when it alone {verb}"))
     _draw_ranking(right, found)
     return left
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from swaynet.agents.populations.subsets import subset_of
 from swaynet.plots.style import COLOURS, MARKERS, axes, legend, literal
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, RunLike, open_run
@@ -72,9 +73,9 @@ def _landscape(run: Run) -> Landscape:
     population: Any = model.population
     if population.linear_model():
         population = replace(population, means=means_of(run))
-    found = landscape_of(
-        population, run.agents["gain"].to_numpy(), None if stable is None else np.array(stable)
-    )
+    gains = model.of_judged(run.agents["gain"].to_numpy())
+    population = population if model.judges_all else subset_of(population, model.judged)
+    found = landscape_of(population, gains, None if stable is None else np.array(stable))
     if found is None and run.summary.built_in("risk") is not None:
         raise InputError("A classifier has no known optimum to draw its risk through. Plot the metric risk.")
     if found is None:

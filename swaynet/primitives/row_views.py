@@ -5,7 +5,7 @@ In machine code a view is just a struct's address and an index.
 
 import functools
 import operator
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -70,6 +70,11 @@ class RowView:
     @classmethod
     def fields_in(cls, names: Iterable[str]) -> list[str]:
         return [name.removeprefix(cls.prefix) for name in names if name.startswith(cls.prefix)]
+
+    @classmethod
+    def variant_for(cls, names: Collection[str]) -> Any:
+        """Returns the class that compiled code makes in its place, for a table with these fields."""
+        return cls
 
     def __getattr__(self, name: str) -> Any:
         if not hasattr(self.table, self.prefix + name):
@@ -154,10 +159,10 @@ class _IteratorModel(models.StructModel):
         super().__init__(manager, iterator, members)
 
 
-def _register(owner: type) -> None:
+def _register(owner: Any) -> None:
     """Lets kernels call `owner(table, at)`."""
     kind = RowsType if hasattr(owner, "__len__") else RowType
-    type_callable(owner)(lambda _: lambda table, at: kind(owner, table))
+    type_callable(owner)(lambda _: lambda table, at: kind(owner.variant_for(table.fields), table))
 
     @lower_builtin(owner, StructType, types.Integer)
     def make(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -13,6 +13,7 @@ MODEL_EVENTS = ("send", "deliver", "drop", "update", "timeout", "crash", "recove
 FAULT_START, FAULT_END = "fault_start", "fault_end"
 SEND, DELIVER, DROP, UPDATE, TIMEOUT, CRASH, RECOVER = range(7)
 ABSENT = -1
+LIE = "lie"  # the `reason` of a send that is one
 
 EVENT_SCHEMA = pl.Schema(
     {
@@ -51,7 +52,7 @@ class EventBuffer(Struct):
     `rows` holds tick, kind, agent or sender, receiver and version. To keep it narrow, kinds share the rest:
 
     kind      _TICKS           _COUNT               _EXTRA
-    send      its wait         its tries            its bits
+    send      its wait         its tries (~ a lie)  its bits
     deliver   when it left     whether it is late
     drop      when it left     the reason
     update    its wait         the values it used   whose message ended the wait
@@ -116,6 +117,11 @@ def note_transmission(buffer: EventBuffer, queued: int, tries: int, bits: int) -
     buffer.rows[buffer.count - 1, _TICKS] = queued
     buffer.rows[buffer.count - 1, _COUNT] = tries
     buffer.rows[buffer.count - 1, _EXTRA] = bits
+
+
+@kernel
+def note_lie(buffer: EventBuffer) -> None:
+    buffer.rows[buffer.count - 1, _COUNT] = ~buffer.rows[buffer.count - 1, _COUNT]
 
 
 @kernel

@@ -14,7 +14,17 @@ from arro3.core import Array, list_array
 
 from swaynet.network.transmission import DROP_REASONS
 from swaynet.primitives.ticks import to_time
-from swaynet.records.buffer import ABSENT, DELIVER, DROP, EVENT_SCHEMA, SEND, TIMEOUT, UPDATE, EventBuffer
+from swaynet.records.buffer import (
+    ABSENT,
+    DELIVER,
+    DROP,
+    EVENT_SCHEMA,
+    LIE,
+    SEND,
+    TIMEOUT,
+    UPDATE,
+    EventBuffer,
+)
 from swaynet.records.summary import Record
 
 
@@ -54,7 +64,7 @@ class Block:
         details: Mapping[int, str],
     ) -> None:
         self.first, self._columns = first, _columns(buffer, start)
-        self._words = {"event": names, "reason": DROP_REASONS}
+        self._words = {"event": names, "reason": (*DROP_REASONS, LIE)}
         self._details, self._offset = details, start.rows
 
     @functools.cached_property
@@ -93,6 +103,7 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     is_send, is_deliver, is_drop, is_update, is_timeout = (
         kind == one for one in (SEND, DELIVER, DROP, UPDATE, TIMEOUT)
     )
+    is_lie = count < 0
     updates, used = slice(start.updates, stop.updates), slice(start.used, stop.used)
     on_link, times, thetas = receiver != ABSENT, to_time(ticks), buffer.thetas[updates]
     step_sizes, used_starts = np.zeros(len(tick)), _starts(count * is_update)
@@ -107,7 +118,9 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
         "receiver": _Column(on_link, receiver),
         "version": _Column(version != ABSENT, version),
         "sent_at": _Column(is_deliver | is_drop, times),
-        "reason": _Column(is_drop, (count * is_drop).view(np.uint32)),
+        "reason": _Column(
+            is_drop | is_lie, np.where(is_lie, len(DROP_REASONS), count * is_drop).view(np.uint32)
+        ),
         "step_size": _Column(is_update, step_sizes),
         "waited": _Column(is_update, times),
         "used_peers": _Column(is_update, buffer.used[used, 0].astype(np.int32), used_starts),
@@ -121,7 +134,7 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
         "late": _Column(is_deliver, count != 0),
         "bits": _Column(is_send, extra),
         "queued": _Column(is_send, times),
-        "tries": _Column(is_send, count),
+        "tries": _Column(is_send, np.where(is_lie, ~count, count)),
     }
 
 

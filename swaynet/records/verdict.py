@@ -21,7 +21,7 @@ _ENDINGS = {
 
 def verdict(summary: Summary) -> list[str]:
     classifier = summary.built_in("classifier")
-    lines = [_ending(summary)]
+    lines = [_ending(summary), *_whom_it_judges(summary)]
     lines += [_mean_model(summary, classifier)] if classifier else [_landing(summary), *_risk(summary)]
     if len(summary.agents) > 1 and aim_in(summary).key != "nash":
         lines.append(_agreement(summary))
@@ -45,6 +45,18 @@ def _ending(summary: Summary) -> str:
         f"{counted(summary.updates, 'update')} by {counted(len(summary.agents), 'agent')}"
         f"{f': {because}' if because else ''}.{' A script took part.' if summary.get('scripted') else ''}"
     )
+
+
+def _whom_it_judges(summary: Summary) -> Iterator[str]:
+    liars, judged = summary.built_in("liars"), summary.built_in("judged")
+    if liars or judged:
+        lying = f"Liars: {first_few(liars)}. " if liars else ""
+        whom = (
+            counted(len(judged), "judged agent")
+            if judged
+            else counted(len(summary.agents) - len(liars), "honest agent")
+        )
+        yield f"{lying}Points and scores are those of the {whom}."
 
 
 def _mean_model(summary: Summary, classifier: dict[str, Any]) -> str:

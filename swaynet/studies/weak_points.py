@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from swaynet.records.notebooks import as_html
 from swaynet.records.store import strict_json
 from swaynet.records.sweep import FAILED
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.plain import storable, to_plain
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 from swaynet.studies.branches import SharedPast
 from swaynet.studies.grid import Grid
@@ -55,6 +57,7 @@ def weakest(
     seeds: int = 5,
     out: Folder | None = None,
     *,
+    attack: Any = None,
     up_to: int = 1,
     at: float = 0.0,
     until: float | None = None,
@@ -76,6 +79,7 @@ def weakest(
         fail: "edges", which are cut, or "agents", which crash.
         seeds: how many, counted up from the scenario's own.
         out: a folder for the runs, weakest.json and weakest.png. The same call there resumes.
+        attack: with it, "agents" lie by this attack, and do not crash.
         up_to: also find the worst set of at most this many.
         at, until: the times at which the failure begins and ends. By default it lasts the whole run.
         metric: the harm is how much worse this is at the end. "max:NAME" says that more is better.
@@ -95,12 +99,22 @@ def weakest(
     span = {"at": as_number(at, "--at", least=0, most=MAX_TIME)}
     span |= {} if until is None else {"until": as_number(until, "--until", above=span["at"], most=MAX_TIME)}
     as_function(progress, "progress")
+    if attack is not None and of_edges:
+        raise InputError("--attack: only agents can lie. Give --fail agents.")
+    lie = {} if attack is None else {"kind": "lie", "attack": attack}
     base, notes = _with_one_graph(without_log(load(scenario)), seeds)
     model = build(base)
-    if not (of_edges or model.agents.sync or model.until is not None):
+    if not (of_edges or lie or model.agents.sync or model.until is not None):
         notes.append("With an agent down, the others make up its steps. To compare at one time, set until.")
     trials = _Trials(
-        base.carrying(model.files), model.network.graph, of_edges, span, seeds, objective, pool, progress
+        base.carrying(model.files),
+        model.network.graph,
+        of_edges,
+        span | lie,
+        seeds,
+        objective,
+        pool,
+        progress,
     )
     parts = len(trials.graph.edges) if of_edges else trials.graph.count
     if parts < 1 + (not of_edges):
@@ -135,9 +149,11 @@ def weakest(
                 latest = _promising_sets(trials.graph, of_edges, trials.ranked(latest), room)
             trials.run(latest, folder)
         tried = trials.ranked([failed for failed in trials.rows if failed])
+        plain_attack = lie and to_plain(attack, "attack", Path.cwd(), {})
         found = WeakPoints(
             name=base.settings.name,
             fail="edges" if of_edges else "agents",
+            **({"attack": storable(plain_attack)} if lie else {}),
             metric=objective.metric,
             more_is_better=objective.more_is_better,
             at=span["at"],
@@ -171,7 +187,7 @@ class _Trials:
     base: Scenario
     graph: Graph
     of_edges: bool
-    span: dict[str, float]
+    keys: dict[str, Any]  # of each fault, beside whom it names
     seeds: int
     objective: Objective
     pool: Workers
@@ -185,10 +201,13 @@ class _Trials:
         try:
             checked = Grid.of(self.base, {key: faults[:1]}, self.seeds)
         except InputError as error:
-            raise InputError(
-                f"With one of the {'edges cut' if self.of_edges else 'agents down'}: {error}"
-            ) from None
-        past = SharedPast(checked.scenario, to_ticks(self.span["at"])) if self.span["at"] else None
+            failure = (
+                "edges cut" if self.of_edges else "agents lying" if "attack" in self.keys else "agents down"
+            )
+            raise InputError(f"With one of the {failure}: {error}") from None
+        # A liar is left out of the metrics from the start, so its run shares no past.
+        shares = self.keys["at"] and "attack" not in self.keys
+        past = SharedPast(checked.scenario, to_ticks(self.keys["at"])) if shares else None
         return Grid(
             checked.scenario, {key: faults}, {key: list(labelled(key, faults))}, checked.seeds, past=past
         )
@@ -220,7 +239,7 @@ class _Trials:
                 f"--metric: {name} has no value here, as when no stable point is known. "
                 "Give another, such as consensus_error."
             )
-        if self.span["at"] > (end := min(row.numbers["time"] for row in rows)):
+        if self.keys["at"] > (end := min(row.numbers["time"] for row in rows)):
             raise InputError(
                 f"--at: the run ends at time {end:g}, before anything fails. Give an earlier time."
             )
@@ -251,9 +270,9 @@ class _Trials:
             return None
         targets = self._names(failed)
         return (
-            {"kind": "cut", "edges": targets, **self.span}
+            {"kind": "cut", "edges": targets, **self.keys}
             if self.of_edges
-            else {"kind": "crash", "agents": targets, **self.span}
+            else {"kind": "crash", "agents": targets, **self.keys}
         )
 
 

@@ -18,7 +18,7 @@ from swaynet.primitives.structs import Floats, Ints, Struct
 from swaynet.records.run import Run
 from swaynet.scenarios.building.agents import build_rule
 from swaynet.scenarios.schema.rules import CustomRule
-from swaynet.tables.reading import has_full_log
+from swaynet.tables.reading import has_full_log, mixes_plainly
 
 _WINDOW = 0.25
 
@@ -56,9 +56,11 @@ class _BackwardPass(Struct):
 
 
 def credit_of(run: Run, graph: Graph) -> Credit | None:
-    """Say and pace, for a run of DSGD-GD that has every update in its log."""
+    """Say and pace, for a run of DSGD-GD that mixes plainly, and has every update in its log."""
     agents = run.scenario.settings.agents
     if isinstance(agents.algorithm, CustomRule) or not (is_dsgd_gd(build_rule(agents)) and has_full_log(run)):
+        return None
+    if not mixes_plainly(run):
         return None
     if run.summary.get("processed"):
         logged = sum(int((part["event"] == "update").sum()) for part in run.event_parts(["event"]))

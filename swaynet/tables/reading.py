@@ -9,11 +9,12 @@ import polars as pl
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.structs import FloatRows, Floats, Ints
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import aim_in
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.faults import FaultImpairment
+from swaynet.scenarios.impairments import NOBODY
 from swaynet.scenarios.model import Model
 
 HOW_TO_LOG = "run it again with --set record.events=all"
@@ -40,11 +41,27 @@ def require_coordinate(run: Run, coordinate: int) -> int:
     return as_count(coordinate, "--coordinate", 0, len(run.summary.theta_mean) - 1)
 
 
+def liars_of(run: Run) -> Ints:
+    return np.flatnonzero(run.agents["liar"]) if run.summary.built_in("liars") else NOBODY
+
+
+def judged_in(run: Run) -> np.ndarray:
+    """Whether the run's metrics count each agent."""
+    agents = run.agents
+    return agents["judged"].to_numpy() if "judged" in agents.columns else np.ones(len(agents), bool)
+
+
+def mixes_plainly(run: Run) -> bool:
+    """Whether updates take true decisions by their weights, as say and forecasts assume."""
+    return not (run.summary.built_in("liars") or run.scenario.settings.agents.defence)
+
+
 def running_decisions(run: Run) -> FloatRows:
-    """The decisions of the agents that are running at the end, or of all if none is."""
+    """The decisions of the judged agents that are running at the end, or of all if none is."""
     if run.summary.theta is None:
         return np.array([run.summary.theta_mean], float)
-    theta, down = np.array(run.summary.theta, float), run.agents["crashed"].to_numpy()
+    judged = judged_in(run)
+    theta, down = np.array(run.summary.theta, float)[judged], run.agents["crashed"].to_numpy()[judged]
     return theta if down.all() else theta[~down]
 
 
@@ -59,7 +76,7 @@ def scale_of(run: Run) -> float:
     points = np.array(summary.built_in(aim_in(summary).key) or summary.theta_mean, float, ndmin=2)
     sizes = [math.hypot(*np.nan_to_num(points).ravel()) / math.sqrt(len(points))]
     if run.scenario.settings.population.kind == "gaussian":  # whose means are decisions too
-        sizes.append(np.sqrt(means_of(run).var(axis=0).sum()))
+        sizes.append(np.sqrt(means_of(run)[judged_in(run)].var(axis=0).sum()))
     first = run.metrics.row(0, named=True)
     return float(max(sizes)) or math.sqrt((first["gap"] or 0) + first["consensus_error"]) or 1.0
 

@@ -35,7 +35,7 @@ class Theory:
 
     @cached_property
     def stable_point(self) -> StablePoint:
-        return stable_point(self.model.population, self.model.influence.gains)
+        return stable_point(*self.model.judged_population())
 
     @cached_property
     def rho(self) -> Rate:
@@ -49,7 +49,7 @@ class Theory:
     @cached_property
     def contraction(self) -> float:
         """The gains' average size over the curvature. A loss without curvature has no best response."""
-        gain = float(np.abs(self.model.influence.gains).mean())
+        gain = float(np.abs(self.model.of_judged(self.model.influence.gains)).mean())
         return gain / self.curvature if self.curvature else math.inf
 
     @cached_property
@@ -60,6 +60,7 @@ class Theory:
             "rule: the theorems and the exact moments are DSGD-GD's, and this rule is outside them": (
                 not is_dsgd_gd(model.agents.rule)
             ),
+            "judged: the theorems are about all agents, and only some are judged": not model.judges_all,
             "memory: the populations also react to past decisions, which A3 rules out": model.influence.memory
             > 0,
             "population: the bounds need a bounded L, and the moments a linear gradient, as for Gaussians": (
@@ -101,7 +102,7 @@ class Theory:
     @cached_property
     def constants(self) -> bounds.Constants | None:
         model, theta = self.model, self.stable_point.theta
-        if self.gaussian is None or theta is None or self.curvature != 1:
+        if self.gaussian is None or theta is None or self.curvature != 1 or not model.judges_all:
             return None
         gains, agents = model.influence.gains, model.agents
         return bounds.Constants.of(self.gaussian, gains, theta, agents.initial, agents.batch, self.rho.value)

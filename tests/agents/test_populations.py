@@ -123,6 +123,7 @@ def test_the_spam_preset_learns():
         ("congested", 11.5, 13),
         ("churn", 101, 106),
         ("one-way", 44.5, 45.5),
+        ("liars", 19.6, 20.4),
     ],
 )
 def test_presets_land_where_their_comments_say(preset, low, high):

@@ -19,6 +19,8 @@ NOT_CALLED = (
     sw.TrainedModel,
     sw.Scenario,
     sw.Rule,
+    sw.Attack,
+    sw.Defence,
     sw.Population,
     sw.Need,
     sw.InputError,

@@ -17,6 +17,31 @@ from swaynet.engine.recording import scoring
 from swaynet.records.checkpoints import checkpoint_bytes, read_checkpoint
 
 NOISY = {"population.variance": 4, "network.loss": 0.2, "network.delay": {"kind": "exponential", "mean": 2}}
+LIES = {
+    "faults": [
+        {"kind": "lie", "agents": [1], "attack": {"kind": "noise", "deviation": 2}},
+        {"kind": "lie", "agents": [1, 3], "attack": "sign-flip", "at": 2, "until": 9, "every": 10},
+    ],
+    "agents.on_missing": "reuse",
+}
+
+
+class Escalating(sw.Attack):
+    def __init__(self):
+        self.calls = np.zeros(1)
+
+    def forge(self, lie):
+        self.calls[0] += 1
+        return lie.mean + self.calls[0] * lie.rng.random()
+
+
+class Tightening(sw.Defence):
+    def __init__(self):
+        self.radius = np.array([5.0])
+
+    def pull(self, heard):
+        self.radius[0] *= 0.98
+        return np.clip(heard.differences, -self.radius[0], self.radius[0]).sum(axis=0) / 3
 
 
 class Remembering(sw.Rule):
@@ -97,6 +122,11 @@ MODELS = {
     "all, with memory": lambda: alike(NOISY | {"population.influence": "all", "population.memory": 0.5}),
     "diffusion": lambda: small(NOISY | {"agents.algorithm": "diffusion"}),
     "a user's rule": lambda: small(NOISY | {"agents.algorithm": Remembering()}),
+    "lies": lambda: small(NOISY | LIES | {"agents.defence": {"kind": "ios", "liars": 1}}),
+    "lies in shared messages": lambda: large(LIES | {"agents.defence": "median", "network.delay": 2.5}),
+    "a user's attack and defence": lambda: small(
+        NOISY | LIES | {"faults.0.attack": Escalating(), "agents.defence": Tightening()}
+    ),
 }
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import polars as pl
 from loky import cpu_count
 
-from swaynet.diagnosis.experiments.suspects import SCRIPT
+from swaynet.diagnosis.experiments.suspects import SCRIPT, same_judged
 from swaynet.diagnosis.forecast import QUIET
 from swaynet.engine.control.session import Progress, Session
 from swaynet.engine.reruns import plan_changes, why_code_differs, why_not_repeatable
@@ -136,7 +136,7 @@ class Reruns:
         assert self._model is not None
         summary = self._run.summary
         cut_short = {} if summary.status in ENDED_BY_ITSELF else {"until": summary.time}
-        return self._run.scenario.carrying(self._model.files).set(QUIET | cut_short)
+        return self._run.scenario.carrying(self._model.files).set(QUIET | cut_short | same_judged(self._run))
 
     def accepts(self, change: Change) -> bool:
         try:
@@ -214,7 +214,8 @@ class Reruns:
             )
         except InputError:
             return None
-        kind = (type(model.agents.rule), type(model.network.schedule), model.has_queues)
+        kind: tuple[Any, ...] = (type(model.agents.rule), type(model.network.schedule), model.has_queues)
+        kind += (type(model.agents.defence), bool(model.attacks))
         if kind not in self._compiled:  # the first of its kind may have had to compile, which is not counted
             self._compiled.add(kind)
             self.spent -= timed.set_up

@@ -14,7 +14,7 @@ from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.impairments import NOBODY, Change, Impairment, Trait
 from swaynet.scenarios.lookup import initial_vectors
 from swaynet.scenarios.network_keys import NETWORK_KEYS, describe_link
-from swaynet.tables.reading import changed_by_script, faults_of, period_of, scale_of
+from swaynet.tables.reading import changed_by_script, faults_of, judged_in, liars_of, period_of, scale_of
 
 SCRIPT = "script"  # as a key of a change: the rerun is made without the script's changes
 _MANY = 4
@@ -30,6 +30,7 @@ def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> 
         *_network_keys(run, graph),
         *_compute_time(run, graph),
         *_timeout(run, accepts),
+        *_defence(run),
         *_script(run, graph),
         *_population(run, graph, accepts),
         *_initial(run, graph),
@@ -41,6 +42,11 @@ def without(suspects: Iterable[Impairment]) -> Change:
     removals = {key: value for suspect in suspects for key, value in suspect.removal.items()}
     rows = {key: int(place) for key in removals if (place := key.rpartition(".")[2]).isdigit()}
     return {key: removals[key] for key in sorted(removals, key=lambda key: -rows.get(key, -1))}
+
+
+def same_judged(run: Run) -> Change:
+    """What keeps a rerun's metrics to the same agents, although its liars may be honest."""
+    return {"record.judged": np.flatnonzero(judged_in(run)).tolist()} if len(liars_of(run)) else {}
 
 
 def fitting_timeout(run: Run) -> float:
@@ -57,7 +63,8 @@ def _faults(run: Run, graph: Graph) -> Iterator[Impairment]:
     """Many faults of one kind on the same links or agents are one suspect, which holds as the last does."""
     alike: dict[str, list[FaultImpairment]] = {}
     for one in faults_of(run, graph):
-        alike.setdefault(one.title, []).append(one)
+        removal = one.removal | (same_judged(run) if Trait.FALSIFIES in one.traits else {})
+        alike.setdefault(one.title, []).append(replace(one, removal=removal))
     for title, faults in alike.items():
         if len(faults) <= _MANY:
             yield from faults
@@ -66,6 +73,12 @@ def _faults(run: Run, graph: Graph) -> Iterator[Impairment]:
             yield replace(
                 last, key=faults[0].key, title=f"{title}, {len(faults):,} times", removal=without(faults)
             )
+
+
+def _defence(run: Run) -> Iterator[Impairment]:
+    """It is a suspect only where nobody lies, since doing without it is otherwise no remedy."""
+    if run.scenario.settings.agents.defence and not len(liars_of(run)):
+        yield Impairment("agents.defence", "the defence", {"agents.defence": None}, is_setting=True)
 
 
 def _population(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> Iterator[Impairment]:

@@ -15,6 +15,7 @@ from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.primitives.wording import number, percent, point
+from swaynet.scenarios.checks.lies import lie_warnings
 from swaynet.scenarios.checks.needs import Unmet
 from swaynet.scenarios.estimates.loads import queue_totals
 from swaynet.scenarios.faults import FaultImpairment
@@ -40,6 +41,19 @@ def timing(evidence: Evidence, cause: Cause) -> str:
     return (
         f"It held from time {number(fault.at, 6)} to {number(fault.end, 6)}, and the run has not caught up."
     )
+
+
+def lies(evidence: Evidence, _: Cause) -> str:
+    if evidence.settings.agents.defence is None:
+        return "The honest agents have no defence."
+    return " ".join(
+        ["The defence does not undo it.", *(lie_warnings(evidence.model) if evidence.model else ())]
+    )
+
+
+def starvation(evidence: Evidence, _: Cause) -> str:
+    share = evidence.starved_share
+    return f"The defence had too few messages in {percent(share)} of the updates." if share else ""
 
 
 def needs(evidence: Evidence, cause: Cause) -> str:
@@ -160,7 +174,10 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
     silences = any(_silences(evidence, one) for one in suspects)
     is_cut, unmet = silences and len(evidence.live_parts) > 1, needs_denied(evidence, cause)
     is_lost = (found and found.stable is False) or _runs_away(evidence)
+    starved = cause.before.value("starved") or 0
     kinds = {
+        "lied-to": any(Trait.FALSIFIES in one.traits and not is_over(evidence, one) for one in suspects),
+        "starved": evidence.starved_share and (cause.after.value("starved") or 0) < starved / 2,
         "tiny-weight": drained_weight(evidence) and not cause.given,
         "biased": not is_cut
         and unmet

@@ -29,7 +29,10 @@ def breakdown(evidence: Evidence, caused: list[Finding]) -> Finding | None:
     """What keeps the agents from settling at all."""
     graph, blamed = evidence.graph, [one.key for cause in evidence.search.causes for one in cause.suspects]
     if evidence.is_unstable_in_itself and (evidence.rule is None or evidence.rule.sees_shift):
-        gain, given = float(evidence.gains.mean()), evidence.run.scenario.get("population.sensitivity")
+        gain, given = (
+            float(evidence.gains[evidence.judged].mean()),
+            evidence.run.scenario.get("population.sensitivity"),
+        )
         key, value = (".mean", given.get("mean")) if isinstance(given, dict) else ("", given)
         lower = (
             {f"population.sensitivity{key}": rounded(value * _SAFE_GAIN * evidence.curvature / gain, 3)}
@@ -163,7 +166,12 @@ def _unstable_steps(evidence: Evidence) -> Finding | None:
 def _fastest_mode(evidence: Evidence, gamma: float) -> float:
     """The size of the largest eigenvalue of a lock-step Gaussian step: negative if it alternates, or 0."""
     model = evidence.model if evidence.is_dsgd_gd and not evidence.is_changed_by_script else None
-    if model is None or not model.population.linear_model() or model.count > _MOST_AGENTS:
+    if (
+        model is None
+        or model.agents.defence
+        or not model.population.linear_model()
+        or model.count > _MOST_AGENTS
+    ):
         return 0
     weights = mixing_matrix(evidence.graph, model.network.weights).toarray()
     values = np.linalg.eigvals(

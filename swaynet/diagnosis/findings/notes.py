@@ -15,7 +15,7 @@ from swaynet.diagnosis.findings.troubles import Finding
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, number, percent, rounded
 from swaynet.records.summary import ENDED_BY_ITSELF, INCOMPLETE
-from swaynet.tables.reading import HOW_TO_LOG, faults_of, has_full_log
+from swaynet.tables.reading import HOW_TO_LOG, faults_of, has_full_log, mixes_plainly
 
 _MOST_SPELLS = 2
 _RERUNS_FOR_A_REMEDY = 8
@@ -74,6 +74,10 @@ def notes(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
                 f"Say, pace and the predicted point are DSGD-GD's, so the rule {evidence.rule_name} has none."
             )
             yield Finding("other-rule", text, is_note=True)
+        return
+    if not mixes_plainly(evidence.run):
+        text = "Say, pace and the predicted point are unknown with lies or a defence."
+        yield Finding("no-prediction", text, is_note=True)
         return
     if evidence.credit is None:
         why = (

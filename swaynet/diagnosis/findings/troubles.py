@@ -15,6 +15,8 @@ from swaynet.scenarios.impairments import Change, Trait
 # For each kind, the facts that tell how the cause acts, and the words for when none of them is known.
 _TOLD: dict[str, tuple[list[Callable[[Evidence, Cause], str]], str]] = {
     "stalled": ([facts.stop], ""),
+    "lied-to": ([facts.lies, facts.starvation], ""),
+    "starved": ([facts.starvation], ""),
     "tiny-weight": ([facts.weight], ""),
     "unstable-by-network": ([lambda *_: "It makes the agents run away.", facts.parts, facts.influence], ""),
     "congested": ([facts.queues], ""),
@@ -115,9 +117,11 @@ def _with_remedy(evidence: Evidence, finding: Finding, cause: Cause) -> Finding:
 
 def _settings(evidence: Evidence, kind: str, cause: Cause) -> Iterator[Change]:
     yield from (without([one]) for one in cause.involved if one.is_setting)
+    if kind in ("lied-to", "starved"):
+        yield from remedies.against_lies(evidence)
     if kind == "unstable-by-network":
         yield from remedies.best_step_size(evidence)
-    if kind not in ("recovering", "cut"):
+    if kind not in ("recovering", "cut", "lied-to"):
         yield from remedies.against_waiting(evidence) if cause.slowdown >= SLOWER else ()
         yield from remedies.against_queues(evidence)
         yield from remedies.against_bias(evidence)

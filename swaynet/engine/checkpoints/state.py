@@ -24,8 +24,7 @@ _DEEPEST = 4  # of the objects in a model
 
 def can_be_saved(session: Session) -> bool:
     """Whether all its state is in arrays. Code that runs as Python may keep anything, anywhere."""
-    world = session.world
-    return COMPILES and world.rule_state.keeps_only_arrays and world.sampler.keeps_only_arrays
+    return COMPILES and all(code.keeps_only_arrays for code in session.world.codes.values())
 
 
 def size_of(session: Session) -> int:
@@ -81,8 +80,7 @@ def _retrace(session: Session, tick: int, changes: int) -> None:
 
 def _places(session: Session) -> dict[str, tuple[Any, str]]:
     """Where each value of the state is: in which object, and under which name."""
-    world = session.world
-    codes = {"rule": world.rule_state, "population": world.sampler}
+    world, codes = session.world, session.world.codes
     seen = {_identity(array) for array in _arrays_in(session.model, _DEEPEST)}
     roots = {"world": world, "churn": session.faults.churn, "rule": world.rule_state.table}
     places = {path: place for name, root in roots.items() for path, place in _fields(root, name, seen)}

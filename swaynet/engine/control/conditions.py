@@ -141,6 +141,8 @@ class Conditions:
 
     def _storage(self, setting: Setting) -> _Storage:
         links, agents = self._world.links, self._world.agents
+        if setting is Setting.LIE:
+            return _attacks(self._model, self._world.lies.attack_of)
         tables = {
             Setting.DELAY: links.delays,
             Setting.JITTER: links.jitter,
@@ -173,6 +175,13 @@ def _values(model: Model, setting: Setting) -> Any:
     linear = model.population.linear_model()
     assert setting is Setting.MEAN and linear is not None
     return (linear.means,)
+
+
+def _attacks(model: Model, attack_of: Ints) -> _Storage:
+    def assign(agents: Ints, attack: Any) -> None:
+        attack_of[agents] = next(number for number, one in model.attacks.items() if one is attack)
+
+    return _Storage((attack_of,), assign)
 
 
 def _durations(durations: Durations, table: DurationTable) -> _Storage:

@@ -43,7 +43,7 @@ def _reseed(session: Session, seed: int) -> None:
     world = session.world
     world.agents.seed = world.links.seed = world.links.transmitter.seed = seed_key(seed)
     world.agents.sample_stream[:] = stream_keys(seed_key(seed), SAMPLE, np.arange(session.model.count))
-    for code in (world.rule_state, world.sampler):
+    for code in world.codes.values():
         code.table.stream.reseed(seed)
 
 

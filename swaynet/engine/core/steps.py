@@ -17,7 +17,15 @@ from swaynet.agents.state import (
 )
 from swaynet.engine.core.world import World
 from swaynet.network.links import address, carry, drop, last_transmission, slot_of
-from swaynet.network.messages import NONE, WITHHELD, lacks_contents, release, share_content, show_whole_outbox
+from swaynet.network.messages import (
+    NONE,
+    TRUE,
+    WITHHELD,
+    lacks_contents,
+    release,
+    share_content,
+    show_whole_outbox,
+)
 from swaynet.network.transmission import CRASHED, TRAVELS
 from swaynet.primitives.jit import bind, kernel, outlined_kernel
 from swaynet.records.buffer import (
@@ -32,6 +40,7 @@ from swaynet.records.buffer import (
     note_arrival,
     note_decision,
     note_drop,
+    note_lie,
     note_missing,
     note_transmission,
     note_used,
@@ -56,6 +65,8 @@ def begin_send(world: World, agent: int) -> bool:
         return False
     slot = slot_of(world.links, world.mailboxes.sync, version, now)
     address(world.links, agent, version, slot, world.usual_bits, now)
+    if world.mark_lies:
+        world.mark_lies(agent)
     if world.messages.shares:
         share_content(world.messages)
     return True
@@ -77,6 +88,8 @@ def end_send(world: World, agent: int) -> int:
             queued, tries, size = last_transmission(links, message, fate)
             _note_message(world, SEND, message)
             note_transmission(world.log, queued, tries, size)
+            if world.mark_lies and messages.lie[message] != TRUE:
+                note_lie(world.log)
         if fate != TRAVELS:
             _drop(world, message, fate)
     start_computing(world.agents, agent, now)
@@ -155,6 +168,10 @@ def begin_update(world: World, agent: int) -> None:
         _note_timeout(world, agent)
     gather(world.mailboxes, agent, version, world.now)
     workspace.now, workspace.step_size = world.now, step_size(agents, version + 1, world.now)
+    if world.forge_lies:
+        world.forge_lies(agent)
+    if world.alert_defence:
+        world.alert_defence(agent)
 
 
 @kernel

@@ -1,10 +1,12 @@
 """All the state of a run, in one struct that both engines hand to the model's kernels."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from swaynet.agents.batch_sampler import BatchSampler
+from swaynet.agents.forging import Lies
+from swaynet.agents.guarding import DefenceState
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
 from swaynet.agents.oracle import deploys_each_theta
@@ -13,7 +15,7 @@ from swaynet.agents.rule_state import RuleState
 from swaynet.agents.rules.base import shares_contents, usual_bits
 from swaynet.agents.sampler import Sampler
 from swaynet.agents.state import Agents, has_finished
-from swaynet.agents.workspace import NOBODY, POPULATION, UPDATING_RULE, Workspace
+from swaynet.agents.workspace import ATTACK, DEFENCE, NOBODY, POPULATION, UPDATING_RULE, Workspace
 from swaynet.network.links import Links
 from swaynet.network.messages import BYTES_PER_ENVELOPE, Messages, lacks_contents
 from swaynet.primitives.draws import seed_key
@@ -30,7 +32,7 @@ IDLE, MILESTONE, PAUSED = range(3)
 
 
 class World(Struct):
-    """The state of a run. Python also finds the `rule_state` here, and the population's `sampler`."""
+    """The state of a run. Python also finds its `rule_state`, `sampler`, `lies` and `defence` here."""
 
     now: Counter
     horizon: int
@@ -56,6 +58,10 @@ class World(Struct):
     compose: Hook
     decide: Hook
     sample: Hook
+    # These are None without lies, or without a defence.
+    mark_lies: Hook
+    forge_lies: Hook
+    alert_defence: Hook
 
     @classmethod
     def of(cls, model: Model, threads: int | None = None) -> Self:
@@ -89,8 +95,18 @@ class World(Struct):
         parts = model.population, settings, agents, world.deployment, workspace, model.seed
         by_batch = works_by_batch(model.population)
         sampler = BatchSampler(*parts, model.influence, threads) if by_batch else Sampler(*parts)
-        rule_state = RuleState(rule, agents, world.deployment, mailboxes, links, sampler.oracle, model.seed)
-        vars(world).update(rule_state=rule_state, sampler=sampler)
+        defence = DefenceState(settings, agents.theta, workspace, model.seed) if settings.defence else None
+        if model.attacks:
+            links.messages.allow_lies()
+        rule_state = RuleState(
+            rule, agents, world.deployment, mailboxes, links, sampler.oracle, model.seed, defence
+        )
+        lies = Lies(model.attacks, model.liars, rule_state.table, model.seed) if model.attacks else None
+        vars(world).update(rule_state=rule_state, sampler=sampler, lies=lies, defence=defence)
+        if lies:
+            world.mark_lies, world.forge_lies = lies.mark, lies.forge
+        if defence:
+            world.alert_defence = defence.begin_update
         if sampler.has_hook:
             world.sample = sampler.sample
         if rule_state.is_compiled:
@@ -109,8 +125,16 @@ class World(Struct):
         caller, agent, self.workspace.caller = self.workspace.caller, self.workspace.agent, NOBODY
         if caller == NOBODY:
             return error
-        step = int(self.agents.version[agent]) + (caller in (UPDATING_RULE, POPULATION))
-        return (self.sampler if caller == POPULATION else self.rule_state).failure(agent, step, error)
+        step = int(self.agents.version[agent]) + (caller >= UPDATING_RULE)
+        code = {POPULATION: self.sampler, DEFENCE: self.defence}.get(caller, self.rule_state)
+        return (self.lies.attack_in_hand if caller == ATTACK else code).failure(agent, step, error)
+
+    @property
+    def codes(self) -> dict[str, Any]:
+        """Each `UserCode` of the run, by name."""
+        codes = {"rule": self.rule_state, "population": self.sampler}
+        codes |= {f"attack {number}": code for number, code in self.lies.attacks.items()} if self.lies else {}
+        return codes | ({"defence": self.defence} if self.defence else {})
 
     @property
     def message_counts(self) -> dict[str, int | float]:
@@ -182,3 +206,5 @@ class World(Struct):
         if self.mailboxes.take_every_message:  # one update may use them all
             self.workspace.used = grown(self.workspace.used, max(size, len(self.workspace.used)))
             self.log.allow_updates_to_use(size)
+            if self.defence:
+                self.defence.make_room()

@@ -47,14 +47,15 @@ class ClassifierScores(Scoring):
         return notes + super().notes
 
     def of_the_mean(self, mean: Floats, sparing: bool) -> dict[str, float | None]:
-        rows, buffers = self._rows, self._sampler.buffers.mean(axis=0)
-        gains, alike = np.unique(self._model.influence.gains, return_inverse=True)
+        rows, buffers = self._rows, self._model.of_judged(self._sampler.buffers).mean(axis=0)
+        gains, alike = np.unique(self._model.of_judged(self._model.influence.gains), return_inverse=True)
+        judged = self._model.judged
         most, tested = (_TRAINING_ROWS, self._sample) if sparing else (_TRAINING_ROWS_AT_THE_END, self._all)
-        shares = rows.weights / len(alike)
+        shares = rows.weights / (len(alike) if self._model.judges_all else rows.weights[judged].sum())
 
         def score(place: int) -> Floats:
             """Of the agents with one gain. In a row of the metrics, the gains share the test rows out."""
-            agents, gain = np.flatnonzero(alike == place), gains[place]
+            agents, gain = judged[alike == place], gains[place]
             trained, weights = self._training_rows(agents, shares[agents], most)
             own = tested[place :: len(gains)] if sparing and len(tested) >= 50 * len(gains) else tested
             training = self._each_row(mean, buffers, gain, rows.features, rows.labels, trained) @ weights

@@ -39,9 +39,8 @@ class LogisticScores(Scoring):
 
     @one_blas_thread()
     def of_the_mean(self, mean: Floats, sparing: bool) -> dict[str, float | None]:
-        self._expectations = self._expectations or self._population.exact_expectations(
-            self._model.influence.gains
-        )
+        if self._expectations is None:
+            self._expectations = Expectations(*self._model.judged_population())
         return self._expectations.scores(mean)
 
     @one_blas_thread()

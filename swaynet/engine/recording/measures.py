@@ -10,6 +10,7 @@ from swaynet.agents.rules.base import aim_of
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.classifier_scores import ClassifierScores
+from swaynet.engine.recording.lies import columns_of_lies, defence_warnings, facts_of_lies
 from swaynet.engine.recording.logistic_scores import LogisticScores
 from swaynet.engine.recording.own_metrics import OwnMetrics
 from swaynet.engine.recording.scoring import Scoring
@@ -41,7 +42,7 @@ class Measures:
     @property
     def stable_point(self) -> StablePoint:
         if self._stable_point is None:
-            population, gains = self._model.population, self._model.influence.gains
+            population, gains = self._model.judged_population()
             self._stable_point = stable_point(population, gains)
             self._competitors = competitors_points(self._model)
             is_sought = aim_of(self._model.agents.rule) == "optimum"
@@ -60,6 +61,7 @@ class Measures:
             "own_metrics": self._own_metrics.names,
             "seeks": aim_of(self._model.agents.rule),
             **(self._landscape.facts if self._landscape else {}),
+            **facts_of_lies(self._model, self._world),
         }
         for name, found in self._competitors.items():
             facts |= {name: found.theta, f"{name}_remark": found.remark}
@@ -67,7 +69,7 @@ class Measures:
 
     @property
     def warnings(self) -> list[str]:
-        return self._own_metrics.warnings
+        return self._own_metrics.warnings + defence_warnings(self._model, self._world)
 
     @property
     def work(self) -> float:
@@ -117,26 +119,31 @@ class Measures:
         with np.errstate(all="ignore"):
             columns = {"gap": None if target is None else _squares(self._world.agents.theta - target)}
             scores = {"accuracy": None, **self._scoring.of_agents(sparing)} if self._scoring else {}
-        return columns | scores | self._own_metrics.of_agents
+        return columns | scores | columns_of_lies(self._model, self._world) | self._own_metrics.of_agents
 
     def _snapshot(self, sparing: bool) -> Snapshot:
         agents, target = self._world.agents, self.stable_point.theta
-        running = slice(None) if agents.running == len(agents.theta) else agents.phase != DOWN
-        mean = np.add.reduce(agents.theta, 0) / len(agents.theta)
-        gaps = None if target is None else _squares(agents.theta - target)[running]
+        judged = self._model.of_judged
+        running = slice(None) if agents.running == len(agents.theta) else judged(agents.phase) != DOWN
+        theta = judged(agents.theta)
+        mean = np.add.reduce(theta, 0) / len(theta)
+        gaps = None if target is None else _squares(theta - target)[running]
         scores = accuracies = losses = optimum = risk = None
         if self._scoring:
             scores, own = self._scoring.of_the_mean(mean, sparing), self._scoring.of_agents(sparing)
-            accuracies, risk = own["accuracy"][running] if own else np.empty(0), scores["train_loss"]
+            accuracies, risk = judged(own["accuracy"])[running] if own else np.empty(0), scores["train_loss"]
             if "test_loss" in scores:
-                losses = own["test_loss"][running] if own else np.empty(0)
+                losses = judged(own["test_loss"])[running] if own else np.empty(0)
         if landscape := self._landscape:
             best = landscape.optimum.theta
-            optimum = Gaps() if best is None else gaps_to(best, mean, agents.theta[running])
+            optimum = Gaps() if best is None else gaps_to(best, mean, theta[running])
             risk = landscape.risk_in_a_run(mean, optimum.of_the_mean, scores, sparing)
-        equilibrium, nash = self._competitors.get("equilibrium"), self._competitors.get("nash")
+        equilibrium, nash = (
+            point if point is None or point.theta is None else Equilibrium(judged(point.theta))
+            for point in map(self._competitors.get, ("equilibrium", "nash"))
+        )
         return Snapshot(
-            agents.theta, mean, target, gaps, scores, accuracies, equilibrium, nash, optimum, risk, losses
+            theta, mean, target, gaps, scores, accuracies, equilibrium, nash, optimum, risk, losses
         )
 
 

@@ -24,6 +24,7 @@ class OwnMetrics:
 
     def __init__(self, model: Model, world: World) -> None:
         self._influence, self._sampler, self._rule_state = model.influence, world.sampler, world.rule_state
+        self._judged = model.of_judged
         self._agents = world.agents if model.recording.agent_scores else None
         self.of_agents: dict[str, Any] = {}  # each agent's own scores at the last row, if they are asked for
         self._names: dict[str, None] = {}
@@ -54,7 +55,7 @@ class OwnMetrics:
         """Scores each agent's own decision under its own gain, and sums up those that are running."""
         if self._agents is None:
             return {}
-        gains, running, found = self._influence.gains, self._agents.phase != DOWN, {}
+        gains, running, found = self._influence.gains, self._judged(self._agents.phase) != DOWN, {}
         each = [
             self._ask(self._sampler, "scores", taken, theta.copy(), np.full(len(gains), gain))
             for theta, gain in zip(self._agents.theta, gains, strict=True)
@@ -62,7 +63,7 @@ class OwnMetrics:
         for name in names:
             own = self.of_agents[f"own_{name}"] = np.array([scores.get(name, np.nan) for scores in each])
             for word, statistic in _STATISTICS.items() if running.any() else ():
-                found[f"{word}_{name}"] = float(statistic(own[running]))
+                found[f"{word}_{name}"] = float(statistic(self._judged(own)[running]))
         return found
 
     def _ask(self, code: UserCode, method: str, taken: Collection[str], *arguments: Any) -> dict[str, float]:

@@ -136,9 +136,11 @@ class Recorder:
         return [] if status in ENDED_BY_ITSELF else self._planned[made:]
 
     def _mean_model(self) -> Columns:
-        """One row: the agents' mean decision and buffers, and how a classifier scales its rows."""
-        own = {"theta": self._world.agents.theta, **self._buffers}
-        vectors: dict[str, Any] = {name: np.add.reduce(rows, 0) / len(rows) for name, rows in own.items()}
+        """One row: the judged agents' mean decision and buffers, and how a classifier scales its rows."""
+        model, own = self._model, {"theta": self._world.agents.theta, **self._buffers}
+        vectors: dict[str, Any] = {
+            name: np.add.reduce(model.of_judged(rows), 0) / len(model.judged) for name, rows in own.items()
+        }
         if self._classifier:
             vectors |= {"factor": self._classifier.prepare.factor, "centre": self._classifier.prepare.centre}
         return {name: np.atleast_2d(vector) for name, vector in vectors.items() if vector is not None}

@@ -17,7 +17,7 @@ _SECONDS_PER_CALL = 0.05
 _FEATURES = (
     ("waits", "sync", "add_to_list", "take_every_message"),
     ("uses_slots", "look_at_inboxes", "rescale"),
-    ("draw", "jittered_delay", "transmit", "shares"),
+    ("draw", "jittered_delay", "transmit", "shares", "mark_lies", "forge_lies", "alert_defence"),
     ("logs_traffic", "logs_faults"),
 )
 
@@ -50,10 +50,11 @@ class CompiledScheduler:
         loop, world = self._loop, self._loop.world
         links, mailboxes = world.links, world.mailboxes
         laws = links.delays.draw or world.agents.compute_times.draw
+        has_lies = world.lies or world.defence
         unused = (
             not (mailboxes.waits or mailboxes.add_to_list),
             not links.uses_slots,
-            not (laws or links.jittered_delay or links.transmit or world.messages.shares),
+            not (laws or links.jittered_delay or links.transmit or world.messages.shares or has_lies),
             not world.log.logs_faults,
         )
         if unused != self._unused:  # a fault or a replayed script may bring something new

@@ -1,0 +1,1 @@
+"""What liars say, and how honest agents defend themselves."""
