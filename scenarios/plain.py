@@ -118,6 +118,10 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 def comparable(settings: dict[str, Any]) -> dict[str, Any]:
     """The keys that decide a run. A class counts by its name and parameters, in whichever module it is."""
     flat = flattened({key: value for key, value in settings.items() if key not in ("name", "record")})
+    if (judged := settings.get("record", {}).get("judged")) is not None:
+        flat["record.judged"] = judged
+    if flat.get("faults"):
+        flat["faults"] = [comparable(fault) for fault in flat["faults"]]
     return {
         key: re.sub(r"^[\w.<>]*\.(?=\w+\()", "", value) if isinstance(value, str) else value
         for key, value in flat.items()

@@ -118,6 +118,13 @@ def load(source: ScenarioLike) -> Scenario:
     return _from_mapping(parse_toml(file), path.absolute().parent, path.stem)
 
 
+def quieted(scenario: Scenario) -> Scenario:
+    """The same with no log and few rows of metrics, which are about the same agents."""
+    return scenario.set(
+        {"record": {"events": "off", "per_decade": 1, "judged": scenario.settings.record.judged}}
+    )
+
+
 def parse_toml(file: InputFile) -> dict[str, Any]:
     text = file.text()
     try:

@@ -66,6 +66,8 @@ def _facts(facts: Any) -> Iterator[tuple[str, str]]:
             "Busiest link",
             f"{link.sender}→{link.receiver} {load}; a message has {link.message_bits:,} bits",
         )
+    if "liars" in facts:
+        yield "Liars", f"{first_few(facts.liars, 8)}; at most {max(facts.lying_senders):,} send to one agent"
     for place, need in enumerate(facts.needs):
         state = "met" if need.met else f"not met. With {' and '.join(need.causes)}, {need.otherwise}"
         yield ("The rule needs" if place == 0 else ""), f"{need.wish}: {state}"

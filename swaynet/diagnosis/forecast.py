@@ -23,12 +23,11 @@ from swaynet.scenarios.estimates.loads import queue_warning
 from swaynet.scenarios.faults import FaultSection, Setting
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
-from swaynet.scenarios.scenario import Scenario
+from swaynet.scenarios.scenario import Scenario, quieted
 from swaynet.scenarios.schema.network import chance_of
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.theory.drift import Drift, drift_of
 
-QUIET = {"record": {"events": "off", "per_decade": 1}}
 _NARROW = 0.004  # the interval's half-width that is aimed for, as a share of the limit's size
 _STUDENT = 2.13  # for 95%, with 15 degrees of freedom
 _SMALL_STEP = 0.25
@@ -150,7 +149,7 @@ class _Forecaster:
         from_the_start = [as_data(fault.from_the_start()) for fault in on_the_network]
         model = self._model
         if self._faults or model.count <= MOST_AGENTS:
-            model = build(self._scenario.set({"faults": from_the_start, **QUIET}))
+            model = build(quieted(self._scenario).set({"faults": from_the_start}))
         is_fair = not unmet_needs(model, [Need.BALANCED_WEIGHTS, Need.STRONGLY_CONNECTED])
         if is_fair and model.network.schedule is None and not departures_from_lock_step(model):
             return [Rehearsal.of_lock_step(model)]

@@ -11,7 +11,7 @@ from swaynet.agents.rules.base import aim_of
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.settings import StepSize
 from swaynet.diagnosis.assumptions import assumptions
-from swaynet.diagnosis.forecast import QUIET, forecast
+from swaynet.diagnosis.forecast import forecast
 from swaynet.engine.control.session import Session
 from swaynet.engine.recording.lies import defence_warnings
 from swaynet.engine.schedulers.choice import choose_engine
@@ -27,7 +27,7 @@ from swaynet.scenarios.checks.needs import declared, unmet_needs
 from swaynet.scenarios.checks.traits import competitors_points
 from swaynet.scenarios.estimates.loads import expected_size, link_loads, message_size
 from swaynet.scenarios.model import Model
-from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load, quieted
 from swaynet.tables.theory_curves import Theory
 from swaynet.theory import bounds
 from swaynet.theory.connectivity import smallest_b
@@ -90,7 +90,7 @@ def check(scenario: ScenarioLike, *, budget: float = 5.0) -> Record:
 
 def _trial_run(scenario: Scenario, budget: float) -> Record:
     """Where the scenario ends with its own seed, or where it is once `budget` seconds are spent."""
-    model, shares = build(scenario.set(QUIET)), [0.0]
+    model, shares = build(quieted(scenario)), [0.0]
     session = Session(
         model, choose_engine(None, model, scripted=False), MemoryStore(), progress=shares.append
     )

@@ -19,7 +19,7 @@ from swaynet.records.store import MemoryStore
 from swaynet.records.summary import Why
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.plain import comparable, storable, users_objects
-from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load, quieted
 
 
 def rerun(
@@ -58,7 +58,7 @@ def why_code_differs(run: Run, share: float = 0.1) -> str | None:
     early = run.metrics.filter(
         pl.col("why") == Why.STEPS.value, pl.col("updates") <= share * run.summary.updates
     )
-    model = build(run.scenario.set({"record": {"events": "off", "per_decade": 1}}))
+    model = build(quieted(run.scenario))
     session, row = Session(model, choose_engine(None, model, False), MemoryStore()), early.row(-1, named=True)
     session.advance(updates=row["updates"])
     now = session.measures.measure(sparing=True)

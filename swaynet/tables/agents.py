@@ -84,7 +84,11 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
         .join(down, on="agent", how="left", maintain_order="left")
         .with_columns(
             pl.col(*totals, "values_used", "down").fill_null(0),
-            *(opened.agents[name] for name in ("gap", "accuracy") if name in opened.agents.columns),
+            *(
+                opened.agents[name]
+                for name in ("gap", "accuracy", "liar", "starved")
+                if name in opened.agents.columns
+            ),
             awaited=waits.awaited if knows_waits else None,
             missed=waits.missed if knows_waits else None,
         )

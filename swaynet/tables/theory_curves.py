@@ -124,7 +124,7 @@ class Theory:
             f"contraction: the average of |ε| is {number(contraction)}, and Proposition 1 needs it below 1": (
                 self.gaussian is not None
                 and self.curvature == 1
-                and (contraction >= 1 or self.constants is None)
+                and (contraction >= 1 or self.stable_point.theta is None)
             ),
             "weights: their columns do not sum to 1, so A4 fails and DSGD-GD is biased": not self.is_balanced,
             "mixing: ρ is 0, so A4 fails: the graph is in parts, or oscillates": self.is_balanced

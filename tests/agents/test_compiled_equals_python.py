@@ -14,8 +14,11 @@ import numpy as np
 import pytest
 from numba.core.registry import cpu_target
 
+import lying
 import swaynet as sw
 from support import alike, both_engines, fast, theta
+from swaynet.agents.lies.attacks import ATTACKS
+from swaynet.agents.lies.defences import DEFENCES
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
 from swaynet.agents.populations.pricing import Pricing
@@ -377,6 +380,7 @@ ARGUMENTS = {
 
 def test_every_marked_class_is_run_both_ways_below():
     tested = {*RULES.values(), TopK, RandomK, Quantize, Gaussian, Logistic, Pricing}
+    tested |= {*ATTACKS.values(), *DEFENCES.values()}
     assert tested | {sw.Rule, sw.Population} == jit._MARKED
 
 
@@ -386,6 +390,18 @@ def test_a_marked_rule_gives_the_same_by_the_full_route(name):
         marked, unmarked = RULES[name](*arguments), type("Unmarked", (RULES[name],), {})(*arguments)
         assert jit.takes_short_route(marked) and not jit.takes_short_route(unmarked)
         assert theta(fast(with_own(marked))).tolist() == theta(fast(with_own(unmarked))).tolist()
+
+
+def test_marked_attacks_and_defences_give_the_same_by_the_full_route(monkeypatch):
+    pairs = zip(lying.ATTACKS, [*lying.defences(1), None], strict=True)
+    scenarios = [
+        lying.seven(0, {"faults": [lying.lie(2, one)], "agents.defence": other}) for one, other in pairs
+    ]
+    assert [attack["kind"] for attack in lying.ATTACKS] == list(ATTACKS)
+    assert {defence["kind"] for defence in lying.defences(1)} == set(DEFENCES)
+    marked = [theta(fast(scenario)) for scenario in scenarios]
+    monkeypatch.setattr(jit, "_MARKED", jit._MARKED - {*ATTACKS.values(), *DEFENCES.values()})
+    np.testing.assert_allclose([theta(fast(scenario)) for scenario in scenarios], marked, rtol=1e-12)
 
 
 @pytest.mark.parametrize("population", [{"mean": 3.0}, {"kind": "leaf", "dimension": 4, "rows": 12}])

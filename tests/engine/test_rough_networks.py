@@ -49,9 +49,8 @@ def test_those_scenarios_use_every_key_and_fault():
     assert {key for network in networks for key in network} >= NetworkSection.model_fields.keys() - {"period"}
     in_links = {key for network in networks for link in network["links"] for key in link}
     assert in_links == LinkOverride.model_fields.keys() - {"delay"}
-    assert (
-        len({fault["kind"] for given in settings for fault in given["faults"]}) == len(KINDS) - 1
-    )  # partition
+    kinds = {fault["kind"] for given in settings for fault in given["faults"]}
+    assert len(kinds | {"partition", "lie"}) == len(KINDS)  # these two have random scenarios elsewhere
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,7 @@ def test_points_and_distances_are_those_of_the_judged(changes):
     point, own, summary = means.mean(axis=0) / (1 - gains.mean()), theta(run)[HONEST], run.summary
     gaps = np.square(own - point).sum(axis=1)
     assert summary.stable_point == pytest.approx(point) == sw.check(scenario, budget=0).stable_point
+    assert sw.check(scenario).trial.metrics["error"] == summary.error
     assert summary.optimum == pytest.approx((1 - gains) @ means / np.square(1 - gains).sum())
     assert summary.theta_mean == pytest.approx(own.mean(axis=0))
     assert (summary.error, summary.worst_gap) == pytest.approx((gaps.mean(), gaps.max()))
@@ -102,6 +103,13 @@ def test_a_lie_cannot_begin_unannounced():
     sim = sw.Simulation(small())
     with pytest.raises(sw.InputError, match=r"faults\.0: a lie cannot be added"):
         sim.set({"faults": [lie(1, at=5)]})
+
+
+def test_a_run_goes_on_with_other_judged_agents_or_another_seed():
+    scenario = small({"faults": [lie(1, {"kind": "noise", "deviation": 3})], "record.checkpoint_at": [10]})
+    run, changes = fast(scenario), {"steps": 40, "record.judged": [0, 2]}
+    assert sw.resume(run, changes=changes).metrics.equals(fast(scenario, changes).metrics)
+    assert sw.resume(run, changes={"seed": 5}, at=10).summary.theta != run.summary.theta
 
 
 def test_check_finds_too_many_liars_a_split_and_starvation():

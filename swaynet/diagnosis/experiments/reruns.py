@@ -13,7 +13,6 @@ import polars as pl
 from loky import cpu_count
 
 from swaynet.diagnosis.experiments.suspects import SCRIPT, same_judged
-from swaynet.diagnosis.forecast import QUIET
 from swaynet.engine.control.session import Progress, Session
 from swaynet.engine.reruns import plan_changes, why_code_differs, why_not_repeatable
 from swaynet.engine.schedulers.choice import choose_engine
@@ -27,7 +26,7 @@ from swaynet.records.summary import ENDED_BY_ITSELF, aim_in, numbers_of
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.model import Model
-from swaynet.scenarios.scenario import Scenario
+from swaynet.scenarios.scenario import Scenario, quieted
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import Settings
 from swaynet.tables.links import live_parts, silent_arcs
@@ -136,7 +135,7 @@ class Reruns:
         assert self._model is not None
         summary = self._run.summary
         cut_short = {} if summary.status in ENDED_BY_ITSELF else {"until": summary.time}
-        return self._run.scenario.carrying(self._model.files).set(QUIET | cut_short | same_judged(self._run))
+        return quieted(self._run.scenario.carrying(self._model.files)).set(cut_short | same_judged(self._run))
 
     def accepts(self, change: Change) -> bool:
         try:
