@@ -154,7 +154,7 @@ class BatchSampler(Answering):
             feel_own_shift(self.table, agent)
             shift = self.oracle.workspace.shift.copy()
         step = int(agents.version[agent]) + 1
-        key = int(signed_subkey(int(agents.sample_stream[agent]), step))
+        key = int(signed_subkey(agents.sample_stream[agent], step))
         gain = sensitivity * float(self._reach[agent])
         return Batch(agent, step, key, self._size, gain, shift, self.buffers[agent].copy())
 

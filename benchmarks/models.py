@@ -24,7 +24,7 @@ from torch.nn.functional import cross_entropy
 import swaynet as sw
 from swaynet.engine.recording.measures import Measures
 
-AGENTS, BATCH, TURNS = 16, 32, 15
+AGENTS, BATCH, TURNS = 16, 32, 9
 EVEN = {"network.loss": 0, "population.partition": "even"}
 FASHION = sw.load("fashion").set(EVEN)
 
@@ -165,9 +165,9 @@ def one_core():
 
 
 def two_cores():
-    """By the clock on the wall, so both cores must be idle."""
+    """By the clock on the wall, so both cores must be idle. If not, PyTorch's threads wait for each other."""
     torch.set_num_threads(2)
-    for title, make, steps, most in (("LeNet-5", lenet, 8, 0.9), ("784-128-10", dense, 20, None)):
+    for title, make, steps, most in (("LeNet-5", lenet, 4, 0.9), ("784-128-10", dense, 10, None)):
         sides = {"plain": plain(make), "module": ours(make(), None)} | (
             {} if most else {"hidden": ours(None, None)}
         )

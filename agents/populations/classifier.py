@@ -47,7 +47,7 @@ class Classifier(BatchPopulation):
     def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> Outcome:
         rows, agent = self.rows, batch.agent
         chosen = np.empty(batch.size, np.int64)
-        fill_between(batch.key, rows.start[agent], rows.stop[agent], chosen)
+        fill_between(np.int64(batch.key), rows.start[agent], rows.stop[agent], chosen)
         inputs, labels = self.prepare(rows.features.take(chosen, axis=0)), rows.labels[chosen]
         buffers, weight = batch.buffers.copy(), float(rows.weights[agent])
         if batch.gain:

@@ -75,13 +75,13 @@ def below(key: Key, count: int) -> int:
 
 
 @entry
-def signed_subkey(key: int, index: int) -> Any:
+def signed_subkey(key: Key, index: int) -> Any:
     """`subkey`, for Python to call."""
     return np.int64(subkey(key, index))
 
 
 @entry
-def fill_between(key: int, start: int, stop: int, out: Any) -> None:
+def fill_between(key: Key, start: int, stop: int, out: Any) -> None:
     """Draws each entry of `out` from start, …, stop − 1."""
     for place in range(len(out)):
         out[place] = start + below(subkey(key, place), stop - start)

@@ -1,6 +1,9 @@
 """Decisions of 32 bits, messages that share their content, and what is stored of them."""
 
 import json
+import os
+import subprocess
+import sys
 import tracemalloc
 from pathlib import Path
 
@@ -225,3 +228,10 @@ def test_a_classifier_that_format_3_stored_predicts_as_it_did():
     run, row = sw.open_run(ROOT / "tests/stored/format-3/classifier"), np.eye(30)[:1]
     assert run.model().logits(row)[0] == pytest.approx([0.03634438, 0.00140681, 0.00281283], abs=1e-8)
     assert run.model(1).logits(row)[0] == pytest.approx([0.03163013, 0.02630695, -0.01565573], abs=1e-8)
+
+
+def test_it_runs_as_plain_python_too():
+    run = sw.run(large(ROUGH | {"population.sensitivity": 0.1}), "compiled")
+    command = [sys.executable, "-m", "swaynet.cli", "run", "scenario.toml", "--out", "../python"]
+    subprocess.run(command, cwd="compiled", env=os.environ | {"NUMBA_DISABLE_JIT": "1"}, check=True)
+    assert sw.open_run("python").decisions == pytest.approx(run.decisions, abs=1e-5)
