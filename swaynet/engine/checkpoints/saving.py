@@ -18,7 +18,8 @@ from swaynet.scenarios.plain import comparable
 _LEAST_SECONDS, _MOST_SECONDS = 3.0, 300.0
 _RUNNING_PER_SAVING = 200  # so that they cost 0.5% of the time, and 1% more near the end
 _NEAR_THE_END = 0.95
-_SECONDS_FOR_ANY, _BYTES_PER_SECOND = 0.01, 3e8  # a guess, until one has been written
+# A guess at the cost, until one has been written.
+_SECONDS_FOR_ANY, _SECONDS_PER_ARC, _BYTES_PER_SECOND = 0.01, 3e-6, 3e8
 Save = Callable[[Session, State], object]
 
 
@@ -53,7 +54,9 @@ class Checkpointer:
         now = time.monotonic()
         if now - self._started < min(_LEAST_SECONDS, self._interval or _LEAST_SECONDS):
             return False
-        self._cost = self._cost or _SECONDS_FOR_ANY + size_of(session) / _BYTES_PER_SECOND
+        if self._cost is None:
+            arcs = session.model.network.graph.arc_count
+            self._cost = _SECONDS_FOR_ANY + arcs * _SECONDS_PER_ARC + size_of(session) / _BYTES_PER_SECOND
         patience = min(max(_RUNNING_PER_SAVING * self._cost, _LEAST_SECONDS), _MOST_SECONDS)
         if self._awaits_the_end and _share_of_the_first(session) >= _NEAR_THE_END:
             self._awaits_the_end = False
