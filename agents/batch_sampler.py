@@ -81,6 +81,10 @@ class BatchSampler(Answering):
             finally:
                 wait([job.outcome for job in self._jobs.values()])
 
+    def forget(self) -> None:
+        self._jobs.clear()
+        self._reach = self._influence.reach
+
     def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
         """Returns the function's results for the items, from the run's threads."""
         with self.running():

@@ -1,6 +1,6 @@
 """The shift that a population feels from the decisions that are deployed."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +30,7 @@ class Influence:
     sensitivity: Floats
     matrix: Any = None
     memory: float = 0.0
+    absent: set[int] = field(default_factory=set)  # the agents whose decisions are in nobody's shift
 
     @property
     def gains(self) -> Floats:
@@ -40,6 +41,13 @@ class Influence:
     def reach(self) -> Floats:
         """The gain per unit of sensitivity."""
         count = len(self.sensitivity)
+        if self.absent and self.kind != "local":
+            is_present = np.isin(np.arange(count), list(self.absent), invert=True)
+            return (
+                np.full(count, is_present.sum() / np.sqrt(count))
+                if self.matrix is None
+                else self.matrix @ is_present
+            )
         if self.matrix is not None:
             return self.matrix.sum(axis=1)
         return np.full(count, np.sqrt(count) if self.kind == "all" else 1.0)
@@ -80,6 +88,7 @@ class Deployment(Struct):
     theta: RealRows
     offers: RealRows  # what rules deploy in place of θ
     has_offer: Ints
+    withdrawn: RealRows  # what absent agents had deployed. It is empty until one is
     has_had_offers: Counter  # which spares most runs a look at the array
     shift: Reals
 
@@ -107,12 +116,33 @@ class Deployment(Struct):
             pending=np.zeros(len(theta)),
             theta=theta,
             offers=np.zeros(theta.shape, theta.dtype),  # it takes no memory until it is written to
+            withdrawn=np.zeros((0, 0), theta.dtype),
             has_offer=np.zeros(len(theta)),
             shift=workspace.shift,
         )
         if kind > _LOCAL:
             deployment.reveal_pending = BoundKernel(_reveal_pending, deployment)
         return deployment
+
+    def withdraw(self, agent: int, withdraws: bool) -> None:
+        """Takes an agent's decision out of the others' shifts, or puts it back."""
+        if self.kind != _LOCAL:
+            if not self.withdrawn.size:
+                self.withdrawn = np.zeros(self.theta.shape, self.theta.dtype)
+            if withdraws:
+                self.withdrawn[agent] = self.deployed[agent]
+            self._show(agent, 0.0 if withdraws else self.withdrawn[agent])
+
+    def replace(self, agent: int, is_withdrawn: bool) -> None:
+        """Deploys a decision that was set from outside."""
+        if is_withdrawn and self.kind != _LOCAL:
+            self.withdrawn[agent] = self.theta[agent]
+        else:
+            self._show(agent, self.theta[agent])
+
+    def _show(self, agent: int, decision: Any) -> None:
+        self.total[:] += decision - self.deployed[agent]
+        self.deployed[agent] = decision
 
     def show_first_offers(self) -> None:
         """Deploys what the rule offered in `start`."""

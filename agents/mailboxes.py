@@ -10,7 +10,7 @@ from swaynet.agents.workspace import Workspace
 from swaynet.network.graph import Graph
 from swaynet.network.messages import NONE, Messages, release
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import BoundKernel, Counter, Hook, IntHook, Ints, Pack, Struct
+from swaynet.primitives.structs import BoundKernel, Counter, Floats, Hook, IntHook, Ints, Pack, Struct
 from swaynet.primitives.ticks import NEVER
 
 _PerInbox: TypeAlias = Annotated[Ints, Pack("inbox")]
@@ -23,6 +23,7 @@ class Mailboxes(Struct):
     send_every: int
     reuse_for: int  # −1 without reuse
     rescale: bool
+    has_absences: bool
     messages: Messages
     workspace: Workspace
     first: Ints
@@ -38,6 +39,9 @@ class Mailboxes(Struct):
     late_in_a_row: _PerInbox
     late_counts: _PerInbox
     late: Counter
+    # These are empty until an edge is absent. The first version to wait for is then NEVER.
+    awaited_from: Ints
+    held_weight: Floats  # before it was scaled
     # For each agent: how many senders it still waits for, and the last one that it did wait for.
     missing: Ints
     last_awaited: Ints
@@ -65,6 +69,8 @@ class Mailboxes(Struct):
             sender=graph.inbox_sender,
             inbox_of_arc=graph.inbox_of_arc,
             expected=expected,
+            awaited_from=[],
+            held_weight=[],
             **{
                 name: np.zeros(graph.count, np.int64)
                 for name in ("missing", "last_awaited", "last_awaited_at")
@@ -76,6 +82,14 @@ class Mailboxes(Struct):
         if reads_all:
             mailboxes.take_every_message = BoundKernel(_take_every_message, mailboxes)
         return mailboxes
+
+    def allow_absences(self) -> None:
+        if not self.has_absences:
+            self.has_absences, self.awaited_from = True, np.full(len(self.held), NONE)
+
+    def begin_to_rescale(self) -> None:
+        if not self.rescale:
+            self.rescale, self.held_weight = True, self.messages.weight[self.held]
 
 
 @kernel
@@ -166,6 +180,8 @@ def _has_news(mailboxes: Mailboxes, inbox: int, own_version: int) -> bool:
 @kernel
 def awaits(mailboxes: Mailboxes, inbox: int, own_version: int) -> bool:
     """Whether the update after `own_version` still lacks something from this sender."""
+    if mailboxes.has_absences and mailboxes.awaited_from[inbox] > (own_version if mailboxes.sync else NONE):
+        return False
     if mailboxes.sync:
         is_due = mailboxes.expected[inbox] != 0 and is_multiple(own_version, mailboxes.send_every)
         return is_due and not _has_news(mailboxes, inbox, own_version)
@@ -178,6 +194,13 @@ def awaits(mailboxes: Mailboxes, inbox: int, own_version: int) -> bool:
 def count_missing(mailboxes: Mailboxes, agent: int, own_version: int) -> int:
     missing = 0
     for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
+        # Outside `sync`, waiting begins once an edge that has joined has brought a message.
+        if (
+            mailboxes.has_absences
+            and not mailboxes.sync
+            and mailboxes.awaited_from[inbox] <= mailboxes.newest[inbox]
+        ):
+            mailboxes.awaited_from[inbox] = NONE
         missing += awaits(mailboxes, inbox, own_version)
     mailboxes.missing[agent] = missing
     return missing
@@ -209,12 +232,19 @@ def gather(mailboxes: Mailboxes, agent: int, own_version: int, now: int) -> None
             mailboxes.unread[inbox] = messages.following[message] if mailboxes.sync else NONE
             mailboxes.held_since[inbox] = now
             mailboxes.fresh_uses[inbox] += 1
+            if mailboxes.has_absences and mailboxes.rescale:
+                mailboxes.held_weight[inbox] = messages.weight[message]
         elif message == NONE or now - mailboxes.held_since[inbox] > mailboxes.reuse_for:
             continue
+        elif mailboxes.has_absences:
+            if mailboxes.awaited_from[inbox] == NEVER:
+                continue
+            if mailboxes.rescale:
+                messages.weight[message] = mailboxes.held_weight[inbox]
         workspace.used[count] = message
         count += 1
     workspace.count = count
-    if mailboxes.rescale:  # never with reuse, so no message is scaled twice
+    if mailboxes.rescale:
         for place in range(count):
             total += messages.weight[workspace.used[place]]
         for place in range(count if total > 1.0 else 0):

@@ -57,6 +57,9 @@ class Answering(UserCode):
         """Holds for as long as the run advances."""
         return nullcontext()
 
+    def forget(self) -> None:
+        """Drops what it has worked out ahead, since decisions or gains are changed from outside."""
+
     def __call__(self, question: int) -> None:
         """Answers what the oracle leaves to Python."""
         workspace = self.oracle.workspace

@@ -7,6 +7,7 @@ import numpy as np
 from swaynet.network.dropout import Dropout, Spells, share_bad
 from swaynet.network.graph import Graph
 from swaynet.network.schedules import Schedule
+from swaynet.network.weights import present_weights
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.structs import FloatRows, Floats
 
@@ -25,6 +26,8 @@ class Network:
     ) -> None:
         self.graph, self.weights = graph, weights
         self.schedule, self.reweight, self.period = schedule, reweight, period
+        self.weights_name: str | None = None
+        self.is_spare: np.ndarray | None = None  # marks the arcs that have never been connected, if any
         self.delays = Durations(graph.arc_count)
         self.jitter: Durations | None = None
         self.loss: Floats = np.zeros(graph.arc_count)  # the share of tries that is lost, in the long run
@@ -36,6 +39,16 @@ class Network:
         self.retries = self.retry_after = 0
         self.model_bits = bits  # of one decision as it is simulated
         self.model_size = bits  # and in the system under study
+
+    def leave_spare(self, is_spare: np.ndarray | None) -> None:
+        self.is_spare = is_spare
+        if is_spare is not None and self.weights_name is not None:
+            self.weights = present_weights(self.graph, self.weights_name, ~is_spare)
+
+    @property
+    def has_been_present(self) -> np.ndarray:
+        """Marks all arcs but the spare ones that have never been connected."""
+        return np.ones(self.graph.arc_count, bool) if self.is_spare is None else ~self.is_spare
 
     def set_loss(self, arcs: Any, loss: float | Spells) -> None:
         if isinstance(loss, Spells):

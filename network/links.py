@@ -4,6 +4,7 @@ from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
+from swaynet.network import traces
 from swaynet.network.description import Network
 from swaynet.network.dropout import Outages, is_down
 from swaynet.network.messages import NONE, Messages, claim, release
@@ -16,6 +17,7 @@ from swaynet.network.transmission import (
     Transmitter,
     is_lost,
     is_plain,
+    traced,
     transmit,
 )
 from swaynet.primitives.draws import DELAY, JITTER, pair
@@ -59,6 +61,12 @@ class Links(Struct):
     cuts: _PerArc  # how many faults hold the arc
     is_open: Ints  # whether the arc is scheduled and has not dropped out, in its sender's slot
     is_expected: Ints  # the same for an inbox, in its receiver's slot
+    # The present graph, as rules see it: each agent's arcs in, and out. The last two are empty if all are.
+    first_in: Ints
+    arcs_in: Ints
+    first_out: Ints
+    arcs_out: Ints
+    is_absent: Ints
 
     schedule: FloatHook
     dropout: IntHook
@@ -98,6 +106,11 @@ class Links(Struct):
             # Both arcs of an edge come and go together, so there an agent's own sending tells it.
             is_expected=is_open.copy() if graph.directed else is_open,
             bits=np.zeros(graph.arc_count),
+            first_in=graph.first_inbox,
+            arcs_in=graph.arc_of_inbox,
+            first_out=graph.first,
+            arcs_out=[],
+            is_absent=[],
             **{
                 name: getattr(graph, name)
                 for name in ("first", "sender", "receiver", "first_inbox", "arc_of_inbox")
@@ -124,6 +137,15 @@ class Links(Struct):
         """Sets the kernel that tells whether an edge is down. Python finds it as `dropout_kernel`."""
         self.uses_slots, self.dropout, vars(self)["dropout_kernel"] = True, is_down, is_down
         if looks_at_inboxes:
+            self.look_at_inboxes = BoundKernel(_look_at_inboxes, self)
+
+    def mark_absent(self, is_absent: np.ndarray, looks_at_inboxes: bool) -> None:
+        """Takes these arcs out of the present graph. They are then as if they were in no slot."""
+        self.uses_slots, self.is_absent, self.arcs_out = True, is_absent, np.flatnonzero(~is_absent)
+        self.first_out = np.searchsorted(self.arcs_out, self.first)
+        inboxes = np.flatnonzero(~is_absent[self.arc_of_inbox])
+        self.first_in, self.arcs_in = np.searchsorted(inboxes, self.first_inbox), self.arc_of_inbox[inboxes]
+        if looks_at_inboxes and not self.look_at_inboxes:
             self.look_at_inboxes = BoundKernel(_look_at_inboxes, self)
 
     def leave_plain_path(self) -> None:
@@ -155,6 +177,8 @@ def slot_of(links: Links, sync: bool, version: int, now: int) -> int:
 
 @kernel
 def _weight_in_slot(links: Links, arc: int, slot: int) -> float:
+    if len(links.is_absent) and links.is_absent[arc]:
+        return UNSCHEDULED
     return links.schedule(arc, slot) if links.schedule else links.weights[arc]
 
 
@@ -205,10 +229,10 @@ def carry(links: Links, message: int, attempt: int, now: int) -> int:
         fate, leaves_at = links.transmit(arc, bits, attempt, now), transmitter.leaves_at
         spent = float(transmitter.size) * transmitter.tries
     else:
-        fate, leaves_at, spent = LOST if is_lost(transmitter, arc, attempt, 0) else TRAVELS, now, float(bits)
+        fate, leaves_at, spent = LOST if is_lost(transmitter, arc, attempt) else TRAVELS, now, float(bits)
     links.bits[arc] += spent
     if fate == TRAVELS:
-        _pack(links, message, after(leaves_at, _delay(links, arc, attempt)))
+        _pack(links, message, after(leaves_at, _delay(links, arc, attempt, now)))
     return fate
 
 
@@ -223,17 +247,19 @@ def last_transmission(links: Links, message: int, fate: int) -> tuple[int, int, 
 
 
 @kernel
-def _delay(links: Links, arc: int, attempt: int) -> int:
+def _delay(links: Links, arc: int, attempt: int, now: int) -> int:
     if links.jittered_delay:
-        return links.jittered_delay(arc, attempt)
+        return links.jittered_delay(arc, attempt, now)
     return draw_duration(
         links.delays, arc, links.seed, DELAY, pair(links.sender[arc], links.receiver[arc]), attempt
     )
 
 
-def _jittered_delay(links: Links, arc: int, attempt: int) -> int:
+def _jittered_delay(links: Links, arc: int, attempt: int, now: int) -> int:
     owner = pair(links.sender[arc], links.receiver[arc])
-    delay = draw_time(links.delays, arc, links.seed, DELAY, owner, attempt)
+    delay = traced(links.transmitter, traces.DELAY, arc, now)
+    if delay == traces.UNTRACED:
+        delay = draw_time(links.delays, arc, links.seed, DELAY, owner, attempt)
     return rounded_ticks(delay + draw_time(links.jitter, arc, links.seed, JITTER, owner, attempt))
 
 

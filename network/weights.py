@@ -29,6 +29,13 @@ def named_weights(graph: Graph, name: str) -> Floats:
     return weights / 2 if name == "lazy-metropolis" else weights
 
 
+def present_weights(graph: Graph, name: str, is_present: np.ndarray) -> Floats:
+    """The named weights of the graph of these arcs alone, and 0 for the others."""
+    pairs, weights = np.column_stack([graph.sender, graph.receiver])[is_present], np.zeros(graph.arc_count)
+    weights[is_present] = named_weights(Graph(graph.count, pairs, graph.names, graph.directed), name)
+    return weights
+
+
 def mixing_matrix(graph: Graph, weights: Floats) -> Any:
     """W as a sparse matrix. What an agent does not give to neighbours stays with it."""
     from scipy import sparse

@@ -30,6 +30,8 @@ class Trait(Flag):
     LIMITS_CAPACITY = auto()
     MOVES_TARGET = auto()  # the stable point itself
     COMES_AND_GOES = auto()  # at random
+    CHANGES_MEMBERS = auto()  # and everyone knows it
+    REPLAYS = auto()  # what a file says
     FALSIFIES = auto()  # what messages say
 
 

@@ -34,6 +34,10 @@ KEYS = (
     *SETTINGS,
     *(_LINKS, "network.dropout", "network.max_wait", "agents.timeout", "agents.step_size", "faults", "seed"),
 )
+_FROM_THE_START = {
+    Trait.FALSIFIES: ("a lie", "the liars decide whom the metrics judge"),
+    Trait.REPLAYS: ("a trace", "what was sent before may depend on it"),
+}
 
 
 class Revision(NamedTuple):
@@ -86,11 +90,12 @@ def _require_same_past(old: Scenario, new: Scenario, tick: int) -> None:
     before, after = (dict(enumerate(one.settings.faults)) for one in (old, new))
     for number in sorted(before | after):
         sides = before.get(number), after.get(number)
-        if sides[0] != sides[1] and any(fault and Trait.FALSIFIES in fault.traits for fault in sides):
-            raise InputError(
-                f"faults.{number}: a lie cannot be added, changed or moved in the middle of a run, as the "
-                "liars decide whom the metrics judge. Run the scenario anew with it, at a later `at`."
-            )
+        for trait, (noun, reason) in _FROM_THE_START.items():
+            if sides[0] != sides[1] and any(fault and trait in fault.traits for fault in sides):
+                raise InputError(
+                    f"faults.{number}: {noun} cannot be added, changed or moved in the middle of a run, as "
+                    f"{reason}. Run the scenario anew with it, at a later `at`."
+                )
         if sides[0] != sides[1] and any(fault and to_ticks(fault.at) <= tick for fault in sides):
             raise InputError(
                 f"faults.{number}: at time {to_time(tick):g}, only a fault that begins later can be added, "

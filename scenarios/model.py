@@ -69,7 +69,7 @@ class Model:
 
     @property
     def has_queues(self) -> bool:
-        return self.network.has_queues or bool(self.faults_on(Setting.BANDWIDTH))
+        return self.network.has_queues or bool(self.faults_that(Trait.LIMITS_CAPACITY))
 
     @property
     def attacks(self) -> dict[int, Attack]:
@@ -83,9 +83,15 @@ class Model:
 
     @cached_property
     def judged(self) -> Ints:
-        """The agents that metrics, scores and points are about: the honest ones, of those that are named."""
+        """The agents that metrics, scores and points are about: honest, present, and named if any are."""
         named = np.arange(self.count) if self.recording.judged is None else np.unique(self.recording.judged)
-        return named[~np.isin(named, self.liars)]
+        honest = named[~np.isin(named, self.liars)]
+        present = honest[~np.isin(honest, list(self.influence.absent))] if self.influence.absent else honest
+        return present if len(present) else honest
+
+    def judge_anew(self) -> None:
+        """Takes note that agents have come or gone."""
+        vars(self).pop("judged", None)
 
     @property
     def judges_all(self) -> bool:

@@ -122,6 +122,7 @@ def comparable(settings: dict[str, Any]) -> dict[str, Any]:
         flat["record.judged"] = judged
     if flat.get("faults"):
         flat["faults"] = [comparable(fault) for fault in flat["faults"]]
+    flat.pop("network.wired", None)
     return {
         key: re.sub(r"^[\w.<>]*\.(?=\w+\()", "", value) if isinstance(value, str) else value
         for key, value in flat.items()

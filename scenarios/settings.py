@@ -15,6 +15,7 @@ from swaynet.scenarios.schema.validation import (
     Positive,
     Section,
     Time,
+    Timespan,
     as_input_error,
     either,
     problem,
@@ -28,7 +29,7 @@ SCENARIO_FORMAT = 1
 class RecordSection(Section):
     events: Annotated[str, word("all", "faults", "off")] = "all"
     per_decade: Annotated[Count, Field(le=100_000)] = 20
-    every: Annotated[Time, Field(gt=0)] | None = None
+    every: Timespan | None = None
     theta: StrictBool | None = None
     agent_scores: StrictBool | None = None
     checkpoint: Positive | None = None

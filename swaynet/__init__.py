@@ -48,6 +48,7 @@ if TYPE_CHECKING:
     from swaynet.scenarios.scenario import load as load
     from swaynet.studies.paper.reproduction import reproduce as reproduce
     from swaynet.studies.replays import replay as replay
+    from swaynet.studies.strong_points import strongest as strongest
     from swaynet.studies.sweeps import sweep as sweep
     from swaynet.studies.thresholds import threshold as threshold
     from swaynet.studies.weak_points import weakest as weakest
@@ -81,6 +82,7 @@ _HOMES = {
     "reproduce": "studies.paper.reproduction",
     "resume": "engine.resuming",
     "run": "engine.running",
+    "strongest": "studies.strong_points",
     "sweep": "studies.sweeps",
     "threshold": "studies.thresholds",
     "weakest": "studies.weak_points",

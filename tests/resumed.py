@@ -46,7 +46,8 @@ def assert_same(one, other, in_order=True, apart_from=()):
     for summary in summaries:
         for key in ("engine", *apart_from):
             summary.pop(key, None)
-    assert summaries[0] == summaries[1]
+    differing = [key for key in summaries[0] | summaries[1] if summaries[0].get(key) != summaries[1].get(key)]
+    assert not differing, [(key, *(summary.get(key) for summary in summaries)) for key in differing]
     for table in ("metrics", "agents", "links"):
         assert_frame_equal(getattr(one, table), getattr(other, table), check_exact=True)
     logs = [run.events.collect() for run in (one, other)]

@@ -75,6 +75,8 @@ class Rule(Parametrised):
     """A scenario that lacks one of these is refused."""
     catches_up: bool = False
     """Whether a later message makes up for those that were missed, so that unequal links do not bias it."""
+    derives_theta: bool = False
+    """Whether θ follows from other numbers that it keeps, so that nobody else may set it."""
     forget_after: float | None = None
     """For a rule that needs `SHORT_SILENCES`: how long a silence it takes for a neighbour that is gone."""
     broken_as: str = "rule-broken"

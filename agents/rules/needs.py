@@ -24,6 +24,10 @@ class Need(Enum):
         "every message to be used",
         "a copy that it keeps can go wrong for good, and the run then ends far off",
     )
+    SAME_MEMBERS = (
+        "the same neighbours throughout",
+        "it miscounts what it has handed over, and can settle at a wrong point",
+    )
     LINKS_RETURN = (
         "every link to come back",
         "what it hands over there is gone, and it can settle at a wrong point or diverge",

@@ -24,8 +24,8 @@ _SUMS = {"x_sum": VECTOR, "y_sum": NUMBER}
 @short_route
 class PushSum(Rule):
     layout = Layout(agent={"x": VECTOR, "y": NUMBER, "last_y": NUMBER, **_SUMS}, sender=_SUMS, message=_SUMS)
-    needs = (Need.STRONGLY_CONNECTED, Need.LINKS_RETURN, Need.EQUAL_SPEEDS)
-    catches_up = True
+    needs = (Need.STRONGLY_CONNECTED, Need.LINKS_RETURN, Need.EQUAL_SPEEDS, Need.SAME_MEMBERS)
+    catches_up = derives_theta = True
 
     def start(self, agent: Agent) -> None:
         agent.x, agent.y, agent.last_y = agent.theta, 1.0, 1.0

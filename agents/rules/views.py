@@ -31,7 +31,7 @@ class Sender(RowView):
 
     @property
     def weight(self) -> float:
-        """Its weight in the base graph."""
+        """Its weight in the graph that is present, whatever the schedule."""
         return self.table.links.weights[self.at]
 
 
@@ -47,19 +47,20 @@ class Receiver(RowView):
 
 class Senders(RowViews):
     def __len__(self) -> int:
-        return self.table.links.first_inbox[self.at + 1] - self.table.links.first_inbox[self.at]
+        return self.table.links.first_in[self.at + 1] - self.table.links.first_in[self.at]
 
     def row(self, place: int) -> Sender:
         links = self.table.links
-        return Sender(self.table, links.arc_of_inbox[links.first_inbox[self.at] + place])
+        return Sender(self.table, links.arcs_in[links.first_in[self.at] + place])
 
 
 class Receivers(RowViews):
     def __len__(self) -> int:
-        return self.table.links.first[self.at + 1] - self.table.links.first[self.at]
+        return self.table.links.first_out[self.at + 1] - self.table.links.first_out[self.at]
 
     def row(self, place: int) -> Receiver:
-        return Receiver(self.table, self.table.links.first[self.at] + place)
+        links, at = self.table.links, self.table.links.first_out[self.at] + place
+        return Receiver(self.table, links.arcs_out[at] if len(links.is_absent) else at)
 
 
 class _Given(RowView):

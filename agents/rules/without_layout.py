@@ -79,6 +79,8 @@ class WithoutLayout(Rule):
             self._agents[index] = PlainAgent(index, theta.copy(), {neighbour: {} for neighbour in neighbours})
             self._rule.start(self._agents[index])
         plain = self._agents[index]
+        for link in (*agent.senders, *agent.receivers) if len(agent.table.links.is_absent) else ():
+            plain.neighbour_state.setdefault(int(link.index), {})
         plain.theta, plain.version = theta, int(agents.version[index])
         return plain
 

@@ -7,7 +7,7 @@ import numpy as np
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.structs import Floats, IntRows
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.matrices import read_matrix
@@ -51,7 +51,7 @@ def measured(
         values = source.scale * (
             _attribute(quantity, source, graph, records, inputs.warnings)
             if isinstance(source, EdgeAttribute)
-            else _kilometres(source, graph, records)
+            else _lengths(source, graph, records)
         )
         if source.fallback is not None:
             values[np.isnan(values)] = source.fallback
@@ -90,25 +90,32 @@ def _attribute(
     return quantity.best(forward, backward)
 
 
-def _kilometres(source: GreatCircle, graph: Graph, records: GraphRecords | None) -> Floats:
-    if records is None or records.coordinates is None:
-        raise InputError(
-            f"{_KEY}: no node has coordinates. Use a graph whose nodes have a Latitude and a Longitude."
-        )
-    degrees = records.coordinates
-    lacking = np.flatnonzero(np.isnan(degrees).any(axis=1) & (graph.degree + graph.in_degree > 0))
+def _lengths(source: GreatCircle, graph: Graph, records: GraphRecords | None) -> Floats:
+    lengths = kilometres(np.column_stack([graph.sender, graph.receiver]), graph, records, _KEY)
+    assert records is not None and records.coordinates is not None
+    lacking = np.flatnonzero(np.isnan(records.coordinates).any(axis=1) & (graph.degree + graph.in_degree > 0))
     if len(lacking) and source.fallback is None:
         raise InputError(
             f"{_KEY}: {len(lacking)} nodes have no Latitude and Longitude: "
             f"{first_few(graph.names[node] for node in lacking)}. "
             f"Add them, or set {_KEY}.fallback to the delay of those nodes' edges."
         )
+    return lengths
+
+
+def kilometres(pairs: IntRows, graph: Graph, records: GraphRecords | None, key: str) -> Floats:
+    """The distance on the globe between the agents of each pair, or NaN where one has no coordinates."""
+    if records is None or records.coordinates is None:
+        raise InputError(
+            f"{key}: no node has coordinates. Use a graph whose nodes have a Latitude and a Longitude."
+        )
+    degrees = records.coordinates
     off_globe = np.flatnonzero((np.abs(degrees) > [90, 360]).any(axis=1))
     if len(off_globe):
         raise InputError(
-            f"{_KEY}: the coordinates of {graph.names[off_globe[0]]} are off the globe. Give degrees."
+            f"{key}: the coordinates of {graph.names[off_globe[0]]} are off the globe. Give degrees."
         )
-    one, other = np.radians(degrees[graph.sender]), np.radians(degrees[graph.receiver])
+    one, other = np.radians(degrees[pairs.T])
     north, east = (np.sin((one - other) / 2) ** 2).T
     haversine = north + np.cos(one[:, 0]) * np.cos(other[:, 0]) * east
     return 2 * _EARTH_RADIUS_KM * np.arcsin(np.sqrt(np.minimum(haversine, 1)))

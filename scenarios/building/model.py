@@ -22,6 +22,7 @@ from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_grap
 from swaynet.scenarios.building.logistic import build_logistic, leaf_population, logistic_warnings
 from swaynet.scenarios.building.network import build_network
 from swaynet.scenarios.building.reactions import build_influence
+from swaynet.scenarios.building.spares import with_spares
 from swaynet.scenarios.building.splits import split_examples
 from swaynet.scenarios.building.state_size import refuse_too_much_state
 from swaynet.scenarios.checks.consistency import refuse_conflicts, scenario_warnings
@@ -72,7 +73,9 @@ def build(scenario: Scenario) -> Model:
 
     usual_period = float(agents.compute_times.means.max())
     period = min(settings.network.period or usual_period, MAX_TIME)
+    base, (graph, is_spare) = graph, with_spares(settings.network, graph, inputs)
     network = build_network(settings, graph, records, max(to_ticks(period), 1), precision * dimension, inputs)
+    network.leave_spare(is_spare)
     if period == MAX_TIME < usual_period and network.uses_slots and not agents.sync:
         raise InputError(
             "network.period: the compute time has no finite mean to default to. Set a slot's length."
@@ -87,11 +90,12 @@ def build(scenario: Scenario) -> Model:
         steps=settings.steps,
         until=None if settings.until is None else to_ticks(settings.until),
         population=population,
-        influence=build_influence(section, graph, inputs),
+        influence=build_influence(section, base, inputs),
         agents=agents,
         network=network,
         faults=[
-            fault.build(graph, population, f"faults.{number}") for number, fault in enumerate(settings.faults)
+            fault.build(graph, population, f"faults.{number}", inputs)
+            for number, fault in enumerate(settings.faults)
         ],
         recording=_recording(settings, logs_theta, graph),
         remarks=remarks,

@@ -40,6 +40,7 @@ def build_network(
     weights, schedule = _weights(section, graph, inputs), _schedule(section, graph, inputs)
     reweight = section.reweight and schedule is not None
     network = Network(graph, weights, schedule, reweight, period, model_bits)
+    network.weights_name = section.weights if isinstance(section.weights, str) else None
     if any(Setting.JITTER in fault.effects() for fault in settings.faults):
         network.jitter = Durations(graph.arc_count)
     for key in NETWORK_KEYS:

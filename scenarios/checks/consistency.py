@@ -12,7 +12,7 @@ from swaynet.scenarios.checks.lies import lie_warnings, refuse_unfit_lies
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import rule_name
 from swaynet.scenarios.estimates.deliveries import starved_agents
-from swaynet.scenarios.estimates.loads import expected_duration, queue_warning
+from swaynet.scenarios.estimates.loads import expected_duration, message_size, queue_warning
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
@@ -52,8 +52,28 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
                 f"{' and '.join(present)}, an agent could wait for ever. "
                 "Set agents.timeout to the longest wait."
             )
+    for number, fault in enumerate(model.faults):
+        if Trait.CHANGES_MEMBERS in fault.traits:
+            refuse_absence(model, f"faults.{number}", fault.effects.get(Setting.ABSENCE) == "neighbours")
     _refuse_endless(model)
     _refuse_restless_faults(model)
+
+
+def refuse_absence(model: Model, key: str, sets_theta: bool = False) -> None:
+    if model.network.reweight:
+        raise InputError(
+            f"{key}: with network.reweight, each slot has its own weights. Use a cut or a crash."
+        )
+    if sets_theta:
+        refuse_setting_theta(model, f"{key}.start")
+
+
+def refuse_setting_theta(model: Model, key: str) -> None:
+    if model.agents.rule.derives_theta is True:
+        raise InputError(
+            f"{key}: this rule works its decision out from other numbers, so it cannot be given one. "
+            "Leave that out, or use another rule."
+        )
 
 
 def _refuse_restless_faults(model: Model) -> None:
@@ -129,6 +149,17 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
             if network.graph.directed
             else f"The graph is not connected, so its {len(parts):,} parts cannot agree: {listed}."
         )
+    for number, fault in enumerate(model.faults):
+        rate = fault.effects.get(Setting.BANDWIDTH)
+        if (
+            rate
+            and fault.ends
+            and (one_try := message_size(model) / rate) > 2 * to_time(fault.ends - fault.begins)
+        ):
+            warnings.append(
+                f"faults.{number}: a message that starts under it keeps that bandwidth, and blocks its link "
+                f"for {one_try:.3g}, long after the fault has ended. Under a trace it would follow the rate."
+            )
     if model.until is None and model.faults and starved_agents(model).all():
         warnings.append(
             "The faults hardly ever leave an agent up for as long as a step takes, so the run may never "

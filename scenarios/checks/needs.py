@@ -85,7 +85,11 @@ def _mixed_rounds(model: Model) -> list[str]:
 
 
 def _absent_edges(model: Model) -> list[str]:
-    return sorted(keys_that(Trait.REMOVES_EDGES, model, likely=True))
+    return sorted(keys_that(Trait.REMOVES_EDGES, model, likely=True)) + _absences(model)
+
+
+def _absences(model: Model) -> list[str]:
+    return _named({"an absence": model.faults_that(Trait.CHANGES_MEMBERS)})
 
 
 def _unsteady_edges(model: Model) -> list[str]:
@@ -207,6 +211,7 @@ _CAUSES: dict[Need, Callable[[Model], list[str]]] = {
     Need.SAME_ROUND: _mixed_rounds,
     Need.STEADY_EDGES: _unsteady_edges,
     Need.EVERY_MESSAGE: _missed_messages,
+    Need.SAME_MEMBERS: _absences,
     Need.LINKS_RETURN: _lasting_silence,
     Need.TWO_WAY_SILENCE: lambda model: _lasting_silence(model, one_way=True),
     Need.SHORT_SILENCES: _long_silences,

@@ -33,9 +33,12 @@ def imbalances(model: Model) -> list[str]:
     ):
         return []
 
+    counts = network.has_been_present
+
     def uneven(values: np.ndarray) -> np.ndarray:
         """Marks arcs that differ from the way back, or in a directed graph from any other arc."""
-        return values != (values[:1] if network.graph.directed else values[network.graph.reverse])
+        others = values[counts][:1] if network.graph.directed else values[network.graph.reverse]
+        return (values != others) & counts
 
     uneven_delays = uneven(network.delays.codes) | (
         network.jitter is not None and uneven(network.jitter.codes)
@@ -68,6 +71,9 @@ def competitors_points(model: Model) -> dict[str, Equilibrium]:
     if not linear:
         unknown = Equilibrium(None, "it is known only for gaussian and pricing populations")
         return {"nash": unknown} if seeks_nash else {}
+    if model.influence.absent and model.influence.kind != "local":
+        unknown = Equilibrium(None, "it is not worked out while agents are absent")
+        return {"nash": unknown} if seeks_nash or not rule.send_every else {}
     if not rule.send_every and rule.sees_shift:
         influence = model.influence
         return {"equilibrium": equilibrium(linear, influence), "nash": nash_point(linear, influence)}

@@ -1,5 +1,6 @@
 """[[faults]]: each kind is a file with its keys, what it does to which arcs or agents, and its title."""
 
+from swaynet.scenarios.faults.absent import Absent
 from swaynet.scenarios.faults.base import Fault, FaultImpairment, FaultSection, Setting
 from swaynet.scenarios.faults.crashes import Churn, Crash
 from swaynet.scenarios.faults.cuts import Cut, Partition
@@ -7,6 +8,7 @@ from swaynet.scenarios.faults.degrade import Degrade
 from swaynet.scenarios.faults.lie import Lie
 from swaynet.scenarios.faults.shift import Shift
 from swaynet.scenarios.faults.slow import Slow
+from swaynet.scenarios.faults.trace import Trace
 
-KINDS = (Cut, Partition, Crash, Churn, Degrade, Slow, Shift, Lie)
+KINDS = (Cut, Partition, Crash, Churn, Degrade, Slow, Shift, Lie, Absent, Trace)
 __all__ = ["KINDS", "Fault", "FaultImpairment", "FaultSection", "Setting"]

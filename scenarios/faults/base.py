@@ -1,7 +1,7 @@
 """What all faults have in common: when they hold, what they set, and how they describe themselves."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from typing import Any, ClassVar, NamedTuple, Self
@@ -12,8 +12,9 @@ from pydantic import model_validator
 from swaynet.agents.populations.base import Population
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.structs import FloatRows, Ints
-from swaynet.primitives.ticks import to_ticks
+from swaynet.primitives.structs import FloatRows, IntRows, Ints
+from swaynet.primitives.ticks import LAST_TICK, NEVER, to_ticks
+from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.impairments import NOBODY, Impairment, Trait
 from swaynet.scenarios.lookup import find_agents, matching_arcs
 from swaynet.scenarios.schema.validation import Section, Time, problem
@@ -26,8 +27,9 @@ class Setting(StrEnum):
     """What a fault or a script can change: of arcs, and from CRASH on of agents."""
 
     CUT, LOSS, DELAY, JITTER, BANDWIDTH = auto(), auto(), auto(), auto(), auto()
+    TRACE, EDGE_ABSENCE = auto(), auto()
     CRASH, CHURN, SLOWNESS, COMPUTE_TIME, MEAN, SENSITIVITY = auto(), auto(), auto(), auto(), auto(), auto()
-    LIE = auto()
+    LIE, ABSENCE = auto(), auto()
 
 
 _TRAITS = {
@@ -42,6 +44,9 @@ _TRAITS = {
     Setting.MEAN: Trait.MOVES_TARGET,
     Setting.SENSITIVITY: Trait.MOVES_TARGET,
     Setting.LIE: Trait.FALSIFIES,
+    Setting.TRACE: Trait.REPLAYS,
+    Setting.EDGE_ABSENCE: Trait.CHANGES_MEMBERS | Trait.REMOVES_EDGES,
+    Setting.ABSENCE: Trait.CHANGES_MEMBERS | Trait.REMOVES_EDGES | Trait.STOPS_AGENTS,
 }
 
 
@@ -61,6 +66,7 @@ class Fault:
     """A fault as the engine takes it.
 
     `effects` hold for the `targets` from tick `begins` up to tick `ends`, and again after each `every`.
+    With `spells`, rows of two ticks from `begins` and a target, they hold only between those.
     """
 
     kind: str
@@ -70,6 +76,21 @@ class Fault:
     begins: int
     ends: int | None
     every: int | None = None
+    spells: IntRows | None = None
+
+    def switches(self) -> Iterator[tuple[int, bool, Ints]]:
+        """Yields in order each tick at which it switches, whether it ends there, and for which targets."""
+        turn = [
+            (0, False, self.targets),
+            (NEVER if self.ends is None else self.ends - self.begins, True, self.targets),
+        ]
+        if self.spells is not None:
+            both = [(int(row[ends]), bool(ends), row[2:]) for row in self.spells for ends in (0, 1)]
+            turn = sorted(both, key=lambda switch: switch[:2])
+        for start in range(self.begins, LAST_TICK + 1, self.every or NEVER) if turn else ():
+            yield from (
+                (start + tick, ends, targets) for tick, ends, targets in turn if start + tick <= LAST_TICK
+            )
 
     @property
     def silences_for_good(self) -> bool:
@@ -163,7 +184,13 @@ class FaultSection(Section):
         title = ("the repeated " if self.every else "the ") + self.title.format(words)
         return FaultImpairment(key, title, {key: None}, self.traits, agents, arcs, fault=self)
 
-    def build(self, graph: Graph, population: Population, key: str) -> Fault:
+    def build(self, graph: Graph, population: Population, key: str, inputs: Inputs) -> Fault:
+        timing, targets = self.timing(key), np.unique(self.targets(graph, key))
+        self.check(population, key)
+        return Fault(self.kind, self.traits, targets, self.effects(), *timing)
+
+    def timing(self, key: str) -> tuple[int, int | None, int | None]:
+        """The ticks at which it begins and ends, and its period."""
         begins, every = to_ticks(self.at), None if self.every is None else to_ticks(self.every)
         ends = None if self.until is None else to_ticks(self.until)
         if every is not None and ends is None:
@@ -173,9 +200,7 @@ class FaultSection(Section):
                 f"{key}.every: the fault lasts {self.end - self.at:g}, so it cannot "
                 f"repeat every {self.every:g}. Give a longer period, or an earlier until."
             )
-        targets = np.unique(self.targets(graph, key))
-        self.check(population, key)
-        return Fault(self.kind, self.traits, targets, self.effects(), begins, ends, every)
+        return begins, ends, every
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -172,7 +172,7 @@ def _intervals_up(sheet: Sheet, state: int, pairs: IntRows, times: Floats) -> tu
 
 def _times(sheet: Sheet, column: int) -> Floats:
     cells = sheet.column(column)
-    times = sheet.numbers([column])[0] if mostly_numbers(cells) else _seconds(sheet, cells)
+    times = sheet.numbers([column])[0] if mostly_numbers(cells) else dates_as_seconds(sheet, cells)
     sheet.refuse(
         np.isnan(times),
         f"{cells[int(np.isnan(times).argmax())]!r} is not a time. Write a number or a date such as "
@@ -181,7 +181,7 @@ def _times(sheet: Sheet, column: int) -> Floats:
     return times
 
 
-def _seconds(sheet: Sheet, cells: pl.Series) -> Floats:
+def dates_as_seconds(sheet: Sheet, cells: pl.Series) -> Floats:
     """Dates as seconds since 1970, and NaN for a cell that is no date."""
     day_first = sheet.document.source.day_first
     text = cells.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r"\s*(Z|UTC)$", "").str.replace_all(",", "")

@@ -7,6 +7,7 @@ from pydantic import Field, StrictBool, model_validator
 from swaynet.network.dropout import Spells
 from swaynet.scenarios.schema.files import FileSection
 from swaynet.scenarios.schema.validation import (
+    Bits,
     Count,
     Index,
     NonNegative,
@@ -16,6 +17,7 @@ from swaynet.scenarios.schema.validation import (
     Rate,
     Section,
     Time,
+    Timespan,
     either,
     word,
 )
@@ -222,7 +224,7 @@ class NetworkSection(Section):
     loss: Loss = 0.0
     retries: Retries | None = None
     dropout: Dropout = 0.0
-    model_size: Annotated[Count, Field(le=10**15)] | None = None
+    model_size: Bits | None = None
     bandwidth: Annotated[
         float | InlineMatrix | MeasuredMatrix | EdgeAttribute | None,
         either(
@@ -236,7 +238,7 @@ class NetworkSection(Section):
         per_agent("bits per unit of time, one for each agent", Rate, number=Rate, listed=list[Rate]),
     ] = None
     max_wait: Time | None = None
-    period: Annotated[Time, Field(gt=0)] | None = None
+    period: Timespan | None = None
     schedule: Annotated[
         BConnected | Periodic | RandomMatching | OnePeerSchedule | TraceSchedule | None,
         either(
@@ -245,6 +247,17 @@ class NetworkSection(Section):
         ),
     ] = None
     reweight: StrictBool = False
+    spare: Annotated[
+        str | list[Edge] | GraphFile | None,
+        either(
+            'a list of edges, "all" or {file = "…"}',
+            text=Annotated[str, word("all")],
+            listed=list[Edge],
+            keyed={"file": GraphFile},
+        ),
+    ] = None
+    connected: list[Edge] | None = None
+    wired: StrictBool | list[Edge] | None = None  # the spare edges that a run has room for, as it stores them
     links: list[LinkOverride] = Field(default_factory=list)
 
     @model_validator(mode="before")

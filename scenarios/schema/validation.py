@@ -1,5 +1,6 @@
 """The pieces that the schema is made of, and how its errors become one clear message."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, get_args
 
@@ -18,6 +19,7 @@ from pydantic_core import PydanticCustomError
 
 from swaynet.primitives.errors import InputError, brief, suggest
 from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME, MIN_RATE
+from swaynet.primitives.units import RATE, SIZE, TIME, WITH_UNIT, Quantity
 
 
 def _usable_rate(rate: float) -> float:
@@ -26,15 +28,26 @@ def _usable_rate(rate: float) -> float:
     return rate
 
 
+def _in_units(quantity: Quantity) -> BeforeValidator:
+    def read(value: Any) -> Any:
+        try:
+            number = quantity.parse(value) if isinstance(value, str) else None
+        except ValueError as error:
+            raise problem(str(error)) from None
+        return value if number is None else number
+
+    return BeforeValidator(read)
+
+
 Finite = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Number = Annotated[Finite, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Positive = Annotated[Number, Field(gt=0)]
-Rate = Annotated[Positive, AfterValidator(_usable_rate)]
+Rate = Annotated[Positive, AfterValidator(_usable_rate), _in_units(RATE)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Fraction = Annotated[Number, Field(ge=0, lt=1)]
-Time = Annotated[Number, Field(ge=0, le=MAX_TIME)]
-Timespan = Annotated[Time, Field(gt=0)]
+Time = Annotated[Number, Field(ge=0, le=MAX_TIME), _in_units(TIME)]
+Timespan = Annotated[Number, Field(gt=0, le=MAX_TIME), _in_units(TIME)]
 
 
 def _whole(value: Any) -> Any:
@@ -45,6 +58,7 @@ def _whole(value: Any) -> Any:
 Integer = Annotated[int, Field(strict=True, ge=-(10**18), le=10**18), BeforeValidator(_whole)]
 Index = Annotated[int, Field(strict=True, ge=0, le=10**18), BeforeValidator(_whole)]
 Count = Annotated[int, Field(strict=True, ge=1, le=10**18), BeforeValidator(_whole)]
+Bits = Annotated[Count, Field(le=10**15), _in_units(SIZE)]
 
 
 def problem(message: str, key: str | None = None) -> PydanticCustomError:
@@ -109,6 +123,8 @@ def either(
         if isinstance(value, dict):
             value = dict(value)
             form = pick_table(value)
+        elif isinstance(value, str) and text is None and re.match(WITH_UNIT, value.strip()):
+            form = number
         else:
             form = {int: number, float: number, str: text, list: listed}.get(type(value))
         if form is None:

@@ -14,6 +14,7 @@ from swaynet.scenarios.schema.validation import (
     Positive,
     Section,
     Time,
+    Timespan,
     either,
     problem,
 )
@@ -45,13 +46,13 @@ class Uniform(RandomDuration):
 
 class Lognormal(RandomDuration):
     kind: Literal["lognormal"]
-    median: Annotated[Time, Field(gt=0)]
+    median: Timespan
     sigma: NonNegative
 
 
 class Pareto(RandomDuration):
     kind: Literal["pareto"]
-    minimum: Annotated[Time, Field(gt=0)]
+    minimum: Timespan
     shape: Positive
 
 

@@ -34,6 +34,7 @@ for command in (
     studies.sweep,
     studies.threshold,
     studies.weakest,
+    studies.strongest,
     on_results.events,
     on_results.explain,
     on_results.plot,

@@ -221,6 +221,53 @@ def weakest(
     show(lines, {**found, "path": str(folder)}, as_json)
 
 
+def strongest(
+    source: Source,
+    add: Annotated[int, Option(metavar="K", help="How many edges to add.")] = 1,
+    changes: Changes = None,
+    metric: Annotated[
+        str | None, Option(metavar="NAME", help="What is to get better. Default: the goal's, or error.")
+    ] = None,
+    goal: _Goals = None,
+    cost: Annotated[
+        str | None, Option(metavar="distance|ATTRIBUTE", help="Go by the gain for this cost.")
+    ] = None,
+    seeds: Annotated[int, Option(metavar="N", help="Seeds for each edge, from the scenario's own.")] = 3,
+    budget: Annotated[int, Option(metavar="RUNS", help="Beyond this, later rounds try fewer edges.")] = 3000,
+    workers: WorkerCount = None,
+    cluster: Cluster = None,
+    out: OutFolder = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> None:
+    """Find the links that help most if they are added. The same command again resumes."""
+    scenario = scenario_from(source, changes)
+    with (
+        results_folder(out, f"{scenario.settings.name}-strongest") as folder,
+        progress_bar("Adding each") as progress,
+    ):
+        found = swaynet.strongest(
+            scenario,
+            add,
+            seeds,
+            folder,
+            metric=metric,
+            goal=goal,
+            cost=cost,
+            budget=budget,
+            workers=workers,
+            cluster=cluster,
+            force=force,
+            progress=progress,
+        )
+    lines = [*_printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
+    show(
+        [*lines, f"The whole ranking is in {folder / 'strongest.json'}"],
+        {**found, "path": str(folder)},
+        as_json,
+    )
+
+
 def reproduce(
     experiment: Annotated[
         str | None,

@@ -42,8 +42,8 @@ class Evidence:
         self.run, self.summary, self.settings = run, run.summary, run.scenario.settings
         self.graph, self.names = graph_of(run), run.summary.agents
         self.gains: Floats = run.agents["gain"].to_numpy()
-        self.crashed = run.agents["crashed"].to_numpy()
         self.judged = judged_in(run)
+        self.crashed = run.agents["crashed"].to_numpy() & self.judged
         self.step_size = build_step_size(self.settings.agents)
         self.reuse = self.settings.agents.on_missing == "reuse"
         self.rule_name = rule_name(self.settings.agents)

@@ -71,6 +71,8 @@ class _Forecaster:
             raise _NoForecast("the graph is in parts, which cannot agree on one point")
         if any(fault.every for fault in model.faults_that(Trait.MOVES_TARGET)):
             raise _NoForecast("the populations keep shifting, so there is no one point to head for")
+        if model.faults_that(Trait.CHANGES_MEMBERS | Trait.REPLAYS) or model.network.is_spare is not None:
+            raise _NoForecast("it assumes a steady network, and members change or a trace is replayed")
         if queue_warning(model):
             raise _NoForecast("a queue grows without end, so the network never settles")
         step = model.agents.step_size

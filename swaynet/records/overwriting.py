@@ -23,7 +23,15 @@ LOCK, SOFT_LOCK = ".swaynet.lock", ".swaynet.soft.lock"
 # Each marker comes last, so that a folder of format 1 that is half cleared is still recognised.
 _RUN_FILES = ("metrics.parquet", "agents.parquet", "links.parquet", "scenario.toml", "summary.json")
 _SWEEP_FILES = ("results.parquet", "scenario.toml", "sweep.json")
-_NEWER_FILES = ("theta.parquet", "model.parquet", "changes.parquet", "weakest.json", "weakest.png", CONTENTS)
+_NEWER_FILES = (
+    "theta.parquet",
+    "model.parquet",
+    "changes.parquet",
+    "strongest.json",
+    "weakest.json",
+    "weakest.png",
+    CONTENTS,
+)
 _INNER_FOLDERS = ("checkpoints", "events", "inputs", "runs")
 
 

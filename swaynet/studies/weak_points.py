@@ -102,11 +102,11 @@ def weakest(
     if attack is not None and of_edges:
         raise InputError("--attack: only agents can lie. Give --fail agents.")
     lie = {} if attack is None else {"kind": "lie", "attack": attack}
-    base, notes = _with_one_graph(without_log(load(scenario)), seeds)
+    base, notes = with_one_graph(without_log(load(scenario)), seeds)
     model = build(base)
     if not (of_edges or lie or model.agents.sync or model.until is not None):
         notes.append("With an agent down, the others make up its steps. To compare at one time, set until.")
-    trials = _Trials(
+    trials = Trials(
         base.carrying(model.files),
         model.network.graph,
         of_edges,
@@ -181,7 +181,7 @@ def weakest(
 
 
 @dataclass
-class _Trials:
+class Trials:
     """A sweep over one more fault, which grows by rounds. `rows` has each set's runs, in order of seed."""
 
     base: Scenario
@@ -252,13 +252,13 @@ class _Trials:
         return np.where(diverged, np.nan, self.objective.sign * (self.values(failed) - self.values(())))
 
     def entry(self, failed: Failed) -> Any:
-        return harm_entry(self._names(failed), self.harms(failed), [row.status for row in self.rows[failed]])
+        return harm_entry(self.names(failed), self.harms(failed), [row.status for row in self.rows[failed]])
 
     def ranked(self, sets: Sequence[Failed]) -> list[Failed]:
         """The sets with the worst first, and of equals the smaller."""
         return sorted(sets, key=lambda failed: (*harm_order(self.entry(failed)), len(failed), failed))
 
-    def _names(self, failed: Failed) -> list[Any]:
+    def names(self, failed: Failed) -> list[Any]:
         names = self.graph.names
         return [
             [names[end] for end in self.graph.edges[part]] if self.of_edges else names[part]
@@ -268,7 +268,7 @@ class _Trials:
     def _fault(self, failed: Failed) -> dict[str, Any] | None:
         if not failed:
             return None
-        targets = self._names(failed)
+        targets = self.names(failed)
         return (
             {"kind": "cut", "edges": targets, **self.keys}
             if self.of_edges
@@ -276,7 +276,7 @@ class _Trials:
         )
 
 
-def _with_one_graph(scenario: Scenario, seeds: int) -> tuple[Scenario, list[str]]:
+def with_one_graph(scenario: Scenario, seeds: int) -> tuple[Scenario, list[str]]:
     """Fixes a random graph's seed, with a note, since an edge's harm means something only in one graph."""
     topology, first = scenario.settings.network.topology, scenario.settings.seed
     if seeds == 1 or getattr(topology, "seed", first) is not None:

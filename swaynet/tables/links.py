@@ -75,6 +75,7 @@ def silent_arcs(run: Run) -> np.ndarray:
     links, crashed = run.links, run.agents["crashed"].to_numpy()
     sent, used, sender, receiver = (links[name].to_numpy() for name in ("sent", "used", "sender", "receiver"))
     blocked = (links["cut"] | (links["loss"] == 1) | (links["weight"] == 0)).to_numpy()
+    blocked = blocked | (links["absent"].to_numpy() if "absent" in links.columns else False)
     # An arc that was merely unlucky in a short run is not silent.
     chances = np.where(sent, sent, run.summary.updates // len(crashed))
     unused = (used == 0) & (chances >= ENOUGH_MESSAGES)

@@ -72,7 +72,9 @@ def _scripted(run: Run, known: list[FaultSpans]) -> list[FaultSpans]:
     # Format 1 has a script's changes only in the log, and a run without a log only among its changes.
     called = events.select("time", call="event") if run.changes is None else run.changes
     unshown = (
-        ~pl.col("call").is_in(["stop"]) if events.is_empty() else pl.col("call").str.contains("set_|^set$")
+        ~pl.col("call").is_in(["stop"])
+        if events.is_empty()
+        else pl.col("call").str.contains("set_|^set$|connect$")
     )
     moments = called.filter(unshown)["time"].unique().sort().to_numpy()
     spells = [

@@ -101,6 +101,12 @@ def static_ring(names, lines):
 
 
 @claim
+def rewiring(names, lines):
+    (time, dead, one, other), (rewired, left_alone) = lines
+    assert 50 < time < 56 and (dead, one, other) == (3, 2, 4) and rewired < left_alone / 100
+
+
+@claim
 def storm(names, lines):
     assert len((ROOT / "examples/storm.py").read_text().splitlines()) <= 30
     (_, plain_apart), (gap, apart) = lines

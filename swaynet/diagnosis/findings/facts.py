@@ -232,5 +232,5 @@ def _silences(evidence: Evidence, suspect: Impairment) -> bool:
     if suspect.arcs is not None:
         return bool(np.all(evidence.silent_arcs[suspect.arcs]))
     if fault is not None:
-        return Trait.SILENCES in fault.traits
+        return bool((Trait.SILENCES | Trait.CHANGES_MEMBERS) & fault.traits)
     return suspect.key == SCRIPT or len(evidence.search.causes) == 1

@@ -12,6 +12,7 @@ import numpy as np
 
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.pending import Pending
+from swaynet.network.traces import Traces
 from swaynet.primitives.jit import COMPILES
 from swaynet.primitives.streams import Stream
 from swaynet.primitives.structs import BoundKernel, Struct
@@ -93,7 +94,11 @@ def _places(session: Session) -> dict[str, tuple[Any, str]]:
 
 
 def _fields(struct: Any, path: str, seen: set[Any]) -> Iterator[tuple[str, tuple[Any, str]]]:
-    if not isinstance(struct, Struct) or isinstance(struct, EventBuffer | Stream) or id(struct) in seen:
+    if (
+        not isinstance(struct, Struct)
+        or isinstance(struct, EventBuffer | Stream | Traces)
+        or id(struct) in seen
+    ):
         return
     seen.add(id(struct))
     for name, field in struct._type.fields.items():

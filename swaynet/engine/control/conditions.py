@@ -8,6 +8,7 @@ import numpy as np
 
 from swaynet.engine.core.world import World
 from swaynet.network.dropout import Spells
+from swaynet.network.traces import TRACED
 from swaynet.primitives.durations import Durations, DurationTable
 from swaynet.primitives.structs import Ints
 from swaynet.scenarios.faults import Fault, Setting
@@ -72,6 +73,10 @@ class Conditions:
     def __init__(self, model: Model, world: World, on_new_populations: Callable[[], None]) -> None:
         self._model, self._world, self._on_new_populations = model, world, on_new_populations
         self._overrides: dict[Setting, _Overrides] = {}
+        if tracks := [fault.effects[Setting.TRACE] for fault in model.faults_on(Setting.TRACE)]:
+            self.prepare(Setting.JITTER)  # a traced delay takes the same path
+            world.links.leave_plain_path()
+            world.links.transmitter.follow(tracks, model.network)
 
     def switch(self, number: int, fault: Fault, is_on: bool) -> None:
         for setting in fault.effects:
@@ -132,6 +137,8 @@ class Conditions:
             storage, winners = self._storage(setting), overrides.winners(targets)
             for base, array in zip(overrides.bases, storage.arrays, strict=True):
                 array[targets] = base[targets]
+            if setting in TRACED:
+                self._world.links.transmitter.overrule(TRACED.index(setting), targets, winners >= 0)
             for number in np.unique(winners[winners >= 0]):
                 storage.assign(targets[winners == number], self._model.faults[number].effects[setting])
         if setting is Setting.LOSS:

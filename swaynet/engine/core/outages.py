@@ -49,7 +49,8 @@ def _join_round(world: World, agent: int) -> None:
     for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
         sender = mailboxes.sender[inbox]
         was_up = (agents.phase[sender] == DOWN) == (agents.switched_at[sender] == world.now)
-        if was_up and agents.version[sender] > version:
+        is_present = not mailboxes.has_absences or not world.links.is_absent[world.links.arc_of_inbox[inbox]]
+        if was_up and is_present and agents.version[sender] > version:
             version = agents.version[sender]
     agents.skipped[agent] += version - agents.version[agent]
     agents.version[agent] = version

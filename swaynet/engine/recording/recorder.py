@@ -37,11 +37,12 @@ class Recorder:
     ) -> None:
         self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
         self._store, self._origin, self._changes, self._planned = store, origin, changes, planned
+        self._was_spare = np.array(model.network.is_spare)
         self._classifier = model.population if isinstance(model.population, Classifier) else None
 
     def begin(self) -> None:
         """Writes the first files. All are made first, since a write removes what --force replaces."""
-        files = {"scenario.toml": scenario_bytes(self._model.filled_in)}
+        files = {"scenario.toml": self._scenario()}
         files |= {path: file.data for path, file in self._model.files.items() if is_kept_input(path)}
         self._write(files | (self._so_far() if self._store.folder is not None else {}))
 
@@ -74,6 +75,23 @@ class Recorder:
             if self._classifier and self._classifier.first_buffers.size
             else {}
         )
+
+    @property
+    def _kept_arcs(self) -> np.ndarray | None:
+        """Marks the arcs that the records have, if not all: a script's run leaves out unconnected spares."""
+        is_spare = self._model.network.is_spare
+        return (
+            None if is_spare is None or self._model.filled_in["network"]["wired"] is not True else ~is_spare
+        )
+
+    def _scenario(self) -> bytes:
+        """It names the spare edges that were ever connected, so that it gives the graph of the records."""
+        settings, graph, kept = self._model.filled_in, self._model.network.graph, self._kept_arcs
+        if kept is not None:
+            wired = graph.edges[np.unique(graph.edge_of_arc[kept & self._was_spare])].tolist()
+            network = {key: value for key, value in settings["network"].items() if key != "wired"}
+            settings = settings | {"network": network | ({"wired": wired} if wired else {})}
+        return scenario_bytes(settings)
 
     def _so_far(self) -> dict[str, bytes]:
         warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
@@ -124,6 +142,8 @@ class Recorder:
         if self._classifier or self._model.has_large_decisions:
             tables["model"] = self._mean_model()
         files = {f"{name}.parquet": table_bytes(table) for name, table in tables.items()}
+        if self._kept_arcs is not None:
+            files["scenario.toml"] = self._scenario()
         if self._origin["scripted"]:
             files["changes.parquet"] = parquet_bytes(
                 changes_table(self._changes + self._still_to_come(status))
@@ -168,7 +188,9 @@ class Recorder:
 
     def _links(self) -> Columns:
         network, links, mailboxes = self._model.network, self._world.links, self._world.mailboxes
-        return {
+        kept = slice(None) if self._kept_arcs is None else self._kept_arcs
+        is_absent = links.is_absent[kept] > 0 if len(links.is_absent) else np.zeros(0, bool)
+        columns = {
             "sender": network.graph.sender.astype(np.int32),
             "receiver": network.graph.receiver.astype(np.int32),
             "weight": network.weights,
@@ -184,3 +206,6 @@ class Recorder:
             "queued": to_time(links.transmitter.queued_total),
             "backlog": backlogs(self._model, self._world),
         }
+        return {name: column[kept] for name, column in columns.items()} | (
+            {"absent": is_absent} if is_absent.any() else {}
+        )

@@ -60,7 +60,9 @@ def network_warnings(model: Model, world: World) -> list[str]:
         arcs = np.flatnonzero(applies)
         if len(arcs):
             listed = ", ".join(graph.arc_name(arc) for arc in arcs[:5]) + (", …" if len(arcs) > 5 else "")
-            warnings.append(f"{len(arcs):,} of {graph.arc_count:,} directions {problem}: {listed}.")
+            warnings.append(
+                f"{len(arcs):,} of {model.network.has_been_present.sum():,} directions {problem}: {listed}."
+            )
     return warnings
 
 

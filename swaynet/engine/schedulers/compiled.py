@@ -16,7 +16,7 @@ from swaynet.primitives.structs import BoundKernel, Counter, IntHook, Specialise
 _SECONDS_PER_CALL = 0.05
 _FEATURES = (
     ("waits", "sync", "add_to_list", "take_every_message"),
-    ("uses_slots", "look_at_inboxes", "rescale"),
+    ("uses_slots", "look_at_inboxes", "rescale", "has_absences"),
     ("draw", "jittered_delay", "transmit", "shares", "mark_lies", "forge_lies", "alert_defence"),
     ("logs_traffic", "logs_faults"),
 )

@@ -1,6 +1,7 @@
 """A simulation to which a script adds SimPy processes of its own."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import simpy
@@ -54,7 +55,10 @@ class Simulation:
         store: Writer | None = None,
     ) -> None:
         self.scenario = load(scenario)
-        model = build(self.scenario)
+        model, steered = build(self.scenario), self.scenario
+        if steered.settings.network.spare is not None and model.network.schedule is None:
+            steered = steered.carrying(model.files).set({"network.wired": True})
+            model = replace(build(steered), remarks=model.remarks)
         chain, progress = Processors(processors, logger), as_function(progress, "progress")
         store = store or writer_at(out, force)
         self._session = Session(
@@ -72,7 +76,7 @@ class Simulation:
         scheduler.events_per_call = 1 if chain else min(scheduler.events_per_call, _EVENTS_PER_CALL)
         self.env = scheduler.env
         self.env.driver = self._stepping = Stepping(self._session, scheduler)
-        self._graph, self._controls = model.network.graph, Controls(self._session, self.scenario)
+        self._graph, self._controls = model.network.graph, Controls(self._session, steered)
         self.network, self.agents = self._controls.network, self._controls.agents
         self.population = self._controls.population
 

@@ -3,12 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from swaynet.agents.state import DOWN
+import numpy as np
+from numpy.typing import ArrayLike
+
+from swaynet.agents.state import DIVERGENCE, DOWN
 from swaynet.engine.control.session import Session
 from swaynet.engine.scripting.handles.base import (
     DURATION,
     AgentRef,
     Agents,
+    CopiedDecisions,
     Handle,
     change,
     checked,
@@ -16,11 +20,14 @@ from swaynet.engine.scripting.handles.base import (
     one_agent,
 )
 from swaynet.engine.scripting.handles.one_agent import OneAgent
+from swaynet.primitives.arguments import as_choice, refusal
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.primitives.ticks import NEVER, ONE_TICK
+from swaynet.scenarios.checks.consistency import refuse_absence, refuse_setting_theta
 from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.faults.absent import STARTS
 from swaynet.scenarios.schema.values import duration_of
 
 
@@ -41,6 +48,7 @@ class AgentControls(Handle):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._crashed: set[int] = set()
+        self._gone: set[int] = set()
 
     def __getitem__(self, agent: AgentRef) -> OneAgent:
         return OneAgent(self._session, one_agent(self._graph, agent, "agents[…]"))
@@ -57,8 +65,8 @@ class AgentControls(Handle):
 
     @property
     def theta(self) -> FloatRows:
-        """A copy of the decisions, with a row for each agent."""
-        return self._world.agents.theta.copy()
+        """A copy of the decisions, with a row for each agent. To change one, use `set_theta`."""
+        return CopiedDecisions.of(self._world.agents.theta)
 
     @property
     def versions(self) -> Ints:
@@ -88,6 +96,50 @@ class AgentControls(Handle):
         self._crashed -= reviving
         self._session.faults.hold_agents(sorted(reviving), -1)
         self._changed("agents.revive", chosen)
+
+    @change("agents.leave")
+    def leave(self, agents: Agents) -> None:
+        """Takes these `agents` out of the network. Unlike a crash, that is known, and weights follow."""
+        refuse_absence(self._session.model, "agents.leave")
+        chosen = self._at_rest(agents, "agents.leave")
+        leaving, self._gone = set(chosen) - self._gone, self._gone | set(chosen)
+        self._session.faults.members.hold_agents(np.array(sorted(leaving), np.int64), 1, STARTS[0])
+        self._changed("agents.leave", chosen)
+
+    @change("agents.join")
+    def join(self, agents: Agents, start: str = "own") -> None:
+        """Brings back `agents` that left, with the `start` "own" or "neighbours", as after an absence."""
+        start, chosen = (
+            as_choice(start, "agents.join", STARTS),
+            chosen_agents(self._graph, agents, "agents.join"),
+        )
+        refuse_absence(self._session.model, "agents.join", start == "neighbours")
+        joining, self._gone = set(chosen) & self._gone, self._gone - set(chosen)
+        self._session.faults.members.hold_agents(np.array(sorted(joining), np.int64), -1, start)
+        self._changed("agents.join", chosen, start)
+
+    @change("agents.set_theta")
+    def set_theta(self, agents: Agents, theta: ArrayLike) -> None:
+        """Sets the decision of these `agents` to `theta`, a number or a vector."""
+        call, dimension = "agents.set_theta", self._session.model.dimension
+        refuse_setting_theta(self._session.model, call)
+        chosen = self._at_rest(agents, call)
+        try:
+            value = np.broadcast_to(np.asarray(theta, float), dimension)
+        except (TypeError, ValueError, OverflowError):
+            value = np.full(1, np.nan)
+        if not np.abs(value).max() <= DIVERGENCE:
+            raise refusal(theta, call, f"a number up to 1e12 in size, or a vector of {dimension:,}")
+        for agent in chosen:
+            self._session.faults.members.set_theta(agent, value)
+            self._session.log.add(self._world.now, "set_theta", agent)
+        self._changed(call, chosen, value)
+
+    def _at_rest(self, agents: Agents, call: str) -> list[int]:
+        chosen = chosen_agents(self._graph, agents, call)
+        if self._session.acting_agent in chosen:
+            raise InputError(f"{call}: an agent cannot do that in its own update. Do it from a process.")
+        return chosen
 
     @change("agents.set_compute_time")
     def set_compute_time(self, agents: Agents, compute_time: float | dict[str, Any]) -> None:

@@ -8,7 +8,10 @@ from pydantic import TypeAdapter
 
 from swaynet.engine.control.session import Session
 from swaynet.engine.scripting.handles.base import DURATION, AgentRef, Handle, change, checked, one_agent
+from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import in_python_types
+from swaynet.primitives.errors import InputError
+from swaynet.scenarios.checks.consistency import refuse_absence
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.lookup import find_arcs
 from swaynet.scenarios.schema.network import Loss, chance_of
@@ -32,14 +35,16 @@ class NetworkControls(Handle):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._cut: set[int] = set()
+        is_spare = session.model.network.is_spare
+        self._disconnected: set[int] = set() if is_spare is None else set(np.flatnonzero(is_spare).tolist())
 
     @property
     def edges(self) -> list[tuple[int, int]]:
-        """The pairs of neighbours: in a directed graph, each as (sender, receiver)."""
-        return [(one, other) for one, other in self._graph.edges.tolist()]
+        """The pairs of neighbours that are present: in a directed graph, each as (sender, receiver)."""
+        return [(one, other) for one, other in self._present.edges.tolist()]
 
     def neighbours(self, agent: AgentRef) -> list[int]:
-        return self._graph.neighbours(one_agent(self._graph, agent, "network.neighbours")).tolist()
+        return self._present.neighbours(one_agent(self._graph, agent, "network.neighbours")).tolist()
 
     def is_cut(self, one: AgentRef, other: AgentRef) -> bool:
         return bool(self._world.links.cuts[self._arc(one, other, "network.is_cut")])
@@ -62,6 +67,16 @@ class NetworkControls(Handle):
         self._session.faults.hold_arcs(sorted(arcs), -1)
         self._changed("network.restore", *self._ends(arc))
 
+    @change("network.connect")
+    def connect(self, one: AgentRef, other: AgentRef) -> None:
+        """Joins `one` and `other`: by an edge of `network.spare`, or by one that the script disconnected."""
+        self._hold_absent(one, other, "network.connect", -1)
+
+    @change("network.disconnect")
+    def disconnect(self, one: AgentRef, other: AgentRef) -> None:
+        """Takes the edge between `one` and `other` away. Unlike a cut, that is known, and weights follow."""
+        self._hold_absent(one, other, "network.disconnect", 1)
+
     @change("network.set_delay")
     def set_delay(self, sender: AgentRef, receiver: AgentRef, delay: float | dict[str, Any]) -> None:
         """Sets the `delay`, a duration as in a scenario, of later messages from `sender` to `receiver`."""
@@ -79,6 +94,28 @@ class NetworkControls(Handle):
         unlimited = in_python_types(bandwidth) in (None, math.inf)
         rate = 0.0 if unlimited else checked(_RATE, bandwidth, "network.set_bandwidth")
         self._set(Setting.BANDWIDTH, sender, receiver, rate, rate or None)
+
+    @property
+    def _present(self) -> Graph:
+        graph, is_absent = self._graph, self._world.links.is_absent
+        if not is_absent.any():
+            return graph
+        pairs = np.column_stack([graph.sender, graph.receiver])[is_absent == 0]
+        return Graph(graph.count, pairs, graph.names, graph.directed)
+
+    def _hold_absent(self, one: AgentRef, other: AgentRef, call: str, change: int) -> None:
+        refuse_absence(self._session.model, call)
+        ends = [one_agent(self._graph, agent, call) for agent in (one, other)]
+        if self._graph.arcs(*ends) < 0 and change < 0:
+            raise InputError(
+                f"{call}: no edge can join {one!r} and {other!r}. List it in network.spare, and use no "
+                "schedule."
+            )
+        arcs = self._whole_edge(self._arc(one, other, call))
+        arcs = arcs - self._disconnected if change > 0 else arcs & self._disconnected
+        self._disconnected ^= arcs
+        self._session.faults.members.hold_edges(np.array(sorted(arcs), np.int64), change)
+        self._changed(call, *ends)
 
     def _set(self, setting: Setting, sender: AgentRef, receiver: AgentRef, value: Any, given: Any) -> None:
         arc = self._arc(sender, receiver, f"network.set_{setting}")

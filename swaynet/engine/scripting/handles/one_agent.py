@@ -5,6 +5,7 @@ import simpy
 from swaynet.agents.state import DOWN
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
+from swaynet.engine.scripting.handles.base import CopiedDecisions
 from swaynet.primitives.structs import Floats
 from swaynet.records.summary import Record
 
@@ -38,7 +39,7 @@ class OneAgent:
     @property
     def theta(self) -> Floats:
         """Its decision."""
-        return self._world.agents.theta[self._index].copy()
+        return CopiedDecisions.of(self._world.agents.theta[self._index])
 
     @property
     def version(self) -> int:

@@ -1,0 +1,49 @@
+"""`absent`: agents or edges are no part of the network meanwhile, and everyone knows it."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from swaynet.network.graph import Graph
+from swaynet.primitives.structs import Ints
+from swaynet.scenarios.faults.base import AgentFault, Setting, Subject
+from swaynet.scenarios.faults.cuts import Cut
+from swaynet.scenarios.schema.validation import problem, word
+from swaynet.scenarios.schema.values import Edge
+
+STARTS = ("own", "neighbours")
+
+
+class Absent(AgentFault):
+    """`start` is the decision with which an agent comes back: its own, or the mean of its senders'."""
+
+    title = "absence of {}"
+
+    kind: Literal["absent"]
+    edges: Annotated[list[Edge], Field(min_length=1)] | None = None
+    start: Annotated[str, word(*STARTS)] | None = None
+
+    @model_validator(mode="after")
+    def _names_agents_or_edges(self) -> Self:
+        if (self.agents is None) == (self.edges is None):
+            raise problem("it needs either agents or edges. For both, give two faults.")
+        if self.edges and self.start:
+            raise problem("only an agent has a start. Remove this key.", "start")
+        return self
+
+    def effects(self) -> dict[Setting, Any]:
+        return {Setting.EDGE_ABSENCE: True} if self.edges else {Setting.ABSENCE: self.start or STARTS[0]}
+
+    def targets(self, graph: Graph, key: str) -> Ints:
+        return (
+            Cut(kind="cut", edges=self.edges).targets(graph, key)
+            if self.edges
+            else super().targets(graph, key)
+        )
+
+    def subject(self, graph: Graph, key: str) -> Subject:
+        return (
+            Cut(kind="cut", edges=self.edges).subject(graph, key)
+            if self.edges
+            else super().subject(graph, key)
+        )

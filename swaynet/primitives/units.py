@@ -1,0 +1,56 @@
+"""Times, sizes and rates with their units, which become seconds, bits, and bits a second."""
+
+import re
+from decimal import Decimal
+from typing import NamedTuple
+
+_POWERS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_PREFIXES = _POWERS | {f"{letter}i": 1024**power for power, letter in enumerate("kmgt", 1)}
+_SECONDS = {
+    "ns nanosecond": "1e-9",
+    "us µs μs microsecond": "1e-6",
+    "ms msec millisecond": "1e-3",
+    "s sec second": "1",
+    "min minute": "60",
+    "h hr hour": "3600",
+    "d day": "86400",
+    "week": "604800",
+}
+_BY_NAME = {name: Decimal(seconds) for names, seconds in _SECONDS.items() for name in names.split()}
+_SIZE = r"(?i:(?P<prefix>[kmgt]i?|))(?P<unit>(?i:bits?|bytes?)|b|B)"
+WITH_UNIT = r"^([-+]?[\d.,]*\d\.?(?:[eE][-+]?\d+)?)\s*([A-Za-zµμ][A-Za-zµμ/]*)$"
+
+
+class Quantity(NamedTuple):
+    noun: str
+    examples: str
+
+    def factor(self, unit: str) -> Decimal:
+        """Returns what one `unit` is in seconds, bits, or bits a second. Raises ValueError with a remedy."""
+        folded = unit.casefold()
+        if self is TIME:
+            if found := _BY_NAME.get(folded) or (len(folded) > 3 and _BY_NAME.get(folded.removesuffix("s"))):
+                return found
+        elif size := re.fullmatch(_SIZE + ("(?i:ps|/s|/sec)" if self is RATE else ""), unit):
+            # People write mbps and MBPS for megabits. Only a B beside a small letter is surely a byte.
+            if self is SIZE and unit == folded and size["unit"] == "b" and size["prefix"]:
+                raise ValueError(f"{unit!r} could be bits or bytes. Write {unit[:-1].upper()}B or {unit}it.")
+            is_bytes = "byte" in folded or (size["unit"] == "B" and not unit.endswith("PS"))
+            return Decimal(_PREFIXES[size["prefix"].casefold()] * (8 if is_bytes else 1))
+        raise ValueError(f"{unit!r} is no unit of {self.noun}. Use one such as {self.examples}.")
+
+    def parse(self, text: str) -> float | None:
+        """Returns the value of a text such as "20ms", or None if it is no number with a unit."""
+        found = re.match(WITH_UNIT, text.strip())
+        if found is None or "," in found[1] or found[1].count(".") > 1:
+            return None
+        return (
+            float(found[1])
+            if abs(Decimal(found[1])) > 1e100
+            else float(Decimal(found[1]) * self.factor(found[2]))
+        )
+
+
+TIME = Quantity("time", "ms, s, min, h or days")
+SIZE = Quantity("size", "bit, kB, MB or GiB")
+RATE = Quantity("rate", "kbps, Mbps or MB/s")
