@@ -1,10 +1,11 @@
-"""What long traces and `strongest` cost. Each figure is printed beside its target.
+"""What long traces, long logs and `strongest` cost. Each figure is printed beside its target.
 
 python benchmarks/measured.py [--geant FILE]
 """
 
 import argparse
 import json
+import resource
 import subprocess
 import sys
 import tempfile
@@ -43,6 +44,28 @@ def traces():
     print(f"that is {seconds / short:.1f} times one of 100,000 (at most 12)")
 
 
+def fitting(rows=10_000_000):
+    rng, code = np.random.default_rng(0), "import sys, swaynet as sw; sw.fit(sys.argv[1])"
+    with tempfile.TemporaryDirectory() as folder, Path(folder, "log.csv").open("wb") as file:
+        for first in range(0, rows, 100_000):
+            senders, sent = rng.integers(25, size=100_000), (first + np.arange(100_000)) / 100
+            received = pl.Series(sent + rng.exponential(0.02, 100_000)).scatter(
+                rng.integers(100_000, size=5000), None
+            )
+            table = pl.DataFrame(
+                {"sender": senders, "receiver": (senders + 1) % 25, "sent": sent, "received": received}
+            )
+            table.write_csv(file, include_header=not first, float_precision=4)
+        file.flush()
+        started = time.perf_counter()
+        subprocess.run([sys.executable, "-c", code, file.name], check=True)
+    mib = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 2**10
+    print(
+        f"a log of {rows:,} messages is fitted in {time.perf_counter() - started:.0f} s "
+        f"and {mib:.0f} MiB (under 1024)"
+    )
+
+
 def links(graph):
     changes = {"network.topology": {"file": graph}, "steps": 2000, "population.sensitivity": 0.5}
     scenario = sw.load("ring").set(changes)
@@ -57,5 +80,6 @@ if __name__ == "__main__":
     parser.add_argument("--geant", help="Geant2012.gml, from the Internet Topology Zoo")
     options = parser.parse_args()
     traces()
+    fitting()
     if options.geant:
         links(options.geant)

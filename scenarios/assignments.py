@@ -57,7 +57,9 @@ def parse_value(key: str, text: str) -> Any:
             return text
     # A shell strips the quotes from {kind="ring"}, so bare words inside tables are strings too.
     quoted = re.sub(
-        r"([=\[,]\s*)(?!true\b|false\b)([A-Za-z_./~][^\s,=\]}\"']*)(?=\s*[,\]}])", r"\1'\2'", text
+        r"([=\[,]\s*)(?!true\b|false\b)([A-Za-z_./~][^\s,=\]}\"']*|[\d.]+ ?[A-Za-zµ/]+)(?=\s*[,\]}])",
+        r"\1'\2'",
+        text,
     )
     try:
         return tomllib.loads(f"value = {quoted}")["value"]

@@ -117,7 +117,9 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def comparable(settings: dict[str, Any]) -> dict[str, Any]:
     """The keys that decide a run. A class counts by its name and parameters, in whichever module it is."""
-    flat = flattened({key: value for key, value in settings.items() if key not in ("name", "record")})
+    flat = flattened(
+        {key: value for key, value in settings.items() if key not in ("name", "record", "time_unit")}
+    )
     if (judged := settings.get("record", {}).get("judged")) is not None:
         flat["record.judged"] = judged
     if flat.get("faults"):

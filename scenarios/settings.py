@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, StrictBool, ValidationError, model_validator
+from pydantic import Field, StrictBool, model_validator
 
 from swaynet.scenarios.faults import KINDS, FaultSection
 from swaynet.scenarios.plain import is_classifier
@@ -16,9 +16,9 @@ from swaynet.scenarios.schema.validation import (
     Section,
     Time,
     Timespan,
-    as_input_error,
     either,
     problem,
+    validated,
     word,
 )
 from swaynet.scenarios.schema.values import AgentRefs
@@ -43,6 +43,7 @@ class Settings(Section):
     seed: Index = 0
     steps: Count | None = None
     until: Time | None = None
+    time_unit: Annotated[str, word("s")] | None = None
     population: PopulationSection
     agents: AgentsSection
     network: NetworkSection = NetworkSection()
@@ -69,7 +70,4 @@ class Settings(Section):
 
 
 def validate(data: dict[str, Any]) -> Settings:
-    try:
-        return Settings.model_validate(data)
-    except ValidationError as error:
-        raise as_input_error(error) from None
+    return validated(Settings, data)

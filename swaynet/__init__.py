@@ -46,6 +46,7 @@ if TYPE_CHECKING:
     from swaynet.reports.reporting import report as report
     from swaynet.scenarios.scenario import Scenario as Scenario
     from swaynet.scenarios.scenario import load as load
+    from swaynet.studies.fitting.fit import fit as fit
     from swaynet.studies.paper.reproduction import reproduce as reproduce
     from swaynet.studies.replays import replay as replay
     from swaynet.studies.strong_points import strongest as strongest
@@ -74,6 +75,7 @@ _HOMES = {
     "broadcast": "agents.rules.base",
     "check": "diagnosis.prediction",
     "explain": "diagnosis.explanation",
+    "fit": "studies.fitting.fit",
     "load": "scenarios.scenario",
     "open_run": "records.run",
     "open_sweep": "comparison.notebooks",

@@ -86,7 +86,7 @@ def matrix_names(settings: Settings, inputs: Inputs) -> list[str] | None:
     """The names that a matrix gives the agents of a named topology, if the scenario has one."""
     network = settings.network
     for key, source in (
-        (f"network.{name}", getattr(network, name)) for name in ("delay", "weights", "bandwidth")
+        (f"network.{name}", getattr(network, name)) for name in ("delay", "weights", "bandwidth", "loss")
     ):
         if isinstance(source, InlineMatrix):
             return [str(agent) for agent in range(len(source.matrix))]

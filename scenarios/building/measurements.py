@@ -1,4 +1,4 @@
-"""A delay or a bandwidth for each arc, measured: from a matrix, an edge attribute or coordinates."""
+"""A delay, a loss or a bandwidth for each arc, measured: from a matrix, an edge attribute or coordinates."""
 
 from typing import NamedTuple
 
@@ -31,6 +31,7 @@ class Quantity(NamedTuple):
 
 
 DELAY = Quantity("delay", 0, MAX_TIME, "0 to 9e9", np.fmin)
+LOSS = Quantity("loss", 0, 1, "0 to 1", np.fmin)
 BANDWIDTH = Quantity("bandwidth", 1e-300, MAX_NUMBER, "above 0 to 1e30", np.fmax)
 
 
@@ -47,6 +48,9 @@ def measured(
             matrix.ordered_for(graph.names, key, inputs.notes)[graph.sender, graph.receiver] * source.scale
         )
         origin = matrix.file.name
+        if source.fallback is not None:
+            values[np.isnan(values)] = source.fallback
+        remedy += f" For cells that were not measured, set {key}.fallback."
     else:
         values = source.scale * (
             _attribute(quantity, source, graph, records, inputs.warnings)

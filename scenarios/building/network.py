@@ -10,7 +10,7 @@ from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.building.graph import trace_of
-from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, Measured, measured
+from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, LOSS, Measured, measured
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
@@ -25,7 +25,7 @@ from swaynet.scenarios.schema.network import (
 )
 from swaynet.scenarios.settings import Settings
 
-_QUANTITIES = {quantity.name: quantity for quantity in (DELAY, BANDWIDTH)}
+_QUANTITIES = {quantity.name: quantity for quantity in (DELAY, LOSS, BANDWIDTH)}
 
 
 def build_network(

@@ -18,7 +18,7 @@ from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.measurements import Measurements, read_measurements
 from swaynet.scenarios.impairments import NOBODY, Trait
 from swaynet.scenarios.lookup import find_agent, matching_arcs
-from swaynet.scenarios.schema.files import FileSection
+from swaynet.scenarios.schema.files import MeasurementsFile
 from swaynet.scenarios.schema.validation import Positive
 from swaynet.scenarios.schema.values import AgentRefs
 
@@ -26,7 +26,7 @@ _HIGHEST = (MAX_NUMBER, MAX_TIME, 1)
 _CALENDAR = 1e9  # times above this count from 1970
 
 
-class Trace(FileSection, FaultSection):
+class Trace(MeasurementsFile, FaultSection):
     """`time_scale` stretches the file's times. With `every`, it lasts that long unless `until` is given."""
 
     title = "trace {}"
@@ -36,7 +36,6 @@ class Trace(FileSection, FaultSection):
     sender: AgentRefs | None = None
     receiver: AgentRefs | None = None
     time_scale: Positive = 1.0
-    day_first: bool | None = None
 
     def effects(self) -> dict[Setting, Any]:
         return {Setting.TRACE: None}  # only the file tells more

@@ -56,6 +56,7 @@ def read_edge_list(sheet: Sheet) -> GraphRecords:
     ends = _node_columns(sheet)
     document.chosen["columns"] = [sheet.header[end] or end if sheet.header else end for end in ends]
     names, pairs = node_pairs(sheet, ends)
+    sheet = sheet.with_units_applied(ends)
     attributes, unreadable = _attributes(sheet, [k for k in range(sheet.cells.width) if k not in ends])
     return GraphRecords(
         names, pairs, _stated_direction(sheet), attributes, unreadable=unreadable, one_to_a_line=True

@@ -29,6 +29,8 @@ _BY_TEXT = {
     "konect": r"\A\s*% *(sym|asym|bip)[ \t]+\w+[ \t]*$",
     "arff": r"^[ \t]*@attribute[ \t]",
     "libsvm": r"^[ \t]*[-+]?[\d.]+(e[-+]?\d+)?([ \t]+(\d+|qid):[-+\d.e]+)+[ \t]*(#.*)?$",
+    "ping's output": r"^PING \S+.* bytes|bytes from \S+.*time[=<]|^Pinging \S+.* bytes of data",
+    "iperf3's output": r"^\[ ?ID\] +Interval|^Connecting to host \S+, port",
     "a Graphviz DOT file": r'^[ \t]*(strict +)?(di)?graph( +\w+| +"[^"]*")?\s*\{[^}\n]*($|-[->])',
     "a NetworkX adjacency list": r"\A#.*\n# GMT ",
     "a graph6 or sparse6 file": r"\A>>(graph|sparse)6<<",

@@ -11,6 +11,7 @@ import numpy as np
 from swaynet.network.graph import Graph, natural_key
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.structs import FloatRows, Floats, IntRows
+from swaynet.primitives.units import in_base_units
 from swaynet.scenarios.files.accounting import Reading
 from swaynet.scenarios.files.numerals import EMPTY
 
@@ -99,7 +100,7 @@ def numeric_attributes(edges: list[Attributes]) -> tuple[dict[str, Floats], dict
     for row, values in enumerate(edges):
         for key, value in values.items():
             try:
-                number = float(value)
+                number = float(in_base_units(value))
             except (TypeError, ValueError, OverflowError):
                 if str(key) not in faults and str(value).strip().casefold() not in (*EMPTY, "unknown"):
                     faults[str(key)] = row, f"{key} = {value!r:.60}, which is not a number. Correct it."

@@ -58,7 +58,10 @@ class Matrix(Reading):
 
 @functools.lru_cache(maxsize=2)
 def read_matrix(source: Source) -> Matrix:
-    readers = {PLAIN: lambda document: sheet_matrix(read_sheet(document)), "matrix-market": _read_market}
+    readers = {
+        PLAIN: lambda document: sheet_matrix(read_sheet(document).with_units_applied([0])),
+        "matrix-market": _read_market,
+    }
     matrix = read(source, readers, "a matrix")
     size, labelled = len(matrix.values), "with" if matrix.labels else "without"
     summary = f"{source.file.name}: a {size}×{size} matrix {labelled} labels. {matrix.describe()}"

@@ -24,6 +24,13 @@ class Loss(NetworkKey):
     def can_act(self, model: Model) -> bool:
         return bool(model.network.loss.any())
 
+    def removal(self, value: Any) -> Change:
+        return (
+            {"network.loss.scale": 0, "network.loss.fallback": 0}
+            if is_from_file(value)
+            else super().removal(value)
+        )
+
     def is_likely_to_act(self, model: Model) -> bool:
         return loses_messages(model)
 
@@ -36,7 +43,8 @@ class Delay(NetworkKey):
         network.delays.assign(arcs, duration_of(value))
 
     def removal(self, value: Any) -> Change:
-        return {"network.delay.scale": 0} if is_from_file(value) else super().removal(value)
+        gaps = {"network.delay.fallback": 0} if getattr(value, "fallback", None) else {}
+        return {"network.delay.scale": 0, **gaps} if is_from_file(value) else super().removal(value)
 
     def slowness(self, links: Any) -> Floats:
         return links["delay"].to_numpy()

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import PlainValidator
+from pydantic import PlainValidator, StrictBool
 
 from swaynet.scenarios.schema.validation import Index, Section, either, problem
 
@@ -43,3 +43,7 @@ class FileKeys(Section):
 
 class FileSection(FileKeys):
     file: str
+
+
+class MeasurementsFile(FileSection):
+    day_first: StrictBool | None = None

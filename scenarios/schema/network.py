@@ -10,6 +10,7 @@ from swaynet.scenarios.schema.validation import (
     Bits,
     Count,
     Index,
+    Measure,
     NonNegative,
     Number,
     Positive,
@@ -103,13 +104,14 @@ class GraphFile(GivenGraph, FileSection):
 
 class MeasuredMatrix(FileSection):
     scale: NonNegative = 1.0
+    fallback: Measure | None = None
 
 
 class EdgeAttribute(Section):
     attribute: Column
     per_direction: StrictBool | None = None  # by default, if the graph is directed
     scale: NonNegative = 1.0
-    fallback: NonNegative | None = None
+    fallback: Measure | None = None
 
 
 class GreatCircle(Section):
@@ -221,7 +223,15 @@ class NetworkSection(Section):
         ),
     ] = 0.0
     jitter: Duration | None = None
-    loss: Loss = 0.0
+    loss: Annotated[
+        float | BurstyLoss | InlineMatrix | MeasuredMatrix | EdgeAttribute,
+        either(
+            'a probability or {mean_good, mean_bad}, or {matrix = […]}, {file = "…"} or {attribute = "…"}',
+            number=Probability,
+            keyed={"matrix": InlineMatrix, "file": MeasuredMatrix, "attribute": EdgeAttribute},
+            table=BurstyLoss,
+        ),
+    ] = 0.0
     retries: Retries | None = None
     dropout: Dropout = 0.0
     model_size: Bits | None = None

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Any, get_args
+from contextvars import ContextVar
+from typing import Annotated, Any, TypeVar, get_args
 
 from pydantic import (
     AfterValidator,
@@ -19,7 +20,10 @@ from pydantic_core import PydanticCustomError
 
 from swaynet.primitives.errors import InputError, brief, suggest
 from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME, MIN_RATE
-from swaynet.primitives.units import RATE, SIZE, TIME, WITH_UNIT, Quantity
+from swaynet.primitives.units import RATE, SIZE, TIME, WITH_UNIT, Quantity, in_base_units
+
+_has_seconds = ContextVar("has_seconds", default=False)
+Validated = TypeVar("Validated", bound=BaseModel)
 
 
 def _usable_rate(rate: float) -> float:
@@ -34,6 +38,8 @@ def _in_units(quantity: Quantity) -> BeforeValidator:
             number = quantity.parse(value) if isinstance(value, str) else None
         except ValueError as error:
             raise problem(str(error)) from None
+        if number is not None and quantity is not SIZE:
+            _has_seconds.set(True)
         return value if number is None else number
 
     return BeforeValidator(read)
@@ -58,6 +64,7 @@ def _whole(value: Any) -> Any:
 Integer = Annotated[int, Field(strict=True, ge=-(10**18), le=10**18), BeforeValidator(_whole)]
 Index = Annotated[int, Field(strict=True, ge=0, le=10**18), BeforeValidator(_whole)]
 Count = Annotated[int, Field(strict=True, ge=1, le=10**18), BeforeValidator(_whole)]
+Measure = Annotated[NonNegative, BeforeValidator(in_base_units)]
 Bits = Annotated[Count, Field(le=10**15), _in_units(SIZE)]
 
 
@@ -134,6 +141,19 @@ def either(
         return adapters[id(form)].validate_python(value)
 
     return PlainValidator(validate)
+
+
+def validated(form: type[Validated], data: dict[str, Any]) -> Validated:
+    """Checks plain data. A form with a `time_unit` gets seconds as that, if a time or a rate has a unit."""
+    token = _has_seconds.set(False)
+    try:
+        checked = form.model_validate(data)
+        has_seconds = _has_seconds.get() and "time_unit" in form.model_fields
+        return checked.model_copy(update={"time_unit": "s"}) if has_seconds else checked
+    except ValidationError as error:
+        raise as_input_error(error) from None
+    finally:
+        _has_seconds.reset(token)
 
 
 def as_input_error(error: ValidationError, within: str | None = None) -> InputError:

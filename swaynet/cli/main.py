@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 import swaynet
-from swaynet.cli import before_runs, inspection, on_results, running, studies
+from swaynet.cli import before_runs, fitting, inspection, on_results, running, studies
 from swaynet.primitives import notices
 from swaynet.primitives.errors import InputError, UserCodeError
 
@@ -31,6 +31,7 @@ for command in (
     before_runs.presets,
     before_runs.check,
     inspection.inspect,
+    fitting.fit,
     studies.sweep,
     studies.threshold,
     studies.weakest,

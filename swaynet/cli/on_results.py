@@ -9,7 +9,18 @@ import typer
 from typer import Argument, Option
 
 import swaynet
-from swaynet.cli.options import Agents, BestOver, Between, Engine, Force, Json, RunFolder, Where, variations
+from swaynet.cli.options import (
+    Agents,
+    BestOver,
+    Between,
+    Engine,
+    Force,
+    Json,
+    RunFolder,
+    Where,
+    time,
+    variations,
+)
 from swaynet.cli.output import progress_bar, show
 
 Goals = Annotated[
@@ -35,7 +46,7 @@ def events(
 
     opened = swaynet.open_run(run)
     try:
-        for text in export_events(opened, form, names or (), agents or (), between):
+        for text in export_events(opened, form, names or (), agents or (), _span(between)):
             sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has enough
@@ -113,7 +124,7 @@ def plot(
 
     options = {
         "coordinate": coordinate,
-        "between": between,
+        "between": _span(between),
         "agents": agents,
         "metric": metric,
         "against": against,
@@ -153,3 +164,7 @@ def replay(run: RunFolder, engine: Engine = None, as_json: Json = False) -> None
     show([found.verdict], found, as_json)
     if not found.agrees:
         raise typer.Exit(1)
+
+
+def _span(between: tuple[str, str] | None) -> tuple[float, float] | None:
+    return between and (time(between[0]), time(between[1]))

@@ -3,13 +3,35 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 import swaynet
 from swaynet.primitives.errors import InputError
 
 if TYPE_CHECKING:
     from swaynet.scenarios.scenario import Scenario
+
+
+def measure(text: Any) -> Any:
+    """Reads an option's number, which may have a unit."""
+    from swaynet.primitives.units import in_base_units
+
+    try:
+        return float(in_base_units(text))
+    except ValueError:
+        raise BadParameter(f"{text!r} is no number, with or without a unit such as ms, h or Mbps.") from None
+
+
+def time(text: Any) -> Any:
+    """Reads an option's time, which may have a unit."""
+    from swaynet.primitives.arguments import as_time
+
+    return (
+        as_time(text, "a time", finite=False)
+        if str(text)[-1:].isalpha() and str(text)[:1].isdigit()
+        else measure(text)
+    )
+
 
 Source = Annotated[str, Argument(metavar="SCENARIO", help="A TOML file or a preset's name.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", readable=False)]
@@ -21,12 +43,13 @@ Force = Annotated[bool, Option("--force", help="Replace earlier results at --out
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and all else on standard error.")]
 Engine = Annotated[str | None, Option("--engine", metavar="simpy|compiled", help="The results are the same.")]
 At = Annotated[
-    float | None, Option("--at", metavar="T", help="When the changes are made. Default: where the run ended.")
+    float | None,
+    Option("--at", metavar="T", parser=time, help="When the changes are made. Default: where the run ended."),
 ]
 WorkerCount = Annotated[int | None, Option("--workers", metavar="N", help="Default: one for each core.")]
 Cluster = Annotated[str | None, Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to run on.")]
 Between = Annotated[
-    tuple[float, float] | None, Option("--between", metavar="T0 T1", help="Only this span of time.")
+    tuple[str, str] | None, Option("--between", metavar="T0 T1", help="Only this span of time.")
 ]
 Agents = Annotated[
     list[str] | None, Option("--agent", metavar="A", help="Only this agent: an index or a name.")

@@ -20,7 +20,9 @@ from swaynet.cli.options import (
     Where,
     WorkerCount,
     assignments,
+    measure,
     scenario_from,
+    time,
     variations,
 )
 from swaynet.cli.output import progress_bar, show
@@ -114,7 +116,7 @@ def sweep(
             progress=progress,
         )
     lines = [
-        *_printed(sweep_tables(done), _MOST_CELLS_SHOWN),
+        *printed(sweep_tables(done), _MOST_CELLS_SHOWN),
         *sweep_verdict(done),
         f"The files are in {folder}",
     ]
@@ -143,7 +145,7 @@ def table(
 def threshold(
     source: Source,
     vary: Annotated[str, Option("--vary", metavar="KEY", help="The numeric key to bisect.")],
-    between: Annotated[tuple[float, float], Option(metavar="LOW HIGH", help="Values on either side.")],
+    between: Annotated[tuple[str, str], Option(metavar="LOW HIGH", help="Values on either side.")],
     changes: Changes = None,
     goal: _Goals = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds to bisect, from the scenario's own.")] = 4,
@@ -158,7 +160,7 @@ def threshold(
         found = swaynet.threshold(
             scenario,
             vary,
-            between,
+            (measure(between[0]), measure(between[1])),
             seeds,
             goal=goal,
             tolerance=tolerance,
@@ -177,8 +179,10 @@ def weakest(
         str | None, Option(metavar="KIND", help="Agents lie by this attack, and do not crash.")
     ] = None,
     up_to: Annotated[int, Option(metavar="K", help="Also find the worst set of at most K.")] = 1,
-    at: Annotated[float, Option(metavar="T", help="When the failure begins.")] = 0.0,
-    until: Annotated[float | None, Option(metavar="T", help="When it ends. Default: never.")] = None,
+    at: Annotated[float, Option(metavar="T", parser=time, help="When the failure begins.")] = 0.0,
+    until: Annotated[
+        float | None, Option(metavar="T", parser=time, help="When it ends. Default: never.")
+    ] = None,
     metric: Annotated[
         str | None, Option(metavar="NAME", help="What is harmed; max:NAME if more is better.")
     ] = None,
@@ -214,7 +218,7 @@ def weakest(
             force=force,
             progress=progress,
         )
-    lines = [*_printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
+    lines = [*printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
     lines.append(
         f"The picture is {folder / 'weakest.png'}, and the whole ranking is in weakest.json beside it."
     )
@@ -260,7 +264,7 @@ def strongest(
             force=force,
             progress=progress,
         )
-    lines = [*_printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
+    lines = [*printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
     show(
         [*lines, f"The whole ranking is in {folder / 'strongest.json'}"],
         {**found, "path": str(folder)},
@@ -300,7 +304,7 @@ def reproduce(
     show([*claims, *done.notes, f"The page is {done.page}"], done, as_json)
 
 
-def _printed(tables: "Iterable[tuple[str, pl.DataFrame]]", most: int) -> list[str]:
+def printed(tables: "Iterable[tuple[str, pl.DataFrame]]", most: int) -> list[str]:
     from swaynet.primitives.wording import cell_label
 
     lines = []

@@ -9,7 +9,7 @@ import polars as pl
 
 from swaynet.comparison.statistics import half_width
 from swaynet.network.graph import Graph
-from swaynet.primitives.wording import counted, number
+from swaynet.primitives.wording import counted, moment, number
 from swaynet.records.summary import Record
 
 _MOST_SETS_SHOWN = 5
@@ -26,7 +26,11 @@ class Harms(Record):
 
     def lines(self) -> list[str]:
         worst, noun = self.worst, self.fail.removesuffix("s")
-        span = f"from time {self.at:g}" + (" on" if self.until is None else f" to {self.until:g}")
+        span = f"from {moment(self.at, self.time_unit, 6)} " + (
+            "on"
+            if self.until is None
+            else f"to {moment(self.until, self.time_unit, 6).removeprefix('time ')}"
+        )
         subject = noun if self.up_to == 1 else f"set of at most {self.up_to} {self.fail}"
         lies = bool(self.get("attack"))
         without, failing = ("with its lies", "lying") if lies else ("without it", "failing it")

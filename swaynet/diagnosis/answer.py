@@ -15,7 +15,7 @@ from swaynet.diagnosis.findings.troubles import Finding, listed
 from swaynet.metrics import METRICS
 from swaynet.metrics.base import ACCURACY
 from swaynet.primitives.errors import first_few
-from swaynet.primitives.wording import aligned, number, percent
+from swaynet.primitives.wording import aligned, moment, number, percent
 from swaynet.records.notebooks import as_html
 from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import set_options
@@ -68,7 +68,7 @@ def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) ->
     if goals and yardstick.is_met(outcome) is not None:
         opening = "Meets the goal" if healthy else "Misses the goal"
     if outcome.status == "diverged":
-        return f"{opening}: the run diverged at time {number(evidence.summary.time)}."
+        return f"{opening}: the run diverged at {moment(evidence.summary.time, evidence.settings.time_unit)}."
     if value is None:
         return f"{opening}: the run has no {yardstick.aim.title if yardstick.by_distance else measure}."
     stands = " and ".join(

@@ -17,7 +17,7 @@ from swaynet.engine.reruns import (
     with_own_code,
 )
 from swaynet.engine.schedulers.choice import choose_engine
-from swaynet.primitives.arguments import Folder, as_function, as_number, as_path, refusal
+from swaynet.primitives.arguments import Folder, as_function, as_path, as_time, refusal
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_ticks, to_time
 from swaynet.records.changes import Change, Moment, changes_in
@@ -113,7 +113,7 @@ class Fork:
         if problem := why_code_differs(run, _CHECKED):
             raise InputError(f"scenario: {problem}. Give the code as it ran.")
         tick, end = (
-            to_ticks(as_number(summary.time if at is None else at, "--at", least=0)),
+            to_ticks(as_time(summary.time if at is None else at, "--at", least=0)),
             to_ticks(summary.time),
         )
         if tick > end:

@@ -34,7 +34,7 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
     opened = open_run(run)
     summary, dimension = opened.summary, len(opened.summary.theta_mean)
     coordinate = require_coordinate(opened, coordinate)
-    ax = axes(ax, "time", "decision" if dimension == 1 else f"decision, coordinate {coordinate}")
+    ax = axes(ax, "time", "decision" if dimension == 1 else f"decision, coordinate {coordinate}", opened)
     if has_full_log(opened) and opened.scenario.settings.record.theta and summary.updates:
         _draw_agents(ax, opened, coordinate)
     elif summary.has_large_decisions:

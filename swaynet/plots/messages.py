@@ -65,7 +65,9 @@ def plot_messages(
     )
 
     x = "time" if len(events) < _MOST_EVENTS else f"time, up to the first {_MOST_EVENTS:,} events"
-    ax = axes(ax, x, "agent" if len(shown) == len(names) else f"{len(shown)} of {len(names):,} agents")
+    ax = axes(
+        ax, x, "agent" if len(shown) == len(names) else f"{len(shown)} of {len(names):,} agents", opened
+    )
     ax.hlines(range(len(shown)), start, end, color="0.88", linewidth=0.8, zorder=0)
     is_late = pl.col("late").fill_null(False)
     for label, chosen, colour, dashes in (
@@ -136,7 +138,7 @@ def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
     """
     opened = logged_run(run, "A plot of the queues")
     waits, names = queue_waits(opened), opened.summary.agents
-    ax = axes(ax, "time of sending", "longest wait for the link")
+    ax = axes(ax, "time of sending", "longest wait for the link", opened)
     totals = waits.group_by("sender", "receiver").agg(pl.col("queued").sum()).filter(pl.col("queued") > 0)
     worst = totals.sort("queued", "sender", "receiver", descending=[True, False, False]).head(_MOST_QUEUES)
     for index, (sender, receiver, _) in enumerate(worst.rows()):

@@ -170,7 +170,7 @@ def _begin(run: Run, ax: Axes | None, against: str, y: str) -> tuple[pl.DataFram
     against = as_choice(against, "--against", tuple(_AXES))
     if against not in run.metrics.columns:
         raise InputError(f"--against: this run did not record its {against}. Run it again.")
-    return _from_first_step(run.metrics), axes(ax, _AXES[against], y), against
+    return _from_first_step(run.metrics), axes(ax, _AXES[against], y, run), against
 
 
 def _finish(ax: Axes, run: Run, against: str, log: bool) -> Axes:

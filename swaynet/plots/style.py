@@ -11,6 +11,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
+from matplotlib.ticker import AutoLocator
+
+from swaynet.primitives.units import unit_for
 
 # Okabe and Ito's palette, which the common kinds of colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -26,12 +29,28 @@ FORMATS = tuple(_MAKER_FIELD)
 _LARGEST = 1e100  # log axes overflow near the largest float
 
 
-def axes(ax: Axes | None, x: str, y: str) -> Axes:
+class _TimeTicks(AutoLocator):
+    """Ticks at round numbers of the unit that suits the span in view."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        size = unit_for(vmax - vmin)[1]
+        return np.array(super().tick_values(vmin / size, vmax / size)) * size
+
+    def label(self, time: float, _: Any) -> str:
+        name, size = unit_for(float(np.ptp(self.axis.get_view_interval())) if self.axis else time)
+        return f"{time / size:,.8g} {name.removesuffix('s') if (name, time) == ('days', size) else name}"
+
+
+def axes(ax: Axes | None, x: str, y: str, run: Any = None) -> Axes:
+    """Labels the axes. One of time gets units, if the `run` has them."""
     if ax is None:
         from matplotlib import pyplot
 
         ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
     ax.set(xlabel=literal(x), ylabel=literal(y))
+    if run is not None and x.startswith("time") and run.scenario.settings.time_unit:
+        ax.xaxis.set_major_locator(ticks := _TimeTicks())
+        ax.xaxis.set_major_formatter(ticks.label)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
 

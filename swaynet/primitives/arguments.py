@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from swaynet.primitives.errors import InputError, brief, suggest
+from swaynet.primitives.units import TIME
 
 Folder = str | os.PathLike[str]
 
@@ -47,6 +48,15 @@ def as_number(
         noun = "a finite number" if finite else "a number"
         raise refusal(value, name, f"{noun} {span}".strip())
     return number
+
+
+def as_time(value: Any, name: str, **bounds: Any) -> float:
+    """Returns a time, which may be a text with a unit, as `as_number` does."""
+    try:
+        seconds = TIME.parse(value) if isinstance(value, str) else None
+    except ValueError as error:
+        raise InputError(f"{name}: {error}") from None
+    return as_number(value if seconds is None else seconds, name, **bounds)
 
 
 def as_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:

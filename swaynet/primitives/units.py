@@ -1,8 +1,9 @@
 """Times, sizes and rates with their units, which become seconds, bits, and bits a second."""
 
 import re
+from contextlib import suppress
 from decimal import Decimal
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 _POWERS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _PREFIXES = _POWERS | {f"{letter}i": 1024**power for power, letter in enumerate("kmgt", 1)}
@@ -54,3 +55,18 @@ class Quantity(NamedTuple):
 TIME = Quantity("time", "ms, s, min, h or days")
 SIZE = Quantity("size", "bit, kB, MB or GiB")
 RATE = Quantity("rate", "kbps, Mbps or MB/s")
+_SHOWN = {"days": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+
+
+def in_base_units(value: Any) -> Any:
+    """Returns the number for a text with a unit of any quantity, and any other value as it is."""
+    for quantity in (TIME, SIZE, RATE) if isinstance(value, str) else ():
+        with suppress(ValueError):
+            if (number := quantity.parse(value)) is not None:
+                return number
+    return value
+
+
+def unit_for(seconds: float) -> tuple[str, float]:
+    """Returns the largest unit of which a time has at least two, and its seconds."""
+    return next(((name, size) for name, size in _SHOWN.items() if abs(seconds) >= 2 * size), ("s", 1))

@@ -5,11 +5,21 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from swaynet.primitives.units import unit_for
+
 
 def number(value: float | None, digits: int = 4) -> str:
     if value is None or not math.isfinite(value):
         return "not finite" if value is not None else "none"
     return f"{value:,.0f}" if 10**digits - 0.5 <= abs(value) < 1e7 else f"{value:.{digits}g}"
+
+
+def moment(time: float, unit: str | None, digits: int = 4) -> str:
+    """Such as "time 214,211", or "2.479 days" if the scenario's `unit` of time is known."""
+    if unit is None or not math.isfinite(time):
+        return f"time {number(time, digits)}"
+    name, size = unit_for(time)
+    return f"{number(time / size)} {name}"
 
 
 def rounded(value: float, digits: int = 2) -> float:

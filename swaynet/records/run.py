@@ -121,7 +121,7 @@ class Run:
             return stored
         if not users_objects(self._given.to_dict()):
             return stored.carrying(self._given.carried)
-        filled = ("name", "record", "inputs", "agents.count", "network.period", "network.wired")
+        filled = ("name", "record", "time_unit", "inputs", "agents.count", "network.period", "network.wired")
         return self._given.set({key: stored.get(key) for key in filled})
 
     @property

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any
 
 from swaynet.primitives.errors import first_few
-from swaynet.primitives.wording import counted, number, percent, point
+from swaynet.primitives.wording import counted, moment, number, percent, point
 from swaynet.records.summary import Summary, aim_in
 
 _AGREEMENT = 0.05  # of the mean decision's size
@@ -39,9 +39,10 @@ def verdict(summary: Summary) -> list[str]:
 
 
 def _ending(summary: Summary) -> str:
+    when = moment(summary.time, summary.built_in("time_unit"), 6)
     because = summary.get("ended_because") if summary.status != "finished" else None
     return (
-        f"{_ENDINGS.get(summary.status, 'Incomplete')} at time {number(summary.time, 6)}, after "
+        f"{_ENDINGS.get(summary.status, 'Incomplete')} at {when}, after "
         f"{counted(summary.updates, 'update')} by {counted(len(summary.agents), 'agent')}"
         f"{f': {because}' if because else ''}.{' A script took part.' if summary.get('scripted') else ''}"
     )

@@ -13,6 +13,7 @@ from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, refuse_above
+from swaynet.primitives.units import in_base_units
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.plain import to_plain, users_objects
@@ -51,6 +52,7 @@ class Grid:
         if not isinstance(vary, Mapping) or not all(isinstance(key, str) for key in vary):
             raise refusal(vary, "vary", "a dict from keys to lists, such as {'network.loss': [0, 0.1]}")
         listed = {_folded(key): _listed(_folded(key), values) for key, values in vary.items()}
+        listed = {key: [_as_number(scenario, key, one) for one in values] for key, values in listed.items()}
         if len(listed) < len(vary):
             raise InputError("--vary: a key is given twice. List all its values in one --vary.")
         if "seed" in listed:
@@ -134,6 +136,12 @@ def _listed(key: str, values: Any) -> list[Any]:
         raise InputError(f"{key}: there are no values. Give at least one.")
     as_given = last in ("data", "test_data") or key.startswith(SETUP)
     return listed if as_given else [to_plain(value, last, Path.cwd(), {}) for value in listed]
+
+
+def _as_number(scenario: Scenario, key: str, value: Any) -> Any:
+    """A value with a unit as the scenario reads it, so that tables and plots have numbers to sort by."""
+    has_unit = isinstance(value, str) and not key.startswith(SETUP) and in_base_units(value) is not value
+    return scenario.set({key: value}).get(key) if has_unit else value
 
 
 def _check_parameters(setup: Setup | None, keys: list[str], scenario: Scenario) -> None:

@@ -17,6 +17,7 @@ from swaynet.primitives.draws import NUDGE, generator
 from swaynet.primitives.errors import InputError, UserCodeError
 from swaynet.primitives.structs import FloatRows
 from swaynet.primitives.ticks import NEVER
+from swaynet.primitives.units import in_base_units
 from swaynet.primitives.wording import counted
 from swaynet.records.notebooks import as_html
 from swaynet.records.run import Run
@@ -128,7 +129,7 @@ def threshold(
 
 def _ends(between: Any) -> list[float]:
     listed = list(between) if hasattr(between, "__len__") and not isinstance(between, str) else []
-    ends = sorted(as_number(end, "--between") for end in listed)
+    ends = sorted(as_number(in_base_units(end), "--between") for end in listed)
     if len(ends) != 2 or ends[0] == ends[1]:
         raise refusal(between, "--between", "two different finite numbers")
     return [int(end) if end.is_integer() else end for end in ends]

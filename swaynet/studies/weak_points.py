@@ -12,7 +12,7 @@ import numpy as np
 from swaynet.comparison.harms import Harms, harm_entry, harm_order
 from swaynet.engine.control.session import Progress
 from swaynet.network.graph import Graph
-from swaynet.primitives.arguments import Folder, as_choice, as_count, as_function, as_number
+from swaynet.primitives.arguments import Folder, as_choice, as_count, as_function, as_time
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, MAX_TIME
 from swaynet.primitives.ticks import to_ticks
@@ -96,8 +96,8 @@ def weakest(
     pool, objective = Workers(workers, cluster), Objective.parse(usual if metric is None else metric)
     of_edges, seeds = as_choice(fail, "--fail", ("edges", "agents")) == "edges", as_count(seeds, "--seeds")
     up_to, budget = as_count(up_to, "--up-to"), as_count(budget, "--budget", most=MAX_SWEEP_RUNS)
-    span = {"at": as_number(at, "--at", least=0, most=MAX_TIME)}
-    span |= {} if until is None else {"until": as_number(until, "--until", above=span["at"], most=MAX_TIME)}
+    span = {"at": as_time(at, "--at", least=0, most=MAX_TIME)}
+    span |= {} if until is None else {"until": as_time(until, "--until", above=span["at"], most=MAX_TIME)}
     as_function(progress, "progress")
     if attack is not None and of_edges:
         raise InputError("--attack: only agents can lie. Give --fail agents.")
@@ -156,6 +156,7 @@ def weakest(
             **({"attack": storable(plain_attack)} if lie else {}),
             metric=objective.metric,
             more_is_better=objective.more_is_better,
+            time_unit=base.settings.time_unit,
             at=span["at"],
             until=span.get("until"),
             seeds=seeds,

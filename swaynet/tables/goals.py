@@ -10,6 +10,7 @@ import polars as pl
 
 from swaynet.metrics import is_share
 from swaynet.primitives.errors import InputError, suggest
+from swaynet.primitives.units import in_base_units
 
 MET = "goal_met"
 COSTS = ("time", "steps", "sent", "bits")
@@ -26,7 +27,7 @@ class Goal(NamedTuple):
     def parse(cls, text: object) -> Self:
         match = _GOAL.fullmatch(text.strip()) if isinstance(text, str) else None
         try:
-            bound = float(match[3]) if match else math.nan
+            bound = float(in_base_units(match[3])) if match else math.nan
         except ValueError:
             bound = math.nan
         if not (match and math.isfinite(bound)):

@@ -14,7 +14,7 @@ from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
-from swaynet.primitives.wording import number, percent, point
+from swaynet.primitives.wording import moment, number, percent, point
 from swaynet.scenarios.checks.lies import lie_warnings
 from swaynet.scenarios.checks.needs import Unmet
 from swaynet.scenarios.estimates.loads import queue_totals
@@ -31,16 +31,16 @@ _MORE = 1.1  # a ratio below which two shares are taken as alike
 
 def stop(evidence: Evidence, _: Cause | None = None) -> str:
     summary = evidence.summary
-    return f"At time {number(summary.time)} nothing more could happen: {summary['ended_because']}."
+    when = moment(summary.time, evidence.settings.time_unit)
+    return f"At {when} nothing more could happen: {summary['ended_because']}."
 
 
 def timing(evidence: Evidence, cause: Cause) -> str:
     fault = next(one.fault for one in cause.suspects if isinstance(one, FaultImpairment))
     if Trait.MOVES_TARGET in fault.traits:
         return f"It has moved the {evidence.yardstick.aim.title}, and the agents have not caught up."
-    return (
-        f"It held from time {number(fault.at, 6)} to {number(fault.end, 6)}, and the run has not caught up."
-    )
+    begin, end = (moment(time, evidence.settings.time_unit, 6) for time in (fault.at, fault.end))
+    return f"It held from {begin} to {end.removeprefix('time ')}, and the run has not caught up."
 
 
 def lies(evidence: Evidence, _: Cause) -> str:

@@ -13,7 +13,7 @@ from swaynet.diagnosis.experiments.yardstick import APART, CLOSE
 from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.findings.troubles import Finding
 from swaynet.primitives.errors import first_few
-from swaynet.primitives.wording import counted, number, percent, rounded
+from swaynet.primitives.wording import counted, moment, number, percent, rounded
 from swaynet.records.summary import ENDED_BY_ITSELF, INCOMPLETE
 from swaynet.tables.reading import HOW_TO_LOG, faults_of, has_full_log, mixes_plainly
 
@@ -99,6 +99,7 @@ def larger_budget(evidence: Evidence, reruns: int) -> str:
 
 def bad_spells(evidence: Evidence) -> Iterator[str]:
     """Mentions a spell far off in mid-run that is over, if a rerun up to its worst moment shows its cause."""
+    unit = evidence.settings.time_unit
     objective, read = evidence.yardstick.objectives[0], evidence.yardstick.reading
     objective = evidence.yardstick.objectives[-1] if evidence.yardstick.by_distance else objective
     name, spells = objective.metric, []
@@ -120,6 +121,6 @@ def bad_spells(evidence: Evidence) -> Iterator[str]:
             other = evidence.reruns.outcome(one.removal | {"steps": None, "until": time})
             if other and read(objective, value) - read(objective, other.value(name)) > APART:
                 yield (
-                    f"For a while, {one.label} did harm: at time {number(time, 6)}, {name} was "
+                    f"For a while, {one.label} did harm: at {moment(time, unit, 6)}, {name} was "
                     f"{number(value, 3)}, against {number(other.value(name), 3)} without it."
                 )

@@ -126,6 +126,7 @@ class Recorder:
             + ([suspicion] if suspicion else []),
             "notes": model.remarks.notes + self._metrics.notes,
             "events": model.recording.events,
+            **({"time_unit": "s"} if "time_unit" in model.filled_in else {}),
             **self._origin,
             "versions": versions(),
             "agents": model.network.graph.names,

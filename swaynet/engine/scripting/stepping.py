@@ -9,7 +9,7 @@ from simpy.core import EmptySchedule
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.environment import CHURN
 from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
-from swaynet.primitives.arguments import as_count, as_number
+from swaynet.primitives.arguments import as_count, as_time
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.ticks import NEVER, to_ticks, to_time
@@ -21,7 +21,7 @@ class Stepping:
 
     def advance(self, until: Any, updates: Any = None) -> None:
         count = NEVER if updates is None else min(as_count(updates, "advance: updates", least=0), NEVER)
-        time = math.inf if until is None else as_number(until, "advance", finite=False)
+        time = math.inf if until is None else as_time(until, "advance", finite=False)
         if time < self._env.now:
             raise InputError(f"advance: got {time:g}. Give a time from now ({self._env.now:g}) on.")
         tick = NEVER if time > MAX_TIME else max(to_ticks(time), self._session.world.now)

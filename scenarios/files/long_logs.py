@@ -1,0 +1,50 @@
+"""A long table of measurements, read in pieces so that its text is never held whole."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from swaynet.primitives.errors import InputError
+from swaynet.scenarios.files.inputs import InputFile, Source
+from swaynet.scenarios.files.measurements import Measurements, read_measurements
+from swaynet.scenarios.schema.files import FileSection
+
+_BYTES_AT_ONCE = 4 << 20
+_PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"PK", b"PAR1", b"\xff\xfe", b"\xfe\xff")  # or UTF-16
+
+
+@dataclass(frozen=True)
+class _Piece(InputFile):
+    """The file's heading with some later rows, whose lines are really `offset` further down."""
+
+    offset: int = 0
+
+    def error(self, problem: str, line: int | None = None) -> InputError:
+        return super().error(problem, line and line + self.offset)
+
+
+def measurements_in_pieces(section: FileSection, key: str) -> Iterator[Measurements]:
+    """Yields the rows in order. A packed file, a workbook and UTF-16 come as one piece."""
+    path, read = Path(section.file), read_measurements.__wrapped__
+    if not path.is_file() or path.stat().st_size <= _BYTES_AT_ONCE or section.encoding or _is_packed(path):
+        yield read(Source.of(InputFile.read(section.file, key), key, section))
+        return
+    with path.open("rb") as file:
+        data = file.read(_BYTES_AT_ONCE) + file.readline()
+        source = Source.of(InputFile(section.file, "", data), key, section)
+        yield (first := read(source))
+        above = data.splitlines(keepends=True)[: first.lines[0] - 1]
+        source, passed = replace(source, separator=first.chosen["separator"]), data.count(b"\n")
+        while data := file.read(_BYTES_AT_ONCE) + file.readline():
+            if data.strip():
+                yield read(
+                    replace(
+                        source, file=_Piece(section.file, "", b"".join(above) + data, passed - len(above))
+                    )
+                )
+            passed += data.count(b"\n")
+
+
+def _is_packed(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(8).startswith(_PACKED)

@@ -1,0 +1,35 @@
+"""The command that fits a network to measurements."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+import swaynet
+from swaynet.cli.options import Json, assignments
+from swaynet.cli.output import show
+from swaynet.cli.studies import printed
+
+_MOST_ROWS_SHOWN = 40
+
+
+def fit(
+    file: Annotated[
+        Path,
+        Argument(metavar="FILE", help="A log of messages or outages, or a run's folder.", readable=False),
+    ],
+    keys: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A key beside file, such as skip=2.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Turn a log of messages or outages into a scenario's lines, with the fit's figures as comments."""
+    found = swaynet.fit(file, **{key.casefold(): value for key, value in assignments(keys).items()})
+    comments = "\n".join([*found.notes, "", *printed(found.tables(), _MOST_ROWS_SHOWN)]).strip().splitlines()
+    result = {
+        "changes": found,
+        "comparison": found.comparison.to_dicts(),
+        "notes": found.notes,
+        "warnings": found.warnings,
+    }
+    show([*(f"# {line}".strip() for line in comments), "", found.to_toml()], result, as_json, found.warnings)

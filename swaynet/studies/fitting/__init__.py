@@ -1,0 +1,1 @@
+"""`fit`: from measurements of a network to the lines of a scenario."""

@@ -1,0 +1,124 @@
+"""What was observed of each direction and each agent: in a table of measurements, or in a run's log."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.records.run import Run
+from swaynet.scenarios.files.measurements import Measurements
+from swaynet.tables.timeline import down_spells
+
+_CALENDAR = 1e9  # times above this count from 1970
+
+
+class Direction(NamedTuple):
+    """Whether each try was `lost`, and the `delays` of those that were not, both in the order of sending."""
+
+    sender: str
+    receiver: str
+    lost: np.ndarray
+    delays: Floats
+
+
+@dataclass
+class Observations:
+    """`outages` has each agent's rows of start and end, which is NaN if it lasts. `span` is the time seen."""
+
+    directions: list[Direction] = field(default_factory=list)
+    outages: dict[str, FloatRows] = field(default_factory=dict)
+    span: tuple[float, float] = (0.0, 0.0)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
+    found, parts = Observations(), defaultdict[tuple[str, ...], list[FloatRows]](list)
+    for number, table in enumerate(pieces):
+        whom, (begin, end) = _columns(table)
+        starts, ends = table.numbers[begin], table.numbers[end]
+        table.refuse(np.isnan(starts), f"this row has no {begin}. Give one, or remove the row.")
+        if whom == ["agent"]:
+            table.refuse(
+                ends < starts, "the clock runs backwards here: it ends before it begins. Correct it."
+            )
+        else:
+            is_loop = (table.names["sender"] == table.names["receiver"]).to_numpy()
+            table.refuse(is_loop, "the sender is its own receiver. Correct the row, or remove it.")
+        frame = pl.DataFrame({**{name: table.names[name] for name in whom}, "start": starts, "end": ends})
+        for names, rows in frame.partition_by(whom, as_dict=True, include_key=False).items():
+            parts[names].append(rows.to_numpy().copy())
+        if not number:
+            found.notes += [*table.notes, f"{table.file.name}: {table.describe()}"]
+        elif number == 1:
+            found.notes[-1] += " That counts the first lines, and the others were read alike."
+        found.warnings += [warning for warning in table.warnings if warning not in found.warnings]
+    spellings: dict[str, str] = {}
+    for name in (name for names in parts for name in names):
+        if (other := spellings.setdefault(name.casefold(), name)) != name:
+            raise table.file.error(f"{name!r} and {other!r} differ only in letter case. Spell them alike.")
+    for names in sorted(parts):
+        times = np.concatenate(parts.pop(names))
+        times = times[np.argsort(times[:, 0], kind="stable")]
+        if len(names) == 1:
+            found.outages[names[0]] = times
+        else:
+            lost = np.isnan(times[:, 1])
+            found.directions.append(Direction(names[0], names[1], lost, (times[:, 1] - times[:, 0])[~lost]))
+    if found.outages:
+        times = np.concatenate([*found.outages.values()])
+        found.span = float(np.nanmin(times)) * (np.nanmin(times) > _CALENDAR), float(np.nanmax(times))
+    return found
+
+
+def _columns(table: Measurements) -> tuple[list[str], list[str]]:
+    for whom, when in ((["agent"], ["from", "until"]), (["sender", "receiver"], ["sent", "received"])):
+        if table.names.keys() >= set(whom) and table.numbers.keys() >= set(when):
+            return whom, when
+    raise table.file.error(
+        "a log has the columns sender, receiver, sent and received, or else agent, from and until. To replay "
+        'conditions over time, use a fault of the kind "trace".'
+    )
+
+
+def observed_in_run(run: Run) -> Observations:
+    names, spells = run.summary.agents, down_spells(run).with_columns(pl.col("end").fill_null(np.nan))
+    outages = spells.partition_by("agent", as_dict=True, include_key=False)
+    found = Observations(list(_directions(run)), span=(0.0, run.summary.time))
+    found.outages = {names[agent]: rows.to_numpy() for (agent,), rows in sorted(outages.items())}
+    return found
+
+
+def _directions(run: Run) -> Iterator[Direction]:
+    """Leaves out the time in queues and on the link, and messages that are under way or never got onto it."""
+    retries, message = run.scenario.settings.network.retries, ["sender", "receiver", "version", "sent_at"]
+    sends = run.events.filter(event="send").select(*message[:3], "bits", "queued", "tries", sent_at="time")
+    ends = run.events.filter(pl.col("event").is_in(["deliver", "drop"])).select(*message, "time", "reason")
+    on_the_link = pl.col("tries") * pl.col("bits") / pl.col("bandwidth")
+    pauses = (pl.col("tries") - 1) * (retries.after if retries else 0)
+    table = (
+        sends.filter(pl.col("tries") > 0)
+        .join(ends, on=message)
+        .join(run.links.lazy().select("sender", "receiver", "bandwidth"), on=message[:2])
+        .sort("sender", "receiver", "sent_at")
+        .select(
+            *message[:2],
+            "tries",
+            lost=pl.col("reason").eq_missing("loss"),
+            delay=(pl.col("time") - pl.col("sent_at") - pl.col("queued") - on_the_link - pauses)
+            .clip(0)
+            .round(8),
+        )
+        .collect()
+    )
+    for (sender, receiver), rows in table.partition_by(message[:2], as_dict=True).items():
+        tries, is_lost = rows["tries"].to_numpy(), rows["lost"].to_numpy()
+        lost = np.ones(tries.sum(), bool)
+        lost[np.cumsum(tries) - 1] = is_lost
+        yield Direction(
+            run.summary.agents[sender], run.summary.agents[receiver], lost, rows["delay"].to_numpy()[~is_lost]
+        )
