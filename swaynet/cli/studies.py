@@ -29,7 +29,6 @@ from swaynet.cli.output import progress_bar, show
 from swaynet.cli.running import results_folder
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import aligned
-from swaynet.scenarios.assignments import parse_value
 
 if TYPE_CHECKING:
     import polars as pl
@@ -197,6 +196,8 @@ def weakest(
     as_json: Json = False,
 ) -> None:
     """Rank edges or agents by the harm that their failure does. The same command again resumes."""
+    from swaynet.scenarios.assignments import parse_value
+
     scenario = scenario_from(source, changes)
     with (
         results_folder(out, f"{scenario.settings.name}-weakest") as folder,
