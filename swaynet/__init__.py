@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from swaynet.comparison.notebooks import open_sweep as open_sweep
     from swaynet.diagnosis.explanation import explain as explain
     from swaynet.diagnosis.prediction import check as check
+    from swaynet.diagnosis.stuck import why as why
     from swaynet.engine.control.signals import Interrupted as Interrupted
     from swaynet.engine.resuming import resume as resume
     from swaynet.engine.running import run as run
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from swaynet.records.run import open_run as open_run
     from swaynet.records.sweep import Sweep as Sweep
     from swaynet.records.trained import TrainedModel as TrainedModel
+    from swaynet.reports.player import player as player
     from swaynet.reports.reporting import report as report
     from swaynet.scenarios.scenario import Scenario as Scenario
     from swaynet.scenarios.scenario import load as load
@@ -79,6 +81,7 @@ _HOMES = {
     "load": "scenarios.scenario",
     "open_run": "records.run",
     "open_sweep": "comparison.notebooks",
+    "player": "reports.player",
     "replay": "studies.replays",
     "report": "reports.reporting",
     "reproduce": "studies.paper.reproduction",
@@ -88,6 +91,7 @@ _HOMES = {
     "sweep": "studies.sweeps",
     "threshold": "studies.thresholds",
     "weakest": "studies.weak_points",
+    "why": "diagnosis.stuck",
 }
 _MODULES = ("analysis", "plots")
 __all__ = [*_HOMES, *_MODULES]

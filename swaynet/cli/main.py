@@ -38,6 +38,7 @@ for command in (
     studies.strongest,
     on_results.events,
     on_results.explain,
+    on_results.why,
     on_results.plot,
     studies.table,
     on_results.report,

@@ -39,6 +39,9 @@ def events(
     ] = None,
     agents: Agents = None,
     between: Between = None,
+    sender: Annotated[str | None, Option(metavar="A", help="Only what this agent sent.")] = None,
+    receiver: Annotated[str | None, Option(metavar="B", help="Only what was sent to this agent.")] = None,
+    version: Annotated[int | None, Option(metavar="V", min=0, max=10**18, help="Only this version.")] = None,
     form: Annotated[str, Option("--format", metavar="jsonl|csv|trace")] = "jsonl",
 ) -> None:
     """Stream a run's event log."""
@@ -46,7 +49,16 @@ def events(
 
     opened = swaynet.open_run(run)
     try:
-        for text in export_events(opened, form, names or (), agents or (), _span(between)):
+        for text in export_events(
+            opened,
+            form,
+            names or (),
+            agents or (),
+            _span(between),
+            sender=sender,
+            receiver=receiver,
+            version=version,
+        ):
             sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has enough
@@ -69,6 +81,17 @@ def explain(
             on_estimate=lambda text: print(text, file=sys.stderr),
         )
     show([str(found)], found, as_json)
+
+
+def why(
+    run: RunFolder,
+    agent: Annotated[str, Option(metavar="A", help="An index or a name.")],
+    at: Annotated[float, Option(metavar="T", parser=time, help="A time at which it was waiting.")],
+    as_json: Json = False,
+) -> None:
+    """Say why an agent was stuck: follow its wait back through the log to the root."""
+    found = swaynet.why(run, agent, at)
+    show(found.lines, found, as_json)
 
 
 def plot(

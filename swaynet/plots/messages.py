@@ -26,6 +26,7 @@ from swaynet.tables.agents import staleness
 from swaynet.tables.links import queue_waits
 from swaynet.tables.reading import logged_run, period_of
 from swaynet.tables.timeline import down_spells
+from swaynet.tables.waits import held_up
 
 _USUAL_AGENTS = 8
 _USUAL_PERIODS = 8
@@ -43,7 +44,8 @@ def plot_messages(
 ) -> Axes:
     """A space-time diagram of `run` on the axes `ax`, with who was down and what came late.
 
-    It shows these `agents` over the times `between`: by default the first 8, over the first 8 periods.
+    It shows these `agents` over the times `between`: by default over the first 8 periods, 8 agents that
+    begin with the chain of the longest wait there.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -55,7 +57,9 @@ def plot_messages(
     names = opened.summary.agents
     start, end = between or (0.0, _USUAL_PERIODS * period_of(opened))
     wanted, shown = event_filter(opened, (), agents, (start, end))
-    shown = shown or list(range(min(len(names), _USUAL_AGENTS)))
+    if not shown:
+        chain = (held_up(opened, (start, end)) or [[]])[0]
+        shown = sorted(list(dict.fromkeys([*chain, *range(min(len(names), _USUAL_AGENTS))]))[:_USUAL_AGENTS])
     inside = pl.col("agent").is_in(shown) | (pl.col("sender").is_in(shown) & pl.col("receiver").is_in(shown))
     events = opened.events.filter(wanted, inside, pl.col("event") != "send").head(_MOST_EVENTS).collect()
     end = events["time"][-1] if len(events) == _MOST_EVENTS else end

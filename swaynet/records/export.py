@@ -1,6 +1,7 @@
 """The event log as JSON lines, CSV or a trace, streamed a part at a time."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import polars as pl
 
@@ -15,13 +16,26 @@ _ROLES = ("agent", "sender", "receiver")
 
 
 def export_events(
-    run: Run, form: str, events: Sequence[str], agents: Sequence[str], between: tuple[float, float] | None
+    run: Run,
+    form: str,
+    events: Sequence[str],
+    agents: Sequence[str],
+    between: tuple[float, float] | None,
+    **picked: int | str | None,
 ) -> Iterator[str]:
-    """The chosen events as pieces of text. An agent is an index or a name, and `between` has both ends."""
+    """The chosen events as pieces of text. An agent is an index or a name, and `between` has both ends.
+
+    `picked` may have a `sender`, a `receiver` and a `version`.
+    """
     if form.casefold() not in FORMATS:
         raise InputError(f"--format: {form!r} is not known. {suggest(form, FORMATS)}")
     (wanted, indices), names = event_filter(run, events, agents, between), run.summary.agents
+    picked = {column: value for column, value in picked.items() if value is not None}
+    for column, value in picked.items():
+        wanted &= pl.col(column) == (value if column == "version" else _index(run, value, f"--{column}"))
     if form.casefold() == "trace":
+        for column in picked:
+            raise InputError(f"--{column}: a trace is made of whole agents. Leave it out, or use --agent.")
         if events:
             raise InputError("--event: a trace is made of all kinds of event. Leave it out.")
         if run.summary.get("events") != "all":
@@ -55,18 +69,21 @@ def event_filter(
             raise InputError(f"--event: the log has no {event!r} events. {suggest(event, sorted(known))}")
         condition &= pl.col("event").is_in(chosen)
     if agents:
-        names = run.summary.agents
-        index_of = {name: index for index, name in enumerate(names)}
-        given = [
-            int(agent) if str(agent).isdecimal() and int(agent) < len(names) else agent for agent in agents
-        ]
-        indices = [find_agent(names, index_of, agent, "--agent") for agent in given]
+        indices = [_index(run, agent, "--agent") for agent in agents]
         condition &= pl.any_horizontal(pl.col(role).is_in(indices) for role in _ROLES)
     if between is not None:
         if not between[0] <= between[1]:
             raise InputError("--between: give two times, the earlier one first.")
         condition &= pl.col("time").is_between(*between)
     return condition, list(dict.fromkeys(indices))
+
+
+def _index(run: Run, agent: Any, option: str) -> int:
+    names = run.summary.agents
+    given = int(agent) if str(agent).isdecimal() and int(agent) < len(names) else agent
+    return find_agent(
+        names, {name: index for index, name in enumerate(names) if name == given}, given, option
+    )
 
 
 def csv_text(frame: pl.DataFrame, header: bool) -> str:

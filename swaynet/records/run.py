@@ -96,10 +96,14 @@ class Run:
         """The log in pieces of bounded size, for work that must not hold all of it."""
         parts = self.store.parts()
         for part in reversed(parts) if backwards else parts:
-            try:
-                yield _scan(self.store.source(part)).select(columns or list(EVENT_SCHEMA)).collect()
-            except pl.exceptions.PolarsError:
-                raise InputError(f"{self.path}: {part} is damaged. Run the scenario again.") from None
+            yield self.event_part(part, columns)
+
+    def event_part(self, part: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
+        """One of those pieces, by its name in the store."""
+        try:
+            return _scan(self.store.source(part)).select(columns or list(EVENT_SCHEMA)).collect()
+        except pl.exceptions.PolarsError:
+            raise InputError(f"{self.path}: {part} is damaged. Run the scenario again.") from None
 
     def instants(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
         """As `event_parts`, but no instant is split between two pieces. `columns` must include `tick`."""

@@ -14,11 +14,13 @@ from swaynet.records.summary import Record, aim_in, bias_warning
 from swaynet.records.verdict import verdict
 from swaynet.reports.page import Picture, Section, Table
 from swaynet.reports.parts import answer_callout, picture_of, scenario_section
+from swaynet.reports.player import player_section
 from swaynet.tables.agents import agent_statistics
 from swaynet.tables.connectivity import b_connectivity
 from swaynet.tables.convergence import rates
 from swaynet.tables.links import link_statistics, outages, transit_times
 from swaynet.tables.reading import graph_of, has_full_log, period_of
+from swaynet.tables.waits import held_up
 
 _FOR_RECOVERY = 0.25  # of the budget
 MOST_AGENTS = 10_000
@@ -30,18 +32,19 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
     # The findings have already told what that warning only suspects.
     suspicion = summary.get("bias_warning") or bias_warning(summary.get("imbalances") or [])
     warnings = [f"Warning: {text}" for text in summary.warnings if text != suspicion]
-    lines = [*verdict(summary), *warnings, *summary.get("notes", [])]
     traces = FaultReruns(run, budget * _FOR_RECOVERY)
     pictures, left_out = list(_pictures(run, explained, traces)), []
     if len(summary.agents) > MOST_AGENTS:
         left_out = [
-            f"With over {MOST_AGENTS:,} agents, the graph and what needs a pass over the log are left out. "
+            f"With over {MOST_AGENTS:,} agents, the plot of the graph and the log's tables are left out. "
             "`swaynet plot` and sw.analysis give them."
         ]
     return [
-        Section("Verdict", [answer_callout(explained)], lines),
-        Section("Plots", lines=left_out, pictures=pictures),
-        Section("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)]),
+        Section("Verdict", [answer_callout(explained)], warnings),
+        player_section({summary["name"]: run}),
+        Section("How it ended", lines=[*verdict(summary), *summary.get("notes", [])], is_folded=True),
+        Section("Plots", lines=left_out, pictures=pictures, is_folded=True),
+        Section("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)], is_folded=True),
         scenario_section(run),
     ]
 
@@ -96,6 +99,9 @@ def _messages(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     for spell in traces.spells:
         if cause and spell.key == cause.key and spell.spans[0, 0]:
             start, caption = max(spell.spans[0, 0] - length / 2, 0), f"The messages as {spell.title} begins."
+    if has_full_log(run) and (wait := held_up(run)) and wait[2] - wait[1] > length / 2:
+        agents, caption = sorted(wait[0][:8]), "The messages around the longest wait, along its chain."
+        start, length = max(wait[1] - (wait[2] - wait[1]) / 8, 0), 1.3 * (wait[2] - wait[1])
     names = [graph.names[agent] if not graph.names[agent].isdecimal() else agent for agent in agents]
     yield from picture_of(plots.plot_messages, run, caption, agents=names, between=(start, start + length))
 

@@ -64,6 +64,8 @@ class Section:
     pictures: list[Picture] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
     listing: str = ""
+    player: dict[str, Any] | None = None
+    is_folded: bool = False
 
 
 def check_page_path(out: str | os.PathLike[str], force: bool) -> Path:
@@ -73,8 +75,14 @@ def check_page_path(out: str | os.PathLike[str], force: bool) -> Path:
 
 
 def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
+    write_atomically(path, page_text(title, sections).encode())
+
+
+def page_text(title: str, sections: Sequence[Section]) -> str:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    script = Path(__file__).with_name("player.js").read_text(encoding="utf-8")
     template: Any = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
-    write_atomically(path, template.render(title=title, sections=sections, made_by=MADE_BY).encode())
+    return template.render(title=title, sections=sections, made_by=MADE_BY, script=script)

@@ -12,6 +12,7 @@ from swaynet.records.run import Run
 from swaynet.records.summary import Record
 from swaynet.reports.page import Section, Table
 from swaynet.reports.parts import answer_callout, picture_of
+from swaynet.reports.player import labels_of, player_section
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import flattened, storable
 
@@ -19,10 +20,7 @@ _SHOWN = [metric for metric in METRICS.values() if metric.legend]
 
 
 def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> list[Section]:
-    labels = [run.path.absolute().name if run.path else run.summary["name"] for run in runs]
-    labels = [
-        label if labels.count(label) == 1 else f"{label} ({place + 1})" for place, label in enumerate(labels)
-    ]
+    labels = labels_of(runs)
     explained = [explain(run, budget=budget / len(runs), **measure) for run in runs]
     settings = [flattened(storable(run.scenario.to_dict())) for run in runs]
     keys = dict.fromkeys(key for one in settings for key in one if not key.startswith("inputs."))
@@ -57,8 +55,9 @@ def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> l
             "Verdicts",
             [answer_callout(one, f"{label}: ") for label, one in zip(labels, explained, strict=True)],
         ),
+        player_section(by_label),
         Section("Side by side", tables=[*tables, Table("Results.", ["", *labels], rows)]),
-        Section("Plots", pictures=pictures),
+        Section("Plots", pictures=pictures, is_folded=True),
     ]
 
 

@@ -22,7 +22,8 @@ HOSTILE = [
     "=1+1",
     "{{ 7 * 7 }}",
 ]
-PROBE = """<script>addEventListener("load", () => { document.body.dataset.probe = JSON.stringify({
+PROBE = """<script>document.querySelectorAll("details").forEach(one => one.open = true);
+addEventListener("load", () => { document.body.dataset.probe = JSON.stringify({
   overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
   images: [...document.images].map(image => image.naturalWidth),
   scripts: document.scripts.length, requests: performance.getEntriesByType("resource").length,
@@ -66,8 +67,12 @@ def sweep():
 def test_a_runs_page_stands_alone_and_keeps_names_as_text(width):
     run = fast(small({"name": HOSTILE[0], "network.topology": nx.cycle_graph(HOSTILE), "network.loss": 0.1}))
     page = in_chromium(sw.report(run, "page.html"), width)
-    assert page["headings"] == ["Verdict", "Plots", "Tables", "Scenario"]
-    assert (page["overflow"], page["scripts"], page["requests"]) == (0, 1, 0)
+    assert page["headings"] == ["Verdict", "Player", "How it ended", "Plots", "Tables", "Scenario"]
+    assert (page["overflow"], page["scripts"], page["requests"]) == (
+        0,
+        3,
+        0,
+    )  # the player, its data, the probe
     assert len(page["images"]) >= 5 and min(page["images"]) > 0
     assert all(name in page["text"] for name in HOSTILE)
 

@@ -1,0 +1,117 @@
+"""`why`: what an agent was waiting for at some time, and what had begun that."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from swaynet.primitives.arguments import as_time
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.ticks import to_ticks, to_time
+from swaynet.primitives.wording import moment, number
+from swaynet.records.export import event_filter
+from swaynet.records.notebooks import as_html
+from swaynet.records.run import Run, RunLike
+from swaynet.records.summary import CUT_SHORT, Record
+from swaynet.tables.reading import logged_run
+from swaynet.tables.waits import Turn, WaitTracer
+
+_MOST_STEPS_TOLD = 8
+_ROLES = ("agent", "waited_for", "sender", "receiver")
+_DROPPED = {
+    "loss": "was lost",
+    "cut": "met a cut",
+    "edge_down": "met an edge that was down",
+    "congestion": "was dropped from a full queue",
+}
+_ENDED = {"message": "", "timeout": ", and gave up", "never": ", and made no update after that"}
+
+
+class Why(Record):
+    """What `why` returns. Print it for the answer."""
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines)
+
+    def _repr_html_(self) -> str:
+        return as_html(self.lines)
+
+
+def why(run: RunLike, agent: int | str, at: float | str) -> Why:
+    """Follows the wait of an `agent` at the time `at` back through the log of `run`, to its root.
+
+    `chain` has each step's `agent`, `waited_for`, `version`, `since` and `until`. `root` has a `kind`
+    (drop, delay, queue, computing, down, or none if it was not waiting), a `time`, and its `agent`, or its
+    `sender` and `receiver`. Agents are given by their names.
+
+    >>> import swaynet as sw
+    >>> slow = {"agents.mode": "sync", "agents.compute_time.agents.3": 9.0, "steps": 5}
+    >>> found = why(sw.run(sw.load("ring").set(slow)), agent=5, at=5)
+    >>> [step.waited_for for step in found.chain], found.root.kind
+    (['4', '3'], 'computing')
+    """
+    opened = logged_run(run, "Following a wait")
+    if opened.summary["format_version"] < 2:
+        raise InputError(
+            "A log of format 1 does not say for whom an agent waited. Run its scenario.toml again."
+        )
+    (index,), tracer = event_filter(opened, (), [agent], None)[1], WaitTracer(opened)
+    time = as_time(at, "--at", least=0, most=9e9)
+    if to_ticks(time) > tracer.last_tick:
+        what = f"is {opened.summary.status}, and its log" if opened.summary.status in CUT_SHORT else ""
+        end = moment(to_time(tracer.last_tick), opened.scenario.settings.time_unit, 6)
+        raise InputError(f"--at: the run {what} ends at {end}. Give a time up to that.".replace("  ", " "))
+    return told(opened, tracer, index, to_ticks(time))
+
+
+def told(run: Run, tracer: WaitTracer, agent: int, tick: int) -> Why:
+    turn, names = tracer.turn(agent, tick), run.summary.agents
+    chain, root = list[Record](), Record(kind="none", time=to_time(tick), agent=agent)
+    if turn.computed <= tick and not turn.is_down:
+        chain, root = tracer.chain(turn)
+    for entry in (*chain, root):
+        entry.update({role: names[entry[role]] for role in _ROLES if role in entry})
+    lines = list(_lines(run, turn, to_time(tick), chain, root))
+    return Why(agent=names[agent], at=to_time(tick), chain=chain, root=root, verdict=lines[0], lines=lines)
+
+
+def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -> Iterator[str]:
+    settings, name = run.scenario.settings, run.summary.agents[turn.agent]
+
+    def when(time: float) -> str:
+        return moment(time, settings.time_unit, 6)
+
+    def lasting(time: float) -> str:
+        return moment(time, settings.time_unit) if settings.time_unit else number(time)
+
+    if not chain:
+        doing = "down" if turn.is_down else "computing" if turn.update else "in a step that made no update"
+        since = when(to_time(turn.begins))
+        yield f"At {when(at)}, agent {name} was not waiting: it was {doing}, since {since}."
+        if not settings.agents.waits:
+            yield "In this scenario nobody waits. `swaynet explain` tells what the network did to the result."
+        return
+    cause = _root(root, when(root.time), lasting(root.get("lasted", 0)))
+    yield f"At {when(at)}, agent {name} was waiting. {cause}"
+    half = _MOST_STEPS_TOLD // 2
+    for place, step in enumerate(chain):
+        if len(chain) <= _MOST_STEPS_TOLD or not half <= place < len(chain) - half:
+            yield (
+                f"  Agent {step.agent} waited for version {step.version:,} from {step.waited_for}, from "
+                f"{when(step.since)} to {when(step.until).removeprefix('time ')}{_ENDED[step.ended]}."
+            )
+        elif place == half:
+            yield f"  … and {len(chain) - 2 * half:,} more such steps."
+    if any(step.ended == "never" for step in chain):
+        yield "The log does not say when a wait began that never ended, so the mean compute time stands in."
+
+
+def _root(root: Any, when: str, lasted: str) -> str:
+    if "sender" in root:
+        message = f"version {root.version:,} from {root.sender} to {root.receiver}"
+        if root.kind == "drop":
+            return f"The root: {message} {_DROPPED[root.reason]} at {when}."
+        held = "waited for its link" if root.kind == "queue" else "was on its way"
+        return f"The root: {message}, sent at {when}, {held} for {lasted}."
+    if root.kind == "unknown":
+        return "The chain is too long to follow, or goes in a circle."
+    missed = f", and so missed version {root.missed:,}" if "missed" in root else ""
+    return f"The root: agent {root.agent} was {root.kind} from {when}, for {lasted}{missed}."

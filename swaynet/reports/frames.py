@@ -1,0 +1,142 @@
+"""The player's frames: what a run's agents and links were doing at evenly spaced times, from one pass."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from swaynet.network.graph import Graph
+from swaynet.primitives.structs import Floats, Ints
+from swaynet.primitives.ticks import TICKS_PER_UNIT
+from swaynet.records.run import Run
+
+_COLUMNS = (
+    "tick time event agent sender receiver version sent_at reason waited waited_for missing_peers queued"
+)
+_EVENT = pl.col("event")
+_AGENT_STATES = {"crash": ("down", 1), "recover": ("down", 0), "leave": ("absent", 1), "join": ("absent", 0)}
+_ARC_STATES = {"cut": ("cut", 1), "restore": ("cut", 0), "disconnect": ("gone", 1), "connect": ("gone", 0)}
+
+
+class Frames:
+    """Frame k shows the tick k·`step`, and counts what has happened since the frame before.
+
+    It follows these `agents` and `arcs`, keeps each arc's last few `messages`, and measures to the `target`.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        graph: Graph,
+        agents: Ints,
+        arcs: Ints,
+        count: int,
+        step: int,
+        messages: int,
+        target: Floats | None,
+    ) -> None:
+        self._count, self._step, self._messages = count, step, messages
+        self._sizes = {"agent": len(agents), "arc": len(arcs)}
+        self._agents = pl.DataFrame({"agent": agents.astype(np.int32), "place": np.arange(len(agents))})
+        ends = {
+            "sender": graph.sender[arcs].astype(np.int32),
+            "receiver": graph.receiver[arcs].astype(np.int32),
+        }
+        self._arcs = pl.DataFrame({**ends, "place": np.arange(len(arcs))})
+        self._pieces = defaultdict[str, list[pl.DataFrame]](list)
+        for piece in run.instants([*_COLUMNS.split(), *(["theta"] if target is not None else [])]):
+            piece = piece.with_columns(frame=(pl.col("tick") + step - 1) // step).filter(
+                pl.col("frame") < count
+            )
+            self._add_agents(piece.join(self._agents, on="agent", maintain_order="left"), target)
+            self._add_arcs(piece.join(self._arcs, on=["sender", "receiver"], maintain_order="left"))
+
+    def held(self, table: str, column: str, of: str, first: Any) -> np.ndarray:
+        """A row for each frame, with each agent's or arc's latest value, and `first` before there is one."""
+        values = self._grid(table, pl.col(column).last(), of, np.nan)
+        values[0] = np.where(np.isnan(values[0]), first, values[0])
+        latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(self._count)[:, None]))
+        return np.take_along_axis(values, latest, axis=0)
+
+    def total(self, column: str) -> np.ndarray:
+        return self._grid("traffic", pl.col(column).sum(), "arc", 0)
+
+    def longest_queue(self) -> np.ndarray:
+        return self._grid("traffic", pl.col("queued").max(), "arc", 0)
+
+    def rows(self, table: str, *columns: str) -> list[list[Any]]:
+        """For each frame, the rows of the table "waits" or "messages". Each begins with its place."""
+        found: list[list[Any]] = [[] for _ in range(self._count)]
+        if self._pieces[table]:
+            rows = (
+                pl.concat(self._pieces[table])
+                .group_by("frame", "place", maintain_order=True)
+                .tail(self._messages)
+            )
+            for frame, *row in (
+                rows.select("frame", "place", *columns)
+                .with_columns(pl.col(pl.Float64).round_sig_figs(9))
+                .rows()
+            ):
+                found[frame].append(row)
+        return found
+
+    def _grid(self, table: str, value: pl.Expr, of: str, missing: float) -> np.ndarray:
+        grid = np.full((self._count, self._sizes[of]), missing, float)
+        if self._pieces[table]:
+            cells = pl.concat(self._pieces[table]).group_by("frame", "place").agg(value=value).drop_nulls()
+            grid[cells["frame"].to_numpy(), cells["place"].to_numpy()] = cells["value"].to_numpy()
+        return grid
+
+    def _add_agents(self, events: pl.DataFrame, target: Floats | None) -> None:
+        updates = events.filter(event="update")
+        last = updates.unique(["frame", "place"], keep="last", maintain_order=True)
+        gaps = np.full(len(last), np.nan)
+        if target is not None and len(last):
+            with np.errstate(all="ignore"):
+                gaps = np.linalg.norm(last["theta"].list.to_array(len(target)).to_numpy() - target, axis=1)
+        self._pieces["updates"].append(last.select("frame", "place", "version", distance=pl.Series(gaps)))
+        began = pl.col("tick") - (pl.col("waited") * TICKS_PER_UNIT).round().cast(pl.Int64)
+        gave_up = events.filter(event="timeout").select(
+            "tick", "place", missing=pl.col("missing_peers").list.first()
+        )
+        waits = (
+            updates.with_columns(first=(began + self._step - 1) // self._step)
+            .filter(pl.col("first") < pl.col("frame"))
+            .join(gave_up, on=["tick", "place"], how="left")
+            .select(
+                "place",
+                frame=pl.int_ranges("first", "frame"),
+                peer=pl.coalesce("waited_for", "missing"),
+                since=pl.col("time") - pl.col("waited"),
+                until="time",
+                gave_up=pl.col("waited_for").is_null().cast(pl.Int8),
+            )
+        )
+        self._pieces["waits"].append(waits.explode("frame"))
+        self._add_states(events, _AGENT_STATES)
+
+    def _add_arcs(self, events: pl.DataFrame) -> None:
+        arrives = _EVENT == "deliver"
+        traffic = events.group_by("frame", "place").agg(
+            pl.col("queued").max(),
+            dropped=(_EVENT == "drop").sum(),
+            delivered=arrives.sum(),
+            transit=(pl.col("time") - pl.col("sent_at")).filter(arrives).sum(),
+        )
+        self._pieces["traffic"].append(traffic)
+        ended = events.filter(_EVENT.is_in(["deliver", "drop"])).select(
+            "frame", "place", "version", "sent_at", "time", "reason"
+        )
+        self._pieces["messages"].append(
+            ended.group_by("frame", "place", maintain_order=True).tail(self._messages)
+        )
+        self._add_states(events, _ARC_STATES)
+
+    def _add_states(self, events: pl.DataFrame, states: dict[str, tuple[str, int]]) -> None:
+        switches = events.filter(_EVENT.is_in(list(states))).select("frame", "place", "event")
+        for name in {name for name, _ in states.values()} if len(switches) else ():
+            values = {event: value for event, (its, value) in states.items() if its == name}
+            own = switches.with_columns(on=_EVENT.replace_strict(values, default=None)).drop_nulls()
+            self._pieces[name].append(own.unique(["frame", "place"], keep="last", maintain_order=True))
