@@ -33,9 +33,8 @@ def large():
         print(f"its report: {seconds:.0f} s (under 60), {mib:.0f} MiB (under 2048)")
         started = time.perf_counter()
         page.open(path)
-        print(
-            f"the page: {path.stat().st_size / 1e6:.1f} MB (at most 5), ready in {time.perf_counter() - started:.1f} s (2)"
-        )
+        seconds, megabytes = time.perf_counter() - started, path.stat().st_size / 1e6
+        print(f"the page: {megabytes:.1f} MB (at most 5), ready in {seconds:.1f} s (within 2)")
         print(f"a frame of 200 agents takes {page.value(ONE_FRAME):.0f} ms (under 40)")
 
 
@@ -57,7 +56,7 @@ def picture():
     )
     with tempfile.TemporaryDirectory() as folder, browser() as page:
         (path := Path(folder, "page.html")).write_text(sw.player(sw.run(scenario)), encoding="utf-8")
-        page.open(path, 1000, place="#at=96&agent=6")
+        page.open(path, 1000, place="#at=96&agent=0")
         (ROOT / "docs/player.png").write_bytes(page.picture("#player"))
 
 

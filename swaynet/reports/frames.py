@@ -59,11 +59,12 @@ class Frames:
         latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(self._count)[:, None]))
         return np.take_along_axis(values, latest, axis=0)
 
-    def total(self, column: str) -> np.ndarray:
-        return self._grid("traffic", pl.col(column).sum(), "arc", 0)
+    def total(self, column: str, window: int = 1) -> np.ndarray:
+        """For each frame and arc, the sum over the last `window` frames."""
+        return _trailing(self._grid("traffic", pl.col(column).sum(), "arc", 0), window).sum(axis=-1)
 
-    def longest_queue(self) -> np.ndarray:
-        return self._grid("traffic", pl.col("queued").max(), "arc", 0)
+    def longest_queue(self, window: int) -> np.ndarray:
+        return _trailing(self._grid("traffic", pl.col("queued").max(), "arc", 0), window).max(axis=-1)
 
     def rows(self, table: str, *columns: str) -> list[list[Any]]:
         """For each frame, the rows of the table "waits" or "messages". Each begins with its place."""
@@ -140,3 +141,7 @@ class Frames:
             values = {event: value for event, (its, value) in states.items() if its == name}
             own = switches.with_columns(on=_EVENT.replace_strict(values, default=None)).drop_nulls()
             self._pieces[name].append(own.unique(["frame", "place"], keep="last", maintain_order=True))
+
+
+def _trailing(grid: np.ndarray, window: int) -> np.ndarray:
+    return np.lib.stride_tricks.sliding_window_view(np.pad(grid, ((window - 1, 0), (0, 0))), window, axis=0)

@@ -152,6 +152,7 @@
       if (has(run.agentStates, "2")) key(legend, "absent", "border:1px dashed #777;border-radius:50%");
       if (has(run.arcStates, "1")) key(legend, "cut", "height:0;width:1.4rem;border-top:3px dashed #000");
       if (has(run.arcStates, "2") || has(run.agentStates, "2")) key(legend, "absent link", "height:0;width:1.4rem;border-top:1px dotted #999");
+      key(legend, "chosen", `border:3px solid ${CHOSEN};border-radius:50%`);
       if (run.liars.length) make(legend, "span", { class: "key" }, "✕ liar");
       if (run.arcs.length) make(legend, "span", { class: "key" }, "A link's half beside an agent is the way to it.");
     }
@@ -248,7 +249,7 @@
     function tellOfLink(link, say) {
       const state = ["", " is cut", " is absent"][at(run.arcStates)[link]];
       const figures = Object.keys(run.links).map(name => [name, at(run.links[name])[link]]).filter(([name, value]) => value !== null && (name === "loss" || value > 1e-8));
-      const over = run.hasLog ? `In the last ${span(data.step)}` : "Over the whole run";
+      const over = run.hasLog ? `In the last ${span(data.step * run.window)}` : "Over the whole run";
       say(`The link ${arcName(link)}${state}. ` + (figures.length ? `${over}: ${figures.map(([name, value]) => `${LINK_MEASURES[name]} ${name === "loss" ? percent(value) : span(value)}`).join(", ")}.` : ""));
       const latest = run.messages.slice(Math.max(frame - 20, 0), frame + 1).flatMap(rows => rows.filter(row => row[0] === link));
       if (latest.length) say("Some of its latest messages:");

@@ -39,6 +39,7 @@ MOST_RUNS = 2
 _MOST_AGENTS, _MOST_ARCS = 200, 1200
 _MOST_NUMBERS, _LEAST_FRAMES, _MOST_FRAMES = 400_000, 20, 200
 _MOST_FAULTS, _MOST_SPANS, _MOST_POINTS, _MOST_WAITS = 6, 200, 400, 3
+_ENOUGH_MESSAGES = 12  # for a link's figures, which are taken over as many frames as bring about that many
 _AVERAGE, _WORST = "the agents on average", "the worst agent"
 
 
@@ -144,12 +145,16 @@ class _Shown:
         )
         places, ends = np.full(graph.count, ABSENT), (graph.sender[self.arcs], graph.receiver[self.arcs])
         places[self.agents] = np.arange(len(self.agents))
-        delivered, dropped = frames.total("delivered"), frames.total("dropped")
+        usual = (frames.total("delivered") + frames.total("dropped")).mean() if len(self.arcs) else 0
+        window = int(np.clip(np.ceil(_ENOUGH_MESSAGES / max(usual, 1e-9)), 1, count // 10))
+        delivered, dropped, transit = (
+            frames.total(name, window) for name in ("delivered", "dropped", "transit")
+        )
         with np.errstate(all="ignore"):
             links = {
                 "loss": dropped / (dropped + delivered),
-                "transit": frames.total("transit") / delivered,
-                "queue": frames.longest_queue(),
+                "transit": transit / delivered,
+                "queue": frames.longest_queue(window),
             }
         if not has_traffic:
             links = {
@@ -161,6 +166,7 @@ class _Shown:
             "label": self.label,
             "path": str(run.path) if run.path else "RUN",
             "end": summary.time,
+            "window": window,
             "notes": self.notes,
             "hasLog": has_traffic,
             "waits": run.scenario.settings.agents.waits,
