@@ -18,13 +18,14 @@ import polars as pl
 import swaynet as sw
 
 LOADING = """
-import json, resource, sys, time
+import json, re, sys, time
 import swaynet as sw
 from swaynet.scenarios.building.model import build
 scenario = sw.load("ring").set({"faults": [{"kind": "trace", "file": sys.argv[1]}]})
 started = time.perf_counter()
 build(scenario)
-print(json.dumps([time.perf_counter() - started, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**10]))
+peak = re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())  # ru_maxrss would count the parent's
+print(json.dumps([time.perf_counter() - started, int(peak[1]) / 2**10]))
 """
 
 

@@ -47,8 +47,10 @@ class Rows:
 
     def count(self, marked: pl.Series) -> Ints:
         """How many cells of each row are marked."""
-        totals = np.concatenate([[0], np.cumsum(marked.to_numpy())])
-        return np.diff(totals[np.cumsum(self.widths)], prepend=0)
+        totals = np.zeros(len(marked) + 1, np.int32)
+        totals[1:] = marked.to_numpy()
+        np.cumsum(totals, out=totals)
+        return np.diff(totals[np.cumsum(self.widths)], prepend=0).astype(np.int64, copy=False)
 
 
 def in_quotes(cell: str) -> str:
@@ -60,7 +62,7 @@ def split(text: str, separator: str, file: InputFile | None = None) -> Rows:
     if separator != " " and '"' in text:
         quoted = Rows.of(_records(text.split("\n"), separator, file))
         return replace(quoted, continued=np.flatnonzero(np.bincount(quoted.lines) == 0)[1:])
-    lines = pl.Series([text]).str.split("\n").explode()
+    lines = pl.Series(text.split("\n"))
     kept = ~lines.str.contains(COMMENT_LINE.pattern) & (lines.str.strip_chars(",; \t") != "")
     if separator == " ":
         rows = lines.filter(kept).str.strip_chars_end(",; \t").str.extract_all(_WORD)
@@ -68,6 +70,7 @@ def split(text: str, separator: str, file: InputFile | None = None) -> Rows:
         rows = lines.filter(kept).str.split(separator)
     widths = rows.list.len().to_numpy().astype(np.int64)
     cells = rows.filter(widths > 0).explode()
+    del lines, rows
     if separator == " " and "#" in text:
         comments = cells.str.contains(r"^#(\s|$)")
         widths, cells = widths - Rows(cells, widths, widths).count(comments), cells.filter(~comments)
@@ -80,7 +83,8 @@ def split(text: str, separator: str, file: InputFile | None = None) -> Rows:
             )
         inner = cells.str.extract(f"^{_QUOTED}$").str.replace_all('""', '"', literal=True)
         cells = inner.zip_with(inner.is_not_null(), cells)
-    return Rows(cells.str.strip_chars(), widths, numbers)
+    has_blanks = re.search(r"[^\S\n]", text)  # stripping copies every cell
+    return Rows(cells.str.strip_chars() if has_blanks else cells, widths, numbers)
 
 
 def _records(lines: list[str], separator: str, file: InputFile | None) -> Iterator[tuple[int, list[str]]]:

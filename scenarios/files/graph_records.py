@@ -97,10 +97,11 @@ def numeric_attributes(edges: list[Attributes]) -> tuple[dict[str, Floats], dict
     """Each attribute's numbers. For one that also holds something else, the first such row and its fault."""
     numbers: dict[str, Floats] = {}
     faults: dict[str, tuple[int, str]] = {}
+    has_units: dict[str, bool] = {}
     for row, values in enumerate(edges):
         for key, value in values.items():
             try:
-                number = float(in_base_units(value))
+                number = float(plain := in_base_units(value))
             except (TypeError, ValueError, OverflowError):
                 if str(key) not in faults and str(value).strip().casefold() not in (*EMPTY, "unknown"):
                     faults[str(key)] = row, f"{key} = {value!r:.60}, which is not a number. Correct it."
@@ -109,6 +110,9 @@ def numeric_attributes(edges: list[Attributes]) -> tuple[dict[str, Floats], dict
                 if str(key) not in numbers:
                     numbers[str(key)] = np.full(len(edges), np.nan)
                 numbers[str(key)][row] = number
+                if number and has_units.setdefault(str(key), plain is not value) != (plain is not value):
+                    problem = f"{key} = {value!r:.60}, but only some have a unit. Give all one, or none."
+                    faults.setdefault(str(key), (row, problem))
     return dict(sorted(numbers.items())), {key: fault for key, fault in faults.items() if key in numbers}
 
 

@@ -144,11 +144,13 @@ def read_sheet(document: Document, text: str | None = None) -> Sheet:
     starts, widths = (np.cumsum(rows.widths) - rows.widths)[used], rows.widths[used]
     # One very long row, such as a paragraph of title, must not make every row that long.
     width = min(widths.max(), (4 * len(rows.cells) + 1_000_000) // len(widths))
-    cells = rows.cells.str.normalize("NFC").append(pl.Series([""]))  # macOS keeps accents apart from letters
+    # macOS keeps accents apart from letters.
+    cells = rows.cells if text and text.isascii() else rows.cells.str.normalize("NFC")
     columns: dict[str, pl.Series] = {}
     for block in np.array_split(np.arange(width), min(width, 1 + width * len(widths) // CELLS_AT_ONCE)):
         places = block[:, None]
-        gathered = cells.gather(np.where(places < widths, starts + places, len(cells) - 1).ravel())
+        indices = pl.Series((starts + places).ravel(), dtype=pl.UInt32)
+        gathered = cells.gather(indices.scatter(np.flatnonzero(places >= widths), None)).fill_null("")
         columns |= {str(k): gathered.slice((k - block[0]) * len(widths), len(widths)) for k in block}
     sheet = Sheet(
         document, pl.DataFrame(columns), rows.lines[used], widths, rows.continued, None, claimed
