@@ -41,3 +41,9 @@ def test_a_stored_sweep_opens_and_can_be_extended():
 def test_every_stored_run_replays_on_both_engines():
     folders = [path.parent for path in Path().glob("*/summary.json")]
     assert folders and all(sw.replay(folder, engine=engine).agrees for folder in folders for engine in ENGINES)
+
+
+def test_a_stored_branch_can_be_resumed():
+    if not Path("branch").exists():
+        pytest.skip("this format has no checkpoints")
+    assert sw.resume("branch").summary.theta == sw.open_run("branch").summary.theta
