@@ -99,7 +99,7 @@ def _require_same_past(old: Scenario, new: Scenario, tick: int) -> None:
         if sides[0] != sides[1] and any(fault and to_ticks(fault.at) <= tick for fault in sides):
             raise InputError(
                 f"faults.{number}: at time {to_time(tick):g}, only a fault that begins later can be added, "
-                "changed or moved. Give it a later `at`, and leave the others in their places."
+                "changed or moved. Leave those that have begun as they are, and add one with a later `at`."
             )
 
 

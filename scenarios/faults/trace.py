@@ -13,6 +13,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 from swaynet.primitives.ticks import NEVER, to_ticks
+from swaynet.primitives.wording import counted
 from swaynet.scenarios.faults.base import Fault, FaultSection, Setting, Subject, directions, traits_of
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.measurements import Measurements, read_measurements
@@ -51,7 +52,8 @@ class Trace(MeasurementsFile, FaultSection):
 
     def build(self, graph: Graph, population: Population, key: str, inputs: Inputs) -> Fault:
         table = inputs.load(read_measurements, self, key)
-        if (note := f"{table.file.name}: {len(table.lines):,} rows. {table.describe()}") not in inputs.notes:
+        size = counted(len(table.lines), "change" if table.period else "row")
+        if (note := f"{table.file.name}: {size}. {table.describe()}") not in inputs.notes:
             inputs.notes.append(note)
         fills_its_period = bool(self.every) and self.until in (None, self.at + (self.every or 0))
         one_turn = self.model_copy(update={"every": None, "until": None}) if fills_its_period else self

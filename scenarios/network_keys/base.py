@@ -15,7 +15,7 @@ class NetworkKey:
     """The key `name` of [network], and of its rows of `links` where they have it."""
 
     name: ClassVar[str]
-    noun: ClassVar[str]  # as in "the loss on the way to agent 3"
+    noun: ClassVar[str]  # as in "the delay on the way to agent 3"
     label: ClassVar[str | None] = None  # in a list of causes, in place of its name
     traits: ClassVar[Trait] = Trait.NONE
     is_secondary: ClassVar[bool] = False  # it does harm only together with another impairment

@@ -14,7 +14,7 @@ from swaynet.scenarios.network_keys.base import NetworkKey, is_from_file
 
 
 class Bandwidth(NetworkKey):
-    name = noun = "bandwidth"
+    name, noun = "bandwidth", "limit on bandwidth"
     traits = Trait.LIMITS_CAPACITY
 
     def apply(self, network: Network, arcs: Any, value: Any) -> None:

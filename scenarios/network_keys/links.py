@@ -14,7 +14,7 @@ from swaynet.scenarios.schema.values import duration_of
 
 
 class Loss(NetworkKey):
-    name = noun = "loss"
+    name, noun = "loss", "loss of messages"
     traits = Trait.DROPS_MESSAGES
     breaks_lock_step = "a lost message breaks the symmetry that keeps the agents' mean"
 

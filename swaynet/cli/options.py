@@ -26,11 +26,12 @@ def time(text: Any) -> Any:
     """Reads an option's time, which may have a unit."""
     from swaynet.primitives.arguments import as_time
 
-    return (
-        as_time(text, "a time", finite=False)
-        if str(text)[-1:].isalpha() and str(text)[:1].isdigit()
-        else measure(text)
-    )
+    if not (str(text)[-1:].isalpha() and str(text)[:1].isdigit()):
+        return measure(text)
+    try:
+        return as_time(text, "time", finite=False)
+    except InputError as error:
+        raise BadParameter(str(error).removeprefix("time: ")) from None
 
 
 Source = Annotated[str, Argument(metavar="SCENARIO", help="A TOML file or a preset's name.")]

@@ -24,7 +24,9 @@ class Gains(Record):
         if self.goals:
             so_far = "" if rounds else " without any further edge"
             lines.append(f"{'Every' if self.goal_met else 'Not every'} seed meets the goal{so_far}.")
-        if len(rounds) < self.add and not self.goal_met:
+        if len(rounds) == len(self.ranking) < self.add:
+            lines.append("No spare edge is left.")
+        elif len(rounds) < self.add and not self.goal_met:
             lines.append(
                 f"No {'further ' if rounds else ''}spare edge that was tried makes {self.metric} better."
             )

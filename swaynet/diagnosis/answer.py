@@ -22,6 +22,7 @@ from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.impairments import Change
 
 CANNOT_TELL = "Cannot tell"
+_STEP_TIME = "time of a step"
 _FOR_THE_JSON = ("no-log", "no-prediction", "other-rule")
 
 
@@ -38,10 +39,11 @@ class Explanation(Record):
         rows = [
             {"rerun": row.rerun}
             | {name: _cell(value, row.status) for name, value in row.numbers.items()}
-            | {"time of a step": _cell(row.step_time, row.status)}
+            | {_STEP_TIME: _cell(row.step_time, row.status)}
             for row in self.table
         ]
-        return pl.DataFrame(rows if len(rows) > 1 else [])
+        frame = pl.DataFrame(rows if len(rows) > 1 else [])
+        return frame.drop(_STEP_TIME) if len(frame) and frame[_STEP_TIME].n_unique() == 1 else frame
 
     def closing(self) -> list[str]:
         """What to do, and what was not tried."""

@@ -83,7 +83,13 @@ def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -
         return moment(time, settings.time_unit) if settings.time_unit else number(time)
 
     if not chain:
-        doing = "down" if turn.is_down else "computing" if turn.update else "in a step that made no update"
+        doing = (
+            "down or absent"
+            if turn.is_down
+            else "computing"
+            if turn.update
+            else "in a step that made no update"
+        )
         since = when(to_time(turn.begins))
         yield f"At {when(at)}, agent {name} was not waiting: it was {doing}, since {since}."
         if not settings.agents.waits:
@@ -109,9 +115,10 @@ def _root(root: Any, when: str, lasted: str) -> str:
         message = f"version {root.version:,} from {root.sender} to {root.receiver}"
         if root.kind == "drop":
             return f"The root: {message} {_DROPPED[root.reason]} at {when}."
-        held = "waited for its link" if root.kind == "queue" else "was on its way"
+        held = "was in the queue or on the link" if root.kind == "queue" else "was on its way"
         return f"The root: {message}, sent at {when}, {held} for {lasted}."
     if root.kind == "unknown":
         return "The chain is too long to follow, or goes in a circle."
     missed = f", and so missed version {root.missed:,}" if "missed" in root else ""
-    return f"The root: agent {root.agent} was {root.kind} from {when}, for {lasted}{missed}."
+    doing = "down or absent" if root.kind == "down" else root.kind
+    return f"The root: agent {root.agent} was {doing} from {when}, for {lasted}{missed}."

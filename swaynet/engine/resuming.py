@@ -87,7 +87,10 @@ def resume(
             tell(note)
         keep_checkpoints(session)
         session.advance()
-        return session.finish()
+        new = session.finish()
+    if stored.summary.status == "finished" and at is None and new.summary.updates == stored.summary.updates:
+        tell("It makes no more updates than before. A run ends at steps or until, whichever comes first.")
+    return new
 
 
 @dataclass(frozen=True)

@@ -43,8 +43,13 @@ class Quantity(NamedTuple):
     def parse(self, text: str) -> float | None:
         """Returns the value of a text such as "20ms", or None if it is no number with a unit."""
         found = re.match(WITH_UNIT, text.strip())
-        if found is None or "," in found[1] or found[1].count(".") > 1:
+        if found is None:
+            if re.fullmatch(r"([\d.]+\s*[A-Za-z]+\s*){2,}", text) and self is TIME:
+                raise ValueError(f"{text!r} has several units. Give one, as in 90min.")
             return None
+        if "," in found[1] or found[1].count(".") > 1:
+            self.factor(found[2])
+            raise ValueError(f"{text!r} is unclear. Write a decimal point, and no mark for thousands.")
         return (
             float(found[1])
             if abs(Decimal(found[1])) > 1e100

@@ -41,10 +41,11 @@ def verdict(summary: Summary) -> list[str]:
 def _ending(summary: Summary) -> str:
     when = moment(summary.time, summary.built_in("time_unit"), 6)
     because = summary.get("ended_because") if summary.status != "finished" else None
+    changed = " It follows recorded changes." if summary.get("script_is_recorded") else " A script took part."
     return (
         f"{_ENDINGS.get(summary.status, 'Incomplete')} at {when}, after "
         f"{counted(summary.updates, 'update')} by {counted(len(summary.agents), 'agent')}"
-        f"{f': {because}' if because else ''}.{' A script took part.' if summary.get('scripted') else ''}"
+        f"{f': {because}' if because else ''}.{changed if summary.get('scripted') else ''}"
     )
 
 

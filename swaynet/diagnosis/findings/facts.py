@@ -73,8 +73,8 @@ def influence(evidence: Evidence, cause: Cause) -> str:
     if abs(say[loud].sum() - len(loud) / len(say)) <= _NOTABLE:
         return ""
     return (
-        f"It gives {evidence.graph.named(loud)} {percent(say[loud].sum())} of the influence on the result, "
-        f"where an equal share is {percent(len(loud) / len(say))}."
+        f"With it, {percent(say[loud].sum())} of the influence on the result lies with "
+        f"{evidence.graph.named(loud)}, whose equal share would be {percent(len(loud) / len(say))}."
     )
 
 
@@ -82,7 +82,9 @@ def heading(evidence: Evidence, _: Cause | None = None) -> str:
     limit, target = evidence.predicted_point, evidence.outcome.target
     if limit is None or target is None or (away := evidence.distance(limit, target)) <= CLOSE:
         return ""
-    where = f"{percent(away)} off" if len(limit) > 3 else f"at {point(limit)}, in place of {point(target)}"
+    where = (
+        f"{percent(away)} off" if len(limit) > 3 else f"at the decision {point(limit)}, not {point(target)}"
+    )
     return f"A far longer run would end {where}."
 
 
@@ -140,7 +142,9 @@ def queues(evidence: Evidence, cause: Cause) -> str:
     waits = (links["queued"] / (links["sent"] - links["dropped"]).clip(1)).to_numpy()
     arc = max(range(len(links)) if arcs is None else arcs, key=lambda arc: (waits[arc], busy[arc]))
     load = f"is given {percent(busy[arc])} of what it can carry"
-    wait = f", and a message waits {number(waits[arc], 3)} for its turn on average" if waits[arc] else ""
+    unit = evidence.settings.time_unit
+    mean = moment(waits[arc], unit) if unit else f"{number(waits[arc], 3)} units of time"
+    wait = f", and a message waits {mean} for its turn on average" if waits[arc] else ""
     return f"The link {evidence.graph.arc_name(arc)} {load}{wait}."
 
 

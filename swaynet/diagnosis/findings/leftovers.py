@@ -98,7 +98,8 @@ def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
         _gain_from_more_steps(evidence, twin, 2),
         evidence.needs_unmet_with(without(search.suspects)),
     )
-    closing = gain is not None and gain > max(yardstick.distance(twin) / 100, 3 * constant * (noise or 0))
+    chance = noise_of(evidence, twin, without(search.suspects)) if constant and search.suspects else noise
+    closing = gain is not None and gain > max(yardstick.distance(twin) / 100, 3 * constant * (chance or 0))
     if gain and closing and unmet and (further := _gain_from_more_steps(evidence, twin, 4)) is not None:
         # Such a rule may close in on another point. Gains that shrink like these two add up to this much.
         closing = further >= 2 * gain or gain**2 / (2 * gain - further) > yardstick.distance(twin) / 2

@@ -49,6 +49,10 @@ def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
         else:
             is_loop = (table.names["sender"] == table.names["receiver"]).to_numpy()
             table.refuse(is_loop, "the sender is its own receiver. Correct the row, or remove it.")
+            is_mark = np.isin(ends, (0, -1)) & (ends < starts)
+            table.refuse(
+                is_mark, "it is received at 0 or -1, before it is sent. Leave the cell empty if it was lost."
+            )
         frame = pl.DataFrame({**{name: table.names[name] for name in whom}, "start": starts, "end": ends})
         for names, rows in frame.partition_by(whom, as_dict=True, include_key=False).items():
             parts[names].append(rows.to_numpy().copy())
