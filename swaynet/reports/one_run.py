@@ -24,6 +24,7 @@ from swaynet.tables.waits import held_up
 
 _FOR_RECOVERY = 0.25  # of the budget
 MOST_AGENTS = 10_000
+_MOST_EVENTS = 20_000_000  # the log's tables take a dozen passes over it
 _MOST_OWN_METRICS = 6
 
 
@@ -39,6 +40,11 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
             f"With over {MOST_AGENTS:,} agents, the plot of the graph and the log's tables are left out. "
             "`swaynet plot` and sw.analysis give them."
         ]
+    elif _has_long_log(run):
+        left_out = [
+            f"With over {_MOST_EVENTS:,} events, the plot of staleness and the log's tables are left out. "
+            "`swaynet plot` and sw.analysis give them."
+        ]
     return [
         Section("Verdict", [answer_callout(explained)], warnings),
         player_section({summary["name"]: run}),
@@ -47,6 +53,10 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
         Section("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)], is_folded=True),
         scenario_section(run),
     ]
+
+
+def _has_long_log(run: Run) -> bool:
+    return has_full_log(run) and run.summary.updates + 2 * run.summary.messages.sent > _MOST_EVENTS
 
 
 def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
@@ -83,7 +93,8 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     if "queued" in links.columns and links["queued"].sum():
         yield from picture_of(plots.plot_queues, run, "The queues of the most crowded links.")
     yield from _messages(run, explained, traces)
-    yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")
+    if not _has_long_log(run):
+        yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")
 
 
 def _messages(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
@@ -121,7 +132,7 @@ def _run_tables(run: Run, explained: Record) -> Iterator[Table]:
     def named(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
         return frame.with_columns(names.gather(frame[column]).alias(column) for column in columns)
 
-    if has_full_log(run) and len(names) <= MOST_AGENTS:
+    if has_full_log(run) and len(names) <= MOST_AGENTS and not _has_long_log(run):
         agents = agent_statistics(run).drop("agent").insert_column(1, run.agents["gain"])
         if explained.say is not None:
             agents = agents.insert_column(1, pl.Series("say", explained.say))
