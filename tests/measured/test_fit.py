@@ -141,6 +141,7 @@ def test_a_long_log_is_read_in_pieces_with_the_same_result_and_true_lines(monkey
         ("sender,receiver,sent,received\na,a,0,1\n", "line 2: the sender is its own receiver"),
         ("sender,receiver,sent,received\na,b,0,1\nA,b,1,2\n", "differ only in letter case"),
         ("sender,receiver,sent,received\na,b,1,2\na,b,3,-1\n", "line 3: it is received at 0 or -1"),
+        ("sender,receiver,sent,received\na,b,0,1\na.,b,1,2\n", "or a full stop"),
         ("agent,from,until\na,5,3\n", "line 2: the clock runs backwards"),
     ],
 )

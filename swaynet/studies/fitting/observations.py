@@ -11,6 +11,7 @@ import polars as pl
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run
 from swaynet.scenarios.files.measurements import Measurements
+from swaynet.scenarios.files.sheet import normalised
 from swaynet.tables.timeline import down_spells
 
 _CALENDAR = 1e9  # times above this count from 1970
@@ -63,8 +64,10 @@ def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
         found.warnings += [warning for warning in table.warnings if warning not in found.warnings]
     spellings: dict[str, str] = {}
     for name in (name for names in parts for name in names):
-        if (other := spellings.setdefault(name.casefold(), name)) != name:
-            raise table.file.error(f"{name!r} and {other!r} differ only in letter case. Spell them alike.")
+        if (other := spellings.setdefault(normalised(name), name)) != name:
+            raise table.file.error(
+                f"{name!r} and {other!r} differ only in letter case, width or a full stop. Spell them alike."
+            )
     for names in sorted(parts):
         times = np.concatenate(parts.pop(names))
         times = times[np.argsort(times[:, 0], kind="stable")]
