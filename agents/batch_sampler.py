@@ -6,8 +6,9 @@ A result is used only if the batch is still the one that it was made for, so thr
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ import numpy as np
 from swaynet.agents.influence import Deployment, Influence
 from swaynet.agents.oracle import LOSS, Oracle
 from swaynet.agents.populations.base import Population
-from swaynet.agents.populations.batches import Batch, BatchPopulation, Outcome, UsersBatches
+from swaynet.agents.populations.batches import Batch, BatchPopulation, UsersBatches
 from swaynet.agents.sampler import Answering, draw_in_python, feel_own_shift
 from swaynet.agents.settings import AgentSettings
 from swaynet.agents.state import COMPUTING, DOWN, WAITING, Agents
@@ -23,17 +24,18 @@ from swaynet.agents.workspace import Workspace
 from swaynet.primitives.draws import signed_subkey
 from swaynet.primitives.jit import quietly
 from swaynet.primitives.structs import BoundKernel, FloatRows, Floats
+from swaynet.primitives.tasks import Task
 
-_COSTLY_SECONDS = 4e-4  # below this, handing a gradient to another thread gains nothing
+_COSTLY_SECONDS = 1e-3  # below this, threads lose more in waiting for Python's lock than they gain
 _TIMED_GRADIENTS = 8
-_JOBS_PER_THREAD = 3
+_JOBS_PER_THREAD = 4
 
 
 class _Job(NamedTuple):
     made_for: tuple[int, float, int]  # the agent's attempt, its sensitivity, and the seed
     batch: Batch
     gradient: Floats
-    outcome: Future[Outcome]
+    task: Task
 
 
 class BatchSampler(Answering):
@@ -78,8 +80,10 @@ class BatchSampler(Answering):
         with self._source.on_one_thread():
             try:
                 yield
+                for job in self._jobs.values():
+                    job.task.attempt()
             finally:
-                wait([job.outcome for job in self._jobs.values()])
+                wait([job.task.future for job in self._jobs.values()])
 
     def forget(self) -> None:
         self._jobs.clear()
@@ -90,14 +94,15 @@ class BatchSampler(Answering):
         with self.running():
             if self._pool is None:
                 return [quietly(function, item) for item in items]
-            return list(self._pool.map(lambda item: self._on_a_thread(function, item), items))
+            tasks = [self._start(function, item) for item in items]
+            return [task.result(meanwhile=islice(tasks, place, None)) for place, task in enumerate(tasks)]
 
     def _draw(self, agent: int) -> None:
         job = self._jobs.pop(agent, None)
         if job is not None and job.made_for == self._inputs(agent):
             self._batch = job.batch
             self._work_ahead(agent)
-            self.buffers[agent] = job.outcome.result().buffers
+            self.buffers[agent] = job.task.result(other.task for other in self._jobs.values()).buffers
             self.oracle.workspace.gradient[:] = job.gradient
             self._spare_gradients.append(job.gradient)
         else:
@@ -127,12 +132,13 @@ class BatchSampler(Answering):
     def _work_ahead(self, acting: int) -> None:
         """Starts on the gradients of the agents that are due next, and drops those of crashed agents."""
         agents, influence, jobs = self._agents, self._influence, self._jobs
-        room = _JOBS_PER_THREAD * (self._threads or 1)
-        if room == _JOBS_PER_THREAD:
+        threads = self._threads or 1
+        if threads == 1:
             return
-        self._pool = self._pool or ThreadPoolExecutor(self._threads, "swaynet")
+        self._pool = self._pool or ThreadPoolExecutor(threads - 1, "swaynet")
         for agent in [agent for agent in jobs if agents.phase[agent] == DOWN]:
             del jobs[agent]
+        room = _JOBS_PER_THREAD * threads
         if len(jobs) > room // 2 or (influence.memory and self._is_felt):
             return
         is_ready = (agents.phase == COMPUTING) | (agents.phase == WAITING)
@@ -143,10 +149,8 @@ class BatchSampler(Answering):
         for agent in ready[np.argsort(agents.computed_at[ready], kind="stable")[: room - len(jobs)]].tolist():
             batch = self._batch_of(agent)
             out = self._spare_gradients.pop() if self._spare_gradients else np.empty_like(self._no_shift)
-            outcome = self._pool.submit(
-                self._on_a_thread, self._source.evaluate, batch, agents.theta[agent], out
-            )
-            jobs[agent] = _Job(self._inputs(agent), batch, out, outcome)
+            task = self._start(self._source.evaluate, batch, agents.theta[agent], out)
+            jobs[agent] = _Job(self._inputs(agent), batch, out, task)
 
     def _inputs(self, agent: int) -> tuple[int, float, int]:
         return int(self._agents.attempts[agent]), float(self._influence.sensitivity[agent]), self._agents.seed
@@ -162,9 +166,15 @@ class BatchSampler(Answering):
         gain = sensitivity * float(self._reach[agent])
         return Batch(agent, step, key, self._size, gain, shift, self.buffers[agent].copy())
 
-    def _on_a_thread(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        with self._source.on_one_thread():
-            return quietly(function, *arguments)
+    def _start(self, function: Callable[..., Any], *arguments: Any) -> Task:
+        def work() -> Any:
+            with self._source.on_one_thread():
+                return quietly(function, *arguments)
+
+        assert self._pool is not None
+        task = Task(work)
+        self._pool.submit(task.attempt)
+        return task
 
 
 def _cores() -> int:

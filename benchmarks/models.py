@@ -167,7 +167,7 @@ def one_core():
 def two_cores():
     """By the clock on the wall, so both cores must be idle. If not, PyTorch's threads wait for each other."""
     torch.set_num_threads(2)
-    for title, make, steps, most in (("LeNet-5", lenet, 4, 0.9), ("784-128-10", dense, 10, None)):
+    for title, make, steps, most in (("LeNet-5", lenet, 6, 0.9), ("784-128-10", dense, 10, None)):
         sides = {"plain": plain(make), "module": ours(make(), None)} | (
             {} if most else {"hidden": ours(None, None)}
         )

@@ -117,3 +117,14 @@ def test_a_users_batches_go_to_other_threads_only_if_they_allow_it(thread_safe):
     scenario = small({"population": {"kind": "custom", "model": Means(), "sensitivity": 0.3}})
     assert np.array_equal(theta(sw.run(scenario, threads=1)), theta(sw.run(scenario, threads=3)))
     assert (len(seen) > 1) == thread_safe
+
+
+def test_an_error_on_another_thread_is_raised_at_its_own_update():
+    class Fails(sw.Population):
+        thread_safe = True
+
+        def batch_gradient(self, agent, theta, shift, batch, rng):
+            return theta - 1 / (agent - 4)
+
+    with pytest.raises(sw.UserCodeError, match="agent 4 at step 1: ZeroDivisionError"):
+        sw.run(small({"population": {"kind": "custom", "model": Fails()}}), threads=3)
