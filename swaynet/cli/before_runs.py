@@ -196,7 +196,8 @@ def _trial(facts: Any) -> Iterator[tuple[str, str]]:
         yield "Real run", f"it {trial.status} at time {number(trial.time)}, with this seed"
         return
     ending = "ends at" if trial.share == 1 else f"got {percent(trial.share)} of the way (see --budget), to"
-    yield "Real run", f"with this seed it {ending} {point(trial.theta_mean)}"
+    where = "a decision too long to print" if trial.theta_mean is None else point(trial.theta_mean)
+    yield "Real run", f"with this seed it {ending} {where}"
     yield "", figures
 
 

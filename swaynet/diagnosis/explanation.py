@@ -102,7 +102,7 @@ def explain(
         effective_sensitivity=None if credit is None else float(credit.say @ evidence.gains),
         predicted_point=None if predicted is None else predicted.tolist(),
         stable_point=evidence.summary.stable_point,
-        theta_mean=evidence.summary.theta_mean,
+        theta_mean=None if evidence.summary.has_large_decisions else evidence.summary.theta_mean,
     )
 
 

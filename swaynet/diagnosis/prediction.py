@@ -104,7 +104,8 @@ def _trial_run(scenario: Scenario, budget: float) -> Record:
         status=summary.status,
         warnings=defence_warnings(model, session.world),
         share=1.0 if has_ended else shares[-1],
-        **{name: summary[name] for name in ("time", "steps", "theta_mean", "stable_point")},
+        **{name: summary[name] for name in ("time", "steps", "stable_point")},
+        theta_mean=None if summary.has_large_decisions else summary.theta_mean,
         metrics={
             name: summary[name] for name in (*METRICS, *summary.own_metrics) if summary.get(name) is not None
         },

@@ -51,7 +51,8 @@ def test_those_scenarios_use_every_key_and_fault():
     in_links = {key for network in networks for link in network["links"] for key in link}
     assert in_links == LinkOverride.model_fields.keys() - {"delay"}
     kinds = {fault["kind"] for given in settings for fault in given["faults"]}
-    assert len(kinds | {"partition", "lie"}) == len(KINDS)  # these two have random scenarios elsewhere
+    others = {"partition", "lie", "absent", "trace"}  # tests of their own draw these
+    assert len(kinds | others) == len(KINDS)
 
 
 @pytest.mark.parametrize(
