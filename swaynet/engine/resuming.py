@@ -88,7 +88,9 @@ def resume(
         keep_checkpoints(session)
         session.advance()
         new = session.finish()
-    if stored.summary.status == "finished" and at is None and new.summary.updates == stored.summary.updates:
+    has_other_end = any(branch.scenario.get(key) != fork.scenario.get(key) for key in ("steps", "until"))
+    has_both = all(branch.scenario.get(key) is not None for key in ("steps", "until"))
+    if has_other_end and has_both and new.summary.updates == stored.summary.updates:
         tell("It makes no more updates than before. A run ends at steps or until, whichever comes first.")
     return new
 
