@@ -3,13 +3,16 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 LOWEST := .venv/lowest
 
-.PHONY: run test lint bench lowest install
+.PHONY: run test campaigns lint bench lowest install
 
 run: $(INSTALLED)
 	$(BIN)/swaynet run ring
 
 test: $(INSTALLED)
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+campaigns: $(INSTALLED)
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m campaign
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -100,6 +100,7 @@ class Made(sw.Population):
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.campaign
 def test_made_up_classes_with_slips_equal_python_or_are_refused(seed):
     """Seeds 0 and 1 share the slips out among two rules, and 2 and 3 among two populations."""
     slips = np.random.default_rng(seed // 2).permutation(SLIPS)[seed % 2 :: 2]
@@ -385,6 +386,7 @@ def test_every_marked_class_is_run_both_ways_below():
 
 
 @pytest.mark.parametrize("name", RULES)
+@pytest.mark.campaign
 def test_a_marked_rule_gives_the_same_by_the_full_route(name):
     for arguments in ARGUMENTS.get(name, [()]):
         marked, unmarked = RULES[name](*arguments), type("Unmarked", (RULES[name],), {})(*arguments)

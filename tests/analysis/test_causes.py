@@ -40,6 +40,7 @@ def test_each_case_gets_its_cause_agent_and_limit(case):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.campaign
 def test_planted_troubles(seed):
     judged = runpy.run_path(str(ROOT / "benchmarks" / "troubles.py"))["judge_explain"](seed)
     assert judged["right"] is not False and not judged["alarm"] and not any(judged["worse"])

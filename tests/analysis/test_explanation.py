@@ -59,6 +59,7 @@ def test_reference_table(changes, landing, say, pace, first):
 @pytest.mark.parametrize(
     "scenario", [sw.load("ring"), LOPSIDED.set({**NO_LOSS, "network.loss": 0.3})], ids=["ring", "even loss"]
 )
+@pytest.mark.campaign
 def test_no_false_alarm_over_twenty_seeds(scenario):
     runs = (fast(scenario, {"seed": seed, "record.events": "off"}) for seed in range(20))
     assert [kinds(sw.explain(run)) for run in runs] == [["healthy", "no-log"]] * 20

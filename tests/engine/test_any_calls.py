@@ -8,6 +8,7 @@ from contextlib import suppress
 from operator import attrgetter
 
 import numpy as np
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from simpy.core import EmptySchedule
@@ -145,6 +146,7 @@ def only_if(applies):
 
 
 @only_if(not CHECKS_BOUNDS)
+@pytest.mark.campaign
 def test_the_properties_hold_under_bounds_checks():
     """Numba reads the switch once, so they need a process of their own."""
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", __file__]

@@ -65,6 +65,7 @@ def test_any_error_of_a_script_leaves_a_whole_run(error):
     assert sim.run().summary == run.summary
 
 
+@pytest.mark.campaign
 def test_runs_that_are_killed_at_random_moments_agree_with_themselves():
     done = subprocess.run([sys.executable, ROOT / "benchmarks/kills.py", "4"], capture_output=True, text=True)
     assert done.returncode == 0 and "All 4 agree" in done.stdout, done.stderr

@@ -117,6 +117,7 @@ def test_numpy_values_in_an_event_are_strict_json():
 
 
 @both_engines
+@pytest.mark.campaign
 def test_many_runs_leave_nothing_behind(engine):
     scenario = small({"steps": 3, "population.variance": 1, "network.loss": 0.3})
     first = sw.run(scenario, engine=engine).summary

@@ -58,6 +58,7 @@ def test_those_scenarios_use_every_key_and_fault():
 @pytest.mark.parametrize(
     ("switch", "stride", "seeds"), [("NUMBA_BOUNDSCHECK", 1, 25), ("NUMBA_DISABLE_JIT", 6, 8)]
 )
+@pytest.mark.campaign
 def test_a_switch_for_debugging_changes_no_result(switch, stride, seeds):
     program = f"import json, rough; print(json.dumps(rough.outcomes({stride}, {seeds})))"
     paths = os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])

@@ -21,6 +21,7 @@ def test_a_verdict_follows_from_the_interval(low, high, verdict):
     assert judged("", "", Estimate(low, low, high), 1, 2).verdict == verdict
 
 
+@pytest.mark.campaign
 def test_the_quick_reproduction_covers_every_experiment_and_resumes(command):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(200, 4))

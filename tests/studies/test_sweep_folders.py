@@ -123,6 +123,7 @@ def test_a_table_from_python_is_kept_with_the_sweep():
     assert sw.run(sw.open_sweep("sweep").scenario, engine="compiled").summary.worst_accuracy == accuracy
 
 
+@pytest.mark.campaign
 def test_sweeps_that_are_killed_at_random_moments_open_and_resume():
     script = ROOT / "benchmarks/killed_sweeps.py"
     done = subprocess.run([sys.executable, script, "2"], capture_output=True, text=True)
