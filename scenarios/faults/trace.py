@@ -16,7 +16,7 @@ from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.primitives.wording import counted
 from swaynet.scenarios.faults.base import Fault, FaultSection, Setting, Subject, directions, traits_of
 from swaynet.scenarios.files.inputs import Inputs
-from swaynet.scenarios.files.measurements import Measurements, read_measurements
+from swaynet.scenarios.files.measurements import Measurements, origin_of, read_measurements
 from swaynet.scenarios.impairments import NOBODY, Trait
 from swaynet.scenarios.lookup import find_agent, matching_arcs
 from swaynet.scenarios.schema.files import MeasurementsFile
@@ -24,7 +24,6 @@ from swaynet.scenarios.schema.validation import Positive
 from swaynet.scenarios.schema.values import AgentRefs
 
 _HIGHEST = (MAX_NUMBER, MAX_TIME, 1)
-_CALENDAR = 1e9  # times above this count from 1970
 
 
 class Trace(MeasurementsFile, FaultSection):
@@ -137,11 +136,11 @@ class Trace(MeasurementsFile, FaultSection):
         columns: list[Floats] = [table.numbers[name] for name in names]
         table.refuse(np.isnan(columns[0]), f"this row has no {names[0]}. Give one, or remove the row.")
         table.refuse(columns[0] < 0, "the time is negative. Times count from the fault's at.")
-        if (origin := columns[0].min()) > _CALENDAR:
+        if origin := origin_of(columns[0]):
             notes.append(
                 f"{table.file.name}: the times are dates, so the earliest stands for the fault's at."
             )
-        scaled = [(column - origin * (origin > _CALENDAR)) * self.time_scale for column in columns]
+        scaled = [(column - origin) * self.time_scale for column in columns]
         for times in scaled:
             table.refuse(times > MAX_TIME, "the time is past the limit of 9e9. Give its unit.")
         return [np.where(np.isnan(times), NEVER, to_ticks(np.nan_to_num(times))) for times in scaled]

@@ -35,6 +35,7 @@ _VALUES = {"bandwidth": "bandwidth|rate|throughput", "delay": "delay|latency", "
 _QUANTITIES = {**dict.fromkeys((*_MOMENTS, "delay"), TIME), "bandwidth": RATE}
 _WITH_UNIT = re.compile(r"(.+?)(?:\s*[\[(]\s*(.*?)\s*[\])]|[\s_]+(?:in[\s_])?([^\s_]+))")
 _TOP_ROWS = 200
+_CALENDAR = 1e9  # times above this count from 1970
 _PACKET_BITS, _MILLISECOND = 12_000, 1e-3
 
 
@@ -58,6 +59,12 @@ class Measurements(Reading):
         """Refuses the file if a row is marked, and names the first."""
         if rows.any():
             raise self.file.error(problem, int(self.lines[rows.argmax()]))
+
+
+def origin_of(times: Floats) -> float:
+    """The time from which a table counts: its earliest if they are dates, and else 0."""
+    earliest = float(np.nanmin(times))
+    return earliest if earliest > _CALENDAR else 0.0
 
 
 @functools.lru_cache(maxsize=2)

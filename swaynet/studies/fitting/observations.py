@@ -10,11 +10,9 @@ import polars as pl
 
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run
-from swaynet.scenarios.files.measurements import Measurements
+from swaynet.scenarios.files.measurements import Measurements, origin_of
 from swaynet.scenarios.files.sheet import normalised
 from swaynet.tables.timeline import down_spells
-
-_CALENDAR = 1e9  # times above this count from 1970
 
 
 class Direction(NamedTuple):
@@ -78,7 +76,7 @@ def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
             found.directions.append(Direction(names[0], names[1], lost, (times[:, 1] - times[:, 0])[~lost]))
     if found.outages:
         times = np.concatenate([*found.outages.values()])
-        found.span = float(np.nanmin(times)) * (np.nanmin(times) > _CALENDAR), float(np.nanmax(times))
+        found.span = origin_of(times), float(np.nanmax(times))
     return found
 
 
