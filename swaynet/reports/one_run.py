@@ -34,17 +34,7 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
     suspicion = summary.get("bias_warning") or bias_warning(summary.get("imbalances") or [])
     warnings = [f"Warning: {text}" for text in summary.warnings if text != suspicion]
     traces = FaultReruns(run, budget * _FOR_RECOVERY)
-    pictures, left_out = list(_pictures(run, explained, traces)), []
-    if len(summary.agents) > MOST_AGENTS:
-        left_out = [
-            f"With over {MOST_AGENTS:,} agents, the plot of the graph and the log's tables are left out. "
-            "`swaynet plot` and sw.analysis give them."
-        ]
-    elif _has_long_log(run):
-        left_out = [
-            f"With over {_MOST_EVENTS:,} events, the plot of staleness and the log's tables are left out. "
-            "`swaynet plot` and sw.analysis give them."
-        ]
+    pictures, left_out = list(_pictures(run, explained, traces)), _left_out(run)
     return [
         Section("Verdict", [answer_callout(explained)], warnings),
         player_section({summary["name"]: run}),
@@ -55,8 +45,18 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
     ]
 
 
-def _has_long_log(run: Run) -> bool:
-    return has_full_log(run) and run.summary.updates + 2 * run.summary.messages.sent > _MOST_EVENTS
+def _left_out(run: Run) -> list[str]:
+    """Says what a run is too large for, if anything."""
+    if len(run.summary.agents) > MOST_AGENTS:
+        size, plot = f"{MOST_AGENTS:,} agents", "the graph"
+    elif has_full_log(run) and run.summary.updates + 2 * run.summary.messages.sent > _MOST_EVENTS:
+        size, plot = f"{_MOST_EVENTS:,} events", "staleness"
+    else:
+        return []
+    return [
+        f"With over {size}, the plot of {plot} and the log's tables are left out. "
+        "`swaynet plot` and sw.analysis give them."
+    ]
 
 
 def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
@@ -93,7 +93,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     if "queued" in links.columns and links["queued"].sum():
         yield from picture_of(plots.plot_queues, run, "The queues of the most crowded links.")
     yield from _messages(run, explained, traces)
-    if not _has_long_log(run):
+    if not _left_out(run):
         yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")
 
 
@@ -132,7 +132,7 @@ def _run_tables(run: Run, explained: Record) -> Iterator[Table]:
     def named(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
         return frame.with_columns(names.gather(frame[column]).alias(column) for column in columns)
 
-    if has_full_log(run) and len(names) <= MOST_AGENTS and not _has_long_log(run):
+    if has_full_log(run) and not _left_out(run):
         agents = agent_statistics(run).drop("agent").insert_column(1, run.agents["gain"])
         if explained.say is not None:
             agents = agents.insert_column(1, pl.Series("say", explained.say))
