@@ -46,6 +46,9 @@ class Mailboxes(Struct):
     missing: Ints
     last_awaited: Ints
     last_awaited_at: Ints
+    gave_up_at: Ints  # its last timeout, unless that has been counted as a tie
+    timeouts: Counter
+    ties: Counter  # timeouts at the very tick of a message that the update would have used
 
     add_to_list: IntHook  # where the newest unread message is not the only one that counts
     take_every_message: Hook
@@ -73,7 +76,7 @@ class Mailboxes(Struct):
             held_weight=[],
             **{
                 name: np.zeros(graph.count, np.int64)
-                for name in ("missing", "last_awaited", "last_awaited_at")
+                for name in ("missing", "last_awaited", "last_awaited_at", "gave_up_at")
             },
             **{name: np.full(arcs, NONE) for name in ("unread", "last_unread", "newest", "held")},
         )
@@ -214,6 +217,20 @@ def strike_off(mailboxes: Mailboxes, agent: int, inbox: int, now: int) -> bool:
     if mailboxes.last_awaited_at[agent] != now or mailboxes.sender[inbox] < mailboxes.last_awaited[agent]:
         mailboxes.last_awaited[agent], mailboxes.last_awaited_at[agent] = mailboxes.sender[inbox], now
     return mailboxes.missing[agent] == 0
+
+
+@kernel
+def give_up(mailboxes: Mailboxes, agent: int, now: int) -> None:
+    mailboxes.timeouts += 1
+    mailboxes.gave_up_at[agent] = now
+
+
+@kernel
+def count_tie(mailboxes: Mailboxes, agent: int, version: int, own_version: int, is_late: bool) -> None:
+    """Takes note of a message that arrives in the instant in which its receiver has timed out."""
+    if version == own_version - 1 if mailboxes.sync else not is_late:
+        mailboxes.ties += 1
+        mailboxes.gave_up_at[agent] = NONE
 
 
 @kernel

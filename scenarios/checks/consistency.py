@@ -50,7 +50,7 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
             raise InputError(
                 f"agents.timeout: with {'sync' if agents.sync else 'max_staleness'} and "
                 f"{' and '.join(present)}, an agent could wait for ever. "
-                "Set agents.timeout to the longest wait."
+                "Set agents.timeout above the longest usual wait."
             )
     for number, fault in enumerate(model.faults):
         if Trait.CHANGES_MEMBERS in fault.traits:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from swaynet.primitives.durations import Law
+from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import ONE_TICK, to_ticks, to_time
 from swaynet.scenarios.estimates.loads import (
@@ -121,12 +122,13 @@ def keeps_rounds(model: Model) -> bool:
     if times.random.any() or may_queue(model) or model.faults_that(Trait.SLOWS_AGENTS):
         return False
     slowest = max(times.means.max(), _longest_trip(model))
-    longest_wait = slowest - times.means.min() - ONE_TICK / 4
+    longest_wait = to_ticks(min(slowest - times.means.min(), MAX_TIME))
     if longest_wait <= 0:
         return True
     # Where no round differs from another, none lasts longer than the slowest computation or trip.
     is_steady = not (network.random_delays.any() or network.loss.any() or network.uses_slots or model.faults)
-    return agents.sync and is_steady and longest_wait <= to_time(agents.timeout or 0)
+    # A message that comes just at the timeout is too late.
+    return agents.sync and is_steady and longest_wait < (agents.timeout or 0)
 
 
 def _longest_sendings(model: Model) -> Floats:

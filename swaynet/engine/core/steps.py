@@ -4,8 +4,17 @@ Both engines call these. All that is their own is when.
 """
 
 from collections.abc import Callable
+from typing import Any
 
-from swaynet.agents.mailboxes import awaits, count_missing, file_message, gather, strike_off
+from swaynet.agents.mailboxes import (
+    awaits,
+    count_missing,
+    count_tie,
+    file_message,
+    gather,
+    give_up,
+    strike_off,
+)
 from swaynet.agents.settings import is_multiple
 from swaynet.agents.state import (
     DOWN,
@@ -128,6 +137,8 @@ def deliver(world: World, parcel: int) -> int:
         links.delivered_count += 1
         awaited = agents.phase[agent] == WAITING and awaits(mailboxes, inbox, agents.version[agent])
         is_late = file_message(mailboxes, inbox, message, agents.version[agent])
+        if mailboxes.waits and mailboxes.gave_up_at[agent] == world.now:
+            count_tie(mailboxes, agent, messages.version[message], agents.version[agent], is_late)
         if world.log.logs_traffic:
             _note_message(world, DELIVER, message)
             note_arrival(world.log, messages.sent_at[message], is_late)
@@ -153,6 +164,12 @@ def must_wait(world: World, agent: int) -> int:
 
 
 @kernel
+def awaits_timeout(world: World, agent: Any) -> Any:
+    """Whether the agent is next due for a timeout, which comes before the messages of its tick."""
+    return (world.agents.phase[agent] == WAITING) & (world.mailboxes.missing[agent] > 0)
+
+
+@kernel
 def update(world: World, agent: int) -> None:
     begin_update(world, agent)
     world.sample(agent)
@@ -164,8 +181,10 @@ def update(world: World, agent: int) -> None:
 def begin_update(world: World, agent: int) -> None:
     """Fills the workspace with the messages to use and the step size."""
     agents, workspace, version = world.agents, world.workspace, world.agents.version[agent]
-    if world.log.logs_faults and agents.phase[agent] == WAITING and world.mailboxes.missing[agent] > 0:
-        _note_timeout(world, agent)
+    if world.mailboxes.waits and awaits_timeout(world, agent):
+        give_up(world.mailboxes, agent, world.now)
+        if world.log.logs_faults:
+            _note_timeout(world, agent)
     gather(world.mailboxes, agent, version, world.now)
     workspace.now, workspace.step_size = world.now, step_size(agents, version + 1, world.now)
     if world.forge_lies:

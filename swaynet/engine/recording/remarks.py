@@ -13,6 +13,7 @@ from swaynet.primitives.wording import number
 from swaynet.scenarios.model import Model
 
 _LONG_STREAK = 20
+_MANY_TIES = 0.1  # as a share of the timeouts
 _LONG_BACKLOG = 0.1  # as a share of the run's time
 
 
@@ -63,6 +64,11 @@ def network_warnings(model: Model, world: World) -> list[str]:
             warnings.append(
                 f"{len(arcs):,} of {model.network.has_been_present.sum():,} directions {problem}: {listed}."
             )
+    if mailboxes.ties > _MANY_TIES * mailboxes.timeouts:
+        warnings.append(
+            f"{mailboxes.ties:,} of {mailboxes.timeouts:,} timeouts were ties: a message arrived at that "
+            "very moment, and so too late. Set network.jitter to see how much hangs on that."
+        )
     return warnings
 
 

@@ -6,7 +6,7 @@ from itertools import chain, compress
 from swaynet.agents.state import COMPUTING, STARTING
 from swaynet.engine.core.agenda import Agenda, next_tick, pop, push
 from swaynet.engine.core.outages import Churn, switch_next
-from swaynet.engine.core.steps import close_instant, deliver, must_wait, send, update
+from swaynet.engine.core.steps import awaits_timeout, close_instant, deliver, must_wait, send, update
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.engine.schedulers.pending import Pending
 from swaynet.network.messages import NONE
@@ -24,6 +24,7 @@ _FEATURES = (
 
 class _Loop(Struct):
     world: World
+    timeouts: Agenda
     arrivals: Agenda
     timers: Agenda
     untimed: Counter  # how many agents still lack their first timer
@@ -37,6 +38,7 @@ class CompiledScheduler:
         count = len(world.agents.due)
         self._loop = _Loop(
             world=world,
+            timeouts=Agenda.of(16),
             arrivals=Agenda.of(len(world.links.receiver) + 2 * world.max_degree + 16),
             timers=Agenda.of(count + 16),
             untimed=count,
@@ -65,6 +67,7 @@ class CompiledScheduler:
     def run(self, limit: int) -> int:
         loop = self._loop
         self._specialise()
+        loop.timeouts.reserve(len(loop.world.agents.due) if loop.world.mailboxes.waits else 0)
         loop.arrivals.reserve(loop.world.max_degree)
         loop.timers.reserve(loop.untimed + loop.world.max_degree + 1)
         started = time.monotonic()
@@ -83,20 +86,22 @@ class CompiledScheduler:
         self._loop.world.now = tick
 
     def wake(self, agent: int) -> None:
-        world, timers = self._loop.world, self._loop.timers
+        loop, world = self._loop, self._loop.world
         if world.agents.due[agent] <= world.horizon:
-            timers.reserve(1)
-            push(timers, int(world.agents.due[agent]), agent)
+            agenda = loop.timeouts if awaits_timeout(world, agent) else loop.timers
+            agenda.reserve(1)
+            push(agenda, int(world.agents.due[agent]), agent)
 
     def follow(self, churn: Churn | None) -> None:
         self._loop.switch_next = churn and BoundKernel(switch_next, churn)
 
     def pending(self) -> Pending:
-        return Pending(self._loop.timers.entries(), self._loop.arrivals.entries())
+        loop = self._loop
+        return Pending(loop.timeouts.entries(), loop.arrivals.entries(), loop.timers.entries())
 
     def restore(self, pending: Pending) -> None:
         loop = self._loop
-        loop.timers, loop.arrivals, loop.untimed = *map(Agenda.holding, pending), 0
+        loop.timeouts, loop.arrivals, loop.timers, loop.untimed = *map(Agenda.holding, pending), 0
 
     def interrupt(self, agent: int) -> None:
         """Nothing to do: a timer counts only if its agent is still due at that tick."""
@@ -106,13 +111,15 @@ class CompiledScheduler:
 
 
 def _run(loop: _Loop, limit: int, actions: int) -> int:
-    world, agents, arrivals, timers = loop.world, loop.world.agents, loop.arrivals, loop.timers
+    world, agents, waits = loop.world, loop.world.agents, loop.world.mailboxes.waits
+    timeouts, arrivals, timers = loop.timeouts, loop.arrivals, loop.timers
     for agent in range(loop.untimed):
         push(timers, 0, agent)
     loop.untimed = 0
     while True:
         now, timer = next_tick(arrivals), next_tick(timers)
         now = timer if timer < now else now
+        now = next_tick(timeouts) if waits and next_tick(timeouts) < now else now
         now = world.next_churn if world.next_churn < now else now
         if now > limit:
             return IDLE
@@ -124,23 +131,31 @@ def _run(loop: _Loop, limit: int, actions: int) -> int:
             agent = loop.switch_next()
             if agent != NONE and agents.phase[agent] == STARTING:
                 push(timers, now, agent)
-        while next_tick(arrivals) == now:
-            if world.must_pause or timers.free_count < world.max_degree:
-                return PAUSED
-            for place in range(deliver(world, pop(arrivals))):
-                push(timers, now, world.woken[place])
-        while next_tick(timers) == now:
+        while True:
+            is_timeout = waits and next_tick(timeouts) == now
+            while not is_timeout and next_tick(arrivals) == now:
+                if world.must_pause or timers.free_count < world.max_degree:
+                    return PAUSED
+                for place in range(deliver(world, pop(arrivals))):
+                    push(timers, now, world.woken[place])
+            if not is_timeout and next_tick(timers) != now:
+                break
             if world.must_pause or actions <= 0 or arrivals.free_count < world.max_degree:
                 return PAUSED
+            if waits and (timers.free_count < 1 or timeouts.free_count < 1):
+                return PAUSED
             actions -= 1
-            agent = pop(timers)
-            if agents.due[agent] != now:
+            agent = pop(timeouts) if is_timeout else pop(timers)
+            if agents.due[agent] != now or (is_timeout and not awaits_timeout(world, agent)):
                 continue
-            if agents.phase[agent] != COMPUTING or not world.mailboxes.waits or not must_wait(world, agent):
-                if agents.phase[agent] != STARTING:
-                    update(world, agent)
-                for place in range(send(world, agent)):
-                    push(arrivals, world.links.arrivals[place], world.links.parcels[place])
+            if agents.phase[agent] == COMPUTING and waits and must_wait(world, agent):
+                if agents.due[agent] <= world.horizon:
+                    push(timeouts, agents.due[agent], agent)
+                continue
+            if agents.phase[agent] != STARTING:
+                update(world, agent)
+            for place in range(send(world, agent)):
+                push(arrivals, world.links.arrivals[place], world.links.parcels[place])
             if agents.due[agent] <= world.horizon:
                 push(timers, agents.due[agent], agent)
         if close_instant(world):

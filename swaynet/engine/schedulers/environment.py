@@ -11,8 +11,8 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.ticks import NEVER, to_ticks, to_time
 
-# Within one instant, scripts act first (SimPy's own priorities), then churn, messages, and agents.
-CHURN, ARRIVAL, TURN = (EventPriority(NORMAL + later) for later in (1, 2, 3))
+# Within one instant, scripts act first (SimPy's own priorities), then churn, timeouts, messages, and agents.
+CHURN, TIMEOUT, ARRIVAL, TURN = (EventPriority(NORMAL + later) for later in (1, 2, 3, 4))
 
 
 class ModelEvent(simpy.Event):

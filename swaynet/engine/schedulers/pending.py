@@ -4,25 +4,33 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from swaynet.engine.core.steps import awaits_timeout
 from swaynet.engine.core.world import World
 from swaynet.primitives.structs import IntRows
 
 
 class Pending(NamedTuple):
-    """Rows of a tick and an agent, and of a tick and a parcel, in the order in which they are due.
+    """Rows of a tick and an agent or a parcel, in the order in which they are due.
 
-    A timer counts only if its agent is still due at that tick.
+    A timeout or a timer counts only if its agent is still due at that tick, and for that reason.
     """
 
-    timers: IntRows
+    timeouts: IntRows
     parcels: IntRows
+    timers: IntRows
 
     def completed(self, world: World) -> "Pending":
-        """Adds a timer for each agent that is due and has none yet."""
-        due, (ticks, agents) = world.agents.due, self.timers.T
-        lacking = np.setdiff1d(np.flatnonzero(due <= world.horizon), agents[due[agents] == ticks])
-        timers = np.concatenate([self.timers, np.column_stack([due[lacking], lacking])])
-        return self._replace(timers=timers[np.argsort(timers[:, 0], kind="stable")])
+        """Adds a row for each agent that is due and has none yet."""
+        due = world.agents.due
+        is_due, is_timeout = due <= world.horizon, awaits_timeout(world, slice(None))
+
+        def with_all(rows: IntRows, wanted: np.ndarray) -> IntRows:
+            ticks, agents = rows.T
+            lacking = np.setdiff1d(np.flatnonzero(is_due & wanted), agents[due[agents] == ticks])
+            rows = np.concatenate([rows, np.column_stack([due[lacking], lacking])])
+            return rows[np.argsort(rows[:, 0], kind="stable")]
+
+        return Pending(with_all(self.timeouts, is_timeout), self.parcels, with_all(self.timers, ~is_timeout))
 
 
 def as_rows(pairs: list[Any]) -> IntRows:

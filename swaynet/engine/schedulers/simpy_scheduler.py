@@ -4,15 +4,17 @@ from heapq import heappop, heappush
 from typing import Any
 
 import numpy as np
+from simpy.events import EventPriority
 
 from swaynet.agents.process import Actions, live
-from swaynet.agents.state import DOWN
+from swaynet.agents.state import DOWN, WAITING
 from swaynet.engine.core import steps
 from swaynet.engine.core.outages import Churn, switch_next
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.engine.schedulers.environment import (
     ARRIVAL,
     CHURN,
+    TIMEOUT,
     TURN,
     AgentProcess,
     ModelEvent,
@@ -52,10 +54,10 @@ class SimpyScheduler:
 
     def _bound_actions(self, model: Model) -> Actions:
         """Returns the agents' actions. They close over locals, since attribute lookups add up."""
-        world, env, alarms, wake = self._world, self.env, self._alarms, self.wake
+        world, env, alarms = self._world, self.env, self._alarms
         queue, numbers, horizon = env._queue, env._eid, world.horizon
         due, parcels, arrivals = world.agents.due.data, world.links.parcels.data, world.links.arrivals.data
-        woken, deliver = world.woken.data, bind(steps.deliver, world, 0)
+        phase, woken, deliver = world.agents.phase.data, world.woken.data, bind(steps.deliver, world, 0)
         if self._all_is_compiled:
             fill_parcels, update = bind(steps.send, world, 0), bind(steps.update, world, 0)
         else:
@@ -65,7 +67,8 @@ class SimpyScheduler:
             count = deliver(event._value)
             while count:
                 count -= 1
-                wake(woken[count])
+                agent = woken[count]
+                heappush(queue, (due[agent], TURN, next(numbers), alarms[agent]))
 
         on_arrival = self._on_arrival = [arrive]
 
@@ -78,7 +81,8 @@ class SimpyScheduler:
         def until_due(agent: int) -> ModelEvent:
             alarm = alarms[agent] = ModelEvent(env, [])
             if due[agent] <= horizon:
-                heappush(queue, (due[agent], TURN, next(numbers), alarm))
+                priority = TIMEOUT if phase[agent] == WAITING else TURN
+                heappush(queue, (due[agent], priority, next(numbers), alarm))
             return alarm
 
         # Compiling a step takes seconds, so one that cannot matter is left out.
@@ -94,16 +98,17 @@ class SimpyScheduler:
     def pending(self) -> Pending:
         """An alarm that is void counts as that of an agent who is not due, so that its instant is closed."""
         owners, due = {id(alarm): agent for agent, alarm in enumerate(self._alarms)}, self._world.agents.due
-        timers, parcels, now = [], [], self._world.now
+        rows: dict[int, list[Any]] = {TIMEOUT: [], ARRIVAL: [], TURN: []}
+        now = self._world.now
         idle = np.flatnonzero(due != now)[:1].tolist()
         for tick, priority, _, event in sorted(self.env._queue):
             if priority == ARRIVAL:
-                parcels.append((tick, event._value))
-            elif priority == TURN and id(event) in owners:
-                timers.append((tick, owners[id(event)]))
+                rows[ARRIVAL].append((tick, event._value))
+            elif id(event) in owners:
+                rows[priority].append((tick, owners[id(event)]))
             elif tick == now:
-                timers += [(tick, agent) for agent in idle]
-        return Pending(as_rows(timers), as_rows(parcels))
+                rows[TURN] += [(tick, agent) for agent in idle]
+        return Pending(*map(as_rows, rows.values()))
 
     def restore(self, pending: Pending) -> None:
         env, queue, due = self.env, self.env._queue, self._world.agents.due
@@ -117,9 +122,11 @@ class SimpyScheduler:
             event = ModelEvent(env, self._on_arrival)
             event._value = parcel
             heappush(queue, (tick, ARRIVAL, next(env._eid), event))
-        for tick, agent in pending.timers.tolist():
-            alarm = self._alarms[agent] if due[agent] == tick else ModelEvent(env, [])
-            heappush(queue, (tick, TURN, next(env._eid), alarm))
+        for priority, timers in ((TIMEOUT, pending.timeouts), (TURN, pending.timers)):
+            for tick, agent in timers.tolist():
+                counts = due[agent] == tick and priority == self._priority(agent)
+                alarm = self._alarms[agent] if counts else ModelEvent(env, [])
+                heappush(queue, (tick, priority, next(env._eid), alarm))
         self._plan_churn()
 
     def _plan_churn(self) -> None:
@@ -165,8 +172,16 @@ class SimpyScheduler:
         self._world.now = self.env._now = tick
 
     def wake(self, agent: int) -> None:
-        if self._alarms[agent] is not None and self._due[agent] <= self._world.horizon:
-            heappush(self.env._queue, (self._due[agent], TURN, next(self.env._eid), self._alarms[agent]))
+        alarm, process = self._alarms[agent], self.processes[agent]
+        if alarm is None or self._due[agent] > self._world.horizon:
+            return
+        if self._world.agents.phase[agent] == WAITING:  # a new alarm, so that the old timeout cannot ring it
+            callbacks, alarm.callbacks = alarm.callbacks, None
+            alarm = process._target = self._alarms[agent] = ModelEvent(self.env, callbacks)
+        heappush(self.env._queue, (self._due[agent], self._priority(agent), next(self.env._eid), alarm))
+
+    def _priority(self, agent: int) -> EventPriority:
+        return TIMEOUT if steps.awaits_timeout(self._world, agent) else TURN
 
     def interrupt(self, agent: int) -> None:
         self.processes[agent].crash()
