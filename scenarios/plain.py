@@ -149,6 +149,17 @@ def names_code(value: Any) -> bool:
     return is_unkept(value)
 
 
+def is_kept_input(path: str) -> bool:
+    """Whether this names data from Python, of which a run's folder holds what may be the only copy."""
+    return re.fullmatch(r"inputs/(table-\w+\.parquet|arrays-\w+\.npz)", path) is not None
+
+
+def kept_inputs(stored: Mapping[str, Any]) -> list[str]:
+    """Returns the names of such data in a stored scenario or a sweep's marker."""
+    listed = stored.get("inputs")
+    return list(filter(is_kept_input, listed)) if isinstance(listed, Mapping) else []
+
+
 def _table(table: Mapping[Any, Any], key: str, folder: Path, carried: dict[str, InputFile]) -> dict[str, Any]:
     if key in _FREE_KEYS:
         return {str(name): to_plain(item, "", folder, carried) for name, item in table.items()}

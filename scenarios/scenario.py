@@ -5,6 +5,7 @@ import re
 import tomllib
 import unicodedata
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -14,7 +15,7 @@ import tomli_w
 from swaynet.agents.parameters import Parametrised, parameters_of
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.plain import BY_NAME, is_classifier, plain_key, storable, to_plain
+from swaynet.scenarios.plain import BY_NAME, is_classifier, kept_inputs, plain_key, storable, to_plain
 from swaynet.scenarios.presets import preset_names, preset_text
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import validate
@@ -36,8 +37,9 @@ class Scenario:
         given: dict[str, Any],
         carried: Mapping[str, InputFile] | None = None,
         changed_keys: frozenset[str] = frozenset(),
+        file: Path | None = None,
     ) -> None:
-        self._given = given
+        self._given, self._file = given, file
         self.changed_keys = changed_keys
         self.carried = dict(carried or {})
         self.settings = validate(given)
@@ -62,7 +64,7 @@ class Scenario:
         if _node_source(given) not in (None, _node_source(self._given)) and "agents.count" not in changes:
             # The old count described the old graph.
             given = _with_value(given, ["agents", "count"], None, "agents.count")
-        return Scenario(given, carried, self.changed_keys | {key.casefold() for key in changes})
+        return Scenario(given, carried, self.changed_keys | {key.casefold() for key in changes}, self._file)
 
     def get(self, key: str) -> Any:
         """The value of a dotted key, defaults included, or None."""
@@ -78,7 +80,12 @@ class Scenario:
 
     def carrying(self, files: Mapping[str, InputFile]) -> "Scenario":
         """A copy that holds these files' contents, and so runs where the disk does not have them."""
-        return Scenario(self._given, {**self.carried, **files}, self.changed_keys)
+        return Scenario(self._given, {**self.carried, **files}, self.changed_keys, self._file)
+
+    @property
+    def sources(self) -> list[str]:
+        """The paths of its own file, and of those that it carries."""
+        return [*([str(self._file)] if self._file else ()), *self.carried]
 
     def to_dict(self) -> dict[str, Any]:
         return as_data(self.settings)
@@ -87,7 +94,7 @@ class Scenario:
         return tomli_w.dumps(storable(self.to_dict()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Scenario, (self._given, self.carried, self.changed_keys)
+        return Scenario, (self._given, self.carried, self.changed_keys, self._file)
 
     def __repr__(self) -> str:
         return f"<Scenario {self.settings.name!r}>"
@@ -105,17 +112,20 @@ def load(source: ScenarioLike) -> Scenario:
     if isinstance(source, Scenario):
         return source
     if isinstance(source, Mapping):
-        return _from_mapping(source, Path.cwd())
+        return _from_mapping(source)
     path = Path(source)
     if not os.path.isfile(path):  # noqa: PTH113 (Path.is_file raises on a name that is too long)
         if str(source).casefold() in preset_names():
-            return _from_mapping(tomllib.loads(preset_text(str(source))), Path.cwd())
+            return _from_mapping(tomllib.loads(preset_text(str(source))))
         if not path.suffix and len(path.parts) == 1 and not os.path.isdir(path):  # noqa: PTH112
             raise InputError(
                 f"There is no file or preset {str(source)!r}. {suggest(str(source), preset_names())}"
             )
-    file = InputFile.read(str(path), "scenario")
-    return _from_mapping(parse_toml(file), path.absolute().parent, path.stem)
+    data, path = parse_toml(InputFile.read(str(path), "scenario")), path.absolute()
+    # Each run keeps its own copy of data from Python, so that it outlives the folder that it came from.
+    kept = {name: path.parent / name for name in kept_inputs(data) if (path.parent / name).exists()}
+    carried = {name: replace(InputFile.read(str(file), "inputs"), path=name) for name, file in kept.items()}
+    return Scenario({"name": path.stem, **to_plain(data, "", path.parent, carried)}, carried, file=path)
 
 
 def quieted(scenario: Scenario) -> Scenario:
@@ -146,10 +156,9 @@ def _refuse_unseen_letters(file: InputFile, text: str) -> None:
             raise file.error(f"TOML does not allow the {name} here. Type a plain space in its place.", line)
 
 
-def _from_mapping(data: Mapping[str, Any], folder: Path, name: str | None = None) -> Scenario:
+def _from_mapping(data: Mapping[str, Any]) -> Scenario:
     carried: dict[str, InputFile] = {}
-    given = to_plain(data, "", folder, carried)
-    return Scenario({"name": name, **given} if name else given, carried)
+    return Scenario(to_plain(data, "", Path.cwd(), carried), carried)
 
 
 def _path(key: str, classifies: bool = False) -> list[str]:

@@ -49,18 +49,19 @@ def save_table(
     ...     save_table(study, f"{folder}/dropped.md", ["dropped"]).read_text("utf-8").splitlines()[:4]
     ['| loss | dropped |', '|:--|--:|', '| 0 | 0 ± 0 |', '| 1 | 550 ± 0 |']
     """
-    path, chosen = check_table_path(out, force), select(sweep, where, best_over)
+    chosen = select(sweep, where, best_over)
+    path = check_table_path(out, force, chosen.sources)
     write_atomically(path, _WRITERS[path.suffix.casefold()][0](chosen, metrics).encode())
     return path
 
 
-def check_table_path(out: str | os.PathLike[str], force: bool) -> Path:
+def check_table_path(out: str | os.PathLike[str], force: bool, sources: Sequence[str] = ()) -> Path:
     path = as_path(out, "--out")
     if path.suffix.casefold() not in _WRITERS:
         raise InputError(
             f"The format of the table {path.name!r} is not known. End the name in .csv, .md or .tex."
         )
-    prepare_file(path, _WRITERS[path.suffix.casefold()][1], force)
+    prepare_file(path, _WRITERS[path.suffix.casefold()][1], force, sources)
     return path
 
 

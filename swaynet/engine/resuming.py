@@ -17,7 +17,7 @@ from swaynet.engine.reruns import (
     with_own_code,
 )
 from swaynet.engine.schedulers.choice import choose_engine
-from swaynet.primitives.arguments import Folder, as_function, as_path, as_time, refusal
+from swaynet.primitives.arguments import Folder, as_function, as_time, refusal
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_ticks, to_time
 from swaynet.records.changes import Change, Moment, changes_in
@@ -71,8 +71,7 @@ def resume(
     branch = fork.branch({} if changes is None else changes)
     model = build(branch.scenario)
     engine = choose_engine(engine or stored.summary.get("engine"), model, scripted=False)
-    _require_another_folder(stored, out)
-    with closing(writer_at(out, force)) as store:
+    with closing(writer_at(out, [*stored.sources, *branch.scenario.sources], force)) as store:
         session = branch.session(
             model, engine, store, progress=as_function(progress, "progress"), threads=threads
         )
@@ -200,12 +199,3 @@ class Fork:
         # Through its file, so that it shares no array with the session.
         checkpoint = None if session.status else read_checkpoint(checkpoint_bytes(checkpoint_of(session)))
         return History(checkpoint, store) if checkpoint else None
-
-
-def _require_another_folder(run: Run, out: Folder | None) -> None:
-    if out is not None and run.path is not None:
-        old, new = run.path.resolve(), as_path(out, "--out").resolve()
-        if old.is_relative_to(new) or new.is_relative_to(old):
-            raise InputError(
-                f"--out: {out} would change the run that is resumed. Give a folder apart from it."
-            )

@@ -42,7 +42,7 @@ def run(
     engine = choose_engine(engine, model, scripted=False)
     chain, progress = Processors(processors, logger), as_function(progress, "progress")
     warn = as_function(on_warning, "on_warning")
-    with closing(writer_at(out, force)) as store:
+    with closing(writer_at(out, [*given.sources, *model.files], force)) as store:
         if warn is not None:
             for warning in model.remarks.warnings:
                 warn(warning)

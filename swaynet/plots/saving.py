@@ -70,7 +70,7 @@ def save_plot(
     for name in options.keys() - inspect.signature(known[kind]).parameters.keys():
         option = name.replace("agents", "agent").replace("labels", "label").replace("_", "-")
         raise InputError(f"--{option}: the plot {kind!r} does not take it. Leave it out.")
-    prepare_file(path, MADE_BY, force)
+    prepare_file(path, MADE_BY, force, results.sources)
     data, caption = drawn(known[kind], results, form, **options)
     write_atomically(path, data)
     return path, caption

@@ -1,4 +1,4 @@
-"""Making room for results, without ever removing what swaynet did not write."""
+"""Making room for results, without ever removing what swaynet did not write, or what the command reads."""
 
 import contextlib
 import json
@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,9 @@ import polars as pl
 from swaynet.primitives.errors import InputError
 from swaynet.records.contents import CONTENTS, Contents
 from swaynet.records.paths import require_folder
-from swaynet.records.run import is_kept_input
 from swaynet.records.store import present_parts
 from swaynet.records.summary import CUT_SHORT, INCOMPLETE
+from swaynet.scenarios.plain import is_kept_input, kept_inputs
 
 LOCK, SOFT_LOCK = ".swaynet.lock", ".swaynet.soft.lock"
 # Each marker comes last, so that a folder of format 1 that is half cleared is still recognised.
@@ -33,6 +33,33 @@ _NEWER_FILES = (
     CONTENTS,
 )
 _INNER_FOLDERS = ("checkpoints", "events", "inputs", "runs")
+
+
+def protect_sources(out: Path, sources: Iterable[str | Path]) -> None:
+    """Refuses an `out` whose writing would remove or replace one of the files or folders that are read.
+
+    Data from Python is no obstacle, since `clear` spares it. Nor is a folder's own scenario.toml, which
+    is only written again.
+    """
+    for source in map(Path, sources):
+        is_safe = is_kept_input(source.as_posix()) or source.resolve() == out.resolve() / "scenario.toml"
+        if not is_safe and (_holds(out, source) or _holds(source, out)):
+            raise InputError(
+                f"--out: writing {out} would destroy {source}, which this command reads. Give another name."
+            )
+
+
+def _holds(place: Path, path: Path) -> bool:
+    """Whether `path` is `place` itself, or one of the results in it."""
+    path = path.resolve()
+    for parent in (path, *path.parents) if place.exists() else ():
+        if parent.exists() and parent.samefile(place):
+            name = path.relative_to(parent).as_posix()
+            if name == ".":
+                return True
+            own = own_contents(place)
+            return name in (*own.files, CONTENTS) or "/".join(name.split("/")[:2]) in own.folders
+    return False
 
 
 def require_room(folder: Path, force: bool) -> None:
@@ -81,8 +108,11 @@ def own_contents(folder: Path, is_inner: bool = False) -> Contents:
     return Contents([*({"file": name} for name in names), *({"folder": f"runs/{name}"} for name in runs)])
 
 
-def clear(folder: Path, is_inner: bool = False) -> None:
-    """Removes the folder's results. If it is cut short, nothing opens as a run, and it can be repeated."""
+def clear(folder: Path, is_inner: bool = False, spared: Collection[str] = ()) -> None:
+    """Removes the folder's results but the `spared` files.
+
+    If it is cut short, nothing opens as a run, and it can be repeated.
+    """
     contents = own_contents(folder, is_inner)
     if Contents.of(folder) is not None:
         for marker in contents.files.keys() & {"summary.json", "sweep.json"}:
@@ -91,7 +121,7 @@ def clear(folder: Path, is_inner: bool = False) -> None:
         if not _first_link(folder, name):
             clear(folder / name, is_inner=True)
     for name in (*contents.files, CONTENTS):
-        if not _first_link(folder, name.rpartition("/")[0]):
+        if name not in spared and not _first_link(folder, name.rpartition("/")[0]):
             with contextlib.suppress(FileNotFoundError, NotADirectoryError):
                 (folder / name).unlink()
     for path in [folder / name for name in _INNER_FOLDERS] + ([folder] if is_inner else []):
@@ -99,8 +129,9 @@ def clear(folder: Path, is_inner: bool = False) -> None:
             path.rmdir()
 
 
-def prepare_file(path: Path, mark: str, force: bool) -> None:
+def prepare_file(path: Path, mark: str, force: bool, sources: Iterable[str | Path]) -> None:
     """Refuses to replace a file without `force`, unless `mark` shows that swaynet wrote it."""
+    protect_sources(path, sources)
     require_folder(path.parent)
     if path.is_dir():
         raise InputError(f"--out: {path} is a folder. Give the name of a file.")
@@ -126,10 +157,10 @@ def _marker(path: Path) -> dict[str, Any] | None:
 
 def _kept_inputs(folder: Path) -> list[str]:
     """The tables under inputs/, which a run's scenario lists, and a sweep's marker."""
-    listed = list((_marker(folder / "sweep.json") or {}).get("inputs", ()))
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        listed += tomllib.loads((folder / "scenario.toml").read_text(encoding="utf-8")).get("inputs", ())
-    return list(filter(is_kept_input, listed))
+    listed = kept_inputs(_marker(folder / "sweep.json") or {})
+    with contextlib.suppress(OSError, ValueError):
+        listed += kept_inputs(tomllib.loads((folder / "scenario.toml").read_text(encoding="utf-8")))
+    return listed
 
 
 def _runs_of(folder: Path, sweep: dict[str, Any]) -> list[str]:

@@ -3,7 +3,6 @@
 import io
 import json
 import os
-import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -24,7 +23,7 @@ from swaynet.records.trained import TrainedModel
 from swaynet.records.verdict import verdict
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.lookup import find_agent
-from swaynet.scenarios.plain import names_code, to_plain, users_objects
+from swaynet.scenarios.plain import kept_inputs, names_code, to_plain, users_objects
 from swaynet.scenarios.scenario import Scenario, parse_toml
 
 _REQUIRED_KEYS = (
@@ -165,6 +164,11 @@ class Run:
         return {column.name: column[0].to_numpy() for column in row}
 
     @property
+    def sources(self) -> list[str]:
+        """The paths of its folder and of its input files."""
+        return [*([str(self.path)] if self.path else ()), *(self.scenario.settings.inputs or ())]
+
+    @property
     def lacks_code(self) -> bool:
         """Whether it used the user's own code, of which a folder holds only the name."""
         return self._given is None and names_code(self.scenario.to_dict())
@@ -268,10 +272,6 @@ def read_metrics(store: Store) -> pl.DataFrame:
 def stored_scenario(store: Store) -> Scenario:
     """A folder's scenario, with the data from Python that it keeps under inputs/."""
     data = parse_toml(InputFile.of("scenario.toml", read_required(store, "scenario.toml")))
-    kept = [path for path in data.get("inputs", {}) if is_kept_input(path)]
-    carried = {path: InputFile.of(path, read_required(store, path)) for path in kept}
-    return Scenario(to_plain(data, "", (store.folder or Path()).absolute(), carried), carried)
-
-
-def is_kept_input(path: str) -> bool:
-    return re.fullmatch(r"inputs/(table-\w+\.parquet|arrays-\w+\.npz)", path) is not None
+    carried = {name: InputFile.of(name, read_required(store, name)) for name in kept_inputs(data)}
+    file = store.folder and store.folder.absolute() / "scenario.toml"
+    return Scenario(to_plain(data, "", (store.folder or Path()).absolute(), carried), carried, file=file)

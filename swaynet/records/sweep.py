@@ -63,6 +63,11 @@ class Sweep:
         """The scenario before any key is varied."""
         return stored_scenario(self._store)
 
+    @property
+    def sources(self) -> list[str]:
+        """The paths of its folder and of its input files."""
+        return [*([str(self.path)] if self.path else ()), *self.summary.get("inputs", ())]
+
     def run(self, name: str) -> Run:
         """One run, by its `name` in the `run` column."""
         return Run(run_store(self._store, name))

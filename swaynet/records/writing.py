@@ -5,7 +5,7 @@ import errno
 import gc
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -13,27 +13,41 @@ from typing import Any
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError
 from swaynet.records.contents import CONTENTS, Contents, Entry, as_lines, entry_for
-from swaynet.records.overwriting import LOCK, SOFT_LOCK, clear, own_contents, refuse_links, require_room
+from swaynet.records.overwriting import (
+    LOCK,
+    SOFT_LOCK,
+    clear,
+    own_contents,
+    protect_sources,
+    refuse_links,
+    require_room,
+)
 from swaynet.records.paths import drafted, require_folder, sync
 from swaynet.records.store import FolderStore, MemoryStore, Store, Writer
+from swaynet.scenarios.plain import is_kept_input
 
 _DRAFT, _DRAFT_FOLDER = ".swaynet-file.tmp", ".swaynet-folder.tmp"
 _SYNCS_AT_ONCE = 16  # the disk serves those that wait together with one commit
 
 
-def writer_at(out: Folder | None, force: bool = False, resume: bool = False) -> Writer:
+def writer_at(
+    out: Folder | None, sources: Sequence[str], force: bool = False, resume: bool = False
+) -> Writer:
     """A writer to memory, or to the folder `out`, which it locks now and changes at its first file.
 
-    `force` replaces the results that are there, and `resume` adds to them.
+    `force` replaces the results that are there, and `resume` adds to them. Neither harms the `sources`,
+    which are the files and folders that the command reads.
     """
-    return MemoryStore() if out is None else FolderWriter(as_path(out, "--out"), force, resume)
+    return MemoryStore() if out is None else FolderWriter(as_path(out, "--out"), sources, force, resume)
 
 
 class FolderWriter(FolderStore):
-    def __init__(self, folder: Path, force: bool, resume: bool) -> None:
+    def __init__(self, folder: Path, sources: Sequence[str], force: bool, resume: bool) -> None:
         super().__init__(folder)
         require_folder(folder)
-        self._resume = resume
+        if not resume:
+            protect_sources(folder, sources)
+        self._resume, self._sources = resume, sources
         self._contents: Contents | None = None
         self._unsynced: list[str] = []
         self._made = [
@@ -118,7 +132,7 @@ class FolderWriter(FolderStore):
             raise RuntimeError(f"the writer of {self.folder} is closed")
         if self._contents is None:
             if not self._resume:
-                clear(self._root)
+                clear(self._root, spared=list(filter(is_kept_input, self._sources)))
             shutil.rmtree(self._root / _DRAFT_FOLDER, ignore_errors=True)
             contents = own_contents(self._root) if self._resume else Contents()
             self._put(CONTENTS, contents.to_bytes())

@@ -68,9 +68,9 @@ class Section:
     is_folded: bool = False
 
 
-def check_page_path(out: str | os.PathLike[str], force: bool) -> Path:
+def check_page_path(out: str | os.PathLike[str], force: bool, sources: Sequence[str]) -> Path:
     path = as_path(out, "out")
-    prepare_file(path, MADE_BY, force)
+    prepare_file(path, MADE_BY, force, sources)
     return path
 
 

@@ -41,7 +41,8 @@ def report(
     True
     """
     listed = sources if isinstance(sources, list | tuple) else [sources]
-    opened, path = [open_results(source) for source in listed], check_page_path(out, force)
+    opened = [open_results(source) for source in listed]
+    path = check_page_path(out, force, [source for one in opened for source in one.sources])
     runs = [results for results in opened if isinstance(results, Run)]
     given = scenario if isinstance(scenario, list) else [scenario] * len(runs)
     if len(given) != len(runs):

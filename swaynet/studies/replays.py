@@ -59,7 +59,7 @@ def replay(
 
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
         chosen = choose_engine(engine or summary.get("engine"), model, scripted=False)
-        session = Session(model, chosen, writer_at(folder), progress=progress)
+        session = Session(model, chosen, writer_at(folder, ()), progress=progress)
         plan_changes(session, stored, stored.scenario)
         session.advance(before)
         session.stop("the stored run ends here")

@@ -115,7 +115,7 @@ def strongest(
             seeds_that_meet_the_goal=met(after) if goals else None,
         )
 
-    with SweepFolder(out, force) as folder:
+    with SweepFolder(out, base.sources, force) as folder:
         trials.run([()], folder)
         trials.check_baseline()
         chosen: Failed = ()

@@ -5,7 +5,7 @@ import itertools
 import logging
 import time
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,12 +17,12 @@ from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.contents import Contents
 from swaynet.records.parquet import parquet_bytes
-from swaynet.records.run import Run, is_kept_input
+from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore, scenario_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, versions
 from swaynet.records.sweep import Sweep, run_store
 from swaynet.records.writing import writer_at
-from swaynet.scenarios.plain import storable
+from swaynet.scenarios.plain import is_kept_input, storable
 from swaynet.studies.batches import Failure
 from swaynet.studies.drafts import PATTERN, Drafts
 from swaynet.studies.fingerprint import (
@@ -45,12 +45,12 @@ _QUESTIONS = ("target_gap", "goals", "metrics", "best_over")
 class SweepFolder:
     """Stores a sweep's runs and results, within `with`. `questions` are the goals and metrics to report."""
 
-    def __init__(self, out: Folder | None, force: bool, **questions: Any) -> None:
+    def __init__(self, out: Folder | None, sources: Sequence[str], force: bool, **questions: Any) -> None:
         require_polars_threads()
         folder = None if out is None else as_path(out, "--out")
         self._resumes = folder is not None and not force and (folder / "sweep.json").exists()
         self._writer = writer_at(
-            folder, force or (folder is not None and _holds_no_result(folder)), self._resumes
+            folder, sources, force or (folder is not None and _holds_no_result(folder)), self._resumes
         )
         self.marker: dict[str, Any] = dict.fromkeys(_QUESTIONS) | questions
         self.rows: dict[str, Row] = {}

@@ -98,7 +98,8 @@ def sweep(
         "metrics": None if metric is None else metrics,
         "best_over": None if best_over is None else tuned,
     }
-    with SweepFolder(out, force, **questions) as folder:
+    sources = [*grid.scenario.sources, *([str(source.folder)] if source and source.folder else ())]
+    with SweepFolder(out, sources, force, **questions) as folder:
         run_missing(folder.request(grid), folder, pool, progress, source)
         try:
             require_metrics(named, folder.rows.values())

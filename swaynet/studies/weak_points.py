@@ -137,7 +137,7 @@ def weakest(
     trials.expected = 1 + (_count_of_sets(parts, up_to) if exhaustive else sets)
     require_metrics_early({objective.metric: "--metric"}, trials.grid([(0,)]))
 
-    with SweepFolder(out, force) as folder:
+    with SweepFolder(out, trials.base.sources, force) as folder:
         trials.run([()], folder)
         trials.check_baseline()
         latest: list[Failed] = []

@@ -13,12 +13,12 @@ from swaynet.engine.recording.remarks import backlogs, network_warnings
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
 from swaynet.records.parquet import Columns, parquet_bytes, table_bytes
-from swaynet.records.run import is_kept_input
 from swaynet.records.store import Writer, scenario_bytes, strict_json
 from swaynet.records.summary import ENDED_BY_ITSELF, FORMAT_VERSION, INCOMPLETE, bias_warning, versions
 from swaynet.records.trained import description_of
 from swaynet.scenarios.checks.traits import agents_differ, imbalances
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.plain import is_kept_input
 
 _MOST_DECISIONS_IN_A_SUMMARY = 100_000
 

@@ -60,7 +60,7 @@ class Simulation:
             steered = steered.carrying(model.files).set({"network.wired": True})
             model = replace(build(steered), remarks=model.remarks)
         chain, progress = Processors(processors, logger), as_function(progress, "progress")
-        store = store or writer_at(out, force)
+        store = store or writer_at(out, [*self.scenario.sources, *model.files], force)
         self._session = Session(
             model,
             "simpy",

@@ -81,7 +81,7 @@ def reproduce(
     require_folder(folder)
     if not force and not (folder / _MARKER).exists() and any(folder.glob("*")):
         raise InputError(f"--out: {folder} is not empty. Give another folder, or --force to write into it.")
-    page = check_page_path(folder / "index.html", force=False)
+    page = check_page_path(folder / "index.html", force=False, sources=())
     marker = {"format_version": FORMAT_VERSION, "versions": versions()}
     write_atomically(folder / _MARKER, strict_json(marker).encode())
     workspace.progress, workspace.sweep_costs = (
