@@ -2,17 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 LOWEST := .venv/lowest
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run test campaigns lint bench lowest install
+.PHONY: run test skipped campaigns lint bench lowest install
 
 run: $(INSTALLED)
 	$(BIN)/swaynet run ring
 
 test: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+# The tests that the last run skipped, once PyTorch or whatever else they need is installed.
+skipped: $(INSTALLED)
+	$(PYTEST) --last-skipped
 
 campaigns: $(INSTALLED)
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal -m campaign
+	$(PYTEST) -m campaign
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -42,3 +42,18 @@ def command(capfd, monkeypatch):
 def pytest_make_parametrize_id(val, argname):
     """Packed bytes hold the time, and parallel workers must agree on every test's name."""
     return argname if isinstance(val, bytes) else None
+
+
+def pytest_addoption(parser):
+    parser.addoption("--last-skipped", action="store_true", help="run only the tests that skipped last time")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--last-skipped"):
+        skipped = set(config.cache.get("swaynet/skipped", []))  # of tests, and of whole files
+        items[:] = [item for item in items if {item.nodeid, item.nodeid.partition("::")[0]} & skipped]
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if hasattr(config, "cache") and not hasattr(config, "workerinput"):
+        config.cache.set("swaynet/skipped", [one.nodeid for one in terminalreporter.stats.get("skipped", ())])

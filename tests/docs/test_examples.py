@@ -1,7 +1,7 @@
 """Each script in examples/ shows what it claims."""
 
 import doctest
-import importlib
+import importlib.util
 import pkgutil
 import re
 import runpy
@@ -131,6 +131,8 @@ def test_an_example_is_short_and_true(name, capfd):
 
 
 def test_the_examples_in_docstrings_hold():
+    """Only modules that have examples are imported, since others may need an extra."""
     names = [found.name for found in pkgutil.walk_packages(sw.__path__, "swaynet.")]
-    results = [doctest.testmod(importlib.import_module(name)) for name in names if "__main__" not in name]
+    names = [name for name in names if ">>>" in Path(importlib.util.find_spec(name).origin).read_text()]
+    results = [doctest.testmod(importlib.import_module(name)) for name in names]
     assert sum(result.attempted for result in results) > 0 == sum(result.failed for result in results)
