@@ -1,10 +1,11 @@
-"""The version of swaynet, and a hash of its sources."""
+"""This installation: its version, a hash of its sources, and its cache folder."""
 
 import functools
 import hashlib
+import os
 from pathlib import Path
 
-VERSION = "0.2.0"  # the build reads it from here
+VERSION = "0.3.0"  # the build reads it from here
 
 _AT_THE_TOP = ("agents", "network", "scenarios")
 
@@ -23,3 +24,8 @@ def sources_digest() -> str:
     for name in sorted(sources):
         digest.update((name + sources[name].read_text(encoding="utf-8")).encode())
     return digest.hexdigest()
+
+
+def cache_folder() -> Path:
+    usual = os.environ.get("XDG_CACHE_HOME")
+    return Path(os.environ.get("SWAYNET_CACHE") or Path(usual or Path.home() / ".cache", "swaynet"))

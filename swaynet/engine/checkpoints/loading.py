@@ -36,8 +36,8 @@ def newest_history(session: Session, store: Store, notes: list[str]) -> History 
 def _serving(session: Session, store: Store, notes: list[str]) -> Iterator[State]:
     for name in store.checkpoints():
         checkpoint = read_checkpoint(store.read(name) or b"")
-        if checkpoint is None or "release" not in checkpoint:
-            notes.append(f"{name} is damaged, and is not used. That costs only time.")
+        if checkpoint is None:
+            notes.append(f"{name} is damaged, or is from another installation. That costs only time.")
         elif checkpoint["release"] != release():
             notes.append(f"{name} is from other versions of swaynet or its libraries, and is not used.")
         elif serves(checkpoint, session) and _parts(checkpoint, session) <= len(store.parts()):

@@ -4,7 +4,6 @@ import contextlib
 import functools
 import hashlib
 import multiprocessing
-import os
 import pickle
 import sys
 import tempfile
@@ -19,7 +18,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 
 from swaynet.primitives import notices
-from swaynet.primitives.release import sources_digest
+from swaynet.primitives.release import cache_folder, sources_digest
 
 _CHECKSUM_BYTES = 32
 
@@ -52,11 +51,8 @@ class Cache(NullCache):
                 Path(scratch, "draft").replace(path)
 
     def _path(self, signature: Any, codegen: Any) -> Path:
-        root = os.environ.get("SWAYNET_CACHE") or Path(
-            os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "swaynet"
-        )
         variant = _digest(signature, codegen.magic_tuple(), numba.config.BOUNDSCHECK, numba.config.OPT)
-        return Path(root, _release(), f"{self._name}-{variant}")
+        return Path(cache_folder(), _release(), f"{self._name}-{variant}")
 
 
 @functools.cache
