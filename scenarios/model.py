@@ -13,6 +13,7 @@ from swaynet.agents.populations.batches import works_by_batch
 from swaynet.agents.populations.subsets import subset_of
 from swaynet.agents.settings import AgentSettings
 from swaynet.network.description import Network
+from swaynet.primitives.code_digest import read_code
 from swaynet.primitives.limits import LARGE_VECTOR
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.scenarios.faults import Fault, Setting
@@ -53,6 +54,7 @@ class Model:
     remarks: Remarks
     filled_in: dict[str, Any]  # the scenario with every default, as a run stores it
     files: dict[str, InputFile]
+    users_code: tuple[object, ...] = ()
 
     @property
     def count(self) -> int:
@@ -61,6 +63,14 @@ class Model:
     @property
     def dimension(self) -> int:
         return self.population.dimension
+
+    @cached_property
+    def code_digest(self) -> str | None:
+        """Stands for the user's code. It is empty without any, and None where that cannot be read."""
+        if not self.users_code:
+            return ""
+        reading = read_code(self.users_code)
+        return None if reading.obstacle else reading.digest
 
     @property
     def has_large_decisions(self) -> bool:

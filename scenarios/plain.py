@@ -135,6 +135,7 @@ def users_objects(value: Any) -> list[object]:
     """The user's own objects, such as rules and modules, that are somewhere in plain data."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
+        items = [item for item in items if type(item) not in (int, float, str)]
         return [found for item in items for found in users_objects(item)]
     return [value] if isinstance(value, Parametrised) or is_module(value) else []
 

@@ -30,7 +30,7 @@ from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.lookup import find_agents, per_agent_vectors, vector_length
 from swaynet.scenarios.model import Model, Recording, Remarks
-from swaynet.scenarios.plain import storable
+from swaynet.scenarios.plain import storable, users_objects
 from swaynet.scenarios.scenario import Scenario
 from swaynet.scenarios.schema.network import NamedTopology
 from swaynet.scenarios.schema.population import (
@@ -84,6 +84,7 @@ def build(scenario: Scenario) -> Model:
         settings.record.theta if settings.record.theta is not None else dimension <= _MOST_DIMENSIONS_LOGGED
     )
 
+    given = scenario.to_dict()
     model = Model(
         name=settings.name,
         seed=settings.seed,
@@ -99,8 +100,9 @@ def build(scenario: Scenario) -> Model:
         ],
         recording=_recording(settings, logs_theta, graph),
         remarks=remarks,
-        filled_in=storable(scenario.to_dict()),
+        filled_in=storable(given),
         files=inputs.used,
+        users_code=tuple(users_objects(given)),
     )
     refuse_conflicts(settings, model)
     if isinstance(section, LogisticSection | LeafSection) and isinstance(population, Logistic):

@@ -326,6 +326,6 @@ def _sweep_result(done: "swaynet.Sweep") -> dict[str, Any]:
         "runs": len(done.results),
         "cells": cell_means(chosen).to_dicts(),
         "paired_differences": paired_differences(chosen).to_dicts() if RULE_KEY in chosen.keys else None,
-        "notes": chosen.remarks,
+        "notes": [*chosen.remarks, *done.summary["notes"]],
         "warnings": chosen.warnings,
     }

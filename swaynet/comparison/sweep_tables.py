@@ -55,6 +55,7 @@ def sweep_verdict(sweep: Sweep) -> list[str]:
             f"Missing: {counted(missing, 'run')} of earlier commands. Each does its own if it is repeated."
         )
     lines += [*_range_of_means(chosen), *_goal_lines(chosen), *chosen.remarks]
+    lines += sweep.summary.get("notes", ())
     lines += [
         *missing_values(chosen, shown_metrics(chosen)),
         *(f"Warning: {text}" for text in chosen.warnings),

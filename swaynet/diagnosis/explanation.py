@@ -16,15 +16,17 @@ from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.diagnosis.findings import facts, leftovers, notes
 from swaynet.diagnosis.findings.troubles import Finding, label, troubles
 from swaynet.engine.control.session import Progress
-from swaynet.engine.reruns import with_own_code
+from swaynet.engine.model_changes import why_outdated
+from swaynet.engine.reruns import remade, why_not_repeatable, with_own_code
 from swaynet.primitives.arguments import as_function
 from swaynet.primitives.wording import counted, number, percent
-from swaynet.records.run import RunLike
+from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.impairments import Impairment
 from swaynet.scenarios.scenario import ScenarioLike
 from swaynet.tables.goals import GoalsLike
+from swaynet.tables.reading import model_of
 
 _MOST_LISTED = 4  # rows of one list that act together. More are given as the list
 _SLOW = 0.75
@@ -59,7 +61,8 @@ def explain(
     >>> found.causes[0].key, found.causes[0].agents, found.details[0].kind
     ('network.links.0', ['3', '4', '5'], 'biased')
     """
-    evidence = Evidence(with_own_code(run, scenario), budget, goal, metric)
+    baseline, on_the_model = _baseline(with_own_code(run, scenario), budget)
+    evidence = Evidence(baseline, budget, goal, metric)
     reruns, yardstick, outcome = evidence.reruns, evidence.yardstick, evidence.outcome
     reruns.progress = as_function(progress, "progress")
     if tell := as_function(on_estimate, "on_estimate"):
@@ -74,7 +77,7 @@ def explain(
     verdict = answer.verdict(evidence, measure, healthy, is_judged)
     findings = findings or [_healthy(evidence, verdict)]
     findings[0] = replace(findings[0], lines=[*findings[0].lines, *notes.bad_spells(evidence)])
-    findings += notes.notes(evidence, list(findings))
+    findings += [*on_the_model, *notes.notes(evidence, list(findings))]
     runs_away = any(finding.kind in ("unstable", "unstable-by-network", "diverged") for finding in findings)
     predicted = None if runs_away else evidence.predicted_point
     details = [_detail(one, measure) for one in findings]
@@ -104,6 +107,17 @@ def explain(
         stable_point=evidence.summary.stable_point,
         theta_mean=None if evidence.summary.has_large_decisions else evidence.summary.theta_mean,
     )
+
+
+def _baseline(run: Run, budget: float) -> tuple[Run, list[Finding]]:
+    """Returns the run to explain, which is a new one if the model has changed since, with a note on that."""
+    if not (problem := why_outdated(run)):
+        return run, []
+    told = problem[0].upper() + problem[1:]
+    if budget and not why_not_repeatable(run) and model_of(run):
+        text = f"{told}. So it was made anew, and these are the new run's numbers."
+        return remade(run, with_log=True).finish(), [Finding("older-model", text, is_note=True)]
+    return run, [Finding("older-model", f"{told}. These are its stored numbers.", is_note=True)]
 
 
 def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:

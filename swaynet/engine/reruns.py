@@ -1,39 +1,41 @@
 """Running a stored run again, with what its script changed but without the script's code."""
 
-from collections.abc import Mapping, Sequence
-from functools import partial
-from typing import Any
-
-import numpy as np
-import polars as pl
-
-from swaynet.engine.control.script import PlannedChange
 from swaynet.engine.control.session import Progress, Session
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.engine.scripting.handles import Controls
+from swaynet.engine.scripting.simulation import Launch, Setup, Simulation, run_script
 from swaynet.primitives.errors import InputError, brief
-from swaynet.primitives.ticks import ONE_TICK
+from swaynet.primitives.ticks import NEVER, ONE_TICK
+from swaynet.records.agreement import have_same_past
 from swaynet.records.changes import Change, Moment, changes_in
-from swaynet.records.run import Run, RunLike, open_run
+from swaynet.records.run import Run, RunLike, open_run, stored_scenario
 from swaynet.records.store import MemoryStore
-from swaynet.records.summary import Why
+from swaynet.records.summary import ENDED_BY_ITSELF
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.plain import comparable, storable, users_objects
-from swaynet.scenarios.scenario import Scenario, ScenarioLike, load, quieted
+from swaynet.scenarios.plain import comparable, storable
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+
+# Code whose digest is the same may still draw its own random numbers, which shows at once.
+_SHARE_TO_SEE_CHANCE, _STEPS_TO_SEE_CHANCE = 0.02, 3
 
 
-def rerun(
-    run: Run, keys: Mapping[str, Any] | None = None, *, script: bool = True, progress: Progress | None = None
-) -> Run:
-    """In memory, on the fastest engine, with `keys` changed, and with or without the `script`'s changes."""
-    model = build(scenario := run.scenario.set(keys or {}))
-    scripted = script and bool(run.summary.get("scripted"))
-    engine = choose_engine(None, model, scripted=False)
-    session = Session(model, engine, MemoryStore(), scripted=scripted, progress=progress, given=scenario)
-    if scripted:
-        plan_changes(session, run, scenario)
+def remade(
+    run: Run, updates: int = NEVER, *, with_log: bool = False, progress: Progress | None = None
+) -> Session:
+    """Makes a run again in memory, with its recorded changes, as far as it got or up to `updates`."""
+    model = build(scenario := run.scenario if with_log else _without_log(run))
+    session = Session(
+        model,
+        choose_engine(None, model, scripted=False),
+        MemoryStore(),
+        scripted=bool(run.summary.get("scripted")),
+        progress=progress,
+        given=scenario,
+    )
+    plan_changes(session, run, scenario)
+    session.loop.end_after(min(updates, _updates_to_its_end(run)))
     session.advance()
-    return session.finish()
+    return session
 
 
 def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
@@ -42,7 +44,9 @@ def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
     if scenario is None:
         return opened
     given = load(scenario)
-    stored, found = (comparable(one) for one in (storable(opened.scenario.to_dict()), build(given).filled_in))
+    stored, found = (
+        comparable(one) for one in (storable(stored_scenario(opened.store).to_dict()), build(given).filled_in)
+    )
     for key in sorted(key for key in stored | found if stored.get(key) != found.get(key)):
         raise InputError(
             f"scenario: {key} is {brief(found.get(key))}, but the run had {brief(stored.get(key))}. "
@@ -51,23 +55,48 @@ def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
     return opened.with_scenario(given)
 
 
-def why_code_differs(run: Run, share: float = 0.1) -> str | None:
-    """Says so if the user's code now gives other results than it did, over this first `share` of a run."""
-    if not users_objects(run.scenario.to_dict()) or run.summary.get("scripted"):
+def why_code_differs(run: Run, setup: Setup | None = None) -> str | None:
+    """Says so if the user's code, with the script `setup` if given, does not give the run's past again.
+
+    All of the past is made and compared, unless a digest shows that the code is the same.
+    """
+    digest, summary = build(run.scenario).code_digest, run.summary
+    if setup is not None:
+        again = _with_script(run, setup)
+    elif digest == "":
         return None
-    early = run.metrics.filter(
-        pl.col("why") == Why.STEPS.value, pl.col("updates") <= share * run.summary.updates
-    )
-    model = build(quieted(run.scenario))
-    session, row = Session(model, choose_engine(None, model, False), MemoryStore()), early.row(-1, named=True)
-    session.advance(updates=row["updates"])
-    now = session.measures.measure(sparing=True)
-    names = [name for name in ("gap", "consensus_error") if row[name] is not None]
-    if np.allclose(
-        [now[name] or 0 for name in names], [row[name] for name in names], 1e-6, 0, equal_nan=True
-    ):
+    elif digest and digest == summary.get("code_digest"):
+        early = max(_SHARE_TO_SEE_CHANCE * summary.updates, _STEPS_TO_SEE_CHANCE * len(summary.agents))
+        again = remade(run, int(early)).finish()
+    else:
+        again = remade(run).finish()
+    if have_same_past(run, again):
         return None
     return "your own code now gives other results. It has changed, or does not draw from its rng alone"
+
+
+def branches_of(run: Run) -> list[Change]:
+    """Returns those of its changes that `resume` made, and no script."""
+    return [Change(tick, Moment(moment), *call) for tick, moment, *call in run.summary.get("branches", ())]
+
+
+def _with_script(run: Run, setup: Setup) -> Run:
+    launch = Launch(MemoryStore(), branches_of(run), _updates_to_its_end(run))
+    simulation = Simulation(_without_log(run), launch=launch)
+    try:
+        run_script(setup, simulation)
+    except InputError:
+        if simulation.status != "finished":  # else it has only tried to go on, past the stored run's end
+            raise
+    return simulation.run()
+
+
+def _without_log(run: Run) -> Scenario:
+    return run.scenario.set({"record.events": "off"})
+
+
+def _updates_to_its_end(run: Run) -> int:
+    return NEVER if run.summary.status in ENDED_BY_ITSELF else run.summary.updates
 
 
 def why_not_repeatable(run: Run) -> str | None:
@@ -88,15 +117,8 @@ def plan_changes(session: Session, run: Run, scenario: Scenario) -> None:
     if problem := why_not_repeatable(run):
         raise InputError(problem)
     assert run.changes is not None
-    plan(session, scenario, changes_in(run.changes))
+    Controls(session, scenario).plan(changes_in(run.changes))
     session.script.outlasts_the_agents = outlasts_the_agents(run)
-
-
-def plan(session: Session, scenario: Scenario, changes: Sequence[Change]) -> None:
-    controls = Controls(session, scenario)
-    session.script.planned.extend(
-        PlannedChange(change, partial(controls.by_name(change.call), *change.arguments)) for change in changes
-    )
 
 
 def outlasts_the_agents(run: Run) -> bool:

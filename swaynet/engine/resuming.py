@@ -1,6 +1,6 @@
 """Going on from a stored run: to its end, beyond it, or with a change from some time on."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -9,14 +9,17 @@ from swaynet.engine.checkpoints.loading import History, newest_history
 from swaynet.engine.checkpoints.saving import checkpoint_of, keep_checkpoints
 from swaynet.engine.checkpoints.state import can_be_saved
 from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.model_changes import why_outdated
 from swaynet.engine.reruns import (
+    branches_of,
     outlasts_the_agents,
-    plan,
     why_code_differs,
     why_not_repeatable,
     with_own_code,
 )
 from swaynet.engine.schedulers.choice import choose_engine
+from swaynet.engine.scripting.handles import Controls
+from swaynet.engine.scripting.simulation import Launch, Setup, Simulation, run_script
 from swaynet.primitives.arguments import Folder, as_function, as_time, refusal
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_ticks, to_time
@@ -24,13 +27,13 @@ from swaynet.records.changes import Change, Moment, changes_in
 from swaynet.records.checkpoints import checkpoint_bytes, read_checkpoint
 from swaynet.records.run import Run, RunLike
 from swaynet.records.store import MemoryStore, Store, Writer
+from swaynet.records.summary import ENDED_BY_ITSELF
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.midcourse import revise
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, ScenarioLike
 
-_CHECKED = 0.02  # of the run's updates, to see that the user's code is the same
 # These hold for the whole new run, as if it had had them from the start.
 WHOLE_RUN_KEYS = ("steps", "until", "name", "record")
 
@@ -43,6 +46,7 @@ def resume(
     out: Folder | None = None,
     engine: str | None = None,
     scenario: ScenarioLike | None = None,
+    setup: Setup | None = None,
     force: bool = False,
     progress: Progress | None = None,
     on_note: Callable[[str], object] | None = None,
@@ -57,6 +61,7 @@ def resume(
         at: by default the time at which the run ended.
         engine: by default the run's own.
         scenario: for a stored run that used your own code, its scenario with that code.
+        setup: the run's script, as for `sweep`, if that had not ended. It runs again from time 0.
         on_note: is called with a sentence on where it goes on from, and on any checkpoint that is of no use.
         out, force, progress, threads: as for `run`.
 
@@ -67,25 +72,31 @@ def resume(
     True
     """
     stored, tell = with_own_code(run, scenario), as_function(on_note, "on_note") or str
-    fork = Fork.of(stored, at)
+    fork = Fork.of(stored, at, as_function(setup, "setup"))
     branch = fork.branch({} if changes is None else changes)
-    model = build(branch.scenario)
-    engine = choose_engine(engine or stored.summary.get("engine"), model, scripted=False)
+    model, notes = build(branch.scenario), list(fork.notes)
+    engine = choose_engine(engine or (None if setup else stored.summary.get("engine")), model, bool(setup))
+    options: dict[str, Any] = {"progress": as_function(progress, "progress"), "threads": threads}
     with closing(writer_at(out, [*stored.sources, *branch.scenario.sources], force)) as store:
-        session = branch.session(
-            model, engine, store, progress=as_function(progress, "progress"), threads=threads
-        )
-        notes = list(fork.notes)
-        if history := newest_history(session, stored.store, notes):
-            history.resume(session)
-            notes.append(f"It goes on from the checkpoint at time {to_time(session.world.now):g}.")
+        if setup is None:
+            session = branch.session(model, engine, store, **options)
+            history = newest_history(session, stored.store, notes)
+            if history:
+                history.resume(session)
+                notes.append(f"It goes on from the checkpoint at time {to_time(session.world.now):g}.")
+            else:
+                notes.append("No checkpoint serves, so the run is made again from time 0.")
+            model.remarks.notes += fork.notes if branch.is_scripted else []
         else:
-            notes.append("No checkpoint serves, so the run is made again from time 0.")
-        model.remarks.notes += fork.notes if branch.is_scripted else []
+            notes.append("The script runs again from time 0.")
         for note in notes:
             tell(note)
-        keep_checkpoints(session)
-        session.advance()
+        if setup is None:
+            keep_checkpoints(session)
+            session.advance()
+        else:
+            simulation = Simulation(branch.scenario, launch=Launch(store, branch.branches), **options)
+            session, _ = run_script(setup, simulation)
         new = session.finish()
     has_other_end = any(branch.scenario.get(key) != fork.scenario.get(key) for key in ("steps", "until"))
     has_both = all(branch.scenario.get(key) is not None for key in ("steps", "until"))
@@ -96,26 +107,35 @@ def resume(
 
 @dataclass(frozen=True)
 class Fork:
-    """A stored run at the `tick` where branches leave it. `changes` are those that it has recorded."""
+    """A stored run at the `tick` where branches leave it.
+
+    `changes` are those that it has recorded, and `branches` those among them that no script made.
+    `script_known_until` is the time after which its script would have gone on, unless that had ended.
+    """
 
     scenario: Scenario
     tick: int
     changes: list[Change]
+    branches: tuple[Change, ...] = ()
     is_scripted: bool = False
+    script_known_until: float | None = None
     outlasts_the_agents: bool = False
     is_its_end: bool = False
+    is_whole: bool = False  # it ended by itself, and nothing has been changed since
     notes: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, run: Run, at: float | None) -> Self:
-        if problem := why_not_repeatable(run):
+    def of(cls, run: Run, at: float | None, setup: Setup | None = None) -> Self:
+        if setup is None and (problem := why_not_repeatable(run)):
             raise InputError(problem)
         model, summary = build(run.scenario), run.summary
         for path, sha256 in (run.scenario.settings.inputs or {}).items():
             if path in model.files and model.files[path].sha256 != sha256:
                 raise InputError(f"{path} has changed since the run. Put it back, or run the scenario anew.")
-        if problem := why_code_differs(run, _CHECKED):
-            raise InputError(f"scenario: {problem}. Give the code as it ran.")
+        if problem := why_outdated(run):
+            raise InputError(f"It cannot go on, because {problem}. Run its scenario.toml anew.")
+        if problem := why_code_differs(run, setup):
+            raise InputError(f"{'setup' if setup else 'scenario'}: {problem}. Give the code as it ran.")
         tick, end = (
             to_ticks(as_time(summary.time if at is None else at, "--at", least=0)),
             to_ticks(summary.time),
@@ -125,20 +145,25 @@ class Fork:
                 f"--at: the run got only as far as time {summary.time:g}. Give a time up to that, or first "
                 "resume it to a later end."
             )
-        assert run.changes is not None
+        is_whole, known_until = summary.status in ENDED_BY_ITSELF, summary.get("script_known_until")
+        had_script = setup is None and summary.get("scripted") and not summary.get("script_is_recorded")
+        is_untold = had_script and summary["format_version"] < 4
         notes = {
-            "The script's recorded changes are made again, but the script itself does not go on.": (
-                summary.get("scripted") and not summary.get("script_is_recorded")
-            ),
+            "The script's recorded changes are made again, but the script itself does not run.": had_script,
+            "The run does not say whether its script had ended. If it had not, give it as setup=.": is_untold,
             "The run's processors are not stored, so the new log is unprocessed.": summary.get("processed"),
         }
+        recorded = [] if setup or run.changes is None else changes_in(run.changes)
         return cls(
             run.scenario.carrying(model.files),
             tick,
-            [change for change in changes_in(run.changes) if change.call != "stop"],
+            branches_of(run) if setup else [change for change in recorded if change.call != "stop"],
+            tuple(branches_of(run)),
             bool(summary.get("scripted")),
+            None if setup else summary.time if is_untold and not is_whole else known_until,
             outlasts_the_agents(run),
             tick == end and summary.status in ("finished", "diverged"),
+            is_whole,
             tuple(note for note, applies in notes.items() if applies),
         )
 
@@ -149,14 +174,19 @@ class Fork:
         whole = {key: changes[key] for key in changes if key.casefold().split(".")[0] in WHOLE_RUN_KEYS}
         later, scenario = {key: changes[key] for key in changes if key not in whole}, self.scenario.set(whole)
         has_same_end = all(scenario.get(key) == self.scenario.get(key) for key in ("steps", "until"))
-        branch = replace(self, scenario=scenario)
+        branch = replace(self, scenario=scenario, is_whole=self.is_whole and has_same_end and not later)
         if not has_same_end:
             branch = replace(branch, outlasts_the_agents=False, is_its_end=False)
+        known, until = self.script_known_until, scenario.settings.until
+        if known is not None and not branch.is_whole and (until is None or until > known):
+            raise InputError(
+                f"setup: the run's script had not ended by time {known:g}, and what it would do next is not "
+                f"stored. In Python, give it: sw.resume(run, setup=…). Or stop there, with until={known:g}."
+            )
         if not later:
             return branch
-        before = [change for change in self.changes if change.tick <= self.tick]
         new = Change(self.tick, Moment.AFTER, "set", [later])
-        recorded = [*before, new, *self.changes[len(before) :]]
+        recorded = _with_change(self.changes, new)
         for change in (change for change in recorded if change.call == "set"):
             revision = revise(scenario, change.arguments[0], change.tick)
             scenario, change.arguments[:] = revision.scenario, [revision.changes]
@@ -165,20 +195,27 @@ class Fork:
                 f"{next(iter(later))}: the run ends at time {to_time(self.tick):g}, so a change there "
                 "would do nothing. Give an earlier --at, or a larger steps or until."
             )
-        return replace(branch, changes=recorded, is_scripted=True)
+        branches = tuple(_with_change(self.branches, new))
+        return replace(branch, changes=recorded, branches=branches, is_scripted=True)
 
     def session(self, model: Model, engine: str, store: Writer, **options: Any) -> Session:
         """A session at time 0 that will make the recorded changes."""
+        origin = {
+            "script_is_recorded": self.is_scripted or None,
+            "script_known_until": self.script_known_until,
+            "branches": self.branches or None,
+        }
         session = Session(
             model,
             engine,
             store,
             scripted=self.is_scripted,
             planned=self.changes,
+            origin={key: value for key, value in origin.items() if value is not None},
             given=self.scenario,
             **options,
         )
-        plan(session, self.scenario, self.changes)
+        Controls(session, self.scenario).plan(self.changes)
         session.script.outlasts_the_agents = self.outlasts_the_agents
         return session
 
@@ -199,3 +236,9 @@ class Fork:
         # Through its file, so that it shares no array with the session.
         checkpoint = None if session.status else read_checkpoint(checkpoint_bytes(checkpoint_of(session)))
         return History(checkpoint, store) if checkpoint else None
+
+
+def _with_change(changes: Sequence[Change], new: Change) -> list[Change]:
+    """Puts it after all that are made by its tick."""
+    before = [change for change in changes if change.tick <= new.tick]
+    return [*before, new, *changes[len(before) :]]

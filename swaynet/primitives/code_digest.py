@@ -14,19 +14,15 @@ from typing import Any
 
 _PLAIN = (type(None), bool, int, float, complex, str, type(...))
 _BUILDS_NAMES = ("eval", "exec", "globals", "__import__")
-_REACHES_OUTSIDE = frozenset(
-    ("open", "input", "environ", "getenv", "argv", "import_module", "load", "loadtxt", "genfromtxt")
-)
 _CACHES = ("_abc_impl", "__networkx_cache__")
 
 
 @dataclass
 class Reading:
-    """A digest. `obstacle` says why it proves nothing, and `outside` has the names that may read files."""
+    """A digest. `obstacle` says why it proves nothing. What the code reads from files is no part of it."""
 
     digest: str = ""
     obstacle: str | None = None
-    outside: set[str] = field(default_factory=set)
     modules: set[types.ModuleType] = field(default_factory=set)
 
 
@@ -135,9 +131,6 @@ class _Reader:
         yield from self._globals_read(function.__code__, function.__globals__)
 
     def _globals_read(self, code: types.CodeType, names: dict[str, Any]) -> Iterator[Any]:
-        self.reading.outside |= {
-            name for name in code.co_names if name in _REACHES_OUTSIDE or name.startswith(("read_", "scan_"))
-        }
         steps = instructions(code)
         for position, step in enumerate(steps):
             if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in names:

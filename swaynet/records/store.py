@@ -4,6 +4,7 @@ import io
 import json
 import zlib
 from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -85,8 +86,8 @@ class MemoryStore:
 class FolderStore:
     """Reads a folder. `check` compares sizes with its record, and `read` compares checksums."""
 
-    def __init__(self, folder: Path, root: Path | None = None) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, root: Path | None = None, record_crc32: int | None = None) -> None:
+        self.folder, self._record_crc32 = folder, record_crc32
         self._root = root or folder.absolute()  # the program may change its working folder
         self._expected: dict[str, Entry] = {}
         self._parts: list[str] | None = None
@@ -118,10 +119,20 @@ class FolderStore:
         return path if str(path).isprintable() else io.BytesIO(path.read_bytes())
 
     def within(self, folder: str) -> Store:
-        return FolderStore(self.folder / folder, self._root / folder)
+        return FolderStore(self.folder / folder, self._root / folder, self.inner_crc32(folder))
+
+    def inner_crc32(self, folder: str) -> int | None:
+        """The checksum of the record of the run that was written there. Before format 4 there is none."""
+        return self._folders.get(folder, {}).get("crc32")
+
+    @cached_property
+    def _folders(self) -> dict[str, Entry]:
+        return (Contents.of(self._root) or Contents()).folders
 
     def check(self, recorded: bool, whole: bool) -> None:
         present = present_parts(self._root)
+        if self._record_crc32 is not None and self._record_crc32 != zlib.crc32(self.read(CONTENTS) or b""):
+            raise InputError(f"{self.folder} is not the run that its sweep wrote there. Run the sweep again.")
         if not recorded:
             for number, name in enumerate(present):
                 if name != part_name(number):
@@ -148,6 +159,11 @@ class FolderStore:
             if name not in contents.files:
                 raise InputError(f"{self.folder}: {name} is no part of this run's log. Move it elsewhere.")
         self._parts = sorted({*present, *filter(PART.fullmatch, self._expected)})
+
+    def read_all(self) -> None:
+        """Refuses a folder that has been checked, if any of its files is not as it was written."""
+        for name in self._expected:
+            self.read(name)
 
     def _refusal(self, name: str, problem: str) -> InputError:
         return InputError(f"{self.folder}: {name} {problem}. Put it back, or run the scenario again.")

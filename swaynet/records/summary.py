@@ -10,7 +10,7 @@ from typing import Any
 from swaynet.metrics.optimum import AIMS, POINTS, Aim
 from swaynet.primitives.release import VERSION
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 INCOMPLETE = "incomplete"
 CUT_SHORT = ("interrupted", INCOMPLETE)
 ENDED_BY_ITSELF = ("finished", "diverged", "stalled")
@@ -95,7 +95,7 @@ def numbers_of(summary: Summary) -> dict[str, Any]:
     return {
         name: value
         for name, value in (*summary.items(), *summary.messages.items())
-        if name not in ("format_version", "seed")
+        if name not in ("format_version", "seed", "script_known_until")
         and (type(value) in (int, float) or (value is None and name not in no_numbers))
     }
 
@@ -115,5 +115,6 @@ RESERVED_NAMES = frozenset(
     """format_version name seed status ended_because theta theta_mean stable_point stable_point_remark
     stable_point_residual stable_point_error gap_unresolved own_metrics equilibrium equilibrium_remark
     messages delivered dropped in_flight late resent imbalances bias_warning warnings notes events engine
-    scripted processed versions agents why run traceback path""".split()  # noqa: SIM905
+    scripted processed versions agents why run traceback path code_digest script_known_until
+    branches""".split()  # noqa: SIM905
 )

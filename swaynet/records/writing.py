@@ -5,6 +5,7 @@ import errno
 import gc
 import os
 import shutil
+import zlib
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -82,8 +83,8 @@ class FolderWriter(FolderStore):
             os.path.lexists(f"{target}/{name}") for name in (CONTENTS, *files)
         ):
             raise InputError(f"--out: this sweep did not write {self.folder / folder}. Move it elsewhere.")
-        self._record({"folder": folder})
         files = {CONTENTS: Contents(entry_for(*file) for file in files.items()).to_bytes(), **files}
+        self._record({"folder": folder, "crc32": zlib.crc32(files[CONTENTS])})
         inner, parent = sorted({name.rpartition("/")[0] for name in files} | {""}), target.rpartition("/")[0]
         if os.path.lexists(draft):
             shutil.rmtree(draft)

@@ -5,8 +5,10 @@ from typing import Any
 
 from swaynet import plots
 from swaynet.diagnosis.explanation import explain
+from swaynet.engine.model_changes import changes_since
 from swaynet.metrics import METRICS
 from swaynet.plots.metrics import plot_side_by_side
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import cell_label, point
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
@@ -21,7 +23,15 @@ _SHOWN = [metric for metric in METRICS.values() if metric.legend]
 
 def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> list[Section]:
     labels = labels_of(runs)
-    explained = [explain(run, budget=budget / len(runs), **measure) for run in runs]
+    newest, since = max(run.summary["format_version"] for run in runs), list(map(changes_since, runs))
+    for label, changes in zip(labels, since, strict=True):
+        for change in (change for change in changes if change.since <= newest):
+            raise InputError(
+                f"{label} cannot stand beside newer runs, because the model has changed since it was made: "
+                f"{change.text}. Run its scenario.toml anew."
+            )
+    # Reruns would bring numbers of today's model into the table of runs that a change touches.
+    explained = [explain(run, budget=0 if any(since) else budget / len(runs), **measure) for run in runs]
     settings = [flattened(storable(run.scenario.to_dict())) for run in runs]
     keys = dict.fromkeys(key for one in settings for key in one if not key.startswith("inputs."))
     spelled = [[key, *(spell(one[key])[:200] if key in one else "–" for one in settings)] for key in keys]

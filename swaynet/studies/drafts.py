@@ -18,10 +18,7 @@ PATTERN = ".*.checkpoint.tmp"
 
 
 class Drafts(NamedTuple):
-    """`code` stands for the user's code, of which a checkpoint knows only the name."""
-
     folder: str
-    code: str
 
     def save(self, run: str, session: Session, checkpoint: State) -> None:
         """The run's log is in memory, so the checkpoint takes it along."""
@@ -46,4 +43,4 @@ class Drafts(NamedTuple):
             os.unlink(self._path(run))  # noqa: PTH108
 
     def _path(self, run: str) -> str:
-        return f"{self.folder}/{PATTERN.replace('*', f'{run}-{self.code}')}"
+        return f"{self.folder}/{PATTERN.replace('*', run)}"

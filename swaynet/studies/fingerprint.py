@@ -7,10 +7,11 @@ from typing import Any
 
 from swaynet.primitives.code_digest import Reading, read_code
 from swaynet.primitives.errors import InputError
+from swaynet.scenarios.assignments import parse_value
 from swaynet.scenarios.plain import flattened, storable, users_objects
 from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.grid import Grid
-from swaynet.studies.labels import code_in, digest
+from swaynet.studies.labels import code_in, digest, labelled
 
 _INCIDENTAL = ("name", "inputs", "format_version")
 _FORMAT_1_CODE = "your code"  # it covered the source alone, and so proves nothing
@@ -75,6 +76,22 @@ def with_stored_labels(grid: Grid, old: Marker) -> Grid:
         ]
         labels[key] = adopted if len(set(adopted)) == len(adopted) else labels[key]
     return replace(grid, labels=labels)
+
+
+def grid_of_cell(grid: Grid, labels: Mapping[str, Any], marker: Marker) -> Grid | None:
+    """Returns the grid of one stored cell. None if it has a value that neither `grid` nor its label gives."""
+    values = {}
+    try:
+        for key, label in labels.items():
+            known = dict(zip(grid.labels[key], grid.values[key], strict=True))
+            if label not in known and _part(key, label) not in marker["code"]:
+                known = labelled(key, [parse_value(key, label) if isinstance(label, str) else label])
+            if label not in known:
+                return None
+            values[key] = [known[label]]
+        return replace(grid, values=values, labels={key: [labels[key]] for key in values}).validated()
+    except InputError:
+        return None
 
 
 def changed_code(old: Marker, readings: Mapping[str, Reading]) -> tuple[list[str], str | None]:

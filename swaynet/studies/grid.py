@@ -3,13 +3,14 @@
 import inspect
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from swaynet.engine.resuming import Fork
 from swaynet.engine.schedulers.choice import choose_engine
+from swaynet.engine.scripting.simulation import Setup
 from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, refuse_above
@@ -21,7 +22,6 @@ from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.branches import SharedPast, Start
 from swaynet.studies.labels import SETUP, code_in, labelled
 
-Setup = Callable[..., Any]
 Cell = tuple[int, ...]
 
 
@@ -64,7 +64,7 @@ class Grid:
         distinct = {key: labelled(key, values) for key, values in listed.items()}
         values = {key: list(by_label.values()) for key, by_label in distinct.items()}
         labels = {key: list(by_label) for key, by_label in distinct.items()}
-        return cls(scenario, values, labels, range(first, first + count), setup, engine, start)._validated()
+        return cls(scenario, values, labels, range(first, first + count), setup, engine, start).validated()
 
     @property
     def cells(self) -> list[Cell]:
@@ -83,6 +83,10 @@ class Grid:
         }
         return self.scenario.set(changes | {"seed": seed})
 
+    def stored_scenario_of(self, cell: Cell, seed: int) -> Scenario:
+        """The scenario with which a run begins. A branch makes its cell's changes later."""
+        return self.branch_of(cell, seed).scenario if self.start else self.scenario_of(cell, seed)
+
     def branch_of(self, cell: Cell, seed: int) -> Fork:
         assert self.start is not None
         return self.start.branch(_picked(self.values, cell), seed)
@@ -94,14 +98,11 @@ class Grid:
     def labels_of(self, cell: Cell) -> dict[str, Any]:
         return _picked(self.labels, cell)
 
-    def _validated(self) -> "Grid":
+    def validated(self) -> "Grid":
         grid, files = self, dict[str, InputFile]()
         for cell in self.cells:
             try:
-                seed = self.seeds[0]
-                model = build(
-                    grid.branch_of(cell, seed).scenario if self.start else grid.scenario_of(cell, seed)
-                )
+                model = build(grid.stored_scenario_of(cell, self.seeds[0]))
                 choose_engine(self.engine, model, scripted=self.setup is not None)
             except InputError as error:
                 where = ", ".join(f"{key}={label}" for key, label in self.labels_of(cell).items())

@@ -4,14 +4,15 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.model_changes import changes_since
 from swaynet.engine.reruns import plan_changes, why_not_repeatable, with_own_code
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
+from swaynet.records.agreement import TOLERANCES, differing_results, distance, precision_of
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record, versions
@@ -19,10 +20,8 @@ from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import ScenarioLike
 
-_TOLERANCE = 1e-9
 _ORDER = ("tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason")
 _SINCE_FORMAT_2 = ("missing_peers", "waited_for", "late", "bits", "queued", "tries")
-_EXACT = ("status", "updates", "time", "messages")
 
 
 def replay(
@@ -34,7 +33,8 @@ def replay(
 ) -> Record:
     """Runs a stored run's scenario again, by default on the same engine.
 
-    `agrees` is whether inputs, events and results are the same: decisions to 1e-9, all else exactly.
+    `agrees` is whether inputs, events and results are the same: decisions to 1e-9, or to 1e-4 if they have
+    32 bits, and all else exactly. `model_changes` are those that touch a run of an earlier release.
     `first_difference` holds the `stored` and the `replayed` event. A run that was cut short is compared
     as far as it got. What a script changed is changed again. `progress` is as for `run`.
     A stored run that used your own code needs its `scenario`, with that code.
@@ -65,7 +65,8 @@ def replay(
         session.stop("the stored run ends here")
         again = session.finish()
         count, first = _first_difference(stored, again, before) if compares_events else (0, None)
-        results = [] if cut_short else _result_differences(stored, again)
+        results = [] if cut_short else differing_results(stored, again)
+        apart = 0.0 if cut_short else distance(stored.decisions, again.decisions)
 
     problems = [f"The input {path} has changed since the run." for path in changed]
     if first:
@@ -74,6 +75,8 @@ def replay(
             f"stored {_in_words(first['stored'])}; replayed {_in_words(first['replayed'])}."
         )
     problems += [f"The results differ in: {', '.join(results)}."] if results else []
+    bits, since = precision_of(stored), [change.text for change in changes_since(stored)]
+    problems += [f"The decisions differ by up to {apart:.1g}."] if "theta" in results and apart < 1 else []
     newer = [
         f"{name} {old}" for name, old in summary.get("versions", {}).items() if versions().get(name) != old
     ]
@@ -83,9 +86,15 @@ def replay(
     else:
         events = f"all {count:,} events and " if compares_events else ""
         agreement = f"The replay agrees: {events}the results are the same."
+    if 0 < apart <= TOLERANCES[bits]:
+        agreement += f" The decisions differ by up to {apart:.1g}, which is rounding at {bits} bits."
+    verdict = " ".join(["The replay disagrees.", *problems]) if problems else agreement
+    if since:
+        verdict += f" The model has changed since the run was made: {'; '.join(since)}."
     return Record(
         agrees=not problems,
-        verdict=" ".join(["The replay disagrees.", *problems]) if problems else agreement,
+        verdict=verdict,
+        model_changes=since,
         changed_inputs=changed,
         events_compared=count,
         first_difference=first,
@@ -118,7 +127,7 @@ def _first_difference(stored: Run, again: Run, before: int) -> tuple[int, dict[s
             head if len(head) else next(stream, nothing) for head, stream in zip(heads, streams, strict=True)
         ]
         common = min(map(len, heads))
-        equal = _equal_rows(heads[0][:common], heads[1][:common])
+        equal = _equal_rows(heads[0][:common], heads[1][:common], TOLERANCES[precision_of(stored)])
         count, heads = count + equal, [head[equal:] for head in heads]
         if equal < common or not common:
             old, new = (
@@ -128,32 +137,15 @@ def _first_difference(stored: Run, again: Run, before: int) -> tuple[int, dict[s
             return count, {"stored": old, "replayed": new} if old or new else None
 
 
-def _equal_rows(one: pl.DataFrame, other: pl.DataFrame) -> int:
+def _equal_rows(one: pl.DataFrame, other: pl.DataFrame, tolerance: float) -> int:
     """How many rows are alike before the first that is not."""
     firsts = [len(one)]
     for name in one.columns:
         unlike: Iterable[int] = one[name].ne_missing(other[name]).arg_true()
         if name == "theta":
-            unlike = (row for row in unlike if not _close(one[name][row], other[name][row]))
+            unlike = (row for row in unlike if distance(one[name][row], other[name][row]) > tolerance)
         firsts.append(next(iter(unlike), len(one)))
     return min(firsts)
-
-
-def _close(one: Any, other: Any) -> bool:
-    old, new = np.array(one, float), np.array(other, float)
-    return old.shape == new.shape and np.allclose(old, new, _TOLERANCE, _TOLERANCE, equal_nan=True)
-
-
-def _result_differences(stored: Run, again: Run) -> list[str]:
-    old, new = stored.summary, again.summary
-    pairs: dict[str, Any] = {
-        "theta": (stored.decisions, again.decisions),
-        "theta_mean": (old.theta_mean, new.theta_mean),
-    }
-    inexact = [key for key, pair in pairs.items() if not (np.array_equal(*pair) or _close(*pair))]
-    # An older format counts fewer things about messages.
-    known = {**new, "messages": {name: new["messages"].get(name) for name in old["messages"]}}
-    return [key for key in _EXACT if old[key] != known[key]] + inexact
 
 
 def _in_words(event: dict[str, Any] | None) -> str:

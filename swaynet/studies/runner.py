@@ -3,20 +3,19 @@
 import copy
 import json
 import pickle
-from collections.abc import Callable, Generator, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-import simpy
 
 from swaynet.engine.checkpoints.loading import History, serves
 from swaynet.engine.checkpoints.saving import keep_checkpoints
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.choice import choose_engine
-from swaynet.engine.scripting.simulation import Simulation
+from swaynet.engine.scripting.simulation import Launch, Setup, Simulation, run_script
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore, Store, strict_json
 from swaynet.scenarios.building.model import build, depends_on_seed
@@ -24,7 +23,7 @@ from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.batches import Failure, attempt
 from swaynet.studies.drafts import Drafts
-from swaynet.studies.grid import Cell, Grid, Setup
+from swaynet.studies.grid import Cell, Grid
 from swaynet.studies.labels import run_name
 from swaynet.studies.results import RETURNED, Row, is_usual_metric, row_of
 from swaynet.studies.sweep_folder import SweepFolder
@@ -48,6 +47,13 @@ def run_missing(
     source: Store | None = None,
 ) -> None:
     """Does those runs that the folder lacks. `source` has the files of the run that the grid starts from."""
+
+    def made_again(one: Grid, seed: int) -> Run | Failure:
+        with pool.perform(_Runner(one, None, None), [_Task("", one.cells[0], seed)], one.users_code) as made:
+            ((_, outcome),) = made
+        return outcome if isinstance(outcome, Failure) else Run(MemoryStore(outcome))
+
+    folder.refuse_other_results(grid, made_again)
     # Seed by seed, so that a sweep that is cut short has a little of every cell.
     cells = [(cell, grid.labels_of(cell)) for cell in grid.cells]
     wanted = [_Task(run_name(labels, seed), cell, seed) for seed in grid.seeds for cell, labels in cells]
@@ -61,10 +67,19 @@ def run_missing(
                 progress(done / len(wanted))
 
 
-def without_log(scenario: Scenario) -> Scenario:
-    """Turns the log off, unless it was asked for: a file's `events = "all"` is meant for single runs."""
-    asked = scenario.settings.record.events != "all" or {"record", "record.events"} & scenario.changed_keys
-    return scenario if asked else scenario.set({"record.events": "off"})
+def without_log(scenario: Scenario) -> tuple[Scenario, list[str]]:
+    """Turns the log off, unless it was asked for. Also returns the note that is owed for that, if any.
+
+    A file's `events = "all"` is meant for single runs, and every stored scenario has it.
+    """
+    record = scenario.settings.record
+    if record.events != "all" or {"record", "record.events"} & scenario.changed_keys:
+        return scenario, []
+    note = (
+        'The runs keep no event log, although the scenario says events = "all". To keep one for each, add '
+        '--set record.events=all, or in Python .set({"record.events": "all"}).'
+    )
+    return scenario.set({"record.events": "off"}), [note] if "events" in record.model_fields_set else []
 
 
 def run_in_memory(scenario: Scenario, engine: str | None = None) -> MemoryStore:
@@ -143,16 +158,10 @@ class _Runner:
 
 
 def _scripted_files(grid: Grid, setup: Setup, task: _Task) -> dict[str, bytes]:
-    scenario = grid.scenario_of(task.cell, task.seed)
     store = MemoryStore()
-    simulation = Simulation(scenario, threads=1, store=store)
+    simulation = Simulation(grid.scenario_of(task.cell, task.seed), threads=1, launch=Launch(store))
     # A copy, so that a script which changes a list that it is given does not change the next run.
-    returned = setup(simulation, **copy.deepcopy(grid.parameters_of(task.cell)))
-    if isinstance(returned, Generator):
-        returned = simulation.env.process(returned)
-    simulation.run()
-    if isinstance(returned, simpy.Process):
-        returned = returned.value if returned.triggered else None
+    _, returned = run_script(setup, simulation, **copy.deepcopy(grid.parameters_of(task.cell)))
     return store.files | ({} if returned is None else _with_returned(store.files["summary.json"], returned))
 
 

@@ -75,7 +75,9 @@ def strongest(
     objective = Objective.parse(metric or (goals[0].metric if goals else "error"), goals)
     add, seeds = as_count(add, "--add"), as_count(seeds, "--seeds")
     budget, progress = as_count(budget, "--budget", most=MAX_SWEEP_RUNS), as_function(progress, "progress")
-    base, notes = with_one_graph(without_log(load(scenario)), seeds)
+    base, on_the_log = without_log(load(scenario))
+    base, notes = with_one_graph(base, seeds)
+    notes += on_the_log
     model = build(base)
     base, graph = base.carrying(model.files), model.network.graph
     spares, costs = _candidates(base, graph, cost)

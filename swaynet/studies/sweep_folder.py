@@ -2,27 +2,29 @@
 
 import contextlib
 import itertools
-import logging
 import time
 import tomllib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from swaynet.comparison.notebooks import ShownSweep
 from swaynet.engine.control.session import FLUSH_SECONDS
+from swaynet.engine.model_changes import why_outdated
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.code_digest import Reading
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.threads import require_polars_threads
+from swaynet.records.agreement import differing_results
 from swaynet.records.contents import Contents
 from swaynet.records.parquet import parquet_bytes
-from swaynet.records.run import Run
-from swaynet.records.store import MemoryStore, scenario_bytes, strict_json
-from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, versions
+from swaynet.records.run import Run, read_table
+from swaynet.records.store import FolderStore, MemoryStore, scenario_bytes, strict_json
+from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, numbers_of, versions
 from swaynet.records.sweep import Sweep, run_store
 from swaynet.records.writing import writer_at
-from swaynet.scenarios.plain import is_kept_input, storable
+from swaynet.scenarios.plain import is_kept_input, storable, users_objects
 from swaynet.studies.batches import Failure
 from swaynet.studies.drafts import PATTERN, Drafts
 from swaynet.studies.fingerprint import (
@@ -30,16 +32,23 @@ from swaynet.studies.fingerprint import (
     changed_settings,
     code_readings,
     fingerprint,
+    grid_of_cell,
     with_stored_labels,
 )
 from swaynet.studies.grid import Grid
-from swaynet.studies.labels import digest, run_name
+from swaynet.studies.labels import run_name
 from swaynet.studies.results import Row, results_table, row_of
 from swaynet.tables.goals import parse_goals
 
-_log = logging.getLogger("swaynet")
 _TABLES = ("metrics.parquet", "agents.parquet", "links.parquet")
+_TELLING = ("updates", "time", "sent", "dropped", "gap", "consensus_error")  # of which run it is
 _QUESTIONS = ("target_gap", "goals", "metrics", "best_over")
+
+
+class StoredRun(NamedTuple):
+    name: str
+    labels: dict[str, Any]
+    seed: int
 
 
 class SweepFolder:
@@ -54,6 +63,7 @@ class SweepFolder:
         )
         self.marker: dict[str, Any] = dict.fromkeys(_QUESTIONS) | questions
         self.rows: dict[str, Row] = {}
+        self._unchecked: list[StoredRun] = []
         self._first_files: dict[str, bytes] = {}
         self._has_begun = self._is_saved = False
         self._save_at = 0.0
@@ -76,9 +86,8 @@ class SweepFolder:
 
     @property
     def drafts(self) -> Drafts | None:
-        """Where long runs keep checkpoints, unless a change of the user's code would go unseen."""
-        folder, code = self._writer.folder, self.marker["code"]
-        return Drafts(str(folder.absolute()), digest(code)) if folder and all(code.values()) else None
+        """Where long runs keep checkpoints."""
+        return Drafts(str(self._writer.folder.absolute())) if self._writer.folder else None
 
     def request(self, grid: Grid) -> Grid:
         """Adds the grid to what the sweep is to hold. Returns it with the labels that the folder knows."""
@@ -105,13 +114,39 @@ class SweepFolder:
         if old:
             self._join(old)
         if stored:
-            self._take_whole_runs(stored, readings)
+            self._take_whole_runs(stored, grid)
         kept = {path: sha256 for path, sha256 in self.marker["inputs"].items() if is_kept_input(path)}
         self._first_files = {path: files[path].data for path in kept if path in files}
         self._first_files["scenario.toml"] = scenario_bytes(
             storable(grid.scenario.set({"inputs": kept or None}).to_dict())
         )
         return grid
+
+    def refuse_other_results(self, grid: Grid, make: Callable[[Grid, int], Run | Failure]) -> None:
+        """Makes one of the runs again that were found in the folder, if the sweep has code of the user's.
+
+        No digest covers what that code reads from files. `make` runs a grid of one cell with a seed.
+        """
+        found, self._unchecked = self._unchecked, []
+        if not (found and grid.users_code):
+            return
+        cells = ((one, grid_of_cell(grid, one.labels, self.marker)) for one in reversed(found))
+        stored, cell = next(((one, cell) for one, cell in cells if cell), (found[0], None))
+        if cell is None:
+            if grid.setup or users_objects(grid.scenario.to_dict()):
+                raise self._refusal(
+                    "of which no run can be made again, to see that your code still gives the same. "
+                    "Vary one of its earlier values too"
+                )
+            return
+        again = make(cell, stored.seed)
+        if isinstance(again, Failure):
+            raise self._refusal(f"whose run {stored.name} fails when it is made again: {again.message}")
+        if differing := differing_results(Run(run_store(self._writer, stored.name)), again):
+            raise self._refusal(
+                f"whose run {stored.name} now differs in {first_few(differing)}. Your code reads something "
+                "that has changed, or does not draw from its rng alone"
+            )
 
     def add(self, name: str, outcome: Mapping[str, bytes] | Failure) -> None:
         self._begin()
@@ -162,7 +197,6 @@ class SweepFolder:
         self._writer.write("sweep.json", strict_json(marker).encode())
 
     def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, Reading]) -> None:
-        where, remedy = f"--out: {self._writer.folder}", "Give another folder, or --force to replace it."
         try:
             settings = tomllib.loads((self._writer.read("scenario.toml") or b"").decode())
         except ValueError:
@@ -172,15 +206,18 @@ class SweepFolder:
         if set(old["keys"]) != set(self.marker["keys"]):
             changed = [f"the varied keys ({', '.join(old['keys']) or 'none'})"]
         if changed:
-            reach = "Your code includes the values that it closes over, and the globals that it reads. "
-            raise InputError(
-                f"{where} holds a sweep of a different scenario: it differs in {first_few(changed)}. "
-                f"{reach if code else ''}{remedy}"
+            reach = ". Your code includes the values that it closes over, and the globals that it reads"
+            raise self._refusal(
+                f"of a different scenario: it differs in {first_few(changed)}{reach if code else ''}"
             )
         if obstacle:
-            raise InputError(
-                f"{where} holds a sweep that may have run other code, since {obstacle}. {remedy}"
-            )
+            raise self._refusal(f"that may have run other code, since {obstacle}")
+
+    def _refusal(self, what: str) -> InputError:
+        return InputError(
+            f"--out: {self._writer.folder} holds a sweep {what.rstrip('.')}. "
+            "Give another folder, or --force to replace it."
+        )
 
     def _join(self, old: Mapping[str, Any]) -> None:
         new = self.marker
@@ -189,24 +226,45 @@ class SweepFolder:
         new["requests"] = [*old["requests"], *(one for one in new["requests"] if one not in old["requests"])]
         new |= {question: old.get(question) for question in _QUESTIONS if new[question] is None}
 
-    def _take_whole_runs(self, old: Mapping[str, Any], readings: Mapping[str, Reading]) -> None:
-        for name, _, seed in self._planned() if not self.rows else ():
-            with contextlib.suppress(InputError):  # a run that is not whole is done again
-                store = run_store(self._writer, name)
-                run = Run(store)
-                # Reading checks a file. After a power cut, the log too may not be what was written.
-                files = [*_TABLES, *(store.parts() if old["status"] == INCOMPLETE else ())]
-                if run.summary.get("seed") == seed and all(map(store.read, files)):
-                    self.rows[name] = self._row(run)
-        if self.rows and (outside := sorted(set().union(*(one.outside for one in readings.values())))):
-            _log.warning(
-                "Warning: %s stored runs are kept, since your code is unchanged. But it uses %s, and what it "
-                "reads that way is not compared. If that has changed, run the sweep with force.",
-                f"{len(self.rows):,}",
-                first_few(outside),
-            )
+    def _take_whole_runs(self, old: Mapping[str, Any], grid: Grid) -> None:
+        for stored in self._planned() if not self.rows else ():
+            try:
+                run = self._whole_run(stored)
+                row = self._row(run)
+            except InputError:  # it is made again
+                continue
+            # Once a sweep has today's format, its older runs have passed this.
+            if old["format_version"] < FORMAT_VERSION:
+                if run.lacks_code and (cell := grid_of_cell(grid, stored.labels, self.marker)):
+                    run = run.with_scenario(cell.stored_scenario_of(cell.cells[0], stored.seed))
+                if problem := why_outdated(run):
+                    raise self._refusal(f"that cannot go on. For its run {stored.name}, {problem}")
+            self.rows[stored.name] = row
+            self._unchecked.append(stored)
 
-    def _planned(self) -> Iterator[tuple[str, dict[str, Any], int]]:
+    def _whole_run(self, stored: StoredRun) -> Run:
+        """Opens a run, and refuses it unless it is whole and in its own place."""
+        store = run_store(self._writer, stored.name)
+        assert isinstance(store, FolderStore) and isinstance(self._writer, FolderStore)
+        run = Run(store)
+        store.read_all()
+        if run.summary["format_version"] == 1:  # which has no checksums
+            for _ in run.event_parts():
+                pass
+        is_in_place = self._writer.inner_crc32(f"runs/{stored.name}") is not None
+        if not is_in_place:
+            row, numbers = self._old_rows.get(stored.name, {}), numbers_of(run.summary)
+            is_in_place = all(row.get(name) == numbers[name] for name in _TELLING)
+        if not (is_in_place and all(map(store.read, _TABLES))):
+            raise InputError(f"{store.folder} is not whole.")
+        return run
+
+    @cached_property
+    def _old_rows(self) -> dict[str, dict[str, Any]]:
+        """The stored results by run. Before format 4, only they tell whether a folder holds the right one."""
+        return {row["run"]: row for row in read_table(self._writer, "results.parquet").iter_rows(named=True)}
+
+    def _planned(self) -> Iterator[StoredRun]:
         """Every run that was ever asked for, in an order that depends on neither workers nor history."""
         keys, requests = self.marker["keys"], self.marker["requests"]
         ranks = [_ranks([label for request in requests for label in request["values"][key]]) for key in keys]
@@ -218,7 +276,7 @@ class SweepFolder:
         }
         for *cell, seed in sorted(runs, key=lambda run: (*map(dict.get, ranks, run), run[-1])):
             labels = dict(zip(keys, cell, strict=True))
-            yield run_name(labels, seed), labels, seed
+            yield StoredRun(run_name(labels, seed), labels, seed)
 
     def _row(self, run: Run | Failure) -> Row:
         return row_of(run, parse_goals(self.marker["goals"]), self.marker["target_gap"])

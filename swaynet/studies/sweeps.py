@@ -5,13 +5,14 @@ from typing import Any, cast
 
 from swaynet.comparison.selection import Keys, find_keys
 from swaynet.engine.control.session import Progress
+from swaynet.engine.scripting.simulation import Setup
 from swaynet.primitives.arguments import Folder, as_function, as_number
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import RunLike
 from swaynet.records.sweep import Sweep
 from swaynet.scenarios.scenario import ScenarioLike, load
 from swaynet.studies.branches import Start
-from swaynet.studies.grid import Grid, Setup
+from swaynet.studies.grid import Grid
 from swaynet.studies.results import DERIVED
 from swaynet.studies.runner import require_metrics, require_metrics_early, run_missing, without_log
 from swaynet.studies.sweep_folder import SweepFolder
@@ -82,7 +83,7 @@ def sweep(
     if start is not None and setup is not None:
         raise InputError("setup: a script cannot begin in the middle of a run. Leave out setup or start.")
     fork, source = (None, None) if start is None else Start.of(start, at, scenario)
-    base = fork.scenario if fork else without_log(load(cast(ScenarioLike, scenario)))
+    base, notes = (fork.scenario, []) if fork else without_log(load(cast(ScenarioLike, scenario)))
     grid = Grid.of(base, {} if vary is None else vary, seeds, as_function(setup, "setup"), engine, fork)
     tuned = find_keys(best_over, list(grid.labels), "--best-over")
     if tuned and len(grid.seeds) < 2:
@@ -97,6 +98,7 @@ def sweep(
         "goals": None if goal is None else list(map(str, goals)),
         "metrics": None if metric is None else metrics,
         "best_over": None if best_over is None else tuned,
+        "notes": notes,
     }
     sources = [*grid.scenario.sources, *([str(source.folder)] if source and source.folder else ())]
     with SweepFolder(out, sources, force, **questions) as folder:

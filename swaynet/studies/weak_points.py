@@ -102,7 +102,9 @@ def weakest(
     if attack is not None and of_edges:
         raise InputError("--attack: only agents can lie. Give --fail agents.")
     lie = {} if attack is None else {"kind": "lie", "attack": attack}
-    base, notes = with_one_graph(without_log(load(scenario)), seeds)
+    base, on_the_log = without_log(load(scenario))
+    base, notes = with_one_graph(base, seeds)
+    notes += on_the_log
     model = build(base)
     if not (of_edges or lie or model.agents.sync or model.until is not None):
         notes.append("With an agent down, the others make up its steps. To compare at one time, set until.")

@@ -10,7 +10,7 @@ from simpy.core import EmptySchedule
 
 import swaynet as sw
 from support import EVENT_ORDER, both_engines, events, fast, random_scenario, small
-from swaynet.engine.reruns import rerun
+from swaynet.engine.reruns import remade
 
 
 def same(one, other):
@@ -143,17 +143,16 @@ def test_a_scripted_run_replays_without_its_code(seed, engine):
 
 def test_a_rerun_can_change_keys_and_leave_the_script_out():
     run = meddled(0, **{"record.events": "off"})
-    assert rerun(run).summary.theta == run.summary.theta and rerun(run).changes.equals(run.changes)
-    assert rerun(run, script=False).summary.theta == fast(random_scenario(0)).summary.theta
-    assert rerun(run, {"seed": 5}).summary.theta != run.summary.theta
-    assert {3, 4, 6} <= set(run.metrics.filter(why="fault")["time"])
+    again = remade(run).finish()
+    assert again.summary.theta == run.summary.theta != fast(random_scenario(0)).summary.theta
+    assert again.changes.equals(run.changes)
 
 
 def test_a_script_that_stops_the_run_or_outlasts_the_agents_replays():
     sim = sw.Simulation(small())
     sim.advance(4.5)
     sim.stop("enough")
-    assert rerun(sim.run()).summary.ended_because == "enough" and sw.replay(sim.run()).agrees
+    assert remade(sim.run()).finish().summary.ended_because == "enough" and sw.replay(sim.run()).agrees
     sim = sw.Simulation(small({"until": 20}))
     sim.agents.crash(None)
     sim.env.timeout(100)

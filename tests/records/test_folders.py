@@ -25,7 +25,7 @@ def test_a_run_folder_opens_without_swaynet():
     )
     assert pl.read_parquet("run/events/*.parquet")["tick"].is_sorted()
     assert pl.read_parquet("run/metrics.parquet")["gap"][-1] == summary.gap
-    assert json.loads(Path("run/summary.json").read_text())["format_version"] == 3
+    assert json.loads(Path("run/summary.json").read_text())["format_version"] == 4
 
 
 def test_the_faults_level_leaves_out_only_the_traffic():

@@ -70,7 +70,7 @@ def test_a_run_of_a_stored_scenario_keeps_its_own_copy_of_the_data():
 )
 def test_a_command_that_would_destroy_what_it_reads_is_refused(command, line):
     Path("graph.csv").write_text("a,b\nb,c\nc,d\nd,e\ne,f\nf,a\n")
-    scenario = small({"network.topology": {"file": "graph.csv", "header": False}})
+    scenario = small({"network.topology": {"file": "graph.csv", "header": False}, "network.bandwidth": 1e6})
     fast(scenario, out="B")
     inner = sw.sweep(scenario, out="S", workers=1).results["run"][0]
     rows = {"kind": "logistic", "file": "B/links.parquet", "label": "sender", "positive": 0}

@@ -88,7 +88,8 @@ def scenario_digest(model: Model) -> str:
     """Stands for all that decides a run's course and its metrics, apart from where it ends."""
     keys = {key: value for key, value in comparable(model.filled_in).items() if key not in ("steps", "until")}
     rows = model.recording.per_decade, model.recording.every, model.recording.agent_scores
-    return hashlib.sha256(json.dumps([keys, rows], sort_keys=True, default=str).encode()).hexdigest()
+    parts = [keys, rows, model.code_digest]
+    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
 def release() -> list[Any]:

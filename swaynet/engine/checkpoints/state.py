@@ -25,7 +25,8 @@ _DEEPEST = 4  # of the objects in a model
 
 def can_be_saved(session: Session) -> bool:
     """Whether all its state is in arrays. Code that runs as Python may keep anything, anywhere."""
-    return COMPILES and all(code.keeps_only_arrays for code in session.world.codes.values())
+    is_known = COMPILES and session.model.code_digest is not None
+    return is_known and all(code.keeps_only_arrays for code in session.world.codes.values())
 
 
 def size_of(session: Session) -> int:
@@ -75,7 +76,7 @@ def _retrace(session: Session, tick: int, changes: int) -> None:
         if faults.next_tick == now:
             faults.apply_due()
         else:
-            script.planned.popleft().act()
+            script.make_next_change()
     script.changes[:], world.log.logs_faults = made, logs
 
 

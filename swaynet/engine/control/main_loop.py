@@ -30,6 +30,10 @@ class MainLoop:
         self._last_update = NEVER if steps is None else min(steps * self.model.count, NEVER)
         self.pause_before(NEVER)
 
+    def end_after(self, updates: int) -> None:
+        """Ends the run with the instant that reaches this count. Unlike `steps`, it holds no agent back."""
+        self._last_update = min(self._last_update, max(updates, 1))
+
     def pause_before(self, tick: int) -> None:
         """Has `proceed` return with `has_paused` once all before `tick` is done. That changes no result."""
         self._pause_limit, self.has_paused = NEVER if tick == NEVER else tick - 1, False
@@ -65,7 +69,7 @@ class MainLoop:
         if outcome != MILESTONE and not stays_in_instant and self._is_at_pause(last_tick):
             self.has_paused = True
         elif planned_limit < world.now:  # its instant has only begun
-            script.planned.popleft().act()
+            script.make_next_change()
         elif outcome == MILESTONE or stays_in_instant:
             return self._close_instant(updates)
         elif metrics.next_grid_tick <= limit and (tick < world.horizon or self._has_future()):
@@ -74,10 +78,9 @@ class MainLoop:
         elif script.planned and (
             script.planned[0].tick <= last_tick and script.planned[0].tick < self.faults.next_tick
         ):
-            change = script.planned.popleft()
-            self.scheduler.move_to(change.tick)
-            script.settled_at = change.limit
-            change.act()
+            self.scheduler.move_to(script.planned[0].tick)
+            script.settled_at = script.planned[0].limit
+            script.make_next_change()
         elif self.faults.next_tick <= last_tick and not self._is_stuck(tick):
             self.scheduler.move_to(self.faults.next_tick)
             self.apply_faults()
@@ -100,7 +103,7 @@ class MainLoop:
         if self.watch.wake():
             return True
         if script.planned and script.planned[0].tick == world.now:
-            script.planned.popleft().act()
+            script.make_next_change()
             return True
         if world.diverged:
             self.end("diverged", "a decision passed 1e12 in size or was not finite")

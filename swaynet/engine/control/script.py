@@ -32,6 +32,9 @@ class Script:
     def __init__(self) -> None:
         self.changes: list[Change] = []
         self.planned: deque[PlannedChange] = deque()
+        self.made_as_planned = 0
+        self.has_let_go = False  # it has stopped the run, or left it to reach its end
+        self.is_waiting: Callable[[], bool] = bool  # whether one of its processes would still wake
         self.outlasts_the_agents = False  # an earlier script kept its run going to `until`
         self.settled_at = -1  # the tick whose messages and updates are over, with no change since
         self.is_within_an_instant = False
@@ -51,6 +54,14 @@ class Script:
         finally:
             self._lock.release()
 
+    @property
+    def has_ended(self) -> bool:
+        return self.has_let_go and not self.is_waiting()
+
+    def make_next_change(self) -> None:
+        self.made_as_planned += 1
+        self.planned.popleft().act()
+
     def note(self, tick: int, call: str, arguments: list[Any], in_an_update: bool) -> None:
         if in_an_update or self.is_within_an_instant:
             moment = Moment.WITHIN
@@ -58,7 +69,9 @@ class Script:
             moment = Moment.AFTER if self.settled_at == tick else Moment.BEFORE
         self.changes.append(Change(tick, moment, call, arguments))
         self.settled_at = -1
-        if call != "stop":
+        if call == "stop":
+            self.has_let_go = True
+        else:
             self._unmeasured.add(call)
 
     def take_unmeasured(self) -> set[str]:

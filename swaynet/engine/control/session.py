@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from swaynet.engine.schedulers.choice import make_scheduler
 from swaynet.engine.schedulers.environment import AgentProcess
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.ticks import NEVER
+from swaynet.primitives.ticks import NEVER, to_time
 from swaynet.records.changes import Change
 from swaynet.records.log import EventLog
 from swaynet.records.processors import Processors
@@ -48,7 +48,10 @@ class Share(float):
 
 
 class Session:
-    """Sets a run up, advances it and stores it. It closes `store` at the end, or if it fails to start."""
+    """Sets a run up, advances it and stores it. It closes `store` at the end, or if it fails to start.
+
+    `planned` are the changes that it will be given to make, and `origin` has further keys for its summary.
+    """
 
     def __init__(
         self,
@@ -57,7 +60,8 @@ class Session:
         store: Writer,
         *,
         scripted: bool = False,
-        planned: list[Change] | None = None,
+        planned: Sequence[Change] = (),
+        origin: Mapping[str, Any] | None = None,
         processors: Processors | None = None,
         progress: Progress | None = None,
         given: Scenario | None = None,
@@ -70,9 +74,10 @@ class Session:
         self.script = Script()
         self._run: Run | None = None
         self._given = given  # so that the run knows the user's code
-        origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
-        if scripted and planned is not None:  # its changes are all that it has of a script
-            origin["script_is_recorded"] = True
+        self._origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
+        self._origin |= origin or {}
+        if model.code_digest:  # now, since running may change what the code reads
+            self._origin["code_digest"] = model.code_digest
         # It is called between two calls of the scheduler, and told whether a signal stops the run there.
         self.observer: Callable[[Session, bool], None] | None = None
         try:
@@ -95,9 +100,9 @@ class Session:
                 self.measures,
                 self.metrics,
                 store,
-                origin,
-                self.script.changes,
-                planned or [],
+                self._origin_so_far,
+                self.script,
+                planned,
             )
             self.loop = MainLoop(
                 model, self.world, self.scheduler, self.faults, self.metrics, self.script, self.watch
@@ -127,6 +132,7 @@ class Session:
             if self.has_ended:
                 return
             self._is_advancing = True
+            self.script.has_let_go |= tick == updates == NEVER and pause is bool
             try:
                 with (
                     self.world.sampler.running(),
@@ -195,6 +201,7 @@ class Session:
                     break
             self.scheduler.move_to(self.world.now)
         except BaseException as error:
+            self.script.has_let_go = False  # the error may have struck one of its processes
             self.stop(_SIGNALLED if self._signalled else _in_words(error))
             with contextlib.suppress(OSError):  # the first error is the one to tell
                 self._store_results()
@@ -224,6 +231,12 @@ class Session:
                 self._recorder.flush()  # a folder already has one
             self.store.close()
             self._is_writing = False
+
+    def _origin_so_far(self) -> dict[str, Any]:
+        is_live = self._origin["scripted"] and not self._origin.get("script_is_recorded")
+        if is_live and not self.script.has_ended:
+            return self._origin | {"script_known_until": to_time(self.world.now)}
+        return self._origin
 
     def _on_signal(self) -> None:
         self._signalled = True

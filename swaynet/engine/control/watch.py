@@ -55,6 +55,10 @@ class EventWatcher:
         return self.is_on and (bool(self._showing) or self._log.has_unread)
 
     @property
+    def is_awaited(self) -> bool:
+        return bool(self._awaited)
+
+    @property
     def warnings(self) -> list[str]:
         known = self._log.names
         return [

@@ -1,6 +1,7 @@
 """Writes a run's files, while it goes and when it ends."""
 
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,6 +24,13 @@ from swaynet.scenarios.plain import is_kept_input
 _MOST_DECISIONS_IN_A_SUMMARY = 100_000
 
 
+class Changes(Protocol):
+    """What has been changed in a run, and how many of those changes had been planned."""
+
+    changes: list[Change]
+    made_as_planned: int
+
+
 class Recorder:
     def __init__(
         self,
@@ -31,12 +39,12 @@ class Recorder:
         measures: Measures,
         metrics: MetricRows,
         store: Writer,
-        origin: dict[str, Any],
-        changes: list[Change],
-        planned: list[Change],
+        origin: Callable[[], dict[str, Any]],
+        script: Changes,
+        planned: Sequence[Change],
     ) -> None:
         self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
-        self._store, self._origin, self._changes, self._planned = store, origin, changes, planned
+        self._store, self._origin, self._script, self._planned = store, origin, script, planned
         self._was_spare = np.array(model.network.is_spare)
         self._classifier = model.population if isinstance(model.population, Classifier) else None
 
@@ -127,7 +135,7 @@ class Recorder:
             "notes": model.remarks.notes + self._metrics.notes,
             "events": model.recording.events,
             **({"time_unit": "s"} if "time_unit" in model.filled_in else {}),
-            **self._origin,
+            **self._origin(),
             "versions": versions(),
             "agents": model.network.graph.names,
             "theta": world.agents.theta if self._has_theta_in_summary else None,
@@ -145,16 +153,15 @@ class Recorder:
         files = {f"{name}.parquet": table_bytes(table) for name, table in tables.items()}
         if self._kept_arcs is not None:
             files["scenario.toml"] = self._scenario()
-        if self._origin["scripted"]:
+        if self._origin()["scripted"]:
             files["changes.parquet"] = parquet_bytes(
-                changes_table(self._changes + self._still_to_come(status))
+                changes_table(self._script.changes + self._still_to_come(status))
             )
         return files
 
     def _still_to_come(self, status: str) -> list[Change]:
         """The planned changes that a run which is cut short has not reached. Resuming it makes them."""
-        made = sum(change.call != "stop" for change in self._changes)
-        return [] if status in ENDED_BY_ITSELF else self._planned[made:]
+        return [] if status in ENDED_BY_ITSELF else list(self._planned[self._script.made_as_planned :])
 
     def _mean_model(self) -> Columns:
         """One row: the judged agents' mean decision and buffers, and how a classifier scales its rows."""

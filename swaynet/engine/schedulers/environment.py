@@ -64,6 +64,11 @@ class TickEnvironment(simpy.Environment):
         """The tick and the priority of the next event."""
         return self._queue[0][:2] if self._queue else (NEVER, NORMAL)  # type: ignore[return-value]
 
+    @property
+    def has_sleepers(self) -> bool:
+        """Whether something of a script's waits for an event that is scheduled."""
+        return any(priority < CHURN and event.callbacks for _, priority, _, event in self._queue)
+
     def timeout(self, delay: Any = 0, value: Any = None) -> simpy.Timeout:
         return simpy.Timeout(self, as_number(delay, "env.timeout", least=0, finite=False), value)
 

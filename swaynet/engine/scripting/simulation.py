@@ -1,8 +1,8 @@
 """A simulation to which a script adds SimPy processes of its own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import simpy
 
@@ -14,7 +14,9 @@ from swaynet.engine.scripting.handles.base import AgentRef, one_agent
 from swaynet.engine.scripting.stepping import Stepping
 from swaynet.primitives.arguments import Folder, as_function, refusal
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.ticks import NEVER
 from swaynet.records.buffer import ABSENT, MODEL_EVENTS
+from swaynet.records.changes import Change
 from swaynet.records.processors import Processor, Processors
 from swaynet.records.run import Run
 from swaynet.records.store import Writer
@@ -22,14 +24,26 @@ from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import ScenarioLike, load
 
+Setup = Callable[..., Any]  # a script, as a function of its simulation
 _EVENTS_PER_CALL = 20
+
+
+class Launch(NamedTuple):
+    """How a study or `resume` starts a simulation.
+
+    It writes to `store`, makes the changes of `branches` beside the script's, and ends after `updates`.
+    """
+
+    store: Writer
+    branches: Sequence[Change] = ()
+    updates: int = NEVER
 
 
 class Simulation:
     """A run of `scenario` that a script can steer.
 
     `out`, `force`, `processors`, `logger`, `progress` and `threads` are as for `run`.
-    A sweep gives a `store` for `out`.
+    `launch` is for swaynet's own use.
 
     `env` is a SimPy environment in scenario time. `network`, `agents` and `population` are the controls.
 
@@ -52,7 +66,7 @@ class Simulation:
         logger: Any = None,
         progress: Progress | None = None,
         threads: int | None = None,
-        store: Writer | None = None,
+        launch: Launch | None = None,
     ) -> None:
         self.scenario = load(scenario)
         model, steered = build(self.scenario), self.scenario
@@ -60,12 +74,16 @@ class Simulation:
             steered = steered.carrying(model.files).set({"network.wired": True})
             model = replace(build(steered), remarks=model.remarks)
         chain, progress = Processors(processors, logger), as_function(progress, "progress")
-        store = store or writer_at(out, [*self.scenario.sources, *model.files], force)
+        store, branches, updates = launch or Launch(
+            writer_at(out, [*self.scenario.sources, *model.files], force)
+        )
         self._session = Session(
             model,
             "simpy",
             store,
             scripted=True,
+            planned=branches,
+            origin={"branches": branches} if branches else None,
             processors=chain,
             progress=progress,
             threads=threads,
@@ -79,6 +97,10 @@ class Simulation:
         self._graph, self._controls = model.network.graph, Controls(self._session, steered)
         self.network, self.agents = self._controls.network, self._controls.agents
         self.population = self._controls.population
+        self._controls.plan(branches)
+        self._session.loop.end_after(updates)
+        env, watch = self.env, self._session.watch
+        self._session.script.is_waiting = lambda: env.has_sleepers or watch.is_awaited
 
     @property
     def status(self) -> str | None:
@@ -139,6 +161,17 @@ class Simulation:
         """Runs to the end, and returns the results."""
         self.advance()
         return self._session.finish()
+
+
+def run_script(setup: Setup, simulation: Simulation, /, **parameters: Any) -> tuple[Session, Any]:
+    """Runs a simulation to its end under `setup`. Returns its session, and what `setup` returned."""
+    returned = setup(simulation, **parameters)
+    if isinstance(returned, Generator):
+        returned = simulation.env.process(returned)
+    simulation.run()
+    if isinstance(returned, simpy.Process):
+        returned = returned.value if returned.triggered else None
+    return simulation._session, returned
 
 
 def _text(value: object) -> str:

@@ -1,16 +1,19 @@
 """What a script can read and change in a simulation. An integer is an agent's index, a string its name."""
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from swaynet.engine.control.revisions import apply_revision
+from swaynet.engine.control.script import PlannedChange
 from swaynet.engine.control.session import Session
 from swaynet.engine.scripting.handles.agents import AgentControls
 from swaynet.engine.scripting.handles.base import CHANGES, Handle, change
 from swaynet.engine.scripting.handles.network import NetworkControls
 from swaynet.engine.scripting.handles.population import PopulationControls
 from swaynet.primitives.errors import InputError
+from swaynet.records.changes import Change
 from swaynet.scenarios.midcourse import revise
 from swaynet.scenarios.scenario import Scenario
 
@@ -37,7 +40,14 @@ class Controls(Handle):
         self._changed("stop", reason)
         self._session.stop(reason)
 
-    def by_name(self, call: str) -> Callable[..., None]:
+    def plan(self, changes: Sequence[Change]) -> None:
+        """Has a session that has not begun make these changes, each at its moment."""
+        self._session.script.planned.extend(
+            PlannedChange(change, partial(self._by_name(change.call), *change.arguments))
+            for change in changes
+        )
+
+    def _by_name(self, call: str) -> Callable[..., None]:
         if call not in CHANGES:
             raise InputError(f"changes.parquet: this swaynet knows no change {call!r}. Upgrade swaynet.")
         return operator.attrgetter(call)(self)

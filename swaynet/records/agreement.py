@@ -1,0 +1,64 @@
+"""Whether a run that was made again agrees with the stored one."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from swaynet.records.run import Run
+from swaynet.records.summary import ENDED_BY_ITSELF, Why
+
+# By the bits of a decision's numbers. Other processors and libraries round their sums otherwise.
+TOLERANCES = {64: 1e-9, 32: 1e-4}
+_EXACT = ("status", "updates", "time", "messages")
+
+
+def precision_of(run: Run) -> int:
+    return getattr(run.scenario.settings.population, "precision", 64)
+
+
+def distance(one: Any, other: Any) -> float:
+    """Returns the largest difference between two arrays, which for numbers above 1 is relative."""
+    old, new = np.array(one, float), np.array(other, float)
+    if old.shape != new.shape or (np.isfinite(old) != np.isfinite(new)).any():
+        return np.inf
+    old, new = old[np.isfinite(old)], new[np.isfinite(new)]
+    return float((abs(old - new) / np.maximum(abs(old), 1)).max(initial=0))
+
+
+def differing_results(stored: Run, again: Run) -> list[str]:
+    """Returns the names of the results that differ between two runs that have ended."""
+    old, new, tolerance = stored.summary, again.summary, TOLERANCES[precision_of(stored)]
+    # An older format counts fewer things about messages.
+    known = {**new, "messages": {name: new["messages"].get(name) for name in old["messages"]}}
+    pairs = {"theta": (stored.decisions, again.decisions), "theta_mean": (old.theta_mean, new.theta_mean)}
+    pairs |= {name: (old[name], new.get(name)) for name in old.get("own_metrics") or ()}
+    if "returned" in new:
+        before, after = old.get("returned", {}), new["returned"]
+        pairs |= {name: (before.get(name), after.get(name)) for name in before | after}
+    inexact = [name for name, pair in pairs.items() if distance(*pair) > tolerance]
+    return [key for key in _EXACT if old[key] != known[key]] + inexact
+
+
+def have_same_past(stored: Run, again: Run) -> bool:
+    """Whether two runs agree as far as the second has gone, which may be as far as the first."""
+    tolerance = TOLERANCES[precision_of(stored)]
+    names = ["time", "gap", "consensus_error", *(stored.summary.get("own_metrics") or ())]
+    if not set(names) <= set(again.metrics.columns):
+        return False
+    both = _rows(stored, names).join(_rows(again, names), on="updates").drop("updates").to_numpy()
+    if distance(*np.hsplit(both, 2)) > 10 * tolerance:  # most are sums of squares
+        return False
+    if again.summary.updates < stored.summary.updates or stored.decisions is None:
+        return True
+    if stored.summary.status in ENDED_BY_ITSELF:
+        return not differing_results(stored, again)
+    level = (stored.agents["updates"] == again.agents["updates"]).to_numpy()
+    assert again.decisions is not None
+    return bool(level.any()) and distance(stored.decisions[level], again.decisions[level]) <= tolerance
+
+
+def _rows(run: Run, names: list[str]) -> pl.DataFrame:
+    """Leaves out the last, which is taken wherever the run stops, also within an instant."""
+    rows = run.metrics.filter(why=Why.STEPS.value)[:-1]
+    return rows.unique("updates", keep="first").select("updates", *names)
