@@ -25,6 +25,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_ticks, to_time
 from swaynet.records.changes import Change, Moment, changes_in
 from swaynet.records.checkpoints import checkpoint_bytes, read_checkpoint
+from swaynet.records.processors import Processor, Processors
 from swaynet.records.run import Run, RunLike
 from swaynet.records.store import MemoryStore, Store, Writer
 from swaynet.records.summary import ENDED_BY_ITSELF
@@ -47,6 +48,7 @@ def resume(
     engine: str | None = None,
     scenario: ScenarioLike | None = None,
     setup: Setup | None = None,
+    processors: Sequence[Processor] | None = None,
     force: bool = False,
     progress: Progress | None = None,
     on_note: Callable[[str], object] | None = None,
@@ -62,6 +64,7 @@ def resume(
         engine: by default the run's own.
         scenario: for a stored run that used your own code, its scenario with that code.
         setup: the run's script, as for `sweep`, if that had not ended. It runs again from time 0.
+        processors: for the new log. A script whose log was processed does not run again without them.
         on_note: is called with a sentence on where it goes on from, and on any checkpoint that is of no use.
         out, force, progress, threads: as for `run`.
 
@@ -76,11 +79,19 @@ def resume(
     branch = fork.branch({} if changes is None else changes)
     model, notes = build(branch.scenario), list(fork.notes)
     engine = choose_engine(engine or (None if setup else stored.summary.get("engine")), model, bool(setup))
+    if stored.summary.get("processed") and processors is None:
+        if setup is not None:
+            raise InputError(
+                "processors: the run had some, which may have hidden what its script logs. Give them again, "
+                "or give [] for an unprocessed log."
+            )
+        notes.append("The run's processors are not stored, so the new log is unprocessed.")
+    chain = Processors(processors or ())
     options: dict[str, Any] = {"progress": as_function(progress, "progress"), "threads": threads}
     with closing(writer_at(out, [*stored.sources, *branch.scenario.sources], force)) as store:
         if setup is None:
-            session = branch.session(model, engine, store, **options)
-            history = newest_history(session, stored.store, notes)
+            session = branch.session(model, engine, store, processors=chain, **options)
+            history = None if chain else newest_history(session, stored.store, notes)
             if history:
                 history.resume(session)
                 notes.append(f"It goes on from the checkpoint at time {to_time(session.world.now):g}.")
@@ -95,7 +106,8 @@ def resume(
             keep_checkpoints(session)
             session.advance()
         else:
-            simulation = Simulation(branch.scenario, launch=Launch(store, branch.branches), **options)
+            launch = Launch(store, branch.branches)
+            simulation = Simulation(branch.scenario, processors=processors or (), launch=launch, **options)
             session, _ = run_script(setup, simulation)
         new = session.finish()
     has_other_end = any(branch.scenario.get(key) != fork.scenario.get(key) for key in ("steps", "until"))
@@ -151,7 +163,6 @@ class Fork:
         notes = {
             "The script's recorded changes are made again, but the script itself does not run.": had_script,
             "The run does not say whether its script had ended. If it had not, give it as setup=.": is_untold,
-            "The run's processors are not stored, so the new log is unprocessed.": summary.get("processed"),
         }
         recorded = [] if setup or run.changes is None else changes_in(run.changes)
         return cls(

@@ -15,13 +15,15 @@ from swaynet.records.store import strict_json
 
 Processor = Callable[[Any, str, MutableMapping[str, Any]], Any]
 _CLOCK = ("time", "tick")
+_WITHHELD = {"details": None, "theta": None}
 
 
 class Processors:
     """A user's chain of structlog processors, as one processor of whole blocks of events.
 
     The last may be a renderer. Its text goes to `logger`, and the event is stored as it got it.
-    After a processor has raised, events pass unprocessed, and `error` holds what it raised.
+    After a processor has raised, `error` holds what it raised. Events then pass without their details and
+    decisions, which it may have been there to hide.
     """
 
     def __init__(self, processors: Iterable[Processor] = (), logger: Any = None) -> None:
@@ -63,12 +65,12 @@ class Processors:
         kept = []
         for row in rows:
             try:
-                kept.append(self._process(row) if self.error is None else row)
+                kept.append(self._process(row) if self.error is None else row | _WITHHELD)
             except DropEvent:
                 pass
             except Exception as error:
                 self.error = error
-                kept.append(row)
+                kept.append(row | _WITHHELD)
         return kept
 
     def _process(self, row: dict[str, Any]) -> dict[str, Any]:

@@ -105,3 +105,33 @@ def test_wrong_processors_get_a_message():
         fast(small(TINY), processors=structlog.processors.JSONRenderer())
     with pytest.raises(TypeError, match="processor 1 returned str"):
         fast(small(TINY), processors=[structlog.processors.JSONRenderer(), structlog.stdlib.add_log_level])
+
+
+def hiding(_, __, event):
+    if event["event"] == "login" and event["time"] == 3:
+        raise OSError("the collector is down")
+    return {name: value for name, value in event.items() if name not in ("token", "theta")}
+
+
+def logging_in(sim, times=(1, 2)):
+    for time in times:
+        yield sim.env.timeout(time - sim.env.now)
+        sim.log("login", token="secret")
+
+
+def test_what_a_processor_hides_is_not_stored_after_it_has_raised():
+    sim = sw.Simulation(small(), "run", processors=[hiding])
+    sim.env.process(logging_in(sim, (1, 3, 4)))
+    with pytest.raises(OSError, match="collector"):
+        sim.run()
+    log = events(sw.open_run("run"))
+    assert len(log.filter(event="login")) == 3 and log["details"].count() == log["theta"].count() == 0
+
+
+def test_nor_when_its_script_runs_again():
+    sim = sw.Simulation(small({"steps": 1}), processors=[hiding])
+    sim.env.process(logging_in(sim))
+    with pytest.raises(sw.InputError, match="processors"):
+        sw.resume(sim.run(), {"steps": 5}, setup=logging_in)
+    log = events(sw.resume(sim.run(), {"steps": 5}, setup=logging_in, processors=[hiding]), "login")
+    assert len(log) == 2 and log["details"].count() == 0

@@ -272,4 +272,4 @@ def _in_words(error: BaseException) -> str:
 
 
 def _processor_failure(error: Exception) -> str:
-    return f"a processor raised {_in_words(error)}, and the events from there on are stored unprocessed"
+    return f"a processor raised {_in_words(error)}. Later events are unprocessed, and lack details and theta"
