@@ -64,7 +64,7 @@ class BatchSampler(Answering):
             if isinstance(population, BatchPopulation)
             else UsersBatches(population, self.table.stream)
         )
-        self.keeps_only_arrays = self._source is population
+        self.keeps_only_arrays = isinstance(population, BatchPopulation) and not population.remembers
         self.name = getattr(self._source, "name", self.name)
         self.buffers: FloatRows = np.tile(self._source.first_buffers, (len(agents.theta), 1))
         self._agents, self._influence, self._size = agents, influence, settings.batch

@@ -36,6 +36,7 @@ class BatchPopulation(Population):
     """A population whose `evaluate` depends on its arguments alone, so that it can be called early."""
 
     first_buffers: Floats = np.zeros(0)  # what an agent keeps for itself, beside its decision
+    remembers = False  # whether it has state that is in none of the run's arrays
 
     def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> Outcome:
         """Writes the mean gradient at `theta` into `out`. Without `out` it gives the mean loss."""

@@ -39,6 +39,7 @@ class Classifier(BatchPopulation):
         self.rows, self.predictor, self.prepare, self.ridge, self.form = rows, predictor, prepare, ridge, form
         self.dimension, self.dtype, self.thread_safe = predictor.parameters.size, dtype, predictor.overlaps
         self.name, (self.initial, self.first_buffers) = predictor.name, predictor.initial(seed)
+        self.remembers = predictor.remembers
         self._direction = direction.astype(dtype)
         self._contrast = np.full(len(rows.classes), -1 / (len(rows.classes) - 1), dtype)
         self._contrast[favoured] = 1

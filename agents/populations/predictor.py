@@ -37,6 +37,7 @@ class Predictor:
     parameters: Packing
     buffers = Packing({})
     overlaps = True  # whether two calls can be under way at once
+    remembers = False  # whether a call changes more than the buffers, so that no checkpoint holds its state
 
     def initial(self, seed: int) -> tuple[Floats, Floats]:
         """Returns the parameters and the buffers from which agents start."""

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from swaynet.agents.populations.predictor import Packing, Predictor
+from swaynet.primitives.code_digest import read_code
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.threads import one_blas_thread
 
@@ -33,12 +34,15 @@ class TorchModule(Predictor):
         self._copies = threading.local()
 
     def rehearse(self, inputs: np.ndarray) -> Any:
-        """Returns the module's output for some rows, and notes whether it draws random numbers."""
+        """Returns the module's output for some rows, and notes whether it draws or remembers."""
         with _GENERATOR, torch.random.fork_rng([]), torch.no_grad():
             module, before = _copied(self._module), torch.get_rng_state()
             module.eval()(self._tensor(inputs))
             output = module.train()(self._tensor(inputs))
-            self.overlaps = torch.equal(before, torch.get_rng_state())
+            memory = _other_state(module)
+            module(self._tensor(inputs))
+            self.remembers = _other_state(module) != memory
+            self.overlaps = torch.equal(before, torch.get_rng_state()) and not self.remembers
         return output.numpy() if isinstance(output, torch.Tensor) else output
 
     def initial(self, seed: int) -> tuple[Floats, Floats]:
@@ -126,6 +130,15 @@ def _copied(module: torch.nn.Module, shared: dict[int, Any] | None = None) -> to
     for original, parameter in zip(module.parameters(), made.parameters(), strict=True):
         parameter.requires_grad_(original.requires_grad)
     return made
+
+
+def _other_state(module: torch.nn.Module) -> str:
+    """Returns a digest of what it holds beside its parameters and buffers."""
+    usual = {*vars(torch.nn.Module()), "_flat_weights", "_flat_weight_refs"}  # a recurrent layer's views
+    held = [
+        {key: value for key, value in vars(part).items() if key not in usual} for part in module.modules()
+    ]
+    return read_code(held).digest
 
 
 def _trained(module: torch.nn.Module) -> dict[str, torch.nn.Parameter]:

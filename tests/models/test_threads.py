@@ -128,3 +128,20 @@ def test_an_error_on_another_thread_is_raised_at_its_own_update():
 
     with pytest.raises(sw.UserCodeError, match="agent 4 at step 1: ZeroDivisionError"):
         sw.run(small({"population": {"kind": "custom", "model": Fails()}}), threads=3)
+
+
+def test_a_module_that_remembers_outside_its_buffers_gives_one_result_however_it_is_run():
+    torch = pytorch()
+
+    class WarmingUp(torch.nn.Linear):
+        calls = 0
+
+        def forward(self, rows):
+            self.calls += self.training
+            return super().forward(rows) * min(self.calls / 200, 1)
+
+    scenario = large({"population.hidden": None, "population.module": WarmingUp(5, 3)})
+    whole = theta(sw.run(scenario, threads=1))
+    assert np.array_equal(theta(sw.run(scenario, threads=2)), whole)
+    first = sw.run(scenario.set({"steps": 20, "record.checkpoint_at": [10]}))
+    assert np.array_equal(theta(sw.resume(first, {"steps": 30})), whole)
