@@ -8,7 +8,7 @@ from swaynet.engine.core.world import World
 from swaynet.network.links import slot_of
 from swaynet.network.schedules import Cycle
 from swaynet.primitives.errors import first_few
-from swaynet.primitives.ticks import to_time
+from swaynet.primitives.ticks import NEVER, to_time
 from swaynet.primitives.wording import number
 from swaynet.scenarios.model import Model
 
@@ -54,8 +54,10 @@ def network_warnings(model: Model, world: World) -> list[str]:
     }
     if model.has_queues and model.network.max_wait is None:
         waits = backlogs(model, world)
-        long = (waits > _LONG_BACKLOG * to_time(world.now)) & (sent > _LONG_STREAK)
-        problems[f"end with a long queue, of up to {number(waits.max(initial=0))} units of time"] = long
+        stuck = waits >= to_time(NEVER - world.now)
+        long = (waits > _LONG_BACKLOG * to_time(world.now)) & (sent > _LONG_STREAK) & ~stuck
+        problems["never free their link, since a message on it can never end, as at a rate of 0"] = stuck
+        problems[f"end with a long queue, of up to {number(waits[long].max(initial=0))} units of time"] = long
     for problem, applies in problems.items():
         arcs = np.flatnonzero(applies)
         if len(arcs):
