@@ -147,7 +147,8 @@ def build_classifier(
         ridge=section.ridge,
         dtype=section.dtype,
         seed=seed,
-        form={"row_shape": examples.row_shape, "columns": examples.columns},
+        form={"row_shape": examples.row_shape, "columns": examples.columns}
+        | ({"places": examples.places} if examples.places else {}),
     )
 
 

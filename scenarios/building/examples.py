@@ -34,6 +34,7 @@ class Examples:
 
     `groups` index `group_names`, and `owners` the agents. The last `test_rows` rows were given as a test set.
     `columns` has each of a table's columns of features: its name, and its categories if it is one-hot.
+    Where some have no name, `places` has the table's width and then the index of each.
     """
 
     features: np.ndarray
@@ -46,6 +47,7 @@ class Examples:
     test_rows: int | None = None
     owners: Ints | None = None
     columns: list[tuple[str, list[str] | None]] | None = None
+    places: list[int] | None = None
 
     def filled(self, train: Ints) -> tuple[FloatRows, Floats]:
         """The features, filled in by the training rows' means so that test rows leak nothing, and those."""
@@ -132,6 +134,7 @@ def read_examples(section: FromFile, inputs: Inputs) -> Examples:
         columns=[
             (table.names[column], categories) for column, (_, categories) in zip(chosen, encoded, strict=True)
         ],
+        places=None if all(table.names[column] for column in chosen) else [len(table.names), *chosen],
     )
 
 

@@ -95,9 +95,7 @@ class TrainedModel:
         shape, columns = tuple(self._described["row_shape"]), self._described["columns"]
         try:
             is_frame = columns and (hasattr(rows, "columns") or isinstance(rows, dict))
-            array = (
-                np.column_stack([_encoded(rows, *one) for one in columns]) if is_frame else np.asarray(rows)
-            )
+            array = _features(rows, columns, self._described.get("places")) if is_frame else np.asarray(rows)
             flat = array.reshape(len(array), -1)
             fits = flat.shape[1] == np.prod(shape) and np.isfinite(flat).all()
         except (TypeError, ValueError) as error:
@@ -111,11 +109,24 @@ class TrainedModel:
         return flat
 
 
-def _encoded(frame: Any, name: str, categories: list[str] | None) -> np.ndarray:
+def _features(frame: Any, columns: list[Any], places: list[int] | None) -> np.ndarray:
+    """Returns a frame's features: by their names, or by their places if the run's table had no header."""
+    given = list(getattr(frame, "columns", frame))
+    if all(name for name, _ in columns):
+        by_text = {str(name): name for name in given}
+        for name in (name for name, _ in columns if name not in by_text):
+            raise ValueError(f"there is no column {name!r}")
+        given = [by_text[name] for name, _ in columns]
+    elif places and len(given) == places[0]:
+        given = [given[place] for place in places[1:]]
+    elif len(given) != len(columns):
+        raise ValueError(f"it has {len(given)} columns, and the run's table had {len(columns)} of features")
+    return np.column_stack([_encoded(frame[name], one[1]) for name, one in zip(given, columns, strict=True)])
+
+
+def _encoded(column: Any, categories: list[str] | None) -> np.ndarray:
     """Returns a column as features. A category that the run never saw is none of its own."""
-    if name not in getattr(frame, "columns", frame):
-        raise ValueError(f"there is no column {name!r}")
     if categories is None:
-        return np.asarray(frame[name], float)
-    cells = [normalised("" if cell is None else str(cell).strip()) for cell in frame[name]]
+        return np.asarray(column, float)
+    cells = [normalised("" if cell is None else str(cell).strip()) for cell in column]
     return np.equal.outer(np.array(cells, object), list(map(normalised, categories))).astype(float)
