@@ -133,7 +133,7 @@ def per_agent_vectors(values: Any, graph: Graph, dimension: int, key: str, usual
 def square_matrix(source: InlineMatrix | MatrixFile, graph: Graph, inputs: Inputs, key: str) -> FloatRows:
     if isinstance(source, MatrixFile):
         matrix = inputs.load(read_matrix, source, key)
-        values = matrix.ordered_for(graph.names, key, inputs.notes)
+        values = matrix.ordered_for(graph.names, key, inputs.notes).values(scale=1)
         if np.isnan(values).any():
             row, column = np.argwhere(np.isnan(values))[0]
             raise matrix.file.error(f"row {row}, column {column} is empty. Write 0 if that is what it means.")

@@ -53,6 +53,8 @@ class Model:
     remarks: Remarks
     filled_in: dict[str, Any]  # the scenario with every default, as a run stores it
     files: dict[str, InputFile]
+    # Why its files give other values than they gave the releases that wrote formats 1 to 3. Mostly empty.
+    read_differently: tuple[str, ...] = ()
 
     @property
     def count(self) -> int:

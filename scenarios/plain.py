@@ -19,7 +19,7 @@ from swaynet.scenarios.files.tables import table_as_file
 
 # The keys inside these tables are users' names, so their letter case is kept.
 BY_NAME = "agents by name"
-_FREE_KEYS = ("inputs", "edge_attributes", BY_NAME)
+_FREE_KEYS = ("inputs", "edge_attributes", "columns", BY_NAME)
 # A classifier's further keys. A user's population may have parameters of these names.
 _CLASSIFIERS_FILES = ("labels", "test_file", "test_labels")
 
@@ -173,7 +173,9 @@ def _graph_table(graph: Any) -> dict[str, Any]:
         "directed": records.directed,
     }
     if records.edge_attributes:
-        table["edge_attributes"] = {name: values.tolist() for name, values in records.edge_attributes.items()}
+        table["edge_attributes"] = {
+            name: values.written() for name, values in records.edge_attributes.items()
+        }
     if records.coordinates is not None:
         table["coordinates"] = records.coordinates.tolist()
     return table

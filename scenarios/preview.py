@@ -1,5 +1,6 @@
 """How a file would be read, without a scenario."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +11,11 @@ from pydantic import ValidationError
 
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError, first_few, suggest
+from swaynet.primitives.units import quantity_of
 from swaynet.primitives.wording import counted, rounded
 from swaynet.scenarios.building.classifier import classifier_examples
 from swaynet.scenarios.building.examples import read_examples
+from swaynet.scenarios.faults.trace import Trace
 from swaynet.scenarios.files.accounting import Reading, as_keys
 from swaynet.scenarios.files.arrays import read_arrays
 from swaynet.scenarios.files.document import Document
@@ -22,10 +25,14 @@ from swaynet.scenarios.files.graphs import read_graph
 from swaynet.scenarios.files.headers import BEGINS, RECEIVER, SENDER, TIME, named_column
 from swaynet.scenarios.files.inputs import InputFile, Inputs, Source
 from swaynet.scenarios.files.matrices import read_matrix
+from swaynet.scenarios.files.measured_columns import MOMENTS, names_measurements
+from swaynet.scenarios.files.measurements import read_measurements
 from swaynet.scenarios.files.node_pairs import overlap
 from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, numeric_columns
+from swaynet.scenarios.files.quantities import Quantities
 from swaynet.scenarios.files.sheet import read_sheet
 from swaynet.scenarios.files.tables import read_table
+from swaynet.scenarios.files.times import origin_of
 from swaynet.scenarios.files.traces import read_trace, state_column
 from swaynet.scenarios.schema.files import FileKeys, FileSection
 from swaynet.scenarios.schema.network import GraphFile, MeasuredMatrix, TraceSchedule
@@ -34,6 +41,7 @@ from swaynet.scenarios.schema.validation import as_input_error
 
 _ROWS, _COLUMNS = 5, 8
 _BY_FORMAT = {"parquet": "table", "arff": "table", "libsvm": "table", "contacts": "trace", "one": "trace"}
+_BY_FORMAT |= {"mahimahi": "measurements", "ping": "measurements"}
 
 
 @dataclass
@@ -62,6 +70,13 @@ class Preview:
         """The lines to put into a scenario."""
         table, _, name = self.key.partition(".")
         pairs = as_keys(self.keys)
+        if table == "fit":
+            options = [f"--set={pair.replace(' = ', '=', 1)}" for pair in pairs[1:]]
+            return [
+                f"# the lines that this prints: {shlex.join(['swaynet', 'fit', self.keys['file'], *options])}"
+            ]
+        if table == "faults":
+            return ["[[faults]]", *pairs]
         return [f"[{table}]", *([f"{name} = {{ {', '.join(pairs)} }}"] if name else pairs)]
 
 
@@ -70,9 +85,10 @@ def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
         raise InputError(f"--as: {use!r} is not known. {suggest(use, _USES)}")
     file = InputFile.read(str(Path(path).expanduser()), "FILE")
     common = {name: value for name, value in keys.items() if name in FileKeys.model_fields}
-    found = use or _likely_use(
-        Document(Source.of(file, "--set", _section(FileSection, {"file": path, **common})))
-    )
+    document = Document(Source.of(file, "--set", _section(FileSection, {"file": path, **common})))
+    columns = keys.get("columns")
+    names_them = isinstance(columns, list | dict) and names_measurements(list(map(str, columns)))
+    found = use or ("measurements" if names_them else _likely_use(document))
     key, kind, defaults, describe = _USES[found.casefold()]
     shown = Preview(found.casefold(), key, {**defaults, "file": path, **keys})
     if use is None:
@@ -98,8 +114,13 @@ def _likely_use(document: Document) -> str:
         return _BY_FORMAT.get(document.format, "graph")
     sheet = read_sheet(document)
     width, top, body = sheet.cells.width, sheet.cells[:3].rows(), sheet.cells[min(len(sheet) // 4, 3) :]
-    if width < 3:
-        return "graph"
+    if width == 1 or any(map(names_measurements, sheet.cells[:20].iter_rows())):
+        return "measurements"
+    if width == 2:
+        is_timed = any(named_column(row, TIME) == 0 for row in top)
+        has_fractions = body.to_series(1).str.contains(r"^\d+[.,]\d*[1-9]0*$").any()
+        is_dated = body.to_series(0).str.contains(CLOCK_OR_DATE).all()
+        return "measurements" if is_timed or has_fractions or is_dated else "graph"
     numeric = numeric_columns(body[:200])
     timed = any(named_column(row, word) is not None for row in top for word in (TIME, BEGINS))
     if width > 3 and not timed and -1 <= len(sheet) - width <= 2 and all(numeric[1:]):
@@ -133,16 +154,23 @@ def _graph(shown: Preview, section: GraphFile, inputs: Inputs) -> None:
     merged = records.merged(len(graph.edges))
     shown.take(records, merged if records.one_to_a_line else None)
     shown.counts = {"nodes": graph.count, "edges": len(graph.edges), "parts": len(graph.parts())}
-    shown.columns = ["from", "to", *records.edge_attributes]
+    attributes, unreadable = {}, dict(records.unreadable)
+    for name, cells in records.edge_attributes.items():
+        try:
+            attributes[name] = cells.values()
+            shown.notes += _unit_notes(repr(name), cells)
+        except InputError as error:
+            unreadable[name] = str(error)
+    shown.columns = ["from", "to", *attributes]
     shown.rows = [
-        [*(records.names[end] for end in pair), *(values[row] for values in records.edge_attributes.values())]
+        [*(records.names[end] for end in pair), *(values[row] for values in attributes.values())]
         for row, pair in enumerate(records.pairs[:_ROWS])
     ]
     if any(merged.values()):
         loops, repeats = counted(merged["self-loop"], "self-loop"), counted(merged["repeat"], "edge")
         shown.notes.append(f"Not counted: {loops}, and {repeats} repeated or reversed.")
-    for name, values in records.edge_attributes.items():
-        if example := records.disagreement(values, bool(records.directed)):
+    for name, values in attributes.items():
+        if example := records.disagreement(values, records.directed is not False):
             shown.warnings.append(f"Rows that make one edge differ in {name!r}: {example}.")
             break
     if records.directed:
@@ -151,9 +179,12 @@ def _graph(shown: Preview, section: GraphFile, inputs: Inputs) -> None:
         shown.notes.append(
             f"{counted(np.isfinite(records.coordinates).all(1).sum(), 'node')} with coordinates."
         )
-    shown.warnings += [
-        f"The attribute {name!r} cannot be used. {why}" for name, why in records.unreadable.items()
-    ]
+    shown.warnings += [f"The attribute {name!r} cannot be used. {why}" for name, why in unreadable.items()]
+
+
+def _unit_notes(what: str, cells: Quantities) -> list[str]:
+    units = [unit for unit in (*cells.stated, *cells.own) if quantity_of(unit)]
+    return [f"{what} is in {first_few(units)}, and is shown in seconds, bits or shares."] if units else []
 
 
 def _trace(shown: Preview, section: TraceSchedule, inputs: Inputs) -> None:
@@ -180,7 +211,31 @@ def _delays(shown: Preview, section: MeasuredMatrix, inputs: Inputs) -> None:
     shown.take(matrix)
     shown.counts = {"agents": len(labels), "empty cells": int(empty.sum() - empty.trace())}
     shown.columns = ["from \\ to", *labels]
-    shown.rows = [[label, *row[:_COLUMNS]] for label, row in zip(labels[:_ROWS], matrix.values, strict=False)]
+    values = matrix.cells[:_ROWS, :_COLUMNS].values(scale=section.scale)
+    shown.rows = [[label, *row] for label, row in zip(labels, values, strict=False)]
+    shown.notes += _unit_notes("The matrix", matrix.cells) if section.scale is None else []
+
+
+def _measurements(shown: Preview, section: Trace, inputs: Inputs) -> None:
+    table = inputs.load(read_measurements, section, shown.key)
+    columns: dict[str, Any] = {**table.names, **table.numbers}
+    columns = {name: cells[:_ROWS] for name, cells in columns.items()}
+    times = [name for name in table.numbers if name in MOMENTS]
+    if not times or np.isnan(table.numbers[times[0]]).all():
+        raise table.file.error("no row has a time. Give each one.")
+    moments = np.concatenate([table.numbers[name] for name in times])
+    start = np.nanmin(moments) if section.from_first else origin_of(moments)
+    columns |= {name: (table.numbers[name][:_ROWS] - start).round(6 if start else 9) for name in times}
+    shown.take(table)
+    shown.counts = {"changes" if table.period else "rows": len(table.lines)}
+    shown.columns, shown.rows = list(columns), list(map(list, zip(*columns.values(), strict=True)))
+    lasts = table.period or np.nanmax(moments) - np.nanmin(moments)
+    shown.notes += ["Times count from the first."] if start else []
+    shown.notes.append(f"Units are turned into seconds, bits a second and shares. It lasts {lasts:,.8g}.")
+    shown.warnings += [table.doubt] if table.doubt and section.time_scale == 1 else []
+    if "sent" in table.numbers:
+        shown.key = "fit"
+        del shown.keys["kind"]
 
 
 def _table(shown: Preview, section: LogisticSection, inputs: Inputs) -> None:
@@ -222,6 +277,7 @@ def _arrays(shown: Preview, section: ClassifierSection, inputs: Inputs) -> None:
         shown.rows.append(
             [name or arrays.file.name, " × ".join(map(str, array.shape)), str(array.dtype), *ends]
         )
+    shown.notes += arrays.unreadable.values()
     if len(arrays.named) == 1:
         shown.notes.append("It holds one array. Give features as file, and their labels' file as labels.")
 
@@ -230,6 +286,7 @@ _USES: dict[str, tuple[str, type[FileKeys], dict[str, Any], Callable[[Preview, A
     "graph": ("network.topology", GraphFile, {}, _graph),
     "trace": ("network.schedule", TraceSchedule, {"kind": "trace"}, _trace),
     "delays": ("network.delay", MeasuredMatrix, {}, _delays),
+    "measurements": ("faults", Trace, {"kind": "trace"}, _measurements),
     "table": ("population", LogisticSection, {"kind": "logistic"}, _table),
     "arrays": ("population", ClassifierSection, {"kind": "classifier"}, _arrays),
 }

@@ -10,9 +10,12 @@ from swaynet.scenarios.files.arrays import FEATURES, LABELS, OWNERS, Arrays, is_
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.schema.population import ByColumn, ClassifierSection
 
-# What the arrays of an .npz file may be called. The last names are Keras's.
-_NAMES = {FEATURES: ("features", "x", "images", "x_train"), LABELS: ("labels", "y", "y_train")}
-_TEST_NAMES = {FEATURES: ("x_test",), LABELS: ("y_test",)}
+# What an .npz file's arrays may be called, in any letter case. Keras has x_train, and MedMNIST train_images.
+_WORDS = {FEATURES: ("features", "x", "images"), LABELS: ("labels", "y")}
+_NAMES, _TEST_NAMES = (
+    {role: tuple(form.format(word) for form in forms for word in words) for role, words in _WORDS.items()}
+    for forms in (("{}", "{}_train", "train_{}"), ("{}_test", "test_{}"))
+)
 _FASHION = "/usr/share/datasets/fashion-mnist/"
 _KEYS_OF_TABLES = ("header", "features", "categorical", "separator", "decimal", "skip", "sheet", "format")
 
@@ -30,13 +33,16 @@ def read_array_examples(section: ClassifierSection, inputs: Inputs) -> Examples 
     if isinstance(section.partition, ByColumn):
         raise InputError(f"population.partition.by: {train.file.name} has no columns. Use another partition.")
     parts = [_pair(section, train, "labels", _NAMES, inputs)]
-    if section.test_file is not None:
-        test = _load(section, "test_file", inputs)
-        parts.append(
-            _pair(section, test, "test_labels", _TEST_NAMES if "x_test" in test.named else _NAMES, inputs)
-        )
-    elif "x_test" in train.named:
-        parts.append(_pair(section, train, "test_labels", _TEST_NAMES, inputs))
+    test = train if section.test_file is None else _load(section, "test_file", inputs)
+    tests = _called(test, _TEST_NAMES[FEATURES])
+    if tests or section.test_file is not None:
+        parts.append(_pair(section, test, "test_labels", _TEST_NAMES if tests else _NAMES, inputs))
+    if tests and tests != ["x_test"] and len(test.named) > 1:
+        inputs.read_differently.append(f"{test.file.name}: {tests[0]} is the test set")
+    known = (OWNERS, *(name for names in (_NAMES, _TEST_NAMES) for some in names.values() for name in some))
+    idle = [name for name in (*train.named, *train.unreadable) if name.casefold() not in known]
+    if idle and len(train.named) > 1:
+        inputs.notes.append(f"{train.file.name}: the arrays {first_few(idle)} are not used.")
     (features, _), (last, _) = parts[0], parts[-1]
     if last.shape[1:] != features.shape[1:]:
         raise InputError(
@@ -96,8 +102,8 @@ def _pair(
     section: ClassifierSection, arrays: Arrays, key: str, names: dict[str, Any], inputs: Inputs
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns a file's features, with its own labels or those of the file at `key`."""
-    features, own = _named(arrays, names[FEATURES], FEATURES), arrays.named.keys() & set(names[LABELS])
-    if getattr(section, key) is None and len(arrays.named) == 1:
+    features, own = _named(arrays, names[FEATURES], FEATURES), _called(arrays, names[LABELS])
+    if getattr(section, key) is None and len(arrays.named) == 1 and not own:
         raise InputError(
             f"population.{key}: {arrays.file.name} holds only features. Give the file of its labels."
         )
@@ -118,17 +124,21 @@ def _pair(
     return features, labels
 
 
+def _called(arrays: Arrays, names: tuple[str, ...]) -> list[str]:
+    return [name for name in (*arrays.named, *arrays.unreadable) if name.casefold() in names]
+
+
 def _named(arrays: Arrays, names: tuple[str, ...], noun: str) -> np.ndarray:
     if not arrays.named:
         raise arrays.file.error(f"this is no IDX, .npy or .npz file. Give the {noun} as one of those.")
-    found = [
-        array for name, array in arrays.named.items() if name.casefold() in names or len(arrays.named) == 1
-    ]
+    found = _called(arrays, names) or (list(arrays.named) if len(arrays.named) == 1 else [])
     if len(found) != 1:
         raise arrays.file.error(
-            f"it holds {first_few(arrays.named)}. Save the {noun} as one array named {' or '.join(names)}."
+            f"it holds {first_few(arrays.named)}. Save the {noun} as one array named {names[0]}."
         )
-    return found[0]
+    if found[0] in arrays.unreadable:
+        raise InputError(arrays.unreadable[found[0]])
+    return arrays.named[found[0]]
 
 
 def _labels(arrays: Arrays, labels: np.ndarray) -> np.ndarray:
@@ -146,7 +156,7 @@ def _labels(arrays: Arrays, labels: np.ndarray) -> np.ndarray:
 
 
 def _owners(arrays: Arrays, rows: int) -> np.ndarray | None:
-    owners = arrays.named.get(OWNERS)
+    owners = _named(arrays, (OWNERS,), OWNERS) if OWNERS in (*arrays.named, *arrays.unreadable) else None
     if owners is not None and (owners.shape != (rows,) or owners.dtype.kind not in "iu" or owners.min() < 0):
         raise arrays.file.error(f"{OWNERS!r} must hold an agent's index for each row. Correct or remove it.")
     return None if owners is None else owners.astype(np.int64)

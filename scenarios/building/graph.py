@@ -16,6 +16,7 @@ from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.graphs import read_graph
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.matrices import read_matrix
+from swaynet.scenarios.files.quantities import Quantities, read_attribute
 from swaynet.scenarios.files.traces import Trace, read_trace
 from swaynet.scenarios.lookup import find_agent
 from swaynet.scenarios.schema.network import (
@@ -143,12 +144,17 @@ def _listed(topology: EdgeList, count: int | None) -> GraphRecords:
     pairs = np.array([find_agent(names, index_of, end, f"{_KEY}.edges") for end in ends], np.int64).reshape(
         -1, 2
     )
-    attributes = {name: np.array(values) for name, values in (topology.edge_attributes or {}).items()}
+    given = topology.edge_attributes or {}
     coordinates = None if topology.coordinates is None else np.array(topology.coordinates)
-    if any(len(values) != len(pairs) for values in attributes.values()):
+    if any(len(values) != len(pairs) for values in given.values()):
         raise InputError(f"{_KEY}.edge_attributes: a list has the wrong length. Give a value for each edge.")
     if coordinates is not None and len(coordinates) != len(names):
         raise InputError(f"{_KEY}.coordinates: the list has the wrong length. Give a pair for each node.")
+    attributes = {
+        name: read_attribute(name, values, lambda row: f"{_KEY}.edges.{row}")
+        or Quantities(np.full(len(pairs), np.nan))
+        for name, values in given.items()
+    }
     return GraphRecords(names, pairs, topology.directed, attributes, coordinates)
 
 
@@ -186,4 +192,5 @@ def _restricted(records: GraphRecords, nodes: np.ndarray) -> GraphRecords:
         pairs=np.searchsorted(nodes, records.pairs[inside]),
         edge_attributes={name: values[inside] for name, values in records.edge_attributes.items()},
         coordinates=None if records.coordinates is None else records.coordinates[nodes],
+        nodes=records.nodes and [records.nodes[node] for node in nodes],
     )

@@ -5,14 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from swaynet.network.graph import Graph
+from swaynet.primitives import units
 from swaynet.primitives.errors import InputError, first_few
-from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME
+from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME, MIN_RATE
 from swaynet.primitives.structs import Floats, IntRows
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.matrices import read_matrix
+from swaynet.scenarios.files.quantities import Quantities
 from swaynet.scenarios.lookup import square_matrix
-from swaynet.scenarios.schema.network import EdgeAttribute, GreatCircle, MeasuredMatrix
+from swaynet.scenarios.schema.network import EdgeAttribute, GreatCircle, MeasuredMatrix, NodeAttribute
 from swaynet.scenarios.schema.values import InlineMatrix
 
 _KEY = "network.delay"
@@ -24,15 +26,16 @@ Measured = InlineMatrix | MeasuredMatrix | EdgeAttribute | GreatCircle
 
 class Quantity(NamedTuple):
     name: str
+    kind: units.Quantity
     lowest: float
     highest: float
     span: str
     best: np.ufunc  # of repeated edges the fastest counts
 
 
-DELAY = Quantity("delay", 0, MAX_TIME, "0 to 9e9", np.fmin)
-LOSS = Quantity("loss", 0, 1, "0 to 1", np.fmin)
-BANDWIDTH = Quantity("bandwidth", 1e-300, MAX_NUMBER, "above 0 to 1e30", np.fmax)
+DELAY = Quantity("delay", units.TIME, 0, MAX_TIME, "0 to 9e9", np.fmin)
+LOSS = Quantity("loss", units.SHARE, 0, 1, "0 to 1", np.fmin)
+BANDWIDTH = Quantity("bandwidth", units.RATE, 1e-300, MAX_NUMBER, "above 0 to 1e30", np.fmax)
 
 
 def measured(
@@ -44,18 +47,17 @@ def measured(
         values = square_matrix(source, graph, inputs, key)[graph.sender, graph.receiver]
     elif isinstance(source, MeasuredMatrix):
         matrix = inputs.load(read_matrix, source, key)
-        values = (
-            matrix.ordered_for(graph.names, key, inputs.notes)[graph.sender, graph.receiver] * source.scale
-        )
+        cells = matrix.ordered_for(graph.names, key, inputs.notes)[graph.sender, graph.receiver]
+        values = _scaled(cells, quantity.kind, source.scale, key, inputs)
         origin = matrix.file.name
         if source.fallback is not None:
             values[np.isnan(values)] = source.fallback
         remedy += f" For cells that were not measured, set {key}.fallback."
     else:
-        values = source.scale * (
-            _attribute(quantity, source, graph, records, inputs.warnings)
+        values = (
+            _attribute(quantity, source, graph, records, inputs)
             if isinstance(source, EdgeAttribute)
-            else _lengths(source, graph, records)
+            else source.scale * _lengths(source, graph, records)
         )
         if source.fallback is not None:
             values[np.isnan(values)] = source.fallback
@@ -67,31 +69,53 @@ def measured(
     return values
 
 
+def uplinks(source: NodeAttribute, graph: Graph, records: GraphRecords | None, inputs: Inputs) -> list[float]:
+    """Each agent's uplink, from an attribute of the graph's nodes."""
+    key, records = "network.uplink", records or GraphRecords(graph.names, graph.edges)
+    cells = records.node_attribute(source.attribute, f"{key}.attribute")
+    rates = _scaled(cells, units.RATE, source.scale, key, inputs)
+    rates[np.isnan(rates)] = source.fallback or np.nan
+    for agent in np.flatnonzero(~((rates >= MIN_RATE) & (rates <= MAX_NUMBER)))[:1]:
+        raise InputError(
+            f"{key}: the node {graph.names[agent]} has no {source.attribute} above 0. Correct it, or set "
+            f"{key}.fallback to a rate for nodes that have none."
+        )
+    return list(rates.tolist())
+
+
+def _scaled(cells: Quantities, kind: units.Quantity, scale: float | None, key: str, inputs: Inputs) -> Floats:
+    try:
+        values = cells.values(kind, scale)
+    except InputError as error:
+        raise InputError(f"{error}{'' if cells.own else f' Or set {key}.scale.'}") from None
+    if (scale is None or cells.own) and cells.stated_factor(kind) != 1:
+        inputs.read_differently.append(f"{key} takes the unit that stands above its numbers")
+        if scale is None:
+            inputs.notes.append(f"{key}: the numbers are in {next(iter(cells.stated))}.")
+    return values
+
+
 def _attribute(
-    quantity: Quantity, source: EdgeAttribute, graph: Graph, records: GraphRecords | None, warnings: list[str]
+    quantity: Quantity, source: EdgeAttribute, graph: Graph, records: GraphRecords | None, inputs: Inputs
 ) -> Floats:
     """Each arc's value of an edge attribute. A direction without one takes the other's."""
     records, key = records or GraphRecords(graph.names, graph.edges), f"network.{quantity.name}"
-    given = records.attribute(source.attribute, f"{key}.attribute")
-    per_direction = source.per_direction
-    if per_direction is None:
-        per_direction = records.directed or (graph.directed and records.directed is None)
-    if example := records.disagreement(given, by_direction=True):
-        warnings.append(f"{key}: repeated edges differ, and the fastest counts: {example}.")
-    elif not per_direction and (example := records.disagreement(given, by_direction=False)):
-        warnings.append(
-            f"{key}: the two directions of an edge differ, and the faster counts for both: {example}. "
-            "To give each its own, set per_direction = true beside attribute."
-        )
+    cells = records.attribute(source.attribute, f"{key}.attribute")
+    given = _scaled(cells, quantity.kind, source.scale, key, inputs)
+    per_direction = records.directed is not False if source.per_direction is None else source.per_direction
+    if example := records.disagreement(given, by_direction=source.per_direction is not None or per_direction):
+        inputs.warnings.append(f"{key}: repeated edges differ, and the fastest counts: {example}.")
     forward, backward = np.full(graph.arc_count, np.nan), np.full(graph.arc_count, np.nan)
     for values, arcs in (
         (forward, graph.arcs(*records.pairs.T)),
         (backward, graph.arcs(*records.pairs.T[::-1])),
     ):
         quantity.best.at(values, arcs[arcs >= 0], given[arcs >= 0])
-    if per_direction:
-        return np.where(np.isnan(forward), backward, forward).astype(float)
-    return quantity.best(forward, backward)
+    best, own = quantity.best(forward, backward), np.where(np.isnan(forward), backward, forward)
+    is_open = source.per_direction is None and records.directed is None and not graph.directed
+    if is_open and not np.array_equal(best, own, equal_nan=True):
+        inputs.read_differently.append(f"{key} gives each direction of an edge the value of its own row")
+    return np.asarray(own if per_direction else best, float)
 
 
 def _lengths(source: GreatCircle, graph: Graph, records: GraphRecords | None) -> Floats:

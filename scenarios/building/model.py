@@ -19,6 +19,7 @@ from swaynet.scenarios.building.agents import build_agents, build_rule, require_
 from swaynet.scenarios.building.classifier import build_classifier, build_predictor, classifier_examples
 from swaynet.scenarios.building.examples import Examples, read_examples
 from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_graph, matrix_names, named_pairs
+from swaynet.scenarios.building.late_traces import refuse_late_traces
 from swaynet.scenarios.building.logistic import build_logistic, leaf_population, logistic_warnings
 from swaynet.scenarios.building.network import build_network
 from swaynet.scenarios.building.reactions import build_influence
@@ -101,8 +102,10 @@ def build(scenario: Scenario) -> Model:
         remarks=remarks,
         filled_in=storable(scenario.to_dict()),
         files=inputs.used,
+        read_differently=tuple(dict.fromkeys(inputs.read_differently)),
     )
     refuse_conflicts(settings, model)
+    refuse_late_traces(settings, model)
     if isinstance(section, LogisticSection | LeafSection) and isinstance(population, Logistic):
         remarks.warnings += logistic_warnings(section, population, model.influence.gains)
     remarks.warnings += scenario_warnings(settings, model, period != min(usual_period, MAX_TIME))

@@ -10,7 +10,7 @@ from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.building.graph import trace_of
-from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, LOSS, Measured, measured
+from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, LOSS, Measured, measured, uplinks
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
@@ -19,6 +19,7 @@ from swaynet.scenarios.network_keys import NETWORK_KEYS, keys_of
 from swaynet.scenarios.schema.network import (
     BConnected,
     NetworkSection,
+    NodeAttribute,
     OnePeerSchedule,
     Periodic,
     TraceSchedule,
@@ -47,6 +48,8 @@ def build_network(
         if key.is_set(value := getattr(section, key.name)):
             if key.name in _QUANTITIES and isinstance(value, Measured):
                 value = measured(_QUANTITIES[key.name], value, graph, records, inputs)
+            elif isinstance(value, NodeAttribute):
+                value = uplinks(value, graph, records, inputs)
             key.apply(network, slice(None), value)
     for number, link in enumerate(section.links):
         if not (given := keys_of(link)):

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from pydantic import StrictBool
 
 from swaynet.agents.populations.base import Population
 from swaynet.network.graph import Graph
@@ -12,11 +13,12 @@ from swaynet.network.traces import LOSS, TRACED, UNTRACED, Track
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_NUMBER, MAX_TIME
 from swaynet.primitives.structs import FloatRows, Floats, Ints
-from swaynet.primitives.ticks import NEVER, to_ticks
-from swaynet.primitives.wording import counted
+from swaynet.primitives.ticks import NEVER, to_ticks, to_time
+from swaynet.primitives.wording import counted, number
 from swaynet.scenarios.faults.base import Fault, FaultSection, Setting, Subject, directions, traits_of
 from swaynet.scenarios.files.inputs import Inputs
-from swaynet.scenarios.files.measurements import Measurements, origin_of, read_measurements
+from swaynet.scenarios.files.measurements import Measurements, read_measurements
+from swaynet.scenarios.files.times import origin_of
 from swaynet.scenarios.impairments import NOBODY, Trait
 from swaynet.scenarios.lookup import find_agent, matching_arcs
 from swaynet.scenarios.schema.files import MeasurementsFile
@@ -36,6 +38,9 @@ class Trace(MeasurementsFile, FaultSection):
     sender: AgentRefs | None = None
     receiver: AgentRefs | None = None
     time_scale: Positive = 1.0
+    from_first: StrictBool | None = (
+        None  # whether the earliest time stands for `at`. By default, if it is a date
+    )
 
     def effects(self) -> dict[Setting, Any]:
         return {Setting.TRACE: None}  # only the file tells more
@@ -51,6 +56,8 @@ class Trace(MeasurementsFile, FaultSection):
 
     def build(self, graph: Graph, population: Population, key: str, inputs: Inputs) -> Fault:
         table = inputs.load(read_measurements, self, key)
+        if table.doubt and self.time_scale == 1:
+            raise InputError(table.doubt)
         size = counted(len(table.lines), "change" if table.period else "row")
         if (note := f"{table.file.name}: {size}. {table.describe()}") not in inputs.notes:
             inputs.notes.append(note)
@@ -59,12 +66,13 @@ class Trace(MeasurementsFile, FaultSection):
         (begins, ends, every), repeats = one_turn.timing(key), to_ticks(self.every or 0)
         length = (repeats or NEVER) if ends is None else ends - begins
         if "agent" in table.names:
-            spells = self._outages(table, graph, length, inputs.notes)
+            spells = self._outages(table, graph, key, length, inputs.notes)
             traits = Trait.REPLAYS | Trait.DROPS_MESSAGES | Trait.STOPS_AGENTS
             targets, effects = np.unique(spells[:, 2]), {Setting.CRASH: True}
             return Fault(self.kind, traits, targets, effects, begins, ends, repeats or None, spells)
         period = to_ticks(min((table.period or 0) * self.time_scale, MAX_TIME))
         track = Track(*self._rows(table, graph, key, inputs.notes), begins, length, repeats, period)
+        refuse_if_late(int(track.ticks.min()), length, key, "the fault")
         given = {
             Setting(name): 0.5
             for name, gives in zip(TRACED, np.ravel(track.gives.any(axis=0)), strict=True)
@@ -123,27 +131,40 @@ class Trace(MeasurementsFile, FaultSection):
             np.nan_to_num(values[order], nan=UNTRACED),
         )
 
-    def _outages(self, table: Measurements, graph: Graph, length: int, notes: list[str]) -> np.ndarray:
+    def _outages(
+        self, table: Measurements, graph: Graph, key: str, length: int, notes: list[str]
+    ) -> np.ndarray:
         """Rows of the first tick, the last and the agent. An outage without an until never ends."""
         if not {"from", "until"} <= table.numbers.keys():
             raise table.file.error("a table of outages has the columns agent, from and until. Add them.")
         starts, ends = self._ticks(table, ["from", "until"], notes)
         table.refuse(ends < starts, "the clock runs backwards here: it ends before it begins. Correct it.")
+        refuse_if_late(int(starts.min()), length, key, "the fault")
         spells = np.column_stack([starts, np.minimum(ends, length), _agents(table, "agent", graph)])
         return spells[spells[:, 0] < spells[:, 1]]
 
     def _ticks(self, table: Measurements, names: list[str], notes: list[str]) -> list[Ints]:
         columns: list[Floats] = [table.numbers[name] for name in names]
         table.refuse(np.isnan(columns[0]), f"this row has no {names[0]}. Give one, or remove the row.")
-        table.refuse(columns[0] < 0, "the time is negative. Times count from the fault's at.")
-        if origin := origin_of(columns[0]):
+        origin = float(columns[0].min()) if self.from_first else 0.0
+        if self.from_first is None and (origin := origin_of(columns[0])):
             notes.append(
                 f"{table.file.name}: the times are dates, so the earliest stands for the fault's at."
             )
+        table.refuse(columns[0] < origin, "the time is negative. Set from_first = true to count from it.")
         scaled = [(column - origin) * self.time_scale for column in columns]
         for times in scaled:
             table.refuse(times > MAX_TIME, "the time is past the limit of 9e9. Give its unit.")
         return [np.where(np.isnan(times), NEVER, to_ticks(np.nan_to_num(times))) for times in scaled]
+
+
+def refuse_if_late(first: int, length: float, key: str, what: str) -> None:
+    """Refuses a trace whose first row comes after `what` has ended. Both are in ticks."""
+    if first and first >= length:
+        raise InputError(
+            f"{key}: the file's first time is {number(to_time(first))}, so no row falls inside {what}. Set "
+            f"{key}.from_first = true to count the times from the first, or give their unit."
+        )
 
 
 def _agents(table: Measurements, column: str, graph: Graph) -> Ints:

@@ -33,6 +33,7 @@ class Reading:
     first_lines: dict[str, int] = field(default_factory=dict)  # likewise
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    read_differently: tuple[str, ...] = ()  # see `Model`
 
     def sizes(self) -> dict[str, int]:
         """The counts that the file may have declared, such as its rows and nodes."""
@@ -61,7 +62,15 @@ class Reading:
 
 def as_keys(keys: Mapping[str, Any]) -> list[str]:
     """Each key with its value, as a scenario file would spell them."""
-    return [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in keys.items()]
+    return [f"{key} = {spelled(value)}" for key, value in keys.items()]
+
+
+def spelled(value: Any) -> str:
+    """A value as a scenario file would spell it."""
+    if isinstance(value, dict):
+        quoted = {key if key.isidentifier() else spelled(key): item for key, item in value.items()}
+        return "{ " + ", ".join(as_keys(quoted)) + " }"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def sort_lines(name: str, lines: list[str], claimed: Mapping[str, Ints], separator: str) -> dict[str, Ints]:

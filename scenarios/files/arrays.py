@@ -7,7 +7,7 @@ import re
 import tokenize
 import zipfile
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,6 +29,7 @@ class Arrays(Reading):
 
     file: InputFile
     named: dict[str, np.ndarray]
+    unreadable: dict[str, str] = field(default_factory=dict)  # the error to raise if such an array is needed
 
 
 @functools.lru_cache(maxsize=4)
@@ -40,7 +41,7 @@ def read_arrays(source: Source) -> Arrays:
     if data.startswith(b"\x93NUMPY"):
         return Arrays(source.file, {"": _read_npy(document, data)})
     is_npz = document.is_workbook and (document.suffix == ".npz" or b".npy" in data[30:300])
-    return Arrays(source.file, _read_npz(document) if is_npz else {})
+    return _read_npz(document) if is_npz else Arrays(source.file, {})
 
 
 def _read_idx(document: Document) -> np.ndarray:
@@ -82,18 +83,25 @@ def _body(document: Document, data: bytes, start: int, shape: Any, kind: Any, or
     return array.astype(dtype.newbyteorder("="), copy=False)
 
 
-def _read_npz(document: Document) -> dict[str, np.ndarray]:
+def _read_npz(document: Document) -> Arrays:
+    named, unreadable = {}, {}
     try:
         with zipfile.ZipFile(io.BytesIO(document.data)) as archive:
             document.refuse_unpacked(sum(member.file_size for member in archive.infolist()))
-            return {
-                name.removesuffix(".npy"): _read_npy(document, archive.read(name))
-                for name in archive.namelist()
-            }
+            for name in archive.namelist():
+                try:
+                    named[name.removesuffix(".npy")] = _read_npy(document, archive.read(name))
+                except InputError as error:
+                    unreadable[name.removesuffix(".npy")] = (
+                        f"{error} That is its array {name.removesuffix('.npy')!r}."
+                    )
     except InputError:
         raise
     except (zipfile.BadZipFile, zlib.error, EOFError, OSError, ValueError, RuntimeError) as error:
         raise document.error(f"this .npz file is damaged ({error}). Save it again.") from None
+    if unreadable and not named:
+        raise InputError(next(iter(unreadable.values())))
+    return Arrays(document.source.file, named, unreadable)
 
 
 def is_pair(data: Any) -> bool:

@@ -17,7 +17,9 @@ from swaynet.scenarios.schema.files import SEPARATORS
 
 COMMENT_LINE = re.compile(r"^\s*(#(\s|#|$)|%(\s|%|$)|//\s)")
 _QUOTED = r'"((?:[^"]|"")*)"'
-_WORD = rf"{_QUOTED}\S*|\([^()]*, [^()]*\)\S*|#(\s.*)?$|\S+"  # a tuple is one word, as is a closing comment
+_HEADING = r"\p{L}\S* [(\[](?i:[nµum]?s(ec)?|min|days|%|[kmgt]?i?b(it|ps|/s|it/s))[)\]](\s|$)"
+# A tuple is one word, as are a closing comment and a heading with its unit.
+_WORD = rf"{_QUOTED}\S*|\([^()]*, [^()]*\)\S*|#(\s.*)?$|{_HEADING}|\S+"
 _SAMPLE_LINES, _SAMPLE_LETTERS = 50, 100_000
 _MARK_NAMES = {mark: name for name, mark in SEPARATORS.items()}
 _CUT_OFF = r'^[^"]*"[^"]*$|^[^)]*\([^)]*$'  # half of a quotation or of a tuple

@@ -35,6 +35,7 @@ _PACKINGS: dict[bytes, Callable[[io.BytesIO], Any]] = {
     rb"\xfd7zXZ": lzma.open,
 }
 _FENCE = re.compile(r'\A[^"]*?^ *(```|~~~)\w* *$', re.MULTILINE)
+_XML_ENCODING = re.compile(rb"(?i)\s*<\?xml[^>]*encoding=.(?!utf)([\w-]+)")
 _TOP_LINES = 50
 
 
@@ -59,10 +60,13 @@ class Document:
         self.claimed: dict[str, Ints] = {}  # the numbers of the lines that were used or left out, by reason
         self.notes: list[str] = []
         self.warnings: list[str] = []
+        self.read_differently: list[str] = []
 
     @cached_property
     def _whole_text(self) -> str:
-        text, self.chosen["encoding"] = decode(self.source.file, self.data, self.source.encoding)
+        declared = _XML_ENCODING.match(self.data)
+        given = self.source.encoding or (declared[1].decode() if declared else None)
+        text, self.chosen["encoding"] = decode(self.source.file, self.data, given)
         return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\n")
 
     @cached_property
@@ -132,6 +136,7 @@ class Document:
             first_lines={reason: int(lines[0]) for reason, lines in by_reason.items()},
             notes=(*self.notes, *content.notes),
             warnings=(*self.warnings, *content.warnings),
+            read_differently=tuple(self.read_differently),
         )
 
     def _account(self, content: Reading) -> dict[str, Ints]:

@@ -13,11 +13,11 @@ import numpy as np
 import polars as pl
 
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.structs import IntRows
 from swaynet.scenarios.files.accounting import TITLE
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.formats import PLAIN
-from swaynet.scenarios.files.graph_records import GraphRecords, numeric_attributes
+from swaynet.scenarios.files.graph_records import GraphRecords, read_attributes
 from swaynet.scenarios.files.headers import RECEIVER, SENDER, TIME, FirstRow, named_column, split_header
 from swaynet.scenarios.files.node_pairs import (
     node_pairs,
@@ -29,11 +29,13 @@ from swaynet.scenarios.files.node_pairs import (
 from swaynet.scenarios.files.numerals import (
     CLOCK_OR_DATE,
     each_cell,
+    is_empty,
     is_number,
     is_word,
     mostly_numbers,
     numeric_columns,
 )
+from swaynet.scenarios.files.quantities import Quantities, has_unit, read_columns, unit_in
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 _LABEL = re.compile("label|name")
@@ -56,7 +58,7 @@ def read_edge_list(sheet: Sheet) -> GraphRecords:
     ends = _node_columns(sheet)
     document.chosen["columns"] = [sheet.header[end] or end if sheet.header else end for end in ends]
     names, pairs = node_pairs(sheet, ends)
-    sheet = sheet.with_units_applied(ends)
+    _refuse_second_table(sheet, pairs, ends)
     attributes, unreadable = _attributes(sheet, [k for k in range(sheet.cells.width) if k not in ends])
     return GraphRecords(
         names, pairs, _stated_direction(sheet), attributes, unreadable=unreadable, one_to_a_line=True
@@ -82,11 +84,10 @@ def read_dictionaries(document: Document) -> GraphRecords:
     sheet.refuse(
         np.array([one is None for one in parsed])[which], "the braces hold no dictionary. Correct it."
     )
-    numbers, faults = numeric_attributes([one or {} for one in parsed])
-    unreadable = {
-        key: str(document.error(f"this edge has {fault}", sheet.lines[(which == row).argmax()]))
-        for key, (row, fault) in faults.items()
-    }
+    numbers, unreadable = read_attributes(
+        [one or {} for one in parsed],
+        lambda row: str(document.error("this edge", sheet.lines[(which == row).argmax()])),
+    )
     attributes = {key: values[which] for key, values in numbers.items()}
     return GraphRecords(names, pairs, None, attributes, unreadable=unreadable, one_to_a_line=True)
 
@@ -220,17 +221,43 @@ def _refuse_counts(sheet: Sheet) -> None:
         )
 
 
-def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Floats], dict[str, str]]:
+def _refuse_second_table(sheet: Sheet, pairs: IntRows, ends: tuple[int, int]) -> None:
+    """Refuses a row of words that are no other row's nodes, if it stands above numbers or after a gap."""
+    rows = np.flatnonzero((np.bincount(pairs.ravel())[pairs] == 1).all(axis=1)[1:-1]) + 1
+    if not len(rows):
+        return
+    cells = sheet.cells[rows]
+    words, has_number = each_cell(cells, is_word), each_cell(cells, _is_quantity).any(axis=0)
+    numeric = each_cell(sheet.cells[:200], _is_quantity).mean(axis=1) > 0.5
+    gaps = np.diff(sheet.lines)
+    is_header = (gaps[rows - 1] > gaps.min()) | words[numeric].any(axis=0)
+    for row in rows[is_header & ~has_number & words[list(ends)].all(axis=0)][:1]:
+        raise sheet.document.error(
+            "this looks like the header of a second table. Keep only the edges, with no gap between them.",
+            sheet.lines[row],
+        )
+
+
+def _is_quantity(cells: pl.Series) -> pl.Series:
+    numbers = is_number(cells)
+    return numbers if numbers.all() else numbers | has_unit(cells)
+
+
+def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Quantities], dict[str, str]]:
     """The columns that hold numbers, and for each that cannot be read, the error to raise if it is used."""
     if not columns:
         return {}, {}
     titles = {k: (sheet.header[k] if sheet.header else "") or str(k) for k in columns}
     cells, uses = sheet.cells[:, columns], Counter(titles.values())
-    numeric = list(itertools.compress(columns, numeric_columns(cells)))
+    counts, units = each_cell(cells, _is_quantity).sum(axis=1), {k: unit_in(titles[k]) for k in columns}
+    numeric = {
+        k: units[k]
+        for k in itertools.compress(columns, 2 * counts > (~each_cell(cells, is_empty)).sum(axis=1))
+    }
     usual, attributes, unreadable, together = sheet.named_width, {}, {}, {}
     with contextlib.suppress(InputError):  # one column may show the decimal mark of another
-        together = dict(zip(numeric, sheet.numbers(numeric), strict=True))
-    for k in itertools.compress(columns, each_cell(cells, is_number).sum(axis=1)):
+        together = dict(zip(numeric, read_columns(sheet, numeric), strict=True))
+    for k in itertools.compress(columns, counts):
         try:
             if uses[titles[k]] > 1:
                 raise sheet.document.error(f"two columns are named {titles[k]!r}. Give each its own name.")
@@ -239,7 +266,7 @@ def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Floats], di
                 sheet.refuse(
                     spilled, "this row has a cell too many. If that is a decimal comma, use a point."
                 )
-            attributes[titles[k]] = together[k] if k in together else sheet.numbers([k])[0]
+            attributes[titles[k]] = together[k] if k in together else read_columns(sheet, {k: units[k]})[0]
         except InputError as error:
             unreadable[titles[k]] = str(error)
     return attributes, unreadable

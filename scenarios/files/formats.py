@@ -29,7 +29,8 @@ _BY_TEXT = {
     "konect": r"\A\s*% *(sym|asym|bip)[ \t]+\w+[ \t]*$",
     "arff": r"^[ \t]*@attribute[ \t]",
     "libsvm": r"^[ \t]*[-+]?[\d.]+(e[-+]?\d+)?([ \t]+(\d+|qid):[-+\d.e]+)+[ \t]*(#.*)?$",
-    "ping's output": r"^PING \S+.* bytes|bytes from \S+.*time[=<]|^Pinging \S+.* bytes of data",
+    "the output of Windows's ping": r"^Pinging \S+.* bytes of data",
+    "ping": r"^PING \S+.* bytes|bytes from \S+.*time[=<]",
     "iperf3's output": r"^\[ ?ID\] +Interval|^Connecting to host \S+, port",
     "a Graphviz DOT file": r'^[ \t]*(strict +)?(di)?graph( +\w+| +"[^"]*")?\s*\{[^}\n]*($|-[->])',
     "a NetworkX adjacency list": r"\A#.*\n# GMT ",
@@ -59,6 +60,7 @@ _TITLES = {
     "pajek": "a Pajek graph",
     "konect": "a KONECT graph",
     "node-link": "JSON",
+    "ping": "ping's output",
     "matrix-market": "a Matrix Market file",
 }
 _OTHER_NAMES = {

@@ -108,13 +108,9 @@ def read_gexf(document: Document) -> GraphRecords:
 
 def _xml(document: Document, form: str) -> Element:
     """The root of a file with one graph. Tags in the root's own namespace lose their prefix."""
-    declared = re.match(r"\s*<\?xml[^>]*encoding=.(?!utf)", document.text, re.IGNORECASE)
+    text = document.text.lstrip()
     try:
-        if declared and not (document.source.encoding or document.source.skip):
-            del document.chosen["encoding"]
-            root = ElementTree.fromstring(document.data.lstrip())
-        else:
-            root = ElementTree.fromstring(document.text.lstrip())
+        root = ElementTree.fromstring(text)
     except (ElementTree.ParseError, ValueError, LookupError) as error:
         raise document.error(
             f"it cannot be read as {form} ({error}). Correct it, or export it again."

@@ -1,8 +1,9 @@
 """What every reader of graphs gives."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,9 +12,8 @@ import numpy as np
 from swaynet.network.graph import Graph, natural_key
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.structs import FloatRows, Floats, IntRows
-from swaynet.primitives.units import in_base_units
 from swaynet.scenarios.files.accounting import Reading
-from swaynet.scenarios.files.numerals import EMPTY
+from swaynet.scenarios.files.quantities import Quantities, read_attribute, split_heading, unit_in
 
 Attributes = Mapping[str, Any]
 
@@ -25,10 +25,11 @@ class GraphRecords(Reading):
     names: list[str]
     pairs: IntRows
     directed: bool | None = None  # None where the file cannot say, as an edge list
-    edge_attributes: dict[str, Floats] = field(default_factory=dict)
+    edge_attributes: dict[str, Quantities] = field(default_factory=dict)
     coordinates: FloatRows | None = None  # latitude and longitude, in degrees
     unreadable: dict[str, str] = field(default_factory=dict)  # why an attribute with numbers cannot be used
     one_to_a_line: bool = False  # whether each pair is a line of the file
+    nodes: Sequence[Attributes] = ()  # each node's attributes, where the format has any
 
     def sizes(self) -> dict[str, int]:
         edges = len(Graph(len(self.names), self.pairs).edges)
@@ -52,17 +53,12 @@ class GraphRecords(Reading):
             for row in rows[differ.argmax() :][:2]
         )
 
-    def attribute(self, wanted: int | str, key: str) -> Floats:
-        """An attribute's values. Letter case matters only between names that differ by it alone."""
-        known = [*self.edge_attributes, *self.unreadable]
-        alike = [name for name in known if name.casefold() == str(wanted).casefold()]
-        if not alike:
-            hint = suggest(str(wanted), known) if known else "Use a graph whose edges carry numbers."
-            raise InputError(f"{key}: the edges have no numeric attribute {str(wanted)!r}. {hint}")
-        name = str(wanted) if wanted in alike else alike[-1]
-        if name in self.unreadable:
-            raise InputError(self.unreadable[name])
-        return self.edge_attributes[name]
+    def attribute(self, wanted: int | str, key: str) -> Quantities:
+        return find_attribute(self.edge_attributes, self.unreadable, str(wanted), key, "edges")
+
+    def node_attribute(self, wanted: str, key: str) -> Quantities:
+        found = read_attributes(self.nodes, lambda node: f"The node {self.names[node]}")
+        return find_attribute(*found, wanted, key, "nodes")
 
 
 def from_networkx(graph: Any) -> GraphRecords:
@@ -78,11 +74,10 @@ def from_items(
     names, notes = _names(ids, described)
     listed = list(edges)
     pairs = np.array([(index_of[one], index_of[other]) for one, other, _ in listed], np.int64).reshape(-1, 2)
-    attributes, faults = numeric_attributes([values for _, _, values in listed])
-    unreadable = {
-        key: f"The edge {'–'.join(names[end] for end in pairs[row])} has {fault}"
-        for key, (row, fault) in faults.items()
-    }
+    attributes, unreadable = read_attributes(
+        [values for _, _, values in listed],
+        lambda row: f"The edge {'–'.join(names[end] for end in pairs[row])}",
+    )
     coordinates = np.array(
         [
             [_coordinate(node, "latitude", "lat"), _coordinate(node, "longitude", "lon", "lng", "long")]
@@ -90,30 +85,51 @@ def from_items(
         ]
     )
     placed = None if np.isnan(coordinates).all() else coordinates
-    return GraphRecords(names, pairs, directed, attributes, placed, unreadable, notes=notes)
+    return GraphRecords(
+        names,
+        pairs,
+        directed,
+        attributes,
+        placed,
+        unreadable,
+        nodes=[nodes[node] for node in ids],
+        notes=notes,
+    )
 
 
-def numeric_attributes(edges: list[Attributes]) -> tuple[dict[str, Floats], dict[str, tuple[int, str]]]:
-    """Each attribute's numbers. For one that also holds something else, the first such row and its fault."""
-    numbers: dict[str, Floats] = {}
-    faults: dict[str, tuple[int, str]] = {}
-    has_units: dict[str, bool] = {}
-    for row, values in enumerate(edges):
-        for key, value in values.items():
-            try:
-                number = float(plain := in_base_units(value))
-            except (TypeError, ValueError, OverflowError):
-                if str(key) not in faults and str(value).strip().casefold() not in (*EMPTY, "unknown"):
-                    faults[str(key)] = row, f"{key} = {value!r:.60}, which is not a number. Correct it."
-                continue
-            if not math.isnan(number):
-                if str(key) not in numbers:
-                    numbers[str(key)] = np.full(len(edges), np.nan)
-                numbers[str(key)][row] = number
-                if number and has_units.setdefault(str(key), plain is not value) != (plain is not value):
-                    problem = f"{key} = {value!r:.60}, but only some have a unit. Give all one, or none."
-                    faults.setdefault(str(key), (row, problem))
-    return dict(sorted(numbers.items())), {key: fault for key, fault in faults.items() if key in numbers}
+def read_attributes(
+    owners: Sequence[Attributes], place: Callable[[int], str]
+) -> tuple[dict[str, Quantities], dict[str, str]]:
+    """The attributes that hold numbers, and for each that is unreadable, the error to raise if it is used."""
+    attributes, unreadable = {}, {}
+    keys = sorted({key for values in owners for key in values}, key=str)
+    of_units = {found[1]: key for key in keys if (found := re.fullmatch(r"(?i)(.+?)_?units?", str(key)))}
+    for key in keys:
+        units = sorted({str(values.get(of_units[key], "")) for values in owners}) if key in of_units else []
+        try:
+            if found_values := read_attribute(str(key), [values.get(key) for values in owners], place, units):
+                attributes[str(key)] = found_values
+        except InputError as error:
+            unreadable[str(key)] = str(error)
+    return attributes, unreadable
+
+
+def find_attribute(
+    attributes: Mapping[str, Quantities], unreadable: Mapping[str, str], wanted: str, key: str, owners: str
+) -> Quantities:
+    """An attribute by its name, whose letter case and unit matter only between names that differ in them."""
+    known, folded = [*attributes, *unreadable], wanted.casefold()
+    alike = (
+        [name for name in known if name == wanted]
+        or [name for name in known if name.casefold() == folded][-1:]
+        or [name for name in known if unit_in(name) and split_heading(name)[0].casefold() == folded]
+    )
+    if len(alike) != 1:
+        hint = suggest(wanted, known) if known else f"Use a graph file whose {owners} carry numbers."
+        raise InputError(f"{key}: the {owners} have no numeric attribute {wanted!r}. {hint}")
+    if alike[0] in unreadable:
+        raise InputError(unreadable[alike[0]])
+    return attributes[alike[0]]
 
 
 def folded(attributes: Attributes) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,7 @@ from swaynet.scenarios.files.headers import heads_edges
 from swaynet.scenarios.files.inputs import Source
 from swaynet.scenarios.files.matrices import Matrix, label_column, market_entries, sheet_matrix
 from swaynet.scenarios.files.numerals import numeric_columns
+from swaynet.scenarios.files.quantities import Quantities
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 
@@ -57,8 +59,9 @@ def _from_matrix(matrix: Matrix) -> GraphRecords:
 
     labels = matrix.labels or matrix.heading or [str(node) for node in range(len(matrix.values))]
     order = sorted(range(len(labels)), key=lambda node: natural_key(labels[node]))
-    values = np.nan_to_num(matrix.values[np.ix_(order, order)])
-    return _from_entries([labels[node] for node in order], sparse.coo_array(values))
+    cells = matrix.cells[np.ix_(order, order)]
+    records = _from_entries([labels[node] for node in order], sparse.coo_array(np.nan_to_num(cells.values())))
+    return replace(records, edge_attributes={"weight": cells[tuple(records.pairs.T)]})
 
 
 def _read_matrix_market(document: Document) -> GraphRecords:
@@ -110,7 +113,7 @@ def _from_entries(names: list[str], entries: Any) -> GraphRecords:
         entries.data[forward], entries.data[backward], equal_nan=True
     )
     kept = (pairs[:, 0] <= pairs[:, 1]) | (not symmetric)
-    return GraphRecords(names, pairs[kept], not symmetric, {"weight": entries.data[kept]})
+    return GraphRecords(names, pairs[kept], not symmetric, {"weight": Quantities(entries.data[kept])})
 
 
 _GRAPH_READERS: dict[str, Callable[[Document], GraphRecords]] = {

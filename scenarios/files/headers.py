@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from swaynet.primitives.units import quantity_of
 from swaynet.scenarios.files.accounting import HEADER, TITLE
 from swaynet.scenarios.files.numerals import (
     CLOCK_OR_DATE,
@@ -100,7 +101,7 @@ def split_header(sheet: Sheet, is_header: Callable[[Sheet, FirstRow], bool | Non
     if first.words or not (first.numbers or first.recurring):  # it cannot be data, and joined files repeat it
         body = body.leave_out(_equal_to(body, first.cells), HEADER)
     if len(body) > 1 and are_units(body.cells.row(0)) and (first.words or "--" in body.cells[0, 0]):
-        body = body.below(1, "units")
+        body = body.below_units()
     if not len(body):
         raise document.error("the file has a header and no rows. Give a file with data in it.")
     return replace(body, header=first.cells)
@@ -117,7 +118,8 @@ def without_totals(sheet: Sheet) -> Sheet:
 
 def are_units(cells: tuple[str, ...]) -> bool:
     # Single letters alone are more likely the names of nodes.
-    return all(map(_UNIT.fullmatch, cells)) and not all(cell.isalpha() for cell in cells[:2])
+    known = all(_UNIT.fullmatch(cell) or quantity_of(cell) for cell in cells)
+    return known and not all(cell.isalpha() for cell in cells[:2])
 
 
 def _is_title(sheet: Sheet) -> bool:
@@ -146,6 +148,9 @@ def _could_be_data(title: tuple[str, ...], body: Sheet) -> bool:
     words = pl.Series(re.findall(r"[^\s,;|]+", " ".join(cells)), dtype=pl.String)
     if len(words) < 2:
         return False
+    text = body.document.text if body.separator == "," else ""
+    if len(cells) > 1 and all(map(str.isidentifier, cells)) and ",".join(cells) in text:
+        return True  # a header above rows that decimal commas have made longer
     top = body.cells[:_TOP_ROWS]
     texts = ~(
         numeric_columns(top) | each_cell(top, lambda block: block.str.contains(CLOCK_OR_DATE)).any(axis=1)

@@ -1,8 +1,7 @@
 """Input files: read once, named by their hash, and able to travel to another machine."""
 
-import codecs
-import contextlib
 import hashlib
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -13,7 +12,7 @@ from swaynet.primitives.limits import MAX_FILE_BYTES
 from swaynet.scenarios.files.accounting import Reading
 from swaynet.scenarios.schema.files import FileKeys
 
-_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16le", codecs.BOM_UTF16_BE: "utf-16be"}
+_CODE_PAGES = ("windows-1252", "windows-1250")  # Western and Central European
 Content = TypeVar("Content", bound=Reading)
 
 
@@ -50,25 +49,28 @@ class InputFile:
         return Path(self.path).name
 
     def text(self) -> str:
-        return decode(self, self.data, None)[0]
+        return decode(self, self.data, None, has_keys=False)[0]
 
     def error(self, problem: str, line: int | None = None) -> InputError:
         return InputError(f"{self.name}{'' if line is None else f', line {line}'}: {problem}")
 
 
-def decode(file: InputFile, data: bytes, given: str | None) -> tuple[str, str]:
-    """The text, and its encoding: the one given, that of a byte-order mark, UTF-8, or Windows-1252."""
-    marked = [encoding for mark, encoding in _MARKS.items() if data.startswith(mark)]
-    for encoding in [given.lower()] if given else marked or ["utf-8", "windows-1252"]:
-        with contextlib.suppress(UnicodeError):
-            text = data.removeprefix(codecs.BOM_UTF8).decode(encoding).removeprefix("\ufeff")
-            # UTF-16 that is taken for bytes is full of NULs, and in the wrong order its line feed is U+0A00.
-            if "\0" not in text and "\u0a00" not in text:
-                return text, encoding
-    raise file.error(
-        f"this is not {given or 'UTF-8, UTF-16 or Windows-1252'} text, or it holds a NUL character. "
-        "Save it as UTF-8, or name its encoding with the key encoding beside file."
-    )
+def decode(file: InputFile, data: bytes, given: str | None, has_keys: bool = True) -> tuple[str, str]:
+    """The text, and its encoding: the one given, or else UTF-8, UTF-16 or UTF-32."""
+    encoding, place, line = (given or json.detect_encoding(data)).lower(), "it holds a NUL character", None
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+        # UTF-16 that is taken for bytes is full of NULs, and in the wrong order its line feed is U+0A00.
+        if "\0" not in text and "\u0a00" not in text:
+            return text, encoding.removesuffix("-sig")
+    except UnicodeDecodeError as error:
+        line, near = data.count(b"\n", 0, error.start) + 1, data[max(error.start - 8, 0) : error.start + 12]
+        readings = (f'{near.decode(page, "replace")!r} with encoding = "{page}"' for page in _CODE_PAGES)
+        place = f"here it says {', or '.join(readings)}" if has_keys else "it has other bytes here"
+    except (LookupError, UnicodeError):
+        place = "that encoding is not known"
+    remedy = ", or set encoding beside file" if has_keys else ""
+    raise file.error(f"this is not {encoding} text: {place}. Save it as UTF-8{remedy}.", line)
 
 
 @dataclass(frozen=True)
@@ -85,16 +87,19 @@ class Source:
     sheet: int | str | None = None
     header: bool | None = None
     case_sensitive: bool = False
-    columns: tuple[int | str, ...] | None = None
+    columns: tuple[Any, ...] | None = None  # a table of them comes as pairs
     end: int | str | None = None
     day_first: bool | None = None
     categorical: tuple[int | str, ...] | None = None
+    is_part: bool = False  # of a longer file
 
     @classmethod
     def of(cls, file: InputFile, key: str, section: FileKeys) -> "Source":
         names = {one.name for one in fields(cls)} - {"file"}
         given: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value
+            name: tuple(value.items() if isinstance(value, dict) else value)
+            if isinstance(value, list | dict)
+            else value
             for name, value in section
             if name in names
         }
@@ -107,6 +112,7 @@ class Inputs:
     def __init__(self, carried: Mapping[str, InputFile], notes: list[str], warnings: list[str]) -> None:
         self._carried, self.notes, self.warnings = carried, notes, warnings
         self.used: dict[str, InputFile] = {}
+        self.read_differently: list[str] = []  # see `Model`
 
     def load(
         self, reader: Callable[[Source], Content], section: FileKeys, key: str, name: str = "file"
@@ -118,4 +124,5 @@ class Inputs:
         content = reader(Source.of(self.used[path], key, section))
         self.notes += [note for note in content.notes if note not in self.notes]
         self.warnings += [warning for warning in content.warnings if warning not in self.warnings]
+        self.read_differently += content.read_differently
         return content

@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from swaynet.primitives.errors import InputError
+from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.measurements import Measurements, read_measurements
 from swaynet.scenarios.schema.files import FileSection
@@ -24,24 +26,26 @@ class _Piece(InputFile):
 
 
 def measurements_in_pieces(section: FileSection, key: str) -> Iterator[Measurements]:
-    """Yields the rows in order. A packed file, a workbook and UTF-16 come as one piece."""
+    """Yields the rows in order. A packed file, a workbook, UTF-16 and ping's output come as one piece."""
     path, read = Path(section.file), read_measurements.__wrapped__
     if not path.is_file() or path.stat().st_size <= _BYTES_AT_ONCE or section.encoding or _is_packed(path):
         yield read(Source.of(InputFile.read(section.file, key), key, section))
         return
     with path.open("rb") as file:
         data = file.read(_BYTES_AT_ONCE) + file.readline()
-        source = Source.of(InputFile(section.file, "", data), key, section)
+        source = replace(Source.of(InputFile(section.file, "", data), key, section), is_part=True)
+        if Document(source).format != PLAIN:
+            yield read(Source.of(InputFile.read(section.file, key), key, section))
+            return
         yield (first := read(source))
+        last = first
         above = data.splitlines(keepends=True)[: first.lines[0] - 1]
         source, passed = replace(source, separator=first.chosen["separator"]), data.count(b"\n")
         while data := file.read(_BYTES_AT_ONCE) + file.readline():
             if data.strip():
-                yield read(
-                    replace(
-                        source, file=_Piece(section.file, "", b"".join(above) + data, passed - len(above))
-                    )
-                )
+                piece = _Piece(section.file, "", b"".join(above) + data, passed - len(above))
+                source = replace(source, file=piece, day_first=last.chosen.get("day_first", source.day_first))
+                yield (last := read(source))
             passed += data.count(b"\n")
 
 

@@ -7,15 +7,18 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from swaynet.primitives.limits import MAX_AGENTS, MAX_EDGES, MAX_STATE, refuse_above
 from swaynet.primitives.structs import FloatRows
+from swaynet.primitives.units import quantity_of
 from swaynet.scenarios.files.accounting import HEADER, TITLE, USED, Reading, counts_up, match_names
 from swaynet.scenarios.files.document import Document, read
 from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.headers import are_units, heads_edges
 from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.numerals import each_cell, is_empty, is_number, is_word, mostly_numbers
+from swaynet.scenarios.files.quantities import WORDS_LIKE_UNITS, Quantities, has_unit, read_block, unit_in
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
 
 _MARKET_ENTRY = r"(?im)^(?![ \t]*%|([ \t]*[-+]?(\d++\.?\d*+|\.\d+|inf\w*|nan)(e[-+]?\d+)?(?!\S))*[ \t]*$)"
@@ -26,21 +29,26 @@ class Matrix(Reading):
     """A square of numbers from a file. An empty cell is NaN."""
 
     file: InputFile
-    values: FloatRows
+    cells: Quantities
     labels: list[str] | None
     heading: list[str] | None = None  # above a small matrix, words may be labels or a title
+
+    @property
+    def values(self) -> FloatRows:
+        """The numbers as they are written."""
+        return self.cells.numbers
 
     def sizes(self) -> dict[str, int]:
         return {"rows": len(self.values)}
 
-    def ordered_for(self, names: list[str], key: str, notes: list[str] | None = None) -> FloatRows:
-        """The values with a row and a column for each agent, in the agents' order. Adds to `notes`."""
+    def ordered_for(self, names: list[str], key: str, notes: list[str] | None = None) -> Quantities:
+        """The cells with a row and a column for each agent, in the agents' order. Adds to `notes`."""
         labels, size, what = self.labels or self.heading or [], len(self.values), f"{self.file.name}: {key}"
         notes, order = [] if notes is None else notes, match_names(labels, names, what)
         if order is not None:
             if size > len(names):
                 notes.append(f"{what} has {size - len(names):,} rows of no agent, which are not used.")
-            return self.values[np.ix_(order, order)]
+            return self.cells[np.ix_(order, order)]
         if size != len(names):
             raise self.file.error(
                 f"{key} is {size}×{size}, but there are {len(names)} agents. "
@@ -53,13 +61,13 @@ class Matrix(Reading):
             )
         if labels or not counts_up(names):
             notes.append(f"{what} goes to the agents by position, so its first row is {names[0]}'s.")
-        return self.values
+        return self.cells
 
 
 @functools.lru_cache(maxsize=2)
 def read_matrix(source: Source) -> Matrix:
     readers = {
-        PLAIN: lambda document: sheet_matrix(read_sheet(document).with_units_applied([0])),
+        PLAIN: lambda document: sheet_matrix(read_sheet(document)),
         "matrix-market": _read_market,
     }
     matrix = read(source, readers, "a matrix")
@@ -74,8 +82,8 @@ def _read_market(document: Document) -> Matrix:
     if unlisted := entries.shape[0] ** 2 - entries.nnz:
         document.note(f"{unlisted:,} of its cells are not listed, and so are 0.")
     if repeats := entries.nnz - entries.tocsr().nnz:
-        document.warn(f"{repeats:,} entries repeat a cell, and were added to it. List each cell once.")
-    return Matrix(document.source.file, entries.toarray(), None)
+        raise document.error(f"{repeats:,} entries repeat a cell. List each cell once.")
+    return Matrix(document.source.file, Quantities(entries.toarray()), None)
 
 
 def market_entries(document: Document) -> Any:
@@ -124,9 +132,27 @@ def _labels_first(sheet: Sheet) -> Sheet:
     return replace(sheet, cells=sheet.cells[:, [side, *(k for k in kept if k != side)]])
 
 
+def _as_plain_numbers(sheet: Sheet) -> Sheet:
+    """The sheet with a plain number in the place of each that has a unit, to tell labels from values."""
+    if not (marked := each_cell(sheet.cells, lambda cells: has_unit(cells) & ~is_number(cells))).any():
+        return sheet
+    labels = sheet.column(0).filter(sheet.column(0).str.contains(r"^\d+[bBdDhH]$")).implode()  # such as 3b
+    columns = zip(sheet.cells, marked, strict=True)
+    plain = [cells.set(pl.Series(has_one) & ~cells.is_in(labels), "0.5") for cells, has_one in columns]
+    return replace(sheet, cells=pl.DataFrame(plain))
+
+
+def _units_above(titles: list[tuple[str, ...]]) -> list[str]:
+    """The units that titles such as "Latency (ms)" or "Delays in ms" give."""
+    found = re.findall(r"(?:[\[(（]|\bin )([^\s()）\[\].,]+)", " ".join(map(" ".join, titles)))
+    return [unit for unit in found if quantity_of(unit) and unit not in WORDS_LIKE_UNITS]
+
+
 def sheet_matrix(sheet: Sheet) -> Matrix:
     """The sheet's square of numbers, with the labels above it and beside it."""
-    sheet, document, file = _labels_first(sheet), sheet.document, sheet.document.source.file
+    written, document, file = sheet, sheet.document, sheet.document.source.file
+    sheet = _labels_first(_as_plain_numbers(sheet))
+    written = replace(sheet, cells=written.cells[sheet.cells.columns])
     counts = each_cell(sheet.cells, is_number).sum(axis=0)
     above = int((np.cumsum(2 * counts >= max(np.median(counts), 1)) == 0).sum())
     body = sheet.below(above, TITLE)
@@ -136,7 +162,7 @@ def sheet_matrix(sheet: Sheet) -> Matrix:
     columns = list(range(used[0], used[-1] + 1))
     has_units = above > 1 and are_units(sheet.cells.row(above - 1))
     top_row = above - 1 - has_units  # where labels would be
-    top = [cell for cell in sheet.cells.row(top_row) if cell] if above else []
+    top = [cell for cell in written.cells.row(top_row) if cell] if above else []
     if heads_edges(top):
         raise file.error(
             "this is a list of edges, not a matrix. Give it as the topology, and name its "
@@ -147,11 +173,11 @@ def sheet_matrix(sheet: Sheet) -> Matrix:
     first_row = [cell for cell in body.cells.row(0)[columns[0] :] if cell]
     if _is_numbered_header(body, first_row, columns):
         top, top_row, body = first_row, above, body.below(1, HEADER)
-    side = body.column(columns[0])
+    side, cells = body.column(columns[0]), written.cells[len(sheet) - len(body) :]
     labels = None
     worded = (~is_number(side) & ~is_empty(side)).sum() > len(side) / 2
     if worded or (len(columns) == len(body) + 1 and (top or counts_up(side.to_list()))):
-        labels, columns = side.to_list(), columns[1:]
+        labels, columns = cells.to_series(columns[0]).to_list(), columns[1:]
     short = np.flatnonzero(body.widths < used[-1])  # the last row's diagonal may be left out
     if len(short):
         raise file.error("this row is shorter than the others. Complete it.", body.lines[short[0]])
@@ -161,8 +187,12 @@ def sheet_matrix(sheet: Sheet) -> Matrix:
             "It needs one of each for every agent.",
             body.lines[0],
         )
-    values = np.ascontiguousarray(body.numbers(columns).T)
     header = top[-len(body) :] if len(top) in (len(body), len(body) + 1) else None
+    units = _units_above(sheet.cells[:top_row].rows() + ([] if header else [tuple(top)]))
+    if header and len(top) > len(body) and quantity_of(unit := unit_in(top[0])):
+        units.append(unit)
+    units += [sheet.cells[above - 1, k] for k in columns] if has_units else []
+    values = read_block(replace(body, cells=cells), columns, units)
     if labels and header:
         values = _columns_in_row_order(file, values, labels, header)
     elif labels:  # rows with few numbers, as at the top of a triangle, were taken for titles
@@ -197,8 +227,8 @@ def _is_numbered_header(body: Sheet, first_row: list[str], columns: list[int]) -
 
 
 def _columns_in_row_order(
-    file: InputFile, values: FloatRows, rows: list[str], header: list[str]
-) -> FloatRows:
+    file: InputFile, values: Quantities, rows: list[str], header: list[str]
+) -> Quantities:
     position = {label.casefold(): index for index, label in enumerate(header)}
     missing = [label for label in rows if label.casefold() not in position]
     if missing:

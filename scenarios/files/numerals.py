@@ -103,11 +103,14 @@ def _decimal_mark(document: Document, cells: pl.DataFrame, lines: Ints) -> str:
             "Use one of the two throughout.",
             comma[1],
         )
-    if comma or point or first(holding(r",.*[,.]|\..*\.")):
+    # Whatever writes 1.500 for one and a half does not write a whole number without a point beside it.
+    wholes = holding(r"^-?\d+$").any(axis=1) & ~(points & ~holding(_POINT_THOUSANDS)).any(axis=1)
+    padded = first(holding(r"^[^.,]*\.\d\d0$") & wholes[:, None]) if semicolons and not comma else None
+    if comma or (point and not padded) or first(holding(r",.*[,.]|\..*\.")):
         return "," if comma or first(holding(r"\..*\.")) else "."
     # Semicolons come from places where 1.787 among whole numbers is a thousand and more.
     among_whole = semicolons and (points.any(axis=1) & holding(r"^-?[1-9]\d*$").any(axis=1)).any()
-    if unsure := first(commas) or (first(points) if among_whole else None):
+    if unsure := first(commas) or padded or (first(points) if among_whole else None):
         mark = "comma" if "," in unsure[0] else "point"
         raise document.ambiguity(
             f"the {mark} in {unsure[0]!r} could mark decimals or thousands.",

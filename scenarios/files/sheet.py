@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -12,15 +11,13 @@ import polars as pl
 from swaynet.primitives.errors import suggest
 from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.primitives.threads import require_polars_threads
-from swaynet.primitives.units import WITH_UNIT, in_base_units
 from swaynet.scenarios.files.accounting import HEADER, USED
 from swaynet.scenarios.files.delimited import find_separator, split
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.files.numerals import CELLS_AT_ONCE, each_cell, is_number, parse_numbers
+from swaynet.scenarios.files.numerals import CELLS_AT_ONCE, each_cell, parse_numbers
 from swaynet.scenarios.files.workbooks import workbook_rows
 
-_SAMPLED_ROWS = 50
 _EXCEL_HINT = re.compile(r'\A\s*"?sep=(.)"?.*', re.IGNORECASE)
 
 
@@ -35,6 +32,7 @@ class Sheet:
     continued: Ints  # the further lines of cells in quotes
     header: tuple[str, ...] | None = None
     claimed: Mapping[str, Ints] = field(default_factory=dict)  # lines that are no rows, by reason
+    units: tuple[str, ...] = ()  # the row of units below the header
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -65,6 +63,10 @@ class Sheet:
 
     def below(self, rows: int, reason: str) -> "Sheet":
         return self.leave_out(np.arange(len(self)) < rows, reason)
+
+    def below_units(self) -> "Sheet":
+        """The sheet with its first row as the row of units."""
+        return replace(self.below(1, "units"), units=self.cells.row(0))
 
     def use(self) -> None:
         """Tells the document that the rows which are left are its data."""
@@ -98,24 +100,6 @@ class Sheet:
         """Refuses the file if a row is marked, and names the first."""
         if rows.any():
             raise self.document.error(problem, self.lines[np.asarray(rows).argmax()])
-
-    def with_units_applied(self, names: Sequence[int]) -> "Sheet":
-        """The sheet with plain numbers for cells such as 20ms, in the columns that have many.
-
-        The columns of `names` stay as they are, and so does any text that stands in them.
-        """
-        columns, top = self.cells.get_columns(), self.cells[:_SAMPLED_ROWS]
-        with_unit = each_cell(top, lambda cells: cells.str.contains(WITH_UNIT)).sum(axis=1)
-        has_many = with_unit > each_cell(top, is_number).sum(axis=1)
-        has_many[list(names)] = False
-        if not (chosen := list(compress(columns, has_many))):
-            return self
-        texts, named = pl.concat(chosen).unique(), pl.concat(columns[k] for k in names).implode()
-        texts = texts.filter(texts.str.contains(WITH_UNIT) & ~texts.is_in(named))
-        read = {text: f"{value:.16e}" for text in texts if not isinstance(value := in_base_units(text), str)}
-        if read:
-            self.document.note("cells with units are read as seconds, bits, and bits a second.")
-        return replace(self, cells=self.cells.with_columns(cells.replace(read) for cells in chosen if read))
 
     def without_margins(self) -> "Sheet":
         """The sheet without the empty columns with which spreadsheets pad a table."""

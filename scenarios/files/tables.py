@@ -101,8 +101,14 @@ def _read_cells(document: Document) -> Table:
         f"this row has {sheet.widths[odd.argmax()]} cells where the others have {sheet.usual_width}. "
         "Correct or remove it.",
     )
-    if sheet.header and sheet.named_width < sheet.cells.width and sheet.separator in (",", " "):
-        document.note(f"the header names only {sheet.named_width} of {sheet.cells.width} columns.")
+    is_guessed = sheet.separator in (",", " ") and document.source.separator is None
+    if sheet.header and sheet.named_width < sheet.cells.width and is_guessed:
+        raise document.ambiguity(
+            f"the header names only {sheet.named_width} of {sheet.cells.width} columns, so a cell may have "
+            "been split, as at a decimal comma. Put such cells in quotes.",
+            sheet.lines[0],
+            {"to take the cells as they are": {"separator": sheet.separator}},
+        )
     names = [name.lstrip("#").strip() or name for name in sheet.header or [""] * sheet.cells.width]
     kept, as_text = list(range(len(names))), _categorical(document, names)
     if sheet.header and names[0].casefold() in ("", "unnamed: 0") and sheet.column(0).is_unique().all():

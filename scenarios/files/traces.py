@@ -34,11 +34,11 @@ from swaynet.scenarios.files.node_pairs import (
     without_totals_of_pairs,
 )
 from swaynet.scenarios.files.numerals import CLOCK_OR_DATE, mostly_numbers
+from swaynet.scenarios.files.quantities import split_heading, unit_in
 from swaynet.scenarios.files.sheet import Sheet, read_sheet
+from swaynet.scenarios.files.times import calendar_of, holds_dates, read_dates, with_whole_dates
 
-_CLOCKS = (" %H:%M:%S%.f%#z", " %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", "")
-_PLAIN_DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
-_UNITS = ((1e12, 3e12, "milliseconds since 1970"), (36_000, 55_000, "a spreadsheet's days"))
+_REMEDY = "Name the time's and the nodes' columns beside file: columns = [time, node, node]."
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ def _read_contacts(document: Document) -> Trace:
         document.source = replace(source, columns=source.columns or (3, 0, 1))
         sheet = _with_states(konect_sheet(document)[0])
     else:
-        sheet = _join_date_and_clock(without_commented_rows(read_sheet(document)))
+        sheet = with_whole_dates(without_commented_rows(read_sheet(document)))
         sheet = split_header(sheet if form == "contacts" else _only_connections(sheet), _is_header)
         sheet = without_totals_of_pairs(sheet)
     if sheet.cells.width < 3:
@@ -100,18 +100,20 @@ def _read_contacts(document: Document) -> Trace:
         document.chosen["format"] = "contacts" if state is None else "one"
     document.chosen["columns"] = [sheet.header[k] or k if sheet.header else k for k in (time, one, other)]
     names, pairs = node_pairs(sheet, (one, other))
-    times = ends = _times(sheet, time)
-    for low, high, unit in _UNITS if "decimal" in document.chosen else ():
-        if low < times.min() <= times.max() < high and (low > 1e9 or (times % 1).any()):
-            document.note(f"the times look like {unit}. If they are, so is the window.")
+    times, *last = _times(sheet, [time] if end is None or state is not None else [time, end])
+    ends = times
     if state is not None:
         ups, ends = _intervals_up(sheet, state, pairs, times)
         pairs, times = pairs[ups], times[ups]
     elif end is not None:
-        ends, document.chosen["end"] = _times(sheet, end), source.end
+        ends, document.chosen["end"] = last[0], source.end
         sheet.refuse(ends < times, "this contact ends before it begins. Correct it, or the key end.")
-    elif (idle := named_column(sheet.header, ENDS)) not in (None, time, one, other):
-        document.note(f"column {sheet.title(idle or 0)} is ignored. If contacts last until then, set end.")
+    elif not source.columns and (idle := named_column(sheet.header, ENDS)) not in (None, time, one, other):
+        raise document.ambiguity(
+            f"column {sheet.title(idle or 0)} could be when the contacts end.",
+            sheet.lines[0],
+            {"if it is": {"end": idle}, "if not": {"columns": (time, one, other)}},
+        )
     return Trace(GraphRecords(names, pairs, False, one_to_a_line=True), times, ends)
 
 
@@ -170,52 +172,18 @@ def _intervals_up(sheet: Sheet, state: int, pairs: IntRows, times: Floats) -> tu
     return ups["index"].to_numpy().astype(np.int64), ups["end"].to_numpy()
 
 
-def _times(sheet: Sheet, column: int) -> Floats:
-    cells = sheet.column(column)
-    times = sheet.numbers([column])[0] if mostly_numbers(cells) else dates_as_seconds(sheet, cells)
-    sheet.refuse(
-        np.isnan(times),
-        f"{cells[int(np.isnan(times).argmax())]!r} is not a time. Write a number or a date such as "
-        "2013-06-24 08:00:20, or set columns = [time, node, node] beside file.",
+def _times(sheet: Sheet, columns: list[int]) -> list[Floats]:
+    """Each column's times: seconds for dates, and else in the file's own unit, as the window is."""
+    dated = [k for k in columns if holds_dates(sheet.column(k))]
+    plain = [k for k in columns if k not in dated]
+    times = dict(
+        zip([*dated, *plain], [*read_dates(sheet, dated, _REMEDY), *sheet.numbers(plain)], strict=True)
     )
-    return times
-
-
-def dates_as_seconds(sheet: Sheet, cells: pl.Series) -> Floats:
-    """Dates as seconds since 1970, and NaN for a cell that is no date."""
-    day_first = sheet.document.source.day_first
-    text = cells.str.replace(r"(\d)T(\d)", "$1 $2").str.replace(r"\s*(Z|UTC)$", "").str.replace_all(",", "")
-    text = text.str.replace(r"^(\d+)[/.](\d+)[/.](\d+)", "$1-$2-$3")
-    short_year = r"^(\d{1,2}-\w{1,3})-(\d{2})\b"
-    text = text.str.replace(short_year, "$1-20$2")
-    by_day, by_month = (_parse_dates(text, (*_PLAIN_DATES, order)) for order in ("%d-%m-%Y", "%m-%d-%Y"))
-    if day_first is None:
-        unread_by_day, unread_by_month = np.isnan(by_day).sum(), np.isnan(by_month).sum()
-        differ = (by_day - by_day[0]) != (by_month - by_month[0])
-        if not unread_by_day and not unread_by_month and differ.any():
-            row = int(differ.argmax())
-            raise sheet.document.ambiguity(
-                f"{cells[row]!r} could have the day or the month first.",
-                sheet.lines[row],
-                {"for the day": {"day_first": True}, "for the month": {"day_first": False}},
-            )
-        day_first = bool(unread_by_day <= unread_by_month)
-    if not np.array_equal(by_day, by_month, equal_nan=True):
-        sheet.document.chosen["day_first"] = day_first
-    return by_day if day_first else by_month
-
-
-def _parse_dates(text: pl.Series, dates: tuple[str, ...]) -> Floats:
-    seconds = np.full(len(text), np.nan)
-    for layout in (date + clock for date in dates for clock in _CLOCKS):
-        unread = np.isnan(seconds)
-        if not unread.any():
-            break
-        moments = text.filter(unread).str.to_datetime(layout, strict=False, time_unit="us")
-        # A layout that starts with the year would read the 24 of 24-06-2013 as one.
-        plausible = (moments.dt.year() >= 1000).fill_null(False).to_numpy()
-        seconds[unread] = np.where(plausible, moments.dt.epoch("us").to_numpy() / 1e6, np.nan)
-    return seconds
+    for k in columns:
+        sheet.refuse(np.isnan(times[k]), f"this row has no time. Give one. {_REMEDY}")
+    if plain and (calendar := calendar_of(times[plain[0]])):
+        sheet.document.note(f"the times look like {calendar}. If they are, so is the window.")
+    return [times[k] for k in columns]
 
 
 def _columns(sheet: Sheet, end: int | None, state: int | None) -> list[int]:
@@ -230,7 +198,8 @@ def _columns(sheet: Sheet, end: int | None, state: int | None) -> list[int]:
         free = [k for k in free if sheet.cells[0, k].upper() != "CONN"]
     if len(free) < 3:
         raise sheet.document.error("too few columns are left for a time and two nodes. Add them.")
-    header = tuple(name if k in free else "" for k, name in enumerate(sheet.header or ()))
+    names = (split_heading(name)[0] if unit_in(name) else name for name in sheet.header or ())
+    header = tuple(name if k in free else "" for k, name in enumerate(names))
     time, begins, ends = (named_column(header, word) for word in (TIME, BEGINS, ENDS))
     if time is None and None not in (begins, ends) and len(free) > 3:
         nodes = [k for k in free if k not in (begins, ends)][:2]
@@ -239,22 +208,33 @@ def _columns(sheet: Sheet, end: int | None, state: int | None) -> list[int]:
             sheet.lines[0],
             {"for intervals": {"columns": (begins, *nodes), "end": ends}},
         )
-    is_time_named = time is not None or (end is not None and begins is not None)
-    time = next(k for k in (time, None if end is None else begins, free[0]) if k is not None)
+    dated = [k for k in free if sheet.column(k)[:200].str.contains(CLOCK_OR_DATE).all()]
+    if time is None:
+        time = begins if end is not None and begins is not None else dated[0] if len(dated) == 1 else None
     one, other = named_column(header, SENDER), named_column(header, RECEIVER)
     if one is not None and other is not None and time not in (one, other):
-        return [time, one, other]
-    one, other = [k for k in free if k != time][:2]
-    _refuse_times_as_nodes(sheet, free, (time, one, other), is_time_named)
-    return [time, one, other]
+        times = [k for k in free if k not in (one, other)] if time is None else [time]
+        if len(times) == 1:
+            return [times[0], one, other]
+    first = free[0] if time is None else time
+    one, other = [k for k in free if k != first][:2]
+    _refuse_times_as_nodes(sheet, free, (first, one, other), time is not None)
+    if header and (time is None or len(free) > 3):
+        problem = (
+            f"the header does not say which {'column is the time' if time is None else 'are the nodes'}."
+        )
+        raise sheet.document.error(f"{problem} {_REMEDY}", sheet.lines[0])
+    return [first, one, other]
 
 
 def _refuse_times_as_nodes(
     sheet: Sheet, free: list[int], taken: tuple[int, int, int], is_time_named: bool
 ) -> None:
     """Refuses columns that were taken by their places, if those of the nodes have too little in common."""
-    (_, one, other), top = taken, sheet.cells[:100_000].get_columns()
-    if (shared := overlap(top[one], top[other])) >= 0.1:
+    (time, one, other), top = taken, sheet.cells[:100_000].get_columns()
+    shared = overlap(top[one], top[other])
+    in_doubt = not is_time_named and 2 * shared <= overlap(top[time], top[one])
+    if shared >= 0.1 and not in_doubt:
         return
     for left, right in itertools.pairwise(free[:5]):
         # Two columns beyond the guessed ones may well be the nodes' groups or rooms.
@@ -265,29 +245,13 @@ def _refuse_times_as_nodes(
                 sheet.lines[0],
                 {"if they are": {"columns": (moment, left, right)}, "if not": {"columns": taken}},
             )
-    remedy = "Name the time's and the nodes' columns beside file: columns = [time, node, node]."
     if any(top[end].str.contains(CLOCK_OR_DATE).all() for end in (one, other)):
-        raise sheet.document.error(f"a column that was taken for nodes holds times. {remedy}", sheet.lines[0])
-    if not shared and not is_time_named and mostly_numbers(top[other]) and mostly_numbers(top[taken[0]]):
-        problem = (
-            f"columns {sheet.title(one)} and {sheet.title(other)} share no value, so they may not be nodes."
+        raise sheet.document.error(
+            f"a column that was taken for nodes holds times. {_REMEDY}", sheet.lines[0]
         )
-        if sheet.header:
-            raise sheet.document.error(f"the header names no node, and {problem} {remedy}", sheet.lines[0])
-        sheet.document.warn(f"{problem} {remedy}")
-
-
-def _join_date_and_clock(sheet: Sheet) -> Sheet:
-    """Joins '2013-06-24 08:00:20' again, which is split in two where spaces separate the cells."""
-    if sheet.cells.width < 4:
-        return sheet
-    split = sheet.column(1).str.contains(r"^\d{1,2}:\d{2}(:[\d.]+)?$")
-    if not split[-1]:
-        return sheet
-    split |= sheet.column(1).str.to_lowercase() == "time"
-    joined = [pl.when(split).then(pl.concat_str(pl.nth(0), pl.nth(1), separator=" ")).otherwise(pl.nth(0))]
-    joined += [
-        pl.when(split).then(pl.nth(k + 1)).otherwise(pl.nth(k)) for k in range(1, sheet.cells.width - 1)
-    ]
-    cells = sheet.cells.select(column.alias(str(index)) for index, column in enumerate(joined))
-    return replace(sheet, cells=cells, widths=sheet.widths - split.to_numpy())
+    if in_doubt and mostly_numbers(top[other]) and mostly_numbers(top[time]):
+        raise sheet.document.error(
+            f"columns {sheet.title(one)} and {sheet.title(other)} share "
+            f"{'few values' if shared else 'no value'}, so they may not be nodes. {_REMEDY}",
+            sheet.lines[0],
+        )

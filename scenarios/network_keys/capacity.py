@@ -21,9 +21,10 @@ class Bandwidth(NetworkKey):
         network.bandwidth[arcs] = value
 
     def removal(self, value: Any) -> Change:
-        return (
-            {"network.bandwidth.scale": value.scale * 1e9} if is_from_file(value) else super().removal(value)
-        )
+        if not is_from_file(value):
+            return super().removal(value)
+        # A scale takes the place of the file's unit, so it must be far above any unit.
+        return {"network.bandwidth.scale": 1e15 if value.scale is None else value.scale * 1e9}
 
     def slowness(self, links: Any) -> Floats | None:
         return 1 / links["bandwidth"].to_numpy() if "bandwidth" in links.columns else None

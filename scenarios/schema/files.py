@@ -46,4 +46,18 @@ class FileSection(FileKeys):
 
 
 class MeasurementsFile(FileSection):
+    columns: (
+        Annotated[
+            list[str] | dict[str, int | str],
+            either(
+                'a list such as ["time", "bandwidth (Mbps)"], or a table such as {time = "ts", delay = 3}',
+                listed=list[str],
+                table=dict[
+                    str, Annotated[int | str, either("a name, or an index from 0", number=Index, text=str)]
+                ],
+            ),
+        ]
+        | None
+    ) = None
+    header: StrictBool | None = None
     day_first: StrictBool | None = None

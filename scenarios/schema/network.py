@@ -92,7 +92,7 @@ class EdgeList(GivenGraph):
     edges: list[Edge]
     nodes: list[str] | None = None
     directed: StrictBool | None = None  # as the graph object was
-    edge_attributes: dict[str, list[float]] | None = None
+    edge_attributes: dict[str, list[float | str]] | None = None
     coordinates: list[Annotated[list[float], Field(min_length=2, max_length=2)]] | None = None
 
 
@@ -103,15 +103,21 @@ class GraphFile(GivenGraph, FileSection):
 
 
 class MeasuredMatrix(FileSection):
-    scale: NonNegative = 1.0
+    scale: NonNegative | None = None  # by default, the file's unit
     fallback: Measure | None = None
 
 
 class EdgeAttribute(Section):
     attribute: Column
-    per_direction: StrictBool | None = None  # by default, if the graph is directed
-    scale: NonNegative = 1.0
+    per_direction: StrictBool | None = None  # by default, unless the graph says that it is undirected
+    scale: NonNegative | None = None
     fallback: Measure | None = None
+
+
+class NodeAttribute(Section):
+    attribute: str
+    scale: NonNegative | None = None
+    fallback: Rate | None = None
 
 
 class GreatCircle(Section):
@@ -244,8 +250,14 @@ class NetworkSection(Section):
         ),
     ] = None
     uplink: Annotated[
-        float | list[float] | ByName | None,
-        per_agent("bits per unit of time, one for each agent", Rate, number=Rate, listed=list[Rate]),
+        float | list[float] | ByName | NodeAttribute | None,
+        per_agent(
+            'bits per unit of time, one for each agent, {attribute = "…"}',
+            Rate,
+            number=Rate,
+            listed=list[Rate],
+            keyed={"attribute": NodeAttribute},
+        ),
     ] = None
     max_wait: Time | None = None
     period: Timespan | None = None

@@ -89,7 +89,9 @@ class ByName(Section):
     agents: dict[str, Any] = Field(default_factory=dict)
 
 
-def per_agent(expected: str, one: Any, **forms: Any) -> PlainValidator:
+def per_agent(
+    expected: str, one: Any, keyed: dict[str, type[Section]] | None = None, **forms: Any
+) -> PlainValidator:
     """A key with a value for each agent: in these `forms`, or by name with values of the type `one`."""
     default = Annotated[Any, either(expected, **forms)]
     named = create_model(
@@ -98,7 +100,7 @@ def per_agent(expected: str, one: Any, **forms: Any) -> PlainValidator:
         default=(default, None),
         agents=(dict[str, one], Field(default_factory=dict)),
     )
-    keyed = {"default": named, "agents": named}
+    keyed = {**(keyed or {}), "default": named, "agents": named}
     return either(f"{expected}, or {{default = …, agents = {{NAME = …}}}}", keyed=keyed, **forms)
 
 

@@ -16,7 +16,9 @@ _MOST_ROWS_SHOWN = 40
 def fit(
     file: Annotated[
         Path,
-        Argument(metavar="FILE", help="A log of messages or outages, or a run's folder.", readable=False),
+        Argument(
+            metavar="FILE", help="A log of messages, outages or pings, or a run's folder.", readable=False
+        ),
     ],
     keys: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A key beside file, such as skip=2.")

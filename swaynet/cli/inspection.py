@@ -13,10 +13,16 @@ _WIDEST_CELL = 24
 
 
 def inspect(
-    file: Annotated[str, Argument(metavar="FILE", help="A graph, a trace, a matrix of delays or a table.")],
+    file: Annotated[
+        str, Argument(metavar="FILE", help="A graph, a trace, a matrix of delays, a log or a table.")
+    ],
     use: Annotated[
         str | None,
-        Option("--as", metavar="graph|trace|delays|table|arrays", help="Default: what it looks like."),
+        Option(
+            "--as",
+            metavar="USE",
+            help="graph, trace, delays, measurements, table or arrays. Default: a guess.",
+        ),
     ] = None,
     keys: Annotated[
         list[str] | None, Option("--set", metavar="KEY=VALUE", help="A key beside file, such as skip=2.")

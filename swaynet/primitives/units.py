@@ -8,17 +8,18 @@ from typing import Any, NamedTuple
 _POWERS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
 _PREFIXES = _POWERS | {f"{letter}i": 1024**power for power, letter in enumerate("kmgt", 1)}
 _SECONDS = {
-    "ns nanosecond": "1e-9",
-    "us µs μs microsecond": "1e-6",
-    "ms msec millisecond": "1e-3",
+    "ns nsec nano nanosecond": "1e-9",
+    "us µs μs usec µsec μsec micro microsecond": "1e-6",
+    "ms msec milli millisec millisecond": "1e-3",
     "s sec second": "1",
     "min minute": "60",
-    "h hr hour": "3600",
+    "h hr hrs hour": "3600",
     "d day": "86400",
     "week": "604800",
 }
 _BY_NAME = {name: Decimal(seconds) for names, seconds in _SECONDS.items() for name in names.split()}
 _SIZE = r"(?i:(?P<prefix>[kmgt]i?|))(?P<unit>(?i:bits?|bytes?)|b|B)"
+_A_SECOND = "(?i:ps|/s|/sec|/second|(?<=bit))"  # tc and Shadow write a rate as 100mbit
 WITH_UNIT = r"^([-+]?[\d.,]*\d\.?(?:[eE][-+]?\d+)?)\s*([A-Za-zµμ][A-Za-zµμ/]*)$"
 
 
@@ -32,7 +33,10 @@ class Quantity(NamedTuple):
         if self is TIME:
             if found := _BY_NAME.get(folded) or (len(folded) > 3 and _BY_NAME.get(folded.removesuffix("s"))):
                 return found
-        elif size := re.fullmatch(_SIZE + ("(?i:ps|/s|/sec)" if self is RATE else ""), unit):
+        elif self is SHARE:
+            if folded in ("%", "pct", "percent"):
+                return Decimal("0.01")
+        elif size := re.fullmatch(_SIZE + (_A_SECOND if self is RATE else ""), unit):
             # People write mbps and MBPS for megabits. Only a B beside a small letter is surely a byte.
             if self is SIZE and unit == folded and size["unit"] == "b" and size["prefix"]:
                 raise ValueError(f"{unit!r} could be bits or bytes. Write {unit[:-1].upper()}B or {unit}it.")
@@ -60,7 +64,17 @@ class Quantity(NamedTuple):
 TIME = Quantity("time", "ms, s, min, h or days")
 SIZE = Quantity("size", "bit, kB, MB or GiB")
 RATE = Quantity("rate", "kbps, Mbps or MB/s")
+SHARE = Quantity("share", "%")
 _SHOWN = {"days": 86_400, "h": 3600, "min": 60, "s": 1, "ms": 1e-3, "µs": 1e-6, "ns": 1e-9}
+
+
+def quantity_of(unit: str) -> Quantity | None:
+    """Returns the quantity that a unit measures, if it is known."""
+    for quantity in (TIME, RATE, SIZE, SHARE):
+        with suppress(ValueError):
+            quantity.factor(unit)
+            return quantity
+    return None
 
 
 def in_base_units(value: Any) -> Any:

@@ -178,7 +178,7 @@ def _candidates(scenario: Scenario, graph: Graph, cost: str | None) -> tuple[Gra
         costs = kilometres(spares.edges, graph, given_graph(scenario.settings, inputs), "--cost")
     elif cost is not None and isinstance(given, GraphFile):
         values = inputs.load(read_graph, given, "network.spare").attribute(cost, "--cost")
-        costs[spares.edge_of_arc[spares.arcs(*pairs[is_new].T)]] = values[is_new]
+        costs[spares.edge_of_arc[spares.arcs(*pairs[is_new].T)]] = values[is_new].values(scale=1)
     elif cost is not None:
         raise InputError(
             f'--cost: only a file has attributes. Give network.spare = {{file = "…"}} with a column {cost}.'

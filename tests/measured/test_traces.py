@@ -142,7 +142,7 @@ def test_a_table_of_outages_equals_crashes():
     "text",
     [
         "Time (ms),Bandwidth [kbps],Latency_ms\n0,0.064,250\n10500,0,250\n13000,0.128,500\n",
-        "time,bandwidth,delay\n0s,64bps,250ms\n10.5 s,0,0.25\n13,16 B/s,500 ms\n",
+        "time,bandwidth,delay\n0s,64bps,250ms\n10.5 s,0,0.25s\n13s,16 B/s,500 ms\n",
         "time,bandwidth,delay\ns,kbps,ms\n0,0.064,250\n10.5,0,250\n13,0.128,500\n",
         "Uplink of the van\n\nTIME;RATE;DELAY;note\n0;64;0,25;a\n\n10,5;0;0,25;b\n13;128;0,5;c\n",
     ],
@@ -166,7 +166,7 @@ def test_a_trace_as_people_write_it_gives_the_same_run(text):
         ("time,loss\n0,20\n", "line 2: the loss is above 1"),
         ("time,sender,receiver,loss\n0,1,1,0\n", "line 2: the graph has no such link"),
         ("time,delay\n0,1\n1,2,5\n2,1\n", "line 3: this row has more cells"),
-        ("0,1\n5,2\n", "no column is headed by a time"),
+        ("0,1\n5,2\n", "columns = "),
         ("agent,from,until\n0,5,3\n", "line 2: the clock runs backwards"),
         ("3\n2\n", "line 2: the clock runs backwards"),
     ],

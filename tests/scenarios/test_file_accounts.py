@@ -140,7 +140,7 @@ def test_graphs(content, keys, edges):
     ],
 )
 def test_an_edge_without_a_weight_has_the_formats_own(content, weights):
-    assert read_file(read_graph, saved(content)).attribute("weight", "key").tolist() == weights
+    assert read_file(read_graph, saved(content)).attribute("weight", "key").numbers.tolist() == weights
 
 
 @pytest.mark.parametrize(
@@ -164,7 +164,16 @@ def test_an_edge_without_a_weight_has_the_formats_own(content, weights):
         (read_table, "Here it is:\n~~~\nx,y\n1,0\n~~~\n", {}, "line 2: ~~~ is a Markdown code fence"),
         (read_graph, "formula.xlsx", {}, "cell B3 holds a formula.*Open the workbook.*save it"),
         (read_graph, "big-endian.csv", {"encoding": "utf-16-le"}, "not utf-16-le"),
-        (read_trace, "nodes-first.tsv", {}, "header names no node.*share no value.*columns = "),
+        (read_trace, "nodes-first.tsv", {}, "'met' and 't1' share no value.*columns = "),
+        (read_trace, "1 16 337\n1 17 1219\n2 18 1580\n", {}, "share no value.*columns = "),
+        (read_table, "x,y\n1,5,0\n2,5,1\n7,25,1\n", {}, "line 1: .*skip = 1"),
+        (read_table, "x,y,\n1,5,0\n2,5,1\n7,25,1\n", {}, "line 2: the header names only 2 of 3.*separator"),
+        (
+            read_matrix,
+            "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 2 1\n1 2 3\n",
+            {},
+            "repeat a cell",
+        ),
         (read_table, "@relation r\n@attribute x real\n@attribute y {a}\n@data\n1,a,2\n", {}, "ARFF.*line 5"),
         (read_table, "@relation r\n@attribute x real\n@attribute y {a}\n@data\n1,b\n", {}, "ARFF.*line 5"),
         (read_table, "@relation r\n@attribute x real\nstray\n@data\n1\n", {}, "line 3: this line is no part"),
@@ -194,7 +203,6 @@ def test_refusals(reader, content, keys, message):
         (read_graph, '*Vertices 2\n1 "a"\n1 "b"\n*Edges\n1 2\n', {}, "node 1 is listed twice"),
         (read_table, "3 2\n1,5,0\n2,6,1\n", {"skip": 1}, None),
         (read_table, "150 2\n1,5,0\n2,6,1\n", {"skip": 1}, "it says 150 and 2"),
-        (read_trace, "1 16 337\n1 17 1219\n2 18 1580\n", {}, "share no value"),
         (read_trace, "time,user,item\n1,16,337\n2,17,1219\n", {}, None),
     ],
 )
@@ -219,7 +227,7 @@ def test_a_formula_with_a_stored_value_or_an_empty_text_is_read():
         for name in plain.namelist():
             data = re.sub(rb"1\+1</f><v ?/?>(</v>)?", b"1+1</f><v>2</v>", plain.read(name))
             calculated.writestr(name, data.replace(b'<c r="C3"', b'<c r="C3" t="str"'))
-    np.testing.assert_equal(read_file(read_graph, "saved.xlsx").attribute("ms", "key"), [2, np.nan])
+    np.testing.assert_equal(read_file(read_graph, "saved.xlsx").attribute("ms", "key").numbers, [2, np.nan])
 
 
 def test_a_removal_in_a_dynamic_konect_file_ends_a_contact():
@@ -264,15 +272,16 @@ def test_inspect_takes_arff_for_a_table_and_counts_its_lines(command):
 def test_merging_what_differs_is_a_warning():
     scenario = sw.load(saved("two-way-pings.toml"))
     for changes, delays in (
-        ({}, [20, 10, 20, 10]),
-        ({"network.delay.per_direction": True}, [20, 10, 80, 12]),
+        ({"network.delay.per_direction": False}, [20, 10, 20, 10]),
+        ({}, [20, 10, 80, 12]),
     ):
         model = build(scenario.set(changes))
         assert model.network.mean_delays * 1000 == pytest.approx(delays)
-        differ = ["Home→Cloud is 80 but Cloud→Home is 20" in text for text in model.remarks.warnings]
-        assert differ == ([] if changes else [True])
+        assert not model.remarks.warnings
     by_ms = {"network.delay": {"attribute": "ms"}}
-    assert "a→b is 1 but a→b is 2" in on_graph("from,to,ms\na,b,1\na,b,2\n", by_ms).remarks.warnings[0]
+    assert (
+        "a→b is 0.001 but a→b is 0.002" in on_graph("from,to,ms\na,b,1\na,b,2\n", by_ms).remarks.warnings[0]
+    )
     assert not on_graph("from,to,ms\na,b,1\nb,a,1\n", by_ms).remarks.warnings
     population = {"kind": "logistic", "file": saved("job,y\ncook,0\nCook,1\npilot,1\n"), "test_fraction": 0}
     (warning,) = build(alike({"population": population, "agents.count": 2})).remarks.warnings

@@ -71,7 +71,7 @@ TWO_SHEETS = workbook(old=[["a", "b"], ["b", "c"]], new=[["a", "c"], ["c", "d"]]
         ("nested.graphml", {}, 6, "x-y y-z a-b b-x a-g"),
         ("gephi.gexf", {}, 2, "a-b"),
         ("pajek.net", {}, 3, "a-b b-c"),
-        ("cp1252.csv", {}, 5, CITIES),
+        ("cp1252.csv", {"encoding": "windows-1252"}, 5, CITIES),
         ("utf16.txt", {}, 5, CITIES),
         ("workbook.xlsx", {}, 5, CITIES),
         ("packed.csv.gz", {}, 3, "a-b b-c"),
@@ -131,7 +131,7 @@ def test_graphs(content, keys, nodes, edges):
     ],
 )
 def test_attributes(content, values):
-    assert read_file(read_graph, saved(content)).attribute("delay", "key").tolist() == values
+    assert read_file(read_graph, saved(content)).attribute("delay", "key").numbers.tolist() == values
 
 
 @pytest.mark.parametrize(
@@ -139,7 +139,7 @@ def test_attributes(content, values):
     [
         ("first-row-word.csv", {"delay": {"attribute": "ms"}}, "line 2: column 'ms'"),
         ("source,target,ms\na,b,1,5\nb,a,2\n", {"delay": {"attribute": "ms"}}, "line 2: .*decimal comma"),
-        ("a b {'ms': 1}\nb c {'ms': '8 ms'}\n", {"delay": {"attribute": "ms", "fallback": 1}}, "line 2"),
+        ("a b {'rtt': '1 s'}\nb c {'rtt': 8}\n", {"delay": {"attribute": "rtt", "fallback": 1}}, "line 2"),
         ("0 1 0\n0 0 1\n1 0 0\n", {}, 'line 1: .*format = "adjacency"'),
         ("hub,Room 1\nhub,Lab 2\n", {}, 'line 1: .*separator = ",".*separator = " "'),
         ("p,q\nq,r,1\nr,s,2\n", {}, "line 1: .*skip = 1"),
@@ -182,7 +182,9 @@ def test_graphs_that_are_refused(content, keys, message):
 
 
 def test_the_note_says_what_was_chosen():
-    (note,) = fast(alike({"network.topology": {"file": saved("cp1252.csv")}})).summary.notes
+    (note,) = fast(
+        alike({"network.topology": {"file": saved("cp1252.csv"), "encoding": "windows-1252"}})
+    ).summary.notes
     assert 'format = "edgelist", encoding = "windows-1252", separator = ",", header = true' in note
 
 
@@ -263,7 +265,7 @@ def test_matrices():
     assert matrix.labels == ["Lisbon", "Madrid", "Oslo", "Paris"] and matrix.values[2, 0] == 1310.75
     assert "line 2" in matrix.notes[0]
     headed = read_file(read_matrix, saved("b,a\n0,1\n2,0\n"))
-    assert headed.ordered_for(["a", "b"], "key").tolist() == [[0, 2], [1, 0]]
+    assert headed.ordered_for(["a", "b"], "key").numbers.tolist() == [[0, 2], [1, 0]]
     with pytest.raises(sw.InputError, match="list of edges"):
         read_file(read_matrix, saved("source,target,ms\n0,1,5\n1,2,3\n2,0,4\n"))
 
@@ -311,7 +313,7 @@ def test_a_no_break_space_in_a_scenario_is_named():
 @pytest.mark.parametrize(
     ("name", "use", "counts"),
     [
-        ("cp1252.csv", "graph", {"nodes": 5, "edges": 6, "parts": 1}),
+        ("utf16.txt", "graph", {"nodes": 5, "edges": 6, "parts": 1}),
         ("mtx-size.mtx", "graph", {"nodes": 5, "edges": 3, "parts": 2}),
         ("one-conn.txt", "trace", {"contacts": 2, "nodes": 3, "edges": 2}),
         ("matrix-units.csv", "delays", {"agents": 4, "empty cells": 0}),

@@ -134,8 +134,8 @@ def test_other_spellings_of_one_value_are_one_value():
 
 
 def test_unknown_encodings_and_huge_files_are_refused():
-    Path("input.csv").write_bytes(lines(TABLE).encode("utf-32"))
-    with pytest.raises(sw.InputError, match=r"UTF-8.*encoding"):
+    Path("input.csv").write_bytes(lines(TABLE).replace("cook", "kućharz").encode("cp1250"))
+    with pytest.raises(sw.InputError, match=r"line 2.*windows-1250.*UTF-8.*encoding"):
         fast(table())
     with Path("input.csv").open("wb") as file:
         file.truncate(2**31 + 1)

@@ -132,6 +132,7 @@ def read_or_refusal(reader, path, may_refuse):
 def assert_same_graph(records, graph, path):
     names = [str(int(name) - 1) for name in records.names] if path.endswith(".mtx") else records.names
     weights = records.edge_attributes.get("weight", records.edge_attributes.get("2"))
+    weights = weights and weights.numbers
     found = {
         frozenset(names[end] for end in pair): None if weights is None else weights[row]
         for row, pair in enumerate(records.pairs)

@@ -1,6 +1,5 @@
 """Fits a scenario's keys to what was observed, simulates them, and sets the two side by side."""
 
-import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.wording import number
 from swaynet.records.notebooks import as_html
 from swaynet.records.run import Run, RunLike
+from swaynet.scenarios.files.accounting import spelled
 from swaynet.scenarios.files.long_logs import measurements_in_pieces
 from swaynet.scenarios.scenario import load
 from swaynet.scenarios.schema.files import MeasurementsFile
@@ -38,14 +38,14 @@ class Fit(dict[str, Any]):
     def to_toml(self) -> str:
         """The same as lines of a scenario file."""
         single = [
-            f"{key.partition('.')[2]} = {_spelled(self[key])}"
+            f"{key.partition('.')[2]} = {spelled(self[key])}"
             for key in ("network.topology", "network.directed")
             if key in self
         ]
         tables = [["[network]", *single]] if single else []
         for key in ("network.links", "faults"):
             tables += [
-                [f"[[{key}]]", *(f"{name} = {_spelled(value)}" for name, value in row.items())]
+                [f"[[{key}]]", *(f"{name} = {spelled(value)}" for name, value in row.items())]
                 for row in self.get(key, ())
             ]
         return "\n\n".join(map("\n".join, tables))
@@ -72,7 +72,8 @@ def fit(file: RunLike, **keys: Any) -> Fit:
     """Fits a network to a `file` of measurements, and returns the changes that put it into a scenario.
 
     The file has a row for each message (sender, receiver, sent, received) or for each outage (agent, from,
-    until). A run with its log does as well. `keys` may stand beside any file, as `separator` does.
+    until). ping's output or a run with its log does as well. `keys` may stand beside any file, as
+    `separator` does.
 
     >>> import swaynet as sw
     >>> done = sw.run(sw.load("ring").set({"agents.count": 2, "steps": 200, "network.delay": 0.25}))
@@ -105,7 +106,7 @@ def _name(direction: Direction) -> str:
 
 
 def _with_one_clock(seen: Observations) -> Iterator[Direction]:
-    delays, clipped = {one[:2]: one.delays for one in seen.directions}, []
+    delays = {one[:2]: one.delays for one in seen.directions}
     for one in seen.directions:
         if offset := estimates.clock_offset(one.delays, delays.get((one.receiver, one.sender), np.zeros(0))):
             if offset > 0:
@@ -115,19 +116,16 @@ def _with_one_clock(seen: Observations) -> Iterator[Direction]:
                 )
             one = one._replace(delays=(one.delays - offset).clip(0))
         elif (one.delays < 0).any():
-            clipped.append(_name(one))
-            one = one._replace(delays=one.delays.clip(0))
+            raise InputError(
+                f"fit: a message on {_name(one)} took {one.delays.min():g}, so the clocks differ, and the "
+                "log does not tell by how much. Give both times by one clock, or log the way back too."
+            )
         if one.delays.max(initial=0) > MAX_TIME / _SIMULATED_MESSAGES * 1000:
             raise InputError(
                 f"fit: a message on {_name(one)} took {one.delays.max():g}. "
                 "Give both times one clock and one unit."
             )
         yield one
-    _warn(
-        seen,
-        clipped,
-        "A delay is negative on {}, so clocks differ by an unknown amount. Such delays count as 0.",
-    )
 
 
 def _links(seen: Observations) -> dict[str, Any]:
@@ -232,9 +230,3 @@ def _figures(seen: Observations) -> Iterator[tuple[str, str, str, float | None]]
                 "median outage": median,
             }
             yield from (("agent", name, *figure) for figure in figures.items())
-
-
-def _spelled(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{ " + ", ".join(f"{key} = {_spelled(item)}" for key, item in value.items()) + " }"
-    return json.dumps(value, ensure_ascii=False)

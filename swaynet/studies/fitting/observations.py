@@ -8,10 +8,13 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.wording import counted
 from swaynet.records.run import Run
-from swaynet.scenarios.files.measurements import Measurements, origin_of
+from swaynet.scenarios.files.measurements import Measurements
 from swaynet.scenarios.files.sheet import normalised
+from swaynet.scenarios.files.times import SINCE_1970, SPREADSHEET_DAYS
 from swaynet.tables.timeline import down_spells
 
 
@@ -39,6 +42,10 @@ def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
     found, parts = Observations(), defaultdict[tuple[str, ...], list[FloatRows]](list)
     for number, table in enumerate(pieces):
         whom, (begin, end) = _columns(table)
+        if table.calendar == SPREADSHEET_DAYS and whom == ["agent"] and not number:
+            found.warnings.append(f"{table.doubt} Without one, the means are in the file's own unit.")
+        elif table.calendar == SINCE_1970 or (table.calendar and not number):
+            raise InputError(table.doubt)
         starts, ends = table.numbers[begin], table.numbers[end]
         table.refuse(np.isnan(starts), f"this row has no {begin}. Give one, or remove the row.")
         if whom == ["agent"]:
@@ -53,6 +60,8 @@ def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
                 is_mark, "it is received at 0 or -1, before it is sent. Leave the cell empty if it was lost."
             )
         frame = pl.DataFrame({**{name: table.names[name] for name in whom}, "start": starts, "end": ends})
+        if table.others is not None:  # so that rows which differ only there are no repeats
+            frame = frame.with_columns(others=(table.others // 2**12).cast(float))
         for names, rows in frame.partition_by(whom, as_dict=True, include_key=False).items():
             parts[names].append(rows.to_numpy().copy())
         if not number:
@@ -66,17 +75,24 @@ def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
             raise table.file.error(
                 f"{name!r} and {other!r} differ only in letter case, width or a full stop. Spell them alike."
             )
+    repeats = 0
     for names in sorted(parts):
-        times = np.concatenate(parts.pop(names))
-        times = times[np.argsort(times[:, 0], kind="stable")]
+        rows = pl.DataFrame(np.concatenate(parts.pop(names)), orient="row")
+        times = rows.unique(maintain_order=True).to_numpy()[:, :2]
+        times, repeats = times[np.argsort(times[:, 0], kind="stable")], repeats + len(rows) - len(times)
         if len(names) == 1:
             found.outages[names[0]] = times
         else:
             lost = np.isnan(times[:, 1])
-            found.directions.append(Direction(names[0], names[1], lost, (times[:, 1] - times[:, 0])[~lost]))
+            # A float holds seconds since 1970 only to a microsecond.
+            digits = int(-np.log10(np.spacing(max(np.nanmax(np.abs(times)), 1))))
+            delays = (times[:, 1] - times[:, 0])[~lost].round(digits)
+            found.directions.append(Direction(names[0], names[1], lost, delays))
+    if repeats:
+        found.notes.append(f"{table.file.name}: left out {counted(repeats, 'repeat')} of an earlier row.")
     if found.outages:
         times = np.concatenate([*found.outages.values()])
-        found.span = origin_of(times), float(np.nanmax(times))
+        found.span = float(np.nanmin(times)), float(np.nanmax(times))
     return found
 
 
