@@ -211,6 +211,8 @@ def _columns(sheet: Sheet, end: int | None, state: int | None) -> list[int]:
     dated = [k for k in free if sheet.column(k)[:200].str.contains(CLOCK_OR_DATE).all()]
     if time is None:
         time = begins if end is not None and begins is not None else dated[0] if len(dated) == 1 else None
+    if time not in (None, free[0], named_column(sheet.header, TIME), named_column(sheet.header, BEGINS)):
+        sheet.document.read_differently.append(f"{sheet.document.name}: column {time} is the time")
     one, other = named_column(header, SENDER), named_column(header, RECEIVER)
     if one is not None and other is not None and time not in (one, other):
         times = [k for k in free if k not in (one, other)] if time is None else [time]

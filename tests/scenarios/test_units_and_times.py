@@ -223,6 +223,8 @@ def test_contacts_keep_the_files_unit_and_have_one_order_of_day_and_month():
     assert (
         read_file(read_trace, saved("time (ms),a,b\n1700000000000,x,y\n1700000000020,y,z\n")).duration == 20
     )
+    dated = read_file(read_trace, saved("row,a,b,seen\n1,x,y,2026-03-01 08:00\n2,y,z,2026-03-01 08:01\n"))
+    assert dated.duration == 60 and dated.read_differently
     night = "start,end,a,b\n03/12/2026 23:00,03/13/2026 01:00,x,y\n"
     trace = read_file(read_trace, saved(night), end="end")
     assert trace.duration == 7200 and trace.read_differently
