@@ -19,6 +19,7 @@ from swaynet.scenarios.plain import BY_NAME, is_classifier, kept_inputs, plain_k
 from swaynet.scenarios.presets import preset_names, preset_text
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import validate
+from swaynet.scenarios.upgrade import upgraded
 
 
 class Scenario:
@@ -122,6 +123,7 @@ def load(source: ScenarioLike) -> Scenario:
                 f"There is no file or preset {str(source)!r}. {suggest(str(source), preset_names())}"
             )
     data, path = parse_toml(InputFile.read(str(path), "scenario")), path.absolute()
+    data = upgraded(data, path)
     # Each run keeps its own copy of data from Python, so that it outlives the folder that it came from.
     kept = {name: path.parent / name for name in kept_inputs(data) if (path.parent / name).exists()}
     carried = {name: replace(InputFile.read(str(file), "inputs"), path=name) for name, file in kept.items()}

@@ -56,18 +56,12 @@ def _named(found: dict[str, Any]) -> list[str]:
     return [name for name, applies in found.items() if applies]
 
 
-def _has_alike_links(model: Model) -> bool:
-    network = model.network
-    varying = network.uses_slots or network.has_queues or network.loss.any() or network.random_delays.any()
-    return not varying and len(np.unique(network.mean_delays)) <= 1
-
-
 def _mixed_rounds(model: Model) -> list[str]:
     agents, in_rounds = model.agents, keeps_rounds(model)
     # Whole edges may come and go, as long as both ends miss the same round.
     both_miss = not agents.reuse and not model.network.graph.directed
-    # A cut goes by the clock. Its ends stay in step, unless they time out in different rounds.
-    in_step = not agents.waits or (agents.sync and len(model.faults) == 1 and _has_alike_links(model))
+    # The ends of a cut that time out hold their other neighbours up, until those time out too.
+    in_step = not agents.waits
     harmless = Trait.MOVES_TARGET | Trait.FALSIFIES | (_TIMING if in_rounds else Trait.NONE)
     spared = {
         "period": True,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from swaynet.engine.reruns import remade, why_not_repeatable
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run
+from swaynet.scenarios.building.model import build
 
 
 class ModelChange(NamedTuple):
@@ -31,7 +32,17 @@ def _has_ties(run: Run) -> bool:
         return True
 
 
-MODEL_CHANGES = (ModelChange(4, "a message that arrives exactly at a timeout is too late", _has_ties),)
+def _reads_files_otherwise(run: Run) -> bool:
+    try:
+        return bool(run.scenario.settings.inputs and build(run.scenario).read_differently)
+    except InputError:  # whatever would make it again then says why it cannot
+        return False
+
+
+MODEL_CHANGES = (
+    ModelChange(4, "a message that arrives exactly at a timeout is too late", _has_ties),
+    ModelChange(4, "its input files are read to other values", _reads_files_otherwise),
+)
 
 
 def changes_since(run: Run) -> list[ModelChange]:

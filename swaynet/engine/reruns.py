@@ -14,6 +14,7 @@ from swaynet.records.summary import ENDED_BY_ITSELF
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.plain import comparable, storable
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+from swaynet.scenarios.upgrade import means_the_same
 
 # Code whose digest is the same may still draw its own random numbers, which shows at once.
 _SHARE_TO_SEE_CHANCE, _STEPS_TO_SEE_CHANCE = 0.02, 3
@@ -43,11 +44,12 @@ def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
     opened = open_run(run)
     if scenario is None:
         return opened
-    given = load(scenario)
-    stored, found = (
-        comparable(one) for one in (storable(stored_scenario(opened.store).to_dict()), build(given).filled_in)
-    )
+    model = build(given := load(scenario))
+    stored, found = map(comparable, (storable(stored_scenario(opened.store).to_dict()), model.filled_in))
+    is_older = opened.summary["format_version"] < 4 and not model.read_differently
     for key in sorted(key for key in stored | found if stored.get(key) != found.get(key)):
+        if is_older and means_the_same(key, stored.get(key), found.get(key)):
+            continue
         raise InputError(
             f"scenario: {key} is {brief(found.get(key))}, but the run had {brief(stored.get(key))}. "
             "Give the scenario as it ran."

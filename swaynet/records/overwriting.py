@@ -35,17 +35,18 @@ _NEWER_FILES = (
 _INNER_FOLDERS = ("checkpoints", "events", "inputs", "runs")
 
 
-def protect_sources(out: Path, sources: Iterable[str | Path]) -> None:
-    """Refuses an `out` whose writing would remove or replace one of the files or folders that are read.
+def protect_sources(out: Path, sources: Iterable[str | Path], is_folder: bool) -> None:
+    """Refuses an `out` whose writing would change one of the files or folders that are read.
 
     Data from Python is no obstacle, since `clear` spares it. Nor is a folder's own scenario.toml, which
     is only written again.
     """
     for source in map(Path, sources):
         is_safe = is_kept_input(source.as_posix()) or source.resolve() == out.resolve() / "scenario.toml"
-        if not is_safe and (_holds(out, source) or _holds(source, out)):
+        is_inside = is_folder and out.resolve().is_relative_to(source.resolve())
+        if not is_safe and (is_inside or _holds(out, source) or _holds(source, out)):
             raise InputError(
-                f"--out: writing {out} would destroy {source}, which this command reads. Give another name."
+                f"--out: writing {out} would change {source}, which this command reads. Give another name."
             )
 
 
@@ -131,7 +132,7 @@ def clear(folder: Path, is_inner: bool = False, spared: Collection[str] = ()) ->
 
 def prepare_file(path: Path, mark: str, force: bool, sources: Iterable[str | Path]) -> None:
     """Refuses to replace a file without `force`, unless `mark` shows that swaynet wrote it."""
-    protect_sources(path, sources)
+    protect_sources(path, sources, is_folder=False)
     require_folder(path.parent)
     if path.is_dir():
         raise InputError(f"--out: {path} is a folder. Give the name of a file.")

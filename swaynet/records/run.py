@@ -25,6 +25,7 @@ from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.lookup import find_agent
 from swaynet.scenarios.plain import kept_inputs, names_code, to_plain, users_objects
 from swaynet.scenarios.scenario import Scenario, parse_toml
+from swaynet.scenarios.upgrade import upgraded
 
 _REQUIRED_KEYS = (
     "status",
@@ -274,4 +275,5 @@ def stored_scenario(store: Store) -> Scenario:
     data = parse_toml(InputFile.of("scenario.toml", read_required(store, "scenario.toml")))
     carried = {name: InputFile.of(name, read_required(store, name)) for name in kept_inputs(data)}
     file = store.folder and store.folder.absolute() / "scenario.toml"
+    data = upgraded(data, file) if file else data
     return Scenario(to_plain(data, "", (store.folder or Path()).absolute(), carried), carried, file=file)

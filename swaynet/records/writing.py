@@ -47,7 +47,7 @@ class FolderWriter(FolderStore):
         super().__init__(folder)
         require_folder(folder)
         if not resume:
-            protect_sources(folder, sources)
+            protect_sources(folder, sources, is_folder=True)
         self._resume, self._sources = resume, sources
         self._contents: Contents | None = None
         self._unsynced: list[str] = []

@@ -10,6 +10,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.scenarios.assignments import parse_value
 from swaynet.scenarios.plain import flattened, storable, users_objects
 from swaynet.scenarios.scenario import Scenario
+from swaynet.scenarios.upgrade import means_the_same
 from swaynet.studies.grid import Grid
 from swaynet.studies.labels import code_in, digest, labelled
 
@@ -41,6 +42,8 @@ def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None)
             return ["scenario.toml"]
     now = new["fingerprint"]
     changed = sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key))
+    if old["format_version"] < 4:
+        changed = [key for key in changed if not means_the_same(key, before.get(key), now.get(key))]
     return changed + [path for path, sha256 in inputs.items() if new["inputs"].get(path, sha256) != sha256]
 
 

@@ -24,6 +24,7 @@ from swaynet.records.store import FolderStore, MemoryStore, scenario_bytes, stri
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, numbers_of, versions
 from swaynet.records.sweep import Sweep, run_store
 from swaynet.records.writing import writer_at
+from swaynet.scenarios.building.model import build
 from swaynet.scenarios.plain import is_kept_input, storable, users_objects
 from swaynet.studies.batches import Failure
 from swaynet.studies.drafts import PATTERN, Drafts
@@ -227,16 +228,23 @@ class SweepFolder:
         new |= {question: old.get(question) for question in _QUESTIONS if new[question] is None}
 
     def _take_whole_runs(self, old: Mapping[str, Any], grid: Grid) -> None:
+        is_older = (
+            old["format_version"] < FORMAT_VERSION
+        )  # else its older runs have passed these tests before
+        for cell in grid.cells if is_older and grid.scenario.carried else ():
+            if reasons := build(grid.stored_scenario_of(cell, grid.seeds[0])).read_differently:
+                raise self._refusal(
+                    f"that cannot go on, since files are now read otherwise: {first_few(reasons)}"
+                )
         for stored in self._planned() if not self.rows else ():
             try:
                 run = self._whole_run(stored)
                 row = self._row(run)
             except InputError:  # it is made again
                 continue
-            # Once a sweep has today's format, its older runs have passed this.
-            if old["format_version"] < FORMAT_VERSION:
-                if run.lacks_code and (cell := grid_of_cell(grid, stored.labels, self.marker)):
-                    run = run.with_scenario(cell.stored_scenario_of(cell.cells[0], stored.seed))
+            if is_older:
+                if run.lacks_code and (one := grid_of_cell(grid, stored.labels, self.marker)):
+                    run = run.with_scenario(one.stored_scenario_of(one.cells[0], stored.seed))
                 if problem := why_outdated(run):
                     raise self._refusal(f"that cannot go on. For its run {stored.name}, {problem}")
             self.rows[stored.name] = row

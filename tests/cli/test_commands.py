@@ -100,7 +100,7 @@ def test_json_is_one_object_and_the_words_go_to_standard_error(command, argument
         (["plot", "run", "--out", "plot.jpg"], ".png"),
         (["plot", "run", "--out", "plot.png", "--kind", "loss"], "logistic"),
         (["plot", "run", "--out", "plot.png", "--coordinate", "0"], "does not take it"),
-        (["report", "run", "--out", "run"], "is a folder"),
+        (["report", "run", "--out", "run/events"], "is a folder"),
         (["reproduce", "spam"], "--spambase"),
     ],
 )

@@ -37,7 +37,7 @@ def test_directions_that_are_never_used_are_warned_of():
             }
         )
     )
-    assert run.summary.messages.late > 0 and len(events(run, "timeout")) == 30
+    assert run.summary.messages.late > 0 and len(events(run, "timeout").filter(agent=3)) == 30
     assert any("never used: 2→3" in warning for warning in run.summary.warnings)
 
 

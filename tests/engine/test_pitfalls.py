@@ -14,8 +14,9 @@ from support import alike, both_engines, events, fast, small, start_command, str
 
 
 @both_engines
-def test_a_message_that_falls_on_a_timeout_is_used(engine):
-    run = sw.run(small({"agents.mode": "sync", "agents.timeout": 1.0, "network.delay": 2.0}), engine=engine)
+def test_a_message_that_comes_a_tick_before_the_timeout_is_used(engine):
+    waiting = {"agents.mode": "sync", "agents.timeout": 1.000000001, "network.delay": 2.0}
+    run = sw.run(small(waiting), engine=engine)
     assert events(run, "timeout").is_empty()
     assert run.summary.theta == fast(small()).summary.theta
 

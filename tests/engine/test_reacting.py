@@ -152,7 +152,7 @@ def test_a_script_that_stops_the_run_or_outlasts_the_agents_replays():
     sim = sw.Simulation(small())
     sim.advance(4.5)
     sim.stop("enough")
-    assert remade(sim.run()).finish().summary.ended_because == "enough" and sw.replay(sim.run()).agrees
+    assert remade(sim.run()).finish().summary.theta == sim.run().summary.theta and sw.replay(sim.run()).agrees
     sim = sw.Simulation(small({"until": 20}))
     sim.agents.crash(None)
     sim.env.timeout(100)

@@ -164,7 +164,7 @@ def test_a_script_that_stopped_is_resumed_with_its_changes_and_a_note():
 
     new = sw.resume(scripted(stops=True))
     assert_same_course(new, scripted(stops=False))
-    assert "the script itself does not go on" in new.summary.notes[-1]
+    assert "the script itself does not run" in new.summary.notes[-1]
 
 
 def test_a_branch_that_is_stopped_before_its_change_still_makes_it(monkeypatch):

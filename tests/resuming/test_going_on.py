@@ -283,8 +283,8 @@ def test_the_commands_say_how_to_go_on(command, tmp_path):
             "faults.0: at time 5, only a fault",
         ),
         (["--set", "population.mean=[[1,2],[1,2],[1,2],[1,2],[1,2],[1,2]]", "--at", 5], "population.mean"),
-        (["--out", "run", "--force"], "would change the run that is resumed"),
-        (["--out", "run/inner"], "would change the run that is resumed"),
+        (["--out", "run", "--force"], "which this command reads"),
+        (["--out", "run/inner"], "which this command reads"),
     ],
 )
 def test_what_cannot_be_done_gets_one_message_and_leaves_nothing(command, tmp_path, arguments, message):

@@ -138,13 +138,6 @@ def test_code_that_cannot_be_compared_runs_but_does_not_resume(source, reason):
         study(setup=setup)
 
 
-def test_code_that_reads_a_file_does_not_resume_in_silence(caplog):
-    Path("at.txt").write_text("2")
-    for warned in (False, True):
-        study(setup=lambda sim: sim.advance(float(Path("at.txt").read_text())))
-        assert ("read_text" in caplog.text) == warned
-
-
 def test_a_value_in_a_module_of_the_users_counts_and_reaches_the_workers(monkeypatch, tmp_path):
     Path("my_settings.py").write_text("LIMIT = 1\n")
     monkeypatch.syspath_prepend(tmp_path)

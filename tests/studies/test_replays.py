@@ -19,7 +19,7 @@ def test_the_first_event_that_differs_is_named(command):
     fast(small(), out="run")
     Path("run/files.jsonl").unlink()  # format 1 has no record that would notice first
     summary = Path("run/summary.json")
-    summary.write_text(summary.read_text().replace('"format_version": 3', '"format_version": 1'))
+    summary.write_text(summary.read_text().replace('"format_version": 4', '"format_version": 1'))
     part = Path("run/events/part-0000000.parquet")
     tampered = (pl.col("agent") == 2) & (pl.col("time") >= 7)
     pl.read_parquet(part.read_bytes()).with_columns(
