@@ -3,13 +3,13 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from swaynet.records.run import Run
 from swaynet.records.summary import ENDED_BY_ITSELF, Why
 
 # By the bits of a decision's numbers. Other processors and libraries round their sums otherwise.
 TOLERANCES = {64: 1e-9, 32: 1e-4}
+_LAST_DIGITS = 1e-6  # of 32 bits
 _EXACT = ("status", "updates", "time", "messages")
 
 
@@ -26,9 +26,9 @@ def distance(one: Any, other: Any) -> float:
     return float((abs(old - new) / np.maximum(abs(old), 1)).max(initial=0))
 
 
-def differing_results(stored: Run, again: Run) -> list[str]:
+def differing_results(stored: Run, again: Run, tolerance: float | None = None) -> list[str]:
     """Returns the names of the results that differ between two runs that have ended."""
-    old, new, tolerance = stored.summary, again.summary, TOLERANCES[precision_of(stored)]
+    old, new, tolerance = stored.summary, again.summary, tolerance or TOLERANCES[precision_of(stored)]
     # An older format counts fewer things about messages.
     known = {**new, "messages": {name: new["messages"].get(name) for name in old["messages"]}}
     pairs = {"theta": (stored.decisions, again.decisions), "theta_mean": (old.theta_mean, new.theta_mean)}
@@ -40,14 +40,27 @@ def differing_results(stored: Run, again: Run) -> list[str]:
     return [key for key in _EXACT if old[key] != known[key]] + inexact
 
 
+def part_by_rounding(stored: Run, again: Run) -> bool:
+    """Whether the rows of metrics of two runs with 32 bits begin to differ in their last digits.
+
+    Training can let that grow to any size, so only its beginning tells it from a real difference.
+    """
+    names = [name for name in ("theta_norm", "consensus_error") if name in stored.metrics.columns]
+    if precision_of(stored) != 32 or not set(names) <= set(again.metrics.columns):
+        return False
+    apart = (distance(*np.split(row, 2)) for row in _side_by_side(stored, again, names))
+    return next(filter(None, apart), np.inf) <= _LAST_DIGITS
+
+
 def have_same_past(stored: Run, again: Run) -> bool:
     """Whether two runs agree as far as the second has gone, which may be as far as the first."""
     tolerance = TOLERANCES[precision_of(stored)]
     names = ["time", "gap", "consensus_error", *(stored.summary.get("own_metrics") or ())]
     if not set(names) <= set(again.metrics.columns):
         return False
-    both = _rows(stored, names).join(_rows(again, names), on="updates").drop("updates").to_numpy()
-    if distance(*np.hsplit(both, 2)) > 10 * tolerance:  # most are sums of squares
+    if (
+        distance(*np.hsplit(_side_by_side(stored, again, names), 2)) > 10 * tolerance
+    ):  # most are sums of squares
         return False
     if again.summary.updates < stored.summary.updates or stored.decisions is None:
         return True
@@ -58,7 +71,10 @@ def have_same_past(stored: Run, again: Run) -> bool:
     return bool(level.any()) and distance(stored.decisions[level], again.decisions[level]) <= tolerance
 
 
-def _rows(run: Run, names: list[str]) -> pl.DataFrame:
-    """Leaves out the last, which is taken wherever the run stops, also within an instant."""
-    rows = run.metrics.filter(why=Why.STEPS.value)[:-1]
-    return rows.unique("updates", keep="first").select("updates", *names)
+def _side_by_side(stored: Run, again: Run, names: list[str]) -> np.ndarray:
+    """Returns the rows that both have, but their last, which may have been taken within an instant."""
+    old, new = (
+        run.metrics.filter(why=Why.STEPS.value)[:-1].unique("updates", keep="first").select("updates", *names)
+        for run in (stored, again)
+    )
+    return old.join(new, on="updates").sort("updates").drop("updates").to_numpy()

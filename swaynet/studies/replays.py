@@ -1,5 +1,6 @@
 """Running a stored scenario again, and finding where the results part."""
 
+import sys
 import tempfile
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -12,7 +13,7 @@ from swaynet.engine.reruns import plan_changes, why_not_repeatable, with_own_cod
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
-from swaynet.records.agreement import TOLERANCES, differing_results, distance, precision_of
+from swaynet.records.agreement import TOLERANCES, differing_results, distance, part_by_rounding, precision_of
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record, versions
@@ -33,8 +34,8 @@ def replay(
 ) -> Record:
     """Runs a stored run's scenario again, by default on the same engine.
 
-    `agrees` is whether inputs, events and results are the same: decisions to 1e-9, or to 1e-4 if they have
-    32 bits, and all else exactly. `model_changes` are those that touch a run of an earlier release.
+    `agrees` is whether inputs, events and results are the same: decisions up to rounding, all else exactly.
+    `model_changes` are those that touch a run of an earlier release.
     `first_difference` holds the `stored` and the `replayed` event. A run that was cut short is compared
     as far as it got. What a script changed is changed again. `progress` is as for `run`.
     A stored run that used your own code needs its `scenario`, with that code.
@@ -64,8 +65,11 @@ def replay(
         session.advance(before)
         session.stop("the stored run ends here")
         again = session.finish()
-        count, first = _first_difference(stored, again, before) if compares_events else (0, None)
-        results = [] if cut_short else differing_results(stored, again)
+        bits, is_same_code = precision_of(stored), model.code_digest == summary.get("code_digest", "")
+        has_grown = is_same_code and part_by_rounding(stored, again)
+        tolerance = sys.float_info.max if has_grown else TOLERANCES[bits]
+        count, first = _first_difference(stored, again, before, tolerance) if compares_events else (0, None)
+        results = [] if cut_short else differing_results(stored, again, tolerance)
         apart = 0.0 if cut_short else distance(stored.decisions, again.decisions)
 
     problems = [f"The input {path} has changed since the run." for path in changed]
@@ -75,7 +79,7 @@ def replay(
             f"stored {_in_words(first['stored'])}; replayed {_in_words(first['replayed'])}."
         )
     problems += [f"The results differ in: {', '.join(results)}."] if results else []
-    bits, since = precision_of(stored), [change.text for change in changes_since(stored)]
+    since = [change.text for change in changes_since(stored)]
     problems += [f"The decisions differ by up to {apart:.1g}."] if "theta" in results and apart < 1 else []
     newer = [
         f"{name} {old}" for name, old in summary.get("versions", {}).items() if versions().get(name) != old
@@ -88,6 +92,10 @@ def replay(
         agreement = f"The replay agrees: {events}the results are the same."
     if 0 < apart <= TOLERANCES[bits]:
         agreement += f" The decisions differ by up to {apart:.1g}, which is rounding at {bits} bits."
+    elif apart:
+        agreement += (
+            f" The decisions differ by up to {apart:.1g}. That began as rounding at 32 bits, and grew."
+        )
     verdict = " ".join(["The replay disagrees.", *problems]) if problems else agreement
     if since:
         verdict += f" The model has changed since the run was made: {'; '.join(since)}."
@@ -116,7 +124,9 @@ def _sorted_events(run: Run, before: int, columns: list[str]) -> Iterator[pl.Dat
     return (piece for piece in pieces if len(piece))
 
 
-def _first_difference(stored: Run, again: Run, before: int) -> tuple[int, dict[str, Any] | None]:
+def _first_difference(
+    stored: Run, again: Run, before: int, tolerance: float
+) -> tuple[int, dict[str, Any] | None]:
     lacking = _SINCE_FORMAT_2 if stored.summary["format_version"] == 1 else ()
     columns = [name for name in EVENT_SCHEMA if name not in lacking]
     streams = [_sorted_events(run, before, columns) for run in (stored, again)]
@@ -127,7 +137,7 @@ def _first_difference(stored: Run, again: Run, before: int) -> tuple[int, dict[s
             head if len(head) else next(stream, nothing) for head, stream in zip(heads, streams, strict=True)
         ]
         common = min(map(len, heads))
-        equal = _equal_rows(heads[0][:common], heads[1][:common], TOLERANCES[precision_of(stored)])
+        equal = _equal_rows(heads[0][:common], heads[1][:common], tolerance)
         count, heads = count + equal, [head[equal:] for head in heads]
         if equal < common or not common:
             old, new = (

@@ -1,11 +1,14 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 
 import swaynet as sw
+from classifying import blobs, large
 from support import ROOT, events, fast, random_scenario, small
+from swaynet.agents.populations.classifier import Classifier
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -47,3 +50,27 @@ def test_a_scripted_run_of_format_1_cannot_be_replayed():
     summary.write_text(summary.read_text().replace('"scripted": false', '"scripted": true'))
     with pytest.raises(sw.InputError, match="script"):
         sw.replay("run")
+
+
+@pytest.mark.parametrize(
+    ("error", "steps", "agrees", "words"),
+    [
+        (2e-7, 10, True, "is rounding at 32"),
+        (1e-6, 3000, True, "began as rounding"),
+        (0.01, 10, False, "theta"),
+    ],
+)
+def test_rounding_at_32_bits_is_told_from_a_real_difference(monkeypatch, error, steps, agrees, words):
+    """Other kernels are stood in for by gradients that are a little off."""
+    rows = blobs()[0], np.random.default_rng(0).integers(3, size=240)
+    run = fast(large({"population.data": rows, "steps": steps, "agents.step_size": 0.5}))
+    evaluate = Classifier.evaluate
+
+    def otherwise(self, batch, theta, out):
+        outcome = evaluate(self, batch, theta, out)
+        out *= np.float32(1 + error)
+        return outcome
+
+    monkeypatch.setattr(Classifier, "evaluate", otherwise)
+    found = sw.replay(run)
+    assert found.agrees == agrees and words in found.verdict, found.verdict
