@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from llvmlite.ir import FunctionType
 from numba import types
-from numba.core import cgutils, compiler, ir, lowering, typed_passes
+from numba.core import cgutils, compiler, ir, typed_passes
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.compiler_machinery import register_pass
 from numba.extending import lower_builtin, type_callable
 
 from swaynet.primitives.compiling.fields import SLOT, StructType
-from swaynet.primitives.compiling.pipeline import TypingContext, call_kernel
+from swaynet.primitives.compiling.pipeline import call_kernel
+from swaynet.primitives.user_compiler.precision import MixedLowering, MixedTyping
 
 _ROUNDS_PER_LOOK = 1 << 12  # of a function's loops, between two looks for a signal
 _TOO_LARGE = 2.0**63
@@ -51,7 +52,7 @@ def _leaves_the_finite(result: float, first: float, last: float) -> bool:
     return math.isfinite(first) and math.isfinite(last) and not math.isfinite(result)
 
 
-class _CheckedLowering(lowering.Lower):
+class _CheckedLowering(MixedLowering):
     def pre_lower(self) -> None:
         super().pre_lower()
         # A generator's local flags would not outlast a `yield`.
@@ -80,7 +81,7 @@ class _CheckedLowering(lowering.Lower):
             self.builder.store(is_bound, self._is_bound[statement.target.name])
 
     def lower_expr(self, result_type: Any, expression: Any) -> Any:
-        function, operands = self._operation(expression)
+        function, operands = self.operation(expression)
         kinds = [self.typeof(operand.name) for operand in operands]
         if expression.op == "inplace_binop":
             self._check_shapes(operands[0], operands[1:])
@@ -96,16 +97,6 @@ class _CheckedLowering(lowering.Lower):
                 error = ValueError, f"math.{function.__name__} has no finite result. NumPy's gives inf or nan"
                 self._raise_if(self._test(_leaves_the_finite, numbers), *error)
         return result
-
-    def _operation(self, expression: Any) -> tuple[Any, list[Any]]:
-        if expression.op in ("binop", "inplace_binop"):
-            function = expression.fn if expression.op == "binop" else expression.immutable_fn
-            return function, [expression.lhs, expression.rhs]
-        if expression.op == "call" and isinstance(self.typeof(expression.func.name), types.Callable):
-            callee = self.typeof(expression.func.name)
-            function = int if isinstance(callee, types.NumberClass) else getattr(callee, "typing_key", None)
-            return function, list(expression.args)
-        return None, []
 
     def _check_numbers(self, function: Any, operands: list[Any], result_type: Any) -> None:
         numbers = [self._as_float(operand) for operand in operands]
@@ -247,7 +238,7 @@ class FullPipeline(compiler.CompilerBase):
     """Numba's usual passes, with the checks."""
 
     def define_pipelines(self) -> list[Any]:
-        self.state.typingctx = TypingContext(self.state.typingctx)
+        self.state.typingctx = MixedTyping(self.state.typingctx)
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
         manager.passes = [
             (_LowerWithChecks if step is typed_passes.NativeLowering else step, description)

@@ -53,6 +53,7 @@ _CAUSES = {
     r"context manager": "a `with` statement cannot be compiled. Leave it out",
     r"length_of_iterator|>>> .?stack\(a list": "this list cannot become an array. Fill np.zeros(…) in a loop",
     r">>> i(add|sub)\((a float|a whole number|\d+), a vector": "a vector is added to a number. " + _ZEROS,
+    r"Cannot unify (.*) and \1 for": "it mixes arrays of 32 and 64 bits. Give each .astype(np.float64)",
     r"Cannot unify (.*) and (.*) for '(\w+)": r"'\3' is both \1 and \2. Keep it to one kind. " + _ZEROS,
     r"unify return type.*?: (.*)": r"it returns different things: \1. Return the same kind everywhere",
     r">>> (?:array_)?(\w+)\(.*\baxis=": r"\1() takes no `axis` when compiled. Call it on each row or column",
