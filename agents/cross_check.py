@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.primitives.divergence import has_run_away
 from swaynet.primitives.errors import UserCodeError
 from swaynet.primitives.jit import quietly
 from swaynet.primitives.structs import BoundKernel, Counter, Hook, Struct
@@ -44,6 +45,9 @@ class CrossCheck:
 
     def __call__(self, agent: int) -> None:
         """Makes one call both ways from the same state, and leaves the compiled one's results."""
+        if has_run_away(self.theta[agent]):  # the two ways overflow at different sizes
+            self.compiled(agent)
+            return
         cells = {**self.cells(agent), **{own.name: (own.array, ...) for own in self.own_arrays}}
         before = {name: np.array(array[index]) for name, (array, index) in cells.items()}
         for own in self.own_arrays:

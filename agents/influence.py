@@ -157,7 +157,7 @@ def feel_shift(deployment: Deployment, agent: int, dimension: int) -> None:
     if not deployment.is_felt:
         return
     sensitivity, shift = deployment.sensitivity[agent], deployment.shift
-    if deployment.kind <= _LOCAL:
+    if deployment.kind <= _LOCAL or sensitivity == 0:  # 0 times another's infinite decision is no number
         for k in range(dimension):
             shift[k] = sensitivity * deployment.deployed[agent, k]
     elif deployment.kind == _ALL:

@@ -23,7 +23,7 @@ from swaynet.network.links import Links
 from swaynet.primitives.draws import RULE
 from swaynet.primitives.jit import COMPILES, entry, kernel, quietly, takes_short_route
 from swaynet.primitives.row_views import ASSIGNED, ENTRY_OF
-from swaynet.primitives.structs import grown
+from swaynet.primitives.structs import Ints, grown
 
 _CONTENT = f"{ENTRY_OF}message_"
 
@@ -124,9 +124,10 @@ class RuleState(UserCode):
             for name in (self._watched if self.table.links.sent_count else ())
         ]
 
-    def all_agents(self) -> SimpleNamespace:
-        """Returns the agents' fields, each as a read-only array with a row for each agent."""
-        views = {name: self._column("agent", name).view() for name in ("theta", *self.layout.agent)}
+    def fields_of(self, agents: Ints | slice) -> SimpleNamespace:
+        """Returns these agents' `index` and fields, each as a read-only array with a row for each."""
+        views = {name: self._column("agent", name)[agents] for name in ("theta", *self.layout.agent)}
+        views["index"] = np.arange(len(self.table.agent_theta))[agents]
         for view in views.values():
             view.flags.writeable = False
         return SimpleNamespace(**views)

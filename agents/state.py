@@ -6,6 +6,7 @@ import numpy as np
 
 from swaynet.agents.influence import Deployment, deploy, take_offer
 from swaynet.agents.settings import AgentSettings, StepSize, decayed, dropped, is_multiple
+from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.draws import COMPUTE, SAMPLE, stream_keys
 from swaynet.primitives.durations import DurationTable, draw_duration
 from swaynet.primitives.jit import kernel, outlined_kernel
@@ -13,7 +14,6 @@ from swaynet.primitives.structs import Counter, Floats, Ints, Pack, RealRows, Re
 from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, after, rounded_ticks
 
 STARTING, COMPUTING, WAITING, DOWN, DONE = range(5)
-DIVERGENCE = 1e12
 _PerAgent: TypeAlias = Annotated[Ints, Pack("agent")]
 
 
@@ -47,12 +47,13 @@ class Agents(Struct):
     sample_stream: _PerAgent
     crashes: Ints  # how many faults hold the agent down
     switched_at: Ints  # when it last crashed or recovered
+    is_judged: Ints  # only these make a run diverge
     diverged: Counter
     running: Counter  # how many are up
     unfinished: Counter  # how many of those are short of `last_version`
 
     @classmethod
-    def of(cls, settings: AgentSettings, steps: int | None, seed: int, can_slow: bool) -> Self:
+    def of(cls, settings: AgentSettings, steps: int | None, seed: int, can_slow: bool, judged: Ints) -> Self:
         count = len(settings.initial)
         agents = cls(
             seed=seed,
@@ -69,6 +70,7 @@ class Agents(Struct):
             running=count,
             unfinished=count,
             crashes=np.zeros(count, np.int64),
+            is_judged=np.bincount(judged, minlength=count),
         )
         agents.take_step_size(settings.step_size)
         return agents
@@ -137,7 +139,7 @@ def adopt(agents: Agents, deployment: Deployment, agent: int, dimension: int) ->
     diverged = False
     for k in range(dimension):
         diverged |= not abs(agents.theta[agent, k]) <= DIVERGENCE  # true for NaN as well
-    if diverged:
+    if diverged and agents.is_judged[agent]:
         agents.diverged = 1
 
 

@@ -107,7 +107,10 @@ class Rule(Parametrised):
         return precision * layout_of(self).numbers("message", dimension)
 
     def report(self, agents: Any) -> Mapping[str, float]:
-        """Numbers for the metrics. Each field of `agents` has a row for each. It is never compiled."""
+        """Numbers for the metrics. It is never compiled.
+
+        Each field of `agents`, and their `index`, has a row for each judged agent that is running.
+        """
         return {}
 
 

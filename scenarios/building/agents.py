@@ -11,9 +11,9 @@ from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.rules.base import Rule, has_layout, layout_of
 from swaynet.agents.rules.layout import Reads
 from swaynet.agents.settings import AgentSettings, StepSize
-from swaynet.agents.state import DIVERGENCE
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import as_count, refusal
+from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows

@@ -205,8 +205,8 @@ class _Forecaster:
         if len(starts) > _MOST_PHASES:
             return None, ["too many lasting faults begin at different times to follow the run to its end"]
         phases = [_Phase(start, self._brief(start)) for start in starts[:-1]] + [_Phase(starts[-1], last)]
-        theta, versions, now = model.agents.initial.mean(axis=0), np.zeros(model.count), 0.0
-        each = model.agents.initial.copy()
+        theta = model.agents.initial[phases[0].rehearsal.rates > 0].mean(axis=0)
+        versions, now = np.zeros(model.count), 0.0
         for phase, following in zip(phases, [*starts[1:], math.inf], strict=True):
             rates = phase.rehearsal.rates
             ends = [following, math.inf if model.until is None else to_time(model.until)]
@@ -216,7 +216,7 @@ class _Forecaster:
                 ends.append(now + (model.steps * model.count - versions.sum()) / rates.sum())
             span = max(min(ends) - now, 0)
             if span:
-                each[rates > 0] = theta = self._followed(theta, phase.rehearsal, now, versions, span)
+                theta = self._followed(theta, phase.rehearsal, now, versions, span)
             now, versions = now + span, versions + rates * span
         passing = [
             f"faults.{place}"
@@ -229,8 +229,6 @@ class _Forecaster:
             )
         if any(Trait.MOVES_TARGET in fault.traits for fault in self._lasting):
             remarks.append("a lasting shift moves the stable point too")
-        if not last.rates.all():
-            remarks.append("agents that are down for good count in the mean, and not in the limit")
         if (model.agents.reuse_for or 0) > to_ticks(now / 100) and model.agents.reuse and starts[-1]:
             return None, ["values that are reused long after a lasting fault pull the agents aside"]
         step, period = (
@@ -247,7 +245,7 @@ class _Forecaster:
             remarks.append("it leaves out the offset that a constant step size keeps")
         if self._too_large_steps or model.agents.step_size.at(1) > _SMALL_STEP:
             remarks.append("it holds for small steps, and the first ones here are not small")
-        return each.mean(axis=0), remarks
+        return theta, remarks
 
     def _followed(
         self, theta: Floats, rehearsal: Rehearsal, now: float, versions: Floats, span: float

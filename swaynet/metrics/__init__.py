@@ -1,16 +1,30 @@
 """The metrics of a run. Each says once how it is measured, which way is better, and where it is shown."""
 
+import math
+from collections.abc import Mapping
+from typing import Any
+
 from swaynet.metrics import distances, optimum, scores
-from swaynet.metrics.base import ACCURACY, Metric
+from swaynet.metrics.base import ACCURACY, LOSS, TEST_LOSS, Metric
 
 METRICS = {metric.name: metric for metric in (*distances.METRICS, *scores.METRICS, *optimum.METRICS)}
 # A population or a rule may call a number of its own by one of these names, and that takes its place.
 YIELDING = frozenset((*optimum.FACTS, *(metric.name for metric in optimum.METRICS)))
+_LOSSES = {name for name, metric in METRICS.items() if metric.quantity in (LOSS, TEST_LOSS)}
 
 
 def is_share(name: str) -> bool:
     """Whether a number lies from 0 to 1, and more is better. A user's own is judged by its name."""
     return METRICS[name].quantity == ACCURACY if name in METRICS else name.endswith(("accuracy", "goal_met"))
+
+
+def overflowed(numbers: Mapping[str, Any]) -> list[str]:
+    """The names of those that are infinite. NaN is no value, but a classifier's loss has it by overflow."""
+    return [
+        name
+        for name, value in numbers.items()
+        if isinstance(value, float) and (math.isinf(value) or (math.isnan(value) and name in _LOSSES))
+    ]
 
 
 def metrics_of(quantity: str) -> list[Metric]:

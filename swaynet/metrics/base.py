@@ -21,7 +21,8 @@ class Gaps(NamedTuple):
 class Snapshot(NamedTuple):
     """A run at one moment. What does not apply to the run is None.
 
-    `theta` has each judged agent's decision. `gaps`, `accuracies` and `losses` are of those that run.
+    `theta` has the decision of each agent that counts. `gaps`, `accuracies` and `losses` are empty while
+    all are down.
     """
 
     theta: FloatRows

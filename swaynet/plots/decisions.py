@@ -9,12 +9,14 @@ from matplotlib.collections import LineCollection
 
 from swaynet.plots.faults import mark_faults
 from swaynet.plots.style import BLUE, COLOURS, RED, SCALE, axes, legend, line_style, literal
+from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.wording import counted
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import aim_in
 from swaynet.scenarios.lookup import initial_vectors
 from swaynet.tables.agents import decisions
-from swaynet.tables.reading import graph_of, has_full_log, liars_of, require_coordinate
+from swaynet.tables.reading import graph_of, has_full_log, judged_in, liars_of, require_coordinate
 
 _MOST_NAMED = len(COLOURS) - 2
 _POINTS = 600
@@ -87,6 +89,10 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     agents = np.unique(np.linspace(0, len(names) - 1, min(len(names), _MOST_LINES)).astype(int)).tolist()
     paths = decisions(run, coordinate, _POINTS, agents)
     shown = paths.filter(pl.col("theta").abs() < 1e100)
+    size, is_judged = pl.col("theta").abs(), pl.col("agent").is_in(np.flatnonzero(judged_in(run)))
+    # An agent that is not judged may run away, and would flatten the others' lines.
+    gone = paths.filter(~is_judged, ~(size <= DIVERGENCE))["agent"].unique().to_list()
+    reach = 2 * max(shown.filter(is_judged).select(size.max()).item() or 0, _usual_size(run, coordinate) / 10)
     by_agent = shown.select("agent", "time", "theta").partition_by("agent", as_dict=True, include_key=False)
     given, dimension = run.scenario.settings.agents.initial, len(run.summary.theta_mean)
     if (
@@ -96,6 +102,12 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     else:
         initial = initial_vectors(given, graph_of(run), dimension)[:, coordinate]
     lines = [_stairs(initial[agent], by_agent.get((agent,)), run.summary.time) for agent in agents]
+    for place in map(agents.index, gone):
+        lines[place] = lines[place][np.logical_and.accumulate(np.abs(lines[place][:, 1]) <= reach)]
+    if gone:
+        ax.set_xlabel(
+            f"time (cut short: the line of {counted(len(gone), 'unjudged agent')} that passed 1e12)"
+        )
     if len(agents) < len(names):
         ax.set_ylabel(f"{ax.get_ylabel()}, for {len(agents)} of {len(names):,} agents")
     liars = set(liars_of(run).tolist())

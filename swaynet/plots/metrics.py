@@ -132,11 +132,18 @@ def plot_accuracy(run: RunLike, ax: Axes | None = None, *, against: str = "steps
     """
     opened = _classifier(run)
     metrics, ax, against = _begin(opened, ax, against, ACCURACY)
+    ends = {}  # by colour, where the last row has a sample's value or none
     for index, metric in enumerate(metrics_of(ACCURACY)):
         if metric.name in metrics.columns and metrics[metric.name].count():
-            ax.plot(
-                *metrics.select(against, metric.name).drop_nulls(), **line_style(index), label=metric.legend
+            style: dict[str, Any] = line_style(index) | (
+                {"marker": "+"} if metrics[metric.name].null_count() else {}
             )
+            ax.plot(*metrics.select(against, metric.name).drop_nulls(), **style, label=metric.legend)
+            if (end := opened.summary.get(metric.name)) not in (None, metrics[metric.name][-1]):
+                ends[line_style(index)["color"]] = end
+    if ends:
+        places = [metrics[against][-1]] * len(ends)
+        ax.scatter(places, list(ends.values()), s=16, color=list(ends), zorder=3, label="in the summary")
     return _finish(ax, opened, against, log=False)
 
 

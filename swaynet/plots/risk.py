@@ -11,7 +11,7 @@ from swaynet.agents.populations.subsets import subset_of
 from swaynet.plots.style import COLOURS, MARKERS, axes, legend, literal
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, RunLike, open_run
-from swaynet.tables.reading import means_of, model_of
+from swaynet.tables.reading import judged_in, means_of, model_of
 from swaynet.theory.optimum import Landscape, landscape_of
 
 _POINTS = 61
@@ -73,8 +73,9 @@ def _landscape(run: Run) -> Landscape:
     population: Any = model.population
     if population.linear_model():
         population = replace(population, means=means_of(run))
-    gains = model.of_judged(run.agents["gain"].to_numpy())
-    population = population if model.judges_all else subset_of(population, model.judged)
+    judged = judged_in(run)
+    gains = run.agents["gain"].to_numpy()[judged]
+    population = population if judged.all() else subset_of(population, np.flatnonzero(judged))
     found = landscape_of(population, gains, None if stable is None else np.array(stable))
     if found is None and run.summary.built_in("risk") is not None:
         raise InputError("A classifier has no known optimum to draw its risk through. Plot the metric risk.")

@@ -139,7 +139,7 @@ class Run:
         return rows.explode().to_numpy().reshape(len(rows), -1)
 
     def model(self, agent: int | str | None = None, *, module: Any = None) -> TrainedModel:
-        """The trained classifier of an `agent`, by index or name, or else the mean of them all.
+        """The trained classifier of an `agent`, by index or name, or else the mean model.
 
         A run from a folder holds no code, so to predict it needs a `module` of the kind that it trained.
         """

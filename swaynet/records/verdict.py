@@ -21,7 +21,7 @@ _ENDINGS = {
 
 def verdict(summary: Summary) -> list[str]:
     classifier = summary.built_in("classifier")
-    lines = [_ending(summary), *_whom_it_judges(summary)]
+    lines = [_ending(summary), *_whom_it_judges(summary), *_who_is_down(summary)]
     lines += [_mean_model(summary, classifier)] if classifier else [_landing(summary), *_risk(summary)]
     if len(summary.agents) > 1 and aim_in(summary).key != "nash":
         lines.append(_agreement(summary))
@@ -59,6 +59,14 @@ def _whom_it_judges(summary: Summary) -> Iterator[str]:
             else counted(len(summary.agents) - len(liars), "honest agent")
         )
         yield f"{lying}Points and scores are those of the {whom}."
+
+
+def _who_is_down(summary: Summary) -> Iterator[str]:
+    if down := summary.built_in("down"):
+        yield (
+            f"Down at the end: {first_few(down)}. The mean and the scores are those of the agents that "
+            "were running last."
+        )
 
 
 def _mean_model(summary: Summary, classifier: dict[str, Any]) -> str:

@@ -186,7 +186,7 @@ class _Shown:
             "waiting": frames.rows("waits", "peer", "since", "until", "gave_up"),
             "links": {name: _plain(grid) for name, grid in links.items()},
             "messages": frames.rows("messages", "version", "sent_at", "time", "reason"),
-            "curves": self._curves(values, to_time(step)),
+            "curves": self._curves(values, frames, to_time(step)),
             "faults": self._faults(),
             "longest": self._longest_waits(places) if has_traffic and summary["format_version"] > 1 else [],
         }
@@ -246,19 +246,15 @@ class _Shown:
                 )
         return _spread(places * [1, -1])
 
-    def _curves(self, values: FloatRows | None, step: float) -> list[dict[str, Any]]:
+    def _curves(self, values: FloatRows | None, frames: Frames, step: float) -> list[dict[str, Any]]:
         run = self.run
-        if (
-            values is not None
-            and self.graph.count == len(self.agents)
-            and judged_in(run).all()
-            and not run.agents["crashed"].any()
-        ):
-            shown = values[: int(np.ceil(run.summary.time / step)) + 1]
+        if values is not None and self.graph.count == len(self.agents) and judged_in(run).all():
+            of_running = np.ma.array(values, mask=frames.held("down", "on", "agent", 0))
+            shown = of_running[: int(np.ceil(run.summary.time / step)) + 1]
             times = np.minimum(np.arange(len(shown)) * step, run.summary.time)
             exact = {
-                _AVERAGE: np.sqrt(np.mean(shown**2, axis=1)),
-                _WORST: shown.max(axis=1),
+                _AVERAGE: np.sqrt((shown**2).mean(axis=1).filled(np.nan)),
+                _WORST: shown.max(axis=1).filled(np.nan),
             }
             return [
                 {"name": name, "points": _plain(np.column_stack([times, line]), 6)}

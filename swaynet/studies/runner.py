@@ -17,6 +17,8 @@ from swaynet.engine.checkpoints.saving import keep_checkpoints
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.engine.scripting.simulation import Simulation
+from swaynet.metrics import overflowed
+from swaynet.records.overflows import note_overflows
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore, Store, strict_json
 from swaynet.scenarios.building.model import build, depends_on_seed
@@ -175,4 +177,5 @@ def _with_returned(summary_file: bytes, returned: Any) -> dict[str, bytes]:
             for name in plain
             if name not in numbers
         ]
+    note_overflows(summary, overflowed(numbers))
     return {"summary.json": strict_json(summary).encode()}

@@ -182,7 +182,7 @@ def _is_stable(scenario: Scenario) -> bool:
 
 
 def _halfway_and_end(model: Model) -> tuple[FloatRows, FloatRows] | None:
-    """The decisions halfway and at the end, or None if the run diverges."""
+    """The decisions halfway and at the end of those that then count, or None if the run diverges."""
     session = Session(model, choose_engine(None, model, scripted=False), MemoryStore())
     session.advance(
         NEVER if model.until is None else model.until // 2,
@@ -190,14 +190,15 @@ def _halfway_and_end(model: Model) -> tuple[FloatRows, FloatRows] | None:
     )
     halfway, updates = session.world.agents.theta.copy(), session.world.updates
     session.advance()
-    if session.status == "diverged":
+    if session.status == "diverged" or session.measures.overflows_in(session.metrics.at_the_end):
         return None
     if session.world.updates == updates:
         raise InputError(
             "steps: no agent updates in the run's second half, so stability cannot be judged. "
             "Make the run longer, and see with `swaynet run` that it does not stall."
         )
-    return halfway, session.world.agents.theta
+    counted = session.measures.counted.agents
+    return halfway[counted], session.world.agents.theta[counted]
 
 
 def _meets(goals: Sequence[Goal], scenario: Scenario) -> bool | None:

@@ -56,15 +56,6 @@ def mixes_plainly(run: Run) -> bool:
     return not (run.summary.built_in("liars") or run.scenario.settings.agents.defence)
 
 
-def running_decisions(run: Run) -> FloatRows:
-    """The decisions of the judged agents that are running at the end, or of all if none is."""
-    if run.summary.theta is None:
-        return np.array([run.summary.theta_mean], float)
-    judged = judged_in(run)
-    theta, down = np.array(run.summary.theta, float)[judged], run.agents["crashed"].to_numpy()[judged]
-    return theta if down.all() else theta[~down]
-
-
 def means_of(run: Run) -> FloatRows:
     """A Gaussian population's means, as they were at the end."""
     return run.agents["mean"].list.to_array(len(run.summary.theta_mean)).to_numpy()

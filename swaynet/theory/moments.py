@@ -11,7 +11,7 @@ import numpy as np
 
 from swaynet.agents.influence import Influence
 from swaynet.agents.populations.base import LinearModel
-from swaynet.agents.state import DIVERGENCE
+from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 from swaynet.theory.mixing import SlotMatrices
 

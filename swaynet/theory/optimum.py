@@ -30,6 +30,7 @@ class Landscape:
     """A population's risk under some gains. The `optimum` is sought from the stable point."""
 
     notes: tuple[str, ...] = ()
+    can_spare = False  # whether a row of the metrics takes the risk from fewer samples
 
     def __init__(self, population: Any, gains: Floats, stable: Floats | None) -> None:
         self._population, self._gains, self._stable = population, gains, stable
@@ -152,9 +153,10 @@ class _Sampled(Landscape):
     """A user's population, averaged over the same draws at every θ."""
 
     notes = (
-        f"The risk is estimated: in the metrics from about {_SAMPLES_IN_A_ROW} samples, and at the end from "
-        f"about {_SAMPLES:,}.",
+        f"The risk is estimated: in the metrics from about {_SAMPLES_IN_A_ROW} samples, and in the summary "
+        f"from about {_SAMPLES:,}.",
     )
+    can_spare = True
 
     def __init__(self, population: Any, gains: Floats, stable: Floats | None) -> None:
         super().__init__(own_copy(population), gains, stable)  # its methods may change it

@@ -28,6 +28,7 @@ LEAF = {"kind": "leaf", "dimension": 3, "ridge": 0.05, "sensitivity": 0.1, "hete
         {"steps": 300},
         {"network.links": None, "agents.step_size": 0.05},
         {"faults": [{"kind": "crash", "agents": 5, "at": 30_000}]},
+        {"faults": [{"kind": "crash", "agents": 5, "at": 3}]},
         {"population": LEAF, "agents.batch": 32, "steps": 5000},
     ],
 )

@@ -51,7 +51,7 @@ def test_each_agent_is_scored_by_its_own_decision():
 def test_costly_scoring_is_thinned_and_says_so():
     run = fast(classifiers(8000, rows=4, test_fraction=0.5), {"steps": 9, "record.events": "off"})
     scored = run.metrics.drop_nulls("worst_accuracy")["steps"].to_list()
-    assert scored == [0, 1, 2, 4, 8, 9] and run.agents["accuracy"].min() == run.summary.worst_accuracy
+    assert scored == [0, 1, 2, 4, 8] and run.agents["accuracy"].min() == run.summary.worst_accuracy
     assert "of 32,000 test rows" in run.summary.notes[0] and "doubled" in run.summary.notes[1]
 
 

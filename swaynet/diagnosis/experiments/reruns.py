@@ -30,7 +30,7 @@ from swaynet.scenarios.scenario import Scenario, quieted
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import Settings
 from swaynet.tables.links import live_parts, silent_arcs
-from swaynet.tables.reading import changed_by_script, running_decisions
+from swaynet.tables.reading import changed_by_script
 
 BUDGET = 20.0
 _SECONDS_TO_JUDGE = 0.06  # a run's speed, before its end is foreseen
@@ -68,14 +68,14 @@ class Outcome:
         summary, silent = run.summary, silent_arcs(run)
         point = summary.built_in(aim.key) if aim.worst else None
         target = None if point is None else np.array(point, float)
-        theta = np.zeros((1, 1)) if target is None else running_decisions(run)
+        mean = np.zeros(1) if target is None else np.array(summary.theta_mean, float)
+        spread = 0.0 if target is None else float(np.array(summary.consensus_error, float))
         updates = float(np.quantile(run.agents["updates"].to_numpy(), 0.5, method="higher"))
-        with np.errstate(all="ignore"):
-            mean = theta.mean(axis=0)
-            spread = float(np.square(theta - mean).sum() / len(theta))
-            numbers = numbers_of(summary)
-            if target is not None and "error" not in summary:  # format 1
-                gaps = np.square(theta - target).sum(axis=1)
+        numbers = numbers_of(summary)
+        if target is not None and "error" not in summary:  # format 1
+            with np.errstate(all="ignore"):
+                gaps = np.square(np.array(summary.theta, float) - target).sum(axis=1)
+            if len(gaps := gaps[~run.agents["crashed"].to_numpy()]):
                 numbers |= {"error": float(gaps.mean()), "worst_gap": float(gaps.max())}
         step_time = math.inf if summary.status == "stalled" else summary.time / max(updates, 1)
         is_cut = bool(silent.any()) and len(live_parts(run, silent)) > 1

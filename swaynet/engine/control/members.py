@@ -10,6 +10,7 @@ from swaynet.engine.core.world import World
 from swaynet.engine.schedulers.choice import Scheduler
 from swaynet.network.messages import NONE, release
 from swaynet.network.weights import present_weights
+from swaynet.primitives.divergence import has_run_away
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import NEVER
 from swaynet.records.log import EventLog
@@ -82,6 +83,7 @@ class Members:
         agents, graph = self._world.agents, self._graph
         arcs = graph.arc_of_inbox[graph.first_inbox[agent] : graph.first_inbox[agent + 1]]
         senders = graph.sender[arcs[self._world.links.is_absent[arcs] == 0]]
+        senders = senders[~has_run_away(agents.theta[senders])]
         was_up = (agents.phase[senders] == DOWN) == (agents.switched_at[senders] == self._world.now)
         return agents.theta[senders[was_up]].mean(axis=0) if was_up.any() else agents.theta[agent].copy()
 

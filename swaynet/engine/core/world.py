@@ -72,7 +72,7 @@ class World(Struct):
         links = Links.of(model.network, seed, horizon, settings.sync, shares_contents(rule, model.dimension))
         if model.faults_on(Setting.BANDWIDTH, Setting.LOSS):
             links.leave_plain_path()
-        agents = Agents.of(settings, model.steps, seed, can_slow=bool(model.faults_on(Setting.SLOWNESS)))
+        agents = Agents.of(settings, model.steps, seed, bool(model.faults_on(Setting.SLOWNESS)), model.judged)
         workspace = Workspace.of(links.messages, max_degree, model.dimension, agents.theta.dtype)
         mailboxes = Mailboxes.of(settings, graph, workspace, links.is_expected, model.network.reweight)
         is_theta = model.dimension > LARGE_VECTOR and deploys_each_theta(rule)

@@ -7,12 +7,14 @@ import numpy as np
 from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.populations.predictor import cross_entropies
 from swaynet.engine.core.world import World
+from swaynet.engine.recording.counted import Counted
 from swaynet.engine.recording.scoring import Scoring
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.scenarios.model import Model
 
 _TEST_ROWS = 1000  # in a row of the metrics
 _TRAINING_ROWS, _TRAINING_ROWS_AT_THE_END = 500, 10_000
+_TEST_ROWS_FOR_A_GAIN = 50
 _WORK_PER_CALL = 1e6
 
 
@@ -29,12 +31,22 @@ class ClassifierScores(Scoring):
         self.samples_when_sparing = len(self._sample) < len(self._all)
 
     @property
+    def can_spare(self) -> bool:
+        return True  # even a sample of all rows is summed in another order
+
+    @property
     def notes(self) -> list[str]:
         notes, tested, trained = [], len(self._all), len(self._rows.labels)
         if self.samples_when_sparing:
             notes.append(
                 f"The metrics take test scores on a fixed {len(self._sample):,} of the {tested:,} test rows. "
-                "The last row and the summary use them all."
+                "The summary uses them all."
+            )
+        gains = len(np.unique(self._model.of_judged(self._model.influence.gains)))
+        if gains > 1 and self._splits(gains):
+            notes.append(
+                f"The metrics score the mean model under each of {gains:,} gains on its own share of the "
+                "test rows. The summary uses them all for each."
             )
         if trained > _TRAINING_ROWS:
             at_the_end = (
@@ -42,12 +54,12 @@ class ClassifierScores(Scoring):
             )
             notes.append(
                 f"Training scores are taken on about {_TRAINING_ROWS:,} of the {trained:,} training rows, "
-                f"and at the end on {at_the_end}."
+                f"and in the summary on {at_the_end}."
             )
         return notes + super().notes
 
     def of_the_mean(self, mean: Floats, sparing: bool) -> dict[str, float | None]:
-        rows, buffers = self._rows, self._model.of_judged(self._sampler.buffers).mean(axis=0)
+        rows, buffers = self._rows, Counted.of(self._model, self._world.agents).mean(self._sampler.buffers)
         gains, alike = np.unique(self._model.of_judged(self._model.influence.gains), return_inverse=True)
         judged = self._model.judged
         most, tested = (_TRAINING_ROWS, self._sample) if sparing else (_TRAINING_ROWS_AT_THE_END, self._all)
@@ -57,7 +69,7 @@ class ClassifierScores(Scoring):
             """Of the agents with one gain. In a row of the metrics, the gains share the test rows out."""
             agents, gain = judged[alike == place], gains[place]
             trained, weights = self._training_rows(agents, shares[agents], most)
-            own = tested[place :: len(gains)] if sparing and len(tested) >= 50 * len(gains) else tested
+            own = tested[place :: len(gains)] if sparing and self._splits(len(gains)) else tested
             training = self._each_row(mean, buffers, gain, rows.features, rows.labels, trained) @ weights
             test = self._each_row(mean, buffers, gain, rows.test_features, rows.test_labels, own)
             return np.append(training, shares[agents].sum() * test.sum(axis=1) / max(len(own), 1))
@@ -71,6 +83,9 @@ class ClassifierScores(Scoring):
             "test_loss": test_loss if len(tested) else None,
             "test_accuracy": min(test_accuracy, 1.0) if len(tested) else None,
         }
+
+    def _splits(self, gains: int) -> bool:
+        return len(self._sample) >= _TEST_ROWS_FOR_A_GAIN * gains
 
     def _of_agents(self, sparing: bool) -> dict[str, Floats]:
         rows, theta, gains = self._rows, self._world.agents.theta, self._model.influence.gains

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from swaynet.engine.core.world import World
+from swaynet.primitives.divergence import has_run_away
+from swaynet.primitives.errors import first_few
 from swaynet.scenarios.model import Model
 
 OFTEN_STARVED = 0.05  # as a share of the judged agents' updates
@@ -27,6 +29,17 @@ def columns_of_lies(model: Model, world: World) -> dict[str, Any]:
     if not model.judges_all:
         columns = {"liar": np.isin(everyone, model.liars), "judged": np.isin(everyone, model.judged)}
     return columns | ({"starved": world.defence.guard.starved} if world.defence else {})
+
+
+def runaway_warnings(model: Model, world: World) -> list[str]:
+    agents = world.agents
+    gone = [agent for agent in np.flatnonzero(agents.is_judged == 0) if has_run_away(agents.theta[agent])]
+    if not gone:
+        return []
+    return [
+        "A decision passed 1e12 in size or is not finite, but only judged agents make a run diverge: "
+        f"{first_few(f'agent {model.network.graph.names[agent]}' for agent in gone)}."
+    ]
 
 
 def defence_warnings(model: Model, world: World) -> list[str]:

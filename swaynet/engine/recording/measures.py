@@ -10,11 +10,12 @@ from swaynet.agents.rules.base import aim_of
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.classifier_scores import ClassifierScores
-from swaynet.engine.recording.lies import columns_of_lies, defence_warnings, facts_of_lies
+from swaynet.engine.recording.counted import Counted
+from swaynet.engine.recording.lies import columns_of_lies, defence_warnings, facts_of_lies, runaway_warnings
 from swaynet.engine.recording.logistic_scores import LogisticScores
 from swaynet.engine.recording.own_metrics import OwnMetrics
 from swaynet.engine.recording.scoring import Scoring
-from swaynet.metrics import METRICS
+from swaynet.metrics import METRICS, overflowed
 from swaynet.metrics.base import Gaps, Snapshot
 from swaynet.metrics.optimum import gaps_to
 from swaynet.primitives.structs import FloatRows, Floats
@@ -62,6 +63,7 @@ class Measures:
             "seeks": aim_of(self._model.agents.rule),
             **(self._landscape.facts if self._landscape else {}),
             **facts_of_lies(self._model, self._world),
+            **self._who_is_down(),
         }
         for name, found in self._competitors.items():
             facts |= {name: found.theta, f"{name}_remark": found.remark}
@@ -69,7 +71,17 @@ class Measures:
 
     @property
     def warnings(self) -> list[str]:
-        return self._own_metrics.warnings + defence_warnings(self._model, self._world)
+        model, world = self._model, self._world
+        return self._own_metrics.warnings + defence_warnings(model, world) + runaway_warnings(model, world)
+
+    @property
+    def counted(self) -> Counted:
+        return Counted.of(self._model, self._world.agents)
+
+    @property
+    def can_spare(self) -> bool:
+        """Whether `sparing` may change a measurement."""
+        return any(source.can_spare for source in (self._landscape, self._scoring) if source)
 
     @property
     def work(self) -> float:
@@ -86,6 +98,10 @@ class Measures:
         """The objects that remember something from row to row."""
         return {"scoring": self._scoring, "own_metrics": self._own_metrics}
 
+    def overflows_in(self, row: dict[str, Any]) -> list[str]:
+        """What overflowed in the row that was measured last."""
+        return overflowed(row) + self._own_metrics.overflows
+
     def aside(self) -> AbstractContextManager[None]:
         """Holds for measuring that leaves no trace in later rows."""
         return self._scoring.aside() if self._scoring else nullcontext()
@@ -95,9 +111,14 @@ class Measures:
         if self._scoring:
             self._scoring.forget()
 
+    def decisions_changed(self) -> None:
+        """Takes note of a change that was no update."""
+        if self._scoring:
+            self._scoring.forget()
+
     def measure(self, sparing: bool = False) -> dict[str, Any]:
         """A row of the metrics. With `sparing`, costly scores may be sampled, or left out."""
-        world, theta = self._world, self._world.agents.theta
+        world, theta, counted = self._world, self._world.agents.theta, self.counted
         row: dict[str, Any] = {
             "time": to_time(world.now),
             "updates": world.updates,
@@ -106,11 +127,11 @@ class Measures:
             "bits": world.links.bits_count,
         }
         with np.errstate(all="ignore"):  # a diverged run overflows
-            now = self._snapshot(sparing)
+            now = self._snapshot(counted, sparing)
             for metric in METRICS.values():
                 if metric.needs is None or getattr(now, metric.needs) is not None:
                     row[metric.name] = metric.measure(now)
-        row.update(self._own_metrics.numbers(now.mean, taken=row.keys()), theta_mean=now.mean)
+        row.update(self._own_metrics.numbers(counted, now.mean, taken=row.keys()), theta_mean=now.mean)
         return row
 
     def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:
@@ -121,25 +142,29 @@ class Measures:
             scores = {"accuracy": None, **self._scoring.of_agents(sparing)} if self._scoring else {}
         return columns | scores | columns_of_lies(self._model, self._world) | self._own_metrics.of_agents
 
-    def _snapshot(self, sparing: bool) -> Snapshot:
-        agents, target = self._world.agents, self.stable_point.theta
-        judged = self._model.of_judged
-        running = slice(None) if agents.running == len(agents.theta) else judged(agents.phase) != DOWN
-        theta = judged(agents.theta)
-        mean = np.add.reduce(theta, 0) / len(theta)
-        gaps = None if target is None else _squares(theta - target)[running]
+    def _who_is_down(self) -> dict[str, list[str]]:
+        """The judged agents that the metrics leave out, if there are any."""
+        judged, names = self._model.judged, self._model.network.graph.names
+        down = judged[self._world.agents.phase[judged] == DOWN]
+        return {"down": [names[agent] for agent in down]} if len(down) else {}
+
+    def _snapshot(self, counted: Counted, sparing: bool) -> Snapshot:
+        everyones, target = self._world.agents.theta, self.stable_point.theta
+        theta = everyones[counted.agents]
+        mean, running = counted.mean(everyones), theta if counted.are_running else theta[:0]
+        gaps = None if target is None else _squares(running - target)
         scores = accuracies = losses = optimum = risk = None
         if self._scoring:
             scores, own = self._scoring.of_the_mean(mean, sparing), self._scoring.of_agents(sparing)
-            accuracies, risk = judged(own["accuracy"])[running] if own else np.empty(0), scores["train_loss"]
+            accuracies, risk = own["accuracy"][counted.running] if own else np.empty(0), scores["train_loss"]
             if "test_loss" in scores:
-                losses = judged(own["test_loss"])[running] if own else np.empty(0)
+                losses = own["test_loss"][counted.running] if own else np.empty(0)
         if landscape := self._landscape:
             best = landscape.optimum.theta
-            optimum = Gaps() if best is None else gaps_to(best, mean, theta[running])
+            optimum = Gaps() if best is None else gaps_to(best, mean, running)
             risk = landscape.risk_in_a_run(mean, optimum.of_the_mean, scores, sparing)
         equilibrium, nash = (
-            point if point is None or point.theta is None else Equilibrium(judged(point.theta))
+            point if point is None or point.theta is None else Equilibrium(point.theta[counted.agents])
             for point in map(self._competitors.get, ("equilibrium", "nash"))
         )
         return Snapshot(

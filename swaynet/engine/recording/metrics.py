@@ -34,6 +34,7 @@ class MetricRows:
         self._recording, self._world, self._measures = model.recording, world, measures
         self._is_large = model.has_large_decisions
         self._rows: list[dict[str, Any]] = []
+        self.at_the_end: dict[str, Any] = {}  # for the summary, with nothing spared
         self.next_updates = 0
         self.next_grid_tick = 0 if model.recording.every else NEVER
         self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // (1 if self._is_large else model.dimension)) + 1
@@ -42,10 +43,6 @@ class MetricRows:
         self._changes: Counter[Hashable] = Counter()
         self._due_at_change: dict[Hashable, int] = {}
         self._changes_without_a_row = 0
-
-    @property
-    def last_row(self) -> dict[str, Any]:
-        return {name: value for name, value in self._rows[-1].items() if name != "why"}
 
     @property
     def accuracy(self) -> float | None:
@@ -114,6 +111,7 @@ class MetricRows:
             self._changes_without_a_row += len(changed)
 
     def add_last_row(self) -> None:
+        """Adds a row like any other, so that a longer run would have the same, and measures the end."""
         world, rows = self._world, self._rows
         while rows[-1]["time"] > to_time(world.now):  # a stalled run ends at its last action
             rows.pop()
@@ -124,7 +122,10 @@ class MetricRows:
                 break
             if rows[place]["why"] == Why.STEPS:
                 del rows[place]
-        self._add(Why.STEPS, sparing=False)
+        with self._measures.aside():
+            spared = self.measure(sparing=True) if self._measures.can_spare else None
+        self.at_the_end = self.measure(sparing=False)
+        rows.append({**(spared or self.at_the_end), "why": Why.STEPS.value})
 
     def table(self) -> Columns:
         columns = {name: [row.get(name) for row in self._rows] for name in self._rows[-1]}
@@ -132,5 +133,5 @@ class MetricRows:
             name: np.array(columns[name], kind) for name, kind in _ARRAYS.items() if name in columns
         }
 
-    def _add(self, why: Why, sparing: bool = True) -> None:
-        self._rows.append({**self.measure(sparing), "why": why.value})
+    def _add(self, why: Why) -> None:
+        self._rows.append({**self.measure(sparing=True), "why": why.value})

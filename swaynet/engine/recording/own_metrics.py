@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.rules.base import Rule
-from swaynet.agents.state import DOWN
 from swaynet.agents.user_code import UserCode
 from swaynet.engine.core.world import World
+from swaynet.engine.recording.counted import Counted
 from swaynet.metrics import YIELDING
+from swaynet.primitives.divergence import has_run_away
 from swaynet.primitives.structs import Floats
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.scenarios.model import Model
@@ -24,9 +25,9 @@ class OwnMetrics:
 
     def __init__(self, model: Model, world: World) -> None:
         self._influence, self._sampler, self._rule_state = model.influence, world.sampler, world.rule_state
-        self._judged = model.of_judged
         self._agents = world.agents if model.recording.agent_scores else None
         self.of_agents: dict[str, Any] = {}  # each agent's own scores at the last row, if they are asked for
+        self.overflows: list[str] = []  # the methods that raised OverflowError at the last row
         self._names: dict[str, None] = {}
         self._failures: dict[str, str] = {}
 
@@ -38,32 +39,36 @@ class OwnMetrics:
     def warnings(self) -> list[str]:
         return list(self._failures.values()) + self._rule_state.warnings()
 
-    def numbers(self, mean: Floats, taken: Collection[str]) -> dict[str, float | None]:
+    def numbers(self, counted: Counted, mean: Floats, taken: Collection[str]) -> dict[str, float | None]:
         self._rule_state.note_written_fields()
         found: dict[str, float] = {}
+        self.overflows = []
         if hasattr(self._sampler.owner, "scores"):
             taken = {*taken} - YIELDING
             found |= self._ask(self._sampler, "scores", taken, mean.copy(), self._influence.gains)
-            found |= self._each_agents(list(found), taken)
+            found |= self._each_agents(counted, list(found), taken)
         if type(self._rule_state.owner).report is not Rule.report:
             taken = {*taken} - YIELDING | {*found}
-            found |= self._ask(self._rule_state, "report", taken, self._rule_state.all_agents())
+            found |= self._ask(self._rule_state, "report", taken, self._rule_state.fields_of(counted.agents))
         self._names |= dict.fromkeys(found)
         return self._names | found
 
-    def _each_agents(self, names: list[str], taken: Collection[str]) -> dict[str, float]:
+    def _each_agents(self, counted: Counted, names: list[str], taken: Collection[str]) -> dict[str, float]:
         """Scores each agent's own decision under its own gain, and sums up those that are running."""
         if self._agents is None:
             return {}
-        gains, running, found = self._influence.gains, self._judged(self._agents.phase) != DOWN, {}
+        gains, overflows, found = self._influence.gains, list(self.overflows), {}
         each = [
             self._ask(self._sampler, "scores", taken, theta.copy(), np.full(len(gains), gain))
-            for theta, gain in zip(self._agents.theta, gains, strict=True)
+            if is_judged or not has_run_away(theta)
+            else {}
+            for theta, gain, is_judged in zip(self._agents.theta, gains, self._agents.is_judged, strict=True)
         ]
+        self.overflows = overflows  # one agent's own score leaves the mean's whole
         for name in names:
             own = self.of_agents[f"own_{name}"] = np.array([scores.get(name, np.nan) for scores in each])
-            for word, statistic in _STATISTICS.items() if running.any() else ():
-                found[f"{word}_{name}"] = float(statistic(self._judged(own)[running]))
+            for word, statistic in _STATISTICS.items() if counted.are_running else ():
+                found[f"{word}_{name}"] = float(statistic(own[counted.agents]))
         return found
 
     def _ask(self, code: UserCode, method: str, taken: Collection[str], *arguments: Any) -> dict[str, float]:
@@ -78,6 +83,8 @@ class OwnMetrics:
             return {name: np.asarray(value, float).item() for name, value in (answer or {}).items()}
         except Exception as error:
             where = f"{code.name}.{method}()"
+            if isinstance(error, OverflowError) and where not in self.overflows:
+                self.overflows.append(where)
             self._failures.setdefault(
                 where, f"{where} failed, so its numbers are missing: {type(error).__name__}: {error}."
             )

@@ -12,6 +12,7 @@ from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.remarks import backlogs, network_warnings
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
+from swaynet.records.overflows import note_overflows
 from swaynet.records.parquet import Columns, parquet_bytes, table_bytes
 from swaynet.records.run import is_kept_input
 from swaynet.records.store import Writer, scenario_bytes, strict_json
@@ -106,7 +107,7 @@ class Recorder:
     def _summary(self, status: str, because: str | None, warnings: list[str]) -> bytes:
         model, world, point = self._model, self._world, self._measures.stable_point
         ended, causes = status != INCOMPLETE, imbalances(model)
-        measured = self._metrics.last_row if ended else self._metrics.measure(sparing=True)
+        measured = self._metrics.at_the_end if ended else self._metrics.measure(sparing=True)
         suspicion = bias_warning(causes) if ended and causes and agents_differ(model) else None
         summary = {
             "format_version": FORMAT_VERSION,
@@ -134,6 +135,7 @@ class Recorder:
             **({"theta_mean": None} if model.has_large_decisions else {}),
             **({"classifier": description_of(self._classifier)} if self._classifier else {}),
         }
+        note_overflows(summary, self._measures.overflows_in(measured) if ended else [])
         return strict_json(summary).encode()
 
     def _tables(self, status: str, of_agents_and_links: bool) -> dict[str, bytes]:
@@ -157,11 +159,9 @@ class Recorder:
         return [] if status in ENDED_BY_ITSELF else self._planned[made:]
 
     def _mean_model(self) -> Columns:
-        """One row: the judged agents' mean decision and buffers, and how a classifier scales its rows."""
-        model, own = self._model, {"theta": self._world.agents.theta, **self._buffers}
-        vectors: dict[str, Any] = {
-            name: np.add.reduce(model.of_judged(rows), 0) / len(model.judged) for name, rows in own.items()
-        }
+        """One row: the mean decision and buffers, and how a classifier scales its rows."""
+        own = {"theta": self._world.agents.theta, **self._buffers}
+        vectors = {name: self._measures.counted.mean(rows) for name, rows in own.items()}
         if self._classifier:
             vectors |= {"factor": self._classifier.prepare.factor, "centre": self._classifier.prepare.centre}
         return {name: np.atleast_2d(vector) for name, vector in vectors.items() if vector is not None}

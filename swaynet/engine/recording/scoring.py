@@ -29,15 +29,20 @@ class Scoring:
         return min(self._work, _COSTLY) / 10
 
     @property
+    def can_spare(self) -> bool:
+        """Whether a row of the metrics may have other scores than the summary."""
+        return self._work > _COSTLY
+
+    @property
     def notes(self) -> list[str]:
         costly = (
             "Scoring every agent is costly here, so the metrics give worst_accuracy and median_accuracy "
-            "only each time that the steps have doubled, and at the end."
+            "only each time that the steps have doubled. The summary has them for the end."
         )
         return [costly] if self._work > _COSTLY else []
 
     def forget(self) -> None:
-        """Drops what it knows, since the populations have changed."""
+        """Drops what it knows, since the populations or the decisions have changed."""
         self._scored_at, self._is_whole, self._scores = -1, False, dict[str, Floats]()
 
     @contextmanager

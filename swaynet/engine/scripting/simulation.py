@@ -7,10 +7,15 @@ from typing import Any
 import simpy
 
 from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.schedulers.environment import TickEnvironment
 from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
 from swaynet.engine.scripting.filters import wanted_values
 from swaynet.engine.scripting.handles import Controls
+from swaynet.engine.scripting.handles.agents import AgentControls
 from swaynet.engine.scripting.handles.base import AgentRef, one_agent
+from swaynet.engine.scripting.handles.network import NetworkControls
+from swaynet.engine.scripting.handles.population import PopulationControls
+from swaynet.engine.scripting.handles.read_only import ReadOnly
 from swaynet.engine.scripting.stepping import Stepping
 from swaynet.primitives.arguments import Folder, as_function, refusal
 from swaynet.primitives.errors import InputError
@@ -20,12 +25,12 @@ from swaynet.records.run import Run
 from swaynet.records.store import Writer
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.scenario import ScenarioLike, load
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 
 _EVENTS_PER_CALL = 20
 
 
-class Simulation:
+class Simulation(ReadOnly):
     """A run of `scenario` that a script can steer.
 
     `out`, `force`, `processors`, `logger`, `progress` and `threads` are as for `run`.
@@ -42,6 +47,12 @@ class Simulation:
     32
     """
 
+    scenario: Scenario
+    env: TickEnvironment
+    network: NetworkControls
+    agents: AgentControls
+    population: PopulationControls
+
     def __init__(
         self,
         scenario: ScenarioLike,
@@ -54,7 +65,7 @@ class Simulation:
         threads: int | None = None,
         store: Writer | None = None,
     ) -> None:
-        self.scenario = load(scenario)
+        vars(self)["scenario"] = load(scenario)
         model, steered = build(self.scenario), self.scenario
         if steered.settings.network.spare is not None and model.network.schedule is None:
             steered = steered.carrying(model.files).set({"network.wired": True})
@@ -74,11 +85,11 @@ class Simulation:
         scheduler = self._session.scheduler
         assert isinstance(scheduler, SimpyScheduler)
         scheduler.events_per_call = 1 if chain else min(scheduler.events_per_call, _EVENTS_PER_CALL)
-        self.env = scheduler.env
+        vars(self)["env"] = scheduler.env
         self.env.driver = self._stepping = Stepping(self._session, scheduler)
         self._graph, self._controls = model.network.graph, Controls(self._session, steered)
-        self.network, self.agents = self._controls.network, self._controls.agents
-        self.population = self._controls.population
+        controls = {name: getattr(self._controls, name) for name in ("network", "agents", "population")}
+        vars(self).update(controls)
 
     @property
     def status(self) -> str | None:
@@ -86,8 +97,9 @@ class Simulation:
         return self._session.status
 
     def measure(self) -> dict[str, Any]:
-        """A row of the metrics, as they are now."""
-        row = self._session.measures.measure()
+        """The metrics as the summary would have them now. Asking changes no row of the run's."""
+        with self._session.measures.aside():
+            row = self._session.measures.measure()
         return row | {"theta_mean": row["theta_mean"].tolist()}
 
     def set(self, changes: Mapping[str, Any]) -> None:

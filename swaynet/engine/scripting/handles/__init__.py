@@ -16,12 +16,18 @@ from swaynet.scenarios.scenario import Scenario
 
 
 class Controls(Handle):
+    network: NetworkControls
+    agents: AgentControls
+    population: PopulationControls
+
     def __init__(self, session: Session, scenario: Scenario) -> None:
         super().__init__(session)
         self._scenario = scenario.carrying(session.model.files)
-        self.network = NetworkControls(session)
-        self.agents = AgentControls(session)
-        self.population = PopulationControls(session)
+        vars(self).update(
+            network=NetworkControls(session),
+            agents=AgentControls(session),
+            population=PopulationControls(session),
+        )
 
     @change("set")
     def set(self, changes: Mapping[str, Any]) -> None:

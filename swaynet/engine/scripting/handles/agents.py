@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from swaynet.agents.state import DIVERGENCE, DOWN
+from swaynet.agents.state import DOWN
 from swaynet.engine.control.session import Session
 from swaynet.engine.scripting.handles.base import (
     DURATION,
     AgentRef,
     Agents,
-    CopiedDecisions,
     Handle,
     change,
     checked,
@@ -20,7 +19,9 @@ from swaynet.engine.scripting.handles.base import (
     one_agent,
 )
 from swaynet.engine.scripting.handles.one_agent import OneAgent
+from swaynet.engine.scripting.handles.read_only import read_only
 from swaynet.primitives.arguments import as_choice, refusal
+from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Ints
@@ -61,16 +62,16 @@ class AgentControls(Handle):
 
     @property
     def names(self) -> list[str]:
-        return list(self._graph.names)
+        return read_only(list(self._graph.names), "names")
 
     @property
     def theta(self) -> FloatRows:
-        """A copy of the decisions, with a row for each agent. To change one, use `set_theta`."""
-        return CopiedDecisions.of(self._world.agents.theta)
+        """The decisions as they are now, with a row for each agent. To change one, use `set_theta`."""
+        return read_only(self._world.agents.theta.copy())
 
     @property
     def versions(self) -> Ints:
-        return self._world.agents.version.copy()
+        return read_only(self._world.agents.version.copy())
 
     def is_crashed(self, agent: AgentRef) -> bool:
         return bool(self._world.agents.phase[one_agent(self._graph, agent, "agents.is_crashed")] == DOWN)
@@ -133,6 +134,7 @@ class AgentControls(Handle):
         for agent in chosen:
             self._session.faults.members.set_theta(agent, value)
             self._session.log.add(self._world.now, "set_theta", agent)
+        self._session.measures.decisions_changed()
         self._changed(call, chosen, value)
 
     def _at_rest(self, agents: Agents, call: str) -> list[int]:

@@ -1,7 +1,6 @@
 """What all controls share: reading their arguments, and noting what they change."""
 
 import functools
-import logging
 from collections.abc import Callable, Iterable
 from operator import index
 from typing import Any, SupportsIndex, TypeVar, cast
@@ -10,6 +9,7 @@ import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from swaynet.engine.control.session import Session
+from swaynet.engine.scripting.handles.read_only import ReadOnly
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import in_python_types, refusal
 from swaynet.scenarios.faults import Setting
@@ -39,7 +39,7 @@ def change(call: str) -> Callable[[Method], Method]:
     return guarded
 
 
-class Handle:
+class Handle(ReadOnly):
     def __init__(self, session: Session) -> None:
         self._session, self._world, self._graph = session, session.world, session.model.network.graph
 
@@ -82,28 +82,3 @@ def checked(adapter: TypeAdapter[Any], value: Any, call: str) -> Any:
         return adapter.validate_python(in_python_types(value))
     except ValidationError as error:
         raise as_input_error(error, call) from None
-
-
-class CopiedDecisions(np.ndarray):
-    """A copy that warns once if it is assigned to. It does not refuse, since scripts may work in theirs."""
-
-    @classmethod
-    def of(cls, array: np.ndarray) -> np.ndarray:
-        copy = cls(array.shape, array.dtype)
-        np.copyto(copy, array)
-        vars(copy)["is_unwritten"] = True
-        return copy
-
-    def __setitem__(self, place: Any, value: Any) -> None:
-        if getattr(self if self.base is None else self.base, "__dict__", {}).pop("is_unwritten", False):
-            logging.getLogger("swaynet").warning(
-                "Warning: this writes into a copy of the decisions, which changes no agent. Use "
-                "sim.agents.set_theta for that, or np.array(…) for a copy of your own."
-            )
-        super().__setitem__(place, value)
-
-    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
-        return array[()] if return_scalar else array
-
-    def __repr__(self) -> str:
-        return repr(np.asarray(self))

@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from swaynet.engine.control.session import Session
 from swaynet.engine.scripting.handles.base import DURATION, AgentRef, Handle, change, checked, one_agent
+from swaynet.engine.scripting.handles.read_only import read_only
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import in_python_types
 from swaynet.primitives.errors import InputError
@@ -41,10 +42,11 @@ class NetworkControls(Handle):
     @property
     def edges(self) -> list[tuple[int, int]]:
         """The pairs of neighbours that are present: in a directed graph, each as (sender, receiver)."""
-        return [(one, other) for one, other in self._present.edges.tolist()]
+        return read_only([(one, other) for one, other in self._present.edges.tolist()], "edges")
 
     def neighbours(self, agent: AgentRef) -> list[int]:
-        return self._present.neighbours(one_agent(self._graph, agent, "network.neighbours")).tolist()
+        found = self._present.neighbours(one_agent(self._graph, agent, "network.neighbours"))
+        return read_only(found.tolist(), "neighbours")
 
     def is_cut(self, one: AgentRef, other: AgentRef) -> bool:
         return bool(self._world.links.cuts[self._arc(one, other, "network.is_cut")])

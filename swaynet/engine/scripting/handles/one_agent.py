@@ -5,13 +5,13 @@ import simpy
 from swaynet.agents.state import DOWN
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
-from swaynet.engine.scripting.handles.base import CopiedDecisions
+from swaynet.engine.scripting.handles.read_only import ReadOnly, ReadOnlyObject, read_only
 from swaynet.primitives.structs import Floats
 from swaynet.records.summary import Record
 
 
-class OneAgent:
-    """An agent as it is whenever it is read. What it gives is a copy, and changing that changes nothing.
+class OneAgent(ReadOnly):
+    """An agent as it is whenever it is read. What it gives is read-only.
 
     It can stand for its index in any call.
 
@@ -39,7 +39,7 @@ class OneAgent:
     @property
     def theta(self) -> Floats:
         """Its decision."""
-        return CopiedDecisions.of(self._world.agents.theta[self._index])
+        return read_only(self._world.agents.theta[self._index].copy())
 
     @property
     def version(self) -> int:
@@ -53,21 +53,22 @@ class OneAgent:
     def population(self) -> Record:
         """Its `sensitivity` and `gain`, the decision that it has `deployed`, and a Gaussian's `mean`.
 
-        `model` is the population's object itself, which all agents share.
+        `model` shows the population's object, which all agents share.
         """
         model, index, linear = self._model, self._index, self._model.population.linear_model()
-        return Record(
-            model=model.population,
+        facts = Record(
+            model=ReadOnlyObject(model.population),
             sensitivity=float(model.influence.sensitivity[index]),
             gain=float(model.influence.gains[index]),
             deployed=self._world.deployment.deployed[index].copy(),
             **({"mean": linear.means[index].copy()} if linear else {}),
         )
+        return read_only(facts)
 
     @property
     def state(self) -> Record:
         """What its rule keeps for it, by name."""
-        return Record(self._world.rule_state.kept_for(self._index)[0])
+        return read_only(self._world.rule_state.kept_for(self._index)[0], "state")
 
     @property
     def neighbour_state(self) -> dict[int, Record]:
@@ -75,8 +76,7 @@ class OneAgent:
 
         A name that its layout has for both is given as `sender_<name>` and `receiver_<name>`.
         """
-        neighbours = self._world.rule_state.kept_for(self._index)[1]
-        return {neighbour: Record(kept) for neighbour, kept in neighbours.items()}
+        return read_only(self._world.rule_state.kept_for(self._index)[1], "neighbour_state")
 
     @property
     def process(self) -> simpy.Process:

@@ -1,0 +1,34 @@
+"""Whose decisions the mean, the mean model and every metric are taken over."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from swaynet.agents.state import DOWN, Agents
+from swaynet.primitives.structs import Ints
+from swaynet.scenarios.model import Model
+
+
+class Counted(NamedTuple):
+    """The judged `agents` that are running. While none is, those that went down last keep the mean alive."""
+
+    agents: Ints | slice
+    are_running: bool
+
+    @classmethod
+    def of(cls, model: Model, agents: Agents) -> Self:
+        if agents.running == model.count:  # a slice spares large decisions a copy
+            return cls(slice(None) if model.judges_all else model.judged, True)
+        judged = model.judged
+        running, stopped_at = judged[agents.phase[judged] != DOWN], agents.switched_at[judged]
+        return cls(running, True) if len(running) else cls(judged[stopped_at == stopped_at.max()], False)
+
+    @property
+    def running(self) -> Ints | slice:
+        """Those of which an average, a median or the worst is told."""
+        return self.agents if self.are_running else slice(0)
+
+    def mean(self, rows: Any) -> Any:
+        """The mean of their rows, in an array that has one for each agent."""
+        own = rows[self.agents]
+        return np.add.reduce(own, 0) / len(own)
