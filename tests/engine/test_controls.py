@@ -84,7 +84,6 @@ def test_one_agent_shows_its_decision_population_and_process():
     sim = sw.Simulation(small())
     agent = sim.agents["2"]
     sim.advance(4)
-    agent.theta[:] = agent.population.mean[:] = 0
     assert (agent.index, agent.version, agent.is_crashed, agent.state) == (2, 4, False, {})
     assert (
         agent.theta.tolist()
@@ -124,6 +123,7 @@ def test_one_agent_shows_what_its_rule_keeps(rule):
     sim = sw.Simulation(small({"agents.algorithm": rule(), "network.links": [{"sender": 3, "delay": 2.5}]}))
     assert not sim.agents[2].state.get("steps")
     sim.advance(5)
-    sim.agents[2].state.clear()
+    with pytest.raises(TypeError, match="state"):
+        sim.agents[2].state.clear()
     assert sim.agents[2].state == {"steps": 5}
     assert sim.agents[2].neighbour_state == {1: {"heard": 4}, 3: {"heard": 2}}

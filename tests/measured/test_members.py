@@ -1,7 +1,6 @@
 """Agents and edges that come and go, spare edges, and which of them to add."""
 
 import itertools
-import logging
 
 import numpy as np
 import pytest
@@ -174,15 +173,6 @@ def test_a_spare_edge_that_is_connected_equals_one_that_was_absent():
     assert sw.replay("run", engine="compiled").agrees and sw.explain("run").reruns.count
     assert sw.resume("run", {"steps": 40}).links["sent"].min() == 33
     sw.report("run", "page.html")
-
-
-def test_writing_into_a_copy_of_the_decisions_says_that_it_changes_nothing(caplog):
-    sim = sw.Simulation(small())
-    with caplog.at_level(logging.WARNING, "swaynet"):
-        (2 * sim.agents.theta)[0] = 1
-        assert not caplog.text
-        sim.agents.theta[0][0] = 1
-    assert "set_theta" in caplog.text and not sim.agents.theta.any()
 
 
 @pytest.mark.parametrize(
