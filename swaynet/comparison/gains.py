@@ -61,7 +61,10 @@ class Gains(Record):
     def _table(self, entries: Sequence[Record]) -> pl.DataFrame:
         columns = {
             "edge": [self._name(one) for one in entries],
-            f"gain in {self.metric}": [number(one.gain, 3) for one in entries],
+            f"gain in {self.metric}": [
+                f"{one.diverged} of {self.seeds} diverged" if one.diverged else number(one.gain, 3)
+                for one in entries
+            ],
             "95% interval": [
                 "–" if one.low is None else f"{number(one.low, 3)} to {number(one.high, 3)}"
                 for one in entries

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import polars as pl
 
@@ -17,6 +17,16 @@ from swaynet.tables.goals import MET, Objective, parse_goals, require_metric
 Keys: TypeAlias = str | Sequence[str] | None
 Where: TypeAlias = Mapping[str, Any] | None
 RULE_KEY = "agents.algorithm"
+
+
+class Rank(NamedTuple):
+    """How some runs rank, where less is better. Shares of runs without a result count before any mean."""
+
+    diverged: float
+    goal_missed: float
+    time_to_goal: float
+    without_value: float
+    mean: float
 
 
 class Selection(Sweep):
@@ -167,12 +177,13 @@ def _tune(chosen: Selection, tuned: list[str], metric: str | None) -> None:
     trials, best, at_edge, hopeless = chosen.numbers.filter(pl.col("seed").is_in(choosing)), [], [], []
     for cell in trials.partition_by(chosen.keys) if chosen.keys else [trials]:
         ranked = [
-            (_rank(runs, objective, by_goal), runs.row(0, named=True)) for runs in cell.partition_by(tuned)
+            (Rank(*runs.select(_ranking(objective, by_goal)).row(0)), runs.row(0, named=True))
+            for runs in cell.partition_by(tuned)
         ]
         top, row = min(ranked, key=lambda entry: entry[0])
         best.append(row)
         equals = [other for rank, other in ranked if rank == top]
-        if top[-1] == math.inf:
+        if top.mean == math.inf:
             hopeless.append(row)
         elif any(all(_is_edge(one[key], cell[key]) for one in equals) for key in tuned) and len(equals) < len(
             ranked
@@ -211,18 +222,26 @@ def _shared(chosen: Selection, cells: list[dict[str, Any]]) -> str:
     return f" (with {', '.join(parts)})" if parts else ""
 
 
-def _rank(runs: pl.DataFrame, objective: Objective, by_goal: bool) -> tuple[float, ...]:
-    """How a value's runs rank, where less is better. A run without a result counts before any mean."""
+def cell_ranks(chosen: Selection, objective: Objective) -> list[Rank]:
+    """The rank of each cell, in the order of the tables."""
+    ranking = _ranking(objective, by_goal=False)
+    cells = chosen.numbers.group_by(pl.lit(0).alias("cell"), *chosen.keys, maintain_order=True)
+    return [Rank(*row[-len(ranking) :]) for row in cells.agg(ranking).rows()]
 
-    def mean(column: pl.Series) -> float:
-        value: Any = column.cast(pl.Float64).fill_nan(None).mean()
-        return math.inf if value is None else value
 
-    usable = runs.filter(~pl.col("status").is_in(["diverged", FAILED]))[objective.metric].cast(pl.Float64)
-    by_metric = 1 - usable.count() / len(runs), mean(usable * objective.sign)
-    return (
-        (-mean(runs[MET].fill_null(False)), mean(runs["time_to_goal"]), *by_metric) if by_goal else by_metric
-    )
+def _ranking(objective: Objective, by_goal: bool) -> list[pl.Expr]:
+    """The fields of `Rank`, for a group of runs."""
+    status, goal = pl.col("status"), [-pl.col(MET).fill_null(False).mean(), pl.col("time_to_goal").mean()]
+    values = pl.when(~status.is_in(["diverged", FAILED])).then(pl.col(objective.metric).cast(pl.Float64))
+    fields = [
+        status.eq("diverged").mean(),
+        *(goal if by_goal else [pl.lit(0.0)] * 2),
+        values.is_null().mean(),
+        values.mean() * objective.sign,
+    ]
+    return [
+        field.fill_null(math.inf).alias(f" {name}") for name, field in zip(Rank._fields, fields, strict=True)
+    ]
 
 
 def _is_edge(value: Any, tried: pl.Series) -> bool:

@@ -27,6 +27,7 @@ COUNTED = (
     "baseline",
     "pairs",
 )
+SURVIVORS = "_survivors"  # ends the name of a mean that leaves diverged runs out
 _STATUS = pl.col("status")
 _ONE_CELL = pl.lit(0).alias("cell")  # so that a sweep over seeds alone still has a group
 _SIGNED = ("theta_mean", "risk")
@@ -36,8 +37,9 @@ _NORMAL_QUANTILE = 1.959964
 def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.DataFrame:
     """A row for each cell: its counts of runs, and each metric's mean with `_low` and `_high`.
 
-    Diverged and failed runs are counted, and left out of the means. The interval is Student's; where that
-    would reach 0 for a metric that is never negative, its lower end is taken on a log scale.
+    A cell in which runs diverged has no mean: that of its other runs is in a further column, `_survivors`.
+    Failed runs are counted, and left out. The interval is Student's; where that would reach 0 for a metric
+    that is never negative, its lower end is taken on a log scale.
     `goal_met` is the share of runs that meet the goal, with Wilson's interval. With `best_over`,
     `at_edge` says whether the best value is the least or the greatest that was tried.
 
@@ -59,6 +61,7 @@ def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.Dat
     if MET in columns:
         counts |= {"met": pl.col(MET).cast(pl.Int64).sum(), "judged": pl.col(MET).count()}
     table = _with_intervals(_usable(chosen, names), chosen.keys, names, counts, bounded=True)
+    table = _survivors_apart(table, names)
     if chosen.tuned:
         cells = (tuple(cell[key] for key in chosen.keys) for cell in table.iter_rows(named=True))
         table = table.with_columns(
@@ -73,6 +76,7 @@ def paired_differences(
     """Each value of `key` less the `baseline`, seed by seed, as a mean with `_low` and `_high`.
 
     Runs with one seed share their noise and outages, so this is sharper than comparing two intervals.
+    `diverged` counts the seeds with which either run did. They leave only `_survivors`, as in `cell_means`.
 
     Args:
         sweep: a sweep, its folder, or a part of it from `select`.
@@ -95,19 +99,21 @@ def paired_differences(
     results, shared = _usable(chosen, names), [*(other for other in chosen.keys if other != key), "seed"]
     is_baseline = pl.col(key).eq_missing(baseline)
     pairs = results.filter(~is_baseline).join(
-        results.filter(is_baseline).select(*shared, *names), on=shared, maintain_order="left"
+        results.filter(is_baseline).select(*shared, "status", *names), on=shared, maintain_order="left"
     )
     differences = pairs.with_columns(pl.col(name) - pl.col(f"{name}_right") for name in names)
     measured = [name for name in names if name != MET] or names
     counts = {"baseline": pl.lit(baseline), "pairs": pl.any_horizontal(pl.col(measured).is_not_null()).sum()}
-    return _with_intervals(differences, chosen.keys, names, counts, bounded=False)
+    counts["diverged"] = pl.any_horizontal(pl.col("status", "status_right").eq("diverged")).sum()
+    return _survivors_apart(_with_intervals(differences, chosen.keys, names, counts, bounded=False), names)
 
 
 def cell_curves(sweep: SweepLike, metric: str = "gap", against: str = "steps") -> pl.DataFrame:
     """For each cell, a metric's mean and interval over the course of its runs.
 
     Runs are averaged at equal counts of updates, or against time at the rows of `record.every` if they
-    have any. Diverged runs are left out, unless all of a cell's diverged.
+    have any. Where some of a cell's runs diverged it has only `_survivors`, as in `cell_means`. Where all
+    did, it has their curve.
 
     Args:
         sweep: a sweep, its folder, or a part of it from `select`.
@@ -123,24 +129,30 @@ def cell_curves(sweep: SweepLike, metric: str = "gap", against: str = "steps") -
     types = {
         key: chosen.results.schema[key] for key in chosen.keys + chosen.tuned if key not in (against, metric)
     }
-    return pl.concat(
-        curve.select(*(pl.lit(cell[key], dtype).alias(key) for key, dtype in types.items()), pl.all())
+    curves = pl.concat(
+        curve.select(
+            *(pl.lit(cell[key], dtype).alias(key) for key, dtype in types.items()),
+            pl.all(),
+            diverged=0 < cell["diverged"] < cell["runs"],
+        )
         for cell, curve in curves_of(chosen, metric, against)
     )
+    return _survivors_apart(curves, [metric]).drop("diverged")
 
 
 def cell_deviations(chosen: Selection, metric: str) -> pl.DataFrame:
     """`_low` and `_high` for the rows of `cell_means`, one standard deviation from the mean."""
+    counts = {"diverged": _STATUS.eq("diverged").sum()}
     table = _with_intervals(
-        _usable(chosen, [metric]), chosen.keys, [metric], {}, bounded=False, deviations=True
+        _usable(chosen, [metric]), chosen.keys, [metric], counts, bounded=False, deviations=True
     )
-    return table.select(f"{metric}_low", f"{metric}_high")
+    return _survivors_apart(table, [metric]).select(f"{metric}_low", f"{metric}_high")
 
 
 def curves_of(
     chosen: Selection, metric: str, against: str, deviations: bool = False
 ) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
-    """The first row of each cell that has the metric, with its curve."""
+    """The first row of each cell that has the metric, with its `runs` and `diverged`, and its curve."""
     if metric == against:
         raise InputError(f"--against: {metric!r} is the metric itself. Give another, such as steps.")
     diverged, tables = _STATUS == "diverged", chosen.run_metrics
@@ -149,13 +161,12 @@ def curves_of(
         if name not in known:
             at_end = "Runs record it only at their end: plot means." if name in chosen.metric_names else ""
             raise InputError(f"{name!r} is not among the metrics. {at_end or suggest(name, known)}")
-    done = chosen.results.filter(_STATUS != FAILED)
-    for cell in split_cells(
-        done.filter(~diverged | diverged.all().over(_ONE_CELL, *chosen.keys)), chosen.keys
-    ):
-        runs = [tables[name] for name in cell["run"] if {metric, against} <= set(tables[name].columns)]
+    for cell in split_cells(chosen.results.filter(_STATUS != FAILED), chosen.keys):
+        counts = {"runs": len(cell), "diverged": len(cell.filter(diverged))}
+        drawn = cell.filter(~diverged | diverged.all())["run"]
+        runs = [tables[name] for name in drawn if {metric, against} <= set(tables[name].columns)]
         if runs:
-            yield cell.row(0, named=True), _mean_curve(runs, metric, against, deviations)
+            yield cell.row(0, named=True) | counts, _mean_curve(runs, metric, against, deviations)
 
 
 def half_width(deviation: Any, count: Any) -> Any:
@@ -204,6 +215,17 @@ def _usable(chosen: Selection, names: list[str]) -> pl.DataFrame:
         .then(pl.col(name).cast(pl.Float64).fill_nan(None))
         .alias(name)
         for name in names
+    )
+
+
+def _survivors_apart(table: pl.DataFrame, names: list[str]) -> pl.DataFrame:
+    """Moves the means that leave diverged runs out to columns of their own, since they flatter."""
+    is_whole, measured = pl.col("diverged").cast(pl.Int64) == 0, [name for name in names if name != MET]
+    lossy = table.filter(~is_whole)
+    moved = [name for name in measured if lossy[name].count()]
+    return table.with_columns(
+        *(pl.when(~is_whole).then(pl.col(name)).alias(name + SURVIVORS) for name in moved),
+        *(pl.when(is_whole).then(pl.col(name + end)) for name in moved for end in ("", "_low", "_high")),
     )
 
 

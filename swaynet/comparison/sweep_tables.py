@@ -5,8 +5,8 @@ from typing import Any
 
 import polars as pl
 
-from swaynet.comparison.selection import RULE_KEY, Selection, select
-from swaynet.comparison.statistics import cell_means, paired_differences
+from swaynet.comparison.selection import RULE_KEY, Selection, cell_ranks, select
+from swaynet.comparison.statistics import SURVIVORS, cell_means, paired_differences
 from swaynet.metrics import METRICS
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import cell_label, counted, number
@@ -54,7 +54,7 @@ def sweep_verdict(sweep: Sweep) -> list[str]:
         lines.append(
             f"Missing: {counted(missing, 'run')} of earlier commands. Each does its own if it is repeated."
         )
-    lines += [*_range_of_means(chosen), *_goal_lines(chosen), *chosen.remarks]
+    lines += [*_range_of_means(chosen), *_diverged_cells(chosen), *_goal_lines(chosen), *chosen.remarks]
     lines += [
         *missing_values(chosen, shown_metrics(chosen)),
         *(f"Warning: {text}" for text in chosen.warnings),
@@ -91,9 +91,7 @@ def sweep_tables(sweep: Sweep) -> list[tuple[str, pl.DataFrame]]:
     idle = [name for name in ("stalled", FAILED, "at_edge") if name in cells and not cells[name].sum()]
     tables = [
         (
-            " ".join(
-                ["Means over seeds ± the 95% interval, without diverged runs.", *cost_notes(chosen, names)]
-            ),
+            " ".join(["Means over seeds ± the 95% interval.", *cost_notes(chosen, names)]),
             as_text(cells.drop(idle)),
         )
     ]
@@ -101,7 +99,7 @@ def sweep_tables(sweep: Sweep) -> list[tuple[str, pl.DataFrame]]:
         paired = paired_differences(chosen, metrics=[name for name in names if name != MET])
         if len(paired):
             caption = f"Differences from {paired['baseline'][0]}, paired by seed, ± the 95% interval."
-            tables.append((caption, as_text(paired.drop("baseline"))))
+            tables.append((caption, as_text(paired).drop("baseline", "diverged")))
     return tables
 
 
@@ -129,8 +127,18 @@ def as_text(table: pl.DataFrame) -> pl.DataFrame:
         texts = [_interval_text(mean, low, high, symmetric) for mean, low, high in rows]
         if name == MET and "met" in table.columns:
             texts = [f"{met} of {judged}" for met, judged in table.select("met", "judged").rows()]
+        elif "diverged" in table.columns:
+            others = table.get_column(name + SURVIVORS, default=pl.Series([None] * len(table)))
+            texts = list(map(_unless_diverged, texts, table["diverged"], others))
+            table = table.drop(name + SURVIVORS, strict=False)
         table = table.with_columns(pl.Series(name, texts, pl.String)).drop(f"{name}_low", f"{name}_high")
     return table.drop("met", "judged", strict=False)
+
+
+def _unless_diverged(text: str, diverged: int, others: float | None) -> str:
+    if not diverged:
+        return text
+    return f"{diverged:,} diverged" + ("" if others is None else f", others {number(others, 3)}")
 
 
 def _is_in_most_runs(chosen: Selection, name: str) -> bool:
@@ -147,14 +155,31 @@ def _interval_text(mean: Any, low: Any, high: Any, symmetric: bool) -> str:
 
 
 def _range_of_means(chosen: Selection) -> list[str]:
-    metric = chosen.usual_objective().metric
-    judged = cell_means(chosen, [metric]).drop_nulls(metric).sort(metric)
-    if len(judged) < 2:
+    objective = chosen.usual_objective()
+    metric, ranks = objective.metric, cell_ranks(chosen, objective)
+    is_whole = pl.Series([not rank.without_value for rank in ranks], dtype=pl.Boolean)
+    whole = cell_means(chosen, [metric]).filter(is_whole).sort(metric)
+    if whole.is_empty() or len(ranks) < 2:
         return []
-    least, most = (judged.row(index, named=True) for index in (0, -1))
+    least, most = (
+        f"{number(cell[metric], 3)} at {chosen.name_cell(cell)}"
+        for cell in whole[[0, -1]].iter_rows(named=True)
+    )
+    among = "" if is_whole.all() else f", in the {counted(len(whole), 'cell')} where every run gave one"
     return [
-        f"The mean {metric} goes from {number(least[metric], 3)} at {chosen.name_cell(least)} "
-        f"to {number(most[metric], 3)} at {chosen.name_cell(most)}."
+        f"The mean {metric} {f'goes from {least} to {most}' if len(whole) > 1 else f'is {least}'}{among}."
+    ]
+
+
+def _diverged_cells(chosen: Selection) -> list[str]:
+    objective = chosen.usual_objective()
+    cells, ranks = cell_means(chosen, [objective.metric]), cell_ranks(chosen, objective)
+    if not (count := (cells["diverged"] > 0).sum()) or len(cells) < 2:
+        return []
+    worst = cells.row(ranks.index(max(ranks)), named=True)
+    return [
+        f"Runs diverged in {count:,} of {len(cells):,} cells, and in none more often than at "
+        f"{chosen.name_cell(worst)}: {worst['diverged']:,} of {worst['runs']:,}."
     ]
 
 

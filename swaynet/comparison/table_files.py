@@ -1,6 +1,7 @@
 """A sweep's table as CSV, Markdown or LaTeX. Whatever a user named stays text in each."""
 
 import itertools
+import math
 import os
 import re
 from collections.abc import Callable, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from swaynet.comparison.latex import Printed, latex_table, on_one_line
-from swaynet.comparison.selection import RULE_KEY, Keys, Selection, Where, select
+from swaynet.comparison.selection import RULE_KEY, Keys, Rank, Selection, Where, cell_ranks, select
 from swaynet.comparison.statistics import cell_means
 from swaynet.comparison.sweep_names import Names, metric_name
 from swaynet.comparison.sweep_tables import as_text, cost_notes, missing_values, shown_metrics
@@ -20,7 +21,7 @@ from swaynet.records.export import csv_text
 from swaynet.records.overwriting import prepare_file
 from swaynet.records.paths import write_atomically
 from swaynet.records.sweep import FAILED, SweepLike
-from swaynet.tables.goals import MET, Objective
+from swaynet.tables.goals import Objective
 
 _MARK = "Made by swaynet"
 
@@ -95,7 +96,7 @@ def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
 def _printed(chosen: Selection, metrics: Sequence[str] | None) -> Printed:
     """The table as text, with the rules together under each condition."""
     names, short = shown_metrics(chosen, metrics), Names(chosen)
-    cells = cell_means(chosen, names)
+    cells = cell_means(chosen, names).with_row_index("cell")
     keys = [key for key in chosen.keys if cells[key].n_unique() > 1] or chosen.keys
     keys = sorted(keys, key=lambda key: key == RULE_KEY)
     groups = (cells.partition_by(keys[:-1]) if len(keys) > 1 else []) or [cells]
@@ -112,11 +113,12 @@ def _printed(chosen: Selection, metrics: Sequence[str] | None) -> Printed:
         texts = texts.with_columns(pl.when("at_edge").then(pl.col(key) + "†").otherwise(key).alias(key))
     judged = [one for one in (*chosen.objectives(metrics), chosen.usual_objective()) if one.metric in names]
     objective = judged[0] if judged and RULE_KEY in keys else None
+    ranks = cell_ranks(chosen, objective) if objective else []
     bold = {
         (start + row, columns.index(objective.metric))
         for start, group in zip(starts, groups, strict=True)
         if objective
-        for row in _best_rows(group, objective)
+        for row in _best_rows([ranks[cell] for cell in group["cell"]])
     }
     return Printed(
         short.shorten(_caption(chosen, cells, keys, names, objective)),
@@ -137,9 +139,12 @@ def _caption(
     fixed = [key for key in chosen.keys if key not in keys and chosen.whole.results[key].n_unique() == 1]
     sentences = [f"{chosen.summary['name']}: means over {seeds}, with 95% intervals."]
     if diverged:
-        sentences.append("Diverged runs are left out of the means.")
+        sentences.append("A cell in which runs diverged gives their count, and the mean of the others.")
     if objective:
-        sentences.append(f"Bold is {objective}{' among the rules that never diverged' if diverged else ''}.")
+        lacking = any(rank.without_value > rank.diverged for rank in cell_ranks(chosen, objective))
+        terms = ["never diverged"] * diverged + ["gave a value most often"] * lacking
+        among = f" among the rules that {' and '.join(terms)}" if terms else ""
+        sentences.append(f"Bold is {objective}{among}.")
     sentences += [f"{key} = {cell_label(cells[key][0])}." for key in fixed]
     if chosen.summary["status"] != "finished":
         sentences.append("The sweep is incomplete.")
@@ -154,10 +159,11 @@ def _caption(
     return " ".join(sentences)
 
 
-def _best_rows(group: pl.DataFrame, objective: Objective) -> list[int]:
-    whole = pl.lit(True) if objective.metric == MET else pl.col("diverged") == 0
-    signed = group.select(pl.when(whole).then(pl.col(objective.metric) * objective.sign)).to_series()
-    return (signed == signed.min()).arg_true().to_list() if signed.count() else []
+def _best_rows(ranks: list[Rank]) -> list[int]:
+    best = min(ranks, default=None)
+    return [
+        row for row, rank in enumerate(ranks) if rank == best and not rank.diverged and rank.mean < math.inf
+    ]
 
 
 # Each with the words by which an earlier table is told from a file of the user's.

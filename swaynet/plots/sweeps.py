@@ -12,7 +12,14 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, Where, find_key, find_keys, select
-from swaynet.comparison.statistics import cell_deviations, cell_means, curves_of, is_on_grid, split_cells
+from swaynet.comparison.statistics import (
+    SURVIVORS,
+    cell_deviations,
+    cell_means,
+    curves_of,
+    is_on_grid,
+    split_cells,
+)
 from swaynet.comparison.sweep_names import Labels, Names, metric_name
 from swaynet.comparison.sweep_tables import cost_notes, missing_values
 from swaynet.metrics import is_share
@@ -27,6 +34,8 @@ from swaynet.tables.goals import MET
 
 _MOST_WRITTEN_CELLS = 100
 _MOST_TICKS = 15
+_FAINT = 0.45
+_HOLLOW: dict[str, Any] = {"linestyle": "", "fillstyle": "none", "alpha": _FAINT, "markersize": 8}
 _BANDS = {
     "interval": "Means over seeds, with 95% intervals.",
     "deviation": "Means over seeds, with one standard deviation on either side.",
@@ -84,8 +93,10 @@ def plot_curves(
         style: dict[str, Any] = arranged.style_of(cell) | {"marker": ""}
         mean, low, high = _with_ends(shown, metric, log_y)
         panel = arranged.axes_of(cell)
-        panel.plot(shown[against], mean, **style, label=arranged.label_of(cell))
-        if band != "none":
+        (line,) = panel.plot(shown[against], mean, **style, label=arranged.label_of(cell))
+        if cell["diverged"]:
+            _mark_curve(panel, line, cell)
+        elif band != "none":
             fill = functools.partial(panel.fill_between, color=style["color"], alpha=0.18, linewidth=0)
             _draw_band(panel, fill, log_y, shown[against], mean, low, high)
     for panel in arranged.panels.values():
@@ -141,7 +152,9 @@ def plot_means(
     if band == "deviation":
         table = table.with_columns(cell_deviations(chosen, metric))
     arranged = Arrangement(chosen, names, others, ax, (names.keys[key], _final_title(metric)), colour, panels)
-    values, log_y = table[key].unique(maintain_order=True), _wants_log(metric, table[metric])
+    survivors = metric + SURVIVORS if metric + SURVIVORS in table.columns else metric
+    values = table[key].unique(maintain_order=True)
+    log_y = _wants_log(metric, table[metric].fill_null(table[survivors]))
     numeric, groups = values.dtype.is_numeric(), split_cells(table, others)
     for panel in arranged.panels.values():
         own = [group for group in groups if arranged.axes_of(group.row(0, named=True)) is panel]
@@ -158,12 +171,16 @@ def plot_means(
             if len(diverged):
                 height = np.full(len(diverged), 0.98 - 0.04 * (index % 5))
                 panel.plot(diverged, height, "x", color=style["color"], transform=panel.get_xaxis_transform())
+            if survivors != metric and group[survivors].count():
+                panel.plot(x, positive(group[survivors]) if log_y else group[survivors], **style | _HOLLOW)
         if not numeric:
             _name_ticks(panel, "x", [names.values[key][value] for value in values])
     spans_decades = numeric and len(values) > 2 and 0 < 30 * values.to_numpy().min() < values.to_numpy().max()
     for panel in arranged.panels.values():
         log_axes(panel, x=bool(spans_decades), y=log_y)
     crosses = [Line2D([], [], marker="x", linestyle="", color="black", label="runs diverged")]
+    if survivors != metric:
+        crosses.append(Line2D([], [], marker="o", color="black", label="mean of the others", **_HOLLOW))
     return arranged.finish(
         _BANDS[band], _final_notes(chosen, metric), True, crosses if table["diverged"].sum() else []
     )
@@ -179,7 +196,7 @@ def plot_heat_map(
     panels: Keys = None,
     labels: Labels = None,
 ) -> Axes:
-    """Draws a final metric's mean over two varied keys. Cells in which a run diverged are hatched.
+    """Draws a final metric's mean over two varied keys. Cells in which a run diverged are only hatched.
 
     Returns the (first) axes, with a `caption`.
 
@@ -225,14 +242,14 @@ def plot_heat_map(
             row, column = rows.index(cell[up]), columns.index(cell[across])
             means[row, column] = np.nan if cell[metric] is None else cell[metric]
             size = 8.5 if len(columns) <= 5 and len(arranged.panels) == 1 else 6
-            _mark_cell(panel, (column, row), cell, cell[metric], norm, size if written else None)
+            _mark_cell(panel, (column, row), cell, metric, norm, size if written else None)
         image = panel.imshow(means, origin="lower", aspect="auto", cmap="viridis", norm=norm)
         _name_ticks(panel, "x", [names.values[across][value] for value in columns])
         _name_ticks(panel, "y", [names.values[up][value] for value in rows])
     if len(known):
         label = literal(f"{_final_title(metric)}, mean over seeds")
         panel.figure.colorbar(image, ax=list(arranged.panels.values()), label=label)
-    else:
+    elif not table["diverged"].sum():
         remark(panel, "No run has a value to show.")
     hatching = [Patch(fill=False, hatch="///", edgecolor="0.55", label="runs diverged")]
     return arranged.finish(
@@ -309,15 +326,26 @@ def _draw_band(panel: Axes, draw: Any, log: bool, x: Any, mean: np.ndarray, low:
         panel.update_datalim(ends[np.isfinite(ends).all(axis=1)])
 
 
+def _mark_curve(ax: Axes, line: Line2D, cell: dict[str, Any]) -> None:
+    """Fades the line of a cell in which runs diverged, and says at its end how many did."""
+    line.set(alpha=_FAINT, linewidth=1)
+    points = np.asarray(line.get_xydata())
+    for end in points[np.isfinite(points).all(axis=1)][-1:]:
+        text, colour = f"{cell['diverged']}/{cell['runs']} diverged", line.get_color()
+        ax.annotate(text, end, (0, 2), textcoords="offset points", ha="right", fontsize=7, color=colour)
+
+
 def _mark_cell(
-    ax: Axes, place: tuple[int, int], cell: dict[str, Any], mean: Any, norm: Any, size: float | None
+    ax: Axes, place: tuple[int, int], cell: dict[str, Any], metric: str, norm: Any, size: float | None
 ) -> None:
+    mean, others = cell[metric], cell.get(metric + SURVIVORS)
     dark = mean is not None and np.asarray(norm(mean)) < 0.55
     text, box = "" if mean is None else number(mean, 3), None
     if cell["diverged"]:
         corner = place[0] - 0.5, place[1] - 0.5
         ax.add_patch(Rectangle(corner, 1, 1, fill=False, hatch="//", edgecolor="0.55", linewidth=0))
         text, dark = f"{text}\n{cell['diverged']}/{cell['runs']} diverged".strip(), False
+        text += "" if others is None else f"\nothers {number(others, 3)}"
         box = {"facecolor": "white", "linewidth": 0, "pad": 1}
     if size is not None:
         colour = "white" if dark else "black"

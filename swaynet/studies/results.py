@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from swaynet.comparison.statistics import COUNTED
+from swaynet.comparison.statistics import COUNTED, SURVIVORS
 from swaynet.metrics import METRICS, YIELDING
+from swaynet.records.overflows import status_in_a_study
 from swaynet.records.run import Run
 from swaynet.records.summary import numbers_of
 from swaynet.records.sweep import FAILED, RENAMED
@@ -33,7 +34,7 @@ class Row(NamedTuple):
 def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | None = None) -> Row:
     if isinstance(run, Failure):
         return Row(FAILED, {"error": run.message, "traceback": run.details}, {})
-    summary = run.summary
+    summary, status = run.summary, status_in_a_study(run.summary)
     numbers = numbers_of(summary)
     numbers["theta_mean"] = (
         None if summary.has_large_decisions or len(summary.theta_mean) > 1 else summary.theta_mean[0]
@@ -48,15 +49,24 @@ def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | N
         costs = Goal("gap", False, target_gap).costs(run.metrics)
         numbers |= {f"{name}_to_gap": costs[name] for name in _TO_GAP}
     if goals:
-        met = are_met(goals, {**numbers, "status": summary.status})
-        each = [goal.costs(run.metrics) for goal in goals] if met else []
+        met = are_met(goals, {**numbers, "status": status})
+        each = [goal.costs(_ending_as_the_summary(run, goal.metric)) for goal in goals] if met else []
         numbers[MET] = met
         for name in COSTS:
             spent: list[Any] = [costs.get(name) for costs in each]
             numbers[f"{name}_to_goal"] = max(spent) if spent and None not in spent else None
     texts = {"engine": summary.get("engine"), "warnings": " ".join(summary.warnings) or None}
     own = [*summary.get("own_metrics", ()), *returned]
-    return Row(summary.status, texts, numbers, own, summary.built_in("seeks") or "stable")
+    return Row(status, texts, numbers, own, summary.built_in("seeks") or "stable")
+
+
+def _ending_as_the_summary(run: Run, metric: str) -> pl.DataFrame:
+    """The metrics with the value that decides a goal in their last row, which may have a sample's."""
+    if metric not in run.metrics.columns or run.summary.get(metric) in (None, run.metrics[metric][-1]):
+        return run.metrics
+    is_last = pl.int_range(pl.len()) == pl.len() - 1
+    last = pl.lit(run.summary.get(metric))
+    return run.metrics.with_columns(pl.when(is_last).then(last).otherwise(pl.col(metric)).alias(metric))
 
 
 def is_usual_metric(name: str) -> bool:
@@ -95,7 +105,7 @@ def results_table(
 
 def _named_like_a_statistic(names: set[str]) -> set[str]:
     """The names that a statistic's column has too, or that Polars would take for a pattern."""
-    ends = {name + end for name in names for end in ("_low", "_high", "_right")}
+    ends = {name + end for name in names for end in ("_low", "_high", "_right", SURVIVORS)}
     return {name for name in names if name in ends or name in COUNTED or name.startswith(("^", "*"))}
 
 

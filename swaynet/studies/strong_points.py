@@ -110,7 +110,8 @@ def strongest(
             gain=found.harm,
             low=found.low,
             high=found.high,
-            value=value if np.isfinite(value) else None,
+            value=value if np.isfinite(value) and not found.diverged else None,
+            diverged=found.diverged,
             cost=None if cost is None else float(costs[edge]),
             seeds_that_meet_the_goal=met(after) if goals else None,
         )
@@ -128,9 +129,11 @@ def strongest(
             worth = {
                 edge: -np.inf if one.gain is None else one.gain / costs[edge] for edge, one in entries.items()
             }
-            best, *others = sorted(tried, key=lambda edge: (-met((*chosen, edge)), -worth[edge], edge))
+            best, *others = sorted(
+                tried, key=lambda edge: (entries[edge].diverged, -met((*chosen, edge)), -worth[edge], edge)
+            )
             ranking = ranking or [entries[edge] for edge in (best, *others)]
-            if worth[best] <= 0 and met((*chosen, best)) <= met(chosen):
+            if entries[best].diverged or (worth[best] <= 0 and met((*chosen, best)) <= met(chosen)):
                 break
             chosen, left = (*chosen, best), others + left[len(tried) :]
             rounds.append(entries[best])
