@@ -332,7 +332,8 @@ def _mark_curve(ax: Axes, line: Line2D, cell: dict[str, Any]) -> None:
     points = np.asarray(line.get_xydata())
     for end in points[np.isfinite(points).all(axis=1)][-1:]:
         text, colour = f"{cell['diverged']}/{cell['runs']} diverged", line.get_color()
-        ax.annotate(text, end, (0, 2), textcoords="offset points", ha="right", fontsize=7, color=colour)
+        side = "right" if len(points) > 1 else "left"
+        ax.annotate(text, end, (0, 2), textcoords="offset points", ha=side, fontsize=7, color=colour)
 
 
 def _mark_cell(

@@ -96,7 +96,8 @@ def test_compiled_and_python_give_the_same_run_on_both_engines(seed):
     for run in runs:
         np.testing.assert_allclose(theta(run), theta(runs[0]), rtol=1e-12)
         assert run.summary.messages == runs[0].summary.messages
-        assert run.summary.messages_seen == run.links["used"].sum() == run.metrics["messages_seen"][-1]
+        seen = run.links["used"].filter(~run.agents["crashed"].gather(run.links["receiver"])).sum()
+        assert run.summary.messages_seen == seen == run.metrics["messages_seen"][-1]
     if scenario.get("network.model_size") is None:
         assert set(events(runs[0], "send").filter(tries=1)["bits"]) <= {11}
 

@@ -108,6 +108,13 @@ def test_the_players_curves_leave_an_agent_out_while_it_is_down():
     assert len(decisions) == 5 and worst[20] == pytest.approx(np.abs(decisions - STABLE).max() / STABLE, 1e-5)
 
 
+def test_the_plot_of_the_risk_leaves_out_an_agent_that_is_absent():
+    run = fast(small({"faults": [{"kind": "absent", "agents": [5], "at": 3}]}))
+    places, risks = sw.plots.plot_risk(run, Figure().subplots()).lines[0].get_data()
+    misses = np.outer(places, 1 - np.array(SENSITIVITIES[:5])) - MEANS[:5]
+    assert risks == pytest.approx((misses**2).mean(axis=1) / 2)
+
+
 def test_a_crashed_agent_does_not_hide_that_the_others_are_stable():
     scenario = small({"faults": [crash(0, 1)], "steps": 1500, "agents.step_size": 0.2})
     found = sw.threshold(scenario, "population.sensitivity", (0.1, 1.7), 1, tolerance=0.01, workers=1)
