@@ -56,7 +56,7 @@ def test_a_scripted_run_of_format_1_cannot_be_replayed():
     ("error", "steps", "agrees", "words"),
     [
         (2e-7, 10, True, "is rounding at 32"),
-        (1e-6, 3000, True, "began as rounding"),
+        (2e-7, 3000, True, "began as rounding"),
         (0.01, 10, False, "theta"),
     ],
 )

@@ -7,10 +7,15 @@ from typing import Any, NamedTuple
 import simpy
 
 from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.schedulers.environment import TickEnvironment
 from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
 from swaynet.engine.scripting.filters import wanted_values
 from swaynet.engine.scripting.handles import Controls
+from swaynet.engine.scripting.handles.agents import AgentControls
 from swaynet.engine.scripting.handles.base import AgentRef, one_agent
+from swaynet.engine.scripting.handles.network import NetworkControls
+from swaynet.engine.scripting.handles.population import PopulationControls
+from swaynet.engine.scripting.handles.read_only import ReadOnly
 from swaynet.engine.scripting.stepping import Stepping
 from swaynet.primitives.arguments import Folder, as_function, refusal
 from swaynet.primitives.errors import InputError
@@ -22,7 +27,7 @@ from swaynet.records.run import Run
 from swaynet.records.store import Writer
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.scenario import ScenarioLike, load
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 
 Setup = Callable[..., Any]  # a script, as a function of its simulation
 _EVENTS_PER_CALL = 20
@@ -39,7 +44,7 @@ class Launch(NamedTuple):
     updates: int = NEVER
 
 
-class Simulation:
+class Simulation(ReadOnly):
     """A run of `scenario` that a script can steer.
 
     `out`, `force`, `processors`, `logger`, `progress` and `threads` are as for `run`.
@@ -56,6 +61,12 @@ class Simulation:
     32
     """
 
+    scenario: Scenario
+    env: TickEnvironment
+    network: NetworkControls
+    agents: AgentControls
+    population: PopulationControls
+
     def __init__(
         self,
         scenario: ScenarioLike,
@@ -68,7 +79,7 @@ class Simulation:
         threads: int | None = None,
         launch: Launch | None = None,
     ) -> None:
-        self.scenario = load(scenario)
+        vars(self)["scenario"] = load(scenario)
         model, steered = build(self.scenario), self.scenario
         if steered.settings.network.spare is not None and model.network.schedule is None:
             steered = steered.carrying(model.files).set({"network.wired": True})
@@ -92,11 +103,11 @@ class Simulation:
         scheduler = self._session.scheduler
         assert isinstance(scheduler, SimpyScheduler)
         scheduler.events_per_call = 1 if chain else min(scheduler.events_per_call, _EVENTS_PER_CALL)
-        self.env = scheduler.env
+        vars(self)["env"] = scheduler.env
         self.env.driver = self._stepping = Stepping(self._session, scheduler)
         self._graph, self._controls = model.network.graph, Controls(self._session, steered)
-        self.network, self.agents = self._controls.network, self._controls.agents
-        self.population = self._controls.population
+        controls = {name: getattr(self._controls, name) for name in ("network", "agents", "population")}
+        vars(self).update(controls)
         self._controls.plan(branches)
         self._session.loop.end_after(updates)
         env, watch = self.env, self._session.watch
@@ -108,8 +119,9 @@ class Simulation:
         return self._session.status
 
     def measure(self) -> dict[str, Any]:
-        """A row of the metrics, as they are now."""
-        row = self._session.measures.measure()
+        """The metrics as the summary would have them now. Asking changes no row of the run's."""
+        with self._session.measures.aside():
+            row = self._session.measures.measure()
         return row | {"theta_mean": row["theta_mean"].tolist()}
 
     def set(self, changes: Mapping[str, Any]) -> None:
