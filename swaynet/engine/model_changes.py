@@ -6,10 +6,16 @@ A run that one touches still opens with its own numbers, but cannot be made agai
 from collections.abc import Callable
 from typing import NamedTuple
 
+import polars as pl
+
 from swaynet.engine.reruns import remade, why_not_repeatable
+from swaynet.metrics import overflowed
+from swaynet.primitives.divergence import has_run_away
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.model import Model
 
 
 class ModelChange(NamedTuple):
@@ -23,8 +29,7 @@ class ModelChange(NamedTuple):
 def _has_ties(run: Run) -> bool:
     """Both models take the same course up to the first tie, so a new run shows whether there is one."""
     agents = run.scenario.settings.agents
-    sets_timeout = run.changes is not None and run.changes["arguments"].str.contains("timeout").any()
-    if not (agents.waits and (agents.timeout is not None or sets_timeout)):
+    if not (agents.waits and (agents.timeout is not None or _changes_mention(run, "timeout"))):
         return False
     try:
         return bool(why_not_repeatable(run) or remade(run).world.mailboxes.ties)
@@ -32,15 +37,68 @@ def _has_ties(run: Run) -> bool:
         return True
 
 
-def _reads_files_otherwise(run: Run) -> bool:
-    try:
-        return bool(run.scenario.settings.inputs and build(run.scenario).read_differently)
-    except InputError:  # whatever would make it again then says why it cannot
+def _has_crashes(run: Run) -> bool:
+    summary = run.summary
+    kinds = {fault.kind for fault in run.scenario.settings.faults if fault.at <= summary.time}
+    if not (kinds & {"crash", "churn", "trace"} or _changes_mention(run, "crash|churn")):
         return False
+    if summary.get("events") != "off" and not summary.get("processed"):
+        return any((part["event"] == "crash").any() for part in run.event_parts(["event"]))
+    model = _model_of(run) if not kinds & {"crash", "churn"} and "trace" in kinds else None
+    return model is None or bool(model.faults_on(Setting.CRASH)) or _changes_mention(run, "crash|churn")
+
+
+def _reports_on_others(run: Run) -> bool:
+    """Whether a rule's own numbers may have counted agents that are not judged."""
+    settings = run.scenario.settings
+    has_others = run.summary.built_in("judged") or any(fault.kind == "absent" for fault in settings.faults)
+    may_report = run.summary.get("own_metrics") and settings.agents.algorithm.kind in ("custom", "push-sum")
+    return bool(may_report and (has_others or _changes_mention(run, "leave|absent")))
+
+
+def _was_ended_by_others(run: Run) -> bool:
+    if run.summary.status != "diverged" or "judged" not in run.agents.columns or run.decisions is None:
+        return False
+    return not has_run_away(run.decisions[run.agents["judged"].to_numpy()]).any()
+
+
+def _has_overflown(run: Run) -> bool:
+    if run.summary.status not in ("finished", "stalled"):
+        return False
+    return bool(overflowed(run.metrics.row(-1, named=True))) or "OverflowError" in str(run.summary.warnings)
+
+
+def _has_stale_scores(run: Run) -> bool:
+    return "worst_accuracy" in run.summary and _changes_mention(run, "set_theta")
+
+
+def _reads_files_otherwise(run: Run) -> bool:
+    """A file that is now refused does not count: whatever reads it says why."""
+    model = _model_of(run) if run.scenario.settings.inputs else None
+    return bool(model and model.read_differently)
+
+
+def _changes_mention(run: Run, pattern: str) -> bool:
+    """Whether a script or a branch made a change with these words. Format 1 kept none, so it may have."""
+    if run.changes is None:
+        return True
+    return run.changes.select(pl.concat_str("call", "arguments").str.contains(pattern).any()).item()
+
+
+def _model_of(run: Run) -> Model | None:
+    try:
+        return build(run.scenario)
+    except InputError:
+        return None
 
 
 MODEL_CHANGES = (
     ModelChange(4, "a message that arrives exactly at a timeout is too late", _has_ties),
+    ModelChange(4, "the mean and the metrics leave out agents that are down", _has_crashes),
+    ModelChange(4, "a rule reports only on the judged agents", _reports_on_others),
+    ModelChange(4, "only judged agents make a run diverge", _was_ended_by_others),
+    ModelChange(4, "a run whose score overflows counts as diverged", _has_overflown),
+    ModelChange(4, "agents are scored anew when a script sets their decisions", _has_stale_scores),
     ModelChange(4, "its input files are read to other values", _reads_files_otherwise),
 )
 

@@ -45,7 +45,7 @@ def part_by_rounding(stored: Run, again: Run) -> bool:
 
     Training can let that grow to any size, so only its beginning tells it from a real difference.
     """
-    names = [name for name in ("theta_norm", "consensus_error") if name in stored.metrics.columns]
+    names: list[str] = [name for name in ("theta_norm", "consensus_error") if name in stored.metrics.columns]
     if precision_of(stored) != 32 or not set(names) <= set(again.metrics.columns):
         return False
     apart = (distance(*np.split(row, 2)) for row in _side_by_side(stored, again, names))
