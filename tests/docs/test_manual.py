@@ -49,7 +49,7 @@ def test_a_page_runs_from_top_to_bottom(page, command, capfd):
             assert language == "text", "only text is shown without being run"
 
 
-@named(PAGES)
+@named([*PAGES, ROOT / "CHANGELOG.md"])
 def test_links_and_paths_lead_somewhere(page):
     text = BLOCK.sub("", page.read_text())
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
