@@ -33,6 +33,8 @@ class Scenario:
     (10, 20000)
     """
 
+    __slots__ = ("_file", "_given", "carried", "changed_keys", "settings")  # so `scenario.steps = 3` raises
+
     def __init__(
         self,
         given: dict[str, Any],

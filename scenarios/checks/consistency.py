@@ -26,9 +26,9 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
     agents, network = model.agents, model.network
     for unmet in unmet_needs(model, agents.rule.requires):
         raise InputError(
-            f"agents.algorithm: {unmet.sentence(rule_name(settings.agents))} Change one of the two."
+            f"agents.algorithm: {unmet.sentence(rule_name(model.filled_in))} Change one of the two."
         )
-    refuse_unfit_lies(model, rule_name(settings.agents))
+    refuse_unfit_lies(model, rule_name(model.filled_in))
     own_weights = "uniform" if network.graph.directed else "metropolis"
     if network.reweight and (settings.network.weights != own_weights or agents.reuse):
         raise InputError(
@@ -165,5 +165,5 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
             "The faults hardly ever leave an agent up for as long as a step takes, so the run may never "
             "reach steps. Give longer spells up or a shorter agents.compute_time, or set until."
         )
-    warnings += [unmet.sentence(rule_name(given)) for unmet in unmet_needs(model)]
+    warnings += [unmet.sentence(rule_name(model.filled_in)) for unmet in unmet_needs(model)]
     return warnings + lie_warnings(model) + list(filter(None, [queue_warning(model)]))

@@ -1,5 +1,8 @@
 """How a model departs from rounds on perfect links, and what may bias it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from swaynet.agents.rules.base import aim_of
@@ -9,9 +12,6 @@ from swaynet.scenarios.estimates.loads import holding_times, message_size, queue
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys import NETWORK_KEYS
-from swaynet.scenarios.plain import storable
-from swaynet.scenarios.schema.agents import AgentsSection
-from swaynet.scenarios.schema.validation import as_data
 from swaynet.theory.equilibrium import Equilibrium, equilibrium, nash_point
 
 CHANGES_SPEED = Trait.SLOWS_AGENTS | Trait.COMES_AND_GOES
@@ -132,6 +132,7 @@ def departures_from_lock_step(model: Model) -> dict[str, str]:
     return found
 
 
-def rule_name(section: AgentsSection) -> str:
-    rule = storable(as_data(section.algorithm))
+def rule_name(stored: Mapping[str, Any]) -> str:
+    """Returns the name of the rule in a scenario as a run stores it."""
+    rule = stored["agents"]["algorithm"]
     return rule["model"] if isinstance(rule, dict) and "model" in rule else spell(rule)

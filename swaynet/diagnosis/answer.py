@@ -71,6 +71,8 @@ def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) ->
         opening = "Meets the goal" if healthy else "Misses the goal"
     if outcome.status == "diverged":
         return f"{opening}: the run diverged at {moment(evidence.summary.time, evidence.settings.time_unit)}."
+    if value is None and evidence.crashed[evidence.judged].all():
+        return f"{opening}: every agent is down at the end."
     if value is None:
         return f"{opening}: the run has no {yardstick.aim.title if yardstick.by_distance else measure}."
     stands = " and ".join(

@@ -24,6 +24,7 @@ from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.needs import Unmet, unmet_needs
 from swaynet.scenarios.checks.traits import rule_name
 from swaynet.scenarios.impairments import Change
+from swaynet.scenarios.plain import storable
 from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.tables.agents import Waits
 from swaynet.tables.credit import Credit, credit_of
@@ -46,7 +47,7 @@ class Evidence:
         self.crashed = run.agents["crashed"].to_numpy() & self.judged
         self.step_size = build_step_size(self.settings.agents)
         self.reuse = self.settings.agents.on_missing == "reuse"
-        self.rule_name = rule_name(self.settings.agents)
+        self.rule_name = rule_name(storable(run.scenario.to_dict()))
         is_unknown = run.lacks_code and isinstance(self.settings.agents.algorithm, CustomRule)
         self.rule = None if is_unknown else build_rule(self.settings.agents)
         self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)

@@ -180,3 +180,9 @@ def test_a_run_that_was_killed_before_its_second_summary_is_not_said_to_have_mad
     assert sw.open_run("killed").summary.updates == 0 and len(sw.open_run("killed").events.collect())
     text = " ".join(sw.explain("killed").findings)
     assert "summary lags its log" in text and "no update" not in text
+
+
+def test_a_run_that_ends_with_all_agents_down_is_not_said_to_lack_a_stable_point():
+    crash = {"kind": "crash", "agents": list(range(6)), "at": 10, "until": 100}
+    verdict = sw.explain(fast(small({"until": 30, "faults": [crash]})), budget=0).verdict
+    assert "down" in verdict and "stable point" not in verdict

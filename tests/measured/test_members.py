@@ -227,3 +227,10 @@ def test_strongest_goes_by_gain_for_the_cost_and_stops_at_the_goal(tmp_path):
     assert found.goal_met and len(found.added) == 1
     with pytest.raises(sw.InputError, match="--budget"):
         sw.strongest(scenario, budget=5)
+
+
+def test_push_sum_is_warned_of_an_absence_that_a_script_makes():
+    sim = sw.Simulation(small({"agents.algorithm": "push-sum"}))
+    sim.agents.leave(2)
+    sim.agents.join(2, start="own")
+    assert sum(sw.Need.SAME_MEMBERS.wish in text for text in sim.run().summary.warnings) == 1

@@ -26,7 +26,7 @@ from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.primitives.ticks import NEVER, ONE_TICK
-from swaynet.scenarios.checks.consistency import refuse_absence, refuse_setting_theta
+from swaynet.scenarios.checks.consistency import refuse_setting_theta
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.faults.absent import STARTS
 from swaynet.scenarios.schema.values import duration_of
@@ -101,7 +101,7 @@ class AgentControls(Handle):
     @change("agents.leave")
     def leave(self, agents: Agents) -> None:
         """Takes these `agents` out of the network. Unlike a crash, that is known, and weights follow."""
-        refuse_absence(self._session.model, "agents.leave")
+        self._admit_absence("agents.leave")
         chosen = self._at_rest(agents, "agents.leave")
         leaving, self._gone = set(chosen) - self._gone, self._gone | set(chosen)
         self._session.faults.members.hold_agents(np.array(sorted(leaving), np.int64), 1, STARTS[0])
@@ -114,7 +114,7 @@ class AgentControls(Handle):
             as_choice(start, "agents.join", STARTS),
             chosen_agents(self._graph, agents, "agents.join"),
         )
-        refuse_absence(self._session.model, "agents.join", start == "neighbours")
+        self._admit_absence("agents.join", start == "neighbours")
         joining, self._gone = set(chosen) & self._gone, self._gone - set(chosen)
         self._session.faults.members.hold_agents(np.array(sorted(joining), np.int64), -1, start)
         self._changed("agents.join", chosen, start)

@@ -8,10 +8,14 @@ from typing import Any, SupportsIndex, TypeVar, cast
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from swaynet.agents.rules.needs import Need
 from swaynet.engine.control.session import Session
 from swaynet.engine.scripting.handles.read_only import ReadOnly
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import in_python_types, refusal
+from swaynet.scenarios.checks.consistency import refuse_absence
+from swaynet.scenarios.checks.needs import Unmet, declared
+from swaynet.scenarios.checks.traits import rule_name
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.lookup import find_agent
 from swaynet.scenarios.schema.validation import as_input_error
@@ -42,6 +46,14 @@ def change(call: str) -> Callable[[Method], Method]:
 class Handle(ReadOnly):
     def __init__(self, session: Session) -> None:
         self._session, self._world, self._graph = session, session.world, session.model.network.graph
+
+    def _admit_absence(self, call: str, sets_theta: bool = False) -> None:
+        """Refuses, or warns of, what an absence in the scenario would."""
+        model = self._session.model
+        refuse_absence(model, call, sets_theta)
+        if Need.SAME_MEMBERS in declared(model.agents.rule.needs):
+            warning = Unmet(Need.SAME_MEMBERS, ["an absence"]).sentence(rule_name(model.filled_in))
+            model.remarks.warnings += [] if warning in model.remarks.warnings else [warning]
 
     def _changed(self, call: str, *arguments: Any) -> None:
         """Notes a change, with the arguments by which the same call makes it again."""

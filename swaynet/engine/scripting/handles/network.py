@@ -12,7 +12,6 @@ from swaynet.engine.scripting.handles.read_only import read_only
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import in_python_types
 from swaynet.primitives.errors import InputError
-from swaynet.scenarios.checks.consistency import refuse_absence
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.lookup import find_arcs
 from swaynet.scenarios.schema.network import Loss, chance_of
@@ -106,7 +105,7 @@ class NetworkControls(Handle):
         return Graph(graph.count, pairs, graph.names, graph.directed)
 
     def _hold_absent(self, one: AgentRef, other: AgentRef, call: str, change: int) -> None:
-        refuse_absence(self._session.model, call)
+        self._admit_absence(call)
         ends = [one_agent(self._graph, agent, call) for agent in (one, other)]
         if self._graph.arcs(*ends) < 0 and change < 0:
             raise InputError(
