@@ -115,7 +115,7 @@ def _baseline(run: Run, budget: float) -> tuple[Run, list[Finding]]:
         return run, []
     told = problem[0].upper() + problem[1:]
     if budget and not why_not_repeatable(run) and model_of(run):
-        text = f"{told}. So it was made anew, and these are the new run's numbers."
+        text = f"{told}. So it was made anew for this answer, whose numbers are not the stored ones."
         return remade(run, with_log=True).finish(), [Finding("older-model", text, is_note=True)]
     return run, [Finding("older-model", f"{told}. These are its stored numbers.", is_note=True)]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from swaynet.engine.reruns import remade, why_not_repeatable
+from swaynet.engine.reruns import remade
 from swaynet.metrics import overflowed
 from swaynet.primitives.divergence import has_run_away
 from swaynet.primitives.errors import InputError
@@ -19,22 +19,25 @@ from swaynet.scenarios.model import Model
 
 
 class ModelChange(NamedTuple):
-    """`text` says what holds from the format `since` on. `touches` is asked only about older runs."""
+    """`text` says what holds from the format `since` on.
+
+    `touches` is asked only about older runs, and returns None where it cannot tell.
+    """
 
     since: int
     text: str
-    touches: Callable[[Run], bool]
+    touches: Callable[[Run], bool | None]
 
 
-def _has_ties(run: Run) -> bool:
+def _has_ties(run: Run) -> bool | None:
     """Both models take the same course up to the first tie, so a new run shows whether there is one."""
     agents = run.scenario.settings.agents
     if not (agents.waits and (agents.timeout is not None or _changes_mention(run, "timeout"))):
         return False
     try:
-        return bool(why_not_repeatable(run) or remade(run).world.mailboxes.ties)
-    except InputError:  # without its code or its files, a tie cannot be ruled out
-        return True
+        return bool(remade(run).world.mailboxes.ties)
+    except InputError:
+        return None
 
 
 def _has_crashes(run: Run) -> bool:
@@ -105,8 +108,13 @@ MODEL_CHANGES = (
 
 def changes_since(run: Run) -> list[ModelChange]:
     """Returns the changes of the model under which a stored run would come out otherwise."""
-    version = run.summary["format_version"]
-    return [change for change in MODEL_CHANGES if version < change.since and change.touches(run)]
+    older = (change for change in MODEL_CHANGES if run.summary["format_version"] < change.since)
+    doubt = " (whether that matters here cannot be told without the run's code, script and files)"
+    return [
+        change if touches else change._replace(text=change.text + doubt)
+        for change in older
+        if (touches := change.touches(run)) is not False
+    ]
 
 
 def why_outdated(run: Run) -> str | None:

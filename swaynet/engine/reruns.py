@@ -1,6 +1,10 @@
 """Running a stored run again, with what its script changed but without the script's code."""
 
-from swaynet.engine.control.session import Progress, Session
+import math
+import time
+
+from swaynet.engine.checkpoints.state import can_be_saved
+from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.engine.scripting.handles import Controls
 from swaynet.engine.scripting.simulation import Launch, Setup, Simulation, run_script
@@ -12,7 +16,7 @@ from swaynet.records.run import Run, RunLike, open_run, stored_scenario
 from swaynet.records.store import MemoryStore
 from swaynet.records.summary import ENDED_BY_ITSELF
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.plain import comparable, storable
+from swaynet.scenarios.plain import comparable, storable, users_objects
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 from swaynet.scenarios.upgrade import means_the_same
 
@@ -20,21 +24,9 @@ from swaynet.scenarios.upgrade import means_the_same
 _SHARE_TO_SEE_CHANCE, _STEPS_TO_SEE_CHANCE = 0.02, 3
 
 
-def remade(
-    run: Run, updates: int = NEVER, *, with_log: bool = False, progress: Progress | None = None
-) -> Session:
-    """Makes a run again in memory, with its recorded changes, as far as it got or up to `updates`."""
-    model = build(scenario := run.scenario if with_log else _without_log(run))
-    session = Session(
-        model,
-        choose_engine(None, model, scripted=False),
-        MemoryStore(),
-        scripted=bool(run.summary.get("scripted")),
-        progress=progress,
-        given=scenario,
-    )
-    plan_changes(session, run, scenario)
-    session.loop.end_after(min(updates, _updates_to_its_end(run)))
+def remade(run: Run, *, with_log: bool = False) -> Session:
+    """Makes a run again in memory, with its recorded changes, as far as it got."""
+    session = _session_like(run, run.scenario if with_log else _without_log(run))
     session.advance()
     return session
 
@@ -57,29 +49,48 @@ def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
     return opened.with_scenario(given)
 
 
-def why_code_differs(run: Run, setup: Setup | None = None) -> str | None:
+def why_code_differs(run: Run, setup: Setup | None = None, seconds: float = math.inf) -> str | None:
     """Says so if the user's code, with the script `setup` if given, does not give the run's past again.
 
-    All of the past is made and compared, unless a digest shows that the code is the same.
+    All of the past is made and compared, unless the code's digest is the same. Compiled code then needs only
+    a beginning. Other code may read files, which no digest covers, so it gets as far as `seconds` allow.
     """
-    digest, summary = build(run.scenario).code_digest, run.summary
     if setup is not None:
         again = _with_script(run, setup)
-    elif digest == "":
+    elif not users_objects(run.scenario.to_dict()):
         return None
-    elif digest and digest == summary.get("code_digest"):
-        early = max(_SHARE_TO_SEE_CHANCE * summary.updates, _STEPS_TO_SEE_CHANCE * len(summary.agents))
-        again = remade(run, int(early)).finish()
     else:
-        again = remade(run).finish()
+        session, summary = _session_like(run, _without_log(run)), run.summary
+        if session.model.code_digest == summary.get("code_digest", ""):
+            deadline = time.monotonic() + (0 if can_be_saved(session) else seconds)
+            early = max(_SHARE_TO_SEE_CHANCE * summary.updates, _STEPS_TO_SEE_CHANCE * len(summary.agents))
+            session.advance(updates=int(early))
+            if time.monotonic() < deadline:
+                session.advance(pause=lambda: time.monotonic() > deadline)
+            session.loop.end_after(session.world.updates + 1)
+        session.advance()
+        again = session.finish()
     if have_same_past(run, again):
         return None
-    return "your own code now gives other results. It has changed, or does not draw from its rng alone"
+    return (
+        "your own code now gives other results. It has changed, or what it reads has, or it does not draw "
+        "from its rng alone"
+    )
 
 
 def branches_of(run: Run) -> list[Change]:
     """Returns those of its changes that `resume` made, and no script."""
     return [Change(tick, Moment(moment), *call) for tick, moment, *call in run.summary.get("branches", ())]
+
+
+def _session_like(run: Run, scenario: Scenario) -> Session:
+    model, scripted = build(scenario), bool(run.summary.get("scripted"))
+    session = Session(
+        model, choose_engine(None, model, False), MemoryStore(), scripted=scripted, given=scenario
+    )
+    plan_changes(session, run, scenario)
+    session.loop.end_after(_updates_to_its_end(run))
+    return session
 
 
 def _with_script(run: Run, setup: Setup) -> Run:

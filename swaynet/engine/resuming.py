@@ -192,7 +192,7 @@ class Fork:
         if known is not None and not branch.is_whole and (until is None or until > known):
             raise InputError(
                 f"setup: the run's script had not ended by time {known:g}, and what it would do next is not "
-                f"stored. In Python, give it: sw.resume(run, setup=…). Or stop there, with until={known:g}."
+                f"stored. Stop there, with until={known:g}, or give it to sw.resume(run, setup=…)."
             )
         if not later:
             return branch

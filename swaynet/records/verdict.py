@@ -63,10 +63,10 @@ def _whom_it_judges(summary: Summary) -> Iterator[str]:
 
 def _who_is_down(summary: Summary) -> Iterator[str]:
     if down := summary.built_in("down"):
-        yield (
-            f"Down at the end: {first_few(down)}. The mean and the scores are those of the agents that "
-            "were running last."
-        )
+        are_all = len(down) == len(summary.built_in("judged") or summary.agents)
+        whose = "those that ran last" if are_all else "the others"
+        agents = first_few(f"agent {name}" for name in down)
+        yield f"Down at the end: {agents}. The mean and the scores are taken over {whose}."
 
 
 def _mean_model(summary: Summary, classifier: dict[str, Any]) -> str:

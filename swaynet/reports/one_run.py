@@ -33,6 +33,9 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
     # The findings have already told what that warning only suspects.
     suspicion = summary.get("bias_warning") or bias_warning(summary.get("imbalances") or [])
     warnings = [f"Warning: {text}" for text in summary.warnings if text != suspicion]
+    if any(one.kind == "older-model" for one in explained.details):
+        budget = 0  # so that no table sets reruns beside the stored numbers
+        warnings.append("All below shows the run as it was stored.")
     traces = FaultReruns(run, budget * _FOR_RECOVERY)
     pictures, left_out = list(_pictures(run, explained, traces)), _left_out(run)
     return [

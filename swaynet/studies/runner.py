@@ -49,13 +49,12 @@ def run_missing(
     source: Store | None = None,
 ) -> None:
     """Does those runs that the folder lacks. `source` has the files of the run that the grid starts from."""
-
-    def made_again(one: Grid, seed: int) -> Run | Failure:
-        with pool.perform(_Runner(one, None, None), [_Task("", one.cells[0], seed)], one.users_code) as made:
-            ((_, outcome),) = made
-        return outcome if isinstance(outcome, Failure) else Run(MemoryStore(outcome))
-
-    folder.refuse_other_results(grid, made_again)
+    samples = {
+        one.name: (cell, _Task(one.name, cell.cells[0], one.seed)) for one, cell in folder.samples(grid)
+    }
+    with pool.perform(partial(_made_again, samples), list(samples), grid.users_code) as outcomes:
+        for name, outcome in outcomes:
+            folder.require_same(name, outcome)
     # Seed by seed, so that a sweep that is cut short has a little of every cell.
     cells = [(cell, grid.labels_of(cell)) for cell in grid.cells]
     wanted = [_Task(run_name(labels, seed), cell, seed) for seed in grid.seeds for cell, labels in cells]
@@ -157,6 +156,11 @@ class _Runner:
             self._models[task.cell] = pickle.dumps(replace(model, files={}))
             self._room -= len(self._models[task.cell])
         return model
+
+
+def _made_again(samples: Mapping[str, tuple[Grid, _Task]], name: str) -> dict[str, bytes]:
+    grid, task = samples[name]
+    return _Runner(grid, None, None)(task)
 
 
 def _scripted_files(grid: Grid, setup: Setup, task: _Task) -> dict[str, bytes]:

@@ -4,7 +4,7 @@ import contextlib
 import itertools
 import time
 import tomllib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -123,29 +123,38 @@ class SweepFolder:
         )
         return grid
 
-    def refuse_other_results(self, grid: Grid, make: Callable[[Grid, int], Run | Failure]) -> None:
-        """Makes one of the runs again that were found in the folder, if the sweep has code of the user's.
+    def samples(self, grid: Grid) -> list[tuple[StoredRun, Grid]]:
+        """Returns stored runs to make again, each with the grid of its cell, if the user's code takes part.
 
-        No digest covers what that code reads from files. `make` runs a grid of one cell with a seed.
+        No digest covers what that code reads from files. So there is one for each cell that is to get more
+        runs, and at least one. They are given only once.
         """
         found, self._unchecked = self._unchecked, []
         if not (found and grid.users_code):
-            return
-        cells = ((one, grid_of_cell(grid, one.labels, self.marker)) for one in reversed(found))
-        stored, cell = next(((one, cell) for one, cell in cells if cell), (found[0], None))
-        if cell is None:
-            if grid.setup or users_objects(grid.scenario.to_dict()):
-                raise self._refusal(
-                    "of which no run can be made again, to see that your code still gives the same. "
-                    "Vary one of its earlier values too"
-                )
-            return
-        again = make(cell, stored.seed)
-        if isinstance(again, Failure):
-            raise self._refusal(f"whose run {stored.name} fails when it is made again: {again.message}")
-        if differing := differing_results(Run(run_store(self._writer, stored.name)), again):
+            return []
+        by_cell = {run_name(one.labels, 0): one for one in found}
+        growing = [
+            by_cell[name]
+            for labels in map(grid.labels_of, grid.cells)
+            if (name := run_name(labels, 0)) in by_cell
+            and any(run_name(labels, seed) not in self.rows for seed in grid.seeds)
+        ]
+        cells = ((one, grid_of_cell(grid, one.labels, self.marker)) for one in growing or reversed(found))
+        samples = list(itertools.islice(((one, cell) for one, cell in cells if cell), len(growing) or 1))
+        if not samples and (grid.setup or users_objects(grid.scenario.to_dict())):
             raise self._refusal(
-                f"whose run {stored.name} now differs in {first_few(differing)}. Your code reads something "
+                "of which no run can be made again, to see that your code still gives the same. "
+                "Vary one of its earlier values too"
+            )
+        return samples
+
+    def require_same(self, name: str, again: Mapping[str, bytes] | Failure) -> None:
+        """Refuses the sweep if a stored run has come out otherwise."""
+        if isinstance(again, Failure):
+            raise self._refusal(f"whose run {name} fails when it is made again: {again.message}")
+        if differing := differing_results(Run(run_store(self._writer, name)), Run(MemoryStore(again))):
+            raise self._refusal(
+                f"whose run {name} now differs in {first_few(differing)}. Your code reads something "
                 "that has changed, or does not draw from its rng alone"
             )
 

@@ -34,7 +34,7 @@ def test_crashed_agents_are_in_no_metric(engine, judged, counted):
     assert summary.error == pytest.approx(summary.gap + summary.consensus_error)
     assert summary.risk == pytest.approx(np.mean((mean - means - gains * mean) ** 2) / 2)
     assert summary.optimum_gap == pytest.approx((mean - summary.optimum[0]) ** 2)
-    assert summary.down == ["0", "1"][: 1 if judged else 2] and "Down at the end: 0" in str(verdict(summary))
+    assert summary.down == ["0", "1"][: 1 if judged else 2] and "agent 0" in str(verdict(summary))
 
 
 def test_under_churn_each_row_has_those_that_the_log_shows_running():

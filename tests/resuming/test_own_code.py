@@ -53,10 +53,10 @@ def test_a_change_after_the_last_row_of_an_interrupted_run_is_refused():
 
 def test_unchanged_code_goes_on_from_its_checkpoint_without_the_whole_past(monkeypatch):
     fast(scenario(1.0).set({"record.checkpoint_at": [900]}), out="run")
-    remade, made = reruns.remade, []
-    monkeypatch.setattr(reruns, "remade", lambda *given: made.append(remade(*given)) or made[-1])
+    compare, made = reruns.have_same_past, []
+    monkeypatch.setattr(reruns, "have_same_past", lambda *runs: made.append(runs[1]) or compare(*runs))
     longer, used_checkpoint = resumed("run", {"steps": 1100}, scenario=scenario(1.0))
-    assert used_checkpoint and [session.world.updates for session in made] == [120]
+    assert used_checkpoint and [run.summary.steps for run in made] == [21]
     assert longer.summary.theta == fast(scenario(1.0), {"steps": 1100}).summary.theta
 
 
@@ -64,6 +64,20 @@ def test_code_that_differs_only_in_the_future_goes_on_without_the_old_checkpoint
     fast(scenario(1.0).set({"steps": 90, "record.checkpoint_at": [80]}), out="run")
     longer, used_checkpoint = resumed("run", {"steps": 1000}, scenario=scenario(3.0).set({"steps": 90}))
     assert not used_checkpoint and longer.summary.theta == fast(scenario(3.0)).summary.theta
+
+
+class Scheduled(sw.Rule):
+    def update(self, agent, inbox, gradient, step_size):
+        return agent.theta - np.fromfile("factors.bin")[agent.version // 20] * step_size * gradient
+
+
+def test_python_code_that_reads_a_changed_file_is_refused():
+    np.ones(2).tofile("factors.bin")
+    run = sw.run(small({"agents.algorithm": Scheduled()}))
+    np.array([1.0, 3.0]).tofile("factors.bin")
+    with pytest.raises(sw.InputError, match="other results"):
+        sw.resume(run, {"steps": 31})
+    assert "other results" in str(sw.explain(run))
 
 
 def test_a_short_run_with_an_agent_that_is_absent_from_the_start_goes_on():
@@ -158,6 +172,11 @@ def test_a_branch_with_a_script_keeps_its_change_when_it_goes_on():
     longer = sw.resume("branch", {"steps": 60}, setup=outage)
     assert longer.changes["call"].to_list() == ["network.cut", "set", "network.restore"]
     assert longer.summary.theta == sw.resume(under(outage, LONG), {"network.loss": 0.5}, at=15).summary.theta
+
+
+def test_a_run_that_was_shortened_keeps_its_scripts_later_changes():
+    whole = under(outage, LONG)
+    assert sw.resume(sw.resume(whole, {"steps": 20}), {"steps": 60}).summary.theta == whole.summary.theta
 
 
 def test_another_script_is_refused():

@@ -76,3 +76,18 @@ def test_a_study_says_that_it_keeps_no_log_where_the_file_asks_for_one(command, 
     )
     result = command(study[0], "s.toml", *study[1:], "--workers", 1)
     assert result.status == 0 and ("--set record.events=all" in result.out) == is_told
+
+
+@pytest.mark.parametrize("changed", ["a.txt", "b.txt"])
+@pytest.mark.parametrize("workers", [1, 2])
+def test_each_cell_that_grows_is_checked(changed, workers):
+    def setup(sim, file):
+        sim.network.set_loss(0, 1, float(Path(file).read_text()))
+
+    files = [str(Path(name).absolute()) for name in ("a.txt", "b.txt")]
+    for file in files:
+        Path(file).write_text("0.1")
+    sw.sweep(small(), {"setup.file": files}, 1, "out", setup=setup, workers=1)
+    Path(changed).write_text("0.9")
+    with pytest.raises(sw.InputError, match="differs in"):
+        sw.sweep(small(), {"setup.file": files}, 2, "out", setup=setup, workers=workers)

@@ -127,7 +127,7 @@ class Reruns:
                     f"the run was killed, and its summary lags its log, which has {counted(logged, 'update')}"
                 )
             return "the run made no update"
-        return why_code_differs(run) if self.budget else None
+        return why_code_differs(run, seconds=self.budget / 4) if self.budget else None
 
     @cached_property
     def scenario(self) -> Scenario:

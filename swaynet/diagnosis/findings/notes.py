@@ -94,7 +94,9 @@ def larger_budget(evidence: Evidence, reruns: int) -> str:
     """What --budget would allow this many further reruns at full length, and a search for a remedy."""
     each = evidence.reruns.seconds_each
     seconds = math.ceil(rounded(evidence.reruns.spent + each * (reruns + _RERUNS_FOR_A_REMEDY)))
-    return f"A rerun takes about {number(each, 2)} s, so --budget {seconds} would try all." if each else ""
+    if not each or seconds <= evidence.reruns.budget:  # only a side question's share has run out
+        return ""
+    return f"A rerun takes about {number(each, 2)} s, so --budget {seconds} would try all."
 
 
 def bad_spells(evidence: Evidence) -> Iterator[str]:

@@ -61,11 +61,11 @@ class Recorder:
 
     def end(self, status: str, because: str | None, warnings: list[str]) -> None:
         """Writes the results. The summary goes last, since it says that the rest is whole."""
-        files = self._tables(status, of_agents_and_links=True)
+        files = self._tables(of_agents_and_links=True)
         if not self._has_theta_in_summary or self._buffers:
             files["theta.parquet"] = table_bytes({"theta": self._world.agents.theta, **self._buffers})
         warnings = network_warnings(self._model, self._world) + warnings
-        if status in ENDED_BY_ITSELF and (missed := self._still_to_come(INCOMPLETE)):
+        if status in ENDED_BY_ITSELF and (missed := self._still_to_come):
             warnings.append(f"The run ended before the change at time {to_time(missed[0].tick):g} was made.")
         self._write(files | {"summary.json": self._summary(status, because, warnings)})
 
@@ -106,7 +106,7 @@ class Recorder:
         warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
         with self._measures.aside():
             summary = self._summary(INCOMPLETE, None, [warning])
-            return self._tables(INCOMPLETE, of_agents_and_links=self._is_small) | {"summary.json": summary}
+            return self._tables(of_agents_and_links=self._is_small) | {"summary.json": summary}
 
     def _write(self, files: dict[str, bytes]) -> None:
         for name, data in files.items():
@@ -146,7 +146,7 @@ class Recorder:
         note_overflows(summary, self._measures.overflows_in(measured) if ended else [])
         return strict_json(summary).encode()
 
-    def _tables(self, status: str, of_agents_and_links: bool) -> dict[str, bytes]:
+    def _tables(self, of_agents_and_links: bool) -> dict[str, bytes]:
         tables = {"metrics": self._metrics.table()}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
@@ -157,13 +157,14 @@ class Recorder:
             files["scenario.toml"] = self._scenario()
         if self._origin()["scripted"]:
             files["changes.parquet"] = parquet_bytes(
-                changes_table(self._script.changes + self._still_to_come(status))
+                changes_table(self._script.changes + self._still_to_come)
             )
         return files
 
-    def _still_to_come(self, status: str) -> list[Change]:
-        """The planned changes that a run which is cut short has not reached. Resuming it makes them."""
-        return [] if status in ENDED_BY_ITSELF else list(self._planned[self._script.made_as_planned :])
+    @property
+    def _still_to_come(self) -> list[Change]:
+        """The planned changes that it has not reached. Resuming it makes them."""
+        return list(self._planned[self._script.made_as_planned :])
 
     def _mean_model(self) -> Columns:
         """One row: the mean decision and buffers, and how a classifier scales its rows."""
