@@ -250,8 +250,8 @@ def stored_runs():
 @stored_runs()
 def test_a_run_of_any_stored_format_is_resumed_or_refused_with_a_reason(folder):
     stored = sw.open_run(folder)
-    if stored.changes is None or stored.lacks_code:
-        with pytest.raises(sw.InputError, match=r"format 1 kept none of its changes|scenario="):
+    if stored.changes is None or stored.lacks_code or sw.replay(folder).model_changes:
+        with pytest.raises(sw.InputError, match=r"format 1 kept none of its changes|scenario=|that are down"):
             sw.resume(folder)
         return
     new = sw.resume(folder, out="new")
