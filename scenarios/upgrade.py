@@ -6,13 +6,22 @@ import json
 from pathlib import Path
 from typing import Any
 
+from swaynet.scenarios.files.formats import PLAIN, by_name
+
 _GUESSED = "windows-1252"  # before format 4, for any file that was not Unicode
+_FORMATS = {
+    **dict.fromkeys(("tsv", "txt", "text", "xlsx"), PLAIN),
+    **{"json": "node-link", "mtx": "matrix-market", "edge-list": "edgelist", "svmlight": "libsvm"},
+}
 
 
 def upgraded(data: dict[str, Any], file: Path) -> dict[str, Any]:
-    """Returns the data of a scenario `file`, with the encodings that the notes of its run name."""
-    if file.name != "scenario.toml":
-        return data
+    """Returns the data of a scenario `file`, with today's names of formats and the encodings it needs."""
+    return _upgraded(data, _notes_on_encodings(file) if file.name == "scenario.toml" else [])
+
+
+def _notes_on_encodings(file: Path) -> list[str]:
+    """Returns the notes of the scenario's run that say that an encoding was guessed."""
     notes: list[str] = []
     for path in (
         file.with_name("summary.json"),
@@ -21,8 +30,7 @@ def upgraded(data: dict[str, Any], file: Path) -> dict[str, Any]:
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             summary = json.loads(path.read_bytes())
             notes += summary["notes"] if summary["format_version"] < 4 else []
-    guessed = [note for note in notes if f'encoding = "{_GUESSED}"' in str(note)]
-    return _with_encodings(data, tuple(guessed)) if guessed else data
+    return [note for note in notes if f'encoding = "{_GUESSED}"' in str(note)]
 
 
 def means_the_same(key: str, before: Any, now: Any) -> bool:
@@ -34,11 +42,13 @@ def means_the_same(key: str, before: Any, now: Any) -> bool:
     return spellings.get(key.rpartition(".")[2]) == (before, now)
 
 
-def _with_encodings(value: Any, notes: tuple[str, ...]) -> Any:
+def _upgraded(value: Any, notes: list[str]) -> Any:
     if isinstance(value, list):
-        return [_with_encodings(item, notes) for item in value]
+        return [_upgraded(item, notes) if isinstance(item, dict) else item for item in value]
     if not isinstance(value, dict):
         return value
+    inner = {key: _upgraded(item, notes) for key, item in value.items()}
+    if "file" in inner and isinstance(given := inner.get("format"), str):
+        inner["format"] = _FORMATS.get(by_name(given), given)
     is_guessed = any(note.startswith(f"{Path(str(value.get('file'))).name}: ") for note in notes)
-    inner = {key: _with_encodings(item, notes) for key, item in value.items()}
     return {"encoding": _GUESSED, **inner} if is_guessed else inner

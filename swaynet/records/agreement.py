@@ -29,8 +29,12 @@ def distance(one: Any, other: Any) -> float:
 def differing_results(stored: Run, again: Run, tolerance: float | None = None) -> list[str]:
     """Returns the names of the results that differ between two runs that have ended."""
     old, new, tolerance = stored.summary, again.summary, tolerance or TOLERANCES[precision_of(stored)]
-    # An older format counts fewer things about messages.
-    known = {**new, "messages": {name: new["messages"].get(name) for name in old["messages"]}}
+    known = {
+        **new,
+        "messages": {
+            name: None if count is None else new.messages[name] for name, count in old.messages.items()
+        },
+    }
     pairs = {"theta": (stored.decisions, again.decisions), "theta_mean": (old.theta_mean, new.theta_mean)}
     pairs |= {name: (old[name], new.get(name)) for name in old.get("own_metrics") or ()}
     if "returned" in new:

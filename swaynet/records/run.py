@@ -18,8 +18,9 @@ from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.changes import changes_table
 from swaynet.records.notebooks import as_html
 from swaynet.records.store import FolderStore, Store
-from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary, Why
+from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary
 from swaynet.records.trained import TrainedModel
+from swaynet.records.upgrade import keeps_changes, unlogged_columns, upgrade_summary, upgraded_table
 from swaynet.records.verdict import verdict
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.lookup import find_agent
@@ -61,28 +62,37 @@ class Run:
             self.summary.defer("theta", partial(_read_theta, store, "theta.parquet"))
         if self.summary["theta_mean"] is None:
             self.summary.defer("theta_mean", partial(_read_mean, store))
+        upgrade_summary(self.summary, lambda: self.agents)
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
         """Rows over the course of the run. The column `why` says what each is there for."""
-        return read_metrics(self.store)
+        return self._table("metrics")
 
     @cached_property
     def agents(self) -> pl.DataFrame:
         """A row for each agent, as it was at the end."""
-        return read_table(self.store, "agents.parquet")
+        return self._table("agents")
 
     @cached_property
     def links(self) -> pl.DataFrame:
         """A row for each direction of each edge, as it was at the end."""
-        return read_table(self.store, "links.parquet")
+        return self._table("links")
 
     @cached_property
     def changes(self) -> pl.DataFrame | None:
         """A row for each change that a script made. None for a scripted run of format 1, which kept none."""
         if not self.summary.get("scripted"):
             return changes_table([])
-        return read_table(self.store, "changes.parquet") if self.summary["format_version"] > 1 else None
+        return self._table("changes") if keeps_changes(self.summary) else None
+
+    def _table(self, name: str) -> pl.DataFrame:
+        return upgraded_table(name, read_table(self.store, f"{name}.parquet"), self.summary)
+
+    @property
+    def logs_waits(self) -> bool:
+        """Whether its log says for whom agents waited, and how long messages queued."""
+        return "waited_for" not in unlogged_columns(self.summary)
 
     @property
     def events(self) -> pl.LazyFrame:
@@ -263,11 +273,6 @@ def read_table(store: Store, name: str) -> pl.DataFrame:
         return pl.read_parquet(io.BytesIO(read_required(store, name)))
     except pl.exceptions.PolarsError:
         raise InputError(f"{store.folder}: {name} is damaged. Run the scenario again.") from None
-
-
-def read_metrics(store: Store) -> pl.DataFrame:
-    table = read_table(store, "metrics.parquet")
-    return table if "why" in table.columns else table.with_columns(why=pl.lit(Why.STEPS.value))
 
 
 def stored_scenario(store: Store) -> Scenario:
