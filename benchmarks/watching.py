@@ -31,6 +31,8 @@ def large():
         print(f"why, 50,000,000 events: {seconds:.1f} s, {busy:.1f} s of processor time (under 3)")
         seconds, mib, _ = command("report", run.path, "--out", path := Path(folder, "page.html"))
         print(f"its report: {seconds:.0f} s (under 60), {mib:.0f} MiB (under 2048)")
+        text = path.read_text(encoding="utf-8")
+        assert all(table in text for table in ("Agents.", "the most drops", "The smallest B", "How old"))
         started = time.perf_counter()
         page.open(path)
         seconds, megabytes = time.perf_counter() - started, path.stat().st_size / 1e6

@@ -7,7 +7,8 @@ from swaynet.diagnosis.recoveries import recovery
 from swaynet.tables.agents import agent_statistics, decisions, staleness
 from swaynet.tables.connectivity import b_connectivity
 from swaynet.tables.convergence import rates, time_to_gap
-from swaynet.tables.links import link_statistics, outages, queue_waits
+from swaynet.tables.links import link_statistics, queue_waits
+from swaynet.tables.outages import outages
 from swaynet.tables.theory_curves import theory_curves
 
 __all__ = [

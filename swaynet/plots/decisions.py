@@ -15,7 +15,7 @@ from swaynet.primitives.wording import counted
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import aim_in
 from swaynet.scenarios.lookup import initial_vectors
-from swaynet.tables.agents import decisions
+from swaynet.tables.agents import Decisions, decisions
 from swaynet.tables.reading import graph_of, has_full_log, judged_in, liars_of, require_coordinate
 
 _MOST_NAMED = len(COLOURS) - 2
@@ -66,6 +66,16 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
     return ax
 
 
+def tallies_for_decisions(run: Run) -> list[Decisions]:
+    """Returns what the plot of the first coordinate needs from the log."""
+    return [Decisions(run, 0, _POINTS, _followed(run))] if run.scenario.settings.record.theta else []
+
+
+def _followed(run: Run) -> tuple[int, ...]:
+    count = len(run.summary.agents)
+    return tuple(np.unique(np.linspace(0, count - 1, min(count, _MOST_LINES)).astype(int)).tolist())
+
+
 def _stairs(initial: float, path: pl.DataFrame | None, end: float) -> np.ndarray:
     """A line on which each decision holds until the next update, so that it is flat while down."""
     times, values = np.vstack([[0, initial], *([] if path is None else [path.to_numpy()])]).T
@@ -85,8 +95,7 @@ def _usual_size(run: Run, coordinate: int) -> float:
 
 
 def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
-    names = run.summary.agents
-    agents = np.unique(np.linspace(0, len(names) - 1, min(len(names), _MOST_LINES)).astype(int)).tolist()
+    names, agents = run.summary.agents, _followed(run)
     paths = decisions(run, coordinate, _POINTS, agents)
     shown = paths.filter(pl.col("theta").abs() < 1e100)
     size, is_judged = pl.col("theta").abs(), pl.col("agent").is_in(np.flatnonzero(judged_in(run)))
@@ -115,12 +124,12 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
         style: dict[str, Any] = {"colors": RED, "linestyles": ":", "linewidths": 1.3, "zorder": 3}
         ax.add_collection(LineCollection(own, label="a liar's true decision", **style))
         lines = [line for agent, line in zip(agents, lines, strict=True) if agent not in liars]
-        agents = [agent for agent in agents if agent not in liars]
+        agents = tuple(agent for agent in agents if agent not in liars)
     if len(names) <= _MOST_NAMED:
         for agent, line in zip(agents, lines, strict=True):
             ax.plot(*line.T, **line_style(agent), linewidth=1.3, label=literal(f"agent {names[agent]}", 24))
         return
-    gains, crowded = run.agents["gain"].to_numpy()[agents], len(names) > 100
+    gains, crowded = run.agents["gain"].to_numpy()[[*agents]], len(names) > 100
     bundle = LineCollection(
         lines, linewidths=0.4 if crowded else 0.9, alpha=0.5 if crowded else 0.9, rasterized=crowded
     )

@@ -1,4 +1,4 @@
-"""The player's frames: what a run's agents and links were doing at evenly spaced times, from one pass."""
+"""The player's frames: what a run's agents and links were doing at evenly spaced times."""
 
 from collections import defaultdict
 from typing import Any
@@ -10,6 +10,7 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import TICKS_PER_UNIT
 from swaynet.records.run import Run
+from swaynet.tables.log_pass import Piece, Tally
 
 _COLUMNS = (
     "tick time event agent sender receiver version sent_at reason waited waited_for missing_peers queued"
@@ -19,7 +20,7 @@ _AGENT_STATES = {"crash": ("down", 1), "recover": ("down", 0), "leave": ("absent
 _ARC_STATES = {"cut": ("cut", 1), "restore": ("cut", 0), "disconnect": ("gone", 1), "connect": ("gone", 0)}
 
 
-class Frames:
+class Frames(Tally):
     """Frame k shows the tick k·`step`, and counts what has happened since the frame before.
 
     It follows these `agents` and `arcs`, keeps each arc's last few `messages`, and measures to the `target`.
@@ -36,7 +37,8 @@ class Frames:
         messages: int,
         target: Floats | None,
     ) -> None:
-        self._count, self._step, self._messages = count, step, messages
+        self._count, self._step, self._messages, self._target = count, step, messages, target
+        self.columns = [*_COLUMNS.split(), *(["theta"] if target is not None else [])]
         self._sizes = {"agent": len(agents), "arc": len(arcs)}
         self._agents = pl.DataFrame({"agent": agents.astype(np.int32), "place": np.arange(len(agents))})
         ends = {
@@ -45,12 +47,12 @@ class Frames:
         }
         self._arcs = pl.DataFrame({**ends, "place": np.arange(len(arcs))})
         self._pieces = defaultdict[str, list[pl.DataFrame]](list)
-        for piece in run.instants([*_COLUMNS.split(), *(["theta"] if target is not None else [])]):
-            piece = piece.with_columns(frame=(pl.col("tick") + step - 1) // step).filter(
-                pl.col("frame") < count
-            )
-            self._add_agents(piece.join(self._agents, on="agent", maintain_order="left"), target)
-            self._add_arcs(piece.join(self._arcs, on=["sender", "receiver"], maintain_order="left"))
+
+    def add(self, piece: Piece) -> None:
+        frame = (pl.col("tick") + self._step - 1) // self._step
+        events = piece.events.select(*self.columns, frame=frame).filter(pl.col("frame") < self._count)
+        self._add_agents(events.join(self._agents, on="agent", maintain_order="left"), self._target)
+        self._add_arcs(events.join(self._arcs, on=["sender", "receiver"], maintain_order="left"))
 
     def held(self, table: str, column: str, of: str, first: Any) -> np.ndarray:
         """A row for each frame, with each agent's or arc's latest value, and `first` before there is one."""

@@ -9,26 +9,34 @@ from swaynet import plots
 from swaynet.diagnosis.explanation import explain
 from swaynet.diagnosis.recoveries import FaultReruns
 from swaynet.plots.causes import draw_recovery
+from swaynet.plots.decisions import tallies_for_decisions
 from swaynet.records.run import Run
 from swaynet.records.summary import Record, aim_in, bias_warning
 from swaynet.records.verdict import verdict
 from swaynet.reports.page import Picture, Section, Table
 from swaynet.reports.parts import answer_callout, picture_of, scenario_section
 from swaynet.reports.player import player_section
-from swaynet.tables.agents import agent_statistics
-from swaynet.tables.connectivity import b_connectivity
+from swaynet.tables.agents import Staleness, Waits, agent_statistics
+from swaynet.tables.connectivity import Deliveries, b_connectivity
 from swaynet.tables.convergence import rates
-from swaynet.tables.links import link_statistics, outages, transit_times
+from swaynet.tables.links import QUEUE_POINTS, QueueWaits, Traffic, link_statistics, transit_times
+from swaynet.tables.log_pass import Tally
+from swaynet.tables.outages import Outages, outages
 from swaynet.tables.reading import graph_of, has_full_log, period_of
 from swaynet.tables.waits import held_up
 
 _FOR_RECOVERY = 0.25  # of the budget
 MOST_AGENTS = 10_000
-_MOST_EVENTS = 20_000_000  # the log's tables take a dozen passes over it
+_LEFT_OUT = (
+    f"With over {MOST_AGENTS:,} agents, the plots of the graph and its messages, and the log's tables, are "
+    "left out. `swaynet plot` and sw.analysis give them."
+)
+_OUTAGES = "cut", "edge_down", "crashed"
 _MOST_OWN_METRICS = 6
 
 
 def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
+    player = player_section({run.summary["name"]: run}, others=_tallies(run))
     explained, summary = explain(run, budget=budget * (1 - _FOR_RECOVERY), **measure), run.summary
     # The findings have already told what that warning only suspects.
     suspicion = summary.get("bias_warning") or bias_warning(summary.get("imbalances") or [])
@@ -37,10 +45,10 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
         budget = 0  # so that no table sets reruns beside the stored numbers
         warnings.append("All below shows the run as it was stored.")
     traces = FaultReruns(run, budget * _FOR_RECOVERY)
-    pictures, left_out = list(_pictures(run, explained, traces)), _left_out(run)
+    pictures, left_out = list(_pictures(run, explained, traces)), [_LEFT_OUT] * _is_large(run)
     return [
         Section("Verdict", [answer_callout(explained)], warnings),
-        player_section({summary["name"]: run}),
+        player,
         Section("How it ended", lines=[*verdict(summary), *summary.get("notes", [])], is_folded=True),
         Section("Plots", lines=left_out, pictures=pictures, is_folded=True),
         Section("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)], is_folded=True),
@@ -48,18 +56,19 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
     ]
 
 
-def _left_out(run: Run) -> list[str]:
-    """Says what a run is too large for, if anything."""
-    if len(run.summary.agents) > MOST_AGENTS:
-        size, plot = f"{MOST_AGENTS:,} agents", "the graph"
-    elif has_full_log(run) and run.summary.updates + 2 * run.summary.messages.sent > _MOST_EVENTS:
-        size, plot = f"{_MOST_EVENTS:,} events", "staleness"
-    else:
+def _is_large(run: Run) -> bool:
+    return len(run.summary.agents) > MOST_AGENTS
+
+
+def _tallies(run: Run) -> list[Tally]:
+    """Returns all that the verdict, the plots and the tables need from the log."""
+    if not has_full_log(run):
         return []
-    return [
-        f"With over {size}, the plot of {plot} and the log's tables are left out. "
-        "`swaynet plot` and sw.analysis give them."
-    ]
+    always: list[Tally] = [Waits(run), *tallies_for_decisions(run)]
+    if _is_large(run):
+        return always
+    queues = [QueueWaits(run, QUEUE_POINTS)] if run.links["queued"].sum() else []
+    return [*always, *queues, Staleness(run), Traffic(run), Outages(run, _OUTAGES), Deliveries(run)]
 
 
 def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
@@ -85,7 +94,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     for metric in (run.summary.get("own_metrics") or [])[:_MOST_OWN_METRICS]:
         caption = f"{metric}, as the rule or the population reports it."
         yield from picture_of(plots.plot_metric, run, caption, metric=metric, against=against)
-    if len(run.summary.agents) > MOST_AGENTS:
+    if _is_large(run):
         return
     links, delays = run.links, transit_times(run)
     uneven = len(delays) > 0 and delays.max() > 1.01 * delays.min()
@@ -93,11 +102,10 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     for colour in (["loss"] if links["dropped"].sum() or not uneven else []) + (["delay"] if uneven else []):
         caption = f"Each agent's say (its influence) in the run's last quarter, and {captions[colour]}."
         yield from picture_of(plots.plot_graph, run, caption, say=explained.say, colour=colour)
-    if "queued" in links.columns and links["queued"].sum():
+    if links["queued"].sum():
         yield from picture_of(plots.plot_queues, run, "The queues of the most crowded links.")
     yield from _messages(run, explained, traces)
-    if not _left_out(run):
-        yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")
+    yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")
 
 
 def _messages(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
@@ -135,7 +143,7 @@ def _run_tables(run: Run, explained: Record) -> Iterator[Table]:
     def named(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
         return frame.with_columns(names.gather(frame[column]).alias(column) for column in columns)
 
-    if has_full_log(run) and not _left_out(run):
+    if has_full_log(run) and not _is_large(run):
         agents = agent_statistics(run).drop("agent").insert_column(1, run.agents["gain"])
         if explained.say is not None:
             agents = agents.insert_column(1, pl.Series("say", explained.say))
@@ -147,9 +155,7 @@ def _run_tables(run: Run, explained: Record) -> Iterator[Table]:
         yield Table.of(
             "Links, those with the most drops first.", named(links.drop(unused), "sender", "receiver")
         )
-        spells = outages(run, ("cut", "edge_down", "crashed")).sort(
-            "drops", descending=True, maintain_order=True
-        )
+        spells = outages(run, _OUTAGES).sort("drops", descending=True, maintain_order=True)
         if len(spells):
             yield Table.of("Outages of whole edges, the longest first.", named(spells, "low", "high"))
         caption = (

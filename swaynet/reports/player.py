@@ -22,6 +22,7 @@ from swaynet.reports.page import Section, page_text
 from swaynet.scenarios.building.graph import given_graph
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.tables.links import transit_times
+from swaynet.tables.log_pass import Tally, read_log
 from swaynet.tables.reading import (
     HOW_TO_LOG,
     dropped_shares,
@@ -32,13 +33,13 @@ from swaynet.tables.reading import (
     model_of,
     scale_of,
 )
-from swaynet.tables.timeline import fault_spells
-from swaynet.tables.waits import WaitTracer, longest_waits
+from swaynet.tables.timeline import Changes, fault_spells
+from swaynet.tables.waits import LongestWaits, WaitTracer, longest_waits
 
 MOST_RUNS = 2
 _MOST_AGENTS, _MOST_ARCS = 200, 1200
 _MOST_NUMBERS, _LEAST_FRAMES, _MOST_FRAMES = 400_000, 20, 200
-_MOST_FAULTS, _MOST_SPANS, _MOST_POINTS, _MOST_WAITS = 6, 200, 400, 3
+_MOST_FAULTS, _MOST_SPANS, _MOST_POINTS = 6, 200, 400
 _ENOUGH_MESSAGES = 12  # for a link's figures, which are taken over as many frames as bring about that many
 _AVERAGE, _WORST = "the agents on average", "the worst agent"
 
@@ -71,7 +72,8 @@ def labels_of(runs: Sequence[Run]) -> list[str]:
     ]
 
 
-def player_section(runs: Mapping[str, Run], title: str = "Player") -> Section:
+def player_section(runs: Mapping[str, Run], title: str = "Player", others: Sequence[Tally] = ()) -> Section:
+    """Returns the player. The tallies `others` of a single run share its pass over the log."""
     shown = [_Shown(label, run) for label, run in list(runs.items())[:MOST_RUNS]]
     count = int(
         np.clip(_MOST_NUMBERS // sum(one.numbers_in_a_frame for one in shown), _LEAST_FRAMES, _MOST_FRAMES)
@@ -81,7 +83,7 @@ def player_section(runs: Mapping[str, Run], title: str = "Player") -> Section:
         "step": to_time(step),
         "last": count,
         "inSeconds": all(one.run.scenario.settings.time_unit for one in shown),
-        "runs": [one.data(count + 1, step) for one in shown],
+        "runs": [one.data(count + 1, step, others) for one in shown],
     }
     return Section(
         title, lines=[f"It shows the first {MOST_RUNS} runs."] * (len(runs) > MOST_RUNS), player=data
@@ -115,7 +117,7 @@ class _Shown:
         self.messages = 3 if len(self.arcs) <= 200 else 1
         self.numbers_in_a_frame = 8 * len(self.agents) + (4 + 6 * self.messages) * len(self.arcs)
 
-    def data(self, count: int, step: int) -> dict[str, Any]:
+    def data(self, count: int, step: int, others: Sequence[Tally]) -> dict[str, Any]:
         run, graph, summary = self.run, self.graph, self.run.summary
         has_traffic = has_full_log(run)
         follows = (
@@ -127,6 +129,7 @@ class _Shown:
         frames = Frames(
             run, graph, self.agents, self.arcs, count, step, self.messages, self.target if follows else None
         )
+        read_log(run, [frames, Changes(run), LongestWaits(run, None), *others])
         if not has_traffic:
             self.notes.append(
                 f"This run has no full log, so agents and links have their values at its end. "
@@ -188,7 +191,7 @@ class _Shown:
             "messages": frames.rows("messages", "version", "sent_at", "time", "reason"),
             "curves": self._curves(values, frames, to_time(step)),
             "faults": self._faults(),
-            "longest": self._longest_waits(places) if has_traffic and summary["format_version"] > 1 else [],
+            "longest": self._longest_waits(places) if has_traffic else [],
         }
 
     def _last_values(self) -> Floats:
@@ -297,7 +300,7 @@ class _Shown:
     def _longest_waits(self, places: Ints) -> list[dict[str, Any]]:
         """One for each root."""
         tracer, found = WaitTracer(self.run), dict[str, dict[str, Any]]()
-        for agent, tick in longest_waits(self.run, _MOST_WAITS):
+        for agent, tick in longest_waits(self.run):
             turn = tracer.turn(agent, tick)
             answer = told(self.run, tracer, agent, turn.computed + turn.wait // 2)
             found.setdefault(

@@ -1,47 +1,95 @@
 """What each agent did: its updates and waits, how old its information was, and its decisions."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
+from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike
-from swaynet.tables.reading import logged_run, quantile_of_counts, require_coordinate, summed
-from swaynet.tables.timeline import down_spells
+from swaynet.tables.log_pass import Piece, Sums, Tally, quantile_of_counts, read_log
+from swaynet.tables.reading import logged_run, require_coordinate
+from swaynet.tables.timeline import Changes, down_spells
 
-_IS_UPDATE = pl.col("event") == "update"
+
+class Waits(Tally):
+    """Each agent's own waits and timeouts, how long it was `awaited`, and how often it was `missed`."""
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.own_waits, self.awaited = np.zeros((2, len(run.summary.agents)))
+        self.own_timeouts, self.missed = np.zeros((2, len(run.summary.agents)), np.int64)
+        if run.scenario.settings.agents.waits or run.summary.get("scripted"):
+            self.columns = "agent", "waited", "waited_for", "missing_peers"
+
+    @property
+    def waited(self) -> float:
+        return float(self.own_waits.sum())
+
+    @property
+    def timeouts(self) -> int:
+        return int(self.own_timeouts.sum())
+
+    def add(self, piece: Piece) -> None:
+        count, timeouts = len(self.own_waits), piece.of("timeout")
+        for total, column in ((self.own_waits, "agent"), (self.awaited, "waited_for")):
+            known = piece.of("update").select(column, "waited").drop_nulls()
+            total += np.bincount(known[column], known["waited"], count)
+        self.own_timeouts += np.bincount(timeouts["agent"].drop_nulls(), None, count)
+        self.missed += np.bincount(timeouts["missing_peers"].explode().drop_nulls(), None, count)
 
 
-@dataclass(frozen=True)
-class Waits:
-    """How long others waited for each agent's messages, and how often they gave up on them."""
+class Staleness(Tally):
+    """How many `updates` each agent made, and the `counts` of the values that it used, by their staleness."""
 
-    awaited: Floats
-    missed: Ints
-    waited: float
-    timeouts: int
+    columns = "tick", "agent", "version", "used_peers", "used_versions"
 
-    @classmethod
-    def of(cls, run: Run) -> "Waits":
-        count, agents = len(run.summary.agents), run.scenario.settings.agents
-        awaited, missed, waited, timeouts = np.zeros(count), np.zeros(count, np.int64), 0.0, 0
-        if agents.waits:
-            for part in run.event_parts(["event", "waited", "waited_for", "missing_peers"]):
-                ended = part.drop_nulls("waited_for")
-                awaited += np.bincount(ended["waited_for"], ended["waited"], count)
-                missed += np.bincount(part["missing_peers"].drop_nulls().explode().drop_nulls(), None, count)
-                waited += float(part["waited"].sum())
-                timeouts += int((part["event"] == "timeout").sum())
-        return cls(awaited, missed, waited, timeouts)
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.updates, self._latest = np.zeros((2, len(run.summary.agents)), np.int64)
+        schema = {"agent": pl.Int32, "staleness": pl.Int64, "count": pl.Int64}
+        self.counts = Sums(["agent", "staleness"], schema)
+
+    def add(self, piece: Piece) -> None:
+        self.updates += np.bincount(piece.of("update")["agent"].drop_nulls(), None, len(self.updates))
+        updates = piece.of("update").select(self.columns).drop_nulls()
+        uses = updates.explode("used_peers", "used_versions").drop_nulls()
+        made = updates.select("tick", used_peers="agent", newest="version")
+        known = uses.join_asof(
+            made, on="tick", by="used_peers", allow_exact_matches=False, check_sortedness=False
+        )
+        newest = pl.coalesce("newest", pl.Series(self._latest[known["used_peers"].to_numpy()]))
+        behind = (newest - pl.col("used_versions")).clip(0)
+        self.counts.add(known.group_by("agent", staleness=behind).len("count"))
+        np.maximum.at(self._latest, updates["agent"].to_numpy(), updates["version"].to_numpy())
+
+
+class Decisions(Tally):
+    """One coordinate of these agents' decisions: the first update, and the last in each of some spans."""
+
+    columns = "agent", "time", "version", "theta"
+
+    def __init__(self, run: Run, coordinate: int, points: int, agents: tuple[int, ...] | None) -> None:
+        super().__init__(run, coordinate, points, agents)
+        position = pl.col("time") * points / max(run.summary.time, ONE_TICK)
+        span = pl.when(pl.col("version") > 1).then(position.ceil()).otherwise(0).alias("span")
+        self._is_followed = agents is None or pl.col("agent").is_in(agents)
+        self._kept = pl.col("agent", "time"), pl.col("theta").list.get(coordinate), span
+        self._pieces = [pl.DataFrame(schema=EVENT_SCHEMA).select(self._kept)]
+
+    def add(self, piece: Piece) -> None:
+        followed = piece.of("update").select(self.columns).filter(self._is_followed).drop_nulls("theta")
+        self._pieces.append(_last_in_each_span(followed.select(self._kept)))
+
+    def table(self) -> pl.DataFrame:
+        return _last_in_each_span(pl.concat(self._pieces)).drop("span").sort("agent", "time")
 
 
 def agent_statistics(run: RunLike) -> pl.DataFrame:
-    """A row for each agent of `run`: its updates, waits and time down, and the values that it used.
+    """Returns a row for each agent of `run`: its updates, waits, time down, and the values it used.
 
     `awaited` is how long others waited until its message came, and `missed` how often they gave up on it.
     `gap` and a classifier's `accuracy` are those of its own last decision.
@@ -52,17 +100,7 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
     (4, 8, 0.0)
     """
     opened = logged_run(run, "Describing the agents")
-    totals = {"updates": _IS_UPDATE, "waited": pl.col("waited"), "timeouts": pl.col("event") == "timeout"}
-    activity = summed(
-        (
-            part.drop_nulls("agent")
-            .group_by("agent")
-            .agg(**{name: column.sum() for name, column in totals.items()})
-            for part in opened.event_parts(["event", "agent", "waited"])
-        ),
-        ["agent"],
-        {"agent": pl.Int32, "updates": pl.Int64, "waited": pl.Float64, "timeouts": pl.Int64},
-    )
+    read_log(opened, [Waits(opened), Staleness(opened), Changes(opened)])
     ages = (
         staleness(opened)
         .group_by("agent")
@@ -75,28 +113,28 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
     )
     lengths = pl.col("end").fill_null(opened.summary.time) - pl.col("start")
     down = down_spells(opened).group_by("agent").agg(down=lengths.sum())
-    waits, knows_waits = Waits.of(opened), "late" in opened.links.columns  # format 1 does not say for whom
+    waits, updates = Waits.of(opened), Staleness.of(opened).updates
     return (
         pl.DataFrame({"name": opened.summary.agents})
         .select(pl.int_range(pl.len(), dtype=pl.Int32).alias("agent"), "name")
-        .join(activity, on="agent", how="left", maintain_order="left")
+        .with_columns(updates=updates, waited=waits.own_waits, timeouts=waits.own_timeouts)
         .join(ages, on="agent", how="left", maintain_order="left")
         .join(down, on="agent", how="left", maintain_order="left")
         .with_columns(
-            pl.col(*totals, "values_used", "down").fill_null(0),
+            pl.col("values_used", "down").fill_null(0),
             *(
                 opened.agents[name]
                 for name in ("gap", "accuracy", "liar", "starved")
                 if name in opened.agents.columns
             ),
-            awaited=waits.awaited if knows_waits else None,
-            missed=waits.missed if knows_waits else None,
+            awaited=waits.awaited if opened.logs_waits else None,
+            missed=waits.missed if opened.logs_waits else None,
         )
     )
 
 
 def staleness(run: RunLike) -> pl.DataFrame:
-    """How often each agent of `run` used a value of each staleness.
+    """Counts how often each agent of `run` used a value of each staleness.
 
     A value's staleness is how many newer versions its sender had made by then: 0 in lock-step. Unlike a
     difference of version numbers, it keeps its meaning when speeds differ or an agent has been down.
@@ -106,29 +144,15 @@ def staleness(run: RunLike) -> pl.DataFrame:
     >>> staleness(run).row(0)
     (0, 0, 8)
     """
-    schema = {"agent": pl.Int32, "staleness": pl.Int64, "count": pl.Int64}
-    return summed(_staleness_counts(logged_run(run, "Staleness")), ["agent", "staleness"], schema)
-
-
-def _staleness_counts(run: Run) -> Iterator[pl.DataFrame]:
-    latest = np.zeros(len(run.summary.agents), np.int64)  # each agent's version before the piece in hand
-    for piece in run.instants(["tick", "agent", "version", "used_peers", "used_versions"]):
-        updates = piece.drop_nulls()
-        uses = updates.explode("used_peers", "used_versions").drop_nulls()
-        made = updates.select("tick", used_peers="agent", newest="version")
-        known = uses.join_asof(
-            made, on="tick", by="used_peers", allow_exact_matches=False, check_sortedness=False
-        )
-        newest = pl.coalesce("newest", pl.Series(latest[known["used_peers"].to_numpy()]))
-        yield known.group_by("agent", staleness=(newest - pl.col("used_versions")).clip(0)).len("count")
-        np.maximum.at(latest, updates["agent"].to_numpy(), updates["version"].to_numpy())
+    return Staleness.of(logged_run(run, "Staleness")).counts.table()
 
 
 def decisions(
     run: RunLike, coordinate: int = 0, points: int = 500, agents: Sequence[int] | None = None
 ) -> pl.DataFrame:
-    """One `coordinate` of each decision in `run`: an agent's first update, and its last in `points` spans.
+    """Follows one `coordinate` of each decision in `run` over time.
 
+    It keeps an agent's first update, and its last in each of `points` spans.
     With `agents`, a list of indices, it follows only those.
 
     >>> import swaynet as sw
@@ -140,17 +164,8 @@ def decisions(
     if not opened.scenario.settings.record.theta:
         raise InputError("This run's log holds no decisions: run it again with --set record.theta=true.")
     coordinate, points = require_coordinate(opened, coordinate), as_count(points, "points")
-    position = pl.col("time") * points / max(opened.summary.time, ONE_TICK)
-    span = pl.when(pl.col("version") > 1).then(position.ceil()).otherwise(0).alias("span")
-    thinned = pl.DataFrame(
-        schema={"agent": pl.Int32, "time": pl.Float64, "theta": pl.Float64, "span": pl.Float64}
-    )
-    pieces = [
-        part.filter(agents is None or pl.col("agent").is_in(agents))
-        .drop_nulls("theta")
-        .select("agent", "time", pl.col("theta").list.get(coordinate), span)
-        .unique(["agent", "span"], keep="last", maintain_order=True)
-        for part in opened.event_parts(["agent", "time", "version", "theta"])
-    ]
-    merged = pl.concat([thinned, *pieces]).unique(["agent", "span"], keep="last", maintain_order=True)
-    return merged.drop("span").sort("agent", "time")
+    return Decisions.of(opened, coordinate, points, None if agents is None else tuple(agents)).table()
+
+
+def _last_in_each_span(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.unique(["agent", "span"], keep="last", maintain_order=True)

@@ -1,16 +1,49 @@
 """How well the messages that really arrived held the network together."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from swaynet.primitives.ticks import to_ticks
-from swaynet.records.run import RunLike
+from swaynet.primitives.structs import Ints
+from swaynet.primitives.ticks import NEVER, to_ticks
+from swaynet.records.run import Run, RunLike
+from swaynet.tables.log_pass import Piece, Tally
 from swaynet.tables.reading import graph_of, logged_run, period_of
 from swaynet.theory.connectivity import unjoined_stretches
 
 
+class Deliveries(Tally):
+    """The slot and the arc of each message that arrived, and the `longest_delay`."""
+
+    columns = "time", "sent_at", "version", "sender", "receiver"
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.by_version = run.scenario.settings.agents.mode == "sync"
+        self.slot_ticks, self.longest_delay = max(to_ticks(period_of(run)), 1), 0.0
+        self._pieces: list[tuple[int, np.ndarray, np.ndarray]] = []  # the first slot, those after it, arcs
+
+    def add(self, piece: Piece) -> None:
+        if len(arrived := piece.on_arcs("deliver")):
+            time, sent_at, version, arcs = (arrived[name].to_numpy() for name in (*self.columns[:3], "arc"))
+            slots = version if self.by_version else to_ticks(sent_at) // self.slot_ticks
+            self._pieces.append((int(slots.min()), _narrowed(slots - slots.min()), _narrowed(arcs)))
+            self.longest_delay = max(self.longest_delay, float((time - sent_at).max()))
+
+    def batches(self) -> Iterator[tuple[Ints, Ints]]:
+        """Yields slots and arcs, each slot once no later piece has more of it."""
+        to_come = np.minimum.accumulate([NEVER, *(first for first, _, _ in reversed(self._pieces))])[-2::-1]
+        held = np.zeros((2, 0), np.int64)
+        for (first, later, arcs), next_slot in zip(self._pieces, to_come, strict=True):
+            held = np.hstack([held, [first + later.astype(np.int64), arcs]])
+            is_whole = held[0] < next_slot
+            yield held[0, is_whole], held[1, is_whole]
+            held = held[:, ~is_whole]
+
+
 def b_connectivity(run: RunLike) -> pl.DataFrame:
-    """One row: the smallest `b` such that what was delivered from any b slots in a row joined all agents.
+    """Finds the smallest `b` such that what was delivered from any b slots in a row joined all agents.
 
     `run` is a run or its folder. `first_slot` to `last_slot` is the longest window that did not, and `start`
     to `end` its time (null in `sync`, where a slot is a version). `b` is null if the agents were never joined
@@ -22,19 +55,12 @@ def b_connectivity(run: RunLike) -> pl.DataFrame:
     1
     """
     opened = logged_run(run, "B-connectivity")
-    graph, settings = graph_of(opened), opened.scenario.settings
-    sync, period = settings.agents.mode == "sync", period_of(opened)
-    period_ticks = max(to_ticks(period), 1)
-    slots, arcs, longest_delay = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)], 0.0
-    for part in opened.event_parts(["event", "time", "sent_at", "version", "sender", "receiver"]):
-        arrived = part.filter(pl.col("event") == "deliver")
-        slots.append(arrived["version"].to_numpy() if sync else to_ticks(arrived["sent_at"]) // period_ticks)
-        arcs.append(graph.arcs(arrived["sender"], arrived["receiver"]))
-        longest_delay = np.max((arrived["time"] - arrived["sent_at"]).to_numpy(), initial=longest_delay)
+    graph, period, arrived = graph_of(opened), period_of(opened), Deliveries.of(opened)
+    sync = arrived.by_version
     # Later slots are left out, because their messages may still have been under way.
-    settled = to_ticks(max(opened.summary.time - longest_delay, 0)) // period_ticks
+    settled = to_ticks(max(opened.summary.time - arrived.longest_delay, 0)) // arrived.slot_ticks
     length = int(opened.agents["updates"].to_numpy().min()) if sync else settled
-    closed, final = unjoined_stretches(graph, np.concatenate(slots), np.concatenate(arcs), length)
+    closed, final = unjoined_stretches(graph, arrived.batches(), length)
     never = graph.count > 1 and (final.length == length or final.length > 2 * (closed.length + 1))
     worst = final if never or final.length > closed.length else closed
     first, stop = (worst.start, worst.start + worst.length) if worst.length else (None, None)
@@ -48,3 +74,8 @@ def b_connectivity(run: RunLike) -> pl.DataFrame:
     return pl.DataFrame(
         [row], schema={name: pl.Float64 if name in ("start", "end") else pl.Int64 for name in row}
     )
+
+
+def _narrowed(counts: Ints) -> np.ndarray:
+    """Returns the numbers in the smallest type that holds them, since a long log has very many."""
+    return counts.astype(np.min_scalar_type(counts.max()))

@@ -1,35 +1,86 @@
 """What became of the messages on each link."""
 
-from collections.abc import Iterator, Sequence
-
 import numpy as np
 import polars as pl
 
-from swaynet.network.graph import Graph, parts
+from swaynet.network.graph import parts
 from swaynet.network.transmission import DROP_REASONS
-from swaynet.primitives.arguments import as_choice, as_count
+from swaynet.primitives.arguments import as_count
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
+from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike
 from swaynet.scenarios.estimates.loads import holding_times, message_size, repeated_tries
 from swaynet.scenarios.model import Model
-from swaynet.tables.reading import graph_of, logged_run, model_of, quantile_of_counts, summed
-from swaynet.tables.timeline import down_spells
+from swaynet.tables.log_pass import Piece, Sums, Tally, quantile_of_counts
+from swaynet.tables.reading import logged_run, model_of
 
 ENOUGH_MESSAGES = 20
-_EVENT = pl.col("event")
-_COUNTS = {
-    "sent": _EVENT == "send",
-    "delivered": _EVENT == "deliver",
-    "dropped": _EVENT == "drop",
-    **{f"dropped_{reason}": pl.col("reason").eq_missing(reason) for reason in DROP_REASONS},
-}
-_TRANSMITTED = ("bits", "resent", "queued_mean", "queued_max")
+QUEUE_POINTS = 300
+_COUNTED = {"sent": "send", "delivered": "deliver", "dropped": "drop"}
 _QUANTILES = {"delay_p50": 0.5, "delay_p90": 0.9, "delay_p99": 0.99, "delay_max": 1.0}
 
 
+class Traffic(Tally):
+    """Each arc's `counts` of messages, their `delays`, and the time and bits that they took on the link."""
+
+    columns = "time", "sender", "receiver", "reason", "sent_at", "bits", "queued", "tries"
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._arcs = arcs = len(run.links)
+        names = *_COUNTED, *(f"dropped_{reason}" for reason in DROP_REASONS), "reordered"
+        self.counts = {name: np.zeros(arcs, np.int64) for name in names}
+        self.delays = Sums(["arc", "delay"], {"arc": pl.Int64, "delay": pl.Float64, "count": pl.Int64})
+        self.transmitted, self.bits, self.resent, self.queued, self.longest_queue = np.zeros((5, arcs))
+        self._newest = np.full(arcs, -1.0)  # the latest sending time that has arrived
+
+    def add(self, piece: Piece) -> None:
+        for name, event in _COUNTED.items():
+            self._count(name, piece.on_arcs(event))
+        for reason in DROP_REASONS:
+            self._count(f"dropped_{reason}", piece.on_arcs("drop").filter(reason=reason))
+        self._add_transmissions(piece.on_arcs("send").select("arc", "bits", "queued", "tries"))
+        self._add_delays(piece.on_arcs("deliver").select("arc", "time", "sent_at").sort("time", "sent_at"))
+
+    def _count(self, name: str, events: pl.DataFrame) -> None:
+        self.counts[name] += np.bincount(events["arc"], None, self._arcs)
+
+    def _add_transmissions(self, sends: pl.DataFrame) -> None:
+        arcs, bits, queued, tries = (column.to_numpy() for column in sends.filter(pl.col("tries") > 0))
+        self.transmitted += np.bincount(arcs, None, self._arcs)
+        self.bits += np.bincount(arcs, bits * tries.astype(float), self._arcs)
+        self.resent += np.bincount(arcs, tries - 1, self._arcs)
+        self.queued += np.bincount(arcs, queued, self._arcs)
+        np.maximum.at(self.longest_queue, arcs, queued)
+
+    def _add_delays(self, arrived: pl.DataFrame) -> None:
+        arcs, sent_at = arrived["arc"].to_numpy(), pl.col("sent_at")
+        latest = pl.max_horizontal(sent_at.cum_max().over("arc"), pl.Series(self._newest[arcs]))
+        self._count("reordered", arrived.filter(sent_at < latest))
+        np.maximum.at(self._newest, arcs, arrived["sent_at"].to_numpy())
+        delay = (pl.col("time") - sent_at).round(9).round_sig_figs(3)
+        self.delays.add(arrived.group_by("arc", delay=delay).len("count"))
+
+
+class QueueWaits(Tally):
+    """The `longest` wait for each link in each of some spans of time."""
+
+    columns = "sender", "receiver", "time", "queued", "tries"
+
+    def __init__(self, run: Run, points: int) -> None:
+        super().__init__(run, points)
+        self._width = max(run.summary.time, ONE_TICK) / points
+        self.longest = pl.DataFrame(schema=EVENT_SCHEMA).select(self.columns[:4])
+
+    def add(self, piece: Piece) -> None:
+        sent = piece.of("send").filter(pl.col("tries") > 0).select(self.longest.columns)
+        spans = sent.with_columns(pl.col("time") // self._width * self._width)
+        self.longest = pl.concat([self.longest, spans]).group_by(self.columns[:3]).max()
+
+
 def link_statistics(run: RunLike) -> pl.DataFrame:
-    """A row for each direction in `run`: its messages, drops by reason, bits, queue and delays.
+    """Returns a row for each direction in `run`: its messages, drops by reason, bits, queue and delays.
 
     Delays are rounded to three significant digits. A message is `reordered` if one that was sent
     after it arrived before it, and `late` if it arrived and was ignored. `queued_mean` and `queued_max` are
@@ -41,32 +92,22 @@ def link_statistics(run: RunLike) -> pl.DataFrame:
     (0, 1, 5, 0)
     """
     opened = logged_run(run, "Counting messages")
-    graph = graph_of(opened)
-    counts = summed(
-        (
-            part.group_by("arc").agg(**{name: applies.sum() for name, applies in _COUNTS.items()})
-            for part in _with_arcs(opened, graph, ["reason"])
-        ),
-        ["arc"],
-        dict.fromkeys(["arc", *_COUNTS], pl.Int64),
+    traffic = Traffic.of(opened)
+    quantiles = {name: quantile_of_counts("delay", share) for name, share in _QUANTILES.items()}
+    on_the_link = pl.DataFrame(
+        {
+            "bits": traffic.bits,
+            "resent": traffic.resent.astype(np.int64),
+            "queued_mean": traffic.queued / np.maximum(traffic.transmitted, 1),
+            "queued_max": traffic.longest_queue,
+        }
     )
-    schema = {"arc": pl.Int64, "delay": pl.Float64, "count": pl.Int64, "reordered": pl.Int64}
-    delays = (
-        summed(_delays(opened, graph), ["arc", "delay"], schema)
-        .group_by("arc")
-        .agg(
-            pl.col("reordered").sum(),
-            **{name: quantile_of_counts("delay", q) for name, q in _QUANTILES.items()},
-        )
-    )
-    late = pl.col("late") if "late" in opened.links.columns else pl.lit(None, pl.Int64)
     return (
-        opened.links.select("sender", "receiver", arc=pl.int_range(pl.len()), late=late)
-        .join(counts, on="arc", how="left", maintain_order="left")
-        .join(delays, on="arc", how="left", maintain_order="left")
-        .join(_transmissions(opened, graph), on="arc", how="left", maintain_order="left")
-        .with_columns(pl.col(*_COUNTS, "reordered").fill_null(0))
-        .select("sender", "receiver", *_COUNTS, "reordered", *_QUANTILES, "late", *_TRANSMITTED)
+        opened.links.select("sender", "receiver", **traffic.counts, arc=pl.int_range(pl.len()))
+        .join(traffic.delays.table().group_by("arc").agg(**quantiles), "arc", "left", maintain_order="left")
+        .drop("arc")
+        .with_columns(opened.links["late"])
+        .hstack(on_the_link if opened.logs_waits else on_the_link.clear(len(on_the_link)))
     )
 
 
@@ -103,7 +144,7 @@ def busy_times(run: Run, model: Model | None) -> Floats:
 def transit_times(run: Run) -> Floats:
     """About how long a message takes on each arc: in the queue, on the link and in flight."""
     links = run.links
-    if "bits" not in links.columns or links["bandwidth"].is_infinite().all():
+    if links["bandwidth"].is_infinite().all():
         return links["delay"].to_numpy()
     sent, dropped, loss = (links[name].to_numpy() for name in ("sent", "dropped", "loss"))
     # Those that are lost have been on the link too, and those that are dropped otherwise have not.
@@ -112,8 +153,8 @@ def transit_times(run: Run) -> Floats:
     return links["delay"].to_numpy() + spent / transmitted
 
 
-def queue_waits(run: RunLike, points: int = 300) -> pl.DataFrame:
-    """For each direction in `run` and each of `points` spans of time, the longest wait for the link.
+def queue_waits(run: RunLike, points: int = QUEUE_POINTS) -> pl.DataFrame:
+    """Returns the longest wait for the link, for each direction in `run` and each of `points` spans of time.
 
     Only spans in which the direction sent something have a row.
 
@@ -123,135 +164,4 @@ def queue_waits(run: RunLike, points: int = 300) -> pl.DataFrame:
     (0, 1, 0.0, 0.0)
     """
     opened = logged_run(run, "Following the queues")
-    width = max(opened.summary.time, ONE_TICK) / as_count(points, "points")
-    keys, schema = ["sender", "receiver", "time"], {"time": pl.Float64, "queued": pl.Float64}
-    longest = pl.DataFrame(schema={"sender": pl.Int32, "receiver": pl.Int32, **schema})
-    for part in opened.event_parts([*keys, "queued", "tries"]):
-        sent = part.filter(pl.col("tries") > 0).select(*keys[:2], pl.col("time") // width * width, "queued")
-        longest = pl.concat([longest, sent]).group_by(keys).max()
-    return longest.sort(keys)
-
-
-def outages(run: RunLike, reasons: Sequence[str] = ("cut", "edge_down", "loss", "crashed")) -> pl.DataFrame:
-    """A row for each run of instants at which all that was sent on an edge was dropped for these `reasons`.
-
-    `start` is the first drop, `end` the next message that set off (null if none did), and `reason` the
-    first drop's. An edge is (`low`, `high`). With "crashed", each crash in `run` also has a row for each of
-    its agent's edges, from the crash to the recovery.
-
-    >>> import swaynet as sw
-    >>> crash = {"kind": "crash", "agents": 1, "at": 2, "until": 5}
-    >>> outages(sw.run(sw.load("ring").set({"steps": 8, "faults": [crash]}))).row(0)
-    (0, 1, 2.0, 5.0, 3, 'crashed')
-    """
-    opened = logged_run(run, "Finding outages")
-    reasons = [
-        as_choice(reason, "reasons", tuple(known.replace("_", "-") for known in DROP_REASONS)).replace(
-            "-", "_"
-        )
-        for reason in ([reasons] if isinstance(reasons, str) else reasons)
-    ]
-    dropped = pl.col("reason").is_in([reason for reason in reasons if reason != "crashed"]).fill_null(False)
-    spells = [
-        _merged(
-            piece.filter((_EVENT == "send") | dropped)
-            .group_by(
-                "tick",
-                low=pl.min_horizontal("sender", "receiver"),
-                high=pl.max_horizontal("sender", "receiver"),
-            )
-            .agg(
-                start=pl.col("time").first(),
-                down=2 * dropped.sum() >= pl.len(),
-                drops=dropped.sum(),
-                reason=pl.col("reason").min(),
-            )
-            .sort("tick")
-        )
-        for piece in opened.instants(["tick", "time", "event", "sender", "receiver", "reason"])
-    ]
-    schema = {
-        "low": pl.Int32,
-        "high": pl.Int32,
-        "start": pl.Float64,
-        "end": pl.Float64,
-        "drops": pl.Int64,
-        "reason": pl.String,
-    }
-    if not spells:
-        return pl.DataFrame(schema=schema)
-    ended = _merged(pl.concat(spells)).with_columns(end=pl.col("start").shift(-1).over("low", "high"))
-    found = [ended.filter("down"), *([_crashed_edges(opened)] if "crashed" in reasons else [])]
-    return pl.concat(one.select(list(schema)).cast(pl.Schema(schema)) for one in found).sort(
-        "start", "low", "high"
-    )
-
-
-def _crashed_edges(run: Run) -> pl.DataFrame:
-    """A row for each edge of each crash. `drops` counts what reached the agent while it was down."""
-    down = down_spells(run)
-    ends = run.links.select(agent="receiver", other="sender")
-    edges = pl.concat([ends, ends.select(agent="other", other="agent")]).unique().join(down, on="agent")
-    keys = {"agent": pl.Int32, "other": pl.Int32, "start": pl.Float64}
-    pieces = (
-        part.filter(reason="crashed")
-        .select("time", agent="receiver", other="sender")
-        .join_asof(down, left_on="time", right_on="start", by="agent", check_sortedness=False)
-        .group_by(*keys)
-        .len("drops")
-        for part in (run.event_parts(["time", "reason", "sender", "receiver"]) if len(down) else ())
-    )
-    return edges.join(
-        summed(pieces, list(keys), keys | {"drops": pl.Int64}), on=list(keys), how="left"
-    ).with_columns(
-        pl.col("drops").fill_null(0),
-        low=pl.min_horizontal("agent", "other"),
-        high=pl.max_horizontal("agent", "other"),
-        reason=pl.lit("crashed"),
-    )
-
-
-def _transmissions(run: Run, graph: Graph) -> pl.DataFrame:
-    totals, longest = np.zeros((4, graph.arc_count)), np.zeros(graph.arc_count)
-    for part in run.event_parts(["sender", "receiver", "bits", "queued", "tries"]):
-        sent = part.filter(pl.col("tries") > 0)
-        arcs, tries = graph.arcs(sent["sender"], sent["receiver"]), sent["tries"].to_numpy()
-        amounts = (None, sent["bits"].to_numpy() * tries.astype(float), tries - 1, sent["queued"])
-        totals += [np.bincount(arcs, amount, graph.arc_count) for amount in amounts]
-        np.maximum.at(longest, arcs, sent["queued"].to_numpy())
-    count, bits, resent, queued = totals
-    table = pl.DataFrame(
-        dict(
-            zip(_TRANSMITTED, (bits, resent.astype(int), queued / np.maximum(count, 1), longest), strict=True)
-        )
-    )
-    known = table if "late" in run.links.columns else table.clear(len(table))
-    return known.with_columns(arc=pl.int_range(pl.len()))
-
-
-def _merged(states: pl.DataFrame) -> pl.DataFrame:
-    """Rows in order of time, as one row for each spell in which an edge stays up or down."""
-    return (
-        states.sort("low", "high", maintain_order=True)
-        .group_by(spell=pl.struct("low", "high", "down").rle_id(), maintain_order=True)
-        .agg(pl.col("low", "high", "down", "start", "reason").first(), pl.col("drops").sum())
-        .drop("spell")
-    )
-
-
-def _with_arcs(run: Run, graph: Graph, columns: list[str]) -> Iterator[pl.DataFrame]:
-    for part in run.event_parts(["event", "sender", "receiver", *columns]):
-        traffic = part.filter(_EVENT.is_in(["send", "deliver", "drop"]))
-        yield traffic.with_columns(arc=graph.arcs(traffic["sender"], traffic["receiver"]))
-
-
-def _delays(run: Run, graph: Graph) -> Iterator[pl.DataFrame]:
-    newest = np.full(graph.arc_count, -1.0)  # the latest sending time that has arrived, across parts
-    for part in _with_arcs(run, graph, ["time", "sent_at"]):
-        arrived = part.filter(_EVENT == "deliver").sort("time", "sent_at")
-        arcs = arrived["arc"].to_numpy()
-        latest = pl.max_horizontal(pl.col("sent_at").cum_max().over("arc"), pl.Series(newest[arcs]))
-        marked = arrived.with_columns(reordered=pl.col("sent_at") < latest)
-        np.maximum.at(newest, arcs, arrived["sent_at"].to_numpy())
-        delay = (pl.col("time") - pl.col("sent_at")).round(9).round_sig_figs(3)
-        yield marked.group_by("arc", delay=delay).agg(pl.col("reordered").sum(), count=pl.len())
+    return QueueWaits.of(opened, as_count(points, "points")).longest.sort("sender", "receiver", "time")

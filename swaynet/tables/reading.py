@@ -1,10 +1,8 @@
-"""What the analyses of a run have in common: its graph, its model, and sums over its log."""
+"""What the analyses of a run have in common: its graph, its model, and whom it judges."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
-import polars as pl
 
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import as_count
@@ -18,7 +16,6 @@ from swaynet.scenarios.impairments import NOBODY
 from swaynet.scenarios.model import Model
 
 HOW_TO_LOG = "run it again with --set record.events=all"
-_ROWS_BEFORE_MERGING = 500_000
 
 
 def has_full_log(run: Run) -> bool:
@@ -102,23 +99,3 @@ def model_of(run: Run) -> Model | None:
     except InputError:
         return None
     return model if model.filled_in["inputs"] == (run.scenario.settings.inputs or {}) else None
-
-
-def summed(
-    pieces: Iterable[pl.DataFrame], keys: Sequence[str], schema: Mapping[str, type[pl.DataType]]
-) -> pl.DataFrame:
-    """The pieces' other columns added up by key, in memory that grows with the keys and not with the log."""
-    held, rows, limit = [pl.DataFrame(schema=schema)], 0, _ROWS_BEFORE_MERGING
-    for piece in pieces:
-        held.append(piece.select(list(schema)).cast(pl.Schema(schema)))
-        rows += len(piece)
-        if rows > limit:
-            held = [pl.concat(held).group_by(keys).sum()]
-            rows = len(held[0])
-            limit = max(limit, 2 * rows)
-    return pl.concat(held).group_by(keys).sum().select(list(schema)).sort(keys)
-
-
-def quantile_of_counts(value: str, share: float) -> pl.Expr:
-    """A quantile of `value`, for rows in its order that each stand for `count` observations."""
-    return pl.col(value).filter(pl.col("count").cum_sum() >= share * pl.col("count").sum()).first()

@@ -7,6 +7,7 @@ import polars as pl
 
 from swaynet.primitives.structs import FloatRows
 from swaynet.records.run import Run
+from swaynet.tables.log_pass import Piece, Tally
 from swaynet.tables.reading import faults_of
 
 _TRAFFIC = ["send", "deliver", "drop", "update", "timeout"]
@@ -34,13 +35,21 @@ def fault_spells(run: Run) -> list[FaultSpans]:
     return spells + (_scripted(run, spells) if run.summary.get("scripted") else [])
 
 
-def changes(run: Run) -> pl.DataFrame:
+class Changes(Tally):
     """The log's events that are neither messages nor updates."""
-    schema = {"time": pl.Float64, "event": pl.String, "agent": pl.Int32}
-    if not (run.scenario.settings.faults or run.summary.get("scripted")):
-        return pl.DataFrame(schema=schema)
-    parts = [part.filter(~pl.col("event").is_in(_TRAFFIC)) for part in run.event_parts(list(schema))]
-    return pl.concat([pl.DataFrame(schema=schema), *parts])
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._pieces = [pl.DataFrame(schema={"time": pl.Float64, "event": pl.String, "agent": pl.Int32})]
+        if run.scenario.settings.faults or run.summary.get("scripted"):
+            self.columns = "time", "agent"
+
+    def add(self, piece: Piece) -> None:
+        events = piece.events.select(self._pieces[0].columns)
+        self._pieces.append(events.filter(~pl.col("event").is_in(_TRAFFIC)))
+
+    def table(self) -> pl.DataFrame:
+        return pl.concat(self._pieces)
 
 
 def last_change(run: Run) -> float:
@@ -52,13 +61,13 @@ def last_change(run: Run) -> float:
 
 def down_spells(run: Run) -> pl.DataFrame:
     """A row for each time that an `agent` was down. `end` is null if it never came back."""
-    switches = changes(run).filter(pl.col("event").is_in(["crash", "recover"]))
+    switches = Changes.of(run).table().filter(pl.col("event").is_in(["crash", "recover"]))
     ended = switches.with_columns(end=pl.col("time").shift(-1).over("agent"))
     return ended.filter(event="crash").select("agent", start="time", end="end")
 
 
 def _scripted(run: Run, known: list[FaultSpans]) -> list[FaultSpans]:
-    events = changes(run)
+    events = Changes.of(run).table()
     holding = (
         events.filter(pl.col("event").is_in(list(_SWITCHES)))
         .group_by("time", maintain_order=True)

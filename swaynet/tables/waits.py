@@ -7,14 +7,17 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from swaynet.primitives.ticks import NEVER, to_ticks, to_time
+from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
+from swaynet.tables.log_pass import Piece, Tally
 from swaynet.tables.log_search import Event, LogSearch
 from swaynet.tables.reading import graph_of
 
 _COLUMNS = "tick event agent sender receiver version reason waited waited_for missing_peers queued tries bits"
 MOST_STEPS = 500
 _MOST_TURNS = 50  # of a sender, while one agent waits for it
+_MOST_WAITS = 3
 _EVENT = pl.col("event")
 
 
@@ -226,7 +229,7 @@ class WaitTracer:
 
 def held_up(run: Run, between: tuple[float, float] | None = None) -> tuple[list[int], float, float] | None:
     """The agents along the longest wait's chain, from its root on, and the times that it begins and ends."""
-    for agent, tick in longest_waits(run, 1, between) if run.summary["format_version"] > 1 else ():
+    for agent, tick in longest_waits(run, between and (between[0], between[1])):
         tracer = WaitTracer(run)
         chain, root = tracer.chain(tracer.turn(agent, tick))
         agents = [one for step in reversed(chain) for one in (step.waited_for, step.agent)]
@@ -234,29 +237,29 @@ def held_up(run: Run, between: tuple[float, float] | None = None) -> tuple[list[
     return None
 
 
-def longest_waits(run: Run, count: int, between: tuple[float, float] | None = None) -> list[tuple[int, int]]:
-    """For the agents that had the longest waits: each agent, and the last tick of that wait."""
-    if not run.scenario.settings.agents.waits:
-        return []
-    ended = pl.lit(True) if between is None else pl.col("time").is_between(*between)
-    parts = (
-        part.filter(ended, pl.col("waited") > 1e-8)
-        for part in run.event_parts(["agent", "time", "tick", "waited"])
-    )
-    longest = [
-        part.sort("waited", descending=True, maintain_order=True)
-        .unique("agent", keep="first", maintain_order=True)
-        .head(count)
-        for part in parts
-    ]
-    if not longest:
-        return []
-    best = (
-        pl.concat(longest)
-        .sort("waited", descending=True, maintain_order=True)
-        .unique("agent", keep="first", maintain_order=True)
-    )
-    return best.head(count).select("agent", pl.col("tick") - 1).rows()
+def longest_waits(run: Run, between: tuple[float, float] | None = None) -> list[tuple[int, int]]:
+    """Returns the few agents that had the longest waits, each with the last tick of that wait."""
+    return LongestWaits.of(run, between).longest.select("agent", pl.col("tick") - 1).rows()
+
+
+class LongestWaits(Tally):
+    """The `longest` waits that ended between two times, and no two of one agent."""
+
+    def __init__(self, run: Run, between: tuple[float, float] | None) -> None:
+        super().__init__(run, between)
+        self._has_ended = between is None or pl.col("time").is_between(*between)
+        self.longest = pl.DataFrame(schema=EVENT_SCHEMA).select("agent", "time", "tick", "waited")
+        if run.scenario.settings.agents.waits and run.logs_waits:
+            self.columns = self.longest.columns
+
+    def add(self, piece: Piece) -> None:
+        waits = piece.of("update").select(self.columns).filter(self._has_ended, pl.col("waited") > 1e-8)
+        self.longest = (
+            pl.concat([self.longest, waits])
+            .sort("waited", descending=True, maintain_order=True)
+            .unique("agent", keep="first", maintain_order=True)
+            .head(_MOST_WAITS)
+        )
 
 
 def _on(sender: int, receiver: int, *events: str) -> pl.Expr:

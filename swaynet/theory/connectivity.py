@@ -1,5 +1,6 @@
 """B-connectivity: how many slots in a row it takes for some arcs to lead from everyone to everyone."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,17 +30,20 @@ class _Search(Struct):
     slots: Ints
     arcs: Ints
     end: int
+    start: Counter  # of the stretch that is not yet joined up
+    length: Counter
     longest_start: Counter
     longest: Counter
     final: Counter
 
 
-def unjoined_stretches(graph: Graph, slots: Ints, arcs: Ints, length: int) -> tuple[Stretch, Stretch]:
-    """The longest stretch that the next slot joins up, and the stretch with which the `length` slots end.
+def unjoined_stretches(
+    graph: Graph, batches: Iterable[tuple[Ints, Ints]], length: int
+) -> tuple[Stretch, Stretch]:
+    """Returns the longest stretch that the next slot joins up, and the one with which `length` slots end.
 
-    Arc `arcs[k]` is present in slot `slots[k]`.
+    In a batch (slots, arcs), arc `arcs[k]` is present in slot `slots[k]`. A later batch has later slots.
     """
-    order = np.argsort(slots, kind="stable")[: np.count_nonzero(slots < length)]
     search = _Search(
         first=graph.first,
         receiver=graph.receiver,
@@ -49,11 +53,15 @@ def unjoined_stretches(graph: Graph, slots: Ints, arcs: Ints, length: int) -> tu
         latest=np.full(graph.arc_count, -1),
         seen=np.zeros(graph.count),
         stack=np.zeros(graph.count),
-        slots=slots[order],
-        arcs=arcs[order],
+        slots=[],
+        arcs=[],
         end=length,
     )
     _scan(search)
+    for slots, arcs in batches:
+        order = np.argsort(slots, kind="stable")[: np.count_nonzero(slots < length)]
+        search.slots, search.arcs = slots[order], arcs[order]
+        _scan(search)
     return Stretch(search.longest_start, search.longest), Stretch(length - search.final, search.final)
 
 
@@ -62,14 +70,14 @@ def smallest_b(graph: Graph, cycle: Cycle) -> int | None:
     arcs = graph.whole_edges(graph.arcs(*graph.edges[cycle.edges].T))
     # Three turns hold every window whole, those that wrap around included.
     slots = np.concatenate([np.resize(cycle.slots, len(arcs)) + turn * cycle.length for turn in range(3)])
-    longest, final = unjoined_stretches(graph, slots, np.tile(arcs, 3), 3 * cycle.length)
+    longest, final = unjoined_stretches(graph, [(slots, np.tile(arcs, 3))], 3 * cycle.length)
     return None if final.length >= cycle.length else longest.length + 1
 
 
 @entry
 def _scan(search: _Search) -> None:
     """Finds the longest stretches. They end just before a slot that has arcs, so only those are tried."""
-    place, start, length = 0, 0, 0
+    place, start, length = 0, search.start, search.length
     while place < len(search.slots):
         slot = search.slots[place]
         if slot > search.longest and not _joins(search, slot - search.longest - 1):
@@ -80,6 +88,7 @@ def _scan(search: _Search) -> None:
             place += 1
         if length and _joins(search, start):
             search.longest_start, search.longest, length = start, length, 0
+    search.start, search.length = start, length
     search.final = search.end - _unjoined_since(search, search.end)
 
 

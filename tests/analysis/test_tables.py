@@ -173,3 +173,18 @@ def test_rates_and_time_to_gap_of_a_known_curve():
 def test_analyses_of_the_log_say_how_to_get_one():
     with pytest.raises(sw.InputError, match=r"record\.events=all"):
         analysis.link_statistics(fast(small({"record.events": "faults"})))
+
+
+def test_a_report_reads_the_whole_log_once(monkeypatch):
+    faults = [{"kind": "crash", "agents": 2, "at": 5, "until": 9}]
+    changes = {"agents.mode": "sync", "agents.timeout": 2.5, "network.uplink": 100, "faults": faults}
+    run, passes, event_parts = fast(small(changes)), [], sw.Run.event_parts
+
+    def counted(self, columns=None, backwards=False):
+        passes.append(backwards)
+        return event_parts(self, columns, backwards)
+
+    monkeypatch.setattr(sw.Run, "event_parts", counted)
+    page = sw.report(run, "page.html", budget=0).read_text(encoding="utf-8")
+    assert passes.count(False) == 1
+    assert all(words in page for words in ("most drops", "Outages", "smallest B", "How old", "The queues"))
