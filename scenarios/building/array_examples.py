@@ -151,7 +151,7 @@ def _labels(arrays: Arrays, labels: np.ndarray) -> np.ndarray:
     if labels.dtype.kind == "f" and (odd := ~(np.abs(labels) < 2**53) | (labels != np.round(labels))).any():
         raise arrays.file.error(f"the label {labels[odd][0]} is no class. Give whole numbers or texts.")
     if labels.dtype.kind == "S":
-        return np.char.decode(labels, errors="replace")
+        return np.char.decode(labels, errors="backslashreplace")  # so that unlike bytes stay unlike classes
     return labels.astype(np.int64) if labels.dtype.kind in "fiu" else labels
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -90,8 +90,9 @@ class Document:
     def format(self) -> str:
         if self.source.format is not None:
             return formats.by_name(self.source.format)
-        found = formats.by_bytes(self.data)
-        return found or (formats.PLAIN if self.is_workbook else formats.by_text(self.text, self.suffix))
+        if self.is_workbook:
+            return formats.PLAIN
+        return formats.by_bytes(self.data, self.source.encoding) or formats.by_text(self.text, self.suffix)
 
     def lines_matching(self, pattern: str) -> Ints:
         """The numbers of the lines that hold the pattern, but for those that are skipped."""
@@ -151,8 +152,7 @@ class Document:
         return by_reason
 
     def _unpacked(self, data: bytes) -> bytes:
-        opener = next((opener for start, opener in _PACKINGS.items() if re.match(start, data)), None)
-        if opener is None:
+        if (opener := unpacker_of(data)) is None:
             return data
         try:
             with opener(io.BytesIO(data)) as stream:
@@ -161,6 +161,11 @@ class Document:
                 return bytes(stream.read())
         except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
             raise self.error(f"it cannot be unpacked ({error}). Pack or fetch it again.") from None
+
+
+def unpacker_of(data: bytes) -> Callable[[io.BytesIO], IO[bytes]] | None:
+    """Returns the function that opens these bytes, if they are compressed."""
+    return next((opener for start, opener in _PACKINGS.items() if re.match(start, data)), None)
 
 
 def read(source: Source, readers: Mapping[str, Callable[[Document], Content]], use: str) -> Content:

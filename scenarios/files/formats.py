@@ -1,23 +1,12 @@
 """What a file is, by its first bytes, its first lines or its name."""
 
+import json
 import re
 
 PLAIN = "csv"  # rows of cells, in text or in a workbook
 
-_BY_BYTES = {
-    "parquet": rb"PAR1",
-    "an old Excel workbook (.xls), or one with a password": rb"\xd0\xcf\x11\xe0",
-    "an OpenDocument spreadsheet": rb"PK\x03\x04.{26}mimetypeapplication/vnd\.oasis",
-    "a tar archive": rb".{257}ustar(\x00| {2})",
-    "a 7-Zip, RAR or Zstandard archive": rb"7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd",
-    "a NumPy array": rb"\x93NUMPY",
-    "a Python pickle": rb"\x80[\x02-\x05]",
-    "an HDF5 or MATLAB file": rb"\x89HDF|MATLAB \d\.\d MAT",
-    "an Arrow file": rb"ARROW1\x00",
-    "an SQLite database": rb"SQLite format 3",
-    "a PDF or an image": rb"%PDF-|\x89PNG|\xff\xd8\xff",
-}
 _PROLOG = r"\A\s*(<[?!][^>]*>\s*|<!--(?s:.*?)-->\s*){0,20}"
+# The formats that are not read are here since they would pass for rows of cells, and be misread.
 _BY_TEXT = {
     "graphml": _PROLOG + r"<(\w+:)?graphml\b",
     "gexf": _PROLOG + r"<gexf\b",
@@ -63,14 +52,14 @@ _TITLES = {
     "ping": "ping's output",
     "matrix-market": "a Matrix Market file",
 }
-_OTHER_NAMES = {
-    **dict.fromkeys(("tsv", "txt", "text", "xlsx"), PLAIN),
-    **{"json": "node-link", "mtx": "matrix-market", "edge-list": "edgelist", "svmlight": "libsvm"},
-}
 
 
-def by_bytes(data: bytes) -> str | None:
-    return next((name for name, start in _BY_BYTES.items() if re.match(start, data, re.DOTALL)), None)
+def by_bytes(data: bytes, encoding: str | None) -> str | None:
+    """Returns the format of a file that is no text."""
+    if data.startswith(b"PAR1"):
+        return "parquet"
+    is_binary = b"\0" in data[:1024] and not encoding and json.detect_encoding(data).startswith("utf-8")
+    return "a binary file other than .xlsx and Parquet" if is_binary else None
 
 
 def by_text(text: str, suffix: str) -> str:
@@ -80,8 +69,7 @@ def by_text(text: str, suffix: str) -> str:
 
 
 def by_name(given: str) -> str:
-    name = re.sub(r"[ _]", "-", given.strip().casefold())
-    return _OTHER_NAMES.get(name, name)
+    return re.sub(r"[ _]", "-", given.strip().casefold())
 
 
 def title(name: str) -> str:

@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from swaynet.primitives.errors import InputError
-from swaynet.scenarios.files.document import Document
+from swaynet.scenarios.files.document import Document, unpacker_of
 from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.inputs import InputFile, Source
 from swaynet.scenarios.files.measurements import Measurements, read_measurements
 from swaynet.scenarios.schema.files import FileSection
 
 _BYTES_AT_ONCE = 4 << 20
-_PACKED = (b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"PK", b"PAR1", b"\xff\xfe", b"\xfe\xff")  # or UTF-16
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,13 @@ class _Piece(InputFile):
 def measurements_in_pieces(section: FileSection, key: str) -> Iterator[Measurements]:
     """Yields the rows in order. A packed file, a workbook, UTF-16 and ping's output come as one piece."""
     path, read = Path(section.file), read_measurements.__wrapped__
-    if not path.is_file() or path.stat().st_size <= _BYTES_AT_ONCE or section.encoding or _is_packed(path):
+    if not path.is_file() or path.stat().st_size <= _BYTES_AT_ONCE:
         yield read(Source.of(InputFile.read(section.file, key), key, section))
         return
     with path.open("rb") as file:
         data = file.read(_BYTES_AT_ONCE) + file.readline()
         source = replace(Source.of(InputFile(section.file, "", data), key, section), is_part=True)
-        if Document(source).format != PLAIN:
+        if not _is_plain_text(source):
             yield read(Source.of(InputFile.read(section.file, key), key, section))
             return
         yield (first := read(source))
@@ -49,6 +48,7 @@ def measurements_in_pieces(section: FileSection, key: str) -> Iterator[Measureme
             passed += data.count(b"\n")
 
 
-def _is_packed(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(8).startswith(_PACKED)
+def _is_plain_text(source: Source) -> bool:
+    """Whether a file that begins so is rows of cells that can be cut at any line feed."""
+    data = source.file.data
+    return not (unpacker_of(data) or b"\0" in data) and Document(source).format == PLAIN

@@ -2,19 +2,18 @@
 
 import io
 import itertools
-import re
 import warnings
 import zipfile
-from collections.abc import Iterator
 from datetime import timedelta
-from typing import Any
+from typing import TYPE_CHECKING
 
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.scenarios.files.delimited import COMMENT_LINE, Rows
 from swaynet.scenarios.files.document import Document
 
-# A formula whose result is not stored. One that gave an empty text is marked t="str".
-_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*"str")[^>]*><f\b[^>]*(/>|>[^<]*</f>)(<v ?/>|<v></v>)?</c>')
+if TYPE_CHECKING:
+    from openpyxl.cell import ReadOnlyCell
+    from openpyxl.worksheet.worksheet import Worksheet
 
 
 def workbook_rows(document: Document) -> Rows:
@@ -31,12 +30,13 @@ def workbook_rows(document: Document) -> Rows:
             book = openpyxl.load_workbook(io.BytesIO(document.data), read_only=True, data_only=True)
             sheet = _chosen_sheet(document, book.worksheets)
             document.chosen["sheet"] = sheet.title
-            rows = list(_rows(sheet))
-        if formula := _UNCALCULATED.search(archive.read(sheet._worksheet_path)):
-            raise document.error(
-                f"cell {formula[1].decode()} holds a formula without its value. "
-                "Open the workbook in a spreadsheet program, and save it."
-            )
+            sheet.reset_dimensions()  # some programs store a wrong size
+            rows, empty = [], set[str]()
+            for row in sheet.iter_rows():
+                rows.append([_text(cell.value) for cell in row])
+                empty.update(cell.coordinate for cell in row if _lacks_value(cell))
+            if empty:
+                _refuse_formulas(document, sheet.title, empty)
     except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML parsers raise
@@ -46,7 +46,25 @@ def workbook_rows(document: Document) -> Rows:
     return Rows.of((line, cells) for line, cells in numbered if any(cells) and not _is_comment(cells))
 
 
-def _chosen_sheet(document: Document, sheets: list[Any]) -> Any:
+def _lacks_value(cell: "ReadOnlyCell") -> bool:
+    """Whether a cell is stored without a value. A formula that gave an empty text has another type."""
+    return cell.value is None and cell.data_type == "n" and hasattr(cell, "coordinate")
+
+
+def _refuse_formulas(document: Document, title: str, coordinates: set[str]) -> None:
+    import openpyxl
+
+    sheet = openpyxl.load_workbook(io.BytesIO(document.data), read_only=True)[title]
+    sheet.reset_dimensions()
+    for cell in itertools.chain.from_iterable(sheet.iter_rows()):
+        if cell.data_type == "f" and cell.coordinate in coordinates:
+            raise document.error(
+                f"cell {cell.coordinate} holds a formula without its value. "
+                "Open the workbook in a spreadsheet program, and save it."
+            )
+
+
+def _chosen_sheet(document: Document, sheets: list["Worksheet"]) -> "Worksheet":
     wanted = document.source.sheet
     if wanted is None:
         found = [sheet for sheet in sheets if sheet.sheet_state == "visible" and _holds_table(sheet)]
@@ -61,14 +79,11 @@ def _chosen_sheet(document: Document, sheets: list[Any]) -> Any:
     raise document.error(f"there is no sheet {wanted!r}. Set sheet to one of {titles}, or an index from 0.")
 
 
-def _holds_table(sheet: Any) -> bool:
-    filled = (cells for cells in _rows(sheet) if any(cells) and not _is_comment(cells))
+def _holds_table(sheet: "Worksheet") -> bool:
+    sheet.reset_dimensions()
+    rows = ([_text(value) for value in values] for values in sheet.iter_rows(values_only=True))
+    filled = (cells for cells in rows if any(cells) and not _is_comment(cells))
     return any(sum(map(bool, cells)) > 1 for cells in itertools.islice(filled, 100))
-
-
-def _rows(sheet: Any) -> Iterator[list[str]]:
-    sheet.reset_dimensions()  # some programs store a wrong size
-    return ([_text(value) for value in values] for values in sheet.iter_rows(values_only=True))
 
 
 def _is_comment(cells: list[str]) -> bool:
@@ -76,7 +91,7 @@ def _is_comment(cells: list[str]) -> bool:
     return bool(COMMENT_LINE.match(f"{cells[0]}," if any(cells[1:]) else cells[0]))
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, timedelta):
         value = value.total_seconds()
     if isinstance(value, float):

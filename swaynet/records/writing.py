@@ -168,7 +168,10 @@ def _sync_those_left(paths: list[str]) -> None:
 
 
 def _locked(folder: Path) -> Any:
-    """The folder's lock. It is the system's own or, on a file system that has none, a file's presence."""
+    """Takes the system's lock on the folder or, on a file system that has none, makes a file that says so.
+
+    The library's own fallback would take the system lock's file, which stays, for a writer that never ends.
+    """
     import filelock
 
     folder.mkdir(parents=True, exist_ok=True)
