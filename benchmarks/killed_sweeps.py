@@ -17,7 +17,7 @@ from pathlib import Path
 from kills import BLOWS
 
 import swaynet as sw
-from swaynet.studies import sweep_folder
+from swaynet.evaluation import sweep_folder
 
 SCENARIO = sw.load("delays").set({"steps": 40, "agents.count": 5, "record.events": "all"})
 VARY = {"network.loss": [0, 0.2], "agents.step_size": [0.1, 9]}

@@ -7,7 +7,7 @@ study = sw.sweep(
     vary={"network.delay.mean": [0, 1, 4], "network.dropout": [0, 0.2, 0.5]},
     seeds=20,
     out="runs/delay-dropout",
-    target_gap=100,
+    goal="gap<=100",
 )
 
 print("delay  dropout  consensus error  gap (95% interval)")

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from swaynet.agents.rules.layout import VECTOR as VECTOR
     from swaynet.agents.rules.layout import Layout as Layout
     from swaynet.agents.rules.needs import Need as Need
-    from swaynet.comparison.notebooks import open_sweep as open_sweep
+    from swaynet.comparison.sweep_answer import open_sweep as open_sweep
     from swaynet.diagnosis.explanation import explain as explain
     from swaynet.diagnosis.prediction import check as check
     from swaynet.diagnosis.stuck import why as why
@@ -80,7 +80,7 @@ _HOMES = {
     "fit": "studies.fitting.fit",
     "load": "scenarios.scenario",
     "open_run": "records.run",
-    "open_sweep": "comparison.notebooks",
+    "open_sweep": "comparison.sweep_answer",
     "player": "reports.player",
     "replay": "studies.replays",
     "report": "reports.reporting",

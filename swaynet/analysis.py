@@ -1,7 +1,7 @@
 """`sw.analysis`: the public functions that turn a run or a sweep into a Polars frame."""
 
-from swaynet.comparison.notebooks import select
 from swaynet.comparison.statistics import cell_curves, cell_means, paired_differences
+from swaynet.comparison.sweep_answer import select
 from swaynet.comparison.table_files import save_table
 from swaynet.diagnosis.recoveries import recovery
 from swaynet.tables.agents import agent_statistics, decisions, staleness

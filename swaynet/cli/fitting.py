@@ -8,9 +8,7 @@ from typer import Argument, Option
 import swaynet
 from swaynet.cli.options import Json, assignments
 from swaynet.cli.output import show
-from swaynet.cli.studies import printed
-
-_MOST_ROWS_SHOWN = 40
+from swaynet.records.answers import Caution, as_text
 
 
 def fit(
@@ -27,11 +25,12 @@ def fit(
 ) -> None:
     """Turn a log of messages or outages into a scenario's lines, with the fit's figures as comments."""
     found = swaynet.fit(file, **{key.casefold(): value for key, value in assignments(keys).items()})
-    comments = "\n".join([*found.notes, "", *printed(found.tables(), _MOST_ROWS_SHOWN)]).strip().splitlines()
+    text = as_text(block for block in found.blocks() if not isinstance(block, Caution))
+    comments = [f"# {line}".strip() for line in text.splitlines()]
     result = {
         "changes": found,
         "comparison": found.comparison.to_dicts(),
         "notes": found.notes,
         "warnings": found.warnings,
     }
-    show([*(f"# {line}".strip() for line in comments), "", found.to_toml()], result, as_json, found.warnings)
+    show([*comments, "", found.to_toml(), *map(Caution, found.warnings)], result, as_json)

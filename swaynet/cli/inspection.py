@@ -1,13 +1,14 @@
 """The command that shows how a file would be read."""
 
 from dataclasses import asdict
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
 from swaynet.cli.options import Json
 from swaynet.cli.output import show
 from swaynet.primitives.wording import aligned
+from swaynet.records.answers import Caution
 
 _WIDEST_CELL = 24
 
@@ -43,9 +44,10 @@ def inspect(
     ]
     rows = aligned([_cell(title) for title in shown.columns], [list(map(_cell, row)) for row in shown.rows])
     lines = [*aligned([], facts), "", *rows, "", *shown.notes, "", "In a scenario:", *shown.scenario]
-    show(lines, asdict(shown) | {"scenario": "\n".join(shown.scenario)}, as_json, shown.warnings)
+    result = asdict(shown) | {"scenario": "\n".join(shown.scenario)}
+    show([*lines, *map(Caution, shown.warnings)], result, as_json)
 
 
-def _cell(value: Any) -> str:
+def _cell(value: str | float) -> str:
     text = " ".join(value.split()) if isinstance(value, str) else "" if value != value else f"{value:.10g}"
     return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"

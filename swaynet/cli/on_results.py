@@ -22,6 +22,7 @@ from swaynet.cli.options import (
     variations,
 )
 from swaynet.cli.output import progress_bar, show
+from swaynet.records.answers import Caution
 
 Goals = Annotated[
     list[str] | None, Option("--goal", metavar="'METRIC>=X'", help="The run is healthy if it meets this.")
@@ -42,7 +43,9 @@ def events(
     sender: Annotated[str | None, Option(metavar="A", help="Only what this agent sent.")] = None,
     receiver: Annotated[str | None, Option(metavar="B", help="Only what was sent to this agent.")] = None,
     version: Annotated[int | None, Option(metavar="V", min=0, max=10**18, help="Only this version.")] = None,
-    form: Annotated[str, Option("--format", metavar="jsonl|csv|trace")] = "jsonl",
+    form: Annotated[
+        str, Option("--format", metavar="jsonl|csv|trace", help="JSON lines, CSV, or a trace for Perfetto.")
+    ] = "jsonl",
 ) -> None:
     """Stream a run's event log."""
     from swaynet.records.export import export_events
@@ -63,8 +66,8 @@ def events(
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    off = opened.summary.get("events") == "off"
-    show([], None, False, ["this run kept no log. Run it again with --set record.events=all."] if off else [])
+    if opened.summary.get("events") == "off":
+        show([Caution("this run kept no log. Run it again with --set record.events=all.")])
 
 
 def explain(
@@ -80,7 +83,7 @@ def explain(
             progress=progress,
             on_estimate=lambda text: print(text, file=sys.stderr),
         )
-    show([str(found)], found, as_json)
+    show(found.blocks(), found, as_json)
 
 
 def why(
@@ -91,7 +94,7 @@ def why(
 ) -> None:
     """Say why an agent was stuck: follow its wait back through the log to the root."""
     found = swaynet.why(run, agent, at)
-    show(found.lines, found, as_json)
+    show(found.blocks(), found, as_json)
 
 
 def plot(
@@ -103,7 +106,7 @@ def plot(
             "--kind",
             metavar="KIND",
             help="For a run: convergence (the default), decisions, graph, messages, staleness, loss, "
-            "accuracy (the default where that is the yardstick), classes, "
+            "accuracy (the default without a stable point), classes, "
             "metric, risk, queues, causes, recovery. For a sweep: curves (the default), means, "
             "heat-map.",
         ),
@@ -112,7 +115,10 @@ def plot(
     between: Between = None,
     agents: Agents = None,
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="The metric to draw. Default: gap for a sweep.")
+        str | None,
+        Option(
+            metavar="NAME", help="The metric to draw. Default for a sweep: its first, its goal's, or gap."
+        ),
     ] = None,
     against: Annotated[
         str | None,
@@ -184,7 +190,7 @@ def replay(run: RunFolder, engine: Engine = None, as_json: Json = False) -> None
     """Run a stored scenario again, and say whether the results agree. Exit status 1 if not."""
     with progress_bar("Replaying") as progress:
         found = swaynet.replay(run, engine=engine, progress=progress)
-    show([found.verdict], found, as_json)
+    show(found.blocks(), found, as_json)
     if not found.agrees:
         raise typer.Exit(1)
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from swaynet.scenarios.scenario import Scenario
 
 
-def measure(text: Any) -> Any:
+def measure(text: str | float) -> float:
     """Reads an option's number, which may have a unit."""
     from swaynet.primitives.units import in_base_units
 
@@ -22,7 +22,7 @@ def measure(text: Any) -> Any:
         raise BadParameter(f"{text!r} is no number, with or without a unit such as ms, h or Mbps.") from None
 
 
-def time(text: Any) -> Any:
+def time(text: str | float) -> float:
     """Reads an option's time, which may have a unit."""
     from swaynet.primitives.arguments import as_time
 
@@ -39,15 +39,27 @@ RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", read
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as network.loss=0.1.")
 ]
-OutFolder = Annotated[Path | None, Option("--out", metavar="DIR", help="Default: a new folder under runs/.")]
+OutFolder = Annotated[
+    Path | None,
+    Option("--out", metavar="DIR", help="The folder for the results. Default: a new one under runs/."),
+]
 Force = Annotated[bool, Option("--force", help="Replace earlier results at --out.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object, and all else on standard error.")]
-Engine = Annotated[str | None, Option("--engine", metavar="simpy|compiled", help="The results are the same.")]
+Engine = Annotated[
+    str | None,
+    Option(
+        "--engine",
+        metavar="simpy|compiled",
+        help="The engine. Both give the same results, and compiled is faster.",
+    ),
+]
 At = Annotated[
     float | None,
     Option("--at", metavar="T", parser=time, help="When the changes are made. Default: where the run ended."),
 ]
-WorkerCount = Annotated[int | None, Option("--workers", metavar="N", help="Default: one for each core.")]
+WorkerCount = Annotated[
+    int | None, Option("--workers", metavar="N", help="How many processes. Default: one for each core.")
+]
 Cluster = Annotated[str | None, Option("--cluster", metavar="ADDRESS", help="A Dask scheduler to run on.")]
 Between = Annotated[
     tuple[str, str] | None, Option("--between", metavar="T0 T1", help="Only this span of time.")

@@ -4,17 +4,19 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+
+from swaynet.records.answers import Block, Caution, as_text
 
 _SECONDS_BETWEEN_LINES = 10
 
 
-def show(lines: Iterable[str], result: Any, as_json: bool, warnings: Iterable[str] = ()) -> None:
-    for line in lines:
-        print(_printable(line), file=sys.stderr if as_json else sys.stdout)
-    sys.stdout.flush()
-    for warning in warnings:
-        print(_printable(f"Warning: {warning}"), file=sys.stderr)
+def show(blocks: Iterable[Block], result: object = None, as_json: bool = False) -> None:
+    """Prints an answer, with its warnings on standard error. With `as_json` all goes there but `result`."""
+    blocks = list(blocks)
+    if text := as_text(block for block in blocks if not isinstance(block, Caution)):
+        print(_printable(text), file=sys.stderr if as_json else sys.stdout, flush=True)
+    if text := as_text(block for block in blocks if isinstance(block, Caution)):
+        print(_printable(text), file=sys.stderr)
     if as_json:
         from swaynet.records.store import strict_json
 
@@ -31,7 +33,7 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
             nonlocal due
             if time.monotonic() > due:
                 due = time.monotonic() + _SECONDS_BETWEEN_LINES
-                print(f"{title}: {share:.0%}{_accuracy(share)}", file=sys.stderr)
+                print(f"{title}: {share:.0%}", file=sys.stderr)
 
         yield report
         return
@@ -40,12 +42,7 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(title, total=1.0)
-        yield lambda share: bar.update(task, completed=share, description=title + _accuracy(share))
-
-
-def _accuracy(share: float) -> str:
-    accuracy = getattr(share, "accuracy", None)
-    return "" if accuracy is None else f", accuracy {accuracy:.3f}"
+        yield lambda share: bar.update(task, completed=share)
 
 
 def _printable(line: str) -> str:

@@ -24,6 +24,7 @@ from swaynet.cli.options import (
     scenario_from,
 )
 from swaynet.cli.output import progress_bar, show
+from swaynet.records.answers import Caution
 
 _Threads = Annotated[
     int | None,
@@ -42,12 +43,12 @@ def run(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Run a scenario, and say where the agents landed."""
+    """Run a scenario, and say where the agents landed. With --json, give every number of its summary."""
     scenario, told = scenario_from(source, changes), list[str]()
 
     def warn(warning: str) -> None:
         told.append(warning)
-        show([], None, False, [warning])
+        show([Caution(warning)])
 
     start = partial(swaynet.run, scenario, engine=engine or "simpy", on_warning=warn)
     _run_and_tell(partial(start, force=force, threads=threads), out, scenario.settings.name, told, as_json)
@@ -94,14 +95,14 @@ def _run_and_tell(
     warnings = [warning for warning in summary.warnings if warning not in (*told, summary.bias_warning)]
     warnings += [bias_warning(summary.imbalances, command)] if summary.bias_warning else []
     notes = [note for note in summary["notes"] if note not in told]
-    lines = [*notes, *class_lines(done), *verdict(summary), f"The files are in {folder}"]
+    lines = [*verdict(summary), *class_lines(done), *notes, f"The files are in {folder}"]
     lines += [how_to_go_on(folder)] if summary.status == "interrupted" else []
     result = (
         {**summary, "theta": None if summary.has_large_decisions else summary.theta, "path": str(folder)}
         if as_json
         else None
     )
-    show(lines, result, as_json, warnings)
+    show([*lines, *map(Caution, warnings)], result, as_json)
     if interruption:
         raise interruption
 

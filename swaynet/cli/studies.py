@@ -1,8 +1,7 @@
 """The commands that run a scenario many times, and the table of a sweep."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -28,13 +27,8 @@ from swaynet.cli.options import (
 from swaynet.cli.output import progress_bar, show
 from swaynet.cli.running import results_folder
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.wording import aligned
+from swaynet.records.answers import Caution
 
-if TYPE_CHECKING:
-    import polars as pl
-
-_MOST_CELLS_SHOWN = 200
-_MOST_HARMS_SHOWN = 15
 _Goals = Annotated[
     list[str] | None,
     Option("--goal", metavar="METRIC>=X", help="What a run must meet at its end, with >= or <=, in quotes."),
@@ -61,9 +55,6 @@ def sweep(
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each cell, from the scenario's own.")] = 1,
     goal: _Goals = None,
-    target_gap: Annotated[
-        float | None, Option(metavar="GAP", help="Also give the time to reach this gap.")
-    ] = None,
     metric: _Metrics = None,
     best_over: BestOver = None,
     table: Annotated[
@@ -84,7 +75,6 @@ def sweep(
 
     Runs keep no event log unless you add --set record.events=all.
     """
-    from swaynet.comparison.sweep_tables import sweep_tables, sweep_verdict
     from swaynet.comparison.table_files import check_table_path, save_table
 
     if source is None and start is None:
@@ -104,7 +94,6 @@ def sweep(
             folder,
             workers=workers,
             cluster=cluster,
-            target_gap=target_gap,
             goal=goal and [text for text in goal if text.casefold() != "none"],
             metric=metric,
             best_over=best_over,
@@ -114,11 +103,7 @@ def sweep(
             force=force,
             progress=progress,
         )
-    lines = [
-        *printed(sweep_tables(done), _MOST_CELLS_SHOWN),
-        *sweep_verdict(done),
-        f"The files are in {folder}",
-    ]
+    lines = [*done.blocks(), f"The files are in {folder}"]
     if table is not None:
         lines.append(f"The table is {save_table(done, table, force=force)}")
     show(lines, _sweep_result(done) | {"path": str(folder)} if as_json else None, as_json)
@@ -138,7 +123,7 @@ def table(
         source, variations(where, "--where"), best_over, metric[0] if metric else None
     )
     path = swaynet.analysis.save_table(chosen, out, metric, force=force)
-    show([f"The table is {path}"], {"path": str(path)}, as_json, chosen.warnings)
+    show([f"The table is {path}", *map(Caution, chosen.warnings)], {"path": str(path)}, as_json)
 
 
 def threshold(
@@ -167,7 +152,7 @@ def threshold(
             cluster=cluster,
             progress=progress,
         )
-    show([found.verdict], found, as_json)
+    show(found.blocks(), found, as_json)
 
 
 def weakest(
@@ -183,7 +168,11 @@ def weakest(
         float | None, Option(metavar="T", parser=time, help="When it ends. Default: never.")
     ] = None,
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="What is harmed; max:NAME if more is better.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="What is harmed; max:NAME if more is better. Default: error, or worst_accuracy.",
+        ),
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each failure, from the scenario's own.")] = 5,
     budget: Annotated[
@@ -219,11 +208,8 @@ def weakest(
             force=force,
             progress=progress,
         )
-    lines = [*printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
-    lines.append(
-        f"The picture is {folder / 'weakest.png'}, and the whole ranking is in weakest.json beside it."
-    )
-    show(lines, {**found, "path": str(folder)}, as_json)
+    files = f"The picture is {folder / 'weakest.png'}, and the whole ranking is in weakest.json beside it."
+    show([*found.blocks(), files], {**found, "path": str(folder)}, as_json)
 
 
 def strongest(
@@ -265,12 +251,8 @@ def strongest(
             force=force,
             progress=progress,
         )
-    lines = [*printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
-    show(
-        [*lines, f"The whole ranking is in {folder / 'strongest.json'}"],
-        {**found, "path": str(folder)},
-        as_json,
-    )
+    files = f"The whole ranking is in {folder / 'strongest.json'}"
+    show([*found.blocks(), files], {**found, "path": str(folder)}, as_json)
 
 
 def reproduce(
@@ -301,28 +283,16 @@ def reproduce(
             force=force,
             progress=progress,
         )
-    claims = [f"{claim.verdict:>16}  {claim.experiment}: {claim.claim}" for claim in done.claims]
-    show([*claims, *done.notes, f"The page is {done.page}"], done, as_json)
+    show(done.blocks(), done, as_json)
 
 
-def printed(tables: "Iterable[tuple[str, pl.DataFrame]]", most: int) -> list[str]:
-    from swaynet.primitives.wording import cell_label
-
-    lines = []
-    for caption, frame in tables:
-        rows = [list(map(cell_label, row)) for row in frame.head(most).rows()]
-        more = [f"… and {len(frame) - len(rows):,} more"] if len(frame) > len(rows) else []
-        lines += [caption, *aligned(frame.columns, rows), *more, ""]
-    return lines
-
-
-def _sweep_result(done: "swaynet.Sweep") -> dict[str, Any]:
+def _sweep_result(done: "swaynet.Sweep") -> dict[str, object]:
     from swaynet.comparison.selection import RULE_KEY, select
     from swaynet.comparison.statistics import cell_means, paired_differences
 
     chosen = select(done)
     return {
-        **{key: done.summary[key] for key in ("name", "status", "keys", "target_gap", "goals", "best_over")},
+        **{key: done.summary[key] for key in ("name", "status", "keys", "goals", "best_over")},
         "runs": len(done.results),
         "cells": cell_means(chosen).to_dicts(),
         "paired_differences": paired_differences(chosen).to_dicts() if RULE_KEY in chosen.keys else None,

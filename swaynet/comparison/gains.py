@@ -1,19 +1,44 @@
 """What `strongest` finds, in words and as tables."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from swaynet.comparison.harms import MOST_ENTRIES_SHOWN, effect_text, interval_text
 from swaynet.primitives.wording import counted, number
-from swaynet.records.notebooks import as_html
+from swaynet.records.answers import Answer, Block, Table
 from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import set_options
 
 
-class Gains(Record):
-    """The JSON object of `strongest`."""
+class StrongPoints(Answer, Record):
+    """What `strongest` found.
+
+    An entry has the `edge` as a pair of names, its mean `gain` with the 95% interval `low` to `high`, the
+    metric's `value` with it, its `cost`, how many seeds `diverged`, and the `seeds_that_meet_the_goal`.
+
+    Attributes:
+        verdict: the answer in words.
+        added: the edges to add, in turn, as `network.connected` takes them.
+        rounds: an entry for each of those.
+        ranking: an entry for each spare edge alone, the best first.
+        baseline: the metric's mean without any.
+        goal_met: whether every seed then meets the goal, or None without one.
+        exhaustive: whether each turn tried every edge that was left.
+        notes: what else to know in reading it.
+        name, metric, goals, cost, seeds, add, directed: what was asked, and of which kind of graph.
+    """
+
+    def blocks(self) -> Iterator[Block]:
+        yield from self.lines()
+        alone = f"Each spare edge alone, against runs with the same {counted(self.seeds, 'seed')} without it."
+        if self.ranking:
+            yield self._table(alone, self.ranking)
+        if self.rounds and self.add > 1:
+            yield self._table("The edges that are added, in turn.", self.rounds)
 
     def lines(self) -> list[str]:
+        """Returns the verdict, a sentence to a line."""
         lines, rounds = [], self.rounds
         if rounds:
             lines += [
@@ -46,33 +71,14 @@ class Gains(Record):
             )
         return lines + self.notes
 
-    def tables(self) -> list[tuple[str, pl.DataFrame]]:
-        """Captions, and tables of text."""
-        alone = f"Each spare edge alone, against runs with the same {counted(self.seeds, 'seed')} without it."
-        tables = {
-            alone: self.ranking,
-            "The edges that are added, in turn.": self.rounds if self.add > 1 else [],
-        }
-        return [(caption, self._table(entries)) for caption, entries in tables.items() if entries]
-
     def _name(self, entry: Record) -> str:
         return ("→" if self.directed else "–").join(entry.edge)
 
-    def _table(self, entries: Sequence[Record]) -> pl.DataFrame:
+    def _table(self, caption: str, entries: Sequence[Record]) -> Table:
         columns = {
             "edge": [self._name(one) for one in entries],
-            f"gain in {self.metric}": [
-                f"{one.diverged} of {self.seeds} diverged" if one.diverged else number(one.gain, 3)
-                for one in entries
-            ],
-            "95% interval": [
-                "–" if one.low is None else f"{number(one.low, 3)} to {number(one.high, 3)}"
-                for one in entries
-            ],
+            f"gain in {self.metric}": [effect_text(one, one.gain, self.seeds) for one in entries],
+            "95% interval": list(map(interval_text, entries)),
         }
-        return pl.DataFrame(
-            columns | ({self.cost: [number(one.cost, 3) for one in entries]} if self.cost else {})
-        )
-
-    def _repr_html_(self) -> str:
-        return as_html(self.lines(), self.tables())
+        columns |= {self.cost: [number(one.cost, 3) for one in entries]} if self.cost else {}
+        return Table.of(caption, pl.DataFrame(columns), MOST_ENTRIES_SHOWN)

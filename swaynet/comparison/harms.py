@@ -1,22 +1,23 @@
 """What `weakest` finds, in words and as a table."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-import numpy as np
 import polars as pl
 
 from swaynet.comparison.statistics import half_width
 from swaynet.network.graph import Graph
+from swaynet.primitives.structs import Floats
 from swaynet.primitives.wording import counted, moment, number
+from swaynet.records.answers import Answer, Block, Table
 from swaynet.records.summary import Record
 
+MOST_ENTRIES_SHOWN = 15
 _MOST_SETS_SHOWN = 5
 
 
-class Harms(Record):
-    """The JSON object of `weakest`. `graph` is there for the picture, and is no part of it."""
+class Harms(Answer, Record):
+    """`WeakPoints` without its picture. `graph` is there for that, and is no part of the JSON."""
 
     graph: Graph
 
@@ -24,7 +25,15 @@ class Harms(Record):
         link = "→" if self.graph.directed else "–"
         return ", ".join(part if isinstance(part, str) else link.join(part) for part in entry.failed)
 
+    def blocks(self) -> Iterator[Block]:
+        yield from self.lines()
+        alone = f"Each of the {self.fail} alone, against runs with the same seeds in which nothing fails."
+        yield self._table(alone, self.ranking)
+        if self.up_to > 1:
+            yield self._table("The worst sets.", self.worst_sets[:_MOST_SETS_SHOWN])
+
     def lines(self) -> list[str]:
+        """Returns the verdict, a sentence to a line."""
         worst, noun = self.worst, self.fail.removesuffix("s")
         span = f"from {moment(self.at, self.time_unit, 6)} " + (
             "on"
@@ -44,7 +53,7 @@ class Harms(Record):
             lines = [f"No {subject} that was tried makes {self.metric} worse by {failing.split()[0]} {span}."]
         else:
             change = "lowers" if self.more_is_better else "raises"
-            interval = "" if worst.low is None else f" ({number(worst.low, 3)} to {number(worst.high, 3)})"
+            interval = "" if worst.low is None else f" ({interval_text(worst)})"
             lines = [
                 f"{found}: {failing} {span} {change} {self.metric} by {number(worst.harm, 3)}{interval}, "
                 f"from {number(self.baseline, 3)}.",
@@ -68,30 +77,13 @@ class Harms(Record):
             )
         return lines + self.notes
 
-    def tables(self) -> list[tuple[str, pl.DataFrame]]:
-        """Captions, and tables of text."""
-        alone = f"Each of the {self.fail} alone, against runs with the same seeds in which nothing fails."
-        sets = (
-            [("The worst sets.", self._table(self.worst_sets[:_MOST_SETS_SHOWN]))] if self.up_to > 1 else []
-        )
-        return [(alone, self._table(self.ranking)), *sets]
-
-    def _table(self, entries: Sequence[Record]) -> pl.DataFrame:
-        rows = [
-            (
-                self.name_of(entry),
-                f"{entry.diverged} of {self.seeds} diverged"
-                if entry.diverged
-                else "no value"
-                if entry.harm is None
-                else number(entry.harm, 3),
-                "–" if entry.low is None else f"{number(entry.low, 3)} to {number(entry.high, 3)}",
-            )
-            for entry in entries
-        ]
-        return pl.DataFrame(
-            rows, dict.fromkeys(("failed", f"harm to {self.metric}", "95% interval"), pl.String), orient="row"
-        )
+    def _table(self, caption: str, entries: Sequence[Record]) -> Table:
+        columns = {
+            "failed": [self.name_of(one) for one in entries],
+            f"harm to {self.metric}": [effect_text(one, one.harm, self.seeds) for one in entries],
+            "95% interval": list(map(interval_text, entries)),
+        }
+        return Table.of(caption, pl.DataFrame(columns), MOST_ENTRIES_SHOWN)
 
     def _doubts(self) -> list[str]:
         if self.worst.low is None:
@@ -103,7 +95,17 @@ class Harms(Record):
         return []
 
 
-def harm_entry(failed: list[Any], by_seed: np.ndarray, statuses: Sequence[str]) -> Record:
+def effect_text(entry: Record, effect: float | None, seeds: int) -> str:
+    if entry.diverged:
+        return f"{entry.diverged} of {seeds} diverged"
+    return "no value" if effect is None else number(effect, 3)
+
+
+def interval_text(entry: Record) -> str:
+    return "–" if entry.low is None else f"{number(entry.low, 3)} to {number(entry.high, 3)}"
+
+
+def harm_entry(failed: Sequence[str | list[str]], by_seed: Floats, statuses: Sequence[str]) -> Record:
     """One failure's mean harm. A seed without a value leaves it unknown, since the others would flatter."""
     harm = float(by_seed.mean())
     half = float(half_width(by_seed.std(ddof=1), len(by_seed))) if len(by_seed) > 1 else math.nan

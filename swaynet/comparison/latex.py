@@ -9,63 +9,12 @@ _ROWS_ON_A_PAGE = 42
 # In letters of the small font. An article's text is 345 points wide.
 _POINTS_A_LETTER, _PAGE_WIDTH, _GAP, _LABELS_WIDTH, _HEADER_WIDTH = 4.8, 80, 2, 36, 11
 _NUMBER = re.compile(r"(?<![\w.])(-?\d[\d,]*(?:\.\d+)?)(?:e\+?(-?)0*(\d+))?(?<!,)(?![\w.])")
-_MATH = dict(
-    pair.split(":")
-    for pair in [
-        "α:alpha",
-        "β:beta",
-        "γ:gamma",
-        "δ:delta",
-        "ε:varepsilon",
-        "ϵ:epsilon",
-        "ζ:zeta",
-        "η:eta",
-        "θ:theta",
-        "ι:iota",
-        "κ:kappa",
-        "λ:lambda",
-        "μ:mu",
-        "µ:mu",
-        "ν:nu",
-        "ξ:xi",
-        "π:pi",
-        "ρ:rho",
-        "σ:sigma",
-        "ς:varsigma",
-        "τ:tau",
-        "υ:upsilon",
-        "φ:varphi",
-        "ϕ:phi",
-        "χ:chi",
-        "ψ:psi",
-        "ω:omega",
-        "Γ:Gamma",
-        "Δ:Delta",
-        "Θ:Theta",
-        "Λ:Lambda",
-        "Ξ:Xi",
-        "Π:Pi",
-        "Σ:Sigma",
-        "Υ:Upsilon",
-        "Φ:Phi",
-        "Ψ:Psi",
-        "Ω:Omega",
-        "±:pm",
-        "≤:le",
-        "≥:ge",
-        "≠:ne",
-        "≈:approx",
-        "×:times",
-        "÷:div",
-        "·:cdot",
-        "∞:infty",
-        "→:to",
-        "←:gets",
-        "∇:nabla",
-        "∂:partial",
-        "√:surd",
-        "‖:|",
-    ]
+_GREEK = "αβγδζηθικλμνξπρστυχψωΓΔΘΛΞΠΣΥΦΨΩ"
+_MATH = (
+    {letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") for letter in _GREEK}
+    | dict(zip("εϵςφϕµ", ("varepsilon", "epsilon", "varsigma", "varphi", "phi", "mu"), strict=True))
+    | dict(zip("±≤≥≠≈×÷·", ("pm", "le", "ge", "ne", "approx", "times", "div", "cdot"), strict=True))
+    | dict(zip("∞→←∇∂√‖", ("infty", "to", "gets", "nabla", "partial", "surd", "|"), strict=True))
 )
 _ACCENTS = dict(
     zip(
@@ -81,12 +30,12 @@ _SPELLINGS = (
     | {"<": "$<$", ">": "$>$", '"': r"\texttt{\char34}", "…": r"\dots{}", "–": "--", "—": "---", "−": "$-$"}
     | {"†": r"$^\dagger$", "°": r"$^\circ$", "²": "$^2$", "³": "$^3$", "’": "{'}", "“": "``", "”": "{''}"}
     | {letter: letter for letter in "ßæÆœŒøØłŁ"}
-    | {letter: f"$\\{name}$" for letter, name in _MATH.items()}
+    | {letter: f"$\\{name.title() if letter.isupper() else name}$" for letter, name in _MATH.items()}
 )
 
 
 @dataclass
-class Printed:
+class TextTable:
     """A table as text. Rows come in groups that differ only in their last key."""
 
     caption: str
@@ -98,7 +47,7 @@ class Printed:
     bold: set[tuple[int, int]]  # row and column
 
 
-def latex_table(table: Printed, mark: str) -> str:
+def latex_table(table: TextTable, mark: str) -> str:
     """Columns that do not fit beside each other continue below, with the labels again."""
     widths = _widths(table)
     room = _PAGE_WIDTH - sum(widths[: table.labels]) - _GAP * (table.labels - 1)
@@ -134,7 +83,7 @@ def on_one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def _widths(table: Printed) -> list[int]:
+def _widths(table: TextTable) -> list[int]:
     """Each column's width in letters. Headers wrap, and so do labels that would leave too little room."""
     widths = []
     for column, name in enumerate(table.header):
@@ -153,7 +102,7 @@ def _widths(table: Printed) -> list[int]:
     return widths
 
 
-def _tabular(table: Printed, part: list[int], widths: list[int]) -> tuple[str, list[str], list[str]]:
+def _tabular(table: TextTable, part: list[int], widths: list[int]) -> tuple[str, list[str], list[str]]:
     """The alignment, the head and the body of the labels and the columns in `part`."""
     sides, names = "", []
     for column in (*range(table.labels), *part):

@@ -1,7 +1,9 @@
 """A part of a sweep: some of its cells, or each cell at its best value of a key."""
 
+import contextlib
 import math
 import re
+import tomllib
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
@@ -10,8 +12,9 @@ import polars as pl
 from swaynet.metrics.optimum import AIMS, Aim
 from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.wording import cell_label, counted
-from swaynet.records.sweep import FAILED, RENAMED, Sweep, SweepLike, read_sweep
+from swaynet.records.sweep import FAILED, Sweep, SweepLike, read_sweep
 from swaynet.scenarios.assignments import spell
+from swaynet.scenarios.plain import flattened
 from swaynet.tables.goals import MET, Objective, parse_goals, require_metric
 
 Keys: TypeAlias = str | Sequence[str] | None
@@ -33,38 +36,30 @@ class Selection(Sweep):
     """A part of a sweep. `tuned` keys were chosen and have left `keys`. `remarks` say what is left out."""
 
     def __init__(self, sweep: Sweep) -> None:
-        vars(self).update(vars(sweep), results=sweep.results)
-        for read_earlier in ("metrics", "run_metrics"):
-            vars(self).pop(read_earlier, None)
-        self.whole: Sweep = getattr(sweep, "whole", sweep)
-        self.tuned: list[str] = list(getattr(sweep, "tuned", ()))
-        self.remarks: list[str] = list(getattr(sweep, "remarks", ()))
-        self.warnings: list[str] = list(getattr(sweep, "warnings", ()))
-        self.at_edge: set[tuple[Any, ...]] = set(getattr(sweep, "at_edge", ()))
-        self.goals = parse_goals(self.summary.get("goals"))
-
-    @property
-    def numbers(self) -> pl.DataFrame:
-        """The results with every metric under its own name, also where a column of text has that name."""
-        texts = [name for name, dtype in self.results.schema.items() if dtype == pl.String]
-        hidden = [
-            name for name in texts if RENAMED + name in self.results.columns and name not in self._labels
-        ]
-        return self.results.drop(hidden).rename({RENAMED + name: name for name in hidden})
+        self._store, self.path, self.summary = sweep._store, sweep.path, sweep.summary
+        self.keys, self.results, self.goals = (
+            sweep.keys,
+            sweep.results,
+            parse_goals(sweep.summary.get("goals")),
+        )
+        part = sweep if isinstance(sweep, Selection) else None
+        self.whole: Sweep = part.whole if part else sweep
+        self.tuned: list[str] = list(part.tuned if part else ())
+        self.remarks: list[str] = list(part.remarks if part else ())
+        self.warnings: list[str] = list(part.warnings if part else ())
+        self.at_edge: set[tuple[object, ...]] = set(part.at_edge if part else ())
 
     @property
     def metric_names(self) -> list[str]:
+        labels = (*self.whole.keys, "seed")
         return [
-            name
-            for name, dtype in self.numbers.schema.items()
-            if dtype != pl.String and name not in self._labels
+            name for name, dtype in self.results.schema.items() if dtype != pl.String and name not in labels
         ]
 
     def objectives(self, metrics: Sequence[str] | None = None) -> list[Objective]:
         """The objectives that are asked for, or else those that the sweep was run with."""
         asked = [metrics] if isinstance(metrics, str) else metrics or self.summary.get("metrics") or ()
         parsed = [Objective.parse(text, self.goals) for text in dict.fromkeys(asked)]
-        parsed = [one._replace(metric=self._own_name(one.metric)) for one in parsed]
         for objective in parsed:
             require_metric(objective.metric, self.metric_names, "--metric")
         return parsed
@@ -83,19 +78,12 @@ class Selection(Sweep):
         known = [
             name
             for name in (*names, self.aim.gap, "gap", "test_accuracy", "train_accuracy")
-            if name in self.metric_names and self.numbers[name].count()
+            if name in self.metric_names and self.results[name].count()
         ]
         return (self.objectives() or [Objective.parse([*known, "consensus_error"][0], self.goals)])[0]
 
     def name_cell(self, row: Mapping[str, Any], *others: str) -> str:
         return ", ".join(f"{key} = {cell_label(row[key])}" for key in (*self.keys, *others))
-
-    @property
-    def _labels(self) -> list[str]:
-        return [*self.whole.keys, "seed", "run", "status"]
-
-    def _own_name(self, column: str) -> str:
-        return column if column in self.metric_names else column.removeprefix(RENAMED)
 
 
 def select(
@@ -140,9 +128,25 @@ def find_keys(given: Keys, keys: Sequence[str], option: str) -> list[str]:
 
 
 def kind_of(label: object) -> str:
-    """The name of the rule or law in a label, without its parameters."""
-    match = re.match(r'\{kind = "([\w-]+)"|(?:[\w<>]+\.)*(\w+)\(', str(label))
-    return match[1] or match[2] if match else str(label)
+    """Returns the name of the rule or law in a label, without its parameters."""
+    return name_and_parameters(label)[0] or str(label)
+
+
+def name_and_parameters(label: object) -> tuple[str | None, list[str]]:
+    """Returns the kind of a table of keys, or the class of a user's object, with its parameters in words.
+
+    A stored sweep has only the label: a table as TOML, or an object as it would be called.
+    """
+    if call := re.match(r"(?:[\w<>]+\.)*(\w+)\((.*?)(?:\)[^)]*)?$", str(label)):
+        return call[1], re.split(r", (?=\w+=)", call[2]) if ")" in str(label) else []
+    kind = re.match(r'\{kind = "([\w-]+)"', str(label))
+    if kind is None:
+        return None, []
+    with contextlib.suppress(tomllib.TOMLDecodeError):  # a very long value is stored in part
+        table = flattened(tomllib.loads(f"table = {label}")["table"])
+        named = [(key.rpartition(".")[2], cell_label(item)) for key, item in table.items() if key != "kind"]
+        return kind[1], [item if key == "kind" else f"{key} {item}" for key, item in named]
+    return kind[1], []
 
 
 def _keep(chosen: Selection, key: str, wanted: Any) -> None:
@@ -174,7 +178,7 @@ def _tune(chosen: Selection, tuned: list[str], metric: str | None) -> None:
     chosen.keys, chosen.tuned = [key for key in chosen.keys if key not in tuned], chosen.tuned + tuned
     asked = chosen.objectives(metric)
     objective, by_goal = (asked or [chosen.usual_objective()])[0], bool(chosen.goals and not asked)
-    trials, best, at_edge, hopeless = chosen.numbers.filter(pl.col("seed").is_in(choosing)), [], [], []
+    trials, best, at_edge, hopeless = chosen.results.filter(pl.col("seed").is_in(choosing)), [], [], []
     for cell in trials.partition_by(chosen.keys) if chosen.keys else [trials]:
         ranked = [
             (Rank(*runs.select(_ranking(objective, by_goal)).row(0)), runs.row(0, named=True))
@@ -225,7 +229,7 @@ def _shared(chosen: Selection, cells: list[dict[str, Any]]) -> str:
 def cell_ranks(chosen: Selection, objective: Objective) -> list[Rank]:
     """The rank of each cell, in the order of the tables."""
     ranking = _ranking(objective, by_goal=False)
-    cells = chosen.numbers.group_by(pl.lit(0).alias("cell"), *chosen.keys, maintain_order=True)
+    cells = chosen.results.group_by(pl.lit(0).alias("cell"), *chosen.keys, maintain_order=True)
     return [Rank(*row[-len(ranking) :]) for row in cells.agg(ranking).rows()]
 
 
@@ -244,7 +248,7 @@ def _ranking(objective: Objective, by_goal: bool) -> list[pl.Expr]:
     ]
 
 
-def _is_edge(value: Any, tried: pl.Series) -> bool:
+def _is_edge(value: object, tried: pl.Series) -> bool:
     return tried.dtype.is_numeric() and value in (tried.min(), tried.max())
 
 

@@ -1,6 +1,7 @@
 """Comparing the cells of a sweep: means over seeds with 95% intervals, and paired differences."""
 
 from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -9,29 +10,18 @@ import polars as pl
 from swaynet.comparison.selection import RULE_KEY, Selection, find_key, select
 from swaynet.metrics import is_share
 from swaynet.primitives.errors import InputError, suggest
+from swaynet.primitives.structs import Floats
 from swaynet.records.summary import Why
 from swaynet.records.sweep import FAILED, SweepLike
 from swaynet.tables.goals import MET
 
 # The columns that the tables below have beside their metrics.
-COUNTED = (
-    "cell",
-    "runs",
-    "diverged",
-    "stalled",
-    FAILED,
-    "reached",
-    "met",
-    "judged",
-    "at_edge",
-    "baseline",
-    "pairs",
-)
+COUNTED = ("cell", "runs", "diverged", "stalled", FAILED, "met", "judged", "at_edge", "baseline", "pairs")
 SURVIVORS = "_survivors"  # ends the name of a mean that leaves diverged runs out
 _STATUS = pl.col("status")
 _ONE_CELL = pl.lit(0).alias("cell")  # so that a sweep over seeds alone still has a group
 _SIGNED = ("theta_mean", "risk")
-_NORMAL_QUANTILE = 1.959964
+_NORMAL_QUANTILE = NormalDist().inv_cdf(0.975)
 
 
 def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.DataFrame:
@@ -56,8 +46,6 @@ def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.Dat
     names, columns = _metric_names(chosen, metrics), chosen.results.columns
     counts = {key: pl.col(key).first() for key in chosen.tuned} | {"runs": pl.len()}
     counts |= {status: _STATUS.eq(status).sum() for status in ("diverged", "stalled", FAILED)}
-    if "time_to_gap" in columns:
-        counts["reached"] = pl.col("time_to_gap").count()
     if MET in columns:
         counts |= {"met": pl.col(MET).cast(pl.Int64).sum(), "judged": pl.col(MET).count()}
     table = _with_intervals(_usable(chosen, names), chosen.keys, names, counts, bounded=True)
@@ -71,7 +59,10 @@ def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.Dat
 
 
 def paired_differences(
-    sweep: SweepLike, key: str = RULE_KEY, baseline: Any = None, metrics: Sequence[str] | None = None
+    sweep: SweepLike,
+    key: str = RULE_KEY,
+    baseline: str | float | None = None,
+    metrics: Sequence[str] | None = None,
 ) -> pl.DataFrame:
     """Each value of `key` less the `baseline`, seed by seed, as a mean with `_low` and `_high`.
 
@@ -169,7 +160,7 @@ def curves_of(
             yield cell.row(0, named=True) | counts, _mean_curve(runs, metric, against, deviations)
 
 
-def half_width(deviation: Any, count: Any) -> Any:
+def half_width(deviation: float | Floats, count: int | Floats) -> Floats:
     """Half the width of Student's 95% interval for a mean. NaN for a single value."""
     from scipy.special import stdtrit
 
@@ -210,7 +201,7 @@ def _metric_names(chosen: Selection, metrics: Sequence[str] | None) -> list[str]
 
 def _usable(chosen: Selection, names: list[str]) -> pl.DataFrame:
     """The values that count. A diverged run has missed the goal, and has no other result."""
-    return chosen.numbers.with_columns(
+    return chosen.results.with_columns(
         pl.when((_STATUS != "diverged") | (name == MET))
         .then(pl.col(name).cast(pl.Float64).fill_nan(None))
         .alias(name)

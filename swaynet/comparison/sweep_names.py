@@ -1,24 +1,21 @@
 """Short names for a sweep's keys, values and metrics, as legends and printed tables have room for."""
 
-import contextlib
 import re
-import tomllib
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from swaynet.comparison.selection import RULE_KEY, Selection
+from swaynet.comparison.selection import RULE_KEY, Selection, name_and_parameters
 from swaynet.primitives.arguments import refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.wording import cell_label
 from swaynet.scenarios.assignments import spell
-from swaynet.scenarios.plain import flattened
 
 _LONGEST_VALUE = 36
 Labels = Mapping[Any, str] | None
 
 
-class Names:
+class ShortNames:
     """What a figure or a table calls a sweep's keys and their values. `labels` replaces any of them."""
 
     def __init__(self, chosen: Selection, labels: Labels = None) -> None:
@@ -44,7 +41,7 @@ class Names:
         """The text with these names in place of the keys and of the values that are tables or objects."""
         short = dict(self.keys)
         for names in self.values.values():
-            short |= {cell_label(value): names[value] for value in names if _name_and_parameters(value)[0]}
+            short |= {cell_label(value): names[value] for value in names if name_and_parameters(value)[0]}
         for long in sorted(short, key=len, reverse=True):
             text = text.replace(long, short[long])
         return text
@@ -59,7 +56,7 @@ def _key_names(keys: Sequence[str]) -> dict[str, str]:
 
 def _value_names(values: Iterable[Any]) -> dict[Any, str]:
     """Each value's name. One that would be long keeps only the parameters that tell it from its like."""
-    parts = {value: _name_and_parameters(value) for value in values}
+    parts = {value: name_and_parameters(value) for value in values}
     short = {}
     for value, (name, parameters) in parts.items():
         text = re.sub(r"^(?:[\w<>]+\.)+(?=\w+\()|\(\)$", "", cell_label(value))
@@ -82,17 +79,3 @@ def metric_name(metric: str) -> str:
 def _short_key(key: str) -> str:
     name = re.sub(r"^(network|agents|population|setup)\.", "", re.sub(rf"^{RULE_KEY}\b", "rule", key))
     return name if re.search(r"\.\d", name) else re.sub(r"[._]", " ", name)
-
-
-def _name_and_parameters(value: Any) -> tuple[str | None, list[str]]:
-    """The kind of a table of keys, or the class of a user's object, with its parameters in words."""
-    if call := re.match(r"(?:[\w<>]+\.)*(\w+)\((.*)\)", str(value)):
-        return call[1], re.split(r", (?=\w+=)", call[2])
-    kind = re.match(r'\{kind = "([\w-]+)"', str(value))
-    if kind is None:
-        return None, []
-    with contextlib.suppress(tomllib.TOMLDecodeError):  # a very long value is stored in part
-        table = flattened(tomllib.loads(f"table = {value}")["table"])
-        named = [(key.rpartition(".")[2], cell_label(item)) for key, item in table.items() if key != "kind"]
-        return kind[1], [item if key == "kind" else f"{key} {item}" for key, item in named]
-    return kind[1], []

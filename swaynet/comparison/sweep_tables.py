@@ -1,7 +1,6 @@
 """A sweep's outcome in words and in tables of text, for the terminal, the report and a notebook alike."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import polars as pl
 
@@ -10,10 +9,12 @@ from swaynet.comparison.statistics import SURVIVORS, cell_means, paired_differen
 from swaynet.metrics import METRICS
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import cell_label, counted, number
+from swaynet.records.answers import Table
 from swaynet.records.sweep import FAILED, Sweep
 from swaynet.tables.goals import MET, spell_goals
 
 _HEADLINE = [name for name, metric in METRICS.items() if metric.headline]
+_MOST_CELLS_SHOWN = 200
 _TO_GOAL = ("time_to_goal", "steps_to_goal", "bits_to_goal")
 
 
@@ -29,15 +30,10 @@ def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> li
     )
     beyond = {"optimum": ["risk", "optimum_gap"], "nash": ["nash_gap"]}.get(chosen.aim.key, [])
     unsought = () if "stable" in (chosen.summary.get("seeks") or ["stable"]) else ("gap",)
-    if chosen.usual_objective().metric.endswith("accuracy") and not chosen.numbers["gap"].count():
+    if chosen.usual_objective().metric.endswith("accuracy") and not chosen.results["gap"].count():
         unsought = ("gap",)
     headline = [name for name in (*beyond, *_HEADLINE) if name not in unsought]
-    names = [
-        *(asked or [*(usual or headline), *own]),
-        "time_to_gap",
-        MET,
-        *_TO_GOAL,
-    ]
+    names = [*(asked or [*(usual or headline), *own]), MET, *_TO_GOAL]
     return [name for name in dict.fromkeys(names) if name in chosen.metric_names]
 
 
@@ -61,7 +57,7 @@ def sweep_verdict(sweep: Sweep) -> list[str]:
         *(f"Warning: {text}" for text in chosen.warnings),
     ]
     failed, warned = results.filter(status=FAILED), results.drop_nulls("warnings")
-    for rows, what, column in ((failed, "failed", "error"), (warned, "gave a warning", "warnings")):
+    for rows, what, column in ((failed, "failed", "failure"), (warned, "gave a warning", "warnings")):
         if len(rows):
             first = rows.row(0, named=True)
             lines.append(
@@ -73,10 +69,8 @@ def sweep_verdict(sweep: Sweep) -> list[str]:
 
 def missing_values(chosen: Selection, metrics: Sequence[str]) -> list[str]:
     """Runs that a mean leaves out although they ended well, as where no stable point exists."""
-    ended = chosen.numbers.filter(~pl.col("status").is_in(["diverged", FAILED]))
-    missing = {
-        name: ended[name].null_count() for name in metrics if not name.endswith(("_to_goal", "_to_gap"))
-    }
+    ended = chosen.results.filter(~pl.col("status").is_in(["diverged", FAILED]))
+    missing = {name: ended[name].null_count() for name in metrics if not name.endswith("_to_goal")}
     return [
         f"{counted(count, 'run')} of {len(ended):,} had no value of {name}, and that column leaves them out."
         for name, count in missing.items()
@@ -84,40 +78,31 @@ def missing_values(chosen: Selection, metrics: Sequence[str]) -> list[str]:
     ]
 
 
-def sweep_tables(sweep: Sweep) -> list[tuple[str, pl.DataFrame]]:
-    """Captions, and tables with each mean and its interval in one cell."""
+def sweep_tables(sweep: Sweep) -> list[Table]:
+    """Returns tables with each mean and its interval in one cell."""
     chosen = select(sweep)
     names = shown_metrics(chosen)
     cells = cell_means(chosen, names)
     idle = [name for name in ("stalled", FAILED, "at_edge") if name in cells and not cells[name].sum()]
-    tables = [
-        (
-            " ".join(["Means over seeds ± the 95% interval.", *cost_notes(chosen, names)]),
-            as_text(cells.drop(idle)),
-        )
-    ]
+    caption = " ".join(["Means over seeds ± the 95% interval.", *cost_notes(chosen, names)])
+    tables = [Table.of(caption, with_intervals_as_text(cells.drop(idle)), _MOST_CELLS_SHOWN)]
     if RULE_KEY in chosen.keys and chosen.results[RULE_KEY].n_unique() > 1:
         paired = paired_differences(chosen, metrics=[name for name in names if name != MET])
         if len(paired):
             caption = f"Differences from {paired['baseline'][0]}, paired by seed, ± the 95% interval."
-            tables.append((caption, as_text(paired).drop("baseline", "diverged")))
+            differences = with_intervals_as_text(paired).drop("baseline", "diverged")
+            tables.append(Table.of(caption, differences, _MOST_CELLS_SHOWN))
     return tables
 
 
 def cost_notes(chosen: Selection, metrics: Sequence[str]) -> list[str]:
-    notes, goal = [], spell_goals(chosen.goals)
-    if "time_to_gap" in metrics:
-        notes.append(
-            f"Time to gap is for a gap of {chosen.summary['target_gap']:g}, among the runs that reached it."
-        )
+    goal = f"The goal is {spell_goals(chosen.goals)}"
     if any(name.endswith("_to_goal") for name in metrics):
-        notes.append(f"The goal is {goal}, and the costs to it are means over the runs that meet it.")
-    elif MET in metrics:
-        notes.append(f"The goal is {goal}.")
-    return notes
+        return [f"{goal}, and the costs to it are means over the runs that meet it."]
+    return [f"{goal}."] if MET in metrics else []
 
 
-def as_text(table: pl.DataFrame) -> pl.DataFrame:
+def with_intervals_as_text(table: pl.DataFrame) -> pl.DataFrame:
     """Means and intervals as text. A column whose intervals are not all symmetric shows both ends."""
     for name in [name for name in table.columns if f"{name}_high" in table.columns]:
         rows = table.select(name, f"{name}_low", f"{name}_high").rows()
@@ -143,11 +128,11 @@ def _unless_diverged(text: str, diverged: int, others: float | None) -> str:
 
 
 def _is_in_most_runs(chosen: Selection, name: str) -> bool:
-    return name in chosen.metric_names and 2 * chosen.numbers[name].count() > len(chosen.results)
+    return name in chosen.metric_names and 2 * chosen.results[name].count() > len(chosen.results)
 
 
-def _interval_text(mean: Any, low: Any, high: Any, symmetric: bool) -> str:
-    if high is None:
+def _interval_text(mean: float | None, low: float | None, high: float | None, symmetric: bool) -> str:
+    if mean is None or high is None:
         return cell_label(mean)
     if not symmetric and number(low, 3) == number(high, 3):
         return number(mean, 3)

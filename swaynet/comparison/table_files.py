@@ -9,11 +9,11 @@ from pathlib import Path
 
 import polars as pl
 
-from swaynet.comparison.latex import Printed, latex_table, on_one_line
+from swaynet.comparison.latex import TextTable, latex_table, on_one_line
 from swaynet.comparison.selection import RULE_KEY, Keys, Rank, Selection, Where, cell_ranks, select
 from swaynet.comparison.statistics import cell_means
-from swaynet.comparison.sweep_names import Names, metric_name
-from swaynet.comparison.sweep_tables import as_text, cost_notes, missing_values, shown_metrics
+from swaynet.comparison.sweep_names import ShortNames, metric_name
+from swaynet.comparison.sweep_tables import cost_notes, missing_values, shown_metrics, with_intervals_as_text
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import cell_label, counted
@@ -75,7 +75,7 @@ def _markdown(chosen: Selection, metrics: Sequence[str] | None) -> str:
     def text(words: str) -> str:
         return re.sub(r"[\\`*_<>|&~$]|\](?=[(\[:])", r"\\\g<0>", on_one_line(words))
 
-    table = _printed(chosen, metrics)
+    table = _text_table(chosen, metrics)
     sides = [":--"] * table.labels + ["--:"] * (len(table.header) - table.labels)
     rows = [
         [
@@ -91,12 +91,12 @@ def _markdown(chosen: Selection, metrics: Sequence[str] | None) -> str:
 
 
 def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
-    return latex_table(_printed(chosen, metrics), _MARK)
+    return latex_table(_text_table(chosen, metrics), _MARK)
 
 
-def _printed(chosen: Selection, metrics: Sequence[str] | None) -> Printed:
+def _text_table(chosen: Selection, metrics: Sequence[str] | None) -> TextTable:
     """The table as text, with the rules together under each condition."""
-    names, short = shown_metrics(chosen, metrics), Names(chosen)
+    names, short = shown_metrics(chosen, metrics), ShortNames(chosen)
     cells = cell_means(chosen, names).with_row_index("cell")
     keys = [key for key in chosen.keys if cells[key].n_unique() > 1] or chosen.keys
     keys = sorted(keys, key=lambda key: key == RULE_KEY)
@@ -104,10 +104,8 @@ def _printed(chosen: Selection, metrics: Sequence[str] | None) -> Printed:
     cells, starts = pl.concat(groups), [0, *itertools.accumulate(map(len, groups[:-1]))]
     counts = ["runs"] if cells["runs"].n_unique() > 1 else []
     counts += [name for name in ("diverged", "stalled", FAILED) if cells[name].sum()]
-    if "time_to_gap" in names:
-        counts.append("reached")
     columns = [*keys, *chosen.tuned, *counts, *names]
-    texts = as_text(cells).with_columns(
+    texts = with_intervals_as_text(cells).with_columns(
         pl.Series(key, list(map(short.values[key].get, cells[key])), pl.String) for key in keys + chosen.tuned
     )
     for key in chosen.tuned:
@@ -121,7 +119,7 @@ def _printed(chosen: Selection, metrics: Sequence[str] | None) -> Printed:
         if objective
         for row in _best_rows([ranks[cell] for cell in group["cell"]])
     }
-    return Printed(
+    return TextTable(
         short.shorten(_caption(chosen, cells, keys, names, objective)),
         [short.keys.get(name) or metric_name(name) for name in columns],
         [[str(cell) for cell in row] for row in texts.select(columns).rows()],

@@ -3,8 +3,6 @@
 import math
 from collections.abc import Iterator
 
-import polars as pl
-
 from swaynet.diagnosis import remedies
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause
@@ -15,78 +13,87 @@ from swaynet.diagnosis.findings.troubles import Finding, listed
 from swaynet.metrics import METRICS
 from swaynet.metrics.base import ACCURACY
 from swaynet.primitives.errors import first_few
-from swaynet.primitives.wording import aligned, moment, number, percent
-from swaynet.records.notebooks import as_html
+from swaynet.primitives.wording import moment, number, percent
+from swaynet.records.answers import Answer, Block, Table
 from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.impairments import Change
 
 CANNOT_TELL = "Cannot tell"
-_STEP_TIME = "time of a step"
 _FOR_THE_JSON = ("no-log", "no-prediction", "other-rule")
 
 
-class Explanation(Record):
-    """What `explain` returns. Printed, or in a notebook, it shows the answer."""
+class Explanation(Answer, Record):
+    """What `explain` found. A value or a slowdown of None is infinite, as where a run diverged.
 
-    def opening(self) -> list[str]:
-        """The verdict, and each finding that is no mere note."""
-        told = [one.text for one in self.details if not one.is_note and one.kind != "untested"]
-        return [self.verdict, *(line for text in told for line in text.splitlines() if line != self.verdict)]
+    Attributes:
+        verdict: the first line of the answer.
+        healthy, goal_met: whether all is well, and whether the goal is met, or None without one.
+        measure, value: the name of the metric that the answer leads with, and the run's value of it.
+        value_without_any: its value in the rerun without any suspect.
+        causes: the weightiest first. Each has its `key` and `title`, the `agents` most involved, the `change`
+            that takes it away, `value_with` and `value_without` it, whether it `harms` the result, and its
+            `slowdown`. `change` also removes the keys in `together_with`. `acts_with` are those with which
+            alone it does harm.
+        details: the findings. Each has its `kind`, its `text` (the `headline` and `lines`), `is_note`, a
+            `remedy` as `Scenario.set` takes it, `is_repair`, and `tried`: the remedy's `value`, `error`,
+            `time` and `step_time`.
+        table: for the run and each rerun, its name `rerun`, `change`, `status`, `numbers` and `step_time`.
+        advice: the lines on what to do.
+        untested: the keys that could not be tried.
+        reruns: their `count`, their relative `length`, and the `rescaling` that shortened them.
+        scale: the size of which distances are shares.
+        say, pace, effective_sensitivity: each agent's influence on the result, the progress of a step where
+            lock-step has 1, and the sensitivity weighted by say. They need DSGD-GD and the full log.
+        predicted_point: where a far longer run would end, or None.
+        agents, error, stable_point, theta_mean: as in the run's summary.
+    """
 
-    def frame(self) -> pl.DataFrame:
-        """The table of reruns as text. It is empty where there is only the run itself."""
+    def blocks(self) -> Iterator[Block]:
+        found = [one for one in self.details if not one.is_note and one.kind != "untested"]
+        yield self.verdict
+        yield from (line for one in found for line in (one.headline, *one.lines) if line != self.verdict)
+        if len(self.table) > 1:
+            yield self._reruns_table()
+        yield from self.advice
+        yield from (one.text for one in self.details if one not in found and one.kind not in _FOR_THE_JSON)
+
+    def _reruns_table(self) -> Table:
+        metrics = list(self.table[0].numbers)
         rows = [
-            {"rerun": row.rerun}
-            | {name: _cell(value, row.status) for name, value in row.numbers.items()}
-            | {_STEP_TIME: _cell(row.step_time, row.status)}
+            [row.rerun, *(_cell(value, row.status) for value in (*row.numbers.values(), row.step_time))]
             for row in self.table
         ]
-        frame = pl.DataFrame(rows if len(rows) > 1 else [])
-        return frame.drop(_STEP_TIME) if len(frame) and frame[_STEP_TIME].n_unique() == 1 else frame
-
-    def closing(self) -> list[str]:
-        """What to do, and what was not tried."""
-        notes = [one for one in self.details if one.is_note or one.kind == "untested"]
-        return [*self.advice, *(one.text for one in notes if one.kind not in _FOR_THE_JSON)]
-
-    def __str__(self) -> str:
-        frame = self.frame()
-        table = (
-            [f"  {line}" for line in aligned(frame.columns, frame.rows(), right=True)] if len(frame) else []
-        )
-        return "\n\n".join("\n".join(part) for part in (self.opening(), table, self.closing()) if part)
-
-    def _repr_html_(self) -> str:
-        tables = [("", self.frame())] if len(self.frame()) else []
-        return as_html(self.opening(), tables) + (as_html(self.closing()) if self.closing() else "")
+        if len({row[-1] for row in rows}) == 1:
+            return Table("", ["rerun", *metrics], [row[:-1] for row in rows])
+        return Table("", ["rerun", *metrics, "time of a step"], rows)
 
 
 def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) -> str:
     """The first line: how the run stands by its measure, and who is worst off."""
-    yardstick, outcome = evidence.yardstick, evidence.outcome
-    value, goals = outcome.value(measure), yardstick.goals
+    criterion, outcome = evidence.criterion, evidence.outcome
+    value, goals = outcome.value(measure), criterion.goals
     opening = "Healthy" if healthy else "Not healthy" if is_judged else CANNOT_TELL
-    if goals and yardstick.is_met(outcome) is not None:
+    if goals and criterion.is_met(outcome) is not None:
         opening = "Meets the goal" if healthy else "Misses the goal"
     if outcome.status == "diverged":
         return f"{opening}: the run diverged at {moment(evidence.summary.time, evidence.settings.time_unit)}."
     if value is None and evidence.crashed[evidence.judged].all():
         return f"{opening}: every agent is down at the end."
     if value is None:
-        return f"{opening}: the run has no {yardstick.aim.title if yardstick.by_distance else measure}."
+        return f"{opening}: the run has no {criterion.aim.title if criterion.by_distance else measure}."
     stands = " and ".join(
         f"{goal.metric} is {number(outcome.value(goal.metric), 3)}, and should be at "
         f"{'least' if goal.at_least else 'most'} {goal.bound:g}"
         for goal in goals
     )
-    if yardstick.by_distance:
+    if criterion.by_distance:
         off = math.sqrt(value) / evidence.scale
         size = (
             f"{number(off, 2)} times its size" if off >= 10 else percent(off) if off > 1e-4 else "under 0.01%"
         )
-        who = "the agents are" if measure == yardstick.metrics[0] else "one agent is"
-        stands = f"{who} {size} off the {yardstick.aim.title} ({measure} {number(value, 3)})"
+        who = "the agents are" if measure == criterion.metrics[0] else "one agent is"
+        stands = f"{who} {size} off the {criterion.aim.title} ({measure} {number(value, 3)})"
     stands = stands or f"{measure} is {number(value, 3)}"
     return f"{opening}: {stands}.{'' if healthy else _worst_agent(evidence, measure)}"
 
@@ -109,7 +116,7 @@ def table(evidence: Evidence, causes: list[Cause], findings: list[Finding]) -> l
             rerun=name,
             change=change,
             status=outcome.status,
-            numbers={metric: outcome.value(metric) for metric in evidence.yardstick.metrics},
+            numbers={metric: outcome.value(metric) for metric in evidence.criterion.metrics},
             step_time=outcome.step_time if math.isfinite(outcome.step_time) else None,
         )
         for name, change, outcome in rows
@@ -118,7 +125,7 @@ def table(evidence: Evidence, causes: list[Cause], findings: list[Finding]) -> l
 
 def advice(evidence: Evidence, findings: list[Finding]) -> Iterator[str]:
     """What to do: each remedy or repair, or else that none was found."""
-    has_goal, searches = bool(evidence.yardstick.goals), [one.settings for one in findings]
+    has_goal, searches = bool(evidence.criterion.goals), [one.settings for one in findings]
     untried = [change for one in searches for change in one.untried]
     none = f"No setting that was tried {'meets the goal' if has_goal else 'mends it'}."
     for one in findings:

@@ -9,13 +9,14 @@ from swaynet.agents.influence import Influence
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.diagnosis.experiments.causes import CauseSearch
-from swaynet.diagnosis.experiments.reruns import Outcome, Reruns
-from swaynet.diagnosis.experiments.suspects import SCRIPT, find_suspects
-from swaynet.diagnosis.experiments.yardstick import Yardstick
+from swaynet.diagnosis.experiments.criterion import Criterion
+from swaynet.diagnosis.experiments.reruns import Reruns
+from swaynet.diagnosis.experiments.suspects import find_suspects
 from swaynet.diagnosis.forecast import forecast, limiting_step_sizes
 from swaynet.diagnosis.rehearsal import MOST_AGENTS
 from swaynet.engine.recording.lies import OFTEN_STARVED
-from swaynet.primitives.arguments import as_number
+from swaynet.evaluation.time_budget import TimeBudget
+from swaynet.evaluation.trials import SCRIPT
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
@@ -35,11 +36,11 @@ from swaynet.tables.timeline import last_change
 from swaynet.theory.drift import drift_of
 from swaynet.theory.stable_point import repels
 
-_SPARE = 0.1  # of the budget
-
 
 class Evidence:
-    def __init__(self, run: Run, budget: float, goal: GoalsLike, metric: str | None) -> None:
+    """A run, what it is judged by, its suspects and its reruns."""
+
+    def __init__(self, run: Run, budget: TimeBudget, goal: GoalsLike, metric: str | None) -> None:
         self.run, self.summary, self.settings = run, run.summary, run.scenario.settings
         self.graph, self.names = graph_of(run), run.summary.agents
         self.gains: Floats = run.agents["gain"].to_numpy()
@@ -54,11 +55,11 @@ class Evidence:
         self.agents_wait = self.settings.agents.waits
         self.model, self.is_changed_by_script = model_of(run), changed_by_script(run)
         self.curvature = getattr(self.settings.population, "ridge", 1.0)  # of a linear model
-        self.reruns = Reruns(run, self.model, as_number(budget, "budget", least=0, finite=False))
-        self.outcome, self._spared = self.reruns.stored, 0.0
-        self.yardstick = Yardstick(run, self.outcome, goal, metric)
-        self.scale = self.yardstick.scale
-        self.other_aim = self.rule.caveat if self.rule and self.yardstick.by_distance else None
+        self.reruns = Reruns(run, self.model, budget)
+        self.outcome = self.reruns.stored
+        self.criterion = Criterion(run, self.outcome, goal, metric)
+        self.scale = self.criterion.scale
+        self.other_aim = self.rule.caveat if self.rule and self.criterion.by_distance else None
         self.suspects = find_suspects(run, self.graph, self.reruns.accepts)
         self.unmet_needs = [] if self.model is None else unmet_needs(self.model)
 
@@ -75,16 +76,8 @@ class Evidence:
     def search(self) -> CauseSearch:
         """The search for causes. A run that meets its goal has nothing to explain."""
         return CauseSearch(
-            self.reruns, [] if self.yardstick.is_met(self.outcome) else self.suspects, self.yardstick
+            self.reruns, [] if self.criterion.is_met(self.outcome) else self.suspects, self.criterion
         )
-
-    def spare_outcome(self, change: Change, draw: int = 0) -> Outcome | None:
-        """A rerun for a side question, such as the run's length. These share a tenth of the budget."""
-        before = self.reruns.spent
-        try:
-            return self.reruns.outcome(change, draw, within=_SPARE * self.reruns.budget - self._spared)
-        finally:
-            self._spared += self.reruns.spent - before
 
     @cached_property
     def forecast(self) -> tuple[Record | None, str | None]:
@@ -132,7 +125,7 @@ class Evidence:
     @property
     def is_unstable_in_itself(self) -> bool:
         """Whether the average gain repels. That decides only for a linear model and its stable point."""
-        is_linear = "mean" in self.run.agents.columns and self.yardstick.aim.key == "stable_point"
+        is_linear = "mean" in self.run.agents.columns and self.criterion.aim.key == "stable_point"
         return is_linear and repels(float(self.gains[self.judged].mean()), self.curvature)
 
     @cached_property

@@ -10,19 +10,19 @@ from swaynet.diagnosis import answer, remedies
 from swaynet.diagnosis.answer import Explanation
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause
+from swaynet.diagnosis.experiments.criterion import CLOSE
 from swaynet.diagnosis.experiments.reruns import BUDGET
-from swaynet.diagnosis.experiments.suspects import SCRIPT
-from swaynet.diagnosis.experiments.yardstick import CLOSE
-from swaynet.diagnosis.findings import facts, leftovers, notes
+from swaynet.diagnosis.findings import facts, intrinsic, notes
 from swaynet.diagnosis.findings.troubles import Finding, label, troubles
 from swaynet.engine.control.session import Progress
 from swaynet.engine.model_changes import why_outdated
 from swaynet.engine.reruns import remade, why_not_repeatable, with_own_code
+from swaynet.evaluation.time_budget import TimeBudget
+from swaynet.evaluation.trials import SCRIPT
 from swaynet.primitives.arguments import as_function
 from swaynet.primitives.wording import counted, number, percent
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import Record
-from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.impairments import Impairment
 from swaynet.scenarios.scenario import ScenarioLike
 from swaynet.tables.goals import GoalsLike
@@ -43,7 +43,7 @@ def explain(
     progress: Progress | None = None,
     on_estimate: Callable[[str], object] | None = None,
 ) -> Explanation:
-    """Why a run ended as it did, found by running it again without each thing that might be to blame.
+    """Finds why a run ended as it did, by running it again without each thing that might be to blame.
 
     Args:
         run: a run or its folder.
@@ -54,51 +54,45 @@ def explain(
         progress: is called with the share of the budget that is spent, where reruns are costly.
         on_estimate: is called there with a sentence on what they will cost.
 
-    Print the result for the answer. docs/analysis.md describes its keys.
-
     >>> import swaynet as sw
     >>> found = sw.explain(sw.run(sw.load("lopsided-loss").set({"steps": 2000}), engine="compiled"))
     >>> found.causes[0].key, found.causes[0].agents, found.details[0].kind
     ('network.links.0', ['3', '4', '5'], 'biased')
     """
-    baseline, on_the_model = _baseline(with_own_code(run, scenario), budget)
-    evidence = Evidence(baseline, budget, goal, metric)
-    reruns, yardstick, outcome = evidence.reruns, evidence.yardstick, evidence.outcome
-    reruns.progress = as_function(progress, "progress")
+    clock = TimeBudget(budget, progress=as_function(progress, "progress"))
+    explained, on_the_model = _run_to_explain(with_own_code(run, scenario), clock.seconds)
+    evidence = Evidence(explained, clock, goal, metric)
+    reruns, criterion, outcome = evidence.reruns, evidence.criterion, evidence.outcome
     if tell := as_function(on_estimate, "on_estimate"):
-        reruns.on_costly = lambda seconds: tell(
+        clock.on_costly = lambda seconds: tell(
             f"A rerun takes about {number(seconds, 2)} s. {counted(len(evidence.suspects), 'suspect')} "
-            f"and then remedies are tried within the budget of {reruns.budget:g} s."
+            f"and then remedies are tried within the budget of {clock.seconds:g} s."
         )
     findings, causes = _findings(evidence)
     healthy, search, credit = not findings, evidence.search, evidence.credit
     measure = _measure(evidence, causes)
-    is_judged = any(one.kind not in _UNJUDGED for one in findings) or yardstick.is_off(outcome)
+    is_judged = any(one.kind not in _UNJUDGED for one in findings) or criterion.is_off(outcome)
     verdict = answer.verdict(evidence, measure, healthy, is_judged)
     findings = findings or [_healthy(evidence, verdict)]
     findings[0] = replace(findings[0], lines=[*findings[0].lines, *notes.bad_spells(evidence)])
     findings += [*on_the_model, *notes.notes(evidence, list(findings))]
     runs_away = any(finding.kind in ("unstable", "unstable-by-network", "diverged") for finding in findings)
     predicted = None if runs_away else evidence.predicted_point
-    details = [_detail(one, measure) for one in findings]
     return Explanation(
         healthy=healthy,
         verdict=verdict,
         measure=measure,
         value=outcome.value(measure),
-        goal_met=yardstick.is_met(outcome),
+        goal_met=criterion.is_met(outcome),
         table=answer.table(evidence, causes, findings),
         advice=list(dict.fromkeys(answer.advice(evidence, findings))),
-        findings=[
-            f"{one.text}\nRemedy: {set_options(one.remedy)}" if one.remedy else one.text for one in details
-        ],
-        details=details,
+        details=[_detail(one, measure) for one in findings],
         causes=[entry for cause in causes for entry in _entries(evidence, cause, measure)],
         untested=[suspect.key for suspect in search.untested],
         error=outcome.value("error"),
-        error_without_any=search.twin and search.twin.value("error"),
+        value_without_any=search.control and search.control.value(measure),
         scale=evidence.scale,
-        reruns=Record(count=reruns.count, length=reruns.shortened, rescaling=reruns.rescaling),
+        reruns=Record(count=clock.runs, length=reruns.shortened, rescaling=reruns.rescaling),
         agents=evidence.names,
         say=None if credit is None else credit.say.tolist(),
         pace=None if credit is None else credit.pace,
@@ -109,7 +103,7 @@ def explain(
     )
 
 
-def _baseline(run: Run, budget: float) -> tuple[Run, list[Finding]]:
+def _run_to_explain(run: Run, budget: float) -> tuple[Run, list[Finding]]:
     """Returns the run to explain, which is a new one if the model has changed since, with a note on that."""
     if not (problem := why_outdated(run)):
         return run, []
@@ -122,16 +116,18 @@ def _baseline(run: Run, budget: float) -> tuple[Run, list[Finding]]:
 
 def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
     """All that is wrong, and the causes, both weightiest first."""
-    search, yardstick = evidence.search, evidence.yardstick
-    if yardstick.is_met(evidence.outcome):
+    search, criterion = evidence.search, evidence.criterion
+    if criterion.is_met(evidence.outcome):
         return [], []
-    caused, causes, is_off = troubles(evidence), list(search.causes), yardstick.is_off(evidence.outcome)
-    grave, twin = leftovers.breakdown(evidence, caused), search.twin or evidence.outcome
-    outweighs = yardstick.is_off(twin) and 2 * yardstick.distance(twin) > yardstick.distance(evidence.outcome)
+    caused, causes, is_off = troubles(evidence), list(search.causes), criterion.is_off(evidence.outcome)
+    grave, control = intrinsic.breakdown(evidence, caused), search.control or evidence.outcome
+    outweighs = criterion.is_off(control) and 2 * criterion.distance(control) > criterion.distance(
+        evidence.outcome
+    )
     leads = bool(grave or outweighs or not causes)
     is_mended = any(remedies.is_good(evidence, one.search.outcome) for one in caused)
-    left = grave or leftovers.shortfall(evidence, seek_remedy=leads and not is_mended)
-    if step := leftovers.step_cause(evidence, left):
+    left = grave or intrinsic.shortfall(evidence, seek_remedy=leads and not is_mended)
+    if step := intrinsic.step_cause(evidence, left):
         search_for_it = left.settings if left else remedies.best_remedy(evidence, [step.suspects[0].removal])
         headline, lines = (
             f"Cause: {label(step)}. {step.suspects[0].effect}",
@@ -143,7 +139,7 @@ def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
     if evidence.other_aim and is_off and not grave:
         found.insert(0, Finding("other-rule", f"The rule has another aim. {evidence.other_aim}"))
     found += notes.doubts(evidence, is_explained=bool(grave))
-    if not found and is_off and (evidence.reruns.shortened < 1 or yardstick.goals):
+    if not found and is_off and (evidence.reruns.shortened < 1 or criterion.goals):
         found.append(Finding("untested", "The reruns found no cause."))
     return found, causes
 
@@ -154,18 +150,18 @@ def _healthy(evidence: Evidence, verdict: str) -> Finding:
     if credit is not None and credit.pace < _SLOW and credit.uses.any():
         kind = "slowed"
         lines.append(f"With old values to mix, a step makes {percent(credit.pace)} of its usual progress.")
-    if evidence.yardstick.is_off(outcome) and (noise := leftovers.noise_of(evidence, outcome, {})):
+    if evidence.criterion.is_off(outcome) and (noise := intrinsic.noise_of(evidence, outcome, {})):
         lines.append(f"That is noise: other seeds move the agents by about {percent(noise)}.")
     return Finding(kind, verdict, [line for line in (*lines, facts.crashed(evidence)) if line])
 
 
 def _measure(evidence: Evidence, causes: list[Cause]) -> str:
     """The metric that the answer leads with: a goal that is missed, or the one that shows the harm most."""
-    yardstick, outcome = evidence.yardstick, evidence.outcome
-    missed = [goal.metric for goal in yardstick.goals if not goal.holds(outcome.value(goal.metric) or 0)]
-    readings = yardstick.readings(outcome)
-    is_one_agent = yardstick.by_distance and causes and max(readings[0], CLOSE) < readings[1]
-    return [*missed, yardstick.metrics[1 if is_one_agent else 0]][0]
+    criterion, outcome = evidence.criterion, evidence.outcome
+    missed = [goal.metric for goal in criterion.goals if not goal.holds(outcome.value(goal.metric) or 0)]
+    readings = criterion.readings(outcome)
+    is_one_agent = criterion.by_distance and causes and max(readings[0], CLOSE) < readings[1]
+    return [*missed, criterion.metrics[1 if is_one_agent else 0]][0]
 
 
 def _detail(finding: Finding, measure: str) -> Record:
@@ -202,8 +198,6 @@ def _entries(evidence: Evidence, cause: Cause, measure: str) -> list[Record]:
             harms=cause.harms,
             value_with=cause.before.value(measure),
             value_without=cause.after.value(measure),
-            error_with=cause.before.value("error"),
-            error_without=cause.after.value("error"),
             slowdown=cause.slowdown if math.isfinite(cause.slowdown) else None,
         )
         for key, suspects in by_key.items()

@@ -1,6 +1,7 @@
 """Where a scenario will land, from a rehearsal of its network and the drift of the common decision."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from swaynet.agents.parameters import own_copy
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.rules.needs import Need
 from swaynet.agents.settings import StepSize
+from swaynet.comparison.statistics import half_width
 from swaynet.diagnosis.rehearsal import MOST_AGENTS, Rehearsal, rehearsals
 from swaynet.network.schedules import Cycle
 from swaynet.primitives.errors import first_few
@@ -29,7 +31,6 @@ from swaynet.scenarios.schema.validation import as_data
 from swaynet.theory.drift import Drift, drift_of
 
 _NARROW = 0.004  # the interval's half-width that is aimed for, as a share of the limit's size
-_STUDENT = 2.13  # for 95%, with 15 degrees of freedom
 _SMALL_STEP = 0.25
 _MOST_DISAGREEMENT = 0.15
 _LEAST_CYCLES = 20
@@ -146,7 +147,7 @@ class _Forecaster:
             raise _NoForecast(obstacle)
         return found
 
-    def _rehearsals(self, faults: list[FaultSection], effort: float = 1.0) -> Any:
+    def _rehearsals(self, faults: list[FaultSection], effort: float = 1.0) -> Iterable[Rehearsal]:
         on_the_network = [fault for fault in faults if Trait.MOVES_TARGET not in fault.traits]
         from_the_start = [as_data(fault.from_the_start()) for fault in on_the_network]
         model = self._model
@@ -288,7 +289,7 @@ def _step_totals(step: StepSize, now: float, versions: Floats, rates: Floats, ti
     return step.a0 * np.diff(np.log(step.a1 + offset + clocks + speeds * times), axis=0) / speeds
 
 
-def _half_width(batches: np.ndarray) -> Any:
+def _half_width(batches: np.ndarray) -> Floats:
     if len(batches) < 2:
         return np.zeros(batches.shape[1:])
-    return _STUDENT * batches.std(axis=0, ddof=1) / math.sqrt(len(batches))
+    return half_width(batches.std(axis=0, ddof=1), len(batches))

@@ -1,7 +1,7 @@
 """`check`: what theory says of a scenario, and where it will end."""
 
 import math
-import time
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,13 +12,13 @@ from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.settings import StepSize
 from swaynet.diagnosis.assumptions import assumptions
 from swaynet.diagnosis.forecast import forecast
-from swaynet.engine.control.session import Session
+from swaynet.diagnosis.prediction_answer import Prediction, verdict
 from swaynet.engine.recording.lies import defence_warnings
-from swaynet.engine.schedulers.choice import choose_engine
+from swaynet.evaluation.evaluator import Evaluator
+from swaynet.evaluation.time_budget import OutOfTime, TimeBudget
+from swaynet.evaluation.trials import LiveRun
 from swaynet.metrics import METRICS
-from swaynet.primitives.arguments import as_number
 from swaynet.primitives.wording import rounded
-from swaynet.records.store import MemoryStore
 from swaynet.records.summary import ENDED_BY_ITSELF, Record
 from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.building.model import build
@@ -36,20 +36,34 @@ from swaynet.theory.optimum import landscape_of
 from swaynet.theory.stable_point import repels
 
 
-def check(scenario: ScenarioLike, *, budget: float = 5.0) -> Record:
-    """What to expect of a `scenario`: its mixing, stable point, forecast and bounds, and what they assume.
+def check(scenario: ScenarioLike, *, budget: float = 5.0, theory: bool = False) -> Prediction:
+    """Says what to expect of a scenario: where it will end, and what the paper's theory has to say.
 
-    `reasons` says why no bound applies. Where the run's end cannot be forecast, `trial` tells of a real run,
-    which may take `budget` seconds. docs/theory.md describes every key.
+    Args:
+        scenario: a scenario, a file, a preset's name or a dict.
+        budget: the seconds for a real run, which is made where the run's end cannot be forecast.
+        theory: also show the assumptions, the constants and the bounds. The result's keys have them anyway.
 
     >>> round(check(load("ring").set({"steps": 10})).rho, 6)
     0.020945
     """
-    loaded, budget = load(scenario), as_number(budget, "budget", least=0, finite=False)
-    model = build(loaded)
+    loaded, clock = load(scenario), TimeBudget(budget, gives_up_early=False)
+    result = _predicted(loaded, model := build(loaded))
+    is_forecast = result.forecast is not None and result.forecast.theta_mean is not None
+    result["trial"] = None
+    if clock.seconds and not is_forecast:
+        evaluator = Evaluator(quieted(loaded.carrying(model.files)), budget=clock, observe=_trial_run)
+        result["trial"], warnings = evaluator.result({}).observed
+        result["warnings"] += [f"In a trial run: {text}" for text in warnings]
+    result.update(assumptions=assumptions(model, result), verdict=verdict(result))
+    result.shows_theory = theory
+    return result
+
+
+def _predicted(loaded: Scenario, model: Model) -> Prediction:
     theory, graph = Theory(model), model.network.graph
     parts, point, needs = graph.parts(), theory.stable_point, _needs(model)
-    result = Record(
+    return Prediction(
         name=model.name,
         agents=model.count,
         edges=len(graph.edges),
@@ -79,37 +93,22 @@ def check(scenario: ScenarioLike, *, budget: float = 5.0) -> Record:
         notes=model.remarks.notes,
         warnings=model.remarks.warnings,
     )
-    is_forecast = result.forecast is not None and result.forecast.theta_mean is not None
-    result["trial"] = _trial_run(loaded.carrying(model.files), budget) if budget and not is_forecast else None
-    result["warnings"] += (
-        [f"In a trial run: {text}" for text in result.trial.pop("warnings")] if result.trial else []
-    )
-    result["assumptions"] = assumptions(model, result)
-    return result
 
 
-def _trial_run(scenario: Scenario, budget: float) -> Record:
-    """Where the scenario ends with its own seed, or where it is once `budget` seconds are spent."""
-    model, shares = build(quieted(scenario)), [0.0]
-    session = Session(
-        model, choose_engine(None, model, scripted=False), MemoryStore(), progress=shares.append
-    )
-    session.advance(0)  # which may have to compile
-    deadline = time.monotonic() + budget
-    session.advance(pause=lambda: time.monotonic() > deadline)
-    session.stop("its budget was spent")
+def _trial_run(run: LiveRun) -> tuple[Record, list[str]]:
+    """Returns where a run ends, or where it is once the budget is spent, and what its defence warns of."""
+    session = run.session
+    with suppress(OutOfTime):
+        session.advance()
     summary = session.finish().summary
-    has_ended = summary.status in ENDED_BY_ITSELF
+    metrics = (*METRICS, *summary.own_metrics)
     return Record(
         status=summary.status,
-        warnings=defence_warnings(model, session.world),
-        share=1.0 if has_ended else shares[-1],
+        share=1.0 if summary.status in ENDED_BY_ITSELF else float(session.loop.share_done),
         **{name: summary[name] for name in ("time", "steps", "stable_point")},
         theta_mean=None if summary.has_large_decisions else summary.theta_mean,
-        metrics={
-            name: summary[name] for name in (*METRICS, *summary.own_metrics) if summary.get(name) is not None
-        },
-    )
+        metrics={name: summary[name] for name in metrics if summary.get(name) is not None},
+    ), defence_warnings(session.model, session.world)
 
 
 def _lies(model: Model) -> dict[str, Any]:

@@ -1,14 +1,13 @@
 """How badly each fault hurt a run, and how long the run took to get over it."""
 
 import math
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from swaynet.diagnosis.experiments.reruns import BUDGET, OutOfTime, Reruns
-from swaynet.diagnosis.experiments.yardstick import CLOSE
-from swaynet.primitives.arguments import as_number
+from swaynet.diagnosis.experiments.criterion import CLOSE
+from swaynet.diagnosis.experiments.reruns import BUDGET, Reruns
+from swaynet.evaluation.time_budget import OutOfTime, TimeBudget
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.scenarios.impairments import Change
@@ -26,7 +25,7 @@ _SCHEMA = {
 
 
 def recovery(run: RunLike, *, budget: float = BUDGET) -> pl.DataFrame:
-    """A row for each fault of `run`: the most error that it added, and the time until the run was over it.
+    """Measures the most error that each fault of `run` added, and the time until the run was over it.
 
     The run is made again with and without each fault, for at most `budget` seconds in all. It has `recovered`
     once its distance to the stable point stays within 2% of that point's size of the distance without it.
@@ -40,20 +39,20 @@ def recovery(run: RunLike, *, budget: float = BUDGET) -> pl.DataFrame:
     >>> recovery(run).select("fault", "recovered").row(0)
     ('faults.0', True)
     """
-    return FaultReruns(open_run(run), as_number(budget, "budget", least=0, finite=False)).table()
+    return FaultReruns(open_run(run), budget).table()
 
 
 class FaultReruns:
     """The `error` over `time`: of the run as `whole`, and `without` each fault, where it could be rerun."""
 
     def __init__(self, run: Run, budget: float) -> None:
-        self.run, self.spells, self.remark = run, fault_spells(run), ""
+        self.run, self.spells, self.remark, clock = run, fault_spells(run), "", TimeBudget(budget)
         self.without: dict[str, pl.DataFrame | None] = {}
-        self.whole = _errors(run)
+        self.whole = _errors(run.metrics)
         keys = [spell.key for spell in self.spells if spell.kind != "script"]
         if not keys or run.summary.stable_point is None:
             return
-        self._reruns = Reruns(run, model_of(run), budget)
+        self._reruns = Reruns(run, model_of(run), clock)
         try:
             if self._reruns.obstacle:
                 self.remark = f"No rerun could be made: {self._reruns.obstacle}."
@@ -75,12 +74,12 @@ class FaultReruns:
         ]
         return pl.DataFrame(rows, schema=_SCHEMA)
 
-    def _measured(self, key: str, start: float, end: float) -> dict[str, Any]:
+    def _measured(self, key: str, start: float, end: float) -> dict[str, object]:
         times, errors = self.whole.filter(pl.col("time") >= start).to_numpy().T
-        twin = self.without.get(key)
-        if twin is None or not len(times) or not len(twin):
+        control = self.without.get(key)
+        if control is None or not len(times) or not len(control):
             return {}
-        unharmed, back = np.interp(times, twin["time"], twin["error"]), math.inf
+        unharmed, back = np.interp(times, control["time"], control["error"]), math.inf
         apart = np.flatnonzero(~(np.sqrt(errors) - np.sqrt(unharmed) <= CLOSE * scale_of(self.run)))
         recovered = bool(end < self.run.summary.time and (not len(apart) or apart[-1] < len(times) - 1))
         if recovered:
@@ -98,13 +97,12 @@ class FaultReruns:
     def _trace(self, change: Change) -> pl.DataFrame | None:
         """The errors of a rerun that ends at the run's own time, whatever its count of steps."""
         end = self.run.summary.time
-        rerun = self._reruns.run(
+        rerun = self._reruns.result(
             change | {"steps": None, "until": end, "record.every": max(end / _POINTS, ONE_TICK)}
         )
-        return None if rerun is None else _errors(rerun)
+        return None if rerun is None else _errors(rerun.metrics)
 
 
-def _errors(run: Run) -> pl.DataFrame:
-    metrics = run.metrics
+def _errors(metrics: pl.DataFrame) -> pl.DataFrame:
     error = pl.col("error") if "error" in metrics.columns else pl.lit(None, pl.Float64)
     return metrics.select("time", error=error).drop_nulls()

@@ -6,17 +6,16 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any
 
 import numpy as np
-from loky import cpu_count
 
 from swaynet.agents.lies.defences import DEFENCES
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import SLOWER, slowdown
-from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
+from swaynet.diagnosis.experiments.criterion import CLOSE
+from swaynet.diagnosis.experiments.reruns import Outcome
 from swaynet.diagnosis.experiments.suspects import fitting_timeout
-from swaynet.diagnosis.experiments.yardstick import CLOSE
+from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.primitives.wording import rounded
 from swaynet.scenarios.checks.lies import lying_senders
 from swaynet.scenarios.estimates.deliveries import dead_arcs
@@ -28,7 +27,7 @@ _MOST_THIRDS = 8
 
 
 @dataclass
-class Search:
+class RemedySearch:
     """The best `remedy` with its `outcome`, and the changes that `failed` or were left `untried`."""
 
     remedy: Change = field(default_factory=dict)
@@ -37,32 +36,32 @@ class Search:
     untried: list[Change] = field(default_factory=list)
 
 
-def best_remedy(evidence: Evidence, candidates: Iterable[Change], *, for_time: bool = False) -> Search:
+def best_remedy(evidence: Evidence, candidates: Iterable[Change], *, for_time: bool = False) -> RemedySearch:
     """Tries them until one is good enough. Of two that do about as well, the earlier is kept."""
-    reruns, yardstick, now, search = evidence.reruns, evidence.yardstick, evidence.outcome, Search()
+    reruns, criterion, now, search = evidence.reruns, evidence.criterion, evidence.outcome, RemedySearch()
     given = evidence.run.scenario.get
     news = ({key: to for key, to in change.items() if to != given(key)} for change in candidates)
-    best, left = yardstick.distance(now), filter(None, news if evidence.search.twin else ())
-    while batch := list(islice(left, cpu_count() if reruns.is_costly else 1)):
+    best, left = criterion.distance(now), filter(None, news if evidence.search.control else ())
+    while batch := list(islice(left, reruns.budget.at_once)):
         reruns.prepare(change for change in batch if not _is_longer(change))
         for change in batch:
             try:
                 if reruns.shortened < 1:  # it must do better at the run's own deadline
-                    raise OutOfTime(math.inf)
-                outcome = evidence.spare_outcome(change) if _is_longer(change) else reruns.outcome(change)
+                    raise OutOfTime
+                outcome = reruns.side_outcome(change) if _is_longer(change) else reruns.outcome(change)
             except OutOfTime:
                 search.untried.append(change)
                 continue
             if outcome is None:
                 continue
-            is_nearer = yardstick.is_clearly_better(yardstick.distance(outcome), best)
+            is_nearer = criterion.is_clearly_better(criterion.distance(outcome), best)
             helps = (
                 slowdown(now, outcome) >= SLOWER if for_time else is_nearer and outcome.status == "finished"
             )
-            if not helps or yardstick.readings(outcome)[0] > yardstick.readings(now)[0]:
+            if not helps or criterion.readings(outcome)[0] > criterion.readings(now)[0]:
                 search.failed.append(change)
                 continue
-            search.remedy, search.outcome, best = change, outcome, yardstick.distance(outcome)
+            search.remedy, search.outcome, best = change, outcome, criterion.distance(outcome)
             if for_time or is_good(evidence, outcome, within=CLOSE / 4):
                 return search
     return search
@@ -70,11 +69,11 @@ def best_remedy(evidence: Evidence, candidates: Iterable[Change], *, for_time: b
 
 def is_good(evidence: Evidence, outcome: Outcome | None, within: float = CLOSE) -> bool:
     """Whether it meets the goal, or is close to its target, or else to the run without any suspect."""
-    yardstick, twin = evidence.yardstick, evidence.search.twin
-    if outcome is None or yardstick.goals:
-        return bool(outcome and yardstick.is_met(outcome))
-    ideal = 0 if yardstick.by_distance or twin is None else yardstick.distance(twin)
-    return yardstick.distance(outcome) <= ideal + within and not outcome.is_cut
+    criterion, control = evidence.criterion, evidence.search.control
+    if outcome is None or criterion.goals:
+        return bool(outcome and criterion.is_met(outcome))
+    ideal = 0 if criterion.by_distance or control is None else criterion.distance(control)
+    return criterion.distance(outcome) <= ideal + within and not outcome.is_cut
 
 
 def best_step_size(evidence: Evidence, given: Change | None = None) -> Iterator[Change]:
@@ -83,7 +82,7 @@ def best_step_size(evidence: Evidence, given: Change | None = None) -> Iterator[
 
     def distance(power: int) -> float:
         outcome = reruns.outcome(given | (_scaled_step(evidence, 3.0**power) if power else {}))
-        distances[power] = math.inf if outcome is None else evidence.yardstick.distance(outcome)
+        distances[power] = math.inf if outcome is None else evidence.criterion.distance(outcome)
         return distances[power]
 
     if reruns.obstacle or reruns.shortened < 1:
@@ -94,7 +93,7 @@ def best_step_size(evidence: Evidence, given: Change | None = None) -> Iterator[
         for power in range(2 * way, way * (_MOST_THIRDS + 1), way):
             last, before = distances[power - way], distances[power - 2 * way]
             is_lost = way < 0 and min(last, before) > 10  # so far off, a smaller step may yet be no nearer
-            if not (last < before or is_lost) or (evidence.yardstick.goals and not last):
+            if not (last < before or is_lost) or (evidence.criterion.goals and not last):
                 break
             distance(power)
     # Where none is better, one is given all the same, so that it is reported as tried or as untried.
@@ -152,7 +151,7 @@ def other_rules(evidence: Evidence) -> Iterator[Change]:
     """DSGD-GD and robust tracking, which often wants a larger step, and under long delays a smaller one."""
     if not evidence.is_dsgd_gd:
         yield from ({"agents.algorithm": "dsgd-gd"} | more for more in ({}, _even_say(evidence)))
-    rule: Any = "robust-tracking"
+    rule: str | Change = "robust-tracking"
     patience = evidence.run.scenario.get("agents.algorithm.forget_after") or 0
     if evidence.model is not None and dead_arcs(evidence.model).any() and not evidence.graph.directed:
         rule = {"kind": rule, "forget_after": max(2 * _short_memory(evidence), rounded(10 * patience))}
@@ -181,7 +180,7 @@ def _scaled_step(evidence: Evidence, factor: float) -> Change:
 
 def _even_say(evidence: Evidence, in_any_case: bool = False) -> Change:
     """Reuse, and a common clock where agents' counts of updates differ. At rest that is lock-step."""
-    step, agents, change = evidence.step_size, evidence.run.agents, dict[str, Any]()
+    step, agents, change = evidence.step_size, evidence.run.agents, Change()
     if (
         not step.is_constant
         and not step.by_time

@@ -1,14 +1,13 @@
 """`why`: what an agent was waiting for at some time, and what had begun that."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from swaynet.primitives.arguments import as_time
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_ticks, to_time
 from swaynet.primitives.wording import moment, number
+from swaynet.records.answers import Answer, Block
 from swaynet.records.export import event_filter
-from swaynet.records.notebooks import as_html
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record
 from swaynet.tables.reading import logged_run
@@ -25,22 +24,29 @@ _DROPPED = {
 _ENDED = {"message": "", "timeout": ", and gave up", "never": ", and made no update after that"}
 
 
-class Why(Record):
-    """What `why` returns. Print it for the answer."""
+class WaitChain(Answer, Record):
+    """What `why` found. Agents are given by their names.
 
-    def __str__(self) -> str:
-        return "\n".join(self.lines)
+    Attributes:
+        verdict, lines: the first line of the answer, and all of them.
+        chain: each step's `agent`, `waited_for`, `version`, `since` and `until`, and whether it `ended` by
+            the "message", a "timeout" or "never".
+        root: its `kind`, its `time`, and its `agent`, or its `sender` and `receiver`. The kind is "drop",
+            "delay", "queue", "computing", "down", "none" if the agent was not waiting, or "unknown".
+        agent, at: what was asked.
+    """
 
-    def _repr_html_(self) -> str:
-        return as_html(self.lines)
+    def blocks(self) -> Iterator[Block]:
+        yield from self.lines
 
 
-def why(run: RunLike, agent: int | str, at: float | str) -> Why:
-    """Follows the wait of an `agent` at the time `at` back through the log of `run`, to its root.
+def why(run: RunLike, agent: int | str, at: float | str) -> WaitChain:
+    """Follows an agent's wait back through the log, to what began it.
 
-    `chain` has each step's `agent`, `waited_for`, `version`, `since` and `until`. `root` has a `kind`
-    (drop, delay, queue, computing, down, or none if it was not waiting), a `time`, and its `agent`, or its
-    `sender` and `receiver`. Agents are given by their names.
+    Args:
+        run: a run or its folder, with the full log.
+        agent: an index or a name.
+        at: a time at which it was waiting.
 
     >>> import swaynet as sw
     >>> slow = {"agents.mode": "sync", "agents.compute_time.agents.3": 9.0, "steps": 5}
@@ -56,13 +62,13 @@ def why(run: RunLike, agent: int | str, at: float | str) -> Why:
     (index,), tracer = event_filter(opened, (), [agent], None)[1], WaitTracer(opened)
     time = as_time(at, "--at", least=0, most=9e9)
     if to_ticks(time) > tracer.last_tick:
-        what = f"is {opened.summary.status}, and its log" if opened.summary.status in CUT_SHORT else ""
+        what = f"run is {opened.summary.status}, and its log" if opened.summary.status in CUT_SHORT else "run"
         end = moment(to_time(tracer.last_tick), opened.scenario.settings.time_unit, 6)
-        raise InputError(f"--at: the run {what} ends at {end}. Give a time up to that.".replace("  ", " "))
-    return told(opened, tracer, index, to_ticks(time))
+        raise InputError(f"--at: the {what} ends at {end}. Give a time up to that.")
+    return wait_chain(opened, tracer, index, to_ticks(time))
 
 
-def told(run: Run, tracer: WaitTracer, agent: int, tick: int) -> Why:
+def wait_chain(run: Run, tracer: WaitTracer, agent: int, tick: int) -> WaitChain:
     turn, names = tracer.turn(agent, tick), run.summary.agents
     chain, root = list[Record](), Record(kind="none", time=to_time(tick), agent=agent)
     if turn.computed <= tick and not turn.is_down:
@@ -70,7 +76,9 @@ def told(run: Run, tracer: WaitTracer, agent: int, tick: int) -> Why:
     for entry in (*chain, root):
         entry.update({role: names[entry[role]] for role in _ROLES if role in entry})
     lines = list(_lines(run, turn, to_time(tick), chain, root))
-    return Why(agent=names[agent], at=to_time(tick), chain=chain, root=root, verdict=lines[0], lines=lines)
+    return WaitChain(
+        agent=names[agent], at=to_time(tick), chain=chain, root=root, verdict=lines[0], lines=lines
+    )
 
 
 def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -> Iterator[str]:
@@ -110,7 +118,7 @@ def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -
         yield "The log does not say when a wait began that never ended, so the mean compute time stands in."
 
 
-def _root(root: Any, when: str, lasted: str) -> str:
+def _root(root: Record, when: str, lasted: str) -> str:
     if "sender" in root:
         message = f"version {root.version:,} from {root.sender} to {root.receiver}"
         if root.kind == "drop":

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
@@ -14,7 +15,7 @@ from matplotlib.lines import Line2D
 
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, find_key, find_keys, kind_of
-from swaynet.comparison.sweep_names import Names
+from swaynet.comparison.sweep_names import ShortNames
 from swaynet.plots.style import COLOURS, DASHES, MARKERS, SCALE, SIZE, axes, legend, literal
 from swaynet.primitives.errors import InputError
 
@@ -25,7 +26,7 @@ _MOST_PANELS = 64
 _MOST_PANELS_UNASKED = 20
 _MOST_STYLES = 12
 _MOST_LINES_OF_A_NOTE = 2
-Cell = Mapping[str, Any]
+CellRow = Mapping[str, Any]
 
 
 class Arrangement:
@@ -34,7 +35,7 @@ class Arrangement:
     def __init__(
         self,
         chosen: Selection,
-        names: Names,
+        names: ShortNames,
         keys: Sequence[str],
         ax: Axes | None,
         labels: tuple[str, str],
@@ -57,21 +58,21 @@ class Arrangement:
         self._figure = self._host.figure
         self.panels = self._make_panels(labels) if self._panel_keys else {(): self._host}
 
-    def axes_of(self, cell: Cell) -> Axes:
+    def axes_of(self, cell: CellRow) -> Axes:
         return self.panels[tuple(cell[key] for key in self._panel_keys)]
 
-    def style_of(self, cell: Cell) -> dict[str, Any]:
+    def style_of(self, cell: CellRow) -> dict[str, Any]:
         """A cell's line. Where no key needs them, dashes and markers follow the colour, for grey prints."""
         colour, index = self._colours[cell[self._colour]] if self._colour else (COLOURS[0], 0)
         if self._style_keys:
             index = self._styles.index(tuple(cell[key] for key in self._style_keys))
         return {"color": colour, **_pattern(index)}
 
-    def label_of(self, cell: Cell) -> str:
+    def label_of(self, cell: CellRow) -> str:
         keys = [key for key in self._values if key not in self._panel_keys]
         return literal(", ".join(self._names.values[key][cell[key]] for key in keys) or "mean")
 
-    def finish(self, shown: str, notes: Sequence[str], marked: bool, extra: Sequence[Any] = ()) -> Axes:
+    def finish(self, shown: str, notes: Sequence[str], marked: bool, extra: Sequence[Artist] = ()) -> Axes:
         """Adds the legend, and returns the first panel. Its `caption` is `shown`, and what was left out."""
         first, figure = next(iter(self.panels.values())), self._figure
         handles, unclear = self._legend_entries(marked)
@@ -84,7 +85,7 @@ class Arrangement:
         incomplete = [] if self._chosen.summary["status"] == "finished" else ["The sweep is incomplete."]
         sentences = [*incomplete, *self._chosen.remarks, *notes, *unclear, *self._chosen.warnings]
         note = self._names.shorten(" ".join(sentences))
-        vars(first)["caption"] = f"{shown} {note}".strip()
+        first.caption = f"{shown} {note}".strip()  # type: ignore[attr-defined]
         inches = figure.bbox.width / figure.dpi * (1 if self._panel_keys else first.get_position().width)
         lines = textwrap.wrap(note, int(17.5 * inches))
         text = "\n".join(literal(line, 1000) for line in lines) if len(lines) <= _MOST_LINES_OF_A_NOTE else ""

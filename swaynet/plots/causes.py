@@ -27,7 +27,7 @@ from swaynet.primitives.wording import counted
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
 
-_MOST_TWINS = 4
+_MOST_CONTROLS = 4
 
 
 def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
@@ -84,13 +84,21 @@ def plot_recovery(run: RunLike, ax: Axes | None = None) -> Axes:
 
 
 def draw_recovery(traces: FaultReruns, ax: Axes | None = None) -> Axes:
-    twins = [(key, twin) for key, twin in traces.without.items() if twin is not None]
-    cut = f", without the first {_MOST_TWINS} of {len(twins):,} faults" if len(twins) > _MOST_TWINS else ""
+    controls = [(key, control) for key, control in traces.without.items() if control is not None]
+    cut = (
+        f", without the first {_MOST_CONTROLS} of {len(controls):,} faults"
+        if len(controls) > _MOST_CONTROLS
+        else ""
+    )
     ax = axes(ax, f"time{cut}", "error (the running agents' mean gap)")
     ax.plot(traces.whole["time"], positive(traces.whole["error"]), color="black", label="the run", zorder=3)
-    for index, (key, twin) in enumerate(twins[:_MOST_TWINS]):
+    for index, (key, control) in enumerate(controls[:_MOST_CONTROLS]):
         ax.plot(
-            twin["time"], positive(twin["error"]), **line_style(index), linewidth=1.1, label=f"without {key}"
+            control["time"],
+            positive(control["error"]),
+            **line_style(index),
+            linewidth=1.1,
+            label=f"without {key}",
         )
     log_axes(ax, x=False)
     mark_faults(ax, traces.run)

@@ -8,7 +8,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.patheffects import withStroke
 
-from swaynet.comparison.harms import Harms
+from swaynet.comparison.harms import Harms, effect_text
 from swaynet.plots.graph import layout
 from swaynet.plots.style import BLUE, RED, axes, literal
 from swaynet.primitives.arguments import refusal
@@ -106,7 +106,7 @@ def _draw_ranking(ax: Axes, found: Harms) -> None:
     axes(ax, f"harm to {found.metric}, with its 95% interval", "")
     for row, entry in enumerate(entries):
         if entry.harm is None:
-            text = f"{entry.diverged} of {found.seeds} diverged" if entry.diverged else "no value"
+            text = effect_text(entry, None, found.seeds)
             ax.text(0.05, row, text, transform=ax.get_yaxis_transform(), va="center", color=RED, fontsize=9)
         else:
             ax.plot([entry.low, entry.high], [row, row], color=BLUE, linewidth=1.2)

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
+from numpy.typing import ArrayLike
 
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, Where, find_key, find_keys, select
 from swaynet.comparison.statistics import (
@@ -20,7 +21,7 @@ from swaynet.comparison.statistics import (
     is_on_grid,
     split_cells,
 )
-from swaynet.comparison.sweep_names import Labels, Names, metric_name
+from swaynet.comparison.sweep_names import Labels, ShortNames, metric_name
 from swaynet.comparison.sweep_tables import cost_notes, missing_values
 from swaynet.metrics import is_share
 from swaynet.plots.arrangement import AUTO, Arrangement
@@ -28,6 +29,7 @@ from swaynet.plots.metrics import STEPS
 from swaynet.plots.style import literal, log_axes, positive, remark
 from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.structs import Floats
 from swaynet.primitives.wording import counted, number
 from swaynet.records.sweep import FAILED, SweepLike
 from swaynet.tables.goals import MET
@@ -85,7 +87,7 @@ def plot_curves(
     metric = metric or (usual if usual in recorded else "gap")
     curves = list(curves_of(chosen, metric, against, deviations=band == "deviation"))
     titles = _AGAINST.get(against, metric_name(against)), metric_name(metric)
-    arranged = Arrangement(chosen, Names(chosen, labels), chosen.keys, ax, titles, colour, panels)
+    arranged = Arrangement(chosen, ShortNames(chosen, labels), chosen.keys, ax, titles, colour, panels)
     log_x = not is_on_grid(list(chosen.run_metrics.values()), against)
     log_y = _wants_log(metric, pl.concat(curve[metric] for _, curve in curves))
     for cell, curve in curves:
@@ -148,7 +150,7 @@ def plot_means(
     key = find_key(against, chosen.keys, "--against") if against else free[0]
     metric, others = _final_metric(chosen, metric), [other for other in chosen.keys if other != key]
     table = cell_means(chosen, [metric])
-    band, names = as_choice(band, "--band", tuple(_BANDS)), Names(chosen, labels)
+    band, names = as_choice(band, "--band", tuple(_BANDS)), ShortNames(chosen, labels)
     if band == "deviation":
         table = table.with_columns(cell_deviations(chosen, metric))
     arranged = Arrangement(chosen, names, others, ax, (names.keys[key], _final_title(metric)), colour, panels)
@@ -226,7 +228,7 @@ def plot_heat_map(
             f"A heat map needs two varied keys, and this sweep has {len(free)}. "
             f"{'Give the others to --panels or --where, or plot' if len(free) > 2 else 'Plot'} means."
         )
-    metric, names = _final_metric(chosen, metric), Names(chosen, labels)
+    metric, names = _final_metric(chosen, metric), ShortNames(chosen, labels)
     table, others = cell_means(chosen, [metric]), [key for key in chosen.keys if key not in (across, up)]
     arranged = Arrangement(chosen, names, others, ax, (names.keys[across], names.keys[up]), None, panels)
     columns, rows = (table[key].unique(maintain_order=True).to_list() for key in (across, up))
@@ -258,7 +260,7 @@ def plot_heat_map(
 
 
 # A file or a page has the whole figure to itself, and so has room for panels.
-SWEEP_PLOTS: dict[str, Callable[..., Any]] = {
+SWEEP_PLOTS: dict[str, Callable[..., Axes]] = {
     kind: functools.partial(plot, panels=AUTO)
     for kind, plot in (("curves", plot_curves), ("means", plot_means), ("heat-map", plot_heat_map))
 }
@@ -284,7 +286,7 @@ def _final_metric(chosen: Selection, metric: str | None) -> str:
 def _final_title(metric: str) -> str:
     if metric == MET:
         return "share that meets the goal"
-    return metric_name(metric) if "_to_" in metric else f"{metric_name(metric)} at the end"
+    return metric_name(metric) if metric.endswith("_to_goal") else f"{metric_name(metric)} at the end"
 
 
 def _final_notes(chosen: Selection, metric: str) -> list[str]:
@@ -304,7 +306,7 @@ def _left_out(chosen: Selection, exception: str) -> list[str]:
 def _wants_log(metric: str, means: pl.Series) -> bool:
     """Whether to use a log axis: for squared distances, and any positive metric that spans decades."""
     known = means.drop_nulls().to_numpy()
-    squared = metric.endswith(("gap", "error")) and "_to_" not in metric and not (known < 0).any()
+    squared = metric.endswith(("gap", "error")) and not (known < 0).any()
     return squared or bool(len(known) and not is_share(metric) and 0 < 100 * known.min() < known.max())
 
 
@@ -316,7 +318,9 @@ def _with_ends(frame: pl.DataFrame, metric: str, log: bool) -> list[np.ndarray]:
     )
 
 
-def _draw_band(panel: Axes, draw: Any, log: bool, x: Any, mean: np.ndarray, low: Any, high: Any) -> None:
+def _draw_band(
+    panel: Axes, draw: Callable[..., object], log: bool, x: ArrayLike, mean: Floats, low: Floats, high: Floats
+) -> None:
     """Draws from `low` to `high`. On a log axis it may run off the bottom, so as not to flatten the means."""
     limits = panel.dataLim.frozen()
     draw(x, low, high)
@@ -337,7 +341,7 @@ def _mark_curve(ax: Axes, line: Line2D, cell: dict[str, Any]) -> None:
 
 
 def _mark_cell(
-    ax: Axes, place: tuple[int, int], cell: dict[str, Any], metric: str, norm: Any, size: float | None
+    ax: Axes, place: tuple[int, int], cell: dict[str, Any], metric: str, norm: Normalize, size: float | None
 ) -> None:
     mean, others = cell[metric], cell.get(metric + SURVIVORS)
     dark = mean is not None and np.asarray(norm(mean)) < 0.55

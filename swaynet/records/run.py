@@ -14,9 +14,9 @@ import polars as pl
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.threads import require_polars_threads
+from swaynet.records.answers import Answer, Block, Caution
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.changes import changes_table
-from swaynet.records.notebooks import as_html
 from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary, Why
 from swaynet.records.trained import TrainedModel
@@ -40,7 +40,7 @@ _REQUIRED_KEYS = (
 )
 
 
-class Run:
+class Run(Answer):
     """A run's results, in a folder or in memory, as `run` and `open_run` give them.
 
     `summary` is the outcome, `path` the folder or None. The tables `metrics`, `agents` and `links`, the log
@@ -178,8 +178,9 @@ class Run:
         """The same run, which takes the user's code from `given`."""
         return Run(self.store, given)
 
-    def _repr_html_(self) -> str:
-        return as_html([f"Run: {self.summary['name']}", *verdict(self.summary), *self.summary.warnings])
+    def blocks(self) -> Iterator[Block]:
+        yield from verdict(self.summary)
+        yield from map(Caution, self.summary.warnings)
 
     def __repr__(self) -> str:
         return f"<Run {self.summary.name!r}: {self.summary.status}, {self.summary.updates:,} updates>"

@@ -115,6 +115,6 @@ RESERVED_NAMES = frozenset(
     """format_version name seed status ended_because theta theta_mean stable_point stable_point_remark
     stable_point_residual stable_point_error gap_unresolved own_metrics equilibrium equilibrium_remark
     messages delivered dropped in_flight late resent imbalances bias_warning warnings notes events engine
-    scripted processed versions agents why run traceback path code_digest script_known_until
-    branches""".split()  # noqa: SIM905
+    scripted processed versions agents why run failure traceback path code_digest
+    script_known_until branches""".split()  # noqa: SIM905
 )

@@ -9,13 +9,13 @@ import polars as pl
 
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
-from swaynet.records.run import Run, open_run, read_marker, read_table, stored_scenario
+from swaynet.records.run import Run, RunLike, open_run, read_marker, read_table, stored_scenario
 from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import Record
 from swaynet.scenarios.scenario import Scenario
 
 FAILED = "failed"
-RENAMED = "final_"  # before a metric whose name a column of text has, as `error` does
+OWN = "own_"  # before a number of the user's whose name a sweep's tables have for something else
 
 
 class Sweep:
@@ -33,13 +33,19 @@ class Sweep:
     def __init__(self, store: Store) -> None:
         self._store = store
         self.path = store.folder
-        self.summary = Record(read_marker(store, "sweep.json", "sweep", ("name", "keys", "status")))
+        marker = read_marker(store, "sweep.json", "sweep", ("name", "keys", "status"))
+        self.summary = Record(upgraded_sweep_marker(marker))
         self.keys: list[str] = self.summary["keys"]
 
     @cached_property
     def results(self) -> pl.DataFrame:
-        """The varied keys, `seed`, the `run`'s name and its summary's scalars."""
-        return read_table(self._store, "results.parquet")
+        """A row for each run: the varied keys, `seed`, the `run`'s name, `status` and every number.
+
+        The numbers are those of the summary, and those that `setup` returned. One whose name a table has for
+        something else gets `own_` in front. A goal adds `goal_met`, and `time_to_goal`, `steps_to_goal`,
+        `sent_to_goal` and `bits_to_goal`. The texts are `engine`, `warnings`, `failure` and `traceback`.
+        """
+        return upgraded_results(read_table(self._store, "results.parquet"))
 
     @cached_property
     def run_metrics(self) -> dict[str, pl.DataFrame]:
@@ -83,7 +89,7 @@ def read_sweep(sweep: SweepLike, kind: type[Sweep] = Sweep) -> Sweep:
     return sweep if isinstance(sweep, Sweep) else kind(FolderStore(as_path(sweep, "sweep")))
 
 
-def open_results(source: Any) -> Run | Sweep:
+def open_results(source: RunLike | SweepLike) -> Run | Sweep:
     """A run or a sweep, whichever the folder holds."""
     if isinstance(source, Run | Sweep):
         return source
@@ -94,3 +100,28 @@ def run_store(store: Store, name: str) -> Store:
     if not re.fullmatch(r"\w+", str(name)):
         raise InputError(f"{name!r} is not the name of a run. Take one from the results' run column.")
     return store.within(f"runs/{name}")
+
+
+def upgraded_results(table: pl.DataFrame) -> pl.DataFrame:
+    """Returns a stored table of results with today's columns.
+
+    In older ones `error` is a failure's text and `final_error` the metric, and a target gap has columns of
+    its own. Those become the goal's, unless there is a goal too.
+    """
+    if table.schema.get("error") != pl.String:
+        return table
+    names = {"failure": OWN + "failure", "error": "failure", "final_error": "error"}
+    if "time_to_gap" in table.columns and "goal_met" not in table.columns:
+        is_judged = pl.col("gap").is_not_null() | (pl.col("status") == "diverged")
+        is_met = pl.col("time_to_gap").is_not_null() & (pl.col("status") != "diverged")
+        table = table.with_columns(goal_met=pl.when(is_judged).then(is_met))
+        names |= {f"{cost}_to_gap": f"{cost}_to_goal" for cost in ("time", "steps", "sent")}
+    return table.rename(names, strict=False)
+
+
+def upgraded_sweep_marker(marker: dict[str, Any]) -> dict[str, Any]:
+    """Returns sweep.json as it is written today. A target gap becomes the goal, unless there is one."""
+    upgraded = {key: value for key, value in marker.items() if key != "target_gap"}
+    if marker.get("target_gap") is not None and not marker.get("goals"):
+        upgraded["goals"] = [f"gap<={marker['target_gap']!r}".removesuffix(".0")]
+    return upgraded

@@ -19,10 +19,12 @@ _ENDINGS = {
 }
 
 
-def verdict(summary: Summary) -> list[str]:
+def verdict(summary: Summary, in_full: bool = False) -> list[str]:
+    """Returns the lines. They have the risk only `in_full`, or if the rule seeks the optimum."""
+    risk = _risk(summary) if in_full or aim_in(summary).key == "optimum" else ()
     classifier = summary.built_in("classifier")
     lines = [_ending(summary), *_whom_it_judges(summary), *_who_is_down(summary)]
-    lines += [_mean_model(summary, classifier)] if classifier else [_landing(summary), *_risk(summary)]
+    lines += [_mean_model(summary, classifier)] if classifier else [_landing(summary), *risk]
     if len(summary.agents) > 1 and aim_in(summary).key != "nash":
         lines.append(_agreement(summary))
     if summary.get("train_loss") is not None and not classifier:
@@ -32,7 +34,7 @@ def verdict(summary: Summary) -> list[str]:
             f"training accuracy {summary['train_accuracy']:.3f}{test}."
         )
     own = [f"{name} {number(summary.get(name))}" for name in summary.get("own_metrics") or ()]
-    lines += [*_each_agent(summary), *about_equilibrium(summary)]
+    lines += [*_each_agent(summary), *_about_equilibrium(summary)]
     if own:
         lines.append(f"At the end: {', '.join(own)}.")
     return [*lines, _messages(summary)]
@@ -143,7 +145,7 @@ def _each_agent(summary: Summary) -> Iterator[str]:
     yield f"{warning}The farthest running agent{off} gap is {number(worst_gap, 3)}."
 
 
-def about_equilibrium(summary: Summary) -> Iterator[str]:
+def _about_equilibrium(summary: Summary) -> Iterator[str]:
     if aim_in(summary).key == "nash":
         return
     if summary.get("equilibrium") is not None:

@@ -9,10 +9,11 @@ from swaynet import plots
 from swaynet.diagnosis.explanation import explain
 from swaynet.diagnosis.recoveries import FaultReruns
 from swaynet.plots.causes import draw_recovery
+from swaynet.records.answers import Picture, Table
 from swaynet.records.run import Run
 from swaynet.records.summary import Record, aim_in, bias_warning
 from swaynet.records.verdict import verdict
-from swaynet.reports.page import Picture, Section, Table
+from swaynet.reports.page import Section
 from swaynet.reports.parts import answer_callout, picture_of, scenario_section
 from swaynet.reports.player import player_section
 from swaynet.tables.agents import agent_statistics
@@ -41,7 +42,9 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
     return [
         Section("Verdict", [answer_callout(explained)], warnings),
         player_section({summary["name"]: run}),
-        Section("How it ended", lines=[*verdict(summary), *summary.get("notes", [])], is_folded=True),
+        Section(
+            "How it ended", lines=[*verdict(summary, in_full=True), *summary.get("notes", [])], is_folded=True
+        ),
         Section("Plots", lines=left_out, pictures=pictures, is_folded=True),
         Section("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)], is_folded=True),
         scenario_section(run),

@@ -1,6 +1,5 @@
 """A self-contained HTML page of sections. Everything that goes into it is escaped."""
 
-import base64
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -8,52 +7,20 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import polars as pl
 
 from swaynet.plots.style import MADE_BY
 from swaynet.primitives.arguments import as_path
-from swaynet.primitives.wording import cell_label
+from swaynet.records.answers import Block, Picture, Table
 from swaynet.records.overwriting import prepare_file
 from swaynet.records.paths import write_atomically
-
-_MOST_ROWS = 100
-
-
-@dataclass
-class Picture:
-    png: bytes
-    caption: str
-    wide: bool = False
-
-    @property
-    def source(self) -> str:
-        return "data:image/png;base64," + base64.b64encode(self.png).decode()
-
-
-@dataclass
-class Table:
-    caption: str
-    header: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    prose: bool = False
-
-    @classmethod
-    def of(cls, caption: str, frame: pl.DataFrame) -> "Table":
-        if len(frame) > _MOST_ROWS:
-            caption += f" The first {_MOST_ROWS} of {len(frame):,} rows."
-        rows = [[cell_label(value) for value in row] for row in frame.head(_MOST_ROWS).rows()]
-        return cls(caption, [name if "." in name else name.replace("_", " ") for name in frame.columns], rows)
 
 
 @dataclass
 class Callout:
-    """A boxed statement. `tone` is "good", "bad" or "plain", and `closing` follows the `table`."""
+    """An answer in a box. `tone` is "good", "bad" or "plain"."""
 
-    text: str
+    blocks: Sequence[Block]
     tone: str = "plain"
-    details: Sequence[str] = ()
-    table: Table | None = None
-    closing: Sequence[str] = ()
 
 
 @dataclass
@@ -83,6 +50,8 @@ def page_text(title: str, sections: Sequence[Section]) -> str:
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.tests["picture"] = lambda block: isinstance(block, Picture)
     script = Path(__file__).with_name("player.js").read_text(encoding="utf-8")
     template: Any = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     return template.render(title=title, sections=sections, made_by=MADE_BY, script=script)

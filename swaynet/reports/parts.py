@@ -7,25 +7,24 @@ from typing import Any
 from swaynet.diagnosis.answer import CANNOT_TELL, Explanation
 from swaynet.plots.saving import Plot, drawn
 from swaynet.primitives.errors import InputError
+from swaynet.records.answers import Picture
 from swaynet.records.run import Run
 from swaynet.records.sweep import Sweep
-from swaynet.reports.page import Callout, Picture, Section, Table
+from swaynet.reports.page import Callout, Section
 
 _LONGEST_LISTING = 20_000
 
 
 def answer_callout(explained: Explanation, prefix: str = "") -> Callout:
-    """What `explain` prints: the verdict and the causes, the table of reruns, and what to do."""
-    verdict, *causes = explained.opening()
-    tone = "good" if explained.healthy else "plain" if verdict.startswith(CANNOT_TELL) else "bad"
-    table = explained.frame()
-    return Callout(
-        prefix + verdict, tone, causes, Table("", table.columns, table.rows()), explained.closing()
-    )
+    """Returns what `explain` prints, in a box whose colour tells the verdict."""
+    verdict, *rest = explained.blocks()
+    tone = "good" if explained.healthy else "plain" if explained.verdict.startswith(CANNOT_TELL) else "bad"
+    return Callout([f"{prefix}{verdict}", *rest], tone)
 
 
-def picture_of(plot: Plot, results: Any, caption: str, **options: Any) -> Iterator[Picture]:
-    with contextlib.suppress(InputError):  # the plot does not apply to these results
+def picture_of(plot: Plot, results: object, caption: str, **options: Any) -> Iterator[Picture]:
+    """Yields the plot, unless it does not apply to these results."""
+    with contextlib.suppress(InputError):
         png, own_caption = drawn(plot, results, **options)
         yield Picture(png, f"{caption} {own_caption}".strip())
 

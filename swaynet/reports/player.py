@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.diagnosis.stuck import told
+from swaynet.diagnosis.stuck import wait_chain
 from swaynet.metrics import METRICS, is_share
 from swaynet.network.graph import Graph
 from swaynet.plots.graph import layout
@@ -299,7 +299,7 @@ class _Shown:
         tracer, found = WaitTracer(self.run), dict[str, dict[str, Any]]()
         for agent, tick in longest_waits(self.run, _MOST_WAITS):
             turn = tracer.turn(agent, tick)
-            answer = told(self.run, tracer, agent, turn.computed + turn.wait // 2)
+            answer = wait_chain(self.run, tracer, agent, turn.computed + turn.wait // 2)
             found.setdefault(
                 str(answer.root), {"at": answer.at, "agent": int(places[agent]), "lines": answer.lines}
             )

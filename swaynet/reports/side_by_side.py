@@ -10,9 +10,10 @@ from swaynet.metrics import METRICS
 from swaynet.plots.metrics import plot_side_by_side
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import cell_label, point
+from swaynet.records.answers import Table
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
-from swaynet.reports.page import Section, Table
+from swaynet.reports.page import Section
 from swaynet.reports.parts import answer_callout, picture_of
 from swaynet.reports.player import labels_of, player_section
 from swaynet.scenarios.assignments import spell

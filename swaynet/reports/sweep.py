@@ -5,7 +5,7 @@ from swaynet.comparison.sweep_names import metric_name
 from swaynet.comparison.sweep_tables import shown_metrics, sweep_tables, sweep_verdict
 from swaynet.plots.sweeps import SWEEP_PLOTS
 from swaynet.records.sweep import Sweep
-from swaynet.reports.page import Callout, Section, Table
+from swaynet.reports.page import Callout, Section
 from swaynet.reports.parts import picture_of, scenario_section
 from swaynet.tables.goals import MET
 
@@ -32,10 +32,9 @@ def sweep_sections(sweep: Sweep) -> list[Section]:
         )
     for picture in pictures:
         picture.wide = len(chosen.keys) > 2
-    first, *rest = sweep_verdict(sweep)
     return [
-        Section("Verdict", [Callout(first)], rest),
+        Section("Verdict", [Callout(sweep_verdict(sweep))]),
         Section("Plots", pictures=pictures),
-        Section("Tables", tables=[Table.of(caption, frame) for caption, frame in sweep_tables(chosen)]),
+        Section("Tables", tables=sweep_tables(chosen)),
         scenario_section(sweep),
     ]

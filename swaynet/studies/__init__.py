@@ -1,1 +1,1 @@
-"""Many runs: sweeps, thresholds, replays and the paper's experiments."""
+"""Questions that take many runs: sweeps, thresholds, weak and strong points, fits, replays, the paper."""

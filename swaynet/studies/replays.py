@@ -14,6 +14,7 @@ from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.agreement import TOLERANCES, differing_results, distance, part_by_rounding, precision_of
+from swaynet.records.answers import Answer, Block
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record, versions
@@ -25,20 +26,38 @@ _ORDER = ("tick", "event", "agent", "sender", "receiver", "version", "sent_at", 
 _SINCE_FORMAT_2 = ("missing_peers", "waited_for", "late", "bits", "queued", "tries")
 
 
+class Replay(Answer, Record):
+    """What `replay` found.
+
+    Attributes:
+        verdict: the answer in words.
+        agrees: whether inputs, events and results are the same: decisions up to rounding, all else exactly.
+        events_compared: how many events were equal, before any that differs.
+        first_difference: the `stored` and the `replayed` event that differ first, or None.
+        differing_results, changed_inputs: the names of the results that differ, and of the input files.
+        model_changes: the changes of the model that touch a run of an earlier release.
+    """
+
+    def blocks(self) -> Iterator[Block]:
+        yield self.verdict
+
+
 def replay(
     run: RunLike,
     *,
     engine: str | None = None,
     progress: Progress | None = None,
     scenario: ScenarioLike | None = None,
-) -> Record:
-    """Runs a stored run's scenario again, by default on the same engine.
+) -> Replay:
+    """Runs a stored run's scenario again, and compares the two.
 
-    `agrees` is whether inputs, events and results are the same: decisions up to rounding, all else exactly.
-    `model_changes` are those that touch a run of an earlier release.
-    `first_difference` holds the `stored` and the `replayed` event. A run that was cut short is compared
-    as far as it got. What a script changed is changed again. `progress` is as for `run`.
-    A stored run that used your own code needs its `scenario`, with that code.
+    A run that was cut short is compared as far as it got. What a script changed is changed again.
+
+    Args:
+        run: a run or its folder.
+        engine: "simpy" or "compiled". By default the run's own.
+        progress: is called now and then with the share that is done.
+        scenario: for a stored run that used your own code, its scenario with that code.
 
     >>> import swaynet as sw
     >>> replay(sw.run(sw.load("ring").set({"steps": 4}))).verdict
@@ -99,7 +118,7 @@ def replay(
     verdict = " ".join(["The replay disagrees.", *problems]) if problems else agreement
     if since:
         verdict += f" The model has changed since the run was made: {'; '.join(since)}."
-    return Record(
+    return Replay(
         agrees=not problems,
         verdict=verdict,
         model_changes=since,

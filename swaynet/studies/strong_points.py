@@ -1,37 +1,28 @@
 """Which links to add: each spare edge is connected in turn, beside a run without it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
-
 import numpy as np
 
-from swaynet.comparison.gains import Gains
+from swaynet.comparison.gains import StrongPoints
 from swaynet.comparison.harms import harm_entry
 from swaynet.engine.control.session import Progress
+from swaynet.evaluation.cluster import Cluster
+from swaynet.evaluation.evaluator import Evaluator
 from swaynet.network.graph import Graph
-from swaynet.primitives.arguments import Folder, as_count, as_function
+from swaynet.primitives.arguments import Folder, as_count
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.limits import MAX_SWEEP_RUNS
 from swaynet.primitives.structs import Floats
-from swaynet.primitives.wording import counted
 from swaynet.records.store import strict_json
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.graph import given_graph
 from swaynet.scenarios.building.measurements import kilometres
-from swaynet.scenarios.building.model import build
 from swaynet.scenarios.building.spares import listed_pairs
 from swaynet.scenarios.files.graphs import read_graph
 from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 from swaynet.scenarios.schema.network import GraphFile
-from swaynet.studies.grid import Grid
-from swaynet.studies.labels import labelled
-from swaynet.studies.runner import require_metrics_early, without_log
-from swaynet.studies.sweep_folder import SweepFolder
-from swaynet.studies.weak_points import Failed, Trials, with_one_graph
-from swaynet.studies.workers import Workers
-from swaynet.tables.goals import GoalsLike, Objective, are_met, parse_goals
+from swaynet.studies.paired_runs import PairedRuns, Parts, edge_names, with_one_graph
+from swaynet.tables.goals import GoalsLike, Objective, parse_goals
 
 _KEY = "network.connected"
 
@@ -47,14 +38,13 @@ def strongest(
     cost: str | None = None,
     budget: int = 3000,
     workers: int | None = None,
-    cluster: Any = None,
+    cluster: Cluster = None,
     force: bool = False,
     progress: Progress | None = None,
-) -> Gains:
+) -> StrongPoints:
     """Adds spare edges one at a time, each time the one that helps most.
 
-    `added` has them in that order, as pairs of names. `rounds` has an entry for each, with its `gain`, the
-    95% interval `low` to `high`, and the metric's `value` then. `ranking` has one for each edge alone.
+    Each is the best in its turn, beside runs with the same seeds without it. That need not give the best set.
 
     Args:
         scenario: a scenario, a file, a preset's name or a dict. Without `network.spare`, any edge is one.
@@ -71,44 +61,36 @@ def strongest(
     >>> strongest(chain, metric="max:sent", workers=1).added
     [['0', '2']]
     """
-    pool, goals = Workers(workers, cluster), parse_goals(goal)
+    goals, add = parse_goals(goal), as_count(add, "--add")
     objective = Objective.parse(metric or (goals[0].metric if goals else "error"), goals)
-    add, seeds = as_count(add, "--add"), as_count(seeds, "--seeds")
-    budget, progress = as_count(budget, "--budget", most=MAX_SWEEP_RUNS), as_function(progress, "progress")
-    base, on_the_log = without_log(load(scenario))
-    base, notes = with_one_graph(base, seeds)
-    notes += on_the_log
-    model = build(base)
-    base, graph = base.carrying(model.files), model.network.graph
-    spares, costs = _candidates(base, graph, cost)
-    count, sets = len(spares.edges), budget // seeds - 1
-    if sets < count + min(add, count) - 1:
-        raise InputError(
-            f"--budget: trying each of {count:,} spare edges for {counted(seeds, 'seed')} takes "
-            f"{(count + min(add, count)) * seeds:,} runs, and the budget is {budget:,}. Give more, "
-            "or list fewer in network.spare."
-        )
-    trials = _Additions(
-        base, spares, True, {"at": 0}, seeds, objective, pool, progress, min(sets, add * count) + 1
-    )
-    require_metrics_early(
-        {objective.metric: "--metric", **{one.metric: "--goal" for one in goals}}, trials.grid([(0,)])
-    )
+    base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "--seeds"))
+    evaluator = Evaluator(base, seeds, budget=budget, workers=workers, cluster=cluster, progress=progress)
+    graph = evaluator.check({}).network.graph
+    spares, costs = _candidates(evaluator.baseline.scenario, graph, cost)
+    count, connected = len(spares.edges), base.get(_KEY) or ()
 
-    def met(chosen: Failed) -> int:
-        return sum(
-            bool(goals and are_met(goals, {**row.numbers, "status": row.status}))
-            for row in trials.rows[chosen]
-        )
+    def connecting(chosen: Parts) -> Change:
+        return {_KEY: [*connected, *edge_names(spares, chosen)]}
 
-    def entry(chosen: Failed, edge: int) -> Record:
+    evaluator.require_room(
+        count + min(add, count), f"trying each of {count:,} spare edges", "list fewer in network.spare"
+    )
+    evaluator.expected_runs = seeds * min(evaluator.room, add * count + 1)
+    evaluator.check(connecting((0,)))  # the others differ only in their names
+    evaluator.require_metrics(
+        {objective.metric: "--metric", **{one.metric: "--goal" for one in goals}}, [connecting((0,))]
+    )
+    runs = PairedRuns(evaluator, objective, connecting)
+
+    def met(chosen: Parts) -> int:
+        return sum(bool(goals and result.meets(goals)) for result in runs.results[chosen])
+
+    def entry(chosen: Parts, edge: int) -> Record:
         after = (*chosen, edge)
-        found = harm_entry(
-            [], trials.harms(chosen) - trials.harms(after), [row.status for row in trials.rows[after]]
-        )
-        value = float(trials.values(after).mean())
+        found = harm_entry([], runs.harms(chosen) - runs.harms(after), runs.statuses(after))
+        value = float(runs.values(after).mean())
         return Record(
-            edge=trials.names((edge,))[0],
+            edge=edge_names(spares, (edge,))[0],
             gain=found.harm,
             low=found.low,
             high=found.high,
@@ -118,15 +100,14 @@ def strongest(
             seeds_that_meet_the_goal=met(after) if goals else None,
         )
 
-    with SweepFolder(out, base.sources, force) as folder:
-        trials.run([()], folder)
-        trials.check_baseline()
-        chosen: Failed = ()
+    with evaluator.storing(out, force) as folder:
+        runs.run_baseline()
+        chosen: Parts = ()
         left, rounds, ranking, exhaustive = list(range(count)), list[Record](), list[Record](), True
         while left and len(chosen) < add and met(chosen) < seeds:
-            room = (sets + 1 - len(trials.rows)) // (add - len(chosen)) if chosen else count
+            room = evaluator.room // (add - len(chosen)) if chosen else count
             tried, exhaustive = left[: max(room, 1)], exhaustive and room >= len(left)
-            trials.run([(*chosen, edge) for edge in tried], folder)
+            runs.run([(*chosen, edge) for edge in tried])
             entries = {edge: entry(chosen, edge) for edge in tried}
             worth = {
                 edge: -np.inf if one.gain is None else one.gain / costs[edge] for edge, one in entries.items()
@@ -139,7 +120,7 @@ def strongest(
                 break
             chosen, left = (*chosen, best), others + left[len(tried) :]
             rounds.append(entries[best])
-        found = Gains(
+        found = StrongPoints(
             name=base.settings.name,
             metric=objective.metric,
             goals=list(map(str, goals)),
@@ -148,26 +129,16 @@ def strongest(
             seeds=seeds,
             add=add,
             directed=graph.directed,
-            baseline=float(trials.values(()).mean()),
+            baseline=float(runs.values(()).mean()),
             added=[one.edge for one in rounds],
             rounds=rounds,
             ranking=ranking,
             exhaustive=exhaustive,
-            notes=notes,
+            notes=notes + evaluator.notes,
         )
         found["verdict"] = " ".join(found.lines())
-        folder.save("finished", {} if out is None else {"strongest.json": strict_json(found).encode()})
+        folder.finish({} if out is None else {"strongest.json": strict_json(found).encode()})
     return found
-
-
-@dataclass
-class _Additions(Trials):
-    """A sweep over the edges that are connected. Its `graph` has the spare edges alone."""
-
-    def grid(self, sets: Sequence[Failed]) -> Grid:
-        edges = [[*(self.base.get(_KEY) or ()), *self.names(chosen)] for chosen in sets]
-        checked = Grid.of(self.base, {_KEY: edges[:1]}, self.seeds)
-        return Grid(checked.scenario, {_KEY: edges}, {_KEY: list(labelled(_KEY, edges))}, checked.seeds)
 
 
 def _candidates(scenario: Scenario, graph: Graph, cost: str | None) -> tuple[Graph, Floats]:

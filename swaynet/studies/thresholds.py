@@ -1,47 +1,41 @@
 """Where stability is lost, or a goal stops being met, by bisection."""
 
-import functools
 import itertools
+import math
 from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
-import polars as pl
 
 from swaynet.engine.control.session import Progress, Session
-from swaynet.engine.schedulers.choice import choose_engine
-from swaynet.primitives.arguments import as_function, as_number, refusal
+from swaynet.evaluation.cluster import Cluster
+from swaynet.evaluation.evaluator import Evaluator
+from swaynet.evaluation.results import Result
+from swaynet.evaluation.trials import LiveRun, Trial
+from swaynet.primitives.arguments import as_number, refusal
 from swaynet.primitives.draws import NUDGE, generator
-from swaynet.primitives.errors import InputError, UserCodeError
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows
 from swaynet.primitives.ticks import NEVER
 from swaynet.primitives.units import in_base_units
-from swaynet.primitives.wording import counted
-from swaynet.records.notebooks import as_html
-from swaynet.records.run import Run
-from swaynet.records.store import MemoryStore
+from swaynet.primitives.wording import counted, number, percent
+from swaynet.records.answers import Answer, Block, Table
 from swaynet.records.summary import Record
-from swaynet.scenarios.building.model import build
-from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
-from swaynet.studies.batches import Failure
-from swaynet.studies.grid import Grid
-from swaynet.studies.results import row_of
-from swaynet.studies.runner import require_metrics_early, run_in_memory
-from swaynet.studies.workers import Workers
-from swaynet.tables.goals import Goal, GoalsLike, are_met, parse_goals, spell_goals
+from swaynet.tables.goals import Goal, GoalsLike, parse_goals, spell_goals
 
 _MOST_HALVINGS = 40
 _SCANNED, _SCANNED_A_DECADE, _MOST_SCANNED = 9, 4, 41
-Judge = Callable[[Scenario], bool | None]
 _NUDGE = 1e-3
 _FORGOTTEN = 1e-6  # of the first distance
 _ROUNDING = 1e-11  # of the decisions: below it, a small step no longer changes a float
 
 
-class _Crossing(NamedTuple):
+@dataclass
+class _Crossing:
+    """A bracket in which the answer changes."""
+
     low: float
     high: float
     holds_below: bool
@@ -50,13 +44,24 @@ class _Crossing(NamedTuple):
     def middle(self) -> float:
         return (self.low + self.high) / 2
 
+    def next_value(self, whole: bool, tolerance: float) -> float | None:
+        """Returns the value that halves it, or None if it is narrow enough."""
+        value = (self.low + self.high) // 2 if whole else self.middle
+        return None if value == self.low or self.high - self.low <= tolerance * abs(value) else value
 
-class _Search(NamedTuple):
-    """For one seed: whether it holds at each scanned value, and where that changes."""
+    def narrow(self, value: float, holds: bool) -> None:
+        self.low, self.high = (value, self.high) if holds == self.holds_below else (self.low, value)
 
-    holds: list[bool]
-    crossings: list[_Crossing]
-    unjudged: int
+
+class _Bisection:
+    """For one seed: whether it `holds` at each scanned value, and the `crossings` where that changes."""
+
+    def __init__(self, values: list[float], answers: Sequence[bool | None]) -> None:
+        self.holds, self.unjudged = list(map(bool, answers)), answers.count(None)
+        pairs = itertools.pairwise(zip(values, self.holds, strict=True))
+        self.crossings = [
+            _Crossing(low, high, below) for (low, below), (high, above) in pairs if below != above
+        ]
 
     @property
     def reported(self) -> _Crossing | None:
@@ -64,11 +69,28 @@ class _Search(NamedTuple):
         return min(self.crossings, key=lambda crossing: not crossing.holds_below, default=None)
 
 
-class _Threshold(Record):
-    def _repr_html_(self) -> str:
-        caption = f"The share of seeds that {'meet the goal' if 'goal' in self else 'are stable'}."
-        scan = [(caption, pl.DataFrame(self["scan"]))] if "scan" in self else []
-        return as_html([self.verdict], scan)
+class Threshold(Answer, Record):
+    """What `threshold` found.
+
+    Attributes:
+        verdict: the answer in words.
+        key: the key that was varied.
+        threshold: the mean over seeds of where the answer changes. If it changes more than once, that is
+            where it first stops holding. None if the range holds no change.
+        low, high: the ends of a range that encloses every seed's bracket, or None.
+        stable_side: without a goal, "below" or "above" the threshold, or None.
+        goal, met_side: with a goal, that goal and the side on which it is met.
+        scan: with a goal or over two decades, each `value` that was tried first, and the share that `met` it.
+        monotone: beside `scan`, False if the answer changes twice among those values.
+        seeds: for each `seed` its bracket `low` to `high`, the answer at both ends, and all its `crossings`.
+    """
+
+    def blocks(self) -> Iterator[Block]:
+        yield self.verdict
+        if "scan" in self:
+            caption = f"The share of seeds that {'meet the goal' if 'goal' in self else 'are stable'}."
+            rows = [(number(one["value"]), percent(one["met"])) for one in self.scan]
+            yield Table(caption, (self.key, "share"), rows)
 
 
 def threshold(
@@ -80,14 +102,13 @@ def threshold(
     goal: GoalsLike = None,
     tolerance: float = 1e-3,
     workers: int | None = None,
-    cluster: Any = None,
+    cluster: Cluster = None,
     progress: Progress | None = None,
-) -> Record:
+) -> Threshold:
     """Finds the value of a key at which stability is lost, or a goal stops being met at the run's end.
 
-    `threshold` is the mean over seeds, and `low` and `high` enclose every seed's bracket. All three are
-    None if the range holds no change. `verdict` says it in words. With a goal, or over two decades or
-    more, several values are tried first (`scan`). `monotone` is False if the answer changes twice among them.
+    With a goal, or over two decades or more, several values are tried first, and each change between them is
+    bisected. Without a goal, a value is stable if two runs from slightly different starts come together.
 
     Args:
         scenario: a scenario, a file, a preset's name or a dict.
@@ -102,32 +123,48 @@ def threshold(
     >>> found.low, found.high, found.monotone
     (19, 20, True)
     """
-    pool, goals, (low, high) = Workers(workers, cluster), parse_goals(goal), _ends(between)
-    as_function(progress, "progress")
+    goals, (low, high) = parse_goals(goal), _ends(between)
     if not 0 < (share := as_number(tolerance, "--tolerance")) < 1:
         raise refusal(tolerance, "--tolerance", "a share between 0 and 1, such as 0.001")
     if not isinstance(vary, str):
         raise refusal(vary, "--vary", "one key, such as network.loss")
     quiet = load(scenario).set({"record.events": "off", "record.per_decade": 1, "record.every": None})
-    grid = Grid.of(quiet, {vary: [low, high]}, seeds)
-    require_metrics_early({one.metric: "--goal" for one in goals}, grid)
-    key, base = next(iter(grid.values)), grid.scenario
-    whole = _takes_whole_numbers(base, key, low)
+    evaluator = Evaluator(
+        quiet,
+        seeds,
+        workers=workers,
+        cluster=cluster,
+        progress=progress,
+        observe=None if goals else _is_stable,
+    )
+    ends = evaluator.grid({vary: [low, high]})
+    evaluator.require_metrics({one.metric: "--goal" for one in goals}, ends.changes)
+    key = next(iter(ends.values))
+    whole = _takes_whole_numbers(quiet, key, low)
     values = _scanned(low, high, whole) if goals or 0 < 100 * low <= high else [low, high]
-    judge: Judge = functools.partial(_meets, goals) if goals else _is_stable
-    work = functools.partial(_search, judge, base, key, values, whole, share)
-    found: dict[int, _Search] = {}
-    with pool.perform(work, grid.seeds, grid.users_code) as outcomes:
-        for seed, outcome in outcomes:
-            if isinstance(outcome, Failure):
-                raise UserCodeError(outcome.details) if grid.users_code else InputError(outcome.message)
-            found[seed] = outcome
-            if progress is not None:
-                progress(len(found) / len(grid.seeds))
-    return _conclude(key, values, goals, dict(sorted(found.items())))
+    evaluator.workers.most = len(evaluator.seeds)  # a bisection has only one run for each at a time
+    evaluator.expected_runs = len(evaluator.seeds) * (len(values) - math.floor(math.log2(share)))
+
+    def holds(result: Result) -> bool | None:
+        return result.meets(goals) if goals else result.observed
+
+    scans = zip(evaluator.seeds, *evaluator.evaluate([{key: value} for value in values]), strict=True)
+    by_seed = {seed: _Bisection(values, list(map(holds, scan))) for seed, *scan in scans}
+    for _ in range(_MOST_HALVINGS):
+        wide = [
+            (seed, crossing, value)
+            for seed, bisection in by_seed.items()
+            for crossing in bisection.crossings
+            if (value := crossing.next_value(whole, share)) is not None
+        ]
+        results = evaluator.run([Trial.of({key: value}, seed) for seed, _, value in wide])
+        for (seed, crossing, value), answer in zip(wide, map(holds, results), strict=True):
+            crossing.narrow(value, bool(answer))
+            by_seed[seed].unjudged += answer is None
+    return _conclude(key, values, goals, by_seed)
 
 
-def _ends(between: Any) -> list[float]:
+def _ends(between: Sequence[float | str]) -> list[float]:
     listed = list(between) if hasattr(between, "__len__") and not isinstance(between, str) else []
     ends = sorted(as_number(in_base_units(end), "--between") for end in listed)
     if len(ends) != 2 or ends[0] == ends[1]:
@@ -156,21 +193,20 @@ def _scanned(low: float, high: float, whole: bool) -> list[float]:
     return sorted({low, high} | {value for value in inner if low < value < high})
 
 
-def _is_stable(scenario: Scenario) -> bool:
-    """Whether two runs with one seed and slightly different starts come together.
+def _is_stable(run: LiveRun) -> bool:
+    """Tells whether two runs with one seed and slightly different starts come together.
 
     Slow divergence never reaches 1e12, but the distance of runs that share their noise shows it.
     """
-    model = build(scenario)
-    initial, population = model.agents.initial, model.population
+    model = run.session.model
+    initial, population = model.agents.initial.copy(), model.population
     means = linear.means if (linear := population.linear_model()) else 0.0
     # Mostly common to all agents, since that is the direction in which populations run away.
     direction = 1 + 0.5 * generator(model.seed, NUDGE).normal(size=initial.shape)
     nudge = _NUDGE * (1 + np.abs(initial).max() + np.abs(means).max()) * direction
-    other = build(scenario)  # a user's rule or population may hold state
-    one_path = _halfway_and_end(model)
+    one_path = _halfway_and_end(run.session)
     other_path = one_path and _halfway_and_end(
-        replace(other, agents=replace(other.agents, initial=initial + nudge))
+        run.variant(lambda other: replace(other, agents=replace(other.agents, initial=initial + nudge)))
     )
     if one_path is None or other_path is None:
         return False
@@ -181,9 +217,9 @@ def _is_stable(scenario: Scenario) -> bool:
     )
 
 
-def _halfway_and_end(model: Model) -> tuple[FloatRows, FloatRows] | None:
+def _halfway_and_end(session: Session) -> tuple[FloatRows, FloatRows] | None:
     """The decisions halfway and at the end of those that then count, or None if the run diverges."""
-    session = Session(model, choose_engine(None, model, scripted=False), MemoryStore())
+    model = session.model
     session.advance(
         NEVER if model.until is None else model.until // 2,
         NEVER if model.steps is None else model.steps * model.count // 2,
@@ -201,40 +237,15 @@ def _halfway_and_end(model: Model) -> tuple[FloatRows, FloatRows] | None:
     return halfway[counted], session.world.agents.theta[counted]
 
 
-def _meets(goals: Sequence[Goal], scenario: Scenario) -> bool | None:
-    row = row_of(Run(run_in_memory(scenario)))
-    return are_met(goals, {**row.numbers, "status": row.status})
-
-
-def _search(
-    judge: Judge, base: Scenario, key: str, values: list[float], whole: bool, tolerance: float, seed: int
-) -> _Search:
-    answers: list[bool | None] = []
-
-    def holds_at(value: float) -> bool:
-        answers.append(judge(base.set({key: value, "seed": seed})))
-        return bool(answers[-1])
-
-    holds, crossings = [holds_at(value) for value in values], []
-    for (low, below), (high, above) in itertools.pairwise(zip(values, holds, strict=True)):
-        if below == above:
-            continue
-        for _ in range(_MOST_HALVINGS):
-            middle = (low + high) // 2 if whole else (low + high) / 2
-            if middle == low or high - low <= tolerance * abs(middle):
-                break
-            low, high = (middle, high) if holds_at(middle) == below else (low, middle)
-        crossings.append(_Crossing(low, high, below))
-    return _Search(holds, crossings, answers.count(None))
-
-
-def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dict[int, _Search]) -> Record:
+def _conclude(
+    key: str, values: list[float], goals: Sequence[Goal], by_seed: dict[int, _Bisection]
+) -> Threshold:
     searches = list(by_seed.values())
     reported = [search.reported for search in searches if search.reported]
     sides = Counter(crossing.holds_below for crossing in reported)
     agreeing = [crossing for crossing in reported if crossing.holds_below == sides.most_common(1)[0][0]]
     recrossing = {seed: search for seed, search in by_seed.items() if len(search.crossings) > 1}
-    result, side = _Threshold(key=key, threshold=None, low=None, high=None), None
+    result, side = Threshold(key=key, threshold=None, low=None, high=None), None
     lines = [_not_monotone(key, values, goals, recrossing, len(searches))] if recrossing else []
     if agreeing:
         side = "below" if agreeing[0].holds_below else "above"
@@ -265,7 +276,7 @@ def _conclude(key: str, values: list[float], goals: Sequence[Goal], by_seed: dic
         scan = [{"value": float(value), "met": share} for value, share in zip(values, shares, strict=True)]
         result.update(monotone=not recrossing and len(sides) < 2, scan=scan)
     seeds = [_seed_entry(seed, one, values, "met" if goals else "stable") for seed, one in by_seed.items()]
-    return _Threshold(result, verdict=" ".join(lines), seeds=seeds)
+    return Threshold(result, verdict=" ".join(lines), seeds=seeds)
 
 
 def _no_change(key: str, values: list[float], goals: Sequence[Goal], holds: list[bool]) -> str:
@@ -280,15 +291,20 @@ def _no_change(key: str, values: list[float], goals: Sequence[Goal], holds: list
     )
 
 
-def _seed_entry(seed: int, search: _Search, values: list[float], holding: str) -> dict[str, Any]:
-    low, high, below = search.reported or (values[0], values[-1], search.holds[0])
-    entry = {"seed": seed, "low": low, "high": high}
-    entry |= {f"low_is_{holding}": below, f"high_is_{holding}": below != bool(search.reported)}
-    return entry | {"crossings": [crossing.middle for crossing in search.crossings]}
+def _seed_entry(seed: int, search: _Bisection, values: list[float], holding: str) -> dict[str, object]:
+    bracket = search.reported or _Crossing(values[0], values[-1], search.holds[0])
+    return {
+        "seed": seed,
+        "low": bracket.low,
+        "high": bracket.high,
+        f"low_is_{holding}": bracket.holds_below,
+        f"high_is_{holding}": bracket.holds_below != bool(search.reported),
+        "crossings": [crossing.middle for crossing in search.crossings],
+    }
 
 
 def _not_monotone(
-    key: str, values: list[float], goals: Sequence[Goal], recrossing: dict[int, _Search], seeds: int
+    key: str, values: list[float], goals: Sequence[Goal], recrossing: dict[int, _Bisection], seeds: int
 ) -> str:
     seed, search = next(iter(recrossing.items()))
     borders = [values[0], *(crossing.middle for crossing in search.crossings), values[-1]]

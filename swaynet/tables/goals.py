@@ -69,11 +69,11 @@ def spell_goals(goals: Sequence[Goal]) -> str:
     return " and ".join(map(str, goals))
 
 
-def are_met(goals: Sequence[Goal], numbers: Mapping[str, Any]) -> bool | None:
-    """Whether a run ended within all goals. A diverged one did not, and None says that a value is missing."""
+def are_met(goals: Sequence[Goal], status: str, numbers: Mapping[str, float | None]) -> bool | None:
+    """Tells whether a run ended within all goals. A diverged one did not. None: a value is missing."""
     values = [numbers.get(goal.metric) for goal in goals]
     missed = (value is not None and not goal.holds(value) for goal, value in zip(goals, values, strict=True))
-    if numbers["status"] == "diverged" or any(missed):
+    if status == "diverged" or any(missed):
         return False
     return None if None in values else True
 
@@ -83,7 +83,7 @@ class Objective(NamedTuple):
     more_is_better: bool
 
     @classmethod
-    def parse(cls, text: str, goals: Sequence[Goal] = ()) -> Self:
+    def parse(cls, text: object, goals: Sequence[Goal] = ()) -> Self:
         """Reads `max:NAME` or `min:NAME`. A bare name goes by its goal, or else by the metric itself."""
         if not isinstance(text, str):
             raise InputError(f"--metric: got {text!r}. Give the name of a metric.")

@@ -6,6 +6,7 @@ import pytest
 
 import swaynet as sw
 from support import ROOT, fast
+from swaynet.evaluation import time_budget
 
 CASES = sorted((ROOT / "tests" / "analysis" / "cases").glob("*.toml"))
 CLEAN = sw.load(CASES[0]).set({"faults": [], "record.events": "off"})
@@ -102,14 +103,12 @@ def test_what_could_not_be_tried_is_called_untested_and_is_no_cause():
 
 
 def test_reruns_that_do_not_fit_are_rescaled_and_say_so(monkeypatch):
-    from swaynet.diagnosis.experiments import reruns
-
-    def run_within(timed, allowed, whole=reruns._TimedSession.run_within):
-        if timed.session.model.until > 2000e9:
-            raise reruns.OutOfTime(1.5 * allowed)
+    def make(timed, allowed, whole=time_budget._TimedRun.make):
+        if timed.ready.session.model.until > 2000e9:
+            raise time_budget.OutOfTime(1.5 * allowed)
         return whole(timed, allowed)
 
-    monkeypatch.setattr(reruns._TimedSession, "run_within", run_within)
+    monkeypatch.setattr(time_budget._TimedRun, "make", make)
     explained = sw.explain(fast(CASES[1]))
     assert keys(explained) == ["faults.0"] and explained.reruns.length == pytest.approx(2 / 9)
     assert "shortened" in [one.kind for one in explained.details] and not explained.details[0].remedy

@@ -98,7 +98,7 @@ def test_no_false_alarm_over_twenty_seeds(scenario):
         ({"faults": [{"kind": "crash", "agents": list(range(6)), "at": 9}]}, "stalled", "crashed for good"),
         (
             {"agents.algorithm": "tracking", "network.links": [{"receiver": 3, "loss": 0.6}]},
-            "tracking-broken",
+            "rule-broken",
             "loss",
         ),
     ],
@@ -144,7 +144,7 @@ def test_a_logistic_runs_predicted_point_is_where_it_lands():
 def test_without_a_log_it_finds_the_same_cause_and_says_how_to_get_the_rest():
     explained = sw.explain(fast(LOPSIDED, {"record.events": "off"}))
     assert explained.say is None and explained.predicted_point == pytest.approx([68.3], rel=0.01)
-    assert explained.causes[0].key == "network.links.0" and "--set record.events=all" in explained.findings[1]
+    assert explained.causes[0].key == "network.links.0" and "record.events=all" in explained.details[1].text
     assert kinds(sw.explain(fast(SHORT, {"record.events": "off", "faults": [SPLIT]}))) == ["cut", "no-log"]
 
 
@@ -178,7 +178,7 @@ def test_a_run_that_was_killed_before_its_second_summary_is_not_said_to_have_mad
     sim = sw.Simulation(sw.load("lopsided-loss"), "killed")
     sim.advance(300)
     assert sw.open_run("killed").summary.updates == 0 and len(sw.open_run("killed").events.collect())
-    text = " ".join(sw.explain("killed").findings)
+    text = str(sw.explain("killed"))
     assert "summary lags its log" in text and "no update" not in text
 
 

@@ -9,7 +9,7 @@ import pytest
 import swaynet as sw
 from rough import rough_scenario
 from support import ROOT, alike, fast, random_scenario, small
-from swaynet.diagnosis.experiments import reruns
+from swaynet.evaluation import time_budget
 from swaynet.scenarios.assignments import parse_assignment
 
 CASES = sorted((ROOT / "tests/analysis/misjudged").glob("*.toml"))
@@ -183,8 +183,8 @@ def test_a_users_score_is_asked_for_and_then_judges_the_run():
 def test_costly_reruns_are_announced_and_made_side_by_side_with_the_same_answer(monkeypatch):
     run = fast(LOPSIDED, {"network.delay": 0.3, "network.dropout": 0.1})
     usual, told, shares = sw.explain(run), [], []
-    monkeypatch.setattr(reruns, "_COSTLY", 0)
-    monkeypatch.setattr(reruns, "cpu_count", lambda: 2)
+    monkeypatch.setattr(time_budget, "_COSTLY", 0)
+    monkeypatch.setattr(time_budget, "cpu_count", lambda: 2)
     found = sw.explain(run, on_estimate=told.append, progress=shares.append)
     assert str(found) == str(usual) and found.reruns.count >= usual.reruns.count
     assert len(told) == 1 and "3 suspects" in told[0] and 0 < max(shares) <= 1
@@ -207,7 +207,8 @@ def test_check_runs_what_it_cannot_forecast(changes):
 
 def test_check_says_how_far_a_run_got_that_does_not_fit_its_budget(command):
     long = ["--set", "agents.algorithm=robust-tracking", "--set", "steps=1e9"]
-    assert "of the way (see --budget)" in command("check", "ring", *long, "--budget", 0.05).out
+    cut = command("check", "ring", *long, "--budget", 0.05, "--json")
+    assert 0 < cut.json["trial"]["share"] < 1 and "--budget" in cut.err
     assert command("check", "ring", *long, "--budget", 0, "--json").json["trial"] is None
     assert sw.check("ring").trial is None
 

@@ -179,7 +179,7 @@ def test_a_scripts_changes_are_a_suspect_and_stay_in_the_other_reruns():
     assert explained.details[0].kind == "crashed"
     explained = scripted(CLEAN.set({"network.links": [{"receiver": [0], "loss": 0.9}]}), [6, 7])
     link = next(cause for cause in explained.causes if cause.key == "network.links.0")
-    assert link.error_without > 100 * explained.error_without_any
+    assert link.value_without > 100 * explained.value_without_any
 
 
 class Rough(sw.Population):
@@ -220,5 +220,5 @@ def test_the_graph_by_delay_counts_the_time_in_the_queue_and_on_the_link():
 
 def test_explain_and_check_give_one_load_for_a_link_with_retries():
     scenario = sw.load(ROOT / "tests/analysis/misjudged/retry-storm.toml")
-    given = re.search(r"is given (\d+)% of", " ".join(sw.explain(fast(scenario)).findings))
+    given = re.search(r"is given (\d+)% of", str(sw.explain(fast(scenario))))
     assert int(given[1]) / 100 == pytest.approx(sw.check(scenario).busiest_link.load, rel=0.05)

@@ -47,9 +47,7 @@ def test_the_best_value_is_chosen_on_some_seeds_and_reported_on_others(study):
     cells, results = cell_means(select(study, best_over=STEP)), study.results
     assert cells.select(RULE, LOSS).rows() == results.select(RULE, LOSS).unique(maintain_order=True).rows()
     for cell in cells.iter_rows(named=True):
-        errors = (
-            results.filter(**{RULE: cell[RULE], LOSS: cell[LOSS]})["final_error"].to_numpy().reshape(4, 4)
-        )
+        errors = results.filter(**{RULE: cell[RULE], LOSS: cell[LOSS]})["error"].to_numpy().reshape(4, 4)
         best = errors[:, :2].mean(axis=1).argmin()
         assert (cell[STEP], cell["runs"], cell["at_edge"]) == (VARY[STEP][best], 2, best == 0)
         assert cell["error"] == pytest.approx(errors[best, 2:].mean())

@@ -7,6 +7,7 @@ from pathlib import Path
 import networkx as nx
 import pytest
 
+import swaynet as sw
 from support import fast, small, start_command, strict_json
 
 SHORT = ["ring", "--set", "steps=20"]
@@ -28,11 +29,38 @@ def test_run_says_why_there_is_no_stable_point_and_exits_with_0_when_it_diverges
     )
 
 
+def test_run_gives_the_risk_only_on_request_if_the_rule_does_not_seek_the_optimum(command):
+    result = command("run", *SHORT, "--json")
+    assert "risk" not in result.err and "optimum" not in result.err and result.json["risk"] > 0
+    assert "The risk is" in sw.report(result.json["path"], "page.html", budget=0).read_text("utf-8")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (SHORT, "the stable point, 100"),
+        (["lopsided-loss"], "% from the stable point"),
+        (["lopsided-loss", "--set", "population.sensitivity=[0.4,0.4,0.4,1.4,1.4,1.4]"], "run away"),
+        (["lopsided-loss", "--set", "agents.algorithm=robust-tracking"], "real run ends at the stable point"),
+        (["ring", "--set", "agents.step_size=9"], "diverged"),
+        (["ring", "--set", "agents.step_size=9", "--budget", 0], "no forecast"),
+    ],
+)
+def test_check_opens_with_what_to_expect(command, arguments, words):
+    assert words in command("check", *arguments).out.splitlines()[0]
+
+
+def test_check_gives_the_theory_on_request(command):
+    plain, whole = (command("check", *SHORT, *more).out for more in ([], ["--theory"]))
+    assert "--theory" in plain and "Forecast" in plain
+    assert all(words in whole and words not in plain for words in ("Lemma 3", "A4", "Optimum", "ρ = "))
+
+
 def test_run_points_to_explain_whose_remedy_can_be_pasted(command):
     assert (
         "`swaynet explain run`" in command("run", "lopsided-loss", "--engine", "compiled", "--out", "run").err
     )
-    remedy = command("explain", "run", "--json").json["findings"][0].partition("Remedy: ")[2].split()
+    remedy = command("explain", "run", "--json").json["advice"][0].partition("Remedy: ")[2].split()
     cured = command("run", "lopsided-loss", "--engine", "compiled", *remedy, "--json").json
     assert cured["theta_mean"] == pytest.approx([33.33], rel=0.02) and cured["warnings"] == []
 
@@ -69,7 +97,7 @@ def test_run_points_to_explain_whose_remedy_can_be_pasted(command):
             ],
             "cells paired_differences",
         ),
-        (["explain", "run"], "say pace effective_sensitivity predicted_point findings"),
+        (["explain", "run"], "say pace effective_sensitivity predicted_point details"),
         (["replay", "run"], "agrees"),
         (["plot", "run", "--out", "plot.svg"], "path"),
         (["report", "run", "--out", "page.html"], "path"),

@@ -80,6 +80,13 @@ def test_the_warning_of_bias_is_a_field():
     assert summary.bias_warning in summary.warnings and fast(small()).summary.bias_warning is None
 
 
+def test_a_run_that_has_landed_is_not_warned_of_bias():
+    slight, gross = (fast("lopsided-loss", {"network.links.0.loss": loss}).summary for loss in (0.005, 0.1))
+    assert slight.imbalances == gross.imbalances == ["unequal links"]
+    assert sw.explain(fast("lopsided-loss", {"network.links.0.loss": 0.005})).healthy
+    assert slight.warnings == [] and gross.warnings == [gross.bias_warning]
+
+
 def test_a_fault_that_keeps_repeating_is_thinned_and_crowds_out_no_other():
     flapping = {"kind": "cut", "edges": [[0, 1]], "at": 0.25, "until": 0.5, "every": 0.5}
     run = fast(small({"steps": 3000, "faults": [flapping, CRASH | {"at": 2900.1}], "record.events": "off"}))

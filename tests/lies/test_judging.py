@@ -131,7 +131,7 @@ def test_explain_blames_the_lie_and_finds_a_defence():
     cause, remedy = found.causes[0], found.details[0].remedy
     assert (cause.key, cause.agents, found.details[0].kind) == ("faults.0", ["7", "9"], "lied-to")
     without = fast(scenario, cause.change).summary
-    assert without.stable_point == [20] and without.error == pytest.approx(cause.error_without)
+    assert without.stable_point == [20] and without.error == pytest.approx(cause.value_without)
     assert "agents.defence" in remedy and fast(scenario, remedy).summary.gap < 1
 
 

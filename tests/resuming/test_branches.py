@@ -13,8 +13,8 @@ from resumed import assert_same, interrupted, model_events, resumed
 from rough import rough_scenario
 from support import ENGINES, events, small
 from swaynet.engine.checkpoints.loading import History
-from swaynet.studies import branches
-from swaynet.studies.drafts import Drafts
+from swaynet.evaluation import branches
+from swaynet.evaluation.checkpoints import SweepCheckpoints
 
 NOISY = {"population.variance": 4, "agents.compute_time": 1.0, "record.checkpoint_at": [10]}
 LAW = {"kind": "exponential", "mean": 0.8}
@@ -225,14 +225,14 @@ def test_a_long_run_of_a_killed_sweep_goes_on_from_its_checkpoint(restored, monk
     scenario = small(
         {"population.variance": 4, "steps": 500, "record.checkpoint": 1e-9, "record.events": "all"}
     )
-    save = Drafts.save
+    save = SweepCheckpoints.save
 
     def copy_as_a_kill_would_leave_it(drafts, run, session, checkpoint):
         save(drafts, run, session, checkpoint)
         if checkpoint["tick"] > 100 * 10**9 and not (tmp_path / "killed").exists():
             shutil.copytree("sweep", "killed")
 
-    monkeypatch.setattr(Drafts, "save", copy_as_a_kill_would_leave_it)
+    monkeypatch.setattr(SweepCheckpoints, "save", copy_as_a_kill_would_leave_it)
     whole, again = (sw.sweep(scenario, seeds=2, out=out, workers=1) for out in ("sweep", "killed"))
     assert len(restored) == 1 and restored[0] > 100 * 10**9
     assert_frame_equal(whole.results, again.results)

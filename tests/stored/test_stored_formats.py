@@ -1,8 +1,10 @@
 """Files that a release wrote. They are never regenerated: a new format version gets a new folder."""
 
+import json
 import shutil
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 import swaynet as sw
@@ -36,6 +38,20 @@ def test_a_stored_sweep_opens_and_can_be_extended():
     after = sw.sweep(sw.load("scenario.toml"), {"network.loss": [0.5]}, seeds=1, out="sweep", workers=1)
     assert after.results["network.loss"].to_list() == [0, 0.3, 0.5]
     assert after.results["gap"].to_list()[:2] == gaps
+
+
+def test_a_stored_sweep_has_todays_columns_and_its_target_gap_as_a_goal():
+    had_target = json.loads(Path("sweep/sweep.json").read_text())["target_gap"] is not None
+    stored, before = pl.read_parquet("sweep/results.parquet"), sw.open_sweep("sweep")
+    results = before.results
+    assert results["failure"].to_list() == [None, None] and "target_gap" not in before.summary
+    assert [name for name in results.columns if name.startswith("final_") or name.endswith("_to_gap")] == []
+    assert results.width == stored.width + had_target and "2 runs" in str(before)
+    if "final_error" in stored.columns:
+        assert results["error"].to_list() == [before.run(name).summary.error for name in results["run"]]
+    after = sw.sweep(sw.load("scenario.toml"), {"network.loss": [0.5]}, seeds=1, out="sweep", workers=1)
+    assert before.summary.get("goals") == after.summary.goals == (["gap<=100"] if had_target else None)
+    assert after.results.select(results.columns).head(2).equals(results)
 
 
 def test_every_stored_run_replays_on_both_engines():

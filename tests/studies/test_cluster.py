@@ -123,7 +123,7 @@ def test_an_adaptive_cluster_without_a_worker_yet_serves(in_process, caplog):
 
 def test_it_says_what_it_waits_for_when_the_last_worker_goes(in_process, caplog, monkeypatch):
     local, client = in_process
-    monkeypatch.setattr("swaynet.studies.cluster._SECONDS_BETWEEN_LOOKS", 0.1)
+    monkeypatch.setattr("swaynet.evaluation.cluster._SECONDS_BETWEEN_LOOKS", 0.1)
     local.scale(1)
     client.wait_for_workers(1)
 

@@ -40,6 +40,10 @@ def unlucky(sim):
     sim.agents.set_theta(None, -1 if sim.scenario.settings.seed % 2 else 1)
 
 
+def column(table, name):
+    return [row[table.header.index(name)] for row in table.rows]
+
+
 def study(*rules, metric="score", **options):
     vary = {RULE: list(rules), LOSS: [0, 0.5]}
     return sw.sweep(small({"steps": 3}), vary, 4, setup=unlucky, metric=metric, workers=1, **options)
@@ -63,7 +67,7 @@ def test_frames_keep_the_survivors_mean_apart(mixed):
 
 
 def test_no_table_or_verdict_makes_it_the_winner(mixed, tmp_path):
-    means, paired = (table["score"].to_list()[::2] for _, table in sweep_tables(mixed))
+    means, paired = (column(table, "score")[::2] for table in sweep_tables(mixed))
     assert means == ["5 ± 0", "2 diverged, others 1", "4 diverged"] and paired[0] == "2 diverged, others -4"
     markdown, latex = (save_table(mixed, name).read_text("utf-8") for name in ("t.md", "t.tex"))
     assert (
@@ -144,6 +148,6 @@ def test_searches_put_an_overflow_last_among_gains_and_first_among_harms():
     path = small({RULE: Fragile(), "steps": 5})
     gains = sw.strongest(path.set({"network.spare": [[0, 3], [1, 4]]}), seeds=2, workers=1)
     assert [(one.edge, one.diverged) for one in gains.ranking] == [(["1", "4"], 0), (["0", "3"], 2)]
-    assert gains.ranking[1].value is None and "2 of 2 diverged" in gains.tables()[0][1][:, 1]
+    assert gains.ranking[1].value is None and "2 of 2 diverged" in str(gains)
     harms = sw.weakest(path, fail="edges", up_to=2, seeds=2, workers=1)
     assert (sorted(harms.worst.failed), harms.worst.diverged) == ([["1", "2"], ["2", "3"]], 2)

@@ -184,18 +184,19 @@ def test_parameters_that_setup_does_not_take_are_refused(vary, message):
 
 
 def test_a_number_of_any_name_is_kept_and_breaks_no_table():
-    names = ["seed", "runs", "cell", "price", "price_high", "goal_met", "^a.*$"]
+    names = ["seed", "runs", "cell", "price", "price_high", "goal_met", "^a.*$", "failure"]
     returned = {name: float(place) for place, name in enumerate(names)}
     done = sw.sweep(small({"steps": 2}), seeds=2, setup=lambda sim: returned, goal="runs>=1", workers=1)
     cell = cell_means(done).row(0, named=True)
     columns = [
-        "final_seed",
-        "final_runs",
-        "final_cell",
+        "own_seed",
+        "own_runs",
+        "own_cell",
         "price",
-        "final_price_high",
+        "own_price_high",
         "returned_goal_met",
-        "final_^a.*$",
+        "own_^a.*$",
+        "own_failure",
     ]
     assert [cell[name] for name in columns] == list(returned.values())
     assert (cell["runs"], cell["met"], cell["price_high"]) == (2, 2, 3) and "price" in done._repr_html_()
@@ -208,4 +209,4 @@ def test_every_number_of_a_summary_is_a_metric():
         name: value for name, value in {**summary, **summary.messages}.items() if type(value) in (int, float)
     }
     assert {name for name in numbers if cell.get(name) != numbers[name]} == {"format_version", "seed"}
-    assert done.results["error", "final_error"].row(0) == (None, summary.error)
+    assert done.results["failure", "error"].row(0) == (None, summary.error)

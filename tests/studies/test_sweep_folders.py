@@ -101,8 +101,8 @@ def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
 
 def test_numpy_numbers_are_numbers():
     vary = {"network.loss": np.array([0, 0.3])}
-    done = sw.sweep(SCENARIO, vary, np.int64(3), workers=np.int32(1), target_gap=np.float32(1024))
-    assert done.results.equals(study(out=None, target_gap=1024).results)
+    done = sw.sweep(SCENARIO, vary, np.int64(3), workers=np.int32(1))
+    assert done.results.equals(study(out=None).results)
     found = sw.threshold(
         SCENARIO, "steps", np.array([1, 9]), np.int64(1), goal="sent<=50", tolerance=np.float32(0.01)
     )

@@ -38,12 +38,12 @@ def test_more_seeds_or_values_extend_a_sweep():
     sw.sweep(NOISY, {"network.loss": [0.2, 0]}, 2, "sweep", workers=1)
     before = stamps("sweep")
     sw.sweep(NOISY, {"network.loss": [0.0, 0.2]}, 3, "sweep", workers=1)
-    extended = sw.sweep(NOISY, {"network.loss": [0.1]}, 3, "sweep", workers=1, target_gap=500)
+    extended = sw.sweep(NOISY, {"network.loss": [0.1]}, 3, "sweep", workers=1, goal="gap<=500")
     assert before.items() < stamps("sweep").items()
     assert extended.results.equals(
-        sw.sweep(NOISY, {"network.loss": [0, 0.1, 0.2]}, 3, workers=1, target_gap=500).results
+        sw.sweep(NOISY, {"network.loss": [0, 0.1, 0.2]}, 3, workers=1, goal="gap<=500").results
     )
-    assert extended.results["time_to_gap"].is_between(10, 20).all()
+    assert extended.results["time_to_goal"].is_between(10, 20).all()
 
 
 @pytest.mark.parametrize(
@@ -108,7 +108,7 @@ def test_failed_runs_are_recorded_stop_no_others_and_are_tried_again(tmp_path):
 
     results = sw.sweep(NOISY, seeds=6, out="sweep", setup=fragile, workers=2).results
     assert results["status"].to_list() == ["finished", "failed", "finished", "failed", "finished", "finished"]
-    assert "ZeroDivisionError" in results["error"][1] and "died" in results["error"][3]
+    assert "ZeroDivisionError" in results["failure"][1] and "died" in results["failure"][3]
     Path("mended").touch()
     assert set(sw.sweep(NOISY, seeds=6, out="sweep", setup=fragile, workers=1).results["status"]) == {
         "finished"

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime, Reruns
+from swaynet.diagnosis.experiments.criterion import CLOSE, Criterion, compressed, gains
+from swaynet.diagnosis.experiments.reruns import Outcome, Reruns
 from swaynet.diagnosis.experiments.suspects import without
-from swaynet.diagnosis.experiments.yardstick import CLOSE, Yardstick, compressed, gains
+from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.scenarios.impairments import Change, Impairment
 
 SLOWER = 4 / 3  # a step takes so much longer where a quarter of the time is lost
@@ -55,17 +56,17 @@ class Cause:
 
 
 class CauseSearch:
-    """`twin` is the run with no suspect. Those in `untested` could not be tried, `untested_because`."""
+    """The `causes` among the suspects. `control` is the run without any, and `untested` were not tried."""
 
-    def __init__(self, reruns: Reruns, suspects: Suspects, yardstick: Yardstick) -> None:
-        self.reruns, self.suspects, self.yardstick = reruns, suspects, yardstick
+    def __init__(self, reruns: Reruns, suspects: Suspects, criterion: Criterion) -> None:
+        self.reruns, self.suspects, self.criterion = reruns, suspects, criterion
         self.causes: list[Cause] = []
-        self.twin: Outcome | None = None
+        self.control: Outcome | None = None
         self.untested, self.untested_because = list(suspects), reruns.obstacle
         self.chance_is_measured, self.ran_out = True, False
         if not reruns.obstacle:
             try:
-                self._find_twin()
+                self._find_control()
                 self._search()
                 if len(self.causes) >= _MOST_CAUSES:
                     self.untested_because = f"the search ends after {_MOST_CAUSES} causes"
@@ -73,7 +74,7 @@ class CauseSearch:
                     self.untested_because = "the scenario is refused without them"
             except OutOfTime:
                 self.ran_out = True
-                self.untested_because = f"the reruns did not fit in {reruns.budget:g} seconds"
+                self.untested_because = f"the reruns did not fit in {reruns.budget.seconds:g} seconds"
         self.causes.sort(key=lambda cause: (len(cause.given), -cause.rank))
 
     def weigh(self, group: Suspects, given: Suspects) -> Cause | None:
@@ -81,18 +82,22 @@ class CauseSearch:
         before, after = (self.reruns.outcome(without([*given, *gone])) for gone in ([], group))
         if before is None or after is None or not group:
             return None
-        far, near = self.yardstick.readings(before), self.yardstick.readings(after)
+        far, near = self.criterion.readings(before), self.criterion.readings(after)
         gained = [
             gain / CLOSE
             for gain, one, other in zip(gains(far, near), far, near, strict=True)
             if gain > _SHARE_OF_HARM * abs(compressed(one)) and one - other > CLOSE
         ]
-        # Where the twin diverges too, whatever slows the run down would seem to help.
-        if self.twin is not None and self.yardstick.distance(self.twin) >= 10 and group[0] in self.suspects:
+        # Where the control diverges too, whatever slows the run down would seem to help.
+        if (
+            self.control is not None
+            and self.criterion.distance(self.control) >= 10
+            and group[0] in self.suspects
+        ):
             gained = []
-        if before.is_cut and not after.is_cut and not self.yardstick.goals:
+        if before.is_cut and not after.is_cut and not self.criterion.goals:
             gained.append(1.0)
-        ratio = 1.0 if self.yardstick.goals else slowdown(before, after)
+        ratio = 1.0 if self.criterion.goals else slowdown(before, after)
         helps = bool(gained) or ratio >= SLOWER
         if len(group) == 1 or not helps:
             self.untested = [suspect for suspect in self.untested if suspect not in group]
@@ -109,17 +114,17 @@ class CauseSearch:
             self.chance_is_measured = False
             return True
 
-    def _find_twin(self) -> None:
+    def _find_control(self) -> None:
         reruns, change = self.reruns, without(self.suspects)
-        allowed = reruns.budget / (min(len(self.suspects), _ONE_BY_ONE) + 1)
+        allowed = reruns.budget.seconds / (min(len(self.suspects), _ONE_BY_ONE) + 1)
         while True:
             try:
-                self.twin = reruns.outcome(change, within=allowed)
+                self.control = reruns.outcome(change, within=allowed)
                 return
             except OutOfTime as late:
                 # A goal is for the run's own length.
-                if self.yardstick.goals or not reruns.shorten(min(allowed / max(late.needed, 1e-9), 1) / 3):
-                    self.twin = reruns.outcome(change)
+                if self.criterion.goals or not reruns.shorten(min(allowed / max(late.needed, 1e-9), 1) / 3):
+                    self.control = reruns.outcome(change)
                     return
 
     def _search(self) -> None:
@@ -187,12 +192,12 @@ class CauseSearch:
 
     def _is_beyond_chance(self, cause: Cause) -> bool:
         """Whether the run stands out from those without the cause, or else pairs of runs keep differing."""
-        reruns, readings = self.reruns, self.yardstick.readings
+        reruns, readings = self.reruns, self.criterion.readings
         which = int(np.argmax(gains(readings(cause.before), readings(cause.after))))
 
         def drawn(change: Change, draws: range) -> list[Outcome]:
-            if not reruns.can_afford(2 * len(draws)):  # half of what is left is for remedies
-                raise OutOfTime(math.inf)
+            if not reruns.budget.can_afford(2 * len(draws)):  # half of what is left is for remedies
+                raise OutOfTime
             reruns.prepare([change], draws)
             return [reruns.outcome(change, draw) or cause.after for draw in draws]
 
@@ -200,7 +205,7 @@ class CauseSearch:
             return np.minimum([readings(one)[which] for one in outcomes], 1e12)
 
         afters, before = [cause.after, *drawn(cause.change, range(1, 3))], read([cause.before])[0]
-        noise = scatter(afters) / self.yardstick.scale if self.yardstick.by_distance else 0
+        noise = scatter(afters) / self.criterion.scale if self.criterion.by_distance else 0
         if before - read(afters)[0] > CLOSE + 10 * max(noise, read(afters).std(ddof=1)):
             return True
         far, near = (read(drawn(one, range(1, _DRAWS + 1))) for one in (without(cause.given), cause.change))

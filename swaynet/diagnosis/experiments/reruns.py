@@ -1,29 +1,25 @@
 """Reruns of a run's scenario, without a log and within a budget of time."""
 
 import math
-import time
-from collections.abc import Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
-from loky import cpu_count
 
-from swaynet.diagnosis.experiments.suspects import SCRIPT, same_judged
-from swaynet.engine.control.session import Progress, Session
-from swaynet.engine.reruns import plan_changes, why_code_differs, why_not_repeatable
-from swaynet.engine.schedulers.choice import choose_engine
+from swaynet.diagnosis.experiments.suspects import same_judged
+from swaynet.engine.reruns import why_code_differs, why_not_repeatable
+from swaynet.evaluation.evaluator import Evaluator
+from swaynet.evaluation.results import Result
+from swaynet.evaluation.time_budget import TimeBudget
 from swaynet.metrics.optimum import Aim
 from swaynet.primitives.errors import InputError, UserCodeError
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.wording import counted
 from swaynet.records.run import Run
-from swaynet.records.store import MemoryStore
 from swaynet.records.summary import ENDED_BY_ITSELF, aim_in, numbers_of
-from swaynet.scenarios.building.model import build
 from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, quieted
@@ -33,17 +29,9 @@ from swaynet.tables.links import live_parts, silent_arcs
 from swaynet.tables.reading import changed_by_script
 
 BUDGET = 20.0
-_SECONDS_TO_JUDGE = 0.06  # a run's speed, before its end is foreseen
-_COSTLY = 0.5  # seconds for one rerun, above which the user is told, and several go at once
+_FOR_SIDE_QUESTIONS = 0.1  # of the budget
 _LARGEST_RESCALED_STEP = 0.05
 _LEAST_STEPS = 50
-
-
-class OutOfTime(Exception):
-    """Raised where a rerun does not fit. `needed` is about how many seconds it would have taken."""
-
-    def __init__(self, needed: float) -> None:
-        self.needed = needed
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,21 +83,13 @@ class Outcome:
 
 
 class Reruns:
-    """Makes each rerun once. `shortened` is below 1 once they have been rescaled to fit the budget.
+    """A run's scenario with changes. `shortened` is below 1 once they are rescaled to fit the budget."""
 
-    `on_costly` is told the seconds of one rerun as soon as they are known to be many.
-    """
-
-    def __init__(self, run: Run, model: Model | None, budget: float = BUDGET) -> None:
+    def __init__(self, run: Run, model: Model | None, budget: TimeBudget) -> None:
         self._run, self._model, self.budget = run, model, budget
-        self._done: dict[tuple[str, int], Outcome | None] = {}
         self.aim = aim_in(run.summary)  # also for a rerun with a rule that seeks another point
-        self.stored, self.is_costly = Outcome.of(run, self.aim), False
-        self._compiled: set[tuple[Any, ...]] = set()
+        self.stored, self.shortened, self._spent_aside = Outcome.of(run, self.aim), 1.0, 0.0
         self.rescaling: Change = {}
-        self.spent, self.count, self.shortened, self.seconds_each = 0.0, 0, 1.0, 0.0
-        self.progress: Progress | None = None
-        self.on_costly: Callable[[float], object] | None = None
 
     @cached_property
     def obstacle(self) -> str | None:
@@ -127,7 +107,7 @@ class Reruns:
                     f"the run was killed, and its summary lags its log, which has {counted(logged, 'update')}"
                 )
             return "the run made no update"
-        return why_code_differs(run, seconds=self.budget / 4) if self.budget else None
+        return why_code_differs(run, seconds=self.budget.seconds / 4) if self.budget.seconds else None
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -137,140 +117,56 @@ class Reruns:
         cut_short = {} if summary.status in ENDED_BY_ITSELF else {"until": summary.time}
         return quieted(self._run.scenario.carrying(self._model.files)).set(cut_short | same_judged(self._run))
 
+    @cached_property
+    def _evaluator(self) -> Evaluator:
+        return Evaluator(
+            self.scenario.set(self.rescaling),
+            budget=self.budget,
+            script=self._run if changed_by_script(self._run) else None,
+            observe=lambda rerun: Outcome.of(rerun.finished(), self.aim),
+        )
+
     def accepts(self, change: Change) -> bool:
         try:
-            return not self.obstacle and bool(build(self.scenario.set(change)))
+            return not self.obstacle and bool(self._evaluator.check(change))
         except InputError:
             return False
 
-    def can_afford(self, count: int) -> bool:
-        return count * self.seconds_each <= self.budget - self.spent
-
-    def outcome(self, change: Change, draw: int = 0, within: float = math.inf) -> Outcome | None:
-        """None if the change is refused. A `draw` above 0 has other luck on the same graph and data."""
-        if not (change or draw or self.rescaling):
-            return self.stored
-        if (key := (repr(change), draw)) not in self._done:
-            run = self.run(change, draw, within)
-            self._done[key] = None if run is None else Outcome.of(run, self.aim)
-        return self._done[key]
-
-    def prepare(self, changes: Iterable[Change], draws: Iterable[int] = (0,)) -> None:
-        """Makes costly reruns ahead, one on each core. The compiled engine leaves Python free meanwhile."""
-        jobs = [(change, draw) for change in changes for draw in draws if change or draw]
-        jobs = [job for job in jobs if (repr(job[0]), job[1]) not in self._done]
-        while len(jobs) > 1 and self.is_costly and self.can_afford(1) and self.shortened == 1:
-            started, batch, jobs = time.monotonic(), jobs[: cpu_count()], jobs[cpu_count() :]
-            sessions = {(repr(change), draw): self._session(change, draw, 1) for change, draw in batch}
-            compiled = {key: one for key, one in sessions.items() if one and one.is_compiled}
-            with ThreadPoolExecutor() as pool:
-                runs = {
-                    key: pool.submit(one.run_within, self.budget - self.spent)
-                    for key, one in compiled.items()
-                }
-            self._done |= {
-                key: Outcome.of(run.result(), self.aim) for key, run in runs.items() if not run.exception()
-            }
-            self.count, self.spent = self.count + len(runs), self.spent + time.monotonic() - started
-            if not compiled:
-                return
-
-    def run(self, change: Change, draw: int = 0, within: float = math.inf) -> Run | None:
-        """Raises OutOfTime as soon as it is plain that the rerun will not end in the time that is left."""
-        allowed, started = min(within, self.budget - self.spent), time.monotonic()
-        if allowed <= 0:
-            raise OutOfTime(math.inf)
+    def result(self, change: Change, draw: int = 0, within: float = math.inf) -> Result | None:
+        """Returns a rerun's result, or None if the change is refused. Raises OutOfTime if it does not fit."""
         try:
-            if (session := self._session(change, draw)) is None:
-                return None
-            self.count += 1
-            return session.run_within(allowed)
+            return self._evaluator.result(change, draw, within)
         except (InputError, UserCodeError):  # a user's code need not work with every change
             return None
+
+    def outcome(self, change: Change, draw: int = 0, within: float = math.inf) -> Outcome | None:
+        """Returns how that rerun ended. A `draw` above 0 has other luck on the same graph and data."""
+        if not (change or draw or self.rescaling):
+            return self.stored
+        result = self.result(change, draw, within)
+        return None if result is None else result.observed
+
+    def side_outcome(self, change: Change, draw: int = 0) -> Outcome | None:
+        """Returns it for a side question, such as the run's length. These share a tenth of the budget."""
+        before = self.budget.spent
+        try:
+            return self.outcome(change, draw, _FOR_SIDE_QUESTIONS * self.budget.seconds - self._spent_aside)
         finally:
-            self.spent += time.monotonic() - started
+            self._spent_aside += self.budget.spent - before
+
+    def prepare(self, changes: Iterable[Change], draws: Sequence[int] = (0,)) -> None:
+        """Has costly reruns made ahead, one on each core."""
+        if self.shortened == 1:
+            self._evaluator.prepare((change for change in changes if change or any(draws)), draws)
 
     def shorten(self, share: float) -> bool:
         """Makes later reruns this much shorter, with earlier faults and larger steps. False if too short."""
         share *= self.shortened
         if share * self._run.summary["steps"] < _LEAST_STEPS or changed_by_script(self._run):
             return False
-        self._done.clear()
         self.shortened, self.rescaling = share, _rescaled(self.scenario.settings, share)
+        del self._evaluator
         return True
-
-    def _session(self, change: Change, draw: int, threads: int | None = None) -> "_TimedSession | None":
-        keys = {key: value for key, value in change.items() if key != SCRIPT}
-        scripted = self._run if changed_by_script(self._run) and SCRIPT not in change else None
-        try:
-            model = build(scenario := self.scenario.set(self.rescaling).set(keys))
-            timed = _TimedSession(
-                replace(model, seed=(model.seed + draw * 1_000_003) % 2**63),
-                scenario,
-                scripted,
-                self._note,
-                threads,
-            )
-        except InputError:
-            return None
-        kind: tuple[Any, ...] = (type(model.agents.rule), type(model.network.schedule), model.has_queues)
-        kind += (type(model.agents.defence), bool(model.attacks))
-        if kind not in self._compiled:  # the first of its kind may have had to compile, which is not counted
-            self._compiled.add(kind)
-            self.spent -= timed.set_up
-        return timed
-
-    def _note(self, so_far: float, needed: float) -> None:
-        """Notes how far a rerun is. The first one tells what each costs."""
-        if self.count == 1:
-            self.seconds_each, self.is_costly = needed, needed > _COSTLY
-            if needed > _COSTLY < so_far and self.on_costly:
-                self.on_costly(needed)
-                self.on_costly = None
-        if self.progress and self.is_costly:
-            self.progress(min((self.spent + so_far) / self.budget, 1))
-
-
-class _TimedSession:
-    """A rerun that watches the clock, with the changes of the script of the run `scripted`, if given."""
-
-    def __init__(
-        self,
-        model: Model,
-        scenario: Scenario,
-        scripted: Run | None,
-        note: Callable[[float, float], None],
-        threads: int | None,
-    ) -> None:
-        started = time.monotonic()
-        engine = choose_engine(None, model, scripted=False)
-        self.session = Session(
-            model, engine, MemoryStore(), scripted=bool(scripted), progress=self._watch, threads=threads
-        )
-        if scripted:
-            plan_changes(self.session, scripted, scenario)
-        self.set_up, self.is_compiled, self._note = time.monotonic() - started, engine == "compiled", note
-        self._mark: tuple[float, float] | None = None
-        self._started = self._allowed = self._needed = 0.0
-
-    def run_within(self, allowed: float) -> Run:
-        self._started, self._allowed = time.monotonic(), allowed
-        self.session.advance()
-        seconds = time.monotonic() - self._started
-        self._note(seconds, seconds)
-        return self.session.finish()
-
-    def _watch(self, share: float) -> None:
-        """Gives up early after two slow stretches in a row. One alone may be a pause of the machine."""
-        now = time.monotonic()
-        since, share_then = self._mark = self._mark or (now, share)
-        is_late = now - self._started > self._allowed
-        if share < 1 and (now - since > _SECONDS_TO_JUDGE or is_late):
-            needed = now - self._started + (now - since) * (1 - share) / max(share - share_then, 1e-12)
-            self._note(now - self._started, min(needed, self._needed or needed))
-            if is_late or min(needed, self._needed) > self._allowed:
-                raise OutOfTime(min(needed, self._needed or needed))
-            self._mark, self._needed = (now, share), needed
 
 
 def _rescaled(settings: Settings, share: float) -> Change:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from swaynet.evaluation.trials import SCRIPT
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import number, rounded
@@ -16,7 +17,6 @@ from swaynet.scenarios.lookup import initial_vectors
 from swaynet.scenarios.network_keys import NETWORK_KEYS, describe_link
 from swaynet.tables.reading import changed_by_script, faults_of, judged_in, liars_of, period_of, scale_of
 
-SCRIPT = "script"  # as a key of a change: the rerun is made without the script's changes
 _MANY = 4
 _OUTLYING = 10  # times the stable point's size
 

@@ -9,8 +9,8 @@ import polars as pl
 from swaynet.agents.rules.needs import Need
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import SLOWER, Cause
-from swaynet.diagnosis.experiments.suspects import SCRIPT
-from swaynet.diagnosis.experiments.yardstick import CLOSE
+from swaynet.diagnosis.experiments.criterion import CLOSE
+from swaynet.evaluation.trials import SCRIPT
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
@@ -38,7 +38,7 @@ def stop(evidence: Evidence, _: Cause | None = None) -> str:
 def timing(evidence: Evidence, cause: Cause) -> str:
     fault = next(one.fault for one in cause.suspects if isinstance(one, FaultImpairment))
     if Trait.MOVES_TARGET in fault.traits:
-        return f"It has moved the {evidence.yardstick.aim.title}, and the agents have not caught up."
+        return f"It has moved the {evidence.criterion.aim.title}, and the agents have not caught up."
     begin, end = (moment(time, evidence.settings.time_unit, 6) for time in (fault.at, fault.end))
     return f"It held from {begin} to {end.removeprefix('time ')}, and the run has not caught up."
 
@@ -98,7 +98,7 @@ def waiting(evidence: Evidence, cause: Cause) -> str:
     return f"{line}."
 
 
-def parts(evidence: Evidence, _: Cause | None = None) -> str:
+def parts(evidence: Evidence, _: Cause | None = None, opening: str = "It leaves") -> str:
     graph, apart = evidence.graph, np.sort(np.concatenate([NOBODY, *evidence.live_parts[1:]]))
     if not len(apart):
         return ""
@@ -108,7 +108,7 @@ def parts(evidence: Evidence, _: Cause | None = None) -> str:
         return f"Nothing from the others reaches {graph.named(apart)}."
     if crossing.any() and inside[graph.receiver[crossing]].all():
         return f"Nothing from {graph.named(apart)} reaches the others."
-    return f"It leaves {graph.named(apart)} cut off from the others."
+    return f"{opening} {graph.named(apart)} cut off from the others."
 
 
 def held(evidence: Evidence, _: Cause | None = None) -> str:
@@ -162,7 +162,7 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
     if status == "stalled" or suspects[0].effect:
         return "stalled" if status == "stalled" else "set-back"
     limit, target = evidence.predicted_point, evidence.outcome.target
-    least = max(CLOSE / 2, min(evidence.yardstick.readings(cause.before)[0] / 4, CLOSE))
+    least = max(CLOSE / 2, min(evidence.criterion.readings(cause.before)[0] / 4, CLOSE))
     is_biased = (
         bool(found) if limit is None else target is not None and evidence.distance(limit, target) > least
     )
@@ -187,7 +187,7 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
         and unmet
         and all(one.need in ONLY_BIAS for one in unmet)
         and status != "diverged",
-        getattr(evidence.rule, "broken_as", "rule-broken"): not is_cut and unmet and not evidence.is_dsgd_gd,
+        "rule-broken": not is_cut and unmet and not evidence.is_dsgd_gd,
         "recovering": status != "diverged" and all(is_over(evidence, one) for one in suspects),
         "unstable-by-network": status == "diverged" or (is_lost and not cause.given),
         "congested": is_congested,
@@ -221,9 +221,9 @@ def _is_congested(evidence: Evidence, suspect: Impairment) -> bool:
 def _runs_away(evidence: Evidence) -> bool:
     """Whether the run is far off, and in its second half has gone much further than ever before."""
     metrics = evidence.run.metrics
-    if not evidence.yardstick.distance(evidence.outcome) > 10 or evidence.outcome.target is None:
+    if not evidence.criterion.distance(evidence.outcome) > 10 or evidence.outcome.target is None:
         return False
-    errors = (metrics[evidence.yardstick.aim.gap] + metrics["consensus_error"]).to_numpy()
+    errors = (metrics[evidence.criterion.aim.gap] + metrics["consensus_error"]).to_numpy()
     late = (metrics["updates"] > evidence.summary.updates / 2).to_numpy()
     return bool(errors[late].max(initial=0) > 10 * errors[~late].max(initial=0))
 

@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from swaynet.diagnosis.evidence import Evidence
-from swaynet.diagnosis.experiments.reruns import OutOfTime
-from swaynet.diagnosis.experiments.yardstick import APART, CLOSE
+from swaynet.diagnosis.experiments.criterion import APART, CLOSE
 from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.findings.troubles import Finding
+from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, moment, number, percent, rounded
 from swaynet.records.summary import ENDED_BY_ITSELF, INCOMPLETE
@@ -23,30 +23,30 @@ _RERUNS_FOR_A_REMEDY = 8
 
 def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
     """What keeps a run from being called healthy, where no cause was found for it."""
-    search, summary, yardstick = evidence.search, evidence.summary, evidence.yardstick
-    aim = yardstick.aim
+    search, summary, criterion = evidence.search, evidence.summary, evidence.criterion
+    aim = criterion.aim
     if evidence.outcome.is_cut and not (is_explained or search.causes):
-        yield Finding("cut", facts.parts(evidence).replace("It leaves", "The run ends with"))
+        yield Finding("cut", facts.parts(evidence, opening="The run ends with"))
     # Nothing is left to explain in a run that ended at its target and made nobody wait.
-    may_hide = evidence.agents_wait or not yardstick.by_distance
+    may_hide = evidence.agents_wait or not criterion.by_distance
     if (
         search.untested_because
         and not is_explained
-        and (yardstick.is_off(evidence.outcome) or (search.untested and may_hide))
+        and (criterion.is_off(evidence.outcome) or (search.untested and may_hide))
     ):
         which = first_few((suspect.label for suspect in search.untested), 4) or "any other setting"
         more = larger_budget(evidence, len(search.untested) + 1) if search.ran_out else ""
         yield Finding("untested", f"Not tried: {which}, since {search.untested_because}. {more}".strip())
-    if yardstick.by_distance and evidence.outcome.target is None and not evidence.is_unstable_in_itself:
+    if criterion.by_distance and evidence.outcome.target is None and not evidence.is_unstable_in_itself:
         scores = summary.get("own_metrics")
         choose = (
             f" Give --metric one of its scores ({first_few(scores or (), 9)}), or max:NAME if more is better."
         )
         text = f"There is no {aim.title} to judge the run by: {summary.get(f'{aim.key}_remark')}."
         yield Finding("no-stable-point", text + (choose if scores else ""))
-    is_within = (summary.built_in(aim.gap) or 0) < (yardstick.uncertainty * evidence.scale) ** 2
-    if yardstick.by_distance and is_within and yardstick.uncertainty > CLOSE:
-        text = f"The run is within the {percent(yardstick.uncertainty)} to which the {aim.title} is known."
+    is_within = (summary.built_in(aim.gap) or 0) < (criterion.uncertainty * evidence.scale) ** 2
+    if criterion.by_distance and is_within and criterion.uncertainty > CLOSE:
+        text = f"The run is within the {percent(criterion.uncertainty)} to which the {aim.title} is known."
         yield Finding("unresolved", f"{text} Give the population the method {aim.key}, to judge it exactly.")
     if summary.status not in ENDED_BY_ITSELF:
         lags = " Its summary may lag its log." if summary.status == INCOMPLETE else ""
@@ -92,9 +92,9 @@ def notes(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
 
 def larger_budget(evidence: Evidence, reruns: int) -> str:
     """What --budget would allow this many further reruns at full length, and a search for a remedy."""
-    each = evidence.reruns.seconds_each
-    seconds = math.ceil(rounded(evidence.reruns.spent + each * (reruns + _RERUNS_FOR_A_REMEDY)))
-    if not each or seconds <= evidence.reruns.budget:  # only a side question's share has run out
+    each = evidence.reruns.budget.seconds_each
+    seconds = math.ceil(rounded(evidence.reruns.budget.spent + each * (reruns + _RERUNS_FOR_A_REMEDY)))
+    if not each or seconds <= evidence.reruns.budget.seconds:  # only a side question's share has run out
         return ""
     return f"A rerun takes about {number(each, 2)} s, so --budget {seconds} would try all."
 
@@ -102,8 +102,8 @@ def larger_budget(evidence: Evidence, reruns: int) -> str:
 def bad_spells(evidence: Evidence) -> Iterator[str]:
     """Mentions a spell far off in mid-run that is over, if a rerun up to its worst moment shows its cause."""
     unit = evidence.settings.time_unit
-    objective, read = evidence.yardstick.objectives[0], evidence.yardstick.reading
-    objective = evidence.yardstick.objectives[-1] if evidence.yardstick.by_distance else objective
+    objective, read = evidence.criterion.objectives[0], evidence.criterion.reading
+    objective = evidence.criterion.objectives[-1] if evidence.criterion.by_distance else objective
     name, spells = objective.metric, []
     if name not in evidence.run.metrics.columns or evidence.reruns.obstacle or evidence.reruns.shortened < 1:
         return

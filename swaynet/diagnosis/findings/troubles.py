@@ -45,15 +45,17 @@ class Finding:
     kind: str
     headline: str
     lines: list[str] = field(default_factory=list)
-    settings: remedies.Search = field(default_factory=remedies.Search)
+    settings: remedies.RemedySearch = field(default_factory=remedies.RemedySearch)
     repair: Cause | None = None
     is_note: bool = False
 
     @property
-    def search(self) -> remedies.Search:
+    def search(self) -> remedies.RemedySearch:
         """The remedy that is offered, with its outcome."""
         return (
-            self.settings if self.repair is None else remedies.Search(self.repair.change, self.repair.after)
+            self.settings
+            if self.repair is None
+            else remedies.RemedySearch(self.repair.change, self.repair.after)
         )
 
 
@@ -94,19 +96,19 @@ def listed(suspects: Suspects, joint: str) -> str:
 
 def _with_remedy(evidence: Evidence, finding: Finding, cause: Cause) -> Finding:
     """Tries settings first. A repair is offered where none is good, and it does clearly better."""
-    yardstick = evidence.yardstick
+    criterion = evidence.criterion
     if not cause.harms and finding.kind != "stalled":
         candidates = chain(remedies.against_queues(evidence), remedies.against_waiting(evidence))
         search = remedies.best_remedy(evidence, candidates, for_time=True)
-        needs_repair = search.outcome is None and yardstick.distance(cause.after) <= yardstick.distance(
+        needs_repair = search.outcome is None and criterion.distance(cause.after) <= criterion.distance(
             cause.before
         )
     else:
         search = remedies.best_remedy(evidence, _settings(evidence, finding.kind, cause))
-        nearest = yardstick.distance(search.outcome or evidence.outcome)
-        rejoins = (search.outcome or evidence.outcome).is_cut > cause.after.is_cut and not yardstick.goals
-        is_better = yardstick.is_clearly_better(yardstick.distance(cause.after), nearest)
-        is_better &= yardstick.readings(cause.after)[0] <= yardstick.readings(evidence.outcome)[0]
+        nearest = criterion.distance(search.outcome or evidence.outcome)
+        rejoins = (search.outcome or evidence.outcome).is_cut > cause.after.is_cut and not criterion.goals
+        is_better = criterion.is_clearly_better(criterion.distance(cause.after), nearest)
+        is_better &= criterion.readings(cause.after)[0] <= criterion.readings(evidence.outcome)[0]
         needs_repair = (is_better or rejoins) and not remedies.is_good(evidence, search.outcome)
     can_be_repaired = evidence.reruns.shortened == 1 and all(
         one.family != one.key and Trait.MOVES_TARGET not in one.traits and not facts.is_over(evidence, one)

@@ -10,7 +10,7 @@ from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
 from swaynet.engine.recording.metrics import MetricRows
-from swaynet.engine.recording.remarks import backlogs, network_warnings
+from swaynet.engine.recording.remarks import backlogs, may_be_biased, network_warnings
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
 from swaynet.records.overflows import note_overflows
@@ -18,7 +18,7 @@ from swaynet.records.parquet import Columns, parquet_bytes, table_bytes
 from swaynet.records.store import Writer, scenario_bytes, strict_json
 from swaynet.records.summary import ENDED_BY_ITSELF, FORMAT_VERSION, INCOMPLETE, bias_warning, versions
 from swaynet.records.trained import description_of
-from swaynet.scenarios.checks.traits import agents_differ, imbalances
+from swaynet.scenarios.checks.traits import imbalances
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.plain import is_kept_input
 
@@ -116,7 +116,8 @@ class Recorder:
         model, world, point = self._model, self._world, self._measures.stable_point
         ended, causes = status != INCOMPLETE, imbalances(model)
         measured = self._metrics.at_the_end if ended else self._metrics.measure(sparing=True)
-        suspicion = bias_warning(causes) if ended and causes and agents_differ(model) else None
+        is_suspect = ended and causes and may_be_biased(model, measured | self._measures.facts)
+        suspicion = bias_warning(causes) if is_suspect else None
         summary = {
             "format_version": FORMAT_VERSION,
             "name": model.name,

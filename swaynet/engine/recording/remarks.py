@@ -1,17 +1,25 @@
 """What a run owes its user beyond numbers: why it stalled, and what of the network it never used."""
 
+import math
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 
 from swaynet.agents.mailboxes import awaits
+from swaynet.agents.rules.base import aim_of
 from swaynet.agents.state import COMPUTING, DOWN, WAITING
 from swaynet.engine.core.world import World
+from swaynet.metrics.optimum import AIMS
 from swaynet.network.links import slot_of
 from swaynet.network.schedules import Cycle
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.ticks import NEVER, to_time
 from swaynet.primitives.wording import number
+from swaynet.scenarios.checks.traits import agents_differ
 from swaynet.scenarios.model import Model
 
+_LANDED = 0.02  # as a share of the point's size
 _LONG_STREAK = 20
 _MANY_TIES = 0.1  # as a share of the timeouts
 _LONG_BACKLOG = 0.1  # as a share of the run's time
@@ -34,6 +42,20 @@ def why_stalled(model: Model, world: World) -> str:
     causes += [wait_of(int(agent)) for agent in waiting[:6]]
     causes += [f"{len(waiting) - 6:,} more wait"] if len(waiting) > 6 else []
     return "; ".join(causes)
+
+
+def may_be_biased(model: Model, numbers: Mapping[str, Any]) -> bool:
+    """Tells whether unequal say could matter: the agents differ, and have not landed where their rule aims.
+
+    `numbers` are those of the run's summary. Where that point is unknown, nothing shows that they have.
+    """
+    aim = AIMS[aim_of(model.agents.rule)]
+    point, gap = numbers.get(aim.key), numbers.get(aim.gap)
+    if aim.worst and point is not None and gap is not None:
+        unresolved = 2 * (numbers.get(aim.standard_error or "") or 0)
+        if math.sqrt(gap) <= max(_LANDED * float(np.linalg.norm(point)), unresolved):
+            return False
+    return agents_differ(model)
 
 
 def backlogs(model: Model, world: World) -> np.ndarray:

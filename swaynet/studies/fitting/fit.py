@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from swaynet.engine.running import run as simulate
+from swaynet.evaluation.evaluator import Evaluator
 from swaynet.network.graph import natural_key
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_TIME
-from swaynet.primitives.wording import number
-from swaynet.records.notebooks import as_html
+from swaynet.primitives.wording import counted, number
+from swaynet.records.answers import Answer, Block, Caution, Table
 from swaynet.records.run import Run, RunLike
 from swaynet.scenarios.files.accounting import spelled
 from swaynet.scenarios.files.long_logs import measurements_in_pieces
+from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.scenario import load
 from swaynet.scenarios.schema.files import MeasurementsFile
 from swaynet.scenarios.schema.validation import validated
@@ -26,10 +27,17 @@ from swaynet.tables.reading import logged_run
 
 _FEW_MESSAGES, _FEW_OUTAGES = 100, 10
 _SIMULATED_MESSAGES, _SIMULATED_OUTAGES = 200_000, 400
+_MOST_ROWS_SHOWN = 40
 
 
-class Fit(dict[str, Any]):
-    """Changes for `Scenario.set`. `comparison` has each figure as `measured` and as `simulated`."""
+class FittedNetwork(Answer, dict[str, Any]):
+    """What `fit` found, as changes for `Scenario.set`.
+
+    Attributes:
+        comparison: a row for each `figure` of each direction or agent, as `measured` and as `simulated`.
+        notes: how the file was read.
+        warnings: where the fit is rough, or the log may mislead.
+    """
 
     comparison: pl.DataFrame
     notes: list[str]
@@ -50,8 +58,10 @@ class Fit(dict[str, Any]):
             ]
         return "\n\n".join(map("\n".join, tables))
 
-    def tables(self) -> Iterator[tuple[str, pl.DataFrame]]:
-        """Captions, and tables of text."""
+    def blocks(self) -> Iterator[Block]:
+        sizes = {"direction": self.get("network.links"), "agent": self.get("faults")}
+        yield f"Fitted {' and '.join(counted(len(rows), noun) for noun, rows in sizes.items() if rows)}."
+        yield from self.notes
         cells = [
             f"{number(one, 3)} / {number(other, 3)}"
             for one, other in self.comparison.select("measured", "simulated").rows()
@@ -59,21 +69,24 @@ class Fit(dict[str, Any]):
         for (noun,), rows in self.comparison.with_columns(cell=pl.Series(cells, dtype=pl.String)).group_by(
             "of", maintain_order=True
         ):
-            yield (
+            yield Table.of(
                 f"Each {noun}, as measured / as simulated from the fit.",
                 rows.pivot("figure", index="name", values="cell"),
+                _MOST_ROWS_SHOWN,
             )
-
-    def _repr_html_(self) -> str:
-        return as_html([*self.notes, *self.warnings], list(self.tables()))
+        yield from map(Caution, self.warnings)
 
 
-def fit(file: RunLike, **keys: Any) -> Fit:
+def fit(file: RunLike, **keys: Any) -> FittedNetwork:
     """Fits a network to a `file` of measurements, and returns the changes that put it into a scenario.
 
-    The file has a row for each message (sender, receiver, sent, received) or for each outage (agent, from,
-    until). ping's output or a run with its log does as well. `keys` may stand beside any file, as
-    `separator` does.
+    Messages give the graph, and each direction's delay and loss. Outages give each agent's churn. The fit is
+    then simulated, and set beside the measurements.
+
+    Args:
+        file: a table with a row for each message (sender, receiver, sent, received) or for each outage
+            (agent, from, until); the output of ping; or a run with its log.
+        keys: those that may stand beside any file in a scenario, such as `separator` or `columns`.
 
     >>> import swaynet as sw
     >>> done = sw.run(sw.load("ring").set({"agents.count": 2, "steps": 200, "network.delay": 0.25}))
@@ -89,7 +102,7 @@ def fit(file: RunLike, **keys: Any) -> Fit:
         section = validated(MeasurementsFile, {"file": str(as_path(file, "file")), **keys})
         seen = observed_in_table(measurements_in_pieces(section, "fit"))
     seen.directions = list(_with_one_clock(seen))
-    found = Fit(_links(seen) | _churn(seen))
+    found = FittedNetwork(_links(seen) | _churn(seen))
     if not found:
         raise InputError("fit: there is no message, and no agent was both up and down. Give a longer log.")
     again = Observations(_simulated_links(found), *_simulated_churn(found))
@@ -178,26 +191,28 @@ def _warn(seen: Observations, names: Iterable[str], sentence: str) -> None:
         seen.warnings.append(sentence.format(first_few(listed)))
 
 
-def _scenario(changes: dict[str, Any]) -> Any:
-    return load({"population": {"mean": 0}, "agents": {"step_size": 0.1}, "record": {"theta": False}}).set(
-        changes
+def _simulated(changes: Change) -> Observations:
+    """Returns what the log of a run with these changes shows."""
+    plain = load({"population": {"mean": 0}, "agents": {"step_size": 0.1}, "record": {"theta": False}})
+    evaluator = Evaluator(
+        plain.set({"record.events": "all"}), workers=1, observe=lambda run: observed_in_run(run.finished())
     )
+    return evaluator.result(changes).observed
 
 
-def _simulated_links(found: Fit) -> list[Direction]:
-    """Messages are so far apart that hardly any is under way at the end."""
+def _simulated_links(found: FittedNetwork) -> list[Direction]:
+    """Simulates messages so far apart that hardly any is under way at the end."""
     if not (links := found.get("network.links")):
         return []
     delays = (link.get("delay", 0) for link in links)
     longest = max(delay["values"][-1] if isinstance(delay, dict) else delay for delay in delays) or 1.0
     steps = int(np.clip(min(_SIMULATED_MESSAGES // len(links), MAX_TIME / 2 / longest), 100, 20_000))
     changes = {key: value for key, value in found.items() if key != "faults"}
-    scenario = _scenario(changes | {"steps": steps, "agents.compute_time": longest})
-    return observed_in_run(simulate(scenario, engine="compiled")).directions
+    return _simulated(changes | {"steps": steps, "agents.compute_time": longest}).directions
 
 
-def _simulated_churn(found: Fit) -> tuple[dict[str, Any], tuple[float, float]]:
-    """The run lasts for some hundred outages of each agent."""
+def _simulated_churn(found: FittedNetwork) -> tuple[dict[str, Any], tuple[float, float]]:
+    """Simulates some hundred outages of each agent."""
     if not (faults := found.get("faults")):
         return {}, (0.0, 0.0)
     cycles = [fault["mean_up"] + fault["mean_down"] for fault in faults]
@@ -208,7 +223,7 @@ def _simulated_churn(found: Fit) -> tuple[dict[str, Any], tuple[float, float]]:
     )
     graph = {"nodes": [fault["agents"][0] for fault in faults], "edges": []}
     changes = {"network.topology": graph, "faults": faults, "until": until, "agents.compute_time": until}
-    seen = observed_in_run(simulate(_scenario(changes), engine="compiled"))
+    seen = _simulated(changes)
     return seen.outages, seen.span
 
 

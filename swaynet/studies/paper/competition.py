@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from swaynet.plots.style import COLOURS, axes, legend
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import Estimate, judged
-from swaynet.studies.paper.experiment import Outcome, Workspace, panels
+from swaynet.studies.paper.experiment import Measurements, Reproduction, panels
 from swaynet.studies.paper.gaussian import AVERAGE
 from swaynet.studies.thresholds import threshold
 
@@ -18,9 +18,9 @@ _INFLUENCES = ("equal", "aligned")
 _CONDITIONS = {"cooperating": "√n·avg ε < 1", "competing": "√(Σε²) < 1"}
 
 
-def competition(workspace: Workspace) -> Outcome:
+def competition(reproduction: Reproduction) -> Measurements:
     data = pl.DataFrame(
-        _measured(workspace, influence, spread, agents)
+        _measured(reproduction, influence, spread, agents)
         for influence in _INFLUENCES
         for agents in _RULES
         for spread in _SPREADS
@@ -67,7 +67,7 @@ def competition(workspace: Workspace) -> Outcome:
         "all weigh the same, and under aligned influence each weighs as much as its agent's sensitivity.",
         f"Under equal influence alone, the ratio of the two thresholds is {advantage(influence='equal')}.",
     ]
-    return Outcome(claims, [workspace.picture("competition", _figure(data), caption, data)], remarks)
+    return Measurements(claims, [reproduction.picture("competition", _figure(data), caption, data)], remarks)
 
 
 def _shape(spread: float) -> np.ndarray:
@@ -80,10 +80,10 @@ def _condition(agents: str, spread: float) -> float:
     return float(1 / (np.sqrt(_COUNT) if agents == "cooperating" else np.linalg.norm(_shape(spread))))
 
 
-def _measured(workspace: Workspace, influence: str, spread: float, agents: str) -> dict[str, object]:
+def _measured(reproduction: Reproduction, influence: str, spread: float, agents: str) -> dict[str, object]:
     row = _shape(spread if influence == "aligned" else 0.0)
     changes = {
-        "steps": workspace.steps(50_000),
+        "steps": reproduction.steps(50_000),
         "agents.count": _COUNT,
         "agents.step_size": 0.02,
         "agents.algorithm": _RULES[agents],
@@ -91,7 +91,7 @@ def _measured(workspace: Workspace, influence: str, spread: float, agents: str) 
         "population.sensitivity.spread": spread,
         "population.influence": {"matrix": np.tile(row / np.linalg.norm(row), (_COUNT, 1))},
     }
-    workers = workspace.workers
+    workers = reproduction.workers
     found = threshold(
         load("all-influence").set(changes),
         AVERAGE,

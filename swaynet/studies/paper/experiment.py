@@ -11,16 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from swaynet.engine.control.session import Progress
+from swaynet.evaluation.workers import Workers
 from swaynet.plots.style import figure_bytes, new_figure
 from swaynet.primitives.errors import InputError
+from swaynet.records.answers import Picture
 from swaynet.records.paths import write_atomically
 from swaynet.records.run import Run
 from swaynet.records.sweep import FAILED, Sweep
-from swaynet.reports.page import Picture
 from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.paper.claims import Claim, Estimate, judged
 from swaynet.studies.sweeps import sweep
-from swaynet.studies.workers import Workers
 
 _QUICK_SHARE = 50
 _QUICK_SEEDS = 3
@@ -32,14 +32,14 @@ STRIDES = (
 
 
 @dataclass
-class Outcome:
+class Measurements:
     claims: list[Claim]
     pictures: list[Picture]
     remarks: list[str] = field(default_factory=list)
 
 
 @dataclass
-class Workspace:
+class Reproduction:
     folder: Path
     quick: bool
     workers: Workers
@@ -63,7 +63,7 @@ class Workspace:
             progress=self._report,
         )
         self.sweeps_done += 1
-        for error in done.results.filter(status=FAILED)["error"]:
+        for error in done.results.filter(status=FAILED)["failure"]:
             raise InputError(f"A run of {name} failed: {error}. The same command tries it again.")
         return done
 

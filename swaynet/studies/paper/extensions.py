@@ -13,8 +13,8 @@ from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import Estimate, judged
 from swaynet.studies.paper.experiment import (
     STRIDES,
-    Outcome,
-    Workspace,
+    Measurements,
+    Reproduction,
     distance_to_stable_point,
     mean_decisions,
     panels,
@@ -28,16 +28,16 @@ _B = "network.schedule.b"
 _ROOT_N = math.sqrt(25)
 
 
-def b_connected(workspace: Workspace) -> Outcome:
+def b_connected(reproduction: Reproduction) -> Measurements:
     values = (1, 2, 5, 10)
-    done = workspace.sweep("b-connected", load("b-connected"), {_B: values}, 200_000, 20)
+    done = reproduction.sweep("b-connected", load("b-connected"), {_B: values}, 200_000, 20)
     claims = [
         judged(
             f"With B = {b} the agents still converge",
             "distance ÷ the stable point",
             distance_to_stable_point(runs_at(done, {_B: b})),
             high=0.02,
-            long_enough=not workspace.quick,
+            long_enough=not reproduction.quick,
         )
         for b in values
     ]
@@ -53,13 +53,13 @@ def b_connected(workspace: Workspace) -> Outcome:
     data = cell_curves(done).join(cell_curves(done, "consensus_error"), on=[_B, "steps"])
     caption = "A ring in which each edge exists in one slot out of B. Bands are 95% intervals."
     remark = "Lemmas 8 and 9 are a sketch whose noise term lacks a factor B, so neither is drawn."
-    return Outcome(claims, [workspace.picture("b-connected", figure, caption, data)], [remark])
+    return Measurements(claims, [reproduction.picture("b-connected", figure, caption, data)], [remark])
 
 
-def all_influence(workspace: Workspace) -> Outcome:
+def all_influence(reproduction: Reproduction) -> Measurements:
     preset, gains = load("all-influence"), (0.8, 0.95, 1.05, 1.2)
     averages = [round(gain / _ROOT_N, 6) for gain in gains]
-    done = workspace.sweep("all-influence", preset, {AVERAGE: averages}, 200_000, 10)
+    done = reproduction.sweep("all-influence", preset, {AVERAGE: averages}, 200_000, 10)
     claims = [
         settles(
             f"At √n·avg ε = {gain} the agents {'converge' if gain < 1 else 'do not converge'}",
@@ -68,18 +68,18 @@ def all_influence(workspace: Workspace) -> Outcome:
         )
         for gain, average in zip(gains, averages, strict=True)
     ]
-    uneven = workspace.sweep(
+    uneven = reproduction.sweep(
         "all-influence-uneven", preset.set({"population.sensitivity.spread": 0.9}), {}, 200_000, 10
     )
     competitive = np.linalg.norm(runs_at(uneven, {})[0].agents["gain"].to_numpy()) / _ROOT_N
     claim = f"They converge where competing agents need not: √(Σε²) = {competitive:.2f}"
     claims.append(settles(claim, runs_at(uneven, {}), expected=True))
     found = threshold(
-        preset.set({"steps": workspace.steps(50_000)}),
+        preset.set({"steps": reproduction.steps(50_000)}),
         AVERAGE,
         (0.1, 0.33),
-        workers=workspace.workers.count,
-        cluster=workspace.workers.cluster,
+        workers=reproduction.workers.count,
+        cluster=reproduction.workers.cluster,
     )
     bracket = Estimate(*(np.array([found.threshold, found.low, found.high], float) * _ROOT_N).tolist())
     claims.append(
@@ -98,4 +98,6 @@ def all_influence(workspace: Workspace) -> Outcome:
     remark = (
         "The paper gives this condition (Corollary 1), but no proof of convergence, so no bound is drawn."
     )
-    return Outcome(claims, [workspace.picture("all-influence", figure, caption, data)], [STRIDES, remark])
+    return Measurements(
+        claims, [reproduction.picture("all-influence", figure, caption, data)], [STRIDES, remark]
+    )

@@ -10,14 +10,14 @@ from swaynet.comparison.statistics import cell_curves
 from swaynet.plots.metrics import STEPS
 from swaynet.plots.style import axes, legend, line_style, log_axes
 from swaynet.plots.sweeps import plot_curves
+from swaynet.records.answers import Picture
 from swaynet.records.sweep import Sweep
-from swaynet.reports.page import Picture
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import Claim, Estimate, judged
 from swaynet.studies.paper.experiment import (
     STRIDES,
-    Outcome,
-    Workspace,
+    Measurements,
+    Reproduction,
     mean_decisions,
     panels,
     runs_at,
@@ -30,12 +30,12 @@ AVERAGE = "population.sensitivity.mean"
 _MOST_SENSITIVE = 1.08  # agent 24 of the preset
 
 
-def gaussian(workspace: Workspace) -> Outcome:
+def gaussian(reproduction: Reproduction) -> Measurements:
     ring, averages = load("ring"), (0.9, 1.01, 1.05, 1.1)
-    sides = workspace.sweep("gaussian-sides", ring, {AVERAGE: averages}, 200_000, 10)
+    sides = reproduction.sweep("gaussian-sides", ring, {AVERAGE: averages}, 200_000, 10)
     lone = ring.set({"agents.count": 1, "population.sensitivity": _MOST_SENSITIVE})
-    alone = workspace.sweep("gaussian-alone", lone, {}, 200_000, 10)
-    equal = workspace.sweep(
+    alone = reproduction.sweep("gaussian-alone", lone, {}, 200_000, 10)
+    equal = reproduction.sweep(
         "gaussian-rates", ring.set({"population.sensitivity.spread": 0}), {}, 1_000_000, 120
     )
 
@@ -61,14 +61,14 @@ def gaussian(workspace: Workspace) -> Outcome:
             "its distance ÷ the stable point",
             Estimate.of_mean(in_ring),
             high=0.02,
-            long_enough=not workspace.quick,
+            long_enough=not reproduction.quick,
         ),
-        _rate(workspace, equal, "The gap falls as 1/k", "gap", -1),
-        _rate(workspace, equal, "The consensus error falls as 1/k²", "consensus_error", -2),
+        _rate(reproduction, equal, "The gap falls as 1/k", "gap", -1),
+        _rate(reproduction, equal, "The consensus error falls as 1/k²", "consensus_error", -2),
     ]
-    return Outcome(
+    return Measurements(
         claims,
-        [_sides_picture(workspace, sides, alone), _rates_picture(workspace, equal)],
+        [_sides_picture(reproduction, sides, alone), _rates_picture(reproduction, equal)],
         [
             STRIDES,
             "The mean of 10, the variance of 50 and the spread of 0.2 are our choices, and not the paper's.",
@@ -84,16 +84,16 @@ def draw_mean_decisions(ax: Axes, decisions: pl.DataFrame, key: str, title: str,
     legend(ax, title=title)
 
 
-def _rate(workspace: Workspace, done: Sweep, claim: str, metric: str, slope: float) -> Claim:
+def _rate(reproduction: Reproduction, done: Sweep, claim: str, metric: str, slope: float) -> Claim:
     last = done.metrics["steps"][-1]
     late = done.metrics.filter(pl.col("steps") >= last / 10).partition_by("seed")
     fit = functools.partial(log_slope, late[0]["steps"].to_numpy())
     estimate = Estimate.of_mean_curve(np.array([run[metric] for run in late]), fit)
     measure = f"log-log slope of the mean, steps {last / 10:,.0f} to {last:,.0f}"
-    return judged(claim, measure, estimate, slope - 0.2, slope + 0.2, long_enough=not workspace.quick)
+    return judged(claim, measure, estimate, slope - 0.2, slope + 0.2, long_enough=not reproduction.quick)
 
 
-def _sides_picture(workspace: Workspace, sides: Sweep, alone: Sweep) -> Picture:
+def _sides_picture(reproduction: Reproduction, sides: Sweep, alone: Sweep) -> Picture:
     figure, (left, right) = panels(2)
     together, single = mean_decisions(sides), mean_decisions(alone)
     draw_mean_decisions(left, together, AVERAGE, "average sensitivity")
@@ -109,10 +109,10 @@ def _sides_picture(workspace: Workspace, sides: Sweep, alone: Sweep) -> Picture:
         "Only an average sensitivity below 1 converges, and then also for an agent that would diverge alone."
     )
     data = pl.concat([together.with_columns(agents=25), single.with_columns(agents=1)], how="diagonal")
-    return workspace.picture("gaussian-sides", figure, caption, data)
+    return reproduction.picture("gaussian-sides", figure, caption, data)
 
 
-def _rates_picture(workspace: Workspace, equal: Sweep) -> Picture:
+def _rates_picture(reproduction: Reproduction, equal: Sweep) -> Picture:
     figure, both = panels(2)
     exact = theory_curves(equal.scenario).filter(pl.col("steps") > 0)
     for ax, metric in zip(both, ("gap", "consensus_error"), strict=True):
@@ -125,4 +125,4 @@ def _rates_picture(workspace: Workspace, equal: Sweep) -> Picture:
         "Equal sensitivities of 0.9: means over seeds with 95% intervals. "
         "No bound is drawn, because the paper's own step sizes exceed the caps of Lemmas 3 and 4."
     )
-    return workspace.picture("gaussian-rates", figure, caption, data)
+    return reproduction.picture("gaussian-rates", figure, caption, data)

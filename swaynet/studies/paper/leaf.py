@@ -6,12 +6,18 @@ import polars as pl
 from swaynet.comparison.statistics import cell_curves
 from swaynet.plots.style import legend
 from swaynet.plots.sweeps import plot_curves
+from swaynet.records.answers import Picture
 from swaynet.records.run import Run
 from swaynet.records.sweep import Sweep
-from swaynet.reports.page import Picture
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import DIFFERS, UNJUDGED, Claim, Estimate, judged
-from swaynet.studies.paper.experiment import Outcome, Workspace, distance_to_stable_point, panels, runs_at
+from swaynet.studies.paper.experiment import (
+    Measurements,
+    Reproduction,
+    distance_to_stable_point,
+    panels,
+    runs_at,
+)
 
 _PARTITION = "population.partition"
 _FIRST_FACTORS = {0.1: 200, 10: 1}  # a0 by sensitivity
@@ -19,11 +25,11 @@ _EARLY = (10, 1000)
 _PANELS = ("train_loss", "test_accuracy", "gap")
 
 
-def leaf(workspace: Workspace) -> Outcome:
+def leaf(reproduction: Reproduction) -> Measurements:
     sweeps, claims = {}, []
     for sensitivity, a0 in _FIRST_FACTORS.items():
         scenario = load("leaf").set({"population.sensitivity": sensitivity, "agents.step_size.a0": a0})
-        done = sweeps[sensitivity] = workspace.sweep(
+        done = sweeps[sensitivity] = reproduction.sweep(
             f"leaf-{sensitivity}", scenario, {_PARTITION: ("own", "pooled")}, 50_000, 8
         )
         pairs = list(zip(*(runs_at(done, {_PARTITION: name}) for name in ("own", "pooled")), strict=True))
@@ -33,11 +39,11 @@ def leaf(workspace: Workspace) -> Outcome:
                 "their distance ÷ its norm",
                 Estimate.of_mean([_distance(own, pooled) for own, pooled in pairs]),
                 high=0.1,
-                long_enough=not workspace.quick,
+                long_enough=not reproduction.quick,
             )
         )
         claims += (
-            _head_start(workspace, pairs) if sensitivity < 1 else [_existence([own for own, _ in pairs])]
+            _head_start(reproduction, pairs) if sensitivity < 1 else [_existence([own for own, _ in pairs])]
         )
     remarks = [
         "Each seed draws its own rows. An agent has 100 to train on, and 33 more join the common test rows. "
@@ -50,7 +56,7 @@ def leaf(workspace: Workspace) -> Outcome:
             if not done.results["gap"].has_nulls()
         ),
     ]
-    return Outcome(claims, [_figure_5(workspace, sweeps)], remarks)
+    return Measurements(claims, [_figure_5(reproduction, sweeps)], remarks)
 
 
 def _distance(own: Run, pooled: Run) -> float:
@@ -58,7 +64,7 @@ def _distance(own: Run, pooled: Run) -> float:
     return float(np.linalg.norm(one - other) / np.linalg.norm(other))
 
 
-def _head_start(workspace: Workspace, pairs: list[tuple[Run, Run]]) -> list[Claim]:
+def _head_start(reproduction: Reproduction, pairs: list[tuple[Run, Run]]) -> list[Claim]:
     early, fading = [], []
     for own, pooled in pairs:
         excess = own.metrics["train_loss"] - pooled.metrics["train_loss"]
@@ -72,7 +78,7 @@ def _head_start(workspace: Workspace, pairs: list[tuple[Run, Run]]) -> list[Clai
             "its early size − its final size",
             Estimate.of_mean(fading),
             low=0,
-            long_enough=not workspace.quick,
+            long_enough=not reproduction.quick,
         ),
     ]
 
@@ -87,7 +93,7 @@ def _existence(runs: list[Run]) -> Claim:
     )
 
 
-def _figure_5(workspace: Workspace, sweeps: dict[float, Sweep]) -> Picture:
+def _figure_5(reproduction: Reproduction, sweeps: dict[float, Sweep]) -> Picture:
     figure, six = panels(3, rows=2)
     data = []
     for row, (sensitivity, done) in enumerate(sweeps.items()):
@@ -99,4 +105,4 @@ def _figure_5(workspace: Workspace, sweeps: dict[float, Sweep]) -> Picture:
         "Figure 5: each agent's own rows against pooled rows, at sensitivities 0.1 and 10. "
         "Bands are 95% intervals."
     )
-    return workspace.picture("leaf-figure-5", figure, caption, pl.concat(data))
+    return reproduction.picture("leaf-figure-5", figure, caption, pl.concat(data))

@@ -1,30 +1,31 @@
 """The paper's experiments in one call, and the page that sets its claims beside the measurements."""
 
 from collections import Counter
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
 
 import polars as pl
 
 from swaynet.engine.control.session import Progress
+from swaynet.evaluation.cluster import Cluster
+from swaynet.evaluation.workers import Workers
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError, suggest
+from swaynet.records.answers import Answer, Block, Table
 from swaynet.records.paths import require_folder, write_atomically
 from swaynet.records.store import strict_json
 from swaynet.records.summary import FORMAT_VERSION, Record, versions
-from swaynet.reports.page import Callout, Section, Table, check_page_path, write_page
+from swaynet.reports.page import Callout, Section, check_page_path, write_page
 from swaynet.scenarios.building.model import build
 from swaynet.studies.paper.claims import DIFFERS, HOLDS, UNJUDGED
 from swaynet.studies.paper.competition import competition
-from swaynet.studies.paper.experiment import Outcome, Workspace
+from swaynet.studies.paper.experiment import Measurements, Reproduction
 from swaynet.studies.paper.extensions import all_influence, b_connected
 from swaynet.studies.paper.gaussian import gaussian
 from swaynet.studies.paper.leaf import leaf
 from swaynet.studies.paper.spam import spam, spam_scenario
-from swaynet.studies.workers import Workers
 
 # Each with the rough cost of its sweeps, so that the progress bar moves evenly.
-EXPERIMENTS: dict[str, tuple[Callable[[Workspace], Outcome], tuple[int, ...]]] = {
+EXPERIMENTS: dict[str, tuple[Callable[[Reproduction], Measurements], tuple[int, ...]]] = {
     "gaussian": (gaussian, (6, 1, 75)),
     "spam": (spam, (29, 29)),
     "leaf": (leaf, (14, 12)),
@@ -40,6 +41,25 @@ _METHOD = (
 )
 
 
+class Claims(Answer, Record):
+    """What `reproduce` found.
+
+    Attributes:
+        claims: for each `claim` its `experiment`, its `measure` with a 95% interval, the range that is
+            `needed`, and the `verdict`.
+        notes: what was left out.
+        quick: whether the runs were short.
+        page: the path of index.html.
+    """
+
+    def blocks(self) -> Iterator[Block]:
+        yield _tally(claim.verdict for claim in self.claims)
+        rows = [(claim.verdict, claim.experiment, claim.claim) for claim in self.claims]
+        yield Table("", ("verdict", "experiment", "claim"), rows, prose=True)
+        yield from self.notes
+        yield f"The page is {self.page}"
+
+
 def reproduce(
     experiment: str | None = None,
     out: Folder = "runs/reproduction",
@@ -47,10 +67,10 @@ def reproduce(
     spambase: Folder | None = None,
     quick: bool = False,
     workers: int | None = None,
-    cluster: Any = None,
+    cluster: Cluster = None,
     force: bool = False,
     progress: Progress | None = None,
-) -> Record:
+) -> Claims:
     """Runs one experiment, or all, and writes index.html, claims.csv, figures/ and sweeps/ into `out`.
 
     The same call again does only the runs that are missing.
@@ -70,25 +90,25 @@ def reproduce(
     ('A larger B leaves the agents further apart', 'holds')
     """
     folder = as_path(out, "--out")
-    workspace = Workspace(
+    reproduction = Reproduction(
         folder,
         quick,
         Workers(workers, cluster),
         force,
         None if spambase is None else as_path(spambase, "--spambase"),
     )
-    names, notes = _chosen(experiment, workspace)
+    names, notes = _chosen(experiment, reproduction)
     require_folder(folder)
     if not force and not (folder / _MARKER).exists() and any(folder.glob("*")):
         raise InputError(f"--out: {folder} is not empty. Give another folder, or --force to write into it.")
     page = check_page_path(folder / "index.html", force=False, sources=())
     marker = {"format_version": FORMAT_VERSION, "versions": versions()}
     write_atomically(folder / _MARKER, strict_json(marker).encode())
-    workspace.progress, workspace.sweep_costs = (
+    reproduction.progress, reproduction.sweep_costs = (
         progress,
         [cost for name in names for cost in EXPERIMENTS[name][1]],
     )
-    outcomes = {name: EXPERIMENTS[name][0](workspace) for name in names}
+    outcomes = {name: EXPERIMENTS[name][0](reproduction) for name in names}
     claims = [
         Record(
             experiment=name,
@@ -103,25 +123,27 @@ def reproduce(
     ]
     write_atomically(folder / "claims.csv", pl.DataFrame(claims).write_csv().encode())
     write_page(page, "The paper's claims, measured", _sections(outcomes, notes))
-    result = Record(claims=claims, notes=notes, quick=quick, page=str(page))
+    result = Claims(claims=claims, notes=notes, quick=quick, page=str(page))
     write_atomically(folder / _MARKER, strict_json(marker | result).encode())
     return result
 
 
-def _chosen(experiment: str | None, workspace: Workspace) -> tuple[list[str], list[str]]:
+def _chosen(experiment: str | None, reproduction: Reproduction) -> tuple[list[str], list[str]]:
     names = (
         list(EXPERIMENTS) if experiment is None or experiment.casefold() == "all" else [experiment.casefold()]
     )
     if names[0] not in EXPERIMENTS:
         raise InputError(f"There is no experiment {experiment!r}. {suggest(names[0], EXPERIMENTS)}")
     notes = []
-    if workspace.quick:
+    if reproduction.quick:
         notes.append("These are quick runs, too short to judge a claim about where the agents end up.")
     missing = (
         "it needs --spambase FILE, with spambase.data from https://archive.ics.uci.edu/dataset/94/spambase"
     )
-    if "spam" in names and workspace.spambase is not None:
-        build(spam_scenario(workspace))  # a bad file is refused now, and not after the experiments before it
+    if "spam" in names and reproduction.spambase is not None:
+        build(
+            spam_scenario(reproduction)
+        )  # a bad file is refused now, and not after the experiments before it
     elif names == ["spam"]:
         raise InputError(f"spam: {missing}")
     elif "spam" in names:
@@ -130,20 +152,29 @@ def _chosen(experiment: str | None, workspace: Workspace) -> tuple[list[str], li
     return names, notes
 
 
-def _sections(outcomes: dict[str, Outcome], notes: list[str]) -> list[Section]:
+def _tally(verdicts: Iterable[str]) -> str:
+    counts = Counter(verdicts)
+    holding, differing, unjudged = (counts[verdict] for verdict in (HOLDS, DIFFERS, UNJUDGED))
+    return f"Of {counts.total()} claims, {holding} hold, {differing} differ and {unjudged} {UNJUDGED}."
+
+
+def _sections(outcomes: dict[str, Measurements], notes: list[str]) -> list[Section]:
     claims = [(name, claim) for name, outcome in outcomes.items() for claim in outcome.claims]
-    tally = Counter(claim.verdict for _, claim in claims)
-    holding, differing, unjudged = (tally[verdict] for verdict in (HOLDS, DIFFERS, UNJUDGED))
-    counts = f"Of {len(claims)} claims, {holding} hold, {differing} differ and {unjudged} {UNJUDGED}."
     differences = [
         Callout(
-            f"We differ on {name}: “{claim.claim}”. We measure {claim.estimate} for the {claim.measure}.",
+            [f"We differ on {name}: “{claim.claim}”. We measure {claim.estimate} for the {claim.measure}."],
             "bad",
         )
         for name, claim in claims
         if claim.verdict == DIFFERS
     ]
-    sections = [Section("Verdict", [Callout(counts), *differences], [_METHOD, *notes])]
+    sections = [
+        Section(
+            "Verdict",
+            [Callout([_tally(claim.verdict for _, claim in claims)]), *differences],
+            [_METHOD, *notes],
+        )
+    ]
     for name, outcome in outcomes.items():
         rows = [
             (one.claim, one.verdict, one.measure, str(one.estimate), one.needed) for one in outcome.claims

@@ -12,7 +12,13 @@ from swaynet.records.sweep import Sweep
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import Scenario, load
 from swaynet.studies.paper.claims import Claim, Estimate, judged
-from swaynet.studies.paper.experiment import Outcome, Workspace, distance_to_stable_point, panels, runs_at
+from swaynet.studies.paper.experiment import (
+    Measurements,
+    Reproduction,
+    distance_to_stable_point,
+    panels,
+    runs_at,
+)
 from swaynet.studies.paper.gaussian import AVERAGE
 from swaynet.theory.stable_point import stable_point
 
@@ -23,21 +29,22 @@ _DIRECTIONS = {"raise": ("spam", ""), "lower": ("spam-lower", ", with scores low
 _PANELS = (*SCORES, "gap")
 
 
-def spam_scenario(workspace: Workspace) -> Scenario:
-    return load("spam").set({"population.file": workspace.spambase})
+def spam_scenario(reproduction: Reproduction) -> Scenario:
+    return load("spam").set({"population.file": reproduction.spambase})
 
 
-def spam(workspace: Workspace) -> Outcome:
+def spam(reproduction: Reproduction) -> Measurements:
     figure, eight = panels(len(_PANELS), rows=2)
     claims, tables = [], []
     for row, (response, (name, aside)) in enumerate(_DIRECTIONS.items()):
-        scenario = spam_scenario(workspace).set({"population.response": response})
-        done = workspace.sweep(name, scenario, {AVERAGE: list(_SLIDES)}, 100_000, 8)
+        scenario = spam_scenario(reproduction).set({"population.response": response})
+        done = reproduction.sweep(name, scenario, {AVERAGE: list(_SLIDES)}, 100_000, 8)
         blind = pl.DataFrame(
             [_blind_optimum(done, *run) for run in done.results.select(AVERAGE, "seed").rows()]
         )
         claims += [
-            claim._replace(claim=claim.claim + aside) for claim in _claims(done, blind, not workspace.quick)
+            claim._replace(claim=claim.claim + aside)
+            for claim in _claims(done, blind, not reproduction.quick)
         ]
         drawn = _draw(eight[row * len(_PANELS) :][: len(_PANELS)], done, blind, f"{response}: sensitivity")
         tables.append(drawn.with_columns(response=pl.lit(response)))
@@ -54,7 +61,9 @@ def spam(workspace: Workspace) -> Outcome:
         "The paper estimates the stable point by repeated descent. Ours comes from a root finder. "
         "Each seed has its own split into training and test rows.",
     ]
-    return Outcome(claims, [workspace.picture("spam-figure-4", figure, caption, pl.concat(tables))], remarks)
+    return Measurements(
+        claims, [reproduction.picture("spam-figure-4", figure, caption, pl.concat(tables))], remarks
+    )
 
 
 def _claims(done: Sweep, blind: pl.DataFrame, long_enough: bool) -> list[Claim]:

@@ -5,13 +5,28 @@ import itertools
 import time
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
-from swaynet.comparison.notebooks import ShownSweep
+from swaynet.comparison.sweep_answer import SweepAnswer
 from swaynet.engine.control.session import FLUSH_SECONDS
 from swaynet.engine.model_changes import why_outdated
+from swaynet.evaluation.batches import Failure
+from swaynet.evaluation.checkpoints import PATTERN, SweepCheckpoints
+from swaynet.evaluation.fingerprint import (
+    changed_code,
+    changed_settings,
+    code_readings,
+    fingerprint,
+    grid_of_cell,
+    with_stored_labels,
+)
+from swaynet.evaluation.grid import Grid
+from swaynet.evaluation.labels import Label, run_name
+from swaynet.evaluation.results import Result, failed_result, result_of, results_table
+from swaynet.evaluation.runner import Output
+from swaynet.evaluation.trials import Baseline, Trial
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.code_digest import Reading
 from swaynet.primitives.errors import InputError, first_few
@@ -20,42 +35,29 @@ from swaynet.records.agreement import differing_results
 from swaynet.records.contents import Contents
 from swaynet.records.parquet import parquet_bytes
 from swaynet.records.run import Run, read_table
-from swaynet.records.store import FolderStore, MemoryStore, scenario_bytes, strict_json
+from swaynet.records.store import FolderStore, MemoryStore, Store, scenario_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, numbers_of, versions
 from swaynet.records.sweep import Sweep, run_store
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.plain import is_kept_input, storable, users_objects
-from swaynet.studies.batches import Failure
-from swaynet.studies.drafts import PATTERN, Drafts
-from swaynet.studies.fingerprint import (
-    changed_code,
-    changed_settings,
-    code_readings,
-    fingerprint,
-    grid_of_cell,
-    with_stored_labels,
-)
-from swaynet.studies.grid import Grid
-from swaynet.studies.labels import run_name
-from swaynet.studies.results import Row, results_table, row_of
+from swaynet.scenarios.plain import is_kept_input, storable
 from swaynet.tables.goals import parse_goals
 
 _TABLES = ("metrics.parquet", "agents.parquet", "links.parquet")
 _TELLING = ("updates", "time", "sent", "dropped", "gap", "consensus_error")  # of which run it is
-_QUESTIONS = ("target_gap", "goals", "metrics", "best_over")
+_QUESTIONS = ("goals", "metrics", "best_over")
 
 
 class StoredRun(NamedTuple):
     name: str
-    labels: dict[str, Any]
+    labels: dict[str, Label]
     seed: int
 
 
 class SweepFolder:
     """Stores a sweep's runs and results, within `with`. `questions` are the goals and metrics to report."""
 
-    def __init__(self, out: Folder | None, sources: Sequence[str], force: bool, **questions: Any) -> None:
+    def __init__(self, out: Folder | None, sources: Sequence[str], force: bool, **questions: object) -> None:
         require_polars_threads()
         folder = None if out is None else as_path(out, "--out")
         self._resumes = folder is not None and not force and (folder / "sweep.json").exists()
@@ -63,7 +65,7 @@ class SweepFolder:
             folder, sources, force or (folder is not None and _holds_no_result(folder)), self._resumes
         )
         self.marker: dict[str, Any] = dict.fromkeys(_QUESTIONS) | questions
-        self.rows: dict[str, Row] = {}
+        self.results: dict[str, Result] = {}
         self._unchecked: list[StoredRun] = []
         self._first_files: dict[str, bytes] = {}
         self._has_begun = self._is_saved = False
@@ -76,35 +78,35 @@ class SweepFolder:
         try:
             if self._has_begun and not self._is_saved:
                 with contextlib.suppress(OSError):
-                    self.save(INCOMPLETE)
+                    self._save(INCOMPLETE)
         finally:
             self._stored = self._writer.close()
 
     @property
-    def sweep(self) -> Sweep:
+    def sweep(self) -> SweepAnswer:
         """The sweep, opened for reading, after `with` has ended."""
-        return ShownSweep(self._stored)
+        return SweepAnswer(self._stored)
 
     @property
-    def drafts(self) -> Drafts | None:
+    def checkpoints(self) -> SweepCheckpoints | None:
         """Where long runs keep checkpoints."""
-        return Drafts(str(self._writer.folder.absolute())) if self._writer.folder else None
+        return SweepCheckpoints(str(self._writer.folder.absolute())) if self._writer.folder else None
 
     def request(self, grid: Grid) -> Grid:
         """Adds the grid to what the sweep is to hold. Returns it with the labels that the folder knows."""
         stored = Sweep(self._writer).summary if self._resumes else None
         old = stored or (dict(self.marker) if "requests" in self.marker else None)
         grid = with_stored_labels(grid, old) if old else grid
-        readings, files = code_readings(grid), grid.scenario.carried
+        readings, files = code_readings(grid), grid.baseline.scenario.carried
         inputs = {path: file.sha256 for path, file in files.items()}
         self.marker |= {
             "format_version": FORMAT_VERSION,
-            "name": grid.scenario.settings.name,
+            "name": grid.baseline.scenario.settings.name,
             "keys": list(grid.labels),
-            "requests": [{"values": grid.labels, "seeds": [grid.seeds.start, grid.seeds.stop]}],
+            "requests": grid.requests,
             "inputs": inputs,
-            "fingerprint": fingerprint(grid.scenario.to_dict(), inputs)
-            | (grid.start.fingerprint if grid.start else {}),
+            "fingerprint": fingerprint(grid.baseline.scenario.to_dict(), inputs)
+            | (grid.baseline.start.fingerprint if grid.baseline.start else {}),
             "code": {
                 name: None if reading.obstacle else reading.digest for name, reading in readings.items()
             },
@@ -119,59 +121,68 @@ class SweepFolder:
         kept = {path: sha256 for path, sha256 in self.marker["inputs"].items() if is_kept_input(path)}
         self._first_files = {path: files[path].data for path in kept if path in files}
         self._first_files["scenario.toml"] = scenario_bytes(
-            storable(grid.scenario.set({"inputs": kept or None}).to_dict())
+            storable(grid.baseline.scenario.set({"inputs": kept or None}).to_dict())
         )
         return grid
 
-    def samples(self, grid: Grid) -> list[tuple[StoredRun, Grid]]:
-        """Returns stored runs to make again, each with the grid of its cell, if the user's code takes part.
+    def samples(self, grid: Grid) -> tuple[Baseline, list[Trial]]:
+        """Returns stored runs to make again, if the user's code takes part, and the baseline for them.
 
         No digest covers what that code reads from files. So there is one for each cell that is to get more
         runs, and at least one. They are given only once.
         """
-        found, self._unchecked = self._unchecked, []
-        if not (found and grid.users_code):
-            return []
+        found, self._unchecked, baseline = self._unchecked, [], grid.baseline
+        if not (found and baseline.users_code(grid.changes)):
+            return baseline, []
         by_cell = {run_name(one.labels, 0): one for one in found}
         growing = [
             by_cell[name]
-            for labels in map(grid.labels_of, grid.cells)
+            for labels in grid.cell_labels
             if (name := run_name(labels, 0)) in by_cell
-            and any(run_name(labels, seed) not in self.rows for seed in grid.seeds)
+            and any(run_name(labels, seed) not in self.results for seed in grid.seeds)
         ]
         cells = ((one, grid_of_cell(grid, one.labels, self.marker)) for one in growing or reversed(found))
-        samples = list(itertools.islice(((one, cell) for one, cell in cells if cell), len(growing) or 1))
-        if not samples and (grid.setup or users_objects(grid.scenario.to_dict())):
+        samples = []
+        for one, cell in itertools.islice(((one, cell) for one, cell in cells if cell), len(growing) or 1):
+            baseline = baseline.carrying(cell.baseline.scenario.carried)
+            samples.append(Trial(one.name, cell.changes[0], one.seed))
+        if not samples and baseline.users_code([]):
             raise self._refusal(
                 "of which no run can be made again, to see that your code still gives the same. "
                 "Vary one of its earlier values too"
             )
-        return samples
+        return baseline, samples
 
-    def require_same(self, name: str, again: Mapping[str, bytes] | Failure) -> None:
+    def require_same(self, trial: Trial, again: Output | Failure) -> None:
         """Refuses the sweep if a stored run has come out otherwise."""
         if isinstance(again, Failure):
-            raise self._refusal(f"whose run {name} fails when it is made again: {again.message}")
-        if differing := differing_results(Run(run_store(self._writer, name)), Run(MemoryStore(again))):
+            raise self._refusal(f"whose run {trial.name} fails when it is made again: {again.message}")
+        stored = Run(run_store(self._writer, trial.name))
+        if differing := differing_results(stored, Run(MemoryStore(again.files))):
             raise self._refusal(
-                f"whose run {name} now differs in {first_few(differing)}. Your code reads something "
+                f"whose run {trial.name} now differs in {first_few(differing)}. Your code reads something "
                 "that has changed, or does not draw from its rng alone"
             )
 
-    def add(self, name: str, outcome: Mapping[str, bytes] | Failure) -> None:
+    def add(self, trial: Trial, outcome: Output | Failure) -> None:
         self._begin()
         self._is_saved = False
-        if not isinstance(outcome, Failure):
-            self._writer.add_folder(f"runs/{name}", outcome)
-        self.rows[name] = self._row(outcome if isinstance(outcome, Failure) else Run(MemoryStore(outcome)))
+        if isinstance(outcome, Failure):
+            self.results[trial.name] = failed_result(outcome)
+        else:
+            self._writer.add_folder(f"runs/{trial.name}", outcome.files)
+            self.results[trial.name] = self._result(trial.name, Run(MemoryStore(outcome.files)))
         if self._writer.folder is not None and time.monotonic() > self._save_at:
-            self.save(INCOMPLETE)
+            self._save(INCOMPLETE)
 
-    def save(self, status: str, others: Mapping[str, bytes] | None = None) -> None:
-        """Writes the results, any `others` of the study's files, and the status."""
+    def finish(self, others: Mapping[str, bytes] | None = None) -> None:
+        """Marks the sweep as finished, and writes any `others` of the study's files."""
+        self._save("finished", others)
+
+    def _save(self, status: str, others: Mapping[str, bytes] | None = None) -> None:
         self._begin()
         started = time.monotonic()
-        for name, data in {"results.parquet": self._results(), **(others or {})}.items():
+        for name, data in {"results.parquet": self._table(), **(others or {})}.items():
             self._writer.write(name, data)
         self._write_marker(status)
         self._is_saved = True
@@ -192,18 +203,18 @@ class SweepFolder:
         for name, data in self._first_files.items():
             self._writer.write(name, data)
         if not (self._resumes or self._has_begun):
-            self._writer.write("results.parquet", self._results())
+            self._writer.write("results.parquet", self._table())
             self._write_marker(INCOMPLETE)
         self._first_files, self._has_begun, self._resumes = {}, True, False
         self._save_at = time.monotonic() + FLUSH_SECONDS
 
     def _write_marker(self, status: str) -> None:
-        own = sorted({name for row in self.rows.values() for name in row.own})
+        own = sorted({name for result in self.results.values() for name in result.own})
         missing = (
-            sum(name not in self.rows for name, _, _ in self._planned()) if status != INCOMPLETE else None
+            sum(name not in self.results for name, _, _ in self._planned()) if status != INCOMPLETE else None
         )
         marker = {**self.marker, "status": status, "own_metrics": own, "missing": missing}
-        marker["seeks"] = sorted({row.seeks for row in self.rows.values() if row.seeks})
+        marker["seeks"] = sorted({result.seeks for result in self.results.values() if result.seeks})
         self._writer.write("sweep.json", strict_json(marker).encode())
 
     def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, Reading]) -> None:
@@ -240,23 +251,23 @@ class SweepFolder:
         is_older = (
             old["format_version"] < FORMAT_VERSION
         )  # else its older runs have passed these tests before
-        for cell in grid.cells if is_older and grid.scenario.carried else ():
-            if reasons := build(grid.stored_scenario_of(cell, grid.seeds[0])).read_differently:
+        for change in grid.changes if is_older and grid.baseline.scenario.carried else ():
+            if reasons := build(grid.baseline.scenario_of(change, grid.seeds[0])).read_differently:
                 raise self._refusal(
                     f"that cannot go on, since files are now read otherwise: {first_few(reasons)}"
                 )
-        for stored in self._planned() if not self.rows else ():
+        for stored in self._planned() if not self.results else ():
             try:
                 run = self._whole_run(stored)
-                row = self._row(run)
+                result = self._result(stored.name, run)
             except InputError:  # it is made again
                 continue
             if is_older:
                 if run.lacks_code and (one := grid_of_cell(grid, stored.labels, self.marker)):
-                    run = run.with_scenario(one.stored_scenario_of(one.cells[0], stored.seed))
+                    run = run.with_scenario(one.baseline.scenario_of(one.changes[0], stored.seed))
                 if problem := why_outdated(run):
                     raise self._refusal(f"that cannot go on. For its run {stored.name}, {problem}")
-            self.rows[stored.name] = row
+            self.results[stored.name] = result
             self._unchecked.append(stored)
 
     def _whole_run(self, stored: StoredRun) -> Run:
@@ -295,16 +306,20 @@ class SweepFolder:
             labels = dict(zip(keys, cell, strict=True))
             yield StoredRun(run_name(labels, seed), labels, seed)
 
-    def _row(self, run: Run | Failure) -> Row:
-        return row_of(run, parse_goals(self.marker["goals"]), self.marker["target_gap"])
+    def _result(self, name: str, run: Run) -> Result:
+        return result_of(run, partial(self._files_of, name), parse_goals(self.marker["goals"]))
 
-    def _results(self) -> bytes:
-        planned = self._planned() if self.rows else ()
-        done = [(name, labels, seed, self.rows[name]) for name, labels, seed in planned if name in self.rows]
-        marker = self.marker
-        return parquet_bytes(
-            results_table(done, marker["keys"], bool(marker["goals"]), marker["target_gap"] is not None)
-        )
+    def _files_of(self, name: str) -> Store:
+        # Not through the writer, whose record of the folder's runs is that from before it added any.
+        folder = self._writer.folder
+        return run_store(self._writer, name) if folder is None else FolderStore(folder / "runs" / name)
+
+    def _table(self) -> bytes:
+        planned = self._planned() if self.results else ()
+        done = [
+            (name, labels, seed, self.results[name]) for name, labels, seed in planned if name in self.results
+        ]
+        return parquet_bytes(results_table(done, self.marker["keys"], bool(self.marker["goals"])))
 
 
 def _holds_no_result(folder: Path) -> bool:
@@ -318,7 +333,7 @@ def _holds_no_result(folder: Path) -> bool:
     )
 
 
-def _ranks(labels: list[Any]) -> dict[Any, int]:
+def _ranks(labels: list[Label]) -> dict[Label, int]:
     """Each label's place: numbers by size, and other values as they were first given."""
     distinct = list(dict.fromkeys(labels))
     ordered = distinct if any(isinstance(label, str) for label in distinct) else sorted(distinct)

@@ -1,22 +1,25 @@
-"""Sweeps and their parts as users get them: with a summary that a notebook shows."""
+"""Sweeps and their parts as users get them: as answers, with a verdict and tables."""
+
+from collections.abc import Iterator
 
 from swaynet.comparison import selection
 from swaynet.comparison.sweep_tables import sweep_tables, sweep_verdict
-from swaynet.records.notebooks import as_html
+from swaynet.records.answers import Answer, Block
 from swaynet.records.sweep import Sweep, SweepLike, read_sweep
 
 
-class ShownSweep(Sweep):
-    def _repr_html_(self) -> str:
-        return as_html([f"Sweep: {self.summary['name']}", *sweep_verdict(self)], sweep_tables(self))
+class SweepAnswer(Sweep, Answer):
+    def blocks(self) -> Iterator[Block]:
+        yield from sweep_verdict(self)
+        yield from sweep_tables(self)
 
 
-class ShownSelection(ShownSweep, selection.Selection):
+class SelectionAnswer(SweepAnswer, selection.Selection):
     pass
 
 
 def open_sweep(sweep: SweepLike) -> Sweep:
-    """The sweep in the folder `sweep`. One that was cut short has the status "incomplete".
+    """Opens the sweep in the folder `sweep`. One that was cut short has the status "incomplete".
 
     >>> import tempfile, swaynet as sw
     >>> with tempfile.TemporaryDirectory() as folder:
@@ -24,7 +27,7 @@ def open_sweep(sweep: SweepLike) -> Sweep:
     ...     open_sweep(folder).summary.status
     'finished'
     """
-    return read_sweep(sweep, ShownSweep)
+    return read_sweep(sweep, SweepAnswer)
 
 
 def select(
@@ -33,7 +36,7 @@ def select(
     best_over: selection.Keys = None,
     metric: str | None = None,
 ) -> selection.Selection:
-    """A part of a sweep, which every table and plot takes in place of the whole.
+    """Returns a part of a sweep, which every table and plot takes in place of the whole.
 
     Args:
         sweep: a sweep, or its folder.
@@ -50,4 +53,4 @@ def select(
     >>> part.results.select(*vary, "seed").rows()
     [(0.5, 0.3, 1)]
     """
-    return ShownSelection(selection.select(sweep, where, best_over, metric))
+    return SelectionAnswer(selection.select(sweep, where, best_over, metric))

@@ -23,7 +23,7 @@ _WORST = 2.5  # the farthest of many agents strays further by chance, so its rea
 _OWN = 10 * CLOSE  # the run's own reading, where a metric has no ideal value
 
 
-class Yardstick:
+class Criterion:
     """`objectives` are the metrics that count. It is empty where nothing says what a good run is."""
 
     def __init__(self, run: Run, outcome: Outcome, goal: GoalsLike = None, metric: str | None = None) -> None:
@@ -68,7 +68,7 @@ class Yardstick:
         return _OWN + objective.sign * (value - own) / (abs(own) or 1)
 
     def is_met(self, outcome: Outcome) -> bool | None:
-        return are_met(self.goals, {**outcome.numbers, "status": outcome.status}) if self.goals else None
+        return are_met(self.goals, outcome.status, outcome.numbers) if self.goals else None
 
     def is_off(self, outcome: Outcome) -> bool:
         """Whether it misses the goal, or is not close to its target. Other metrics have no such mark."""

@@ -9,11 +9,12 @@ import numpy as np
 from swaynet.diagnosis import remedies
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause, scatter
-from swaynet.diagnosis.experiments.reruns import Outcome, OutOfTime
+from swaynet.diagnosis.experiments.criterion import CLOSE
+from swaynet.diagnosis.experiments.reruns import Outcome
 from swaynet.diagnosis.experiments.suspects import without
-from swaynet.diagnosis.experiments.yardstick import CLOSE
 from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.findings.troubles import Finding
+from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.network.weights import mixing_matrix
 from swaynet.primitives.wording import number, rounded
 from swaynet.records.summary import ENDED_BY_ITSELF
@@ -55,9 +56,9 @@ def breakdown(evidence: Evidence, caused: list[Finding]) -> Finding | None:
 
 def step_cause(evidence: Evidence, left: Finding | None) -> Cause | None:
     """The step size as a cause: another does clearly better, with the causes that harm taken away."""
-    search, yardstick = evidence.search, evidence.yardstick
+    search, criterion = evidence.search, evidence.criterion
     is_in_question = (
-        left.kind not in ("cut", "stalled") if left else not (yardstick.by_distance or yardstick.goals)
+        left.kind not in ("cut", "stalled") if left else not (criterion.by_distance or criterion.goals)
     )
     if evidence.is_unstable_in_itself or not is_in_question:
         return None
@@ -69,9 +70,9 @@ def step_cause(evidence: Evidence, left: Finding | None) -> Cause | None:
                 "agents.step_size", "the step size", change, is_setting=True, effect=f"It is too {too}."
             )
             if cause := search.weigh([suspect], given):
-                far, near = yardstick.distance(cause.before), yardstick.distance(cause.after)
-                matters = yardstick.is_off(cause.before) or far - near > _WORTH_TUNING
-                is_clear = cause.harms and matters and yardstick.is_clearly_better(near, far)
+                far, near = criterion.distance(cause.before), criterion.distance(cause.after)
+                matters = criterion.is_off(cause.before) or far - near > _WORTH_TUNING
+                is_clear = cause.harms and matters and criterion.is_clearly_better(near, far)
                 is_lucky = (noise_of(evidence, cause.after, cause.change) or 0) > _WORTH_TUNING
                 return cause if is_clear and not is_lucky and search.is_real(cause) else None
     return None
@@ -79,30 +80,34 @@ def step_cause(evidence: Evidence, left: Finding | None) -> Cause | None:
 
 def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
     """Why a run is off on perfect links too. Reruns with other draws and with twice the steps tell."""
-    search, yardstick, twin = evidence.search, evidence.yardstick, evidence.search.twin
-    if twin is None or evidence.other_aim:
+    search, criterion, control = evidence.search, evidence.criterion, evidence.search.control
+    if control is None or evidence.other_aim:
         return None
-    outcome = twin if search.causes or search.untested or evidence.reruns.shortened < 1 else evidence.outcome
-    near_twin = yardstick.distance(outcome) <= yardstick.distance(twin) + CLOSE
-    if not yardstick.is_off(outcome) or (near_twin and not yardstick.is_off(twin) and not yardstick.goals):
+    outcome = (
+        control if search.causes or search.untested or evidence.reruns.shortened < 1 else evidence.outcome
+    )
+    near_control = criterion.distance(outcome) <= criterion.distance(control) + CLOSE
+    if not criterion.is_off(outcome) or (
+        near_control and not criterion.is_off(control) and not criterion.goals
+    ):
         return None
     constant = evidence.step_size.is_constant
     noise = noise_of(evidence, outcome, {} if outcome is evidence.outcome else without(search.suspects))
     off = math.inf if outcome.target is None else evidence.distance(outcome.mean, outcome.target)
-    noisy = noise is not None and off <= 3 * noise and not yardstick.is_scattered(outcome)
+    noisy = noise is not None and off <= 3 * noise and not criterion.is_scattered(outcome)
     if noisy and not constant and off <= _MOST_NOISE:
         return None
     if evidence.summary.status not in ENDED_BY_ITSELF:
         return Finding("on-its-way", "The run was still on its way when it was cut short.")
     gain, unmet = (
-        _gain_from_more_steps(evidence, twin, 2),
+        _gain_from_more_steps(evidence, control, 2),
         evidence.needs_unmet_with(without(search.suspects)),
     )
-    chance = noise_of(evidence, twin, without(search.suspects)) if constant and search.suspects else noise
-    closing = gain is not None and gain > max(yardstick.distance(twin) / 100, 3 * constant * (chance or 0))
-    if gain and closing and unmet and (further := _gain_from_more_steps(evidence, twin, 4)) is not None:
+    chance = noise_of(evidence, control, without(search.suspects)) if constant and search.suspects else noise
+    closing = gain is not None and gain > max(criterion.distance(control) / 100, 3 * constant * (chance or 0))
+    if gain and closing and unmet and (further := _gain_from_more_steps(evidence, control, 4)) is not None:
         # Such a rule may close in on another point. Gains that shrink like these two add up to this much.
-        closing = further >= 2 * gain or gain**2 / (2 * gain - further) > yardstick.distance(twin) / 2
+        closing = further >= 2 * gain or gain**2 / (2 * gain - further) > criterion.distance(control) / 2
     if gain is None:
         kind, text = "on-its-way", "There was no time to try a longer run."
     elif closing or (noisy and not constant):
@@ -111,7 +116,7 @@ def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
         kind, text = "biased", " ".join(one.sentence(evidence.rule_name) for one in unmet)
     else:
         kind, text = "offset" if constant else "off-target", "Twice as many steps hardly help."
-    text = f"It falls short on perfect links too. {text}" if search.suspects and near_twin else text
+    text = f"It falls short on perfect links too. {text}" if search.suspects and near_control else text
     rules = remedies.other_rules(evidence) if (kind != "on-its-way" and not noisy) or unmet else ()
     candidates = chain(remedies.best_step_size(evidence), rules, remedies.longer_runs(evidence))
     return Finding(kind, text, [], remedies.best_remedy(evidence, candidates if seek_remedy else ()))
@@ -119,29 +124,29 @@ def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
 
 def noise_of(evidence: Evidence, outcome: Outcome, change: Change) -> float | None:
     """How far chance alone moves the mean, if there is time. In many dimensions it hides no distance."""
-    if evidence.search.twin is None or not evidence.yardstick.by_distance or len(outcome.mean) > 3:
+    if evidence.search.control is None or not evidence.criterion.by_distance or len(outcome.mean) > 3:
         return None
     with suppress(OutOfTime):
-        others = [evidence.spare_outcome(change, draw) or outcome for draw in (1, 2, 3)]
+        others = [evidence.reruns.side_outcome(change, draw) or outcome for draw in (1, 2, 3)]
         return scatter([outcome, *others]) / evidence.scale
     return None
 
 
-def _gain_from_more_steps(evidence: Evidence, twin: Outcome, factor: int) -> float | None:
+def _gain_from_more_steps(evidence: Evidence, control: Outcome, factor: int) -> float | None:
     """How much closer a longer run comes on perfect links, if there is time to try."""
     with suppress(OutOfTime):
         if evidence.reruns.shortened == 1:
             change = without(evidence.search.suspects) | next(remedies.longer_runs(evidence, [factor]))
-            if longer := evidence.spare_outcome(change):
-                return evidence.yardstick.distance(twin) - evidence.yardstick.distance(longer)
+            if longer := evidence.reruns.side_outcome(change):
+                return evidence.criterion.distance(control) - evidence.criterion.distance(longer)
     return None
 
 
 def _unstable_steps(evidence: Evidence) -> Finding | None:
     """Finds a step that overshoots, or that lets agents with a gain above 1 outrun the mixing."""
-    step, outcome = evidence.step_size, evidence.search.twin or evidence.outcome
+    step, outcome = evidence.step_size, evidence.search.control or evidence.outcome
     diverged, time = outcome.status == "diverged", outcome.numbers["time"]
-    if not diverged and (outcome.value(evidence.yardstick.aim.error) or 0) < (10 * evidence.scale) ** 2:
+    if not diverged and (outcome.value(evidence.criterion.aim.error) or 0) < (10 * evidence.scale) ** 2:
         return None
     growth = _fastest_mode(
         evidence, float(step.at(max(time if step.by_time else time / outcome.step_time, 1)))
@@ -156,7 +161,7 @@ def _unstable_steps(evidence: Evidence) -> Finding | None:
     elif diverged:
         kind, text = (
             "diverged",
-            "It diverges on perfect links too." if evidence.search.twin else "It diverges.",
+            "It diverges on perfect links too." if evidence.search.control else "It diverges.",
         )
     else:
         return None

@@ -1,24 +1,24 @@
 """Runs of a study that share their past: branches of a stored run, and failures that begin late."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Self
 
 from swaynet.engine.checkpoints.loading import History
 from swaynet.engine.reruns import with_own_code
 from swaynet.engine.resuming import WHOLE_RUN_KEYS, Fork
+from swaynet.evaluation.labels import digest
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.store import Store
 from swaynet.scenarios.midcourse import root_of
 from swaynet.scenarios.plain import comparable, storable, users_objects
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
-from swaynet.studies.labels import digest
 
 _WORTH_SHARING = 0.01  # seconds. A shorter past is made again sooner than it is restored
 
 
 @dataclass(frozen=True)
-class Start:
+class BranchPoint:
     """Where all runs of a sweep leave a stored run, and the changes that they have in `common`."""
 
     fork: Fork
@@ -26,7 +26,7 @@ class Start:
 
     @classmethod
     def of(cls, start: RunLike, at: float | None, scenario: ScenarioLike | None) -> tuple[Self, Store]:
-        """The keys in which `scenario` differs from the run's are common changes. Also returns its files."""
+        """Returns it, and the run's files. Keys in which `scenario` differs from the run's are common."""
         run = open_run(start)
         given = run.scenario if scenario is None else load(scenario)
         # A run stores these as they turned out, and a scenario may leave them open.
@@ -56,24 +56,21 @@ class Start:
         }
 
     def branch(self, changes: dict[str, Any], seed: int) -> Fork:
-        """With the run's own seed, a branch meets the luck that the run had."""
+        """Returns a branch. With the run's own seed, it meets the luck that the run had."""
         common = {key: value for key, value in self.common.items() if key != "seed"}
         luck = {} if seed == self.fork.scenario.settings.seed else {"seed": seed}
         return self.fork.branch(common | changes | luck)
 
 
-@dataclass
 class SharedPast:
-    """The time before `tick`, in which the runs of one seed are all like a run of `scenario`."""
+    """The time before a tick, in which the runs of one seed are all like a run of one scenario."""
 
-    scenario: Scenario
-    tick: int
-    _known: dict[int, History | None] = field(default_factory=dict)
+    def __init__(self) -> None:
+        self._known: dict[int, History | None] = {}  # of one seed, since a study goes seed by seed
 
-    def history(self, seed: int, engine: str | None) -> History | None:
-        """It keeps one seed's, since a sweep goes seed by seed."""
+    def history(self, scenario: Scenario, tick: int, seed: int, engine: str | None) -> History | None:
         if seed not in self._known:
             started = time.monotonic()
-            history = Fork(self.scenario.set({"seed": seed}), self.tick, []).history(engine)
+            history = Fork(scenario.set({"seed": seed}), tick, []).history(engine)
             self._known = {seed: history if time.monotonic() - started > _WORTH_SHARING else None}
         return self._known[seed]

@@ -17,11 +17,11 @@ from swaynet.records.store import MemoryStore, part_name
 PATTERN = ".*.checkpoint.tmp"
 
 
-class Drafts(NamedTuple):
+class SweepCheckpoints(NamedTuple):
     folder: str
 
     def save(self, run: str, session: Session, checkpoint: State) -> None:
-        """The run's log is in memory, so the checkpoint takes it along."""
+        """Writes the checkpoint with the run's log, which is only in memory."""
         parts = [np.frombuffer(session.store.read(name) or b"", np.uint8) for name in session.store.parts()]
         draft = Path(self._path(f"{run}-{os.getpid()}"))  # a killed sweep's workers may still be writing
         with suppress(OSError), drafted(Path(self._path(run)), draft):  # a run can do without

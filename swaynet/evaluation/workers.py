@@ -6,20 +6,22 @@ import multiprocessing
 import os
 import pickle
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Generator, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
+from multiprocessing.connection import Connection
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from swaynet.evaluation.batches import Backlog, Work, attempt_batch, attempt_in_worker
+from swaynet.evaluation.cluster import Cluster, on_cluster
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.code_digest import read_code
 from swaynet.primitives.errors import InputError
-from swaynet.studies.batches import Backlog, Work, attempt_batch, attempt_in_worker
-from swaynet.studies.cluster import on_cluster
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
@@ -28,10 +30,11 @@ _ONE_THREAD = dict.fromkeys(
 
 @dataclass
 class Workers:
-    """`count` processes (default: one a core), or a `cluster`: a Dask scheduler's address or a client."""
+    """`count` processes (default: one a core) but never over `most`, or a `cluster` in their place."""
 
     count: int | None = None
-    cluster: Any = None
+    cluster: Cluster = None
+    most: int = sys.maxsize
 
     def __post_init__(self) -> None:
         if self.count is not None:
@@ -39,10 +42,14 @@ class Workers:
         if self.count is not None and self.cluster is not None:
             raise InputError("--workers: a cluster has its own workers. Give --workers or --cluster.")
 
+    def threads_for(self, tasks: int) -> int | None:
+        """Returns the threads that each run may use, or None for all cores, where it is alone."""
+        return None if self.count is None and self.cluster is None and min(tasks, self.most) == 1 else 1
+
     def perform(
         self, work: Work, tasks: Sequence[Any], users_code: Sequence[object] = ()
     ) -> contextlib.closing[Generator[tuple[Any, Any], None, None]]:
-        """Within `with`: each task with its result or a `Failure`, as they end."""
+        """Yields, within `with`, each task with its result or a `Failure`, as they end."""
         return contextlib.closing(self._outcomes(work, tasks, users_code))
 
     def _outcomes(
@@ -50,7 +57,7 @@ class Workers:
     ) -> Generator[tuple[Any, Any], None, None]:
         import loky
 
-        count = min(self.count or loky.cpu_count(), len(tasks))
+        count = min(self.count or loky.cpu_count(), len(tasks), self.most)
         if not tasks or (count == 1 and self.cluster is None):
             backlog = Backlog(tasks)
             while backlog:
@@ -107,12 +114,12 @@ def _edits(modules: set[ModuleType]) -> int:
 
 
 @functools.cache
-def _parent_pipe(parent: int) -> tuple[Any, Any]:
+def _parent_pipe(parent: int) -> tuple[Connection, Connection]:
     """A pipe that nobody writes to. It closes when this process ends, however it ends, on every system."""
     return multiprocessing.Pipe(duplex=False)
 
 
-def _serve(parent_pipe: Any, generation: int) -> None:
+def _serve(parent_pipe: Connection, generation: int) -> None:
     """Starts a worker: it leaves Ctrl-C to its parent, and ends when the parent does."""
 
     def watch() -> None:
@@ -136,7 +143,7 @@ def _on_processes(count: int, payload: bytes, backlog: Backlog, generation: int)
         initializer=_serve,
         initargs=(_parent_pipe(os.getpid())[0], generation),
     )
-    running: dict[Any, list[Any]] = {}
+    running: dict[Future[list[Any]], list[Any]] = {}
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
         source = Path(folder, "work")
         source.write_bytes(payload)

@@ -7,19 +7,23 @@ import queue
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from swaynet.evaluation.batches import Backlog
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.release import VERSION, sources_digest
-from swaynet.studies.batches import Backlog
 
+if TYPE_CHECKING:
+    from distributed import Client, Future
+
+Cluster: TypeAlias = "str | Client | None"  # a scheduler's address, or a client
 _SECONDS_FOR_SCHEDULER = 10
 _SECONDS_BETWEEN_LOOKS = 2
 _LEAST_UNDER_WAY = 64  # an adaptive cluster grows with the work that waits for it
 _log = logging.getLogger("swaynet")
 
 
-def on_cluster(cluster: Any, payload: bytes, backlog: Backlog) -> Iterator[tuple[Any, Any]]:
+def on_cluster(cluster: Cluster, payload: bytes, backlog: Backlog) -> Iterator[tuple[Any, Any]]:
     with _connected(cluster) as client:
         guarded = _guarded(VERSION, sources_digest())
         for address, other in client.run(guarded, on_error="ignore").items():
@@ -27,7 +31,7 @@ def on_cluster(cluster: Any, payload: bytes, backlog: Backlog) -> Iterator[tuple
         threads = _threads(client, None)
         # As a task's result, the payload comes back by itself if the workers that hold it die.
         source = client.submit(bytes, payload, pure=False)
-        running: dict[Any, list[Any]] = {}
+        running: dict[Future, list[Any]] = {}
         ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
         try:
             while backlog or running:
@@ -48,7 +52,7 @@ def on_cluster(cluster: Any, payload: bytes, backlog: Backlog) -> Iterator[tuple
                 client.cancel(list(running))
 
 
-def _fetched(future: Any) -> Any:
+def _fetched(future: "Future") -> Any:
     try:
         return future.result()
     except Exception as error:
@@ -64,7 +68,7 @@ def _outcomes(answer: Any, batch: list[Any], backlog: Backlog) -> list[Any]:
     return backlog.ended(batch, answer)
 
 
-def _threads(client: Any, before: int | None) -> int:
+def _threads(client: "Client", before: int | None) -> int:
     threads = sum(client.nthreads().values())
     if not threads and before != 0:
         _log.warning(
@@ -93,7 +97,7 @@ def _guarded(version: str, digest: str) -> Callable[..., Any]:
             alike = False
         if not alike:
             return f"other code under the same version, {theirs}"
-        return source and import_module("swaynet.studies.batches").attempt_in_worker(
+        return source and import_module("swaynet.evaluation.batches").attempt_in_worker(
             source, pickle.loads(batch)
         )
 
@@ -109,7 +113,7 @@ def _refuse_other_release(answer: Any, who: str) -> None:
 
 
 @contextmanager
-def _connected(cluster: Any) -> Iterator[Any]:
+def _connected(cluster: Cluster) -> Iterator["Client"]:
     """A client of the cluster. One that the caller gave stays open."""
     try:
         from distributed import Client
@@ -119,7 +123,9 @@ def _connected(cluster: Any) -> Iterator[Any]:
         ) from None
     try:
         given = isinstance(cluster, Client)
-        client = cluster if given else Client(cluster, timeout=_SECONDS_FOR_SCHEDULER, set_as_default=False)
+        client: Client = (
+            cluster if given else Client(cluster, timeout=_SECONDS_FOR_SCHEDULER, set_as_default=False)
+        )
     except (OSError, ValueError, TypeError):
         raise InputError(
             f"--cluster: no scheduler answers at {cluster}. Start one with `dask scheduler`, "

@@ -15,24 +15,34 @@ from swaynet.scenarios.plain import describe, storable, to_plain, users_objects
 
 SETUP = "setup."
 _LONGEST_LABEL = 120
+Label = int | float | str
 
 
-def labelled(key: str, values: list[Any]) -> dict[Any, Any]:
-    """The distinct values by their labels. Objects that read alike but differ get labels that differ."""
-    alike: dict[Any, dict[object, Any]] = defaultdict(dict)
-    for value in values:
-        reading = read_code(value) if code_in(key, value) else None
-        alike[_label(key, value)][reading and (id(value) if reading.obstacle else reading.digest)] = value
-    by_label: dict[Any, Any] = {}
+def labelled(key: str, values: list[Any]) -> dict[Label, Any]:
+    """Returns the distinct values by their labels."""
+    return dict(zip(labels_of(key, values), values, strict=True))
+
+
+def labels_of(key: str, values: list[Any]) -> list[Label]:
+    """Returns each value's label. Objects that read alike but differ get labels that differ."""
+    identities = [identity_of(key, value) for value in values]
+    alike: dict[Label, dict[object, Any]] = defaultdict(dict)
+    for (label, code), value in zip(identities, values, strict=True):
+        alike[label][code] = value
+    labels: dict[object, Label] = {}
     for label, found in alike.items():
         names = [_functions_held(code_in(key, value)) for value in found.values()]
         if len(set(names)) < len(names) or "" in names:
             names = [f"#{place + 1}" for place in range(len(names))]
-        by_label |= {
-            label if len(names) == 1 else f"{label} {name}": value
-            for name, value in zip(names, found.values(), strict=True)
-        }
-    return by_label
+        for code, name in zip(found, names, strict=True):
+            labels[label, code] = label if len(names) == 1 else f"{label} {name}"
+    return [labels[identity] for identity in identities]
+
+
+def identity_of(key: str, value: Any) -> tuple[Label, object]:
+    """Returns what tells a value from every other: its plain label, and a mark of any code in it."""
+    reading = read_code(value) if code_in(key, value) else None
+    return _label(key, value), reading and (id(value) if reading.obstacle else reading.digest)
 
 
 def code_in(key: str, value: Any) -> list[object]:
@@ -51,7 +61,7 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:16]
 
 
-def _label(key: str, value: Any) -> Any:
+def _label(key: str, value: Any) -> Label:
     """A number as itself, and all else as it would be typed. 1 and 1.0 are one value."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:

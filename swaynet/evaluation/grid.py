@@ -3,114 +3,106 @@
 import inspect
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from swaynet.engine.resuming import Fork
-from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.engine.scripting.simulation import Setup
-from swaynet.primitives.arguments import as_count, refusal
+from swaynet.evaluation.labels import SETUP, Label, labelled, labels_of, run_name
+from swaynet.evaluation.trials import Baseline, Trial
+from swaynet.primitives.arguments import refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, refuse_above
 from swaynet.primitives.units import in_base_units
-from swaynet.scenarios.building.model import build
-from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.plain import to_plain, users_objects
+from swaynet.scenarios.impairments import Change
+from swaynet.scenarios.plain import to_plain
 from swaynet.scenarios.scenario import Scenario
-from swaynet.studies.branches import SharedPast, Start
-from swaynet.studies.labels import SETUP, code_in, labelled
 
 Cell = tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Grid:
-    """A cell is a tuple with a position in each key's values. `labels` name the values in the results."""
+    """The values of some keys, with the `labels` that name them in the results.
 
-    scenario: Scenario
+    A cell has a position in each key's values. The grid has every such cell, unless some are `listed`.
+    """
+
+    baseline: Baseline
     values: dict[str, list[Any]]
-    labels: dict[str, list[Any]]
+    labels: dict[str, list[Label]]
     seeds: range
-    setup: Setup | None = None
-    engine: str | None = None
-    start: Start | None = None
-    past: SharedPast | None = None
+    listed: list[Cell] | None = None
 
     @classmethod
-    def of(
-        cls,
-        scenario: Scenario,
-        vary: Mapping[str, Iterable[Any]],
-        seeds: int,
-        setup: Setup | None = None,
-        engine: str | None = None,
-        start: Start | None = None,
-    ) -> "Grid":
-        """The checked grid, with its input files inside it, so that workers need no disk."""
+    def of(cls, baseline: Baseline, vary: Mapping[str, Iterable[Any]], seeds: range) -> "Grid":
+        """Returns the checked grid of every combination, with its input files inside it."""
         if not isinstance(vary, Mapping) or not all(isinstance(key, str) for key in vary):
             raise refusal(vary, "vary", "a dict from keys to lists, such as {'network.loss': [0, 0.1]}")
+        scenario = baseline.scenario
         listed = {_folded(key): _listed(_folded(key), values) for key, values in vary.items()}
         listed = {key: [_as_number(scenario, key, one) for one in values] for key, values in listed.items()}
         if len(listed) < len(vary):
             raise InputError("--vary: a key is given twice. List all its values in one --vary.")
         if "seed" in listed:
             raise InputError("--vary: the seed varies by itself. Give the number of seeds with --seeds.")
-        first, count = scenario.settings.seed, as_count(seeds, "--seeds")
-        runs = count * math.prod(map(len, listed.values()))
+        runs = (seeds.stop - seeds.start) * math.prod(map(len, listed.values()))
         refuse_above(MAX_SWEEP_RUNS, runs, "--vary", "runs", "Use fewer values or seeds.")
-        _check_parameters(setup, list(listed), scenario)
+        _check_parameters(baseline.setup, list(listed), scenario)
         distinct = {key: labelled(key, values) for key, values in listed.items()}
         values = {key: list(by_label.values()) for key, by_label in distinct.items()}
         labels = {key: list(by_label) for key, by_label in distinct.items()}
-        return cls(scenario, values, labels, range(first, first + count), setup, engine, start).validated()
+        return cls(baseline, values, labels, seeds).validated()
+
+    @classmethod
+    def listing(
+        cls, baseline: Baseline, changes: Sequence[Change], seeds: range, earlier: Sequence[Change]
+    ) -> "Grid":
+        """Returns a cell for each change. Objects are labelled apart from those in `earlier` changes."""
+        values = {key: [change[key] for change in changes] for key in changes[0]}
+        labels = {
+            key: labels_of(key, [*(change[key] for change in earlier), *own])[len(earlier) :]
+            for key, own in values.items()
+        }
+        return cls(baseline, values, labels, seeds, [(place,) * len(values) for place in range(len(changes))])
 
     @property
     def cells(self) -> list[Cell]:
-        return list(itertools.product(*(range(len(values)) for values in self.values.values())))
+        return self.listed or list(itertools.product(*(range(len(own)) for own in self.values.values())))
 
     @property
-    def users_code(self) -> list[object]:
-        varied = [
-            item for key, values in self.values.items() for value in values for item in code_in(key, value)
+    def changes(self) -> list[Change]:
+        return [_picked(self.values, cell) for cell in self.cells]
+
+    @property
+    def cell_labels(self) -> list[dict[str, Label]]:
+        return [_picked(self.labels, cell) for cell in self.cells]
+
+    @property
+    def requests(self) -> list[dict[str, Any]]:
+        """The grid as sweep.json has it: as values of which every combination is wanted."""
+        parts = [self.labels]
+        if self.listed and len(self.labels) > 1:
+            parts = [{key: [label] for key, label in labels.items()} for labels in self.cell_labels]
+        return [{"values": values, "seeds": [self.seeds.start, self.seeds.stop]} for values in parts]
+
+    def trials(self) -> list[Trial]:
+        """Returns them seed by seed, so that a sweep that is cut short has a little of every cell."""
+        cells = list(zip(self.cell_labels, self.changes, strict=True))
+        return [
+            Trial(run_name(labels, seed), change, seed) for seed in self.seeds for labels, change in cells
         ]
-        return [*users_objects(self.scenario.to_dict()), *filter(None, [self.setup]), *varied]
-
-    def scenario_of(self, cell: Cell, seed: int) -> Scenario:
-        changes = {
-            key: value for key, value in _picked(self.values, cell).items() if not key.startswith(SETUP)
-        }
-        return self.scenario.set(changes | {"seed": seed})
-
-    def stored_scenario_of(self, cell: Cell, seed: int) -> Scenario:
-        """The scenario with which a run begins. A branch makes its cell's changes later."""
-        return self.branch_of(cell, seed).scenario if self.start else self.scenario_of(cell, seed)
-
-    def branch_of(self, cell: Cell, seed: int) -> Fork:
-        assert self.start is not None
-        return self.start.branch(_picked(self.values, cell), seed)
-
-    def parameters_of(self, cell: Cell) -> dict[str, Any]:
-        picked = _picked(self.values, cell).items()
-        return {key.removeprefix(SETUP): value for key, value in picked if key.startswith(SETUP)}
-
-    def labels_of(self, cell: Cell) -> dict[str, Any]:
-        return _picked(self.labels, cell)
 
     def validated(self) -> "Grid":
-        grid, files = self, dict[str, InputFile]()
-        for cell in self.cells:
+        baseline = self.baseline
+        for labels, change in zip(self.cell_labels, self.changes, strict=True):
             try:
-                model = build(grid.stored_scenario_of(cell, self.seeds[0]))
-                choose_engine(self.engine, model, scripted=self.setup is not None)
+                baseline = baseline.carrying(baseline.checked_model(change, self.seeds[0]).files)
             except InputError as error:
-                where = ", ".join(f"{key}={label}" for key, label in self.labels_of(cell).items())
+                where = ", ".join(f"{key}={label}" for key, label in labels.items())
                 raise InputError(f"{error} (In the cell {where}.)" if where else str(error)) from None
-            if not model.files.keys() <= files.keys():
-                files |= model.files
-                grid = replace(grid, scenario=grid.scenario.carrying(files))
-        return grid
+        return replace(self, baseline=baseline)
 
 
 def _picked(by_key: dict[str, list[Any]], cell: Cell) -> dict[str, Any]:

@@ -1,39 +1,64 @@
-"""A sweep's table of results. Every number in a run's summary becomes a column, whatever its name."""
+"""A run's result, and a sweep's table of them. Every number in a summary becomes a column."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from swaynet.comparison.statistics import COUNTED, SURVIVORS
+from swaynet.evaluation.batches import Failure
+from swaynet.evaluation.labels import Label
 from swaynet.metrics import METRICS, YIELDING
 from swaynet.records.overflows import status_in_a_study
 from swaynet.records.run import Run
-from swaynet.records.summary import numbers_of
-from swaynet.records.sweep import FAILED, RENAMED
-from swaynet.studies.batches import Failure
-from swaynet.tables.goals import COSTS, MET, Goal, are_met
+from swaynet.records.store import MemoryStore, Store
+from swaynet.records.summary import Summary, numbers_of
+from swaynet.records.sweep import FAILED, OWN
+from swaynet.tables.goals import COSTS, MET, Goal, are_met, require_metric
 
 RETURNED = "returned"
+DERIVED = (MET, *(f"{cost}_to_goal" for cost in COSTS))
 # These columns are there even if every run fails.
 _FLOATS = ("time", "steps", "gap", "consensus_error", "theta_mean")
 _COUNTS = ("updates", "sent", "delivered", "dropped", "in_flight", "late")
-_TEXTS = ("engine", "warnings", "error", "traceback")
-_TO_GAP = ("time", "steps", "sent")
-DERIVED = (MET, *(f"{cost}_to_goal" for cost in COSTS), *(f"{cost}_to_gap" for cost in _TO_GAP))
+_TEXTS = ("engine", "warnings", "failure", "traceback")
 
 
-class Row(NamedTuple):
-    status: str
-    texts: dict[str, str | None]
+class Result(NamedTuple):
+    """How a run ended. `numbers` are those of its summary, and those that `setup` returned."""
+
+    status: str  # "diverged" also where a score overflowed
     numbers: dict[str, Any]
     own: Sequence[str] = ()  # the names of a script's, a rule's or a population's own numbers
     seeks: str | None = None
+    engine: str | None = None
+    warnings: str | None = None
+    failure: str | None = None
+    traceback: str | None = None
+    observed: Any = None
+    files: Callable[[], Store] = MemoryStore
+
+    @property
+    def summary(self) -> Summary:
+        return Run(self.files()).summary
+
+    @property
+    def metrics(self) -> pl.DataFrame:
+        """Rows over the course of the run."""
+        return Run(self.files()).metrics
+
+    def meets(self, goals: Sequence[Goal]) -> bool | None:
+        return are_met(goals, self.status, self.numbers)
 
 
-def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | None = None) -> Row:
-    if isinstance(run, Failure):
-        return Row(FAILED, {"error": run.message, "traceback": run.details}, {})
+def failed_result(failure: Failure) -> Result:
+    return Result(FAILED, {}, failure=failure.message, traceback=failure.details)
+
+
+def result_of(
+    run: Run, files: Callable[[], Store], goals: Sequence[Goal] = (), observed: object = None
+) -> Result:
+    """Returns a run's result. `files` opens it again, so that a result is small."""
     summary, status = run.summary, status_in_a_study(run.summary)
     numbers = numbers_of(summary)
     numbers["theta_mean"] = (
@@ -45,19 +70,34 @@ def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | N
         for name, value in summary.get(RETURNED, {}).items()
     }
     numbers |= returned
-    if target_gap is not None:
-        costs = Goal("gap", False, target_gap).costs(run.metrics)
-        numbers |= {f"{name}_to_gap": costs[name] for name in _TO_GAP}
     if goals:
-        met = are_met(goals, {**numbers, "status": status})
+        met = are_met(goals, status, numbers)
         each = [goal.costs(_ending_as_the_summary(run, goal.metric)) for goal in goals] if met else []
         numbers[MET] = met
         for name in COSTS:
-            spent: list[Any] = [costs.get(name) for costs in each]
-            numbers[f"{name}_to_goal"] = max(spent) if spent and None not in spent else None
-    texts = {"engine": summary.get("engine"), "warnings": " ".join(summary.warnings) or None}
-    own = [*summary.get("own_metrics", ()), *returned]
-    return Row(status, texts, numbers, own, summary.built_in("seeks") or "stable")
+            spent = [cost for costs in each if (cost := costs.get(name)) is not None]
+            numbers[f"{name}_to_goal"] = max(spent) if len(spent) == len(goals) else None
+    return Result(
+        status,
+        numbers,
+        own=[*summary.get("own_metrics", ()), *returned],
+        seeks=summary.built_in("seeks") or "stable",
+        engine=summary.get("engine"),
+        warnings=" ".join(summary.warnings) or None,
+        observed=observed,
+        files=files,
+    )
+
+
+def require_metrics(wanted: Mapping[str, str], results: Iterable[Result]) -> None:
+    """Refuses a metric that no result has. `wanted` gives the option that names each."""
+    known: dict[str, Any] = {}
+    for result in results:
+        known |= result.numbers
+        if wanted.keys() <= known.keys():
+            return
+    for name, option in wanted.items() if known else ():
+        require_metric(name, known, option)
 
 
 def _ending_as_the_summary(run: Run, metric: str) -> pl.DataFrame:
@@ -70,17 +110,14 @@ def _ending_as_the_summary(run: Run, metric: str) -> pl.DataFrame:
 
 
 def is_usual_metric(name: str) -> bool:
-    """Whether every run has it."""
+    """Tells whether every run has it."""
     return name in (*_FLOATS, *_COUNTS) or (name in METRICS and METRICS[name].needs is None)
 
 
 def results_table(
-    runs: Sequence[tuple[str, Mapping[str, Any], int, Row]],
-    keys: Sequence[str],
-    has_goal: bool,
-    has_target: bool,
+    runs: Sequence[tuple[str, Mapping[str, Label], int, Result]], keys: Sequence[str], has_goal: bool
 ) -> pl.DataFrame:
-    """The table of `runs`, each a name, labels, seed and row. A varied key hides the metric of its name."""
+    """Returns a row for each name, labels, seed and result. A varied key hides the metric of its name."""
     rows = [row for *_, row in runs]
     leading = [
         *(_key_column(key, [labels[key] for _, labels, _, _ in runs]) for key in keys),
@@ -89,17 +126,14 @@ def results_table(
         pl.Series("status", [row.status for row in rows], pl.String),
     ]
     measured = {name for row in rows for name in row.numbers}
-    asked = [f"{name}_to_gap" for name in _TO_GAP] if has_target else []
-    if has_goal:
-        asked += [MET, *(f"{name}_to_goal" for name in COSTS)]
     numbers = [
         _number_column(name, [row.numbers.get(name) for row in rows])
-        for name in dict.fromkeys([*_FLOATS, *asked, *_COUNTS, *sorted(measured)])
+        for name in dict.fromkeys([*_FLOATS, *(DERIVED if has_goal else ()), *_COUNTS, *sorted(measured)])
         if name not in keys
     ]
-    texts = [pl.Series(name, [row.texts.get(name) for row in rows], pl.String) for name in _TEXTS]
+    texts = [pl.Series(name, [getattr(row, name) for row in rows], pl.String) for name in _TEXTS]
     taken = {column.name for column in (*leading, *texts)} | _named_like_a_statistic(measured)
-    renamed = [column.alias(RENAMED + column.name) if column.name in taken else column for column in numbers]
+    renamed = [column.alias(OWN + column.name) if column.name in taken else column for column in numbers]
     return pl.DataFrame([*leading, *renamed, *texts])
 
 
@@ -118,7 +152,7 @@ def _number_column(name: str, values: list[Any]) -> pl.Series:
     return pl.Series(name, [None if value is None else float(value) for value in values], pl.Float64)
 
 
-def _key_column(key: str, labels: list[Any]) -> pl.Series:
+def _key_column(key: str, labels: list[Label]) -> pl.Series:
     if any(isinstance(label, str) for label in labels):
         return pl.Series(key, [str(label) for label in labels])
     return pl.Series(key, labels, pl.Int64 if all(isinstance(label, int) for label in labels) else pl.Float64)

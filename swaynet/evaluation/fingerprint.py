@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from swaynet.evaluation.grid import Grid
+from swaynet.evaluation.labels import Label, code_in, digest, labelled
 from swaynet.primitives.code_digest import Reading, read_code
 from swaynet.primitives.errors import InputError
 from swaynet.scenarios.assignments import parse_value
 from swaynet.scenarios.plain import flattened, storable, users_objects
 from swaynet.scenarios.scenario import Scenario
 from swaynet.scenarios.upgrade import means_the_same
-from swaynet.studies.grid import Grid
-from swaynet.studies.labels import code_in, digest, labelled
 
 _INCIDENTAL = ("name", "inputs", "format_version")
 _FORMAT_1_CODE = "your code"  # it covered the source alone, and so proves nothing
@@ -49,10 +49,11 @@ def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None)
 
 def code_readings(grid: Grid) -> dict[str, Reading]:
     """Returns digests of the user's code, by the part that it plays. A varied class has one of its own."""
-    parts: dict[str, object] = {} if grid.setup is None else {"setup": grid.setup}
+    setup = grid.baseline.setup
+    parts: dict[str, object] = {} if setup is None else {"setup": setup}
     parts |= {
         key.removesuffix(".model"): value
-        for key, value in flattened(grid.scenario.to_dict()).items()
+        for key, value in flattened(grid.baseline.scenario.to_dict()).items()
         if code_in(key, value)
     }
     classes: dict[str, dict[str, type]] = defaultdict(dict)
@@ -77,11 +78,11 @@ def with_stored_labels(grid: Grid, old: Marker) -> Grid:
             earlier.get(read_code(value).digest, label) if code_in(key, value) else label
             for label, value in zip(labels[key], values, strict=True)
         ]
-        labels[key] = adopted if len(set(adopted)) == len(adopted) else labels[key]
+        labels[key] = adopted if len(set(adopted)) == len(set(labels[key])) else labels[key]
     return replace(grid, labels=labels)
 
 
-def grid_of_cell(grid: Grid, labels: Mapping[str, Any], marker: Marker) -> Grid | None:
+def grid_of_cell(grid: Grid, labels: Mapping[str, Label], marker: Marker) -> Grid | None:
     """Returns the grid of one stored cell. None if it has a value that neither `grid` nor its label gives."""
     values = {}
     try:
@@ -92,7 +93,7 @@ def grid_of_cell(grid: Grid, labels: Mapping[str, Any], marker: Marker) -> Grid 
             if label not in known:
                 return None
             values[key] = [known[label]]
-        return replace(grid, values=values, labels={key: [labels[key]] for key in values}).validated()
+        return Grid(grid.baseline, values, {key: [labels[key]] for key in values}, grid.seeds).validated()
     except InputError:
         return None
 
@@ -114,9 +115,9 @@ def changed_code(old: Marker, readings: Mapping[str, Reading]) -> tuple[list[str
     return changed, None
 
 
-def _part(key: str, label: Any) -> str:
+def _part(key: str, label: Label) -> str:
     return f"{key} = {label}"
 
 
-def _labels(marker: Marker, key: str) -> list[Any]:
+def _labels(marker: Marker, key: str) -> list[Label]:
     return [label for request in marker["requests"] for label in request["values"].get(key, ())]

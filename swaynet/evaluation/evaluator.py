@@ -1,0 +1,282 @@
+"""The one way to make many runs: changes and seeds go in, and summaries and rows of metrics come out."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
+
+from swaynet.engine.control.session import Progress
+from swaynet.engine.scripting.simulation import Setup
+from swaynet.evaluation.batches import Failure, attempt
+from swaynet.evaluation.branches import BranchPoint
+from swaynet.evaluation.cluster import Cluster
+from swaynet.evaluation.grid import Grid
+from swaynet.evaluation.labels import code_in
+from swaynet.evaluation.results import Result, is_usual_metric, require_metrics, result_of
+from swaynet.evaluation.runner import Output, Runner
+from swaynet.evaluation.sweep_folder import SweepFolder
+from swaynet.evaluation.time_budget import TimeBudget
+from swaynet.evaluation.trials import Baseline, Observer, Trial
+from swaynet.evaluation.workers import Workers
+from swaynet.primitives.arguments import Folder, as_count, as_function
+from swaynet.primitives.errors import InputError, UserCodeError
+from swaynet.primitives.limits import MAX_SWEEP_RUNS
+from swaynet.primitives.wording import counted
+from swaynet.records.run import Run, RunLike
+from swaynet.records.store import MemoryStore
+from swaynet.records.sweep import FAILED
+from swaynet.scenarios.impairments import Change
+from swaynet.scenarios.model import Model
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+
+_KEPT_FILES = ("summary.json", "metrics.parquet")
+_Keep: TypeAlias = Callable[[Trial, Output | Failure], None]
+
+
+class Evaluator:
+    """Runs a scenario with changes, and makes no run twice.
+
+    A change is a dict of dotted keys, as `Scenario.set` takes it. "setup.NAME" is a parameter of `setup`.
+    Runs keep no event log unless `record.events` was changed with `Scenario.set`, and `notes` says so.
+
+    Args:
+        scenario: a scenario, a file, a preset's name or a dict.
+        seeds: how many, counted up from the scenario's own.
+        budget: the most runs to make, or a `TimeBudget`, whose runs are made in this process.
+        setup, start, at, engine, workers, cluster: as for `sweep`.
+        progress: is called with the share of `expected_runs` that is done, or of all that were asked for.
+        script: a stored run whose script's changes are made again in each run.
+        shared_until: a time before which no change has any effect, so that a seed's runs share that past.
+        observe: is called with each run where it is made. What it returns is the result's `observed`.
+
+    >>> evaluator = Evaluator(load("ring").set({"steps": 10}), seeds=2, workers=1)
+    >>> calm, cut = evaluator.evaluate([{}, {"network.loss": 1}])
+    >>> [result.numbers["dropped"] for result in (*calm, *cut)]
+    [0, 0, 550, 550]
+    """
+
+    def __init__(
+        self,
+        scenario: ScenarioLike | None,
+        seeds: int = 1,
+        *,
+        budget: int | TimeBudget = MAX_SWEEP_RUNS,
+        setup: Setup | None = None,
+        start: RunLike | None = None,
+        at: float | None = None,
+        engine: str | None = None,
+        workers: int | None = None,
+        cluster: Cluster = None,
+        progress: Progress | None = None,
+        script: Run | None = None,
+        shared_until: float = 0.0,
+        observe: Observer | None = None,
+    ) -> None:
+        self.workers, self._progress = Workers(workers, cluster), as_function(progress, "progress")
+        self._clock = budget if isinstance(budget, TimeBudget) else None
+        self._most_runs = as_count(MAX_SWEEP_RUNS if self._clock else budget, "--budget", most=MAX_SWEEP_RUNS)
+        if start is not None:
+            if setup is not None:
+                raise InputError(
+                    "setup: a script cannot begin in the middle of a run. Leave out setup or start."
+                )
+            point, self._source = BranchPoint.of(start, at, scenario)
+            base, self.notes = point.scenario, list[str]()
+        elif scenario is None or at is not None:
+            raise InputError(
+                "--from: no run is given to branch from. Give one, or else a scenario and no --at."
+            )
+        else:
+            point, self._source = None, MemoryStore()
+            base, self.notes = _without_log(load(scenario))
+        self.baseline = Baseline(
+            base, as_function(setup, "setup"), engine, point, script, shared_until, observe
+        )
+        self.seeds = range(base.settings.seed, base.settings.seed + as_count(seeds, "--seeds"))
+        self.expected_runs = 0
+        self._results: dict[str, Result] = {}
+        self._errors: dict[str, Exception] = {}
+        self._asked: set[str] = set()
+        self._folder: SweepFolder | None = None
+        self._stored_code: list[Change] = []
+
+    @property
+    def room(self) -> int:
+        """For how many more changes the budget of runs has room, each with all seeds."""
+        return (self._most_runs - len(self._asked)) // len(self.seeds)
+
+    def evaluate(self, changes: Sequence[Change]) -> list[list[Result]]:
+        """Returns each change's results, in order of seed. While `storing`, all must have the same keys."""
+        if not changes:
+            return []
+        self.check(changes[0])
+        if self._folder is None:
+            results = self.run([Trial.of(change, seed) for seed in self.seeds for change in changes])
+        else:
+            results = self.fill(Grid.listing(self.baseline, changes, self.seeds, self._stored_code))
+            self._stored_code += [one for one in changes if any(map(code_in, one, one.values()))]
+            for result in (result for result in results if result.status == FAILED):
+                raise InputError(f"A run failed: {result.failure}. The same command tries it again.")
+        return [results[place :: len(changes)] for place in range(len(changes))]
+
+    def run(self, trials: Sequence[Trial], within: float = math.inf) -> list[Result]:
+        """Returns the results of trials that no folder is to hold. A run that fails raises its error.
+
+        With a `TimeBudget` each may take `within` seconds, and one that does not fit raises OutOfTime.
+        """
+
+        def keep(trial: Trial, outcome: Output | Failure) -> None:
+            if isinstance(outcome, Output):
+                self._keep(trial, outcome)
+            elif self.baseline.users_code([trial.changes]):
+                raise UserCodeError(outcome.details or outcome.message)
+            else:
+                raise InputError(outcome.message)
+
+        missing = self._missing(trials, self._results)
+        if self._clock is None:
+            self._on_workers(Runner(self.baseline), missing, self._reporting(keep, len(missing)))
+        else:
+            for trial in missing:
+                self._on_the_clock(self._clock, trial, within)
+        return [self._results[trial.name] for trial in trials]
+
+    def result(self, changes: Change, draw: int = 0, within: float = math.inf) -> Result:
+        """Returns the result of one change with the first seed, as `run` does."""
+        return self.run([Trial.of(changes, self.seeds[0], draw)], within)[0]
+
+    def prepare(self, changes: Iterable[Change], draws: Sequence[int] = (0,)) -> None:
+        """Makes runs that `result` will be asked for, where a `TimeBudget` goes further side by side."""
+        if self._clock is not None and self._clock.at_once > 1:
+            trials = [Trial.of(change, self.seeds[0], draw) for change in changes for draw in draws]
+            missing = self._missing(trials, self._results)
+            for trial, output in self._clock.make_side_by_side(self.baseline, missing):
+                self._keep(trial, output)
+
+    @contextmanager
+    def storing(self, out: Folder | None, force: bool = False, **questions: object) -> Iterator[SweepFolder]:
+        """Keeps the runs of `evaluate` and `fill` as a sweep in `out`, and takes those that are there."""
+        sources = [*self.baseline.scenario.sources, *map(str, filter(None, [self._source.folder]))]
+        with SweepFolder(out, sources, force, **questions) as self._folder:
+            try:
+                yield self._folder
+            finally:
+                self._folder = None
+
+    def fill(self, grid: Grid) -> list[Result]:
+        """Makes the grid's runs that the folder lacks. Returns all, seed by seed, with any that failed."""
+        folder = self._folder
+        assert folder is not None, "it needs `storing`"
+        grid = folder.request(grid)
+        baseline, samples = folder.samples(grid)
+        self._on_workers(Runner(baseline), samples, folder.require_same)
+        missing = self._missing(trials := grid.trials(), folder.results)
+        start, checkpoints = grid.baseline.start, folder.checkpoints if self.workers.cluster is None else None
+        history = start.fork.history(grid.baseline.engine, self._source) if start and missing else None
+        runner = Runner(grid.baseline, checkpoints=checkpoints, history=history)
+        self._on_workers(runner, missing, self._reporting(folder.add, len(missing)))
+        return [folder.results[trial.name] for trial in trials]
+
+    def grid(self, vary: Mapping[str, Iterable[Any]]) -> Grid:
+        """Returns every combination of some keys' values, each checked as by `check`."""
+        grid = Grid.of(self.baseline, vary, self.seeds)
+        self.baseline = grid.baseline
+        return grid
+
+    def check(self, changes: Change) -> Model:
+        """Returns a change's model, or refuses it. From then on its input files go to the workers."""
+        model = self.baseline.checked_model(changes, self.seeds[0])
+        self.baseline = self.baseline.carrying(model.files)
+        return model
+
+    def require_metrics(self, wanted: Mapping[str, str], changes: Iterable[Change]) -> None:
+        """Looks for metrics in one step of each change, so that a misspelt name does not cost the study.
+
+        `wanted` gives the option that names each.
+        """
+        unusual = {name: option for name, option in wanted.items() if not is_usual_metric(name)}
+        if unusual and self.baseline.setup is None:
+            runner = Runner(Baseline(self.baseline.scenario, engine=self.baseline.engine))
+            trials = (Trial("", change | {"steps": 1}, self.seeds[0]) for change in changes)
+            outputs = (attempt(lambda one: runner.prepare(one).make(), trial) for trial in trials)
+            require_metrics(unusual, (_result(one) for one in outputs if isinstance(one, Output)))
+
+    def require_room(self, changes: int, what: str, otherwise: str) -> None:
+        """Refuses to begin `what` if it takes more changes than the budget has room for."""
+        if changes > self.room:
+            seeds = len(self.seeds)
+            raise InputError(
+                f"--budget: {what} for {counted(seeds, 'seed')} takes {changes * seeds:,} runs, "
+                f"and the budget is {self._most_runs:,}. Give more, or {otherwise}."
+            )
+
+    def _missing(self, trials: Sequence[Trial], known: Mapping[str, Result]) -> list[Trial]:
+        """Counts the trials against the budget, and returns each that has no result yet."""
+        # Runs from a folder count too, so that a search that is resumed takes the same path.
+        self._asked.update(trial.name for trial in trials)
+        if len(self._asked) > self._most_runs:
+            raise InputError(f"--budget: the study takes over {counted(self._most_runs, 'run')}. Give more.")
+        return list({trial.name: trial for trial in trials if trial.name not in known}.values())
+
+    def _keep(self, trial: Trial, output: Output) -> None:
+        self._results[trial.name] = _result(output)
+
+    def _reporting(self, keep: _Keep, missing: int) -> _Keep:
+        def keep_and_report(trial: Trial, outcome: Output | Failure) -> None:
+            nonlocal missing
+            keep(trial, outcome)
+            missing -= 1
+            if self._progress is not None:
+                self._progress(
+                    min((len(self._asked) - missing) / (self.expected_runs or len(self._asked)), 1)
+                )
+
+        return keep_and_report
+
+    def _on_the_clock(self, clock: TimeBudget, trial: Trial, within: float) -> None:
+        if trial.name not in self._errors:
+            try:
+                return self._keep(trial, clock.make(self.baseline, trial, within))
+            except (InputError, UserCodeError) as error:
+                self._errors[trial.name] = error
+        raise self._errors[trial.name]
+
+    def _on_workers(self, runner: Runner, trials: Sequence[Trial], keep: _Keep) -> None:
+        if not trials:
+            return
+        # Changes may hold the user's code, so they travel with the work, once for all seeds.
+        changes = {id(trial.changes): trial.changes for trial in trials}
+        tasks = [(id(trial.changes), trial._replace(changes={})) for trial in trials]
+        code = runner.baseline.users_code(changes.values())
+        threads, keeps_models = self.workers.threads_for(len(tasks)), len(changes) < len(tasks) and not code
+        work = partial(_make, replace(runner, threads=threads, keeps_models=keeps_models), changes)
+        with self.workers.perform(work, tasks, code) as outcomes:
+            for (key, trial), outcome in outcomes:
+                keep(trial._replace(changes=changes[key]), outcome)
+
+
+def _make(runner: Runner, changes: Mapping[int, Change], task: tuple[int, Trial]) -> Output:
+    key, trial = task
+    return runner.prepare(trial._replace(changes=changes[key])).make()
+
+
+def _result(output: Output) -> Result:
+    store = MemoryStore({name: output.files[name] for name in _KEPT_FILES})
+    return result_of(Run(store), lambda: store, observed=output.observed)
+
+
+def _without_log(scenario: Scenario) -> tuple[Scenario, list[str]]:
+    """Turns the log off, unless it was asked for. Also returns the note that is owed for that, if any.
+
+    A file's `events = "all"` is meant for single runs, and every stored scenario has it.
+    """
+    record = scenario.settings.record
+    if record.events != "all" or {"record", "record.events"} & scenario.changed_keys:
+        return scenario, []
+    note = (
+        'The runs keep no event log, although the scenario says events = "all". To keep one for each, add '
+        '--set record.events=all, or in Python .set({"record.events": "all"}).'
+    )
+    return scenario.set({"record.events": "off"}), [note] if "events" in record.model_fields_set else []
