@@ -31,7 +31,7 @@ def check(
         float, Option(metavar="SECONDS", help="The time for a real run, where there is no forecast.")
     ] = 5.0,
     theory: Annotated[
-        bool, Option("--theory", help="Also show the paper's assumptions and bounds, and the optimum.")
+        bool, Option("--theory", help="Also show the paper's assumptions and bounds, and the risk.")
     ] = False,
     as_json: Json = False,
 ) -> None:

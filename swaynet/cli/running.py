@@ -64,7 +64,10 @@ def resume(
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Go on from a run, into a new folder: to its end, for more steps, or with a change from some time on."""
+    """Go on from a run, into a new folder: to its end, for more steps, or with a change from some time on.
+
+    By default it uses the run's own engine.
+    """
     stored, told = swaynet.open_run(source), list[str]()
 
     def tell(note: str) -> None:
@@ -109,7 +112,7 @@ def _run_and_tell(
 
 @contextlib.contextmanager
 def results_folder(out: Path | None, name: str) -> Iterator[Path]:
-    """`out`, or a new folder that is removed again if nothing is written to it."""
+    """Yields `out`, or a new folder that is removed again if nothing is written to it."""
     from swaynet.primitives.arguments import as_path
     from swaynet.records.paths import new_folder
 

@@ -31,7 +31,11 @@ from swaynet.records.answers import Caution
 
 _Goals = Annotated[
     list[str] | None,
-    Option("--goal", metavar="METRIC>=X", help="What a run must meet at its end, with >= or <=, in quotes."),
+    Option(
+        "--goal",
+        metavar="METRIC>=X",
+        help="What a run must meet at its end, with >= or <=, in quotes. With several, all must hold.",
+    ),
 ]
 _Metrics = Annotated[
     list[str] | None,
@@ -73,7 +77,9 @@ def sweep(
 ) -> None:
     """Run a grid of values, times seeds. The same command again does what is missing.
 
-    Runs keep no event log unless you add --set record.events=all.
+    More seeds or values are added to the folder's results. Its last --goal, --metric and --best-over stay,
+    and `none` removes a goal or --best-over. Runs use the compiled engine where they can, and keep no event
+    log unless you add --set record.events=all.
     """
     from swaynet.comparison.table_files import check_table_path, save_table
 
@@ -129,7 +135,7 @@ def table(
 def threshold(
     source: Source,
     vary: Annotated[str, Option("--vary", metavar="KEY", help="The numeric key to bisect.")],
-    between: Annotated[tuple[str, str], Option(metavar="LOW HIGH", help="Values on either side.")],
+    between: Annotated[tuple[str, str], Option(metavar="LOW HIGH", help="The ends of the range.")],
     changes: Changes = None,
     goal: _Goals = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds to bisect, from the scenario's own.")] = 4,
@@ -157,7 +163,9 @@ def threshold(
 
 def weakest(
     source: Source,
-    fail: Annotated[str, Option(metavar="edges|agents", help="What to fail, one at a time.")] = "edges",
+    fail: Annotated[
+        str, Option(metavar="edges|agents", help="Edges, which are cut, or agents, which crash.")
+    ] = "edges",
     changes: Changes = None,
     attack: Annotated[
         str | None, Option(metavar="KIND", help="Agents lie by this attack, and do not crash.")
@@ -176,7 +184,7 @@ def weakest(
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each failure, from the scenario's own.")] = 5,
     budget: Annotated[
-        int, Option(metavar="RUNS", help="Beyond this, sets are searched and not all tried.")
+        int, Option(metavar="RUNS", help="The most runs. If not every set fits, they are searched.")
     ] = 5000,
     workers: WorkerCount = None,
     cluster: Cluster = None,
@@ -224,7 +232,9 @@ def strongest(
         str | None, Option(metavar="distance|ATTRIBUTE", help="Go by the gain for this cost.")
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each edge, from the scenario's own.")] = 3,
-    budget: Annotated[int, Option(metavar="RUNS", help="Beyond this, later rounds try fewer edges.")] = 3000,
+    budget: Annotated[
+        int, Option(metavar="RUNS", help="The most runs. Later turns try as many edges as fit.")
+    ] = 3000,
     workers: WorkerCount = None,
     cluster: Cluster = None,
     out: OutFolder = None,

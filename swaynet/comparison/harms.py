@@ -106,7 +106,7 @@ def interval_text(entry: Record) -> str:
 
 
 def harm_entry(failed: Sequence[str | list[str]], by_seed: Floats, statuses: Sequence[str]) -> Record:
-    """One failure's mean harm. A seed without a value leaves it unknown, since the others would flatter."""
+    """Returns a failure's mean harm. A seed without a value leaves it unknown, as the others flatter."""
     harm = float(by_seed.mean())
     half = float(half_width(by_seed.std(ddof=1), len(by_seed))) if len(by_seed) > 1 else math.nan
     known = {"harm": harm, "low": harm - half, "high": harm + half}
@@ -119,5 +119,5 @@ def harm_entry(failed: Sequence[str | list[str]], by_seed: Floats, statuses: Seq
 
 
 def harm_order(entry: Record) -> tuple[int, float]:
-    """The key that sorts the most harmful first. To diverge is worst."""
+    """Returns the key that sorts the most harmful first. To diverge is worst."""
     return -entry.diverged, math.inf if entry.harm is None else -float(f"{entry.harm:.12g}")

@@ -48,7 +48,7 @@ class TextTable:
 
 
 def latex_table(table: TextTable, mark: str) -> str:
-    """Columns that do not fit beside each other continue below, with the labels again."""
+    """Returns the table as LaTeX. Columns that do not fit continue below, with the labels again."""
     widths = _widths(table)
     room = _PAGE_WIDTH - sum(widths[: table.labels]) - _GAP * (table.labels - 1)
     parts: list[list[int]] = [[]]
@@ -84,7 +84,7 @@ def on_one_line(text: str) -> str:
 
 
 def _widths(table: TextTable) -> list[int]:
-    """Each column's width in letters. Headers wrap, and so do labels that would leave too little room."""
+    """Returns each column's width in letters. Headers wrap, and so do labels that leave too little room."""
     widths = []
     for column, name in enumerate(table.header):
         cells = [cells[column] for cells in table.rows]
@@ -103,7 +103,7 @@ def _widths(table: TextTable) -> list[int]:
 
 
 def _tabular(table: TextTable, part: list[int], widths: list[int]) -> tuple[str, list[str], list[str]]:
-    """The alignment, the head and the body of the labels and the columns in `part`."""
+    """Returns the alignment, the head and the body of the labels and the columns in `part`."""
     sides, names = "", []
     for column in (*range(table.labels), *part):
         name = r" \\ ".join(map(_text, _wrapped(table.header[column])))
@@ -141,7 +141,7 @@ def _wrapped(name: str) -> list[str]:
 
 
 def _length(text: str) -> int:
-    """About how many average letters the text is wide."""
+    """Returns about how many average letters the text is wide."""
     wide = sum(letter.isupper() or letter in "mw%±" for letter in text)
     spelled_out = sum(_letter(letter).startswith("{U+") for letter in text)
     powers = sum(bool(match[3]) for match in _NUMBER.finditer(text))
@@ -169,7 +169,7 @@ def _text(text: str) -> str:
 
 
 def _letter(letter: str) -> str:
-    """A letter as LaTeX spells it. One that its standard fonts lack is given by its code."""
+    """Returns a letter as LaTeX spells it. One that its standard fonts lack is given by its code."""
     if letter in _SPELLINGS or letter.isascii():
         return _SPELLINGS.get(letter, letter)
     base, *marks = list(unicodedata.normalize("NFKD", letter))
@@ -184,14 +184,14 @@ def _mean_and_interval(text: str) -> tuple[str, str]:
 
 
 def _mean(text: str, bold: bool) -> str:
-    """The mean and its interval in a column each, so that the means line up."""
+    """Returns the mean and its interval in a column each, so that the means line up."""
     mean, interval = map(_numbers, _mean_and_interval(text))
     mean = rf"{{\bfseries\boldmath {mean}}}" if bold else mean
     return rf"{mean} & {{\scriptsize {interval}}}" if interval else f"{mean} & "
 
 
 def _numbers(text: str) -> str:
-    """The text with its numbers set as mathematics."""
+    """Returns the text with its numbers set as mathematics."""
     pieces, done = [], 0
     for match in _NUMBER.finditer(text):
         power = rf"{{\times}}10^{{{match[2]}{match[3]}}}" if match[3] else ""

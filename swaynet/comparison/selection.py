@@ -57,7 +57,7 @@ class Selection(Sweep):
         ]
 
     def objectives(self, metrics: Sequence[str] | None = None) -> list[Objective]:
-        """The objectives that are asked for, or else those that the sweep was run with."""
+        """Returns the objectives that are asked for, or else those that the sweep was run with."""
         asked = [metrics] if isinstance(metrics, str) else metrics or self.summary.get("metrics") or ()
         parsed = [Objective.parse(text, self.goals) for text in dict.fromkeys(asked)]
         for objective in parsed:
@@ -71,7 +71,7 @@ class Selection(Sweep):
         return AIMS["optimum" if "optimum" in sought else "nash" if sought == ["nash"] else "stable"]
 
     def usual_objective(self) -> Objective:
-        """The default objective. Tuning takes the error, as agents that disagree can have a small gap."""
+        """Returns the default. Tuning takes the error, as agents that disagree can have a small gap."""
         names = [goal.metric for goal in self.goals] + (
             [self.aim.error] if self.summary.get("best_over") or self.tuned else []
         )
@@ -89,7 +89,7 @@ class Selection(Sweep):
 def select(
     sweep: SweepLike, where: Where = None, best_over: Keys = None, metric: str | None = None
 ) -> Selection:
-    """The cells that match `where`, each at its best value of `best_over` by `metric`."""
+    """Returns the cells that match `where`, each at its best value of `best_over` by `metric`."""
     opened = read_sweep(sweep)
     if isinstance(opened, Selection) and not where and best_over is None:
         return opened
@@ -110,7 +110,7 @@ def select(
 
 
 def find_key(key: object, keys: Sequence[str], option: str) -> str:
-    """A varied key by its whole name, or by an ending that no other has."""
+    """Returns a varied key by its whole name, or by an ending that no other has."""
     text = str(key).strip().casefold()
     text = RULE_KEY if text == "rule" and RULE_KEY in keys else text
     exact = [one for one in keys if one == key] or [one for one in keys if one.casefold() == text]
@@ -216,7 +216,7 @@ def _tune(chosen: Selection, tuned: list[str], metric: str | None) -> None:
 
 
 def _shared(chosen: Selection, cells: list[dict[str, Any]]) -> str:
-    """What these cells have in common, or for the rule which ones they have."""
+    """Returns what these cells have in common, or for the rule which ones they have."""
     values = {key: list(dict.fromkeys(cell_label(cell[key]) for cell in cells)) for key in chosen.keys}
     parts = [
         f"{key} = {' or '.join(found)}"
@@ -227,14 +227,14 @@ def _shared(chosen: Selection, cells: list[dict[str, Any]]) -> str:
 
 
 def cell_ranks(chosen: Selection, objective: Objective) -> list[Rank]:
-    """The rank of each cell, in the order of the tables."""
+    """Returns the rank of each cell, in the order of the tables."""
     ranking = _ranking(objective, by_goal=False)
     cells = chosen.results.group_by(pl.lit(0).alias("cell"), *chosen.keys, maintain_order=True)
     return [Rank(*row[-len(ranking) :]) for row in cells.agg(ranking).rows()]
 
 
 def _ranking(objective: Objective, by_goal: bool) -> list[pl.Expr]:
-    """The fields of `Rank`, for a group of runs."""
+    """Returns the fields of `Rank`, for a group of runs."""
     status, goal = pl.col("status"), [-pl.col(MET).fill_null(False).mean(), pl.col("time_to_goal").mean()]
     values = pl.when(~status.is_in(["diverged", FAILED])).then(pl.col(objective.metric).cast(pl.Float64))
     fields = [

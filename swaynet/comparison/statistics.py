@@ -25,7 +25,7 @@ _NORMAL_QUANTILE = NormalDist().inv_cdf(0.975)
 
 
 def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.DataFrame:
-    """A row for each cell: its counts of runs, and each metric's mean with `_low` and `_high`.
+    """Returns a row for each cell: its counts of runs, and each metric's mean with `_low` and `_high`.
 
     A cell in which runs diverged has no mean: that of its other runs is in a further column, `_survivors`.
     Failed runs are counted, and left out. The interval is Student's; where that would reach 0 for a metric
@@ -64,7 +64,7 @@ def paired_differences(
     baseline: str | float | None = None,
     metrics: Sequence[str] | None = None,
 ) -> pl.DataFrame:
-    """Each value of `key` less the `baseline`, seed by seed, as a mean with `_low` and `_high`.
+    """Returns each value of `key` less the `baseline`, seed by seed, as a mean with `_low` and `_high`.
 
     Runs with one seed share their noise and outages, so this is sharper than comparing two intervals.
     `diverged` counts the seeds with which either run did. They leave only `_survivors`, as in `cell_means`.
@@ -100,7 +100,7 @@ def paired_differences(
 
 
 def cell_curves(sweep: SweepLike, metric: str = "gap", against: str = "steps") -> pl.DataFrame:
-    """For each cell, a metric's mean and interval over the course of its runs.
+    """Returns each cell's mean and interval of a metric, over the course of its runs.
 
     Runs are averaged at equal counts of updates, or against time at the rows of `record.every` if they
     have any. Where some of a cell's runs diverged it has only `_survivors`, as in `cell_means`. Where all
@@ -132,7 +132,7 @@ def cell_curves(sweep: SweepLike, metric: str = "gap", against: str = "steps") -
 
 
 def cell_deviations(chosen: Selection, metric: str) -> pl.DataFrame:
-    """`_low` and `_high` for the rows of `cell_means`, one standard deviation from the mean."""
+    """Returns `_low` and `_high` for the rows of `cell_means`, one standard deviation from the mean."""
     counts = {"diverged": _STATUS.eq("diverged").sum()}
     table = _with_intervals(
         _usable(chosen, [metric]), chosen.keys, [metric], counts, bounded=False, deviations=True
@@ -143,7 +143,7 @@ def cell_deviations(chosen: Selection, metric: str) -> pl.DataFrame:
 def curves_of(
     chosen: Selection, metric: str, against: str, deviations: bool = False
 ) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
-    """The first row of each cell that has the metric, with its `runs` and `diverged`, and its curve."""
+    """Yields each cell that has the metric: its first row with `runs` and `diverged`, and its curve."""
     if metric == against:
         raise InputError(f"--against: {metric!r} is the metric itself. Give another, such as steps.")
     diverged, tables = _STATUS == "diverged", chosen.run_metrics
@@ -161,7 +161,7 @@ def curves_of(
 
 
 def half_width(deviation: float | Floats, count: int | Floats) -> Floats:
-    """Half the width of Student's 95% interval for a mean. NaN for a single value."""
+    """Returns half the width of Student's 95% interval for a mean. NaN for a single value."""
     from scipy.special import stdtrit
 
     with np.errstate(all="ignore"):
@@ -200,7 +200,7 @@ def _metric_names(chosen: Selection, metrics: Sequence[str] | None) -> list[str]
 
 
 def _usable(chosen: Selection, names: list[str]) -> pl.DataFrame:
-    """The values that count. A diverged run has missed the goal, and has no other result."""
+    """Returns the values that count. A diverged run has missed the goal, and has no other result."""
     return chosen.results.with_columns(
         pl.when((_STATUS != "diverged") | (name == MET))
         .then(pl.col(name).cast(pl.Float64).fill_nan(None))

@@ -26,7 +26,7 @@ class ShortNames:
         self.values = {
             key: _value_names(whole.results[key].unique(maintain_order=True)) for key in whole.keys
         }
-        named: dict[str, list[tuple[dict[Any, str], Any]]] = {}
+        named: dict[str, list[tuple[dict[Any, str], object]]] = {}
         for names in (self.keys, *self.values.values()):
             for thing, name in names.items():
                 for text in {name, spell(thing)}:
@@ -38,7 +38,7 @@ class ShortNames:
                 names[thing] = str(new)
 
     def shorten(self, text: str) -> str:
-        """The text with these names in place of the keys and of the values that are tables or objects."""
+        """Puts these names in place of the keys, and of the values that are tables or objects."""
         short = dict(self.keys)
         for names in self.values.values():
             short |= {cell_label(value): names[value] for value in names if name_and_parameters(value)[0]}
@@ -48,14 +48,14 @@ class ShortNames:
 
 
 def _key_names(keys: Sequence[str]) -> dict[str, str]:
-    """Each key's name, without the table that it is in unless two would then be alike."""
+    """Returns each key's name, without the table that it is in unless two would then be alike."""
     short = {key: _short_key(key) for key in keys}
     uses = Counter(short.values())
     return {key: name if uses[name] == 1 else key for key, name in short.items()}
 
 
-def _value_names(values: Iterable[Any]) -> dict[Any, str]:
-    """Each value's name. One that would be long keeps only the parameters that tell it from its like."""
+def _value_names(values: Iterable[object]) -> dict[Any, str]:
+    """Returns each value's name. A long one keeps only the parameters that tell it from its like."""
     parts = {value: name_and_parameters(value) for value in values}
     short = {}
     for value, (name, parameters) in parts.items():

@@ -19,7 +19,7 @@ _TO_GOAL = ("time_to_goal", "steps_to_goal", "bits_to_goal")
 
 
 def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> list[str]:
-    """The metrics that are asked for, or else the few that say most."""
+    """Returns the metrics that are asked for, or else the few that say most."""
     asked = [objective.metric for objective in chosen.objectives(metrics)]
     if metrics:
         return asked
@@ -103,7 +103,7 @@ def cost_notes(chosen: Selection, metrics: Sequence[str]) -> list[str]:
 
 
 def with_intervals_as_text(table: pl.DataFrame) -> pl.DataFrame:
-    """Means and intervals as text. A column whose intervals are not all symmetric shows both ends."""
+    """Joins means and intervals as text. A column with any asymmetric interval shows both ends."""
     for name in [name for name in table.columns if f"{name}_high" in table.columns]:
         rows = table.select(name, f"{name}_low", f"{name}_high").rows()
         symmetric = all(

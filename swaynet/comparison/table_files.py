@@ -95,7 +95,7 @@ def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
 
 
 def _text_table(chosen: Selection, metrics: Sequence[str] | None) -> TextTable:
-    """The table as text, with the rules together under each condition."""
+    """Returns the table as text, with the rules together under each condition."""
     names, short = shown_metrics(chosen, metrics), ShortNames(chosen)
     cells = cell_means(chosen, names).with_row_index("cell")
     keys = [key for key in chosen.keys if cells[key].n_unique() > 1] or chosen.keys

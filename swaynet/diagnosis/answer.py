@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from swaynet.diagnosis import remedies
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause
-from swaynet.diagnosis.experiments.reruns import Outcome
+from swaynet.diagnosis.experiments.reruns import RunOutcome
 from swaynet.diagnosis.experiments.suspects import without
 from swaynet.diagnosis.findings.notes import larger_budget
 from swaynet.diagnosis.findings.troubles import Finding, listed
@@ -70,7 +70,7 @@ class Explanation(Answer, Record):
 
 
 def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) -> str:
-    """The first line: how the run stands by its measure, and who is worst off."""
+    """Returns the first line: how the run stands by its measure, and who is worst off."""
     criterion, outcome = evidence.criterion, evidence.outcome
     value, goals = outcome.value(measure), criterion.goals
     opening = "Healthy" if healthy else "Not healthy" if is_judged else CANNOT_TELL
@@ -99,9 +99,9 @@ def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) ->
 
 
 def table(evidence: Evidence, causes: list[Cause], findings: list[Finding]) -> list[Record]:
-    """A row for the run, for each cause's removal, and for each remedy, with the `change` that gives it."""
+    """Returns a row for the run, for each cause's removal and for each remedy, each with its `change`."""
     is_rescaled = evidence.reruns.shortened < 1
-    rows: list[tuple[str, Change, Outcome]] = [("as it ran", {}, evidence.outcome)]
+    rows: list[tuple[str, Change, RunOutcome]] = [("as it ran", {}, evidence.outcome)]
     rows += [("shortened", {}, cause.before) for cause in causes[:1] if is_rescaled]
     for cause in sorted(causes, key=lambda cause: len(cause.given)):
         lead, also = cause.suspects[0], "also " if cause.given else ""
@@ -124,7 +124,7 @@ def table(evidence: Evidence, causes: list[Cause], findings: list[Finding]) -> l
 
 
 def advice(evidence: Evidence, findings: list[Finding]) -> Iterator[str]:
-    """What to do: each remedy or repair, or else that none was found."""
+    """Yields what to do: each remedy or repair, or else that none was found."""
     has_goal, searches = bool(evidence.criterion.goals), [one.settings for one in findings]
     untried = [change for one in searches for change in one.untried]
     none = f"No setting that was tried {'meets the goal' if has_goal else 'mends it'}."

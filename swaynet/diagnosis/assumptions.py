@@ -22,7 +22,7 @@ _TITLES = {
 
 
 def assumptions(model: Model, facts: Record) -> list[Record]:
-    """Each assumption with whether it holds, and why. `facts` is what `check` has worked out so far."""
+    """Returns each assumption with whether it holds, and why. `facts` is what `check` has so far."""
     verdicts = _of_loss(model, facts) | _of_influence(model) | _of_network(model, facts)
     return [
         Record(name=name, title=title, holds=verdicts[name][0], reason=verdicts[name][1])
@@ -94,5 +94,5 @@ def _of_network(model: Model, facts: Record) -> dict[str, Verdict]:
 
 
 def rate_wording(facts: Record, name: str) -> str:
-    """A mixing rate after its sign: on a large graph it may be only a bound."""
+    """Returns a mixing rate after its sign: on a large graph it may be only a bound."""
     return f"{'=' if facts[f'{name}_is_exact'] else '≤'} {number(facts[name], 6)}"

@@ -64,7 +64,7 @@ class Evidence:
         self.unmet_needs = [] if self.model is None else unmet_needs(self.model)
 
     def needs_unmet_with(self, change: Change) -> list[Unmet]:
-        """The needs that stay unmet after a change that takes suspects away."""
+        """Returns the needs that stay unmet after a change that takes suspects away."""
         keys = {key: value for key, value in change.items() if key != SCRIPT}
         return unmet_needs(build(self.reruns.scenario.set(keys))) if self.unmet_needs else []
 
@@ -98,7 +98,7 @@ class Evidence:
         return None if found.limit is None else np.array(found.limit)
 
     def _point_by_the_log(self) -> Floats | None:
-        """Where no rehearsal can be made, a log in whose second half nothing changed stands in for one."""
+        """Predicts from a log in whose second half nothing changed, where no rehearsal can be made."""
         can_rehearse = not self.is_changed_by_script and self.graph.count <= MOST_AGENTS
         if not self.judged.all():
             return None
@@ -157,5 +157,5 @@ class Evidence:
         return live_parts(self.run, self.silent_arcs)
 
     def distance(self, one: Floats, other: Floats) -> float:
-        """The distance between two points, as a share of `scale`."""
+        """Returns the distance between two points, as a share of `scale`."""
         return math.dist(one, other) / self.scale

@@ -115,7 +115,7 @@ def _run_to_explain(run: Run, budget: float) -> tuple[Run, list[Finding]]:
 
 
 def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
-    """All that is wrong, and the causes, both weightiest first."""
+    """Returns all that is wrong, and the causes, both weightiest first."""
     search, criterion = evidence.search, evidence.criterion
     if criterion.is_met(evidence.outcome):
         return [], []
@@ -145,7 +145,7 @@ def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
 
 
 def _healthy(evidence: Evidence, verdict: str) -> Finding:
-    """Old values may slow the agents down without harm to this run, though a shorter one would suffer."""
+    """Returns the finding of a healthy run, which old values may have slowed down without harm."""
     credit, outcome, kind, lines = evidence.credit, evidence.outcome, "healthy", [facts.heading(evidence)]
     if credit is not None and credit.pace < _SLOW and credit.uses.any():
         kind = "slowed"
@@ -156,7 +156,7 @@ def _healthy(evidence: Evidence, verdict: str) -> Finding:
 
 
 def _measure(evidence: Evidence, causes: list[Cause]) -> str:
-    """The metric that the answer leads with: a goal that is missed, or the one that shows the harm most."""
+    """Returns the metric to lead with: a goal that is missed, or the one that shows the harm most."""
     criterion, outcome = evidence.criterion, evidence.outcome
     missed = [goal.metric for goal in criterion.goals if not goal.holds(outcome.value(goal.metric) or 0)]
     readings = criterion.readings(outcome)
@@ -182,7 +182,7 @@ def _detail(finding: Finding, measure: str) -> Record:
 
 
 def _entries(evidence: Evidence, cause: Cause, measure: str) -> list[Record]:
-    """One for each of the suspects that must go together."""
+    """Returns an entry for each of the suspects that must go together."""
     by_key: dict[str, list[Impairment]] = {}
     for suspect in cause.suspects:
         many = sum(other.family == suspect.family for other in cause.suspects) > _MOST_LISTED
@@ -205,7 +205,7 @@ def _entries(evidence: Evidence, cause: Cause, measure: str) -> list[Record]:
 
 
 def _involved(evidence: Evidence, suspect: Impairment) -> list[str]:
-    """The agents that it names, or else those whose say stands out."""
+    """Returns the agents that it names, or else those whose say stands out."""
     agents = suspect.agents
     if not len(agents) and not suspect.effect and (found := evidence.forecast[0]):
         agents = facts.unequal_agents(np.array(found.say))

@@ -55,7 +55,7 @@ class _Phase:
 def forecast(
     scenario: Scenario, model: Model, *, to_the_end: bool = True
 ) -> tuple[Record | None, str | None]:
-    """The forecast, or the reason why there is none. Without `to_the_end`, it has only the limit."""
+    """Returns the forecast, or the reason why there is none. Without `to_the_end`, it has only the limit."""
     try:
         return _Forecaster(scenario, model).result(to_the_end), None
     except _NoForecast as reason:
@@ -101,7 +101,7 @@ class _Forecaster:
         )
 
     def _populations(self, time: float) -> tuple[Drift, Floats]:
-        """The populations' drift and gains, under the lasting shifts that have begun by then."""
+        """Returns the populations' drift and gains, under the lasting shifts that have begun by then."""
         model = self._model
         linear, sensitivity = model.population.linear_model(), model.influence.sensitivity.copy()
         population = own_copy(model.population) if linear else model.population
@@ -161,7 +161,7 @@ class _Forecaster:
         return rehearsals(model, effort)
 
     def _longest_cycle(self) -> float:
-        """The time that the slowest of the network's changes takes to come round."""
+        """Returns the time that the slowest of the network's changes takes to come round."""
         network = self._model.network
         slots: list[float] = [network.schedule.length if isinstance(network.schedule, Cycle) else 0]
         section = self._scenario.settings.network
@@ -194,7 +194,7 @@ class _Forecaster:
         return limit, math.hypot(*width) <= _NARROW * math.hypot(*theta)
 
     def _at_the_end(self, last: Rehearsal) -> tuple[Floats | None, list[str]]:
-        """The mean decision at the run's end, and what that leaves out."""
+        """Returns the mean decision at the run's end, and what that leaves out."""
         model, remarks = self._model, []
         memory, gain = model.influence.memory, np.abs(model.influence.gains).max()
         # A population lags by memory / (1 − memory) updates, and the agents move this far meanwhile.
@@ -263,7 +263,7 @@ class _Forecaster:
         return theta
 
     def _brief(self, time: float) -> Rehearsal:
-        """A short rehearsal of the lasting faults that have begun by then."""
+        """Returns a short rehearsal of the lasting faults that have begun by then."""
         found = list(self._rehearsals([fault for fault in self._lasting if fault.at <= time], 0.2))
         if not found:
             raise _NoForecast(_STOPPED)
@@ -271,14 +271,14 @@ class _Forecaster:
 
 
 def limiting_step_sizes(step: StepSize, rates: np.ndarray) -> Floats:
-    """The proportions of the step sizes as time grows. On its own clock, a slow agent's stays larger."""
+    """Returns the step sizes' proportions as time grows. On its own clock, a slow agent's stays larger."""
     if step.a1 is None or step.by_time:
         return np.ones(len(rates))
     return np.divide(1, rates, out=np.zeros(len(rates)), where=rates > 0)
 
 
 def _step_totals(step: StepSize, now: float, versions: Floats, rates: Floats, times: FloatRows) -> FloatRows:
-    """∫γ_i dt, with a row for each stretch between these `times` from now."""
+    """Returns ∫γ_i dt, with a row for each stretch between these `times` from now."""
     if step.a1 is None:
         return step.a0 * np.diff(times, axis=0) * np.ones(len(rates))
     clocks, speeds = (

@@ -42,7 +42,7 @@ def check(scenario: ScenarioLike, *, budget: float = 5.0, theory: bool = False) 
     Args:
         scenario: a scenario, a file, a preset's name or a dict.
         budget: the seconds for a real run, which is made where the run's end cannot be forecast.
-        theory: also show the assumptions, the constants and the bounds. The result's keys have them anyway.
+        theory: also show the assumptions, the bounds and the risk. The result's keys have them anyway.
 
     >>> round(check(load("ring").set({"steps": 10})).rho, 6)
     0.020945
@@ -128,7 +128,7 @@ def _schedule(model: Model) -> dict[str, Any]:
 
 
 def _contraction(theory: Theory) -> dict[str, Any]:
-    """How strongly the populations contract, whatever rule the agents follow."""
+    """Returns how strongly the populations contract, whatever rule the agents follow."""
     model, theta = theory.model, theory.stable_point.theta
     influence, (population, judged_gains) = model.influence, model.judged_population()
     result: dict[str, Any] = dict.fromkeys(
@@ -247,7 +247,7 @@ def _bounds(theory: Theory) -> dict[str, Any]:
 
 
 def _fitting_closed_form(theory: Theory, constants: bounds.Constants) -> StepSize | None:
-    """A step size to which (55) applies. Lemma 6 needs a0 above 8/μ̃, and a1 is doubled for the rest."""
+    """Finds a step size to which (55) applies. Lemma 6 needs a0 above 8/μ̃, and a1 doubles until it fits."""
     given = theory.model.agents.step_size
     a0, gamma = rounded(20 / constants.margin), min(constants.caps.values())
     for _ in range(80):

@@ -4,11 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 
 from swaynet.diagnosis.assumptions import rate_wording
+from swaynet.metrics import METRICS
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, number, percent, point
 from swaynet.records.answers import Answer, Block, Caution, Table
 from swaynet.records.summary import Record
 
+_OF_THE_OPTIMUM = [name for name, metric in METRICS.items() if metric.needs in ("risk", "optimum")]
 _MARKS = {True: "holds", False: "no", None: "unknown"}
 
 
@@ -50,7 +52,8 @@ class Prediction(Answer, Record):
 
     def blocks(self) -> Iterator[Block]:
         yield self.verdict
-        facts = [*_forecast(self), *_trial(self), *_points(self, self.shows_theory), *_setting(self)]
+        with_optimum = self.shows_theory or self.seeks == "optimum"
+        facts = [*_forecast(self), *_trial(self, with_optimum), *_points(self, with_optimum), *_setting(self)]
         yield Table("", [], facts, prose=True)
         yield from self.notes
         if self.shows_theory:
@@ -59,7 +62,7 @@ class Prediction(Answer, Record):
             yield Table("Assumptions", [], rows, prose=True)
             yield from _bounds(self)
         else:
-            yield "For the paper's assumptions and bounds, add --theory, or in Python theory=True."
+            yield "For assumptions, bounds and the risk, add --theory, or in Python theory=True."
         yield from map(Caution, self.warnings)
 
 
@@ -71,23 +74,24 @@ def verdict(facts: Record) -> str:
     if found and found.stable is False:
         return "Expect the agents to run away: the forecast finds no limit that attracts them."
     if found and found.limit is not None:
-        width = math.dist(found.low, found.high)
-        return f"Expect the agents to head for {_beside(found.limit, facts.stable_point, width)}."
+        limit = _beside(found.limit, facts.stable_point, "stable point", math.dist(found.low, found.high))
+        return f"Expect the agents to head for {limit}."
     if trial is None:
         return "There is no forecast of where the agents end, and no real run was made."
-    how_far = "ends" if trial.share == 1 else f"got {percent(trial.share)} of the way, and was then"
+    opening = "A real run " + ("ends" if trial.share == 1 else f"got {percent(trial.share)} of the way,")
     if (accuracy := trial.metrics.get("test_accuracy")) is not None:
-        return f"A real run {how_far} at a test accuracy of {accuracy:.3f}."
+        return f"{opening} with its mean model at a test accuracy of {accuracy:.3f}."
     if trial.theta_mean is None or facts.seeks == "nash":
-        return f"A real run {how_far} as below."
-    if facts.seeks == "optimum":
-        return f"A real run {how_far} at {_beside(trial.theta_mean, facts.get('optimum'), title='optimum')}."
-    return f"A real run {how_far} at {_beside(trial.theta_mean, trial.stable_point)}."
+        return f"{opening} with the figures below."
+    aim = (
+        (facts.get("optimum"), "optimum")
+        if facts.seeks == "optimum"
+        else (trial.stable_point, "stable point")
+    )
+    return f"{opening} with its mean decision at {_beside(trial.theta_mean, *aim)}."
 
 
-def _beside(
-    theta: Sequence[float], aim: Sequence[float] | None, width: float = 0, title: str = "stable point"
-) -> str:
+def _beside(theta: Sequence[float], aim: Sequence[float] | None, title: str, width: float = 0) -> str:
     """Returns a decision in words, beside the point that is sought. It is known to within `width`."""
     if aim is None:
         return point(theta)
@@ -113,10 +117,11 @@ def _forecast(facts: Record) -> Iterator[tuple[str, str]]:
     yield from (("", remark) for remark in found.remarks)
 
 
-def _trial(facts: Record) -> Iterator[tuple[str, str]]:
+def _trial(facts: Record, with_optimum: bool) -> Iterator[tuple[str, str]]:
     if (trial := facts.trial) is None:
         return
-    figures = ", ".join(f"{name} {number(value, 3)}" for name, value in trial.metrics.items())
+    shown = [name for name in trial.metrics if with_optimum or name not in _OF_THE_OPTIMUM]
+    figures = ", ".join(f"{name} {number(trial.metrics[name], 3)}" for name in shown)
     if trial.status in ("diverged", "stalled"):
         yield "Real run", f"it {trial.status} at time {number(trial.time)}, with this seed"
         return
@@ -126,8 +131,7 @@ def _trial(facts: Record) -> Iterator[tuple[str, str]]:
     yield "", figures
 
 
-def _points(facts: Record, in_full: bool) -> Iterator[tuple[str, str]]:
-    """Yields the stable point, and the others where the rule seeks them, or `in_full`."""
+def _points(facts: Record, with_optimum: bool) -> Iterator[tuple[str, str]]:
     if facts.stable_point is None:
         yield "Stable point", f"none: {facts.stable_point_remark}"
     else:
@@ -137,7 +141,7 @@ def _points(facts: Record, in_full: bool) -> Iterator[tuple[str, str]]:
         if facts.stable_point_error:
             residual = f" ± {number(facts.stable_point_error, 2)} ({facts.stable_point_remark})"
         yield "Stable point", point(facts.stable_point) + residual
-    if "optimum" in facts and (in_full or facts.seeks == "optimum"):
+    if "optimum" in facts and with_optimum:
         best, remark = facts.optimum, facts.optimum_remark
         yield (
             "Optimum",

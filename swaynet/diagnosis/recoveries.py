@@ -95,7 +95,7 @@ class FaultReruns:
         }
 
     def _trace(self, change: Change) -> pl.DataFrame | None:
-        """The errors of a rerun that ends at the run's own time, whatever its count of steps."""
+        """Returns the errors of a rerun that ends at the run's own time, whatever its count of steps."""
         end = self.run.summary.time
         rerun = self._reruns.result(
             change | {"steps": None, "until": end, "record.every": max(end / _POINTS, ONE_TICK)}

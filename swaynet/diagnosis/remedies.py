@@ -13,7 +13,7 @@ from swaynet.agents.lies.defences import DEFENCES
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import SLOWER, slowdown
 from swaynet.diagnosis.experiments.criterion import CLOSE
-from swaynet.diagnosis.experiments.reruns import Outcome
+from swaynet.diagnosis.experiments.reruns import RunOutcome
 from swaynet.diagnosis.experiments.suspects import fitting_timeout
 from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.primitives.wording import rounded
@@ -31,7 +31,7 @@ class RemedySearch:
     """The best `remedy` with its `outcome`, and the changes that `failed` or were left `untried`."""
 
     remedy: Change = field(default_factory=dict)
-    outcome: Outcome | None = None
+    outcome: RunOutcome | None = None
     failed: list[Change] = field(default_factory=list)
     untried: list[Change] = field(default_factory=list)
 
@@ -67,8 +67,8 @@ def best_remedy(evidence: Evidence, candidates: Iterable[Change], *, for_time: b
     return search
 
 
-def is_good(evidence: Evidence, outcome: Outcome | None, within: float = CLOSE) -> bool:
-    """Whether it meets the goal, or is close to its target, or else to the run without any suspect."""
+def is_good(evidence: Evidence, outcome: RunOutcome | None, within: float = CLOSE) -> bool:
+    """Tells whether it meets the goal, or is close to its target, or else to the control run."""
     criterion, control = evidence.criterion, evidence.search.control
     if outcome is None or criterion.goals:
         return bool(outcome and criterion.is_met(outcome))
@@ -102,7 +102,7 @@ def best_step_size(evidence: Evidence, given: Change | None = None) -> Iterator[
 
 
 def against_queues(evidence: Evidence) -> Iterator[Change]:
-    """Skip a link that is busy, or send less often."""
+    """Yields settings that skip a link that is busy, or send less often."""
     if evidence.model is not None and evidence.model.has_queues:
         yield from ({"network.max_wait": 0} | more for more in ({}, _even_say(evidence)))
         if evidence.is_dsgd_gd and 1 < (load := link_loads(evidence.model).max(initial=0)) < 1e6:
@@ -110,7 +110,7 @@ def against_queues(evidence: Evidence) -> Iterator[Change]:
 
 
 def against_waiting(evidence: Evidence) -> Iterator[Change]:
-    """A timeout that fits the network, or no waiting at all."""
+    """Yields a timeout that fits the network, or no waiting at all."""
     if not evidence.agents_wait:
         return
     fitting, even = fitting_timeout(evidence.run), _even_say(evidence, in_any_case=True)
@@ -124,7 +124,7 @@ def against_waiting(evidence: Evidence) -> Iterator[Change]:
 
 
 def against_bias(evidence: Evidence) -> Iterator[Change]:
-    """Settings under which every agent has the same say."""
+    """Yields settings under which every agent has the same say."""
     yield _even_say(evidence)
     if evidence.reuse:
         yield from ({"agents.reuse_for": _short_memory(evidence)}, {"agents.on_missing": "self"})
@@ -132,7 +132,7 @@ def against_bias(evidence: Evidence) -> Iterator[Change]:
 
 
 def against_lies(evidence: Evidence) -> Iterator[Change]:
-    """Old messages for a defence that starves, and each built-in defence for the lying senders there are."""
+    """Yields old messages for a defence that starves, and each built-in defence against the liars."""
     reuse = _even_say(evidence)
     if evidence.starved_share:
         yield reuse
@@ -148,7 +148,7 @@ def against_lies(evidence: Evidence) -> Iterator[Change]:
 
 
 def other_rules(evidence: Evidence) -> Iterator[Change]:
-    """DSGD-GD and robust tracking, which often wants a larger step, and under long delays a smaller one."""
+    """Yields DSGD-GD, and robust tracking, which often wants a larger step, or under delays a smaller."""
     if not evidence.is_dsgd_gd:
         yield from ({"agents.algorithm": "dsgd-gd"} | more for more in ({}, _even_say(evidence)))
     rule: str | Change = "robust-tracking"
@@ -179,7 +179,7 @@ def _scaled_step(evidence: Evidence, factor: float) -> Change:
 
 
 def _even_say(evidence: Evidence, in_any_case: bool = False) -> Change:
-    """Reuse, and a common clock where agents' counts of updates differ. At rest that is lock-step."""
+    """Returns reuse, and a common clock where counts of updates differ. At rest that is lock-step."""
     step, agents, change = evidence.step_size, evidence.run.agents, Change()
     if (
         not step.is_constant

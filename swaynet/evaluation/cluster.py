@@ -7,9 +7,10 @@ import queue
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
-from swaynet.evaluation.batches import Backlog
+from swaynet.evaluation.batches import Backlog, Done, Task
+from swaynet.evaluation.trials import Failure, Output
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.release import VERSION, sources_digest
 
@@ -17,22 +18,24 @@ if TYPE_CHECKING:
     from distributed import Client, Future
 
 Cluster: TypeAlias = "str | Client | None"  # a scheduler's address, or a client
+_Reply = list[Output | Failure] | Exception | str  # a text says how the worker's swaynet differs
 _SECONDS_FOR_SCHEDULER = 10
 _SECONDS_BETWEEN_LOOKS = 2
 _LEAST_UNDER_WAY = 64  # an adaptive cluster grows with the work that waits for it
 _log = logging.getLogger("swaynet")
 
 
-def on_cluster(cluster: Cluster, payload: bytes, backlog: Backlog) -> Iterator[tuple[Any, Any]]:
+def on_cluster(cluster: Cluster, payload: bytes, backlog: Backlog) -> Iterator[Done]:
     with _connected(cluster) as client:
         guarded = _guarded(VERSION, sources_digest())
         for address, other in client.run(guarded, on_error="ignore").items():
-            _refuse_other_release(other, f"the worker at {address}")
+            if isinstance(other, str):
+                raise _other_release(other, f"the worker at {address}")
         threads = _threads(client, None)
         # As a task's result, the payload comes back by itself if the workers that hold it die.
         source = client.submit(bytes, payload, pure=False)
-        running: dict[Future, list[Any]] = {}
-        ended: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        running: dict[Future, list[Task]] = {}
+        ended: queue.SimpleQueue[tuple[Future, _Reply]] = queue.SimpleQueue()
         try:
             while backlog or running:
                 while backlog and len(running) < max(3 * threads, _LEAST_UNDER_WAY):
@@ -52,19 +55,20 @@ def on_cluster(cluster: Cluster, payload: bytes, backlog: Backlog) -> Iterator[t
                 client.cancel(list(running))
 
 
-def _fetched(future: "Future") -> Any:
+def _fetched(future: "Future") -> _Reply:
     try:
         return future.result()
     except Exception as error:
         return CancelledError() if future.cancelled() or future.client.status != "running" else error
 
 
-def _outcomes(answer: Any, batch: list[Any], backlog: Backlog) -> list[Any]:
+def _outcomes(answer: _Reply, batch: list[Task], backlog: Backlog) -> list[Done]:
     if isinstance(answer, CancelledError):
         raise ConnectionError("the cluster went away. Run the same command again to go on")
     if isinstance(answer, Exception):
         return backlog.died(batch, alone=len(batch) == 1)
-    _refuse_other_release(answer, "a worker that joined")
+    if isinstance(answer, str):
+        raise _other_release(answer, "a worker that joined")
     return backlog.ended(batch, answer)
 
 
@@ -79,10 +83,10 @@ def _threads(client: "Client", before: int | None) -> int:
 
 
 @functools.cache
-def _guarded(version: str, digest: str) -> Callable[..., Any]:
-    """The function that workers run. It travels as code, so it can say that their swaynet differs."""
+def _guarded(version: str, digest: str) -> Callable[..., object]:
+    """Returns what workers run. It travels as code, so it can say that their swaynet differs."""
 
-    def perform(source: bytes | None = None, batch: bytes = b"") -> Any:
+    def perform(source: bytes | None = None, batch: bytes = b"") -> object:
         from importlib import import_module
 
         try:
@@ -104,35 +108,33 @@ def _guarded(version: str, digest: str) -> Callable[..., Any]:
     return perform
 
 
-def _refuse_other_release(answer: Any, who: str) -> None:
-    if isinstance(answer, str):
-        raise InputError(
-            f"--cluster: {who} has {answer}, and this is swaynet {VERSION}. "
-            "Install the same swaynet on every machine, and restart the workers."
-        )
+def _other_release(what: str, who: str) -> InputError:
+    return InputError(
+        f"--cluster: {who} has {what}, and this is swaynet {VERSION}. "
+        "Install the same swaynet on every machine, and restart the workers."
+    )
 
 
 @contextmanager
 def _connected(cluster: Cluster) -> Iterator["Client"]:
-    """A client of the cluster. One that the caller gave stays open."""
+    """Yields a client of the cluster. One that the caller gave stays open."""
     try:
         from distributed import Client
     except ImportError:
         raise InputError(
             "--cluster: Dask is missing. Install it with: pip install 'dask[distributed]'"
         ) from None
+    if isinstance(cluster, Client):
+        yield cluster
+        return
     try:
-        given = isinstance(cluster, Client)
-        client: Client = (
-            cluster if given else Client(cluster, timeout=_SECONDS_FOR_SCHEDULER, set_as_default=False)
-        )
+        own = Client(cluster, timeout=_SECONDS_FOR_SCHEDULER, set_as_default=False)
     except (OSError, ValueError, TypeError):
         raise InputError(
             f"--cluster: no scheduler answers at {cluster}. Start one with `dask scheduler`, "
             "and give the address that it prints."
         ) from None
     try:
-        yield client
+        yield own
     finally:
-        if not given:
-            client.close()
+        own.close()

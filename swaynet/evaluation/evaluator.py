@@ -1,25 +1,21 @@
 """The one way to make many runs: changes and seeds go in, and summaries and rows of metrics come out."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 
 from swaynet.engine.control.session import Progress
 from swaynet.engine.scripting.simulation import Setup
-from swaynet.evaluation.batches import Failure, attempt
 from swaynet.evaluation.branches import BranchPoint
 from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.grid import Grid
 from swaynet.evaluation.labels import code_in
 from swaynet.evaluation.results import Result, is_usual_metric, require_metrics, result_of
-from swaynet.evaluation.runner import Output, Runner
+from swaynet.evaluation.runner import Runner
 from swaynet.evaluation.sweep_folder import SweepFolder
 from swaynet.evaluation.time_budget import TimeBudget
-from swaynet.evaluation.trials import Baseline, Observer, Trial
-from swaynet.evaluation.workers import Workers
+from swaynet.evaluation.trials import Baseline, Failure, Observer, Output, Trial
+from swaynet.evaluation.workers import Keep, Workers
 from swaynet.primitives.arguments import Folder, as_count, as_function
 from swaynet.primitives.errors import InputError, UserCodeError
 from swaynet.primitives.limits import MAX_SWEEP_RUNS
@@ -32,7 +28,6 @@ from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 
 _KEPT_FILES = ("summary.json", "metrics.parquet")
-_Keep: TypeAlias = Callable[[Trial, Output | Failure], None]
 
 
 class Evaluator:
@@ -98,7 +93,8 @@ class Evaluator:
         self.expected_runs = 0
         self._results: dict[str, Result] = {}
         self._errors: dict[str, Exception] = {}
-        self._asked: set[str] = set()
+        self._asked: dict[str, Change] = {}  # it keeps alive the objects that names know by their address
+        self._has_files = False
         self._folder: SweepFolder | None = None
         self._stored_code: list[Change] = []
 
@@ -137,7 +133,7 @@ class Evaluator:
 
         missing = self._missing(trials, self._results)
         if self._clock is None:
-            self._on_workers(Runner(self.baseline), missing, self._reporting(keep, len(missing)))
+            self.workers.make(Runner(self.baseline), missing, self._reporting(keep, len(missing)))
         else:
             for trial in missing:
                 self._on_the_clock(self._clock, trial, within)
@@ -158,6 +154,8 @@ class Evaluator:
     @contextmanager
     def storing(self, out: Folder | None, force: bool = False, **questions: object) -> Iterator[SweepFolder]:
         """Keeps the runs of `evaluate` and `fill` as a sweep in `out`, and takes those that are there."""
+        if not self._has_files:
+            self.check({})  # `force` must know the files that it has to spare
         sources = [*self.baseline.scenario.sources, *map(str, filter(None, [self._source.folder]))]
         with SweepFolder(out, sources, force, **questions) as self._folder:
             try:
@@ -171,24 +169,24 @@ class Evaluator:
         assert folder is not None, "it needs `storing`"
         grid = folder.request(grid)
         baseline, samples = folder.samples(grid)
-        self._on_workers(Runner(baseline), samples, folder.require_same)
+        self.workers.make(Runner(baseline), samples, folder.require_same)
         missing = self._missing(trials := grid.trials(), folder.results)
         start, checkpoints = grid.baseline.start, folder.checkpoints if self.workers.cluster is None else None
         history = start.fork.history(grid.baseline.engine, self._source) if start and missing else None
         runner = Runner(grid.baseline, checkpoints=checkpoints, history=history)
-        self._on_workers(runner, missing, self._reporting(folder.add, len(missing)))
+        self.workers.make(runner, missing, self._reporting(folder.add, len(missing)))
         return [folder.results[trial.name] for trial in trials]
 
-    def grid(self, vary: Mapping[str, Iterable[Any]]) -> Grid:
+    def grid(self, vary: Mapping[str, Iterable[object]]) -> Grid:
         """Returns every combination of some keys' values, each checked as by `check`."""
         grid = Grid.of(self.baseline, vary, self.seeds)
-        self.baseline = grid.baseline
+        self.baseline, self._has_files = grid.baseline, True
         return grid
 
     def check(self, changes: Change) -> Model:
         """Returns a change's model, or refuses it. From then on its input files go to the workers."""
         model = self.baseline.checked_model(changes, self.seeds[0])
-        self.baseline = self.baseline.carrying(model.files)
+        self.baseline, self._has_files = self.baseline.carrying(model.files), True
         return model
 
     def require_metrics(self, wanted: Mapping[str, str], changes: Iterable[Change]) -> None:
@@ -199,9 +197,13 @@ class Evaluator:
         unusual = {name: option for name, option in wanted.items() if not is_usual_metric(name)}
         if unusual and self.baseline.setup is None:
             runner = Runner(Baseline(self.baseline.scenario, engine=self.baseline.engine))
-            trials = (Trial("", change | {"steps": 1}, self.seeds[0]) for change in changes)
-            outputs = (attempt(lambda one: runner.prepare(one).make(), trial) for trial in trials)
-            require_metrics(unusual, (_result(one) for one in outputs if isinstance(one, Output)))
+
+            def first_steps() -> Iterator[Result]:
+                for change in changes:
+                    with suppress(Exception, SystemExit):  # its whole run will fail too, and be recorded
+                        yield _result(runner.prepare(Trial.of(change | {"steps": 1}, self.seeds[0])).make())
+
+            require_metrics(unusual, first_steps())
 
     def require_room(self, changes: int, what: str, otherwise: str) -> None:
         """Refuses to begin `what` if it takes more changes than the budget has room for."""
@@ -215,7 +217,7 @@ class Evaluator:
     def _missing(self, trials: Sequence[Trial], known: Mapping[str, Result]) -> list[Trial]:
         """Counts the trials against the budget, and returns each that has no result yet."""
         # Runs from a folder count too, so that a search that is resumed takes the same path.
-        self._asked.update(trial.name for trial in trials)
+        self._asked |= {trial.name: trial.changes for trial in trials}
         if len(self._asked) > self._most_runs:
             raise InputError(f"--budget: the study takes over {counted(self._most_runs, 'run')}. Give more.")
         return list({trial.name: trial for trial in trials if trial.name not in known}.values())
@@ -223,15 +225,14 @@ class Evaluator:
     def _keep(self, trial: Trial, output: Output) -> None:
         self._results[trial.name] = _result(output)
 
-    def _reporting(self, keep: _Keep, missing: int) -> _Keep:
+    def _reporting(self, keep: Keep, missing: int) -> Keep:
         def keep_and_report(trial: Trial, outcome: Output | Failure) -> None:
             nonlocal missing
             keep(trial, outcome)
             missing -= 1
             if self._progress is not None:
-                self._progress(
-                    min((len(self._asked) - missing) / (self.expected_runs or len(self._asked)), 1)
-                )
+                asked = len(self._asked)
+                self._progress(min((asked - missing) / (self.expected_runs or asked), 1))
 
         return keep_and_report
 
@@ -242,24 +243,6 @@ class Evaluator:
             except (InputError, UserCodeError) as error:
                 self._errors[trial.name] = error
         raise self._errors[trial.name]
-
-    def _on_workers(self, runner: Runner, trials: Sequence[Trial], keep: _Keep) -> None:
-        if not trials:
-            return
-        # Changes may hold the user's code, so they travel with the work, once for all seeds.
-        changes = {id(trial.changes): trial.changes for trial in trials}
-        tasks = [(id(trial.changes), trial._replace(changes={})) for trial in trials]
-        code = runner.baseline.users_code(changes.values())
-        threads, keeps_models = self.workers.threads_for(len(tasks)), len(changes) < len(tasks) and not code
-        work = partial(_make, replace(runner, threads=threads, keeps_models=keeps_models), changes)
-        with self.workers.perform(work, tasks, code) as outcomes:
-            for (key, trial), outcome in outcomes:
-                keep(trial._replace(changes=changes[key]), outcome)
-
-
-def _make(runner: Runner, changes: Mapping[int, Change], task: tuple[int, Trial]) -> Output:
-    key, trial = task
-    return runner.prepare(trial._replace(changes=changes[key])).make()
 
 
 def _result(output: Output) -> Result:

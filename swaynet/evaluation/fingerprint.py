@@ -22,7 +22,7 @@ Marker = Mapping[str, Any]
 def fingerprint(settings: Mapping[str, Any], inputs: Mapping[str, str]) -> dict[str, Any]:
     """Returns what must stay the same for runs to belong together. A file counts by its content."""
 
-    def by_content(value: Any) -> Any:
+    def by_content(value: object) -> object:
         if isinstance(value, list):
             return digest(value)
         return inputs.get(value, value) if isinstance(value, str) else value

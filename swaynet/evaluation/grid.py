@@ -30,13 +30,13 @@ class Grid:
     """
 
     baseline: Baseline
-    values: dict[str, list[Any]]
+    values: dict[str, list[object]]
     labels: dict[str, list[Label]]
     seeds: range
     listed: list[Cell] | None = None
 
     @classmethod
-    def of(cls, baseline: Baseline, vary: Mapping[str, Iterable[Any]], seeds: range) -> "Grid":
+    def of(cls, baseline: Baseline, vary: Mapping[str, Iterable[object]], seeds: range) -> "Grid":
         """Returns the checked grid of every combination, with its input files inside it."""
         if not isinstance(vary, Mapping) or not all(isinstance(key, str) for key in vary):
             raise refusal(vary, "vary", "a dict from keys to lists, such as {'network.loss': [0, 0.1]}")
@@ -110,13 +110,13 @@ def _picked(by_key: dict[str, list[Any]], cell: Cell) -> dict[str, Any]:
 
 
 def _folded(key: str) -> str:
-    """The key in lower case, but for a parameter of `setup`."""
+    """Returns the key in lower case, but for a parameter of `setup`."""
     folded = key.strip().casefold()
     return SETUP + key.strip()[len(SETUP) :] if folded.startswith(SETUP) else folded
 
 
-def _listed(key: str, values: Any) -> list[Any]:
-    """A key's values as plain data with absolute paths, which mean the same on every worker."""
+def _listed(key: str, values: object) -> list[object]:
+    """Returns a key's values as plain data with absolute paths, which mean the same on every worker."""
     if (
         isinstance(values, str | Mapping)
         or not isinstance(values, Iterable)
@@ -131,8 +131,8 @@ def _listed(key: str, values: Any) -> list[Any]:
     return listed if as_given else [to_plain(value, last, Path.cwd(), {}) for value in listed]
 
 
-def _as_number(scenario: Scenario, key: str, value: Any) -> Any:
-    """A value with a unit as the scenario reads it, so that tables and plots have numbers to sort by."""
+def _as_number(scenario: Scenario, key: str, value: object) -> object:
+    """Reads a value with a unit as the scenario does, so that tables and plots have numbers to sort by."""
     has_unit = isinstance(value, str) and not key.startswith(SETUP) and in_base_units(value) is not value
     return scenario.set({key: value}).get(key) if has_unit else value
 

@@ -5,7 +5,6 @@ import json
 from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,15 +17,15 @@ _LONGEST_LABEL = 120
 Label = int | float | str
 
 
-def labelled(key: str, values: list[Any]) -> dict[Label, Any]:
+def labelled(key: str, values: list[object]) -> dict[Label, object]:
     """Returns the distinct values by their labels."""
     return dict(zip(labels_of(key, values), values, strict=True))
 
 
-def labels_of(key: str, values: list[Any]) -> list[Label]:
+def labels_of(key: str, values: list[object]) -> list[Label]:
     """Returns each value's label. Objects that read alike but differ get labels that differ."""
     identities = [identity_of(key, value) for value in values]
-    alike: dict[Label, dict[object, Any]] = defaultdict(dict)
+    alike: dict[Label, dict[object, object]] = defaultdict(dict)
     for (label, code), value in zip(identities, values, strict=True):
         alike[label][code] = value
     labels: dict[object, Label] = {}
@@ -39,30 +38,30 @@ def labels_of(key: str, values: list[Any]) -> list[Label]:
     return [labels[identity] for identity in identities]
 
 
-def identity_of(key: str, value: Any) -> tuple[Label, object]:
+def identity_of(key: str, value: object) -> tuple[Label, object]:
     """Returns what tells a value from every other: its plain label, and a mark of any code in it."""
     reading = read_code(value) if code_in(key, value) else None
     return _label(key, value), reading and (id(value) if reading.obstacle else reading.digest)
 
 
-def code_in(key: str, value: Any) -> list[object]:
-    """The parts of a value that its label does not describe in full."""
+def code_in(key: str, value: object) -> list[object]:
+    """Returns the parts of a value that its label does not describe in full."""
     if key.startswith(SETUP):
         return [] if value is None or isinstance(value, int | float | str | np.generic) else [value]
     return users_objects(value) or ([value] if callable(value) else [])
 
 
-def run_name(labels: Mapping[str, Any], seed: int) -> str:
-    """A run's name. It depends on the values alone, so it stays when the sweep is extended."""
+def run_name(labels: Mapping[str, object], seed: int) -> str:
+    """Returns a run's name. It depends on the values alone, so it stays when the sweep is extended."""
     return digest([sorted(labels.items()), seed])
 
 
-def digest(value: Any) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:16]
 
 
-def _label(key: str, value: Any) -> Label:
-    """A number as itself, and all else as it would be typed. 1 and 1.0 are one value."""
+def _label(key: str, value: object) -> Label:
+    """Returns a number as itself, and all else as it would be typed. 1 and 1.0 are one value."""
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
         return int(value)
@@ -72,7 +71,7 @@ def _label(key: str, value: Any) -> Label:
     return text if len(text) <= _LONGEST_LABEL else f"{text[:40]}… {digest(text)[:8]}"
 
 
-def _as_stored(key: str, value: Any) -> Any:
+def _as_stored(key: str, value: object) -> object:
     last = key.rsplit(".")[-1]
     plain = storable({last: to_plain(value, last, Path.cwd(), {}, last == "test_data")})[last]
     if isinstance(plain, dict) and plain.get("kind") == "custom":
@@ -82,8 +81,8 @@ def _as_stored(key: str, value: Any) -> Any:
     return plain
 
 
-def _described(value: Any) -> Any:
-    """The value as plain data, without an address in memory, which would differ in the next process."""
+def _described(value: object) -> object:
+    """Returns the value as plain data, without an address in memory, which differs between processes."""
     value = value.tolist() if isinstance(value, np.ndarray | np.generic) else value
     if isinstance(value, list | tuple | set | frozenset):
         items = [_described(item) for item in value]

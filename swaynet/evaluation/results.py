@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from swaynet.comparison.statistics import COUNTED, SURVIVORS
-from swaynet.evaluation.batches import Failure
 from swaynet.evaluation.labels import Label
+from swaynet.evaluation.trials import Failure
 from swaynet.metrics import METRICS, YIELDING
 from swaynet.records.overflows import status_in_a_study
 from swaynet.records.run import Run
@@ -101,7 +101,7 @@ def require_metrics(wanted: Mapping[str, str], results: Iterable[Result]) -> Non
 
 
 def _ending_as_the_summary(run: Run, metric: str) -> pl.DataFrame:
-    """The metrics with the value that decides a goal in their last row, which may have a sample's."""
+    """Returns the metrics with the value that decides a goal in their last row, in place of a sample's."""
     if metric not in run.metrics.columns or run.summary.get(metric) in (None, run.metrics[metric][-1]):
         return run.metrics
     is_last = pl.int_range(pl.len()) == pl.len() - 1
@@ -138,12 +138,12 @@ def results_table(
 
 
 def _named_like_a_statistic(names: set[str]) -> set[str]:
-    """The names that a statistic's column has too, or that Polars would take for a pattern."""
+    """Returns the names that a statistic's column has too, or that Polars would take for a pattern."""
     ends = {name + end for name in names for end in ("_low", "_high", "_right", SURVIVORS)}
     return {name for name in names if name in ends or name in COUNTED or name.startswith(("^", "*"))}
 
 
-def _number_column(name: str, values: list[Any]) -> pl.Series:
+def _number_column(name: str, values: list[float | None]) -> pl.Series:
     if name == MET:
         return pl.Series(name, values, pl.Boolean, strict=False)
     known = [value for value in values if value is not None]

@@ -21,7 +21,7 @@ from swaynet.evaluation.branches import SharedPast
 from swaynet.evaluation.checkpoints import SweepCheckpoints
 from swaynet.evaluation.labels import SETUP
 from swaynet.evaluation.results import RETURNED
-from swaynet.evaluation.trials import SCRIPT, Baseline, LiveRun, Trial
+from swaynet.evaluation.trials import SCRIPT, Baseline, LiveRun, Output, Trial
 from swaynet.metrics import overflowed
 from swaynet.primitives.ticks import to_ticks
 from swaynet.records.overflows import note_overflows
@@ -32,13 +32,6 @@ from swaynet.scenarios.model import Model
 _BYTES_OF_KEPT_MODELS = 64 * 2**20
 _BYTES_OF_AN_ARC = 200
 _SEEDS_BETWEEN_DRAWS = 1_000_003
-
-
-class Output(NamedTuple):
-    """A run's files, and what the baseline's observer returned."""
-
-    files: dict[str, bytes]
-    observed: object = None
 
 
 class ReadyRun(NamedTuple):

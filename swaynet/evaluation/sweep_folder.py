@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Self
 from swaynet.comparison.sweep_answer import SweepAnswer
 from swaynet.engine.control.session import FLUSH_SECONDS
 from swaynet.engine.model_changes import why_outdated
-from swaynet.evaluation.batches import Failure
 from swaynet.evaluation.checkpoints import PATTERN, SweepCheckpoints
 from swaynet.evaluation.fingerprint import (
     changed_code,
@@ -25,8 +24,7 @@ from swaynet.evaluation.fingerprint import (
 from swaynet.evaluation.grid import Grid
 from swaynet.evaluation.labels import Label, run_name
 from swaynet.evaluation.results import Result, failed_result, result_of, results_table
-from swaynet.evaluation.runner import Output
-from swaynet.evaluation.trials import Baseline, Trial
+from swaynet.evaluation.trials import Baseline, Failure, Output, Trial
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.code_digest import Reading
 from swaynet.primitives.errors import InputError, first_few
@@ -293,7 +291,7 @@ class SweepFolder:
         return {row["run"]: row for row in read_table(self._writer, "results.parquet").iter_rows(named=True)}
 
     def _planned(self) -> Iterator[StoredRun]:
-        """Every run that was ever asked for, in an order that depends on neither workers nor history."""
+        """Yields every run that was ever asked for, in an order that neither workers nor history change."""
         keys, requests = self.marker["keys"], self.marker["requests"]
         ranks = [_ranks([label for request in requests for label in request["values"][key]]) for key in keys]
         runs = {
@@ -323,7 +321,7 @@ class SweepFolder:
 
 
 def _holds_no_result(folder: Path) -> bool:
-    """Whether the folder has only a sweep's first files, as after a kill while they were written."""
+    """Tells whether the folder has only a sweep's first files, as after a kill while they were written."""
     contents = Contents.of(folder)
     if contents is None or contents.folders or (folder / "sweep.json").exists():
         return False
@@ -334,7 +332,7 @@ def _holds_no_result(folder: Path) -> bool:
 
 
 def _ranks(labels: list[Label]) -> dict[Label, int]:
-    """Each label's place: numbers by size, and other values as they were first given."""
+    """Returns each label's place: numbers by size, and other values as they were first given."""
     distinct = list(dict.fromkeys(labels))
     ordered = distinct if any(isinstance(label, str) for label in distinct) else sorted(distinct)
     return {label: rank for rank, label in enumerate(ordered)}

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 from loky import cpu_count
 
 from swaynet.engine.control.session import Progress
-from swaynet.evaluation.runner import Output, Runner
-from swaynet.evaluation.trials import Baseline, Trial
+from swaynet.evaluation.runner import Runner
+from swaynet.evaluation.trials import Baseline, Output, Trial
 from swaynet.primitives.arguments import as_number
 from swaynet.primitives.errors import InputError, UserCodeError
 

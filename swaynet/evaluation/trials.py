@@ -34,6 +34,20 @@ class Trial(NamedTuple):
         return cls(f"{run_name(values, seed)}_{draw}", changes, seed, draw)
 
 
+class Output(NamedTuple):
+    """A trial's files, and what the baseline's observer returned."""
+
+    files: dict[str, bytes]
+    observed: object = None
+
+
+class Failure(NamedTuple):
+    """Why a trial has no output. `details` is the traceback."""
+
+    message: str
+    details: str = ""
+
+
 class LiveRun(NamedTuple):
     """A trial in the process that makes it, for a study that needs more than its summary and metrics.
 

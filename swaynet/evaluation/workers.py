@@ -1,4 +1,4 @@
-"""Doing many tasks: in this process, on this machine's cores, or on a Dask cluster."""
+"""Making many runs: in this process, on this machine's cores, or on a Dask cluster."""
 
 import contextlib
 import functools
@@ -9,20 +9,23 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.connection import Connection
 from pathlib import Path
 from types import ModuleType
-from typing import Any
 
-from swaynet.evaluation.batches import Backlog, Work, attempt_batch, attempt_in_worker
+from swaynet.evaluation.batches import Backlog, Done, Task, Work, attempt_batch, attempt_in_worker
 from swaynet.evaluation.cluster import Cluster, on_cluster
+from swaynet.evaluation.runner import Runner
+from swaynet.evaluation.trials import Failure, Output, Trial
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.code_digest import read_code
 from swaynet.primitives.errors import InputError
+from swaynet.scenarios.impairments import Change
 
+Keep = Callable[[Trial, Output | Failure], None]
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
@@ -42,23 +45,27 @@ class Workers:
         if self.count is not None and self.cluster is not None:
             raise InputError("--workers: a cluster has its own workers. Give --workers or --cluster.")
 
-    def threads_for(self, tasks: int) -> int | None:
-        """Returns the threads that each run may use, or None for all cores, where it is alone."""
-        return None if self.count is None and self.cluster is None and min(tasks, self.most) == 1 else 1
+    def make(self, runner: Runner, trials: Sequence[Trial], keep: Keep) -> None:
+        """Has the runner make the trials, and gives each one's output or failure to `keep` as it ends."""
+        if not trials:
+            return
+        # Changes may hold the user's code, so they travel with the work, once for all seeds.
+        changes = {id(trial.changes): trial.changes for trial in trials}
+        tasks = [(id(trial.changes), trial._replace(changes={})) for trial in trials]
+        code = runner.baseline.users_code(changes.values())
+        has_all_cores = self.count is None and self.cluster is None and min(len(tasks), self.most) == 1
+        runner = replace(
+            runner, threads=None if has_all_cores else 1, keeps_models=len(changes) < len(tasks) and not code
+        )
+        with contextlib.closing(self._done(functools.partial(_make, runner, changes), tasks, code)) as done:
+            for (key, trial), outcome in done:
+                keep(trial._replace(changes=changes[key]), outcome)
 
-    def perform(
-        self, work: Work, tasks: Sequence[Any], users_code: Sequence[object] = ()
-    ) -> contextlib.closing[Generator[tuple[Any, Any], None, None]]:
-        """Yields, within `with`, each task with its result or a `Failure`, as they end."""
-        return contextlib.closing(self._outcomes(work, tasks, users_code))
-
-    def _outcomes(
-        self, work: Work, tasks: Sequence[Any], users_code: Sequence[object]
-    ) -> Generator[tuple[Any, Any], None, None]:
+    def _done(self, work: Work, tasks: list[Task], users_code: list[object]) -> Generator[Done, None, None]:
         import loky
 
         count = min(self.count or loky.cpu_count(), len(tasks), self.most)
-        if not tasks or (count == 1 and self.cluster is None):
+        if count == 1 and self.cluster is None:
             backlog = Backlog(tasks)
             while backlog:
                 batch = backlog.take(1)
@@ -72,8 +79,13 @@ class Workers:
             yield from _on_processes(count, payload, Backlog(tasks), _edits(modules))
 
 
+def _make(runner: Runner, changes: dict[int, Change], task: Task) -> Output:
+    key, trial = task
+    return runner.prepare(trial._replace(changes=changes[key])).make()
+
+
 def _packed(work: Work, modules: set[ModuleType], users_code: Sequence[object]) -> bytes:
-    """The work as bytes, with users' modules as they are now: a worker may lack them, or hold others."""
+    """Packs the work with users' modules as they are now: a worker may lack them, or hold others."""
     homes = {getattr(item, "__module__", None) for item in users_code}
     try:
         with contextlib.suppress(TypeError, pickle.PicklingError):  # a helper module may hold anything
@@ -104,7 +116,7 @@ _generation = 0
 
 
 def _edits(modules: set[ModuleType]) -> int:
-    """A count that rises when a module is edited which the waiting processes may have imported."""
+    """Returns a count that rises when a module is edited which the waiting processes may have imported."""
     global _generation
     for file in filter(os.path.isfile, (str(getattr(module, "__file__", "")) for module in modules)):
         changed_at = Path(file).stat().st_mtime_ns
@@ -115,7 +127,7 @@ def _edits(modules: set[ModuleType]) -> int:
 
 @functools.cache
 def _parent_pipe(parent: int) -> tuple[Connection, Connection]:
-    """A pipe that nobody writes to. It closes when this process ends, however it ends, on every system."""
+    """Returns a pipe that nobody writes to. It closes however this process ends, on every system."""
     return multiprocessing.Pipe(duplex=False)
 
 
@@ -131,7 +143,7 @@ def _serve(parent_pipe: Connection, generation: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def _on_processes(count: int, payload: bytes, backlog: Backlog, generation: int) -> Iterator[tuple[Any, Any]]:
+def _on_processes(count: int, payload: bytes, backlog: Backlog, generation: int) -> Iterator[Done]:
     import loky
 
     # Processes are kept for the next sweep, unless these arguments differ.
@@ -143,7 +155,7 @@ def _on_processes(count: int, payload: bytes, backlog: Backlog, generation: int)
         initializer=_serve,
         initargs=(_parent_pipe(os.getpid())[0], generation),
     )
-    running: dict[Future[list[Any]], list[Any]] = {}
+    running: dict[Future[list[Output | Failure]], list[Task]] = {}
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
         source = Path(folder, "work")
         source.write_bytes(payload)

@@ -62,7 +62,7 @@ class Arrangement:
         return self.panels[tuple(cell[key] for key in self._panel_keys)]
 
     def style_of(self, cell: CellRow) -> dict[str, Any]:
-        """A cell's line. Where no key needs them, dashes and markers follow the colour, for grey prints."""
+        """Returns a cell's line. Unless a key needs them, dashes follow the colour, for grey prints."""
         colour, index = self._colours[cell[self._colour]] if self._colour else (COLOURS[0], 0)
         if self._style_keys:
             index = self._styles.index(tuple(cell[key] for key in self._style_keys))
@@ -124,7 +124,7 @@ class Arrangement:
         return free
 
     def _choose_colours(self) -> dict[Any, tuple[Any, int]]:
-        """Each value's colour and pattern. They are those of the whole sweep, whatever is filtered out."""
+        """Returns each value's colour and pattern: those of the whole sweep, whatever is filtered out."""
         if self._colour is None:
             return {}
         column = self._chosen.whole.results[self._colour].unique(maintain_order=True)
@@ -204,7 +204,7 @@ def _pattern(index: int) -> dict[str, Any]:
 
 
 def _rule_colours(kinds: list[str]) -> list[tuple[str, int]]:
-    """Each rule's colour, the same in every figure, and a pattern that tells its variants apart."""
+    """Returns each rule's colour, the same in every figure, and a pattern that tells its variants apart."""
     spare = range(min(len(RULES), len(_PALETTE) - 4), len(_PALETTE))
     places = [
         list(RULES).index(kind) if kind in RULES else spare[zlib.crc32(kind.encode()) % len(spare)]

@@ -31,7 +31,7 @@ _MOST_CONTROLS = 4
 
 
 def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
-    """The causes in `run`, or in what `explain` gave for it, ranked on the axes `ax`.
+    """Draws the causes in `run`, or in what `explain` gave for it, ranked on the axes `ax`.
 
     Each has a bar for the share of the distance to the stable point, and of the time, that goes with it.
 
@@ -67,7 +67,7 @@ def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
 
 
 def plot_recovery(run: RunLike, ax: Axes | None = None) -> Axes:
-    """The error of `run` over time, beside that of the same run without each fault, on the axes `ax`.
+    """Draws the error of `run` over time, beside the same run without each fault, on the axes `ax`.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -111,7 +111,7 @@ def _is_distance(explained: Record) -> bool:
 
 
 def _share_of_harm(cause: Record, explained: Record) -> float:
-    """The share of the run's distance, or of all that the causes cost, that goes with this one."""
+    """Returns the share of the run's distance, or of all that the causes cost, that goes with this one."""
     if not cause.harms or None in (cause.value_with, cause.value_without):  # a null value is divergence
         return float(cause.harms)
     if _is_distance(explained):

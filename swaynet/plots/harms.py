@@ -23,7 +23,7 @@ _MOST_ARROWS = 400
 
 
 def plot_weakest(found: Harms, ax: Axes | None = None) -> Axes:
-    """The graph by harm, with the worst set marked, beside the most harmful and their 95% intervals.
+    """Draws the graph by harm, with the worst set marked, beside the most harmful and their intervals.
 
     Args:
         found: what `weakest` returned.

@@ -304,14 +304,14 @@ def _left_out(chosen: Selection, exception: str) -> list[str]:
 
 
 def _wants_log(metric: str, means: pl.Series) -> bool:
-    """Whether to use a log axis: for squared distances, and any positive metric that spans decades."""
+    """Tells whether to use a log axis: for squared distances, and positive metrics that span decades."""
     known = means.drop_nulls().to_numpy()
     squared = metric.endswith(("gap", "error")) and not (known < 0).any()
     return squared or bool(len(known) and not is_share(metric) and 0 < 100 * known.min() < known.max())
 
 
 def _with_ends(frame: pl.DataFrame, metric: str, log: bool) -> list[np.ndarray]:
-    """The means, and the low and the high ends of their bands."""
+    """Returns the means, and the low and the high ends of their bands."""
     mean, low, high = (frame[metric + end].to_numpy() for end in ("", "_low", "_high"))
     return (
         [positive(mean), np.maximum(low, positive(mean) / 1e9), positive(high)] if log else [mean, low, high]

@@ -44,7 +44,7 @@ class Run(Answer):
     """A run's results, in a folder or in memory, as `run` and `open_run` give them.
 
     `summary` is the outcome, `path` the folder or None. The tables `metrics`, `agents` and `links`, the log
-    `events` and the `scenario` are read when they are first asked for.
+    `events` and the `scenario` are read when they are first asked for. Printed, it says how it ended.
 
     >>> import swaynet as sw
     >>> done = sw.run(sw.load("ring").set({"steps": 4}))

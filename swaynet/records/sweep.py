@@ -23,6 +23,7 @@ class Sweep:
 
     `keys` are the dotted keys that vary, `summary` is sweep.json, and `path` the folder or None.
     `results` has a row for each run, `metrics` all their metrics, and `run(name)` gives one run.
+    Printed, or in a notebook, it shows its verdict and each cell's means.
 
     >>> import swaynet as sw
     >>> study = sw.sweep(sw.load("ring").set({"steps": 4}), {"network.loss": [0, 1]}, workers=1)
@@ -75,7 +76,7 @@ class Sweep:
         return [*([str(self.path)] if self.path else ()), *self.summary.get("inputs", ())]
 
     def run(self, name: str) -> Run:
-        """One run, by its `name` in the `run` column."""
+        """Opens one run, by its `name` in the `run` column."""
         return Run(run_store(self._store, name))
 
     def __repr__(self) -> str:
@@ -90,7 +91,7 @@ def read_sweep(sweep: SweepLike, kind: type[Sweep] = Sweep) -> Sweep:
 
 
 def open_results(source: RunLike | SweepLike) -> Run | Sweep:
-    """A run or a sweep, whichever the folder holds."""
+    """Opens a run or a sweep, whichever the folder holds."""
     if isinstance(source, Run | Sweep):
         return source
     return read_sweep(source) if (as_path(source, "source") / "sweep.json").exists() else open_run(source)

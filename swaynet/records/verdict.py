@@ -107,7 +107,7 @@ def _landing(summary: Summary) -> str:
 
 
 def _risk(summary: Summary) -> Iterator[str]:
-    """The risk, beside that at the points which tell whether it is good."""
+    """Yields the risk, beside that at the points which tell whether it is good."""
     risk, best = summary.built_in("risk"), summary.built_in("optimum")
     if risk is None or summary.status == "diverged" or "nash" in summary:
         return
@@ -125,7 +125,7 @@ def _risk(summary: Summary) -> Iterator[str]:
 
 
 def _each_agent(summary: Summary) -> Iterator[str]:
-    """Lines on the worst agent. The mean decision can look good while each agent is far off."""
+    """Yields lines on the worst agent. The mean decision can look good while each agent is far off."""
     flatters = "The mean flatters: no agent holds it. "
     worst, median = summary.get("worst_accuracy"), summary.get("median_accuracy")
     if worst is not None and len(summary.agents) > 1:

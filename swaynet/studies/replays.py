@@ -137,7 +137,7 @@ def _last_tick(run: Run) -> int:
 
 
 def _sorted_events(run: Run, before: int, columns: list[str]) -> Iterator[pl.DataFrame]:
-    """The model's events in pieces, sorted within each tick, where no order is promised."""
+    """Returns the model's events in pieces, sorted within each tick, where no order is promised."""
     kept = (pl.col("tick") < before) & pl.col("event").is_in(MODEL_EVENTS)  # not a script's own
     pieces = (piece.filter(kept).sort(_ORDER) for piece in run.instants(columns))
     return (piece for piece in pieces if len(piece))
@@ -167,7 +167,7 @@ def _first_difference(
 
 
 def _equal_rows(one: pl.DataFrame, other: pl.DataFrame, tolerance: float) -> int:
-    """How many rows are alike before the first that is not."""
+    """Returns how many rows are alike before the first that is not."""
     firsts = [len(one)]
     for name in one.columns:
         unlike: Iterable[int] = one[name].ne_missing(other[name]).arg_true()

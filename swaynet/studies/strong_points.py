@@ -142,7 +142,7 @@ def strongest(
 
 
 def _candidates(scenario: Scenario, graph: Graph, cost: str | None) -> tuple[Graph, Floats]:
-    """The spare edges as a graph, and the cost of each."""
+    """Returns the spare edges as a graph, and the cost of each."""
     given, inputs = scenario.settings.network.spare or "all", Inputs(scenario.carried, [], [])
     pairs = listed_pairs(given, graph, "network.spare", inputs)
     is_new = graph.arcs(*pairs.T) < 0

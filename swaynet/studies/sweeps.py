@@ -1,7 +1,6 @@
 """Sweeps: a grid of scenarios, times seeds."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 from swaynet.comparison.selection import Keys, find_keys
 from swaynet.comparison.sweep_answer import SweepAnswer
@@ -19,7 +18,7 @@ from swaynet.tables.goals import GoalsLike, Objective, parse_goals
 
 def sweep(
     scenario: ScenarioLike | None = None,
-    vary: Mapping[str, Iterable[Any]] | None = None,
+    vary: Mapping[str, Iterable[object]] | None = None,
     seeds: int = 1,
     out: Folder | None = None,
     *,

@@ -183,7 +183,7 @@ def _takes_whole_numbers(base: Scenario, key: str, low: float) -> bool:
 
 
 def _scanned(low: float, high: float, whole: bool) -> list[float]:
-    """The values to try first: evenly spaced, or by ratios if the range spans decades."""
+    """Returns the values to try first: evenly spaced, or by ratios if the range spans decades."""
     if 0 < 30 * low < high:
         count = round(_SCANNED_A_DECADE * (np.log10(high) - np.log10(low))) + 1
         values = np.geomspace(low, high, np.clip(count, _SCANNED, _MOST_SCANNED))
@@ -218,7 +218,7 @@ def _is_stable(run: LiveRun) -> bool:
 
 
 def _halfway_and_end(session: Session) -> tuple[FloatRows, FloatRows] | None:
-    """The decisions halfway and at the end of those that then count, or None if the run diverges."""
+    """Returns the decisions halfway and at the end of those that then count, or None if the run diverges."""
     model = session.model
     session.advance(
         NEVER if model.until is None else model.until // 2,

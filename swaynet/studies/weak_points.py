@@ -217,7 +217,7 @@ def _promising_sets(graph: Graph, of_edges: bool, smaller: Sequence[Parts], most
 
 
 def _splitting(graph: Graph, of_edges: bool, smaller: Sequence[Parts]) -> Iterator[Parts]:
-    """The sets in which the added part splits the graph only now that the others are gone."""
+    """Yields the sets in which the added part splits the graph only now that the others are gone."""
     import networkx as nx
 
     edges = graph.edges.tolist()

@@ -44,7 +44,7 @@ class Goal(NamedTuple):
         return value >= self.bound if self.at_least else value <= self.bound
 
     def costs(self, metrics: pl.DataFrame) -> dict[str, float | None]:
-        """What had been spent when the goal was met for good. One that is met only for a while is not."""
+        """Returns what had been spent when the goal was met for good, and not only for a while."""
         names = [name for name in (*COSTS, "updates") if name in metrics.columns]
         rows = metrics.drop_nulls(self.metric) if self.metric in metrics.columns else metrics.clear()
         values = rows[self.metric].to_numpy() if len(rows) else np.array([math.nan])

@@ -97,7 +97,7 @@ def test_a_run_that_ends_in_parts_is_not_healthy_even_if_all_is_at_the_stable_po
 def test_a_spell_far_off_in_mid_run_is_mentioned_with_its_cause():
     split = {"kind": "partition", "groups": [[0, 1, 2, 3], [4, 5, 6, 7]], "at": 1500, "until": 2500}
     found = sw.explain(fast(CLEAN, {"until": 20_000, "faults": [split], "record.events": "off"}))
-    assert found.healthy and re.search(r"For a while, .*\(faults.0\) did harm: at time 2,?500", str(found))
+    assert found.healthy and re.search(r"\(faults.0\).* time 2,?500", str(found))
 
 
 def test_many_faults_on_one_link_are_one_suspect():

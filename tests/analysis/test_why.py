@@ -79,9 +79,10 @@ def test_a_drop_four_hops_away_is_found_across_the_parts_of_the_log(command, mon
     monkeypatch.setattr(buffer, "_PART_ROWS", 50)
     fast(one_drop(), out="run")
     result = command("why", "run", "--agent", 14, "--at", 40)
-    assert "The root: version 10 from 9 to 10 was lost at time 10." in result.out
+    assert all(words in result.out.splitlines()[0] for words in ("version 10", "from 9", "lost"))
     found = command("why", "run", "--agent", 14, "--at", 40, "--json").json
     assert [step["agent"] for step in found["chain"]] == ["14", "13", "12", "11", "10"]
+    assert found["root"].items() >= {"sender": "9", "receiver": "10", "reason": "loss", "time": 10}.items()
     life = command("events", "run", "--sender", 9, "--receiver", 10, "--version", 10).out.splitlines()
     assert [json.loads(line)["event"] for line in life] == ["send", "drop"]
     assert sw.why("run", 14, 3.5).root.kind == "none"

@@ -41,7 +41,7 @@ def test_run_gives_the_risk_only_on_request_if_the_rule_does_not_seek_the_optimu
         (SHORT, "the stable point, 100"),
         (["lopsided-loss"], "% from the stable point"),
         (["lopsided-loss", "--set", "population.sensitivity=[0.4,0.4,0.4,1.4,1.4,1.4]"], "run away"),
-        (["lopsided-loss", "--set", "agents.algorithm=robust-tracking"], "real run ends at the stable point"),
+        (["lopsided-loss", "--set", "agents.algorithm=robust-tracking"], "mean decision at the stable point"),
         (["ring", "--set", "agents.step_size=9"], "diverged"),
         (["ring", "--set", "agents.step_size=9", "--budget", 0], "no forecast"),
     ],

@@ -83,6 +83,16 @@ def test_results_have_the_summary_and_the_rows_of_a_plain_run(out):
     assert found[1][1].summary == plain.summary and found[1][1].metrics.equals(plain.metrics)
 
 
+def test_storing_by_force_spares_the_input_files():
+    with Evaluator(small()).storing("toy") as folder:
+        folder.request(Evaluator(small()).grid({}))
+        folder.finish({"edges.txt": b"0 1\n1 2\n2 3\n3 4\n4 5\n"})
+    evaluator = Evaluator(small({"network.topology": {"file": "toy/edges.txt"}}))
+    with pytest.raises(sw.InputError, match=r"--out.*edges\.txt"), evaluator.storing("toy", force=True):
+        evaluator.evaluate([{}])
+    assert Path("toy/edges.txt").exists()
+
+
 def test_no_run_is_made_twice():
     made = []
     evaluator = Evaluator(
@@ -108,5 +118,5 @@ def test_a_run_that_does_not_fit_a_budget_of_time_is_given_up():
     evaluator = Evaluator(small(), budget=(budget := TimeBudget(30)))
     assert evaluator.result({}).status == "finished"
     with pytest.raises(OutOfTime) as late:
-        evaluator.result({"steps": 10**10})
+        evaluator.result({"steps": 10**9})
     assert late.value.needed > 30 > budget.spent and budget.runs == 2

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from swaynet.diagnosis.experiments.criterion import CLOSE, Criterion, compressed, gains
-from swaynet.diagnosis.experiments.reruns import Outcome, Reruns
+from swaynet.diagnosis.experiments.reruns import Reruns, RunOutcome
 from swaynet.diagnosis.experiments.suspects import without
 from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.scenarios.impairments import Change, Impairment
@@ -32,8 +32,8 @@ class Cause:
 
     suspects: Suspects
     given: Suspects
-    before: Outcome
-    after: Outcome
+    before: RunOutcome
+    after: RunOutcome
     harms: bool
     weight: float
     partners: Suspects = ()
@@ -61,7 +61,7 @@ class CauseSearch:
     def __init__(self, reruns: Reruns, suspects: Suspects, criterion: Criterion) -> None:
         self.reruns, self.suspects, self.criterion = reruns, suspects, criterion
         self.causes: list[Cause] = []
-        self.control: Outcome | None = None
+        self.control: RunOutcome | None = None
         self.untested, self.untested_because = list(suspects), reruns.obstacle
         self.chance_is_measured, self.ran_out = True, False
         if not reruns.obstacle:
@@ -78,7 +78,7 @@ class CauseSearch:
         self.causes.sort(key=lambda cause: (len(cause.given), -cause.rank))
 
     def weigh(self, group: Suspects, given: Suspects) -> Cause | None:
-        """The group as a cause, if taking it away helps."""
+        """Returns the group as a cause, if taking it away helps."""
         before, after = (self.reruns.outcome(without([*given, *gone])) for gone in ([], group))
         if before is None or after is None or not group:
             return None
@@ -105,7 +105,7 @@ class CauseSearch:
         return Cause(list(group), given, before, after, bool(gained), weight) if helps else None
 
     def is_real(self, cause: Cause) -> bool:
-        """Whether its gain is beyond chance. Where there is no time to tell, it counts as real."""
+        """Tells whether its gain is beyond chance. Where there is no time to tell, it counts as real."""
         if cause.slowdown >= SLOWER or cause.before.is_cut > cause.after.is_cut:
             return True
         try:
@@ -191,17 +191,17 @@ class CauseSearch:
         return merged
 
     def _is_beyond_chance(self, cause: Cause) -> bool:
-        """Whether the run stands out from those without the cause, or else pairs of runs keep differing."""
+        """Tells whether the run stands out from those without the cause, or pairs of runs keep differing."""
         reruns, readings = self.reruns, self.criterion.readings
         which = int(np.argmax(gains(readings(cause.before), readings(cause.after))))
 
-        def drawn(change: Change, draws: range) -> list[Outcome]:
+        def drawn(change: Change, draws: range) -> list[RunOutcome]:
             if not reruns.budget.can_afford(2 * len(draws)):  # half of what is left is for remedies
                 raise OutOfTime
             reruns.prepare([change], draws)
             return [reruns.outcome(change, draw) or cause.after for draw in draws]
 
-        def read(outcomes: Sequence[Outcome]) -> np.ndarray:
+        def read(outcomes: Sequence[RunOutcome]) -> np.ndarray:
             return np.minimum([readings(one)[which] for one in outcomes], 1e12)
 
         afters, before = [cause.after, *drawn(cause.change, range(1, 3))], read([cause.before])[0]
@@ -216,15 +216,15 @@ class CauseSearch:
         )
 
 
-def slowdown(before: Outcome, after: Outcome) -> float:
-    """How many times as long a step takes. A run that diverged is too short to tell."""
+def slowdown(before: RunOutcome, after: RunOutcome) -> float:
+    """Returns how many times as long a step takes. A run that diverged is too short to tell."""
     if "diverged" in (before.status, after.status) or not 0 < after.step_time < math.inf:
         return 1.0
     return max(before.step_time / after.step_time, 1e-12)
 
 
-def scatter(outcomes: Sequence[Outcome]) -> float:
-    """How far the mean decisions of runs that differ only in their luck lie from each other's mean."""
+def scatter(outcomes: Sequence[RunOutcome]) -> float:
+    """Returns the spread of the mean decisions of runs that differ only in their luck."""
     with np.errstate(all="ignore"):
         return float(np.sqrt(np.var([outcome.mean for outcome in outcomes], axis=0, ddof=1).sum()))
 

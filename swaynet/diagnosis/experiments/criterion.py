@@ -7,7 +7,7 @@ difference of CLOSE matters.
 import math
 from collections.abc import Sequence
 
-from swaynet.diagnosis.experiments.reruns import Outcome
+from swaynet.diagnosis.experiments.reruns import RunOutcome
 from swaynet.metrics import METRICS, is_share
 from swaynet.metrics.base import DISTANCE
 from swaynet.primitives.errors import InputError
@@ -26,7 +26,9 @@ _OWN = 10 * CLOSE  # the run's own reading, where a metric has no ideal value
 class Criterion:
     """`objectives` are the metrics that count. It is empty where nothing says what a good run is."""
 
-    def __init__(self, run: Run, outcome: Outcome, goal: GoalsLike = None, metric: str | None = None) -> None:
+    def __init__(
+        self, run: Run, outcome: RunOutcome, goal: GoalsLike = None, metric: str | None = None
+    ) -> None:
         self.goals, self.scale, self._own = parse_goals(goal), scale_of(run), outcome.numbers
         aim = self.aim = aim_in(run.summary)
         self.uncertainty = 2 * (run.summary.get(aim.standard_error or "") or 0) / self.scale
@@ -46,15 +48,15 @@ class Criterion:
     def metrics(self) -> list[str]:
         return [one.metric for one in self.objectives]
 
-    def readings(self, outcome: Outcome) -> list[float]:
-        """One for each objective, or with goals one for all that is lacking. Infinite without a value."""
+    def readings(self, outcome: RunOutcome) -> list[float]:
+        """Returns one for each objective, or with goals one for all that lacks. Infinite without a value."""
         if self.goals:
             return [sum(self._shortfall(goal, outcome.value(goal.metric)) for goal in self.goals)]
         found = [self.reading(one, outcome.value(one.metric)) for one in self.objectives]
         return [found[0], found[1] / _WORST] if self.by_distance else found
 
-    def distance(self, outcome: Outcome) -> float:
-        """How far a run is from a good one, as one number."""
+    def distance(self, outcome: RunOutcome) -> float:
+        """Returns how far a run is from a good one, as one number."""
         return max(self.readings(outcome))
 
     def reading(self, objective: Objective, value: float | None) -> float:
@@ -67,11 +69,11 @@ class Criterion:
             return 1 - value
         return _OWN + objective.sign * (value - own) / (abs(own) or 1)
 
-    def is_met(self, outcome: Outcome) -> bool | None:
+    def is_met(self, outcome: RunOutcome) -> bool | None:
         return are_met(self.goals, outcome.status, outcome.numbers) if self.goals else None
 
-    def is_off(self, outcome: Outcome) -> bool:
-        """Whether it misses the goal, or is not close to its target. Other metrics have no such mark."""
+    def is_off(self, outcome: RunOutcome) -> bool:
+        """Tells whether it misses the goal, or is far from its target. Other metrics have no such mark."""
         if self.goals:
             return not self.is_met(outcome)
         if not self.by_distance:
@@ -81,8 +83,8 @@ class Criterion:
         close = math.dist(outcome.mean, outcome.target) <= max(CLOSE, self.uncertainty) * self.scale
         return not close or self.is_scattered(outcome)
 
-    def is_scattered(self, outcome: Outcome) -> bool:
-        """Whether the agents disagree, or one of them is much further off than their mean."""
+    def is_scattered(self, outcome: RunOutcome) -> bool:
+        """Tells whether the agents disagree, or one of them is much further off than their mean."""
         if not self.by_distance or outcome.target is None:
             return False
         beyond = self.readings(outcome)[1] * _WORST - math.dist(outcome.mean, outcome.target) / self.scale
@@ -93,7 +95,7 @@ class Criterion:
         return distance < than and (math.isinf(than) or distance < than - margin)
 
     def _shortfall(self, goal: Goal, value: float | None) -> float:
-        """How far a value is from the goal. The run's own counts as large however narrowly it misses."""
+        """Returns how far a value is from the goal. The run's own is large however narrowly it misses."""
         objective, values = Objective(goal.metric, goal.at_least), (value, self._own.get(goal.metric))
         lacking, own = (
             max(self.reading(objective, one) - self.reading(objective, goal.bound), 0) for one in values
@@ -106,7 +108,7 @@ def _is_distance(name: str) -> bool:
 
 
 def gains(before: Sequence[float], after: Sequence[float]) -> list[float]:
-    """How much each reading falls, on a scale on which one huge value does not drown all else."""
+    """Returns how much each reading falls, on a scale on which one huge value does not drown all else."""
     return [compressed(one) - compressed(other) for one, other in zip(before, after, strict=True)]
 
 

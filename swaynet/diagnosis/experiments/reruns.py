@@ -35,7 +35,7 @@ _LEAST_STEPS = 50
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class RunOutcome:
     """How a run ended. `numbers` are its summary's, and `target` is the point that it should reach.
 
     `mean` and `spread`, the mean squared distance to it, are the running agents', where there is a target.
@@ -52,7 +52,7 @@ class Outcome:
     is_cut: bool
 
     @classmethod
-    def of(cls, run: Run, aim: Aim) -> "Outcome":
+    def of(cls, run: Run, aim: Aim) -> "RunOutcome":
         summary, silent = run.summary, silent_arcs(run)
         point = summary.built_in(aim.key) if aim.worst else None
         target = None if point is None else np.array(point, float)
@@ -78,7 +78,7 @@ class Outcome:
         )
 
     def value(self, metric: str) -> float | None:
-        """The summary's number, or None if there is none or the run diverged."""
+        """Returns the summary's number, or None if there is none or the run diverged."""
         return None if self.status == "diverged" else self.numbers.get(metric)
 
 
@@ -88,7 +88,7 @@ class Reruns:
     def __init__(self, run: Run, model: Model | None, budget: TimeBudget) -> None:
         self._run, self._model, self.budget = run, model, budget
         self.aim = aim_in(run.summary)  # also for a rerun with a rule that seeks another point
-        self.stored, self.shortened, self._spent_aside = Outcome.of(run, self.aim), 1.0, 0.0
+        self.stored, self.shortened, self._spent_aside = RunOutcome.of(run, self.aim), 1.0, 0.0
         self.rescaling: Change = {}
 
     @cached_property
@@ -123,7 +123,7 @@ class Reruns:
             self.scenario.set(self.rescaling),
             budget=self.budget,
             script=self._run if changed_by_script(self._run) else None,
-            observe=lambda rerun: Outcome.of(rerun.finished(), self.aim),
+            observe=lambda rerun: RunOutcome.of(rerun.finished(), self.aim),
         )
 
     def accepts(self, change: Change) -> bool:
@@ -139,14 +139,14 @@ class Reruns:
         except (InputError, UserCodeError):  # a user's code need not work with every change
             return None
 
-    def outcome(self, change: Change, draw: int = 0, within: float = math.inf) -> Outcome | None:
+    def outcome(self, change: Change, draw: int = 0, within: float = math.inf) -> RunOutcome | None:
         """Returns how that rerun ended. A `draw` above 0 has other luck on the same graph and data."""
         if not (change or draw or self.rescaling):
             return self.stored
         result = self.result(change, draw, within)
         return None if result is None else result.observed
 
-    def side_outcome(self, change: Change, draw: int = 0) -> Outcome | None:
+    def side_outcome(self, change: Change, draw: int = 0) -> RunOutcome | None:
         """Returns it for a side question, such as the run's length. These share a tenth of the budget."""
         before = self.budget.spent
         try:
@@ -170,7 +170,7 @@ class Reruns:
 
 
 def _rescaled(settings: Settings, share: float) -> Change:
-    """A run `share` times as long. Its steps grow to cover the same ground, as far as they stay small."""
+    """Returns a run `share` times as long. Its steps grow to cover the same ground, while still small."""
     change: Change = {"faults": [as_data(fault.rescaled(share)) for fault in settings.faults]}
     if settings.steps is not None:
         change["steps"] = math.ceil(settings.steps * share)

@@ -22,7 +22,7 @@ _OUTLYING = 10  # times the stable point's size
 
 
 def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> list[Impairment]:
-    """`accepts` tells whether the scenario can be run with a change."""
+    """Returns all that might be to blame. `accepts` tells whether the scenario runs with a change."""
     links = run.scenario.settings.network.links
     return [
         *_faults(run, graph),
@@ -38,19 +38,19 @@ def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> 
 
 
 def without(suspects: Iterable[Impairment]) -> Change:
-    """The change that removes them all. Later rows of a list go first, so that others keep their numbers."""
+    """Returns the change that removes them all. A list's later rows go first, so others keep their place."""
     removals = {key: value for suspect in suspects for key, value in suspect.removal.items()}
     rows = {key: int(place) for key in removals if (place := key.rpartition(".")[2]).isdigit()}
     return {key: removals[key] for key in sorted(removals, key=lambda key: -rows.get(key, -1))}
 
 
 def same_judged(run: Run) -> Change:
-    """What keeps a rerun's metrics to the same agents, although its liars may be honest."""
+    """Returns what keeps a rerun's metrics to the same agents, although its liars may be honest."""
     return {"record.judged": np.flatnonzero(judged_in(run)).tolist()} if len(liars_of(run)) else {}
 
 
 def fitting_timeout(run: Run) -> float:
-    """About the shortest timeout in which the slowest agent's message nearly always arrives."""
+    """Returns about the shortest timeout in which the slowest agent's message nearly always arrives."""
     computing = np.minimum(run.agents["compute_time"].to_numpy(), 1e9)
     delays = run.links["delay"].to_numpy()
     if "bits" in run.links.columns:
@@ -60,7 +60,7 @@ def fitting_timeout(run: Run) -> float:
 
 
 def _faults(run: Run, graph: Graph) -> Iterator[Impairment]:
-    """Many faults of one kind on the same links or agents are one suspect, which holds as the last does."""
+    """Yields the faults. Many of one kind on the same links or agents are one, which ends as the last."""
     alike: dict[str, list[FaultImpairment]] = {}
     for one in faults_of(run, graph):
         removal = one.removal | (same_judged(run) if Trait.FALSIFIES in one.traits else {})
@@ -76,7 +76,7 @@ def _faults(run: Run, graph: Graph) -> Iterator[Impairment]:
 
 
 def _defence(run: Run) -> Iterator[Impairment]:
-    """It is a suspect only where nobody lies, since doing without it is otherwise no remedy."""
+    """Yields the defence only where nobody lies, since doing without it is otherwise no remedy."""
     if run.scenario.settings.agents.defence and not len(liars_of(run)):
         yield Impairment("agents.defence", "the defence", {"agents.defence": None}, is_setting=True)
 
@@ -100,7 +100,7 @@ def _population(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> It
 
 
 def _initial(run: Run, graph: Graph) -> Iterator[Impairment]:
-    """Agents that start far from the others. Their harmless start is the median."""
+    """Yields agents that start far from the others. Their harmless start is the median."""
     given, dimension = run.scenario.settings.agents.initial, len(run.summary.stable_point or ())
     if isinstance(given, float) or not dimension:
         return
@@ -120,7 +120,7 @@ def _initial(run: Run, graph: Graph) -> Iterator[Impairment]:
 
 
 def _network_keys(run: Run, graph: Graph) -> Iterator[Impairment]:
-    """A key that gives each link its own value singles out the senders of those far slower than most."""
+    """Yields the keys. One with a value for each link names the senders of those far slower than most."""
     section = run.scenario.settings.network
     for key in NETWORK_KEYS:
         if found := key.describe(section, graph):
@@ -147,7 +147,7 @@ def _script(run: Run, graph: Graph) -> Iterator[Impairment]:
 
 
 def _compute_time(run: Run, graph: Graph) -> Iterator[Impairment]:
-    """Its harmless value is the typical agent's mean."""
+    """Yields unequal or random compute times. Their harmless value is the typical agent's mean."""
     given, means = run.scenario.get("agents.compute_time"), run.agents["compute_time"].to_numpy()
     entries = given if isinstance(given, list) else [given]
     if isinstance(given, dict) and "agents" in given:
@@ -175,7 +175,7 @@ def _compute_time(run: Run, graph: Graph) -> Iterator[Impairment]:
 
 
 def _timeout(run: Run, accepts: Callable[[Change], bool]) -> Iterator[Impairment]:
-    """Where agents could otherwise wait for ever, its harmless value is one that fits the network."""
+    """Yields the timeout. If agents could wait for ever, its harmless value is one that just fits."""
     agents, key = run.scenario.settings.agents, "agents.timeout"
     if agents.timeout is not None and agents.waits:
         harmless = None if accepts({key: None}) else fitting_timeout(run)

@@ -61,7 +61,7 @@ def needs(evidence: Evidence, cause: Cause) -> str:
 
 
 def needs_denied(evidence: Evidence, cause: Cause) -> list[Unmet]:
-    """The rule's needs that this cause has a part in leaving unmet."""
+    """Returns the rule's needs that this cause has a part in leaving unmet."""
     left = evidence.needs_unmet_with(cause.change)
     return [unmet for unmet in evidence.unmet_needs if unmet not in left]
 
@@ -126,7 +126,7 @@ def weight(evidence: Evidence, _: Cause) -> str:
 
 
 def drained_weight(evidence: Evidence) -> float | None:
-    """A rule's `least_weight` at its least, if it ever made a step overshoot."""
+    """Returns a rule's `least_weight` at its least, if it ever made a step overshoot."""
     metrics, step = evidence.run.metrics, evidence.step_size
     if "least_weight" not in metrics.columns:
         return None
@@ -149,7 +149,7 @@ def queues(evidence: Evidence, cause: Cause) -> str:
 
 
 def unequal_agents(say: Floats) -> Ints:
-    """The agents with more than an equal share of the say, or those with less if they are far fewer."""
+    """Returns the agents with more than an equal say, or those with less if they are far fewer."""
     loud, quiet = np.flatnonzero(say * len(say) > _MORE), np.flatnonzero(say * len(say) * _MORE < 1)
     if 0 < 2 * len(quiet) < len(loud) or not len(loud):
         return quiet if len(quiet) <= 5 else quiet[np.argsort(say[quiet], kind="stable")]
@@ -157,7 +157,7 @@ def unequal_agents(say: Floats) -> Ints:
 
 
 def kind_of(evidence: Evidence, cause: Cause) -> str:
-    """The first kind that fits what the run's records show."""
+    """Returns the first kind that fits what the run's records show."""
     suspects, status, found = cause.suspects, cause.before.status, evidence.forecast[0]
     if status == "stalled" or suspects[0].effect:
         return "stalled" if status == "stalled" else "set-back"
@@ -201,14 +201,14 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
 
 
 def is_over(evidence: Evidence, suspect: Impairment) -> bool:
-    """Whether it is a fault that has ended. A shift has done its harm as it begins, by moving the target."""
+    """Tells whether it is a fault that has ended. A shift has done its harm as it moves the target."""
     if not isinstance(suspect, FaultImpairment) or suspect.fault.every:
         return False
     return Trait.MOVES_TARGET in suspect.traits or suspect.fault.end <= evidence.summary.time
 
 
 def _is_congested(evidence: Evidence, suspect: Impairment) -> bool:
-    """Whether it sets what links can carry, and a message takes them half a computation's time or more."""
+    """Tells whether it limits the links so that a message takes half a computation's time or more."""
     links = evidence.run.links
     if Trait.LIMITS_CAPACITY not in suspect.traits or "bits" not in links.columns:
         return False
@@ -219,7 +219,7 @@ def _is_congested(evidence: Evidence, suspect: Impairment) -> bool:
 
 
 def _runs_away(evidence: Evidence) -> bool:
-    """Whether the run is far off, and in its second half has gone much further than ever before."""
+    """Tells whether the run is far off, and in its second half has gone much further than ever before."""
     metrics = evidence.run.metrics
     if not evidence.criterion.distance(evidence.outcome) > 10 or evidence.outcome.target is None:
         return False
@@ -229,7 +229,7 @@ def _runs_away(evidence: Evidence) -> bool:
 
 
 def _silences(evidence: Evidence, suspect: Impairment) -> bool:
-    """Whether it acts where nothing gets through at the end."""
+    """Tells whether it acts where nothing gets through at the end."""
     fault = suspect.fault if isinstance(suspect, FaultImpairment) else None
     if fault is not None and (is_over(evidence, suspect) or fault.every):
         return False

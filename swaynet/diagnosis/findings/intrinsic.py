@@ -10,7 +10,7 @@ from swaynet.diagnosis import remedies
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause, scatter
 from swaynet.diagnosis.experiments.criterion import CLOSE
-from swaynet.diagnosis.experiments.reruns import Outcome
+from swaynet.diagnosis.experiments.reruns import RunOutcome
 from swaynet.diagnosis.experiments.suspects import without
 from swaynet.diagnosis.findings import facts
 from swaynet.diagnosis.findings.troubles import Finding
@@ -27,7 +27,7 @@ _WORTH_TUNING = 2.5 * CLOSE  # where nothing says that the run is off, a smaller
 
 
 def breakdown(evidence: Evidence, caused: list[Finding]) -> Finding | None:
-    """What keeps the agents from settling at all."""
+    """Finds what keeps the agents from settling at all."""
     graph, blamed = evidence.graph, [one.key for cause in evidence.search.causes for one in cause.suspects]
     if evidence.is_unstable_in_itself and (evidence.rule is None or evidence.rule.sees_shift):
         gain, given = (
@@ -55,7 +55,7 @@ def breakdown(evidence: Evidence, caused: list[Finding]) -> Finding | None:
 
 
 def step_cause(evidence: Evidence, left: Finding | None) -> Cause | None:
-    """The step size as a cause: another does clearly better, with the causes that harm taken away."""
+    """Blames the step size if another does clearly better, with the causes that harm taken away."""
     search, criterion = evidence.search, evidence.criterion
     is_in_question = (
         left.kind not in ("cut", "stalled") if left else not (criterion.by_distance or criterion.goals)
@@ -79,7 +79,7 @@ def step_cause(evidence: Evidence, left: Finding | None) -> Cause | None:
 
 
 def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
-    """Why a run is off on perfect links too. Reruns with other draws and with twice the steps tell."""
+    """Finds why a run is off on perfect links too, by reruns with other draws and twice the steps."""
     search, criterion, control = evidence.search, evidence.criterion, evidence.search.control
     if control is None or evidence.other_aim:
         return None
@@ -122,8 +122,8 @@ def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
     return Finding(kind, text, [], remedies.best_remedy(evidence, candidates if seek_remedy else ()))
 
 
-def noise_of(evidence: Evidence, outcome: Outcome, change: Change) -> float | None:
-    """How far chance alone moves the mean, if there is time. In many dimensions it hides no distance."""
+def noise_of(evidence: Evidence, outcome: RunOutcome, change: Change) -> float | None:
+    """Returns how far chance moves the mean, if there is time. In many dimensions it hides no distance."""
     if evidence.search.control is None or not evidence.criterion.by_distance or len(outcome.mean) > 3:
         return None
     with suppress(OutOfTime):
@@ -132,8 +132,8 @@ def noise_of(evidence: Evidence, outcome: Outcome, change: Change) -> float | No
     return None
 
 
-def _gain_from_more_steps(evidence: Evidence, control: Outcome, factor: int) -> float | None:
-    """How much closer a longer run comes on perfect links, if there is time to try."""
+def _gain_from_more_steps(evidence: Evidence, control: RunOutcome, factor: int) -> float | None:
+    """Returns how much closer a longer run comes on perfect links, if there is time to try."""
     with suppress(OutOfTime):
         if evidence.reruns.shortened == 1:
             change = without(evidence.search.suspects) | next(remedies.longer_runs(evidence, [factor]))
@@ -170,7 +170,7 @@ def _unstable_steps(evidence: Evidence) -> Finding | None:
 
 
 def _fastest_mode(evidence: Evidence, gamma: float) -> float:
-    """The size of the largest eigenvalue of a lock-step Gaussian step: negative if it alternates, or 0."""
+    """Returns the size of a lock-step Gaussian step's top eigenvalue: negative if it alternates, or 0."""
     model = evidence.model if evidence.is_dsgd_gd and not evidence.is_changed_by_script else None
     if (
         model is None

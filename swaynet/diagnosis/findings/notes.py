@@ -22,7 +22,7 @@ _RERUNS_FOR_A_REMEDY = 8
 
 
 def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
-    """What keeps a run from being called healthy, where no cause was found for it."""
+    """Yields what keeps a run from being called healthy, where no cause was found for it."""
     search, summary, criterion = evidence.search, evidence.summary, evidence.criterion
     aim = criterion.aim
     if evidence.outcome.is_cut and not (is_explained or search.causes):
@@ -55,7 +55,7 @@ def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
 
 
 def notes(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
-    """What was not measured, or may yet matter. The last three kinds are about keys of the JSON alone."""
+    """Yields what was not measured, or may yet matter. The last three kinds are for the JSON alone."""
     reruns, said = evidence.reruns, " ".join(text for one in told for text in (one.headline, *one.lines))
     unmet = [text for one in evidence.unmet_needs if (text := one.sentence(evidence.rule_name)) not in said]
     if unmet:
@@ -91,7 +91,7 @@ def notes(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
 
 
 def larger_budget(evidence: Evidence, reruns: int) -> str:
-    """What --budget would allow this many further reruns at full length, and a search for a remedy."""
+    """Says what budget would allow this many further reruns at full length, and a search for a remedy."""
     each = evidence.reruns.budget.seconds_each
     seconds = math.ceil(rounded(evidence.reruns.budget.spent + each * (reruns + _RERUNS_FOR_A_REMEDY)))
     if not each or seconds <= evidence.reruns.budget.seconds:  # only a side question's share has run out

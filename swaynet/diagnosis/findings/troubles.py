@@ -60,7 +60,7 @@ class Finding:
 
 
 def troubles(evidence: Evidence) -> list[Finding]:
-    """One finding for each kind of trouble. The weightiest cause of a kind leads."""
+    """Returns one finding for each kind of trouble. The weightiest cause of a kind leads."""
     causes = evidence.search.causes
     kinds, found = [facts.kind_of(evidence, cause) for cause in causes], list[Finding]()
     for kind in dict.fromkeys(kinds):

@@ -44,7 +44,7 @@ class FittedNetwork(Answer, dict[str, Any]):
     warnings: list[str]
 
     def to_toml(self) -> str:
-        """The same as lines of a scenario file."""
+        """Returns the same as lines of a scenario file."""
         single = [
             f"{key.partition('.')[2]} = {spelled(self[key])}"
             for key in ("network.topology", "network.directed")

@@ -30,7 +30,7 @@ class Estimate(NamedTuple):
 
     @classmethod
     def of_mean_curve(cls, curves: FloatRows, statistic: Callable[[Floats], float]) -> Self:
-        """A statistic of the mean of the seeds' curves. The interval comes from resampling the seeds."""
+        """Estimates a statistic of the seeds' mean curve. The interval comes from resampling the seeds."""
         picks = np.random.default_rng(0).integers(len(curves), size=(_RESAMPLES, len(curves)))
         low, high = np.percentile([statistic(curves[pick].mean(axis=0)) for pick in picks], [2.5, 97.5])
         return cls(statistic(curves.mean(axis=0)), float(low), float(high))
@@ -55,7 +55,7 @@ def judged(
     high: float = math.inf,
     long_enough: bool = True,
 ) -> Claim:
-    """The claim, which holds if the whole interval is from `low` to `high`, and differs if none of it is.
+    """Judges a claim: it holds if the whole interval is from `low` to `high`, and differs if none is.
 
     A claim about where runs end up cannot be judged on runs that are not `long_enough`.
     """

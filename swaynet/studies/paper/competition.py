@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from swaynet.plots.style import COLOURS, axes, legend
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import Estimate, judged
-from swaynet.studies.paper.experiment import Measurements, Reproduction, panels
+from swaynet.studies.paper.experiment import ExperimentResult, Reproduction, panels
 from swaynet.studies.paper.gaussian import AVERAGE
 from swaynet.studies.thresholds import threshold
 
@@ -18,7 +18,7 @@ _INFLUENCES = ("equal", "aligned")
 _CONDITIONS = {"cooperating": "√n·avg ε < 1", "competing": "√(Σε²) < 1"}
 
 
-def competition(reproduction: Reproduction) -> Measurements:
+def competition(reproduction: Reproduction) -> ExperimentResult:
     data = pl.DataFrame(
         _measured(reproduction, influence, spread, agents)
         for influence in _INFLUENCES
@@ -27,12 +27,12 @@ def competition(reproduction: Reproduction) -> Measurements:
     )
 
     def shares(**cell: object) -> Estimate:
-        """The least of these thresholds, as a share of what their condition allows."""
+        """Returns the least of these thresholds, as a share of what their condition allows."""
         least = (pl.col("threshold", "low", "high") / pl.col("condition")).min()
         return Estimate(*data.filter(**cell).select(least).row(0))
 
     def advantage(**cell: object) -> Estimate:
-        """The cooperating agents' least threshold over the competing agents', at the widest spread."""
+        """Returns the least threshold of cooperating over that of competing agents, at the widest spread."""
         rows = data.filter(spread=_SPREADS[-1], **cell)
         one, other = (rows.filter(agents=agents).min().row(0, named=True) for agents in _RULES)
         ratios = ("threshold", "threshold"), ("low", "high"), ("high", "low")
@@ -67,16 +67,18 @@ def competition(reproduction: Reproduction) -> Measurements:
         "all weigh the same, and under aligned influence each weighs as much as its agent's sensitivity.",
         f"Under equal influence alone, the ratio of the two thresholds is {advantage(influence='equal')}.",
     ]
-    return Measurements(claims, [reproduction.picture("competition", _figure(data), caption, data)], remarks)
+    return ExperimentResult(
+        claims, [reproduction.picture("competition", _figure(data), caption, data)], remarks
+    )
 
 
 def _shape(spread: float) -> np.ndarray:
-    """The sensitivities, as multiples of their average."""
+    """Returns the sensitivities, as multiples of their average."""
     return 1 + np.linspace(-spread, spread, _COUNT)
 
 
 def _condition(agents: str, spread: float) -> float:
-    """The largest average sensitivity that the paper's condition allows."""
+    """Returns the largest average sensitivity that the paper's condition allows."""
     return float(1 / (np.sqrt(_COUNT) if agents == "cooperating" else np.linalg.norm(_shape(spread))))
 
 

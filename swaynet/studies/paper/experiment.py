@@ -32,7 +32,7 @@ STRIDES = (
 
 
 @dataclass
-class Measurements:
+class ExperimentResult:
     claims: list[Claim]
     pictures: list[Picture]
     remarks: list[str] = field(default_factory=list)
@@ -90,12 +90,12 @@ def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
 
 
 def runs_at(done: Sweep, cell: Mapping[str, Any]) -> list[Run]:
-    """A cell's runs, in order of seed."""
+    """Returns a cell's runs, in order of seed."""
     return [done.run(name) for name in done.results.filter(pl.lit(True), **cell)["run"]]
 
 
 def mean_decisions(done: Sweep) -> pl.DataFrame:
-    """Each cell's mean over seeds of a one-dimensional mean decision, by step."""
+    """Returns each cell's mean over seeds of a one-dimensional mean decision, by step."""
     rows = [
         done.run(row["run"]).metrics.select(
             *(pl.lit(row[key]).alias(key) for key in done.keys), "steps", pl.col("theta_mean").list.first()
@@ -121,7 +121,7 @@ def settles(claim: str, runs: Sequence[Run], expected: bool) -> Claim:
 
 
 def distance_to_stable_point(runs: Sequence[Run]) -> Estimate:
-    """The mean decision's distance, as a share of the stable point's norm."""
+    """Returns the mean decision's distance, as a share of the stable point's norm."""
     return Estimate.of_mean(
         [np.sqrt(run.summary["gap"]) / np.linalg.norm(run.summary["stable_point"]) for run in runs]
     )

@@ -13,7 +13,7 @@ from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import Estimate, judged
 from swaynet.studies.paper.experiment import (
     STRIDES,
-    Measurements,
+    ExperimentResult,
     Reproduction,
     distance_to_stable_point,
     mean_decisions,
@@ -28,7 +28,7 @@ _B = "network.schedule.b"
 _ROOT_N = math.sqrt(25)
 
 
-def b_connected(reproduction: Reproduction) -> Measurements:
+def b_connected(reproduction: Reproduction) -> ExperimentResult:
     values = (1, 2, 5, 10)
     done = reproduction.sweep("b-connected", load("b-connected"), {_B: values}, 200_000, 20)
     claims = [
@@ -53,10 +53,10 @@ def b_connected(reproduction: Reproduction) -> Measurements:
     data = cell_curves(done).join(cell_curves(done, "consensus_error"), on=[_B, "steps"])
     caption = "A ring in which each edge exists in one slot out of B. Bands are 95% intervals."
     remark = "Lemmas 8 and 9 are a sketch whose noise term lacks a factor B, so neither is drawn."
-    return Measurements(claims, [reproduction.picture("b-connected", figure, caption, data)], [remark])
+    return ExperimentResult(claims, [reproduction.picture("b-connected", figure, caption, data)], [remark])
 
 
-def all_influence(reproduction: Reproduction) -> Measurements:
+def all_influence(reproduction: Reproduction) -> ExperimentResult:
     preset, gains = load("all-influence"), (0.8, 0.95, 1.05, 1.2)
     averages = [round(gain / _ROOT_N, 6) for gain in gains]
     done = reproduction.sweep("all-influence", preset, {AVERAGE: averages}, 200_000, 10)
@@ -98,6 +98,6 @@ def all_influence(reproduction: Reproduction) -> Measurements:
     remark = (
         "The paper gives this condition (Corollary 1), but no proof of convergence, so no bound is drawn."
     )
-    return Measurements(
+    return ExperimentResult(
         claims, [reproduction.picture("all-influence", figure, caption, data)], [STRIDES, remark]
     )

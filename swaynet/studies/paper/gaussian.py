@@ -16,7 +16,7 @@ from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import Claim, Estimate, judged
 from swaynet.studies.paper.experiment import (
     STRIDES,
-    Measurements,
+    ExperimentResult,
     Reproduction,
     mean_decisions,
     panels,
@@ -30,7 +30,7 @@ AVERAGE = "population.sensitivity.mean"
 _MOST_SENSITIVE = 1.08  # agent 24 of the preset
 
 
-def gaussian(reproduction: Reproduction) -> Measurements:
+def gaussian(reproduction: Reproduction) -> ExperimentResult:
     ring, averages = load("ring"), (0.9, 1.01, 1.05, 1.1)
     sides = reproduction.sweep("gaussian-sides", ring, {AVERAGE: averages}, 200_000, 10)
     lone = ring.set({"agents.count": 1, "population.sensitivity": _MOST_SENSITIVE})
@@ -66,7 +66,7 @@ def gaussian(reproduction: Reproduction) -> Measurements:
         _rate(reproduction, equal, "The gap falls as 1/k", "gap", -1),
         _rate(reproduction, equal, "The consensus error falls as 1/k²", "consensus_error", -2),
     ]
-    return Measurements(
+    return ExperimentResult(
         claims,
         [_sides_picture(reproduction, sides, alone), _rates_picture(reproduction, equal)],
         [

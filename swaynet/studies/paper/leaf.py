@@ -12,7 +12,7 @@ from swaynet.records.sweep import Sweep
 from swaynet.scenarios.scenario import load
 from swaynet.studies.paper.claims import DIFFERS, UNJUDGED, Claim, Estimate, judged
 from swaynet.studies.paper.experiment import (
-    Measurements,
+    ExperimentResult,
     Reproduction,
     distance_to_stable_point,
     panels,
@@ -25,7 +25,7 @@ _EARLY = (10, 1000)
 _PANELS = ("train_loss", "test_accuracy", "gap")
 
 
-def leaf(reproduction: Reproduction) -> Measurements:
+def leaf(reproduction: Reproduction) -> ExperimentResult:
     sweeps, claims = {}, []
     for sensitivity, a0 in _FIRST_FACTORS.items():
         scenario = load("leaf").set({"population.sensitivity": sensitivity, "agents.step_size.a0": a0})
@@ -56,7 +56,7 @@ def leaf(reproduction: Reproduction) -> Measurements:
             if not done.results["gap"].has_nulls()
         ),
     ]
-    return Measurements(claims, [_figure_5(reproduction, sweeps)], remarks)
+    return ExperimentResult(claims, [_figure_5(reproduction, sweeps)], remarks)
 
 
 def _distance(own: Run, pooled: Run) -> float:
@@ -84,7 +84,7 @@ def _head_start(reproduction: Reproduction, pairs: list[tuple[Run, Run]]) -> lis
 
 
 def _existence(runs: list[Run]) -> Claim:
-    """A root that is found shows that one exists. A search that fails shows nothing."""
+    """Judges whether a stable point exists. A root that is found shows it, and a failed search nothing."""
     found = [run.summary.stable_point is not None for run in runs]
     share = Estimate.of_mean(found)
     measure = "share of seeds for which the root finder finds one"

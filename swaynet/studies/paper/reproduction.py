@@ -18,14 +18,14 @@ from swaynet.reports.page import Callout, Section, check_page_path, write_page
 from swaynet.scenarios.building.model import build
 from swaynet.studies.paper.claims import DIFFERS, HOLDS, UNJUDGED
 from swaynet.studies.paper.competition import competition
-from swaynet.studies.paper.experiment import Measurements, Reproduction
+from swaynet.studies.paper.experiment import ExperimentResult, Reproduction
 from swaynet.studies.paper.extensions import all_influence, b_connected
 from swaynet.studies.paper.gaussian import gaussian
 from swaynet.studies.paper.leaf import leaf
 from swaynet.studies.paper.spam import spam, spam_scenario
 
 # Each with the rough cost of its sweeps, so that the progress bar moves evenly.
-EXPERIMENTS: dict[str, tuple[Callable[[Reproduction], Measurements], tuple[int, ...]]] = {
+EXPERIMENTS: dict[str, tuple[Callable[[Reproduction], ExperimentResult], tuple[int, ...]]] = {
     "gaussian": (gaussian, (6, 1, 75)),
     "spam": (spam, (29, 29)),
     "leaf": (leaf, (14, 12)),
@@ -158,7 +158,7 @@ def _tally(verdicts: Iterable[str]) -> str:
     return f"Of {counts.total()} claims, {holding} hold, {differing} differ and {unjudged} {UNJUDGED}."
 
 
-def _sections(outcomes: dict[str, Measurements], notes: list[str]) -> list[Section]:
+def _sections(outcomes: dict[str, ExperimentResult], notes: list[str]) -> list[Section]:
     claims = [(name, claim) for name, outcome in outcomes.items() for claim in outcome.claims]
     differences = [
         Callout(

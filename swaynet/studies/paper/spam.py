@@ -13,7 +13,7 @@ from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import Scenario, load
 from swaynet.studies.paper.claims import Claim, Estimate, judged
 from swaynet.studies.paper.experiment import (
-    Measurements,
+    ExperimentResult,
     Reproduction,
     distance_to_stable_point,
     panels,
@@ -33,7 +33,7 @@ def spam_scenario(reproduction: Reproduction) -> Scenario:
     return load("spam").set({"population.file": reproduction.spambase})
 
 
-def spam(reproduction: Reproduction) -> Measurements:
+def spam(reproduction: Reproduction) -> ExperimentResult:
     figure, eight = panels(len(_PANELS), rows=2)
     claims, tables = [], []
     for row, (response, (name, aside)) in enumerate(_DIRECTIONS.items()):
@@ -61,7 +61,7 @@ def spam(reproduction: Reproduction) -> Measurements:
         "The paper estimates the stable point by repeated descent. Ours comes from a root finder. "
         "Each seed has its own split into training and test rows.",
     ]
-    return Measurements(
+    return ExperimentResult(
         claims, [reproduction.picture("spam-figure-4", figure, caption, pl.concat(tables))], remarks
     )
 
@@ -99,7 +99,7 @@ def _claims(done: Sweep, blind: pl.DataFrame, long_enough: bool) -> list[Claim]:
 
 
 def _blind_optimum(done: Sweep, average: float, seed: int) -> dict[str, float | None]:
-    """Trained on unshifted rows, and scored on the rows as it shifts them."""
+    """Scores the optimum of the unshifted rows, on the rows as it shifts them."""
     model = build(done.scenario.set({AVERAGE: average, "seed": seed}))
     population, gains = model.population, model.influence.gains
     optimum, target = stable_point(population, 0 * gains).theta, stable_point(population, gains).theta
