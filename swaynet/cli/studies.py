@@ -1,8 +1,7 @@
 """The commands that run a scenario many times, and the table of a sweep."""
 
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option
 
@@ -28,16 +27,15 @@ from swaynet.cli.options import (
 from swaynet.cli.output import progress_bar, show
 from swaynet.cli.running import results_folder
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.wording import aligned
+from swaynet.records.answers import Caution
 
-if TYPE_CHECKING:
-    import polars as pl
-
-_MOST_CELLS_SHOWN = 200
-_MOST_HARMS_SHOWN = 15
 _Goals = Annotated[
     list[str] | None,
-    Option("--goal", metavar="METRIC>=X", help="What a run must meet at its end, with >= or <=, in quotes."),
+    Option(
+        "--goal",
+        metavar="METRIC>=X",
+        help="What a run must meet at its end, with >= or <=, in quotes. With several, all must hold.",
+    ),
 ]
 _Metrics = Annotated[
     list[str] | None,
@@ -61,9 +59,6 @@ def sweep(
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each cell, from the scenario's own.")] = 1,
     goal: _Goals = None,
-    target_gap: Annotated[
-        float | None, Option(metavar="GAP", help="Also give the time to reach this gap.")
-    ] = None,
     metric: _Metrics = None,
     best_over: BestOver = None,
     table: Annotated[
@@ -82,9 +77,10 @@ def sweep(
 ) -> None:
     """Run a grid of values, times seeds. The same command again does what is missing.
 
-    Runs keep no event log unless you add --set record.events=all.
+    More seeds or values are added to the folder's results. Its last --goal, --metric and --best-over stay,
+    and `none` removes a goal or --best-over. Runs use the compiled engine where they can, and keep no event
+    log unless you add --set record.events=all.
     """
-    from swaynet.comparison.sweep_tables import sweep_tables, sweep_verdict
     from swaynet.comparison.table_files import check_table_path, save_table
 
     if source is None and start is None:
@@ -104,7 +100,6 @@ def sweep(
             folder,
             workers=workers,
             cluster=cluster,
-            target_gap=target_gap,
             goal=goal and [text for text in goal if text.casefold() != "none"],
             metric=metric,
             best_over=best_over,
@@ -114,11 +109,7 @@ def sweep(
             force=force,
             progress=progress,
         )
-    lines = [
-        *printed(sweep_tables(done), _MOST_CELLS_SHOWN),
-        *sweep_verdict(done),
-        f"The files are in {folder}",
-    ]
+    lines = [*done.blocks(), f"The files are in {folder}"]
     if table is not None:
         lines.append(f"The table is {save_table(done, table, force=force)}")
     show(lines, _sweep_result(done) | {"path": str(folder)} if as_json else None, as_json)
@@ -138,13 +129,13 @@ def table(
         source, variations(where, "--where"), best_over, metric[0] if metric else None
     )
     path = swaynet.analysis.save_table(chosen, out, metric, force=force)
-    show([f"The table is {path}"], {"path": str(path)}, as_json, chosen.warnings)
+    show([f"The table is {path}", *map(Caution, chosen.warnings)], {"path": str(path)}, as_json)
 
 
 def threshold(
     source: Source,
     vary: Annotated[str, Option("--vary", metavar="KEY", help="The numeric key to bisect.")],
-    between: Annotated[tuple[str, str], Option(metavar="LOW HIGH", help="Values on either side.")],
+    between: Annotated[tuple[str, str], Option(metavar="LOW HIGH", help="The ends of the range.")],
     changes: Changes = None,
     goal: _Goals = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds to bisect, from the scenario's own.")] = 4,
@@ -167,12 +158,14 @@ def threshold(
             cluster=cluster,
             progress=progress,
         )
-    show([found.verdict], found, as_json)
+    show(found.blocks(), found, as_json)
 
 
 def weakest(
     source: Source,
-    fail: Annotated[str, Option(metavar="edges|agents", help="What to fail, one at a time.")] = "edges",
+    fail: Annotated[
+        str, Option(metavar="edges|agents", help="Edges, which are cut, or agents, which crash.")
+    ] = "edges",
     changes: Changes = None,
     attack: Annotated[
         str | None, Option(metavar="KIND", help="Agents lie by this attack, and do not crash.")
@@ -183,11 +176,15 @@ def weakest(
         float | None, Option(metavar="T", parser=time, help="When it ends. Default: never.")
     ] = None,
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="What is harmed; max:NAME if more is better.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="What is harmed; max:NAME if more is better. Default: error, or worst_accuracy.",
+        ),
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each failure, from the scenario's own.")] = 5,
     budget: Annotated[
-        int, Option(metavar="RUNS", help="Beyond this, sets are searched and not all tried.")
+        int, Option(metavar="RUNS", help="The most runs. If not every set fits, they are searched.")
     ] = 5000,
     workers: WorkerCount = None,
     cluster: Cluster = None,
@@ -219,11 +216,8 @@ def weakest(
             force=force,
             progress=progress,
         )
-    lines = [*printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
-    lines.append(
-        f"The picture is {folder / 'weakest.png'}, and the whole ranking is in weakest.json beside it."
-    )
-    show(lines, {**found, "path": str(folder)}, as_json)
+    files = f"The picture is {folder / 'weakest.png'}, and the whole ranking is in weakest.json beside it."
+    show([*found.blocks(), files], {**found, "path": str(folder)}, as_json)
 
 
 def strongest(
@@ -238,7 +232,9 @@ def strongest(
         str | None, Option(metavar="distance|ATTRIBUTE", help="Go by the gain for this cost.")
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each edge, from the scenario's own.")] = 3,
-    budget: Annotated[int, Option(metavar="RUNS", help="Beyond this, later rounds try fewer edges.")] = 3000,
+    budget: Annotated[
+        int, Option(metavar="RUNS", help="The most runs. Later turns try as many edges as fit.")
+    ] = 3000,
     workers: WorkerCount = None,
     cluster: Cluster = None,
     out: OutFolder = None,
@@ -265,12 +261,8 @@ def strongest(
             force=force,
             progress=progress,
         )
-    lines = [*printed(found.tables(), _MOST_HARMS_SHOWN), *found.lines()]
-    show(
-        [*lines, f"The whole ranking is in {folder / 'strongest.json'}"],
-        {**found, "path": str(folder)},
-        as_json,
-    )
+    files = f"The whole ranking is in {folder / 'strongest.json'}"
+    show([*found.blocks(), files], {**found, "path": str(folder)}, as_json)
 
 
 def reproduce(
@@ -301,28 +293,16 @@ def reproduce(
             force=force,
             progress=progress,
         )
-    claims = [f"{claim.verdict:>16}  {claim.experiment}: {claim.claim}" for claim in done.claims]
-    show([*claims, *done.notes, f"The page is {done.page}"], done, as_json)
+    show(done.blocks(), done, as_json)
 
 
-def printed(tables: "Iterable[tuple[str, pl.DataFrame]]", most: int) -> list[str]:
-    from swaynet.primitives.wording import cell_label
-
-    lines = []
-    for caption, frame in tables:
-        rows = [list(map(cell_label, row)) for row in frame.head(most).rows()]
-        more = [f"… and {len(frame) - len(rows):,} more"] if len(frame) > len(rows) else []
-        lines += [caption, *aligned(frame.columns, rows), *more, ""]
-    return lines
-
-
-def _sweep_result(done: "swaynet.Sweep") -> dict[str, Any]:
+def _sweep_result(done: "swaynet.Sweep") -> dict[str, object]:
     from swaynet.comparison.selection import RULE_KEY, select
     from swaynet.comparison.statistics import cell_means, paired_differences
 
     chosen = select(done)
     return {
-        **{key: done.summary[key] for key in ("name", "status", "keys", "target_gap", "goals", "best_over")},
+        **{key: done.summary[key] for key in ("name", "status", "keys", "goals", "best_over")},
         "runs": len(done.results),
         "cells": cell_means(chosen).to_dicts(),
         "paired_differences": paired_differences(chosen).to_dicts() if RULE_KEY in chosen.keys else None,

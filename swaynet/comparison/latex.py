@@ -9,63 +9,12 @@ _ROWS_ON_A_PAGE = 42
 # In letters of the small font. An article's text is 345 points wide.
 _POINTS_A_LETTER, _PAGE_WIDTH, _GAP, _LABELS_WIDTH, _HEADER_WIDTH = 4.8, 80, 2, 36, 11
 _NUMBER = re.compile(r"(?<![\w.])(-?\d[\d,]*(?:\.\d+)?)(?:e\+?(-?)0*(\d+))?(?<!,)(?![\w.])")
-_MATH = dict(
-    pair.split(":")
-    for pair in [
-        "α:alpha",
-        "β:beta",
-        "γ:gamma",
-        "δ:delta",
-        "ε:varepsilon",
-        "ϵ:epsilon",
-        "ζ:zeta",
-        "η:eta",
-        "θ:theta",
-        "ι:iota",
-        "κ:kappa",
-        "λ:lambda",
-        "μ:mu",
-        "µ:mu",
-        "ν:nu",
-        "ξ:xi",
-        "π:pi",
-        "ρ:rho",
-        "σ:sigma",
-        "ς:varsigma",
-        "τ:tau",
-        "υ:upsilon",
-        "φ:varphi",
-        "ϕ:phi",
-        "χ:chi",
-        "ψ:psi",
-        "ω:omega",
-        "Γ:Gamma",
-        "Δ:Delta",
-        "Θ:Theta",
-        "Λ:Lambda",
-        "Ξ:Xi",
-        "Π:Pi",
-        "Σ:Sigma",
-        "Υ:Upsilon",
-        "Φ:Phi",
-        "Ψ:Psi",
-        "Ω:Omega",
-        "±:pm",
-        "≤:le",
-        "≥:ge",
-        "≠:ne",
-        "≈:approx",
-        "×:times",
-        "÷:div",
-        "·:cdot",
-        "∞:infty",
-        "→:to",
-        "←:gets",
-        "∇:nabla",
-        "∂:partial",
-        "√:surd",
-        "‖:|",
-    ]
+_GREEK = "αβγδζηθικλμνξπρστυχψωΓΔΘΛΞΠΣΥΦΨΩ"
+_MATH = (
+    {letter: unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda") for letter in _GREEK}
+    | dict(zip("εϵςφϕµ", ("varepsilon", "epsilon", "varsigma", "varphi", "phi", "mu"), strict=True))
+    | dict(zip("±≤≥≠≈×÷·", ("pm", "le", "ge", "ne", "approx", "times", "div", "cdot"), strict=True))
+    | dict(zip("∞→←∇∂√‖", ("infty", "to", "gets", "nabla", "partial", "surd", "|"), strict=True))
 )
 _ACCENTS = dict(
     zip(
@@ -81,12 +30,12 @@ _SPELLINGS = (
     | {"<": "$<$", ">": "$>$", '"': r"\texttt{\char34}", "…": r"\dots{}", "–": "--", "—": "---", "−": "$-$"}
     | {"†": r"$^\dagger$", "°": r"$^\circ$", "²": "$^2$", "³": "$^3$", "’": "{'}", "“": "``", "”": "{''}"}
     | {letter: letter for letter in "ßæÆœŒøØłŁ"}
-    | {letter: f"$\\{name}$" for letter, name in _MATH.items()}
+    | {letter: f"$\\{name.title() if letter.isupper() else name}$" for letter, name in _MATH.items()}
 )
 
 
 @dataclass
-class Printed:
+class TextTable:
     """A table as text. Rows come in groups that differ only in their last key."""
 
     caption: str
@@ -98,8 +47,8 @@ class Printed:
     bold: set[tuple[int, int]]  # row and column
 
 
-def latex_table(table: Printed, mark: str) -> str:
-    """Columns that do not fit beside each other continue below, with the labels again."""
+def latex_table(table: TextTable, mark: str) -> str:
+    """Returns the table as LaTeX. Columns that do not fit continue below, with the labels again."""
     widths = _widths(table)
     room = _PAGE_WIDTH - sum(widths[: table.labels]) - _GAP * (table.labels - 1)
     parts: list[list[int]] = [[]]
@@ -134,8 +83,8 @@ def on_one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def _widths(table: Printed) -> list[int]:
-    """Each column's width in letters. Headers wrap, and so do labels that would leave too little room."""
+def _widths(table: TextTable) -> list[int]:
+    """Returns each column's width in letters. Headers wrap, and so do labels that leave too little room."""
     widths = []
     for column, name in enumerate(table.header):
         cells = [cells[column] for cells in table.rows]
@@ -153,8 +102,8 @@ def _widths(table: Printed) -> list[int]:
     return widths
 
 
-def _tabular(table: Printed, part: list[int], widths: list[int]) -> tuple[str, list[str], list[str]]:
-    """The alignment, the head and the body of the labels and the columns in `part`."""
+def _tabular(table: TextTable, part: list[int], widths: list[int]) -> tuple[str, list[str], list[str]]:
+    """Returns the alignment, the head and the body of the labels and the columns in `part`."""
     sides, names = "", []
     for column in (*range(table.labels), *part):
         name = r" \\ ".join(map(_text, _wrapped(table.header[column])))
@@ -192,7 +141,7 @@ def _wrapped(name: str) -> list[str]:
 
 
 def _length(text: str) -> int:
-    """About how many average letters the text is wide."""
+    """Returns about how many average letters the text is wide."""
     wide = sum(letter.isupper() or letter in "mw%±" for letter in text)
     spelled_out = sum(_letter(letter).startswith("{U+") for letter in text)
     powers = sum(bool(match[3]) for match in _NUMBER.finditer(text))
@@ -220,7 +169,7 @@ def _text(text: str) -> str:
 
 
 def _letter(letter: str) -> str:
-    """A letter as LaTeX spells it. One that its standard fonts lack is given by its code."""
+    """Returns a letter as LaTeX spells it. One that its standard fonts lack is given by its code."""
     if letter in _SPELLINGS or letter.isascii():
         return _SPELLINGS.get(letter, letter)
     base, *marks = list(unicodedata.normalize("NFKD", letter))
@@ -235,14 +184,14 @@ def _mean_and_interval(text: str) -> tuple[str, str]:
 
 
 def _mean(text: str, bold: bool) -> str:
-    """The mean and its interval in a column each, so that the means line up."""
+    """Returns the mean and its interval in a column each, so that the means line up."""
     mean, interval = map(_numbers, _mean_and_interval(text))
     mean = rf"{{\bfseries\boldmath {mean}}}" if bold else mean
     return rf"{mean} & {{\scriptsize {interval}}}" if interval else f"{mean} & "
 
 
 def _numbers(text: str) -> str:
-    """The text with its numbers set as mathematics."""
+    """Returns the text with its numbers set as mathematics."""
     pieces, done = [], 0
     for match in _NUMBER.finditer(text):
         power = rf"{{\times}}10^{{{match[2]}{match[3]}}}" if match[3] else ""

@@ -1,6 +1,7 @@
 """Comparing the cells of a sweep: means over seeds with 95% intervals, and paired differences."""
 
 from collections.abc import Iterator, Sequence
+from statistics import NormalDist
 from typing import Any
 
 import numpy as np
@@ -9,33 +10,22 @@ import polars as pl
 from swaynet.comparison.selection import RULE_KEY, Selection, find_key, select
 from swaynet.metrics import is_share
 from swaynet.primitives.errors import InputError, suggest
+from swaynet.primitives.structs import Floats
 from swaynet.records.summary import Why
 from swaynet.records.sweep import FAILED, SweepLike
 from swaynet.tables.goals import MET
 
 # The columns that the tables below have beside their metrics.
-COUNTED = (
-    "cell",
-    "runs",
-    "diverged",
-    "stalled",
-    FAILED,
-    "reached",
-    "met",
-    "judged",
-    "at_edge",
-    "baseline",
-    "pairs",
-)
+COUNTED = ("cell", "runs", "diverged", "stalled", FAILED, "met", "judged", "at_edge", "baseline", "pairs")
 SURVIVORS = "_survivors"  # ends the name of a mean that leaves diverged runs out
 _STATUS = pl.col("status")
 _ONE_CELL = pl.lit(0).alias("cell")  # so that a sweep over seeds alone still has a group
 _SIGNED = ("theta_mean", "risk")
-_NORMAL_QUANTILE = 1.959964
+_NORMAL_QUANTILE = NormalDist().inv_cdf(0.975)
 
 
 def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.DataFrame:
-    """A row for each cell: its counts of runs, and each metric's mean with `_low` and `_high`.
+    """Returns a row for each cell: its counts of runs, and each metric's mean with `_low` and `_high`.
 
     A cell in which runs diverged has no mean: that of its other runs is in a further column, `_survivors`.
     Failed runs are counted, and left out. The interval is Student's; where that would reach 0 for a metric
@@ -56,8 +46,6 @@ def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.Dat
     names, columns = _metric_names(chosen, metrics), chosen.results.columns
     counts = {key: pl.col(key).first() for key in chosen.tuned} | {"runs": pl.len()}
     counts |= {status: _STATUS.eq(status).sum() for status in ("diverged", "stalled", FAILED)}
-    if "time_to_gap" in columns:
-        counts["reached"] = pl.col("time_to_gap").count()
     if MET in columns:
         counts |= {"met": pl.col(MET).cast(pl.Int64).sum(), "judged": pl.col(MET).count()}
     table = _with_intervals(_usable(chosen, names), chosen.keys, names, counts, bounded=True)
@@ -71,9 +59,12 @@ def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.Dat
 
 
 def paired_differences(
-    sweep: SweepLike, key: str = RULE_KEY, baseline: Any = None, metrics: Sequence[str] | None = None
+    sweep: SweepLike,
+    key: str = RULE_KEY,
+    baseline: str | float | None = None,
+    metrics: Sequence[str] | None = None,
 ) -> pl.DataFrame:
-    """Each value of `key` less the `baseline`, seed by seed, as a mean with `_low` and `_high`.
+    """Returns each value of `key` less the `baseline`, seed by seed, as a mean with `_low` and `_high`.
 
     Runs with one seed share their noise and outages, so this is sharper than comparing two intervals.
     `diverged` counts the seeds with which either run did. They leave only `_survivors`, as in `cell_means`.
@@ -109,7 +100,7 @@ def paired_differences(
 
 
 def cell_curves(sweep: SweepLike, metric: str = "gap", against: str = "steps") -> pl.DataFrame:
-    """For each cell, a metric's mean and interval over the course of its runs.
+    """Returns each cell's mean and interval of a metric, over the course of its runs.
 
     Runs are averaged at equal counts of updates, or against time at the rows of `record.every` if they
     have any. Where some of a cell's runs diverged it has only `_survivors`, as in `cell_means`. Where all
@@ -141,7 +132,7 @@ def cell_curves(sweep: SweepLike, metric: str = "gap", against: str = "steps") -
 
 
 def cell_deviations(chosen: Selection, metric: str) -> pl.DataFrame:
-    """`_low` and `_high` for the rows of `cell_means`, one standard deviation from the mean."""
+    """Returns `_low` and `_high` for the rows of `cell_means`, one standard deviation from the mean."""
     counts = {"diverged": _STATUS.eq("diverged").sum()}
     table = _with_intervals(
         _usable(chosen, [metric]), chosen.keys, [metric], counts, bounded=False, deviations=True
@@ -152,7 +143,7 @@ def cell_deviations(chosen: Selection, metric: str) -> pl.DataFrame:
 def curves_of(
     chosen: Selection, metric: str, against: str, deviations: bool = False
 ) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
-    """The first row of each cell that has the metric, with its `runs` and `diverged`, and its curve."""
+    """Yields each cell that has the metric: its first row with `runs` and `diverged`, and its curve."""
     if metric == against:
         raise InputError(f"--against: {metric!r} is the metric itself. Give another, such as steps.")
     diverged, tables = _STATUS == "diverged", chosen.run_metrics
@@ -169,8 +160,8 @@ def curves_of(
             yield cell.row(0, named=True) | counts, _mean_curve(runs, metric, against, deviations)
 
 
-def half_width(deviation: Any, count: Any) -> Any:
-    """Half the width of Student's 95% interval for a mean. NaN for a single value."""
+def half_width(deviation: float | Floats, count: int | Floats) -> Floats:
+    """Returns half the width of Student's 95% interval for a mean. NaN for a single value."""
     from scipy.special import stdtrit
 
     with np.errstate(all="ignore"):
@@ -209,8 +200,8 @@ def _metric_names(chosen: Selection, metrics: Sequence[str] | None) -> list[str]
 
 
 def _usable(chosen: Selection, names: list[str]) -> pl.DataFrame:
-    """The values that count. A diverged run has missed the goal, and has no other result."""
-    return chosen.numbers.with_columns(
+    """Returns the values that count. A diverged run has missed the goal, and has no other result."""
+    return chosen.results.with_columns(
         pl.when((_STATUS != "diverged") | (name == MET))
         .then(pl.col(name).cast(pl.Float64).fill_nan(None))
         .alias(name)

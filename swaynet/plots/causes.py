@@ -27,11 +27,11 @@ from swaynet.primitives.wording import counted
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.summary import Record
 
-_MOST_TWINS = 4
+_MOST_CONTROLS = 4
 
 
 def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
-    """The causes in `run`, or in what `explain` gave for it, ranked on the axes `ax`.
+    """Draws the causes in `run`, or in what `explain` gave for it, ranked on the axes `ax`.
 
     Each has a bar for the share of the distance to the stable point, and of the time, that goes with it.
 
@@ -67,7 +67,7 @@ def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
 
 
 def plot_recovery(run: RunLike, ax: Axes | None = None) -> Axes:
-    """The error of `run` over time, beside that of the same run without each fault, on the axes `ax`.
+    """Draws the error of `run` over time, beside the same run without each fault, on the axes `ax`.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -84,13 +84,21 @@ def plot_recovery(run: RunLike, ax: Axes | None = None) -> Axes:
 
 
 def draw_recovery(traces: FaultReruns, ax: Axes | None = None) -> Axes:
-    twins = [(key, twin) for key, twin in traces.without.items() if twin is not None]
-    cut = f", without the first {_MOST_TWINS} of {len(twins):,} faults" if len(twins) > _MOST_TWINS else ""
+    controls = [(key, control) for key, control in traces.without.items() if control is not None]
+    cut = (
+        f", without the first {_MOST_CONTROLS} of {len(controls):,} faults"
+        if len(controls) > _MOST_CONTROLS
+        else ""
+    )
     ax = axes(ax, f"time{cut}", "error (the running agents' mean gap)")
     ax.plot(traces.whole["time"], positive(traces.whole["error"]), color="black", label="the run", zorder=3)
-    for index, (key, twin) in enumerate(twins[:_MOST_TWINS]):
+    for index, (key, control) in enumerate(controls[:_MOST_CONTROLS]):
         ax.plot(
-            twin["time"], positive(twin["error"]), **line_style(index), linewidth=1.1, label=f"without {key}"
+            control["time"],
+            positive(control["error"]),
+            **line_style(index),
+            linewidth=1.1,
+            label=f"without {key}",
         )
     log_axes(ax, x=False)
     mark_faults(ax, traces.run)
@@ -103,7 +111,7 @@ def _is_distance(explained: Record) -> bool:
 
 
 def _share_of_harm(cause: Record, explained: Record) -> float:
-    """The share of the run's distance, or of all that the causes cost, that goes with this one."""
+    """Returns the share of the run's distance, or of all that the causes cost, that goes with this one."""
     if not cause.harms or None in (cause.value_with, cause.value_without):  # a null value is divergence
         return float(cause.harms)
     if _is_distance(explained):

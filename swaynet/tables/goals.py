@@ -44,7 +44,7 @@ class Goal(NamedTuple):
         return value >= self.bound if self.at_least else value <= self.bound
 
     def costs(self, metrics: pl.DataFrame) -> dict[str, float | None]:
-        """What had been spent when the goal was met for good. One that is met only for a while is not."""
+        """Returns what had been spent when the goal was met for good, and not only for a while."""
         names = [name for name in (*COSTS, "updates") if name in metrics.columns]
         rows = metrics.drop_nulls(self.metric) if self.metric in metrics.columns else metrics.clear()
         values = rows[self.metric].to_numpy() if len(rows) else np.array([math.nan])
@@ -69,11 +69,11 @@ def spell_goals(goals: Sequence[Goal]) -> str:
     return " and ".join(map(str, goals))
 
 
-def are_met(goals: Sequence[Goal], numbers: Mapping[str, Any]) -> bool | None:
-    """Whether a run ended within all goals. A diverged one did not, and None says that a value is missing."""
+def are_met(goals: Sequence[Goal], status: str, numbers: Mapping[str, float | None]) -> bool | None:
+    """Tells whether a run ended within all goals. A diverged one did not. None: a value is missing."""
     values = [numbers.get(goal.metric) for goal in goals]
     missed = (value is not None and not goal.holds(value) for goal, value in zip(goals, values, strict=True))
-    if numbers["status"] == "diverged" or any(missed):
+    if status == "diverged" or any(missed):
         return False
     return None if None in values else True
 
@@ -83,7 +83,7 @@ class Objective(NamedTuple):
     more_is_better: bool
 
     @classmethod
-    def parse(cls, text: str, goals: Sequence[Goal] = ()) -> Self:
+    def parse(cls, text: object, goals: Sequence[Goal] = ()) -> Self:
         """Reads `max:NAME` or `min:NAME`. A bare name goes by its goal, or else by the metric itself."""
         if not isinstance(text, str):
             raise InputError(f"--metric: got {text!r}. Give the name of a metric.")

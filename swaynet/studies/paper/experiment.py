@@ -11,16 +11,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from swaynet.engine.control.session import Progress
+from swaynet.evaluation.workers import Workers
 from swaynet.plots.style import figure_bytes, new_figure
 from swaynet.primitives.errors import InputError
+from swaynet.records.answers import Picture
 from swaynet.records.paths import write_atomically
 from swaynet.records.run import Run
 from swaynet.records.sweep import FAILED, Sweep
-from swaynet.reports.page import Picture
 from swaynet.scenarios.scenario import Scenario
 from swaynet.studies.paper.claims import Claim, Estimate, judged
 from swaynet.studies.sweeps import sweep
-from swaynet.studies.workers import Workers
 
 _QUICK_SHARE = 50
 _QUICK_SEEDS = 3
@@ -32,14 +32,14 @@ STRIDES = (
 
 
 @dataclass
-class Outcome:
+class ExperimentResult:
     claims: list[Claim]
     pictures: list[Picture]
     remarks: list[str] = field(default_factory=list)
 
 
 @dataclass
-class Workspace:
+class Reproduction:
     folder: Path
     quick: bool
     workers: Workers
@@ -63,7 +63,7 @@ class Workspace:
             progress=self._report,
         )
         self.sweeps_done += 1
-        for error in done.results.filter(status=FAILED)["error"]:
+        for error in done.results.filter(status=FAILED)["failure"]:
             raise InputError(f"A run of {name} failed: {error}. The same command tries it again.")
         return done
 
@@ -90,12 +90,12 @@ def panels(columns: int, rows: int = 1) -> tuple[Figure, list[Axes]]:
 
 
 def runs_at(done: Sweep, cell: Mapping[str, Any]) -> list[Run]:
-    """A cell's runs, in order of seed."""
+    """Returns a cell's runs, in order of seed."""
     return [done.run(name) for name in done.results.filter(pl.lit(True), **cell)["run"]]
 
 
 def mean_decisions(done: Sweep) -> pl.DataFrame:
-    """Each cell's mean over seeds of a one-dimensional mean decision, by step."""
+    """Returns each cell's mean over seeds of a one-dimensional mean decision, by step."""
     rows = [
         done.run(row["run"]).metrics.select(
             *(pl.lit(row[key]).alias(key) for key in done.keys), "steps", pl.col("theta_mean").list.first()
@@ -121,7 +121,7 @@ def settles(claim: str, runs: Sequence[Run], expected: bool) -> Claim:
 
 
 def distance_to_stable_point(runs: Sequence[Run]) -> Estimate:
-    """The mean decision's distance, as a share of the stable point's norm."""
+    """Returns the mean decision's distance, as a share of the stable point's norm."""
     return Estimate.of_mean(
         [np.sqrt(run.summary["gap"]) / np.linalg.norm(run.summary["stable_point"]) for run in runs]
     )
