@@ -31,7 +31,7 @@ _COLUMNS_SINCE_2 = {
 }
 # A user's number could once have one of these names. It now has _USERS in front.
 _TAKEN_SINCE_4 = {*optimum.FACTS, *(metric.name for metric in optimum.METRICS)}
-_USERS = "user_"
+_USERS = "own_"
 
 
 def unlogged_columns(summary: Summary) -> tuple[str, ...]:

@@ -23,11 +23,11 @@ def test_the_first_format_has_todays_columns_and_invents_no_value():
 
 def test_a_users_number_moves_out_of_the_way_of_a_built_in_one():
     run = sw.open_run(STORED / "taken-names-3/run")
-    assert run.summary.own_metrics == ["user_risk", "user_optimum"]
-    assert (run.summary.user_risk, run.summary.user_optimum) == (2 * run.summary.theta_mean[0], 5)
-    assert run.metrics["user_risk"][-1] == run.summary.user_risk
+    assert run.summary.own_metrics == ["own_risk", "own_optimum"]
+    assert (run.summary.own_risk, run.summary.own_optimum) == (2 * run.summary.theta_mean[0], 5)
+    assert run.metrics["own_risk"][-1] == run.summary.own_risk
     assert not {"risk", "optimum"} & {*run.summary, *run.metrics.columns}
-    assert "user_risk" in sw.report(run, "page.html", budget=0).read_text(encoding="utf-8")
+    assert "own_risk" in sw.report(run, "page.html", budget=0).read_text(encoding="utf-8")
 
 
 def test_a_scenario_file_keeps_an_older_name_of_a_format():
