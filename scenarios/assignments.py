@@ -24,7 +24,7 @@ def parse_label(text: str) -> tuple[str, str]:
     """OLD=NEW. Within its brackets, the old name may hold = too."""
     match = re.fullmatch(r"(\{.*\}\s*|[^=(]+(?:\(.*?\)[^=]*)?)=(.+)", text)
     if match is None:
-        raise InputError(f"--label: {text!r} is incomplete. Write OLD=NEW, such as dsgd-gd=DSGD.")
+        raise InputError(f"`labels`: {text!r} is incomplete. Write OLD=NEW, such as dsgd-gd=DSGD.")
     return match[1].strip(), match[2].strip()
 
 

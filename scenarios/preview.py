@@ -82,17 +82,17 @@ class Preview:
 
 def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
     if use is not None and use.casefold() not in _USES:
-        raise InputError(f"--as: {use!r} is not known. {suggest(use, _USES)}")
+        raise InputError(f"`use`: {use!r} is not known. {suggest(use, _USES)}")
     file = InputFile.read(str(Path(path).expanduser()), "FILE")
     common = {name: value for name, value in keys.items() if name in FileKeys.model_fields}
-    document = Document(Source.of(file, "--set", _section(FileSection, {"file": path, **common})))
+    document = Document(Source.of(file, "`keys`", _section(FileSection, {"file": path, **common})))
     columns = keys.get("columns")
     names_them = isinstance(columns, list | dict) and names_measurements(list(map(str, columns)))
     found = use or ("measurements" if names_them else _likely_use(document))
     key, kind, defaults, describe = _USES[found.casefold()]
     shown = Preview(found.casefold(), key, {**defaults, "file": path, **keys})
     if use is None:
-        shown.notes.append(f"{file.name}: its use was guessed. Name another with --as {'|'.join(_USES)}.")
+        shown.notes.append(f"{file.name}: its use was guessed. Name another with `use={'|'.join(_USES)}`.")
     try:
         describe(
             shown,
@@ -100,8 +100,8 @@ def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
             Inputs({path: file}, shown.notes, shown.warnings),
         )
     except InputError as error:
-        guessed = "" if use else f" (It was tried --as {found}.)"
-        raise InputError(f"{error}{guessed} Here a key is given as --set KEY=VALUE.") from None
+        guessed = "" if use else f" (It was tried `use={found}`.)"
+        raise InputError(f"{error}{guessed} Here a key is given as `keys` KEY=VALUE.") from None
     shown.columns, shown.rows = shown.columns[:_COLUMNS], [row[:_COLUMNS] for row in shown.rows]
     return shown
 

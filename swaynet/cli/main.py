@@ -13,18 +13,12 @@ import typer
 
 import swaynet
 from swaynet.cli import before_runs, fitting, inspection, on_results, running, studies
+from swaynet.cli.app import app, with_flags
 from swaynet.primitives import notices
 from swaynet.primitives.errors import InputError, UserCodeError
 
 MACHINE_FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
 for command in (
     running.run,
     running.resume,
@@ -78,7 +72,7 @@ def main() -> None:
     try:
         app(prog_name="swaynet")
     except InputError as error:
-        _leave(f"Error: {error}", BAD_INPUT)
+        _leave(f"Error: {with_flags(str(error))}", BAD_INPUT)
     except UserCodeError as error:
         _leave("".join(traceback.format_exception(error)), BAD_INPUT)
     except KeyboardInterrupt:

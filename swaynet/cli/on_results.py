@@ -21,7 +21,7 @@ from swaynet.cli.options import (
     time,
     variations,
 )
-from swaynet.cli.output import progress_bar, show
+from swaynet.cli.output import progress_bar, show, tell
 from swaynet.records.answers import Caution
 
 Goals = Annotated[
@@ -35,7 +35,7 @@ Budget = Annotated[float, Option("--budget", metavar="SECONDS", help="The time t
 
 def events(
     run: RunFolder,
-    names: Annotated[
+    event: Annotated[
         list[str] | None, Option("--event", metavar="E", help="Only events of this kind.")
     ] = None,
     agents: Agents = None,
@@ -55,7 +55,7 @@ def events(
         for text in export_events(
             opened,
             form,
-            names or (),
+            event or (),
             agents or (),
             _span(between),
             sender=sender,
@@ -81,7 +81,7 @@ def explain(
             goal=goal,
             metric=metric,
             progress=progress,
-            on_estimate=lambda text: print(text, file=sys.stderr),
+            on_estimate=tell,
         )
     show(found.blocks(), found, as_json)
 

@@ -31,7 +31,7 @@ def time(text: str | float) -> float:
     try:
         return as_time(text, "time", finite=False)
     except InputError as error:
-        raise BadParameter(str(error).removeprefix("time: ")) from None
+        raise BadParameter(str(error).partition(": ")[2]) from None
 
 
 Source = Annotated[str, Argument(metavar="SCENARIO", help="A TOML file or a preset's name.")]

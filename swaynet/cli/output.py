@@ -4,8 +4,10 @@ import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 
-from swaynet.records.answers import Block, Caution, as_text
+from swaynet.cli.app import with_flags
+from swaynet.records.answers import Block, Caution, Table, as_text
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -13,14 +15,26 @@ _SECONDS_BETWEEN_LINES = 10
 def show(blocks: Iterable[Block], result: object = None, as_json: bool = False) -> None:
     """Prints an answer, with its warnings on standard error. With `as_json` all goes there but `result`."""
     blocks = list(blocks)
-    if text := as_text(block for block in blocks if not isinstance(block, Caution)):
+    if text := as_text(_as_said(block) for block in blocks if not isinstance(block, Caution)):
         print(_printable(text), file=sys.stderr if as_json else sys.stdout, flush=True)
-    if text := as_text(block for block in blocks if isinstance(block, Caution)):
-        print(_printable(text), file=sys.stderr)
+    for warning in (block for block in blocks if isinstance(block, Caution)):
+        tell(str(warning))
     if as_json:
         from swaynet.records.store import strict_json
 
-        print(strict_json(result))
+        print(with_flags(strict_json(result)))
+
+
+def tell(text: str) -> None:
+    """Prints a note or a warning on standard error."""
+    print(_printable(with_flags(text)), file=sys.stderr)
+
+
+def _as_said(block: Block) -> Block:
+    """Returns the block with flags in its sentences. Other tables hold only names and numbers."""
+    if isinstance(block, Table) and block.prose:
+        return replace(block, rows=[list(map(with_flags, row)) for row in block.rows])
+    return with_flags(block) if isinstance(block, str) else block
 
 
 @contextmanager

@@ -2,7 +2,6 @@
 
 import contextlib
 import shlex
-import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -23,7 +22,7 @@ from swaynet.cli.options import (
     assignments,
     scenario_from,
 )
-from swaynet.cli.output import progress_bar, show
+from swaynet.cli.output import progress_bar, show, tell
 from swaynet.records.answers import Caution
 
 _Threads = Annotated[
@@ -70,11 +69,11 @@ def resume(
     """
     stored, told = swaynet.open_run(source), list[str]()
 
-    def tell(note: str) -> None:
-        told.append(note)
-        print(note, file=sys.stderr)
+    def note(text: str) -> None:
+        told.append(text)
+        tell(text)
 
-    start = partial(swaynet.resume, stored, assignments(changes), at=at, engine=engine, on_note=tell)
+    start = partial(swaynet.resume, stored, assignments(changes), at=at, engine=engine, on_note=note)
     _run_and_tell(partial(start, force=force, threads=threads), out, stored.summary.name, told, as_json)
 
 
@@ -117,7 +116,7 @@ def results_folder(out: Path | None, name: str) -> Iterator[Path]:
     from swaynet.records.paths import new_folder
 
     had_runs = Path("runs").exists()
-    folder = as_path(out, "--out") if out else new_folder(name)
+    folder = as_path(out, "out") if out else new_folder(name)
     try:
         yield folder
     finally:

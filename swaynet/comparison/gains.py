@@ -63,7 +63,7 @@ class StrongPoints(Answer, Record):
             )
         if not self.exhaustive:
             lines.append(
-                "Later rounds tried only the edges that had done best. A larger --budget tries more."
+                "Later rounds tried only the edges that had done best. A larger `budget` tries more."
             )
         if len(rounds) > 1:
             lines.append(

@@ -64,7 +64,7 @@ class Harms(Answer, Record):
                 f"All {self.sets_tried:,} sets were tried."
                 if self.exhaustive
                 else f"This is a search: it tried {self.sets_tried:,} sets, and a worse one may be among the "
-                "others. A larger --budget tries more."
+                "others. A larger `budget` tries more."
             )
         if helpful := sum(entry.high is not None and entry.high < 0 for entry in self.ranking):
             lines.append(

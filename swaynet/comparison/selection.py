@@ -61,7 +61,7 @@ class Selection(Sweep):
         asked = [metrics] if isinstance(metrics, str) else metrics or self.summary.get("metrics") or ()
         parsed = [Objective.parse(text, self.goals) for text in dict.fromkeys(asked)]
         for objective in parsed:
-            require_metric(objective.metric, self.metric_names, "--metric")
+            require_metric(objective.metric, self.metric_names, "metric")
         return parsed
 
     @property
@@ -95,13 +95,11 @@ def select(
         return opened
     chosen = Selection(opened)
     if not isinstance(where or {}, Mapping):
-        raise InputError(f"where: got {where!r}. Give a dict, such as {{'network.loss': [0, 0.1]}}.")
+        raise InputError(f"`where`: got {where!r}. Give a dict, such as {{'network.loss': [0, 0.1]}}.")
     for key, wanted in (where or {}).items():
-        _keep(chosen, find_key(key, chosen.keys, "--where"), wanted)
+        _keep(chosen, find_key(key, chosen.keys, "where"), wanted)
     by_default = best_over is None and not isinstance(opened, Selection)
-    tuned = find_keys(
-        chosen.summary.get("best_over") if by_default else best_over, chosen.keys, "--best-over"
-    )
+    tuned = find_keys(chosen.summary.get("best_over") if by_default else best_over, chosen.keys, "best_over")
     if by_default and tuned and chosen.results["seed"].n_unique() < 2:
         chosen.remarks.append("No best value is chosen, since fewer than two seeds have been run.")
     elif tuned := [key for key in tuned if chosen.results[key].n_unique() > 1]:
@@ -109,22 +107,22 @@ def select(
     return chosen
 
 
-def find_key(key: object, keys: Sequence[str], option: str) -> str:
+def find_key(key: object, keys: Sequence[str], argument: str) -> str:
     """Returns a varied key by its whole name, or by an ending that no other has."""
     text = str(key).strip().casefold()
     text = RULE_KEY if text == "rule" and RULE_KEY in keys else text
     exact = [one for one in keys if one == key] or [one for one in keys if one.casefold() == text]
     found = exact or [one for one in keys if one.casefold().endswith(f".{text}")]
     if len(found) != 1:
-        remedy = suggest(text, found or keys) if keys else "Vary it with --vary."
-        raise InputError(f"{option}: {key!r} is not one of the varied keys. {remedy}")
+        remedy = suggest(text, found or keys) if keys else "Vary it with `vary`."
+        raise InputError(f"`{argument}`: {key!r} is not one of the varied keys. {remedy}")
     return found[0]
 
 
-def find_keys(given: Keys, keys: Sequence[str], option: str) -> list[str]:
+def find_keys(given: Keys, keys: Sequence[str], argument: str) -> list[str]:
     listed = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
     names = [name for text in listed for name in str(text).split(",") if name.casefold() != "none"]
-    return list(dict.fromkeys(find_key(name, keys, option) for name in names))
+    return list(dict.fromkeys(find_key(name, keys, argument) for name in names))
 
 
 def kind_of(label: object) -> str:
@@ -160,7 +158,7 @@ def _keep(chosen: Selection, key: str, wanted: Any) -> None:
         ]
         if not found:
             raise InputError(
-                f"--where: {key} is never {spell(value)}. "
+                f"`where`: {key} is never {spell(value)}. "
                 f"Choose from {first_few(map(cell_label, labels), 12)}."
             )
         kept += found
@@ -173,7 +171,7 @@ def _tune(chosen: Selection, tuned: list[str], metric: str | None) -> None:
     """Keeps each cell's best values. Other seeds report them, since the best of many noisy means flatters."""
     seeds = chosen.results["seed"].unique().sort().to_list()
     if len(seeds) < 2:
-        raise InputError("--best-over: one seed cannot both choose and report. Give --seeds 2 or more.")
+        raise InputError("`best_over`: one seed cannot both choose and report. Give `seeds=2` or more.")
     choosing, reporting = seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]
     chosen.keys, chosen.tuned = [key for key in chosen.keys if key not in tuned], chosen.tuned + tuned
     asked = chosen.objectives(metric)

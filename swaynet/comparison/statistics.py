@@ -86,7 +86,9 @@ def paired_differences(
     if baseline is None:
         baseline = "dsgd-gd" if "dsgd-gd" in values else next(iter(values), None)
     elif baseline not in values:
-        raise InputError(f"baseline: {key} is never {baseline!r}. {suggest(str(baseline), map(str, values))}")
+        raise InputError(
+            f"`baseline`: {key} is never {baseline!r}. {suggest(str(baseline), map(str, values))}"
+        )
     results, shared = _usable(chosen, names), [*(other for other in chosen.keys if other != key), "seed"]
     is_baseline = pl.col(key).eq_missing(baseline)
     pairs = results.filter(~is_baseline).join(
@@ -145,7 +147,7 @@ def curves_of(
 ) -> Iterator[tuple[dict[str, Any], pl.DataFrame]]:
     """Yields each cell that has the metric: its first row with `runs` and `diverged`, and its curve."""
     if metric == against:
-        raise InputError(f"--against: {metric!r} is the metric itself. Give another, such as steps.")
+        raise InputError(f"`against`: {metric!r} is the metric itself. Give another, such as steps.")
     diverged, tables = _STATUS == "diverged", chosen.run_metrics
     known = list(dict.fromkeys(name for table in tables.values() for name in table.columns if name != "why"))
     for name in (metric, against):

@@ -33,7 +33,7 @@ class ShortNames:
                     named.setdefault(text, []).append((names, thing))
         for old, new in (labels or {}).items():
             if spell(old) not in named:
-                raise InputError(f"--label: nothing is named {spell(old)!r}. {suggest(spell(old), named)}")
+                raise InputError(f"`labels`: nothing is named {spell(old)!r}. {suggest(spell(old), named)}")
             for names, thing in named[spell(old)]:
                 names[thing] = str(new)
 

@@ -57,7 +57,7 @@ def save_table(
 
 
 def check_table_path(out: str | os.PathLike[str], force: bool, sources: Sequence[str] = ()) -> Path:
-    path = as_path(out, "--out")
+    path = as_path(out, "out")
     if path.suffix.casefold() not in _WRITERS:
         raise InputError(
             f"The format of the table {path.name!r} is not known. End the name in .csv, .md or .tex."

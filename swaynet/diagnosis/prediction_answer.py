@@ -62,7 +62,7 @@ class Prediction(Answer, Record):
             yield Table("Assumptions", [], rows, prose=True)
             yield from _bounds(self)
         else:
-            yield "For assumptions, bounds and the risk, add --theory, or in Python theory=True."
+            yield "For assumptions, bounds and the risk, add `theory=True`."
         yield from map(Caution, self.warnings)
 
 
@@ -125,7 +125,7 @@ def _trial(facts: Record, with_optimum: bool) -> Iterator[tuple[str, str]]:
     if trial.status in ("diverged", "stalled"):
         yield "Real run", f"it {trial.status} at time {number(trial.time)}, with this seed"
         return
-    ending = "ends at" if trial.share == 1 else f"got {percent(trial.share)} of the way (see --budget), to"
+    ending = "ends at" if trial.share == 1 else f"got {percent(trial.share)} of the way (see `budget`), to"
     where = "a decision too long to print" if trial.theta_mean is None else point(trial.theta_mean)
     yield "Real run", f"with this seed it {ending} {where}"
     yield "", figures

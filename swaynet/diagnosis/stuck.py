@@ -7,7 +7,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import to_ticks, to_time
 from swaynet.primitives.wording import moment, number
 from swaynet.records.answers import Answer, Block
-from swaynet.records.export import event_filter
+from swaynet.records.export import agent_index
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record
 from swaynet.tables.reading import logged_run
@@ -59,12 +59,12 @@ def why(run: RunLike, agent: int | str, at: float | str) -> WaitChain:
         raise InputError(
             "A log of format 1 does not say for whom an agent waited. Run its scenario.toml again."
         )
-    (index,), tracer = event_filter(opened, (), [agent], None)[1], WaitTracer(opened)
-    time = as_time(at, "--at", least=0, most=9e9)
+    index, tracer = agent_index(opened, agent, "agent"), WaitTracer(opened)
+    time = as_time(at, "at", least=0, most=9e9)
     if to_ticks(time) > tracer.last_tick:
         what = f"run is {opened.summary.status}, and its log" if opened.summary.status in CUT_SHORT else "run"
         end = moment(to_time(tracer.last_tick), opened.scenario.settings.time_unit, 6)
-        raise InputError(f"--at: the {what} ends at {end}. Give a time up to that.")
+        raise InputError(f"`at`: the {what} ends at {end}. Give a time up to that.")
     return wait_chain(opened, tracer, index, to_ticks(time))
 
 

@@ -14,6 +14,7 @@ from swaynet.scenarios.midcourse import root_of
 from swaynet.scenarios.plain import comparable, storable, users_objects
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 
+ARGUMENTS_BY_STORED_KEY = {"--at": "`at`", "--from": "`start`"}
 _WORTH_SHARING = 0.01  # seconds. A shorter past is made again sooner than it is restored
 
 

@@ -110,7 +110,7 @@ def _guarded(version: str, digest: str) -> Callable[..., object]:
 
 def _other_release(what: str, who: str) -> InputError:
     return InputError(
-        f"--cluster: {who} has {what}, and this is swaynet {VERSION}. "
+        f"`cluster`: {who} has {what}, and this is swaynet {VERSION}. "
         "Install the same swaynet on every machine, and restart the workers."
     )
 
@@ -122,7 +122,7 @@ def _connected(cluster: Cluster) -> Iterator["Client"]:
         from distributed import Client
     except ImportError:
         raise InputError(
-            "--cluster: Dask is missing. Install it with: pip install 'dask[distributed]'"
+            "`cluster`: Dask is missing. Install it with: pip install 'dask[distributed]'"
         ) from None
     if isinstance(cluster, Client):
         yield cluster
@@ -131,7 +131,7 @@ def _connected(cluster: Cluster) -> Iterator["Client"]:
         own = Client(cluster, timeout=_SECONDS_FOR_SCHEDULER, set_as_default=False)
     except (OSError, ValueError, TypeError):
         raise InputError(
-            f"--cluster: no scheduler answers at {cluster}. Start one with `dask scheduler`, "
+            f"`cluster`: no scheduler answers at {cluster}. Start one with `dask scheduler`, "
             "and give the address that it prints."
         ) from None
     try:

@@ -71,7 +71,7 @@ class Evaluator:
     ) -> None:
         self.workers, self._progress = Workers(workers, cluster), as_function(progress, "progress")
         self._clock = budget if isinstance(budget, TimeBudget) else None
-        self._most_runs = as_count(MAX_SWEEP_RUNS if self._clock else budget, "--budget", most=MAX_SWEEP_RUNS)
+        self._most_runs = as_count(MAX_SWEEP_RUNS if self._clock else budget, "budget", most=MAX_SWEEP_RUNS)
         if start is not None:
             if setup is not None:
                 raise InputError(
@@ -81,7 +81,7 @@ class Evaluator:
             base, self.notes = point.scenario, list[str]()
         elif scenario is None or at is not None:
             raise InputError(
-                "--from: no run is given to branch from. Give one, or else a scenario and no --at."
+                "`start`: no run is given to branch from. Give one, or else a scenario and no `at`."
             )
         else:
             point, self._source = None, MemoryStore()
@@ -89,7 +89,7 @@ class Evaluator:
         self.baseline = Baseline(
             base, as_function(setup, "setup"), engine, point, script, shared_until, observe
         )
-        self.seeds = range(base.settings.seed, base.settings.seed + as_count(seeds, "--seeds"))
+        self.seeds = range(base.settings.seed, base.settings.seed + as_count(seeds, "seeds"))
         self.expected_runs = 0
         self._results: dict[str, Result] = {}
         self._errors: dict[str, Exception] = {}
@@ -192,9 +192,9 @@ class Evaluator:
     def require_metrics(self, wanted: Mapping[str, str], changes: Iterable[Change]) -> None:
         """Looks for metrics in one step of each change, so that a misspelt name does not cost the study.
 
-        `wanted` gives the option that names each.
+        `wanted` gives the argument that names each.
         """
-        unusual = {name: option for name, option in wanted.items() if not is_usual_metric(name)}
+        unusual = {name: argument for name, argument in wanted.items() if not is_usual_metric(name)}
         if unusual and self.baseline.setup is None:
             runner = Runner(Baseline(self.baseline.scenario, engine=self.baseline.engine))
 
@@ -210,7 +210,7 @@ class Evaluator:
         if changes > self.room:
             seeds = len(self.seeds)
             raise InputError(
-                f"--budget: {what} for {counted(seeds, 'seed')} takes {changes * seeds:,} runs, "
+                f"`budget`: {what} for {counted(seeds, 'seed')} takes {changes * seeds:,} runs, "
                 f"and the budget is {self._most_runs:,}. Give more, or {otherwise}."
             )
 
@@ -219,7 +219,7 @@ class Evaluator:
         # Runs from a folder count too, so that a search that is resumed takes the same path.
         self._asked |= {trial.name: trial.changes for trial in trials}
         if len(self._asked) > self._most_runs:
-            raise InputError(f"--budget: the study takes over {counted(self._most_runs, 'run')}. Give more.")
+            raise InputError(f"`budget`: the study takes over {counted(self._most_runs, 'run')}. Give more.")
         return list({trial.name: trial for trial in trials if trial.name not in known}.values())
 
     def _keep(self, trial: Trial, output: Output) -> None:
@@ -260,6 +260,6 @@ def _without_log(scenario: Scenario) -> tuple[Scenario, list[str]]:
         return scenario, []
     note = (
         'The runs keep no event log, although the scenario says events = "all". To keep one for each, add '
-        '--set record.events=all, or in Python .set({"record.events": "all"}).'
+        '`record.events="all"` (in Python, with Scenario.set).'
     )
     return scenario.set({"record.events": "off"}), [note] if "events" in record.model_fields_set else []

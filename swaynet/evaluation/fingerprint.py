@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from swaynet.evaluation.branches import ARGUMENTS_BY_STORED_KEY
 from swaynet.evaluation.grid import Grid
 from swaynet.evaluation.labels import Label, code_in, digest, labelled
 from swaynet.primitives.code_digest import Reading, read_code
@@ -44,6 +45,7 @@ def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None)
     changed = sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key))
     if old["format_version"] < 4:
         changed = [key for key in changed if not means_the_same(key, before.get(key), now.get(key))]
+    changed = [ARGUMENTS_BY_STORED_KEY.get(key, key) for key in changed]
     return changed + [path for path, sha256 in inputs.items() if new["inputs"].get(path, sha256) != sha256]
 
 

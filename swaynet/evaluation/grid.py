@@ -44,11 +44,11 @@ class Grid:
         listed = {_folded(key): _listed(_folded(key), values) for key, values in vary.items()}
         listed = {key: [_as_number(scenario, key, one) for one in values] for key, values in listed.items()}
         if len(listed) < len(vary):
-            raise InputError("--vary: a key is given twice. List all its values in one --vary.")
+            raise InputError("`vary`: a key is given twice. List all its values in one `vary`.")
         if "seed" in listed:
-            raise InputError("--vary: the seed varies by itself. Give the number of seeds with --seeds.")
+            raise InputError("`vary`: the seed varies by itself. Give the number of seeds with `seeds`.")
         runs = (seeds.stop - seeds.start) * math.prod(map(len, listed.values()))
-        refuse_above(MAX_SWEEP_RUNS, runs, "--vary", "runs", "Use fewer values or seeds.")
+        refuse_above(MAX_SWEEP_RUNS, runs, "`vary`", "runs", "Use fewer values or seeds.")
         _check_parameters(baseline.setup, list(listed), scenario)
         distinct = {key: labelled(key, values) for key, values in listed.items()}
         values = {key: list(by_label.values()) for key, by_label in distinct.items()}

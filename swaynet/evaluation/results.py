@@ -90,14 +90,14 @@ def result_of(
 
 
 def require_metrics(wanted: Mapping[str, str], results: Iterable[Result]) -> None:
-    """Refuses a metric that no result has. `wanted` gives the option that names each."""
+    """Refuses a metric that no result has. `wanted` gives the argument that names each."""
     known: dict[str, Any] = {}
     for result in results:
         known |= result.numbers
         if wanted.keys() <= known.keys():
             return
-    for name, option in wanted.items() if known else ():
-        require_metric(name, known, option)
+    for name, argument in wanted.items() if known else ():
+        require_metric(name, known, argument)
 
 
 def _ending_as_the_summary(run: Run, metric: str) -> pl.DataFrame:

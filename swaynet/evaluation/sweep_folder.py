@@ -57,7 +57,7 @@ class SweepFolder:
 
     def __init__(self, out: Folder | None, sources: Sequence[str], force: bool, **questions: object) -> None:
         require_polars_threads()
-        folder = None if out is None else as_path(out, "--out")
+        folder = None if out is None else as_path(out, "out")
         self._resumes = folder is not None and not force and (folder / "sweep.json").exists()
         self._writer = writer_at(
             folder, sources, force or (folder is not None and _holds_no_result(folder)), self._resumes
@@ -234,8 +234,8 @@ class SweepFolder:
 
     def _refusal(self, what: str) -> InputError:
         return InputError(
-            f"--out: {self._writer.folder} holds a sweep {what.rstrip('.')}. "
-            "Give another folder, or --force to replace it."
+            f"`out`: {self._writer.folder} holds a sweep {what.rstrip('.')}. "
+            "Give another folder, or `force=True` to replace it."
         )
 
     def _join(self, old: Mapping[str, Any]) -> None:

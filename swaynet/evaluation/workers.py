@@ -41,9 +41,9 @@ class Workers:
 
     def __post_init__(self) -> None:
         if self.count is not None:
-            self.count = as_count(self.count, "--workers")
+            self.count = as_count(self.count, "workers")
         if self.count is not None and self.cluster is not None:
-            raise InputError("--workers: a cluster has its own workers. Give --workers or --cluster.")
+            raise InputError("`workers`: a cluster has its own workers. Give `workers` or `cluster`.")
 
     def make(self, runner: Runner, trials: Sequence[Trial], keep: Keep) -> None:
         """Has the runner make the trials, and gives each one's output or failure to `keep` as it ends."""

@@ -44,10 +44,10 @@ class Arrangement:
     ) -> None:
         self._chosen, self._names = chosen, names
         self._values = {key: chosen.results[key].unique(maintain_order=True).to_list() for key in keys}
-        asked = [] if panels == AUTO else find_keys(panels, keys, "--panels")
+        asked = [] if panels == AUTO else find_keys(panels, keys, "panels")
         free = [key for key in keys if key not in asked and len(self._values[key]) > 1]
         usual = RULE_KEY if RULE_KEY in free else next(iter(free), None)
-        self._colour = find_key(colour, keys, "--colour") if colour else usual
+        self._colour = find_key(colour, keys, "colour") if colour else usual
         free = [key for key in free if key != self._colour]
         self._panel_keys = self._automatic_panels(free) if panels == AUTO else asked
         self._style_keys = [key for key in free if key not in self._panel_keys]
@@ -180,7 +180,7 @@ class Arrangement:
         host, place = self._host, self._host.get_subplotspec()
         if len(cells) > _MOST_PANELS or place is None:
             raise InputError(
-                f"--panels: {len(cells):,} panels do not fit. Filter with --where, or use fewer keys."
+                f"`panels`: {len(cells):,} panels do not fit. Filter with `where`, or use fewer keys."
             )
         columns = len(self._values[across]) if down or len(cells) <= 4 else math.ceil(math.sqrt(len(cells)))
         rows, figure = math.ceil(len(cells) / columns), host.figure

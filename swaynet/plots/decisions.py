@@ -42,7 +42,7 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
     elif summary.has_large_decisions:
         if coordinate:
             raise InputError(
-                "--coordinate: this run kept only its decisions' length. Set record.theta = true."
+                "`coordinate`: this run kept only its decisions' length. Set record.theta = true."
             )
         ax.plot(opened.metrics["time"], opened.metrics["theta_norm"], color=BLUE)
         ax.set_ylabel("length of the mean decision")

@@ -47,7 +47,7 @@ def plot_graph(
     refuse_above(
         _MOST_DRAWN, graph.count + len(graph.edges), "graph", "nodes and edges", "Plot a smaller network."
     )
-    values, top, caption = _arc_values(opened, as_choice(colour, "--colour", ("loss", "delay", "queue")))
+    values, top, caption = _arc_values(opened, as_choice(colour, "colour", ("loss", "delay", "queue")))
     if say is None and (credit := credit_of(opened, graph)) is not None:
         say = credit.say.tolist()
     ax, places, crowded = axes(ax, "", ""), layout(graph), graph.count > 150

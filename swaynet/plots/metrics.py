@@ -163,7 +163,7 @@ def plot_metric(
     opened = open_run(run)
     known = [name for name, kind in opened.metrics.schema.items() if kind.is_numeric()]
     if metric not in known:
-        raise InputError(f"--metric: the run has no {metric!r}. {suggest(str(metric), known)}")
+        raise InputError(f"`metric`: the run has no {metric!r}. {suggest(str(metric), known)}")
     metrics, ax, against = _begin(opened, ax, against, _words(metric))
     values = metrics[metric].drop_nulls().to_numpy()
     log = bool(len(values) and values.min() > 0 and values.max() > 20 * values.min())
@@ -174,9 +174,9 @@ def plot_metric(
 
 
 def _begin(run: Run, ax: Axes | None, against: str, y: str) -> tuple[pl.DataFrame, Axes, str]:
-    against = as_choice(against, "--against", tuple(_AXES))
+    against = as_choice(against, "against", tuple(_AXES))
     if against not in run.metrics.columns:
-        raise InputError(f"--against: this run did not record its {against}. Run it again.")
+        raise InputError(f"`against`: this run did not record its {against}. Run it again.")
     return _from_first_step(run.metrics), axes(ax, _AXES[against], y, run), against
 
 

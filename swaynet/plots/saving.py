@@ -56,7 +56,7 @@ def save_plot(
     source: Any, out: str | os.PathLike[str], kind: str | None = None, *, force: bool = False, **options: Any
 ) -> tuple[Path, str]:
     """Draws one plot of a run or a sweep into a file, and returns its path and the plot's caption."""
-    results, path = open_results(source), as_path(out, "--out")
+    results, path = open_results(source), as_path(out, "out")
     known = SWEEP_PLOTS if isinstance(results, Sweep) else RUN_PLOTS
     kind = kind or ("metric" if "metric" in options and "metric" in known else None)
     kind = (kind or _usual_kind(results)).casefold().replace("_", "-")
@@ -65,11 +65,10 @@ def save_plot(
     form = path.suffix.removeprefix(".").casefold()
     if form not in FORMATS:
         raise InputError(
-            f"--out: the format of {path.name!r} is not known. End the name in .png, .svg or .pdf."
+            f"`out`: the format of {path.name!r} is not known. End the name in .png, .svg or .pdf."
         )
     for name in options.keys() - inspect.signature(known[kind]).parameters.keys():
-        option = name.replace("agents", "agent").replace("labels", "label").replace("_", "-")
-        raise InputError(f"--{option}: the plot {kind!r} does not take it. Leave it out.")
+        raise InputError(f"`{name}`: the plot {kind!r} does not take it. Leave it out.")
     prepare_file(path, MADE_BY, force, results.sources)
     data, caption = drawn(known[kind], results, form, **options)
     write_atomically(path, data)

@@ -81,7 +81,7 @@ def plot_curves(
     ['delay = 0', 'delay = 2']
     """
     chosen = _with_runs(select(sweep, where, best_over))
-    band = as_choice(band, "--band", tuple(_BANDS))
+    band = as_choice(band, "band", tuple(_BANDS))
     recorded = {name for table in chosen.run_metrics.values() for name in table.columns}
     usual = chosen.usual_objective().metric
     metric = metric or (usual if usual in recorded else "gap")
@@ -147,10 +147,10 @@ def plot_means(
     )
     if not (free or against):
         raise InputError("No varied key is left to plot the means against. Plot curves.")
-    key = find_key(against, chosen.keys, "--against") if against else free[0]
+    key = find_key(against, chosen.keys, "against") if against else free[0]
     metric, others = _final_metric(chosen, metric), [other for other in chosen.keys if other != key]
     table = cell_means(chosen, [metric])
-    band, names = as_choice(band, "--band", tuple(_BANDS)), ShortNames(chosen, labels)
+    band, names = as_choice(band, "band", tuple(_BANDS)), ShortNames(chosen, labels)
     if band == "deviation":
         table = table.with_columns(cell_deviations(chosen, metric))
     arranged = Arrangement(chosen, names, others, ax, (names.keys[key], _final_title(metric)), colour, panels)
@@ -226,7 +226,7 @@ def plot_heat_map(
     else:
         raise InputError(
             f"A heat map needs two varied keys, and this sweep has {len(free)}. "
-            f"{'Give the others to --panels or --where, or plot' if len(free) > 2 else 'Plot'} means."
+            f"{'Give the others to `panels` or `where`, or plot' if len(free) > 2 else 'Plot'} means."
         )
     metric, names = _final_metric(chosen, metric), ShortNames(chosen, labels)
     table, others = cell_means(chosen, [metric]), [key for key in chosen.keys if key not in (across, up)]
@@ -273,8 +273,8 @@ def _with_runs(chosen: Selection) -> Selection:
 
 
 def _free_keys(chosen: Selection, colour: str | None, panels: Keys) -> list[str]:
-    taken = find_keys(colour, chosen.keys, "--colour") + find_keys(
-        None if panels == AUTO else panels, chosen.keys, "--panels"
+    taken = find_keys(colour, chosen.keys, "colour") + find_keys(
+        None if panels == AUTO else panels, chosen.keys, "panels"
     )
     return [key for key in chosen.keys if key not in taken]
 

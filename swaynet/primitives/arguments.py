@@ -1,6 +1,8 @@
 """Checking the arguments of public calls. A NumPy number is a number, and True is not.
 
 Each function takes the value and the name by which a message calls it, and returns a plain Python value.
+Every message names an argument as Python does, in backticks: `seeds`, `force=True`, or for a change of the
+scenario `record.events="all"`. The command shows those as its flags.
 """
 
 import math
@@ -55,7 +57,7 @@ def as_time(value: Any, name: str, **bounds: Any) -> float:
     try:
         seconds = TIME.parse(value) if isinstance(value, str) else None
     except ValueError as error:
-        raise InputError(f"{name}: {error}") from None
+        raise InputError(f"{marked(name)}: {error}") from None
     return as_number(value if seconds is None else seconds, name, **bounds)
 
 
@@ -65,7 +67,7 @@ def as_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
     for choice in choices:
         if choice.replace("_", "-") == word:
             return choice
-    raise InputError(f"{name}: {value!r} is not known. {suggest(word, choices)}")
+    raise InputError(f"{marked(name)}: {value!r} is not known. {suggest(word, choices)}")
 
 
 def as_path(value: Any, name: str) -> Path:
@@ -96,7 +98,12 @@ def in_python_types(value: Any) -> Any:
 
 def refusal(value: Any, name: str, wanted: str) -> InputError:
     plain = value.tolist() if hasattr(value, "tolist") else value
-    return InputError(f"{name}: got {brief(plain)}. Give {wanted}.")
+    return InputError(f"{marked(name)}: got {brief(plain)}. Give {wanted}.")
+
+
+def marked(name: str) -> str:
+    """Returns an argument's name in backticks, and a dotted key or a phrase as it is."""
+    return f"`{name}`" if name.isidentifier() else name
 
 
 def _real(value: Any) -> float | None:

@@ -32,12 +32,12 @@ class UserCodeError(RuntimeError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """Returns the end of a message about an unknown word: the nearest choice, or the first few."""
+    """Returns the end of a message about an unknown word: the nearest choice, or else all, up to 40."""
     by_folded = {choice.casefold(): choice for choice in choices}
     nearest = difflib.get_close_matches(word.casefold(), by_folded, n=1)
     if nearest:
         return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"Choose from {first_few(by_folded.values(), 12)}."
+    return f"Choose from {first_few(by_folded.values(), 40)}."
 
 
 def first_few(items: Iterable[object], limit: int = 5) -> str:

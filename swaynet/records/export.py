@@ -1,7 +1,6 @@
 """The event log as JSON lines, CSV or a trace, streamed a part at a time."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import polars as pl
 
@@ -28,20 +27,18 @@ def export_events(
     `picked` may have a `sender`, a `receiver` and a `version`.
     """
     if form.casefold() not in FORMATS:
-        raise InputError(f"--format: {form!r} is not known. {suggest(form, FORMATS)}")
+        raise InputError(f"`form`: {form!r} is not known. {suggest(form, FORMATS)}")
     (wanted, indices), names = event_filter(run, events, agents, between), run.summary.agents
     picked = {column: value for column, value in picked.items() if value is not None}
     for column, value in picked.items():
-        wanted &= pl.col(column) == (value if column == "version" else _index(run, value, f"--{column}"))
+        wanted &= pl.col(column) == (value if column == "version" else agent_index(run, value, column))
     if form.casefold() == "trace":
         for column in picked:
-            raise InputError(f"--{column}: a trace is made of whole agents. Leave it out, or use --agent.")
+            raise InputError(f"`{column}`: a trace is made of whole agents. Leave it out, or use `agents`.")
         if events:
-            raise InputError("--event: a trace is made of all kinds of event. Leave it out.")
+            raise InputError("`event`: a trace is made of all kinds of event. Leave it out.")
         if run.summary.get("events") != "all":
-            raise InputError(
-                "--format: a trace needs the full log. Run it again with --set record.events=all."
-            )
+            raise InputError('`form`: a trace needs the full log. Run it again with `record.events="all"`.')
         yield from trace_events(run, indices, between)
         return
     named = names != [str(agent) for agent in range(len(names))]
@@ -66,24 +63,24 @@ def event_filter(
             known |= {name for part in run.event_parts(["event"]) for name in part["event"].unique()}
         chosen = [event if event in known else event.casefold() for event in events]
         for event in set(chosen) - known:
-            raise InputError(f"--event: the log has no {event!r} events. {suggest(event, sorted(known))}")
+            raise InputError(f"`event`: the log has no {event!r} events. {suggest(event, sorted(known))}")
         condition &= pl.col("event").is_in(chosen)
     if agents:
-        indices = [_index(run, agent, "--agent") for agent in agents]
+        indices = [agent_index(run, agent, "agents") for agent in agents]
         condition &= pl.any_horizontal(pl.col(role).is_in(indices) for role in _ROLES)
     if between is not None:
         if not between[0] <= between[1]:
-            raise InputError("--between: give two times, the earlier one first.")
+            raise InputError("`between`: give two times, the earlier one first.")
         condition &= pl.col("time").is_between(*between)
     return condition, list(dict.fromkeys(indices))
 
 
-def _index(run: Run, agent: Any, option: str) -> int:
+def agent_index(run: Run, agent: int | str, argument: str) -> int:
+    """Returns the index of an agent that `argument` gives by its name, or by its index even as text."""
     names = run.summary.agents
     given = int(agent) if str(agent).isdecimal() and int(agent) < len(names) else agent
-    return find_agent(
-        names, {name: index for index, name in enumerate(names) if name == given}, given, option
-    )
+    indices = {name: index for index, name in enumerate(names) if name == given}
+    return find_agent(names, indices, given, f"`{argument}`")
 
 
 def csv_text(frame: pl.DataFrame, header: bool) -> str:

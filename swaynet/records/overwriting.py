@@ -46,7 +46,7 @@ def protect_sources(out: Path, sources: Iterable[str | Path], is_folder: bool) -
         is_inside = is_folder and out.resolve().is_relative_to(source.resolve())
         if not is_safe and (is_inside or _holds(out, source) or _holds(source, out)):
             raise InputError(
-                f"--out: writing {out} would change {source}, which this command reads. Give another name."
+                f"`out`: writing {out} would change {source}, which this command reads. Give another name."
             )
 
 
@@ -73,7 +73,8 @@ def require_room(folder: Path, force: bool) -> None:
         status = (_marker(folder / "summary.json") or {}).get("status")
         go_on = f" Its run is {status}. {how_to_go_on(folder)}" if status in CUT_SHORT else ""
         raise InputError(
-            f"--out: {folder} is not empty. Give another folder, or --force to replace its results.{go_on}"
+            f"`out`: {folder} is not empty. "
+            f"Give another folder, or `force=True` to replace its results.{go_on}"
         )
     refuse_links(folder, _INNER_FOLDERS)
     own = own_contents(folder).files
@@ -81,7 +82,7 @@ def require_room(folder: Path, force: bool) -> None:
         is_own = name in own or (name == CONTENTS and (bool(own) or Contents.of(folder) is not None))
         if not is_own and os.path.lexists(folder / name):
             raise InputError(
-                f"--out: swaynet did not write {folder / name} here, and will not replace it. "
+                f"`out`: swaynet did not write {folder / name} here, and will not replace it. "
                 "Move it, or give another folder."
             )
 
@@ -93,7 +94,7 @@ def how_to_go_on(folder: Path) -> str:
 def refuse_links(folder: Path, names: Iterable[str]) -> None:
     for name in names:
         if link := _first_link(folder, name):
-            raise InputError(f"--out: {link} is a link, which swaynet does not follow. Remove it.")
+            raise InputError(f"`out`: {link} is a link, which swaynet does not follow. Remove it.")
 
 
 def own_contents(folder: Path, is_inner: bool = False) -> Contents:
@@ -135,9 +136,11 @@ def prepare_file(path: Path, mark: str, force: bool, sources: Iterable[str | Pat
     protect_sources(path, sources, is_folder=False)
     require_folder(path.parent)
     if path.is_dir():
-        raise InputError(f"--out: {path} is a folder. Give the name of a file.")
+        raise InputError(f"`out`: {path} is a folder. Give the name of a file.")
     if path.exists() and not force and not (path.is_file() and mark.encode() in path.read_bytes()):
-        raise InputError(f"--out: swaynet did not write {path}. Give another name, or --force to replace it.")
+        raise InputError(
+            f"`out`: swaynet did not write {path}. Give another name, or `force=True` to replace it."
+        )
 
 
 def _first_link(folder: Path, name: str) -> Path | None:

@@ -28,9 +28,9 @@ def require_folder(folder: Path) -> None:
     """Refuses a path at which no folder can be made."""
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
     if not existing.is_dir():
-        raise InputError(f"--out: {existing} is a file. Give a folder.")
+        raise InputError(f"`out`: {existing} is a file. Give a folder.")
     if not os.access(existing, os.W_OK):
-        raise InputError(f"--out: {existing} is read-only. Give a folder that you can write to.")
+        raise InputError(f"`out`: {existing} is read-only. Give a folder that you can write to.")
 
 
 def write_atomically(path: Path, data: bytes) -> None:

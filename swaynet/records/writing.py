@@ -39,7 +39,7 @@ def writer_at(
     `force` replaces the results that are there, and `resume` adds to them. Neither harms the `sources`,
     which are the files and folders that the command reads.
     """
-    return MemoryStore() if out is None else FolderWriter(as_path(out, "--out"), sources, force, resume)
+    return MemoryStore() if out is None else FolderWriter(as_path(out, "out"), sources, force, resume)
 
 
 class FolderWriter(FolderStore):
@@ -82,7 +82,7 @@ class FolderWriter(FolderStore):
         elif os.path.lexists(target) and any(
             os.path.lexists(f"{target}/{name}") for name in (CONTENTS, *files)
         ):
-            raise InputError(f"--out: this sweep did not write {self.folder / folder}. Move it elsewhere.")
+            raise InputError(f"`out`: this sweep did not write {self.folder / folder}. Move it elsewhere.")
         files = {CONTENTS: Contents(entry_for(*file) for file in files.items()).to_bytes(), **files}
         self._record({"folder": folder, "crc32": zlib.crc32(files[CONTENTS])})
         inner, parent = sorted({name.rpartition("/")[0] for name in files} | {""}), target.rpartition("/")[0]
@@ -193,6 +193,6 @@ def _acquired(lock: Any, remedy: str) -> Any:
             return lock
         gc.collect()  # the holder may be a Simulation that was dropped before its end
     raise InputError(
-        f"--out: another run or sweep is writing to {Path(lock.lock_file).parent}. Give another folder, "
+        f"`out`: another run or sweep is writing to {Path(lock.lock_file).parent}. Give another folder, "
         "or let it end. A Simulation holds its folder until run() returns, or until it is deleted." + remedy
     )

@@ -32,7 +32,7 @@ class PairedRuns:
     def run_baseline(self) -> None:
         """Runs it, and refuses one with which nothing can be compared."""
         self.run([()])
-        require_metrics({self.objective.metric: "--metric"}, self.results[()])
+        require_metrics({self.objective.metric: "metric"}, self.results[()])
         if "diverged" in self.statuses(()):
             raise InputError(
                 "The scenario diverges although nothing fails, so no harm can be measured. "
@@ -40,7 +40,7 @@ class PairedRuns:
             )
         if np.isnan(self.values(())).any():
             raise InputError(
-                f"--metric: {self.objective.metric} has no value here, as when no stable point is known. "
+                f"`metric`: {self.objective.metric} has no value here, as when no stable point is known. "
                 "Give another, such as consensus_error."
             )
 

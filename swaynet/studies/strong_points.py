@@ -61,9 +61,9 @@ def strongest(
     >>> strongest(chain, metric="max:sent", workers=1).added
     [['0', '2']]
     """
-    goals, add = parse_goals(goal), as_count(add, "--add")
+    goals, add = parse_goals(goal), as_count(add, "add")
     objective = Objective.parse(metric or (goals[0].metric if goals else "error"), goals)
-    base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "--seeds"))
+    base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "seeds"))
     evaluator = Evaluator(base, seeds, budget=budget, workers=workers, cluster=cluster, progress=progress)
     graph = evaluator.check({}).network.graph
     spares, costs = _candidates(evaluator.baseline.scenario, graph, cost)
@@ -78,7 +78,7 @@ def strongest(
     evaluator.expected_runs = seeds * min(evaluator.room, add * count + 1)
     evaluator.check(connecting((0,)))  # the others differ only in their names
     evaluator.require_metrics(
-        {objective.metric: "--metric", **{one.metric: "--goal" for one in goals}}, [connecting((0,))]
+        {objective.metric: "metric", **{one.metric: "goal" for one in goals}}, [connecting((0,))]
     )
     runs = PairedRuns(evaluator, objective, connecting)
 
@@ -151,17 +151,17 @@ def _candidates(scenario: Scenario, graph: Graph, cost: str | None) -> tuple[Gra
     if not len(costs):
         raise InputError("network.spare: the graph has every edge already. Give a sparser one.")
     if str(cost).casefold() == "distance":
-        costs = kilometres(spares.edges, graph, given_graph(scenario.settings, inputs), "--cost")
+        costs = kilometres(spares.edges, graph, given_graph(scenario.settings, inputs), "`cost`")
     elif cost is not None and isinstance(given, GraphFile):
-        values = inputs.load(read_graph, given, "network.spare").attribute(cost, "--cost")
+        values = inputs.load(read_graph, given, "network.spare").attribute(cost, "`cost`")
         costs[spares.edge_of_arc[spares.arcs(*pairs[is_new].T)]] = values[is_new].values(scale=1)
     elif cost is not None:
         raise InputError(
-            f'--cost: only a file has attributes. Give network.spare = {{file = "…"}} with a column {cost}.'
+            f'`cost`: only a file has attributes. Give network.spare = {{file = "…"}} with a column {cost}.'
         )
     for one, other in spares.edges[~(costs > 0)][:1]:
         raise InputError(
-            f"--cost: the edge between {graph.names[one]} and {graph.names[other]} has no {cost} above 0. "
+            f"`cost`: the edge between {graph.names[one]} and {graph.names[other]} has no {cost} above 0. "
             "Give it one, or leave it out of network.spare."
         )
     return spares, costs

@@ -69,8 +69,8 @@ def sweep(
     """
     goals = parse_goals(goal)
     metrics = [] if metric is None else list(metric) if isinstance(metric, list | tuple) else [metric]
-    named = {Objective.parse(text).metric: "--metric" for text in metrics}
-    named |= {one.metric: "--goal" for one in goals}
+    named = {Objective.parse(text).metric: "metric" for text in metrics}
+    named |= {one.metric: "goal" for one in goals}
     evaluator = Evaluator(
         scenario,
         seeds,
@@ -83,12 +83,12 @@ def sweep(
         progress=progress,
     )
     grid = evaluator.grid({} if vary is None else vary)
-    tuned = find_keys(best_over, list(grid.labels), "--best-over")
+    tuned = find_keys(best_over, list(grid.labels), "best_over")
     if tuned and len(grid.seeds) < 2:
-        raise InputError("--best-over: one seed cannot both choose and report. Give --seeds 2 or more.")
+        raise InputError("`best_over`: one seed cannot both choose and report. Give `seeds=2` or more.")
     for name in (one.metric for one in goals if one.metric in DERIVED):
         raise InputError(
-            f"--goal: {name} follows from a goal. For a deadline, end the runs there with until."
+            f"`goal`: {name} follows from a goal. For a deadline, end the runs there with until."
         )
     evaluator.require_metrics({name: named[name] for name in named if name not in DERIVED}, grid.changes)
     with evaluator.storing(

@@ -124,10 +124,10 @@ def threshold(
     (19, 20, True)
     """
     goals, (low, high) = parse_goals(goal), _ends(between)
-    if not 0 < (share := as_number(tolerance, "--tolerance")) < 1:
-        raise refusal(tolerance, "--tolerance", "a share between 0 and 1, such as 0.001")
+    if not 0 < (share := as_number(tolerance, "tolerance")) < 1:
+        raise refusal(tolerance, "tolerance", "a share between 0 and 1, such as 0.001")
     if not isinstance(vary, str):
-        raise refusal(vary, "--vary", "one key, such as network.loss")
+        raise refusal(vary, "vary", "one key, such as network.loss")
     quiet = load(scenario).set({"record.events": "off", "record.per_decade": 1, "record.every": None})
     evaluator = Evaluator(
         quiet,
@@ -138,7 +138,7 @@ def threshold(
         observe=None if goals else _is_stable,
     )
     ends = evaluator.grid({vary: [low, high]})
-    evaluator.require_metrics({one.metric: "--goal" for one in goals}, ends.changes)
+    evaluator.require_metrics({one.metric: "goal" for one in goals}, ends.changes)
     key = next(iter(ends.values))
     whole = _takes_whole_numbers(quiet, key, low)
     values = _scanned(low, high, whole) if goals or 0 < 100 * low <= high else [low, high]
@@ -166,9 +166,9 @@ def threshold(
 
 def _ends(between: Sequence[float | str]) -> list[float]:
     listed = list(between) if hasattr(between, "__len__") and not isinstance(between, str) else []
-    ends = sorted(as_number(in_base_units(end), "--between") for end in listed)
+    ends = sorted(as_number(in_base_units(end), "between") for end in listed)
     if len(ends) != 2 or ends[0] == ends[1]:
-        raise refusal(between, "--between", "two different finite numbers")
+        raise refusal(between, "between", "two different finite numbers")
     return [int(end) if end.is_integer() else end for end in ends]
 
 
@@ -284,7 +284,7 @@ def _no_change(key: str, values: list[float], goals: Sequence[Goal], holds: list
     states = " or, for other seeds, ".join(sorted({words[one] for one in holds}))
     ends = f"{key} = {values[0]:g} and {values[-1]:g}"
     if len(values) == 2 and not goals:
-        return f"both ends are on one side. {ends} are both {states}. Widen --between."
+        return f"both ends are on one side. {ends} are both {states}. Widen `between`."
     return (
         f"{f'the goal {spell_goals(goals)}' if goals else 'it'} is {states} at all {len(values)} values "
         f"tried between {ends}. A change may lie outside that range, or between two of the values."

@@ -97,14 +97,14 @@ def weakest(
     >>> sorted(entry.failed for entry in found.ranking[:2])
     [['1'], ['2']]
     """
-    base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "--seeds"))
+    base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "seeds"))
     usual = "worst_accuracy" if base.get("population.kind") == "classifier" else "error"
-    objective, up_to = Objective.parse(usual if metric is None else metric), as_count(up_to, "--up-to")
-    fail = as_choice(fail, "--fail", ("edges", "agents"))
-    of_edges, at = fail == "edges", as_time(at, "--at", least=0, most=MAX_TIME)
-    end = {} if until is None else {"until": as_time(until, "--until", above=at, most=MAX_TIME)}
+    objective, up_to = Objective.parse(usual if metric is None else metric), as_count(up_to, "up_to")
+    fail = as_choice(fail, "fail", ("edges", "agents"))
+    of_edges, at = fail == "edges", as_time(at, "at", least=0, most=MAX_TIME)
+    end = {} if until is None else {"until": as_time(until, "until", above=at, most=MAX_TIME)}
     if attack is not None and of_edges:
-        raise InputError("--attack: only agents can lie. Give --fail agents.")
+        raise InputError('`attack`: only agents can lie. Give `fail="agents"`.')
     lie = {} if attack is None else {"kind": "lie", "attack": attack}
     # A liar is left out of the metrics from the start, so its run shares no past.
     evaluator = Evaluator(
@@ -137,7 +137,7 @@ def weakest(
     runs, parts = PairedRuns(evaluator, objective, failing), len(graph.edges) if of_edges else graph.count
     if parts < 1 + (not of_edges):
         raise InputError(
-            f"--fail: the graph has {'no edge' if of_edges else 'one agent'}. Give one with more."
+            f"`fail`: the graph has {'no edge' if of_edges else 'one agent'}. Give one with more."
         )
     up_to = min(up_to, parts - (not of_edges))  # with every agent down there is nothing to measure
     and_sets = " and one set of each size" if up_to > 1 else ""
@@ -149,13 +149,13 @@ def weakest(
     except InputError as error:
         failure = "edges cut" if of_edges else "agents lying" if lie else "agents down"
         raise InputError(f"With one of the {failure}: {error}") from None
-    evaluator.require_metrics({objective.metric: "--metric"}, [failing((0,))])
+    evaluator.require_metrics({objective.metric: "metric"}, [failing((0,))])
 
     with evaluator.storing(out, force) as folder:
         runs.run_baseline()
         if at > (last := min(result.numbers["time"] for result in runs.results[()])):
             raise InputError(
-                f"--at: the run ends at time {last:g}, before anything fails. Give an earlier time."
+                f"`at`: the run ends at time {last:g}, before anything fails. Give an earlier time."
             )
         latest: list[Parts] = []
         for size in range(1, up_to + 1):

@@ -162,7 +162,7 @@ def decisions(
     """
     opened = logged_run(run, "Following the decisions")
     if not opened.scenario.settings.record.theta:
-        raise InputError("This run's log holds no decisions: run it again with --set record.theta=true.")
+        raise InputError("This run's log holds no decisions: run it again with `record.theta=true`.")
     coordinate, points = require_coordinate(opened, coordinate), as_count(points, "points")
     return Decisions.of(opened, coordinate, points, None if agents is None else tuple(agents)).table()
 

@@ -32,7 +32,7 @@ class Goal(NamedTuple):
             bound = math.nan
         if not (match and math.isfinite(bound)):
             raise InputError(
-                f"--goal: got {text!r}. Write a metric, >= or <=, and a number, as in 'worst_accuracy>=0.9'. "
+                f"`goal`: got {text!r}. Write a metric, >= or <=, and a number, as in 'worst_accuracy>=0.9'. "
                 "A shell needs the quotes."
             )
         return cls(match[1].strip(), match[2] in (">=", "≥"), bound)
@@ -86,7 +86,7 @@ class Objective(NamedTuple):
     def parse(cls, text: object, goals: Sequence[Goal] = ()) -> Self:
         """Reads `max:NAME` or `min:NAME`. A bare name goes by its goal, or else by the metric itself."""
         if not isinstance(text, str):
-            raise InputError(f"--metric: got {text!r}. Give the name of a metric.")
+            raise InputError(f"`metric`: got {text!r}. Give the name of a metric.")
         way, _, name = text.strip().partition(":")
         if way in ("max", "min") and name:
             return cls(name, way == "max")
@@ -102,6 +102,6 @@ class Objective(NamedTuple):
         return -1 if self.more_is_better else 1
 
 
-def require_metric(name: str, known: Iterable[str], option: str) -> None:
+def require_metric(name: str, known: Iterable[str], argument: str) -> None:
     if name not in (known := list(known)):
-        raise InputError(f"{option}: the results have no {name!r}. {suggest(name, known)}")
+        raise InputError(f"`{argument}`: the results have no {name!r}. {suggest(name, known)}")

@@ -15,7 +15,7 @@ from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.impairments import NOBODY
 from swaynet.scenarios.model import Model
 
-HOW_TO_LOG = "run it again with --set record.events=all"
+HOW_TO_LOG = 'run it again with `record.events="all"`'
 
 
 def has_full_log(run: Run) -> bool:
@@ -35,7 +35,7 @@ def changed_by_script(run: Run) -> bool:
 
 
 def require_coordinate(run: Run, coordinate: int) -> int:
-    return as_count(coordinate, "--coordinate", 0, len(run.summary.theta_mean) - 1)
+    return as_count(coordinate, "coordinate", 0, len(run.summary.theta_mean) - 1)
 
 
 def liars_of(run: Run) -> Ints:

@@ -174,7 +174,7 @@ def test_a_users_score_is_asked_for_and_then_judges_the_run():
     seller = Seller()
     scenario = OWN.set({"population": seller, "agents.algorithm": "dsgd-gd"})
     run = sw.run(scenario.set({"population": Drifter()}))
-    assert re.search(r"Cannot tell.*--metric.*profit", str(sw.explain(run)), re.DOTALL)
+    assert re.search(r"Cannot tell.*`metric`.*profit", str(sw.explain(run)), re.DOTALL)
     found = sw.explain(sw.run(scenario), metric="max:profit")
     assert (found.measure, found.causes[0].key) == ("profit", "network.links.0") and not seller.calls.any()
     assert found.causes[0].value_without == pytest.approx(1000, abs=1) and found.value < 900

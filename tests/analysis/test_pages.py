@@ -110,7 +110,7 @@ def test_odd_runs_get_a_page(changes, words):
 def test_a_page_replaces_an_earlier_one_but_not_a_users_file():
     run = fast(small({"record.events": "off"}))
     Path("page.html").write_text("mine")
-    with pytest.raises(sw.InputError, match="--force"):
+    with pytest.raises(sw.InputError, match="`force=True`"):
         sw.report(run, "page.html")
     sw.report(run, "page.html", force=True)
     assert "Verdict" in sw.report(run, "page.html").read_text(encoding="utf-8")

@@ -139,6 +139,47 @@ def test_bad_input_gets_one_message_and_status_2(command, arguments, message):
     assert [path.name for path in Path().iterdir()] == ["run"]
 
 
+@pytest.mark.parametrize(
+    ("call", "arguments", "in_python", "as_flags"),
+    [
+        (
+            lambda: sw.sweep("ring", {"steps": [1, 2]}, best_over="steps"),
+            ["sweep", "ring", "--vary", "steps=1,2", "--best-over", "steps"],
+            ["`best_over`: ", "`seeds=2`"],
+            ["--best-over: ", "--seeds 2"],
+        ),
+        (
+            lambda: sw.sweep("ring", at=1),
+            ["sweep", "ring", "--at", 1],
+            ["`start`", "`at`"],
+            ["--from", "--at"],
+        ),
+        (lambda: sw.run("ring", "run"), ["run", "ring", "--out", "run"], ["`force=True`"], ["--force to"]),
+        (
+            lambda: sw.why("run", 0, 1),
+            ["why", "run", "--agent", 0, "--at", 1],
+            ['`record.events="all"`'],
+            ["--set record.events=all"],
+        ),
+    ],
+)
+def test_python_is_told_of_arguments_and_the_command_of_flags(command, call, arguments, in_python, as_flags):
+    fast(small({"record.events": "off"}), out="run")
+    with pytest.raises(sw.InputError) as refused:
+        call()
+    said = command(*arguments).err
+    assert all(words in str(refused.value) for words in in_python) and "--" not in str(refused.value)
+    assert all(words in said for words in as_flags) and "`" not in said
+
+
+def test_a_name_of_the_users_does_not_become_a_flag(command):
+    folder, graph = "my `force` run", nx.cycle_graph(["`out`", "b", "c"])
+    fast(small({"network.topology": graph}), out=folder)
+    assert f"--out: {folder} is not empty" in command("run", "ring", "--out", folder).err
+    assert "'`out`'" in command("events", folder, "--agent", "out").err
+    assert command("explain", folder, "--budget", 0, "--json").json["agents"][0] == "`out`"
+
+
 def test_a_printed_preset_is_a_scenario(command):
     Path("own.toml").write_text(command("presets", "dropouts").out, encoding="utf-8")
     assert command("run", "own.toml", "--set", "steps=3", "--json").json["updates"] == 75

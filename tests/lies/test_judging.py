@@ -150,7 +150,7 @@ def test_weakest_ranks_the_hub_as_the_worst_liar():
     star = small({"network.topology": nx.star_graph(5), "population.mean": 10, "population.sensitivity": 0.5})
     found = sw.weakest(star, "agents", seeds=1, attack={"kind": "constant", "value": -50}, workers=1)
     assert found.worst.failed == ["0"] and "lying from time 0" in found.verdict
-    with pytest.raises(sw.InputError, match="--attack: only agents"):
+    with pytest.raises(sw.InputError, match=r"`attack`.*`fail=.agents.`"):
         sw.weakest(star, attack="sign-flip")
 
 

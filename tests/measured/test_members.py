@@ -225,7 +225,7 @@ def test_strongest_goes_by_gain_for_the_cost_and_stops_at_the_goal(tmp_path):
     goal = f"error<={(plain.baseline + plain.rounds[0].value) / 2}"
     found = sw.strongest(scenario, add=3, goal=goal, workers=1)
     assert found.goal_met and len(found.added) == 1
-    with pytest.raises(sw.InputError, match="--budget"):
+    with pytest.raises(sw.InputError, match="`budget`"):
         sw.strongest(scenario, budget=5)
 
 

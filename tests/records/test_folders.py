@@ -71,7 +71,7 @@ def test_swaynet_leaves_the_host_programs_logging_alone():
 def test_force_replaces_only_what_swaynet_wrote():
     fast(small({"steps": 9000}), out="run")
     Path("run/notes.txt").write_text("mine")
-    with pytest.raises(sw.InputError, match="--force"):
+    with pytest.raises(sw.InputError, match="`force=True`"):
         fast(small(), out="run")
     with pytest.raises(sw.InputError, match="timeout"):
         fast(small({"agents.mode": "sync", "network.loss": 0.5}), out="run", force=True)

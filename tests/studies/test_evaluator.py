@@ -63,7 +63,7 @@ def test_a_toy_study_gets_workers_and_a_setup():
 
 
 def test_a_toy_study_keeps_to_its_budget():
-    with pytest.raises(sw.InputError, match=r"--budget.*5 runs"):
+    with pytest.raises(sw.InputError, match=r"`budget`.*5 runs"):
         most_loss(small(), 200, "toy", workers=1, budget=5)
     assert len(stamps()) == 4
 
@@ -88,7 +88,7 @@ def test_storing_by_force_spares_the_input_files():
         folder.request(Evaluator(small()).grid({}))
         folder.finish({"edges.txt": b"0 1\n1 2\n2 3\n3 4\n4 5\n"})
     evaluator = Evaluator(small({"network.topology": {"file": "toy/edges.txt"}}))
-    with pytest.raises(sw.InputError, match=r"--out.*edges\.txt"), evaluator.storing("toy", force=True):
+    with pytest.raises(sw.InputError, match=r"`out`.*edges\.txt"), evaluator.storing("toy", force=True):
         evaluator.evaluate([{}])
     assert Path("toy/edges.txt").exists()
 

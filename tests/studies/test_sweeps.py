@@ -77,8 +77,8 @@ def test_a_changed_input_file_is_a_different_scenario():
         ({"network.loss": [0, 0.1], "agents.mode": ["async", "sync"]}, {}, "agents.timeout"),
         ({"network.loss": np.linspace(0, 1, 1001)}, {"seeds": 1000}, "1,000,000"),
         ({"network.loss": []}, {}, "no values"),
-        ({"seed": [1, 2]}, {}, "--seeds"),
-        ({}, {"workers": 0}, "--workers"),
+        ({"seed": [1, 2]}, {}, "`seeds`"),
+        ({}, {"workers": 0}, "`workers`"),
         ({}, {"setup": print, "engine": "compiled"}, "simpy"),
     ],
 )

@@ -146,10 +146,10 @@ def test_the_command_stores_its_ranking_and_resumes(command):
     ("changes", "options", "message"),
     [
         ({}, {"fail": "edge"}, "Did you mean 'edges'"),
-        ({}, {"up_to": 0}, "--up-to"),
-        ({}, {"at": 5, "until": 5}, "--until"),
+        ({}, {"up_to": 0}, "`up_to`"),
+        ({}, {"at": 5, "until": 5}, "`until`"),
         ({}, {"at": 500}, "before anything fails"),
-        ({}, {"up_to": 2, "budget": 5}, "--budget"),
+        ({}, {"up_to": 2, "budget": 5}, "`budget`"),
         ({}, {"metric": "eror"}, "Did you mean 'error'"),
         ({"population.sensitivity": 1}, {}, "no value"),
         ({"agents.step_size": 9}, {}, "diverges although nothing fails"),
@@ -162,7 +162,7 @@ def test_a_question_without_an_answer_is_refused(changes, options, message):
 
 
 def test_more_single_failures_than_the_budget_allows_are_refused():
-    with pytest.raises(sw.InputError, match=r"--budget: .*100,000 edges.*200,002 runs"):
+    with pytest.raises(sw.InputError, match=r"`budget`: .*100,000 edges.*200,002 runs"):
         sw.weakest(sw.load("ring").set({"agents.count": 100_000}), "edges", 2)
     chain = sw.load("ring").set({"agents.count": 4, "steps": 5})
     assert len(sw.weakest(chain, "agents", 2, budget=10, workers=1).ranking) == 4

@@ -33,7 +33,7 @@ class Criterion:
         aim = self.aim = aim_in(run.summary)
         self.uncertainty = 2 * (run.summary.get(aim.standard_error or "") or 0) / self.scale
         if self.goals and metric is not None:
-            raise InputError("--metric: a goal names its own metric. Give --goal or --metric, not both.")
+            raise InputError("`metric`: a goal names its own metric. Give `goal` or `metric`, not both.")
         asked = [metric] if metric is not None else list(dict.fromkeys(one.metric for one in self.goals))
         asked = asked or ([] if aim.worst else [aim.error])  # agents that compete have no common target
         self.by_distance = not asked and (
@@ -42,7 +42,7 @@ class Criterion:
         usual = (aim.error, str(aim.worst)) if self.by_distance else ("worst_accuracy", "test_accuracy")
         self.objectives = [Objective.parse(name, self.goals) for name in asked or usual]
         for one in self.objectives:
-            require_metric(one.metric, self._own, "--goal" if self.goals else "--metric")
+            require_metric(one.metric, self._own, "goal" if self.goals else "metric")
 
     @property
     def metrics(self) -> list[str]:

@@ -40,7 +40,7 @@ def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
     if criterion.by_distance and evidence.outcome.target is None and not evidence.is_unstable_in_itself:
         scores = summary.get("own_metrics")
         choose = (
-            f" Give --metric one of its scores ({first_few(scores or (), 9)}), or max:NAME if more is better."
+            f" Give `metric` one of its scores ({first_few(scores or (), 9)}), or max:NAME if more is better."
         )
         text = f"There is no {aim.title} to judge the run by: {summary.get(f'{aim.key}_remark')}."
         yield Finding("no-stable-point", text + (choose if scores else ""))
@@ -96,7 +96,7 @@ def larger_budget(evidence: Evidence, reruns: int) -> str:
     seconds = math.ceil(rounded(evidence.reruns.budget.spent + each * (reruns + _RERUNS_FOR_A_REMEDY)))
     if not each or seconds <= evidence.reruns.budget.seconds:  # only a side question's share has run out
         return ""
-    return f"A rerun takes about {number(each, 2)} s, so --budget {seconds} would try all."
+    return f"A rerun takes about {number(each, 2)} s, so `budget={seconds}` would try all."
 
 
 def bad_spells(evidence: Evidence) -> Iterator[str]:

@@ -89,18 +89,20 @@ def reproduce(
     >>> done.claims[-1].claim, done.claims[-1].verdict
     ('A larger B leaves the agents further apart', 'holds')
     """
-    folder = as_path(out, "--out")
+    folder = as_path(out, "out")
     reproduction = Reproduction(
         folder,
         quick,
         Workers(workers, cluster),
         force,
-        None if spambase is None else as_path(spambase, "--spambase"),
+        None if spambase is None else as_path(spambase, "spambase"),
     )
     names, notes = _chosen(experiment, reproduction)
     require_folder(folder)
     if not force and not (folder / _MARKER).exists() and any(folder.glob("*")):
-        raise InputError(f"--out: {folder} is not empty. Give another folder, or --force to write into it.")
+        raise InputError(
+            f"`out`: {folder} is not empty. Give another folder, or `force=True` to write into it."
+        )
     page = check_page_path(folder / "index.html", force=False, sources=())
     marker = {"format_version": FORMAT_VERSION, "versions": versions()}
     write_atomically(folder / _MARKER, strict_json(marker).encode())
@@ -138,7 +140,7 @@ def _chosen(experiment: str | None, reproduction: Reproduction) -> tuple[list[st
     if reproduction.quick:
         notes.append("These are quick runs, too short to judge a claim about where the agents end up.")
     missing = (
-        "it needs --spambase FILE, with spambase.data from https://archive.ics.uci.edu/dataset/94/spambase"
+        "it needs `spambase=FILE`, with spambase.data from https://archive.ics.uci.edu/dataset/94/spambase"
     )
     if "spam" in names and reproduction.spambase is not None:
         build(
