@@ -66,7 +66,7 @@ def events(
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as `head`, has enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    if opened.summary.get("events") == "off":
+    if opened.summary.events == "off":
         show([Caution("this run kept no log. Run it again with --set record.events=all.")])
 
 

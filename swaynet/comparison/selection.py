@@ -37,11 +37,7 @@ class Selection(Sweep):
 
     def __init__(self, sweep: Sweep) -> None:
         self._store, self.path, self.summary = sweep._store, sweep.path, sweep.summary
-        self.keys, self.results, self.goals = (
-            sweep.keys,
-            sweep.results,
-            parse_goals(sweep.summary.get("goals")),
-        )
+        self.keys, self.results, self.goals = sweep.keys, sweep.results, parse_goals(sweep.summary.goals)
         part = sweep if isinstance(sweep, Selection) else None
         self.whole: Sweep = part.whole if part else sweep
         self.tuned: list[str] = list(part.tuned if part else ())
@@ -58,7 +54,7 @@ class Selection(Sweep):
 
     def objectives(self, metrics: Sequence[str] | None = None) -> list[Objective]:
         """Returns the objectives that are asked for, or else those that the sweep was run with."""
-        asked = [metrics] if isinstance(metrics, str) else metrics or self.summary.get("metrics") or ()
+        asked = [metrics] if isinstance(metrics, str) else metrics or self.summary.metrics or ()
         parsed = [Objective.parse(text, self.goals) for text in dict.fromkeys(asked)]
         for objective in parsed:
             require_metric(objective.metric, self.metric_names, "metric")
@@ -67,13 +63,13 @@ class Selection(Sweep):
     @property
     def aim(self) -> Aim:
         """The point by which all cells are judged: the optimum if any rule seeks it."""
-        sought = self.summary.get("seeks") or ()
+        sought = self.summary.seeks
         return AIMS["optimum" if "optimum" in sought else "nash" if sought == ["nash"] else "stable"]
 
     def usual_objective(self) -> Objective:
         """Returns the default. Tuning takes the error, as agents that disagree can have a small gap."""
         names = [goal.metric for goal in self.goals] + (
-            [self.aim.error] if self.summary.get("best_over") or self.tuned else []
+            [self.aim.error] if self.summary.best_over or self.tuned else []
         )
         known = [
             name
@@ -99,7 +95,7 @@ def select(
     for key, wanted in (where or {}).items():
         _keep(chosen, find_key(key, chosen.keys, "where"), wanted)
     by_default = best_over is None and not isinstance(opened, Selection)
-    tuned = find_keys(chosen.summary.get("best_over") if by_default else best_over, chosen.keys, "best_over")
+    tuned = find_keys(chosen.summary.best_over if by_default else best_over, chosen.keys, "best_over")
     if by_default and tuned and chosen.results["seed"].n_unique() < 2:
         chosen.remarks.append("No best value is chosen, since fewer than two seeds have been run.")
     elif tuned := [key for key in tuned if chosen.results[key].n_unique() > 1]:

@@ -154,6 +154,8 @@ def curves_of(
         if name not in known:
             at_end = "Runs record it only at their end: plot means." if name in chosen.metric_names else ""
             raise InputError(f"{name!r} is not among the metrics. {at_end or suggest(name, known)}")
+    if not any(against in table and table[against].count() for table in tables.values()):
+        raise InputError(f"`against`: these runs have no value of {against}. Give another, such as steps.")
     for cell in split_cells(chosen.results.filter(_STATUS != FAILED), chosen.keys):
         counts = {"runs": len(cell), "diverged": len(cell.filter(diverged))}
         drawn = cell.filter(~diverged | diverged.all())["run"]

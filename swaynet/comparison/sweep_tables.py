@@ -24,12 +24,12 @@ def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> li
     if metrics:
         return asked
     # A number that only one rule reports would leave most of a column empty.
-    own = [name for name in chosen.summary.get("own_metrics", ()) if _is_in_most_runs(chosen, name)]
+    own = [name for name in chosen.summary.own_metrics if _is_in_most_runs(chosen, name)]
     usual = [goal.metric for goal in chosen.goals] or (
         [chosen.usual_objective().metric] if chosen.tuned else []
     )
     beyond = {"optimum": ["risk", "optimum_gap"], "nash": ["nash_gap"]}.get(chosen.aim.key, [])
-    unsought = () if "stable" in (chosen.summary.get("seeks") or ["stable"]) else ("gap",)
+    unsought = () if "stable" in (chosen.summary.seeks or ["stable"]) else ("gap",)
     if chosen.usual_objective().metric.endswith("accuracy") and not chosen.results["gap"].count():
         unsought = ("gap",)
     headline = [name for name in (*beyond, *_HEADLINE) if name not in unsought]
@@ -46,12 +46,12 @@ def sweep_verdict(sweep: Sweep) -> list[str]:
     lines = [f"{counted(len(results), 'run')} in {counted(cells, 'cell')}: {statuses or 'none done'}."]
     if sweep.summary["status"] != "finished":
         lines.append("The sweep is incomplete. The same command does the runs that are missing.")
-    if missing := sweep.summary.get("missing"):
+    if missing := sweep.summary.missing:
         lines.append(
             f"Missing: {counted(missing, 'run')} of earlier commands. Each does its own if it is repeated."
         )
     lines += [*_range_of_means(chosen), *_diverged_cells(chosen), *_goal_lines(chosen), *chosen.remarks]
-    lines += sweep.summary.get("notes", ())
+    lines += sweep.summary.notes
     lines += [
         *missing_values(chosen, shown_metrics(chosen)),
         *(f"Warning: {text}" for text in chosen.warnings),

@@ -119,7 +119,7 @@ class Evidence:
     def starved_share(self) -> float:
         """Of the judged agents' updates, if the defence was often starved, and else 0."""
         updates = int(self.run.agents["updates"].to_numpy()[self.judged].sum())
-        share = (self.summary.built_in("starved") or 0) / max(updates, 1)
+        share = (self.summary.get("starved") or 0) / max(updates, 1)
         return share if share > OFTEN_STARVED else 0.0
 
     @property

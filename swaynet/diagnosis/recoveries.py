@@ -48,7 +48,7 @@ class FaultReruns:
     def __init__(self, run: Run, budget: float) -> None:
         self.run, self.spells, self.remark, clock = run, fault_spells(run), "", TimeBudget(budget)
         self.without: dict[str, pl.DataFrame | None] = {}
-        self.whole = _errors(run.metrics)
+        self.whole = run.metrics.select("time", "error").drop_nulls()
         keys = [spell.key for spell in self.spells if spell.kind != "script"]
         if not keys or run.summary.stable_point is None:
             return
@@ -100,9 +100,4 @@ class FaultReruns:
         rerun = self._reruns.result(
             change | {"steps": None, "until": end, "record.every": max(end / _POINTS, ONE_TICK)}
         )
-        return None if rerun is None else _errors(rerun.metrics)
-
-
-def _errors(metrics: pl.DataFrame) -> pl.DataFrame:
-    error = pl.col("error") if "error" in metrics.columns else pl.lit(None, pl.Float64)
-    return metrics.select("time", error=error).drop_nulls()
+        return None if rerun is None else rerun.metrics.select("time", "error").drop_nulls()

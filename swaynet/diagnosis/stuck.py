@@ -55,7 +55,7 @@ def why(run: RunLike, agent: int | str, at: float | str) -> WaitChain:
     (['4', '3'], 'computing')
     """
     opened = logged_run(run, "Following a wait")
-    if opened.summary["format_version"] < 2:
+    if not opened.logs_waits:
         raise InputError(
             "A log of format 1 does not say for whom an agent waited. Run its scenario.toml again."
         )

@@ -10,13 +10,13 @@ from swaynet.evaluation.grid import Grid
 from swaynet.evaluation.labels import Label, code_in, digest, labelled
 from swaynet.primitives.code_digest import Reading, read_code
 from swaynet.primitives.errors import InputError
+from swaynet.records.upgrade import has_digests
 from swaynet.scenarios.assignments import parse_value
 from swaynet.scenarios.plain import flattened, storable, users_objects
 from swaynet.scenarios.scenario import Scenario
 from swaynet.scenarios.upgrade import means_the_same
 
 _INCIDENTAL = ("name", "inputs", "format_version")
-_FORMAT_1_CODE = "your code"  # it covered the source alone, and so proves nothing
 Marker = Mapping[str, Any]
 
 
@@ -34,8 +34,7 @@ def fingerprint(settings: Mapping[str, Any], inputs: Mapping[str, str]) -> dict[
 
 def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None) -> list[str]:
     """Returns the keys and files that differ. Keys newer than the `stored` scenario take their defaults."""
-    before = {key: value for key, value in old.get("fingerprint", {}).items() if key != _FORMAT_1_CODE}
-    inputs = old.get("inputs", {})
+    before, inputs = old["fingerprint"], old["inputs"]
     if before != new["fingerprint"] and stored is not None and fingerprint(stored, inputs) == before:
         try:
             before = fingerprint(Scenario(dict(stored)).to_dict(), inputs)
@@ -73,7 +72,7 @@ def code_readings(grid: Grid) -> dict[str, Reading]:
 
 def with_stored_labels(grid: Grid, old: Marker) -> Grid:
     """Returns the grid with the labels that its objects have in the folder, whatever else is given now."""
-    digests, labels = old.get("code", {}), dict(grid.labels)
+    digests, labels = old["code"], dict(grid.labels)
     for key, values in grid.values.items():
         earlier = {digests.get(_part(key, label)): label for label in _labels(old, key)}
         adopted = [
@@ -102,9 +101,9 @@ def grid_of_cell(grid: Grid, labels: Mapping[str, Label], marker: Marker) -> Gri
 
 def changed_code(old: Marker, readings: Mapping[str, Reading]) -> tuple[list[str], str | None]:
     """Returns the parts that differ, and why nothing can be said of one, if that is so."""
-    stored = old.get("code", {})
+    stored = old["code"]
     varied = {_part(key, label) for key in old["keys"] for label in _labels(old, key)}
-    if "code" not in old and (old.get("fingerprint", {}).get(_FORMAT_1_CODE) or varied & readings.keys()):
+    if not has_digests(old) and (stored or varied & readings.keys()):
         return [], "the release that stored it kept no record of what your code closes over or reads"
     for name, reading in readings.items():
         if name in stored and (reading.obstacle or stored[name] is None):

@@ -8,12 +8,12 @@ import polars as pl
 from swaynet.comparison.statistics import COUNTED, SURVIVORS
 from swaynet.evaluation.labels import Label
 from swaynet.evaluation.trials import Failure
-from swaynet.metrics import METRICS, YIELDING
+from swaynet.metrics import METRICS
 from swaynet.records.overflows import status_in_a_study
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore, Store
-from swaynet.records.summary import Summary, numbers_of
-from swaynet.records.sweep import FAILED, OWN
+from swaynet.records.summary import OPTIMUM_NAMES, OWN, Summary, numbers_of
+from swaynet.records.sweep import FAILED
 from swaynet.tables.goals import COSTS, MET, Goal, are_met, require_metric
 
 RETURNED = "returned"
@@ -64,11 +64,8 @@ def result_of(
     numbers["theta_mean"] = (
         None if summary.has_large_decisions or len(summary.theta_mean) > 1 else summary.theta_mean[0]
     )
-    taken = {*(numbers.keys() - YIELDING), *summary.get("own_metrics", ()), *DERIVED}
-    returned = {
-        f"{RETURNED}_{name}" if name in taken else name: value
-        for name, value in summary.get(RETURNED, {}).items()
-    }
+    prefixes = dict.fromkeys((*numbers, *DERIVED), f"{RETURNED}_") | dict.fromkeys(OPTIMUM_NAMES, OWN)
+    returned = {prefixes.get(name, "") + name: value for name, value in summary.get(RETURNED, {}).items()}
     numbers |= returned
     if goals:
         met = are_met(goals, status, numbers)
@@ -80,9 +77,9 @@ def result_of(
     return Result(
         status,
         numbers,
-        own=[*summary.get("own_metrics", ()), *returned],
-        seeks=summary.built_in("seeks") or "stable",
-        engine=summary.get("engine"),
+        own=[*summary.own_metrics, *returned],
+        seeks=summary.seeks,
+        engine=summary.engine,
         warnings=" ".join(summary.warnings) or None,
         observed=observed,
         files=files,

@@ -36,6 +36,7 @@ from swaynet.records.run import Run, read_table
 from swaynet.records.store import FolderStore, MemoryStore, Store, scenario_bytes, strict_json
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, numbers_of, versions
 from swaynet.records.sweep import Sweep, run_store
+from swaynet.records.upgrade import has_digests
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.plain import is_kept_input, storable
@@ -241,14 +242,13 @@ class SweepFolder:
     def _join(self, old: Mapping[str, Any]) -> None:
         new = self.marker
         new["keys"], new["inputs"] = old["keys"], old["inputs"] | new["inputs"]
-        new["code"] = old.get("code", {}) | new["code"]
+        new["code"] = old["code"] | new["code"]
         new["requests"] = [*old["requests"], *(one for one in new["requests"] if one not in old["requests"])]
-        new |= {question: old.get(question) for question in _QUESTIONS if new[question] is None}
+        new |= {question: old[question] for question in _QUESTIONS if new[question] is None}
 
     def _take_whole_runs(self, old: Mapping[str, Any], grid: Grid) -> None:
-        is_older = (
-            old["format_version"] < FORMAT_VERSION
-        )  # else its older runs have passed these tests before
+        # In a sweep of today's format, any older runs have passed these tests before.
+        is_older = old["format_version"] < FORMAT_VERSION
         for change in grid.changes if is_older and grid.baseline.scenario.carried else ():
             if reasons := build(grid.baseline.scenario_of(change, grid.seeds[0])).read_differently:
                 raise self._refusal(
@@ -274,7 +274,7 @@ class SweepFolder:
         assert isinstance(store, FolderStore) and isinstance(self._writer, FolderStore)
         run = Run(store)
         store.read_all()
-        if run.summary["format_version"] == 1:  # which has no checksums
+        if not has_digests(run.summary):  # so only reading its log tells that it is whole
             for _ in run.event_parts():
                 pass
         is_in_place = self._writer.inner_crc32(f"runs/{stored.name}") is not None

@@ -50,7 +50,7 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
         means = opened.metrics["theta_mean"].list.get(coordinate)
         ax.plot(opened.metrics["time"], means, color=BLUE, label="mean decision")
     aim = aim_in(summary)
-    if (sought := summary.built_in(aim.key)) is not None:
+    if (sought := summary.get(aim.key)) is not None:
         # A Nash point has a row for each agent. The lines lie under the agents, which may rest on them.
         for place, level in enumerate(np.unique(np.atleast_2d(sought)[:_MOST_LINES, coordinate])):
             label = None if place else aim.title

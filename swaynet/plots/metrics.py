@@ -73,7 +73,7 @@ def plot_convergence(
     if error:
         ax.axhline((2 * error) ** 2, color="0.4", linestyle=":", label="gaps below are unresolved")
     theory = theory and against == "steps"
-    model = model_of(opened) if theory and not opened.summary.get("scripted") and len(metrics) else None
+    model = model_of(opened) if theory and not opened.summary.scripted and len(metrics) else None
     if model is not None and model.count <= 100_000:
         curves = _from_first_step(Theory(model, opened.summary.updates // model.count).curves)
         highest = 1e4 * max(ax.dataLim.y1, 1)
@@ -175,7 +175,7 @@ def plot_metric(
 
 def _begin(run: Run, ax: Axes | None, against: str, y: str) -> tuple[pl.DataFrame, Axes, str]:
     against = as_choice(against, "against", tuple(_AXES))
-    if against not in run.metrics.columns:
+    if not run.metrics[against].count():
         raise InputError(f"`against`: this run did not record its {against}. Run it again.")
     return _from_first_step(run.metrics), axes(ax, _AXES[against], y, run), against
 
@@ -190,9 +190,7 @@ def _finish(ax: Axes, run: Run, against: str, log: bool) -> Axes:
 
 def _classifier(run: RunLike) -> Run:
     opened = open_run(run)
-    if "train_loss" not in opened.metrics.columns or "train_loss" in (
-        opened.summary.get("own_metrics") or ()
-    ):
+    if "train_loss" not in opened.metrics.columns or "train_loss" in opened.summary.own_metrics:
         raise InputError(
             "Only a classifier, logistic or leaf population has a loss and an accuracy. "
             "Plot convergence, or a metric."

@@ -77,7 +77,7 @@ def _landscape(run: Run) -> Landscape:
     gains = run.agents["gain"].to_numpy()[judged]
     population = population if judged.all() else subset_of(population, np.flatnonzero(judged))
     found = landscape_of(population, gains, None if stable is None else np.array(stable))
-    if found is None and run.summary.built_in("risk") is not None:
+    if found is None and run.summary.get("risk") is not None:
         raise InputError("A classifier has no known optimum to draw its risk through. Plot the metric risk.")
     if found is None:
         raise InputError("This population has no risk to draw. Give it a loss(self, theta, sample).")

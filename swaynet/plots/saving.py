@@ -45,11 +45,7 @@ def _usual_kind(results: Run | Sweep) -> str:
     if isinstance(results, Sweep):
         return next(iter(SWEEP_PLOTS))
     summary = results.summary
-    return (
-        "accuracy"
-        if summary.gap is None and summary.built_in("train_accuracy") is not None
-        else "convergence"
-    )
+    return "accuracy" if summary.gap is None and summary.get("train_accuracy") is not None else "convergence"
 
 
 def save_plot(

@@ -36,7 +36,7 @@ def differing_results(stored: Run, again: Run, tolerance: float | None = None) -
         },
     }
     pairs = {"theta": (stored.decisions, again.decisions), "theta_mean": (old.theta_mean, new.theta_mean)}
-    pairs |= {name: (old[name], new.get(name)) for name in old.get("own_metrics") or ()}
+    pairs |= {name: (old[name], new.get(name)) for name in old.own_metrics}
     if "returned" in new:
         before, after = old.get("returned", {}), new["returned"]
         pairs |= {name: (before.get(name), after.get(name)) for name in before | after}
@@ -59,7 +59,7 @@ def part_by_rounding(stored: Run, again: Run) -> bool:
 def have_same_past(stored: Run, again: Run) -> bool:
     """Whether two runs agree as far as the second has gone, which may be as far as the first."""
     tolerance = TOLERANCES[precision_of(stored)]
-    names = ["time", "gap", "consensus_error", *(stored.summary.get("own_metrics") or ())]
+    names = ["time", "gap", "consensus_error", *stored.summary.own_metrics]
     if not set(names) <= set(again.metrics.columns):
         return False
     if (

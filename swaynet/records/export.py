@@ -29,15 +29,15 @@ def export_events(
     if form.casefold() not in FORMATS:
         raise InputError(f"`form`: {form!r} is not known. {suggest(form, FORMATS)}")
     (wanted, indices), names = event_filter(run, events, agents, between), run.summary.agents
-    picked = {column: value for column, value in picked.items() if value is not None}
-    for column, value in picked.items():
+    given = {column: value for column, value in picked.items() if value is not None}
+    for column, value in given.items():
         wanted &= pl.col(column) == (value if column == "version" else agent_index(run, value, column))
     if form.casefold() == "trace":
-        for column in picked:
+        for column in given:
             raise InputError(f"`{column}`: a trace is made of whole agents. Leave it out, or use `agents`.")
         if events:
             raise InputError("`event`: a trace is made of all kinds of event. Leave it out.")
-        if run.summary.get("events") != "all":
+        if run.summary.events != "all":
             raise InputError('`form`: a trace needs the full log. Run it again with `record.events="all"`.')
         yield from trace_events(run, indices, between)
         return

@@ -20,7 +20,13 @@ from swaynet.records.changes import changes_table
 from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary
 from swaynet.records.trained import TrainedModel
-from swaynet.records.upgrade import keeps_changes, unlogged_columns, upgrade_summary, upgraded_table
+from swaynet.records.upgrade import (
+    has_digests,
+    keeps_changes,
+    unlogged_columns,
+    upgrade_summary,
+    upgraded_table,
+)
 from swaynet.records.verdict import verdict
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.lookup import find_agent
@@ -82,7 +88,7 @@ class Run(Answer):
     @cached_property
     def changes(self) -> pl.DataFrame | None:
         """A row for each change that a script made. None for a scripted run of format 1, which kept none."""
-        if not self.summary.get("scripted"):
+        if not self.summary.scripted:
             return changes_table([])
         return self._table("changes") if keeps_changes(self.summary) else None
 
@@ -153,7 +159,7 @@ class Run(Answer):
 
         A run from a folder holds no code, so to predict it needs a `module` of the kind that it trained.
         """
-        if (described := self.summary.built_in("classifier")) is None:
+        if (described := self.summary.get("classifier")) is None:
             raise InputError('model: this run has no population of the kind "classifier". Use summary.theta.')
         vectors = {column.name: column[0].to_numpy() for column in read_table(self.store, "model.parquet")}
         if agent is not None:
@@ -254,7 +260,7 @@ def read_marker(store: Store, name: str, noun: str, keys: tuple[str, ...]) -> di
             f"{store.folder}: format_version {marker['format_version']} is newer than this swaynet reads. "
             "Upgrade swaynet."
         )
-    store.check(recorded=marker["format_version"] > 1, whole=marker.get("status") != INCOMPLETE)
+    store.check(recorded=has_digests(marker), whole=marker.get("status") != INCOMPLETE)
     store.read(name)  # again, now that its checksum is known
     return marker
 

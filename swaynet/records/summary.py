@@ -7,13 +7,15 @@ from enum import StrEnum
 from importlib.metadata import version
 from typing import Any
 
-from swaynet.metrics.optimum import AIMS, POINTS, Aim
+from swaynet.metrics.optimum import AIMS, FACTS, METRICS, POINTS, Aim
 from swaynet.primitives.release import VERSION
 
 FORMAT_VERSION = 4
 INCOMPLETE = "incomplete"
 CUT_SHORT = ("interrupted", INCOMPLETE)
 ENDED_BY_ITSELF = ("finished", "diverged", "stalled")
+OWN = "own_"  # before a number of the user's whose name is taken
+OPTIMUM_NAMES = frozenset((*FACTS, *(metric.name for metric in METRICS)))
 
 
 class Why(StrEnum):
@@ -80,18 +82,17 @@ class Summary(Record):
         return self[key] if key in self else default  # noqa: SIM401
 
     def built_in(self, key: str) -> Any:
-        """Returns a value, or None if there is none, or if a user's own number has taken its name."""
-        return None if key in (self.get("own_metrics") or ()) else self.get(key)
+        return self.get(key)
 
 
 def aim_in(summary: Summary) -> Aim:
     """The point that the run's rule seeks."""
-    return AIMS[summary.built_in("seeks") or "stable"]
+    return AIMS[summary.seeks]
 
 
 def numbers_of(summary: Summary) -> dict[str, Any]:
     """Every number of a summary by name, with its counts of messages. One that has no value is None."""
-    no_numbers = RESERVED_NAMES | set(POINTS).difference(summary.get("own_metrics") or ())
+    no_numbers = RESERVED_NAMES.union(POINTS)
     return {
         name: value
         for name, value in (*summary.items(), *summary.messages.items())

@@ -3,7 +3,7 @@
 import os
 import re
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import polars as pl
 
@@ -11,11 +11,10 @@ from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, RunLike, open_run, read_marker, read_table, stored_scenario
 from swaynet.records.store import FolderStore, Store
-from swaynet.records.summary import Record
+from swaynet.records.upgrade import upgraded_results, upgraded_sweep_marker
 from swaynet.scenarios.scenario import Scenario
 
 FAILED = "failed"
-OWN = "own_"  # before a number of the user's whose name a sweep's tables have for something else
 
 
 class Sweep:
@@ -35,7 +34,7 @@ class Sweep:
         self._store = store
         self.path = store.folder
         marker = read_marker(store, "sweep.json", "sweep", ("name", "keys", "status"))
-        self.summary = Record(upgraded_sweep_marker(marker))
+        self.summary = upgraded_sweep_marker(marker)
         self.keys: list[str] = self.summary["keys"]
 
     @cached_property
@@ -46,7 +45,7 @@ class Sweep:
         something else gets `own_` in front. A goal adds `goal_met`, and `time_to_goal`, `steps_to_goal`,
         `sent_to_goal` and `bits_to_goal`. The texts are `engine`, `warnings`, `failure` and `traceback`.
         """
-        return upgraded_results(read_table(self._store, "results.parquet"))
+        return upgraded_results(read_table(self._store, "results.parquet"), self.summary)
 
     @cached_property
     def run_metrics(self) -> dict[str, pl.DataFrame]:
@@ -73,7 +72,7 @@ class Sweep:
     @property
     def sources(self) -> list[str]:
         """The paths of its folder and of its input files."""
-        return [*([str(self.path)] if self.path else ()), *self.summary.get("inputs", ())]
+        return [*([str(self.path)] if self.path else ()), *self.summary.inputs]
 
     def run(self, name: str) -> Run:
         """Opens one run, by its `name` in the `run` column."""
@@ -101,28 +100,3 @@ def run_store(store: Store, name: str) -> Store:
     if not re.fullmatch(r"\w+", str(name)):
         raise InputError(f"{name!r} is not the name of a run. Take one from the results' run column.")
     return store.within(f"runs/{name}")
-
-
-def upgraded_results(table: pl.DataFrame) -> pl.DataFrame:
-    """Returns a stored table of results with today's columns.
-
-    In older ones `error` is a failure's text and `final_error` the metric, and a target gap has columns of
-    its own. Those become the goal's, unless there is a goal too.
-    """
-    if table.schema.get("error") != pl.String:
-        return table
-    names = {"failure": OWN + "failure", "error": "failure", "final_error": "error"}
-    if "time_to_gap" in table.columns and "goal_met" not in table.columns:
-        is_judged = pl.col("gap").is_not_null() | (pl.col("status") == "diverged")
-        is_met = pl.col("time_to_gap").is_not_null() & (pl.col("status") != "diverged")
-        table = table.with_columns(goal_met=pl.when(is_judged).then(is_met))
-        names |= {f"{cost}_to_gap": f"{cost}_to_goal" for cost in ("time", "steps", "sent")}
-    return table.rename(names, strict=False)
-
-
-def upgraded_sweep_marker(marker: dict[str, Any]) -> dict[str, Any]:
-    """Returns sweep.json as it is written today. A target gap becomes the goal, unless there is one."""
-    upgraded = {key: value for key, value in marker.items() if key != "target_gap"}
-    if marker.get("target_gap") is not None and not marker.get("goals"):
-        upgraded["goals"] = [f"gap<={marker['target_gap']!r}".removesuffix(".0")]
-    return upgraded

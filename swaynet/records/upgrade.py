@@ -4,13 +4,13 @@ Nothing on the disk changes. What a release did not record cannot be made up: it
 """
 
 import math
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import polars as pl
 
-from swaynet.metrics import optimum
-from swaynet.records.summary import Summary, Why, bias_warning
+from swaynet.records.summary import OPTIMUM_NAMES, OWN, Record, Summary, Why, bias_warning
 
 _LOGGED_SINCE_2 = ("missing_peers", "waited_for", "late", "bits", "queued", "tries")
 _NO_NUMBER = pl.lit(None, pl.Float64)
@@ -29,9 +29,17 @@ _COLUMNS_SINCE_2 = {
         "backlog": pl.lit(0.0),
     },
 }
-# A user's number could once have one of these names. It now has _USERS in front.
-_TAKEN_SINCE_4 = {*optimum.FACTS, *(metric.name for metric in optimum.METRICS)}
-_USERS = "own_"
+# A user's number could once have one of these names. It now has OWN in front.
+_TAKEN_SINCE_4 = OPTIMUM_NAMES | {
+    *("liars", "judged", "starved", "down", "overflowed"),
+    *("classifier", "theta_norm", "time_unit", "script_is_recorded"),
+}
+_CODE_OF_FORMAT_1 = "your code"  # a digest of the source alone, which proves nothing
+
+
+def has_digests(marker: Mapping[str, object]) -> bool:
+    """Tells whether a folder's release recorded checksums of its files, and all that a user's code reads."""
+    return marker["format_version"] != 1
 
 
 def unlogged_columns(summary: Summary) -> tuple[str, ...]:
@@ -40,7 +48,7 @@ def unlogged_columns(summary: Summary) -> tuple[str, ...]:
 
 
 def keeps_changes(summary: Summary) -> bool:
-    """Whether the run's release stored what a script changed."""
+    """Tells whether the run's release stored what a script changed."""
     return summary["format_version"] > 1
 
 
@@ -48,8 +56,8 @@ def upgrade_summary(summary: Summary, agents: Callable[[], pl.DataFrame]) -> Non
     """Adds the keys that came later, and moves a user's numbers out of their way."""
     own = summary.setdefault("own_metrics", [])
     for name in _TAKEN_SINCE_4.intersection(own):
-        summary[_USERS + name] = summary.pop(name, None)
-        own[own.index(name)] = _USERS + name
+        summary[OWN + name] = summary.pop(name, None)
+        own[own.index(name)] = OWN + name
     summary.setdefault("seeks", "stable")
     if summary["format_version"] == 1:
         suspicion = bias_warning(summary.get("imbalances") or [])
@@ -62,8 +70,48 @@ def upgraded_table(name: str, table: pl.DataFrame, summary: Summary) -> pl.DataF
     """Returns one of a run's tables with today's columns."""
     if summary["format_version"] == 1:
         return table.with_columns(**_COLUMNS_SINCE_2.get(name, {}))
-    moved = (old for old in _TAKEN_SINCE_4 if _USERS + old in {*summary["own_metrics"]} - {*table.columns})
-    return table.rename({old: _USERS + old for old in moved}, strict=False)
+    return _with_own_names(table, summary["own_metrics"])
+
+
+def upgraded_sweep_marker(stored: Mapping[str, object]) -> Record:
+    """Returns sweep.json as it is written today. A target gap becomes the goal, unless there is one."""
+    marker = Record(goals=None, metrics=None, best_over=None, notes=[], own_metrics=[], seeks=["stable"])
+    marker.update({"missing": 0, "inputs": {}, "fingerprint": {}, "code": {}, "versions": {}}, **stored)
+    if (target := marker.pop("target_gap", None)) is not None and not marker.goals:
+        marker["goals"] = [f"gap<={target!r}".removesuffix(".0")]
+    if marker.fingerprint.pop(_CODE_OF_FORMAT_1, None):
+        marker.code[_CODE_OF_FORMAT_1] = None
+    moved = {name: OWN + name for name in OPTIMUM_NAMES.intersection(marker.own_metrics)}
+    for key in ("own_metrics", "goals", "metrics"):  # such as "risk", "risk>=7" and "max:risk"
+        marker[key] = marker[key] and [
+            re.sub(r"[^\s:<>=]+", lambda name: moved.get(name[0], name[0]), text) for text in marker[key]
+        ]
+    return marker
+
+
+def upgraded_results(table: pl.DataFrame, marker: Record) -> pl.DataFrame:
+    """Returns a sweep's table of results with today's columns.
+
+    In older ones `error` is a failure's text, a number whose name is taken has `final_` in front, and a
+    target gap has columns of its own. Those become the goal's, unless there is a goal too.
+    """
+    if table.schema.get("error") != pl.String:
+        return table
+    own = marker.own_metrics
+    names = {f"final_{name}": OWN + name for name in own if f"final_{name}" not in own}
+    names |= {"failure": OWN + "failure", "error": "failure", "final_error": "error"}
+    if "time_to_gap" in table.columns and "goal_met" not in table.columns:
+        is_judged = pl.col("gap").is_not_null() | (pl.col("status") == "diverged")
+        is_met = pl.col("time_to_gap").is_not_null() & (pl.col("status") != "diverged")
+        table = table.with_columns(goal_met=pl.when(is_judged).then(is_met))
+        names |= {f"{cost}_to_gap": f"{cost}_to_goal" for cost in ("time", "steps", "sent")}
+    return _with_own_names(table.rename(names, strict=False), own)
+
+
+def _with_own_names(table: pl.DataFrame, own: Sequence[str]) -> pl.DataFrame:
+    """Renames the columns of the user's numbers that have moved, as `own` already names them."""
+    lacking = set(own).difference(table.columns)
+    return table.rename({old: OWN + old for old in _TAKEN_SINCE_4 if OWN + old in lacking}, strict=False)
 
 
 def _distances(summary: Summary, agents: Callable[[], pl.DataFrame]) -> dict[str, float | None]:

@@ -22,7 +22,7 @@ _ENDINGS = {
 def verdict(summary: Summary, in_full: bool = False) -> list[str]:
     """Returns the lines. They have the risk only `in_full`, or if the rule seeks the optimum."""
     risk = _risk(summary) if in_full or aim_in(summary).key == "optimum" else ()
-    classifier = summary.built_in("classifier")
+    classifier = summary.get("classifier")
     lines = [_ending(summary), *_whom_it_judges(summary), *_who_is_down(summary)]
     lines += [_mean_model(summary, classifier)] if classifier else [_landing(summary), *risk]
     if len(summary.agents) > 1 and aim_in(summary).key != "nash":
@@ -33,7 +33,7 @@ def verdict(summary: Summary, in_full: bool = False) -> list[str]:
             f"On the shifted data: loss {number(summary['train_loss'])}, "
             f"training accuracy {summary['train_accuracy']:.3f}{test}."
         )
-    own = [f"{name} {number(summary.get(name))}" for name in summary.get("own_metrics") or ()]
+    own = [f"{name} {number(summary.get(name))}" for name in summary.own_metrics]
     lines += [*_each_agent(summary), *_about_equilibrium(summary)]
     if own:
         lines.append(f"At the end: {', '.join(own)}.")
@@ -41,8 +41,8 @@ def verdict(summary: Summary, in_full: bool = False) -> list[str]:
 
 
 def _ending(summary: Summary) -> str:
-    when = moment(summary.time, summary.built_in("time_unit"), 6)
-    because = summary.get("ended_because") if summary.status != "finished" else None
+    when = moment(summary.time, summary.get("time_unit"), 6)
+    because = summary.ended_because if summary.status != "finished" else None
     changed = " It follows recorded changes." if summary.get("script_is_recorded") else " A script took part."
     return (
         f"{_ENDINGS.get(summary.status, 'Incomplete')} at {when}, after "
@@ -52,7 +52,7 @@ def _ending(summary: Summary) -> str:
 
 
 def _whom_it_judges(summary: Summary) -> Iterator[str]:
-    liars, judged = summary.built_in("liars"), summary.built_in("judged")
+    liars, judged = summary.get("liars"), summary.get("judged")
     if liars or judged:
         lying = f"Liars: {first_few(liars)}. " if liars else ""
         whom = (
@@ -64,8 +64,8 @@ def _whom_it_judges(summary: Summary) -> Iterator[str]:
 
 
 def _who_is_down(summary: Summary) -> Iterator[str]:
-    if down := summary.built_in("down"):
-        are_all = len(down) == len(summary.built_in("judged") or summary.agents)
+    if down := summary.get("down"):
+        are_all = len(down) == len(summary.get("judged") or summary.agents)
         whose = "those that ran last" if are_all else "the others"
         agents = first_few(f"agent {name}" for name in down)
         yield f"Down at the end: {agents}. The mean and the scores are taken over {whose}."
@@ -84,7 +84,7 @@ def _mean_model(summary: Summary, classifier: dict[str, Any]) -> str:
 
 def _landing(summary: Summary) -> str:
     aim, landed = aim_in(summary), f"The mean decision is {point(summary.theta_mean)}."
-    target, gap, remark = map(summary.built_in, (aim.key, aim.gap, f"{aim.key}_remark"))
+    target, gap, remark = map(summary.get, (aim.key, aim.gap, f"{aim.key}_remark"))
     if target is None:
         return f"{landed} swaynet finds no {aim.title}: {remark or 'the population has no loss'}."
     if aim.key == "nash":
@@ -108,7 +108,7 @@ def _landing(summary: Summary) -> str:
 
 def _risk(summary: Summary) -> Iterator[str]:
     """Yields the risk, beside that at the points which tell whether it is good."""
-    risk, best = summary.built_in("risk"), summary.built_in("optimum")
+    risk, best = summary.get("risk"), summary.get("optimum")
     if risk is None or summary.status == "diverged" or "nash" in summary:
         return
     others = []
@@ -136,10 +136,10 @@ def _each_agent(summary: Summary) -> Iterator[str]:
         )
         flatters = "" if warning else flatters  # it is said once
     aim = aim_in(summary)
-    worst_gap, gap = summary.built_in(aim.worst or ""), summary.built_in(aim.gap)
+    worst_gap, gap = summary.get(aim.worst or ""), summary.get(aim.gap)
     if worst_gap is None or gap is None or summary.status == "diverged" or len(summary.agents) == 1:
         return
-    size, excess = math.hypot(*(summary.built_in(aim.key) or ())), math.sqrt(worst_gap) - math.sqrt(gap)
+    size, excess = math.hypot(*(summary.get(aim.key) or ())), math.sqrt(worst_gap) - math.sqrt(gap)
     warning = flatters if excess > max(_FLATTERY * size, math.sqrt(gap), 1e-6) else ""
     off = f" is {percent(math.sqrt(worst_gap) / size)} from the {aim.title}: its" if size else "'s"
     yield f"{warning}The farthest running agent{off} gap is {number(worst_gap, 3)}."
@@ -175,7 +175,7 @@ def _messages(summary: Summary) -> str:
         return "No messages were sent."
     late = f" ({counts.late:,} too late to use)" if counts.late else ""
     share = f" ({percent(counts.dropped / counts.sent)})" if counts.dropped else ""
-    resent = f", {counts['resent']:,} tries repeated" if counts.get("resent") else ""
+    resent = f", {counts.resent:,} tries repeated" if counts.resent else ""
     return (
         f"Messages: {counts.sent:,} sent, {counts.delivered:,} delivered{late}, "
         f"{counts.dropped:,} dropped{share}, {counts.in_flight:,} still under way{resent}."

@@ -12,7 +12,7 @@ from swaynet.plots.causes import draw_recovery
 from swaynet.plots.decisions import tallies_for_decisions
 from swaynet.records.answers import Picture, Table
 from swaynet.records.run import Run
-from swaynet.records.summary import Record, aim_in, bias_warning
+from swaynet.records.summary import Record, aim_in
 from swaynet.records.verdict import verdict
 from swaynet.reports.page import Section
 from swaynet.reports.parts import answer_callout, picture_of, scenario_section
@@ -40,8 +40,7 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
     player = player_section({run.summary["name"]: run}, others=_tallies(run))
     explained, summary = explain(run, budget=budget * (1 - _FOR_RECOVERY), **measure), run.summary
     # The findings have already told what that warning only suspects.
-    suspicion = summary.get("bias_warning") or bias_warning(summary.get("imbalances") or [])
-    warnings = [f"Warning: {text}" for text in summary.warnings if text != suspicion]
+    warnings = [f"Warning: {text}" for text in summary.warnings if text != summary.bias_warning]
     if any(one.kind == "older-model" for one in explained.details):
         budget = 0  # so that no table sets reruns beside the stored numbers
         warnings.append("All below shows the run as it was stored.")
@@ -50,9 +49,7 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
     return [
         Section("Verdict", [answer_callout(explained)], warnings),
         player,
-        Section(
-            "How it ended", lines=[*verdict(summary, in_full=True), *summary.get("notes", [])], is_folded=True
-        ),
+        Section("How it ended", lines=[*verdict(summary, in_full=True), *summary.notes], is_folded=True),
         Section("Plots", lines=left_out, pictures=pictures, is_folded=True),
         Section("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)], is_folded=True),
         scenario_section(run),
@@ -85,7 +82,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
         f"{aim_in(run.summary).title}, and of the agents to their mean."
     )
     yield from picture_of(plots.plot_convergence, run, caption, against=against)
-    if run.summary.built_in("optimum") not in (None, run.summary.stable_point):
+    if run.summary.get("optimum") not in (None, run.summary.stable_point):
         yield from picture_of(plots.plot_risk, run, "The risk of each decision, and where the run ends.")
     if any(trace is not None for trace in traces.without.values()):
         yield from picture_of(draw_recovery, traces, "The run, and the same run without each fault.")
@@ -94,7 +91,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     caption = "Accuracy on the shifted rows: of the mean decision, and of the agents' own."
     yield from picture_of(plots.plot_accuracy, run, caption, against=against)
     yield from picture_of(plots.plot_classes, run, "Each agent's training rows, by class.")
-    for metric in (run.summary.get("own_metrics") or [])[:_MOST_OWN_METRICS]:
+    for metric in run.summary.own_metrics[:_MOST_OWN_METRICS]:
         caption = f"{metric}, as the rule or the population reports it."
         yield from picture_of(plots.plot_metric, run, caption, metric=metric, against=against)
     if _is_large(run):

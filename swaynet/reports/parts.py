@@ -32,7 +32,7 @@ def picture_of(plot: Plot, results: object, caption: str, **options: Any) -> Ite
 def scenario_section(results: Run | Sweep) -> Section:
     text = results.scenario.to_toml()
     cut = "\n… The rest is in the folder's scenario.toml." if len(text) > _LONGEST_LISTING else ""
-    made = ", ".join(f"{name} {version}" for name, version in results.summary.get("versions", {}).items())
+    made = ", ".join(f"{name} {version}" for name, version in results.summary.versions.items())
     return Section(
         "Scenario", lines=[f"Made with {made}."], listing=text[:_LONGEST_LISTING] + cut, is_folded=True
     )

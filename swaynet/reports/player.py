@@ -96,7 +96,7 @@ class _Shown:
     def __init__(self, label: str, run: Run) -> None:
         self.label, self.run, self.graph, self.notes = label, run, graph_of(run), list[str]()
         summary, self.aim, self.scale = run.summary, aim_in(run.summary), scale_of(run)
-        point = summary.built_in(self.aim.key) if self.aim.worst else None
+        point = summary.get(self.aim.key) if self.aim.worst else None
         self.target = None if point is None else np.array(point, float)
         self.by_accuracy = (
             "accuracy" in run.agents.columns

@@ -82,7 +82,7 @@ def _results(run: Run, explained: Record) -> dict[str, str]:
         "time": summary.time,
         "updates": summary.updates,
         **{f"messages {name}": summary.messages[name] for name in ("sent", "dropped")},
-        **{name: summary.get(name) for name in summary.get("own_metrics") or ()},
+        **{name: summary.get(name) for name in summary.own_metrics},
         "first cause": explained.causes[0].key if explained.causes else None,
         "pace": explained.pace,
         "effective sensitivity": explained.effective_sensitivity,

@@ -18,12 +18,12 @@ from swaynet.records.answers import Answer, Block
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record, versions
+from swaynet.records.upgrade import unlogged_columns
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import ScenarioLike
 
 _ORDER = ("tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason")
-_SINCE_FORMAT_2 = ("missing_peers", "waited_for", "late", "bits", "queued", "tries")
 
 
 class Replay(Answer, Record):
@@ -71,14 +71,14 @@ def replay(
     hashes = stored.scenario.settings.inputs or {}
     changed = [path for path, file in model.files.items() if hashes.get(path, file.sha256) != file.sha256]
     cut_short = summary.status in CUT_SHORT
-    compares_events = summary.get("events") != "off" and not summary.get("processed")
+    compares_events = summary.events != "off" and not summary.processed
     if cut_short and not compares_events:
         raise InputError("This run was cut short and has no log to compare. Run its scenario.toml again.")
     # The last instant of a run that was cut short may be there only in part.
     before = _last_tick(stored) if cut_short else NEVER
 
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
-        chosen = choose_engine(engine or summary.get("engine"), model, scripted=False)
+        chosen = choose_engine(engine or summary.engine, model, scripted=False)
         session = Session(model, chosen, writer_at(folder, ()), progress=progress)
         plan_changes(session, stored, stored.scenario)
         session.advance(before)
@@ -100,9 +100,7 @@ def replay(
     problems += [f"The results differ in: {', '.join(results)}."] if results else []
     since = [change.text for change in changes_since(stored)]
     problems += [f"The decisions differ by up to {apart:.1g}."] if "theta" in results and apart < 1 else []
-    newer = [
-        f"{name} {old}" for name, old in summary.get("versions", {}).items() if versions().get(name) != old
-    ]
+    newer = [f"{name} {old}" for name, old in summary.versions.items() if versions().get(name) != old]
     problems += [f"The run was made with other versions: {', '.join(newer)}."] if problems and newer else []
     if cut_short:
         agreement = f"The replay agrees, as far as the run got: all {count:,} events are the same."
@@ -133,7 +131,7 @@ def _last_tick(run: Run) -> int:
     last = next(run.event_parts(["tick"], backwards=True), None)
     logged, summed_up = 0 if last is None else last["tick"][-1], to_ticks(run.summary.time)
     # After a kill the log may be ahead of the summary, and so of the stored changes of a script.
-    return min(logged, summed_up if summed_up or run.summary.get("scripted") else NEVER)
+    return min(logged, summed_up if summed_up or run.summary.scripted else NEVER)
 
 
 def _sorted_events(run: Run, before: int, columns: list[str]) -> Iterator[pl.DataFrame]:
@@ -146,8 +144,7 @@ def _sorted_events(run: Run, before: int, columns: list[str]) -> Iterator[pl.Dat
 def _first_difference(
     stored: Run, again: Run, before: int, tolerance: float
 ) -> tuple[int, dict[str, Any] | None]:
-    lacking = _SINCE_FORMAT_2 if stored.summary["format_version"] == 1 else ()
-    columns = [name for name in EVENT_SCHEMA if name not in lacking]
+    columns = [name for name in EVENT_SCHEMA if name not in unlogged_columns(stored.summary)]
     streams = [_sorted_events(run, before, columns) for run in (stored, again)]
     nothing = EVENT_SCHEMA.to_frame().select(columns)
     heads, count = [nothing, nothing], 0

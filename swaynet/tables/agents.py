@@ -22,7 +22,7 @@ class Waits(Tally):
         super().__init__(run)
         self.own_waits, self.awaited = np.zeros((2, len(run.summary.agents)))
         self.own_timeouts, self.missed = np.zeros((2, len(run.summary.agents)), np.int64)
-        if run.scenario.settings.agents.waits or run.summary.get("scripted"):
+        if run.scenario.settings.agents.waits or run.summary.scripted:
             self.columns = "agent", "waited", "waited_for", "missing_peers"
 
     @property

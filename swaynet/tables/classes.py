@@ -11,7 +11,7 @@ _MOST_AGENTS_LISTED, _MOST_CLASSES_LISTED = 32, 12
 
 def class_counts(run: Run) -> tuple[np.ndarray, list[str]]:
     """Returns a row for each agent and a column for each class, and the classes' labels."""
-    if (described := run.summary.built_in("classifier")) is None:
+    if (described := run.summary.get("classifier")) is None:
         raise InputError('Rows by class are counted only for a population of the kind "classifier".')
     labels = list(map(str, described["classes"]))
     return run.agents["class_rows"].list.to_array(len(labels)).to_numpy(), labels
@@ -19,7 +19,7 @@ def class_counts(run: Run) -> tuple[np.ndarray, list[str]]:
 
 def class_lines(run: Run) -> list[str]:
     """Returns the counts as a table, or in a sentence if they are many. Other populations have none."""
-    if run.summary.built_in("classifier") is None:
+    if run.summary.get("classifier") is None:
         return []
     counts, labels = class_counts(run)
     sizes = counts.sum(axis=1)

@@ -62,7 +62,7 @@ def credit_of(run: Run, graph: Graph) -> Credit | None:
         return None
     if not mixes_plainly(run):
         return None
-    if run.summary.get("processed"):
+    if run.summary.processed:
         logged = sum(int((part["event"] == "update").sum()) for part in run.event_parts(["event"]))
         return trace_credit(run, graph) if logged >= run.summary.updates else None
     return trace_credit(run, graph)

@@ -45,7 +45,7 @@ class Goal(NamedTuple):
 
     def costs(self, metrics: pl.DataFrame) -> dict[str, float | None]:
         """Returns what had been spent when the goal was met for good, and not only for a while."""
-        names = [name for name in (*COSTS, "updates") if name in metrics.columns]
+        names = [name for name in (*COSTS, "updates") if metrics[name].count()]
         rows = metrics.drop_nulls(self.metric) if self.metric in metrics.columns else metrics.clear()
         values = rows[self.metric].to_numpy() if len(rows) else np.array([math.nan])
         outside = np.flatnonzero(~self.holds(values))

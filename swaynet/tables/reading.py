@@ -19,7 +19,7 @@ HOW_TO_LOG = 'run it again with `record.events="all"`'
 
 
 def has_full_log(run: Run) -> bool:
-    return run.summary.get("events") == "all"
+    return run.summary.events == "all"
 
 
 def logged_run(run: RunLike, purpose: str) -> Run:
@@ -39,7 +39,7 @@ def require_coordinate(run: Run, coordinate: int) -> int:
 
 
 def liars_of(run: Run) -> Ints:
-    return np.flatnonzero(run.agents["liar"]) if run.summary.built_in("liars") else NOBODY
+    return np.flatnonzero(run.agents["liar"]) if run.summary.get("liars") else NOBODY
 
 
 def judged_in(run: Run) -> np.ndarray:
@@ -50,7 +50,7 @@ def judged_in(run: Run) -> np.ndarray:
 
 def mixes_plainly(run: Run) -> bool:
     """Whether updates take true decisions by their weights, as say and forecasts assume."""
-    return not (run.summary.built_in("liars") or run.scenario.settings.agents.defence)
+    return not (run.summary.get("liars") or run.scenario.settings.agents.defence)
 
 
 def means_of(run: Run) -> FloatRows:
@@ -61,7 +61,7 @@ def means_of(run: Run) -> FloatRows:
 def scale_of(run: Run) -> float:
     """The size against which distances are judged. That of the rule's aim alone would not do near 0."""
     summary = run.summary
-    points = np.array(summary.built_in(aim_in(summary).key) or summary.theta_mean, float, ndmin=2)
+    points = np.array(summary.get(aim_in(summary).key) or summary.theta_mean, float, ndmin=2)
     sizes = [math.hypot(*np.nan_to_num(points).ravel()) / math.sqrt(len(points))]
     if run.scenario.settings.population.kind == "gaussian":  # whose means are decisions too
         sizes.append(np.sqrt(means_of(run)[judged_in(run)].var(axis=0).sum()))

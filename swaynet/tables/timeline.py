@@ -32,7 +32,7 @@ def fault_spells(run: Run) -> list[FaultSpans]:
         for one in faults_of(run)
         if one.fault.at <= end
     ]
-    return spells + (_scripted(run, spells) if run.summary.get("scripted") else [])
+    return spells + (_scripted(run, spells) if run.summary.scripted else [])
 
 
 class Changes(Tally):
@@ -41,7 +41,7 @@ class Changes(Tally):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._pieces = [pl.DataFrame(schema={"time": pl.Float64, "event": pl.String, "agent": pl.Int32})]
-        if run.scenario.settings.faults or run.summary.get("scripted"):
+        if run.scenario.settings.faults or run.summary.scripted:
             self.columns = "time", "agent"
 
     def add(self, piece: Piece) -> None:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 
 import swaynet as sw
@@ -28,6 +29,48 @@ def test_a_users_number_moves_out_of_the_way_of_a_built_in_one():
     assert run.metrics["own_risk"][-1] == run.summary.own_risk
     assert not {"risk", "optimum"} & {*run.summary, *run.metrics.columns}
     assert "own_risk" in sw.report(run, "page.html", budget=0).read_text(encoding="utf-8")
+
+
+def test_in_a_sweep_it_moves_in_the_results_the_goal_and_the_metric():
+    folder = STORED / "taken-names-3/sweep"
+    sweep, stored = sw.open_sweep(folder), pl.read_parquet(folder / "results.parquet")
+    summary, results = sweep.summary, sweep.results
+    assert (summary.goals, summary.metrics) == (["own_risk>=7"], ["max:own_risk"])
+    assert summary.own_metrics == ["own_optimum", "own_risk"] and not {"risk", "optimum"} & {*results.columns}
+    assert results["own_risk"].to_list() == stored["risk"].to_list()
+    assert sw.analysis.cell_curves(sweep, "own_risk")["own_risk"][-1] == results["own_risk"][-1]
+    assert "own risk" in sw.analysis.save_table(sweep, "table.md").read_text(encoding="utf-8")
+
+
+def test_what_the_first_format_did_not_record_is_no_axis_and_no_cost():
+    for plot, folder in ((sw.plots.plot_convergence, "run"), (sw.plots.plot_curves, "sweep")):
+        with pytest.raises(sw.InputError, match=r"`against`.*bits"):
+            plot(STORED / "format-1" / folder, against="bits")
+    assert sw.analysis.time_to_gap(STORED / "format-1/run", 1e9)["steps"].item() == 0
+
+
+def _stored(marker):
+    folders = (path.parent.relative_to(STORED).as_posix() for path in STORED.glob(f"*/*/{marker}"))
+    return pytest.mark.parametrize("folder", sorted(folders))
+
+
+@_stored("summary.json")
+def test_every_stored_run_goes_through_the_commands(command, folder):
+    run = STORED / folder
+    assert command("report", run, "--out", "page.html", "--budget", 1).status == 0
+    assert command("plot", run, "--out", "plot.png").status == 0
+    assert command("explain", run, "--budget", 1, "--json").json["verdict"]
+    replayed = command("replay", run, "--json")
+    if sw.open_run(run).lacks_code:
+        assert replayed.status == 2 and "code" in replayed.err
+    else:
+        assert replayed.json["agrees"] or replayed.json["model_changes"]
+
+
+@_stored("sweep.json")
+def test_every_stored_sweep_goes_through_the_commands(command, folder):
+    for name, out in (("report", "page.html"), ("plot", "plot.png"), ("table", "table.tex")):
+        assert command(name, STORED / folder, "--out", out).status == 0
 
 
 def test_a_scenario_file_keeps_an_older_name_of_a_format():

@@ -54,22 +54,16 @@ class RunOutcome:
     @classmethod
     def of(cls, run: Run, aim: Aim) -> "RunOutcome":
         summary, silent = run.summary, silent_arcs(run)
-        point = summary.built_in(aim.key) if aim.worst else None
+        point = summary.get(aim.key) if aim.worst else None
         target = None if point is None else np.array(point, float)
         mean = np.zeros(1) if target is None else np.array(summary.theta_mean, float)
         spread = 0.0 if target is None else float(np.array(summary.consensus_error, float))
         updates = float(np.quantile(run.agents["updates"].to_numpy(), 0.5, method="higher"))
-        numbers = numbers_of(summary)
-        if target is not None and "error" not in summary:  # format 1
-            with np.errstate(all="ignore"):
-                gaps = np.square(np.array(summary.theta, float) - target).sum(axis=1)
-            if len(gaps := gaps[~run.agents["crashed"].to_numpy()]):
-                numbers |= {"error": float(gaps.mean()), "worst_gap": float(gaps.max())}
         step_time = math.inf if summary.status == "stalled" else summary.time / max(updates, 1)
         is_cut = bool(silent.any()) and len(live_parts(run, silent)) > 1
         return cls(
             summary.status,
-            {"error": None, aim.error: None, aim.worst or aim.error: None} | numbers,
+            {aim.error: None, aim.worst or aim.error: None} | numbers_of(summary),
             target,
             mean,
             spread,

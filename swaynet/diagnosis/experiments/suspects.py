@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
+import polars as pl
 
 from swaynet.evaluation.trials import SCRIPT
 from swaynet.network.graph import Graph
@@ -52,9 +53,8 @@ def same_judged(run: Run) -> Change:
 def fitting_timeout(run: Run) -> float:
     """Returns about the shortest timeout in which the slowest agent's message nearly always arrives."""
     computing = np.minimum(run.agents["compute_time"].to_numpy(), 1e9)
-    delays = run.links["delay"].to_numpy()
-    if "bits" in run.links.columns:
-        delays = delays + (run.links["bits"] / run.links["sent"].clip(1) / run.links["bandwidth"]).to_numpy()
+    on_the_link = pl.col("bits").fill_null(0) / pl.col("sent").clip(1) / pl.col("bandwidth")
+    delays = run.links.select(pl.col("delay") + on_the_link).to_numpy()
     longest = computing.max() - computing.min() + delays.max(initial=0)
     return rounded(min(2 * longest + computing.min() / 2, 1e9))
 

@@ -210,7 +210,7 @@ def is_over(evidence: Evidence, suspect: Impairment) -> bool:
 def _is_congested(evidence: Evidence, suspect: Impairment) -> bool:
     """Tells whether it limits the links so that a message takes half a computation's time or more."""
     links = evidence.run.links
-    if Trait.LIMITS_CAPACITY not in suspect.traits or "bits" not in links.columns:
+    if Trait.LIMITS_CAPACITY not in suspect.traits:
         return False
     spent = (pl.col("queued") + pl.col("bits") / pl.col("bandwidth")) / pl.col("sent").clip(1)
     longest = (links if suspect.arcs is None else links[suspect.arcs]).select(spent.max()).item() or 0

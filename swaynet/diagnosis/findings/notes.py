@@ -38,13 +38,11 @@ def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
         more = larger_budget(evidence, len(search.untested) + 1) if search.ran_out else ""
         yield Finding("untested", f"Not tried: {which}, since {search.untested_because}. {more}".strip())
     if criterion.by_distance and evidence.outcome.target is None and not evidence.is_unstable_in_itself:
-        scores = summary.get("own_metrics")
-        choose = (
-            f" Give `metric` one of its scores ({first_few(scores or (), 9)}), or max:NAME if more is better."
-        )
+        scores = summary.own_metrics
+        choose = f" Give `metric` one of its scores ({first_few(scores, 9)}), or max:NAME if more is better."
         text = f"There is no {aim.title} to judge the run by: {summary.get(f'{aim.key}_remark')}."
         yield Finding("no-stable-point", text + (choose if scores else ""))
-    is_within = (summary.built_in(aim.gap) or 0) < (criterion.uncertainty * evidence.scale) ** 2
+    is_within = (summary.get(aim.gap) or 0) < (criterion.uncertainty * evidence.scale) ** 2
     if criterion.by_distance and is_within and criterion.uncertainty > CLOSE:
         text = f"The run is within the {percent(criterion.uncertainty)} to which the {aim.title} is known."
         yield Finding("unresolved", f"{text} Give the population the method {aim.key}, to judge it exactly.")

@@ -95,7 +95,7 @@ def fit(file: RunLike, **keys: Any) -> FittedNetwork:
     """
     if isinstance(file, Run) or Path(as_path(file, "file")).is_dir():
         run = logged_run(file, "fit")
-        if run.summary["format_version"] < 2:
+        if not run.logs_waits:
             raise InputError("fit: a log of format 1 has no times in queues. Run its scenario.toml again.")
         seen = observed_in_run(run)
     else:
