@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from swaynet.cli.app import with_flags
-from swaynet.records.answers import Block, Caution, Table, as_text
+from swaynet.records.answers import Block, Caution, TextTable, as_text
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -32,7 +32,7 @@ def tell(text: str) -> None:
 
 def _as_said(block: Block) -> Block:
     """Returns the block with flags in its sentences. Other tables hold only names and numbers."""
-    if isinstance(block, Table) and block.prose:
+    if isinstance(block, TextTable) and block.prose:
         return replace(block, rows=[list(map(with_flags, row)) for row in block.rows])
     return with_flags(block) if isinstance(block, str) else block
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from swaynet.comparison.harms import MOST_ENTRIES_SHOWN, effect_text, interval_text
 from swaynet.primitives.wording import counted, number
-from swaynet.records.answers import Answer, Block, Table
+from swaynet.records.answers import Answer, Block, TextTable
 from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import set_options
 
@@ -74,11 +74,11 @@ class StrongPoints(Answer, Record):
     def _name(self, entry: Record) -> str:
         return ("→" if self.directed else "–").join(entry.edge)
 
-    def _table(self, caption: str, entries: Sequence[Record]) -> Table:
+    def _table(self, caption: str, entries: Sequence[Record]) -> TextTable:
         columns = {
             "edge": [self._name(one) for one in entries],
             f"gain in {self.metric}": [effect_text(one, one.gain, self.seeds) for one in entries],
             "95% interval": list(map(interval_text, entries)),
         }
         columns |= {self.cost: [number(one.cost, 3) for one in entries]} if self.cost else {}
-        return Table.of(caption, pl.DataFrame(columns), MOST_ENTRIES_SHOWN)
+        return TextTable.of(caption, pl.DataFrame(columns), MOST_ENTRIES_SHOWN)

@@ -9,7 +9,7 @@ from swaynet.comparison.statistics import half_width
 from swaynet.network.graph import Graph
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.wording import counted, moment, number
-from swaynet.records.answers import Answer, Block, Table
+from swaynet.records.answers import Answer, Block, TextTable
 from swaynet.records.summary import Record
 
 MOST_ENTRIES_SHOWN = 15
@@ -77,13 +77,13 @@ class Harms(Answer, Record):
             )
         return lines + self.notes
 
-    def _table(self, caption: str, entries: Sequence[Record]) -> Table:
+    def _table(self, caption: str, entries: Sequence[Record]) -> TextTable:
         columns = {
             "failed": [self.name_of(one) for one in entries],
             f"harm to {self.metric}": [effect_text(one, one.harm, self.seeds) for one in entries],
             "95% interval": list(map(interval_text, entries)),
         }
-        return Table.of(caption, pl.DataFrame(columns), MOST_ENTRIES_SHOWN)
+        return TextTable.of(caption, pl.DataFrame(columns), MOST_ENTRIES_SHOWN)
 
     def _doubts(self) -> list[str]:
         if self.worst.low is None:

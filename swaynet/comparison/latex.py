@@ -35,7 +35,7 @@ _SPELLINGS = (
 
 
 @dataclass
-class TextTable:
+class GroupedTable:
     """A table as text. Rows come in groups that differ only in their last key."""
 
     caption: str
@@ -47,7 +47,7 @@ class TextTable:
     bold: set[tuple[int, int]]  # row and column
 
 
-def latex_table(table: TextTable, mark: str) -> str:
+def latex_table(table: GroupedTable, mark: str) -> str:
     """Returns the table as LaTeX. Columns that do not fit continue below, with the labels again."""
     widths = _widths(table)
     room = _PAGE_WIDTH - sum(widths[: table.labels]) - _GAP * (table.labels - 1)
@@ -83,7 +83,7 @@ def on_one_line(text: str) -> str:
     return "".join(letter if letter.isprintable() else " " for letter in text)
 
 
-def _widths(table: TextTable) -> list[int]:
+def _widths(table: GroupedTable) -> list[int]:
     """Returns each column's width in letters. Headers wrap, and so do labels that leave too little room."""
     widths = []
     for column, name in enumerate(table.header):
@@ -102,7 +102,7 @@ def _widths(table: TextTable) -> list[int]:
     return widths
 
 
-def _tabular(table: TextTable, part: list[int], widths: list[int]) -> tuple[str, list[str], list[str]]:
+def _tabular(table: GroupedTable, part: list[int], widths: list[int]) -> tuple[str, list[str], list[str]]:
     """Returns the alignment, the head and the body of the labels and the columns in `part`."""
     sides, names = "", []
     for column in (*range(table.labels), *part):

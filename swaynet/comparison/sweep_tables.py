@@ -9,7 +9,7 @@ from swaynet.comparison.statistics import SURVIVORS, cell_means, paired_differen
 from swaynet.metrics import METRICS
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import cell_label, counted, number
-from swaynet.records.answers import Table
+from swaynet.records.answers import TextTable
 from swaynet.records.sweep import FAILED, Sweep
 from swaynet.tables.goals import MET, spell_goals
 
@@ -78,20 +78,20 @@ def missing_values(chosen: Selection, metrics: Sequence[str]) -> list[str]:
     ]
 
 
-def sweep_tables(sweep: Sweep) -> list[Table]:
+def sweep_tables(sweep: Sweep) -> list[TextTable]:
     """Returns tables with each mean and its interval in one cell."""
     chosen = select(sweep)
     names = shown_metrics(chosen)
     cells = cell_means(chosen, names)
     idle = [name for name in ("stalled", FAILED, "at_edge") if name in cells and not cells[name].sum()]
     caption = " ".join(["Means over seeds ± the 95% interval.", *cost_notes(chosen, names)])
-    tables = [Table.of(caption, with_intervals_as_text(cells.drop(idle)), _MOST_CELLS_SHOWN)]
+    tables = [TextTable.of(caption, with_intervals_as_text(cells.drop(idle)), _MOST_CELLS_SHOWN)]
     if RULE_KEY in chosen.keys and chosen.results[RULE_KEY].n_unique() > 1:
         paired = paired_differences(chosen, metrics=[name for name in names if name != MET])
         if len(paired):
             caption = f"Differences from {paired['baseline'][0]}, paired by seed, ± the 95% interval."
             differences = with_intervals_as_text(paired).drop("baseline", "diverged")
-            tables.append(Table.of(caption, differences, _MOST_CELLS_SHOWN))
+            tables.append(TextTable.of(caption, differences, _MOST_CELLS_SHOWN))
     return tables
 
 

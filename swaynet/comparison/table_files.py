@@ -9,7 +9,7 @@ from pathlib import Path
 
 import polars as pl
 
-from swaynet.comparison.latex import TextTable, latex_table, on_one_line
+from swaynet.comparison.latex import GroupedTable, latex_table, on_one_line
 from swaynet.comparison.selection import RULE_KEY, Keys, Rank, Selection, Where, cell_ranks, select
 from swaynet.comparison.statistics import cell_means
 from swaynet.comparison.sweep_names import ShortNames, metric_name
@@ -94,7 +94,7 @@ def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
     return latex_table(_text_table(chosen, metrics), _MARK)
 
 
-def _text_table(chosen: Selection, metrics: Sequence[str] | None) -> TextTable:
+def _text_table(chosen: Selection, metrics: Sequence[str] | None) -> GroupedTable:
     """Returns the table as text, with the rules together under each condition."""
     names, short = shown_metrics(chosen, metrics), ShortNames(chosen)
     cells = cell_means(chosen, names).with_row_index("cell")
@@ -119,7 +119,7 @@ def _text_table(chosen: Selection, metrics: Sequence[str] | None) -> TextTable:
         if objective
         for row in _best_rows([ranks[cell] for cell in group["cell"]])
     }
-    return TextTable(
+    return GroupedTable(
         short.shorten(_caption(chosen, cells, keys, names, objective)),
         [short.keys.get(name) or metric_name(name) for name in columns],
         [[str(cell) for cell in row] for row in texts.select(columns).rows()],

@@ -14,7 +14,7 @@ from swaynet.metrics import METRICS
 from swaynet.metrics.base import ACCURACY
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import moment, number, percent
-from swaynet.records.answers import Answer, Block, Table
+from swaynet.records.answers import Answer, Block, TextTable
 from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.impairments import Change
@@ -58,15 +58,15 @@ class Explanation(Answer, Record):
         yield from self.advice
         yield from (one.text for one in self.details if one not in found and one.kind not in _FOR_THE_JSON)
 
-    def _reruns_table(self) -> Table:
+    def _reruns_table(self) -> TextTable:
         metrics = list(self.table[0].numbers)
         rows = [
             [row.rerun, *(_cell(value, row.status) for value in (*row.numbers.values(), row.step_time))]
             for row in self.table
         ]
         if len({row[-1] for row in rows}) == 1:
-            return Table("", ["rerun", *metrics], [row[:-1] for row in rows])
-        return Table("", ["rerun", *metrics, "time of a step"], rows)
+            return TextTable("", ["rerun", *metrics], [row[:-1] for row in rows])
+        return TextTable("", ["rerun", *metrics, "time of a step"], rows)
 
 
 def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) -> str:

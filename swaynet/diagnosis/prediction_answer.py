@@ -7,7 +7,7 @@ from swaynet.diagnosis.assumptions import rate_wording
 from swaynet.metrics import METRICS
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, number, percent, point
-from swaynet.records.answers import Answer, Block, Caution, Table
+from swaynet.records.answers import Answer, Block, Caution, TextTable
 from swaynet.records.summary import Record
 
 _OF_THE_OPTIMUM = [name for name, metric in METRICS.items() if metric.needs in ("risk", "optimum")]
@@ -54,12 +54,12 @@ class Prediction(Answer, Record):
         yield self.verdict
         with_optimum = self.shows_theory or self.seeks == "optimum"
         facts = [*_forecast(self), *_trial(self, with_optimum), *_points(self, with_optimum), *_setting(self)]
-        yield Table("", [], facts, prose=True)
+        yield TextTable("", [], facts, prose=True)
         yield from self.notes
         if self.shows_theory:
-            yield Table("Theory", [], list(_theory(self)), prose=True)
+            yield TextTable("Theory", [], list(_theory(self)), prose=True)
             rows = [[one.name, one.title, _MARKS[one.holds], one.reason] for one in self.assumptions]
-            yield Table("Assumptions", [], rows, prose=True)
+            yield TextTable("Assumptions", [], rows, prose=True)
             yield from _bounds(self)
         else:
             yield "For assumptions, bounds and the risk, add `theory=True`."

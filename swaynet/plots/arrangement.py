@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, find_key, find_keys, kind_of
 from swaynet.comparison.sweep_names import ShortNames
-from swaynet.plots.style import COLOURS, DASHES, MARKERS, SCALE, SIZE, axes, legend, literal
+from swaynet.plots.style import COLOURS, DASHES, MARKERS, SCALE, SIZE, axes, escaped, legend
 from swaynet.primitives.errors import InputError
 
 AUTO = "auto"
@@ -70,7 +70,7 @@ class Arrangement:
 
     def label_of(self, cell: CellRow) -> str:
         keys = [key for key in self._values if key not in self._panel_keys]
-        return literal(", ".join(self._names.values[key][cell[key]] for key in keys) or "mean")
+        return escaped(", ".join(self._names.values[key][cell[key]] for key in keys) or "mean")
 
     def finish(self, shown: str, notes: Sequence[str], marked: bool, extra: Sequence[Artist] = ()) -> Axes:
         """Adds the legend, and returns the first panel. Its `caption` is `shown`, and what was left out."""
@@ -80,7 +80,7 @@ class Arrangement:
         title = self._names.keys[self._colour] if self._colour and titled else None
         if self._scale is not None and self._colour is not None:
             figure.colorbar(
-                self._scale, ax=list(self.panels.values()), label=literal(self._names.keys[self._colour])
+                self._scale, ax=list(self.panels.values()), label=escaped(self._names.keys[self._colour])
             )
         incomplete = [] if self._chosen.summary["status"] == "finished" else ["The sweep is incomplete."]
         sentences = [*incomplete, *self._chosen.remarks, *notes, *unclear, *self._chosen.warnings]
@@ -88,7 +88,7 @@ class Arrangement:
         first.caption = f"{shown} {note}".strip()  # type: ignore[attr-defined]
         inches = figure.bbox.width / figure.dpi * (1 if self._panel_keys else first.get_position().width)
         lines = textwrap.wrap(note, int(17.5 * inches))
-        text = "\n".join(literal(line, 1000) for line in lines) if len(lines) <= _MOST_LINES_OF_A_NOTE else ""
+        text = "\n".join(escaped(line, 1000) for line in lines) if len(lines) <= _MOST_LINES_OF_A_NOTE else ""
         if not self._panel_keys:
             legend(first, [*handles, *extra], title)
             if text:
@@ -107,7 +107,7 @@ class Arrangement:
                 ncols=columns,
                 frameon=False,
                 fontsize=9,
-                title=title and literal(title),
+                title=title and escaped(title),
                 title_fontsize=9,
                 columnspacing=1.4,
             )
@@ -143,7 +143,7 @@ class Arrangement:
     def _legend_entries(self, marked: bool) -> tuple[list[Line2D], list[str]]:
         def entry(label: str, colour: Any, pattern: dict[str, Any]) -> Line2D:
             style = pattern if marked else pattern | {"marker": ""}
-            return Line2D([], [], color=colour, label=literal(label), **style)
+            return Line2D([], [], color=colour, label=escaped(label), **style)
 
         handles, unclear, key = [], [], self._colour
         if key is not None and self._scale is None:
@@ -194,7 +194,7 @@ class Arrangement:
             panels[cell] = axes(panel, labels[0] if lowest else "", "" if column else labels[1])
             panel.tick_params(labelbottom=lowest, labelleft=column == 0, labelsize=8.5, which="both")
             title = textwrap.wrap(self._title(self._panel_keys, cell), 34)
-            panel.set_title("\n".join(map(literal, title)), fontsize=9)
+            panel.set_title("\n".join(map(escaped, title)), fontsize=9)
         figure.delaxes(host)
         return panels
 

@@ -15,9 +15,9 @@ from swaynet.plots.style import (
     BLUE,
     RED,
     axes,
+    escaped,
     legend,
     line_style,
-    literal,
     log_axes,
     positive,
     remark,
@@ -129,4 +129,4 @@ def _label(cause: Record) -> str:
     lines = [*textwrap.wrap(cause.title.removeprefix("the "), 26, max_lines=3), f"({cause.key})"]
     if cause.together_with:
         lines.append(f"with {counted(len(cause.together_with), 'other')} gone too")
-    return "\n".join(literal(line) for line in lines)
+    return "\n".join(escaped(line) for line in lines)

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from swaynet.plots.style import axes, literal
+from swaynet.plots.style import axes, escaped
 from swaynet.records.run import RunLike, open_run
 from swaynet.tables.classes import class_counts
 
@@ -28,7 +28,7 @@ def plot_classes(run: RunLike, ax: Axes | None = None) -> Axes:
     ax.figure.colorbar(image, ax=ax, label="training rows", ticks=MaxNLocator(integer=True))
     for axis, names in ((ax.xaxis, opened.summary.agents), (ax.yaxis, labels)):
         step = -(-len(names) // _MOST_NAMES)
-        axis.set_ticks(range(0, len(names), step), [literal(name, 16) for name in names[::step]])
+        axis.set_ticks(range(0, len(names), step), [escaped(name, 16) for name in names[::step]])
     if max(map(len, opened.summary.agents)) > 2:
         ax.tick_params("x", labelrotation=90)
     if counts.size <= _MOST_CELLS_NUMBERED and len(counts) <= _MOST_NAMES:

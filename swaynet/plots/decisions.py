@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from swaynet.plots.faults import mark_faults
-from swaynet.plots.style import BLUE, COLOURS, RED, SCALE, axes, legend, line_style, literal
+from swaynet.plots.style import BLUE, COLOURS, RED, SCALE, axes, escaped, legend, line_style
 from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import counted
@@ -127,7 +127,7 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
         agents = tuple(agent for agent in agents if agent not in liars)
     if len(names) <= _MOST_NAMED:
         for agent, line in zip(agents, lines, strict=True):
-            ax.plot(*line.T, **line_style(agent), linewidth=1.3, label=literal(f"agent {names[agent]}", 24))
+            ax.plot(*line.T, **line_style(agent), linewidth=1.3, label=escaped(f"agent {names[agent]}", 24))
         return
     gains, crowded = run.agents["gain"].to_numpy()[[*agents]], len(names) > 100
     bundle = LineCollection(

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from swaynet.plots.style import literal
+from swaynet.plots.style import escaped
 from swaynet.records.run import Run
 from swaynet.tables.timeline import FaultSpans, fault_spells
 
@@ -42,7 +42,7 @@ def mark_faults(
         }
         width = 1.0 if len(bars) < 20 else 0.0  # an outline keeps a short spell in sight
         ax.broken_barh(bars, (0, 1), alpha=0.13, linewidth=width, zorder=0, **style)
-        label = literal(spell.title.removeprefix("the "), 48)
+        label = escaped(spell.title.removeprefix("the "), 48)
         ax.broken_barh(bars, (1 - (place + 1) * _STRIP, _STRIP), linewidth=width + 0.2, label=label, **style)
     scale = ax.yaxis.get_transform()
     bottom, top = scale.transform(np.array(ax.get_ylim()))

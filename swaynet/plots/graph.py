@@ -11,7 +11,7 @@ from matplotlib.colors import LinearSegmentedColormap, Normalize
 from matplotlib.patheffects import withStroke
 
 from swaynet.network.graph import Graph
-from swaynet.plots.style import RED, axes, literal
+from swaynet.plots.style import RED, axes, escaped
 from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.limits import refuse_above
 from swaynet.primitives.structs import FloatRows, Floats
@@ -79,7 +79,7 @@ def plot_graph(
     for name, place in zip(graph.names, places, strict=True) if graph.count <= _MOST_NAMED else ():
         offset = (0, np.sqrt(area) / 2 + 4)
         ax.annotate(
-            literal(name, 18),
+            escaped(name, 18),
             place,
             offset,
             textcoords="offset points",

@@ -10,7 +10,7 @@ from matplotlib.patheffects import withStroke
 
 from swaynet.comparison.harms import Harms, effect_text
 from swaynet.plots.graph import layout
-from swaynet.plots.style import BLUE, RED, axes, literal
+from swaynet.plots.style import BLUE, RED, axes, escaped
 from swaynet.primitives.arguments import refusal
 from swaynet.primitives.structs import FloatRows, Floats
 
@@ -49,7 +49,7 @@ def plot_weakest(found: Harms, ax: Axes | None = None) -> Axes:
     scale = ScalarMappable(Normalize(0, largest if largest > 0 else 1, clip=True), _HARM)
     _draw_graph(left, found, scale)
     verb = "lies" if found.get("attack") else "fails"
-    figure.colorbar(scale, ax=left, shrink=0.7, label=literal(f"harm to {found.metric} when it alone {verb}"))
+    figure.colorbar(scale, ax=left, shrink=0.7, label=escaped(f"harm to {found.metric} when it alone {verb}"))
     _draw_ranking(right, found)
     return left
 
@@ -74,7 +74,7 @@ def _draw_graph(ax: Axes, found: Harms, scale: ScalarMappable) -> None:
         )
     for agent in range(graph.count) if graph.count <= _MOST_NAMED else np.unique(worst):
         ax.annotate(
-            literal(graph.names[agent], 18),
+            escaped(graph.names[agent], 18),
             tuple(places[agent]),
             (0, np.sqrt(area) / 2 + 3),
             textcoords="offset points",
@@ -112,7 +112,7 @@ def _draw_ranking(ax: Axes, found: Harms) -> None:
             ax.plot([entry.low, entry.high], [row, row], color=BLUE, linewidth=1.2)
             ax.plot(entry.harm, row, "o", color=BLUE, markersize=5)
     ax.axvline(0, color="0.6", linewidth=0.8)
-    ax.set_yticks(range(len(entries)), [literal(found.name_of(entry), 40) for entry in entries], fontsize=9)
+    ax.set_yticks(range(len(entries)), [escaped(found.name_of(entry), 40) for entry in entries], fontsize=9)
     ax.set_ylim(len(entries) - 0.5, -0.5)
     kind = found.fail if found.up_to == 1 else "sets tried"
     which = "All" if len(entries) == found.sets_tried else f"The worst {len(entries)} of"

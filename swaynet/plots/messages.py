@@ -14,9 +14,9 @@ from swaynet.plots.style import (
     COLOURS,
     RED,
     axes,
+    escaped,
     legend,
     line_style,
-    literal,
     log_axes,
     remark,
 )
@@ -26,7 +26,7 @@ from swaynet.tables.agents import staleness
 from swaynet.tables.links import queue_waits
 from swaynet.tables.reading import logged_run, period_of
 from swaynet.tables.timeline import down_spells
-from swaynet.tables.waits import held_up
+from swaynet.tables.waits import longest_chain
 
 _USUAL_AGENTS = 8
 _USUAL_PERIODS = 8
@@ -58,7 +58,7 @@ def plot_messages(
     start, end = between or (0.0, _USUAL_PERIODS * period_of(opened))
     wanted, shown = event_filter(opened, (), agents, (start, end))
     if not shown:
-        chain = (held_up(opened, (start, end)) or [[]])[0]
+        chain = (longest_chain(opened, (start, end)) or [[]])[0]
         shown = sorted(list(dict.fromkeys([*chain, *range(min(len(names), _USUAL_AGENTS))]))[:_USUAL_AGENTS])
     inside = pl.col("agent").is_in(shown) | (pl.col("sender").is_in(shown) & pl.col("receiver").is_in(shown))
     events = opened.events.filter(wanted, inside, pl.col("event") != "send").head(_MOST_EVENTS).collect()
@@ -106,7 +106,7 @@ def plot_messages(
         )
     margin = 0.02 * (end - start) or 0.5
     ax.set(xlim=(start - margin, end + margin), ylim=(len(shown) - 0.4, -0.6))
-    ax.set_yticks(range(len(shown)), [literal(names[agent], 18) for agent in shown])
+    ax.set_yticks(range(len(shown)), [escaped(names[agent], 18) for agent in shown])
     mark_faults(ax, opened, between=(start, end))
     legend(ax)
     return ax
@@ -147,7 +147,7 @@ def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
     worst = totals.sort("queued", "sender", "receiver", descending=[True, False, False]).head(_MOST_QUEUES)
     for index, (sender, receiver, _) in enumerate(worst.rows()):
         own = waits.filter(sender=sender, receiver=receiver)
-        label = literal(f"{names[sender]}→{names[receiver]}", 30)
+        label = escaped(f"{names[sender]}→{names[receiver]}", 30)
         ax.plot(own["time"], own["queued"], **line_style(index), label=label)
     if len(totals) > len(worst):
         others = waits.join(worst, on=["sender", "receiver"], how="anti").group_by("time").max().sort("time")

@@ -16,9 +16,9 @@ from swaynet.plots.style import (
     MARKERS,
     RED,
     axes,
+    escaped,
     legend,
     line_style,
-    literal,
     log_axes,
     positive,
     remark,
@@ -96,7 +96,7 @@ def plot_side_by_side(runs: Mapping[str, Run], ax: Axes | None = None, *, metric
     ax = axes(ax, STEPS, metric.replace("_", " "))
     for index, (label, metrics) in enumerate(having.items()):
         shown = _from_first_step(metrics).drop_nulls(metric)
-        ax.plot(shown["steps"], positive(shown[metric]), **line_style(index), label=literal(label))
+        ax.plot(shown["steps"], positive(shown[metric]), **line_style(index), label=escaped(label))
     log_axes(ax, y=not is_share(metric))
     legend(ax)
     return ax

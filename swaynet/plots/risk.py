@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from swaynet.agents.populations.subsets import subset_of
-from swaynet.plots.style import COLOURS, MARKERS, axes, legend, literal
+from swaynet.plots.style import COLOURS, MARKERS, axes, escaped, legend
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.tables.reading import judged_in, means_of, model_of
@@ -54,11 +54,11 @@ def plot_risk(runs: RunLike | Mapping[str, RunLike], ax: Axes | None = None) -> 
         for name, place in zip(points, places, strict=False):
             ax.axvline(place, color="black", linestyle=_DASHES[name], linewidth=1.2, label=name)
         for index, (label, mean) in enumerate(zip(ends, means, strict=True)):
-            style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "label": literal(label)}
+            style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "label": escaped(label)}
             style |= {"marker": MARKERS[index % len(MARKERS)], "markersize": 10, "markeredgewidth": 2}
             ax.plot((mean - origin) @ axis, landscape.risk(mean), linestyle="", fillstyle="none", **style)
     for label in opened.keys() - ends.keys():
-        ax.plot([], [], linestyle="", label=literal(f"{label}: diverged"))
+        ax.plot([], [], linestyle="", label=escaped(f"{label}: diverged"))
     legend(ax)
     return ax
 

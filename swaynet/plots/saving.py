@@ -34,7 +34,7 @@ RUN_PLOTS: dict[str, Plot] = {
 }
 
 
-def drawn(plot: Plot, results: Any, form: str = "png", **options: Any) -> tuple[bytes, str]:
+def render(plot: Plot, results: Any, form: str = "png", **options: Any) -> tuple[bytes, str]:
     """The plot as a file's bytes, and its caption if it has one."""
     figure = new_figure()
     ax = plot(results, figure.subplots(), **options)
@@ -66,6 +66,6 @@ def save_plot(
     for name in options.keys() - inspect.signature(known[kind]).parameters.keys():
         raise InputError(f"`{name}`: the plot {kind!r} does not take it. Leave it out.")
     prepare_file(path, MADE_BY, force, results.sources)
-    data, caption = drawn(known[kind], results, form, **options)
+    data, caption = render(known[kind], results, form, **options)
     write_atomically(path, data)
     return path, caption

@@ -47,7 +47,7 @@ def axes(ax: Axes | None, x: str, y: str, run: Any = None) -> Axes:
         from matplotlib import pyplot
 
         ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
-    ax.set(xlabel=literal(x), ylabel=literal(y))
+    ax.set(xlabel=escaped(x), ylabel=escaped(y))
     if run is not None and x.startswith("time") and run.scenario.settings.time_unit:
         ax.xaxis.set_major_locator(ticks := _TimeTicks())
         ax.xaxis.set_major_formatter(ticks.label)
@@ -55,7 +55,7 @@ def axes(ax: Axes | None, x: str, y: str, run: Any = None) -> Axes:
     return ax
 
 
-def literal(text: object, width: int = 60) -> str:
+def escaped(text: object, width: int = 60) -> str:
     """Text that Matplotlib shows as it is. It would take $…$ for mathematics, and hide a leading _."""
     shown = "".join(letter if letter.isprintable() else " " for letter in str(text))
     shown = shown if len(shown) <= width else shown[: width - 1] + "…"
@@ -102,7 +102,7 @@ def legend(ax: Axes, handles: Sequence[Any] | None = None, title: str | None = N
             ncols=columns,
             frameon=False,
             fontsize=8.5,
-            title=title and literal(title),
+            title=title and escaped(title),
             title_fontsize=8.5,
             alignment="left",
             columnspacing=1.4,

@@ -26,7 +26,7 @@ from swaynet.comparison.sweep_tables import cost_notes, missing_values
 from swaynet.metrics import is_share
 from swaynet.plots.arrangement import AUTO, Arrangement
 from swaynet.plots.metrics import STEPS
-from swaynet.plots.style import literal, log_axes, positive, remark
+from swaynet.plots.style import escaped, log_axes, positive, remark
 from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
@@ -249,7 +249,7 @@ def plot_heat_map(
         _name_ticks(panel, "x", [names.values[across][value] for value in columns])
         _name_ticks(panel, "y", [names.values[up][value] for value in rows])
     if len(known):
-        label = literal(f"{_final_title(metric)}, mean over seeds")
+        label = escaped(f"{_final_title(metric)}, mean over seeds")
         panel.figure.colorbar(image, ax=list(arranged.panels.values()), label=label)
     elif not table["diverged"].sum():
         remark(panel, "No run has a value to show.")
@@ -359,7 +359,7 @@ def _mark_cell(
 
 def _name_ticks(ax: Axes, side: str, names: list[str]) -> None:
     places = np.unique(np.linspace(0, len(names) - 1, _MOST_TICKS).round().astype(int))
-    labels = [literal(names[place]) for place in places]
+    labels = [escaped(names[place]) for place in places]
     room = 45 * ax.get_position().width / 0.775
     slanted: dict[str, Any] = (
         {"rotation": 25, "ha": "right"} if side == "x" and sum(map(len, labels)) > room else {}

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Table:
+class TextTable:
     """Rows of text. Those of `prose` are set flush left. With `has_column_names`, its header is a frame's."""
 
     caption: str
@@ -58,7 +58,7 @@ class Caution:
         return f"Warning: {self.text}"
 
 
-Block = str | Table | Picture | Caution
+Block = str | TextTable | Picture | Caution
 
 
 class Answer:
@@ -82,7 +82,7 @@ def as_text(blocks: Iterable[Block]) -> str:
     """Returns the blocks as lines, with an empty one around each table."""
     paragraphs: list[list[str]] = [[]]
     for block in blocks:
-        if isinstance(block, Table):
+        if isinstance(block, TextTable):
             rows = [f"  {line}" for line in aligned(block.header, block.rows, right=not block.prose)]
             paragraphs += [[*filter(None, [block.caption]), *rows], []]
         elif not isinstance(block, Picture):
@@ -100,7 +100,7 @@ def as_html(blocks: Iterable[Block]) -> str:
 def _html(block: Block) -> str:
     if isinstance(block, Picture):
         return f'<img alt="{escape(block.caption)}" width="900" src="{block.source}">'
-    if not isinstance(block, Table):
+    if not isinstance(block, TextTable):
         return f'<p style="margin:0">{escape(str(block))}</p>' if block else ""
     style = ' style="text-align:left"' if block.prose else ""
     head, *rows = (

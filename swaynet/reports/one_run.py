@@ -10,11 +10,11 @@ from swaynet.diagnosis.explanation import explain
 from swaynet.diagnosis.recoveries import FaultReruns
 from swaynet.plots.causes import draw_recovery
 from swaynet.plots.decisions import tallies_for_decisions
-from swaynet.records.answers import Picture, Table
+from swaynet.records.answers import Picture, TextTable
 from swaynet.records.run import Run
 from swaynet.records.summary import Record, aim_in
 from swaynet.records.verdict import verdict
-from swaynet.reports.page import Section
+from swaynet.reports.page import PageSection
 from swaynet.reports.parts import answer_callout, picture_of, scenario_section
 from swaynet.reports.player import player_section
 from swaynet.tables.agents import Staleness, Waits, agent_statistics
@@ -22,9 +22,9 @@ from swaynet.tables.connectivity import Deliveries, b_connectivity
 from swaynet.tables.convergence import rates
 from swaynet.tables.links import QUEUE_POINTS, QueueWaits, Traffic, link_statistics, transit_times
 from swaynet.tables.log_pass import Tally
-from swaynet.tables.outages import Outages, outages
+from swaynet.tables.outages import EdgeOutages, outages
 from swaynet.tables.reading import graph_of, has_full_log, period_of
-from swaynet.tables.waits import held_up
+from swaynet.tables.waits import longest_chain
 
 _FOR_RECOVERY = 0.25  # of the budget
 MOST_AGENTS = 10_000
@@ -36,7 +36,7 @@ _OUTAGES = "cut", "edge_down", "crashed"
 _MOST_OWN_METRICS = 6
 
 
-def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
+def run_sections(run: Run, budget: float, **measure: Any) -> list[PageSection]:
     player = player_section({run.summary["name"]: run}, others=_tallies(run))
     explained, summary = explain(run, budget=budget * (1 - _FOR_RECOVERY), **measure), run.summary
     # The findings have already told what that warning only suspects.
@@ -47,11 +47,11 @@ def run_sections(run: Run, budget: float, **measure: Any) -> list[Section]:
     traces = FaultReruns(run, budget * _FOR_RECOVERY)
     pictures, left_out = list(_pictures(run, explained, traces)), [_LEFT_OUT] * _is_large(run)
     return [
-        Section("Verdict", [answer_callout(explained)], warnings),
+        PageSection("Verdict", [answer_callout(explained)], warnings),
         player,
-        Section("How it ended", lines=[*verdict(summary, in_full=True), *summary.notes], is_folded=True),
-        Section("Plots", lines=left_out, pictures=pictures, is_folded=True),
-        Section("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)], is_folded=True),
+        PageSection("How it ended", lines=[*verdict(summary, in_full=True), *summary.notes], is_folded=True),
+        PageSection("Plots", lines=left_out, pictures=pictures, is_folded=True),
+        PageSection("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)], is_folded=True),
         scenario_section(run),
     ]
 
@@ -68,7 +68,7 @@ def _tallies(run: Run) -> list[Tally]:
     if _is_large(run):
         return always
     queues = [QueueWaits(run, QUEUE_POINTS)] if run.links["queued"].sum() else []
-    return [*always, *queues, Staleness(run), Traffic(run), Outages(run, _OUTAGES), Deliveries(run)]
+    return [*always, *queues, Staleness(run), Traffic(run), EdgeOutages(run, _OUTAGES), Deliveries(run)]
 
 
 def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
@@ -121,23 +121,23 @@ def _messages(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     for spell in traces.spells:
         if cause and spell.key == cause.key and spell.spans[0, 0]:
             start, caption = max(spell.spans[0, 0] - length / 2, 0), f"The messages as {spell.title} begins."
-    if has_full_log(run) and (wait := held_up(run)) and wait[2] - wait[1] > length / 2:
+    if has_full_log(run) and (wait := longest_chain(run)) and wait[2] - wait[1] > length / 2:
         agents, caption = sorted(wait[0][:8]), "The messages around the longest wait, along its chain."
         start, length = max(wait[1] - (wait[2] - wait[1]) / 8, 0), 1.3 * (wait[2] - wait[1])
     names = [graph.names[agent] if not graph.names[agent].isdecimal() else agent for agent in agents]
     yield from picture_of(plots.plot_messages, run, caption, agents=names, between=(start, start + length))
 
 
-def _faults(run: Run, traces: FaultReruns) -> Iterator[Table]:
+def _faults(run: Run, traces: FaultReruns) -> Iterator[TextTable]:
     if run.scenario.settings.faults:
         caption = (
             "Faults, each against the same run without it. The worst excess is the most error that it added, "
             "and the recovery time runs from its end until the two stay close."
         )
-        yield Table.of(f"{caption} {traces.remark}".strip(), traces.table().drop("worst_error"))
+        yield TextTable.of(f"{caption} {traces.remark}".strip(), traces.table().drop("worst_error"))
 
 
-def _run_tables(run: Run, explained: Record) -> Iterator[Table]:
+def _run_tables(run: Run, explained: Record) -> Iterator[TextTable]:
     names = pl.Series(run.summary.agents)
 
     def named(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
@@ -148,22 +148,22 @@ def _run_tables(run: Run, explained: Record) -> Iterator[Table]:
         if explained.say is not None:
             agents = agents.insert_column(1, pl.Series("say", explained.say))
         idle = [name for name in ("down", "awaited", "missed") if not agents[name].sum()]
-        yield Table.of("Agents.", agents.drop(idle))
+        yield TextTable.of("Agents.", agents.drop(idle))
         links = link_statistics(run).sort("dropped", descending=True, maintain_order=True)
         optional = [name for name in links.columns if name.startswith(("dropped_", "queued_", "resent"))]
         unused = [name for name in optional if not links[name].sum()]
-        yield Table.of(
+        yield TextTable.of(
             "Links, those with the most drops first.", named(links.drop(unused), "sender", "receiver")
         )
         spells = outages(run, _OUTAGES).sort("drops", descending=True, maintain_order=True)
         if len(spells):
-            yield Table.of("Outages of whole edges, the longest first.", named(spells, "low", "high"))
+            yield TextTable.of("Outages of whole edges, the longest first.", named(spells, "low", "high"))
         caption = (
             "The smallest B for which the delivered messages were B-connected, "
             "and the longest window that was not."
         )
-        yield Table.of(caption, b_connectivity(run))
+        yield TextTable.of(caption, b_connectivity(run))
     else:
-        yield Table.of("Agents.", run.agents.drop("agent", "mean", strict=False))
-        yield Table.of("Links.", named(run.links, "sender", "receiver"))
-    yield Table.of("Slopes of log(metric) against log(steps).", rates(run))
+        yield TextTable.of("Agents.", run.agents.drop("agent", "mean", strict=False))
+        yield TextTable.of("Links.", named(run.links, "sender", "receiver"))
+    yield TextTable.of("Slopes of log(metric) against log(steps).", rates(run))

@@ -10,7 +10,7 @@ import jinja2
 
 from swaynet.plots.style import MADE_BY
 from swaynet.primitives.arguments import as_path
-from swaynet.records.answers import Block, Picture, Table
+from swaynet.records.answers import Block, Picture, TextTable
 from swaynet.records.overwriting import prepare_file
 from swaynet.records.paths import write_atomically
 
@@ -24,12 +24,12 @@ class Callout:
 
 
 @dataclass
-class Section:
+class PageSection:
     title: str
     callouts: list[Callout] = field(default_factory=list)
     lines: list[str] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[TextTable] = field(default_factory=list)
     listing: str = ""
     player: dict[str, Any] | None = None
     is_folded: bool = False
@@ -41,16 +41,16 @@ def check_page_path(out: str | os.PathLike[str], force: bool, sources: Sequence[
     return path
 
 
-def write_page(path: Path, title: str, sections: Sequence[Section]) -> None:
+def write_page(path: Path, title: str, sections: Sequence[PageSection]) -> None:
     write_atomically(path, page_text(title, sections).encode())
 
 
-def page_text(title: str, sections: Sequence[Section]) -> str:
+def page_text(title: str, sections: Sequence[PageSection]) -> str:
     environment = jinja2.Environment(
         autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.tests["table"] = lambda block: isinstance(block, Table)
+    environment.tests["table"] = lambda block: isinstance(block, TextTable)
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
     script = Path(__file__).with_name("player.js").read_text(encoding="utf-8")
     template: Any = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from swaynet.diagnosis.answer import CANNOT_TELL, Explanation
-from swaynet.plots.saving import Plot, drawn
+from swaynet.plots.saving import Plot, render
 from swaynet.primitives.errors import InputError
 from swaynet.records.answers import Picture
 from swaynet.records.run import Run
 from swaynet.records.sweep import Sweep
-from swaynet.reports.page import Callout, Section
+from swaynet.reports.page import Callout, PageSection
 
 _LONGEST_LISTING = 20_000
 
@@ -25,14 +25,14 @@ def answer_callout(explained: Explanation, prefix: str = "") -> Callout:
 def picture_of(plot: Plot, results: object, caption: str, **options: Any) -> Iterator[Picture]:
     """Yields the plot, unless it does not apply to these results."""
     with contextlib.suppress(InputError):
-        png, own_caption = drawn(plot, results, **options)
+        png, own_caption = render(plot, results, **options)
         yield Picture(png, f"{caption} {own_caption}".strip())
 
 
-def scenario_section(results: Run | Sweep) -> Section:
+def scenario_section(results: Run | Sweep) -> PageSection:
     text = results.scenario.to_toml()
     cut = "\n… The rest is in the folder's scenario.toml." if len(text) > _LONGEST_LISTING else ""
     made = ", ".join(f"{name} {version}" for name, version in results.summary.versions.items())
-    return Section(
+    return PageSection(
         "Scenario", lines=[f"Made with {made}."], listing=text[:_LONGEST_LISTING] + cut, is_folded=True
     )

@@ -18,7 +18,7 @@ from swaynet.records.buffer import ABSENT
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import CUT_SHORT, aim_in
 from swaynet.reports.frames import Frames
-from swaynet.reports.page import Section, page_text
+from swaynet.reports.page import PageSection, page_text
 from swaynet.scenarios.building.graph import given_graph
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.tables.links import transit_times
@@ -33,7 +33,7 @@ from swaynet.tables.reading import (
     model_of,
     scale_of,
 )
-from swaynet.tables.timeline import Changes, fault_spells
+from swaynet.tables.timeline import FaultEvents, fault_spells
 from swaynet.tables.waits import LongestWaits, WaitTracer, longest_waits
 
 MOST_RUNS = 2
@@ -72,9 +72,11 @@ def labels_of(runs: Sequence[Run]) -> list[str]:
     ]
 
 
-def player_section(runs: Mapping[str, Run], title: str = "Player", others: Sequence[Tally] = ()) -> Section:
+def player_section(
+    runs: Mapping[str, Run], title: str = "Player", others: Sequence[Tally] = ()
+) -> PageSection:
     """Returns the player. The tallies `others` of a single run share its pass over the log."""
-    shown = [_Shown(label, run) for label, run in list(runs.items())[:MOST_RUNS]]
+    shown = [_PlayedRun(label, run) for label, run in list(runs.items())[:MOST_RUNS]]
     count = int(
         np.clip(_MOST_NUMBERS // sum(one.numbers_in_a_frame for one in shown), _LEAST_FRAMES, _MOST_FRAMES)
     )
@@ -85,12 +87,12 @@ def player_section(runs: Mapping[str, Run], title: str = "Player", others: Seque
         "inSeconds": all(one.run.scenario.settings.time_unit for one in shown),
         "runs": [one.data(count + 1, step, others) for one in shown],
     }
-    return Section(
+    return PageSection(
         title, lines=[f"It shows the first {MOST_RUNS} runs."] * (len(runs) > MOST_RUNS), player=data
     )
 
 
-class _Shown:
+class _PlayedRun:
     """A run's part of the player. Of a large graph it has the worst agents and links."""
 
     def __init__(self, label: str, run: Run) -> None:
@@ -129,7 +131,7 @@ class _Shown:
         frames = Frames(
             run, graph, self.agents, self.arcs, count, step, self.messages, self.target if follows else None
         )
-        read_log(run, [frames, Changes(run), LongestWaits(run, None), *others])
+        read_log(run, [frames, FaultEvents(run), LongestWaits(run, None), *others])
         if not has_traffic:
             self.notes.append(
                 f"This run has no full log, so agents and links have their values at its end. "

@@ -10,10 +10,10 @@ from swaynet.metrics import METRICS
 from swaynet.plots.metrics import plot_side_by_side
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import cell_label, point
-from swaynet.records.answers import Table
+from swaynet.records.answers import TextTable
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
-from swaynet.reports.page import Section
+from swaynet.reports.page import PageSection
 from swaynet.reports.parts import answer_callout, picture_of
 from swaynet.reports.player import labels_of, player_section
 from swaynet.scenarios.assignments import spell
@@ -22,7 +22,7 @@ from swaynet.scenarios.plain import flattened, storable
 _SHOWN = [metric for metric in METRICS.values() if metric.legend]
 
 
-def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> list[Section]:
+def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> list[PageSection]:
     labels = labels_of(runs)
     newest, since = max(run.summary["format_version"] for run in runs), list(map(changes_since, runs))
     for label, changes in zip(labels, since, strict=True):
@@ -54,7 +54,7 @@ def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> l
     for label, run in by_label.items():
         pictures += picture_of(plots.plot_decisions, run, f"The decisions in {label}.")
     tables = [
-        Table(
+        TextTable(
             "Settings that differ." if differing else "No setting differs.",
             ["key", *labels],
             differing,
@@ -62,13 +62,13 @@ def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> l
         )
     ]
     return [
-        Section(
+        PageSection(
             "Verdicts",
             [answer_callout(one, f"{label}: ") for label, one in zip(labels, explained, strict=True)],
         ),
         player_section(by_label),
-        Section("Side by side", tables=[*tables, Table("Results.", ["", *labels], rows)]),
-        Section("Plots", pictures=pictures, is_folded=True),
+        PageSection("Side by side", tables=[*tables, TextTable("Results.", ["", *labels], rows)]),
+        PageSection("Plots", pictures=pictures, is_folded=True),
     ]
 
 

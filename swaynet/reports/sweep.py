@@ -5,14 +5,14 @@ from swaynet.comparison.sweep_names import metric_name
 from swaynet.comparison.sweep_tables import shown_metrics, sweep_tables, sweep_verdict
 from swaynet.plots.sweeps import SWEEP_PLOTS
 from swaynet.records.sweep import Sweep
-from swaynet.reports.page import Callout, Section
+from swaynet.reports.page import Callout, PageSection
 from swaynet.reports.parts import picture_of, scenario_section
 from swaynet.tables.goals import MET
 
 _MOST_FURTHER_METRICS = 6
 
 
-def sweep_sections(sweep: Sweep) -> list[Section]:
+def sweep_sections(sweep: Sweep) -> list[PageSection]:
     chosen = select(sweep)
     heat_map, means, curves = (SWEEP_PLOTS[kind] for kind in ("heat-map", "means", "curves"))
     pictures = [
@@ -33,8 +33,8 @@ def sweep_sections(sweep: Sweep) -> list[Section]:
     for picture in pictures:
         picture.wide = len(chosen.keys) > 2
     return [
-        Section("Verdict", [Callout(sweep_verdict(sweep))]),
-        Section("Plots", pictures=pictures),
-        Section("Tables", tables=sweep_tables(chosen)),
+        PageSection("Verdict", [Callout(sweep_verdict(sweep))]),
+        PageSection("Plots", pictures=pictures),
+        PageSection("Tables", tables=sweep_tables(chosen)),
         scenario_section(sweep),
     ]

@@ -20,7 +20,7 @@ from swaynet.primitives.structs import FloatRows
 from swaynet.primitives.ticks import NEVER
 from swaynet.primitives.units import in_base_units
 from swaynet.primitives.wording import counted, number, percent
-from swaynet.records.answers import Answer, Block, Table
+from swaynet.records.answers import Answer, Block, TextTable
 from swaynet.records.summary import Record
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 from swaynet.tables.goals import Goal, GoalsLike, parse_goals, spell_goals
@@ -90,7 +90,7 @@ class Threshold(Answer, Record):
         if "scan" in self:
             caption = f"The share of seeds that {'meet the goal' if 'goal' in self else 'are stable'}."
             rows = [(number(one["value"]), percent(one["met"])) for one in self.scan]
-            yield Table(caption, (self.key, "share"), rows)
+            yield TextTable(caption, (self.key, "share"), rows)
 
 
 def threshold(

@@ -12,7 +12,7 @@ from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike
 from swaynet.tables.log_pass import Piece, Sums, Tally, quantile_of_counts, read_log
 from swaynet.tables.reading import logged_run, require_coordinate
-from swaynet.tables.timeline import Changes, down_spells
+from swaynet.tables.timeline import FaultEvents, down_spells
 
 
 class Waits(Tally):
@@ -100,7 +100,7 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
     (4, 8, 0.0)
     """
     opened = logged_run(run, "Describing the agents")
-    read_log(opened, [Waits(opened), Staleness(opened), Changes(opened)])
+    read_log(opened, [Waits(opened), Staleness(opened), FaultEvents(opened)])
     ages = (
         staleness(opened)
         .group_by("agent")

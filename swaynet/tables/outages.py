@@ -10,7 +10,7 @@ from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike
 from swaynet.tables.log_pass import Piece, Sums, Tally, read_log
 from swaynet.tables.reading import logged_run
-from swaynet.tables.timeline import Changes, down_spells
+from swaynet.tables.timeline import FaultEvents, down_spells
 
 _EDGE = {"low": pl.min_horizontal("sender", "receiver"), "high": pl.max_horizontal("sender", "receiver")}
 _SCHEMA = pl.Schema(
@@ -25,7 +25,7 @@ _SCHEMA = pl.Schema(
 )
 
 
-class Outages(Tally):
+class EdgeOutages(Tally):
     """The `spells` in which edges were up or down for some reasons, and the `drops_in_crashes`."""
 
     columns = "tick", "time", "agent", "sender", "receiver", "reason"
@@ -87,8 +87,8 @@ def outages(run: RunLike, reasons: Sequence[str] = ("cut", "edge_down", "loss", 
     opened = logged_run(run, "Finding outages")
     listed = [reasons] if isinstance(reasons, str) else reasons
     chosen = tuple(as_choice(reason, "reasons", DROP_REASONS) for reason in listed)
-    read_log(opened, [Outages(opened, chosen), Changes(opened)])
-    tally = Outages.of(opened, chosen)
+    read_log(opened, [EdgeOutages(opened, chosen), FaultEvents(opened)])
+    tally = EdgeOutages.of(opened, chosen)
     ended = _merged(pl.concat(tally.spells)).with_columns(end=pl.col("start").shift(-1).over(*_EDGE))
     found = [ended.filter("down"), *([_crashed_edges(opened, tally)] if "crashed" in chosen else [])]
     return pl.concat(one.select(list(_SCHEMA)).cast(_SCHEMA) for one in found).sort(
@@ -96,7 +96,7 @@ def outages(run: RunLike, reasons: Sequence[str] = ("cut", "edge_down", "loss", 
     )
 
 
-def _crashed_edges(run: Run, tally: Outages) -> pl.DataFrame:
+def _crashed_edges(run: Run, tally: EdgeOutages) -> pl.DataFrame:
     """Returns a row for each edge of each crash. `drops` counts what reached the agent while it was down."""
     ends = run.links.select(agent="receiver", other="sender")
     edges = pl.concat([ends, ends.select(agent="other", other="agent")]).unique()

@@ -35,7 +35,7 @@ def fault_spells(run: Run) -> list[FaultSpans]:
     return spells + (_scripted(run, spells) if run.summary.scripted else [])
 
 
-class Changes(Tally):
+class FaultEvents(Tally):
     """The log's events that are neither messages nor updates."""
 
     def __init__(self, run: Run) -> None:
@@ -61,13 +61,13 @@ def last_change(run: Run) -> float:
 
 def down_spells(run: Run) -> pl.DataFrame:
     """A row for each time that an `agent` was down. `end` is null if it never came back."""
-    switches = Changes.of(run).table().filter(pl.col("event").is_in(["crash", "recover"]))
+    switches = FaultEvents.of(run).table().filter(pl.col("event").is_in(["crash", "recover"]))
     ended = switches.with_columns(end=pl.col("time").shift(-1).over("agent"))
     return ended.filter(event="crash").select("agent", start="time", end="end")
 
 
 def _scripted(run: Run, known: list[FaultSpans]) -> list[FaultSpans]:
-    events = Changes.of(run).table()
+    events = FaultEvents.of(run).table()
     holding = (
         events.filter(pl.col("event").is_in(list(_SWITCHES)))
         .group_by("time", maintain_order=True)

@@ -227,7 +227,9 @@ class WaitTracer:
                 yield Hold(ticks, None, turn)
 
 
-def held_up(run: Run, between: tuple[float, float] | None = None) -> tuple[list[int], float, float] | None:
+def longest_chain(
+    run: Run, between: tuple[float, float] | None = None
+) -> tuple[list[int], float, float] | None:
     """The agents along the longest wait's chain, from its root on, and the times that it begins and ends."""
     for agent, tick in longest_waits(run, between and (between[0], between[1])):
         tracer = WaitTracer(run)

@@ -10,14 +10,14 @@ import swaynet as sw
 from support import fast, small
 from swaynet.evaluation.evaluator import Evaluator
 from swaynet.evaluation.time_budget import OutOfTime, TimeBudget
-from swaynet.records.answers import Answer, Table
+from swaynet.records.answers import Answer, TextTable
 from swaynet.records.summary import Record
 
 
 class MostLoss(Answer, Record):
     def blocks(self):
         yield f"{self.name} stands a loss of {self.loss}."
-        yield Table("Tried.", ["loss", "delivered"], [list(map(str, row)) for row in self.tried])
+        yield TextTable("Tried.", ["loss", "delivered"], [list(map(str, row)) for row in self.tried])
 
 
 def most_loss(scenario, delivered, out=None, **options):

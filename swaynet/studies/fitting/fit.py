@@ -13,7 +13,7 @@ from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.wording import counted, number
-from swaynet.records.answers import Answer, Block, Caution, Table
+from swaynet.records.answers import Answer, Block, Caution, TextTable
 from swaynet.records.run import Run, RunLike
 from swaynet.scenarios.files.accounting import spelled
 from swaynet.scenarios.files.long_logs import measurements_in_pieces
@@ -69,7 +69,7 @@ class FittedNetwork(Answer, dict[str, Any]):
         for (noun,), rows in self.comparison.with_columns(cell=pl.Series(cells, dtype=pl.String)).group_by(
             "of", maintain_order=True
         ):
-            yield Table.of(
+            yield TextTable.of(
                 f"Each {noun}, as measured / as simulated from the fit.",
                 rows.pivot("figure", index="name", values="cell"),
                 _MOST_ROWS_SHOWN,

@@ -10,11 +10,11 @@ from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.workers import Workers
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError, suggest
-from swaynet.records.answers import Answer, Block, Table
+from swaynet.records.answers import Answer, Block, TextTable
 from swaynet.records.paths import require_folder, write_atomically
 from swaynet.records.store import strict_json
 from swaynet.records.summary import FORMAT_VERSION, Record, versions
-from swaynet.reports.page import Callout, Section, check_page_path, write_page
+from swaynet.reports.page import Callout, PageSection, check_page_path, write_page
 from swaynet.scenarios.building.model import build
 from swaynet.studies.paper.claims import DIFFERS, HOLDS, UNJUDGED
 from swaynet.studies.paper.competition import competition
@@ -55,7 +55,7 @@ class Claims(Answer, Record):
     def blocks(self) -> Iterator[Block]:
         yield _tally(claim.verdict for claim in self.claims)
         rows = [(claim.verdict, claim.experiment, claim.claim) for claim in self.claims]
-        yield Table("", ("verdict", "experiment", "claim"), rows, prose=True)
+        yield TextTable("", ("verdict", "experiment", "claim"), rows, prose=True)
         yield from self.notes
         yield f"The page is {self.page}"
 
@@ -160,7 +160,7 @@ def _tally(verdicts: Iterable[str]) -> str:
     return f"Of {counts.total()} claims, {holding} hold, {differing} differ and {unjudged} {UNJUDGED}."
 
 
-def _sections(outcomes: dict[str, ExperimentResult], notes: list[str]) -> list[Section]:
+def _sections(outcomes: dict[str, ExperimentResult], notes: list[str]) -> list[PageSection]:
     claims = [(name, claim) for name, outcome in outcomes.items() for claim in outcome.claims]
     differences = [
         Callout(
@@ -171,7 +171,7 @@ def _sections(outcomes: dict[str, ExperimentResult], notes: list[str]) -> list[S
         if claim.verdict == DIFFERS
     ]
     sections = [
-        Section(
+        PageSection(
             "Verdict",
             [Callout([_tally(claim.verdict for _, claim in claims)]), *differences],
             [_METHOD, *notes],
@@ -181,6 +181,6 @@ def _sections(outcomes: dict[str, ExperimentResult], notes: list[str]) -> list[S
         rows = [
             (one.claim, one.verdict, one.measure, str(one.estimate), one.needed) for one in outcome.claims
         ]
-        table = Table("", ("claim", "verdict", "measure", "measured", "needed"), rows, prose=True)
-        sections.append(Section(name, lines=outcome.remarks, pictures=outcome.pictures, tables=[table]))
+        table = TextTable("", ("claim", "verdict", "measure", "measured", "needed"), rows, prose=True)
+        sections.append(PageSection(name, lines=outcome.remarks, pictures=outcome.pictures, tables=[table]))
     return sections
