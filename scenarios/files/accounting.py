@@ -60,12 +60,12 @@ class Reading:
         return f"{self.describe_lines(merged or {})}. {choices}" if self.line_counts else choices
 
 
-def as_keys(keys: Mapping[str, Any]) -> list[str]:
+def as_keys(keys: Mapping[str, object]) -> list[str]:
     """Each key with its value, as a scenario file would spell them."""
     return [f"{key} = {spelled(value)}" for key, value in keys.items()]
 
 
-def spelled(value: Any) -> str:
+def spelled(value: object) -> str:
     """A value as a scenario file would spell it."""
     if isinstance(value, dict):
         quoted = {key if key.isidentifier() else spelled(key): item for key, item in value.items()}

@@ -7,10 +7,12 @@ import re
 import tokenize
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_FILE_BYTES, refuse_above
@@ -68,7 +70,14 @@ def _read_npy(document: Document, data: bytes) -> np.ndarray:
     return _body(document, data, stream.tell(), shape, dtype, "F" if is_by_columns else "C")
 
 
-def _body(document: Document, data: bytes, start: int, shape: Any, kind: Any, order: Any = "C") -> np.ndarray:
+def _body(
+    document: Document,
+    data: bytes,
+    start: int,
+    shape: Sequence[int],
+    kind: DTypeLike,
+    order: Literal["C", "F"] = "C",
+) -> np.ndarray:
     dtype = np.dtype(kind)
     promised, found = math.prod(shape) * dtype.itemsize, len(data) - start
     if not shape or min(shape) < 1 or len(shape) > 32:
@@ -104,7 +113,7 @@ def _read_npz(document: Document) -> Arrays:
     return Arrays(document.source.file, named, unreadable)
 
 
-def is_pair(data: Any) -> bool:
+def is_pair(data: object) -> bool:
     """Whether it is (features, labels), where the features are no table with named columns."""
     return (
         isinstance(data, tuple)
@@ -113,7 +122,7 @@ def is_pair(data: Any) -> bool:
     )
 
 
-def is_dataset(data: Any) -> bool:
+def is_dataset(data: object) -> bool:
     """Whether it gives a pair (features, label or labels) for each index, as a PyTorch `Dataset` does."""
     if isinstance(data, list):
         return bool(data) and (is_dataset(data[0]) or (is_pair(data[0]) and np.ndim(data[0][0]) > 0))
@@ -178,7 +187,7 @@ def _stacked(dataset: Any, key: str) -> tuple[np.ndarray, list[np.ndarray]]:
     return features, labels
 
 
-def _array(values: Any) -> np.ndarray:
+def _array(values: object) -> np.ndarray:
     return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
 
 

@@ -105,7 +105,7 @@ class Document:
     def warn(self, text: str) -> None:
         self.warnings.append(f"{self.name}: {text}")
 
-    def ambiguity(self, problem: str, line: int, choices: Mapping[str, Mapping[str, Any]]) -> Ambiguity:
+    def ambiguity(self, problem: str, line: int, choices: Mapping[str, Mapping[str, object]]) -> Ambiguity:
         return Ambiguity(self.error(problem, line), choices)
 
     def refuse_unpacked(self, size: int) -> None:

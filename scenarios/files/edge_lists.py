@@ -279,7 +279,7 @@ def _stated_direction(sheet: Sheet) -> bool | None:
     return False if undirected else None
 
 
-def _dictionary(text: str) -> dict[str, Any] | None:
+def _dictionary(text: str) -> dict[str, object] | None:
     """A printed dictionary, without executing it. Values that are not plain, such as inf, stay text."""
     text = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text)
     if '"' not in text:

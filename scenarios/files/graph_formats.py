@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Hashable, Sequence
 from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -12,9 +12,11 @@ import numpy as np
 from swaynet.primitives.limits import MAX_AGENTS, refuse_above
 from swaynet.scenarios.files.accounting import HEADER, TITLE, USED
 from swaynet.scenarios.files.document import Document
-from swaynet.scenarios.files.graph_records import GraphRecords, folded, from_items, from_networkx
+from swaynet.scenarios.files.graph_records import Attributes, GraphRecords, folded, from_items, from_networkx
 
-Link = tuple[Any, Any, dict[str, Any], bool]  # its ends, its attributes, and whether it goes one way
+Link = tuple[
+    Hashable, Hashable, dict[str, Any], bool
+]  # its ends, its attributes, and whether it goes one way
 _TIMES_IGNORED = "the times of its nodes and edges are ignored. A trace can hold them."
 _GML_PIECE = re.compile(
     r'"[^"]*"|#.*|(?P<graph>\bgraph\s*\[)|(?<=\s)(?P<whole>[-+]?\d+)(?=[eE][-+]?\d+\b)'
@@ -130,9 +132,11 @@ def _check_count(document: Document, declared: str | None, parent: Element, tag:
         document.warn(f"it says {declared} {tag}s, but has {found:,}. See whether a part is missing.")
 
 
-def _from_links(document: Document, listed: list[tuple[Any, Any]], links: list[Link]) -> GraphRecords:
+def _from_links(
+    document: Document, listed: Sequence[tuple[Hashable, Attributes]], links: list[Link]
+) -> GraphRecords:
     """The graph of these nodes and links. If any goes one way, the others become an arc each way."""
-    nodes: dict[Any, Mapping[str, Any]] = {}
+    nodes: dict[Hashable, Attributes] = {}
     for node, values in listed:
         if nodes.setdefault(node, values) != values:
             document.warn(f"the node {node!r} is listed twice, with different values. The last counts.")
@@ -195,10 +199,8 @@ def read_pajek(document: Document) -> GraphRecords:
     section, row, count, has_times = "*network", 0, 0, False
     for line, timed in enumerate(document.text.split("\n"), 1):
         text = _INTERVALS.sub("", timed)
-        words, has_times = (
-            [bare or quoted for quoted, bare in _WORD.findall(text)],
-            has_times or text != timed,
-        )
+        words = [bare or quoted for quoted, bare in _WORD.findall(text)]
+        has_times = has_times or text != timed
         if not words or words[0].startswith(("%", "#")):
             continue
         lines[HEADER if words[0].startswith("*") else TITLE if section == "*network" else USED].append(line)

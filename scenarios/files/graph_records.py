@@ -136,7 +136,7 @@ def folded(attributes: Attributes) -> dict[str, Any]:
     return {str(key).casefold(): value for key, value in attributes.items() if value is not None}
 
 
-def _names(ids: list[Any], nodes: list[dict[str, Any]]) -> tuple[list[str], tuple[str, ...]]:
+def _names(ids: Sequence[object], nodes: Sequence[Attributes]) -> tuple[list[str], tuple[str, ...]]:
     """The nodes' names, and notes on them. A label that is missing or shared is made unique with the id."""
     labels = [str(node.get("label", node.get("name", ""))).strip() for node in nodes]
     names = [label or str(node) for label, node in zip(labels, ids, strict=True)]

@@ -50,7 +50,8 @@ class Measurements(Reading):
 
 @functools.lru_cache(maxsize=2)
 def read_measurements(source: Source) -> Measurements:
-    return read(source, {PLAIN: _read_table, "mahimahi": _read_mahimahi, "ping": _read_ping}, "measurements")
+    readers = {PLAIN: _read_table, "mahimahi": lambda file: _packets(read_sheet(file)), "ping": _read_ping}
+    return read(source, readers, "measurements")
 
 
 def _read_table(document: Document) -> Measurements:
@@ -120,10 +121,6 @@ def _doubt(sheet: Sheet, columns: Columns, calendar: str) -> str:
 
 def _read_ping(document: Document) -> Measurements:
     return Measurements(document.source.file, *read_pings(document))
-
-
-def _read_mahimahi(document: Document) -> Measurements:
-    return _packets(read_sheet(document))
 
 
 def _packets(sheet: Sheet) -> Measurements:

@@ -54,7 +54,7 @@ class Quantities:
         values = self.numbers * np.maximum(factors, 1) / np.rint(np.maximum(1 / factors, 1))
         return values if scale is None else values * (scale / self.stated_factor(quantity))
 
-    def factors(self, quantity: Quantity | None) -> Any:
+    def factors(self, quantity: Quantity | None) -> np.ndarray:
         """Returns what each number is to be multiplied by."""
         own = [_factor(unit, place, quantity) for unit, place in self.own.items()]
         if self.bare and not self.stated:
@@ -164,7 +164,7 @@ def read_block(sheet: Sheet, columns: list[int], units: Iterable[str]) -> Quanti
 
 
 def read_attribute(
-    name: str, values: Sequence[Any], place: Callable[[int], str], units: Iterable[str] = ()
+    name: str, values: Sequence[object], place: Callable[[int], str], units: Iterable[str] = ()
 ) -> Quantities | None:
     """Reads what each edge or node has under this name. Returns None if none has a number."""
     stated = stating([unit_in(name), *units], f"In the attribute {name!r}")

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Argument
 
 import swaynet
-from swaynet.cli.options import Json, assignments
+from swaynet.cli.options import FileKeys, Json, assignments
 from swaynet.cli.output import show
 from swaynet.records.answers import Caution, as_text
 
@@ -18,9 +18,7 @@ def fit(
             metavar="FILE", help="A log of messages, outages or pings, or a run's folder.", readable=False
         ),
     ],
-    keys: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A key beside file, such as skip=2.")
-    ] = None,
+    keys: FileKeys = None,
     as_json: Json = False,
 ) -> None:
     """Turn a log of messages or outages into a scenario's lines, with the fit's figures as comments."""

@@ -5,9 +5,9 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from swaynet.cli.options import Json
+from swaynet.cli.options import FileKeys, Json, assignments
 from swaynet.cli.output import show
-from swaynet.primitives.wording import aligned
+from swaynet.primitives.wording import aligned, cut_to
 from swaynet.records.answers import Caution
 
 _WIDEST_CELL = 24
@@ -25,17 +25,14 @@ def inspect(
             help="graph, trace, delays, measurements, table or arrays. Default: a guess.",
         ),
     ] = None,
-    keys: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A key beside file, such as skip=2.")
-    ] = None,
+    keys: FileKeys = None,
     as_json: Json = False,
 ) -> None:
     """Show how a file would be read, and the line that puts it into a scenario."""
-    from swaynet.scenarios.assignments import parse_assignment
     from swaynet.scenarios.files.accounting import as_keys
     from swaynet.scenarios.preview import preview
 
-    given = {key.casefold(): value for key, value in map(parse_assignment, keys or ()) if value is not None}
+    given = {key.casefold(): value for key, value in assignments(keys).items() if value is not None}
     shown = preview(file, use, given)
     facts = [
         ("Read as", shown.use),
@@ -50,4 +47,4 @@ def inspect(
 
 def _cell(value: str | float) -> str:
     text = " ".join(value.split()) if isinstance(value, str) else "" if value != value else f"{value:.10g}"
-    return text if len(text) <= _WIDEST_CELL else text[: _WIDEST_CELL - 1] + "…"
+    return cut_to(text, _WIDEST_CELL)

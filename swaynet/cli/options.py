@@ -39,6 +39,12 @@ RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", read
 Changes = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as network.loss=0.1.")
 ]
+FileKeys = Annotated[
+    list[str] | None,
+    Option(
+        "--set", metavar="KEY=VALUE", help="How to read the file, by a key such as skip=2 or separator=tab."
+    ),
+]
 OutFolder = Annotated[
     Path | None,
     Option("--out", metavar="DIR", help="The folder for the results. Default: a new one under runs/."),

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from swaynet.cli.app import with_flags
+from swaynet.primitives.wording import on_one_line
 from swaynet.records.answers import Block, Caution, TextTable, as_text
 
 _SECONDS_BETWEEN_LINES = 10
@@ -59,6 +60,6 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
         yield lambda share: bar.update(task, completed=share)
 
 
-def _printable(line: str) -> str:
+def _printable(text: str) -> str:
     """Blanks control characters, so that a name from a user's file cannot steer the terminal."""
-    return "".join(letter if letter.isprintable() or letter == "\n" else " " for letter in line)
+    return "\n".join(map(on_one_line, text.split("\n")))

@@ -5,6 +5,9 @@ import textwrap
 import unicodedata
 from dataclasses import dataclass
 
+from swaynet.primitives.wording import on_one_line
+from swaynet.records.overwriting import MADE_BY
+
 _ROWS_ON_A_PAGE = 42
 # In letters of the small font. An article's text is 345 points wide.
 _POINTS_A_LETTER, _PAGE_WIDTH, _GAP, _LABELS_WIDTH, _HEADER_WIDTH = 4.8, 80, 2, 36, 11
@@ -47,7 +50,7 @@ class GroupedTable:
     bold: set[tuple[int, int]]  # row and column
 
 
-def latex_table(table: GroupedTable, mark: str) -> str:
+def latex_table(table: GroupedTable) -> str:
     """Returns the table as LaTeX. Columns that do not fit continue below, with the labels again."""
     widths = _widths(table)
     room = _PAGE_WIDTH - sum(widths[: table.labels]) - _GAP * (table.labels - 1)
@@ -76,11 +79,7 @@ def latex_table(table: GroupedTable, mark: str) -> str:
         else:  # there is room for it in the same float
             lines[-1:-1] = [r"\par\medskip", rf"\begin{{tabular}}{{{sides}}}", *head, *body, r"\end{tabular}"]
     needs = "needs the package longtable, and " if is_long else ""
-    return "\n".join([f"% {mark}. It {needs}looks best with the package booktabs.", "{", *lines, "}", ""])
-
-
-def on_one_line(text: str) -> str:
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+    return "\n".join([f"% {MADE_BY}. It {needs}looks best with the package booktabs.", "{", *lines, "}", ""])
 
 
 def _widths(table: GroupedTable) -> list[int]:

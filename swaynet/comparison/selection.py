@@ -163,11 +163,15 @@ def _keep(chosen: Selection, key: str, wanted: Any) -> None:
         chosen.remarks.append(f"Only {key} = {first_few(map(cell_label, dict.fromkeys(kept)), 8)}.")
 
 
+def require_seeds_to_tune(seeds: int) -> None:
+    if seeds < 2:
+        raise InputError("`best_over`: one seed cannot both choose and report. Give `seeds=2` or more.")
+
+
 def _tune(chosen: Selection, tuned: list[str], metric: str | None) -> None:
     """Keeps each cell's best values. Other seeds report them, since the best of many noisy means flatters."""
     seeds = chosen.results["seed"].unique().sort().to_list()
-    if len(seeds) < 2:
-        raise InputError("`best_over`: one seed cannot both choose and report. Give `seeds=2` or more.")
+    require_seeds_to_tune(len(seeds))
     choosing, reporting = seeds[: len(seeds) // 2], seeds[len(seeds) // 2 :]
     chosen.keys, chosen.tuned = [key for key in chosen.keys if key not in tuned], chosen.tuned + tuned
     asked = chosen.objectives(metric)

@@ -8,7 +8,7 @@ from typing import Any
 from swaynet.comparison.selection import RULE_KEY, Selection, name_and_parameters
 from swaynet.primitives.arguments import refusal
 from swaynet.primitives.errors import InputError, suggest
-from swaynet.primitives.wording import cell_label
+from swaynet.primitives.wording import cell_label, cut_to
 from swaynet.scenarios.assignments import spell
 
 _LONGEST_VALUE = 36
@@ -64,7 +64,7 @@ def _value_names(values: Iterable[object]) -> dict[Any, str]:
             alike = [others for other, others in parts.values() if other == name]
             telling = [one for one in parameters if not all(one in others for others in alike)]
             text = f"{name} ({', '.join(telling)})" if telling else name
-        short[value] = text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
+        short[value] = cut_to(text, _LONGEST_VALUE)
     uses, numbered = Counter(short.values()), enumerate(short.items(), 1)
     return {
         value: name if uses[name] == 1 else f"{name} #{place}" if isinstance(value, str) else repr(value)

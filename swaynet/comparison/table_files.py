@@ -9,21 +9,19 @@ from pathlib import Path
 
 import polars as pl
 
-from swaynet.comparison.latex import GroupedTable, latex_table, on_one_line
+from swaynet.comparison.latex import GroupedTable, latex_table
 from swaynet.comparison.selection import RULE_KEY, Keys, Rank, Selection, Where, cell_ranks, select
 from swaynet.comparison.statistics import cell_means
 from swaynet.comparison.sweep_names import ShortNames, metric_name
 from swaynet.comparison.sweep_tables import cost_notes, missing_values, shown_metrics, with_intervals_as_text
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.wording import cell_label, counted
+from swaynet.primitives.wording import cell_label, counted, on_one_line
 from swaynet.records.export import csv_text
-from swaynet.records.overwriting import prepare_file
+from swaynet.records.overwriting import MADE_BY, prepare_file
 from swaynet.records.paths import write_atomically
 from swaynet.records.sweep import FAILED, SweepLike
 from swaynet.tables.goals import Objective
-
-_MARK = "Made by swaynet"
 
 
 def save_table(
@@ -86,12 +84,12 @@ def _markdown(chosen: Selection, metrics: Sequence[str] | None) -> str:
     ]
     header, *body = (f"| {' | '.join(cells)} |" for cells in (map(text, table.header), *rows))
     return "\n".join(
-        [header, f"|{'|'.join(sides)}|", *body, "", text(table.caption), "", f"<!-- {_MARK} -->", ""]
+        [header, f"|{'|'.join(sides)}|", *body, "", text(table.caption), "", f"<!-- {MADE_BY} -->", ""]
     )
 
 
 def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
-    return latex_table(_text_table(chosen, metrics), _MARK)
+    return latex_table(_text_table(chosen, metrics))
 
 
 def _text_table(chosen: Selection, metrics: Sequence[str] | None) -> GroupedTable:
@@ -168,6 +166,6 @@ def _best_rows(ranks: list[Rank]) -> list[int]:
 # Each with the words by which an earlier table is told from a file of the user's.
 _WRITERS: dict[str, tuple[Callable[[Selection, Sequence[str] | None], str], str]] = {
     ".csv": (_csv, "runs,diverged,stalled,failed,"),
-    ".md": (_markdown, _MARK),
-    ".tex": (_latex, _MARK),
+    ".md": (_markdown, MADE_BY),
+    ".tex": (_latex, MADE_BY),
 }

@@ -148,10 +148,8 @@ def advice(evidence: Evidence, findings: list[Finding]) -> Iterator[str]:
 def _worst_agent(evidence: Evidence, measure: str) -> str:
     """Names the agent that is worst off, where it stands out."""
     by_accuracy = measure in METRICS and METRICS[measure].quantity == ACCURACY
-    column, agents = (
-        "accuracy" if by_accuracy else "gap",
-        evidence.run.agents.filter(~evidence.crashed & evidence.judged),
-    )
+    column = "accuracy" if by_accuracy else "gap"
+    agents = evidence.run.agents.filter(~evidence.crashed & evidence.judged)
     if (
         measure not in METRICS
         or METRICS[measure].needs

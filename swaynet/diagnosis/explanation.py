@@ -129,10 +129,8 @@ def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
     left = grave or intrinsic.shortfall(evidence, seek_remedy=leads and not is_mended)
     if step := intrinsic.step_cause(evidence, left):
         search_for_it = left.settings if left else remedies.best_remedy(evidence, [step.suspects[0].removal])
-        headline, lines = (
-            f"Cause: {label(step)}. {step.suspects[0].effect}",
-            [grave.headline] if grave else [],
-        )
+        headline = f"Cause: {label(step)}. {step.suspects[0].effect}"
+        lines = [grave.headline] if grave else []
         left = Finding(left.kind if left else "off-target", headline, lines, search_for_it)
         causes.insert(0 if leads else len(causes), step)
     found = list(filter(None, [left, *caused] if leads else [*caused, left]))

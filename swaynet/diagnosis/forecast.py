@@ -232,10 +232,8 @@ class _Forecaster:
             remarks.append("a lasting shift moves the stable point too")
         if (model.agents.reuse_for or 0) > to_ticks(now / 100) and model.agents.reuse and starts[-1]:
             return None, ["values that are reused long after a lasting fault pull the agents aside"]
-        step, period = (
-            model.agents.step_size,
-            max((fault.every or 0 for fault in self._lasting), default=0),
-        )
+        step = model.agents.step_size
+        period = max((fault.every or 0 for fault in self._lasting), default=0)
         if period * (last.rates * step.at(np.maximum(now if step.by_time else versions, 1))).mean() > 1:
             return None, [
                 "the agents still swing with a fault that repeats, about the limit or on the way to it"

@@ -107,11 +107,9 @@ class _TimedRun:
         started, self._budget = time.monotonic(), budget
         self._mark: tuple[float, float] | None = None
         self._started = self._allowed = self._needed = 0.0
-        self.ready, self.is_compiled, kernels = (
-            runner.prepare(trial, self._watch),
-            False,
-            tuple[object, ...](),
-        )
+        self.ready = runner.prepare(trial, self._watch)
+        self.is_compiled = False
+        kernels = tuple[object, ...]()
         if session := self.ready.session:
             session.advance(0)  # which may have to compile
             self.is_compiled, model = session.scheduler.name == "compiled", session.model

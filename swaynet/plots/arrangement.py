@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.lines import Line2D
+from matplotlib.typing import ColorType
 
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.comparison.selection import RULE_KEY, Keys, Selection, find_key, find_keys, kind_of
@@ -115,7 +116,7 @@ class Arrangement:
             figure.supxlabel(text, x=0.01, ha="left", fontsize=7, color="0.35")
         return first
 
-    def _combinations(self, keys: list[str]) -> list[tuple[Any, ...]]:
+    def _combinations(self, keys: list[str]) -> list[tuple[object, ...]]:
         return self._chosen.results.select(keys).unique(maintain_order=True).rows() if keys else [()]
 
     def _automatic_panels(self, free: list[str]) -> list[str]:
@@ -123,7 +124,7 @@ class Arrangement:
             free = free[:-1]
         return free
 
-    def _choose_colours(self) -> dict[Any, tuple[Any, int]]:
+    def _choose_colours(self) -> dict[Any, tuple[ColorType, int]]:
         """Returns each value's colour and pattern: those of the whole sweep, whatever is filtered out."""
         if self._colour is None:
             return {}
@@ -138,10 +139,10 @@ class Arrangement:
             }
         low, high = min(values), max(values)
         self._scale = ScalarMappable((LogNorm if 0 < 30 * low < high else Normalize)(low, high), SCALE)
-        return {value: (self._scale.to_rgba(value), 0) for value in values}
+        return {value: (tuple(self._scale.to_rgba(value)), 0) for value in values}
 
     def _legend_entries(self, marked: bool) -> tuple[list[Line2D], list[str]]:
-        def entry(label: str, colour: Any, pattern: dict[str, Any]) -> Line2D:
+        def entry(label: str, colour: ColorType, pattern: dict[str, Any]) -> Line2D:
             style = pattern if marked else pattern | {"marker": ""}
             return Line2D([], [], color=colour, label=escaped(label), **style)
 
@@ -167,13 +168,13 @@ class Arrangement:
             ]
         return handles, unclear
 
-    def _title(self, keys: list[str], values: tuple[Any, ...]) -> str:
+    def _title(self, keys: list[str], values: tuple[object, ...]) -> str:
         return ", ".join(
             ("" if key == RULE_KEY else f"{self._names.keys[key]} = ") + self._names.values[key][value]
             for key, value in zip(keys, values, strict=True)
         )
 
-    def _make_panels(self, labels: tuple[str, str]) -> dict[tuple[Any, ...], Axes]:
+    def _make_panels(self, labels: tuple[str, str]) -> dict[tuple[object, ...], Axes]:
         """Puts panels in the place of the axes given. The last key runs across, and the others down."""
         *down, across = self._panel_keys
         cells = [(*row, value) for row in self._combinations(down) for value in self._values[across]]
@@ -186,7 +187,7 @@ class Arrangement:
         rows, figure = math.ceil(len(cells) / columns), host.figure
         if figure.axes == [host] and np.allclose(np.divide(figure.bbox.size, figure.dpi), SIZE):
             figure.figure.set_size_inches(max(SIZE[0], 0.7 + 2.3 * columns), max(3.4, 1.3 + 1.9 * rows))
-        grid, panels = place.subgridspec(rows, columns), dict[tuple[Any, ...], Axes]()
+        grid, panels = place.subgridspec(rows, columns), dict[tuple[object, ...], Axes]()
         for index, cell in enumerate(cells):
             first, (row, column) = next(iter(panels.values()), None), divmod(index, columns)
             lowest = index + columns >= len(cells)

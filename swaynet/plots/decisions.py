@@ -104,9 +104,7 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     reach = 2 * max(shown.filter(is_judged).select(size.max()).item() or 0, _usual_size(run, coordinate) / 10)
     by_agent = shown.select("agent", "time", "theta").partition_by("agent", as_dict=True, include_key=False)
     given, dimension = run.scenario.settings.agents.initial, len(run.summary.theta_mean)
-    if (
-        given == "model"
-    ):  # all start alike. Where only the length is known, the lines begin at the first update
+    if given == "model":  # all start alike. If only the length is known, lines begin at the first update
         initial = np.full(len(names), _first_mean(run, coordinate))
     else:
         initial = initial_vectors(given, graph_of(run), dimension)[:, coordinate]

@@ -1,6 +1,6 @@
 """The graph, with nodes by say and edges by loss, delay or queue."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,7 +25,7 @@ _MOST_ARROWS = 5000
 _MOST_NAMED = 45
 _MOST_REFINED = 200
 _PIVOTS = 40
-_LOSS = LinearSegmentedColormap.from_list("loss", ["#C4C4C4", RED, "#3D1A00"])
+HARM = LinearSegmentedColormap.from_list("harm", ["#C4C4C4", RED, "#3D1A00"])
 
 
 def plot_graph(
@@ -76,12 +76,17 @@ def plot_graph(
         )
         ax.legend(loc="upper left", frameon=False, markerscale=min(8 / area**0.5, 2))
     ax.figure.colorbar(edges, ax=ax, shrink=0.8, label=f"{caption} on the way to this end")
-    for name, place in zip(graph.names, places, strict=True) if graph.count <= _MOST_NAMED else ():
-        offset = (0, np.sqrt(area) / 2 + 4)
+    name_nodes(ax, graph, places, range(graph.count) if graph.count <= _MOST_NAMED else (), area)
+    return ax
+
+
+def name_nodes(ax: Axes, graph: Graph, places: FloatRows, agents: Iterable[int], area: float) -> None:
+    """Writes these agents' names above their nodes, and frames the graph without axes."""
+    for agent in agents:
         ax.annotate(
-            escaped(name, 18),
-            place,
-            offset,
+            escaped(graph.names[agent], 18),
+            tuple(places[agent]),
+            (0, np.sqrt(area) / 2 + 4),
             textcoords="offset points",
             ha="center",
             path_effects=[withStroke(linewidth=2.5, foreground="white")],
@@ -90,7 +95,6 @@ def plot_graph(
     ax.set(aspect="equal", adjustable="datalim")
     ax.margins(0.1)
     ax.set_axis_off()
-    return ax
 
 
 def _arc_values(run: Run, colour: str) -> tuple[Floats, float, str]:
@@ -100,10 +104,8 @@ def _arc_values(run: Run, colour: str) -> tuple[Floats, float, str]:
     if colour == "delay":
         values, caption = transit_times(run), "mean delay"
     else:
-        values, caption = (
-            link_statistics(run)["queued_mean"].fill_null(0).to_numpy(),
-            "mean wait in the queue",
-        )
+        values = link_statistics(run)["queued_mean"].fill_null(0).to_numpy()
+        caption = "mean wait in the queue"
     top = float(values[np.isfinite(values)].max(initial=0))
     return np.minimum(values, top), top if top > 1e-6 else 1.0, caption
 
@@ -113,7 +115,7 @@ def _draw_arcs(ax: Axes, graph: Graph, places: FloatRows, values: Floats, top: f
     two_way = graph.reverse >= 0
     starts = np.where(two_way[:, None], (starts + ends) / 2, starts)
     width = min(max(14 / np.sqrt(graph.arc_count + 1), 0.3), 2.0)
-    colours: dict[str, Any] = {"cmap": _LOSS, "norm": Normalize(0, top)}
+    colours: dict[str, Any] = {"cmap": HARM, "norm": Normalize(0, top)}
     widths = width * (1 + 1.5 * values / top)
     lines = LineCollection(
         list(np.stack([starts, ends], axis=1)), array=values, linewidths=widths, zorder=1, **colours

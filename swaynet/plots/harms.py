@@ -4,18 +4,16 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection
-from matplotlib.colors import LinearSegmentedColormap, Normalize
+from matplotlib.colors import Normalize
 from matplotlib.patches import FancyArrowPatch
-from matplotlib.patheffects import withStroke
 
 from swaynet.comparison.harms import Harms, effect_text
-from swaynet.plots.graph import layout
+from swaynet.plots.graph import HARM, layout, name_nodes
 from swaynet.plots.style import BLUE, RED, axes, escaped
 from swaynet.primitives.arguments import refusal
 from swaynet.primitives.structs import FloatRows, Floats
 
 SIZE = (10.0, 4.6)
-_HARM = LinearSegmentedColormap.from_list("harm", ["#C4C4C4", RED, "#3D1A00"])
 _HALO = "#A9D4F0"
 _MOST_RANKED = 12
 _MOST_NAMED = 60
@@ -46,7 +44,7 @@ def plot_weakest(found: Harms, ax: Axes | None = None) -> Axes:
     halves = place.subgridspec(1, 2, width_ratios=[3, 2])
     left, right = figure.add_subplot(halves[0]), figure.add_subplot(halves[1])
     largest = max(entry.harm or 0 for entry in found.ranking)
-    scale = ScalarMappable(Normalize(0, largest if largest > 0 else 1, clip=True), _HARM)
+    scale = ScalarMappable(Normalize(0, largest if largest > 0 else 1, clip=True), HARM)
     _draw_graph(left, found, scale)
     verb = "lies" if found.get("attack") else "fails"
     figure.colorbar(scale, ax=left, shrink=0.7, label=escaped(f"harm to {found.metric} when it alone {verb}"))
@@ -70,29 +68,19 @@ def _draw_graph(ax: Axes, found: Harms, scale: ScalarMappable) -> None:
         _draw_edges(ax, found, places[graph.edges], np.zeros(len(graph.edges)), width)
         ax.scatter(places[worst, 0], places[worst, 1], s=7 * area, color=_HALO, zorder=0)
         ax.scatter(
-            places[parts, 0], places[parts, 1], s=area * (1 + 2 * shares), color=_HARM(shares), zorder=2
+            places[parts, 0], places[parts, 1], s=area * (1 + 2 * shares), color=HARM(shares), zorder=2
         )
-    for agent in range(graph.count) if graph.count <= _MOST_NAMED else np.unique(worst):
-        ax.annotate(
-            escaped(graph.names[agent], 18),
-            tuple(places[agent]),
-            (0, np.sqrt(area) / 2 + 3),
-            textcoords="offset points",
-            ha="center",
-            path_effects=[withStroke(linewidth=2.5, foreground="white")],
-            fontsize=9 if graph.count < 15 else 6.5,
-        )
+    name_nodes(
+        ax, graph, places, range(graph.count) if graph.count <= _MOST_NAMED else np.unique(worst), area
+    )
     subject = found.fail.removesuffix("s") if found.up_to == 1 else f"set of at most {found.up_to}"
     ax.set_title(
         f"In blue: the worst {subject}{' that a search found' if not found.exhaustive else ''}", fontsize=10
     )
-    ax.set(aspect="equal", adjustable="datalim")
-    ax.margins(0.08)
-    ax.set_axis_off()
 
 
 def _draw_edges(ax: Axes, found: Harms, ends: FloatRows, shares: Floats, width: float) -> None:
-    widths, colours = width * (1 + 2 * shares), _HARM(shares)
+    widths, colours = width * (1 + 2 * shares), HARM(shares)
     if not found.graph.directed or len(ends) > _MOST_ARROWS:
         ax.add_collection(LineCollection(list(ends), colors=colours, linewidths=widths, zorder=1))
         return

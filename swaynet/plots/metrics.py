@@ -38,7 +38,7 @@ _THEORY = {
     "closed_form_gap": ("gap, closed form (55)", "0.4", "-."),
 }
 STEPS = "steps (updates per agent)"
-_AXES = {"steps": STEPS, "time": "time", "sent": "messages sent", "bits": "bits sent"}
+AXES = {"steps": STEPS, "time": "time", "sent": "messages sent", "bits": "bits sent"}
 
 
 def plot_convergence(
@@ -62,7 +62,7 @@ def plot_convergence(
         name = {"gap": aim.gap, "worst_gap": aim.worst}.get(usual.name, usual.name)
         if name is None:
             continue
-        metric = usual if name == usual.name else replace(usual, name=name, legend=_words(name))
+        metric = usual if name == usual.name else replace(usual, name=name, legend=name.replace("_", " "))
         if metric.name in metrics.columns and (metrics[metric.name] > 0).any():
             style: dict[str, Any] = {"color": COLOURS[index % len(COLOURS)], "linewidth": 1}
             if metric.headline:
@@ -164,7 +164,7 @@ def plot_metric(
     known = [name for name, kind in opened.metrics.schema.items() if kind.is_numeric()]
     if metric not in known:
         raise InputError(f"`metric`: the run has no {metric!r}. {suggest(str(metric), known)}")
-    metrics, ax, against = _begin(opened, ax, against, _words(metric))
+    metrics, ax, against = _begin(opened, ax, against, metric.replace("_", " "))
     values = metrics[metric].drop_nulls().to_numpy()
     log = bool(len(values) and values.min() > 0 and values.max() > 20 * values.min())
     ax.plot(metrics.drop_nulls(metric)[against], positive(values) if log else values, color=BLUE)
@@ -174,10 +174,10 @@ def plot_metric(
 
 
 def _begin(run: Run, ax: Axes | None, against: str, y: str) -> tuple[pl.DataFrame, Axes, str]:
-    against = as_choice(against, "against", tuple(_AXES))
+    against = as_choice(against, "against", tuple(AXES))
     if not run.metrics[against].count():
         raise InputError(f"`against`: this run did not record its {against}. Run it again.")
-    return _from_first_step(run.metrics), axes(ax, _AXES[against], y, run), against
+    return _from_first_step(run.metrics), axes(ax, AXES[against], y, run), against
 
 
 def _finish(ax: Axes, run: Run, against: str, log: bool) -> Axes:
@@ -196,10 +196,6 @@ def _classifier(run: RunLike) -> Run:
             "Plot convergence, or a metric."
         )
     return opened
-
-
-def _words(name: str) -> str:
-    return name.replace("_", " ")
 
 
 def _from_first_step(frame: pl.DataFrame) -> pl.DataFrame:

@@ -4,19 +4,20 @@ import inspect
 import os
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+
+from matplotlib.axes import Axes
 
 from swaynet import plots
-from swaynet.plots.style import FORMATS, MADE_BY, figure_bytes, new_figure
+from swaynet.plots.style import FORMATS, figure_bytes, new_figure
 from swaynet.plots.sweeps import SWEEP_PLOTS
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError, suggest
-from swaynet.records.overwriting import prepare_file
+from swaynet.records.overwriting import MADE_BY, prepare_file
 from swaynet.records.paths import write_atomically
-from swaynet.records.run import Run
-from swaynet.records.sweep import Sweep, open_results
+from swaynet.records.run import Run, RunLike
+from swaynet.records.sweep import Sweep, SweepLike, open_results
 
-Plot = Callable[..., Any]
+Plot = Callable[..., Axes]
 RUN_PLOTS: dict[str, Plot] = {
     "convergence": plots.plot_convergence,
     "decisions": plots.plot_decisions,
@@ -34,7 +35,7 @@ RUN_PLOTS: dict[str, Plot] = {
 }
 
 
-def render(plot: Plot, results: Any, form: str = "png", **options: Any) -> tuple[bytes, str]:
+def render(plot: Plot, results: object, form: str, /, **options: object) -> tuple[bytes, str]:
     """The plot as a file's bytes, and its caption if it has one."""
     figure = new_figure()
     ax = plot(results, figure.subplots(), **options)
@@ -49,7 +50,12 @@ def _usual_kind(results: Run | Sweep) -> str:
 
 
 def save_plot(
-    source: Any, out: str | os.PathLike[str], kind: str | None = None, *, force: bool = False, **options: Any
+    source: RunLike | SweepLike,
+    out: str | os.PathLike[str],
+    kind: str | None = None,
+    *,
+    force: bool = False,
+    **options: object,
 ) -> tuple[Path, str]:
     """Draws one plot of a run or a sweep into a file, and returns its path and the plot's caption."""
     results, path = open_results(source), as_path(out, "out")

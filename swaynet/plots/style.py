@@ -8,12 +8,17 @@ from typing import Any
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.ticker import AutoLocator
+from numpy.typing import ArrayLike
 
 from swaynet.primitives.units import unit_for
+from swaynet.primitives.wording import cut_to, on_one_line
+from swaynet.records.overwriting import MADE_BY
+from swaynet.records.run import Run
 
 # Okabe and Ito's palette, which the common kinds of colour blindness can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")
@@ -23,7 +28,6 @@ SCALE = ListedColormap(colormaps["viridis"](np.linspace(0, 0.85, 200)))
 DASHES = ("-", "--", "-.", ":")
 MARKERS = "osD^v<>p"
 SIZE = (6.4, 4.0)
-MADE_BY = "Made by swaynet"
 _MAKER_FIELD = {"png": "Software", "svg": "Creator", "pdf": "Creator"}
 FORMATS = tuple(_MAKER_FIELD)
 _LARGEST = 1e100  # log axes overflow near the largest float
@@ -36,12 +40,12 @@ class _TimeTicks(AutoLocator):
         size = unit_for(vmax - vmin)[1]
         return np.array(super().tick_values(vmin / size, vmax / size)) * size
 
-    def label(self, time: float, _: Any) -> str:
+    def label(self, time: float, _: object) -> str:
         name, size = unit_for(float(np.ptp(self.axis.get_view_interval())) if self.axis else time)
         return f"{time / size:,.8g} {name.removesuffix('s') if (name, time) == ('days', size) else name}"
 
 
-def axes(ax: Axes | None, x: str, y: str, run: Any = None) -> Axes:
+def axes(ax: Axes | None, x: str, y: str, run: Run | None = None) -> Axes:
     """Labels the axes. One of time gets units, if the `run` has them."""
     if ax is None:
         from matplotlib import pyplot
@@ -57,12 +61,11 @@ def axes(ax: Axes | None, x: str, y: str, run: Any = None) -> Axes:
 
 def escaped(text: object, width: int = 60) -> str:
     """Text that Matplotlib shows as it is. It would take $…$ for mathematics, and hide a leading _."""
-    shown = "".join(letter if letter.isprintable() else " " for letter in str(text))
-    shown = shown if len(shown) <= width else shown[: width - 1] + "…"
+    shown = cut_to(on_one_line(str(text)), width)
     return (" " if shown.startswith("_") else "") + shown.replace("$", r"\$")
 
 
-def positive(values: Any) -> np.ndarray:
+def positive(values: ArrayLike) -> np.ndarray:
     """The values for a log axis, with NaN, which leaves a gap, in place of what it cannot show."""
     array = np.array(values, float)
     return np.where((array > 0) & (array < _LARGEST), array, np.nan)
@@ -88,7 +91,7 @@ def line_style(index: int) -> dict[str, Any]:
     }
 
 
-def legend(ax: Axes, handles: Sequence[Any] | None = None, title: str | None = None) -> None:
+def legend(ax: Axes, handles: Sequence[Artist] | None = None, title: str | None = None) -> None:
     """Puts the legend above the axes, where it hides nothing."""
     handles = ax.get_legend_handles_labels()[0] if handles is None else handles
     if handles:

@@ -25,7 +25,7 @@ from swaynet.comparison.sweep_names import Labels, ShortNames, metric_name
 from swaynet.comparison.sweep_tables import cost_notes, missing_values
 from swaynet.metrics import is_share
 from swaynet.plots.arrangement import AUTO, Arrangement
-from swaynet.plots.metrics import STEPS
+from swaynet.plots.metrics import AXES
 from swaynet.plots.style import escaped, log_axes, positive, remark
 from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.errors import InputError
@@ -43,7 +43,6 @@ _BANDS = {
     "deviation": "Means over seeds, with one standard deviation on either side.",
     "none": "Means over seeds.",
 }
-_AGAINST = {"steps": STEPS, "sent": "messages sent", "bits": "bits sent"}
 
 
 def plot_curves(
@@ -86,7 +85,7 @@ def plot_curves(
     usual = chosen.usual_objective().metric
     metric = metric or (usual if usual in recorded else "gap")
     curves = list(curves_of(chosen, metric, against, deviations=band == "deviation"))
-    titles = _AGAINST.get(against, metric_name(against)), metric_name(metric)
+    titles = AXES.get(against, metric_name(against)), metric_name(metric)
     arranged = Arrangement(chosen, ShortNames(chosen, labels), chosen.keys, ax, titles, colour, panels)
     log_x = not is_on_grid(list(chosen.run_metrics.values()), against)
     log_y = _wants_log(metric, pl.concat(curve[metric] for _, curve in curves))

@@ -19,7 +19,7 @@ from swaynet.primitives.units import TIME
 Folder = str | os.PathLike[str]
 
 
-def as_count(value: Any, name: str, least: int = 1, most: int | None = None) -> int:
+def as_count(value: object, name: str, least: int = 1, most: int | None = None) -> int:
     """Returns a whole number. 1e5 is how people write a large one."""
     number = _real(value)
     if number is None or number % 1 != 0 or number < least or (most is not None and number > most):
@@ -29,7 +29,7 @@ def as_count(value: Any, name: str, least: int = 1, most: int | None = None) -> 
 
 
 def as_number(
-    value: Any,
+    value: object,
     name: str,
     *,
     least: float | None = None,
@@ -52,7 +52,7 @@ def as_number(
     return number
 
 
-def as_time(value: Any, name: str, **bounds: Any) -> float:
+def as_time(value: object, name: str, **bounds: Any) -> float:
     """Returns a time, which may be a text with a unit, as `as_number` does."""
     try:
         seconds = TIME.parse(value) if isinstance(value, str) else None
@@ -61,7 +61,7 @@ def as_time(value: Any, name: str, **bounds: Any) -> float:
     return as_number(value if seconds is None else seconds, name, **bounds)
 
 
-def as_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
+def as_choice(value: object, name: str, choices: tuple[str, ...]) -> str:
     """Returns one of some words, in any letter case."""
     word = str(value).strip().casefold().replace("_", "-")
     for choice in choices:
@@ -70,7 +70,7 @@ def as_choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
     raise InputError(f"{marked(name)}: {value!r} is not known. {suggest(word, choices)}")
 
 
-def as_path(value: Any, name: str) -> Path:
+def as_path(value: object, name: str) -> Path:
     """Returns a path, with a leading ~ as the home folder."""
     if not isinstance(value, str | bytes | os.PathLike) or "\0" in os.fsdecode(value):
         raise refusal(value, name, "a path")
@@ -96,7 +96,7 @@ def in_python_types(value: Any) -> Any:
     return value.tolist()
 
 
-def refusal(value: Any, name: str, wanted: str) -> InputError:
+def refusal(value: object, name: str, wanted: str) -> InputError:
     plain = value.tolist() if hasattr(value, "tolist") else value
     return InputError(f"{marked(name)}: got {brief(plain)}. Give {wanted}.")
 

@@ -4,14 +4,16 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from itertools import chain
-from typing import Any
+from typing import Generic, TypeVar
+
+Result = TypeVar("Result")
 
 
-class Task:
+class Task(Generic[Result]):
     """A thread that needs a result works on tasks until it is there, since to sleep and wake is slow."""
 
-    def __init__(self, work: Callable[[], Any]) -> None:
-        self._work, self._claim, self.future = work, threading.Lock(), Future[Any]()
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self._work, self._claim, self.future = work, threading.Lock(), Future[Result]()
 
     def attempt(self) -> None:
         """Does the work, unless another thread has begun it. An error is kept for `result`."""
@@ -23,7 +25,7 @@ class Task:
                 if not isinstance(error, Exception):
                     raise
 
-    def result(self, meanwhile: Iterable["Task"]) -> Any:
+    def result(self, meanwhile: Iterable["Task[Result]"]) -> Result:
         for task in chain([self], meanwhile):
             if self.future.done():
                 break

@@ -3,7 +3,6 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 from swaynet.primitives.units import unit_for
 
@@ -27,7 +26,7 @@ def rounded(value: float, digits: int = 2) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def point(theta: Iterable[Any]) -> str:
+def point(theta: Iterable[float | None]) -> str:
     values = [math.nan if value is None else float(value) for value in theta]
     if len(values) > 3:
         return f"({', '.join(map(number, values[:3]))} and {len(values) - 3:,} more numbers)"
@@ -43,6 +42,15 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def on_one_line(text: str) -> str:
+    """Blanks line breaks and other control characters."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
+def cut_to(text: str, width: int) -> str:
+    return text if len(text) <= width else f"{text[: width - 1]}…"
+
+
 def aligned(header: Sequence[str], rows: Sequence[Sequence[str]], right: bool = False) -> list[str]:
     """A table as aligned lines, never cut to fit. With `right`, columns after the first end flush."""
     lines = [header, *rows] if header else rows
@@ -51,7 +59,7 @@ def aligned(header: Sequence[str], rows: Sequence[Sequence[str]], right: bool = 
     return ["  ".join([line[0].ljust(widths[0]), *map(pad, line[1:], widths[1:])]).rstrip() for line in lines]
 
 
-def cell_label(value: Any) -> str:
+def cell_label(value: object) -> str:
     """Returns a value's text for a table or a legend. A scenario's table of keys loses its punctuation."""
     if isinstance(value, str):
         table = re.fullmatch(r'\{kind = "([\w-]+)", ([^{}\[\]]*)\}', value)

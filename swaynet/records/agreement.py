@@ -1,7 +1,5 @@
 """Whether a run that was made again agrees with the stored one."""
 
-from typing import Any
-
 import numpy as np
 
 from swaynet.records.run import Run
@@ -17,7 +15,7 @@ def precision_of(run: Run) -> int:
     return getattr(run.scenario.settings.population, "precision", 64)
 
 
-def distance(one: Any, other: Any) -> float:
+def distance(one: object, other: object) -> float:
     """Returns the largest difference between two arrays, which for numbers above 1 is relative."""
     old, new = np.array(one, float), np.array(other, float)
     if old.shape != new.shape or (np.isfinite(old) != np.isfinite(new)).any():
@@ -62,9 +60,8 @@ def have_same_past(stored: Run, again: Run) -> bool:
     names = ["time", "gap", "consensus_error", *stored.summary.own_metrics]
     if not set(names) <= set(again.metrics.columns):
         return False
-    if (
-        distance(*np.hsplit(_side_by_side(stored, again, names), 2)) > 10 * tolerance
-    ):  # most are sums of squares
+    apart = distance(*np.hsplit(_side_by_side(stored, again, names), 2))
+    if apart > 10 * tolerance:  # most are sums of squares
         return False
     if again.summary.updates < stored.summary.updates or stored.decisions is None:
         return True

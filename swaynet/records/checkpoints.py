@@ -93,7 +93,7 @@ def _stored(array: np.ndarray, arrays: dict[str, Any]) -> dict[str, Any]:
     return entry | {"name": name, "rows": used.tolist()}
 
 
-def _loaded(entry: dict[str, Any], arrays: Any) -> np.ndarray:
+def _loaded(entry: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> np.ndarray:
     if "values" in entry:
         return np.array(entry["values"], entry["dtype"]).reshape(entry["shape"])
     array, used = np.zeros(entry["shape"], entry["dtype"]), arrays[entry["name"]]

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 from swaynet.records.run import Run
 from swaynet.records.trace import trace_events
 from swaynet.scenarios.lookup import find_agent
 
-FORMATS = ("jsonl", "csv", "trace")
 _ROLES = ("agent", "sender", "receiver")
 
 
@@ -26,13 +26,12 @@ def export_events(
 
     `picked` may have a `sender`, a `receiver` and a `version`.
     """
-    if form.casefold() not in FORMATS:
-        raise InputError(f"`form`: {form!r} is not known. {suggest(form, FORMATS)}")
+    form = as_choice(form, "form", ("jsonl", "csv", "trace"))
     (wanted, indices), names = event_filter(run, events, agents, between), run.summary.agents
     given = {column: value for column, value in picked.items() if value is not None}
     for column, value in given.items():
         wanted &= pl.col(column) == (value if column == "version" else agent_index(run, value, column))
-    if form.casefold() == "trace":
+    if form == "trace":
         for column in given:
             raise InputError(f"`{column}`: a trace is made of whole agents. Leave it out, or use `agents`.")
         if events:
@@ -45,11 +44,11 @@ def export_events(
     name_columns = [
         pl.lit(pl.Series(names)).gather(pl.col(role)).alias(f"{role}_name") for role in _ROLES if named
     ]
-    if form.casefold() == "csv":
+    if form == "csv":
         yield csv_text(pl.DataFrame(schema=EVENT_SCHEMA).with_columns(name_columns), header=True)
     for part in run.event_parts():
         frame = part.filter(wanted).with_columns(name_columns)
-        yield csv_text(frame, header=False) if form.casefold() == "csv" else frame.write_ndjson()
+        yield csv_text(frame, header=False) if form == "csv" else frame.write_ndjson()
 
 
 def event_filter(

@@ -77,12 +77,8 @@ class EventLog:
     def read(self, wanted: Collection[str]) -> list[Block]:
         """The events since the last call, or none if none of them has a name that is `wanted`."""
         assert self._read_to is not None
-        blocks, start, self._unread, self._read_to = (
-            self._unread,
-            self._read_to,
-            [],
-            Position.of(self._buffer),
-        )
+        blocks, start = self._unread, self._read_to
+        self._unread, self._read_to = [], Position.of(self._buffer)
         kinds = self._buffer.rows[start.rows : self._buffer.count, 1].tolist()
         if blocks or any(self._kinds.get(name) in kinds for name in wanted):
             blocks.append(self._block(start))

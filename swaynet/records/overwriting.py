@@ -19,6 +19,7 @@ from swaynet.records.store import present_parts
 from swaynet.records.summary import CUT_SHORT, INCOMPLETE
 from swaynet.scenarios.plain import is_kept_input, kept_inputs
 
+MADE_BY = "Made by swaynet"  # by which a page, a plot or a table is told from a file of the user's
 LOCK, SOFT_LOCK = ".swaynet.lock", ".swaynet.soft.lock"
 # Each marker comes last, so that a folder of format 1 that is half cleared is still recognised.
 _RUN_FILES = ("metrics.parquet", "agents.parquet", "links.parquet", "scenario.toml", "summary.json")

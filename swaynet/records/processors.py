@@ -91,7 +91,7 @@ class Processors:
                 )
         return _as_row(event, columns, details)
 
-    def _emit(self, rendered: Any) -> None:
+    def _emit(self, rendered: object) -> None:
         if self._sink is None:
             import structlog
 
@@ -122,7 +122,7 @@ def _as_row(
     return row | {"details": strict_json(details) if details else None}
 
 
-def _fits(name: str, value: Any) -> bool:
+def _fits(name: str, value: object) -> bool:
     if name not in EVENT_SCHEMA or name in (*_CLOCK, "details"):
         return False
     if EVENT_SCHEMA[name] == pl.String:

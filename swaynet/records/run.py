@@ -154,7 +154,7 @@ class Run(Answer):
         rows = read_table(self.store, "theta.parquet")["theta"]
         return rows.explode().to_numpy().reshape(len(rows), -1)
 
-    def model(self, agent: int | str | None = None, *, module: Any = None) -> TrainedModel:
+    def model(self, agent: int | str | None = None, *, module: object = None) -> TrainedModel:
         """The trained classifier of an `agent`, by index or name, or else the mean model.
 
         A run from a folder holds no code, so to predict it needs a `module` of the kind that it trained.
@@ -168,7 +168,7 @@ class Run(Answer):
             module = self._given.get("population.module")
         return TrainedModel(described, vectors, module)
 
-    def _own_vectors(self, agent: int | str, dtype: Any, has_buffers: bool) -> dict[str, np.ndarray]:
+    def _own_vectors(self, agent: int | str, dtype: np.dtype, has_buffers: bool) -> dict[str, np.ndarray]:
         names = self.summary.agents
         index = find_agent(names, {name: index for index, name in enumerate(names)}, agent, "model")
         if self.summary.status == INCOMPLETE:
@@ -211,7 +211,7 @@ def _read_theta(store: Store, name: str) -> list[list[float]]:
     return read_table(store, name)["theta"].list.eval(finite).to_list()
 
 
-def _scan(parts: Any) -> pl.LazyFrame:
+def _scan(parts: Path | io.BytesIO | list[Path]) -> pl.LazyFrame:
     """The log's parts as a lazy frame. Columns that an older format lacks are null."""
     require_polars_threads()
     return pl.scan_parquet(parts, glob=False, schema=EVENT_SCHEMA, missing_columns="insert")

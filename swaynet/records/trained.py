@@ -41,9 +41,9 @@ class TrainedModel:
     ['east', 'west']
     """
 
-    def __init__(self, described: dict[str, Any], vectors: dict[str, Floats], module: Any) -> None:
+    def __init__(self, described: dict[str, Any], vectors: dict[str, Floats], module: object) -> None:
         theta, buffers = vectors["theta"].copy(), vectors.get("buffers", np.zeros(0)).copy()
-        self.classes: list[Any] = described["classes"]
+        self.classes: list[str | float] = described["classes"]
         self.parameters, self.buffers = (
             dict(zip(described[name], Packing(described[name]).views(vector), strict=True))
             for name, vector in (("parameters", theta), ("buffers", buffers))

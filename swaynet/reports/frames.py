@@ -1,7 +1,6 @@
 """The player's frames: what a run's agents and links were doing at evenly spaced times."""
 
 from collections import defaultdict
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -54,7 +53,7 @@ class Frames(Tally):
         self._add_agents(events.join(self._agents, on="agent", maintain_order="left"), self._target)
         self._add_arcs(events.join(self._arcs, on=["sender", "receiver"], maintain_order="left"))
 
-    def held(self, table: str, column: str, of: str, first: Any) -> np.ndarray:
+    def held(self, table: str, column: str, of: str, first: np.ndarray | float) -> np.ndarray:
         """A row for each frame, with each agent's or arc's latest value, and `first` before there is one."""
         values = self._grid(table, pl.col(column).last(), of, np.nan)
         values[0] = np.where(np.isnan(values[0]), first, values[0])
@@ -68,9 +67,9 @@ class Frames(Tally):
     def longest_queue(self, window: int) -> np.ndarray:
         return _trailing(self._grid("traffic", pl.col("queued").max(), "arc", 0), window).max(axis=-1)
 
-    def rows(self, table: str, *columns: str) -> list[list[Any]]:
+    def rows(self, table: str, *columns: str) -> list[list[object]]:
         """For each frame, the rows of the table "waits" or "messages". Each begins with its place."""
-        found: list[list[Any]] = [[] for _ in range(self._count)]
+        found: list[list[object]] = [[] for _ in range(self._count)]
         if self._pieces[table]:
             rows = (
                 pl.concat(self._pieces[table])

@@ -1,18 +1,18 @@
 """The report of one run: its verdict, plots, tables and scenario."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import polars as pl
 
 from swaynet import plots
+from swaynet.diagnosis.answer import Explanation
 from swaynet.diagnosis.explanation import explain
 from swaynet.diagnosis.recoveries import FaultReruns
 from swaynet.plots.causes import draw_recovery
 from swaynet.plots.decisions import tallies_for_decisions
 from swaynet.records.answers import Picture, TextTable
 from swaynet.records.run import Run
-from swaynet.records.summary import Record, aim_in
+from swaynet.records.summary import aim_in
 from swaynet.records.verdict import verdict
 from swaynet.reports.page import PageSection
 from swaynet.reports.parts import answer_callout, picture_of, scenario_section
@@ -20,6 +20,7 @@ from swaynet.reports.player import player_section
 from swaynet.tables.agents import Staleness, Waits, agent_statistics
 from swaynet.tables.connectivity import Deliveries, b_connectivity
 from swaynet.tables.convergence import rates
+from swaynet.tables.goals import GoalsLike
 from swaynet.tables.links import QUEUE_POINTS, QueueWaits, Traffic, link_statistics, transit_times
 from swaynet.tables.log_pass import Tally
 from swaynet.tables.outages import EdgeOutages, outages
@@ -36,9 +37,12 @@ _OUTAGES = "cut", "edge_down", "crashed"
 _MOST_OWN_METRICS = 6
 
 
-def run_sections(run: Run, budget: float, **measure: Any) -> list[PageSection]:
+def run_sections(run: Run, budget: float, goal: GoalsLike, metric: str | None) -> list[PageSection]:
     player = player_section({run.summary["name"]: run}, others=_tallies(run))
-    explained, summary = explain(run, budget=budget * (1 - _FOR_RECOVERY), **measure), run.summary
+    explained, summary = (
+        explain(run, budget=budget * (1 - _FOR_RECOVERY), goal=goal, metric=metric),
+        run.summary,
+    )
     # The findings have already told what that warning only suspects.
     warnings = [f"Warning: {text}" for text in summary.warnings if text != summary.bias_warning]
     if any(one.kind == "older-model" for one in explained.details):
@@ -71,7 +75,7 @@ def _tallies(run: Run) -> list[Tally]:
     return [*always, *queues, Staleness(run), Traffic(run), EdgeOutages(run, _OUTAGES), Deliveries(run)]
 
 
-def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
+def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator[Picture]:
     against = "time" if traces.spells else "steps"
     if explained.causes:
         caption = "What each cause accounts for, by a rerun without it."
@@ -108,7 +112,7 @@ def _pictures(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Pict
     yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")
 
 
-def _messages(run: Run, explained: Record, traces: FaultReruns) -> Iterator[Picture]:
+def _messages(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator[Picture]:
     """The plot of messages where the first cause can be seen: around its agents, and as it begins."""
     cause = explained.causes[0] if explained.causes else None
     graph, start, caption = graph_of(run), 0.0, "The first messages."
@@ -137,7 +141,7 @@ def _faults(run: Run, traces: FaultReruns) -> Iterator[TextTable]:
         yield TextTable.of(f"{caption} {traces.remark}".strip(), traces.table().drop("worst_error"))
 
 
-def _run_tables(run: Run, explained: Record) -> Iterator[TextTable]:
+def _run_tables(run: Run, explained: Explanation) -> Iterator[TextTable]:
     names = pl.Series(run.summary.agents)
 
     def named(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:

@@ -8,10 +8,9 @@ from typing import Any
 
 import jinja2
 
-from swaynet.plots.style import MADE_BY
 from swaynet.primitives.arguments import as_path
 from swaynet.records.answers import Block, Picture, TextTable
-from swaynet.records.overwriting import prepare_file
+from swaynet.records.overwriting import MADE_BY, prepare_file
 from swaynet.records.paths import write_atomically
 
 
@@ -53,5 +52,5 @@ def page_text(title: str, sections: Sequence[PageSection]) -> str:
     environment.tests["table"] = lambda block: isinstance(block, TextTable)
     environment.tests["picture"] = lambda block: isinstance(block, Picture)
     script = Path(__file__).with_name("player.js").read_text(encoding="utf-8")
-    template: Any = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
+    template = environment.from_string(Path(__file__).with_name("page.html").read_text(encoding="utf-8"))
     return template.render(title=title, sections=sections, made_by=MADE_BY, script=script)

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 from swaynet.diagnosis.answer import CANNOT_TELL, Explanation
 from swaynet.plots.saving import Plot, render
@@ -22,10 +21,10 @@ def answer_callout(explained: Explanation, prefix: str = "") -> Callout:
     return Callout([f"{prefix}{verdict}", *rest], tone)
 
 
-def picture_of(plot: Plot, results: object, caption: str, **options: Any) -> Iterator[Picture]:
+def picture_of(plot: Plot, results: object, caption: str, **options: object) -> Iterator[Picture]:
     """Yields the plot, unless it does not apply to these results."""
     with contextlib.suppress(InputError):
-        png, own_caption = render(plot, results, **options)
+        png, own_caption = render(plot, results, "png", **options)
         yield Picture(png, f"{caption} {own_caption}".strip())
 
 

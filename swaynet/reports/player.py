@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.diagnosis.stuck import wait_chain
-from swaynet.metrics import METRICS, is_share
+from swaynet.metrics import is_share
 from swaynet.network.graph import Graph
 from swaynet.plots.graph import layout
 from swaynet.primitives.errors import InputError
@@ -59,7 +59,8 @@ def player(runs: RunLike | Sequence[RunLike]) -> Player:
     >>> player(sw.run(sw.load("ring").set({"steps": 4}))).startswith("<!doctype html>")
     True
     """
-    opened = [open_run(run) for run in (runs if isinstance(runs, list | tuple) else [runs])]  # type: ignore[arg-type]
+    listed = runs if isinstance(runs, Sequence) and not isinstance(runs, str | bytes) else [runs]
+    opened = [open_run(run) for run in listed]
     if not 1 <= len(opened) <= MOST_RUNS:
         raise InputError(f"runs: got {len(opened)}. Give one run, or a list of two.")
     return Player(page_text("", [player_section(dict(zip(labels_of(opened), opened, strict=True)), "")]))
@@ -148,8 +149,10 @@ class _PlayedRun:
             if follows
             else None
         )
-        places, ends = np.full(graph.count, ABSENT), (graph.sender[self.arcs], graph.receiver[self.arcs])
+        places = np.full(graph.count, ABSENT)
         places[self.agents] = np.arange(len(self.agents))
+        pairs = np.column_stack([places[graph.sender[self.arcs]], places[graph.receiver[self.arcs]]])
+        versions = frames.held("updates", "version", "agent", 0).astype(int).tolist()
         usual = (frames.total("delivered") + frames.total("dropped")).mean() if len(self.arcs) else 0
         window = int(np.clip(np.ceil(_ENOUGH_MESSAGES / max(usual, 1e-9)), 1, count // 10))
         delivered, dropped, transit = (
@@ -177,15 +180,13 @@ class _PlayedRun:
             "waits": run.scenario.settings.agents.waits,
             "names": [graph.names[agent] for agent in self.agents],
             "indices": self.agents.tolist(),
-            "places": _plain(self._places(np.column_stack([places[ends[0]], places[ends[1]]]))),
-            "arcs": np.column_stack([places[ends[0]], places[ends[1]]]).tolist(),
+            "places": _plain(self._places(pairs)),
+            "arcs": pairs.tolist(),
             "liars": np.flatnonzero(np.isin(self.agents, liars_of(run))).tolist(),
             "measure": "accuracy" if self.by_accuracy else None if self.target is None else self.aim.title,
             "values": _plain(self.last_values[None, self.agents] if values is None else values),
-            "versions": frames.held("updates", "version", "agent", 0).astype(int).tolist()
-            if has_traffic
-            else None,
-            "lastVersions": frames.held("updates", "version", "agent", 0)[-1].astype(int).tolist(),
+            "versions": versions if has_traffic else None,
+            "lastVersions": versions[-1],
             "agentStates": _states(frames, ("down", "absent"), "agent", 0),
             "arcStates": _states(frames, ("cut", "gone"), "arc", was_spare),
             "waiting": frames.rows("waits", "peer", "since", "until", "gave_up"),
@@ -205,13 +206,10 @@ class _PlayedRun:
         with np.errstate(all="ignore"):
             return np.linalg.norm(np.array(self.run.summary.theta, float) - self.target, axis=1) / self.scale
 
-    def _first_distances(self) -> Any:
-        model = model_of(self.run)
-        return (
-            np.nan
-            if model is None or self.target is None
-            else np.linalg.norm(model.agents.initial[self.agents] - self.target, axis=1)
-        )
+    def _first_distances(self) -> Floats | float:
+        if (model := model_of(self.run)) is None or self.target is None:
+            return np.nan
+        return np.linalg.norm(model.agents.initial[self.agents] - self.target, axis=1)
 
     def _wired_arcs(self) -> Ints:
         wired = self.run.scenario.settings.network.wired
@@ -272,17 +270,9 @@ class _PlayedRun:
             lines = {"consensus_error": "the agents' distance from their mean"}
         curves = []
         for metric, name in lines.items():
-            rows = (
-                run.metrics.select("time", metric).drop_nulls()
-                if metric in run.metrics.columns
-                else run.metrics.clear()
-            )
-            if len(rows) and metric in METRICS:
-                times, line = (
-                    rows.gather(np.unique(np.linspace(0, len(rows) - 1, _MOST_POINTS).astype(int)))
-                    .to_numpy()
-                    .T
-                )
+            if metric in run.metrics and len(rows := run.metrics.select("time", metric).drop_nulls()):
+                kept = np.unique(np.linspace(0, len(rows) - 1, _MOST_POINTS).astype(int))
+                times, line = rows.gather(kept).to_numpy().T
                 line = line if is_share(metric) else np.sqrt(line) / self.scale
                 curves.append({"name": name, "points": _plain(np.column_stack([times, line]), 6)})
         return curves
@@ -312,10 +302,8 @@ class _PlayedRun:
 
 
 def _spread(places: FloatRows) -> FloatRows:
-    count, least = (
-        len(places),
-        min(0.07, 0.55 / np.sqrt(len(places)), 2.4 / len(places) if len(places) > 60 else 1),
-    )
+    count = len(places)
+    least = min(0.07, 0.55 / np.sqrt(len(places)), 2.4 / len(places) if len(places) > 60 else 1)
     places = (places - places.min(axis=0)) / (np.ptp(places, axis=0).max() or 1)
     places += 1e-4 * np.column_stack([np.sin(np.arange(count)), np.cos(np.arange(count))])
     for _ in range(60):
@@ -325,13 +313,13 @@ def _spread(places: FloatRows) -> FloatRows:
     return (places - places.min(axis=0)) / (np.ptp(places, axis=0).max() or 1)
 
 
-def _states(frames: Frames, names: tuple[str, str], of: str, second_at_first: Any) -> list[str]:
+def _states(frames: Frames, names: tuple[str, str], of: str, second_at_first: np.ndarray | int) -> list[str]:
     """A digit for each, in each frame: 0, 1 if the first state holds, or 2 if the second does."""
     first, second = frames.held(names[0], "on", of, 0), frames.held(names[1], "on", of, second_at_first)
     return ["".join(map(str, row)) for row in np.maximum(first, 2 * second).astype(int).tolist()]
 
 
-def _plain(grid: np.ndarray, digits: int = 3) -> list[Any]:
+def _plain(grid: np.ndarray, digits: int = 3) -> list[list[float | None]]:
     """Rows of short numbers, with None where there is no finite one."""
     return [
         [

@@ -1,15 +1,15 @@
 """Reports: one page for a run, for several runs side by side, or for a sweep."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from swaynet.diagnosis.experiments.reruns import BUDGET
 from swaynet.engine.reruns import with_own_code
 from swaynet.primitives.arguments import as_number
 from swaynet.primitives.errors import InputError
-from swaynet.records.run import Run
-from swaynet.records.sweep import Sweep, open_results
+from swaynet.records.run import Run, RunLike
+from swaynet.records.sweep import Sweep, SweepLike, open_results
 from swaynet.reports.one_run import MOST_AGENTS, run_sections
 from swaynet.reports.page import check_page_path, write_page
 from swaynet.reports.side_by_side import comparison_sections
@@ -19,7 +19,7 @@ from swaynet.tables.goals import GoalsLike
 
 
 def report(
-    sources: Any,
+    sources: RunLike | SweepLike | Sequence[RunLike],
     out: str | os.PathLike[str],
     *,
     force: bool = False,
@@ -40,7 +40,7 @@ def report(
     ...     "Verdict" in report(run, f"{folder}/run.html", budget=0).read_text(encoding="utf-8")
     True
     """
-    listed = sources if isinstance(sources, list | tuple) else [sources]
+    listed = sources if isinstance(sources, Sequence) and not isinstance(sources, str | bytes) else [sources]
     opened = [open_results(source) for source in listed]
     path = check_page_path(out, force, [source for one in opened for source in one.sources])
     runs = [results for results in opened if isinstance(results, Run)]
@@ -51,17 +51,12 @@ def report(
     usual = BUDGET if all(len(run.summary.agents) <= MOST_AGENTS for run in runs) else 0
     budget = as_number(usual if budget is None else budget, "budget", least=0, finite=False)
     if len(opened) == 1 and isinstance(opened[0], Sweep):
-        write_page(path, f"Sweep: {opened[0].summary['name']}", sweep_sections(opened[0]))
+        title, sections = f"Sweep: {opened[0].summary.name}", sweep_sections(opened[0])
     elif not runs or len(runs) < len(opened):
         raise InputError("A report covers one sweep, or one or more runs. Give a sweep alone.")
     elif len(runs) == 1:
-        write_page(
-            path, f"Run: {runs[0].summary['name']}", run_sections(runs[0], budget, goal=goal, metric=metric)
-        )
+        title, sections = f"Run: {runs[0].summary.name}", run_sections(runs[0], budget, goal, metric)
     else:
-        write_page(
-            path,
-            f"{len(runs)} runs side by side",
-            comparison_sections(runs, budget, goal=goal, metric=metric),
-        )
+        title, sections = f"{len(runs)} runs side by side", comparison_sections(runs, budget, goal, metric)
+    write_page(path, title, sections)
     return path

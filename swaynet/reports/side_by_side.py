@@ -1,9 +1,9 @@
 """The report of several runs, with the settings that differ."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from swaynet import plots
+from swaynet.diagnosis.answer import Explanation
 from swaynet.diagnosis.explanation import explain
 from swaynet.engine.model_changes import changes_since
 from swaynet.metrics import METRICS
@@ -12,17 +12,19 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import cell_label, point
 from swaynet.records.answers import TextTable
 from swaynet.records.run import Run
-from swaynet.records.summary import Record
 from swaynet.reports.page import PageSection
 from swaynet.reports.parts import answer_callout, picture_of
 from swaynet.reports.player import labels_of, player_section
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import flattened, storable
+from swaynet.tables.goals import GoalsLike
 
 _SHOWN = [metric for metric in METRICS.values() if metric.legend]
 
 
-def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> list[PageSection]:
+def comparison_sections(
+    runs: Sequence[Run], budget: float, goal: GoalsLike, metric: str | None
+) -> list[PageSection]:
     labels = labels_of(runs)
     newest, since = max(run.summary["format_version"] for run in runs), list(map(changes_since, runs))
     for label, changes in zip(labels, since, strict=True):
@@ -32,7 +34,9 @@ def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> l
                 f"{change.text}. Run its scenario.toml anew."
             )
     # Reruns would bring numbers of today's model into the table of runs that a change touches.
-    explained = [explain(run, budget=0 if any(since) else budget / len(runs), **measure) for run in runs]
+    explained = [
+        explain(run, budget=0 if any(since) else budget / len(runs), goal=goal, metric=metric) for run in runs
+    ]
     settings = [flattened(storable(run.scenario.to_dict())) for run in runs]
     keys = dict.fromkeys(key for one in settings for key in one if not key.startswith("inputs."))
     spelled = [[key, *(spell(one[key])[:200] if key in one else "–" for one in settings)] for key in keys]
@@ -46,20 +50,17 @@ def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> l
     by_label = dict(zip(labels, runs, strict=True))
     pictures = [
         picture
-        for metric in _SHOWN
+        for shown in _SHOWN
         for picture in picture_of(
-            plot_side_by_side, by_label, f"The {metric.words} of each run.", metric=metric.name
+            plot_side_by_side, by_label, f"The {shown.words} of each run.", metric=shown.name
         )
     ]
     for label, run in by_label.items():
         pictures += picture_of(plots.plot_decisions, run, f"The decisions in {label}.")
+    caption = "Settings that differ." if differing else "No setting differs."
     tables = [
-        TextTable(
-            "Settings that differ." if differing else "No setting differs.",
-            ["key", *labels],
-            differing,
-            prose=True,
-        )
+        TextTable(caption, ["key", *labels], differing, prose=True),
+        TextTable("Results.", ["", *labels], rows),
     ]
     return [
         PageSection(
@@ -67,12 +68,12 @@ def comparison_sections(runs: Sequence[Run], budget: float, **measure: Any) -> l
             [answer_callout(one, f"{label}: ") for label, one in zip(labels, explained, strict=True)],
         ),
         player_section(by_label),
-        PageSection("Side by side", tables=[*tables, TextTable("Results.", ["", *labels], rows)]),
+        PageSection("Side by side", tables=tables),
         PageSection("Plots", pictures=pictures, is_folded=True),
     ]
 
 
-def _results(run: Run, explained: Record) -> dict[str, str]:
+def _results(run: Run, explained: Explanation) -> dict[str, str]:
     summary = run.summary
     values = {
         "status": summary.status,

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from swaynet.comparison.selection import Keys, find_keys
+from swaynet.comparison.selection import Keys, find_keys, require_seeds_to_tune
 from swaynet.comparison.sweep_answer import SweepAnswer
 from swaynet.engine.control.session import Progress
 from swaynet.engine.scripting.simulation import Setup
@@ -84,8 +84,8 @@ def sweep(
     )
     grid = evaluator.grid({} if vary is None else vary)
     tuned = find_keys(best_over, list(grid.labels), "best_over")
-    if tuned and len(grid.seeds) < 2:
-        raise InputError("`best_over`: one seed cannot both choose and report. Give `seeds=2` or more.")
+    if tuned:
+        require_seeds_to_tune(len(grid.seeds))
     for name in (one.metric for one in goals if one.metric in DERIVED):
         raise InputError(
             f"`goal`: {name} follows from a goal. For a deadline, end the runs there with until."

@@ -60,12 +60,11 @@ def credit_of(run: Run, graph: Graph) -> Credit | None:
     agents = run.scenario.settings.agents
     if isinstance(agents.algorithm, CustomRule) or not (is_dsgd_gd(build_rule(agents)) and has_full_log(run)):
         return None
-    if not mixes_plainly(run):
-        return None
     if run.summary.processed:
         logged = sum(int((part["event"] == "update").sum()) for part in run.event_parts(["event"]))
-        return trace_credit(run, graph) if logged >= run.summary.updates else None
-    return trace_credit(run, graph)
+        if logged < run.summary.updates:
+            return None
+    return trace_credit(run, graph) if mixes_plainly(run) else None
 
 
 def trace_credit(run: Run, graph: Graph) -> Credit | None:
@@ -88,19 +87,8 @@ def trace_credit(run: Run, graph: Graph) -> Credit | None:
         mass=np.zeros(graph.count),
         **{name: np.zeros(graph.arc_count) for name in ("uses", "news")},
         last_used=np.full(graph.arc_count, -1),
-        **{
-            name: []
-            for name in (
-                "agent",
-                "version",
-                "step_size",
-                "first_used",
-                "peer",
-                "arc",
-                "used_version",
-                "weight",
-            )
-        },
+        **dict.fromkeys(("agent", "version", "step_size", "first_used"), ()),
+        **dict.fromkeys(("peer", "arc", "used_version", "weight"), ()),
     )
     state.credit[np.cumsum(sizes)[sizes > 0] - 1] = 1 / graph.count
     for updates in _last_updates(run, ["used_peers", "used_versions", "used_weights"]):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
@@ -62,10 +62,8 @@ class WaitTracer:
     def turn(self, agent: int, tick: int) -> Turn:
         """The turn that an agent is in once all at `tick` has happened."""
         own = (pl.col("agent") == agent) & _EVENT.is_in(["update", "crash", "recover"])
-        before, after = (
-            next(self._log.backwards(own, tick), None),
-            next(self._log.forwards(own, tick + 1), None),
-        )
+        before = next(self._log.backwards(own, tick), None)
+        after = next(self._log.forwards(own, tick + 1), None)
         begins, ends = before["tick"] if before else 0, after["tick"] if after else self.last_tick + 1
         if before and before["event"] == "crash":
             return Turn(agent, -1, begins, ends, ends, None, is_down=True)
@@ -86,7 +84,7 @@ class WaitTracer:
 
     def chain(self, turn: Turn) -> tuple[list[Record], Record]:
         """The steps from a turn's wait back to its root. Each goes by what held its message longest."""
-        steps, followed = list[Record](), set[tuple[Any, ...]]()
+        steps, followed = list[Record](), set[tuple[object, ...]]()
         while len(steps) < MOST_STEPS:
             sender, version = self._awaited(turn), self._needed(turn)
             ends = min(turn.ends, self.last_tick)

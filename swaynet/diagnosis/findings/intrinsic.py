@@ -30,10 +30,8 @@ def breakdown(evidence: Evidence, caused: list[Finding]) -> Finding | None:
     """Finds what keeps the agents from settling at all."""
     graph, blamed = evidence.graph, [one.key for cause in evidence.search.causes for one in cause.suspects]
     if evidence.is_unstable_in_itself and (evidence.rule is None or evidence.rule.sees_shift):
-        gain, given = (
-            float(evidence.gains[evidence.judged].mean()),
-            evidence.run.scenario.get("population.sensitivity"),
-        )
+        gain = float(evidence.gains[evidence.judged].mean())
+        given = evidence.run.scenario.get("population.sensitivity")
         key, value = (".mean", given.get("mean")) if isinstance(given, dict) else ("", given)
         lower = (
             {f"population.sensitivity{key}": rounded(value * _SAFE_GAIN * evidence.curvature / gain, 3)}
@@ -99,10 +97,8 @@ def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
         return None
     if evidence.summary.status not in ENDED_BY_ITSELF:
         return Finding("on-its-way", "The run was still on its way when it was cut short.")
-    gain, unmet = (
-        _gain_from_more_steps(evidence, control, 2),
-        evidence.needs_unmet_with(without(search.suspects)),
-    )
+    gain = _gain_from_more_steps(evidence, control, 2)
+    unmet = evidence.needs_unmet_with(without(search.suspects))
     chance = noise_of(evidence, control, without(search.suspects)) if constant and search.suspects else noise
     closing = gain is not None and gain > max(criterion.distance(control) / 100, 3 * constant * (chance or 0))
     if gain and closing and unmet and (further := _gain_from_more_steps(evidence, control, 4)) is not None:
@@ -154,15 +150,11 @@ def _unstable_steps(evidence: Evidence) -> Finding | None:
     if growth < -1:
         kind, text = "unstable", "Each step overshoots, on perfect links too."
     elif growth > 1:
-        kind, text = (
-            "unstable-by-network",
-            "The graph mixes too slowly to hold agents that alone would run away.",
-        )
+        kind = "unstable-by-network"
+        text = "The graph mixes too slowly to hold agents that alone would run away."
     elif diverged:
-        kind, text = (
-            "diverged",
-            "It diverges on perfect links too." if evidence.search.control else "It diverges.",
-        )
+        kind = "diverged"
+        text = "It diverges on perfect links too." if evidence.search.control else "It diverges."
     else:
         return None
     candidates = chain(remedies.best_step_size(evidence), remedies.other_rules(evidence))

@@ -45,10 +45,8 @@ def what_changed(direction: Direction) -> list[str]:
     ):
         if len(values) >= _BLOCKS * _LEAST_IN_A_BLOCK:
             early, late = np.reshape([statistic(block) for block in np.array_split(values, _BLOCKS)], (2, -1))
-            step, error = (
-                abs(late.mean() - early.mean()),
-                np.sqrt((early.var(ddof=1) + late.var(ddof=1)) / len(late)),
-            )
+            step = abs(late.mean() - early.mean())
+            error = np.sqrt((early.var(ddof=1) + late.var(ddof=1)) / len(late))
             is_notable = step > 0.01 * abs(early.mean())
             if is_notable and (not error or 2 * stdtr(_BLOCKS - 2, -step / error) < _CHANCE_OF_CHANGE):
                 changed.append(name)

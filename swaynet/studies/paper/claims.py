@@ -66,9 +66,7 @@ def judged(
         if low == -math.inf
         else f"{low:g} to {high:g}"
     )
-    inside, outside = (
-        low <= estimate.low and estimate.high <= high,
-        estimate.high < low or high < estimate.low,
-    )
+    inside = low <= estimate.low and estimate.high <= high
+    outside = estimate.high < low or high < estimate.low
     verdict = HOLDS if inside and long_enough else DIFFERS if outside and long_enough else UNJUDGED
     return Claim(claim, measure, needed, estimate, verdict)

@@ -106,10 +106,8 @@ def reproduce(
     page = check_page_path(folder / "index.html", force=False, sources=())
     marker = {"format_version": FORMAT_VERSION, "versions": versions()}
     write_atomically(folder / _MARKER, strict_json(marker).encode())
-    reproduction.progress, reproduction.sweep_costs = (
-        progress,
-        [cost for name in names for cost in EXPERIMENTS[name][1]],
-    )
+    reproduction.progress = progress
+    reproduction.sweep_costs = [cost for name in names for cost in EXPERIMENTS[name][1]]
     outcomes = {name: EXPERIMENTS[name][0](reproduction) for name in names}
     claims = [
         Record(
@@ -143,9 +141,7 @@ def _chosen(experiment: str | None, reproduction: Reproduction) -> tuple[list[st
         "it needs `spambase=FILE`, with spambase.data from https://archive.ics.uci.edu/dataset/94/spambase"
     )
     if "spam" in names and reproduction.spambase is not None:
-        build(
-            spam_scenario(reproduction)
-        )  # a bad file is refused now, and not after the experiments before it
+        build(spam_scenario(reproduction))  # so that a bad file is refused before the other experiments
     elif names == ["spam"]:
         raise InputError(f"spam: {missing}")
     elif "spam" in names:

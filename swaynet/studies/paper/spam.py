@@ -85,10 +85,8 @@ def _claims(done: Sweep, blind: pl.DataFrame, long_enough: bool) -> list[Claim]:
         for who, accuracies, reading in zip(
             ("DSGD-GD", "the optimum that ignores the shift"), (ours, theirs), readings, strict=True
         ):
-            claim, band = (
-                f"At {average} {who} scores about {reading:.2f}",
-                (reading - _READING_ERROR, reading + _READING_ERROR),
-            )
+            claim = f"At {average} {who} scores about {reading:.2f}"
+            band = (reading - _READING_ERROR, reading + _READING_ERROR)
             claims.append(judged(claim, "test accuracy", Estimate.of_mean(accuracies), *band, long_enough))
     distance = distance_to_stable_point(runs_at(done, {AVERAGE: 1}))
     claim = "At 1 DSGD-GD seems unable to reach the stable point"
