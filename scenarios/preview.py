@@ -46,7 +46,7 @@ _BY_FORMAT |= {"mahimahi": "measurements", "ping": "measurements"}
 
 @dataclass
 class Preview:
-    """`keys` are what a scenario needs in its table `key`. `chosen` are the guesses, by their keys."""
+    """How a file was read. A scenario needs `keys` in its table `key`, and `chosen` has the guesses."""
 
     use: str
     key: str
@@ -107,7 +107,7 @@ def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
 
 
 def _likely_use(document: Document) -> str:
-    """What a file is most likely for, where no scenario says."""
+    """Guesses what a file is for, where no scenario says."""
     if read_arrays(document.source).named:
         return "arrays"
     if document.format != PLAIN or has_dictionaries(document):

@@ -36,17 +36,17 @@ class Reading:
     read_differently: tuple[str, ...] = ()  # see `Model`
 
     def sizes(self) -> dict[str, int]:
-        """The counts that the file may have declared, such as its rows and nodes."""
+        """Returns the counts that the file may have declared, such as its rows and nodes."""
         raise NotImplementedError
 
     def lines_after(self, merged: Mapping[str, int]) -> dict[str, int]:
-        """The counts of lines, once some that were used have been merged or dropped for these reasons."""
+        """Returns the counts of lines, once some used ones are merged or dropped for these reasons."""
         counts = Counter(self.line_counts)
         counts.update({**merged, USED: -sum(merged.values())})
         return dict(+counts)
 
     def describe_lines(self, merged: Mapping[str, int]) -> str:
-        """Such as '5 lines: 3 used, 1 title (line 1), 1 header'."""
+        """Returns a text such as '5 lines: 3 used, 1 title (line 1), 1 header'."""
         parts = []
         for reason, count in self.lines_after(merged).items():
             if reason in self.first_lines and reason not in (USED, BLANK, HEADER):
@@ -55,18 +55,18 @@ class Reading:
         return f"{counted(sum(self.line_counts.values()), 'line')}: {', '.join(parts)}"
 
     def describe(self, merged: Mapping[str, int] | None = None) -> str:
-        """The sentences that end a run's note on the file."""
+        """Returns the sentences that end a run's note on the file."""
         choices = f"Read with {', '.join(as_keys(self.chosen))}." if self.chosen else ""
         return f"{self.describe_lines(merged or {})}. {choices}" if self.line_counts else choices
 
 
 def as_keys(keys: Mapping[str, object]) -> list[str]:
-    """Each key with its value, as a scenario file would spell them."""
+    """Returns each key with its value, as a scenario file would spell them."""
     return [f"{key} = {spelled(value)}" for key, value in keys.items()]
 
 
 def spelled(value: object) -> str:
-    """A value as a scenario file would spell it."""
+    """Returns a value as a scenario file would spell it."""
     if isinstance(value, dict):
         quoted = {key if key.isidentifier() else spelled(key): item for key, item in value.items()}
         return "{ " + ", ".join(as_keys(quoted)) + " }"
@@ -74,7 +74,7 @@ def spelled(value: object) -> str:
 
 
 def sort_lines(name: str, lines: list[str], claimed: Mapping[str, Ints], separator: str) -> dict[str, Ints]:
-    """The numbers of the lines under each reason. One that no reader `claimed` must be blank or a comment."""
+    """Returns the lines' numbers by reason. One that no reader `claimed` must be blank or a comment."""
     reasons = [*claimed, COMMENT, BLANK]
     codes = np.full(len(lines), _UNCLAIMED, np.uint8)
     for reason, numbers in claimed.items():
@@ -123,7 +123,7 @@ def check_counts(name: str, left_out: Mapping[int, str], reading: Reading) -> li
 
 
 def match_names(labels: Sequence[str], agents: Sequence[str], what: str) -> list[int] | None:
-    """The index of each agent's label, or None where position must decide. A partial match is refused."""
+    """Returns each agent's label's index, or None where position must decide. Refuses a partial match."""
     position = {label.casefold(): index for index, label in enumerate(labels)}
     unmatched = [name for name in agents if name.casefold() not in position]
     if not unmatched:
@@ -139,5 +139,5 @@ def match_names(labels: Sequence[str], agents: Sequence[str], what: str) -> list
 
 
 def counts_up(labels: Sequence[str]) -> bool:
-    """Whether the labels only number their rows, from 0 or from 1."""
+    """Tells whether the labels only number their rows, from 0 or from 1."""
     return any(list(labels) == [str(start + k) for k in range(len(labels))] for start in (0, 1))

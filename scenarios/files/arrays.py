@@ -55,7 +55,7 @@ def _read_idx(document: Document) -> np.ndarray:
 
 
 def _read_npy(document: Document, data: bytes) -> np.ndarray:
-    """NumPy's own `load` would first allocate whatever the header claims."""
+    """Reads a .npy file. NumPy's own `load` would first allocate whatever the header claims."""
     stream, npy = io.BytesIO(data), np.lib.format
     try:
         read_header = (
@@ -114,7 +114,7 @@ def _read_npz(document: Document) -> Arrays:
 
 
 def is_pair(data: object) -> bool:
-    """Whether it is (features, labels), where the features are no table with named columns."""
+    """Tells whether it is (features, labels), where the features are no table with named columns."""
     return (
         isinstance(data, tuple)
         and len(data) == 2
@@ -123,7 +123,7 @@ def is_pair(data: object) -> bool:
 
 
 def is_dataset(data: object) -> bool:
-    """Whether it gives a pair (features, label or labels) for each index, as a PyTorch `Dataset` does."""
+    """Tells whether it gives (features, label or labels) for each index, as a PyTorch `Dataset` does."""
     if isinstance(data, list):
         return bool(data) and (is_dataset(data[0]) or (is_pair(data[0]) and np.ndim(data[0][0]) > 0))
     return any(base.__name__ in ("Dataset", "DataLoader") for base in type(data).__mro__)
@@ -155,7 +155,7 @@ def arrays_as_file(data: Any, key: str) -> InputFile:
 
 
 def is_unkept(path: object) -> bool:
-    """Whether this names arrays from Python that are too large for a run's folder to keep."""
+    """Tells whether this names arrays from Python that are too large for a run's folder to keep."""
     return isinstance(path, str) and re.fullmatch(r"unkept/arrays-\w+\.npz", path) is not None
 
 

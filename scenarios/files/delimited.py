@@ -48,7 +48,7 @@ class Rows:
         return cls(joined.str.strip_chars(), np.array(widths, np.int64), np.array(lines, np.int64))
 
     def count(self, marked: pl.Series) -> Ints:
-        """How many cells of each row are marked."""
+        """Counts the marked cells of each row."""
         totals = np.zeros(len(marked) + 1, np.int32)
         totals[1:] = marked.to_numpy()
         np.cumsum(totals, out=totals)
@@ -60,7 +60,7 @@ def in_quotes(cell: str) -> str:
 
 
 def split(text: str, separator: str, file: InputFile | None = None) -> Rows:
-    """RFC 4180, or runs of blanks if the separator is a space. Bad quoting is refused if `file` is given."""
+    """Splits by RFC 4180, or for a space at runs of blanks. Bad quoting is refused if `file` is given."""
     if separator != " " and '"' in text:
         quoted = Rows.of(_records(text.split("\n"), separator, file))
         return replace(quoted, continued=np.flatnonzero(np.bincount(quoted.lines) == 0)[1:])
@@ -153,7 +153,7 @@ class _Fit:
 
 
 def find_separator(document: Document, text: str) -> str:
-    """The separator that fits the top of the text better than every other."""
+    """Returns the separator that fits the top of the text better than every other."""
     top = re.match(rf"(\s*\S.*\n){{0,{_SAMPLE_LINES}}}", text)
     sample = text[: max(text.rfind("\n", 0, _SAMPLE_LETTERS), top.end() if top else 0) + 1]
     tried = (_fit(sample, mark) for mark in "\t;|, " if mark in sample)

@@ -49,7 +49,7 @@ class Ambiguity(InputError):
 
 
 class Document:
-    """`chosen` holds the choices under the names of the keys that would overrule them."""
+    """A file that is being read. `chosen` holds the choices by the keys that would overrule them."""
 
     def __init__(self, source: Source) -> None:
         self.source, self.name, self.error = source, source.file.name, source.file.error
@@ -95,7 +95,7 @@ class Document:
         return formats.by_bytes(self.data, self.source.encoding) or formats.by_text(self.text, self.suffix)
 
     def lines_matching(self, pattern: str) -> Ints:
-        """The numbers of the lines that hold the pattern, but for those that are skipped."""
+        """Returns the numbers of the lines that hold the pattern, but for those that are skipped."""
         numbers = np.flatnonzero(list(map(bool, map(re.compile(pattern).search, self.lines)))) + 1
         return numbers[numbers > (self.source.skip or 0)]
 
@@ -113,7 +113,7 @@ class Document:
             raise self.error("unpacked, it is above the limit of 2 GiB. Use a part of it.")
 
     def read(self, readers: Mapping[str, Callable[["Document"], Content]], use: str) -> Content:
-        """What the reader for this format makes of the file, with the account of its lines."""
+        """Reads the file with the reader for its format, and accounts for its lines."""
         if self.format not in readers and self.source.format is not None:
             hint = suggest(self.source.format, readers)
             raise InputError(

@@ -66,7 +66,7 @@ def read_edge_list(sheet: Sheet) -> GraphRecords:
 
 
 def read_dictionaries(document: Document) -> GraphRecords:
-    """NetworkX's default: two nodes, then their edge's attributes as Python prints them."""
+    """Reads NetworkX's default: two nodes, then their edge's attributes as Python prints them."""
     lines = pl.Series(document.text.split("\n"))
     sheet = read_sheet(document, lines.str.replace(_DICTIONARY, "").str.join("\n").item())
     printed = lines.str.extract(_DICTIONARY)
@@ -101,7 +101,7 @@ def read_konect(document: Document) -> GraphRecords:
 
 
 def konect_sheet(document: Document) -> tuple[Sheet, bool]:
-    """Rows of node, node, weight and time, and whether they are directed."""
+    """Returns rows of node, node, weight and time, and whether they are directed."""
     kind = re.match(r"\s*% *(sym|asym|bip)\b", document.text.casefold())
     if kind is None:
         raise document.error("a KONECT file starts with % sym, % asym or % bip. Add that line.", 1)
@@ -130,7 +130,7 @@ def _is_header(sheet: Sheet, first: FirstRow) -> bool | None:
 
 
 def _has_named_node(sheet: Sheet, first: FirstRow) -> bool:
-    """Whether the first row could be an edge to the one named node among numbered ones."""
+    """Tells whether the first row could be an edge to the one named node among numbered ones."""
     nodes = pl.concat(sheet.cells[1:, :2].get_columns())
     row = pl.Series(first.cells[:2])
     return bool(is_number(row).any() or row.is_in(nodes.implode()).sum() == 1)
@@ -244,7 +244,7 @@ def _is_quantity(cells: pl.Series) -> pl.Series:
 
 
 def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Quantities], dict[str, str]]:
-    """The columns that hold numbers, and for each that cannot be read, the error to raise if it is used."""
+    """Returns the columns of numbers, and for each unreadable one the error to raise if it is used."""
     if not columns:
         return {}, {}
     titles = {k: (sheet.header[k] if sheet.header else "") or str(k) for k in columns}
@@ -273,14 +273,14 @@ def _attributes(sheet: Sheet, columns: list[int]) -> tuple[dict[str, Quantities]
 
 
 def _stated_direction(sheet: Sheet) -> bool | None:
-    """False if Gephi's column Type says Undirected. It writes Directed by default, which says nothing."""
+    """Returns False if Gephi's column Type says Undirected. Directed is its default, and says nothing."""
     column = named_column(sheet.header, re.compile("type"))
     undirected = column is not None and (sheet.column(column).str.to_lowercase() == "undirected").all()
     return False if undirected else None
 
 
 def _dictionary(text: str) -> dict[str, object] | None:
-    """A printed dictionary, without executing it. Values that are not plain, such as inf, stay text."""
+    """Reads a printed dictionary without executing it. Values such as inf stay text."""
     text = re.sub(r"\bnp\.\w+\(([^()]*)\)", r"\1", text)
     if '"' not in text:
         with contextlib.suppress(ValueError, RecursionError):  # ten times as fast, where it applies

@@ -46,7 +46,7 @@ def read_gml(document: Document) -> GraphRecords:
 
 
 def read_graphml(document: Document) -> GraphRecords:
-    """Every node and edge, however deep its graph is nested."""
+    """Returns every node and edge, however deep its graph is nested."""
     root = _xml(document, "GraphML")
     if root.find(".//hyperedge") is not None:
         raise document.error("it has hyperedges, which are not read. Write each as edges between two nodes.")
@@ -77,7 +77,7 @@ def read_graphml(document: Document) -> GraphRecords:
 
 
 def read_gexf(document: Document) -> GraphRecords:
-    """Every node and edge, however deep it is nested."""
+    """Returns every node and edge, however deep it is nested."""
     root = _xml(document, "GEXF")
     graph = root.findall("graph")[0]
     titles, defaults = {}, {}
@@ -109,7 +109,7 @@ def read_gexf(document: Document) -> GraphRecords:
 
 
 def _xml(document: Document, form: str) -> Element:
-    """The root of a file with one graph. Tags in the root's own namespace lose their prefix."""
+    """Returns the root of a file with one graph. Tags in the root's own namespace lose their prefix."""
     text = document.text.lstrip()
     try:
         root = ElementTree.fromstring(text)
@@ -133,9 +133,9 @@ def _check_count(document: Document, declared: str | None, parent: Element, tag:
 
 
 def _from_links(
-    document: Document, listed: Sequence[tuple[Hashable, Attributes]], links: list[Link]
+    document: Document, listed: Sequence[tuple[Hashable, Attributes]], links: Sequence[Link]
 ) -> GraphRecords:
-    """The graph of these nodes and links. If any goes one way, the others become an arc each way."""
+    """Returns the graph of these nodes and links. If any goes one way, the others become an arc each way."""
     nodes: dict[Hashable, Attributes] = {}
     for node, values in listed:
         if nodes.setdefault(node, values) != values:
@@ -192,7 +192,7 @@ def read_node_link(document: Document) -> GraphRecords:
 
 
 def read_pajek(document: Document) -> GraphRecords:
-    """NetworkX's parser is not used: it merges vertices that share a label, and misreads mixed sections."""
+    """Reads Pajek. NetworkX's parser merges vertices that share a label, and misreads mixed sections."""
     labels: list[tuple[int, dict[str, str]]] = []
     links: list[Link] = []
     lines: dict[str, list[int]] = {USED: [], HEADER: [], TITLE: []}
@@ -239,7 +239,7 @@ def _vertex(word: str | int, count: int) -> int:
 
 
 def _pajek_links(section: str, words: list[str], row: int, count: int) -> list[Link]:
-    """The links on one line. Their weight is 1 unless the line gives one."""
+    """Returns the links on one line. Their weight is 1 unless the line gives one."""
     one_way = not section.startswith("*edges")
     if section == "*matrix":
         if len(words) != count:

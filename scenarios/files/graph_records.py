@@ -36,12 +36,12 @@ class GraphRecords(Reading):
         return {"nodes": len(self.names), "edges": edges, "rows": len(self.pairs)}
 
     def merged(self, edges: int | None) -> dict[str, int]:
-        """How many pairs are self-loops, and how many repeats if the others make this many edges."""
+        """Counts the pairs that are self-loops, and the repeats if the others make this many edges."""
         loops = int((self.pairs[:, 0] == self.pairs[:, 1]).sum())
         return {"repeat": 0 if edges is None else len(self.pairs) - loops - edges, "self-loop": loops}
 
     def disagreement(self, values: Floats, by_direction: bool) -> str | None:
-        """An example of pairs that make one edge but have different values, if there is one."""
+        """Returns an example of pairs that make one edge but have different values, if there is one."""
         ends = self.pairs if by_direction else np.sort(self.pairs, axis=1)
         rows = np.flatnonzero((ends[:, 0] != ends[:, 1]) & ~np.isnan(values))
         rows = rows[np.argsort(ends[rows] @ [len(self.names), 1], kind="stable")]
@@ -100,7 +100,7 @@ def from_items(
 def read_attributes(
     owners: Sequence[Attributes], place: Callable[[int], str]
 ) -> tuple[dict[str, Quantities], dict[str, str]]:
-    """The attributes that hold numbers, and for each that is unreadable, the error to raise if it is used."""
+    """Returns the numeric attributes, and for each unreadable one the error to raise if it is used."""
     attributes, unreadable = {}, {}
     keys = sorted({key for values in owners for key in values}, key=str)
     of_units = {found[1]: key for key in keys if (found := re.fullmatch(r"(?i)(.+?)_?units?", str(key)))}
@@ -117,7 +117,7 @@ def read_attributes(
 def find_attribute(
     attributes: Mapping[str, Quantities], unreadable: Mapping[str, str], wanted: str, key: str, owners: str
 ) -> Quantities:
-    """An attribute by its name, whose letter case and unit matter only between names that differ in them."""
+    """Finds an attribute. Letter case and unit matter only between names that differ in them."""
     known, folded = [*attributes, *unreadable], wanted.casefold()
     alike = (
         [name for name in known if name == wanted]
@@ -137,7 +137,7 @@ def folded(attributes: Attributes) -> dict[str, Any]:
 
 
 def _names(ids: Sequence[object], nodes: Sequence[Attributes]) -> tuple[list[str], tuple[str, ...]]:
-    """The nodes' names, and notes on them. A label that is missing or shared is made unique with the id."""
+    """Returns the nodes' names, and notes. A missing or shared label is made unique with the id."""
     labels = [str(node.get("label", node.get("name", ""))).strip() for node in nodes]
     names = [label or str(node) for label, node in zip(labels, ids, strict=True)]
     uses = Counter(names)

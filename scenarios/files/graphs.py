@@ -41,7 +41,7 @@ def read_graph(source: Source) -> GraphRecords:
 
 
 def _read_cells(document: Document) -> GraphRecords:
-    """An edge list or, unless a key says that it is one, perhaps an adjacency matrix."""
+    """Returns an edge list or, unless a key says that it is one, perhaps an adjacency matrix."""
     document.chosen["format"] = "edgelist"
     if has_dictionaries(document):
         return read_dictionaries(document)
@@ -54,7 +54,7 @@ def _read_cells(document: Document) -> GraphRecords:
 
 
 def _from_matrix(matrix: Matrix) -> GraphRecords:
-    """A cell that is not 0 is an edge from its row to its column."""
+    """Returns a cell that is not 0 is an edge from its row to its column."""
     from scipy import sparse
 
     labels = matrix.labels or matrix.heading or [str(node) for node in range(len(matrix.values))]
@@ -72,7 +72,7 @@ def _read_matrix_market(document: Document) -> GraphRecords:
 
 
 def _as_adjacency(sheet: Sheet) -> Matrix | None:
-    """The matrix, if the sheet is plainly one and no edge list. If it could be either, it is refused."""
+    """Returns the matrix, if the sheet is plainly no edge list. If it could be either, it is refused."""
     document, width = sheet.document, sheet.cells.width
     if label_column(sheet) is not None:
         return sheet_matrix(sheet)

@@ -61,19 +61,19 @@ class FirstRow:
 
 
 def named_column(header: tuple[str, ...] | None, word: re.Pattern[str]) -> int | None:
-    """The first column whose name is such a word, punctuation and letter case aside."""
+    """Returns the first column whose name is such a word, punctuation and letter case aside."""
     names = [re.sub(r"[\W_]", "", name.casefold()) for name in header or ()]
     return next((k for k, name in enumerate(names) if word.fullmatch(name) and not name.isdigit()), None)
 
 
 def heads_edges(cells: Sequence[str]) -> bool:
-    """Whether a row has words such as from and to. A matrix may be labelled a, b or node1, node2."""
+    """Tells whether a row has words such as from and to. A matrix may be labelled a, b or node1, node2."""
     words = tuple(cell for cell in cells[:4] if len(cell) > 1 and cell.isalpha())
     return None not in (named_column(words, SENDER), named_column(words, RECEIVER))
 
 
 def split_header(sheet: Sheet, is_header: Callable[[Sheet, FirstRow], bool | None]) -> Sheet:
-    """The rows of data. `is_header` judges the first row below the titles, and gives None if it cannot."""
+    """Returns the rows of data. `is_header` judges the first below the titles, with None for doubt."""
     document, whole, titles = sheet.document, sheet, 0
     sheet = whole = _with_corner(sheet)
     while document.source.skip is None and titles < min(len(whole) - 1, _TOP_ROWS) and _is_title(sheet):
@@ -108,7 +108,7 @@ def split_header(sheet: Sheet, is_header: Callable[[Sheet, FirstRow], bool | Non
 
 
 def without_totals(sheet: Sheet) -> Sheet:
-    """The sheet without a last row that is named Total."""
+    """Returns the sheet without a last row that is named Total."""
     first = sheet.column(0)
     named = (
         len(sheet) > 1 and first[-1].casefold() in ("total", "totals", "sum") and first[-1] not in first[:-1]

@@ -56,7 +56,7 @@ class InputFile:
 
 
 def decode(file: InputFile, data: bytes, given: str | None, has_keys: bool = True) -> tuple[str, str]:
-    """The text, and its encoding: the one given, or else UTF-8, UTF-16 or UTF-32."""
+    """Returns the text, and its encoding: the one given, or else UTF-8, UTF-16 or UTF-32."""
     encoding, place, line = (given or json.detect_encoding(data)).lower(), "it holds a NUL character", None
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
@@ -117,7 +117,7 @@ class Inputs:
     def load(
         self, reader: Callable[[Source], Content], section: FileKeys, key: str, name: str = "file"
     ) -> Content:
-        """What `reader` makes of the file that the section at `key` has as `name`. Its remarks are kept."""
+        """Reads the file that the section at `key` has as `name`, and keeps the reader's remarks."""
         path = getattr(section, name)
         if path not in self.used:
             self.used[path] = self._carried.get(path) or InputFile.read(path, f"{key}.{name}")

@@ -49,6 +49,6 @@ def measurements_in_pieces(section: FileSection, key: str) -> Iterator[Measureme
 
 
 def _is_plain_text(source: Source) -> bool:
-    """Whether a file that begins so is rows of cells that can be cut at any line feed."""
+    """Tells whether a file that begins so is rows of cells that can be cut at any line feed."""
     data = source.file.data
     return not (unpacker_of(data) or b"\0" in data) and Document(source).format == PLAIN

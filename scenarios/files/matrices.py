@@ -42,7 +42,7 @@ class Matrix(Reading):
         return {"rows": len(self.values)}
 
     def ordered_for(self, names: list[str], key: str, notes: list[str] | None = None) -> Quantities:
-        """The cells with a row and a column for each agent, in the agents' order. Adds to `notes`."""
+        """Returns the cells with a row and a column for each agent, in order. Adds to `notes`."""
         labels, size, what = self.labels or self.heading or [], len(self.values), f"{self.file.name}: {key}"
         notes, order = [] if notes is None else notes, match_names(labels, names, what)
         if order is not None:
@@ -87,7 +87,7 @@ def _read_market(document: Document) -> Matrix:
 
 
 def market_entries(document: Document) -> Any:
-    """A square Matrix Market file as a sparse array of coordinates."""
+    """Returns a square Matrix Market file as a sparse array of coordinates."""
     from scipy import io as scipy_io
     from scipy import sparse
 
@@ -110,7 +110,7 @@ def market_entries(document: Document) -> Any:
 
 
 def label_column(sheet: Sheet) -> int | None:
-    """The first or last column, if a row at the top repeats its words above columns of numbers."""
+    """Returns the first or last column, if a row at the top repeats its words above columns of numbers."""
     width = sheet.cells.width
     for index in (0, width - 1) if width > 3 and mostly_numbers(sheet.column(width // 2)) else ():
         side = set(sheet.column(index).filter(is_word(sheet.column(index))))
@@ -122,7 +122,7 @@ def label_column(sheet: Sheet) -> int | None:
 
 
 def _labels_first(sheet: Sheet) -> Sheet:
-    """The sheet with its labels in the first column, and without other columns of words."""
+    """Returns the sheet with its labels in the first column, and without other columns of words."""
     side = label_column(sheet)
     if side is None:
         return sheet
@@ -133,7 +133,7 @@ def _labels_first(sheet: Sheet) -> Sheet:
 
 
 def _as_plain_numbers(sheet: Sheet) -> Sheet:
-    """The sheet with a plain number in the place of each that has a unit, to tell labels from values."""
+    """Puts a plain number in the place of each that has a unit, to tell labels from values."""
     if not (marked := each_cell(sheet.cells, lambda cells: has_unit(cells) & ~is_number(cells))).any():
         return sheet
     labels = sheet.column(0).filter(sheet.column(0).str.contains(r"^\d+[bBdDhH]$")).implode()  # such as 3b
@@ -143,13 +143,13 @@ def _as_plain_numbers(sheet: Sheet) -> Sheet:
 
 
 def _units_above(titles: list[tuple[str, ...]]) -> list[str]:
-    """The units that titles such as "Latency (ms)" or "Delays in ms" give."""
+    """Returns the units that titles such as "Latency (ms)" or "Delays in ms" give."""
     found = re.findall(r"(?:[\[(（]|\bin )([^\s()）\[\].,]+)", " ".join(map(" ".join, titles)))
     return [unit for unit in found if quantity_of(unit) and unit not in WORDS_LIKE_UNITS]
 
 
 def sheet_matrix(sheet: Sheet) -> Matrix:
-    """The sheet's square of numbers, with the labels above it and beside it."""
+    """Returns the sheet's square of numbers, with the labels above it and beside it."""
     written, document, file = sheet, sheet.document, sheet.document.source.file
     sheet = _labels_first(_as_plain_numbers(sheet))
     written = replace(sheet, cells=written.cells[sheet.cells.columns])
@@ -212,7 +212,7 @@ def sheet_matrix(sheet: Sheet) -> Matrix:
 
 
 def _is_numbered_header(body: Sheet, first_row: list[str], columns: list[int]) -> bool:
-    """Whether the first row of numbers is labels: it is one row too many, or repeats down the side."""
+    """Tells whether the first row of numbers is labels: one row too many, or repeated down the side."""
     side = body.column(columns[0]).to_list()[1:]
     if len(body) == len(columns) + 1:
         return counts_up(first_row)

@@ -47,7 +47,7 @@ Columns = dict[str, Column]
 
 
 def names_measurements(headings: Sequence[str]) -> bool:
-    """Whether these head a trace of a link's conditions, or a log of messages or of outages."""
+    """Tells whether these head a trace of a link's conditions, or a log of messages or of outages."""
     named = {found[0] for cell in headings if (found := _meaning(cell, headings))}
     is_trace = "time" in named and bool(named & _VALUES.keys())
     return is_trace or named >= {"sent", "received"} or named >= {"agent", "from", "until"}
@@ -71,7 +71,7 @@ def _is_header(sheet: Sheet, first: FirstRow) -> bool:
 
 
 def _below_header(sheet: Sheet) -> Sheet:
-    """The rows below the first that names a time and something else. Joined files may repeat it."""
+    """Returns the rows below the first that names a time and something else. Joined files may repeat it."""
     for titles, cells in enumerate(sheet.cells[:_TOP_ROWS].iter_rows()):
         named = {found[0] for cell in cells if (found := _meaning(cell, cells))}
         if len(named) > 1 and named & MOMENTS.keys():
@@ -106,7 +106,7 @@ def _headed(sheet: Sheet) -> Columns:
 
 
 def _given(sheet: Sheet) -> Columns:
-    """The columns that the key names. One that it gives no unit keeps that of its heading."""
+    """Returns the columns that the key names. One that it gives no unit keeps that of its heading."""
     given, header = sheet.document.source.columns or (), sheet.header or [""] * sheet.cells.width
     if isinstance(given[0], tuple):
         headings = [(sheet.find(column, "columns"), heading) for heading, column in given]
@@ -119,7 +119,7 @@ def _given(sheet: Sheet) -> Columns:
 
 
 def _listed(sheet: Sheet, given: Sequence[str]) -> list[tuple[int, str]]:
-    """Each listed heading's column: the one that is headed alike, or else the one in its place."""
+    """Returns each listed heading's column: the one that is headed alike, or else the one in its place."""
     header, key = sheet.header or (), f"{sheet.document.source.key}.columns"
     meanings = [(_meaning(cell, header) or [None])[0] for cell in header]
     wanted = {k: (_meaning(heading, given) or [heading])[0] for k, heading in enumerate(given) if heading}
@@ -160,7 +160,7 @@ def _known_among(headings: Sequence[str]) -> dict[str, str]:
 
 
 def _meaning(heading: str, headings: Sequence[str]) -> tuple[str, str] | None:
-    """The column that one of the headings names, and its unit."""
+    """Returns the column that one of the headings names, and its unit."""
     for text, unit in ((heading, ""), split_heading(heading)):
         if re.fullmatch("|".join(_KNOWN.values()), word := _word(text)):
             known = _known_among(headings)

@@ -24,7 +24,7 @@ _PACKET_BITS, _MILLISECOND = 12_000, 1e-3
 
 @dataclass(frozen=True)
 class Measurements(Reading):
-    """`names` are the columns of agents. `numbers` are in seconds and bits a second, with NaN where empty.
+    """A table of measurements: agents' `names`, and `numbers` in seconds and bits a second, NaN if empty.
 
     `period` is the time after which a Mahimahi file begins again. `calendar` is what times without a unit
     seem to count, and `doubt` then says so. `others` is a hash of each row's cells that are not used.
@@ -77,7 +77,7 @@ def _read_table(document: Document) -> Measurements:
 
 
 def _numbers(sheet: Sheet, columns: Columns) -> tuple[dict[str, Floats], str | None]:
-    """Each column's values, and what the times seem to count if they have no unit."""
+    """Returns each column's values, and what the times seem to count if they have no unit."""
     dated = {
         name: one.place
         for name, one in columns.items()
@@ -124,7 +124,7 @@ def _read_ping(document: Document) -> Measurements:
 
 
 def _packets(sheet: Sheet) -> Measurements:
-    """Each line lets 1,500 bytes pass in the millisecond that ends then. The last line ends the period."""
+    """Reads a Mahimahi file. A line lets 1,500 bytes pass in its millisecond; the last ends the period."""
     cells = sheet.column(0)
     problem = "a Mahimahi file has one whole number of milliseconds on each line."
     is_odd = ~cells.str.contains(r"^\d{1,12}$").to_numpy() | (sheet.cells.width > 1)

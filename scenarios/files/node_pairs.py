@@ -20,7 +20,7 @@ _SAVETXT = r"^-?\d\.\d+e\+\d\d$"
 
 
 def without_commented_rows(sheet: Sheet) -> Sheet:
-    """The sheet without rows that start with `#x`, unless `#x` is a node's name."""
+    """Returns the sheet without rows that start with `#x`, unless `#x` is a node's name."""
     first = sheet.column(0)
     hashed = first.str.contains("^[#%]") & ~first.str.contains(SPREADSHEET_ERROR)
     if not hashed.any() or sheet.cells.width < 2:
@@ -48,18 +48,18 @@ def without_commented_rows(sheet: Sheet) -> Sheet:
 
 
 def without_totals_of_pairs(sheet: Sheet) -> Sheet:
-    """The sheet without a last row of totals. Beside another name, Total is a node."""
+    """Returns the sheet without a last row of totals. Beside another name, Total is a node."""
     return sheet if is_word(pl.Series(sheet.cells.row(-1)))[1:].any() else without_totals(sheet)
 
 
 def overlap(one: pl.Series, other: pl.Series) -> float:
-    """The share of two columns' values that both hold. It is high for the two ends of edges."""
+    """Returns the share of two columns' values that both hold. It is high for the two ends of edges."""
     one, other = one.unique(), other.unique()
     return float(one.is_in(other.implode()).sum()) / max(len(one), len(other))
 
 
 def node_pairs(sheet: Sheet, columns: tuple[int, int]) -> tuple[list[str], IntRows]:
-    """The names in natural order, and each row as a pair of indices into them. This uses the rows."""
+    """Uses the rows, and returns the names in natural order and each row as a pair of their indices."""
     sheet.use()
     document, ends = sheet.document, [sheet.column(index) for index in columns]
     sheet.refuse((ends[0] == "") | (ends[1] == ""), "this row lacks a node. Give two, or remove it.")

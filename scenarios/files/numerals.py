@@ -36,7 +36,7 @@ def is_number(cells: pl.Series) -> pl.Series:
 
 
 def is_word(cells: pl.Series) -> pl.Series:
-    """Neither a number nor what stands in for one."""
+    """Marks the cells that are neither a number nor what stands in for one."""
     return ~(is_number(cells) | is_empty(cells) | cells.str.contains(_FAILED_NUMBER))
 
 
@@ -45,12 +45,12 @@ def mostly_numbers(cells: pl.Series) -> bool:
 
 
 def numeric_columns(cells: pl.DataFrame) -> np.ndarray:
-    """For each column, whether most of the cells that are not empty are numbers."""
+    """Marks the columns in which most of the cells that are not empty are numbers."""
     return 2 * each_cell(cells, is_number).sum(axis=1) > (~each_cell(cells, is_empty)).sum(axis=1)
 
 
 def each_cell(cells: pl.DataFrame, work: Callable[[pl.Series], pl.Series]) -> np.ndarray:
-    """The result for every cell, with a row for each column. Short columns share one call of `work`."""
+    """Returns `work`'s result for every cell, with a row for each column. Short columns share a call."""
     columns, step = cells.get_columns(), max(CELLS_AT_ONCE // max(len(cells), 1), 1)
     blocks = (
         pl.concat(columns[first : first + step], rechunk=True) for first in range(0, len(columns), step)
@@ -59,7 +59,7 @@ def each_cell(cells: pl.DataFrame, work: Callable[[pl.Series], pl.Series]) -> np
 
 
 def parse_numbers(document: Document, cells: pl.DataFrame, titles: Sequence[str], lines: Ints) -> FloatRows:
-    """A row of floats for each column, with NaN for an empty cell. One decimal mark holds for all."""
+    """Returns a row of floats for each column, with NaN where empty. One decimal mark holds for all."""
     decimal = document.chosen["decimal"] = document.source.decimal or _decimal_mark(document, cells, lines)
     grouping = "." if decimal == "," else ","
     spelling = {grouping: "", decimal: ".", "−": "-", "%": "e-2", **dict.fromkeys(_SPACES, "")}
@@ -83,7 +83,7 @@ def parse_numbers(document: Document, cells: pl.DataFrame, titles: Sequence[str]
 
 
 def _decimal_mark(document: Document, cells: pl.DataFrame, lines: Ints) -> str:
-    """Which of the comma and the point marks decimals. The other groups thousands."""
+    """Finds which of the comma and the point marks decimals. The other groups thousands."""
 
     def holding(pattern: str) -> np.ndarray:
         return each_cell(cells, lambda block: block.str.contains(pattern))

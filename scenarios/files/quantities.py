@@ -25,7 +25,7 @@ _NO_UNITS = ("", "utc", "gmt", "rate", "share", "probability")
 
 @dataclass(frozen=True)
 class Quantities:
-    """`numbers` are as they were written, and NaN where empty.
+    """Numbers with their units. `numbers` are as they were written, and NaN where empty.
 
     `own` has each unit that a cell has, and `stated` each that stands above the cells, with the words that
     say where. `codes` count a cell's place in `own` from 1, and are 0 for a bare cell, one without a unit.

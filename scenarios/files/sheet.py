@@ -46,7 +46,7 @@ class Sheet:
         return int(np.bincount(self.widths).argmax())
 
     def leave_out(self, rows: np.ndarray | pl.Series, reason: str) -> "Sheet":
-        """The sheet without the marked rows, whose lines are counted under `reason`."""
+        """Returns the sheet without the marked rows, whose lines are counted under `reason`."""
         marked = np.asarray(rows)
         if not marked.any():
             return self
@@ -65,7 +65,7 @@ class Sheet:
         return self.leave_out(np.arange(len(self)) < rows, reason)
 
     def below_units(self) -> "Sheet":
-        """The sheet with its first row as the row of units."""
+        """Returns the sheet with its first row as the row of units."""
         return replace(self.below(1, "units"), units=self.cells.row(0))
 
     def use(self) -> None:
@@ -73,7 +73,7 @@ class Sheet:
         self.document.claimed = {USED: np.r_[self.lines, self.continued], **self.claimed}
 
     def title(self, index: int) -> str:
-        """A column as a message names it."""
+        """Returns a column as a message names it."""
         return repr(self.header[index]) if self.header and self.header[index] else str(index)
 
     def column(self, index: int) -> pl.Series:
@@ -89,7 +89,7 @@ class Sheet:
         return max(k + 1 for k, name in enumerate(self.header) if name) if self.header else self.usual_width
 
     def numbers(self, indices: list[int]) -> FloatRows:
-        """These columns as floats, each as a row."""
+        """Returns these columns as floats, each as a row."""
         if not indices:
             return np.zeros((0, len(self)))
         return parse_numbers(
@@ -102,14 +102,14 @@ class Sheet:
             raise self.document.error(problem, self.lines[np.asarray(rows).argmax()])
 
     def without_margins(self) -> "Sheet":
-        """The sheet without the empty columns with which spreadsheets pad a table."""
+        """Returns the sheet without the empty columns with which spreadsheets pad a table."""
         filled = np.flatnonzero(each_cell(self.cells, lambda cells: cells != "").any(axis=1))
         cells = self.cells[:, int(filled[0]) : int(filled[-1]) + 1]
         return replace(self, cells=cells, widths=np.minimum(self.widths - filled[0], cells.width))
 
 
 def read_sheet(document: Document, text: str | None = None) -> Sheet:
-    """The document's rows, or those of `text` in its place."""
+    """Returns the document's rows, or those of `text` in its place."""
     require_polars_threads()
     claimed = {}
     if document.is_workbook:
@@ -143,12 +143,12 @@ def read_sheet(document: Document, text: str | None = None) -> Sheet:
 
 
 def normalised(name: str) -> str:
-    """A name without its letter case, width and final full stop."""
+    """Returns a name without its letter case, width and final full stop."""
     return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def find_column(file: InputFile, names: Iterable[str], wanted: int | str, key: str) -> int:
-    """A column by index or by name. Letter case matters only between names that differ by it alone."""
+    """Finds a column by index or name. Letter case matters only between names that differ by it alone."""
     listed = list(names)
     if isinstance(wanted, int):
         if not -len(listed) <= wanted < len(listed):

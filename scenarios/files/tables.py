@@ -59,7 +59,7 @@ def read_table(source: Source) -> Table:
 
 
 def table_as_file(data: Any) -> InputFile:
-    """A frame, an array whose last column is the label, or (features, labels), as a Parquet file."""
+    """Returns a frame, an array whose last column is the label, or (features, labels), as a Parquet file."""
     require_polars_threads()
     stream = io.BytesIO()
     try:
@@ -176,7 +176,7 @@ def _read_parquet(document: Document) -> Table:
 
 
 def _read_arff(document: Document) -> Table:
-    """SciPy's reader is not used: it refuses strings, accents and Weka's quoting, and drops extra cells."""
+    """Reads ARFF. SciPy's reader refuses strings, accents and Weka's quoting, and drops extra cells."""
     import arff
 
     text = document.text
@@ -205,7 +205,7 @@ def _read_arff(document: Document) -> Table:
 
 
 def _read_libsvm(document: Document) -> Table:
-    """A LIBSVM file, with its label as the last column."""
+    """Returns a LIBSVM file, with its label as the last column."""
     file = document.source.file
     labels: list[float] = []
     indices: list[int] = []

@@ -51,7 +51,7 @@ def calendar_of(times: np.ndarray) -> str | None:
 
 
 def holds_dates(cells: pl.Series) -> bool:
-    """Whether a column of times has something other than numbers on most rows."""
+    """Tells whether a column of times has something other than numbers on most rows."""
     sample = cells.filter(~is_empty(cells))[:200]
     return bool(2 * (is_number(sample) | has_unit(sample)).sum() < len(sample))
 

@@ -43,7 +43,7 @@ _REMEDY = "Name the time's and the nodes' columns beside file: columns = [time, 
 
 @dataclass(frozen=True)
 class Trace(Reading):
-    """Contact k joins `graph.pairs[k]` from `times[k]` to `ends[k]`, both included."""
+    """A contact trace. Contact k joins `graph.pairs[k]` from `times[k]` to `ends[k]`, both included."""
 
     graph: GraphRecords
     times: Floats
@@ -57,7 +57,7 @@ class Trace(Reading):
         return float(self.ends.max() - self.times.min())
 
     def slots(self, window: float) -> tuple[Ints, Ints]:
-        """An entry for each slot that a contact touches: the contact's number, and the slot."""
+        """Returns an entry for each slot that a contact touches: the contact's number, and the slot."""
         key, remedy = "network.schedule.window", "Use a longer window."
         if self.duration / window > 1e15:
             raise InputError(f"{key}: the trace would have over 1e15 slots. {remedy}")
@@ -118,7 +118,7 @@ def _read_contacts(document: Document) -> Trace:
 
 
 def state_column(sheet: Sheet) -> int | None:
-    """The column that says up or down on most rows."""
+    """Returns the column that says up or down on most rows."""
     for index in range(3, sheet.cells.width):
         if 2 * sheet.column(index)[:200].str.contains("(?i)^(up|down)$").sum() > min(len(sheet), 200):
             return index
@@ -140,7 +140,7 @@ def _with_states(sheet: Sheet) -> Sheet:
 
 
 def _only_connections(sheet: Sheet) -> Sheet:
-    """The sheet without the rows about messages, which the ONE simulator logs among its connections."""
+    """Leaves out the rows about messages, which the ONE simulator logs among its connections."""
     if sheet.cells.width < 5:
         return sheet
     others = (sheet.column(1).str.to_uppercase() != "CONN").to_numpy()
@@ -151,7 +151,7 @@ def _only_connections(sheet: Sheet) -> Sheet:
 
 
 def _intervals_up(sheet: Sheet, state: int, pairs: IntRows, times: Floats) -> tuple[Ints, Floats]:
-    """The rows at which a link goes up, and when it next goes down, or else the log's last time."""
+    """Returns the rows at which a link goes up, and when it next goes down, or else the log's last time."""
     said = sheet.column(state).str.to_lowercase()
     sheet.refuse(~said.is_in(["up", "down"]), "this row says neither up nor down. Correct it.")
     # The simulator may name an interface after the state. Each has a link of its own.
@@ -173,7 +173,7 @@ def _intervals_up(sheet: Sheet, state: int, pairs: IntRows, times: Floats) -> tu
 
 
 def _times(sheet: Sheet, columns: list[int]) -> list[Floats]:
-    """Each column's times: seconds for dates, and else in the file's own unit, as the window is."""
+    """Returns each column's times: seconds for dates, and else in the file's own unit, as the window is."""
     dated = [k for k in columns if holds_dates(sheet.column(k))]
     plain = [k for k in columns if k not in dated]
     times = dict(

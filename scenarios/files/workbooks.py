@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 def workbook_rows(document: Document) -> Rows:
-    """The rows of the chosen sheet, as text."""
+    """Returns the rows of the chosen sheet, as text."""
     import openpyxl
 
     try:
@@ -47,7 +47,7 @@ def workbook_rows(document: Document) -> Rows:
 
 
 def _lacks_value(cell: "ReadOnlyCell") -> bool:
-    """Whether a cell is stored without a value. A formula that gave an empty text has another type."""
+    """Tells whether a cell has no stored value. A formula that gave an empty text has another type."""
     return cell.value is None and cell.data_type == "n" and hasattr(cell, "coordinate")
 
 
@@ -87,7 +87,7 @@ def _holds_table(sheet: "Worksheet") -> bool:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    """A lone # beside other cells heads a column of row numbers."""
+    """Returns a lone # beside other cells heads a column of row numbers."""
     return bool(COMMENT_LINE.match(f"{cells[0]}," if any(cells[1:]) else cells[0]))
 
 

@@ -39,7 +39,7 @@ for command in (
     on_results.replay,
     studies.reproduce,
 ):
-    app.command()(command)
+    app.command(cls=on_results.PlotCommand if command is on_results.plot else None)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -37,7 +37,12 @@ def time(text: str | float) -> float:
 Source = Annotated[str, Argument(metavar="SCENARIO", help="A TOML file or a preset's name.")]
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run's folder.", readable=False)]
 Changes = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a key, such as network.loss=0.1.")
+    list[str] | None,
+    Option(
+        "--set",
+        metavar="KEY=VALUE",
+        help="Change a key, such as network.loss=0.1. It may be repeated, and none removes a key.",
+    ),
 ]
 FileKeys = Annotated[
     list[str] | None,
@@ -71,14 +76,25 @@ Between = Annotated[
     tuple[str, str] | None, Option("--between", metavar="T0 T1", help="Only this span of time.")
 ]
 Agents = Annotated[
-    list[str] | None, Option("--agent", metavar="A", help="Only this agent: an index or a name.")
+    list[str] | None,
+    Option("--agent", metavar="A", help="Only this agent: an index or a name. It may be repeated."),
 ]
 Where = Annotated[
-    list[str] | None, Option("--where", metavar="KEY=V1,V2,…", help="Only a sweep's cells with these values.")
+    list[str] | None,
+    Option(
+        "--where",
+        metavar="KEY=V1,V2,…",
+        help="Only a sweep's cells with these values. A rule's name matches all its parameters.",
+    ),
 ]
 BestOver = Annotated[
     list[str] | None,
-    Option("--best-over", metavar="KEY", help="Show each cell at its best value of this key, or none."),
+    Option(
+        "--best-over",
+        metavar="KEY",
+        help="Show each cell at its best value of this varied key, or none. "
+        "Half of the seeds choose it, and the others report it.",
+    ),
 ]
 
 

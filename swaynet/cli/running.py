@@ -28,7 +28,9 @@ from swaynet.records.answers import Caution
 _Threads = Annotated[
     int | None,
     typer.Option(
-        min=1, help="Threads for a classifier's gradients. Default: all cores, if those are costly."
+        metavar="N",
+        min=1,
+        help="Threads for a classifier's gradients. Default: all cores, if those are costly.",
     ),
 ]
 

@@ -40,7 +40,9 @@ _Goals = Annotated[
 _Metrics = Annotated[
     list[str] | None,
     Option(
-        "--metric", metavar="NAME", help="A metric to show. The first says what is best; max:NAME if more is."
+        "--metric",
+        metavar="NAME",
+        help="A metric to show. Of several, the first says what is best. Write max:NAME if more is better.",
     ),
 ]
 
@@ -54,7 +56,9 @@ def sweep(
     vary: Annotated[
         list[str] | None,
         Option(
-            "--vary", metavar="KEY=V1,V2,…", help="Values to try. A range is lin:0:0.5:6 or log:0.1:10:5."
+            "--vary",
+            metavar="KEY=V1,V2,…",
+            help="Values to try, or a range: lin:LOW:HIGH:COUNT or log:LOW:HIGH:COUNT. It may be repeated.",
         ),
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each cell, from the scenario's own.")] = 1,
@@ -229,7 +233,11 @@ def strongest(
     ] = None,
     goal: _Goals = None,
     cost: Annotated[
-        str | None, Option(metavar="distance|ATTRIBUTE", help="Go by the gain for this cost.")
+        str | None,
+        Option(
+            metavar="distance|ATTRIBUTE",
+            help="Rank edges by their gain for a cost: their length, or an attribute of the spare edges.",
+        ),
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each edge, from the scenario's own.")] = 3,
     budget: Annotated[

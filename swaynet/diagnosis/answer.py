@@ -47,6 +47,26 @@ class Explanation(Answer, Record):
             lock-step has 1, and the sensitivity weighted by say. They need DSGD-GD and the full log.
         predicted_point: where a far longer run would end, or None.
         agents, error, stable_point, theta_mean: as in the run's summary.
+
+    Kinds of finding:
+        biased: some agents have more say, which moves the point that all head for.
+        unstable-by-network: it runs away only with the cause, or the graph mixes too slowly for the step.
+        recovering: a fault is over, or the stable point has shifted, and the run has not caught up.
+        cut, crashed, held: at the end agents are cut off, are down, or reuse a value that is never renewed.
+        timeouts, straggler, congested, slowed: agents give up on messages, wait for a slow agent, queue
+            for a link, or lose time otherwise.
+        rule-broken: the cause denies the rule something that it needs.
+        lied-to, starved: lies do harm, or a defence is left too few messages.
+        tiny-weight: push-sum's weight fell below the step size.
+        set-back: the cause leaves the agents further off in some other way.
+        stalled: nothing more can happen.
+        unstable, diverged: on perfect links too, the gain or the step is too large, or it diverges otherwise.
+        on-its-way, offset, off-target: on perfect links too, it falls short. More steps help; or they do
+            not, with a constant or with a falling step size.
+        untested, no-stable-point, unresolved, cut-short: the run cannot be judged, or not whole.
+        healthy: none of these. At a pace below 0.75 the one finding is `slowed`, and the run still healthy.
+        older-model, unmet-needs, other-rule, shortened, no-log, no-prediction: notes on what has changed
+            since the run, may yet matter, or was not measured.
     """
 
     def blocks(self) -> Iterator[Block]:

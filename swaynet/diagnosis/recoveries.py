@@ -25,13 +25,21 @@ _SCHEMA = {
 
 
 def recovery(run: RunLike, *, budget: float = BUDGET) -> pl.DataFrame:
-    """Measures the most error that each fault of `run` added, and the time until the run was over it.
+    """Returns a row for each fault: the most error that it added, and the time until the run was over it.
 
-    The run is made again with and without each fault, for at most `budget` seconds in all. It has `recovered`
-    once its distance to the stable point stays within 2% of that point's size of the distance without it.
-    `recovery_time` runs from the fault's last end until then. `worst_excess` is the most by which its error
-    passed that of the run without it. That was at `worst_at`, when the error was `worst_error`. All of these
-    are null where no rerun could be made.
+    The run is made again with and without each fault, so it needs no log.
+
+    Columns:
+        fault, what, at, until: its key, its title and its times. The rest are null without a rerun.
+        recovered: whether the distance to the stable point came to stay near that without the fault: within
+            2% of that point's size.
+        recovery_time: from the fault's last end until then.
+        worst_excess: the most by which the error passed that of the run without it.
+        worst_at, worst_error: when that was, and the error then.
+
+    Args:
+        run: a run or its folder.
+        budget: the seconds that reruns may take in all.
 
     >>> import swaynet as sw
     >>> crash = {"kind": "crash", "agents": 5, "at": 500, "until": 600}

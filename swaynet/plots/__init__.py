@@ -1,4 +1,8 @@
-"""Each plot takes a run or a sweep and Matplotlib axes (or makes new ones), and returns the axes."""
+"""Each plot takes a run or a sweep and Matplotlib axes (or makes new ones), and returns the axes.
+
+A plot over the course of a run shades and labels its faults. The rows of metrics thin out as a run goes on,
+so set `record.every` to follow a late fault closely.
+"""
 
 from swaynet.plots.causes import plot_causes, plot_recovery
 from swaynet.plots.classes import plot_classes

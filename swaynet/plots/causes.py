@@ -31,9 +31,11 @@ _MOST_CONTROLS = 4
 
 
 def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
-    """Draws the causes in `run`, or in what `explain` gave for it, ranked on the axes `ax`.
+    """Draws the share of the harm, and of a step's time, that each cause accounts for.
 
-    Each has a bar for the share of the distance to the stable point, and of the time, that goes with it.
+    Args:
+        run: a run or its folder, or what `explain` returned for it.
+        ax: where to draw. By default a new figure.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -67,7 +69,11 @@ def plot_causes(run: RunLike | Record, ax: Axes | None = None) -> Axes:
 
 
 def plot_recovery(run: RunLike, ax: Axes | None = None) -> Axes:
-    """Draws the error of `run` over time, beside the same run without each fault, on the axes `ax`.
+    """Draws the error over time, beside that of the same run without each fault.
+
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure

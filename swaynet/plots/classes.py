@@ -13,7 +13,11 @@ _MOST_NAMES = 20
 
 
 def plot_classes(run: RunLike, ax: Axes | None = None) -> Axes:
-    """How many training rows of each class each agent of `run` has, on the axes `ax`.
+    """Draws how many training rows of each class each agent of a classifier has.
+
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
 
     >>> import numpy as np, swaynet as sw
     >>> from matplotlib.figure import Figure

@@ -24,9 +24,13 @@ _MOST_LINES = 300
 
 
 def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0) -> Axes:
-    """One `coordinate` of each decision in `run`, with the point sought and the faults, on the axes `ax`.
+    """Draws the decisions of up to 300 agents over time, and the point that they seek. Without decisions
+    in the log it draws their mean, and of a large mean only the length.
 
-    Without decisions in the log, it draws their mean. Of a large mean, a run keeps only the length.
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
+        coordinate: which number of a decision, from 0.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -77,7 +81,7 @@ def _followed(run: Run) -> tuple[int, ...]:
 
 
 def _stairs(initial: float, path: pl.DataFrame | None, end: float) -> np.ndarray:
-    """A line on which each decision holds until the next update, so that it is flat while down."""
+    """Returns a line on which each decision holds until the next update, so that it is flat while down."""
     times, values = np.vstack([[0, initial], *([] if path is None else [path.to_numpy()])]).T
     return np.column_stack([np.append(np.repeat(times, 2)[1:], end), np.repeat(values, 2)])
 

@@ -31,10 +31,15 @@ HARM = LinearSegmentedColormap.from_list("harm", ["#C4C4C4", RED, "#3D1A00"])
 def plot_graph(
     run: RunLike, ax: Axes | None = None, *, say: Sequence[float] | None = None, colour: str = "loss"
 ) -> Axes:
-    """The graph of `run` on the axes `ax`, with nodes by `say`, which by default comes from the log.
+    """Draws the graph, with nodes by say and edges by loss, delay or queue, for up to 200,000 of both.
 
-    The half of an edge at a node shows the way to it. Its `colour` is by "loss", by "delay" from sending to
-    arrival, or by the wait in the "queue" alone. Arcs of a directed graph are arrows.
+    The half of an edge at a node shows the way to it. Up to 5,000 one-way arcs get arrows.
+
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
+        say: each agent's share of the influence on the result. By default it comes from the log.
+        colour: "loss", the "delay" from sending to arrival, or the wait in the "queue" alone.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -98,7 +103,7 @@ def name_nodes(ax: Axes, graph: Graph, places: FloatRows, agents: Iterable[int],
 
 
 def _arc_values(run: Run, colour: str) -> tuple[Floats, float, str]:
-    """The value by which each arc is coloured, the top of their scale, and their name."""
+    """Returns the value by which each arc is coloured, the top of their scale, and their name."""
     if colour == "loss":
         return dropped_shares(run), 1.0, "share dropped"
     if colour == "delay":
@@ -142,7 +147,7 @@ def _draw_arcs(ax: Axes, graph: Graph, places: FloatRows, values: Floats, top: f
 
 
 def layout(graph: Graph) -> FloatRows:
-    """Classical scaling of the hop counts to a few pivots (Brandes and Pich, 2006), refined if small."""
+    """Places nodes by scaling the hop counts to a few pivots (Brandes and Pich, 2006), refined if small."""
     import networkx as nx
     from scipy.sparse import csr_array
     from scipy.sparse.csgraph import shortest_path

@@ -42,10 +42,13 @@ def plot_messages(
     between: tuple[float, float] | None = None,
     agents: Sequence[int | str] = (),
 ) -> Axes:
-    """A space-time diagram of `run` on the axes `ax`, with who was down and what came late.
+    """Draws up to 5,000 events in space and time, with who was down and what came late.
 
-    It shows these `agents` over the times `between`: by default over the first 8 periods, 8 agents that
-    begin with the chain of the longest wait there.
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
+        between: the first and the last time. By default the first 8 periods.
+        agents: indices or names. By default 8, beginning with the chain of the longest wait in that time.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -121,7 +124,7 @@ def _draw_down(ax: Axes, run: Run, shown: list[int], start: float, end: float) -
 
 
 def _bowed(flights: np.ndarray, bow: float) -> list[np.ndarray]:
-    """Curves for instant messages, which would all lie on one line: right going down, left going up."""
+    """Bends instant messages, which would all lie on one line: right going down, left going up."""
     along = np.linspace(0, 1, 13)
     lines = flights[:, :1] + along[:, None] * (flights[:, 1:] - flights[:, :1])
     duration, direction = (flights[:, 1] - flights[:, 0]).T
@@ -132,7 +135,11 @@ def _bowed(flights: np.ndarray, bow: float) -> list[np.ndarray]:
 
 
 def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
-    """How long messages waited for the most crowded links of `run`, over time, on the axes `ax`.
+    """Draws how long messages waited for the most crowded links, over time.
+
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -162,7 +169,11 @@ def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
 
 
 def plot_staleness(run: RunLike, ax: Axes | None = None) -> Axes:
-    """How many versions behind the values were that the agents of `run` used, on the axes `ax`.
+    """Draws how many versions behind the values were that the agents used.
+
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure

@@ -44,10 +44,13 @@ AXES = {"steps": STEPS, "time": "time", "sent": "messages sent", "bits": "bits s
 def plot_convergence(
     run: RunLike, ax: Axes | None = None, *, theory: bool = True, against: str = "steps"
 ) -> Axes:
-    """The gap, the consensus error and the farthest agent's gap of `run`, on the axes `ax`.
+    """Draws the gap to the point that the rule seeks, the consensus error, and the worst agent's gap.
 
-    Gaps are to the point that its rule seeks. `against` is "steps", "time", "sent" or "bits". Against steps,
-    `theory` adds the exact means and bounds where they apply.
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
+        against: the x axis: "steps", "time", messages "sent" or "bits".
+        theory: against steps, add the exact means and bounds where they apply.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -89,7 +92,7 @@ def plot_convergence(
 
 
 def plot_side_by_side(runs: Mapping[str, Run], ax: Axes | None = None, *, metric: str = "gap") -> Axes:
-    """One metric of several runs, which are given by their labels."""
+    """Draws one metric of several runs, which are given by their labels."""
     having = {label: run.metrics for label, run in runs.items() if run.summary.get(metric) is not None}
     if not having:
         raise InputError(f"No run has the metric {metric!r}. Choose another.")
@@ -103,9 +106,12 @@ def plot_side_by_side(runs: Mapping[str, Run], ax: Axes | None = None, *, metric
 
 
 def plot_loss(run: RunLike, ax: Axes | None = None, *, against: str = "steps") -> Axes:
-    """The training loss of the classifier in `run`, on the data as the mean decision shifts them.
+    """Draws a classifier's training loss, on the data as the mean decision shifts them.
 
-    It draws on the axes `ax`, and `against` is "steps", "time", "sent" or "bits".
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
+        against: the x axis: "steps", "time", messages "sent" or "bits".
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -120,9 +126,12 @@ def plot_loss(run: RunLike, ax: Axes | None = None, *, against: str = "steps") -
 
 
 def plot_accuracy(run: RunLike, ax: Axes | None = None, *, against: str = "steps") -> Axes:
-    """The accuracy of the classifier in `run`: of the mean decision, and of the agents' own.
+    """Draws a classifier's accuracy: of the mean decision, and of the median and the worst agent's own.
 
-    It draws on the axes `ax`, and `against` is "steps", "time", "sent" or "bits".
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
+        against: the x axis: "steps", "time", messages "sent" or "bits".
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -150,9 +159,13 @@ def plot_accuracy(run: RunLike, ax: Axes | None = None, *, against: str = "steps
 def plot_metric(
     run: RunLike, ax: Axes | None = None, *, metric: str = "error", against: str = "steps"
 ) -> Axes:
-    """Any one `metric` of `run`, such as a score of your own population, on the axes `ax`.
+    """Draws any one metric over the run, such as a score of your own population.
 
-    `against` is "steps", "time", "sent" or "bits".
+    Args:
+        run: a run or its folder.
+        ax: where to draw. By default a new figure.
+        metric: a column of the run's metrics.
+        against: the x axis: "steps", "time", messages "sent" or "bits".
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure

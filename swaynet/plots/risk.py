@@ -20,10 +20,13 @@ _DASHES = {"stable point": "--", "optimum": ":"}
 
 
 def plot_risk(runs: RunLike | Mapping[str, RunLike], ax: Axes | None = None) -> Axes:
-    """The risk along the line through the stable point and the optimum, and where `runs` end, on `ax`.
+    """Draws the risk along the line through the stable point and the optimum, and where the run ends.
 
-    `runs` is one run, or several of one population by their labels. One that ends beside the line is drawn
-    at the nearest place on it, with its own risk.
+    A run that ends beside the line is drawn at the nearest place on it, with its own risk.
+
+    Args:
+        runs: a run or its folder, or a dict of several with one population, by their labels.
+        ax: where to draw. By default a new figure.
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -64,7 +67,7 @@ def plot_risk(runs: RunLike | Mapping[str, RunLike], ax: Axes | None = None) -> 
 
 
 def _landscape(run: Run) -> Landscape:
-    """The risk of the run's populations as they were at its end."""
+    """Returns the risk of the run's populations as they were at its end."""
     model, stable = model_of(run), run.summary.stable_point
     if model is None:
         raise InputError(

@@ -36,7 +36,7 @@ RUN_PLOTS: dict[str, Plot] = {
 
 
 def render(plot: Plot, results: object, form: str, /, **options: object) -> tuple[bytes, str]:
-    """The plot as a file's bytes, and its caption if it has one."""
+    """Returns the plot as a file's bytes, and its caption if it has one."""
     figure = new_figure()
     ax = plot(results, figure.subplots(), **options)
     return figure_bytes(figure, form), getattr(ax, "caption", "")

@@ -60,13 +60,13 @@ def axes(ax: Axes | None, x: str, y: str, run: Run | None = None) -> Axes:
 
 
 def escaped(text: object, width: int = 60) -> str:
-    """Text that Matplotlib shows as it is. It would take $…$ for mathematics, and hide a leading _."""
+    """Returns text that Matplotlib shows as it is. It takes $…$ for mathematics, and hides a leading _."""
     shown = cut_to(on_one_line(str(text)), width)
     return (" " if shown.startswith("_") else "") + shown.replace("$", r"\$")
 
 
 def positive(values: ArrayLike) -> np.ndarray:
-    """The values for a log axis, with NaN, which leaves a gap, in place of what it cannot show."""
+    """Returns the values for a log axis, with NaN, which leaves a gap, in place of what it cannot show."""
     array = np.array(values, float)
     return np.where((array > 0) & (array < _LARGEST), array, np.nan)
 
@@ -84,7 +84,7 @@ def log_axes(ax: Axes, x: bool = True, y: bool = True) -> None:
 
 
 def line_style(index: int) -> dict[str, Any]:
-    """The colour and dashes of a line. Both differ, so that lines can be told apart in grey."""
+    """Returns the colour and dashes of a line. Both differ, so that lines can be told apart in grey."""
     return {
         "color": COLOURS[index % len(COLOURS)],
         "linestyle": DASHES[(index + index // len(COLOURS)) % len(DASHES)],
@@ -117,7 +117,7 @@ def remark(ax: Axes, text: str) -> None:
 
 
 def new_figure(size: tuple[float, float] = SIZE) -> Figure:
-    """A figure that pyplot does not know, so it needs no screen and is freed like any object."""
+    """Returns a figure that pyplot does not know, so it needs no screen and is freed like any object."""
     return Figure(figsize=size, layout="constrained")
 
 

@@ -58,7 +58,7 @@ def plot_curves(
     band: str = "interval",
     labels: Labels = None,
 ) -> Axes:
-    """Draws each cell's mean over seeds in the course of its runs.
+    """Draws each cell's mean of a metric over seeds, in the course of its runs.
 
     Returns the (first) axes, whose `caption` says what is shown and what was left out.
 
@@ -121,7 +121,9 @@ def plot_means(
     band: str = "interval",
     labels: Labels = None,
 ) -> Axes:
-    """Draws a final metric's mean against a varied key. Returns the (first) axes, with a `caption`.
+    """Draws a metric's mean at the end against a varied key.
+
+    Returns the (first) axes, with a `caption`.
 
     Args:
         sweep: a sweep, its folder, or a part of it from `select`.
@@ -197,7 +199,7 @@ def plot_heat_map(
     panels: Keys = None,
     labels: Labels = None,
 ) -> Axes:
-    """Draws a final metric's mean over two varied keys. Cells in which a run diverged are only hatched.
+    """Draws a metric's mean at the end over two varied keys. Cells in which a run diverged are hatched.
 
     Returns the (first) axes, with a `caption`.
 

@@ -10,7 +10,7 @@ Result = TypeVar("Result")
 
 
 class Task(Generic[Result]):
-    """A thread that needs a result works on tasks until it is there, since to sleep and wake is slow."""
+    """A piece of work. A thread that needs its result does others meanwhile, since sleeping is slow."""
 
     def __init__(self, work: Callable[[], Result]) -> None:
         self._work, self._claim, self.future = work, threading.Lock(), Future[Result]()

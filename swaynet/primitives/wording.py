@@ -14,7 +14,7 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def moment(time: float, unit: str | None, digits: int = 4) -> str:
-    """Such as "time 214,211", or "2.479 days" if the scenario's `unit` of time is known."""
+    """Returns a text such as "time 214,211", or "2.479 days" if the `unit` of time is known."""
     if unit is None or not math.isfinite(time):
         return f"time {number(time, digits)}"
     name, size = unit_for(time)
@@ -52,7 +52,7 @@ def cut_to(text: str, width: int) -> str:
 
 
 def aligned(header: Sequence[str], rows: Sequence[Sequence[str]], right: bool = False) -> list[str]:
-    """A table as aligned lines, never cut to fit. With `right`, columns after the first end flush."""
+    """Returns a table as lines, never cut to fit. With `right`, columns after the first end flush."""
     lines = [header, *rows] if header else rows
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     pad = str.rjust if right else str.ljust

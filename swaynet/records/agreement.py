@@ -43,7 +43,7 @@ def differing_results(stored: Run, again: Run, tolerance: float | None = None) -
 
 
 def part_by_rounding(stored: Run, again: Run) -> bool:
-    """Whether the rows of metrics of two runs with 32 bits begin to differ in their last digits.
+    """Tells whether the rows of metrics of two runs with 32 bits begin to differ in their last digits.
 
     Training can let that grow to any size, so only its beginning tells it from a real difference.
     """
@@ -55,7 +55,7 @@ def part_by_rounding(stored: Run, again: Run) -> bool:
 
 
 def have_same_past(stored: Run, again: Run) -> bool:
-    """Whether two runs agree as far as the second has gone, which may be as far as the first."""
+    """Tells whether two runs agree as far as the second has gone, which may be as far as the first."""
     tolerance = TOLERANCES[precision_of(stored)]
     names = ["time", "gap", "consensus_error", *stored.summary.own_metrics]
     if not set(names) <= set(again.metrics.columns):

@@ -31,7 +31,7 @@ def as_lines(entries: Iterable[Entry]) -> bytes:
 
 
 class Contents:
-    """`files` holds the last entry for each name. `folders` are inner runs, each with its own record."""
+    """A folder's record: the last entry for each of its `files`, and for each inner run in `folders`."""
 
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.files: dict[str, Entry] = {}
@@ -40,7 +40,7 @@ class Contents:
 
     @classmethod
     def of(cls, folder: Path) -> Self | None:
-        """The folder's record, or None where it is missing or damaged."""
+        """Returns the folder's record, or None where it is missing or damaged."""
         try:
             data = (folder / CONTENTS).read_bytes()
             lines = data.split(b"\n")[1:-1]  # a last line without its end was cut by a kill

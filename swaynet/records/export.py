@@ -22,7 +22,7 @@ def export_events(
     between: tuple[float, float] | None,
     **picked: int | str | None,
 ) -> Iterator[str]:
-    """The chosen events as pieces of text. An agent is an index or a name, and `between` has both ends.
+    """Yields the chosen events as text. An agent is an index or a name, and `between` has both ends.
 
     `picked` may have a `sender`, a `receiver` and a `version`.
     """
@@ -54,7 +54,7 @@ def export_events(
 def event_filter(
     run: Run, events: Sequence[str], agents: Sequence[int | str], between: tuple[float, float] | None
 ) -> tuple[pl.Expr, list[int]]:
-    """The condition on the log's rows, and the agents' indices."""
+    """Returns the condition on the log's rows, and the agents' indices."""
     condition, indices = pl.lit(True), []
     if events:
         known = set(MODEL_EVENTS)

@@ -72,7 +72,7 @@ class Block:
         return [self._words["event"][kind] for kind in self._columns["event"].values.tolist()]
 
     def value(self, name: str, row: int) -> Any:
-        """An event's value in a column or, where that is empty, in its details."""
+        """Returns an event's value in a column or, where that is empty, in its details."""
         present, values, starts = self._columns.get(name, (None, None, None))
         if values is None or (present is not None and not present[row]):
             text = self._details.get(self._offset + row)

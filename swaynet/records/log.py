@@ -75,7 +75,7 @@ class EventLog:
             self._read_to = Position.of(self._buffer)
 
     def read(self, wanted: Collection[str]) -> list[Block]:
-        """The events since the last call, or none if none of them has a name that is `wanted`."""
+        """Returns the events since the last call, or none if none of them has a name that is `wanted`."""
         assert self._read_to is not None
         blocks, start = self._unread, self._read_to
         self._unread, self._read_to = [], Position.of(self._buffer)

@@ -52,7 +52,7 @@ def protect_sources(out: Path, sources: Iterable[str | Path], is_folder: bool) -
 
 
 def _holds(place: Path, path: Path) -> bool:
-    """Whether `path` is `place` itself, or one of the results in it."""
+    """Yields what kept the message. Of two that did so equally long, the first counts."""
     path = path.resolve()
     for parent in (path, *path.parents) if place.exists() else ():
         if parent.exists() and parent.samefile(place):
@@ -99,7 +99,7 @@ def refuse_links(folder: Path, names: Iterable[str]) -> None:
 
 
 def own_contents(folder: Path, is_inner: bool = False) -> Contents:
-    """The folder's record. Without one, as in format 1, it is worked out from what the folder says."""
+    """Returns the folder's record, or without one works it out from what the folder says."""
     recorded = Contents.of(folder)
     if recorded is not None:
         return recorded
@@ -161,7 +161,7 @@ def _marker(path: Path) -> dict[str, Any] | None:
 
 
 def _kept_inputs(folder: Path) -> list[str]:
-    """The tables under inputs/, which a run's scenario lists, and a sweep's marker."""
+    """Returns the tables under inputs/, which a run's scenario lists, and a sweep's marker."""
     listed = kept_inputs(_marker(folder / "sweep.json") or {})
     with contextlib.suppress(OSError, ValueError):
         listed += kept_inputs(tomllib.loads((folder / "scenario.toml").read_text(encoding="utf-8")))
@@ -169,7 +169,7 @@ def _kept_inputs(folder: Path) -> list[str]:
 
 
 def _runs_of(folder: Path, sweep: dict[str, Any]) -> list[str]:
-    """The names of a sweep's runs: those in its results and, after a kill, those that came later."""
+    """Returns the names of a sweep's runs: those in its results and, after a kill, those that came later."""
     names, results = [], folder / "results.parquet"
     with contextlib.suppress(OSError, pl.exceptions.PolarsError):
         names += pl.read_parquet(results.read_bytes(), columns=["run"])["run"].to_list()

@@ -12,7 +12,7 @@ from swaynet.primitives.errors import InputError
 
 
 def new_folder(name: str) -> Path:
-    """A path under runs/ that is free, and then taken, even if other runs start at this moment."""
+    """Returns a path under runs/ that is free, and then taken, even if other runs start at this moment."""
     stem = re.sub(r"[^\w-]+", "-", name).strip("-")[:60] or "run"
     stamp = time.strftime("%Y%m%d-%H%M%S")
     for attempt in itertools.count(1):

@@ -107,7 +107,7 @@ class Processors:
 def _as_row(
     event: MutableMapping[str, Any], columns: dict[str, Any], given: dict[str, Any]
 ) -> dict[str, Any]:
-    """A processed event as a row. It keeps its moment and a name, and what fits no column is a detail."""
+    """Makes a processed event a row. It keeps its time and a name, and what fits no column is a detail."""
     row = {name: columns[name] for name in ("event", *_CLOCK)}
     details = {name: value for name, value in given.items() if name in columns}
     for name, value in event.items():

@@ -50,8 +50,11 @@ _REQUIRED_KEYS = (
 class Run(Answer):
     """A run's results, in a folder or in memory, as `run` and `open_run` give them.
 
-    `summary` is the outcome, `path` the folder or None. The tables `metrics`, `agents` and `links`, the log
-    `events` and the `scenario` are read when they are first asked for. Printed, it says how it ended.
+    Printed, it says how it ended. Its tables, its log and its scenario are read when they are first used.
+
+    Attributes:
+        summary: the outcome, with keys that are also attributes, such as `status`, `theta_mean` and `gap`.
+        path: its folder, or None.
 
     >>> import swaynet as sw
     >>> done = sw.run(sw.load("ring").set({"steps": 4}))
@@ -102,27 +105,27 @@ class Run(Answer):
 
     @property
     def events(self) -> pl.LazyFrame:
-        """The whole log, as a lazy frame."""
+        """The whole log, as a lazy Polars frame with a row for each event."""
         parts = [self.store.source(part) for part in self.store.parts()]
         return _scan(parts) if parts else pl.LazyFrame(schema=EVENT_SCHEMA)
 
     def event_parts(
         self, columns: Sequence[str] | None = None, backwards: bool = False
     ) -> Iterator[pl.DataFrame]:
-        """The log in pieces of bounded size, for work that must not hold all of it."""
+        """Yields the log in pieces of bounded size: only these `columns`, and perhaps `backwards`."""
         parts = self.store.parts()
         for part in reversed(parts) if backwards else parts:
             yield self.event_part(part, columns)
 
     def event_part(self, part: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
-        """One of those pieces, by its name in the store."""
+        """Returns one of those pieces, by its name in the store."""
         try:
             return _scan(self.store.source(part)).select(columns or list(EVENT_SCHEMA)).collect()
         except pl.exceptions.PolarsError:
             raise InputError(f"{self.path}: {part} is damaged. Run the scenario again.") from None
 
     def instants(self, columns: Sequence[str] | None = None) -> Iterator[pl.DataFrame]:
-        """As `event_parts`, but no instant is split between two pieces. `columns` must include `tick`."""
+        """Yields the log in pieces that split no instant. `columns` must include `tick`."""
         held: list[pl.DataFrame] = []
         for part in self.event_parts(columns):
             start = part["tick"].search_sorted(part["tick"][-1], "left") if len(part) else 0
@@ -155,9 +158,12 @@ class Run(Answer):
         return rows.explode().to_numpy().reshape(len(rows), -1)
 
     def model(self, agent: int | str | None = None, *, module: object = None) -> TrainedModel:
-        """The trained classifier of an `agent`, by index or name, or else the mean model.
+        """Returns a trained classifier.
 
-        A run from a folder holds no code, so to predict it needs a `module` of the kind that it trained.
+        Args:
+            agent: the index or name of the agent whose own model it is. By default the mean model.
+            module: a PyTorch module of the kind that was trained. A folder holds no code, so a run from
+                there needs it to predict.
         """
         if (described := self.summary.get("classifier")) is None:
             raise InputError('model: this run has no population of the kind "classifier". Use summary.theta.')
@@ -191,7 +197,7 @@ class Run(Answer):
         return self._given is None and names_code(self.scenario.to_dict())
 
     def with_scenario(self, given: Scenario) -> "Run":
-        """The same run, which takes the user's code from `given`."""
+        """Returns the same run, which takes the user's code from `given`."""
         return Run(self.store, given)
 
     def blocks(self) -> Iterator[Block]:
@@ -212,7 +218,7 @@ def _read_theta(store: Store, name: str) -> list[list[float]]:
 
 
 def _scan(parts: Path | io.BytesIO | list[Path]) -> pl.LazyFrame:
-    """The log's parts as a lazy frame. Columns that an older format lacks are null."""
+    """Returns the log's parts as a lazy frame. Columns that an older format lacks are null."""
     require_polars_threads()
     return pl.scan_parquet(parts, glob=False, schema=EVENT_SCHEMA, missing_columns="insert")
 
@@ -221,7 +227,7 @@ RunLike: TypeAlias = Run | str | os.PathLike[str]
 
 
 def open_run(run: RunLike) -> Run:
-    """The run in the folder `run`. A folder with a file that is missing, or is another run's, is refused.
+    """Opens the run in the folder `run`, and refuses it if a file is missing or is another run's.
 
     One that was killed opens with the status "incomplete" and all that was flushed.
 
@@ -240,7 +246,7 @@ def open_run(run: RunLike) -> Run:
 
 
 def read_marker(store: Store, name: str, noun: str, keys: tuple[str, ...]) -> dict[str, Any]:
-    """The JSON file that makes a folder a run or a sweep."""
+    """Returns the JSON file that makes a folder a run or a sweep."""
     data = store.read(name)
     if data is None:
         raise InputError(
@@ -283,7 +289,7 @@ def read_table(store: Store, name: str) -> pl.DataFrame:
 
 
 def stored_scenario(store: Store) -> Scenario:
-    """A folder's scenario, with the data from Python that it keeps under inputs/."""
+    """Returns a folder's scenario, with the data from Python that it keeps under inputs/."""
     data = parse_toml(InputFile.of("scenario.toml", read_required(store, "scenario.toml")))
     carried = {name: InputFile.of(name, read_required(store, name)) for name in kept_inputs(data)}
     file = store.folder and store.folder.absolute() / "scenario.toml"

@@ -25,12 +25,12 @@ class Store(Protocol):
     def read(self, name: str) -> bytes | None: ...
 
     def parts(self) -> list[str]:
-        """The names of the event log's parts, in order."""
+        """Returns the names of the event log's parts, in order."""
 
     def checkpoints(self) -> list[str]: ...
 
     def source(self, name: str) -> Any:
-        """A file as something that Polars can scan."""
+        """Returns a file as something that Polars can scan."""
 
     def within(self, folder: str) -> "Store": ...
 
@@ -122,7 +122,7 @@ class FolderStore:
         return FolderStore(self.folder / folder, self._root / folder, self.inner_crc32(folder))
 
     def inner_crc32(self, folder: str) -> int | None:
-        """The checksum of the record of the run that was written there. Before format 4 there is none."""
+        """Returns the checksum of the record of the run that was written there, from format 4 on."""
         return self._folders.get(folder, {}).get("crc32")
 
     @cached_property
@@ -178,7 +178,7 @@ def present_parts(folder: Path) -> list[str]:
 
 
 def scenario_bytes(scenario: Mapping[str, Any]) -> bytes:
-    """A scenario's plain data as a TOML file."""
+    """Returns a scenario's plain data as a TOML file."""
     text = tomli_w.dumps(scenario)
     try:
         return text.encode()
@@ -190,7 +190,7 @@ def scenario_bytes(scenario: Mapping[str, Any]) -> bytes:
 
 
 def strict_json(value: Any) -> str:
-    """JSON with null for every number that is not finite, and NumPy values as plain ones."""
+    """Returns JSON with null for every number that is not finite, and NumPy values as plain ones."""
     try:
         lenient = json.dumps(value, default=_plain)
     except TypeError:

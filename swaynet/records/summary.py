@@ -86,12 +86,12 @@ class Summary(Record):
 
 
 def aim_in(summary: Summary) -> Aim:
-    """The point that the run's rule seeks."""
+    """Returns the point that the run's rule seeks."""
     return AIMS[summary.seeks]
 
 
 def numbers_of(summary: Summary) -> dict[str, Any]:
-    """Every number of a summary by name, with its counts of messages. One that has no value is None."""
+    """Returns every number of a summary, with its counts of messages. One without a value is None."""
     no_numbers = RESERVED_NAMES.union(POINTS)
     return {
         name: value

@@ -19,7 +19,7 @@ _TICKS_IN_A_MICROSECOND = TICKS_PER_UNIT / 1e6
 
 
 def trace_events(run: Run, agents: Sequence[int], between: tuple[float, float] | None) -> Iterator[str]:
-    """The pieces of one JSON object."""
+    """Yields the pieces of one JSON object."""
     names = run.summary.agents
     shown = list(agents) or list(range(len(names)))
     first, last = (
@@ -50,7 +50,7 @@ def trace_events(run: Run, agents: Sequence[int], between: tuple[float, float] |
 
 
 def _spells(run: Run) -> Iterator[pl.DataFrame]:
-    """The agents' spells. Each update, crash or recovery ends the one that the event before it began."""
+    """Yields the agents' spells. Each update, crash or recovery ends the one that came before it."""
     count, settings = len(run.summary.agents), run.scenario.settings.agents
     unfinished = (
         "computing or waiting"
@@ -120,7 +120,7 @@ def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> It
 
 
 def _lines(rows: pl.DataFrame, track: str, tick: pl.Expr, **fields: pl.Expr) -> str:
-    """The rows as trace events, each after a comma. A thread's number must not be 0, which means idle."""
+    """Returns the rows as trace events, each after a comma. Thread 0 would mean idle."""
     if rows.is_empty():
         return ""
     events = rows.select(**fields, ts=tick / _TICKS_IN_A_MICROSECOND, pid=pl.lit(1), tid=pl.col(track) + 1)

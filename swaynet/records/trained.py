@@ -29,9 +29,11 @@ def description_of(classifier: Classifier) -> dict[str, Any]:
 
 
 class TrainedModel:
-    """A classifier as a run left it. It takes rows as the run was given them, and scales them itself.
+    """A trained classifier, from `Run.model`. It takes rows as the run got them, and scales them itself.
 
-    `classes` are the labels in the order of the logits. `parameters` and `buffers` are arrays by name.
+    Attributes:
+        classes: the labels, in the order of the logits.
+        parameters, buffers: arrays by name.
 
     >>> import numpy as np, swaynet as sw
     >>> rows = np.random.default_rng(0).normal(size=(200, 2))
@@ -59,16 +61,16 @@ class TrainedModel:
         return self._predictor().trained(self._theta, self._buffers)  # type: ignore[attr-defined]
 
     def logits(self, rows: ArrayLike) -> np.ndarray:
-        """A number for each of the `rows` and each class. A table's rows may come as a data frame."""
+        """Returns a number for each of the `rows` and each class. They may be an array or a data frame."""
         predictor, flat = self._predictor(), self._flat(rows)
         return in_parts(lambda part: predictor.logits(self._theta, self._buffers, self._prepare(part)), flat)
 
     def probabilities(self, rows: ArrayLike) -> np.ndarray:
-        """The softmax of the logits of `rows`."""
+        """Returns the probability of each class for each of the `rows`: the softmax of their logits."""
         return softmax(self.logits(rows))
 
     def predict(self, rows: ArrayLike) -> np.ndarray:
-        """The likeliest label for each of the `rows`."""
+        """Returns the likeliest label for each of the `rows`."""
         return np.array(self.classes)[self.logits(rows).argmax(axis=1)]
 
     def __repr__(self) -> str:

@@ -34,7 +34,7 @@ _SYNCS_AT_ONCE = 16  # the disk serves those that wait together with one commit
 def writer_at(
     out: Folder | None, sources: Sequence[str], force: bool = False, resume: bool = False
 ) -> Writer:
-    """A writer to memory, or to the folder `out`, which it locks now and changes at its first file.
+    """Returns a writer to memory, or to the folder `out`, which it locks now and changes at its first file.
 
     `force` replaces the results that are there, and `resume` adds to them. Neither harms the `sources`,
     which are the files and folders that the command reads.

@@ -20,7 +20,7 @@ _ARC_STATES = {"cut": ("cut", 1), "restore": ("cut", 0), "disconnect": ("gone", 
 
 
 class Frames(Tally):
-    """Frame k shows the tick k·`step`, and counts what has happened since the frame before.
+    """The player's frames. Frame k shows the tick k·`step`, and counts what happened since the last.
 
     It follows these `agents` and `arcs`, keeps each arc's last few `messages`, and measures to the `target`.
     """
@@ -54,21 +54,21 @@ class Frames(Tally):
         self._add_arcs(events.join(self._arcs, on=["sender", "receiver"], maintain_order="left"))
 
     def held(self, table: str, column: str, of: str, first: np.ndarray | float) -> np.ndarray:
-        """A row for each frame, with each agent's or arc's latest value, and `first` before there is one."""
+        """Returns each agent's or arc's latest value in each frame, and `first` before there is one."""
         values = self._grid(table, pl.col(column).last(), of, np.nan)
         values[0] = np.where(np.isnan(values[0]), first, values[0])
         latest = np.maximum.accumulate(np.where(np.isnan(values), 0, np.arange(self._count)[:, None]))
         return np.take_along_axis(values, latest, axis=0)
 
     def total(self, column: str, window: int = 1) -> np.ndarray:
-        """For each frame and arc, the sum over the last `window` frames."""
+        """Returns for each frame and arc the sum over the last `window` frames."""
         return _trailing(self._grid("traffic", pl.col(column).sum(), "arc", 0), window).sum(axis=-1)
 
     def longest_queue(self, window: int) -> np.ndarray:
         return _trailing(self._grid("traffic", pl.col("queued").max(), "arc", 0), window).max(axis=-1)
 
     def rows(self, table: str, *columns: str) -> list[list[object]]:
-        """For each frame, the rows of the table "waits" or "messages". Each begins with its place."""
+        """Returns each frame's rows of the table "waits" or "messages". Each begins with its place."""
         found: list[list[object]] = [[] for _ in range(self._count)]
         if self._pieces[table]:
             rows = (

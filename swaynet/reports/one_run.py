@@ -113,7 +113,7 @@ def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
 
 
 def _messages(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator[Picture]:
-    """The plot of messages where the first cause can be seen: around its agents, and as it begins."""
+    """Yields the plot of messages around the first cause's agents, and as it begins."""
     cause = explained.causes[0] if explained.causes else None
     graph, start, caption = graph_of(run), 0.0, "The first messages."
     involved = [graph.index_of[name] for name in cause.agents[:4]] if cause else []

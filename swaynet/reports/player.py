@@ -53,7 +53,13 @@ class Player(str):
 
 
 def player(runs: RunLike | Sequence[RunLike]) -> Player:
-    """The player for a notebook: of a run, or of two `runs` side by side. A report has it too.
+    """Returns a page that plays a run on its graph, as HTML that a notebook shows. A report has it too.
+
+    It shows up to 200 agents and 1,200 directions, the worst first. Without the full log, they keep their
+    values at the run's end.
+
+    Args:
+        runs: a run or its folder, or a list of two to play side by side.
 
     >>> import swaynet as sw
     >>> player(sw.run(sw.load("ring").set({"steps": 4}))).startswith("<!doctype html>")
@@ -231,7 +237,7 @@ class _PlayedRun:
         return np.sort(list(dict.fromkeys([*worst[: _MOST_AGENTS // 2], *near]))[:_MOST_AGENTS])
 
     def _places(self, pairs: np.ndarray) -> FloatRows:
-        """From 0 to 1 on the longer side: by coordinates if most have them, and pushed apart to show."""
+        """Places nodes from 0 to 1: by coordinates if most have them, and pushed apart to show."""
         graph, scenario = Graph(len(self.agents), pairs), self.run.scenario
         places = np.full((graph.count, 2), np.nan)
         with suppress(InputError):  # its file is gone
@@ -290,7 +296,7 @@ class _PlayedRun:
         return faults
 
     def _longest_waits(self, places: Ints) -> list[dict[str, Any]]:
-        """One for each root."""
+        """Returns the longest wait for each root."""
         tracer, found = WaitTracer(self.run), dict[str, dict[str, Any]]()
         for agent, tick in longest_waits(self.run):
             turn = tracer.turn(agent, tick)
@@ -314,13 +320,13 @@ def _spread(places: FloatRows) -> FloatRows:
 
 
 def _states(frames: Frames, names: tuple[str, str], of: str, second_at_first: np.ndarray | int) -> list[str]:
-    """A digit for each, in each frame: 0, 1 if the first state holds, or 2 if the second does."""
+    """Returns a digit for each, in each frame: 0, 1 if the first state holds, or 2 if the second does."""
     first, second = frames.held(names[0], "on", of, 0), frames.held(names[1], "on", of, second_at_first)
     return ["".join(map(str, row)) for row in np.maximum(first, 2 * second).astype(int).tolist()]
 
 
 def _plain(grid: np.ndarray, digits: int = 3) -> list[list[float | None]]:
-    """Rows of short numbers, with None where there is no finite one."""
+    """Returns rows of short numbers, with None where there is no finite one."""
     return [
         [
             (int(value) if value == 0 else float(f"{value:.{digits}g}")) if np.isfinite(value) else None

@@ -28,11 +28,17 @@ def report(
     metric: str | None = None,
     scenario: ScenarioLike | list[ScenarioLike | None] | None = None,
 ) -> Path:
-    """Writes one HTML file that needs no network, at `out`. `sources` is a run, a list of runs, or a sweep.
+    """Writes one HTML page that needs no network, and returns its path.
 
-    `force` replaces a file that swaynet did not write. `budget` is the seconds that reruns may take in all:
-    by default 20, and none for over 10,000 agents. `goal`, `metric` and `scenario` are as for `explain`.
-    Several runs take a list of scenarios.
+    A run's page has `explain`'s answer, the player, plots and tables. Several runs stand side by side. For
+    over 10,000 agents, the plots of the graph and its messages, and the log's tables, are left out.
+
+    Args:
+        sources: a run, a list of runs, or a sweep. Each may be given by its folder.
+        out: the file.
+        force: replace a file that swaynet did not write.
+        budget: the seconds that reruns may take in all. By default 20, or 0 for over 10,000 agents.
+        goal, metric, scenario: as for `explain`. Several runs take a list of scenarios.
 
     >>> import tempfile, swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4, "record.events": "off"}))

@@ -89,10 +89,17 @@ class Decisions(Tally):
 
 
 def agent_statistics(run: RunLike) -> pl.DataFrame:
-    """Returns a row for each agent of `run`: its updates, waits, time down, and the values it used.
+    """Returns a row for each agent: its updates, its waits, and how old the values were that it used.
 
-    `awaited` is how long others waited until its message came, and `missed` how often they gave up on it.
-    `gap` and a classifier's `accuracy` are those of its own last decision.
+    Columns:
+        agent, name, updates: its index, its name, and its count of updates.
+        waited, timeouts, down: the time that it waited, how often it gave up, and the time that it was down.
+        values_used, staleness_mean, staleness_p90, staleness_max: of its neighbours' values; see `staleness`.
+        gap, accuracy, liar, starved: as in `run.agents`, if the run has them.
+        awaited, missed: how long others waited until its message came, and how often they gave up on it.
+
+    Args:
+        run: a run or its folder, with the full log.
 
     >>> import swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4}))
@@ -134,10 +141,13 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
 
 
 def staleness(run: RunLike) -> pl.DataFrame:
-    """Counts how often each agent of `run` used a value of each staleness.
+    """Returns the `count` of values that each `agent` used, for each `staleness`.
 
     A value's staleness is how many newer versions its sender had made by then: 0 in lock-step. Unlike a
     difference of version numbers, it keeps its meaning when speeds differ or an agent has been down.
+
+    Args:
+        run: a run or its folder, with the full log.
 
     >>> import swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4}))
@@ -150,10 +160,13 @@ def staleness(run: RunLike) -> pl.DataFrame:
 def decisions(
     run: RunLike, coordinate: int = 0, points: int = 500, agents: Sequence[int] | None = None
 ) -> pl.DataFrame:
-    """Follows one `coordinate` of each decision in `run` over time.
+    """Returns one coordinate `theta` of each `agent`'s decision over `time`, thinned for plotting.
 
-    It keeps an agent's first update, and its last in each of `points` spans.
-    With `agents`, a list of indices, it follows only those.
+    Args:
+        run: a run or its folder, with the full log.
+        coordinate: which number of a decision, from 0.
+        points: it keeps an agent's first update, and its last in each of this many spans of time.
+        agents: the indices of those to follow. By default all.
 
     >>> import swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4}))

@@ -43,11 +43,16 @@ class Deliveries(Tally):
 
 
 def b_connectivity(run: RunLike) -> pl.DataFrame:
-    """Finds the smallest `b` such that what was delivered from any b slots in a row joined all agents.
+    """Returns one row with the smallest B such that the deliveries of any B slots in a row join all agents.
 
-    `run` is a run or its folder. `first_slot` to `last_slot` is the longest window that did not, and `start`
-    to `end` its time (null in `sync`, where a slot is a version). `b` is null if the agents were never joined
-    again: if that window runs to the end, and is over twice as long as any other.
+    Columns:
+        b: null if the agents were never joined again: if the longest window that did not join them runs to
+            the end, and is over twice as long as any other.
+        first_slot, last_slot: that window.
+        start, end: its times. They are null in `sync`, where a slot is a version.
+
+    Args:
+        run: a run or its folder, with the full log.
 
     >>> import swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4}))

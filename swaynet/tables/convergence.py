@@ -11,10 +11,13 @@ _COSTS = ("time", "steps", "updates", "sent")
 
 
 def rates(run: RunLike, from_step: float | None = None) -> pl.DataFrame:
-    """The slope of log(metric) against log(steps), for the gap and the consensus error.
+    """Returns the `slope` of log(`metric`) against log(steps), for the gap and the consensus error.
 
-    `run` is a run or its folder. The fit starts at `from_step`, by default a tenth of the run. A slope of −1
-    means 1/k.
+    A slope of −1 means 1/k. `points` counts the rows of metrics in the fit, and with under 3 it is null.
+
+    Args:
+        run: a run or its folder.
+        from_step: where the fit starts, which is also a column. By default a tenth of the run.
 
     >>> import swaynet as sw
     >>> rates(sw.run(sw.load("ring").set({"steps": 20})))["metric"].to_list()
@@ -35,9 +38,13 @@ def rates(run: RunLike, from_step: float | None = None) -> pl.DataFrame:
 
 
 def time_to_gap(run: RunLike, *targets: float) -> pl.DataFrame:
-    """For each of `targets`, the time, steps, updates and messages after which the gap stayed within it.
+    """Returns the `time`, `steps`, `updates` and messages `sent` until the gap stayed within a `target`.
 
-    They are interpolated between the rows of the metrics of `run`, and null if it ended above the target.
+    They are interpolated between the rows of metrics, and null if the run ended above the target.
+
+    Args:
+        run: a run or its folder.
+        targets: the gaps, with a row for each.
 
     >>> import swaynet as sw
     >>> time_to_gap(sw.run(sw.load("ring").set({"steps": 20})), 1e5, 1.0)["steps"].to_list()

@@ -56,7 +56,7 @@ class _BackwardPass(Struct):
 
 
 def credit_of(run: Run, graph: Graph) -> Credit | None:
-    """Say and pace, for a run of DSGD-GD that mixes plainly, and has every update in its log."""
+    """Returns say and pace, for a run of DSGD-GD that mixes plainly and logged every update."""
     agents = run.scenario.settings.agents
     if isinstance(agents.algorithm, CustomRule) or not (is_dsgd_gd(build_rule(agents)) and has_full_log(run)):
         return None

@@ -80,11 +80,18 @@ class QueueWaits(Tally):
 
 
 def link_statistics(run: RunLike) -> pl.DataFrame:
-    """Returns a row for each direction in `run`: its messages, drops by reason, bits, queue and delays.
+    """Returns a row for each direction of each edge: what became of its messages, and how long they took.
 
-    Delays are rounded to three significant digits. A message is `reordered` if one that was sent
-    after it arrived before it, and `late` if it arrived and was ignored. `queued_mean` and `queued_max` are
-    waits for the link. What a run of format 1 did not record is null.
+    Columns:
+        sender, receiver, sent, delivered, dropped: its ends, and its counts of messages.
+        dropped_REASON: the drops for each reason in the log, such as `dropped_loss`.
+        reordered, late: messages that a later one overtook, and those that arrived and were ignored.
+        delay_p50, delay_p90, delay_p99, delay_max: from sending to arrival, to three significant digits.
+        bits, resent: the bits on the link, and the tries that were repeated.
+        queued_mean, queued_max: waits for the link. The last four are null for a run of format 1.
+
+    Args:
+        run: a run or its folder, with the full log.
 
     >>> import swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4}))
@@ -124,14 +131,14 @@ def silent_arcs(run: Run) -> np.ndarray:
 
 
 def live_parts(run: Run, silent: np.ndarray) -> list[Ints]:
-    """The groups of running agents who all still reach each other, the largest first."""
+    """Returns the groups of running agents who all still reach each other, the largest first."""
     crashed = run.agents["crashed"].to_numpy()
     groups = parts(len(crashed), *run.links.filter(~silent).select("sender", "receiver").to_numpy().T)
     return [group for group in groups if not crashed[group[0]]]
 
 
 def busy_times(run: Run, model: Model | None) -> Floats:
-    """How long each arc was held in all. Only a `model` tells of the pauses between tries."""
+    """Returns how long each arc was held in all. Only a `model` tells of the pauses between tries."""
     bits, rates = (run.links[name].to_numpy() for name in ("bits", "bandwidth"))
     if model is None:
         return bits / rates
@@ -142,7 +149,7 @@ def busy_times(run: Run, model: Model | None) -> Floats:
 
 
 def transit_times(run: Run) -> Floats:
-    """About how long a message takes on each arc: in the queue, on the link and in flight."""
+    """Estimates how long a message takes on each arc: in the queue, on the link and in flight."""
     links = run.links
     if links["bandwidth"].is_infinite().all():
         return links["delay"].to_numpy()
@@ -154,9 +161,11 @@ def transit_times(run: Run) -> Floats:
 
 
 def queue_waits(run: RunLike, points: int = QUEUE_POINTS) -> pl.DataFrame:
-    """Returns the longest wait for the link, for each direction in `run` and each of `points` spans of time.
+    """Returns the longest wait in the queue, `queued`, from each `sender` to each `receiver` over `time`.
 
-    Only spans in which the direction sent something have a row.
+    Args:
+        run: a run or its folder, with the full log.
+        points: how many spans of time. A direction has a row for each in which it sent something.
 
     >>> import swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4}))

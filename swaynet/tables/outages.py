@@ -73,11 +73,17 @@ class EdgeOutages(Tally):
 
 
 def outages(run: RunLike, reasons: Sequence[str] = ("cut", "edge_down", "loss", "crashed")) -> pl.DataFrame:
-    """Finds each stretch of time in which all that was sent on an edge was dropped for these `reasons`.
+    """Returns a row for each stretch of time in which all that was sent on an edge was dropped.
 
-    `start` is the first drop, `end` the next message that set off (null if none did), and `reason` the
-    first drop's. An edge is (`low`, `high`). With "crashed", each crash in `run` also has a row for each of
-    its agent's edges, from the crash to the recovery.
+    Columns:
+        low, high: the edge's ends.
+        start, end: the first drop, and the next message that set off (null if none did).
+        drops, reason: how many there were, and the reason of the first.
+
+    Args:
+        run: a run or its folder, with the full log.
+        reasons: the drops that count. With "crashed", each crash has a row for each of its agent's edges,
+            from the crash to the recovery.
 
     >>> import swaynet as sw
     >>> crash = {"kind": "crash", "agents": 1, "at": 2, "until": 5}

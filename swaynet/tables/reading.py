@@ -30,7 +30,7 @@ def logged_run(run: RunLike, purpose: str) -> Run:
 
 
 def changed_by_script(run: Run) -> bool:
-    """Whether a script did more than watch or stop the run. Format 1 does not say, so it may have."""
+    """Tells whether a script did more than watch or stop the run. If that is not stored, it may have."""
     return run.changes is None or bool((run.changes["call"] != "stop").any())
 
 
@@ -43,23 +43,23 @@ def liars_of(run: Run) -> Ints:
 
 
 def judged_in(run: Run) -> np.ndarray:
-    """Whether the run's metrics count each agent."""
+    """Tells whether the run's metrics count each agent."""
     agents = run.agents
     return agents["judged"].to_numpy() if "judged" in agents.columns else np.ones(len(agents), bool)
 
 
 def mixes_plainly(run: Run) -> bool:
-    """Whether updates take true decisions by their weights, as say and forecasts assume."""
+    """Tells whether updates take true decisions by their weights, as say and forecasts assume."""
     return not (run.summary.get("liars") or run.scenario.settings.agents.defence)
 
 
 def means_of(run: Run) -> FloatRows:
-    """A Gaussian population's means, as they were at the end."""
+    """Returns a Gaussian population's means, as they were at the end."""
     return run.agents["mean"].list.to_array(len(run.summary.theta_mean)).to_numpy()
 
 
 def scale_of(run: Run) -> float:
-    """The size against which distances are judged. That of the rule's aim alone would not do near 0."""
+    """Returns the size by which distances are judged. That of the rule's aim would not do near 0."""
     summary = run.summary
     points = np.array(summary.get(aim_in(summary).key) or summary.theta_mean, float, ndmin=2)
     sizes = [math.hypot(*np.nan_to_num(points).ravel()) / math.sqrt(len(points))]
@@ -70,23 +70,23 @@ def scale_of(run: Run) -> float:
 
 
 def dropped_shares(run: Run) -> Floats:
-    """The share of messages dropped on each row of `run.links`, and 0 where nothing was sent."""
+    """Returns the share of messages dropped on each row of `run.links`, and 0 where nothing was sent."""
     return run.links["dropped"].to_numpy() / np.maximum(run.links["sent"].to_numpy(), 1)
 
 
 def period_of(run: Run) -> float:
-    """A slot's length."""
+    """Returns a slot's length."""
     return run.scenario.settings.network.period or 1.0
 
 
 def graph_of(run: Run) -> Graph:
-    """The run's graph. Its arcs are the rows of `run.links`, in order."""
+    """Returns the run's graph. Its arcs are the rows of `run.links`, in order."""
     pairs = run.links.select("sender", "receiver").to_numpy()
     return Graph(len(run.summary.agents), pairs, run.summary.agents, run.scenario.settings.network.directed)
 
 
 def faults_of(run: Run, graph: Graph | None = None) -> list[FaultImpairment]:
-    """The faults of the run's scenario, as they describe themselves."""
+    """Returns the faults of the run's scenario, as they describe themselves."""
     faults = run.scenario.settings.faults
     known = graph or (graph_of(run) if faults else None)
     return [fault.describe(known, f"faults.{place}") for place, fault in enumerate(faults) if known]

@@ -150,7 +150,7 @@ class Theory:
         return float(self.step_sizes(self.model.agents.step_size, 1)[0])
 
     def step_sizes(self, step_size: StepSize, steps: int | None = None) -> Floats:
-        """γ at each step of a lock-step run, up to the most steps for which curves are drawn."""
+        """Returns γ at each step of a lock-step run, up to the most steps for which curves are drawn."""
         updates = np.arange(
             1, (min(self.steps, bounds.MOST_STEPS) if steps is None else steps) + 1, dtype=float
         )
@@ -191,11 +191,18 @@ class Theory:
 
 
 def theory_curves(scenario: ScenarioLike, per_decade: int = 20) -> pl.DataFrame:
-    """By `steps`: `exact_gap` and `exact_consensus_error`; Lemmas 3 and 4 as `bound_gap` and
-    `bound_consensus_error`, also `_without_a6`; and (55) as `closed_form_gap`.
+    """Returns what theory expects of a scenario, by `steps`.
 
-    A column is there only if its conditions hold. `check` says which do not. The rows are spaced
-    `per_decade` to a factor of ten, up to the end of `scenario`.
+    A column is there only if its conditions hold. `check` with `theory=True` says which do not.
+
+    Columns:
+        exact_gap, exact_consensus_error: the exact means.
+        bound_gap, bound_consensus_error: the paper's Lemmas 3 and 4. Both also come `_without_a6`.
+        closed_form_gap: its closed form (55).
+
+    Args:
+        scenario: a scenario, a file, a preset's name or a dict.
+        per_decade: how many rows for each factor of ten in steps.
 
     >>> theory_curves(load("ring").set({"steps": 10})).select("steps", pl.col("exact_gap").round()).row(0)
     (0, 10000.0)

@@ -25,7 +25,7 @@ class FaultSpans:
 
 
 def fault_spells(run: Run) -> list[FaultSpans]:
-    """The scenario's faults that began within the run, and then what a script changed."""
+    """Returns the scenario's faults that began within the run, and then what a script changed."""
     end = run.summary.time
     spells = [
         FaultSpans(one.key, one.fault.kind, one.title, one.fault.spans(end))
@@ -60,7 +60,7 @@ def last_change(run: Run) -> float:
 
 
 def down_spells(run: Run) -> pl.DataFrame:
-    """A row for each time that an `agent` was down. `end` is null if it never came back."""
+    """Returns a row for each time that an `agent` was down. `end` is null if it never came back."""
     switches = FaultEvents.of(run).table().filter(pl.col("event").is_in(["crash", "recover"]))
     ended = switches.with_columns(end=pl.col("time").shift(-1).over("agent"))
     return ended.filter(event="crash").select("agent", start="time", end="end")

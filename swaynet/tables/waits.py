@@ -60,7 +60,7 @@ class WaitTracer:
         )
 
     def turn(self, agent: int, tick: int) -> Turn:
-        """The turn that an agent is in once all at `tick` has happened."""
+        """Returns the turn that an agent is in once all at `tick` has happened."""
         own = (pl.col("agent") == agent) & _EVENT.is_in(["update", "crash", "recover"])
         before = next(self._log.backwards(own, tick), None)
         after = next(self._log.forwards(own, tick + 1), None)
@@ -83,7 +83,7 @@ class WaitTracer:
         )
 
     def chain(self, turn: Turn) -> tuple[list[Record], Record]:
-        """The steps from a turn's wait back to its root. Each goes by what held its message longest."""
+        """Follows a turn's wait back to its root. Each step goes by what held its message longest."""
         steps, followed = list[Record](), set[tuple[object, ...]]()
         while len(steps) < MOST_STEPS:
             sender, version = self._awaited(turn), self._needed(turn)
@@ -111,7 +111,7 @@ class WaitTracer:
         return self._run.store.read("agents.parquet") is not None
 
     def _needed(self, turn: Turn) -> int:
-        """The oldest version that will do."""
+        """Returns the oldest version that will do."""
         if self._settings.mode == "sync":
             return turn.version
         oldest = turn.version - (self._settings.max_staleness or 0)
@@ -123,7 +123,7 @@ class WaitTracer:
         return oldest - oldest % every
 
     def _awaited(self, turn: Turn) -> int:
-        """The sender whose message ended the wait or, of those that were missing, came last."""
+        """Returns the sender whose message ended the wait or, of those that were missing, came last."""
         if turn.update and turn.update["waited_for"] is not None:
             return turn.update["waited_for"]
         gave_up = (_EVENT == "timeout") & (pl.col("agent") == turn.agent)
@@ -144,7 +144,7 @@ class WaitTracer:
         return found["tick"] if found else NEVER
 
     def _lacking(self, turn: Turn) -> list[int]:
-        """The senders from whom nothing that will do has come by the turn's end."""
+        """Returns the senders from whom nothing that will do has come by the turn's end."""
         needed, lacking = self._needed(turn), []
         for sender in self._graph.senders_of(turn.agent).tolist() if needed >= 0 else ():
             heard = self._log.backwards(_on(sender, turn.agent, "deliver"), turn.ends - 1)
@@ -156,12 +156,12 @@ class WaitTracer:
         return lacking
 
     def _counts_on(self, turn: Turn, sender: int) -> bool:
-        """In `sync`, an agent counts on the edges over which it could send its own version."""
+        """Tells whether it expects that message: in `sync`, only over edges on which it could send."""
         own = list(self._log.forwards(_on(turn.agent, sender, "send", "drop"), turn.begins, turn.begins))
         return self._graph.directed or (bool(own) and all(event["reason"] != "edge_down" for event in own))
 
     def _holds(self, turn: Turn, sender: int, version: int) -> Iterator[Hold]:
-        """What kept the message. Of two that did so equally long, the first counts."""
+        """Yields what kept the message. Of two that did so equally long, the first counts."""
         last, link = min(turn.ends, self.last_tick), {"sender": sender, "receiver": turn.agent}
         sends = self._log.backwards(_on(sender, turn.agent, "send"), last)
         # If it skipped that version, or sent it in no slot, the next one is the message.
@@ -192,13 +192,13 @@ class WaitTracer:
         yield from self._holds_at_the_sender(sender, turn.computed, last)
 
     def _time_for_the_link(self, message: Event) -> int:
-        """In the queue, and on a link whose bandwidth is known."""
+        """Returns a message's ticks in the queue and on the link."""
         arc = int(self._graph.arcs(message["sender"], message["receiver"]))
         sending = message["tries"] * message["bits"] / self._run.links["bandwidth"][arc]
         return to_ticks(min(message["queued"] + sending, 1e9))
 
     def _holds_at_the_sender(self, sender: int, first: int, last: int) -> Iterator[Hold]:
-        """Its turns up to `last`, as far back as the receiver has waited, which it has since `first`."""
+        """Yields what held the sender up, from `first`, when the receiver began to wait, to `last`."""
         turns: list[Turn] = []
         while (tick := (turns[-1].begins if turns else last) - 1) >= 0 and len(turns) < _MOST_TURNS:
             turns.append(self.turn(sender, tick))
@@ -228,7 +228,7 @@ class WaitTracer:
 def longest_chain(
     run: Run, between: tuple[float, float] | None = None
 ) -> tuple[list[int], float, float] | None:
-    """The agents along the longest wait's chain, from its root on, and the times that it begins and ends."""
+    """Returns the agents along the longest wait's chain, from its root on, and its start and end."""
     for agent, tick in longest_waits(run, between and (between[0], between[1])):
         tracer = WaitTracer(run)
         chain, root = tracer.chain(tracer.turn(agent, tick))

@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +10,7 @@ import pytest
 
 import swaynet as sw
 from support import fast, small, start_command, strict_json
+from swaynet.agents.rules.catalogue import RULES
 
 SHORT = ["ring", "--set", "steps=20"]
 
@@ -225,6 +227,20 @@ def test_every_command_has_help_and_names_a_missing_argument(command):
     for name in (line.split()[0] for line in listed):
         assert command(name, "--help").out.startswith(f"Usage: swaynet {name}")
     assert command("run").status == 2 and "SCENARIO" in command("run").err
+
+
+def test_the_help_of_plot_lists_each_kind_with_what_it_shows_and_its_options(command):
+    entries = re.split(r"\n  (?=\S)", command("plot", "--help").out.partition("Kinds for a run:")[2])[1:]
+    kinds = {kind: " ".join(words) for kind, *words in map(str.split, entries)}
+    drawn = {name.removeprefix("plot_").replace("_", "-") for name in sw.plots.__all__} - {"weakest"}
+    assert kinds.keys() == drawn and all(text.startswith("Draws") for text in kinds.values())
+    assert "--between, --agent" in kinds["messages"] and "--" not in kinds["queues"]
+    assert "--band" in kinds["curves"] and "--band" not in kinds["heat-map"]
+
+
+def test_an_unknown_rule_is_told_every_rule(command):
+    said = command("run", "ring", "--set", "agents.algorithm=zzz").err
+    assert [name for name in RULES if name not in said] == []
 
 
 def test_help_imports_no_heavy_library():
