@@ -157,6 +157,8 @@ def threshold(
             for crossing in bisection.crossings
             if (value := crossing.next_value(whole, share)) is not None
         ]
+        if not wide:
+            break
         results = evaluator.run([Trial.of({key: value}, seed) for seed, _, value in wide])
         for (seed, crossing, value), answer in zip(wide, map(holds, results), strict=True):
             crossing.narrow(value, bool(answer))

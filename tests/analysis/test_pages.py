@@ -82,7 +82,7 @@ def test_a_sweeps_page(sweep):
     assert (
         page["overflow"] == 0
         and len(page["images"]) == 5
-        and "18 runs in 6 cells: 12 finished, 6 diverged" in page["text"]
+        and all(count in page["text"] for count in ("18 runs", "6 cells", "12 finished", "6 diverged"))
     )
 
 

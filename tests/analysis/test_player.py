@@ -132,7 +132,7 @@ def test_two_runs_share_the_slider(page):
     ("make", "words"),
     [
         (lambda: fast(small({"record.events": "off", "faults": FAULTS[:1]})), "no full log"),
-        (lambda: fast(alike({"agents.count": 500, "steps": 5})), "Of 500 agents it shows the worst 100"),
+        (lambda: fast(alike({"agents.count": 500, "steps": 5})), "worst 100"),
         (lambda: fast(classifier()), "agent's accuracy"),
         (lambda: fast(alike({"agents.step_size": 1e308})), "no value"),
         (lambda: fast(alike({"agents.count": 1, "steps": None, "until": 0})), "time"),

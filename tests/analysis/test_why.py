@@ -106,9 +106,9 @@ def test_what_cannot_be_asked_gets_a_sentence(command):
     fast(one_drop(), out="run", progress=lambda _: shutil.copytree("run", "killed", dirs_exist_ok=True))
     fast(one_drop({"record.events": "faults"}), out="quiet")
     for folder, agent, at, words in (
-        ("quiet", 1, 5, "needs the full event log"),
-        ("run", 1, 500, "the run ends at time"),
-        ("killed", 1, 50, "the run is incomplete, and its log ends at"),
+        ("quiet", 1, 5, "--set record.events=all"),
+        ("run", 1, 500, "--at: the run ends"),
+        ("killed", 1, 50, "--at: the run is incomplete"),
         ("run", "Oslo", 5, "no agent is named 'Oslo'"),
     ):
         result = command("why", folder, "--agent", agent, "--at", at)

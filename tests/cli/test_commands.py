@@ -175,7 +175,7 @@ def test_python_is_told_of_arguments_and_the_command_of_flags(command, call, arg
 
 
 def test_a_name_of_the_users_does_not_become_a_flag(command):
-    folder, graph = "my `force` run", nx.cycle_graph(["`out`", "b", "c"])
+    folder, graph = "my `force` run", nx.cycle_graph(["`out`", *"bcdef"])
     fast(small({"network.topology": graph}), out=folder)
     assert f"--out: {folder} is not empty" in command("run", "ring", "--out", folder).err
     assert "'`out`'" in command("events", folder, "--agent", "out").err

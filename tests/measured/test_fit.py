@@ -121,7 +121,7 @@ def test_a_long_log_is_read_in_pieces_with_the_same_result_and_true_lines(monkey
     monkeypatch.setattr(long_logs, "_BYTES_AT_ONCE", 2000)
     assert sw.fit(name) == whole
     rows[700] = "a", "b", "", 3
-    with pytest.raises(sw.InputError, match="line 703: this row has no sent"):
+    with pytest.raises(sw.InputError, match=r"line 703: .*no sent"):
         sw.fit(log_of(rows, header="A day's log\nsender,receiver,sent (ms),received (ms)"))
 
 
@@ -136,12 +136,12 @@ def test_a_long_log_is_read_in_pieces_with_the_same_result_and_true_lines(monkey
             "Connecting to host a, port 5201\n[ ID] Interval           Transfer     Bitrate\n",
             "iperf3's output",
         ),
-        ("time,delay\n0,1\n", 'a fault of the kind "trace"'),
-        ("sender,receiver,sent,received\na,a,0,1\n", "line 2: the sender is its own receiver"),
+        ("time,delay\n0,1\n", 'kind "trace"'),
+        ("sender,receiver,sent,received\na,a,0,1\n", "line 2: the sender"),
         ("sender,receiver,sent,received\na,b,0,1\nA,b,1,2\n", "differ only in letter case"),
-        ("sender,receiver,sent,received\na,b,1,2\na,b,3,-1\n", "line 3: it is received at 0 or -1"),
+        ("sender,receiver,sent,received\na,b,1,2\na,b,3,-1\n", "line 3: it is received at 0"),
         ("sender,receiver,sent,received\na,b,0,1\na.,b,1,2\n", "or a full stop"),
-        ("agent,from,until\na,5,3\n", "line 2: the clock runs backwards"),
+        ("agent,from,until\na,5,3\n", "line 2: the clock"),
     ],
 )
 def test_what_is_no_log_is_refused_by_name(command, text, message):

@@ -55,7 +55,7 @@ def test_a_folder_without_flock_has_a_soft_lock(code, monkeypatch):
     monkeypatch.setattr("fcntl.flock", unsupported)
     for out in ("run", "new"):
         sim = sw.Simulation(small(), out, force=True)
-        with pytest.raises(sw.InputError, match=r"another run or sweep is writing.*soft\.lock"):
+        with pytest.raises(sw.InputError, match=r"`out`: another.*soft\.lock"):
             fast(small(), out=out, force=True)
         assert sim.run().summary.status == fast(small(), out=out, force=True).summary.status == "finished"
     for seeds in (1, 2):

@@ -101,7 +101,7 @@ def test_a_processor_that_raises_leaves_a_whole_run(steps):
 
 
 def test_wrong_processors_get_a_message():
-    with pytest.raises(sw.InputError, match="list of structlog processors"):
+    with pytest.raises(sw.InputError, match="`processors`"):
         fast(small(TINY), processors=structlog.processors.JSONRenderer())
     with pytest.raises(TypeError, match="processor 1 returned str"):
         fast(small(TINY), processors=[structlog.processors.JSONRenderer(), structlog.stdlib.add_log_level])

@@ -39,7 +39,7 @@ def test_a_second_writer_is_refused_until_the_first_has_ended():
     sim = sw.Simulation(small(), "run")
     sim.advance(5)
     for start in (lambda: fast(small(), out="run", force=True), lambda: tiny_sweep("run", force=True)):
-        with pytest.raises(sw.InputError, match="another run or sweep is writing"):
+        with pytest.raises(sw.InputError, match="`out`: another"):
             start()
     assert len(events(sim.run(), "update")) == 180
     sw.Simulation(small(), "run", force=True).advance(5)  # dropped before its end

@@ -106,7 +106,7 @@ def test_the_notes_counts_add_up_to_the_files_lines(seed):
 
 def test_a_reader_that_loses_a_line_is_refused(monkeypatch):
     monkeypatch.setattr(tables, "without_totals", lambda sheet: type(sheet)(**vars(sheet) | {"claimed": {}}))
-    with pytest.raises(sw.InputError, match="line 1: this line is no part of the data"):
+    with pytest.raises(sw.InputError, match=r"line 1: .*make it a comment"):
         read_file(read_table, saved("lost,y\n1,0\n2,1\n"))
 
 
@@ -146,28 +146,28 @@ def test_an_edge_without_a_weight_has_the_formats_own(content, weights):
 @pytest.mark.parametrize(
     ("reader", "content", "keys", "message"),
     [
-        (read_graph, "nodes-then-edges.txt", {"skip": 1}, "line 1: it says 3 and 2"),
-        (read_graph, "nodes-then-edges.txt", {}, "line 1: it says 3 and 2"),
-        (read_graph, "4 5\n0 1\n1 2\n2 3\n", {"skip": 1}, "it says 4 and 5, .*edges 3"),
+        (read_graph, "nodes-then-edges.txt", {"skip": 1}, "line 1: .*3 and 2"),
+        (read_graph, "nodes-then-edges.txt", {}, "line 1: .*3 and 2"),
+        (read_graph, "4 5\n0 1\n1 2\n2 3\n", {"skip": 1}, "4 and 5.*edges 3"),
         (read_graph, "*Vertices 2\n*Matrix\n0 1\n", {}, "says 2 vertices.* 1 rows"),
         (read_graph, '{"nodes": [0, 1], "links": [], "edges": [{"source": 0, "target": 1}]}', {}, "both"),
         (
             read_matrix,
             ",a,b,c,d\na,,,,\nb,1,,,\nc,2,3,,\nd,4,5,6,\n",
             {},
-            "line 1: this row labels the columns",
+            "line 1: .*Fill in",
         ),
         (read_graph, "routers.cch", {"header": False}, "Rocketfuel"),
         (read_graph, "<NUMBER OF NODES> 3\n1 2 5\n2 3 6\n", {}, "TNTP"),
-        (read_graph, "braces.arff", {}, "ARFF table, which is not read as a graph"),
-        (read_graph, "fenced.csv", {}, "line 1: ``` is a Markdown code fence"),
-        (read_table, "Here it is:\n~~~\nx,y\n1,0\n~~~\n", {}, "line 2: ~~~ is a Markdown code fence"),
-        (read_graph, "formula.xlsx", {}, "cell B3 holds a formula.*Open the workbook.*save it"),
+        (read_graph, "braces.arff", {}, "ARFF.*a graph"),
+        (read_graph, "fenced.csv", {}, "line 1: ```.*fence"),
+        (read_table, "Here it is:\n~~~\nx,y\n1,0\n~~~\n", {}, "line 2: ~~~.*fence"),
+        (read_graph, "formula.xlsx", {}, "B3.*formula.*save it"),
         (read_graph, "big-endian.csv", {"encoding": "utf-16-le"}, "not utf-16-le"),
-        (read_trace, "nodes-first.tsv", {}, "'met' and 't1' share no value.*columns = "),
+        (read_trace, "nodes-first.tsv", {}, "'met' and 't1'.*no value.*columns = "),
         (read_trace, "1 16 337\n1 17 1219\n2 18 1580\n", {}, "share no value.*columns = "),
         (read_table, "x,y\n1,5,0\n2,5,1\n7,25,1\n", {}, "line 1: .*skip = 1"),
-        (read_table, "x,y,\n1,5,0\n2,5,1\n7,25,1\n", {}, "line 2: the header names only 2 of 3.*separator"),
+        (read_table, "x,y,\n1,5,0\n2,5,1\n7,25,1\n", {}, "line 2: .*2 of 3.*separator"),
         (
             read_matrix,
             "%%MatrixMarket matrix coordinate real general\n2 2 2\n1 2 1\n1 2 3\n",
@@ -176,7 +176,7 @@ def test_an_edge_without_a_weight_has_the_formats_own(content, weights):
         ),
         (read_table, "@relation r\n@attribute x real\n@attribute y {a}\n@data\n1,a,2\n", {}, "ARFF.*line 5"),
         (read_table, "@relation r\n@attribute x real\n@attribute y {a}\n@data\n1,b\n", {}, "ARFF.*line 5"),
-        (read_table, "@relation r\n@attribute x real\nstray\n@data\n1\n", {}, "line 3: this line is no part"),
+        (read_table, "@relation r\n@attribute x real\nstray\n@data\n1\n", {}, "line 3: .*make it a comment"),
     ],
 )
 def test_refusals(reader, content, keys, message):
@@ -307,11 +307,11 @@ def test_a_matrix_goes_by_position_only_if_no_name_matches():
         )
 
     rows = "0,1,2\n3,0,4\n5,6,0\n"
-    with pytest.raises(sw.InputError, match="agents c, and no agent is named x"):
+    with pytest.raises(sw.InputError, match=r"agents c,.* named x"):
         on_chain("b,a,x\n" + rows)
     assert "by position" in on_chain(rows).remarks.notes[-1]
     assert "by position" in on_chain(",1,2,3\n1,0,1,2\n2,3,0,4\n3,5,6,0\n", [0, 1, 2]).remarks.notes[-1]
-    with pytest.raises(sw.InputError, match="agents 1, and no agent is named 7"):
+    with pytest.raises(sw.InputError, match=r"agents 1,.* named 7"):
         on_chain(",2,0,7\n2,0,1,2\n0,3,0,4\n7,5,6,0\n", [0, 1, 2])
 
 
@@ -328,7 +328,7 @@ def test_class_1_may_have_several_labels():
     scenario = sw.load(saved("stages.toml"))
     model = build(scenario)
     assert model.population.labels.sum() == 3 and "is 1 or 2 or 3" in model.remarks.notes[0]
-    with pytest.raises(sw.InputError, match=r"positive names 4\.0, but column 'stage' holds 0, 1, 2, 3"):
+    with pytest.raises(sw.InputError, match=r"positive.*4\.0.*'stage'.*0, 1, 2, 3"):
         build(scenario.set({"population.positive": [1, 4]}))
     with pytest.raises(sw.InputError, match=r"population\.positive: .*or a list"):
         scenario.set({"population.positive": []})

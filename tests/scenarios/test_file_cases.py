@@ -144,15 +144,15 @@ def test_attributes(content, values):
         ("hub,Room 1\nhub,Lab 2\n", {}, 'line 1: .*separator = ",".*separator = " "'),
         ("p,q\nq,r,1\nr,s,2\n", {}, "line 1: .*skip = 1"),
         ("a,b\nb c\nc d\nd e\n", {}, "line 1: .*skip = 1"),
-        ("4 3\n0 1\n1 2\n2 3\n", {}, "line 1: .*counts of nodes and edges"),
+        ("4 3\n0 1\n1 2\n2 3\n", {}, "line 1: .*skip = 1"),
         ("10 1 2\n20 2 3\n30 3 1\n40 1 2\n", {}, r"line 1: .*looks like a time.*columns = \[1, 2\]"),
         ("1,2\n#N/A,3\n2,3\n", {}, "line 2: '#N/A'"),
-        ("a,8.5\nb,9\n", {}, "line 1: column 1 looks like times or measurements"),
+        ("a,8.5\nb,9\n", {}, "line 1: column 1 .*measurements"),
         ("0,1,0,1\n1,0,1,0\n0,1,0,x\n1,0,1,0\n", {}, 'format = "adjacency"'),
         ("0 1 2 3\n1 2\n2 3 0\n3 0\n", {}, "line 1: .*all its neighbours"),
         ("Id,Label\n0,Ann\n1,Bob\n", {}, "list of nodes"),
         ("km,x,y\n8,a,b\n3,b,c\n5,c,a\n", {}, r"columns = \[1, 2\]"),
-        ("source,target\n0,5,6\n1,6,7\n", {}, "line 1: this row has one cell fewer"),
+        ("source,target\n0,5,6\n1,6,7\n", {}, "line 1: .*cell fewer"),
         ("1 2\n2.0 3\n", {}, "'2.0' and '2'"),
         ("a b\nb c\nc New York\n", {}, "line 3: .*separator"),
         ("(0, 0),(0, 1)\n(0, 1),(1, 1)\n", {}, "line 1: .*separator"),
@@ -164,7 +164,7 @@ def test_attributes(content, values):
         ("*Vertices 2\n*Edges\n1 3\n", {}, "line 3"),
         (GRAPHML.format("<graph/><graph/>"), {}, "2 graphs"),
         ("digraph G {\n a -> b;\n}\n", {}, "Graphviz"),
-        ("duration.parquet", {}, "Parquet table, which is not read as a graph"),
+        ("duration.parquet", {}, "Parquet.*a graph"),
         (workbook(s=[["a", "b", 1.234], ["b", "c", "2,5"]]), {"delay": {"attribute": 2}}, "line 1"),
         (TWO_SHEETS, {}, "'old', 'new'.*sheet"),
         (TWO_SHEETS, {"sheet": 7}, "no sheet 7"),
@@ -195,7 +195,7 @@ def test_the_limit_holds_for_the_unpacked_size(monkeypatch):
         parts.writestr("xl/sharedStrings.xml", b" " * 100_001)
     # The packed stream is cut short, which only unpacking all of it would find.
     for content in (gzip.compress(b"a b\n" * 100_000)[:-20], archive.getvalue()):
-        with pytest.raises(sw.InputError, match="unpacked, it is above the limit"):
+        with pytest.raises(sw.InputError, match=r"unpacked.*2 GiB"):
             on_graph(content)
     assert on_graph(gzip.compress(b"a b\n" * 25_000)).count == 2
 

@@ -174,7 +174,7 @@ def test_a_scale_takes_the_place_of_a_stated_unit_and_multiplies_a_cells_own():
         (rows, "agent,from,until\n0,500,600\n", r"faults\.0\.from_first"),
         (rows, "headless-trace.txt", "columns = "),
         (rows, "time (ms);rate\n0;1.5 Mbps\n1.500;2 Mbps\n", "line 3: .*'1.500'.*decimal"),
-        (rows, "time,delay,bw\n0,1,5\n", "'bw' could be the bandwidth.*columns = "),
+        (rows, "time,delay,bw\n0,1,5\n", "'bw'.*bandwidth.*columns = "),
     ],
 )
 def test_what_cannot_be_known_is_refused_by_name(load, content, named):

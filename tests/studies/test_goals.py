@@ -184,7 +184,7 @@ def test_parameters_that_setup_does_not_take_are_refused(vary, message):
 
 
 def test_a_number_of_any_name_is_kept_and_breaks_no_table():
-    names = ["seed", "runs", "cell", "price", "price_high", "goal_met", "^a.*$", "failure"]
+    names = ["seed", "runs", "cell", "price", "price_high", "goal_met", "^a.*$", "failure", "risk"]
     returned = {name: float(place) for place, name in enumerate(names)}
     done = sw.sweep(small({"steps": 2}), seeds=2, setup=lambda sim: returned, goal="runs>=1", workers=1)
     cell = cell_means(done).row(0, named=True)
@@ -197,6 +197,7 @@ def test_a_number_of_any_name_is_kept_and_breaks_no_table():
         "returned_goal_met",
         "own_^a.*$",
         "own_failure",
+        "own_risk",
     ]
     assert [cell[name] for name in columns] == list(returned.values())
     assert (cell["runs"], cell["met"], cell["price_high"]) == (2, 2, 3) and "price" in done._repr_html_()

@@ -55,7 +55,7 @@ def test_a_lost_run_of_an_earlier_command_is_not_dropped_in_silence(command):
 @pytest.mark.parametrize("force", [False, True])
 def test_a_second_sweep_into_a_live_folder_is_refused(force):
     def intrude(share):
-        with pytest.raises(sw.InputError, match="another run or sweep"):
+        with pytest.raises(sw.InputError, match="`out`: another"):
             study(force=force)
 
     assert study(1, progress=intrude).results.equals(study(1, None).results)

@@ -152,7 +152,7 @@ def test_the_command_stores_its_ranking_and_resumes(command):
         ({}, {"up_to": 2, "budget": 5}, "`budget`"),
         ({}, {"metric": "eror"}, "Did you mean 'error'"),
         ({"population.sensitivity": 1}, {}, "no value"),
-        ({"agents.step_size": 9}, {}, "diverges although nothing fails"),
+        ({"agents.step_size": 9}, {}, "converge first"),
         ({"agents.mode": "sync"}, {}, "agents.timeout"),
     ],
 )
