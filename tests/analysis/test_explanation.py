@@ -144,7 +144,7 @@ def test_a_logistic_runs_predicted_point_is_where_it_lands():
 def test_without_a_log_it_finds_the_same_cause_and_says_how_to_get_the_rest():
     explained = sw.explain(fast(LOPSIDED, {"record.events": "off"}))
     assert explained.say is None and explained.predicted_point == pytest.approx([68.3], rel=0.01)
-    assert explained.causes[0].key == "network.links.0" and "record.events=all" in explained.details[1].text
+    assert explained.causes[0].key == "network.links.0" and 'record.events="all"' in explained.details[1].text
     assert kinds(sw.explain(fast(SHORT, {"record.events": "off", "faults": [SPLIT]}))) == ["cut", "no-log"]
 
 

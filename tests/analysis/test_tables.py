@@ -171,7 +171,7 @@ def test_rates_and_time_to_gap_of_a_known_curve():
 
 
 def test_analyses_of_the_log_say_how_to_get_one():
-    with pytest.raises(sw.InputError, match=r"record\.events=all"):
+    with pytest.raises(sw.InputError, match=r'record\.events="all"'):
         analysis.link_statistics(fast(small({"record.events": "faults"})))
 
 

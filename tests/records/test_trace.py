@@ -68,5 +68,5 @@ def test_a_track_shows_down_time():
 
 
 def test_a_trace_needs_the_full_log():
-    with pytest.raises(sw.InputError, match=r"record\.events=all"):
+    with pytest.raises(sw.InputError, match=r'record\.events="all"'):
         trace(fast(small({"record.events": "faults"})))

@@ -178,7 +178,7 @@ def test_keys_that_are_newer_than_a_sweep_take_their_defaults():
     scenario, before = sw.load("scenario.toml"), stamps()
     with pytest.raises(sw.InputError, match=r"differs in agents\.batch"):
         study({"network.loss": [0]}, scenario=scenario.set({"agents.batch": 2}))
-    results = study({"network.loss": [0, 0.3, 0.5]}, scenario=scenario, goal="worst_gap<=1e9").results
+    results = study({"network.loss": [0, 0.3, 0.5]}, scenario=scenario, goal="bits<=1e9").results
     assert before.items() < stamps().items() and results["goal_met"].to_list() == [None, None, True]
 
 
