@@ -15,15 +15,15 @@ import numpy as np
 
 from swaynet.agents.influence import Deployment, Influence
 from swaynet.agents.oracle import LOSS, Oracle
+from swaynet.agents.population_state import Item, PopulationState, Result, feel_shift_from_python
 from swaynet.agents.populations.base import Population
-from swaynet.agents.populations.batches import Batch, BatchPopulation, UsersBatches
-from swaynet.agents.sampler import Answering, draw_in_python, feel_own_shift
+from swaynet.agents.populations.batches import Batch, BatchEvaluator
 from swaynet.agents.settings import AgentSettings
 from swaynet.agents.state import COMPUTING, DOWN, WAITING, Agents
-from swaynet.agents.workspace import Workspace
+from swaynet.primitives.callbacks import PythonHook
 from swaynet.primitives.draws import signed_subkey
 from swaynet.primitives.jit import quietly
-from swaynet.primitives.structs import BoundKernel, FloatRows, Floats
+from swaynet.primitives.structs import Floats
 from swaynet.primitives.tasks import Task
 
 _COSTLY_SECONDS = 1e-3  # below this, threads lose more in waiting for Python's lock than they gain
@@ -38,8 +38,8 @@ class _Job(NamedTuple):
     task: Task
 
 
-class BatchSampler(Answering):
-    """Both engines reach it through the oracle. `buffers` has a row for each agent."""
+class BatchSampler(PopulationState):
+    """Has the population's `evaluator` work out each batch's gradient, ahead of its update if it can."""
 
     saved = ("buffers",)
 
@@ -49,35 +49,31 @@ class BatchSampler(Answering):
         settings: AgentSettings,
         agents: Agents,
         deployment: Deployment,
-        workspace: Workspace,
+        oracle: Oracle,
         seed: int,
+        evaluator: BatchEvaluator,
         influence: Influence,
         threads: int | None,
     ) -> None:
-        super().__init__(
-            population, settings.rule, (), {"deployment": deployment, "workspace": workspace}, seed
+        super().__init__(population, settings, oracle, (), {}, seed)
+        self.sample, self._evaluator, self._deployment = (
+            PythonHook.weak(self._take_turn),
+            evaluator,
+            deployment,
         )
-        self.oracle = Oracle.of(workspace, self)
-        self.sample, self.has_hook = BoundKernel(draw_in_python, self.oracle), True
-        self._source = (
-            population
-            if isinstance(population, BatchPopulation)
-            else UsersBatches(population, self.table.stream)
-        )
-        self.keeps_only_arrays = isinstance(population, BatchPopulation) and not population.remembers
-        self.name = getattr(self._source, "name", self.name)
-        self.buffers: FloatRows = np.tile(self._source.first_buffers, (len(agents.theta), 1))
+        self.name, self.keeps_only_arrays = evaluator.name, not evaluator.remembers
+        self.buffers = np.tile(evaluator.first_buffers, (len(agents.theta), 1))
         self._agents, self._influence, self._size = agents, influence, settings.batch
         self._reach, self._is_felt = influence.reach, bool(deployment.is_felt)
-        self._no_shift = np.zeros_like(workspace.shift)
-        self._threads, self._timings = threads if self._source.thread_safe else 1, list[float]()
+        self._no_shift = np.zeros_like(self._workspace.shift)
+        self._threads, self._timings = threads if self._evaluator.thread_safe else 1, list[float]()
         self._pool: ThreadPoolExecutor | None = None
         self._jobs: dict[int, _Job] = {}
         self._spare_gradients: list[Floats] = []
 
     @contextmanager
     def running(self) -> Iterator[None]:
-        with self._source.on_one_thread():
+        with self._evaluator.on_one_thread():
             try:
                 yield
                 for job in self._jobs.values():
@@ -89,8 +85,7 @@ class BatchSampler(Answering):
         self._jobs.clear()
         self._reach = self._influence.reach
 
-    def map(self, function: Callable[[Any], Any], items: Iterable[Any]) -> list[Any]:
-        """Returns the function's results for the items, from the run's threads."""
+    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         with self.running():
             if self._pool is None:
                 return [quietly(function, item) for item in items]
@@ -103,18 +98,18 @@ class BatchSampler(Answering):
             self._batch = job.batch
             self._work_ahead(agent)
             self.buffers[agent] = job.task.result(other.task for other in self._jobs.values()).buffers
-            self.oracle.workspace.gradient[:] = job.gradient
+            self._workspace.gradient[:] = job.gradient
             self._spare_gradients.append(job.gradient)
         else:
             self._batch = self._batch_of(agent)
-            if self._uses_gradient:
+            if self._rule.uses_gradient:
                 self._work_ahead(agent)
                 self._work_now(agent)
-        self._has_buffers = self._uses_gradient
+        self._has_buffers = self._rule.uses_gradient
 
     def _work_now(self, agent: int) -> None:
-        started, theta, out = time.thread_time(), self._agents.theta[agent], self.oracle.workspace.gradient
-        self.buffers[agent] = quietly(self._source.evaluate, self._batch, theta, out).buffers
+        started, theta, out = time.thread_time(), self._agents.theta[agent], self._workspace.gradient
+        self.buffers[agent] = quietly(self._evaluator.evaluate, self._batch, theta, out).buffers
         if self._threads is None:
             self._timings.append(time.thread_time() - started)
             if len(self._timings) == _TIMED_GRADIENTS:
@@ -122,12 +117,12 @@ class BatchSampler(Answering):
 
     def _answer(self, question: int, agent: int) -> None:
         """Each call starts from the buffers that the update began with, and the first call's are kept."""
-        out = None if question == LOSS else self.oracle.gradient
-        outcome = quietly(self._source.evaluate, self._batch, self.oracle.point, out)
+        out = None if question == LOSS else self._oracle.gradient
+        result = quietly(self._evaluator.evaluate, self._batch, self._oracle.point, out)
         if question == LOSS:
-            self.oracle.loss[0] = outcome.loss
+            self._oracle.loss[0] = result.loss
         if not self._has_buffers:
-            self.buffers[agent], self._has_buffers = outcome.buffers, True
+            self.buffers[agent], self._has_buffers = result.buffers, True
 
     def _work_ahead(self, acting: int) -> None:
         """Starts on the gradients of the agents that are due next, and drops those of crashed agents."""
@@ -149,7 +144,7 @@ class BatchSampler(Answering):
         for agent in ready[np.argsort(agents.computed_at[ready], kind="stable")[: room - len(jobs)]].tolist():
             batch = self._batch_of(agent)
             out = self._spare_gradients.pop() if self._spare_gradients else np.empty_like(self._no_shift)
-            task = self._start(self._source.evaluate, batch, agents.theta[agent], out)
+            task = self._start(self._evaluator.evaluate, batch, agents.theta[agent], out)
             jobs[agent] = _Job(self._inputs(agent), batch, out, task)
 
     def _inputs(self, agent: int) -> tuple[int, float, int]:
@@ -159,16 +154,16 @@ class BatchSampler(Answering):
         agents, shift = self._agents, self._no_shift
         sensitivity = float(self._influence.sensitivity[agent]) * self._is_felt
         if sensitivity or self._influence.memory:
-            feel_own_shift(self.table, agent)
-            shift = self.oracle.workspace.shift.copy()
+            feel_shift_from_python(self._deployment, agent)
+            shift = self._workspace.shift.copy()
         step = int(agents.version[agent]) + 1
         key = int(signed_subkey(agents.sample_stream[agent], step))
         gain = sensitivity * float(self._reach[agent])
-        return Batch(agent, step, key, self._size, gain, shift, self.buffers[agent].copy())
+        return Batch(self.stream.seed, agent, step, key, self._size, gain, shift, self.buffers[agent].copy())
 
     def _start(self, function: Callable[..., Any], *arguments: Any) -> Task:
         def work() -> Any:
-            with self._source.on_one_thread():
+            with self._evaluator.on_one_thread():
                 return quietly(function, *arguments)
 
         assert self._pool is not None

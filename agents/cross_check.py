@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.primitives.callbacks import Call, PythonHook
 from swaynet.primitives.divergence import has_run_away
 from swaynet.primitives.errors import UserCodeError
 from swaynet.primitives.jit import quietly
 from swaynet.primitives.structs import BoundKernel, Counter, Hook, Struct
-from swaynet.primitives.user_compiler.checks import call_python
 from swaynet.primitives.user_compiler.objects import OwnArray
 
 Cells = Mapping[str, tuple[np.ndarray, Any]]  # what a call may change, by name: an array and an index
@@ -30,7 +30,7 @@ class CrossCheck:
 
     name: str
     compiled: BoundKernel
-    in_python: Callable[[int], None]
+    in_python: Call
     cells: Callable[[int], Cells]
     own_arrays: list[OwnArray]
     theta: np.ndarray
@@ -39,8 +39,9 @@ class CrossCheck:
         """Returns the hook that takes the compiled one's place."""
         gaps = sum(own.array.nbytes for own in self.own_arrays) // _BYTES_PER_GAP
         first_calls = 1 if gaps else _FIRST_CALLS
-        schedule = _Schedule(compiled=self.compiled, check=id(self), first_calls=first_calls, growth=3 + gaps)
-        vars(schedule)["_check"] = self  # an address alone would not keep it alive
+        schedule = _Schedule(
+            compiled=self.compiled, both_ways=PythonHook(self), first_calls=first_calls, growth=3 + gaps
+        )
         return BoundKernel(_call_and_check, schedule)
 
     def __call__(self, agent: int) -> None:
@@ -62,7 +63,9 @@ class CrossCheck:
             if not np.array_equal(array[index], expected[name]):
                 self._compare(agent, name, np.array(array[index], float), expected[name], before[name])
 
-    def _compare(self, agent: int, name: str, found: Any, expected: Any, before: Any) -> None:
+    def _compare(
+        self, agent: int, name: str, found: np.ndarray, expected: np.ndarray, before: np.ndarray
+    ) -> None:
         is_narrow = np.float32 in (self.theta.dtype, *(own.array.dtype for own in self.own_arrays))
         sizes = np.abs(np.concatenate([expected, before, self.theta[agent]], axis=None))
         scale = sizes[np.isfinite(sizes)].max(initial=0)
@@ -79,7 +82,7 @@ class CrossCheck:
 
 class _Schedule(Struct):
     compiled: Hook
-    check: int  # the address of the `CrossCheck`
+    both_ways: Hook
     first_calls: int
     growth: int
     calls: Counter
@@ -93,4 +96,4 @@ def _call_and_check(schedule: _Schedule, agent: int) -> None:
         return
     if schedule.calls >= schedule.first_calls:
         schedule.next_check = schedule.growth * schedule.calls + 1
-    call_python(schedule.check, agent)
+    schedule.both_ways(agent)

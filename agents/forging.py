@@ -1,7 +1,6 @@
 """Lies in a run. A message is marked as one when it is sent, and made up when its receiver first uses it."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
@@ -14,13 +13,22 @@ from swaynet.agents.workspace import ATTACK, NOBODY
 from swaynet.network.messages import TRUE
 from swaynet.primitives.draws import LIE
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import BoundKernel, Counter, Hook, Ints, Register, Struct, struct_of
+from swaynet.primitives.structs import (
+    BoundKernel,
+    Counter,
+    DynamicStruct,
+    Hook,
+    Ints,
+    Register,
+    Struct,
+    struct_of,
+)
 
 _FORGED = -2  # a message's mark, once the number of its attack has served
 
 
 class _Forgery(Struct):
-    """The lie in hand."""
+    """The lie that is being made up."""
 
     attack: Counter
     sender: Counter
@@ -43,7 +51,9 @@ class Lies:
     `mark(agent)` comes before the rule fills in an outbox, and `forge(agent)` before an update.
     """
 
-    def __init__(self, attacks: Mapping[int, Attack], liars: Ints, rule_table: Any, seed: int) -> None:
+    def __init__(
+        self, attacks: Mapping[int, Attack], liars: Ints, rule_table: DynamicStruct, seed: int
+    ) -> None:
         theta, forgery = rule_table.agent_theta, _Forgery()
         fields = {"workspace": rule_table.workspace, "forgery": forgery, "agent_theta": theta}
         fields |= {f"lie_{name}": np.zeros_like(theta[:1]) for name in Lie.vectors}
@@ -63,7 +73,7 @@ class Lies:
         self.mark, self.forge = BoundKernel(_mark, table), BoundKernel(_forge, table)
 
     @property
-    def attack_in_hand(self) -> UserCode:
+    def current_attack(self) -> UserCode:
         return self.attacks[self._forgery.attack]
 
 
@@ -84,7 +94,7 @@ def _choose(choice: _Choice, agent: int) -> None:
         choice.from_there(agent)
 
 
-def _mark(table: Any, agent: int) -> None:
+def _mark(table: DynamicStruct, agent: int) -> None:
     messages = table.workspace.messages
     messages.sends_lies = table.attack_of[agent] != TRUE
     for place in range(messages.outbox_count):
@@ -93,7 +103,7 @@ def _mark(table: Any, agent: int) -> None:
         messages.lie[message] = TRUE if is_told_the_truth else table.attack_of[agent]
 
 
-def _forge(table: Any, agent: int) -> None:
+def _forge(table: DynamicStruct, agent: int) -> None:
     marks, forgery = table.workspace.messages.lie, table.forgery
     for message in Inbox(table.rule, agent):
         if marks[message.at] > TRUE:
@@ -107,7 +117,7 @@ def _forge(table: Any, agent: int) -> None:
 
 
 @kernel
-def _describe(table: Any, forged: Received, agent: int) -> None:
+def _describe(table: DynamicStruct, forged: Received, agent: int) -> None:
     """Fills in what an attack may know. It is done for each lie, so an attack may write over it."""
     lie, marks, truths = Lie(table, 0), table.workspace.messages.lie, 1
     theta, mean, deviation, pull = Agent(table, agent).theta, lie.mean, lie.deviation, lie.pull
@@ -133,12 +143,12 @@ def _describe(table: Any, forged: Received, agent: int) -> None:
         deviation[k] = np.sqrt(deviation[k] / truths)
 
 
-def _attack(table: Any, agent: int) -> None:
+def _attack(table: DynamicStruct, agent: int) -> None:
     lie = Lie(table, 0)
     table.workspace.caller, table.workspace.agent, table.stream.is_set = ATTACK, agent, 0
     lie.payload = table.owner.forge(lie)
     table.workspace.caller = NOBODY
 
 
-def _cells(table: Any, agent: int) -> Cells:
+def _cells(table: DynamicStruct, agent: int) -> Cells:
     return {f"lie.{name}": (getattr(table, f"lie_{name}"), ...) for name in Lie.vectors}

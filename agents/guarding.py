@@ -1,7 +1,5 @@
 """A defence in a run: the arrays in which it is handed messages, and the count of starved updates."""
 
-from typing import Any
-
 import numpy as np
 
 from swaynet.agents.cross_check import Cells
@@ -10,7 +8,17 @@ from swaynet.agents.settings import AgentSettings
 from swaynet.agents.user_code import UserCode
 from swaynet.agents.workspace import DEFENCE, Workspace
 from swaynet.primitives.draws import LIE
-from swaynet.primitives.structs import BoundKernel, Counter, Floats, Hook, Ints, RealRows, Reals, Struct
+from swaynet.primitives.structs import (
+    BoundKernel,
+    Counter,
+    DynamicStruct,
+    Floats,
+    Hook,
+    Ints,
+    RealRows,
+    Reals,
+    Struct,
+)
 
 
 class Guard(Struct):
@@ -79,7 +87,7 @@ def _begin_update(guard: Guard, agent: int) -> None:
         guard.starved[agent] += 1
 
 
-def _find_pull(table: Any, agent: int) -> None:
+def _find_pull(table: DynamicStruct, agent: int) -> None:
     heard, caller = Heard(table, 0), table.workspace.caller
     heard.pull = 0.0
     if table.workspace.count:
@@ -88,7 +96,7 @@ def _find_pull(table: Any, agent: int) -> None:
         table.workspace.caller = caller
 
 
-def _cells(table: Any, agent: int) -> Cells:
+def _cells(table: DynamicStruct, agent: int) -> Cells:
     used = slice(table.workspace.count)
     given = {f"heard.{name}": (getattr(table.guard, name), used) for name in ("differences", "weights")}
     return {"the pull": (table.heard_pull, ...), **given}

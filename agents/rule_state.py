@@ -1,8 +1,6 @@
 """A rule in a run: the arrays that its layout asks for, and the kernels through which engines call it."""
 
 import copy
-import operator
-from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -12,18 +10,18 @@ from swaynet.agents.cross_check import Cells
 from swaynet.agents.guarding import DefenceState
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
-from swaynet.agents.oracle import Oracle
-from swaynet.agents.rules.base import Rule, has_layout, overrides
+from swaynet.agents.oracle import GRADIENT, LOSS, METHODS, Oracle
+from swaynet.agents.rules.base import Rule, has_layout, layout_of
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
 from swaynet.agents.rules.without_layout import WithoutLayout
 from swaynet.agents.state import Agents, adopt
-from swaynet.agents.user_code import Call, UserCode, as_vector
+from swaynet.agents.user_code import UserCode, as_vector, overrides
 from swaynet.agents.workspace import NOBODY, SENDING_RULE, STARTING_RULE, UPDATING_RULE
 from swaynet.network.links import Links
 from swaynet.primitives.draws import RULE
-from swaynet.primitives.jit import COMPILES, entry, kernel, quietly, takes_short_route
+from swaynet.primitives.jit import entry, kernel, takes_short_route
 from swaynet.primitives.row_views import ASSIGNED, ENTRY_OF
-from swaynet.primitives.structs import Ints, grown
+from swaynet.primitives.structs import DynamicStruct, Ints, grown
 
 _CONTENT = f"{ENTRY_OF}message_"
 
@@ -31,8 +29,7 @@ _CONTENT = f"{ENTRY_OF}message_"
 class RuleState(UserCode):
     """A run's rule. `compose(agent)` fills in the outbox, and `decide(agent)` makes the next version."""
 
-    compose: Call
-    decide: Call
+    owner: Rule
     saved = ("_watched",)
 
     def __init__(
@@ -46,8 +43,8 @@ class RuleState(UserCode):
         seed: int,
         defence: DefenceState | None,
     ) -> None:
-        owner: Any = rule if has_layout(rule) else WithoutLayout(rule, bool(len(links.messages.lie)))
-        self.layout, workspace = owner.layout, mailboxes.workspace
+        owner = rule if has_layout(rule) else WithoutLayout(rule, bool(len(links.messages.lie)))
+        self.layout, workspace = layout_of(owner), mailboxes.workspace
         count, dimension = agents.theta.shape
         rows = {"agent": count, "sender": len(links.sender), "receiver": len(links.sender), "message": 0}
         fields = {
@@ -72,30 +69,30 @@ class RuleState(UserCode):
         if links.messages.shares:
             fields[_CONTENT] = links.messages.content
         # Our own sends assign every field of a message, so the fields are neither watched nor cleared.
-        has_own_send = overrides(owner, "send") and not takes_short_route(owner)
+        has_own_send = overrides(owner, Rule.send) and not takes_short_route(owner)
         self._watched = list(self.layout.message) if has_own_send else []
         fields |= {f"{ASSIGNED}message_{name}": np.zeros(1, np.int64) for name in self._watched}
         super().__init__(owner, ("start", "send", "update"), fields, seed, RULE)
-        self.name = type(rule).__name__
-        compose = _clear_and_compose if self._watched else _compose
-        if self.is_compiled:
-            method = "send" if has_own_send else "payload"
-            self.compose = self.compiled(method, compose)
-            if overrides(owner, method):
-                self.compose = self.cross_checked(self.compose, compose, _cells)
-            decide = self.compiled("update", _decide if COMPILES else _decide_in_python)
-            self.decide = self.cross_checked(decide, _update_in_python, _cells)
-        else:
-            call: Any = quietly if has_layout(rule) else operator.call  # compiled code does not warn either
-            self.compose = partial(call, compose, self.table)
-            self.decide = partial(call, _decide_in_python, self.table)
+        self.name, self.shows_warnings = type(rule).__name__, not has_layout(rule)
+        self.compose = self.hook(
+            "send" if has_own_send else "payload",
+            _clear_and_compose if self._watched else _compose,
+            _cells if has_own_send or overrides(owner, Rule.payload) else None,
+        )
+        in_python = _update_in_python if self.is_compiled else _decide_in_python  # a check adopts nothing
+        self.decide = self.hook("update", _decide, _cells, in_python)
+
+    @property
+    def questions(self) -> set[int]:
+        """What the rule may ask of the oracle."""
+        if isinstance(self.owner, WithoutLayout):
+            return set()
+        return {one for one in (GRADIENT, LOSS) if self.names is None or METHODS[one] in self.names}
 
     def start(self) -> None:
         """Calls the rule's `start` for each agent."""
-        if type(self.owner).start is not Rule.start:
-            start: Call = partial(_start, self.table)
-            if self.is_compiled:
-                start = self.cross_checked(self.compiled("start", _start), _start, _cells)
+        if overrides(self.owner, Rule.start):
+            start = self.hook("start", _start, _cells)
             for agent in range(len(self.table.agent_theta)):
                 start(agent)
             self.table.deployment.show_first_offers()
@@ -151,7 +148,7 @@ class RuleState(UserCode):
         return getattr(self.table, f"{holder}_{name}")
 
 
-def _cells(table: Any, agent: int) -> Cells:
+def _cells(table: DynamicStruct, agent: int) -> Cells:
     """Returns what a call of the rule for this agent may change."""
     links, workspace, messages = table.links, table.workspace, table.workspace.messages
     outbox = messages.outbox[: messages.outbox_count]
@@ -172,36 +169,36 @@ def _cells(table: Any, agent: int) -> Cells:
 
 
 @kernel
-def _enter(table: Any, agent: int, caller: int) -> Agent:
+def _enter(table: DynamicStruct, agent: int, caller: int) -> Agent:
     table.workspace.caller, table.workspace.agent, table.stream.is_set = caller, agent, 0
     return Agent(table, agent)
 
 
-def _start(table: Any, agent: int) -> None:
+def _start(table: DynamicStruct, agent: int) -> None:
     table.owner.start(_enter(table, agent, STARTING_RULE))
     table.workspace.caller = NOBODY
 
 
-def _compose(table: Any, agent: int) -> None:
+def _compose(table: DynamicStruct, agent: int) -> None:
     table.owner.send(_enter(table, agent, SENDING_RULE), Outbox(table, agent))
     table.workspace.caller = NOBODY
 
 
-def _clear_and_compose(table: Any, agent: int) -> None:
+def _clear_and_compose(table: DynamicStruct, agent: int) -> None:
     for message in Outbox(table, agent):
         message.all_fields = 0.0
     table.owner.send(_enter(table, agent, SENDING_RULE), Outbox(table, agent))
     table.workspace.caller = NOBODY
 
 
-def _decide(table: Any, agent: int) -> None:
+def _decide(table: DynamicStruct, agent: int) -> None:
     view = _enter(table, agent, UPDATING_RULE)
     view.theta = table.owner.update(view, Inbox(table, agent), table.gradient, table.workspace.step_size)
     table.workspace.caller = NOBODY
     adopt(table.agents, table.deployment, agent, len(view.theta))
 
 
-def _update_in_python(table: Any, agent: int) -> None:
+def _update_in_python(table: DynamicStruct, agent: int) -> None:
     """Calls `update`, and refuses one number for a vector, which `_decide` would spread over it."""
     view = _enter(table, agent, UPDATING_RULE)
     inbox = Inbox.variant_for(vars(table))(table, agent)
@@ -210,11 +207,11 @@ def _update_in_python(table: Any, agent: int) -> None:
     table.workspace.caller = NOBODY
 
 
-def _decide_in_python(table: Any, agent: int) -> None:
+def _decide_in_python(table: DynamicStruct, agent: int) -> None:
     _update_in_python(table, agent)
     _adopt(table, agent)
 
 
 @entry
-def _adopt(table: Any, agent: int) -> None:
+def _adopt(table: DynamicStruct, agent: int) -> None:
     adopt(table.agents, table.deployment, agent, len(table.gradient))

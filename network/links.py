@@ -29,6 +29,7 @@ from swaynet.primitives.structs import (
     FloatHook,
     Floats,
     Hook,
+    InPython,
     IntHook,
     Ints,
     Pack,
@@ -70,6 +71,7 @@ class Links(Struct):
 
     schedule: FloatHook
     dropout: IntHook
+    dropout_kernel: InPython[BoundKernel | None]
     look_at_inboxes: Hook
     transmit: IntHook
     jittered_delay: IntHook
@@ -111,6 +113,7 @@ class Links(Struct):
             first_out=graph.first,
             arcs_out=[],
             is_absent=[],
+            dropout_kernel=None,
             **{
                 name: getattr(graph, name)
                 for name in ("first", "sender", "receiver", "first_inbox", "arc_of_inbox")
@@ -119,7 +122,6 @@ class Links(Struct):
         )
         if network.schedule is not None:
             links.schedule = network.schedule.part(graph, network.weights, network.reweight, seed)
-        vars(links)["dropout_kernel"] = None
         if network.dropout.after_up.any():
             links.let_edges_drop_out(BoundKernel(is_down, Outages.of(network.dropout, graph, seed)), False)
         if graph.directed and in_rounds and network.uses_slots:
@@ -134,8 +136,8 @@ class Links(Struct):
         self.jitter, self.jittered_delay = DurationTable.of(jitter), BoundKernel(_jittered_delay, self)
 
     def let_edges_drop_out(self, is_down: BoundKernel, looks_at_inboxes: bool) -> None:
-        """Sets the kernel that tells whether an edge is down. Python finds it as `dropout_kernel`."""
-        self.uses_slots, self.dropout, vars(self)["dropout_kernel"] = True, is_down, is_down
+        """Sets the kernel that tells whether an edge is down."""
+        self.uses_slots, self.dropout, self.dropout_kernel = True, is_down, is_down
         if looks_at_inboxes:
             self.look_at_inboxes = BoundKernel(_look_at_inboxes, self)
 

@@ -76,6 +76,8 @@ def revise(scenario: Scenario, changes: Any, tick: int) -> Revision:
     model = build(revised)
     for path in model.files.keys() - scenario.carried.keys():
         raise InputError(f"{path}: a change in the middle of a run cannot bring a new file. Give its values.")
+    if "population.mean" in roots.values() and model.dimension != build(scenario).dimension:
+        raise InputError("population.mean: a decision keeps its size. Give a mean with as many numbers.")
     _require_same_past(scenario, revised, tick)
     reach: dict[str, Ints] = {}
     for key, root in roots.items():
@@ -85,8 +87,6 @@ def revise(scenario: Scenario, changes: Any, tick: int) -> Revision:
 
 
 def _require_same_past(old: Scenario, new: Scenario, tick: int) -> None:
-    if old.settings.population.kind == "gaussian" and _dimension(old) != _dimension(new):
-        raise InputError("population.mean: a decision keeps its size. Give a mean with as many numbers.")
     before, after = (dict(enumerate(one.settings.faults)) for one in (old, new))
     for number in sorted(before | after):
         sides = before.get(number), after.get(number)
@@ -101,10 +101,6 @@ def _require_same_past(old: Scenario, new: Scenario, tick: int) -> None:
                 f"faults.{number}: at time {to_time(tick):g}, only a fault that begins later can be added, "
                 "changed or moved. Leave those that have begun as they are, and add one with a later `at`."
             )
-
-
-def _dimension(scenario: Scenario) -> int:
-    return scenario.get("population.dimension") or build(scenario).dimension
 
 
 def _reach(key: str, root: str, sides: tuple[Scenario, Scenario], graph: Graph) -> list[tuple[str, Ints]]:

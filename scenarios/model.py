@@ -9,8 +9,6 @@ import numpy as np
 from swaynet.agents.influence import Influence
 from swaynet.agents.lies.attacks import Attack
 from swaynet.agents.populations.base import Population
-from swaynet.agents.populations.batches import works_by_batch
-from swaynet.agents.populations.subsets import subset_of
 from swaynet.agents.settings import AgentSettings
 from swaynet.network.description import Network
 from swaynet.primitives.code_digest import read_code
@@ -77,7 +75,7 @@ class Model:
     @property
     def has_large_decisions(self) -> bool:
         """Whether its decisions are kept out of the summary and the rows of metrics."""
-        return self.dimension > LARGE_VECTOR and works_by_batch(self.population)
+        return self.dimension > LARGE_VECTOR and bool(self.population.batch_evaluator())
 
     @property
     def has_queues(self) -> bool:
@@ -115,7 +113,7 @@ class Model:
 
     def judged_population(self) -> tuple[Population, Floats]:
         """The population of the judged agents alone, and their gains."""
-        population = self.population if self.judges_all else subset_of(self.population, self.judged)
+        population = self.population if self.judges_all else self.population.of_agents(self.judged)
         return population, self.of_judged(self.influence.gains)
 
     def faults_on(self, *settings: Setting) -> list[Fault]:

@@ -16,29 +16,28 @@ from swaynet.scenarios.files.arrays import arrays_as_file, is_dataset, is_pair, 
 from swaynet.scenarios.files.graph_records import from_networkx
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.files.tables import table_as_file
+from swaynet.scenarios.populations.base import KINDS, PopulationSection
 
 # The keys inside these tables are users' names, so their letter case is kept.
 BY_NAME = "agents by name"
 _FREE_KEYS = ("inputs", "edge_attributes", "columns", BY_NAME)
-# A classifier's further keys. A user's population may have parameters of these names.
-_CLASSIFIERS_FILES = ("labels", "test_file", "test_labels")
 
 
 def to_plain(
-    value: Any, key: str, folder: Path, carried: dict[str, InputFile], classifies: bool = False
+    value: Any, key: str, folder: Path, carried: dict[str, InputFile], file_keys: tuple[str, ...] = ()
 ) -> Any:
     """The value as plain data, with paths made absolute. Data from Python join `carried` as a file.
 
-    `classifies` says that the key is one of a classifier's.
+    `file_keys` are those of its table that name a file too. A user's object may have parameters so named.
     """
-    if key == "data" or (classifies and key == "test_data"):
-        are_arrays = is_dataset(value) or (classifies and is_pair(value))
+    if key == "data" or (key == "test_data" and "test_file" in file_keys):
+        are_arrays = is_dataset(value) or ("labels" in file_keys and is_pair(value))
         file = arrays_as_file(value, f"population.{key}") if are_arrays else table_as_file(value)
         carried[file.path] = file
         return file.path
     if key == "model":
         return value
-    if (key == "file" or (classifies and key in _CLASSIFIERS_FILES)) and isinstance(value, str | os.PathLike):
+    if key in ("file", *file_keys) and isinstance(value, str | os.PathLike):
         is_from_python = value in carried or is_unkept(value)
         return value if is_from_python else os.path.normpath(folder / os.path.expanduser(value))  # noqa: PTH111
     if isinstance(value, np.ndarray | np.generic):
@@ -54,19 +53,18 @@ def to_plain(
     return value
 
 
-def plain_key(key: object, classifies: bool = False) -> str:
+def plain_key(key: object, file_keys: tuple[str, ...] = ()) -> str:
     folded = str(key).strip().casefold()
-    return "file" if folded == "data" else "test_file" if classifies and folded == "test_data" else folded
+    if folded == "test_data" and "test_file" in file_keys:
+        return "test_file"
+    return "file" if folded == "data" else folded
 
 
-def is_classifier(table: Any) -> bool:
-    """Whether a [population] table, as it was given, is a classifier's."""
-    kinds = (
-        [kind for name, kind in table.items() if plain_key(name) == "kind"]
-        if isinstance(table, Mapping)
-        else [table]
-    )
-    return any(isinstance(kind, str) and plain_key(kind) == "classifier" for kind in kinds)
+def section_of(table: Any) -> type[PopulationSection]:
+    """Returns the class of a [population] table as it was given, or the base class if it names no kind."""
+    if isinstance(table, Mapping):
+        table = next((kind for name, kind in table.items() if plain_key(name) == "kind"), None)
+    return KINDS.get(plain_key(table), PopulationSection) if isinstance(table, str) else PopulationSection
 
 
 def is_module(value: Any) -> bool:
@@ -143,7 +141,7 @@ def users_objects(value: Any) -> list[object]:
 def names_code(value: Any) -> bool:
     """Whether plain data holds only the name of a user's object, or of arrays that no folder keeps."""
     if isinstance(value, dict):
-        named = value.get("module" if is_classifier(value) else "model")
+        named = value.get(section_of(value).code_key)
         return isinstance(named, str) or any(map(names_code, value.values()))
     if isinstance(value, list):
         return any(names_code(item) for item in value if isinstance(item, dict))
@@ -165,14 +163,14 @@ def _table(table: Mapping[Any, Any], key: str, folder: Path, carried: dict[str, 
     if key in _FREE_KEYS:
         return {str(name): to_plain(item, "", folder, carried) for name, item in table.items()}
     plain: dict[str, Any] = {}
-    classifies = key == "population" and is_classifier(table)
+    file_keys = section_of(table).file_keys if key == "population" else ()
     for name, item in table.items():
         if item is None:
             continue
-        if plain_key(name, classifies) in plain:
+        if plain_key(name, file_keys) in plain:
             raise InputError(f"{key}.{name}: ".lstrip(".") + "this key is given twice. Keep one.")
         inner = BY_NAME if key and plain_key(name) == "agents" else str(name).strip().casefold()
-        plain[plain_key(name, classifies)] = to_plain(item, inner, folder, carried, classifies)
+        plain[plain_key(name, file_keys)] = to_plain(item, inner, folder, carried, file_keys)
     return plain
 
 

@@ -13,8 +13,6 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.units import quantity_of
 from swaynet.primitives.wording import counted, rounded
-from swaynet.scenarios.building.classifier import classifier_examples
-from swaynet.scenarios.building.examples import read_examples
 from swaynet.scenarios.faults.trace import Trace
 from swaynet.scenarios.files.accounting import Reading, as_keys
 from swaynet.scenarios.files.arrays import read_arrays
@@ -34,9 +32,10 @@ from swaynet.scenarios.files.sheet import read_sheet
 from swaynet.scenarios.files.tables import read_table
 from swaynet.scenarios.files.times import origin_of
 from swaynet.scenarios.files.traces import read_trace, state_column
+from swaynet.scenarios.populations.classifier import ClassifierSection
+from swaynet.scenarios.populations.logistic import LogisticSection
 from swaynet.scenarios.schema.files import FileKeys, FileSection
 from swaynet.scenarios.schema.network import GraphFile, MeasuredMatrix, TraceSchedule
-from swaynet.scenarios.schema.population import ClassifierSection, LogisticSection
 from swaynet.scenarios.schema.validation import as_input_error
 
 _ROWS, _COLUMNS = 5, 8
@@ -254,12 +253,12 @@ def _table(shown: Preview, section: LogisticSection, inputs: Inputs) -> None:
     shown.notes.append(f"Columns of text: {first_few(texts, 12) or 'none'}.")
     shown.keys.setdefault("label", table.names[-1] or -1)
     try:
-        examples = read_examples(section, Inputs(inputs.used, [], shown.warnings))
+        examples = section.examples(Inputs(inputs.used, [], shown.warnings))
         shown.counts |= {"features": examples.features.shape[1], "in class 1": int(examples.labels.sum())}
     except InputError as error:
         try:
             keys = shown.keys | {"kind": "classifier"}
-            examples = classifier_examples(_section(ClassifierSection, keys), Inputs(inputs.used, [], []))
+            examples = _section(ClassifierSection, keys).examples(Inputs(inputs.used, [], []))
             shown.keys = keys
             shown.counts |= {"features": examples.features.shape[1], "classes": len(examples.classes)}
         except InputError:

@@ -5,10 +5,12 @@ from typing import Annotated, Any
 from pydantic import Field, StrictBool, model_validator
 
 from swaynet.scenarios.faults import KINDS, FaultSection
-from swaynet.scenarios.plain import is_classifier
+from swaynet.scenarios.plain import section_of
+from swaynet.scenarios.populations.base import KINDS as POPULATIONS
+from swaynet.scenarios.populations.base import PopulationSection
+from swaynet.scenarios.populations.gaussian import GaussianSection
 from swaynet.scenarios.schema.agents import AgentsSection
 from swaynet.scenarios.schema.network import NetworkSection
-from swaynet.scenarios.schema.population import PopulationSection
 from swaynet.scenarios.schema.validation import (
     Count,
     Index,
@@ -44,7 +46,10 @@ class Settings(Section):
     steps: Count | None = None
     until: Time | None = None
     time_unit: Annotated[str, word("s")] | None = None
-    population: PopulationSection
+    population: Annotated[
+        PopulationSection,
+        either('a table such as {kind = "gaussian", mean = 10}', kinds=POPULATIONS, table=GaussianSection),
+    ]
     agents: AgentsSection
     network: NetworkSection = NetworkSection()
     faults: list[
@@ -63,9 +68,10 @@ class Settings(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _start_classifiers_from_their_model(cls, values: Any) -> Any:
-        if is_classifier(values.get("population")) and isinstance(values.get("agents"), dict):
-            return values | {"agents": {"initial": "model", **values["agents"]}}
+    def _start_as_the_population_does(cls, values: Any) -> Any:
+        if isinstance(values.get("agents"), dict):
+            initial = section_of(values.get("population")).usual_initial
+            return values | {"agents": {"initial": initial, **values["agents"]}}
         return values
 
 

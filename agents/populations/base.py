@@ -1,59 +1,21 @@
-"""The base class of populations."""
+"""The base class of populations: all that the engine and the theory ask of one."""
 
-import inspect
-from collections.abc import Iterator
-from typing import Any, Protocol, Self
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from swaynet.agents.parameters import Parametrised
-from swaynet.agents.rules.views import Agent
-from swaynet.agents.user_code import as_vector
-from swaynet.primitives.draws import Key, subkey
+from swaynet.agents.populations.batches import Batch, BatchEvaluator, BatchResult
+from swaynet.agents.populations.expectations import Expectations
+from swaynet.agents.populations.requests import GradientRequest, PointRequest
+from swaynet.agents.populations.rows import BinaryRows
+from swaynet.agents.populations.scorer import Scorer
+from swaynet.agents.user_code import as_loss, as_vector, overrides
+from swaynet.primitives.draws import SAMPLE, generator
 from swaynet.primitives.jit import short_route
-from swaynet.primitives.row_views import RowView
-from swaynet.primitives.streams import keyed_rng
-from swaynet.primitives.structs import FloatRows, Floats
-
-
-class GradientRequest(RowView):
-    """What a population is given for one update: it fills in `gradient`, for `theta` under `shift`."""
-
-    prefix, noun = "request_", "a request"
-    scratch = ("lent_theta", "lent_shift", "one_gradient")
-
-    @property
-    def agent(self) -> int:
-        return self.table.workspace.agent
-
-    @property
-    def theta(self) -> Floats:
-        return Agent(self.table, self.table.workspace.agent).theta
-
-    @property
-    def batch(self) -> int:
-        return self.table.batch
-
-    @property
-    def key(self) -> Key:
-        agents, agent = self.table.agents, self.table.workspace.agent
-        return subkey(agents.sample_stream[agent], agents.version[agent] + 1)
-
-    @property
-    def rng(self) -> np.random.Generator:
-        agent = self.table.workspace.agent
-        return keyed_rng(self.table.stream, agent, self.table.agents.version[agent] + 1)
-
-
-class PointRequest(GradientRequest):
-    """A rule's question about the same batch at another `theta`. The answer is `gradient` or `loss`."""
-
-    prefix = "point_"
-
-    @property
-    def theta(self) -> Floats:
-        return self.table.point
+from swaynet.primitives.structs import FloatRows, Floats, Ints
 
 
 class LinearModel(Protocol):
@@ -78,22 +40,24 @@ class LinearModel(Protocol):
         """
 
 
+class StoredFacts(NamedTuple):
+    """What a population adds to a run: keys of the summary, and columns of the agents and of the model."""
+
+    summary: Mapping[str, Any] = {}
+    agents: Mapping[str, np.ndarray] = {}
+    model: Mapping[str, ArrayLike | None] = {}
+
+
 @short_route
 class Population(Parametrised):
-    """A population. Subclass it with a `sample` and a `gradient`, and give one as `population.model`.
+    """What an agent's samples are, and the gradient of its loss on them.
 
-    In their place it may define `batch_gradient(self, agent, theta, shift, batch, rng)`: the mean gradient
-    of `batch` samples. That is never compiled, so it can use any library, and both engines run it.
+    Subclass it with a `sample` and a `gradient`, or else with a `batch_gradient`, and give an instance as
+    `population.model`. All else is optional. Its constructor's arguments, and any other public number or
+    text, are scenario keys. Each run works on its own copy.
 
-    Its constructor's arguments are scenario keys. With a `loss(self, theta, sample)`, or a `batch_loss` like
-    `batch_gradient`, runs have a risk and an optimum, and rules can ask for losses. It may also define, as
-    plain Python:
-
-    - `scores(self, theta, gains)`: a dict of numbers for the metrics, at the agents' mean decision;
-    - `stable_point(self, gains)`: the exact stable point, or None, in place of an estimate;
-    - `optimum(self, gains)`: likewise the exact optimum.
-
-    There `gains[i] * theta` is agent i's shift when everyone deploys θ. Each may leave `gains` out.
+    In `scores`, `stable_point` and `optimum`, `gains[i] * theta` is agent i's shift when everyone deploys θ.
+    Those three are never compiled, and each may leave `gains` out.
 
     >>> import swaynet as sw
     >>> class Median(sw.Population):
@@ -111,19 +75,54 @@ class Population(Parametrised):
     dimension: int = 1
     """How many numbers a decision has."""
     compiled: bool = False
-    """True compiles `sample` and `gradient`, with the same draws, so that both engines can run them."""
+    """True compiles `sample` and `gradient`, with the same draws, and `loss` if a compiled rule asks."""
     thread_safe: bool = False
     """True lets several threads be in `batch_gradient` at once, and call it early or in vain."""
 
     def sample(self, agent: int, shift: Floats, rng: np.random.Generator) -> Any:
-        """One sample from the population of `agent` under this `shift`. Draw from `rng` alone."""
+        """Draws one sample from the population of `agent` under this `shift`. Draw from `rng` alone."""
         raise NotImplementedError("a population needs sample(self, agent, shift, rng)")
 
     def gradient(self, theta: Floats, sample: Any) -> ArrayLike:
-        """The gradient of the loss in `theta`, with the `sample` taken as given."""
+        """Returns the gradient of the loss in `theta`, with the `sample` taken as given."""
         raise NotImplementedError("a population needs gradient(self, theta, sample)")
 
-    # The rest is for built-in populations: a quicker way to a batch's gradient, and what theory can use.
+    def loss(self, theta: Floats, sample: Any) -> float:
+        """Returns the loss of `theta` on a `sample`. With it, runs have a risk, and rules can ask for it."""
+        raise NotImplementedError("this population has no loss(self, theta, sample)")
+
+    def batch_gradient(
+        self, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
+    ) -> ArrayLike:
+        """Returns the mean gradient in `theta` of `batch` samples of `agent`, drawn by `rng` under `shift`.
+
+        One of your own takes the place of `sample` and `gradient`. It is never compiled, so it can use any
+        library.
+        """
+        return gradient_over(self, theta, draw_samples(self, agent, shift, batch, rng))
+
+    def batch_loss(
+        self, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
+    ) -> float:
+        """Returns the mean loss of the batch that `batch_gradient` draws. It takes the place of `loss`."""
+        return loss_over(self, theta, draw_samples(self, agent, shift, batch, rng))
+
+    def scores(self, theta: Floats, gains: Floats) -> Mapping[str, float]:
+        """Returns numbers by name for the metrics, the summary and sweeps, at the mean decision `theta`.
+
+        A name that swaynet uses itself, such as `gap` or `risk`, is refused.
+        """
+        return {}
+
+    def stable_point(self, gains: Floats) -> ArrayLike | None:
+        """Returns the exact stable point under these `gains`, or None to have it estimated."""
+        return None
+
+    def optimum(self, gains: Floats) -> ArrayLike | None:
+        """Returns the decision with the lowest risk under these `gains`, or None to have it estimated."""
+        return None
+
+    # The rest is no part of the public interface. A built-in population overrides what it can do better.
 
     def fill_gradient(self, request: GradientRequest) -> None:
         """Averages a batch into `request`. It lends copies, which a method may change."""
@@ -144,7 +143,7 @@ class Population(Parametrised):
         for _ in range(request.batch):
             request.lent_theta, request.lent_shift = request.theta, request.shift
             sample = self.sample(request.agent, request.lent_shift, request.rng)
-            request.one_loss = self.loss(request.lent_theta, sample)  # type: ignore[attr-defined]
+            request.one_loss = self.loss(request.lent_theta, sample)
             total += request.one_loss[0]
         request.loss = total / request.batch
 
@@ -152,76 +151,114 @@ class Population(Parametrised):
         """Returns itself, with whatever `fill_gradient` needs for a `batch` of this size."""
         return self
 
+    def batch_evaluator(self) -> BatchEvaluator | None:
+        """Returns what works on whole batches in Python, if that takes the place of `fill_gradient`."""
+        return _UsersBatches(self) if overrides(self, Population.batch_gradient) else None
+
+    def has_loss(self) -> bool:
+        by_batch = overrides(self, Population.batch_gradient)
+        return overrides(self, Population.batch_loss if by_batch else Population.loss)
+
+    def first_decision(self) -> Floats | None:
+        """Returns the start that `agents.initial = "model"` asks for, if it has one."""
+        return None
+
+    def of_agents(self, agents: Ints) -> "Population":
+        """Returns the population whose agent i is `agents[i]`, for the points of those agents alone."""
+        return _Subset(self, agents)
+
+    def scorer_for(self, count: int, batch: int) -> Scorer | None:
+        """Returns what takes the built-in losses and accuracies, for `count` agents with this `batch`."""
+        return None
+
+    def stored_facts(self) -> StoredFacts:
+        return StoredFacts()
+
+    def why_no_points(self) -> str | None:
+        """Returns the reason, if no stable point and no optimum are to be sought."""
+        return None
+
     def linear_model(self) -> LinearModel | None:
         """Returns what gives closed forms, exact moments and bounds."""
         return None
 
-    def exact_expectations(self, gains: Floats, say: Floats | None = None) -> Any:
-        """Returns the gradient's mean and slopes under these `gains`, weighted by `say`; or None."""
+    def labelled_rows(self) -> BinaryRows | None:
+        """Returns its rows, if its loss is the logistic one."""
         return None
 
-    def labelled_rows(self) -> Any:
-        """Returns the rows on which a decision's accuracy is taken, or None."""
-        return None
+    def exact_expectations(self, gains: Floats, say: Floats | None = None) -> Expectations | None:
+        """Returns the gradient's mean and slopes over its `labelled_rows`, with agents weighted by `say`."""
+        return Expectations(rows, gains, say) if (rows := self.labelled_rows()) else None
 
     def may_differ_by_agent(self) -> bool:
-        """Whether it can matter whose population gets more say."""
+        """Tells whether it can matter whose population gets more say."""
         return True
 
 
-def draws_singly(population: Population) -> bool:
-    """Whether its batches are made by calls of `sample`."""
-    return type(population).fill_gradient is Population.fill_gradient and has_single_gradient(population)
+class _Subset(Population):
+    """It states no points, since those that the whole states are for all its agents."""
+
+    def __init__(self, whole: Population, agents: Ints) -> None:
+        self._whole, self._agents, self.dimension = whole, agents.tolist(), whole.dimension
+
+    def batch_gradient(self, agent: int, *rest: Any) -> ArrayLike:
+        return self._whole.batch_gradient(self._agents[agent], *rest)
+
+    def batch_loss(self, agent: int, *rest: Any) -> float:
+        return self._whole.batch_loss(self._agents[agent], *rest)
+
+    def batch_evaluator(self) -> BatchEvaluator | None:
+        return self._whole.batch_evaluator() and _UsersBatches(self)
+
+    def has_loss(self) -> bool:
+        return self._whole.has_loss()
 
 
-def has_single_gradient(population: Population) -> bool:
-    return (
-        type(population).sample is not Population.sample
-        and type(population).gradient is not Population.gradient
-    )
+class _UsersBatches(BatchEvaluator):
+    def __init__(self, population: Population) -> None:
+        self._population, self.name = population, type(population).__name__
+        self.thread_safe = population.thread_safe
+
+    def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> BatchResult:
+        rng = generator(batch.seed, SAMPLE, batch.agent, batch.step)
+        arguments = self._population, batch.agent, theta, batch.shift, batch.size, rng
+        if out is None:
+            return BatchResult(mean_loss(*arguments), batch.buffers)
+        out[:] = mean_gradient(*arguments)
+        return BatchResult(None, batch.buffers)
 
 
-def has_batch_gradient(population: Population) -> bool:
-    return not has_single_gradient(population) and hasattr(population, "batch_gradient")
-
-
-def has_loss(population: Population) -> bool:
-    """Whether it has a loss(theta, sample). A population may use that name for something else."""
-    if not draws_singly(population):
-        return not has_batch_gradient(population) or hasattr(population, "batch_loss")
-    try:
-        inspect.signature(population.loss).bind("theta", "sample")  # type: ignore[attr-defined]
-    except (AttributeError, TypeError, ValueError):
-        return False
-    return True
-
-
-def one_loss(population: Any, theta: Floats, sample: Any) -> float:
-    loss = population.loss(theta.copy(), sample)
-    if isinstance(loss, float):
-        return loss
-    if loss is None or np.size(loss) != 1:
-        raise ValueError(f"loss() returned {loss!r}; it must return one number")
-    return np.asarray(loss, float).item()
+# These call a population's methods as plain Python. They lend copies, and check what comes back.
 
 
 def mean_gradient(
     population: Population, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
 ) -> Floats:
-    """Returns a batch's mean gradient in plain Python, where a population may keep what it is given."""
-    if has_batch_gradient(population):
-        found = population.batch_gradient(agent, theta.copy(), shift.copy(), batch, rng)  # type: ignore[attr-defined]
-        return as_vector(found, len(theta), "batch_gradient").copy()
-    return sum(single_gradients(population, agent, theta, shift, batch, rng), np.zeros(len(theta))) / batch
+    found = population.batch_gradient(agent, theta.copy(), shift.copy(), batch, rng)
+    return as_vector(found, len(theta), "batch_gradient").copy()
 
 
-def single_gradients(
+def mean_loss(
     population: Population, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
-) -> Iterator[Floats]:
-    by_batch = has_batch_gradient(population)
-    for _ in range(batch):
-        if by_batch:
-            yield mean_gradient(population, agent, theta, shift, 1, rng)
-        else:
-            sample = population.sample(agent, shift.copy(), rng)
-            yield as_vector(population.gradient(theta.copy(), sample), len(theta), "gradient")
+) -> float:
+    return as_loss(population.batch_loss(agent, theta.copy(), shift.copy(), batch, rng), "batch_loss")
+
+
+def draw_samples(
+    population: Population, agent: int, shift: Floats, batch: int, rng: np.random.Generator
+) -> Iterator[Any]:
+    """Draws each only when the last has been used, since a population may fill one array again and again."""
+    return (population.sample(agent, shift.copy(), rng) for _ in range(batch))
+
+
+def gradient_over(population: Population, theta: Floats, samples: Iterable[Any]) -> Floats:
+    total, count = np.zeros(len(theta)), 0
+    for sample in samples:
+        total += as_vector(population.gradient(theta.copy(), sample), len(theta), "gradient")
+        count += 1
+    return total / count
+
+
+def loss_over(population: Population, theta: Floats, samples: Iterable[Any]) -> float:
+    losses = [as_loss(population.loss(theta.copy(), sample), "loss") for sample in samples]
+    return sum(losses) / len(losses)

@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from swaynet.agents.populations.batches import Batch, BatchPopulation, Outcome
+from swaynet.agents.populations.base import Population, StoredFacts
+from swaynet.agents.populations.batches import Batch, BatchEvaluator, BatchResult
+from swaynet.agents.populations.classifier_scores import ClassifierScorer
 from swaynet.agents.populations.predictor import Predictor, cross_entropies
-from swaynet.agents.populations.rows import Preparation, Rows
+from swaynet.agents.populations.rows import ClassRows, Preparation
 from swaynet.primitives.draws import fill_between
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats, Ints
@@ -16,7 +19,7 @@ from swaynet.primitives.structs import Floats, Ints
 _ROWS_AT_ONCE = 250
 
 
-class Classifier(BatchPopulation):
+class Classifier(Population, BatchEvaluator):
     """The mean cross-entropy with a ridge on the weights, of rows that have moved up the favoured logit.
 
     With the gain e and the shift s, a row x moves to x + e · direction · ∇ₓ score(x), where the score is the
@@ -25,27 +28,27 @@ class Classifier(BatchPopulation):
 
     def __init__(
         self,
-        rows: Rows,
+        rows: ClassRows,
         predictor: Predictor,
         prepare: Preparation,
         *,
         direction: Floats,
         favoured: int,
         ridge: float,
-        dtype: Any,
+        dtype: DTypeLike,
         seed: int,
         form: dict[str, Any],
     ) -> None:
         self.rows, self.predictor, self.prepare, self.ridge, self.form = rows, predictor, prepare, ridge, form
-        self.dimension, self.dtype, self.thread_safe = predictor.parameters.size, dtype, predictor.overlaps
-        self.name, (self.initial, self.first_buffers) = predictor.name, predictor.initial(seed)
+        self.dimension, self.thread_safe = predictor.parameters.size, predictor.overlaps
+        self.name, (self._initial, self.first_buffers) = predictor.name, predictor.initial(seed)
         self.remembers = predictor.remembers
         self._direction = direction.astype(dtype)
         self._contrast = np.full(len(rows.classes), -1 / (len(rows.classes) - 1), dtype)
         self._contrast[favoured] = 1
         self._weights = [place for place, shape in predictor.parameters.places if len(shape) > 1 and ridge]
 
-    def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> Outcome:
+    def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> BatchResult:
         rows, agent = self.rows, batch.agent
         chosen = np.empty(batch.size, np.int64)
         fill_between(np.int64(batch.key), rows.start[agent], rows.stop[agent], chosen)
@@ -55,12 +58,14 @@ class Classifier(BatchPopulation):
             inputs += batch.gain * self._moves(batch.shift / batch.gain, buffers, inputs)
         logits = self.predictor.train(theta, buffers, inputs, labels, batch.key, out)
         if out is None:
-            return Outcome(weight * (cross_entropies(logits, labels).mean() + self.penalty(theta)), buffers)
+            return BatchResult(
+                weight * (cross_entropies(logits, labels).mean() + self.penalty(theta)), buffers
+            )
         for place in self._weights:
             out[place] += self.ridge * theta[place]
         if weight != 1:
             out *= weight
-        return Outcome(None, buffers)
+        return BatchResult(None, buffers)
 
     def penalty(self, theta: Floats) -> float:
         return (
@@ -83,10 +88,41 @@ class Classifier(BatchPopulation):
     def on_one_thread(self) -> AbstractContextManager[None]:
         return self.predictor.on_one_thread()
 
+    def batch_evaluator(self) -> Self:
+        return self
+
+    def has_loss(self) -> bool:
+        return True
+
+    def first_decision(self) -> Floats:
+        return self._initial
+
+    def of_agents(self, agents: Ints) -> Self:
+        return self  # it has no points
+
+    def why_no_points(self) -> str:
+        return "it is not sought for a classifier, which is judged by its accuracy"
+
+    def scorer_for(self, count: int, batch: int) -> ClassifierScorer:
+        return ClassifierScorer(self, count, batch)
+
+    def stored_facts(self) -> StoredFacts:
+        """Returns what `Run.model` needs: names, shapes and how rows are scaled, and no code."""
+        described = {
+            "classes": self.rows.classes,
+            "parameters": self.predictor.parameters.shapes,
+            "buffers": self.predictor.buffers.shapes,
+            "is_module": self.predictor.is_module,
+            "input_type": np.dtype(self.prepare.dtype).name,
+            **self.form,
+        }
+        scaling = {"factor": self.prepare.factor, "centre": self.prepare.centre}
+        return StoredFacts({"classifier": described}, {"class_rows": self.rows.class_counts}, scaling)
+
     def may_differ_by_agent(self) -> bool:
         return bool(np.ptp(self.rows.start))
 
-    def _moves(self, deployed: Floats, buffers: Floats, inputs: np.ndarray) -> Any:
+    def _moves(self, deployed: Floats, buffers: Floats, inputs: np.ndarray) -> np.ndarray:
         if inputs.dtype.kind != "f":
             raise InputError("population.sensitivity: an embedding's indices cannot react. Set it to 0.")
         return self._direction * self.predictor.slopes(deployed, buffers, inputs, self._contrast)

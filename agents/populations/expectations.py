@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from swaynet.agents.populations.rows import BinaryRows
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 
 SCORES = ("train_loss", "train_accuracy", "test_accuracy")
@@ -25,7 +26,7 @@ class _Terms(NamedTuple):
 class Expectations:
     """A `Logistic` population's averages over agents, by `say` if given. Agent i's shift is gains[i]·θ."""
 
-    def __init__(self, population: Any, gains: Floats, say: Floats | None = None) -> None:
+    def __init__(self, population: BinaryRows, gains: Floats, say: Floats | None = None) -> None:
         self._population = population
         self.has_ridge = bool(population.ridge.any())
         # Agents with the same rows and gain count once, which matters when rows are pooled.

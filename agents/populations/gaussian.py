@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from swaynet.agents.populations.base import GradientRequest, PointRequest, Population
+from swaynet.agents.populations.base import Population, StoredFacts
+from swaynet.agents.populations.requests import GradientRequest, PointRequest
 from swaynet.primitives.draws import Key, normal, subkey
 from swaynet.primitives.jit import short_route
-from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.structs import FloatRows, Floats, Ints
 
 
 @short_route
@@ -58,6 +59,12 @@ class Gaussian(Population):
 
     def risk_slopes(self, gains: Floats) -> tuple[Floats, Floats]:
         return 1 - gains, np.ones(len(gains))
+
+    def of_agents(self, agents: Ints) -> Self:
+        return replace(self, means=self.means[agents])
+
+    def stored_facts(self) -> StoredFacts:
+        return StoredFacts(agents={"mean": self.means})
 
     def linear_model(self) -> Self:
         return self

@@ -5,33 +5,22 @@ from typing import Self
 
 import numpy as np
 
-from swaynet.agents.populations.base import GradientRequest, PointRequest, Population
-from swaynet.agents.populations.expectations import Expectations
+from swaynet.agents.populations.base import Population
+from swaynet.agents.populations.logistic_scores import LogisticScorer
+from swaynet.agents.populations.requests import GradientRequest, PointRequest
+from swaynet.agents.populations.rows import BinaryRows
 from swaynet.primitives.draws import Key, below, subkey
 from swaynet.primitives.jit import reorders_sums, short_route
-from swaynet.primitives.structs import FloatRows, Floats, Ints
+from swaynet.primitives.structs import Floats, Ints
 
 _BLOCK = 64  # a multiple of 4
 
 
 @short_route
 @dataclass(frozen=True)
-class Logistic(Population):
-    """Agent i draws from rows start[i] up to stop[i].
+class Logistic(BinaryRows, Population):
+    """Rows of two classes, under the logistic loss."""
 
-    `direction` holds +1, −1 or 0 for each column: how it follows the shift. `ridge` is per column too.
-    Its loss and gradient are multiplied by weights[i].
-    """
-
-    features: FloatRows
-    labels: Floats
-    start: Ints
-    stop: Ints
-    test_features: FloatRows
-    test_labels: Floats
-    direction: Floats
-    ridge: Floats
-    weights: Floats
     rows: Ints = field(init=False)  # room for one block of a batch
     errors: Floats = field(init=False)
 
@@ -42,8 +31,8 @@ class Logistic(Population):
             dimension=self.features.shape[1], rows=np.zeros(_BLOCK, np.int64), errors=np.zeros(_BLOCK)
         )
 
-    def exact_expectations(self, gains: Floats, say: Floats | None = None) -> Expectations:
-        return Expectations(self, gains, say)
+    def scorer_for(self, count: int, batch: int) -> LogisticScorer:
+        return LogisticScorer(self, count)
 
     def labelled_rows(self) -> Self:
         return self

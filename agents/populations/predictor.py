@@ -36,6 +36,8 @@ class Predictor:
     name = "The classifier"
     parameters: Packing
     buffers = Packing({})
+    is_module = False  # whether it is a user's code, which no folder holds
+    takes_indices = False  # whether whole numbers are its inputs as they are
     overlaps = True  # whether two calls can be under way at once
     remembers = False  # whether a call changes more than the buffers, so that no checkpoint holds its state
 

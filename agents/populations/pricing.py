@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from swaynet.agents.populations.base import PointRequest
 from swaynet.agents.populations.gaussian import Gaussian
+from swaynet.agents.populations.requests import PointRequest
 from swaynet.primitives.jit import short_route
 from swaynet.primitives.structs import Floats
 

@@ -1,19 +1,20 @@
 """Labelled rows as agents hold them, and how a row becomes a classifier's input."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from swaynet.primitives.structs import Floats, Ints
+from swaynet.primitives.structs import FloatRows, Floats, Ints
 
 
 @dataclass(frozen=True)
 class Preparation:
     """Turns rows into inputs, as (x − centre) · factor. It is done to each batch, so bytes stay bytes."""
 
-    dtype: Any
+    dtype: DTypeLike
     factor: float | Floats = 1.0
     centre: Floats | None = None
 
@@ -25,7 +26,7 @@ class Preparation:
 
 
 @dataclass(frozen=True)
-class Rows:
+class ClassRows:
     """Agent i trains on rows start[i] up to stop[i], and its gradient is multiplied by weights[i].
 
     `features` has each row flat, and `labels` index `classes`.
@@ -47,3 +48,25 @@ class Rows:
         return np.column_stack(
             [np.diff(np.searchsorted(of, [self.start, self.stop]), axis=0)[0] for of in places]
         )
+
+
+@dataclass(frozen=True)
+class BinaryRows:
+    """The rows of a logistic loss. Agent i draws from rows start[i] up to stop[i].
+
+    `direction` holds +1, −1 or 0 for each column: how it follows the shift. `ridge` is per column too.
+    Agent i's loss and gradient are multiplied by weights[i].
+    """
+
+    features: FloatRows
+    labels: Floats
+    start: Ints
+    stop: Ints
+    test_features: FloatRows
+    test_labels: Floats
+    direction: Floats
+    ridge: Floats
+    weights: Floats
+
+    def of_agents(self, agents: Ints) -> Self:
+        return replace(self, start=self.start[agents], stop=self.stop[agents], weights=self.weights[agents])

@@ -23,6 +23,8 @@ class TorchModule(Predictor):
     Decisions and inputs are copied into PyTorch's own memory, since some kernels round by its alignment.
     """
 
+    is_module = True
+
     def __init__(self, module: torch.nn.Module, row_shape: tuple[int, ...], dtype: Any) -> None:
         self._module = _copied(module).to("cpu", getattr(torch, np.dtype(dtype).name))
         self._row_shape, self.name = row_shape, type(module).__name__

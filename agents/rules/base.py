@@ -8,11 +8,12 @@ from numpy.typing import ArrayLike
 from swaynet.agents.parameters import Parametrised
 from swaynet.agents.rules.layout import VECTOR, Layout
 from swaynet.agents.rules.needs import Need
-from swaynet.agents.user_code import ask
+from swaynet.agents.user_code import ask, overrides
 from swaynet.network.description import BITS_PER_NUMBER
-from swaynet.primitives.jit import short_route
+from swaynet.primitives.jit import short_route, takes_short_route
 from swaynet.primitives.limits import LARGE_VECTOR
 from swaynet.primitives.structs import Floats
+from swaynet.primitives.user_compiler.objects import names_in_methods
 
 NO_FIELDS = Layout(message={})
 Method = TypeVar("Method")
@@ -129,31 +130,32 @@ def layout_of(rule: Rule) -> Layout:
 
 def sends_alike(rule: Rule) -> bool:
     """Whether all the messages of one sending are the same."""
-    if has_layout(rule) and overrides(rule, "send"):
+    if has_layout(rule) and overrides(rule, Rule.send):
         return hasattr(rule.send, "is_broadcast")
-    return not overrides(rule, "payload")
+    return not overrides(rule, Rule.payload)
 
 
 def sends_decision(rule: Rule) -> bool:
     """Whether it can be attacked. The `payload()` of a rule without a layout may return anything."""
     is_stated = isinstance(rule.sends_decision, bool)
     if not has_layout(rule):
-        return bool(rule.sends_decision) if is_stated else not overrides(rule, "payload")
+        return bool(rule.sends_decision) if is_stated else not overrides(rule, Rule.payload)
     return layout_of(rule).message.get("payload") is VECTOR and rule.sends_decision is not False
 
 
-def pulls(rule: Rule) -> bool:
-    """Whether a built-in rule mixes by its inbox's pull."""
-    return not {"pull", "pull_at"}.isdisjoint(rule.update.__code__.co_names)
+def never_calls(rule: Rule, *methods: str) -> bool:
+    """Tells whether it is a built-in rule that calls none of these. A user's rule may call anything."""
+    return takes_short_route(rule) and names_in_methods(rule).isdisjoint(methods)
+
+
+def deploys_each_theta(rule: Rule) -> bool:
+    """Tells whether populations surely see each version's θ, and nothing else."""
+    return rule.deploy_every == 1 and never_calls(rule, "deploy")
 
 
 def shares_contents(rule: Rule, dimension: int) -> bool:
     """Whether one sending's messages are stored as one. For small ones, that costs more than it saves."""
     return layout_of(rule).numbers("message", dimension) > LARGE_VECTOR and sends_alike(rule)
-
-
-def overrides(rule: Rule, method: str) -> bool:
-    return getattr(getattr(rule, method), "__func__", None) is not getattr(Rule, method)
 
 
 def usual_bits(rule: Rule, dimension: int, precision: int) -> int:

@@ -1,18 +1,15 @@
 """The [agents] table as settings in ticks, with its update rule."""
 
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from swaynet.agents.parameters import own_copy
 from swaynet.agents.populations.base import Population
-from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.rules.base import Rule, has_layout, layout_of
 from swaynet.agents.rules.layout import Reads
 from swaynet.agents.settings import AgentSettings, StepSize
 from swaynet.network.graph import Graph
-from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
@@ -21,17 +18,19 @@ from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.defence import build_defence
 from swaynet.scenarios.lookup import each_agents_value, initial_vectors
 from swaynet.scenarios.schema.agents import AgentsSection, Decaying
-from swaynet.scenarios.schema.rules import CustomRule, users_instance
+from swaynet.scenarios.schema.rules import CustomRule, require_whole, users_instance
 from swaynet.scenarios.schema.values import duration_of
 
 
-def build_agents(section: AgentsSection, rule: Rule, graph: Graph, population: Population) -> AgentSettings:
+def build_agents(
+    section: AgentsSection, rule: Rule, graph: Graph, population: Population, precision: int
+) -> AgentSettings:
     compute_times = Durations(graph.count)
     for agents, duration, _ in each_agents_value(section.compute_time, graph, "agents.compute_time", 1.0):
         compute_times.assign(agents, duration_of(duration))
     defence, guards_against = build_defence(section.defence, graph)
     return AgentSettings(
-        initial=_initial(section.initial, graph, population),
+        initial=_initial(section.initial, graph, population, precision),
         step_size=build_step_size(section),
         batch=section.batch,
         compute_times=compute_times,
@@ -46,22 +45,21 @@ def build_agents(section: AgentsSection, rule: Rule, graph: Graph, population: P
     )
 
 
-def _initial(given: Any, graph: Graph, population: Population) -> FloatRows:
+def _initial(given: Any, graph: Graph, population: Population, precision: int) -> FloatRows:
     """Returns each agent's first decision. One that all share is held once."""
-    dimension, classifier = population.dimension, population if isinstance(population, Classifier) else None
-    if given == "model" and classifier is None:
-        raise InputError('agents.initial: "model" is a classifier\'s own start. Give numbers.')
-    if isinstance(given, float | str):
-        vectors = classifier.initial if classifier and given == "model" else np.full(dimension, given)
+    dimension = population.dimension
+    if given == "model":
+        if (vectors := population.first_decision()) is None:
+            raise InputError('agents.initial: "model" is a classifier\'s own start. Give numbers.')
+    elif isinstance(given, float):
+        vectors = np.full(dimension, given)
     else:
         vectors = initial_vectors(given, graph, dimension)
     if not np.abs(vectors).max() <= DIVERGENCE:
         raise InputError(
             "agents.initial: a decision above 1e12 in size counts as diverged. Use a larger unit."
         )
-    return np.broadcast_to(
-        vectors.astype(classifier.dtype if classifier else float), (graph.count, dimension)
-    )
+    return np.broadcast_to(vectors.astype(f"float{precision}"), (graph.count, dimension))
 
 
 def build_step_size(section: AgentsSection) -> StepSize:
@@ -88,10 +86,3 @@ def build_rule(section: AgentsSection) -> Rule:
             f"agents.algorithm: {name} has no update(self, agent, inbox, gradient, step_size). Add one."
         )
     return rule
-
-
-def require_whole(owner: object, attribute: str, least: int) -> int:
-    value, name = getattr(owner, attribute), f"{type(owner).__name__}.{attribute}"
-    if not isinstance(value, Integral):
-        raise refusal(value, name, f"an int of {least} or more")
-    return as_count(int(value), name, least, 10**18)

@@ -7,10 +7,10 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.lookup import each_agents_value, square_matrix
-from swaynet.scenarios.schema.population import Reacting, Spread
+from swaynet.scenarios.populations.base import PopulationSection, Spread
 
 
-def build_influence(section: Reacting, graph: Graph, inputs: Inputs) -> Influence:
+def build_influence(section: PopulationSection, graph: Graph, inputs: Inputs) -> Influence:
     sensitivity = _sensitivities(section, graph)
     if section.influence in ("local", "all"):
         return Influence(str(section.influence), sensitivity, memory=section.memory)
@@ -29,7 +29,7 @@ def build_influence(section: Reacting, graph: Graph, inputs: Inputs) -> Influenc
     return Influence("matrix", sensitivity, sparse.csr_array(matrix), section.memory)
 
 
-def _sensitivities(section: Reacting, graph: Graph) -> Floats:
+def _sensitivities(section: PopulationSection, graph: Graph) -> Floats:
     values, usual = np.empty(graph.count), type(section).model_fields["sensitivity"].default
     for agents, given, _ in each_agents_value(section.sensitivity, graph, "population.sensitivity", usual):
         if isinstance(given, Spread):

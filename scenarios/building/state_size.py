@@ -2,16 +2,12 @@
 
 from swaynet.agents.rules.base import Rule, has_layout, layout_of, sends_alike, shares_contents
 from swaynet.primitives.limits import MAX_STATE, MAX_STATE_BYTES, refuse_above
-from swaynet.scenarios.schema.population import ClassifierSection, Reacting
+from swaynet.scenarios.populations.base import Plan
 
 
-def refuse_too_much_state(
-    section: Reacting, rule: Rule, dimension: int, precision: int, count: int, arcs: float
-) -> None:
+def refuse_too_much_state(plan: Plan, rule: Rule, count: int, arcs: float) -> None:
     """Counts each decision with its deployed copy, and a message in use beside one under way."""
-    key = "population.dimension"
-    if isinstance(section, ClassifierSection):
-        key = "population.hidden" if section.module is None else "population.module"
+    key, dimension, precision = plan.size_key, plan.dimension, plan.precision
     refuse_above(MAX_STATE, dimension, key, "numbers in a decision", "Use a smaller model.")
     layout = layout_of(rule)
     held = {

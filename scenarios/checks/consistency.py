@@ -4,7 +4,9 @@ from difflib import get_close_matches
 
 import numpy as np
 
+from swaynet.agents.populations.base import Population
 from swaynet.agents.rules.base import AIMS, layout_of
+from swaynet.agents.user_code import overrides
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_REPEATS, MAX_SPELLS, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import ONE_TICK, to_time
@@ -125,7 +127,7 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
             if key.idle_without and key.is_set(getattr(settings.network, key.name))
         },
         "record.agent_scores has no effect without a population's own scores().": model.recording.agent_scores
-        and not hasattr(model.population, "scores"),
+        and not overrides(model.population, Population.scores),
         "network.reweight has no effect without a schedule.": settings.network.reweight
         and not network.reweight,
         "network.period has no effect without async and a schedule or dropout.": period_differs

@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from swaynet.agents.rules.base import has_layout, pulls, sends_decision
+from swaynet.agents.rules.base import has_layout, never_calls, sends_decision
 from swaynet.network.graph import parts
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.jit import takes_short_route
 from swaynet.primitives.structs import Ints
 from swaynet.scenarios.model import Model
 
@@ -23,7 +22,7 @@ def refuse_unfit_lies(model: Model, rule_name: str) -> None:
             )
     if not len(model.judged):
         raise InputError("record.judged: it names no honest agent. Name one, or remove the key.")
-    if model.agents.defence and not (pulls(rule) if takes_short_route(rule) else has_layout(rule)):
+    if model.agents.defence and (not has_layout(rule) or never_calls(rule, "pull", "pull_at")):
         raise InputError(
             f"agents.defence: {rule_name} does not mix by inbox.pull(), which is what a defence changes. "
             "Use an agents.algorithm that has a layout and does, such as dsgd-gd."

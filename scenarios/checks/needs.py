@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from swaynet.agents.populations.base import has_loss
 from swaynet.agents.rules.needs import Need
 from swaynet.network.graph import parts
 from swaynet.network.schedules import Cycle, Matching, OnePeer
@@ -217,7 +216,7 @@ _CAUSES: dict[Need, Callable[[Model], list[str]]] = {
     Need.EQUAL_DEGREES: _degrees,
     Need.LOCAL_INFLUENCE: _wider_influence,
     Need.SHORT_MEMORY: _long_memory,
-    Need.LOSS: lambda model: _named({type(model.population).__name__: not has_loss(model.population)}),
+    Need.LOSS: lambda model: _named({type(model.population).__name__: not model.population.has_loss()}),
     Need.UNDIRECTED: lambda model: _named({"network.directed": model.network.graph.directed}),
     Need.ASYNC: lambda model: _named({"sync": model.agents.sync}),
 }

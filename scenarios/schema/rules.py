@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from numbers import Integral
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -13,6 +14,7 @@ from swaynet.agents.lies.defences import DEFENCES, Defence
 from swaynet.agents.parameters import Parametrised, parameters_of, with_parameters
 from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.catalogue import RULES
+from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.schema.validation import (
     Count,
@@ -140,6 +142,13 @@ def users_instance(model: Any, base: type[Base], key: str, method: str | None = 
     if method and getattr(type(model), method) is getattr(base, method):
         raise InputError(f"{key}: {type(model).__name__} has no {method}(). Add one.")
     return model
+
+
+def require_whole(owner: object, attribute: str, least: int) -> int:
+    value, name = getattr(owner, attribute), f"{type(owner).__name__}.{attribute}"
+    if not isinstance(value, Integral):
+        raise refusal(value, name, f"an int of {least} or more")
+    return as_count(int(value), name, least, 10**18)
 
 
 DEFAULT_RULE = _section("dsgd-gd", RULES["dsgd-gd"])(kind="dsgd-gd")

@@ -98,13 +98,18 @@ class Section(BaseModel):
         return values
 
 
+def kinds_of(section: type[Section]) -> tuple[str, ...]:
+    """Returns the words that a table's `kind` may be."""
+    return get_args(section.model_fields["kind"].annotation)
+
+
 def either(
     expected: str,
     *,
     number: Any = None,
     text: Any = None,
     listed: Any = None,
-    kinds: Sequence[type[Section]] = (),
+    kinds: Sequence[type[Section]] | Mapping[str, type[Section]] = (),
     keyed: Mapping[str, type[Section]] | None = None,
     table: type[Section] | None = None,
 ) -> PlainValidator:
@@ -113,9 +118,7 @@ def either(
     A table is picked by its `kind`, else by holding a key of `keyed`, else it is `table`.
     A word stands for the table of that kind, unless `text` is given.
     """
-    by_kind = {
-        name: section for section in kinds for name in get_args(section.model_fields["kind"].annotation)
-    }
+    by_kind = kinds if isinstance(kinds, Mapping) else {kind: one for one in kinds for kind in kinds_of(one)}
     adapters: dict[int, TypeAdapter[Any]] = {}
 
     def pick_table(value: dict[str, Any]) -> Any:

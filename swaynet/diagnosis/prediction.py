@@ -91,9 +91,7 @@ def check(scenario: ScenarioLike, *, budget: float = 5.0) -> Record:
 def _trial_run(scenario: Scenario, budget: float) -> Record:
     """Where the scenario ends with its own seed, or where it is once `budget` seconds are spent."""
     model, shares = build(quieted(scenario)), [0.0]
-    session = Session(
-        model, choose_engine(None, model, scripted=False), MemoryStore(), progress=shares.append
-    )
+    session = Session(model, choose_engine(None), MemoryStore(), progress=shares.append)
     session.advance(0)  # which may have to compile
     deadline = time.monotonic() + budget
     session.advance(pause=lambda: time.monotonic() > deadline)

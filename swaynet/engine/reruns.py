@@ -85,9 +85,7 @@ def branches_of(run: Run) -> list[Change]:
 
 def _session_like(run: Run, scenario: Scenario) -> Session:
     model, scripted = build(scenario), bool(run.summary.get("scripted"))
-    session = Session(
-        model, choose_engine(None, model, False), MemoryStore(), scripted=scripted, given=scenario
-    )
+    session = Session(model, choose_engine(None), MemoryStore(), scripted=scripted, given=scenario)
     plan_changes(session, run, scenario)
     session.loop.end_after(_updates_to_its_end(run))
     return session

@@ -78,7 +78,7 @@ def resume(
     fork = Fork.of(stored, at, as_function(setup, "setup"))
     branch = fork.branch({} if changes is None else changes)
     model, notes = build(branch.scenario), list(fork.notes)
-    engine = choose_engine(engine or (None if setup else stored.summary.get("engine")), model, bool(setup))
+    engine = choose_engine(engine or (None if setup else stored.summary.get("engine")), scripted=bool(setup))
     if stored.summary.get("processed") and processors is None:
         if setup is not None:
             raise InputError(
@@ -236,7 +236,7 @@ class Fork:
         # The change that is still to come rules out the checkpoints that lie past it.
         earlier = [change for change in self.changes if change.tick < self.tick]
         past = replace(self, changes=[*earlier, Change(self.tick, Moment.BEFORE, "set", [{}])])
-        session = past.session(model, choose_engine(engine, model, scripted=False), store)
+        session = past.session(model, choose_engine(engine), store)
         if not can_be_saved(session):
             return None
         if found := source and newest_history(session, source, []):

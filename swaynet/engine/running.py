@@ -39,7 +39,7 @@ def run(
     2500
     """
     model = build(given := load(scenario))
-    engine = choose_engine(engine, model, scripted=False)
+    engine = choose_engine(engine)
     chain, progress = Processors(processors, logger), as_function(progress, "progress")
     warn = as_function(on_warning, "on_warning")
     with closing(writer_at(out, [*given.sources, *model.files], force)) as store:

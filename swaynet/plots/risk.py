@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from swaynet.agents.populations.subsets import subset_of
 from swaynet.plots.style import COLOURS, MARKERS, axes, legend, literal
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run, RunLike, open_run
@@ -75,7 +74,7 @@ def _landscape(run: Run) -> Landscape:
         population = replace(population, means=means_of(run))
     judged = judged_in(run)
     gains = run.agents["gain"].to_numpy()[judged]
-    population = population if judged.all() else subset_of(population, np.flatnonzero(judged))
+    population = population if judged.all() else population.of_agents(np.flatnonzero(judged))
     found = landscape_of(population, gains, None if stable is None else np.array(stable))
     if found is None and run.summary.built_in("risk") is not None:
         raise InputError("A classifier has no known optimum to draw its risk through. Plot the metric risk.")

@@ -11,7 +11,7 @@ from numba.extending import lower_builtin, type_callable
 from swaynet.primitives.compiling.fields import StructType, read_field
 from swaynet.primitives.draws import generator
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, Ints, Struct
+from swaynet.primitives.structs import Counter, InPython, Ints, Struct
 
 # The words of NumPy's `philox_state`. Asking NumPy to set them would cost more than a whole update.
 _COUNTER, _BUFFER_PLACE, _HALF_DRAW, _WORDS = 0, 2, 7, 8
@@ -20,6 +20,9 @@ _FUNCTIONS = ("next_uint64", "next_uint32", "next_double")
 
 
 class Stream(Struct):
+    rng: InPython[np.random.Generator]
+    seed: InPython[int]
+    purpose: InPython[int]
     is_set: Counter
     state: Ints
     counter: Ints
@@ -35,17 +38,18 @@ class Stream(Struct):
         state = _words(interface.state_address, _WORDS)
         if state[_BUFFER_PLACE] != _EMPTY_BUFFER or _words(state[_COUNTER], 4).tolist() != [0, 0, 3, 5]:
             raise RuntimeError(f"NumPy {np.__version__} lays out its Philox generator in an unknown way")
-        stream = cls(
+        return cls(
+            rng=rng,
+            seed=seed,
+            purpose=purpose,
             state=state,
             counter=_words(state[_COUNTER], 4),
             state_address=interface.state_address,
             **{name: ctypes.cast(getattr(interface, name), ctypes.c_void_p).value for name in _FUNCTIONS},
         )
-        vars(stream).update(rng=rng, seed=seed, purpose=purpose)
-        return stream
 
     def reseed(self, seed: int) -> None:
-        vars(self)["seed"], self.is_set = seed, 0
+        self.seed, self.is_set = seed, 0
         self.rng.bit_generator.state = generator(seed, self.purpose).bit_generator.state
 
 

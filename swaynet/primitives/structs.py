@@ -20,6 +20,7 @@ from typing import (
     NoReturn,
     Self,
     TypeAlias,
+    TypeVar,
     cast,
     get_args,
 )
@@ -48,6 +49,11 @@ Register: TypeAlias = Annotated[float, types.float64]
 Hook: TypeAlias = Annotated[Any, HookType(types.none)]
 IntHook: TypeAlias = Annotated[Any, HookType(types.int64)]
 FloatHook: TypeAlias = Annotated[Any, HookType(types.float64)]
+
+# An attribute that only Python sees.
+_Value = TypeVar("_Value")
+_IN_PYTHON = "no field"
+InPython: TypeAlias = Annotated[_Value, _IN_PYTHON]
 
 _NARROW = "one column"
 _CONSTANT_TYPES = {int: types.int64, bool: types.int64, float: types.float64}
@@ -122,10 +128,15 @@ class Struct:
     _mates: ClassVar[dict[str, list[str]]]
     _of_either_precision: ClassVar[list[str]]
     _is_32_bit: ClassVar[bool] = False
+    _slots: NDArray[np.int64]
+    _ints: Any  # the slots as memoryviews, which are quicker to index
+    _floats: Any
+    _address: int
 
     def __init_subclass__(cls, member: Callable[..., Any] | None = None, for_users: bool = False) -> None:
         fields: dict[str, Field] = {}
-        hints, slot = cls.__annotations__, 0
+        hints = {name: hint for name, hint in cls.__annotations__.items() if _IN_PYTHON not in get_args(hint)}
+        slot = 0
         packs = {
             name: mark for name, hint in hints.items() for mark in get_args(hint) if isinstance(mark, Pack)
         }
@@ -152,7 +163,8 @@ class Struct:
             set(),
             {name: np.dtype(array.dtype.name) for name, array in arrays.items()},
         )
-        cls._setters = {name: _access(cls, name, field) for name, field in fields.items()}
+        cls._setters = dict.fromkeys(cls.__annotations__, Struct._set_constant)
+        cls._setters |= {name: _access(cls, name, field) for name, field in fields.items()}
         cls._of_either_precision = [
             name
             for name, hint in hints.items()
@@ -171,17 +183,17 @@ class Struct:
         vars(self).update(_slots=slots, _ints=slots.data, _floats=slots.view(np.float64).data)
         vars(self)["_address"] = _address_of_array(slots)
         setters, fields = self._setters, self._type.fields
-        if unknown := values.keys() - fields.keys():
+        if unknown := values.keys() - setters.keys():
             raise TypeError(f"{type(self).__name__} has no field {min(unknown)!r}")
         for name, value in values.items():
-            setters[name](self, name, fields[name], value)
+            setters[name](self, name, fields.get(name), value)
         if missing := self._required - vars(self).keys():  # each would be a null pointer
             raise TypeError(f"{type(self).__name__} needs its field {min(missing)!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._setters:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}")
-        self._setters[name](self, name, self._type.fields[name], value)
+        self._setters[name](self, name, self._type.fields.get(name), value)
 
     def _set_int(self, name: str, field: Field, value: Any) -> None:
         self._ints[field.slot] = int(value) if type(value) is np.bool_ else value
@@ -204,7 +216,7 @@ class Struct:
             raise TypeError(f"{name} is a {field.type}, and is given {type(value).__name__}")
         self._ints[field.slot], vars(self)[name] = value._address, value
 
-    def _set_constant(self, name: str, field: Field, value: Any) -> None:
+    def _set_constant(self, name: str, field: Field | None, value: Any) -> None:
         vars(self)[name] = value
 
     def resize(self, name: str, length: int) -> None:
@@ -235,10 +247,6 @@ class Struct:
             self._slots[slot : slot + 2] = kernel.address(returns), kernel.struct._address
             # A struct that held itself would wait for the garbage collector, with all its arrays.
             vars(self)[name] = True if kernel.struct is self else kernel
-
-    if TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any: ...
 
     def __index__(self) -> int:
         return self._address
@@ -304,10 +312,18 @@ def _call_hook(caller: _Caller, agent: int) -> None:
     caller.hook(agent)
 
 
-_SHAPES: dict[Any, type[Struct]] = {}
+class DynamicStruct(Struct):
+    """A struct that `struct_of` made, whose fields are known only while the program runs."""
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
 
 
-def struct_of(title: str, values: Mapping[str, Any], for_users: bool, members: Any = None) -> Any:
+_SHAPES: dict[Any, type[DynamicStruct]] = {}
+
+
+def struct_of(title: str, values: Mapping[str, Any], for_users: bool, members: Any = None) -> DynamicStruct:
     """Returns a struct whose fields are these numbers, texts, arrays and structs.
 
     `members()` gives its type's `member`. It is called only for a new type, so `title` must identify it.
@@ -320,7 +336,7 @@ def struct_of(title: str, values: Mapping[str, Any], for_users: bool, members: A
             "__annotations__": {field: _hint(values[field], for_users) for field in values},
             "__module__": "made",
         }
-        _SHAPES[key] = type(name, (Struct,), body, member=members and members(), for_users=for_users)
+        _SHAPES[key] = type(name, (DynamicStruct,), body, member=members and members(), for_users=for_users)
     return _SHAPES[key](**values)
 
 

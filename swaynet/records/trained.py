@@ -5,27 +5,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from swaynet.agents.populations.classifier import Classifier, in_parts
+from swaynet.agents.populations.classifier import in_parts
 from swaynet.agents.populations.layers import Layers
 from swaynet.agents.populations.predictor import Packing, Predictor, softmax
 from swaynet.agents.populations.rows import Preparation
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Floats
-from swaynet.scenarios.building.classifier import torch_predictor
 from swaynet.scenarios.files.sheet import normalised
-
-
-def description_of(classifier: Classifier) -> dict[str, Any]:
-    """Returns what a summary says of a classifier. It has names and shapes, and no code."""
-    predictor = classifier.predictor
-    return {
-        "classes": classifier.rows.classes,
-        "parameters": predictor.parameters.shapes,
-        "buffers": predictor.buffers.shapes,
-        "is_module": not isinstance(predictor, Layers),
-        "input_type": np.dtype(classifier.prepare.dtype).name,
-        **classifier.form,
-    }
+from swaynet.scenarios.populations.classifier import torch_predictor
 
 
 class TrainedModel:

@@ -103,7 +103,7 @@ class Grid:
         for cell in self.cells:
             try:
                 model = build(grid.stored_scenario_of(cell, self.seeds[0]))
-                choose_engine(self.engine, model, scripted=self.setup is not None)
+                choose_engine(self.engine, scripted=self.setup is not None)
             except InputError as error:
                 where = ", ".join(f"{key}={label}" for key, label in self.labels_of(cell).items())
                 raise InputError(f"{error} (In the cell {where}.)" if where else str(error)) from None

@@ -64,7 +64,9 @@ def _label(key: str, value: Any) -> Any:
 
 def _as_stored(key: str, value: Any) -> Any:
     last = key.rsplit(".")[-1]
-    plain = storable({last: to_plain(value, last, Path.cwd(), {}, last == "test_data")})[last]
+    plain = storable(
+        {last: to_plain(value, last, Path.cwd(), {}, ("labels", "test_file") if last == "test_data" else ())}
+    )[last]
     if isinstance(plain, dict) and plain.get("kind") == "custom":
         others = {name: item for name, item in plain.items() if name not in ("kind", "model")}
         name = str(plain.get("model")).removeprefix("__main__.")

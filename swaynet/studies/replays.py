@@ -59,7 +59,7 @@ def replay(
     before = _last_tick(stored) if cut_short else NEVER
 
     with tempfile.TemporaryDirectory(prefix="swaynet-") as folder:
-        chosen = choose_engine(engine or summary.get("engine"), model, scripted=False)
+        chosen = choose_engine(engine or summary.get("engine"))
         session = Session(model, chosen, writer_at(folder, ()), progress=progress)
         plan_changes(session, stored, stored.scenario)
         session.advance(before)

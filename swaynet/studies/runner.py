@@ -85,7 +85,7 @@ def without_log(scenario: Scenario) -> tuple[Scenario, list[str]]:
 
 def run_in_memory(scenario: Scenario, engine: str | None = None) -> MemoryStore:
     model, store = build(scenario), MemoryStore()
-    Session(model, choose_engine(engine, model, scripted=False), store, threads=1).advance()
+    Session(model, choose_engine(engine), store, threads=1).advance()
     return store
 
 
@@ -126,7 +126,7 @@ class _Runner:
         grid, drafts, store = self._grid, self._drafts, MemoryStore()
         branch = grid.branch_of(task.cell, task.seed) if grid.start else None
         model = build(branch.scenario) if branch else self._model(task)
-        engine = choose_engine(grid.engine, model, scripted=False)
+        engine = choose_engine(grid.engine)
         session = (branch.session if branch else Session)(model, engine, store, threads=1)
         if history := self._past_of(task, session):
             history.resume(session)

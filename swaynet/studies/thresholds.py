@@ -183,7 +183,7 @@ def _is_stable(scenario: Scenario) -> bool:
 
 def _halfway_and_end(model: Model) -> tuple[FloatRows, FloatRows] | None:
     """The decisions halfway and at the end of those that then count, or None if the run diverges."""
-    session = Session(model, choose_engine(None, model, scripted=False), MemoryStore())
+    session = Session(model, choose_engine(None), MemoryStore())
     session.advance(
         NEVER if model.until is None else model.until // 2,
         NEVER if model.steps is None else model.steps * model.count // 2,

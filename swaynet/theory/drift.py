@@ -6,7 +6,8 @@ import numpy as np
 
 from swaynet.agents.influence import Influence
 from swaynet.agents.populations.base import LinearModel, Population
-from swaynet.agents.populations.classifier import Classifier
+from swaynet.agents.populations.expectations import Expectations
+from swaynet.agents.populations.rows import BinaryRows
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.theory.stable_point import repels, stable_point
 
@@ -63,8 +64,8 @@ class CurvedDrift:
 
     allows_for_offsets = False
 
-    def __init__(self, population: Population, gains: Floats) -> None:
-        self._population, self._gains = population, gains
+    def __init__(self, population: Population, rows: BinaryRows, gains: Floats) -> None:
+        self._population, self._rows, self._gains = population, rows, gains
 
     def with_offsets(self, weights: FloatRows, leads: FloatRows, step_sizes: Floats) -> FloatRows:
         return weights
@@ -89,7 +90,7 @@ class CurvedDrift:
         return theta - np.linalg.solve(np.eye(len(theta)) / total + 0.6 * jacobian, gradient)
 
     def _field(self, theta: Floats, say: Floats) -> tuple[Floats, FloatRows]:
-        gradient, hessian, response = self._population.exact_expectations(self._gains, say).derivatives(theta)
+        gradient, hessian, response = Expectations(self._rows, self._gains, say).derivatives(theta)
         return gradient, hessian + response
 
 
@@ -100,10 +101,8 @@ def drift_of(population: Population, influence: Influence) -> Drift | str:
     """The population's drift, or the reason why its expected gradients cannot be followed."""
     if linear := population.linear_model():
         return LinearDrift(linear, influence)
-    rows = population.labelled_rows()
-    if not (rows and population.exact_expectations(influence.gains)):
-        whose = "a classifier" if isinstance(population, Classifier) else "your own population"
-        return f"the expected gradients of {whose} are not known"
+    if not (rows := population.labelled_rows()):
+        return "the expected gradients of this population are not known"
     if math.prod(rows.features.shape) * population.dimension > _MOST_WORK:
         return f"it follows classifiers up to rows × features² = {_MOST_WORK:.0e}"
-    return CurvedDrift(population, influence.gains)
+    return CurvedDrift(population, rows, influence.gains)

@@ -7,14 +7,9 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.parameters import own_copy
-from swaynet.agents.populations.base import (
-    LinearModel,
-    Population,
-    draws_singly,
-    has_batch_gradient,
-    has_loss,
-    one_loss,
-)
+from swaynet.agents.populations.base import LinearModel, Population, mean_loss
+from swaynet.agents.populations.expectations import Expectations
+from swaynet.agents.populations.rows import BinaryRows
 from swaynet.primitives.draws import ESTIMATE, generator
 from swaynet.primitives.streams import Stream, keyed_rng
 from swaynet.primitives.structs import FloatRows, Floats
@@ -32,7 +27,7 @@ class Landscape:
     notes: tuple[str, ...] = ()
     can_spare = False  # whether a row of the metrics takes the risk from fewer samples
 
-    def __init__(self, population: Any, gains: Floats, stable: Floats | None) -> None:
+    def __init__(self, population: Population, gains: Floats, stable: Floats | None) -> None:
         self._population, self._gains, self._stable = population, gains, stable
 
     def risk(self, theta: Floats) -> float:
@@ -68,25 +63,21 @@ class Landscape:
 def landscape_of(
     population: Population, gains: Floats, stable: Floats | None, is_sought: bool = True
 ) -> Landscape | None:
-    """Returns None for a population without a loss. A classifier's optimum is found only if `is_sought`."""
-    if population.linear_model():
-        return _Quadratic(population, gains, stable)
-    if not (draws_singly(population) or has_batch_gradient(population)):
-        return (
-            _Classifying(population, gains, stable, is_sought)
-            if population.exact_expectations(gains)
-            else None
-        )
-    if not has_loss(population):
-        return None
-    landscape = _Sampled(population, gains, stable)
-    return landscape if landscape.can_be_sampled else None
+    """Returns its risk, or None if it has none. The optimum of rows is found only if `is_sought`."""
+    if linear := population.linear_model():
+        return _Quadratic(population, gains, stable, linear)
+    if rows := population.labelled_rows():
+        return _Classifying(population, gains, stable, rows, is_sought)
+    has_risk = population.has_loss() and not population.why_no_points()
+    return _Sampled(population, gains, stable) if has_risk else None
 
 
 class _Quadratic(Landscape):
-    def __init__(self, population: Any, gains: Floats, stable: Floats | None) -> None:
+    def __init__(
+        self, population: Population, gains: Floats, stable: Floats | None, model: LinearModel
+    ) -> None:
         super().__init__(population, gains, stable)
-        self._model: LinearModel = population.linear_model()
+        self._model = model
         self._weights, curvatures = self._model.risk_slopes(gains)
         self._curvature = float(self._weights @ (curvatures - gains)) / len(gains)
 
@@ -108,9 +99,12 @@ class _Quadratic(Landscape):
 
 
 class _Classifying(Landscape):
-    def __init__(self, population: Any, gains: Floats, stable: Floats | None, is_sought: bool) -> None:
+    def __init__(
+        self, population: Population, gains: Floats, stable: Floats | None, rows: BinaryRows, is_sought: bool
+    ) -> None:
         super().__init__(population, gains, stable)
-        self._expectations, self._is_sought = population.exact_expectations(gains), is_sought
+        self._expectations, self._is_sought = Expectations(rows, gains), is_sought
+        self._features = rows.features
 
     @one_blas_thread()
     def risk(self, theta: Floats) -> float:
@@ -126,7 +120,7 @@ class _Classifying(Landscape):
             return StablePoint(
                 None, "it is unknown: this rule does not seek it, so only `swaynet check` does"
             )
-        dimension, features = self._population.dimension, self._population.features
+        dimension, features = self._population.dimension, self._features
         if dimension > MOST_LOGISTIC_DIMENSIONS:
             return StablePoint(
                 None, f"it is unknown: it is sought for up to {MOST_LOGISTIC_DIMENSIONS:,} features"
@@ -158,19 +152,9 @@ class _Sampled(Landscape):
     )
     can_spare = True
 
-    def __init__(self, population: Any, gains: Floats, stable: Floats | None) -> None:
+    def __init__(self, population: Population, gains: Floats, stable: Floats | None) -> None:
         super().__init__(own_copy(population), gains, stable)  # its methods may change it
-        self._stream, self._in_batches = Stream.of(0, ESTIMATE), has_batch_gradient(population)
-
-    @property
-    def can_be_sampled(self) -> bool:
-        start = np.zeros(self._population.dimension) if self._stable is None else self._stable
-        try:
-            with np.errstate(all="ignore"):
-                self._losses(start, 1)
-        except Exception:  # its `loss` is for something else
-            return False
-        return True
+        self._stream, self._in_batches = Stream.of(0, ESTIMATE), bool(population.batch_evaluator())
 
     def risk(self, theta: Floats, samples: int = _SAMPLES) -> float:
         try:
@@ -191,16 +175,13 @@ class _Sampled(Landscape):
             # Only the search for an optimum needs each sample's own loss.
             in_one = self._in_batches and len(theta) > MOST_ESTIMATED_DIMENSIONS
             sizes = enumerate([each] if in_one else [1] * each)
-            rows.append([self._loss(agent, theta, shift.copy(), draw, size) for draw, size in sizes])
+            rows.append([self._loss(agent, theta, shift, draw, size) for draw, size in sizes])
         return np.array(rows)
 
     def _loss(self, agent: int, theta: Floats, shift: Floats, draw: int, size: int) -> float:
         """Each draw has its own key, since how many numbers one takes may depend on the shift."""
         self._stream.is_set = 0
-        population, rng = self._population, keyed_rng(self._stream, agent, draw)
-        if self._in_batches:
-            return float(population.batch_loss(agent, theta.copy(), shift, size, rng))
-        return one_loss(population, theta, population.sample(agent, shift, rng))
+        return mean_loss(self._population, agent, theta, shift, size, keyed_rng(self._stream, agent, draw))
 
     def _seek(self) -> StablePoint:
         return stated_or_estimated(self._population, self._gains, "optimum", lambda *_: self._estimated())

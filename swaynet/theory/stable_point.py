@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from swaynet.agents.parameters import own_copy
-from swaynet.agents.populations.base import LinearModel, Population, mean_gradient, single_gradients
-from swaynet.agents.populations.classifier import Classifier
+from swaynet.agents.populations.base import LinearModel, Population, mean_gradient
 from swaynet.agents.populations.expectations import MANY_FEATURES, Expectations
+from swaynet.agents.populations.rows import BinaryRows
 from swaynet.agents.user_code import as_vector, ask
 from swaynet.primitives.draws import ESTIMATE, generator
 from swaynet.primitives.structs import FloatRows, Floats
@@ -36,10 +36,10 @@ def stable_point(population: Population, gains: Floats, say: Floats | None = Non
     """Finds the stable point. Agents count equally, or by `say` where the population has an exact form."""
     if linear := population.linear_model():
         return _closed_form(linear, gains, say)
-    if isinstance(population, Classifier):
-        return StablePoint(None, "it is not sought for a classifier, which is judged by its accuracy")
-    if population.exact_expectations(gains, say):
-        return _by_newton(population, gains, say)
+    if reason := population.why_no_points():
+        return StablePoint(None, reason)
+    if rows := population.labelled_rows():
+        return _by_newton(rows, gains, say)
     return stated_or_estimated(population, gains, "stable_point", _estimated)
 
 
@@ -76,14 +76,15 @@ def _closed_form(population: LinearModel, gains: Floats, say: Floats | None) -> 
 
 
 @one_blas_thread()
-def _by_newton(population: Population, gains: Floats, say: Floats | None) -> StablePoint:
+def _by_newton(rows: BinaryRows, gains: Floats, say: Floats | None) -> StablePoint:
     """Follows the root from no shift to the full one, in smaller strides where Newton's method fails."""
-    if population.dimension > MOST_LOGISTIC_DIMENSIONS:
+    dimension = rows.features.shape[1]
+    if dimension > MOST_LOGISTIC_DIMENSIONS:
         return StablePoint(None, f"it is sought only for up to {MOST_LOGISTIC_DIMENSIONS:,} features")
-    theta, reached, stride, residual = np.zeros(population.dimension), 0.0, 1.0, np.inf
+    theta, reached, stride, residual = np.zeros(dimension), 0.0, 1.0, np.inf
     for _ in range(24):
         target = min(reached + stride, 1.0)
-        found, residual = _newton(population.exact_expectations(gains * target, say), theta)
+        found, residual = _newton(Expectations(rows, gains * target, say), theta)
         if found is None:
             stride /= 4
         elif target == 1.0:
@@ -168,13 +169,9 @@ def _estimated(population: Population, gains: Floats) -> StablePoint:
 
 def _covariance(population: Population, gains: Floats, theta: Floats, batch: int) -> np.ndarray:
     """Returns the sample average's covariance. With one sample each, agents' differences count as noise."""
-    each = np.array(
-        [
-            list(
-                single_gradients(population, agent, theta, gain * theta, batch, generator(0, ESTIMATE, agent))
-            )
-            for agent, gain in enumerate(gains)
-        ]
-    )
+    each = np.empty((len(gains), batch, len(theta)))
+    for agent, gain in enumerate(gains):
+        rng = generator(0, ESTIMATE, agent)
+        each[agent] = [mean_gradient(population, agent, theta, gain * theta, 1, rng) for _ in range(batch)]
     centred = (each - each.mean(axis=1 if batch > 1 else 0, keepdims=True)).reshape(-1, len(theta))
     return centred.T @ centred / (len(centred) * (len(centred) - (len(gains) if batch > 1 else 1)))

@@ -243,13 +243,14 @@ class _TimedSession:
         threads: int | None,
     ) -> None:
         started = time.monotonic()
-        engine = choose_engine(None, model, scripted=False)
+        engine = choose_engine(None)
         self.session = Session(
             model, engine, MemoryStore(), scripted=bool(scripted), progress=self._watch, threads=threads
         )
         if scripted:
             plan_changes(self.session, scripted, scenario)
-        self.set_up, self.is_compiled, self._note = time.monotonic() - started, engine == "compiled", note
+        self.set_up, self._note = time.monotonic() - started, note
+        self.is_compiled = self.session.world.keeps_only_arrays
         self._mark: tuple[float, float] | None = None
         self._started = self._allowed = self._needed = 0.0
 

@@ -13,7 +13,6 @@ import numpy as np
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.pending import Pending
 from swaynet.network.traces import Traces
-from swaynet.primitives.jit import COMPILES
 from swaynet.primitives.streams import Stream
 from swaynet.primitives.structs import BoundKernel, Struct
 from swaynet.primitives.ticks import NEVER
@@ -24,9 +23,8 @@ _DEEPEST = 4  # of the objects in a model
 
 
 def can_be_saved(session: Session) -> bool:
-    """Whether all its state is in arrays. Code that runs as Python may keep anything, anywhere."""
-    is_known = COMPILES and session.model.code_digest is not None
-    return is_known and all(code.keeps_only_arrays for code in session.world.codes.values())
+    """Tells whether all its state is in arrays, and its code is known by a digest."""
+    return session.world.keeps_only_arrays and session.model.code_digest is not None
 
 
 def size_of(session: Session) -> int:

@@ -148,7 +148,7 @@ class Conditions:
 
     def _storage(self, setting: Setting) -> _Storage:
         links, agents = self._world.links, self._world.agents
-        if setting is Setting.LIE:
+        if setting is Setting.LIE and self._world.lies:
             return _attacks(self._model, self._world.lies.attack_of)
         tables = {
             Setting.DELAY: links.delays,

@@ -70,12 +70,12 @@ class Members:
             self._hold_down(agents.tolist(), change, lasts)
         self._admit(joined)  # last, since in `sync` those that come back have skipped rounds
         self._model.judge_anew()
-        self._world.sampler.forget()
+        self._world.population_state.forget()
         self._on_new_populations()
 
     def set_theta(self, agent: int, theta: Floats) -> None:
         """Populations see it at once, and neighbours with the agent's next version."""
-        self._world.sampler.forget()
+        self._world.population_state.forget()
         self._world.agents.theta[agent] = theta
         self._world.deployment.replace(agent, is_withdrawn=bool(self._agent_holds[agent]))
 

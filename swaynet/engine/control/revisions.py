@@ -44,7 +44,7 @@ def _reseed(session: Session, seed: int) -> None:
     world.agents.seed = world.links.seed = world.links.transmitter.seed = seed_key(seed)
     world.agents.sample_stream[:] = stream_keys(seed_key(seed), SAMPLE, np.arange(session.model.count))
     for code in world.codes.values():
-        code.table.stream.reseed(seed)
+        code.stream.reseed(seed)
 
 
 def _renew_dropout(session: Session) -> None:

@@ -135,7 +135,7 @@ class Session:
             self.script.has_let_go |= tick == updates == NEVER and pause is bool
             try:
                 with (
-                    self.world.sampler.running(),
+                    self.world.population_state.running(),
                     deferring_signals(self._on_signal, lambda: self._is_writing or self.log.is_flushing),
                 ):
                     self._advance(tick, updates, pause)

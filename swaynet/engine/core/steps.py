@@ -3,7 +3,6 @@
 Both engines call these. All that is their own is when.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from swaynet.agents.mailboxes import (
@@ -36,7 +35,7 @@ from swaynet.network.messages import (
     show_whole_outbox,
 )
 from swaynet.network.transmission import CRASHED, TRAVELS
-from swaynet.primitives.jit import bind, kernel, outlined_kernel
+from swaynet.primitives.jit import kernel, outlined_kernel
 from swaynet.records.buffer import (
     ABSENT,
     DELIVER,
@@ -60,29 +59,26 @@ from swaynet.records.buffer import (
 @kernel
 def send(world: World, agent: int) -> int:
     """Sends the agent's version and starts it computing. Returns how many parcels the links then hold."""
-    if begin_send(world, agent):
+    links, messages, version, now = world.links, world.messages, world.agents.version[agent], world.now
+    world.workspace.now, messages.outbox_count = now, 0
+    if is_multiple(version, world.agents.send_every):
+        slot = slot_of(links, world.mailboxes.sync, version, now)
+        address(links, agent, version, slot, world.usual_bits, now)
+        if world.mark_lies:
+            world.mark_lies(agent)
+        if messages.shares:
+            share_content(messages)
         world.compose(agent)
-    return end_send(world, agent)
+    parcels = _carry_outbox(world, agent)
+    start_computing(world.agents, agent, now)
+    world.last_active = now
+    if messages.free_count < world.max_degree or lacks_contents(messages) or is_nearly_full(world.log):
+        world.must_pause = 1
+    return parcels
 
 
 @kernel
-def begin_send(world: World, agent: int) -> bool:
-    """Returns whether this version is sent. If so, the rule must fill in the outbox."""
-    version, now = world.agents.version[agent], world.now
-    world.workspace.now, world.messages.outbox_count = now, 0
-    if not is_multiple(version, world.agents.send_every):
-        return False
-    slot = slot_of(world.links, world.mailboxes.sync, version, now)
-    address(world.links, agent, version, slot, world.usual_bits, now)
-    if world.mark_lies:
-        world.mark_lies(agent)
-    if world.messages.shares:
-        share_content(world.messages)
-    return True
-
-
-@kernel
-def end_send(world: World, agent: int) -> int:
+def _carry_outbox(world: World, agent: int) -> int:
     links, messages, now = world.links, world.messages, world.now
     links.parcel_count = 0
     if messages.shares:
@@ -101,10 +97,6 @@ def end_send(world: World, agent: int) -> int:
                 note_lie(world.log)
         if fate != TRAVELS:
             _drop(world, message, fate)
-    start_computing(world.agents, agent, now)
-    world.last_active = now
-    if messages.free_count < world.max_degree or lacks_contents(messages) or is_nearly_full(world.log):
-        world.must_pause = 1
     return links.parcel_count
 
 
@@ -171,15 +163,7 @@ def awaits_timeout(world: World, agent: Any) -> Any:
 
 @kernel
 def update(world: World, agent: int) -> None:
-    begin_update(world, agent)
-    world.sample(agent)
-    world.decide(agent)
-    end_update(world, agent)
-
-
-@kernel
-def begin_update(world: World, agent: int) -> None:
-    """Fills the workspace with the messages to use and the step size."""
+    """Makes the agent's next version, from its messages and its population's gradient."""
     agents, workspace, version = world.agents, world.workspace, world.agents.version[agent]
     if world.mailboxes.waits and awaits_timeout(world, agent):
         give_up(world.mailboxes, agent, world.now)
@@ -191,35 +175,12 @@ def begin_update(world: World, agent: int) -> None:
         world.forge_lies(agent)
     if world.alert_defence:
         world.alert_defence(agent)
-
-
-@kernel
-def end_update(world: World, agent: int) -> None:
-    world.agents.step_total[agent] += world.workspace.step_size
+    world.sample(agent)
+    world.decide(agent)
+    agents.step_total[agent] += workspace.step_size
     world.updates += 1
     if world.log.logs_traffic:
         _note_update(world, agent)
-
-
-def through_python(world: World) -> tuple[Callable[[int], int], Callable[[int], None]]:
-    """Returns `send` and `update` for a run whose rule or population is not compiled."""
-    compose, decide, sample = world.rule_state.compose, world.rule_state.decide, world.sampler.sample
-    before_send, after_send, before_update, after_update = (
-        bind(step, world, 0) for step in (begin_send, end_send, begin_update, end_update)
-    )
-
-    def send(agent: int) -> int:
-        if before_send(agent):
-            compose(agent)
-        return after_send(agent)
-
-    def update(agent: int) -> None:
-        before_update(agent)
-        sample(agent)
-        decide(agent)
-        after_update(agent)
-
-    return send, update
 
 
 @outlined_kernel

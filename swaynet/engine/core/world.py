@@ -1,6 +1,6 @@
 """All the state of a run, in one struct that both engines hand to the model's kernels."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -9,19 +9,20 @@ from swaynet.agents.forging import Lies
 from swaynet.agents.guarding import DefenceState
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
-from swaynet.agents.oracle import deploys_each_theta
-from swaynet.agents.populations.batches import works_by_batch
+from swaynet.agents.oracle import Oracle
+from swaynet.agents.population_state import PopulationState
 from swaynet.agents.rule_state import RuleState
-from swaynet.agents.rules.base import shares_contents, usual_bits
+from swaynet.agents.rules.base import deploys_each_theta, shares_contents, usual_bits
 from swaynet.agents.sampler import Sampler
 from swaynet.agents.state import Agents, has_finished
+from swaynet.agents.user_code import UserCode
 from swaynet.agents.workspace import ATTACK, DEFENCE, NOBODY, POPULATION, UPDATING_RULE, Workspace
 from swaynet.network.links import Links
 from swaynet.network.messages import BYTES_PER_ENVELOPE, Messages, lacks_contents
 from swaynet.primitives.draws import seed_key
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import LARGE_VECTOR, MAX_BYTES_UNDER_WAY
-from swaynet.primitives.structs import Counter, Hook, Ints, Struct, grown
+from swaynet.primitives.structs import Counter, Hook, InPython, Ints, Struct, grown
 from swaynet.primitives.ticks import LAST_TICK, NEVER
 from swaynet.records.buffer import EventBuffer
 from swaynet.scenarios.faults import Setting
@@ -32,7 +33,7 @@ IDLE, MILESTONE, PAUSED = range(3)
 
 
 class World(Struct):
-    """The state of a run. Python also finds its `rule_state`, `sampler`, `lies` and `defence` here."""
+    """The state of a run."""
 
     now: Counter
     horizon: int
@@ -54,7 +55,12 @@ class World(Struct):
     messages: Messages
     log: EventBuffer
 
-    # The rule's and the population's methods. Each is None if Python has to call it.
+    rule_state: InPython[RuleState]
+    population_state: InPython[PopulationState]
+    lies: InPython[Lies | None]
+    defence: InPython[DefenceState | None]
+
+    # The rule's and the population's methods.
     compose: Hook
     decide: Hook
     sample: Hook
@@ -92,49 +98,66 @@ class World(Struct):
             messages=links.messages,
             log=EventBuffer.of(model.recording.events, max_degree, model.dimension * model.recording.theta),
         )
-        parts = model.population, settings, agents, world.deployment, workspace, model.seed
-        by_batch = works_by_batch(model.population)
-        sampler = BatchSampler(*parts, model.influence, threads) if by_batch else Sampler(*parts)
-        defence = DefenceState(settings, agents.theta, workspace, model.seed) if settings.defence else None
-        if model.attacks:
-            links.messages.allow_lies()
-        rule_state = RuleState(
-            rule, agents, world.deployment, mailboxes, links, sampler.oracle, model.seed, defence
-        )
-        lies = Lies(model.attacks, model.liars, rule_state.table, model.seed) if model.attacks else None
-        vars(world).update(rule_state=rule_state, sampler=sampler, lies=lies, defence=defence)
-        if lies:
-            world.mark_lies, world.forge_lies = lies.mark, lies.forge
-        if defence:
-            world.alert_defence = defence.begin_update
-        if sampler.has_hook:
-            world.sample = sampler.sample
-        if rule_state.is_compiled:
-            world.compose, world.decide = rule_state.compose, rule_state.decide
+        world._connect_code(model, threads)
         if links.messages.shares:  # a row takes no memory until it is written to
             links.messages.add_contents(3 * graph.count + 2)
         world._add_messages(2 * graph.arc_count + 2 * max_degree + 16)
         try:
-            rule_state.start()
+            world.rule_state.start()
         except Exception as error:
             raise world.attributed(error)  # noqa: B904 (it has its cause)
         return world
+
+    def _connect_code(self, model: Model, threads: int | None) -> None:
+        """Sets the hooks for the rule, the population, the attacks and the defence."""
+        settings, agents, seed, oracle = model.agents, self.agents, model.seed, Oracle.of(self.workspace)
+        self.lies = self.defence = None
+        if settings.defence:
+            self.defence = DefenceState(settings, agents.theta, self.workspace, seed)
+            self.alert_defence = self.defence.begin_update
+        if model.attacks:
+            self.messages.allow_lies()
+        rule = self.rule_state = RuleState(
+            settings.rule, agents, self.deployment, self.mailboxes, self.links, oracle, seed, self.defence
+        )
+        if model.attacks:
+            self.lies = Lies(model.attacks, model.liars, rule.table, seed)
+            self.mark_lies, self.forge_lies = self.lies.mark, self.lies.forge
+        parts = model.population, settings, agents, self.deployment, oracle, seed
+        evaluator = model.population.batch_evaluator()
+        self.population_state = (
+            BatchSampler(*parts, evaluator, model.influence, threads) if evaluator else Sampler(*parts, rule)
+        )
+        self.compose, self.decide, self.sample = rule.compose, rule.decide, self.population_state.sample
 
     def attributed(self, error: Exception) -> Exception:
         """Returns what to raise for a kernel's error: a `UserCodeError`, if a user's method raised it."""
         caller, agent, self.workspace.caller = self.workspace.caller, self.workspace.agent, NOBODY
         if caller == NOBODY:
             return error
-        step = int(self.agents.version[agent]) + (caller >= UPDATING_RULE)
-        code = {POPULATION: self.sampler, DEFENCE: self.defence}.get(caller, self.rule_state)
-        return (self.lies.attack_in_hand if caller == ATTACK else code).failure(agent, step, error)
+        code: UserCode = self.population_state if caller == POPULATION else self.rule_state
+        if caller == ATTACK and self.lies:
+            code = self.lies.current_attack
+        elif caller == DEFENCE and self.defence:
+            code = self.defence
+        return code.failure(agent, int(self.agents.version[agent]) + (caller >= UPDATING_RULE), error)
 
     @property
-    def codes(self) -> dict[str, Any]:
-        """Each `UserCode` of the run, by name."""
-        codes = {"rule": self.rule_state, "population": self.sampler}
+    def codes(self) -> dict[str, UserCode]:
+        """The rule, the population, the attacks and the defence, by name."""
+        codes: dict[str, UserCode] = {"rule": self.rule_state, "population": self.population_state}
         codes |= {f"attack {number}": code for number, code in self.lies.attacks.items()} if self.lies else {}
         return codes | ({"defence": self.defence} if self.defence else {})
+
+    @property
+    def keeps_only_arrays(self) -> bool:
+        """Whether all its state is in arrays. A user's code that runs as Python may keep anything."""
+        return all(code.keeps_only_arrays for code in self.codes.values())
+
+    @property
+    def calls_python(self) -> bool:
+        """Whether its steps call code that is not compiled, and so may take any time."""
+        return not (self.keeps_only_arrays and self.population_state.is_compiled)
 
     @property
     def message_counts(self) -> dict[str, int | float]:

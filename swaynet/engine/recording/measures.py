@@ -5,14 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.rules.base import aim_of
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
-from swaynet.engine.recording.classifier_scores import ClassifierScores
 from swaynet.engine.recording.counted import Counted
 from swaynet.engine.recording.lies import columns_of_lies, defence_warnings, facts_of_lies, runaway_warnings
-from swaynet.engine.recording.logistic_scores import LogisticScores
 from swaynet.engine.recording.own_metrics import OwnMetrics
 from swaynet.engine.recording.scoring import Scoring
 from swaynet.metrics import METRICS, overflowed
@@ -33,11 +30,8 @@ class Measures:
         self._stable_point: StablePoint | None = None
         self._competitors: dict[str, Equilibrium] = {}
         self._landscape: Landscape | None = None
-        self._scoring: Scoring | None = None
-        if isinstance(model.population, Classifier):
-            self._scoring = ClassifierScores(model, world, model.population)
-        elif rows := model.population.labelled_rows():
-            self._scoring = LogisticScores(model, world, rows)
+        scorer = model.population.scorer_for(model.count, model.agents.batch)
+        self._scoring = Scoring(model, world, scorer) if scorer else None
         self._own_metrics = OwnMetrics(model, world)
 
     @property
@@ -155,7 +149,7 @@ class Measures:
         gaps = None if target is None else _squares(running - target)
         scores = accuracies = losses = optimum = risk = None
         if self._scoring:
-            scores, own = self._scoring.of_the_mean(mean, sparing), self._scoring.of_agents(sparing)
+            scores, own = self._scoring.of_the_mean(counted, mean, sparing), self._scoring.of_agents(sparing)
             accuracies, risk = own["accuracy"][counted.running] if own else np.empty(0), scores["train_loss"]
             if "test_loss" in scores:
                 losses = own["test_loss"][counted.running] if own else np.empty(0)

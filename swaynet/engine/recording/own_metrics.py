@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.populations.base import Population
 from swaynet.agents.rules.base import Rule
-from swaynet.agents.user_code import UserCode
+from swaynet.agents.user_code import UserCode, overrides
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.counted import Counted
 from swaynet.metrics import YIELDING
@@ -24,7 +25,11 @@ class OwnMetrics:
     saved = ("_names", "_failures")
 
     def __init__(self, model: Model, world: World) -> None:
-        self._influence, self._sampler, self._rule_state = model.influence, world.sampler, world.rule_state
+        self._influence, self._population, self._rule_state = (
+            model.influence,
+            world.population_state,
+            world.rule_state,
+        )
         self._agents = world.agents if model.recording.agent_scores else None
         self.of_agents: dict[str, Any] = {}  # each agent's own scores at the last row, if they are asked for
         self.overflows: list[str] = []  # the methods that raised OverflowError at the last row
@@ -43,11 +48,11 @@ class OwnMetrics:
         self._rule_state.note_written_fields()
         found: dict[str, float] = {}
         self.overflows = []
-        if hasattr(self._sampler.owner, "scores"):
+        if overrides(self._population.owner, Population.scores):
             taken = {*taken} - YIELDING
-            found |= self._ask(self._sampler, "scores", taken, mean.copy(), self._influence.gains)
+            found |= self._ask(self._population, "scores", taken, mean.copy(), self._influence.gains)
             found |= self._each_agents(counted, list(found), taken)
-        if type(self._rule_state.owner).report is not Rule.report:
+        if overrides(self._rule_state.owner, Rule.report):
             taken = {*taken} - YIELDING | {*found}
             found |= self._ask(self._rule_state, "report", taken, self._rule_state.fields_of(counted.agents))
         self._names |= dict.fromkeys(found)
@@ -59,7 +64,7 @@ class OwnMetrics:
             return {}
         gains, overflows, found = self._influence.gains, list(self.overflows), {}
         each = [
-            self._ask(self._sampler, "scores", taken, theta.copy(), np.full(len(gains), gain))
+            self._ask(self._population, "scores", taken, theta.copy(), np.full(len(gains), gain))
             if is_judged or not has_run_away(theta)
             else {}
             for theta, gain, is_judged in zip(self._agents.theta, gains, self._agents.is_judged, strict=True)

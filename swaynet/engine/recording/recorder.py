@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
@@ -17,7 +16,6 @@ from swaynet.records.overflows import note_overflows
 from swaynet.records.parquet import Columns, parquet_bytes, table_bytes
 from swaynet.records.store import Writer, scenario_bytes, strict_json
 from swaynet.records.summary import ENDED_BY_ITSELF, FORMAT_VERSION, INCOMPLETE, bias_warning, versions
-from swaynet.records.trained import description_of
 from swaynet.scenarios.checks.traits import agents_differ, imbalances
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.plain import is_kept_input
@@ -47,7 +45,7 @@ class Recorder:
         self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
         self._store, self._origin, self._script, self._planned = store, origin, script, planned
         self._was_spare = np.array(model.network.is_spare)
-        self._classifier = model.population if isinstance(model.population, Classifier) else None
+        self._of_population = model.population.stored_facts()
 
     def begin(self) -> None:
         """Writes the first files. All are made first, since a write removes what --force replaces."""
@@ -79,11 +77,8 @@ class Recorder:
 
     @property
     def _buffers(self) -> dict[str, np.ndarray]:
-        return (
-            {"buffers": self._world.sampler.buffers}
-            if self._classifier and self._classifier.first_buffers.size
-            else {}
-        )
+        buffers = self._world.population_state.buffers
+        return {"buffers": buffers} if buffers.size else {}
 
     @property
     def _kept_arcs(self) -> np.ndarray | None:
@@ -120,7 +115,7 @@ class Recorder:
         summary = {
             "format_version": FORMAT_VERSION,
             "name": model.name,
-            "seed": world.rule_state.table.stream.seed,
+            "seed": world.rule_state.stream.seed,
             "status": status,
             "ended_because": because,
             **{name: value for name, value in measured.items() if name not in ("sent", "bits")},
@@ -141,7 +136,7 @@ class Recorder:
             "agents": model.network.graph.names,
             "theta": world.agents.theta if self._has_theta_in_summary else None,
             **({"theta_mean": None} if model.has_large_decisions else {}),
-            **({"classifier": description_of(self._classifier)} if self._classifier else {}),
+            **self._of_population.summary,
         }
         note_overflows(summary, self._measures.overflows_in(measured) if ended else [])
         return strict_json(summary).encode()
@@ -150,7 +145,7 @@ class Recorder:
         tables = {"metrics": self._metrics.table()}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
-        if self._classifier or self._model.has_large_decisions:
+        if self._of_population.model or self._model.has_large_decisions:
             tables["model"] = self._mean_model()
         files = {f"{name}.parquet": table_bytes(table) for name, table in tables.items()}
         if self._kept_arcs is not None:
@@ -167,17 +162,14 @@ class Recorder:
         return list(self._planned[self._script.made_as_planned :])
 
     def _mean_model(self) -> Columns:
-        """One row: the mean decision and buffers, and how a classifier scales its rows."""
+        """Returns one row: the mean decision and buffers, and what the population needs beside them."""
         own = {"theta": self._world.agents.theta, **self._buffers}
         vectors = {name: self._measures.counted.mean(rows) for name, rows in own.items()}
-        if self._classifier:
-            vectors |= {"factor": self._classifier.prepare.factor, "centre": self._classifier.prepare.centre}
+        vectors |= self._of_population.model
         return {name: np.atleast_2d(vector) for name, vector in vectors.items() if vector is not None}
 
     def _agents(self) -> Columns:
         model, agents = self._model, self._world.agents
-        linear = model.population.linear_model()
-        means = {"mean": linear.means} if linear else {}
         own = {
             name: [None] * model.count if values is None else values
             for name, values in self._measures.of_each_agent(sparing=True).items()
@@ -190,8 +182,7 @@ class Recorder:
             "compute_time": model.agents.compute_times.means,
             "crashed": agents.phase == DOWN,
             "gain": model.influence.gains,
-            **means,
-            **({"class_rows": self._classifier.rows.class_counts} if self._classifier else {}),
+            **self._of_population.agents,
             **own,
         }
 

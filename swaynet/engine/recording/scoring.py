@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from swaynet.agents.populations.scorer import ScoredAgents, Scorer
 from swaynet.engine.core.world import World
+from swaynet.engine.recording.counted import Counted
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.model import Model
 
@@ -11,16 +13,15 @@ _COSTLY = 5e7
 
 
 class Scoring:
-    """Scores the mean decision, and each agent's own. The second takes `work`, and is skipped if costly.
+    """Asks the population's scorer. Each agent's own scores are skipped while they are costly and not due.
 
-    It is then due when the updates have doubled, but not before there are `patience` of them.
+    They are due when the updates have doubled, but not before there are as many as the scorer's `patience`.
     """
 
-    samples_when_sparing = False
     saved = ("_scored_at", "_is_whole", "_scores")
 
-    def __init__(self, model: Model, world: World, work: float, patience: int) -> None:
-        self._model, self._world, self._work, self._patience = model, world, work, patience
+    def __init__(self, model: Model, world: World, scorer: Scorer) -> None:
+        self._model, self._world, self._scorer, self._work = model, world, scorer, scorer.work
         self.forget()
 
     @property
@@ -31,7 +32,7 @@ class Scoring:
     @property
     def can_spare(self) -> bool:
         """Whether a row of the metrics may have other scores than the summary."""
-        return self._work > _COSTLY
+        return self._scorer.can_spare or self._work > _COSTLY
 
     @property
     def notes(self) -> list[str]:
@@ -39,11 +40,12 @@ class Scoring:
             "Scoring every agent is costly here, so the metrics give worst_accuracy and median_accuracy "
             "only each time that the steps have doubled. The summary has them for the end."
         )
-        return [costly] if self._work > _COSTLY else []
+        return self._scorer.notes(self._agents()) + ([costly] if self._work > _COSTLY else [])
 
     def forget(self) -> None:
         """Drops what it knows, since the populations or the decisions have changed."""
         self._scored_at, self._is_whole, self._scores = -1, False, dict[str, Floats]()
+        self._scorer.forget()
 
     @contextmanager
     def aside(self) -> Iterator[None]:
@@ -52,19 +54,23 @@ class Scoring:
         yield
         vars(self).update(kept)
 
-    def of_the_mean(self, mean: Floats, sparing: bool) -> dict[str, float | None]:
-        raise NotImplementedError
+    def of_the_mean(self, counted: Counted, mean: Floats, sparing: bool) -> dict[str, float | None]:
+        agents = self._agents()
+        return self._scorer.of_the_mean(agents, mean, counted.mean(agents.buffers), sparing)
 
     def of_agents(self, sparing: bool) -> dict[str, Floats]:
         """Each agent's scores by name. There are none without test rows, or if `sparing` skips them."""
         updates = self._world.updates
         if self._work and (updates != self._scored_at or not (sparing or self._is_whole)):
-            is_due = self._scored_at < 0 or updates >= max(2 * self._scored_at, self._patience)
+            is_due = self._scored_at < 0 or updates >= max(2 * self._scored_at, self._scorer.patience)
             if sparing and self._work > _COSTLY and not is_due:
                 return {}
-            self._scores, self._scored_at = self._of_agents(sparing), updates
-            self._is_whole = not (sparing and self.samples_when_sparing)
+            self._scores, self._scored_at = self._scorer.of_each_agent(self._agents(), sparing), updates
+            self._is_whole = not (sparing and self._scorer.samples_when_sparing)
         return self._scores
 
-    def _of_agents(self, sparing: bool) -> dict[str, Floats]:
-        raise NotImplementedError
+    def _agents(self) -> ScoredAgents:
+        model, state = self._model, self._world.population_state
+        return ScoredAgents(
+            self._world.agents.theta, state.buffers, model.influence.gains, model.judged, state.map
+        )

@@ -2,8 +2,6 @@
 
 from typing import Protocol
 
-from swaynet.agents.populations.batches import works_by_batch
-from swaynet.agents.rules.base import has_layout
 from swaynet.engine.core.outages import Churn
 from swaynet.engine.core.world import World
 from swaynet.engine.schedulers.compiled import CompiledScheduler
@@ -41,20 +39,14 @@ class Scheduler(Protocol):
     def has_script_events(self) -> bool: ...
 
 
-def choose_engine(engine: str | None, model: Model, scripted: bool) -> str:
-    """Returns the engine's name. None asks for the fastest that can run the model."""
-    rule = model.agents.rule
-    has_hook = model.population.compiled or works_by_batch(model.population)
-    needs_simpy = scripted or not (has_hook and has_layout(rule) and rule.compiled)
+def choose_engine(engine: str | None, *, scripted: bool = False) -> str:
+    """Returns the engine's name. None asks for the compiled one, unless a script takes part."""
     if engine is None:
-        return "simpy" if needs_simpy else "compiled"
+        return "simpy" if scripted else "compiled"
     if engine.casefold() not in ENGINES:
         raise InputError(f"engine: {engine!r} is not known. {suggest(engine, ENGINES)}")
-    if engine.casefold() == "compiled" and needs_simpy:
-        raise InputError(
-            "engine: the compiled engine runs no scripts, and only rules with a layout and populations with "
-            '`compiled = True`. Use "simpy".'
-        )
+    if engine.casefold() == "compiled" and scripted:
+        raise InputError('engine: the compiled engine runs no scripts. Use "simpy".')
     return engine.casefold()
 
 

@@ -45,7 +45,7 @@ class CompiledScheduler:
         )
         self._unused: tuple[bool, ...] = ()
         self._specialise()
-        self._actions_per_call = 16
+        self._actions_per_call = 1 if world.calls_python else 16
 
     def _specialise(self) -> None:
         """Picks the loop that lacks what the run does not use. Few groups keep its variants few."""

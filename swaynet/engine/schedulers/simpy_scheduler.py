@@ -25,7 +25,7 @@ from swaynet.network.messages import NONE
 from swaynet.primitives.jit import bind
 from swaynet.scenarios.model import Model
 
-_EVENTS_PER_CALL, _EVENTS_WITH_BATCHES = 1000, 32
+_EVENTS_PER_CALL, _EVENTS_WITH_PYTHON = 1000, 32
 
 
 class SimpyScheduler:
@@ -37,11 +37,8 @@ class SimpyScheduler:
         self._alarms: list[Any] = [None] * model.count
         self._now, self._must_pause = world.cell("now"), world.cell("must_pause")
         self._close_instant = bind(steps.close_instant, world)
-        self._all_is_compiled = world.sampler.has_hook and world.rule_state.is_compiled
-        # Users' code may be slow, and the session looks at the clock only between calls.
-        self.events_per_call = _EVENTS_PER_CALL if world.sampler.is_compiled else _EVENTS_WITH_BATCHES
-        if not self._all_is_compiled:
-            self.events_per_call = 1
+        # Python code may be slow, and the session looks at the clock only between calls.
+        self.events_per_call = _EVENTS_WITH_PYTHON if world.calls_python else _EVENTS_PER_CALL
         self._actions = self._bound_actions(model)
         self._churn_event = ModelEvent(self.env, [])
         self._start_processes()
@@ -58,10 +55,7 @@ class SimpyScheduler:
         queue, numbers, horizon = env._queue, env._eid, world.horizon
         due, parcels, arrivals = world.agents.due.data, world.links.parcels.data, world.links.arrivals.data
         phase, woken, deliver = world.agents.phase.data, world.woken.data, bind(steps.deliver, world, 0)
-        if self._all_is_compiled:
-            fill_parcels, update = bind(steps.send, world, 0), bind(steps.update, world, 0)
-        else:
-            fill_parcels, update = steps.through_python(world)
+        fill_parcels, update = bind(steps.send, world, 0), bind(steps.update, world, 0)
 
         def arrive(event: Any) -> None:
             count = deliver(event._value)

@@ -1,10 +1,8 @@
 """Checks that are compiled into users' code, where Numba would crash, hang, or differ from Python."""
 
-import contextlib
-import ctypes
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,8 +11,8 @@ from numba import types
 from numba.core import cgutils, compiler, ir, typed_passes
 from numba.core.analysis import compute_cfg_from_blocks
 from numba.core.compiler_machinery import register_pass
-from numba.extending import lower_builtin, type_callable
 
+from swaynet.primitives.callbacks import holding_the_gil
 from swaynet.primitives.compiling.fields import SLOT, StructType
 from swaynet.primitives.compiling.pipeline import call_kernel
 from swaynet.primitives.user_compiler.precision import MixedLowering, MixedTyping
@@ -145,7 +143,7 @@ class _CheckedLowering(MixedLowering):
         rounds = builder.add(builder.load(self._rounds), SLOT(1))
         builder.store(rounds, self._rounds)
         is_due = builder.icmp_unsigned("==", builder.urem(rounds, SLOT(_ROUNDS_PER_LOOK)), SLOT(0))
-        with cgutils.if_unlikely(builder, is_due), _in_python(self.context, builder):
+        with cgutils.if_unlikely(builder, is_due), holding_the_gil(self.context, builder):
             function_type = FunctionType(cgutils.int32_t, [])
             builder.call(
                 cgutils.get_or_insert_function(builder.module, function_type, "PyErr_CheckSignals"), []
@@ -168,36 +166,6 @@ class _CheckedLowering(MixedLowering):
     def _raise_if(self, condition: Any, error: type, message: str) -> None:
         with cgutils.if_unlikely(self.builder, condition):
             self.return_exception(error, (message,), self.loc)
-
-
-def call_python(function_address: int, number: int) -> None:
-    """In a kernel, calls a Python function with a whole number."""
-    ctypes.cast(function_address, ctypes.py_object).value(number)
-
-
-type_callable(call_python)(lambda _: lambda function_address, number: types.none)
-
-
-@lower_builtin(call_python, types.int64, types.int64)
-def _emit_call(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    with _in_python(context, builder) as python:
-        argument = python.long_from_longlong(arguments[1])
-        function = builder.inttoptr(arguments[0], python.pyobj)
-        python.decref(python.call_function_objargs(function, [argument]))
-        python.decref(argument)
-    return context.get_dummy_value()
-
-
-@contextlib.contextmanager
-def _in_python(context: Any, builder: Any) -> Iterator[Any]:
-    """Holds the GIL around the code that is emitted inside, and passes on an exception that it sets."""
-    python = context.get_python_api(builder)
-    lock = python.gil_ensure()
-    yield python
-    has_raised = cgutils.is_not_null(builder, python.err_occurred())
-    python.gil_release(lock)
-    with cgutils.if_unlikely(builder, has_raised):
-        context.call_conv.return_exc(builder)
 
 
 def _is_from_math(function: Any) -> bool:

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from enum import Enum
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from swaynet.primitives.compiling.cache import Cache
 from swaynet.primitives.compiling.fields import OWN
 from swaynet.primitives.compiling.pipeline import Method, as_callee
 from swaynet.primitives.jit import result_for
-from swaynet.primitives.structs import struct_of
+from swaynet.primitives.structs import DynamicStruct, struct_of
 from swaynet.primitives.user_compiler.functions import Snapshot
 from swaynet.primitives.user_compiler.refusals import UserFunction, refusing
 
@@ -50,7 +50,18 @@ def _copy_into(original: Any, array: np.ndarray) -> None:
         original[:] = array.tolist()
 
 
-def marked_struct(owner: object) -> Any:
+def names_in_methods(owner: object) -> frozenset[str]:
+    """Returns the attributes and globals that the methods of a marked object use."""
+    kind: type = type(owner)
+    return _names_in_class(kind)
+
+
+@functools.cache
+def _names_in_class(kind: type) -> frozenset[str]:
+    return frozenset(name for method in _methods(kind).values() for name in method.__code__.co_names)
+
+
+def marked_struct(owner: object) -> DynamicStruct:
     """Returns the struct of an object that takes the short route."""
     fields = {
         OWN + name: marked_struct(value) if hasattr(value, "__dict__") else _as_field(value)
@@ -65,11 +76,11 @@ def marked_struct(owner: object) -> Any:
     return struct_of(f"{kind.__name__}:{kind.__module__}", _fit(fields), False, lambda: member)
 
 
-def user_struct(owner: object, names: Iterable[str], arrays: list[OwnArray], path: str = "self") -> Any:
+def user_struct(owner: object, names: set[str], arrays: list[OwnArray], path: str = "self") -> DynamicStruct:
     """Returns the struct of any object, for code that begins with the methods in `names`.
 
     Its type stands for that code and all that it reads. Its numbers are fields and not constants, so a
-    sweep over a parameter compiles once. Its arrays are added to `arrays`.
+    sweep over a parameter compiles once. Its arrays are added to `arrays`, and the code's names to `names`.
     """
     snapshot, all_methods = Snapshot(), _methods(type(owner))
     snapshot.names.update(names)
@@ -87,10 +98,12 @@ def user_struct(owner: object, names: Iterable[str], arrays: list[OwnArray], pat
         functions = methods | {name: value for name, value in held.items() if callable(value)}
         copies = {name: snapshot.of(function) for name, function in functions.items()}
 
-    fields = {}
+    fields: dict[str, Any] = {}
+    names |= seen
     for name, value in held.items():
         if _is_plain_object(value) and path.count(".") < _DEEPEST:
-            fields[OWN + name] = user_struct(value, seen, arrays, f"{path}.{name}")
+            fields[OWN + name] = user_struct(value, inner := set(seen), arrays, f"{path}.{name}")
+            names |= inner
         else:
             fields[OWN + name] = _as_field(value)
         if isinstance(fields[OWN + name], np.ndarray):

@@ -101,7 +101,7 @@ def refusing(owner: object, method: FunctionType) -> Iterator[None]:
         ours = _OURS.search(str(error))
         raise UserCodeError(
             f"{type(owner).__name__} cannot be compiled: {ours[1] if ours else _placed(method, error)}. "
-            "Or set `compiled = False` in the class to run it as Python, on the SimPy engine."
+            "Or set `compiled = False` in the class to run it as Python."
         ) from None
 
 

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from swaynet.primitives.errors import InputError, first_few
-from swaynet.scenarios.building.examples import Examples
 from swaynet.scenarios.files.arrays import FEATURES, LABELS, OWNERS, Arrays, is_unkept, read_arrays
 from swaynet.scenarios.files.inputs import Inputs
-from swaynet.scenarios.schema.population import ByColumn, ClassifierSection
+from swaynet.scenarios.populations.rows.examples import Examples
+from swaynet.scenarios.populations.rows.keys import ByColumn, FromFiles
 
 # What an .npz file's arrays may be called, in any letter case. Keras has x_train, and MedMNIST train_images.
 _WORDS = {FEATURES: ("features", "x", "images"), LABELS: ("labels", "y")}
@@ -20,7 +20,7 @@ _FASHION = "/usr/share/datasets/fashion-mnist/"
 _KEYS_OF_TABLES = ("header", "features", "categorical", "separator", "decimal", "skip", "sheet", "format")
 
 
-def read_array_examples(section: ClassifierSection, inputs: Inputs) -> Examples | None:
+def read_array_examples(section: FromFiles, inputs: Inputs) -> Examples | None:
     """Returns the examples, or None if the file is not one of arrays."""
     train = _load(section, "file", inputs)
     if not train.named:
@@ -77,7 +77,7 @@ def read_array_examples(section: ClassifierSection, inputs: Inputs) -> Examples 
     )
 
 
-def _load(section: ClassifierSection, key: str, inputs: Inputs) -> Arrays:
+def _load(section: FromFiles, key: str, inputs: Inputs) -> Arrays:
     path = getattr(section, key)
     try:
         return inputs.load(read_arrays, section, "population", key)
@@ -99,7 +99,7 @@ def _load(section: ClassifierSection, key: str, inputs: Inputs) -> Arrays:
 
 
 def _pair(
-    section: ClassifierSection, arrays: Arrays, key: str, names: dict[str, Any], inputs: Inputs
+    section: FromFiles, arrays: Arrays, key: str, names: dict[str, Any], inputs: Inputs
 ) -> tuple[np.ndarray, np.ndarray]:
     """Returns a file's features, with its own labels or those of the file at `key`."""
     features, own = _named(arrays, names[FEATURES], FEATURES), _called(arrays, names[LABELS])

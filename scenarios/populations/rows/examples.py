@@ -2,8 +2,9 @@
 
 import itertools
 import re
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.numerals import NUMBER
 from swaynet.scenarios.files.sheet import normalised
 from swaynet.scenarios.files.tables import Table, read_table
-from swaynet.scenarios.schema.population import ByColumn, ClassifierSection, FromFile, LogisticSection
+from swaynet.scenarios.populations.rows.keys import ByColumn, FromFile, FromFiles
 
 # Pairs of classes that leave no doubt, as (negative, positive).
 _OBVIOUS_CLASSES = (("0", "1"), ("-1", "1"), ("no", "yes"), ("false", "true"))
@@ -25,7 +26,6 @@ _IDENTIFIER = re.compile(r"(?i)(^|[\W_])(id|index)$")
 _WITH_UNIT = r"-?[$€£¥] ?-?[\d.,]+|-?[\d.,]+ ?([$€£¥%]|([^\W\d_]|[°/]){1,6})"
 _ACCOUNTED = re.compile(r"\([\d.,]+\)|[\d.,]+-")
 _MEASURE = re.compile(f"{_WITH_UNIT}|{_ACCOUNTED.pattern}|{NUMBER}")
-_SPAMBASE = "https://archive.ics.uci.edu/dataset/94/spambase"
 
 
 @dataclass(frozen=True)
@@ -60,12 +60,21 @@ class Examples:
         return self.strategic * (-1.0 if response == "lower" else 1.0)
 
 
-def read_examples(section: FromFile, inputs: Inputs) -> Examples:
-    if section.file is None:
-        raise InputError(
-            "population.file: a logistic population needs a table. Give one with --set population.file=PATH. "
-            f"The `spam` preset is made for spambase.data, from {_SPAMBASE}"
-        )
+class Labelled(NamedTuple):
+    """A table with the `labels` of its `kept` rows. `sorting` says in words how they fall into `classes`."""
+
+    table: Table
+    kept: np.ndarray
+    labels: np.ndarray
+    classes: list[Any]
+    sorting: str
+    test_rows: int | None = None
+
+
+def read_examples(
+    section: FromFile, inputs: Inputs, labelling: Callable[[Table, int, list[int], np.ndarray], Labelled]
+) -> Examples:
+    """Reads a table. `labelling` takes it, its columns of labels and of features, and the rows to keep."""
     table = inputs.load(read_table, section, "population")
     file = table.file
     label = table.find(section.label, "population.label")
@@ -77,23 +86,8 @@ def read_examples(section: FromFile, inputs: Inputs) -> Examples:
     chosen = _feature_columns(section, table, label, by)
     kept = _complete_rows(section, table, label, chosen, inputs.notes)
     groups, group_names = (None, None) if by is None else _categories(table.columns[by], kept)
-    labels: np.ndarray
-    classes: list[Any]
-    account, test_rows = table.describe({"incomplete": int((~kept).sum())}), None
-    if isinstance(section, ClassifierSection):
-        table, kept, test_rows = _with_test_rows(section, table, label, chosen, kept, inputs)
-        labels, names = _categories(table.columns[label], kept)
-        classes = names if isinstance(table.columns[label], pl.Series) else list(map(_number, names))
-        sorting = f"{len(classes):,} classes in column {table.title(label)}"
-        sorting += f"; {test_rows:,} of the rows are the test file's" if test_rows else ""
-    else:
-        assert isinstance(section, LogisticSection)
-        (labels, positive), classes = _labels(section, table, label, kept), [0, 1]
-        sorting = (
-            f"{int(labels.sum()):,} rows ({labels.mean():.1%}) are in class 1, where column "
-            f"{table.title(label)} is {positive}"
-        )
-
+    account = table.describe({"incomplete": int((~kept).sum())})
+    table, kept, labels, classes, sorting, test_rows = labelling(table, label, chosen, kept)
     encoded = [_encode(table.columns[column], kept) for column in chosen]
     widths = [1 if categories is None else len(categories) for _, categories in encoded]
     for column, width in zip(chosen, widths, strict=True):
@@ -138,8 +132,20 @@ def read_examples(section: FromFile, inputs: Inputs) -> Examples:
     )
 
 
+def any_classes(
+    section: FromFiles, inputs: Inputs, table: Table, label: int, chosen: list[int], kept: np.ndarray
+) -> Labelled:
+    """Takes each label for a class, and adds the rows of the test file."""
+    table, kept, test_rows = _with_test_rows(section, table, label, chosen, kept, inputs)
+    labels, names = _categories(table.columns[label], kept)
+    classes: list[Any] = names if isinstance(table.columns[label], pl.Series) else list(map(_number, names))
+    sorting = f"{len(classes):,} classes in column {table.title(label)}"
+    sorting += f"; {test_rows:,} of the rows are the test file's" if test_rows else ""
+    return Labelled(table, kept, labels, classes, sorting, test_rows)
+
+
 def _with_test_rows(
-    section: ClassifierSection, table: Table, label: int, chosen: list[int], kept: np.ndarray, inputs: Inputs
+    section: FromFiles, table: Table, label: int, chosen: list[int], kept: np.ndarray, inputs: Inputs
 ) -> tuple[Table, np.ndarray, int | None]:
     """The table with the test file's rows below its own, the rows to keep, and how many are test rows."""
     for key in ("labels", "test_labels"):
@@ -265,12 +271,12 @@ def _complete_rows(
     return ~dropped
 
 
-def _labels(section: LogisticSection, table: Table, label: int, kept: np.ndarray) -> tuple[Floats, str]:
-    """1 or 0 for each row, and the words for the labels of class 1."""
+def two_classes(positive: Any, table: Table, label: int, chosen: list[int], kept: np.ndarray) -> Labelled:
+    """Puts the rows with a `positive` label into class 1, and the others into class 0."""
     codes, classes = _categories(table.columns[label], kept)
     folded = [name.casefold().strip("'") for name in classes]
     listing = f"column {table.title(label)} holds {first_few(classes, 6)}"
-    if section.positive is None:
+    if positive is None:
         wanted = [pair[1] for pair in _OBVIOUS_CLASSES if set(folded) <= set(pair)][:1]
         if not wanted:
             raise table.file.error(
@@ -279,14 +285,19 @@ def _labels(section: LogisticSection, table: Table, label: int, kept: np.ndarray
             )
     else:
         wanted = []
-        for given in section.positive if isinstance(section.positive, list) else [section.positive]:
+        for given in positive if isinstance(positive, list) else [positive]:
             spellings = [str(given).strip("' ").casefold(), _number_name(given)]
             if not set(spellings) & set(folded):
                 raise table.file.error(
                     f"population.positive names {given!r}, but {listing}. Name one of those."
                 )
             wanted.append(next(spelling for spelling in spellings if spelling in folded))
-    return np.isin(folded, wanted)[codes].astype(float), " or ".join(wanted)
+    labels = np.isin(folded, wanted)[codes].astype(float)
+    sorting = (
+        f"{int(labels.sum()):,} rows ({labels.mean():.1%}) are in class 1, where column "
+        f"{table.title(label)} is {' or '.join(wanted)}"
+    )
+    return Labelled(table, kept, labels, [0, 1], sorting)
 
 
 def _encode(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[np.ndarray, list[str] | None]:

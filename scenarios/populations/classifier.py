@@ -1,46 +1,103 @@
 """The `classifier` population: its examples, its model and its rows."""
 
 import importlib.util
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import numpy as np
+from numpy.typing import DTypeLike
+from pydantic import Field
 
 from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.populations.layers import Layers
 from swaynet.agents.populations.predictor import Predictor
-from swaynet.agents.populations.rows import Preparation, Rows
+from swaynet.agents.populations.rows import ClassRows, Preparation
+from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError, brief, first_few
-from swaynet.scenarios.building.array_examples import read_array_examples
-from swaynet.scenarios.building.examples import Examples, find_class, read_examples
-from swaynet.scenarios.building.splits import Split
 from swaynet.scenarios.files.inputs import Inputs
-from swaynet.scenarios.schema.population import ClassifierSection
+from swaynet.scenarios.populations.base import Plan
+from swaynet.scenarios.populations.rows.array_examples import read_array_examples
+from swaynet.scenarios.populations.rows.examples import Examples, any_classes, find_class, read_examples
+from swaynet.scenarios.populations.rows.keys import FromFiles
+from swaynet.scenarios.populations.rows.splits import Split, split_examples
+from swaynet.scenarios.schema.agents import AgentsSection
+from swaynet.scenarios.schema.validation import Count, Number, Positive, either
+
+if TYPE_CHECKING:
+    from swaynet.agents.populations.torch_module import TorchModule
 
 _ROWS_REHEARSED = 3
 _LARGEST_UNSCALED = 127
 _NUMBERS_AT_ONCE = 1 << 22
 
 
-def classifier_examples(section: ClassifierSection, inputs: Inputs) -> Examples:
-    if section.file is None:
-        raise InputError(
-            "population.file: a classifier needs rows. Give a table, or an IDX, .npy or .npz file. "
-            "From Python, give population.data."
+class ClassifierSection(FromFiles):
+    """Softmax regression, ReLU layers or a PyTorch module, trained on rows of any number of classes."""
+
+    usual_initial = "model"
+    code_key = "module"
+
+    kind: Literal["classifier"]
+    """Rows of any number of classes, under the cross-entropy of a model."""
+    scale: Positive = 1.0
+    """What the features are multiplied by, after `standardize`."""
+    hidden: Annotated[list[int], either("a list of widths, such as [128]", listed=list[Count])] = Field(
+        default_factory=list
+    )
+    """The widths of the ReLU layers, without which the model is softmax regression."""
+    module: Any = None
+    """From Python, a `torch.nn.Module` that gives logits, in place of `hidden`."""
+    favoured: Annotated[float | str, either("a class's label", number=Number, text=str)] | None = None
+    """The label of the class towards which rows react: by default the last."""
+    precision: Literal[32, 64] = 32
+    """The bits of each number in decisions, in a rule's vectors and in messages."""
+
+    @property
+    def dtype(self) -> DTypeLike:
+        return np.float32 if self.precision == 32 else np.float64
+
+    def examples(self, inputs: Inputs) -> Examples:
+        if self.file is None:
+            raise InputError(
+                "population.file: a classifier needs rows. Give a table, or an IDX, .npy or .npz file. "
+                "From Python, give population.data."
+            )
+        if self.test_labels is not None and self.test_file is None:
+            raise InputError(
+                "population.test_labels: there is no population.test_file. Give both, or neither."
+            )
+        examples = read_array_examples(self, inputs) or read_examples(
+            self, inputs, partial(any_classes, self, inputs)
         )
-    if section.test_labels is not None and section.test_file is None:
-        raise InputError("population.test_labels: there is no population.test_file. Give both, or neither.")
-    examples = read_array_examples(section, inputs) or read_examples(section, inputs)
-    classes, rows = len(examples.classes), len(examples.labels)
-    if classes < 2 or classes > max(rows / 2, 20):
-        raise InputError(
-            f"population.label{'s' if section.labels else ''}: the {rows:,} rows have the "
-            f"{'one label' if classes < 2 else f'{classes:,} labels'} {first_few(examples.classes)}. Give "
-            "labels that sort the rows into two or more classes."
+        classes, rows = len(examples.classes), len(examples.labels)
+        if classes < 2 or classes > max(rows / 2, 20):
+            raise InputError(
+                f"population.label{'s' if self.labels else ''}: the {rows:,} rows have the "
+                f"{'one label' if classes < 2 else f'{classes:,} labels'} {first_few(examples.classes)}. "
+                "Give labels that sort the rows into two or more classes."
+            )
+        return examples
+
+    def plan(self, seed: int, agents: AgentsSection, inputs: Inputs) -> Plan:
+        examples = self.examples(inputs)
+        predictor = _predictor(self, examples, inputs.notes)
+
+        def build(graph: Graph) -> Classifier:
+            split = split_examples(self, examples, graph.names, seed, inputs.notes, by_class=True)
+            return _classifier(self, examples, predictor, split, seed, inputs.warnings)
+
+        return Plan(
+            predictor.parameters.size,
+            build,
+            self.precision,
+            size_key="population.hidden" if self.module is None else "population.module",
+            sample_size=examples.features.shape[1],
+            agent_names=examples.group_names,
+            agent_count=None if examples.owners is None else int(examples.owners.max()) + 1,
         )
-    return examples
 
 
-def build_predictor(section: ClassifierSection, examples: Examples, notes: list[str]) -> Predictor:
+def _predictor(section: ClassifierSection, examples: Examples, notes: list[str]) -> Predictor:
     if section.module is None:
         return Layers([examples.features.shape[1], *section.hidden, len(examples.classes)])
     if section.hidden:
@@ -69,7 +126,7 @@ def build_predictor(section: ClassifierSection, examples: Examples, notes: list[
     return predictor
 
 
-def torch_predictor(module: Any, row_shape: tuple[int, ...], dtype: Any, key: str) -> Any:
+def torch_predictor(module: Any, row_shape: tuple[int, ...], dtype: DTypeLike, key: str) -> "TorchModule":
     if importlib.util.find_spec("torch") is None:
         raise InputError(
             f"{key}: a module needs PyTorch, which is not installed. Run `pip install 'swaynet[torch]'`, "
@@ -102,7 +159,7 @@ def _in_words(error: Exception) -> str:
     return f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
 
 
-def build_classifier(
+def _classifier(
     section: ClassifierSection,
     examples: Examples,
     predictor: Predictor,
@@ -113,7 +170,7 @@ def build_classifier(
     features, labels, classes = examples.features, examples.labels, examples.classes
     if examples.columns is not None:
         features = examples.filled(split.train)[0]
-    rows = Rows(
+    rows = ClassRows(
         features[split.train],
         labels[split.train],
         split.start,
@@ -152,8 +209,8 @@ def build_classifier(
     )
 
 
-def _input_type(section: ClassifierSection, examples: Examples, predictor: Predictor) -> Any:
-    are_indices = getattr(predictor, "takes_indices", False) and examples.features.dtype.kind in "iu"
+def _input_type(section: ClassifierSection, examples: Examples, predictor: Predictor) -> DTypeLike:
+    are_indices = predictor.takes_indices and examples.features.dtype.kind in "iu"
     return np.int64 if are_indices and section.scale == 1 and not section.standardize else section.dtype
 
 

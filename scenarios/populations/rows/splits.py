@@ -7,9 +7,9 @@ import numpy as np
 from swaynet.primitives.draws import SPLIT, generator
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Floats, Ints
-from swaynet.scenarios.building.examples import Examples
 from swaynet.scenarios.files.accounting import match_names
-from swaynet.scenarios.schema.population import ClassifierSection, Dirichlet, FewClasses, FromFile
+from swaynet.scenarios.populations.rows.examples import Examples
+from swaynet.scenarios.populations.rows.keys import Dirichlet, FewClasses, FromFile
 
 
 class Split(NamedTuple):
@@ -27,10 +27,11 @@ class Split(NamedTuple):
 
 
 def split_examples(
-    section: FromFile, examples: Examples, names: list[str], seed: int, notes: list[str]
+    section: FromFile, examples: Examples, names: list[str], seed: int, notes: list[str], by_class: bool
 ) -> Split:
+    """Deals the rows to the agents with these `names`. `by_class` holds out a share of each class."""
     rng = generator(seed if section.split_seed is None else section.split_seed, SPLIT)
-    train, test = _held_out(section, examples, rng)
+    train, test = _held_out(section, examples, rng, by_class)
     partition, count = section.partition, len(names)
     if len(train) < (1 if partition == "pooled" else count):
         raise InputError(
@@ -66,14 +67,16 @@ def dealt(train: Ints, test: Ints, owners: Ints | None, names: list[str]) -> Spl
     return Split(train[np.argsort(owners, kind="stable")], test, np.cumsum(sizes) - sizes, np.cumsum(sizes))
 
 
-def _held_out(section: FromFile, examples: Examples, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _held_out(
+    section: FromFile, examples: Examples, rng: np.random.Generator, by_class: bool
+) -> tuple[Ints, Ints]:
     """Returns the training rows, shuffled, and the test rows."""
     count = len(examples.labels) - (examples.test_rows or 0)
     shuffled = rng.permutation(count)
     if examples.test_rows is not None:
         return shuffled, np.arange(count, len(examples.labels))
     is_test = np.zeros(count, bool)
-    if isinstance(section, ClassifierSection):
+    if by_class:
         for places in _places_by_class(examples.labels[shuffled]):
             is_test[places[: round(section.test_fraction * len(places))]] = True
     else:
