@@ -80,8 +80,6 @@ class Rule(Parametrised):
     """Whether θ follows from other numbers that it keeps, so that nobody else may set it."""
     forget_after: float | None = None
     """For a rule that needs `SHORT_SILENCES`: how long a silence it takes for a neighbour that is gone."""
-    broken_as: str = "rule-broken"
-    """The kind of `explain`'s finding where a cause denies it one of its needs."""
     caveat: str | None = None
     """What `check` and `explain` should tell of a rule that does not seek the stable point."""
 
@@ -116,30 +114,24 @@ class Rule(Parametrised):
 
 
 def has_layout(rule: Rule) -> bool:
-    return isinstance(rule.layout, Layout)
-
-
-def aim_of(rule: Rule) -> str:
-    """Returns what it `seeks`. A rule that knows of no aims may use that name for something else."""
-    return rule.seeks if isinstance(rule.seeks, str) and rule.seeks in AIMS else "stable"
+    return rule.layout is not None
 
 
 def layout_of(rule: Rule) -> Layout:
-    return rule.layout if isinstance(rule.layout, Layout) else NO_FIELDS
+    return rule.layout or NO_FIELDS
 
 
 def sends_alike(rule: Rule) -> bool:
     """Whether all the messages of one sending are the same."""
-    if has_layout(rule) and overrides(rule, Rule.send):
+    if overrides(rule, Rule.send):
         return hasattr(rule.send, "is_broadcast")
     return not overrides(rule, Rule.payload)
 
 
 def sends_decision(rule: Rule) -> bool:
     """Whether it can be attacked. The `payload()` of a rule without a layout may return anything."""
-    is_stated = isinstance(rule.sends_decision, bool)
     if not has_layout(rule):
-        return bool(rule.sends_decision) if is_stated else not overrides(rule, Rule.payload)
+        return not overrides(rule, Rule.payload) if rule.sends_decision is None else rule.sends_decision
     return layout_of(rule).message.get("payload") is VECTOR and rule.sends_decision is not False
 
 

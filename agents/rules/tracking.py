@@ -20,7 +20,6 @@ class Tracking(Rule):
         agent={"tracker": VECTOR, "last_gradient": VECTOR}, message={"payload": VECTOR, "tracker": VECTOR}
     )
     needs = (Need.SAME_ROUND, Need.BALANCED_WEIGHTS)
-    broken_as = "tracking-broken"
 
     @broadcast
     def send(self, agent: Agent, outbox: Outbox) -> None:

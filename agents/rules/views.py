@@ -11,7 +11,7 @@ from swaynet.agents.influence import offer
 from swaynet.agents.oracle import DEPLOY, GRADIENT, LOSS, consult
 from swaynet.agents.workspace import SENDING_RULE, STARTING_RULE, UPDATING_RULE
 from swaynet.network.messages import WITHHELD
-from swaynet.primitives.row_views import RowView, RowViews, unshared, verb
+from swaynet.primitives.row_views import RowView, RowViews, may_allocate, unshared
 from swaynet.primitives.streams import keyed_rng
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import TICKS_PER_UNIT
@@ -104,21 +104,21 @@ class Agent(RowView):
         )
         return keyed_rng(table.stream, self.at, occasion)
 
-    @verb
+    @may_allocate
     def gradient_at(self, x: Floats) -> Floats:
         """Returns the mean gradient at `x` of this update's batch."""
         _Given(self.table, 0).x = x
         consult(self.table.oracle, GRADIENT)
         return unshared(self.table.answer)
 
-    @verb
+    @may_allocate
     def loss_at(self, x: Floats) -> float:
         """Returns the mean loss at `x` of this update's batch."""
         _Given(self.table, 0).x = x
         consult(self.table.oracle, LOSS)
         return self.table.oracle.loss[0]
 
-    @verb
+    @may_allocate
     def deploy(self, x: Floats) -> None:
         """Has populations see `x` in place of the θ of the version that is being made."""
         if self.table.workspace.caller == SENDING_RULE:

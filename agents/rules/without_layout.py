@@ -32,7 +32,7 @@ class PlainAgent:
     state: dict[str, Any] = field(default_factory=dict)
 
     def __getattr__(self, name: str) -> Any:
-        remedy = ". Only a rule with a `layout` has that" if name in Agent.verbs else ""
+        remedy = ". Only a rule with a `layout` has that" if hasattr(Agent, name) else ""
         raise AttributeError(f"an agent has no {name!r}{remedy}")
 
 

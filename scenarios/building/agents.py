@@ -6,13 +6,16 @@ import numpy as np
 
 from swaynet.agents.parameters import own_copy
 from swaynet.agents.populations.base import Population
-from swaynet.agents.rules.base import Rule, has_layout, layout_of
-from swaynet.agents.rules.layout import Reads
+from swaynet.agents.rules.base import AIMS, Rule, layout_of
+from swaynet.agents.rules.layout import Layout, Reads
+from swaynet.agents.rules.needs import Need
 from swaynet.agents.settings import AgentSettings, StepSize
+from swaynet.agents.user_code import overrides
 from swaynet.network.graph import Graph
+from swaynet.primitives.arguments import refusal
 from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.durations import Durations
-from swaynet.primitives.errors import InputError
+from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.structs import FloatRows
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.defence import build_defence
@@ -74,15 +77,28 @@ def build_rule(section: AgentsSection) -> Rule:
     if not isinstance(section.algorithm, CustomRule):
         return section.algorithm.build()
     rule = own_copy(users_instance(section.algorithm.model, Rule, "agents.algorithm"))
-    name, layout = type(rule).__name__, layout_of(rule)
+    _refuse_wrong_declarations(rule)
+    return rule
+
+
+def _refuse_wrong_declarations(rule: Rule) -> None:
+    name = type(rule).__name__
     for attribute in ("send_every", "deploy_every"):
         require_whole(rule, attribute, 0)
-    if has_layout(rule) and type(rule).send is Rule.send and list(layout.message) != ["payload"]:
+    if not isinstance(rule.layout, Layout | None):
+        raise refusal(rule.layout, f"{name}.layout", "a sw.Layout(…), or None")
+    if not isinstance(rule.seeks, str) or rule.seeks not in AIMS:
+        raise InputError(f"{name}.seeks: {rule.seeks!r} is not known. {suggest(str(rule.seeks), AIMS)}")
+    for attribute, needs in (("needs", rule.needs), ("requires", rule.requires)):
+        if not (isinstance(needs, list | tuple | set) and all(isinstance(need, Need) for need in needs)):
+            raise refusal(needs, f"{name}.{attribute}", "a list such as [sw.Need.UNDIRECTED]")
+    if rule.layout is None and overrides(rule, Rule.send):
+        raise InputError(f"agents.algorithm: {name}.send() needs a layout. Give it one, or use payload().")
+    if rule.layout and not overrides(rule, Rule.send) and list(rule.layout.message) != ["payload"]:
         raise InputError(
             f"agents.algorithm: {name} declares the fields of its messages. Give it a send() to fill them."
         )
-    if has_layout(rule) and type(rule).update is Rule.update:
+    if not overrides(rule, Rule.update):
         raise InputError(
             f"agents.algorithm: {name} has no update(self, agent, inbox, gradient, step_size). Add one."
         )
-    return rule

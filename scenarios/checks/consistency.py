@@ -1,11 +1,9 @@
 """Keys that are each valid, but are refused or have no effect together."""
 
-from difflib import get_close_matches
-
 import numpy as np
 
 from swaynet.agents.populations.base import Population
-from swaynet.agents.rules.base import AIMS, layout_of
+from swaynet.agents.rules.base import layout_of
 from swaynet.agents.user_code import overrides
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_REPEATS, MAX_SPELLS, MAX_TIME, refuse_above
@@ -71,7 +69,7 @@ def refuse_absence(model: Model, key: str, sets_theta: bool = False) -> None:
 
 
 def refuse_setting_theta(model: Model, key: str) -> None:
-    if model.agents.rule.derives_theta is True:
+    if model.agents.rule.derives_theta:
         raise InputError(
             f"{key}: this rule works its decision out from other numbers, so it cannot be given one. "
             "Leave that out, or use another rule."
@@ -134,9 +132,6 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
         and (agents.sync or not network.uses_slots),
     }
     warnings = [text for text, applies in idle.items() if applies]
-    seeks = agents.rule.seeks  # which a rule may use for something else, so only a near miss is remarked on
-    if isinstance(seeks, str) and seeks not in AIMS and (meant := get_close_matches(seeks.lower(), AIMS)):
-        warnings.append(f"The rule's seeks = {seeks!r} has no effect. Did you mean {meant[0]!r}?")
     for path, sha256 in (settings.inputs or {}).items():
         if path in model.files and model.files[path].sha256 != sha256:
             warnings.append(f"{path} has changed since this scenario was stored.")

@@ -40,15 +40,9 @@ def unmet_needs(model: Model, needs: Iterable[Need] | None = None) -> list[Unmet
     """Those of the `needs` that the model denies: by default, of its rule's own."""
     model = as_far_as_it_runs(model)
     found = [
-        Unmet(need, _CAUSES[need](model))
-        for need in declared(model.agents.rule.needs if needs is None else needs)
+        Unmet(need, _CAUSES[need](model)) for need in (model.agents.rule.needs if needs is None else needs)
     ]
     return [unmet for unmet in found if unmet.causes]
-
-
-def declared(needs: Any) -> list[Need]:
-    """The needs in a rule's attribute, which a rule that knows of none may use for something else."""
-    return [need for need in needs if isinstance(need, Need)] if isinstance(needs, list | tuple | set) else []
 
 
 def _named(found: dict[str, Any]) -> list[str]:
@@ -92,7 +86,7 @@ def _unsteady_edges(model: Model) -> list[str]:
 
 def _long_silences(model: Model) -> list[str]:
     length = model.agents.rule.forget_after
-    if not isinstance(length, int | float) or length == np.inf:
+    if length is None or length == np.inf:
         return []
     shares = np.where(dead_arcs(model), 0, silent_shares(model, length))
     if shares.max(initial=0) <= _SELDOM:

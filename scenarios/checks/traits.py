@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.rules.base import aim_of
 from swaynet.primitives.ticks import ONE_TICK, to_time
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.estimates.loads import holding_times, message_size, queue_totals
@@ -26,11 +25,7 @@ def has_unequal_speeds(model: Model) -> bool:
 def imbalances(model: Model) -> list[str]:
     """What may give some agents more say than others, and so move the point on which they agree."""
     agents, network = model.agents, model.network
-    if (
-        not agents.rule.send_every
-        or agents.rule.catches_up is True
-        or (agents.sync and agents.timeout is None)
-    ):
+    if not agents.rule.send_every or agents.rule.catches_up or (agents.sync and agents.timeout is None):
         return []
 
     counts = network.has_been_present
@@ -67,7 +62,7 @@ def agents_differ(model: Model) -> bool:
 def competitors_points(model: Model) -> dict[str, Equilibrium]:
     """The `equilibrium` and `nash` point of agents that never talk, or the Nash point that a rule seeks."""
     linear, rule = model.population.linear_model(), model.agents.rule
-    seeks_nash = aim_of(rule) == "nash"
+    seeks_nash = rule.seeks == "nash"
     if not linear:
         unknown = Equilibrium(None, "it is known only for gaussian and pricing populations")
         return {"nash": unknown} if seeks_nash else {}

@@ -31,7 +31,7 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
             nonlocal due
             if time.monotonic() > due:
                 due = time.monotonic() + _SECONDS_BETWEEN_LINES
-                print(f"{title}: {share:.0%}{_accuracy(share)}", file=sys.stderr)
+                print(f"{title}: {share:.0%}", file=sys.stderr)
 
         yield report
         return
@@ -40,12 +40,7 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(title, total=1.0)
-        yield lambda share: bar.update(task, completed=share, description=title + _accuracy(share))
-
-
-def _accuracy(share: float) -> str:
-    accuracy = getattr(share, "accuracy", None)
-    return "" if accuracy is None else f", accuracy {accuracy:.3f}"
+        yield lambda share: bar.update(task, completed=share)
 
 
 def _printable(line: str) -> str:

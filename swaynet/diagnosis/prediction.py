@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.rules.base import aim_of
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.settings import StepSize
 from swaynet.diagnosis.assumptions import assumptions
@@ -23,7 +22,7 @@ from swaynet.records.summary import ENDED_BY_ITSELF, Record
 from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.lies import lying_senders
-from swaynet.scenarios.checks.needs import declared, unmet_needs
+from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import competitors_points
 from swaynet.scenarios.estimates.loads import expected_size, link_loads, message_size
 from swaynet.scenarios.model import Model
@@ -185,7 +184,7 @@ def _needs(model: Model) -> list[Record]:
             causes=causes.get(need, []),
             otherwise=need.otherwise,
         )
-        for need in declared(model.agents.rule.needs)
+        for need in model.agents.rule.needs
     ]
 
 
@@ -206,7 +205,7 @@ def _busiest_link(model: Model) -> Record | None:
 def _other_points(theory: Theory) -> dict[str, Any]:
     model = theory.model
     landscape = landscape_of(*model.judged_population(), theory.stable_point.theta)
-    facts = {"seeks": aim_of(model.agents.rule), **(landscape.facts if landscape else {})}
+    facts = {"seeks": model.agents.rule.seeks, **(landscape.facts if landscape else {})}
     for name, found in competitors_points(model).items():
         facts |= {name: None if found.theta is None else found.theta.tolist(), f"{name}_remark": found.remark}
     return facts

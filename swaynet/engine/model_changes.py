@@ -54,7 +54,7 @@ def _has_crashes(run: Run) -> bool:
 def _reports_on_others(run: Run) -> bool:
     """Whether a rule's own numbers may have counted agents that are not judged."""
     settings = run.scenario.settings
-    has_others = run.summary.built_in("judged") or any(fault.kind == "absent" for fault in settings.faults)
+    has_others = run.summary.get("judged") or any(fault.kind == "absent" for fault in settings.faults)
     may_report = run.summary.get("own_metrics") and settings.agents.algorithm.kind in ("custom", "push-sum")
     return bool(may_report and (has_others or _changes_mention(run, "leave|absent")))
 

@@ -8,8 +8,16 @@ from swaynet.metrics import distances, optimum, scores
 from swaynet.metrics.base import ACCURACY, LOSS, TEST_LOSS, Metric
 
 METRICS = {metric.name: metric for metric in (*distances.METRICS, *scores.METRICS, *optimum.METRICS)}
-# A population or a rule may call a number of its own by one of these names, and that takes its place.
-YIELDING = frozenset((*optimum.FACTS, *(metric.name for metric in optimum.METRICS)))
+# No score or report of a user's may have one of these names. It may be called like one of `scores.METRICS`,
+# such as test_accuracy, in a run whose population has no such score built in.
+BUILT_IN_NAMES = frozenset(
+    (
+        *(metric.name for metric in (*distances.METRICS, *optimum.METRICS)),
+        *optimum.FACTS,
+        *("liars", "judged", "starved", "down", "overflowed", "classifier", "theta_norm", "time_unit"),
+        *("script_is_recorded", "returned"),
+    )
+)
 _LOSSES = {name for name, metric in METRICS.items() if metric.quantity in (LOSS, TEST_LOSS)}
 
 

@@ -5,7 +5,7 @@ In machine code a view is just a struct's address and an index.
 
 import functools
 import operator
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -24,6 +24,7 @@ from numba.extending import models, register_model, type_callable
 
 from swaynet.primitives.compiling.fields import SLOT, FieldArray, StructType, array_at, read_field
 from swaynet.primitives.compiling.pipeline import Method, as_callee, call_kernel
+from swaynet.primitives.jit import Function
 from swaynet.primitives.user_compiler.refusals import UserFunction
 
 ALL_FIELDS = "all_fields"
@@ -31,9 +32,9 @@ ASSIGNED = "assigned_"
 ENTRY_OF = "entry_of_"
 
 
-def verb(method: Callable[..., Any]) -> Any:
-    """Marks a view's method that gives way to a field of its name, and may allocate in users' code."""
-    vars(method)["is_verb"] = True
+def may_allocate(method: Function) -> Function:
+    """Marks a view's method that takes the full route in users' code, where it can copy arrays."""
+    vars(method)["may_allocate"] = True
     return method
 
 
@@ -53,14 +54,10 @@ class RowView:
     __slots__ = ("at", "table")
     prefix: ClassVar[str] = "-"
     noun: ClassVar[str] = "it"
-    verbs: ClassVar[dict[str, Any]]
     table: Any
     at: int
 
     def __init_subclass__(cls) -> None:
-        cls.verbs = {name: member for name, member in vars(cls).items() if hasattr(member, "is_verb")}
-        for name in cls.verbs:
-            delattr(cls, name)
         _register(cls)
 
     def __init__(self, table: Any, at: int) -> None:
@@ -78,8 +75,6 @@ class RowView:
 
     def __getattr__(self, name: str) -> Any:
         if not hasattr(self.table, self.prefix + name):
-            if name in self.verbs:
-                return functools.partial(self.verbs[name], self)
             raise AttributeError(f"{self.noun} has no {name!r}. Declare it in the rule's layout")
         return getattr(self.table, self.prefix + name)[self._entry()]
 
@@ -198,9 +193,8 @@ class _Attributes(AttributeTemplate):
         column, member = row.column(name), getattr(row.owner, name, None)
         if column is not None:
             return column.dtype if column.ndim == 1 else _row_of(column)
-        if name in row.owner.verbs:
-            method, for_users = row.owner.verbs[name], row.table.for_users
-            return Method(types.Dispatcher(_compiler_of(method)) if for_users else as_callee(method), row)
+        if hasattr(member, "may_allocate") and row.table.for_users:
+            return Method(types.Dispatcher(_compiler_of(member)), row)
         if isinstance(member, property):
             return _result_of(member.fget, row)
         if not callable(member):

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from swaynet.comparison.statistics import COUNTED, SURVIVORS
-from swaynet.metrics import METRICS, YIELDING
+from swaynet.metrics import METRICS
 from swaynet.records.overflows import status_in_a_study
 from swaynet.records.run import Run
 from swaynet.records.summary import numbers_of
@@ -39,7 +39,7 @@ def row_of(run: Run | Failure, goals: Sequence[Goal] = (), target_gap: float | N
     numbers["theta_mean"] = (
         None if summary.has_large_decisions or len(summary.theta_mean) > 1 else summary.theta_mean[0]
     )
-    taken = {*(numbers.keys() - YIELDING), *summary.get("own_metrics", ()), *DERIVED}
+    taken = {*numbers, *summary.get("own_metrics", ()), *DERIVED}
     returned = {
         f"{RETURNED}_{name}" if name in taken else name: value
         for name, value in summary.get(RETURNED, {}).items()

@@ -253,6 +253,14 @@ def test_every_index_is_checked(way, engine):
     [
         (lambda: sw.Layout(agent={"theta": 1}), "taken"),
         (lambda: sw.Layout(message={"weight": 1}), "taken"),
+        (lambda: sw.Layout(agent={"deploy": 1}), "taken"),
+        (lambda: fast(with_rule(type("R", (Scaled,), {"layout": "ring"})())), "R.layout"),
+        (lambda: fast(with_rule(type("R", (Scaled,), {"seeks": "Optimal"})())), "R.seeks.*'optimum'"),
+        (lambda: fast(with_rule(type("R", (Scaled,), {"needs": "nothing"})())), "R.needs.*sw.Need"),
+        (lambda: fast(with_rule(type("R", (Scaled,), {"requires": ["loss"]})())), "R.requires"),
+        (lambda: fast(with_rule(type("R", (Plain,), {"send": print})())), "R.send.*layout"),
+        (lambda: fast(with_rule(sw.Rule())), "update"),
+        (lambda: fast(with_population(type("P", (Laplace,), {"loss": 0.3})())), "P.loss"),
         (lambda: sw.Layout(agent={"v": 0}), "sw.VECTOR"),
         (lambda: sw.Layout(agent=["v"]), "Give a dict"),
         (lambda: sw.Layout(reads="all"), "every"),
@@ -269,22 +277,10 @@ def test_a_wrong_declaration_is_refused(make, words):
         make()
 
 
-class OldNames(sw.Rule):
-    """Written before these names had a meaning."""
-
-    layout, needs, report = "ring", "nothing", 5
-
-    def send(self, what):
-        return what
-
+class Plain(sw.Rule):
     def update(self, agent, inbox, gradient, step_size):
         pull = sum(message.weight * (message.payload - agent.theta) for message in inbox)
-        return self.send(agent.theta + pull - step_size * gradient)
-
-
-def test_a_rule_without_a_layout_may_use_the_newer_names():
-    run = sw.run(with_rule(OldNames()))
-    assert run.summary.theta == fast(small()).summary.theta and not run.summary.warnings
+        return agent.theta + pull - step_size * gradient
 
 
 class Laplace(sw.Population):
@@ -313,7 +309,7 @@ def with_population(model, changes=None):
     return alike({"population": {"kind": "custom", "model": model, "sensitivity": 0.5}, **(changes or {})})
 
 
-@pytest.mark.parametrize("rule", ["dsgd-gd", OldNames()])
+@pytest.mark.parametrize("rule", ["dsgd-gd", Plain()])
 def test_a_compiled_population_draws_what_the_plain_one_does(rule):
     changes = {"agents.batch": 3, "agents.algorithm": rule}
     plain, compiled = (
@@ -332,10 +328,34 @@ def test_a_populations_scores_and_parameters_reach_a_sweep():
     }
 
 
+def scoring(scores):
+    return with_population(uncompiled(type("P", (Laplace,), {"scores": scores})()))
+
+
 def test_scores_that_fail_cost_a_warning():
-    for scores, words in ((lambda self, theta: {"gap": 1}, "taken"), (lambda self, theta: 1 / 0, "ZeroDiv")):
-        summary = sw.run(with_population(uncompiled(type("P", (Laplace,), {"scores": scores})()))).summary
+    for scores, words in ((lambda self, theta: {"a b": 1}, "'a b'"), (lambda self, theta: 1 / 0, "ZeroDiv")):
+        summary = sw.run(scoring(scores)).summary
         assert summary.status == "finished" and words in summary.warnings[-1]
+
+
+@pytest.mark.parametrize("name", ["gap", "risk", "optimum", "nash_gap", "seeks", "liars", "time", "status"])
+def test_a_number_whose_name_is_taken_is_refused_before_the_run(name, tmp_path):
+    reporting = type(
+        "R", (Plain,), {"layout": sw.Layout(), "compiled": False, "report": lambda *_: {name: 1}}
+    )
+    for scenario, method in (
+        (scoring(lambda *_: {name: 1}), "P.scores"),
+        (with_rule(reporting()), "R.report"),
+    ):
+        with pytest.raises(sw.InputError, match=f"{method}.*'{name}'.*'my_{name}'"):
+            sw.run(scenario, "run")
+        assert not (tmp_path / "run").exists()
+
+
+def test_a_taken_name_that_appears_late_displaces_nothing_and_costs_a_warning():
+    late = sw.run(scoring(lambda self, theta: {"test_accuracy": 0.5} | ({"gap": -1} if theta[0] else {})))
+    assert late.metrics["gap"].equals(sw.run(scoring(lambda self: {})).metrics["gap"])
+    assert late.summary.test_accuracy == 0.5 and "'my_gap'" in late.summary.warnings[-1]
 
 
 class Noisy(sw.Population):

@@ -47,7 +47,7 @@ class Noisy(sw.Population):
 
 
 class Lossless(Noisy):
-    loss = 0.3  # of something else
+    loss = sw.Population.loss
 
 
 def as_python(owner):
@@ -117,7 +117,7 @@ def test_populations_see_what_is_deployed_for_one_version(influence, every, engi
 
 @pytest.mark.parametrize("rule", [Asking(), as_python(Asking())], ids=["compiled", "python"])
 def test_a_rule_that_asks_a_population_without_a_loss_is_told_so(rule):
-    with pytest.raises(sw.InputError, match=r"Asking asks for a loss, and Lossless has none. Give it a loss"):
+    with pytest.raises(sw.InputError, match=r"population.model: .*Asking.*Lossless.*loss\(self"):
         sw.run(small({"population": custom(Lossless()), "agents.algorithm": rule}))
 
 
@@ -147,23 +147,3 @@ class Early(sw.Rule):
 def test_a_question_out_of_place_or_shape_is_put_down_to_the_rule(slip, words):
     with pytest.raises(sw.UserCodeError, match=f"Early failed for agent 0.*{words}"):
         fast(small({"agents.algorithm": Early(slip)}))
-
-
-class Namesake(sw.Rule):
-    layout = sw.Layout(agent={"deploy": sw.NUMBER, "loss_at": sw.VECTOR})
-    seeks = ["something", "else"]  # noqa: RUF012
-
-    def update(self, agent, inbox, gradient, step_size):
-        agent.deploy += 1
-        agent.loss_at = gradient
-        return agent.theta + inbox.pull() - step_size * agent.loss_at
-
-    def report(self, agents):
-        return {"risk": agents.deploy[0], "optimum": 5.0}
-
-
-def test_a_users_own_use_of_these_names_comes_first():
-    run = fast(small({"agents.algorithm": Namesake()}))
-    np.testing.assert_allclose(theta(run), theta(fast(small())))
-    assert (run.summary.risk, run.summary.optimum, run.summary.seeks) == (30, 5, "stable")
-    assert run.metrics["risk"][0] == 0 and not run.summary.warnings

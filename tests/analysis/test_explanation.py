@@ -98,7 +98,7 @@ def test_no_false_alarm_over_twenty_seeds(scenario):
         ({"faults": [{"kind": "crash", "agents": list(range(6)), "at": 9}]}, "stalled", "crashed for good"),
         (
             {"agents.algorithm": "tracking", "network.links": [{"receiver": 3, "loss": 0.6}]},
-            "tracking-broken",
+            "rule-broken",
             "loss",
         ),
     ],

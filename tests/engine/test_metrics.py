@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import swaynet as sw
 from support import both_engines, fast, small, theta
-from swaynet.metrics import YIELDING
+from swaynet.metrics import BUILT_IN_NAMES
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.scenarios.building.model import build
 
@@ -92,7 +92,9 @@ def test_a_fault_that_keeps_repeating_is_thinned_and_crowds_out_no_other():
 def test_no_name_of_a_summary_is_left_for_a_populations_scores():
     run = fast(small({"agents.algorithm": "isolated"}))
     names = {*run.summary, *run.summary.messages, *run.metrics.columns}
-    assert "equilibrium" in names and names - RESERVED_NAMES - YIELDING <= set(run.metrics.columns) - {"why"}
+    assert "equilibrium" in names and names - RESERVED_NAMES - BUILT_IN_NAMES <= set(run.metrics.columns) - {
+        "why"
+    }
 
 
 def test_the_logistic_stable_point_is_sought_with_one_blas_thread(monkeypatch):

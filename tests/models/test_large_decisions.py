@@ -179,12 +179,6 @@ def test_every_plot_and_study_takes_a_classifier(command):
     assert sw.weakest(large({"steps": 5}), "agents", seeds=2, workers=1).metric == "worst_accuracy"
 
 
-def test_progress_tells_the_accuracy():
-    shares = []
-    run = sw.run(large(), progress=shares.append)
-    assert shares[-1] == 1 and shares[0].accuracy < shares[-1].accuracy == run.summary.test_accuracy
-
-
 def test_a_stored_run_needs_its_module_and_its_unkept_rows_again():
     torch = pytorch()
     rows, labels = blobs(600, features=1000)

@@ -187,7 +187,7 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
         and unmet
         and all(one.need in ONLY_BIAS for one in unmet)
         and status != "diverged",
-        getattr(evidence.rule, "broken_as", "rule-broken"): not is_cut and unmet and not evidence.is_dsgd_gd,
+        "rule-broken": not is_cut and unmet and not evidence.is_dsgd_gd,
         "recovering": status != "diverged" and all(is_over(evidence, one) for one in suspects),
         "unstable-by-network": status == "diverged" or (is_lost and not cause.given),
         "congested": is_congested,

@@ -35,18 +35,6 @@ _MOST_THREADS = 1024
 _SIGNALLED = "it was stopped by a signal"
 
 
-class Share(float):
-    """How much of a run is done, from 0 to 1. It also has the latest `accuracy`, or None."""
-
-    accuracy: float | None
-
-    @classmethod
-    def of(cls, done: float, accuracy: float | None) -> "Share":
-        share = cls(done)
-        share.accuracy = accuracy
-        return share
-
-
 class Session:
     """Sets a run up, advances it and stores it. It closes `store` at the end, or if it fails to start.
 
@@ -258,7 +246,7 @@ class Session:
             self.stop(_processor_failure(self.processors.error))
         if self._progress is not None:
             was_within, self.script.is_within_an_instant = self.script.is_within_an_instant, True
-            self._progress(Share.of(self.loop.share_done, self.metrics.accuracy))
+            self._progress(self.loop.share_done)
             self.script.is_within_an_instant = was_within
         is_stopping = self._signalled
         if self.observer is not None and self.status is None:

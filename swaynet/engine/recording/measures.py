@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from swaynet.agents.rules.base import aim_of
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.counted import Counted
@@ -40,7 +39,7 @@ class Measures:
             population, gains = self._model.judged_population()
             self._stable_point = stable_point(population, gains)
             self._competitors = competitors_points(self._model)
-            is_sought = aim_of(self._model.agents.rule) == "optimum"
+            is_sought = self._model.agents.rule.seeks == "optimum"
             self._landscape = landscape_of(population, gains, self._stable_point.theta, is_sought)
         return self._stable_point
 
@@ -54,14 +53,14 @@ class Measures:
             "stable_point_residual": point.residual,
             "stable_point_error": point.error,
             "own_metrics": self._own_metrics.names,
-            "seeks": aim_of(self._model.agents.rule),
+            "seeks": self._model.agents.rule.seeks,
             **(self._landscape.facts if self._landscape else {}),
             **facts_of_lies(self._model, self._world),
             **self._who_is_down(),
         }
         for name, found in self._competitors.items():
             facts |= {name: found.theta, f"{name}_remark": found.remark}
-        return {name: value for name, value in facts.items() if name not in facts["own_metrics"]}
+        return facts
 
     @property
     def warnings(self) -> list[str]:
@@ -125,7 +124,7 @@ class Measures:
             for metric in METRICS.values():
                 if metric.needs is None or getattr(now, metric.needs) is not None:
                     row[metric.name] = metric.measure(now)
-        row.update(self._own_metrics.numbers(counted, now.mean, taken=row.keys()), theta_mean=now.mean)
+        row.update(self._own_metrics.numbers(counted, now.mean, taken=row), theta_mean=now.mean)
         return row
 
     def of_each_agent(self, sparing: bool = False) -> dict[str, Floats | None]:

@@ -45,12 +45,6 @@ class MetricRows:
         self._changes_without_a_row = 0
 
     @property
-    def accuracy(self) -> float | None:
-        """The mean decision's in the last row, if the run has one."""
-        row = self._rows[-1]
-        return row.get("test_accuracy") or row.get("train_accuracy")
-
-    @property
     def notes(self) -> list[str]:
         notes = self._measures.notes
         if self._changes_without_a_row:

@@ -10,17 +10,22 @@ from swaynet.agents.rules.base import Rule
 from swaynet.agents.user_code import UserCode, overrides
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.counted import Counted
-from swaynet.metrics import YIELDING
+from swaynet.metrics import BUILT_IN_NAMES
 from swaynet.primitives.divergence import has_run_away
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.scenarios.model import Model
 
+_ALWAYS_TAKEN = RESERVED_NAMES | BUILT_IN_NAMES
 _STATISTICS: dict[str, Any] = {"lowest": np.min, "median": np.median, "highest": np.max}
 
 
 class OwnMetrics:
-    """Asks for them. They decide nothing, so a method that fails costs its numbers and a warning."""
+    """Asks for them. They decide nothing, so a method that fails costs its numbers and a warning.
+
+    A name that is taken refuses the run, unless it first appears when the run is under way.
+    """
 
     saved = ("_names", "_failures")
 
@@ -35,6 +40,7 @@ class OwnMetrics:
         self.overflows: list[str] = []  # the methods that raised OverflowError at the last row
         self._names: dict[str, None] = {}
         self._failures: dict[str, str] = {}
+        self._has_begun = False
 
     @property
     def names(self) -> list[str]:
@@ -45,17 +51,17 @@ class OwnMetrics:
         return list(self._failures.values()) + self._rule_state.warnings()
 
     def numbers(self, counted: Counted, mean: Floats, taken: Collection[str]) -> dict[str, float | None]:
-        self._rule_state.note_written_fields()
-        found: dict[str, float] = {}
+        """Returns every name so far with its number, if it has one now. The row has `taken` some names."""
+        rule, found = self._rule_state, dict[str, float]()
+        rule.note_written_fields()
         self.overflows = []
         if overrides(self._population.owner, Population.scores):
-            taken = {*taken} - YIELDING
             found |= self._ask(self._population, "scores", taken, mean.copy(), self._influence.gains)
             found |= self._each_agents(counted, list(found), taken)
-        if overrides(self._rule_state.owner, Rule.report):
-            taken = {*taken} - YIELDING | {*found}
-            found |= self._ask(self._rule_state, "report", taken, self._rule_state.fields_of(counted.agents))
+        if overrides(rule.owner, Rule.report):
+            found |= self._ask(rule, "report", {*taken, *found}, rule.fields_of(counted.agents))
         self._names |= dict.fromkeys(found)
+        self._has_begun = True
         return self._names | found
 
     def _each_agents(self, counted: Counted, names: list[str], taken: Collection[str]) -> dict[str, float]:
@@ -77,20 +83,30 @@ class OwnMetrics:
         return found
 
     def _ask(self, code: UserCode, method: str, taken: Collection[str], *arguments: Any) -> dict[str, float]:
+        where = f"{code.name}.{method}()"
         try:
             with np.errstate(all="ignore"):
-                answer = code.ask(method, *arguments)
-            if not isinstance(answer, Mapping | None):
-                raise TypeError(f"it returned {type(answer).__name__}, and must return a dict of numbers")
-            for name in answer or ():
-                if not str(name).isidentifier() or name in taken or name in RESERVED_NAMES:
-                    raise ValueError(f"{name!r} is taken, or is no Python name; choose another")
-            return {name: np.asarray(value, float).item() for name, value in (answer or {}).items()}
+                numbers = _as_numbers(code.ask(method, *arguments))
         except Exception as error:
-            where = f"{code.name}.{method}()"
             if isinstance(error, OverflowError) and where not in self.overflows:
                 self.overflows.append(where)
             self._failures.setdefault(
                 where, f"{where} failed, so its numbers are missing: {type(error).__name__}: {error}."
             )
             return {}
+        for name in [name for name in numbers if name in taken or name in _ALWAYS_TAKEN]:
+            refusal = f"{where}: the name {name!r} is taken by another result. Use one such as 'my_{name}'."
+            if not self._has_begun:
+                raise InputError(refusal)
+            self._failures.setdefault(name, refusal)
+            del numbers[name]
+        return numbers
+
+
+def _as_numbers(answer: object) -> dict[str, float]:
+    if not isinstance(answer, Mapping | None):
+        raise TypeError(f"it returned {type(answer).__name__}, and must return a dict of numbers")
+    for name in answer or ():
+        if not str(name).isidentifier():
+            raise ValueError(f"{name!r} is no Python name; choose another")
+    return {name: np.asarray(value, float).item() for name, value in (answer or {}).items()}

@@ -87,7 +87,7 @@ class UserFunction(CPUDispatcher):
                 )
             return super().get_call_template(arguments, keywords)
         except Exception as error:
-            if is_marked_code(self.py_func.__code__) or hasattr(self.py_func, "is_verb"):
+            if is_marked_code(self.py_func.__code__) or hasattr(self.py_func, "may_allocate"):
                 raise
             raise TypingError(f"«{_placed(self.py_func, error)}»") from None
 

@@ -14,7 +14,7 @@ from swaynet.engine.scripting.handles.read_only import ReadOnly
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import in_python_types, refusal
 from swaynet.scenarios.checks.consistency import refuse_absence
-from swaynet.scenarios.checks.needs import Unmet, declared
+from swaynet.scenarios.checks.needs import Unmet
 from swaynet.scenarios.checks.traits import rule_name
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.lookup import find_agent
@@ -51,7 +51,7 @@ class Handle(ReadOnly):
         """Refuses, or warns of, what an absence in the scenario would."""
         model = self._session.model
         refuse_absence(model, call, sets_theta)
-        if Need.SAME_MEMBERS in declared(model.agents.rule.needs):
+        if Need.SAME_MEMBERS in model.agents.rule.needs:
             warning = Unmet(Need.SAME_MEMBERS, ["an absence"]).sentence(rule_name(model.filled_in))
             model.remarks.warnings += [] if warning in model.remarks.warnings else [warning]
 
