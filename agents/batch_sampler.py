@@ -116,7 +116,7 @@ class BatchSampler(PopulationState):
                 self._threads = _cores() if min(self._timings) > _COSTLY_SECONDS else 1
 
     def _answer(self, question: int, agent: int) -> None:
-        """Each call starts from the buffers that the update began with, and the first call's are kept."""
+        """Evaluates from the buffers that the update began with, and keeps those of the first call."""
         out = None if question == LOSS else self._oracle.gradient
         result = quietly(self._evaluator.evaluate, self._batch, self._oracle.point, out)
         if question == LOSS:

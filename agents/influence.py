@@ -98,7 +98,7 @@ class Deployment(Struct):
     def of(
         cls, influence: Influence, theta: FloatRows, workspace: Workspace, is_felt: bool, is_theta: bool
     ) -> Self:
-        """`is_theta` promises that each agent deploys each θ, so that a local one needs no copy."""
+        """Makes one. `is_theta` promises that each agent deploys each θ, so a local one needs no copy."""
         matrix = influence.matrix
         kind = {"local": _THETA if is_theta else _LOCAL, "all": _ALL}.get(influence.kind, _MATRIX)
         deployment = cls(
@@ -140,7 +140,7 @@ class Deployment(Struct):
         else:
             self._show(agent, self.theta[agent])
 
-    def _show(self, agent: int, decision: Any) -> None:
+    def _show(self, agent: int, decision: Floats | float) -> None:
         self.total[:] += decision - self.deployed[agent]
         self.deployed[agent] = decision
 

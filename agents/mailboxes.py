@@ -182,7 +182,7 @@ def _has_news(mailboxes: Mailboxes, inbox: int, own_version: int) -> bool:
 
 @kernel
 def awaits(mailboxes: Mailboxes, inbox: int, own_version: int) -> bool:
-    """Whether the update after `own_version` still lacks something from this sender."""
+    """Tells whether the update after `own_version` still lacks something from this sender."""
     if mailboxes.has_absences and mailboxes.awaited_from[inbox] > (own_version if mailboxes.sync else NONE):
         return False
     if mailboxes.sync:

@@ -18,7 +18,7 @@ class Actions(NamedTuple):
 
 
 def live(agent: int, actions: Actions, phase: int) -> Generator[simpy.Event, None, None]:
-    """`phase` is where in its life the agent is: at the start, or where a checkpoint found it."""
+    """Sends, computes, waits and updates for ever, from a `phase`: the start, or that of a checkpoint."""
     send, until_due, must_wait, update = actions
     while True:
         try:
@@ -34,4 +34,4 @@ def live(agent: int, actions: Actions, phase: int) -> Generator[simpy.Event, Non
                     yield until_due(agent)  # the last message that it needs, or its timeout
                 update(agent)
         except simpy.Interrupt:
-            phase = STARTING  # a crash: the step in hand is lost
+            phase = STARTING  # a crash: its current step is lost

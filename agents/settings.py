@@ -27,7 +27,7 @@ def dropped(step_size: Any, drops: Floats, factor: float, clock: Any) -> Any:
 
 @kernel
 def is_multiple(version: int, every: int) -> bool:
-    """Whether `every` divides `version`, which 0 never does. The test for 1 spares most runs a division."""
+    """Tells whether `every` divides `version`, which 0 never does. Testing for 1 spares a division."""
     return every == 1 or (every > 0 and version % every == 0)
 
 

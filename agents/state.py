@@ -145,5 +145,5 @@ def adopt(agents: Agents, deployment: Deployment, agent: int, dimension: int) ->
 
 @kernel
 def has_finished(agents: Agents) -> bool:
-    """Whether someone is up, and all who are up have made their last round of `sync`."""
+    """Tells whether someone is up, and all who are up have made their last round of `sync`."""
     return agents.unfinished == 0 and agents.running > 0

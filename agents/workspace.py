@@ -1,8 +1,9 @@
 """What the acting agent has to work with. Mailbox and population fill it in, and the rule reads it."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from swaynet.network.messages import Messages
 from swaynet.primitives.structs import Counter, Ints, Reals, Register, Struct
@@ -23,7 +24,7 @@ class Workspace(Struct):
     agent: Counter
 
     @classmethod
-    def of(cls, messages: Messages, most_senders: int, dimension: int, dtype: Any) -> Self:
+    def of(cls, messages: Messages, most_senders: int, dimension: int, dtype: DTypeLike) -> Self:
         return cls(
             messages=messages,
             used=np.zeros(most_senders),

@@ -24,7 +24,7 @@ class Spells(NamedTuple):
 
 @kernel
 def share_bad(after_good: Any, after_bad: Any) -> Any:
-    """The share of bad steps in the long run, from the chances of one after a good and a bad step."""
+    """Returns the share of bad steps in the long run, from the chances of one after a good and a bad step."""
     return after_good / (after_good + 1 - after_bad)
 
 
@@ -68,8 +68,9 @@ class Outages(Struct):
 
 
 def is_down(outages: Outages, end: int, slot: int) -> int:
-    """Whether an edge has dropped out in a slot. It walks back to a slot that is known, or needs no past.
+    """Tells whether an edge has dropped out in a slot.
 
+    It walks back to a slot that is known, or needs no past.
     So the answer is a pure function of (edge, slot), on which both ends agree whenever they ask.
     """
     flipped, earlier = False, slot

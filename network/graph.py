@@ -60,7 +60,7 @@ class Graph:
         return numbers if self.directed else np.where(kept, numbers, numbers[self.reverse])
 
     def whole_edges(self, arcs: Ints) -> Ints:
-        """All arcs of these arcs' edges: both ways, unless the graph is directed."""
+        """Returns all arcs of these arcs' edges: both ways, unless the graph is directed."""
         return arcs if self.directed else np.concatenate([arcs, self.reverse[arcs]])
 
     @cached_property
@@ -68,7 +68,7 @@ class Graph:
         return {name: agent for agent, name in enumerate(self.names)}
 
     def arcs(self, senders: ArrayLike, receivers: ArrayLike) -> Ints:
-        """The arc from each sender to its receiver, or −1 where there is no edge."""
+        """Returns the arc from each sender to its receiver, or −1 where there is no edge."""
         keys = np.asarray(senders, np.int64) * self.count + np.asarray(receivers, np.int64)
         if not self.arc_count:
             return np.full(keys.shape, -1)
@@ -86,7 +86,7 @@ class Graph:
         return np.union1d(receivers, self.senders_of(agent)) if self.directed else receivers
 
     def named(self, agents: Any) -> str:
-        """The words for some agents, as in "agents 1, 2 and 5 more"."""
+        """Returns the words for some agents, as in "agents 1, 2 and 5 more"."""
         shown = first_few([self.names[agent] for agent in agents[:6]] + [""] * (len(agents) - 6))
         return f"agent {shown}" if len(agents) == 1 else f"agents {shown}"
 
@@ -102,7 +102,7 @@ class Graph:
 
 
 def parts(count: int, senders: ArrayLike, receivers: ArrayLike) -> list[Ints]:
-    """The groups within which these arcs lead from everyone to everyone, the largest first."""
+    """Returns the groups within which these arcs lead from everyone to everyone, the largest first."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 

@@ -240,7 +240,7 @@ def carry(links: Links, message: int, attempt: int, now: int) -> int:
 
 @kernel
 def last_transmission(links: Links, message: int, fate: int) -> tuple[int, int, int]:
-    """The wait, tries and size of the message just carried: all 0 if it never got onto its link."""
+    """Returns the wait, tries and size of the message just carried: all 0 if it never got onto its link."""
     if (fate != TRAVELS) & (fate != LOST):
         return 0, 0, 0
     if links.transmit:

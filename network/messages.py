@@ -29,7 +29,7 @@ class Messages(Struct):
     preceding: Ints  # the one before it in its inbox, unless it is the first
     free: Ints
     free_count: Counter
-    outbox: Ints  # the messages of the sending in hand
+    outbox: Ints  # the messages of the current sending
     outbox_count: Counter
 
     shares: bool
@@ -40,7 +40,7 @@ class Messages(Struct):
     addressed: Counter  # the outbox's true count, while the rule sees only its first message
 
     lie: Ints  # each message's mark, in a run with lies
-    sends_lies: Counter  # whether the sending in hand may hold some, so that each message needs a content
+    sends_lies: Counter  # whether the current sending may hold some, so that each message needs a content
     most_contents: int  # of one sending
 
     @classmethod

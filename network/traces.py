@@ -77,7 +77,7 @@ class Traces(Struct):
 
 
 def traced_value(traces: Traces, quantity: int, arc: int, now: int) -> float:
-    """The value of the latest trace that gives one, or UNTRACED."""
+    """Returns the value of the latest trace that gives one, or UNTRACED."""
     return _look_up(traces, quantity, arc, now)
 
 
@@ -125,7 +125,7 @@ def _changes_in(traces: Traces, now: int, ticks: int) -> None:
 
 
 def end_of_try(traces: Traces, arc: int, start: int, bits: int) -> int:
-    """When the integral of the arc's rate from `start` reaches `bits`, or NEVER."""
+    """Returns when the integral of the arc's rate from `start` reaches `bits`, or NEVER."""
     left, now, idle_turns, uplink = float(bits), start, 0, traces.uplink[traces.sender[arc]]
     while now != NEVER and idle_turns < _MOST_IDLE_TURNS + len(traces.ticks):
         rate = _look_up(traces, BANDWIDTH, arc, now)

@@ -44,7 +44,7 @@ class Transmitter(Struct):
     uplink: Floats
     max_wait: int
     free_at: Ints  # the end of each arc's queue, and then of each agent's
-    first_wait: Counter  # of the sending in hand, or −1 before its first message
+    first_wait: Counter  # of the current sending, or −1 before its first message
     queued_total: Floats
     resent: Counter
     # For each arc, and each of traces.TRACED: 1 if a trace gives it, and −1 while a fault overrules that.
@@ -111,14 +111,14 @@ def traced(transmitter: Transmitter, quantity: int, arc: int, now: int) -> float
 
 
 def is_plain(network: Network) -> bool:
-    """Whether every message takes one try and no time, so that `is_lost` says all."""
+    """Tells whether every message takes one try and no time, so that `is_lost` says all."""
     scaled = network.model_size != network.model_bits
     return not (scaled or network.retries or network.has_queues or network.bursts.any())
 
 
 @kernel
 def is_lost(transmitter: Transmitter, arc: int, attempt: int) -> bool:
-    """Whether a message's only try is lost, where loss is not bursty."""
+    """Tells whether a message's only try is lost, where loss is not bursty."""
     return transmitter.may_lose != 0 and _is_try_lost(transmitter, arc, attempt, 0, transmitter.loss[arc])
 
 
@@ -142,7 +142,7 @@ def _is_in_bad_spell(transmitter: Transmitter, arc: int) -> bool:
 
 @kernel
 def scaled_size(bits: int, model_bits: int, model_size: int) -> int:
-    """⌈bits · model_size / model_bits⌉, without a product that could overflow."""
+    """Returns ⌈bits · model_size / model_bits⌉, without a product that could overflow."""
     if bits == model_bits:
         return model_size
     if bits > 2**31 or bits / model_bits * model_size > 2**53:

@@ -37,7 +37,7 @@ def present_weights(graph: Graph, name: str, is_present: np.ndarray) -> Floats:
 
 
 def mixing_matrix(graph: Graph, weights: Floats) -> Any:
-    """W as a sparse matrix. What an agent does not give to neighbours stays with it."""
+    """Returns W as a sparse matrix. What an agent does not give to neighbours stays with it."""
     from scipy import sparse
 
     given = sparse.csr_array((weights, (graph.receiver, graph.sender)), shape=(graph.count, graph.count))

@@ -21,7 +21,7 @@ def parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def parse_label(text: str) -> tuple[str, str]:
-    """OLD=NEW. Within its brackets, the old name may hold = too."""
+    """Reads OLD=NEW. Within its brackets, the old name may hold = too."""
     match = re.fullmatch(r"(\{.*\}\s*|[^=(]+(?:\(.*?\)[^=]*)?)=(.+)", text)
     if match is None:
         raise InputError(f"--label: {text!r} is incomplete. Write OLD=NEW, such as dsgd-gd=DSGD.")
@@ -29,7 +29,7 @@ def parse_label(text: str) -> tuple[str, str]:
 
 
 def parse_variation(text: str) -> tuple[str, list[Any]]:
-    """KEY=V1,V2,…, where a value may be a table, a list, or a range: lin:LOW:HIGH:COUNT, or log:…."""
+    """Reads KEY=V1,V2,…. A value may be a table, a list, or a range: lin:LOW:HIGH:COUNT, or log:…."""
     key, listed = _split(text, "KEY=V1,V2,…, such as network.loss=0,0.1,0.2")
     pieces, depth = [""], 0
     for token in _TOKEN.findall(listed):
@@ -45,7 +45,7 @@ def parse_variation(text: str) -> tuple[str, list[Any]]:
 
 
 def parse_value(key: str, text: str) -> Any:
-    """A TOML value. A bare word is a string, and `none` removes the key."""
+    """Returns a TOML value. A bare word is a string, and `none` removes the key."""
     if text.casefold() in ("none", "true", "false"):
         return {"true": True, "false": False}.get(text.casefold())
     if re.fullmatch(r"[-+]?(\.\d+|\d+\.)", text):
@@ -71,7 +71,7 @@ def parse_value(key: str, text: str) -> Any:
 
 
 def spell(value: Any) -> str:
-    """A value as `parse_value` reads it back, on one line."""
+    """Returns a value as `parse_value` reads it back, on one line."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key} = {_spell_nested(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list):

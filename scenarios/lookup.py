@@ -14,7 +14,7 @@ from swaynet.scenarios.schema.values import ByName, InlineMatrix, MatrixFile
 
 
 def find_agent(names: Sequence[str], index_of: dict[str, int], agent: Any, key: str) -> int:
-    """The index of an agent that is given by its index or, as a string, by its name."""
+    """Returns the index of an agent that is given by its index or, as a string, by its name."""
     if isinstance(agent, str):
         if agent in index_of:
             return index_of[agent]
@@ -35,7 +35,7 @@ def find_agents(graph: Graph, agents: Any, key: str) -> Ints:
 
 
 def find_arcs(graph: Graph, edges: Sequence[Sequence[Any]], key: str) -> Ints:
-    """The arc from the first agent of each pair to the second."""
+    """Returns the arc from the first agent of each pair to the second."""
     ends = find_agents(graph, [end for edge in edges for end in edge], key).reshape(-1, 2)
     arcs = graph.arcs(ends[:, 0], ends[:, 1])
     if (arcs < 0).any():
@@ -49,7 +49,7 @@ def find_arcs(graph: Graph, edges: Sequence[Sequence[Any]], key: str) -> Ints:
 
 
 def matching_arcs(graph: Graph, senders: Any, receivers: Any, key: str) -> Ints:
-    """The arcs from any of the senders to any of the receivers. None stands for everyone."""
+    """Returns the arcs from any of the senders to any of the receivers. None stands for everyone."""
     if senders is None and receivers is None:
         return np.arange(graph.arc_count)
     side, given, first = (
@@ -67,7 +67,7 @@ def matching_arcs(graph: Graph, senders: Any, receivers: Any, key: str) -> Ints:
 
 
 def each_agents_value(value: Any, graph: Graph, key: str, usual: Any) -> Iterator[tuple[Any, Any, str]]:
-    """A key with a value for each agent, as (agents, their value, its key) to be assigned in turn.
+    """Yields a key's values for the agents, as (agents, their value, its key) to be assigned in turn.
 
     `usual` is for those that a table of names leaves out, if it has no default. None refuses that.
     """
@@ -99,7 +99,7 @@ def require_one_each(values: Sequence[Any], count: int, key: str) -> None:
 
 
 def vector_length(values: Any) -> int | None:
-    """The dimension that a value implies, if it holds vectors."""
+    """Returns the dimension that a value implies, if it holds vectors."""
     if isinstance(values, ByName):
         return vector_length(values.default) or next(
             filter(None, (vector_length([v]) for v in values.agents.values())), None
@@ -112,7 +112,7 @@ def vector_length(values: Any) -> int | None:
 
 
 def initial_vectors(values: Any, graph: Graph, dimension: int) -> FloatRows:
-    """`agents.initial`, where a list of just one vector is for all."""
+    """Reads `agents.initial`, where a list of just one vector is for all."""
     is_shared = isinstance(values, list) and len(values) == 1 and isinstance(values[0], list)
     return per_agent_vectors(
         values * graph.count if is_shared else values, graph, dimension, "agents.initial", 0.0

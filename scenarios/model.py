@@ -108,18 +108,18 @@ class Model:
         return len(self.judged) == self.count
 
     def of_judged(self, rows: Any) -> Any:
-        """The judged agents' rows of an array that has one for each agent."""
+        """Returns the judged agents' rows of an array that has one for each agent."""
         return rows if self.judges_all else rows[self.judged]
 
     def judged_population(self) -> tuple[Population, Floats]:
-        """The population of the judged agents alone, and their gains."""
+        """Returns the population of the judged agents alone, and their gains."""
         population = self.population if self.judges_all else self.population.of_agents(self.judged)
         return population, self.of_judged(self.influence.gains)
 
     def faults_on(self, *settings: Setting) -> list[Fault]:
-        """Those that set any of these."""
+        """Returns those that set any of these."""
         return [fault for fault in self.faults if not fault.effects.keys().isdisjoint(settings)]
 
     def faults_that(self, traits: Trait) -> list[Fault]:
-        """Those with any of these traits."""
+        """Returns those with any of these traits."""
         return [fault for fault in self.faults if fault.traits & traits]

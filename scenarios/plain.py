@@ -26,7 +26,7 @@ _FREE_KEYS = ("inputs", "edge_attributes", "columns", BY_NAME)
 def to_plain(
     value: Any, key: str, folder: Path, carried: dict[str, InputFile], file_keys: tuple[str, ...] = ()
 ) -> Any:
-    """The value as plain data, with paths made absolute. Data from Python join `carried` as a file.
+    """Returns the value as plain data, with paths made absolute. Data from Python join `carried` as a file.
 
     `file_keys` are those of its table that name a file too. A user's object may have parameters so named.
     """
@@ -68,12 +68,12 @@ def section_of(table: Any) -> type[PopulationSection]:
 
 
 def is_module(value: Any) -> bool:
-    """Whether it is a PyTorch module. Whoever has made one has imported PyTorch."""
+    """Tells whether it is a PyTorch module. Whoever has made one has imported PyTorch."""
     return isinstance(value, getattr(sys.modules.get("torch.nn"), "Module", ()))
 
 
 def describe(model: object) -> str:
-    """A user's object as a stored run names it: its class and its simple attributes."""
+    """Returns a user's object as a stored run names it: its class and its simple attributes."""
     if is_module(model):
         return f"{type(model).__module__}.{' '.join(repr(model).split())}"
     shown = []
@@ -92,7 +92,7 @@ def _is_simple(value: Any) -> bool:
 
 
 def storable(value: Any) -> Any:
-    """Plain data with users' objects replaced by their descriptions."""
+    """Returns plain data with users' objects replaced by their descriptions."""
     if isinstance(value, dict):
         return {
             key: describe(item)
@@ -106,7 +106,7 @@ def storable(value: Any) -> Any:
 
 
 def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """Nested tables as one, by dotted keys."""
+    """Returns nested tables as one, by dotted keys."""
     flat: dict[str, Any] = {}
     for name, value in table.items():
         flat |= flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else {prefix + name: value}
@@ -114,7 +114,10 @@ def flattened(table: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 
 def comparable(settings: dict[str, Any]) -> dict[str, Any]:
-    """The keys that decide a run. A class counts by its name and parameters, in whichever module it is."""
+    """Returns the keys that decide a run.
+
+    A class counts by its name and parameters, in whichever module it is.
+    """
     flat = flattened(
         {key: value for key, value in settings.items() if key not in ("name", "record", "time_unit")}
     )
@@ -130,7 +133,7 @@ def comparable(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def users_objects(value: Any) -> list[object]:
-    """The user's own objects, such as rules and modules, that are somewhere in plain data."""
+    """Returns the user's own objects, such as rules and modules, that are somewhere in plain data."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         items = [item for item in items if type(item) not in (int, float, str)]
@@ -139,7 +142,7 @@ def users_objects(value: Any) -> list[object]:
 
 
 def names_code(value: Any) -> bool:
-    """Whether plain data holds only the name of a user's object, or of arrays that no folder keeps."""
+    """Tells whether plain data holds only the name of a user's object, or of arrays that no folder keeps."""
     if isinstance(value, dict):
         named = value.get(section_of(value).code_key)
         return isinstance(named, str) or any(map(names_code, value.values()))
@@ -149,7 +152,7 @@ def names_code(value: Any) -> bool:
 
 
 def is_kept_input(path: str) -> bool:
-    """Whether this names data from Python, of which a run's folder holds what may be the only copy."""
+    """Tells whether this names data from Python, of which a run's folder holds what may be the only copy."""
     return re.fullmatch(r"inputs/(table-\w+\.parquet|arrays-\w+\.npz)", path) is not None
 
 

@@ -13,7 +13,7 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.units import quantity_of
 from swaynet.primitives.wording import counted, rounded
-from swaynet.scenarios.faults.trace import Trace
+from swaynet.scenarios.faults.trace import TraceFault
 from swaynet.scenarios.files.accounting import Reading, as_keys
 from swaynet.scenarios.files.arrays import read_arrays
 from swaynet.scenarios.files.document import Document
@@ -215,7 +215,7 @@ def _delays(shown: Preview, section: MeasuredMatrix, inputs: Inputs) -> None:
     shown.notes += _unit_notes("The matrix", matrix.cells) if section.scale is None else []
 
 
-def _measurements(shown: Preview, section: Trace, inputs: Inputs) -> None:
+def _measurements(shown: Preview, section: TraceFault, inputs: Inputs) -> None:
     table = inputs.load(read_measurements, section, shown.key)
     columns: dict[str, Any] = {**table.names, **table.numbers}
     columns = {name: cells[:_ROWS] for name, cells in columns.items()}
@@ -285,7 +285,7 @@ _USES: dict[str, tuple[str, type[FileKeys], dict[str, Any], Callable[[Preview, A
     "graph": ("network.topology", GraphFile, {}, _graph),
     "trace": ("network.schedule", TraceSchedule, {"kind": "trace"}, _trace),
     "delays": ("network.delay", MeasuredMatrix, {}, _delays),
-    "measurements": ("faults", Trace, {"kind": "trace"}, _measurements),
+    "measurements": ("faults", TraceFault, {"kind": "trace"}, _measurements),
     "table": ("population", LogisticSection, {"kind": "logistic"}, _table),
     "arrays": ("population", ClassifierSection, {"kind": "classifier"}, _arrays),
 }

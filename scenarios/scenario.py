@@ -48,7 +48,9 @@ class Scenario:
         self.settings = validate(given)
 
     def set(self, changes: Mapping[str, Any]) -> "Scenario":
-        """A copy with these dotted keys changed. A number in a key indexes a list; None removes a key.
+        """Returns a copy with these dotted keys changed.
+
+        A number in a key indexes a list; None removes a key.
 
         >>> load("ring").set({"network.loss": 0.1}).get("network.loss")
         0.1
@@ -70,7 +72,7 @@ class Scenario:
         return Scenario(given, carried, self.changed_keys | {key.casefold() for key in changes}, self._file)
 
     def get(self, key: str) -> Any:
-        """The value of a dotted key, defaults included, or None."""
+        """Returns the value of a dotted key, defaults included, or None."""
         value: Any = self.to_dict()
         for part in key.split("."):
             if isinstance(value, dict):
@@ -82,7 +84,7 @@ class Scenario:
         return value
 
     def carrying(self, files: Mapping[str, InputFile]) -> "Scenario":
-        """A copy that holds these files' contents, and so runs where the disk does not have them."""
+        """Returns a copy that holds these files' contents, and so runs where the disk does not have them."""
         return Scenario(self._given, {**self.carried, **files}, self.changed_keys, self._file)
 
     @property
@@ -107,7 +109,7 @@ ScenarioLike: TypeAlias = Scenario | str | os.PathLike[str] | Mapping[str, Any]
 
 
 def load(source: ScenarioLike) -> Scenario:
-    """The scenario in `source`: a TOML file, a preset's name or a dict.
+    """Returns the scenario in `source`: a TOML file, a preset's name or a dict.
 
     >>> load("ring").get("agents.count")
     25
@@ -133,7 +135,7 @@ def load(source: ScenarioLike) -> Scenario:
 
 
 def quieted(scenario: Scenario) -> Scenario:
-    """The same with no log and few rows of metrics, which are about the same agents."""
+    """Returns the scenario with no log and few rows of metrics, which are about the same agents."""
     return scenario.set(
         {"record": {"events": "off", "per_decade": 1, "judged": scenario.settings.record.judged}}
     )
@@ -166,14 +168,17 @@ def _from_mapping(data: Mapping[str, Any]) -> Scenario:
 
 
 def _path(key: str, file_keys: tuple[str, ...] = ()) -> list[str]:
-    """The parts of a dotted key. In `section.key.agents.NAME`, the name keeps its case and its dots."""
+    """Returns the parts of a dotted key.
+
+    In `section.key.agents.NAME`, the name keeps its case and its dots.
+    """
     parts = [plain_key(part, file_keys) for part in key.split(".")]
     by_name = len(parts) > 3 and parts[2] == "agents" and parts[0] != "faults"
     return [*parts[:3], key.split(".", 3)[3]] if by_name else parts
 
 
 def _with_value(container: Any, path: list[str], value: Any, key: str, depth: int = 0) -> Any:
-    """A copy of the tables along the path, with the value in place. All else is shared."""
+    """Returns a copy of the tables along the path, with the value in place. All else is shared."""
     if not path:
         return value
     head, *rest = path
@@ -204,7 +209,10 @@ def _with_value(container: Any, path: list[str], value: Any, key: str, depth: in
 
 
 def _entry(table: dict[str, Any], name: str) -> Any:
-    """A table's value. Beside a user's object, a key that is not set has the value of its parameter."""
+    """Returns a table's value.
+
+    Beside a user's object, a key that is not set has the value of its parameter.
+    """
     if name in table or not isinstance(table.get("model"), Parametrised):
         return table.get(name)
     return {key.casefold(): value for key, value in parameters_of(table["model"]).items()}.get(
@@ -213,7 +221,7 @@ def _entry(table: dict[str, Any], name: str) -> Any:
 
 
 def _node_source(given: dict[str, Any]) -> Any:
-    """The file or list that gives the agents, if one does."""
+    """Returns the file or list that gives the agents, if one does."""
     network = given.get("network")
     for name in ("schedule", "topology") if isinstance(network, dict) else ():
         table = given["network"].get(name)

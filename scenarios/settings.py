@@ -29,34 +29,58 @@ SCENARIO_FORMAT = 1
 
 
 class RecordSection(Section):
+    """The [record] table: what a run logs, measures and keeps."""
+
     events: Annotated[str, word("all", "faults", "off")] = "all"
+    """Which events are logged: `all`, `faults` (without send, deliver and update) or `off`."""
     per_decade: Annotated[Count, Field(le=100_000)] = 20
+    """How many rows of metrics there are for each tenfold of updates."""
     every: Timespan | None = None
+    """A time at each multiple of which there is also a row of metrics."""
     theta: StrictBool | None = None
+    """Whether updates log the decision: by default up to 8 dimensions."""
     agent_scores: StrictBool | None = None
+    """Whether your population's `scores` are also taken for each agent."""
     checkpoint: Positive | None = None
+    """The seconds of real time between checkpoints: by default that follows from their cost."""
     checkpoint_at: Annotated[list[Time], Field(max_length=1000)] | None = None
+    """The simulated times that get a checkpoint of their own."""
     judged: AgentRefs | None = None
+    """The agents that metrics, scores and points are about: by default all honest ones."""
 
 
 class Settings(Section):
+    """The top level of a scenario."""
+
     format_version: Count = SCENARIO_FORMAT
+    """The version of the scenario's format, which a run writes."""
     name: str = "scenario"
+    """The scenario's name: by default that of its file."""
     seed: Index = 0
+    """The seed from which every random draw follows."""
     steps: Count | None = None
+    """The run ends when the agents have made this many updates each, on average."""
     until: Time | None = None
+    """The run ends at this time, or at `steps` if that comes first."""
     time_unit: Annotated[str, word("s")] | None = None
+    """It is `s` if times are seconds, which follows once a time or a rate is given with a unit."""
     population: Annotated[
         PopulationSection,
         either('a table such as {kind = "gaussian", mean = 10}', kinds=POPULATIONS, table=GaussianSection),
     ]
+    """What the agents learn from, and how that reacts to their decisions."""
     agents: AgentsSection
+    """How many agents there are, and how they compute, wait and update."""
     network: NetworkSection = NetworkSection()
+    """The graph, and what happens to messages on it."""
     faults: list[
         Annotated[FaultSection, either('a table with a kind, such as "cut" or "crash"', kinds=KINDS)]
     ] = Field(default_factory=list)
+    """What goes wrong for a while, as a list of tables with a `kind`."""
     record: RecordSection = RecordSection()
-    inputs: dict[str, str] | None = None  # path → SHA-256, as a run stores them
+    """What a run logs, measures and keeps."""
+    inputs: dict[str, str] | None = None
+    """The SHA-256 of each input file by its path, which a run writes."""
 
     @model_validator(mode="before")
     @classmethod

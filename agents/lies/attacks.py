@@ -39,9 +39,10 @@ class Lie(RowView):
 
 
 class Attack(Parametrised):
-    """An attack. Subclass it with a `forge`, and give an instance as the `attack` of a `lie` fault.
+    """What a lie says in place of its sender's decision.
 
-    It is compiled as a rule is, and its constructor's arguments are scenario keys.
+    Subclass it with a `forge`, and give an instance as the `attack` of a `lie` fault. It is compiled as a
+    rule is, and its constructor's arguments are scenario keys.
 
     >>> import swaynet as sw
     >>> class Echo(sw.Attack):
@@ -56,7 +57,7 @@ class Attack(Parametrised):
     """False runs it as Python, on either engine."""
 
     def forge(self, lie: Lie) -> ArrayLike:
-        """The decision that the message carries in place of the true one, `lie.payload`.
+        """Returns the decision that the message carries in place of the true one, `lie.payload`.
 
         `lie.theta` is the receiver's decision. `lie.mean` and `lie.deviation` are taken over that and the
         true messages of this update, and `lie.pull` is those messages' pull. `lie.total_weight` is that of
@@ -67,7 +68,11 @@ class Attack(Parametrised):
 
 @short_route
 class Constant(Attack):
-    """A stuck sensor."""
+    """Says one number, as a stuck sensor does.
+
+    Args:
+        value: the number in each coordinate.
+    """
 
     def __init__(self, value: Real) -> None:
         self.value = float(value)
@@ -78,7 +83,11 @@ class Constant(Attack):
 
 @short_route
 class Scale(Attack):
-    """A fault of units."""
+    """Says a multiple of the true decision, as a fault of units does.
+
+    Args:
+        factor: what the true decision is multiplied by.
+    """
 
     def __init__(self, factor: Real) -> None:
         self.factor = float(factor)
@@ -91,7 +100,11 @@ class Scale(Attack):
 
 @short_route
 class Noise(Attack):
-    """The Gaussian attack of Wu, Chen and Ling (2023)."""
+    """Says the honest mean with Gaussian noise (Wu, Chen and Ling, 2023).
+
+    Args:
+        deviation: the noise's standard deviation in each coordinate.
+    """
 
     def __init__(self, deviation: Positive) -> None:
         self.deviation = float(deviation)
@@ -105,7 +118,11 @@ class Noise(Attack):
 
 @short_route
 class SignFlip(Attack):
-    """The opposite of the honest mean (Wu, Chen and Ling, 2023)."""
+    """Says the opposite of the honest mean (Wu, Chen and Ling, 2023).
+
+    Args:
+        strength: what that opposite is multiplied by.
+    """
 
     def __init__(self, strength: Positive = 1.0) -> None:
         self.strength = float(strength)
@@ -118,7 +135,11 @@ class SignFlip(Attack):
 
 @short_route
 class Little(Attack):
-    """A bias that hides in the honest spread (Baruch, Baruch and Goldberg, 2019)."""
+    """Hides a bias in the honest spread (Baruch, Baruch and Goldberg, 2019).
+
+    Args:
+        z: how many standard deviations below the honest mean it lies.
+    """
 
     def __init__(self, z: Real) -> None:
         self.z = float(z)
@@ -131,7 +152,11 @@ class Little(Attack):
 
 @short_route
 class Dissensus(Attack):
-    """Cancels the pull of the true messages (He, Karimireddy and Jaggi, 2022)."""
+    """Cancels the pull of the true messages (He, Karimireddy and Jaggi, 2022).
+
+    Args:
+        strength: the share of that pull that the lies cancel.
+    """
 
     def __init__(self, strength: Positive = 1.0) -> None:
         self.strength = float(strength)

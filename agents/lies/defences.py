@@ -10,7 +10,7 @@ from swaynet.agents.parameters import EachAgentsCount, Parametrised, Positive
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.jit import kernel, short_route
 from swaynet.primitives.row_views import RowView
-from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.structs import FloatRows, Floats, Ints
 
 
 class Heard(RowView):
@@ -35,7 +35,7 @@ class Heard(RowView):
         return self.table.guard.weights[: self.table.workspace.count]
 
     @property
-    def senders(self) -> Any:
+    def senders(self) -> Ints:
         return self.table.guard.senders[: self.table.workspace.count]
 
     @property
@@ -45,9 +45,10 @@ class Heard(RowView):
 
 
 class Defence(Parametrised):
-    """A defence. Subclass it with a `pull`, and give an instance as `agents.defence`.
+    """How an agent mixes messages that it cannot trust: what `inbox.pull()` returns.
 
-    It is compiled as a rule is, and its constructor's arguments are scenario keys.
+    Subclass it with a `pull`, and give an instance as `agents.defence`. It is compiled as a rule is, and its
+    constructor's arguments are scenario keys.
 
     >>> import swaynet as sw
     >>> class Bounded(sw.Defence):
@@ -63,7 +64,7 @@ class Defence(Parametrised):
     """How many lies it guards against in one update: a number, one for each agent, or None."""
 
     def pull(self, heard: Heard) -> ArrayLike:
-        """The pull on `heard.agent`. It is not called without a message, as the pull is then 0.
+        """Returns the pull on `heard.agent`. It is not called without a message, as the pull is then 0.
 
         `heard.differences` has a row for each message, by sender: its decision minus the agent's own.
         There are also their `heard.weights` and `heard.senders`, the agent's own number of `heard.liars`,
@@ -71,14 +72,14 @@ class Defence(Parametrised):
         """
         raise NotImplementedError("a defence needs pull(self, heard)")
 
-    def fewest_messages(self, liars: Any) -> Any:
-        """How many messages an update needs against this many `liars`. With fewer it is starved."""
+    def fewest_messages(self, liars: Ints) -> Ints:
+        """Returns how many messages an update needs against this many `liars`. With fewer it is starved."""
         return 2 * liars + 1
 
 
 @kernel
 def _sort(values: Floats, count: int) -> None:
-    """Shell's sort of the first `count`, which needs no memory and is quick on a few."""
+    """Sorts the first `count` by Shell's method, which needs no memory and is quick on a few."""
     gap = count
     while gap > 1:
         gap = gap // 3 + 1
@@ -106,9 +107,12 @@ def _add(pull: Floats, factor: float, differences: FloatRows, row: int) -> None:
 
 @short_route
 class Clip(Defence):
-    """Shortens each difference to a radius (He, Karimireddy and Jaggi, 2022).
+    """Shortens each difference to a radius (He, Karimireddy and Jaggi, 2022). Give one of the two keys.
 
-    With b `liars`, the radius is the (2b + 1)-th largest length (Gaucher, Dieuleveut and Hendrikx, 2024).
+    Args:
+        radius: the greatest length of a difference.
+        liars: how many lies b it guards against, for all agents or for each. The radius is then the
+            (2b + 1)-th largest length (Gaucher, Dieuleveut and Hendrikx, 2024).
     """
 
     def __init__(self, radius: Positive | None = None, liars: EachAgentsCount | None = None) -> None:
@@ -133,7 +137,11 @@ class Clip(Defence):
 
 @short_route
 class Trim(Defence):
-    """The trimmed mean in each coordinate, with the agent's own decision (Fang, Yang and Bajwa, 2022)."""
+    """Takes the trimmed mean in each coordinate, with the own decision (Fang, Yang and Bajwa, 2022).
+
+    Args:
+        liars: how many of the lowest and of the highest values are left out, for all agents or for each.
+    """
 
     def __init__(self, liars: EachAgentsCount) -> None:
         self.liars = liars
@@ -154,7 +162,7 @@ class Trim(Defence):
 
 @short_route
 class Median(Defence):
-    """The median in each coordinate, with the agent's own decision."""
+    """Takes the median in each coordinate, with the agent's own decision."""
 
     def pull(self, heard: Heard) -> Floats:
         differences, column, pull = heard.differences, heard.scratch, heard.pull
@@ -170,12 +178,16 @@ class Median(Defence):
 
 @short_route
 class Ios(Defence):
-    """The iterative outlier scissor: drops what is farthest from the mean (Wu, Chen and Ling, 2023)."""
+    """Drops what is farthest from the mean, again and again: the iterative outlier scissor (Wu et al., 2023).
+
+    Args:
+        liars: how many messages are dropped, for all agents or for each.
+    """
 
     def __init__(self, liars: EachAgentsCount) -> None:
         self.liars = liars
 
-    def fewest_messages(self, liars: Any) -> Any:
+    def fewest_messages(self, liars: Ints) -> Ints:
         return liars + 1
 
     def pull(self, heard: Heard) -> Floats:

@@ -31,7 +31,7 @@ class LinearModel(Protocol):
     def dimension(self) -> int: ...
 
     def risk(self, theta: Floats, gains: Floats) -> float:
-        """The agents' mean expected loss when all deploy `theta`."""
+        """Returns the agents' mean expected loss when all deploy `theta`."""
 
     def risk_slopes(self, gains: Floats) -> tuple[Floats, Floats]:
         """Returns (w, c). Agent i's risk has the slope w_i·(c_i·θ − means[i] − shift) in its own θ.

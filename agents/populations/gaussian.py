@@ -38,7 +38,7 @@ class Gaussian(Population):
         return float(np.square(theta - sample).sum() / 2)
 
     def fill_loss(self, request: PointRequest) -> None:
-        """The samples' scatter about their mean is independent of it, and one more draw gives it."""
+        """Draws the batch's mean, and its scatter, which is independent of that and takes one draw."""
         key, theta, total = request.key, request.theta, 0.0
         for k in range(len(theta)):
             total += (theta[k] - self.batch_mean(request.agent, k, request.shift[k], key)) ** 2

@@ -9,7 +9,7 @@ from swaynet.primitives.structs import FloatRows, Floats
 def leaf_rows(
     agents: int, rows: int, dimension: int, heterogeneity: float, seed: int
 ) -> tuple[FloatRows, Floats]:
-    """`rows` features and labels for each agent in turn, every agent with a distribution of its own."""
+    """Returns `rows` features and labels for each agent in turn, each from a distribution of its own."""
     shared = generator(seed, DATA)
     projection = shared.normal(size=(dimension + 1, 2))
     centre = shared.normal(shared.normal())

@@ -41,7 +41,7 @@ class Logistic(BinaryRows, Population):
         return bool(np.ptp(self.start))
 
     def loss(self, theta: Floats, sample: tuple[Floats, float]) -> float:
-        """The loss on a shifted row and its label."""
+        """Returns the loss on a shifted row and its label."""
         margin = sample[0] @ theta
         return float(np.logaddexp(0, margin) - sample[1] * margin + self.ridge @ theta**2 / 2)
 
@@ -63,7 +63,7 @@ class Logistic(BinaryRows, Population):
 
     @reorders_sums
     def fill_gradient(self, request: GradientRequest) -> None:
-        """The shift is the same for the whole batch, so it is applied to the sums and not to each row."""
+        """Sums over the batch. All rows have one shift, so that is applied to the sums."""
         agent, key, batch = request.agent, request.key, request.batch
         theta, shift, gradient = request.theta, request.shift, request.gradient
         features, rows, errors = self.features, self.rows, self.errors

@@ -2,12 +2,13 @@
 
 import copy
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import DTypeLike
 
 from swaynet.agents.populations.predictor import Packing, Predictor
 from swaynet.primitives.code_digest import read_code
@@ -25,7 +26,7 @@ class TorchModule(Predictor):
 
     is_module = True
 
-    def __init__(self, module: torch.nn.Module, row_shape: tuple[int, ...], dtype: Any) -> None:
+    def __init__(self, module: torch.nn.Module, row_shape: tuple[int, ...], dtype: DTypeLike) -> None:
         self._module = _copied(module).to("cpu", getattr(torch, np.dtype(dtype).name))
         self._row_shape, self.name = row_shape, type(module).__name__
         self.parameters = Packing({name: tuple(one.shape) for name, one in _trained(self._module).items()})
@@ -147,5 +148,5 @@ def _trained(module: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
     return {name: parameter for name, parameter in module.named_parameters() if parameter.requires_grad}
 
 
-def _vector(tensors: Any) -> Floats:
+def _vector(tensors: Iterable[torch.Tensor]) -> Floats:
     return np.concatenate([np.zeros(0), *(tensor.detach().numpy().ravel() for tensor in tensors)])

@@ -1,13 +1,15 @@
 """The base class of update rules."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from types import SimpleNamespace
+from typing import TypeVar
 
 from numpy.typing import ArrayLike
 
 from swaynet.agents.parameters import Parametrised
 from swaynet.agents.rules.layout import VECTOR, Layout
 from swaynet.agents.rules.needs import Need
+from swaynet.agents.rules.views import Agent, Inbox, Outbox
 from swaynet.agents.user_code import ask, overrides
 from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.primitives.jit import short_route, takes_short_route
@@ -39,10 +41,19 @@ def broadcast(send: Method) -> Method:
 
 @short_route
 class Rule(Parametrised):
-    """An update rule. Subclass it with an `update`, and give an instance as `agents.algorithm`.
+    """What an agent sends, and how it updates its decision.
 
-    With a `layout` it is compiled, and runs on both engines. Without one it runs as Python on SimPy, and
-    keeps what it likes in `agent.state`. Its constructor's arguments are scenario keys.
+    Subclass it with an `update`, and give an instance as `agents.algorithm`. Its constructor's arguments, and
+    any other public number or text, are scenario keys. One instance serves all agents.
+
+    With a `layout` it is compiled, and keeps what changes in the layout's fields. Beside those, `agent` has
+    `index`, `theta`, `version`, `time`, `senders`, `receivers` and `rng`, and the methods `gradient_at`,
+    `loss_at` and `deploy`. `inbox` has `pull()` and `pull_at(k)`, and its messages have `sender`, `version`,
+    `weight`, `is_new` and `link`.
+
+    Without one it runs as Python, on either engine, and only `start`, `payload` and `update` are called.
+    `agent` then has `index`, `theta`, `version`, and the dicts `state` and `neighbour_state[j]` for any
+    objects. `inbox` is a list of messages with `sender`, `version`, `weight` and `payload`.
 
     >>> import swaynet as sw
     >>> class Plain(sw.Rule):
@@ -55,7 +66,7 @@ class Rule(Parametrised):
     """
 
     layout: Layout | None = None
-    """The numbers that it keeps and sends."""
+    """The numbers that it keeps and sends, by which it can be compiled."""
     compiled: bool = True
     """False runs a rule that has a layout as Python, where breakpoints and every library work."""
     send_every: int = 1
@@ -83,32 +94,43 @@ class Rule(Parametrised):
     caveat: str | None = None
     """What `check` and `explain` should tell of a rule that does not seek the stable point."""
 
-    def start(self, agent: Any) -> None:
-        """Sets up `agent` before its first sending."""
+    def start(self, agent: Agent) -> None:
+        """Sets up `agent`, once and before all else."""
 
-    def payload(self, agent: Any, neighbour: int) -> ArrayLike:
-        """The numbers that `agent` sends to `neighbour`. Also called for messages that are then lost."""
+    def payload(self, agent: Agent, neighbour: int) -> ArrayLike:
+        """Returns what `agent` sends to `neighbour`: by default θ.
+
+        It is called for lost messages too.
+        """
         return agent.theta
 
-    def update(self, agent: Any, inbox: Any, gradient: Floats, step_size: float) -> ArrayLike:
-        """The next decision of `agent`, from the messages in `inbox`, its `gradient` and its `step_size`."""
+    def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> ArrayLike:
+        """Returns the next decision of `agent`, from the messages in `inbox`, its `gradient` and `step_size`."""
         raise NotImplementedError("a rule needs update(self, agent, inbox, gradient, step_size)")
 
     # The rest is called only for a rule with a layout.
 
-    def send(self, agent: Any, outbox: Any) -> None:
-        """Fills in each message of `outbox`, which has one for each receiver of `agent` in this slot."""
+    def send(self, agent: Agent, outbox: Outbox) -> None:
+        """Fills in each message of `outbox`, which has one for each receiver of `agent` in this slot.
+
+        It takes the place of `payload`. Beside the layout's fields, which start at 0, a message has its
+        `receiver`, its `link`, `bits` to assign, and `withhold()`.
+        """
         for message in outbox:
             message.payload = self.payload(agent, message.receiver)
 
     def usual_bits(self, dimension: int, precision: int = BITS_PER_NUMBER) -> int:
-        """The size of a message whose `bits` are not assigned, for `dimension` numbers of `precision`."""
+        """Returns the size of a message whose `bits` are not assigned, for a decision of this `dimension`.
+
+        By default each number has `precision` bits. Your own may leave that argument out.
+        """
         return precision * layout_of(self).numbers("message", dimension)
 
-    def report(self, agents: Any) -> Mapping[str, float]:
-        """Numbers for the metrics. It is never compiled.
+    def report(self, agents: SimpleNamespace) -> Mapping[str, float]:
+        """Returns numbers by name for the metrics, the summary and sweeps. It is never compiled.
 
-        Each field of `agents`, and their `index`, has a row for each judged agent that is running.
+        Each field of `agents`, and their `index`, has a row for each judged agent that is running. A name
+        that swaynet uses itself, such as `gap` or `risk`, is refused.
         """
         return {}
 
@@ -122,14 +144,14 @@ def layout_of(rule: Rule) -> Layout:
 
 
 def sends_alike(rule: Rule) -> bool:
-    """Whether all the messages of one sending are the same."""
+    """Tells whether all the messages of one sending are the same."""
     if overrides(rule, Rule.send):
         return hasattr(rule.send, "is_broadcast")
     return not overrides(rule, Rule.payload)
 
 
 def sends_decision(rule: Rule) -> bool:
-    """Whether it can be attacked. The `payload()` of a rule without a layout may return anything."""
+    """Tells whether it can be attacked. The `payload()` of a rule without a layout may return anything."""
     if not has_layout(rule):
         return not overrides(rule, Rule.payload) if rule.sends_decision is None else rule.sends_decision
     return layout_of(rule).message.get("payload") is VECTOR and rule.sends_decision is not False
@@ -146,7 +168,7 @@ def deploys_each_theta(rule: Rule) -> bool:
 
 
 def shares_contents(rule: Rule, dimension: int) -> bool:
-    """Whether one sending's messages are stored as one. For small ones, that costs more than it saves."""
+    """Tells whether a sending's messages are stored as one. Small ones are not worth it."""
     return layout_of(rule).numbers("message", dimension) > LARGE_VECTOR and sends_alike(rule)
 
 

@@ -30,5 +30,5 @@ RULES: dict[str, type[Rule]] = {
 
 
 def is_dsgd_gd(rule: Rule) -> bool:
-    """Whether the rule behaves as the paper's does, as `every = 1` does."""
+    """Tells whether the rule behaves as the paper's does, as `every = 1` does."""
     return isinstance(rule, DsgdGd) and rule.send_every == rule.deploy_every == 1 and rule.sees_shift

@@ -20,6 +20,13 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class Choco(Rule):
+    """CHOCO-SGD: sends compressed changes to a copy of the decision that the receivers keep.
+
+    Args:
+        consensus_step: scales the mixing. The harder the compression, the smaller it must be.
+        compress: a table whose kind is `top-k`, `random-k` or `quantize`.
+    """
+
     layout = Layout(
         agent={"public": VECTOR, "change": VECTOR, "sizes": VECTOR},
         sender={"public": VECTOR},

@@ -28,7 +28,11 @@ class _Sparse:
 
 @short_route
 class TopK(_Sparse):
-    """Keeps the k largest in size; of equals, the first."""
+    """Keeps the largest numbers in size; of equals, the first.
+
+    Args:
+        k: how many numbers are kept.
+    """
 
     kind = "top-k"
 
@@ -63,7 +67,11 @@ class TopK(_Sparse):
 
 @short_route
 class RandomK(_Sparse):
-    """Keeps k at random, unscaled. Their places cost no bits, since the receiver can draw them too."""
+    """Keeps numbers at random, unscaled. Their places cost no bits, since the receiver can draw them too.
+
+    Args:
+        k: how many numbers are kept.
+    """
 
     kind = "random-k"
 
@@ -81,7 +89,11 @@ class RandomK(_Sparse):
 
 @short_route
 class Quantize:
-    """‖v‖ sign(v) ⌊s·|v|/‖v‖ + U⌋ / (s τ), with s levels, U uniform on [0, 1) and τ = 1 + min(d/s², √d/s)."""
+    """Rounds at random: ‖v‖ sign(v) ⌊s·|v|/‖v‖ + U⌋ / (s τ), for a uniform U and τ = 1 + min(d/s², √d/s).
+
+    Args:
+        levels: s, the number of steps into which the norm is divided.
+    """
 
     kind = "quantize"
 

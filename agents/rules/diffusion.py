@@ -13,6 +13,8 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class Diffusion(Rule):
+    """Diffusion: mixes first, and takes the gradient at the mixed decision."""
+
     layout = Layout()
     needs = (Need.BALANCED_WEIGHTS,)
     uses_gradient = False

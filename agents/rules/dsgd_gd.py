@@ -13,6 +13,8 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class DsgdGd(Rule):
+    """Decentralized SGD: mixes with the neighbours' decisions, and steps down the gradient."""
+
     layout = Layout()
     needs: tuple[Need, ...] = (Need.BALANCED_WEIGHTS,)
 

@@ -9,7 +9,8 @@ from swaynet.primitives.jit import short_route
 class Lazy(DsgdGd):
     """Lazy deployment (Mendler-Dünner, Perdomo, Zrnic and Hardt, NeurIPS 2020).
 
-    After version k the population reacts to version K·⌊k/K⌋.
+    Args:
+        every: populations see only the versions that are multiples of this.
     """
 
     def __init__(self, every: Whole) -> None:
@@ -20,9 +21,10 @@ class Lazy(DsgdGd):
 class LocalSteps(DsgdGd):
     """Local steps (local SGD; on a graph, Koloskova et al., ICML 2020).
 
-    Only versions that are multiples of K are sent. On perfect links,
+    On perfect links, Θ ← WΘ − γG after a version that is sent, and Θ ← Θ − γG after any other.
 
-        Θ ← WΘ − γG  after such a version,    Θ ← Θ − γG  after any other.
+    Args:
+        every: only the versions that are multiples of this are sent and waited for.
     """
 
     def __init__(self, every: Whole) -> None:

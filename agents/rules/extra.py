@@ -16,6 +16,8 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class Extra(Rule):
+    """EXTRA: removes the bias of a constant step by adding up past disagreements."""
+
     layout = Layout(agent={"correction": VECTOR})
     needs = (Need.SAME_ROUND, Need.SYMMETRIC_WEIGHTS, Need.STEADY_EDGES)
 

@@ -13,6 +13,8 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class Gossip(Rule):
+    """Gossip learning: sends each version to one random receiver, and averages with what is new."""
+
     layout = Layout(reads=Reads.NEW, most_receivers=1)
     needs = (Need.EQUAL_DEGREES, Need.EQUAL_SPEEDS)
     requires = (Need.ASYNC,)

@@ -6,7 +6,9 @@ _BIAS = "which biases it if their populations differ"
 
 
 class Need(Enum):
-    """What a rule lists in `needs` or `requires`: its `wish`, and what may happen `otherwise`.
+    """A condition on a scenario, which a rule lists in `needs`, for a warning, or `requires`, for a refusal.
+
+    Each has its `wish` in words, and what may happen `otherwise`.
 
     >>> Need.UNDIRECTED.wish
     'an undirected graph'

@@ -17,6 +17,14 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class Probing(Rule):
+    """Seeks the optimum, from the losses at two trial deployments around the decision.
+
+    Args:
+        radius: how far each probe lies from the decision.
+        hold: for how many versions each probe is deployed.
+        share: false sends nothing, so that each agent lowers its own risk.
+    """
+
     # `made` is its last decision, and `awaited` that one's version, or −1 while a cycle is spoilt.
     layout = Layout(
         agent=dict.fromkeys(("centre", "direction", "probe", "made"), VECTOR)
@@ -56,7 +64,7 @@ class Probing(Rule):
         return theta
 
     def begin_cycle(self, agent: Agent) -> None:
-        """Each agent draws its own direction, since probes that are correlated raise competitors' prices."""
+        """Draws the agent's own direction, since probes that are correlated raise competitors' prices."""
         direction, rng, squares = agent.direction, agent.rng, 0.0
         for k in range(len(direction)):
             direction[k] = rng.standard_normal()

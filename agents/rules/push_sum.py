@@ -9,7 +9,7 @@ Each update takes its own γ, where they sum the steps since the last. The step 
 when losses have drained y.
 """
 
-from typing import Any
+from types import SimpleNamespace
 
 from swaynet.agents.rules.base import Rule, broadcast
 from swaynet.agents.rules.layout import NUMBER, VECTOR, Layout
@@ -23,6 +23,8 @@ _SUMS = {"x_sum": VECTOR, "y_sum": NUMBER}
 
 @short_route
 class PushSum(Rule):
+    """Push-sum: hands out shares of the decision and of a weight, and divides the one by the other."""
+
     layout = Layout(agent={"x": VECTOR, "y": NUMBER, "last_y": NUMBER, **_SUMS}, sender=_SUMS, message=_SUMS)
     needs = (Need.STRONGLY_CONNECTED, Need.LINKS_RETURN, Need.EQUAL_SPEEDS, Need.SAME_MEMBERS)
     catches_up = derives_theta = True
@@ -50,5 +52,5 @@ class PushSum(Rule):
         agent.y_sum += agent.y
         return theta
 
-    def report(self, agents: Any) -> dict[str, float]:
+    def report(self, agents: SimpleNamespace) -> dict[str, float]:
         return {"least_weight": agents.last_y.min()}

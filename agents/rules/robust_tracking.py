@@ -24,6 +24,12 @@ _HALF_A_TICK = 5e-10  # so that rounding cannot lengthen a silence of exactly `f
 
 @short_route
 class RobustTracking(Rule):
+    """Gradient tracking by running sums, so that a later message makes up for any that were lost.
+
+    Args:
+        forget_after: a neighbour that has been silent for longer is left out until it is heard again.
+    """
+
     layout = Layout(
         sender={"received": VECTOR, "heard_at": NUMBER},
         receiver={"handed": VECTOR},

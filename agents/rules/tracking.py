@@ -16,6 +16,8 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class Tracking(Rule):
+    """Gradient tracking: steps along a tracker of the mean gradient, so a constant step has no bias."""
+
     layout = Layout(
         agent={"tracker": VECTOR, "last_gradient": VECTOR}, message={"payload": VECTOR, "tracker": VECTOR}
     )

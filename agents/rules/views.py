@@ -202,7 +202,7 @@ class DefendedInbox(Inbox):
         return pull
 
     def pull_at(self, k: int) -> float:
-        """A defence needs whole vectors, so it runs once, before the rule has moved any coordinate."""
+        """Returns a coordinate. The defence runs once, on whole vectors, before the rule has moved any."""
         if not self.table.guard.is_current:
             self.defend()
         return self.table.guard.pull[k]

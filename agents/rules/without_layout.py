@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike
 
 from swaynet.agents.rules.base import NO_FIELDS, Rule, sends_alike
 from swaynet.agents.rules.layout import Layout
@@ -45,7 +45,8 @@ class WithoutLayout(Rule):
     def __init__(self, rule: Rule, is_attacked: bool) -> None:
         if is_attacked:  # lies are written into the rows of a field
             self.layout = Layout()
-        self._rule, self._sends_alike = rule, sends_alike(rule)
+        self._rule: Any = rule  # its methods take a `PlainAgent`, and a list of messages
+        self._sends_alike = sends_alike(rule)
         self._agents: dict[int, PlainAgent] = {}
         self._payloads: dict[int, Floats] = {}  # by message; a reused number overwrites its old payload
 
@@ -85,7 +86,7 @@ class WithoutLayout(Rule):
         return plain
 
 
-def _frozen(payload: object, dtype: Any) -> Floats:
+def _frozen(payload: object, dtype: DTypeLike) -> Floats:
     """Returns a copy that nobody can change, since a reused message is read again."""
     if payload is None:
         raise ValueError("payload() returned None; it must return an array of numbers")

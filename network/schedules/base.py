@@ -10,7 +10,7 @@ UNSCHEDULED = -1.0
 
 class Schedule(Protocol):
     def part(self, graph: Graph, weights: Floats, reweight: bool, seed: int) -> BoundKernel:
-        """A kernel that gives the weight of an (arc, slot), or UNSCHEDULED."""
+        """Returns a kernel that gives the weight of an (arc, slot), or UNSCHEDULED."""
 
     def shares(self, graph: Graph) -> Floats:
-        """About which share of the slots each arc is in."""
+        """Estimates the share of the slots that each arc is in."""

@@ -31,7 +31,7 @@ class Cycle:
         return cls(b, numbers, numbers % b)
 
     def slot_weights(self, graph: Graph) -> Floats:
-        """Each entry's weight in the graph of its own slot: Metropolis, or uniform if directed."""
+        """Returns each entry's weight in the graph of its own slot: Metropolis, or uniform if directed."""
         _, slot_numbers = np.unique(self.slots, return_inverse=True)
         ends = graph.edges[self.edges, int(graph.directed) :] + graph.count * slot_numbers[:, None]
         _, which, degrees = np.unique(ends.ravel(), return_inverse=True, return_counts=True)

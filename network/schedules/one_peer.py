@@ -14,7 +14,7 @@ from swaynet.primitives.structs import BoundKernel, Floats, Ints, Struct
 @dataclass(frozen=True)
 class OnePeer:
     def ranks(self, graph: Graph) -> Ints:
-        """Each arc's place in its sender's round."""
+        """Returns each arc's place in its sender's round."""
         lower = np.bincount(graph.sender[graph.receiver < graph.sender], minlength=graph.count)
         return (np.arange(graph.arc_count) - (graph.first[:-1] + lower)[graph.sender]) % graph.degree[
             graph.sender

@@ -39,7 +39,7 @@ def trace_of(schedule: TraceSchedule, inputs: Inputs) -> Trace:
 
 
 def given_graph(settings: Settings, inputs: Inputs) -> GraphRecords | None:
-    """The nodes and edges that the scenario lists or a file holds. None for a named topology."""
+    """Returns the nodes and edges that the scenario lists or a file holds. None for a named topology."""
     topology, schedule = settings.network.topology, settings.network.schedule
     source: GivenGraph
     trace = None
@@ -78,13 +78,16 @@ def given_graph(settings: Settings, inputs: Inputs) -> GraphRecords | None:
 
 
 def arcs_of(records: GraphRecords, directed: bool) -> np.ndarray:
-    """The pairs. In a directed graph, those of a source that says that it is undirected go both ways."""
+    """Returns the pairs.
+
+    In a directed graph, those of a source that says that it is undirected go both ways.
+    """
     both_ways = directed and records.directed is False
     return np.concatenate([records.pairs, records.pairs[:, ::-1]]) if both_ways else records.pairs
 
 
 def matrix_names(settings: Settings, inputs: Inputs) -> list[str] | None:
-    """The names that a matrix gives the agents of a named topology, if the scenario has one."""
+    """Returns the names that a matrix gives the agents of a named topology, if the scenario has one."""
     network = settings.network
     for key, source in (
         (f"network.{name}", getattr(network, name)) for name in ("delay", "weights", "bandwidth", "loss")
@@ -171,7 +174,10 @@ def _require_paired(records: GraphRecords, origin: str) -> None:
 
 
 def _graph_notes(records: GraphRecords, graph: Graph, origin: str, trace: Trace | None) -> list[str]:
-    """The note on a graph's size and how it was read. A scenario's own list gets one only if it changed."""
+    """Returns the note on a graph's size and how it was read.
+
+    A scenario's own list gets one only if it changed.
+    """
     arcs_each = 2 if graph.directed and records.directed is False else 1
     merged = records.merged(None if trace else len(graph.edges) // arcs_each)
     contacts = f"{len(records.pairs):,} contacts, " if trace else ""

@@ -6,15 +6,15 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import TICKS_PER_UNIT, to_time
 from swaynet.scenarios.estimates.loads import message_size, update_rates
 from swaynet.scenarios.faults import Setting
-from swaynet.scenarios.faults.trace import Trace, refuse_if_late
+from swaynet.scenarios.faults.trace import TraceFault, refuse_if_late
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.settings import Settings
 
 
 def refuse_late_traces(settings: Settings, model: Model) -> None:
-    """A stored scenario and one of a single step get only a warning: studies shorten runs to try them."""
+    """Refuses them, or only warns for a stored scenario or a single step, by which studies try runs."""
     for number, (section, fault) in enumerate(zip(settings.faults, model.faults, strict=True)):
-        if not isinstance(section, Trace):
+        if not isinstance(section, TraceFault):
             continue
         ticks = fault.effects[Setting.TRACE].ticks if fault.spells is None else fault.spells[:, 0]
         first = int(ticks.min()) if len(ticks) else 0
@@ -27,7 +27,7 @@ def refuse_late_traces(settings: Settings, model: Model) -> None:
 
 
 def _latest_end(model: Model) -> float:
-    """The last tick. That of a run which ends by its steps is an estimate, with room to spare."""
+    """Returns the last tick. That of a run which ends by its steps is an estimate, with room to spare."""
     until = np.inf if model.until is None else model.until + 1
     if model.steps is None:
         return until

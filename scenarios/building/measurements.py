@@ -24,7 +24,7 @@ _EARTH_RADIUS_KM = 6371.0088
 Measured = InlineMatrix | MeasuredMatrix | EdgeAttribute | GreatCircle
 
 
-class Quantity(NamedTuple):
+class LinkQuantity(NamedTuple):
     name: str
     kind: units.Quantity
     lowest: float
@@ -33,13 +33,13 @@ class Quantity(NamedTuple):
     best: np.ufunc  # of repeated edges the fastest counts
 
 
-DELAY = Quantity("delay", units.TIME, 0, MAX_TIME, "0 to 9e9", np.fmin)
-LOSS = Quantity("loss", units.SHARE, 0, 1, "0 to 1", np.fmin)
-BANDWIDTH = Quantity("bandwidth", units.RATE, 1e-300, MAX_NUMBER, "above 0 to 1e30", np.fmax)
+DELAY = LinkQuantity("delay", units.TIME, 0, MAX_TIME, "0 to 9e9", np.fmin)
+LOSS = LinkQuantity("loss", units.SHARE, 0, 1, "0 to 1", np.fmin)
+BANDWIDTH = LinkQuantity("bandwidth", units.RATE, 1e-300, MAX_NUMBER, "above 0 to 1e30", np.fmax)
 
 
 def measured(
-    quantity: Quantity, source: Measured, graph: Graph, records: GraphRecords | None, inputs: Inputs
+    quantity: LinkQuantity, source: Measured, graph: Graph, records: GraphRecords | None, inputs: Inputs
 ) -> Floats:
     key = origin = f"network.{quantity.name}"
     remedy = "Correct that cell: rows are senders, and columns receivers."
@@ -70,7 +70,7 @@ def measured(
 
 
 def uplinks(source: NodeAttribute, graph: Graph, records: GraphRecords | None, inputs: Inputs) -> list[float]:
-    """Each agent's uplink, from an attribute of the graph's nodes."""
+    """Returns each agent's uplink, from an attribute of the graph's nodes."""
     key, records = "network.uplink", records or GraphRecords(graph.names, graph.edges)
     cells = records.node_attribute(source.attribute, f"{key}.attribute")
     rates = _scaled(cells, units.RATE, source.scale, key, inputs)
@@ -96,9 +96,9 @@ def _scaled(cells: Quantities, kind: units.Quantity, scale: float | None, key: s
 
 
 def _attribute(
-    quantity: Quantity, source: EdgeAttribute, graph: Graph, records: GraphRecords | None, inputs: Inputs
+    quantity: LinkQuantity, source: EdgeAttribute, graph: Graph, records: GraphRecords | None, inputs: Inputs
 ) -> Floats:
-    """Each arc's value of an edge attribute. A direction without one takes the other's."""
+    """Returns each arc's value of an edge attribute. A direction without one takes the other's."""
     records, key = records or GraphRecords(graph.names, graph.edges), f"network.{quantity.name}"
     cells = records.attribute(source.attribute, f"{key}.attribute")
     given = _scaled(cells, quantity.kind, source.scale, key, inputs)
@@ -132,7 +132,7 @@ def _lengths(source: GreatCircle, graph: Graph, records: GraphRecords | None) ->
 
 
 def kilometres(pairs: IntRows, graph: Graph, records: GraphRecords | None, key: str) -> Floats:
-    """The distance on the globe between the agents of each pair, or NaN where one has no coordinates."""
+    """Returns the distance on the globe for each pair of agents, or NaN if one has no coordinates."""
     if records is None or records.coordinates is None:
         raise InputError(
             f"{key}: no node has coordinates. Use a graph whose nodes have a Latitude and a Longitude."

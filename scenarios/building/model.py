@@ -101,7 +101,7 @@ def _recording(settings: Settings, logs_theta: bool, graph: Graph) -> Recording:
 
 
 def depends_on_seed(scenario: Scenario) -> bool:
-    """Whether `build` draws anything from the scenario's seed: a graph, or rows and their split."""
+    """Tells whether `build` draws anything from the scenario's seed: a graph, or rows and their split."""
     settings = scenario.settings
     draws_graph = getattr(settings.network.topology, "seed", 0) is None
     return draws_graph or settings.population.depends_on_seed

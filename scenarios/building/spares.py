@@ -17,7 +17,7 @@ _KEY = "network.spare"
 
 
 def listed_pairs(given: Any, graph: Graph, key: str, inputs: Inputs) -> IntRows:
-    """The pairs of agents in a list or a graph file, in their order, or "all" that lack an edge."""
+    """Returns the pairs of agents in a list or a graph file, in their order, or "all" that lack an edge."""
     if isinstance(given, GraphFile):
         records = inputs.load(read_graph, given, key)
         return find_agents(graph, records.names, key)[records.pairs]
@@ -30,7 +30,7 @@ def listed_pairs(given: Any, graph: Graph, key: str, inputs: Inputs) -> IntRows:
 
 
 def with_spares(section: NetworkSection, base: Graph, inputs: Inputs) -> tuple[Graph, np.ndarray | None]:
-    """The graph with those that are connected or may be, and a mark on each arc that is not connected."""
+    """Returns the graph with the edges that are or may be connected, and a mark on each arc that is not."""
     if section.spare is None and not section.connected:
         return base, None
     if not isinstance(section.weights, str):

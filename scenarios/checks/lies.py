@@ -30,7 +30,7 @@ def refuse_unfit_lies(model: Model, rule_name: str) -> None:
 
 
 def lying_senders(model: Model) -> Ints:
-    """How many liars send to each agent."""
+    """Returns how many liars send to each agent."""
     graph = model.network.graph
     return np.bincount(graph.receiver[np.isin(graph.sender, model.liars)], minlength=model.count)
 

@@ -37,7 +37,7 @@ class Unmet(NamedTuple):
 
 
 def unmet_needs(model: Model, needs: Iterable[Need] | None = None) -> list[Unmet]:
-    """Those of the `needs` that the model denies: by default, of its rule's own."""
+    """Returns those of the `needs` that the model denies: by default, of its rule's own."""
     model = as_far_as_it_runs(model)
     found = [
         Unmet(need, _CAUSES[need](model)) for need in (model.agents.rule.needs if needs is None else needs)

@@ -23,7 +23,7 @@ def has_unequal_speeds(model: Model) -> bool:
 
 
 def imbalances(model: Model) -> list[str]:
-    """What may give some agents more say than others, and so move the point on which they agree."""
+    """Returns what may give some agents more say than others, and so move the point on which they agree."""
     agents, network = model.agents, model.network
     if not agents.rule.send_every or agents.rule.catches_up or (agents.sync and agents.timeout is None):
         return []
@@ -55,12 +55,12 @@ def imbalances(model: Model) -> list[str]:
 
 
 def agents_differ(model: Model) -> bool:
-    """Whether it matters whose population gets more say."""
+    """Tells whether it matters whose population gets more say."""
     return bool(np.ptp(model.influence.gains) > 0) or model.population.may_differ_by_agent()
 
 
 def competitors_points(model: Model) -> dict[str, Equilibrium]:
-    """The `equilibrium` and `nash` point of agents that never talk, or the Nash point that a rule seeks."""
+    """Returns the `equilibrium` and `nash` point of agents that never talk, or the one a rule seeks."""
     linear, rule = model.population.linear_model(), model.agents.rule
     seeks_nash = rule.seeks == "nash"
     if not linear:
@@ -76,12 +76,12 @@ def competitors_points(model: Model) -> dict[str, Equilibrium]:
 
 
 def _busy_times(model: Model) -> np.ndarray:
-    """How long one sending holds each arc's queue."""
+    """Returns how long one sending holds each arc's queue."""
     return queue_totals(model, holding_times(model.network, model.network.rates, message_size(model), 0))
 
 
 def _is_prompt(model: Model, round_ticks: int) -> bool:
-    """Whether every message arrives within a round."""
+    """Tells whether every message arrives within a round."""
     network = model.network
     if network.random_delays.any():
         return False
@@ -94,7 +94,7 @@ def _is_prompt(model: Model, round_ticks: int) -> bool:
 
 
 def departures_from_lock_step(model: Model) -> dict[str, str]:
-    """What keeps a run from being the recursion Θ ← W_k Θ − γ_k G, each with its reason."""
+    """Returns what keeps a run from being the recursion Θ ← W_k Θ − γ_k G, each with its reason."""
     agents, network = model.agents, model.network
     round_ticks = agents.compute_times.common_ticks
     # `sync` makes up for any timing, unless something else reads the clock.

@@ -27,7 +27,7 @@ _RARE = 1e-3  # lost messages in a whole run, on average
 
 
 def as_far_as_it_runs(model: Model) -> Model:
-    """The model without the faults that begin after the end. Those that outlast the run never end."""
+    """Returns the model without the faults that begin after the end. Those that outlast the run never end."""
     if not model.faults:
         return model
     agents, times = model.agents, model.agents.compute_times
@@ -66,7 +66,7 @@ def gone_agents(model: Model) -> np.ndarray:
 
 
 def loses_messages(model: Model) -> bool:
-    """Whether `loss` is at all likely to strike every try of some message."""
+    """Tells whether `loss` is at all likely to strike every try of some message."""
     network = model.network
     if not (network.retries and network.loss.any()):
         return bool(network.loss.any())
@@ -75,7 +75,7 @@ def loses_messages(model: Model) -> bool:
 
 
 def silent_shares(model: Model, length: float) -> Floats:
-    """Roughly what share of the time each arc has brought nothing for `length`, faults and queues apart."""
+    """Estimates the share of time that each arc has been silent for `length`, faults and queues apart."""
     network, senders = model.network, model.network.graph.sender
     rates = update_rates(model)[senders] * messages_per_update(model)
     spread = np.where(network.random_delays, network.mean_delays, 0)
@@ -104,7 +104,7 @@ def starved_agents(model: Model) -> np.ndarray:
 
 
 def may_queue(model: Model) -> bool:
-    """Whether a sending can find its link still busy with the last one."""
+    """Tells whether a sending can find its link still busy with the last one."""
     if not model.has_queues:
         return False
     times = model.agents.compute_times
@@ -115,7 +115,7 @@ def may_queue(model: Model) -> bool:
 
 
 def keeps_rounds(model: Model) -> bool:
-    """Whether each message that arrives at all is used by the update that follows its version."""
+    """Tells whether each message that arrives at all is used by the update that follows its version."""
     agents, network, times = model.agents, model.network, model.agents.compute_times
     if agents.sync and agents.timeout is None:
         return True
@@ -155,7 +155,7 @@ def _longest(duration: float | Law) -> float:
 
 
 def _shortest(law: Law) -> float:
-    """What nearly every draw reaches."""
+    """Returns what nearly every draw reaches."""
     if law.kind == "lognormal":
         return law.parameters[0] * np.exp(-2 * law.parameters[1])
     return {"exponential": 0.0, "pareto": law.parameters[0]}.get(law.kind, min(law.parameters))

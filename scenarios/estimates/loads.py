@@ -23,7 +23,7 @@ def message_size(model: Model) -> int:
 
 
 def messages_per_update(model: Model) -> Floats:
-    """How many messages an update of its sender puts on each arc, on average."""
+    """Returns how many messages an update of its sender puts on each arc, on average."""
     rule, graph, schedule = model.agents.rule, model.network.graph, model.network.schedule
     shares = np.ones(graph.arc_count) if schedule is None else schedule.shares(graph)
     most = layout_of(rule).most_receivers
@@ -33,21 +33,21 @@ def messages_per_update(model: Model) -> Floats:
 
 
 def update_rates(model: Model, wait: float = 0.0) -> Floats:
-    """Each agent's updates per unit of time, if each takes its compute time and then this `wait`."""
+    """Returns each agent's updates per unit of time, if each takes its compute time and then this `wait`."""
     means = model.agents.compute_times.means + wait
     keeps_in_step = model.agents.sync and not wait
     return np.maximum(1 / (np.full(model.count, means.max()) if keeps_in_step else means), 1e-18)
 
 
 def queue_totals(model: Model, per_arc: Floats) -> Floats:
-    """For each arc, the sum over the arcs that share its queue."""
+    """Returns, for each arc, the sum over the arcs that share its queue."""
     graph = model.network.graph
     shared = np.bincount(graph.sender, per_arc, graph.count)[graph.sender]
     return np.where(model.network.uplink[graph.sender] > 0, shared, per_arc)
 
 
 def repeated_tries(network: Network) -> Floats:
-    """For each arc, how many tries follow a message's first, on average."""
+    """Returns, for each arc, how many tries follow a message's first, on average."""
     first_lost, lost_again = network.loss, network.lost_again
     with np.errstate(invalid="ignore", divide="ignore"):
         repeats = np.where(
@@ -60,13 +60,13 @@ def repeated_tries(network: Network) -> Floats:
 
 
 def holding_times(network: Network, rates: Floats, bits: Any, resent: Any) -> Floats:
-    """How long each arc is held by sending these `bits`, and by pausing before each of the tries `resent`."""
+    """Returns how long each arc is held by these `bits`, and by a pause before each try `resent`."""
     with np.errstate(over="ignore"):
         return np.where(np.isinf(rates), 0, bits / rates + resent * to_time(network.retry_after))
 
 
 def link_loads(model: Model, wait: float = 0.0) -> Floats:
-    """About what share of the time each arc's queue is asked to be busy, under the conditions that last.
+    """Estimates the share of time that each arc's queue is asked to be busy, under conditions that last.
 
     Above 1 it grows, unless `max_wait` drops messages or waiting holds the senders back.
     """
@@ -102,13 +102,13 @@ def queue_warning(model: Model) -> str | None:
 
 
 def expected_duration(model: Model) -> float:
-    """About how much time a run takes, if nobody waits."""
+    """Estimates how much time a run takes, if nobody waits."""
     by_steps = np.inf if model.steps is None else model.steps / update_rates(model).mean()
     return float(min(by_steps, np.inf if model.until is None else to_time(model.until)))
 
 
 def expected_size(model: Model) -> dict[str, int]:
-    """About how many updates, messages and logged events a run makes, if nobody waits."""
+    """Estimates how many updates, messages and logged events a run makes, if nobody waits."""
     updates = update_rates(model) * expected_duration(model)
     messages = float((updates + 1)[model.network.graph.sender] @ messages_per_update(model))
     events = updates.sum() + 2 * messages if model.recording.events == "all" else 0

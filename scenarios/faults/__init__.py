@@ -5,10 +5,10 @@ from swaynet.scenarios.faults.base import Fault, FaultImpairment, FaultSection, 
 from swaynet.scenarios.faults.crashes import Churn, Crash
 from swaynet.scenarios.faults.cuts import Cut, Partition
 from swaynet.scenarios.faults.degrade import Degrade
-from swaynet.scenarios.faults.lie import Lie
+from swaynet.scenarios.faults.lie import LieFault
 from swaynet.scenarios.faults.shift import Shift
 from swaynet.scenarios.faults.slow import Slow
-from swaynet.scenarios.faults.trace import Trace
+from swaynet.scenarios.faults.trace import TraceFault
 
-KINDS = (Cut, Partition, Crash, Churn, Degrade, Slow, Shift, Lie, Absent, Trace)
+KINDS = (Cut, Partition, Crash, Churn, Degrade, Slow, Shift, LieFault, Absent, TraceFault)
 __all__ = ["KINDS", "Fault", "FaultImpairment", "FaultSection", "Setting"]

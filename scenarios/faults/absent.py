@@ -9,19 +9,24 @@ from swaynet.primitives.structs import Ints
 from swaynet.scenarios.faults.base import AgentFault, Setting, Subject
 from swaynet.scenarios.faults.cuts import Cut
 from swaynet.scenarios.schema.validation import problem, word
-from swaynet.scenarios.schema.values import Edge
+from swaynet.scenarios.schema.values import AgentRefs, Edge
 
 STARTS = ("own", "neighbours")
 
 
 class Absent(AgentFault):
-    """`start` is the decision with which an agent comes back: its own, or the mean of its senders'."""
+    """Agents or edges that come and go with notice."""
 
     title = "absence of {}"
 
     kind: Literal["absent"]
+    """Agents or edges are no part of the network meanwhile, and everyone knows it."""
+    agents: AgentRefs | None = None
+    """The agent or agents that are absent."""
     edges: Annotated[list[Edge], Field(min_length=1)] | None = None
+    """The edges that are absent, in place of `agents`."""
     start: Annotated[str, word(*STARTS)] | None = None
+    """Whether an agent comes back with its `own` decision, as by default, or the mean of its `neighbours`."""
 
     @model_validator(mode="after")
     def _names_agents_or_edges(self) -> Self:

@@ -51,7 +51,7 @@ _TRAITS = {
 
 
 def traits_of(effects: Mapping[Setting, Any]) -> Trait:
-    """What it does to set these values."""
+    """Returns what it does to set these values."""
     loss = effects.get(Setting.LOSS)
     traits = Trait.DROPS_MESSAGES if loss else Trait.NONE
     if loss == 1:
@@ -117,9 +117,13 @@ class FaultSection(Section):
     durations: ClassVar[tuple[str, ...]] = ()  # its own keys that say how long its spells last
 
     kind: str
+    """Which fault it is."""
     at: Time = 0.0
+    """The time at which it begins."""
     until: Time | None = None
+    """The time at which it ends: by default never."""
     every: Time | None = None
+    """The period with which it repeats from `at` on."""
 
     @model_validator(mode="after")
     def _ends_after_it_begins(self) -> Self:
@@ -130,11 +134,11 @@ class FaultSection(Section):
         return self
 
     def effects(self) -> dict[Setting, Any]:
-        """What it sets while it holds."""
+        """Returns what it sets while it holds."""
         raise NotImplementedError
 
     def targets(self, graph: Graph, key: str) -> Ints:
-        """The arcs or agents for which it sets that."""
+        """Returns the arcs or agents for which it sets that."""
         raise NotImplementedError
 
     def subject(self, graph: Graph, key: str) -> Subject:
@@ -162,7 +166,7 @@ class FaultSection(Section):
         return math.inf if self.until is None else self.until
 
     def spans(self, last: float) -> FloatRows:
-        """A row of start and end for each time that it holds up to `last`. Too many become one."""
+        """Returns a row of start and end for each time that it holds up to `last`. Too many become one."""
         repeats = int((last - self.at) // self.every) + 1 if self.every else 1
         if repeats > _MOST_SPANS:
             return np.array([[self.at, last]])
@@ -170,12 +174,12 @@ class FaultSection(Section):
         return np.minimum(np.array([self.at, self.end]) + shifts, last)
 
     def rescaled(self, share: float) -> Self:
-        """The same fault in a run that is `share` times as long."""
+        """Returns the same fault in a run that is `share` times as long."""
         times = {name: getattr(self, name) for name in ("at", "until", "every", *self.durations)}
         return self.model_copy(update={name: time * share for name, time in times.items() if time})
 
     def from_the_start(self) -> Self:
-        """The same fault, begun at once. One that repeats keeps its place in its period."""
+        """Returns the same fault, begun at once. One that repeats keeps its place in its period."""
         at = self.at % self.every if self.every else 0.0
         return self.model_copy(update={"at": at, "until": self.until and self.until - self.at + at})
 
@@ -190,7 +194,7 @@ class FaultSection(Section):
         return Fault(self.kind, self.traits, targets, self.effects(), *timing)
 
     def timing(self, key: str) -> tuple[int, int | None, int | None]:
-        """The ticks at which it begins and ends, and its period."""
+        """Returns the ticks at which it begins and ends, and its period."""
         begins, every = to_ticks(self.at), None if self.every is None else to_ticks(self.every)
         ends = None if self.until is None else to_ticks(self.until)
         if every is not None and ends is None:
@@ -214,6 +218,7 @@ class AgentFault(FaultSection):
     """A fault that acts on agents: by default on all."""
 
     agents: AgentRefs | None = None
+    """The agent or agents that it acts on: by default all."""
 
     def targets(self, graph: Graph, key: str) -> Ints:
         if self.agents is None:
@@ -226,7 +231,7 @@ class AgentFault(FaultSection):
 
 
 def directions(graph: Graph, sender: Any, receiver: Any, key: str) -> Subject:
-    """The arcs from any `sender` to any `receiver`, where None stands for everyone."""
+    """Returns the arcs from any `sender` to any `receiver`, where None stands for everyone."""
     senders, receivers = (
         NOBODY if end is None else find_agents(graph, end, key) for end in (sender, receiver)
     )

@@ -12,7 +12,9 @@ class Crash(AgentFault):
     title = "crash of {}"
 
     kind: Literal["crash"]
+    """Agents stop in mid-step, and messages that reach them are dropped."""
     agents: AgentRefs
+    """The agent or agents that crash."""
 
     def effects(self) -> dict[Setting, Any]:
         return {Setting.CRASH: True}
@@ -23,8 +25,11 @@ class Churn(AgentFault):
     durations = ("mean_up", "mean_down")
 
     kind: Literal["churn"]
+    """Each agent crashes and recovers by itself, in exponential spells."""
     mean_up: Timespan
+    """The mean time for which an agent runs."""
     mean_down: Timespan
+    """The mean time for which an agent is down."""
 
     def effects(self) -> dict[Setting, Any]:
         return {Setting.CHURN: Spells(self.mean_up, self.mean_down)}

@@ -22,7 +22,9 @@ class Cut(_Cutting):
     title = "cut of {}"
 
     kind: Literal["cut"]
+    """Edges drop all that is sent over them."""
     edges: Annotated[list[Edge], Field(min_length=1)]
+    """The edges that are cut, as pairs of agents."""
 
     def targets(self, graph: Graph, key: str) -> Ints:
         return graph.whole_edges(find_arcs(graph, self.edges, f"{key}.edges"))
@@ -40,7 +42,9 @@ class Partition(_Cutting):
     title = "partition that cuts off {}"
 
     kind: Literal["partition"]
+    """Every edge between two groups is cut."""
     groups: Annotated[list[list[AgentRef]], Field(min_length=2)]
+    """The lists of agents, of which one that is in none keeps its edges."""
 
     def targets(self, graph: Graph, key: str) -> Ints:
         key = f"{key}.groups"
@@ -55,7 +59,7 @@ class Partition(_Cutting):
         return np.flatnonzero((one != other) & (one >= 0) & (other >= 0))
 
     def subject(self, graph: Graph, key: str) -> Subject:
-        """All but the largest group."""
+        """Names all but the largest group."""
         groups = sorted((find_agents(graph, group, key) for group in self.groups[::-1]), key=len)
         agents = np.sort(np.concatenate(groups[:-1]))
         return Subject(graph.named(agents), agents)

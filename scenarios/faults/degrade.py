@@ -23,6 +23,7 @@ class Degrade(LinkValues, FaultSection):
     title = "worse {}"
 
     kind: Literal["degrade"]
+    """What is sent meanwhile meets another loss, delay, jitter or bandwidth."""
 
     def effects(self) -> dict[Setting, Any]:
         given = {setting: getattr(self, setting) for setting in _FORMS}

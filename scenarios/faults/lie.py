@@ -11,12 +11,15 @@ from swaynet.scenarios.schema.values import AgentRefs
 _AnAttack: Any = one_of(ATTACKS, '{kind = "scale", factor = 10}', Attack)
 
 
-class Lie(AgentFault):
+class LieFault(AgentFault):
     title = "lying of {}"
 
     kind: Literal["lie"]
+    """What agents send to honest ones meanwhile carries a decision that an attack makes up."""
     agents: AgentRefs
+    """The agent or agents that lie."""
     attack: _AnAttack
+    """The attack: a name, a table with its `kind` and parameters, or an instance of your own."""
 
     def effects(self) -> dict[Setting, Any]:
         return {

@@ -13,8 +13,11 @@ class Shift(AgentFault):
     title = "shift at {}"
 
     kind: Literal["shift"]
+    """Populations have another mean or sensitivity for the updates meanwhile."""
     mean: NumberOrVector | None = None
+    """The mean of a gaussian or pricing population meanwhile: a number or a vector."""
     sensitivity: Number | None = None
+    """The sensitivity meanwhile."""
 
     def check(self, population: Population, key: str) -> None:
         dimension = population.dimension

@@ -10,7 +10,9 @@ class Slow(AgentFault):
     title = "slow spell of {}"
 
     kind: Literal["slow"]
+    """A computation that starts meanwhile takes longer."""
     factor: Positive
+    """How many times as long it takes."""
 
     def effects(self) -> dict[Setting, Any]:
         return {Setting.SLOWNESS: self.factor}

@@ -28,19 +28,22 @@ from swaynet.scenarios.schema.values import AgentRefs
 _HIGHEST = (MAX_NUMBER, MAX_TIME, 1)
 
 
-class Trace(MeasurementsFile, FaultSection):
-    """`time_scale` stretches the file's times. With `every`, it lasts that long unless `until` is given."""
+class TraceFault(MeasurementsFile, FaultSection):
+    """A replay of measurements. With `every`, it lasts that long unless `until` is given."""
 
     title = "trace {}"
     durations = ("time_scale",)
 
     kind: Literal["trace"]
+    """Links follow a file of bandwidths, delays or losses over time, or agents a table of outages."""
     sender: AgentRefs | None = None
+    """The agent or agents whose outgoing links follow it, if the file has no such column."""
     receiver: AgentRefs | None = None
+    """The agent or agents whose incoming links follow it, if the file has no such column."""
     time_scale: Positive = 1.0
-    from_first: StrictBool | None = (
-        None  # whether the earliest time stands for `at`. By default, if it is a date
-    )
+    """What the file's times are multiplied by."""
+    from_first: StrictBool | None = None
+    """Whether the earliest time stands for `at`: by default, if the times are dates."""
 
     def effects(self) -> dict[Setting, Any]:
         return {Setting.TRACE: None}  # only the file tells more
@@ -93,7 +96,7 @@ class Trace(MeasurementsFile, FaultSection):
     def _rows(
         self, table: Measurements, graph: Graph, key: str, notes: list[str]
     ) -> tuple[Ints, Ints, Ints, Ints, FloatRows]:
-        """The arcs, where the rows of each begin and end, and the rows' ticks and values."""
+        """Returns the arcs, where the rows of each begin and end, and the rows' ticks and values."""
         if "time" not in table.numbers or not table.numbers.keys() & set(TRACED):
             raise table.file.error(
                 "a trace has the column time, and any of bandwidth, delay and loss. Or it has agent, from "
@@ -134,7 +137,7 @@ class Trace(MeasurementsFile, FaultSection):
     def _outages(
         self, table: Measurements, graph: Graph, key: str, length: int, notes: list[str]
     ) -> np.ndarray:
-        """Rows of the first tick, the last and the agent. An outage without an until never ends."""
+        """Returns rows of the first tick, the last and the agent. An outage without an until never ends."""
         if not {"from", "until"} <= table.numbers.keys():
             raise table.file.error("a table of outages has the columns agent, from and until. Add them.")
         starts, ends = self._ticks(table, ["from", "until"], notes)

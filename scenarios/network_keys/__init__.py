@@ -8,20 +8,26 @@ from swaynet.scenarios.faults.base import directions
 from swaynet.scenarios.impairments import Impairment, Trait
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys.base import NetworkKey
-from swaynet.scenarios.network_keys.capacity import Bandwidth, MaxWait, ModelSize, Retries, Uplink
-from swaynet.scenarios.network_keys.links import Delay, Dropout, Jitter, Loss
-from swaynet.scenarios.network_keys.structure import Directed, Schedule, Weights
+from swaynet.scenarios.network_keys.capacity import (
+    BandwidthKey,
+    MaxWaitKey,
+    ModelSizeKey,
+    RetriesKey,
+    UplinkKey,
+)
+from swaynet.scenarios.network_keys.links import DelayKey, DropoutKey, JitterKey, LossKey
+from swaynet.scenarios.network_keys.structure import DirectedKey, ScheduleKey, WeightsKey
 from swaynet.scenarios.schema.network import LinkOverride
 
 NETWORK_KEYS: tuple[NetworkKey, ...] = (
-    *(Loss(), Delay(), Dropout(), Jitter()),
-    *(Bandwidth(), Uplink(), ModelSize(), MaxWait(), Retries()),
-    *(Schedule(), Directed(), Weights()),
+    *(LossKey(), DelayKey(), DropoutKey(), JitterKey()),
+    *(BandwidthKey(), UplinkKey(), ModelSizeKey(), MaxWaitKey(), RetriesKey()),
+    *(ScheduleKey(), DirectedKey(), WeightsKey()),
 )
 
 
 def keys_that(traits: Trait, model: Model, likely: bool = False) -> list[str]:
-    """The labels of the keys with any of these `traits` that can act in this model, or are `likely` to."""
+    """Returns the labels of the keys with any of these `traits` that can act here, or are `likely` to."""
     return [
         key.label or key.name
         for key in NETWORK_KEYS
@@ -30,13 +36,13 @@ def keys_that(traits: Trait, model: Model, likely: bool = False) -> list[str]:
 
 
 def message_droppers(model: Model, likely: bool = False) -> list[str]:
-    """The labels of all that can drop a message: keys, and then faults."""
+    """Returns the labels of all that can drop a message: keys, and then faults."""
     keys = keys_that(Trait.DROPS_MESSAGES, model, likely)
     return [*keys, "faults"] if model.faults_that(Trait.DROPS_MESSAGES) else keys
 
 
 def keys_of(link: LinkOverride) -> list[NetworkKey]:
-    """The keys that a row of `links` sets."""
+    """Returns the keys that a row of `links` sets."""
     return [key for key in NETWORK_KEYS if getattr(link, key.name, None) is not None]
 
 

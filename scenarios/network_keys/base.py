@@ -24,26 +24,26 @@ class NetworkKey:
     idle_without: ClassVar[str | None] = None  # what it needs in order to act
 
     def is_set(self, value: Any) -> bool:
-        """Whether the scenario's value differs from that of a perfect network."""
+        """Tells whether the scenario's value differs from that of a perfect network."""
         return bool(value)
 
     def apply(self, network: Network, arcs: Any, value: Any) -> None:
         """Writes the value into the network, for these arcs. A measured one comes as an array."""
 
     def can_act(self, model: Model) -> bool:
-        """Whether it has any effect in this model."""
+        """Tells whether it has any effect in this model."""
         return self.is_set(model.filled_in["network"].get(self.name))
 
     def is_likely_to_act(self, model: Model) -> bool:
-        """Whether a run of this length will probably meet that effect."""
+        """Tells whether a run of this length will probably meet that effect."""
         return self.can_act(model)
 
     def removal(self, value: Any) -> Change:
-        """The change that makes it harmless."""
+        """Returns the change that makes it harmless."""
         return {f"network.{self.name}": None}
 
     def slowness(self, links: Any) -> Floats | None:
-        """For a key that can differ by link: how slow it makes each row of a run's table of `links`."""
+        """Returns how slow it makes each row of a run's table of `links`, if it can differ by link."""
         return None
 
     def describe(self, section: NetworkSection, graph: Graph) -> Impairment | None:
@@ -62,5 +62,5 @@ class NetworkKey:
 
 
 def is_from_file(value: Any) -> bool:
-    """Such a key is made harmless without leaving it out, since the file may also name the agents."""
+    """Tells whether a file gives it. Such a key is never left out, as the file may name the agents."""
     return isinstance(value, FileSection)

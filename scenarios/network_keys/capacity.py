@@ -13,7 +13,7 @@ from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys.base import NetworkKey, is_from_file
 
 
-class Bandwidth(NetworkKey):
+class BandwidthKey(NetworkKey):
     name, noun = "bandwidth", "limit on bandwidth"
     traits = Trait.LIMITS_CAPACITY
 
@@ -30,7 +30,7 @@ class Bandwidth(NetworkKey):
         return 1 / links["bandwidth"].to_numpy() if "bandwidth" in links.columns else None
 
 
-class Uplink(Bandwidth):
+class UplinkKey(BandwidthKey):
     name = noun = "uplink"
 
     def is_set(self, value: Any) -> bool:
@@ -41,7 +41,7 @@ class Uplink(Bandwidth):
             network.uplink[agents] = rate
 
 
-class ModelSize(NetworkKey):
+class ModelSizeKey(NetworkKey):
     name, noun = "model_size", "model's size"
     traits, is_secondary = Trait.LIMITS_CAPACITY, True
 
@@ -49,7 +49,7 @@ class ModelSize(NetworkKey):
         network.model_size = value
 
 
-class MaxWait(NetworkKey):
+class MaxWaitKey(NetworkKey):
     name, noun = "max_wait", "limit on waiting"
     traits, is_secondary = Trait.LIMITS_CAPACITY | Trait.DROPS_MESSAGES, True
     is_setting = True
@@ -68,7 +68,7 @@ class MaxWait(NetworkKey):
         return self.can_act(model) and may_queue(model)
 
 
-class Retries(NetworkKey):
+class RetriesKey(NetworkKey):
     name, noun = "retries", "repeating of lost tries"
     traits, is_secondary = Trait.LIMITS_CAPACITY, True
     is_setting = True
@@ -78,5 +78,5 @@ class Retries(NetworkKey):
         network.retries, network.retry_after = value.count, to_ticks(value.after)
 
     def can_act(self, model: Model) -> bool:
-        """A count of 0 is no slip, so it needs no loss."""
+        """Tells whether there is loss to repeat. A count of 0 is no slip, so it needs none."""
         return bool(not model.network.retries or model.network.loss.any() or model.faults_on(Setting.LOSS))

@@ -13,7 +13,7 @@ from swaynet.scenarios.schema.network import chance_of
 from swaynet.scenarios.schema.values import duration_of
 
 
-class Loss(NetworkKey):
+class LossKey(NetworkKey):
     name, noun = "loss", "loss of messages"
     traits = Trait.DROPS_MESSAGES
     breaks_lock_step = "a lost message breaks the symmetry that keeps the agents' mean"
@@ -35,7 +35,7 @@ class Loss(NetworkKey):
         return loses_messages(model)
 
 
-class Delay(NetworkKey):
+class DelayKey(NetworkKey):
     name = noun = "delay"
     traits = Trait.DELAYS_MESSAGES
 
@@ -50,7 +50,7 @@ class Delay(NetworkKey):
         return links["delay"].to_numpy()
 
 
-class Dropout(NetworkKey):
+class DropoutKey(NetworkKey):
     name = noun = "dropout"
     traits = Trait.REMOVES_EDGES | Trait.COMES_AND_GOES
     breaks_lock_step = "the mixing matrix is random"
@@ -63,7 +63,7 @@ class Dropout(NetworkKey):
         return model.network.dropout.share_down > 0
 
 
-class Jitter(NetworkKey):
+class JitterKey(NetworkKey):
     name = noun = "jitter"
     traits = Trait.DELAYS_MESSAGES
 

@@ -9,7 +9,7 @@ from swaynet.scenarios.network_keys.base import NetworkKey, is_from_file
 from swaynet.scenarios.schema.network import GivenGraph, NetworkSection, OnePeerSchedule
 
 
-class Schedule(NetworkKey):
+class ScheduleKey(NetworkKey):
     name = noun = "schedule"
     label, traits = "a schedule", Trait.REMOVES_EDGES
 
@@ -24,7 +24,7 @@ class Schedule(NetworkKey):
         return found
 
 
-class Directed(NetworkKey):
+class DirectedKey(NetworkKey):
     name = "directed"
 
     def describe(self, section: NetworkSection, graph: Graph) -> Impairment | None:
@@ -38,7 +38,7 @@ class Directed(NetworkKey):
         return Impairment("network.directed", "the one-way links", removal, absence="with links both ways")
 
 
-class Weights(NetworkKey):
+class WeightsKey(NetworkKey):
     name = "weights"
 
     def describe(self, section: NetworkSection, graph: Graph) -> Impairment | None:

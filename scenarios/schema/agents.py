@@ -32,12 +32,20 @@ _Step = Annotated[Finite, Field(ge=0)]  # of any size: too large a step is a res
 
 
 class Decaying(Section):
+    """A step size that falls: a0 / (a1 + k)^power, times `factor` for each of the `drops` before k."""
+
     a0: NonNegative
+    """The numerator, or without `a1` the first step size."""
     a1: NonNegative | None = None
+    """What is added to the clock k in the denominator."""
     power: Positive | None = None
+    """The power of the denominator: by default 1."""
     drops: Annotated[list[NonNegative], Field(min_length=1)] | None = None
+    """The values of the clock after which the step size is multiplied by `factor`."""
     factor: Positive | None = None
+    """What the step size is multiplied by at each of the `drops`."""
     clock: Annotated[str, word("own", "time")] = "own"
+    """Whether k is the agent's `own` count of updates, or the `time` of the update."""
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
@@ -50,7 +58,10 @@ class Decaying(Section):
 
 
 class AgentsSection(Section):
+    """The [agents] table."""
+
     count: Count | None = None
+    """How many agents there are, unless a graph, a matrix or a partition says so."""
     initial: Annotated[
         str | float | list[float | list[float]] | ByName,
         per_agent(
@@ -61,21 +72,32 @@ class AgentsSection(Section):
             listed=list[NumberOrVector],
         ),
     ] = 0.0
+    """The first decision: a number, a list with one for each agent, `[[a vector]]` for all, or `model`."""
     step_size: Annotated[float | Decaying, either("a number or {a0, a1}", number=_Step, table=Decaying)]
+    """The step size: a number, or a table for one that falls."""
     batch: Count = 1
+    """How many samples each gradient is averaged over."""
     compute_time: Annotated[
         float | RandomDuration | list[float | RandomDuration] | ByName,
         per_agent(
             f"{A_DURATION}, one for each agent", Duration, number=Time, kinds=LAWS, listed=list[Duration]
         ),
     ] = 1.0
+    """How long an update takes: a duration, or one for each agent."""
     mode: Annotated[str, word("async", "sync")] = "async"
+    """Whether agents update at their own pace (`async`), or wait for each round's messages (`sync`)."""
     max_staleness: Index | None = None
+    """In `async`, how many versions a neighbour's newest message may lag before an agent waits."""
     timeout: Time | None = None
+    """The longest time that an agent waits for messages."""
     on_missing: Annotated[str, word("self", "reuse")] = "self"
+    """What stands in for a neighbour with nothing new: the agent's `self`, or by `reuse` its last value."""
     reuse_for: Time | None = None
+    """How long after its first use a value may be reused: by default for ever."""
     algorithm: Algorithm = DEFAULT_RULE
+    """The update rule: a name, a table with its `kind` and parameters, or an instance of your own."""
     defence: ADefence | None = None
+    """The defence against lies: a name, a table with its `kind` and parameters, or your own instance."""
 
     @property
     def waits(self) -> bool:

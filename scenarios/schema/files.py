@@ -33,19 +33,32 @@ def _encoding(value: Any) -> str:
 
 
 class FileKeys(Section):
-    format: str | None = None  # the reader knows the choices
+    """The keys that say how a file is read."""
+
+    format: str | None = None
+    """The name of the file's format: by default that is told from the file."""
     separator: Annotated[str, PlainValidator(_separator)] | None = None
+    """The mark between cells, or `tab` or `space`: by default the one that fits best."""
     decimal: Annotated[str, PlainValidator(_decimal)] | None = None
+    """The decimal mark, a point or a comma: by default the one that the numbers show."""
     encoding: Annotated[str, PlainValidator(_encoding)] | None = None
+    """The text's encoding, such as `windows-1252`, if it is not Unicode."""
     skip: Index | None = None
+    """How many lines to leave out at the top: by default any titles."""
     sheet: Annotated[int | str, either("a name, or an index from 0", number=Index, text=str)] | None = None
+    """A workbook's sheet, by name or index: by default the only one that holds a table."""
 
 
 class FileSection(FileKeys):
+    """A table that names a file."""
+
     file: str
+    """The file's path, which in a scenario file is relative to that file."""
 
 
 class MeasurementsFile(FileSection):
+    """A log or a trace of measurements."""
+
     columns: (
         Annotated[
             list[str] | dict[str, int | str],
@@ -59,5 +72,8 @@ class MeasurementsFile(FileSection):
         ]
         | None
     ) = None
+    """What the columns hold, and their units: a list in their order, or a table of headings or indices."""
     header: StrictBool | None = None
+    """Whether the first row names the columns: by default that is told from the rows."""
     day_first: StrictBool | None = None
+    """Whether a date such as 01/02/2024 has the day before the month."""

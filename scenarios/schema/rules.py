@@ -47,6 +47,7 @@ class BuiltIn(Section):
     """The keys of a built-in class, which `build` makes from them."""
 
     kind: str
+    """The name of the built-in class."""
     maker: ClassVar[Any]
 
     def build(self) -> Any:
@@ -87,6 +88,7 @@ class UsersObject(Section):
 
     model_config = ConfigDict(extra="allow")
     model: Any
+    """From Python, an instance of your own class."""
 
     @model_validator(mode="before")
     @classmethod
@@ -118,7 +120,10 @@ class UsersObject(Section):
 
 
 class CustomRule(UsersObject):
+    """A rule, an attack or a defence of your own. Its class's parameters are further keys."""
+
     kind: Literal["custom"]
+    """An instance of your own class."""
 
 
 def one_of(catalogue: Mapping[str, type], example: str, base: type) -> Any:

@@ -69,7 +69,7 @@ Bits = Annotated[Count, Field(le=10**15), _in_units(SIZE)]
 
 
 def problem(message: str, key: str | None = None) -> PydanticCustomError:
-    """An error at the value being checked, or at one of its keys."""
+    """Returns an error at the value being checked, or at one of its keys."""
     return PydanticCustomError("swaynet", "{message}", {"message": message, "key": key})
 
 
@@ -113,7 +113,7 @@ def either(
     keyed: Mapping[str, type[Section]] | None = None,
     table: type[Section] | None = None,
 ) -> PlainValidator:
-    """A value with several forms. Its shape picks the form, so an error speaks of that form alone.
+    """Makes a validator for a value with several forms. Its shape picks one, and errors speak of that.
 
     A table is picked by its `kind`, else by holding a key of `keyed`, else it is `table`.
     A word stands for the table of that kind, unless `text` is given.
@@ -190,7 +190,10 @@ def _remedy(kind: str, message: str, context: Mapping[str, Any]) -> str:
 
 
 def as_data(value: Any) -> Any:
-    """Validated settings as plain tables and lists again. A table that holds only its kind is a word."""
+    """Returns validated settings as plain tables and lists again.
+
+    A table that holds only its kind is a word.
+    """
     if isinstance(value, Section):
         table = {key: as_data(item) for key, item in value if item is not None}
         return table["kind"] if list(table) == ["kind"] else table

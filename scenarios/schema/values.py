@@ -21,7 +21,10 @@ from swaynet.scenarios.schema.validation import (
 
 
 class RandomDuration(Section):
+    """A duration that is drawn anew each time."""
+
     kind: str
+    """The law that it is drawn from."""
 
     def law(self) -> Law:
         return Law(self.kind, tuple(value for key, value in self if key != "kind"))
@@ -29,13 +32,18 @@ class RandomDuration(Section):
 
 class Exponential(RandomDuration):
     kind: Literal["exponential"]
+    """An exponential duration."""
     mean: Time
+    """The mean duration."""
 
 
 class Uniform(RandomDuration):
     kind: Literal["uniform"]
+    """A duration that is equally likely anywhere between two bounds."""
     low: Time
+    """The shortest duration."""
     high: Time
+    """The longest duration."""
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -46,19 +54,27 @@ class Uniform(RandomDuration):
 
 class Lognormal(RandomDuration):
     kind: Literal["lognormal"]
+    """A duration whose logarithm is normal."""
     median: Timespan
+    """The median duration."""
     sigma: NonNegative
+    """The standard deviation of the duration's logarithm."""
 
 
 class Pareto(RandomDuration):
     kind: Literal["pareto"]
+    """A duration with a heavy tail."""
     minimum: Timespan
+    """The shortest duration."""
     shape: Positive
+    """The tail's exponent: the smaller it is the heavier the tail, and up to 1 there is no mean."""
 
 
 class Empirical(RandomDuration):
     kind: Literal["empirical"]
+    """A duration that is picked from a list."""
     values: Annotated[list[Time], Field(min_length=1)]
+    """The durations, each of which is equally likely."""
 
     def law(self) -> Law:
         return Law(self.kind, tuple(self.values))
@@ -86,13 +102,15 @@ class ByName(Section):
     """Values for some agents by name, and a `default` for the others."""
 
     default: Any = None
+    """The value of the agents that are not named."""
     agents: dict[str, Any] = Field(default_factory=dict)
+    """A value for each agent that is named."""
 
 
 def per_agent(
     expected: str, one: Any, keyed: dict[str, type[Section]] | None = None, **forms: Any
 ) -> PlainValidator:
-    """A key with a value for each agent: in these `forms`, or by name with values of the type `one`."""
+    """Makes a validator for a value for each agent: in these `forms`, or by name, of the type `one`."""
     default = Annotated[Any, either(expected, **forms)]
     named = create_model(
         "ByName",
@@ -119,11 +137,14 @@ PerAgentVectors = Annotated[
 
 
 class InlineMatrix(Section):
+    """A matrix that is written out."""
+
     matrix: list[list[Number]]
+    """The rows, with a number for each agent in each."""
 
 
 class MatrixFile(FileSection):
-    pass
+    """A matrix in a file."""
 
 
 MATRIX_FORMS: dict[str, type[Section]] = {"matrix": InlineMatrix, "file": MatrixFile}

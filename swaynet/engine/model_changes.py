@@ -30,7 +30,7 @@ class ModelChange(NamedTuple):
 
 
 def _has_ties(run: Run) -> bool | None:
-    """Both models take the same course up to the first tie, so a new run shows whether there is one."""
+    """Looks for a tie in a new run, since both models take the same course up to the first."""
     agents = run.scenario.settings.agents
     if not (agents.waits and (agents.timeout is not None or _changes_mention(run, "timeout"))):
         return False
@@ -52,7 +52,7 @@ def _has_crashes(run: Run) -> bool:
 
 
 def _reports_on_others(run: Run) -> bool:
-    """Whether a rule's own numbers may have counted agents that are not judged."""
+    """Tells whether a rule's own numbers may have counted agents that are not judged."""
     settings = run.scenario.settings
     has_others = run.summary.get("judged") or any(fault.kind == "absent" for fault in settings.faults)
     may_report = run.summary.get("own_metrics") and settings.agents.algorithm.kind in ("custom", "push-sum")
@@ -76,13 +76,16 @@ def _has_stale_scores(run: Run) -> bool:
 
 
 def _reads_files_otherwise(run: Run) -> bool:
-    """A file that is now refused does not count: whatever reads it says why."""
+    """Tells whether its files give other values now. One that is refused has a message of its own."""
     model = _model_of(run) if run.scenario.settings.inputs else None
     return bool(model and model.read_differently)
 
 
 def _changes_mention(run: Run, pattern: str) -> bool:
-    """Whether a script or a branch made a change with these words. Format 1 kept none, so it may have."""
+    """Tells whether a script or a branch made a change with these words.
+
+    Format 1 kept none, so it may have.
+    """
     if run.changes is None:
         return True
     return run.changes.select(pl.concat_str("call", "arguments").str.contains(pattern).any()).item()

@@ -111,7 +111,7 @@ def _updates_to_its_end(run: Run) -> int:
 
 
 def why_not_repeatable(run: Run) -> str | None:
-    """None if `plan_changes` can make the run's changes again."""
+    """Returns the reason, unless `plan_changes` can make the run's changes again."""
     if run.changes is None:
         return "A script took part in this run, and format 1 kept none of its changes. Run the script again."
     within = run.changes.filter(moment=Moment.WITHIN.value)
@@ -133,7 +133,7 @@ def plan_changes(session: Session, run: Run, scenario: Scenario) -> None:
 
 
 def outlasts_the_agents(run: Run) -> bool:
-    """Whether a script may have kept the run going up to `until`."""
+    """Tells whether a script may have kept the run going up to `until`."""
     until, summary = run.scenario.settings.until, run.summary
     is_live = summary.get("scripted") and not summary.get("script_is_recorded")
     return bool(is_live) and until is not None and summary.time >= until - ONE_TICK

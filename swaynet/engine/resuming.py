@@ -31,7 +31,7 @@ from swaynet.records.store import MemoryStore, Store, Writer
 from swaynet.records.summary import ENDED_BY_ITSELF
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
-from swaynet.scenarios.midcourse import revise
+from swaynet.scenarios.live_changes import revise
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, ScenarioLike
 
@@ -61,7 +61,7 @@ def resume(
         changes: dotted keys. A larger `steps` or `until` makes the run longer. The keys of
             `Simulation.set` take effect after all that is due at the time `at`.
         at: by default the time at which the run ended.
-        engine: by default the run's own.
+        engine: "simpy" or "compiled". By default it is the run's own, and with a `setup` "simpy".
         scenario: for a stored run that used your own code, its scenario with that code.
         setup: the run's script, as for `sweep`, if that had not ended. It runs again from time 0.
         processors: for the new log. A script whose log was processed does not run again without them.
@@ -179,7 +179,7 @@ class Fork:
         )
 
     def branch(self, changes: Any) -> Self:
-        """The same with `changes`, which are checked, and recorded at its tick."""
+        """Returns the fork with `changes`, which are checked, and recorded at its tick."""
         if not isinstance(changes, Mapping) or not all(isinstance(key, str) for key in changes):
             raise refusal(changes, "changes", "a dict from dotted keys to values, such as {'steps': 5000}")
         whole = {key: changes[key] for key in changes if key.casefold().split(".")[0] in WHOLE_RUN_KEYS}
@@ -210,7 +210,7 @@ class Fork:
         return replace(branch, changes=recorded, branches=branches, is_scripted=True)
 
     def session(self, model: Model, engine: str, store: Writer, **options: Any) -> Session:
-        """A session at time 0 that will make the recorded changes."""
+        """Returns a session at time 0 that will make the recorded changes."""
         origin = {
             "script_is_recorded": self.is_scripted or None,
             "script_known_until": self.script_known_until,

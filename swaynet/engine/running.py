@@ -29,11 +29,22 @@ def run(
 ) -> Run:
     """Runs a scenario, and stores it in the folder `out` or else in memory.
 
-    `engine` is "simpy" or "compiled", with the same results. `force` replaces the results that are in `out`.
-    `processors` are structlog processors that see every event, and `logger` gets what the last one renders.
-    `progress` is called now and then with the share that is done. `on_warning` is called with each warning
-    that is known before the run. The summary has them all. `threads` work out a classifier's gradients, and
-    change no result. By default there is one for each core, if a gradient is costly.
+    Args:
+        scenario: a scenario, a TOML file, a preset's name or a dict.
+        out: a folder that is new or empty.
+        engine: "simpy" or "compiled". Both run every scenario, with the same results.
+        force: replaces the results that are in `out`.
+        processors: structlog processors, which see every event.
+        logger: gets what the last processor renders.
+        progress: is called now and then with the share that is done.
+        on_warning: is called with each warning that is known before the run. The summary has them all.
+        threads: how many work out the gradients of a classifier or a thread-safe `batch_gradient`. That
+            changes no result. By default there is one for each core, if a gradient is costly.
+
+    Raises:
+        InputError: for bad input, before anything is written.
+        UserCodeError: if your own code cannot be compiled, or fails.
+        Interrupted: after Ctrl-C or SIGTERM, once the run so far is stored.
 
     >>> run(load("ring").set({"steps": 100})).summary.updates
     2500

@@ -22,12 +22,15 @@ _LOSSES = {name for name, metric in METRICS.items() if metric.quantity in (LOSS,
 
 
 def is_share(name: str) -> bool:
-    """Whether a number lies from 0 to 1, and more is better. A user's own is judged by its name."""
+    """Tells whether a number lies from 0 to 1, and more is better. A user's own is judged by its name."""
     return METRICS[name].quantity == ACCURACY if name in METRICS else name.endswith(("accuracy", "goal_met"))
 
 
 def overflowed(numbers: Mapping[str, Any]) -> list[str]:
-    """The names of those that are infinite. NaN is no value, but a classifier's loss has it by overflow."""
+    """Returns the names of those that are infinite.
+
+    NaN is no value, but a classifier's loss has it by overflow.
+    """
     return [
         name
         for name, value in numbers.items()
@@ -36,5 +39,5 @@ def overflowed(numbers: Mapping[str, Any]) -> list[str]:
 
 
 def metrics_of(quantity: str) -> list[Metric]:
-    """Those that are drawn together in the plot of this quantity."""
+    """Returns those that are drawn together in the plot of this quantity."""
     return [metric for metric in METRICS.values() if metric.legend and metric.quantity == quantity]

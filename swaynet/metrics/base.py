@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.theory.equilibrium import Equilibrium
 
 DISTANCE, LOSS, ACCURACY, RISK = "squared distance", "training loss", "accuracy", "risk"
 TEST_LOSS = "test loss"
@@ -31,8 +32,8 @@ class Snapshot(NamedTuple):
     gaps: Floats | None
     scores: dict[str, float | None] | None
     accuracies: Floats | None
-    equilibrium: Any
-    nash: Any = None
+    equilibrium: Equilibrium | None
+    nash: Equilibrium | None = None
     optimum: Gaps | None = None
     risk: float | None = None
     losses: Floats | None = None

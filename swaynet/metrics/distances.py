@@ -9,12 +9,12 @@ _NUMBERS_AT_ONCE = 100_000
 
 
 def gap(now: Snapshot) -> float | None:
-    """From the mean decision to the stable point."""
+    """Measures from the mean decision to the stable point."""
     return None if now.stable_point is None else float(_sum(np.square(now.mean - now.stable_point), None))
 
 
 def consensus_error(now: Snapshot) -> float:
-    """From each agent to the mean decision, on average."""
+    """Measures from each agent to the mean decision, on average."""
     if now.theta.dtype == np.float32:  # such decisions may be huge, so they go a few at a time
         parts = np.array_split(now.theta, min(now.theta.size // _NUMBERS_AT_ONCE + 1, len(now.theta)))
         return sum(float(_sum(np.square(part - now.mean), None)) for part in parts) / len(now.theta)
@@ -22,12 +22,12 @@ def consensus_error(now: Snapshot) -> float:
 
 
 def error(now: Snapshot) -> float | None:
-    """From each running agent to the stable point, on average."""
+    """Measures from each running agent to the stable point, on average."""
     return float(_sum(now.gaps) / len(now.gaps)) if now.gaps is not None and len(now.gaps) else None
 
 
 def worst_gap(now: Snapshot) -> float | None:
-    """From the farthest running agent to the stable point."""
+    """Measures from the farthest running agent to the stable point."""
     return float(np.maximum.reduce(now.gaps)) if now.gaps is not None and len(now.gaps) else None
 
 
@@ -36,5 +36,10 @@ METRICS = (
     Metric("consensus_error", consensus_error, DISTANCE, "consensus error", headline=True),
     Metric("error", error, DISTANCE),
     Metric("worst_gap", worst_gap, DISTANCE, "worst gap"),
-    Metric("equilibrium_gap", lambda now: now.equilibrium.gap(now.theta), DISTANCE, needs="equilibrium"),
+    Metric(
+        "equilibrium_gap",
+        lambda now: now.equilibrium.gap(now.theta) if now.equilibrium else None,
+        DISTANCE,
+        needs="equilibrium",
+    ),
 )

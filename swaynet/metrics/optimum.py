@@ -57,5 +57,5 @@ METRICS = (
     Metric("optimum_gap", attrgetter("optimum.of_the_mean"), DISTANCE, needs="optimum"),
     Metric("optimum_error", attrgetter("optimum.average"), DISTANCE, needs="optimum"),
     Metric("worst_optimum_gap", attrgetter("optimum.worst"), DISTANCE, needs="optimum"),
-    Metric("nash_gap", lambda now: now.nash.gap(now.theta), DISTANCE, needs="nash"),
+    Metric("nash_gap", lambda now: now.nash.gap(now.theta) if now.nash else None, DISTANCE, needs="nash"),
 )

@@ -18,7 +18,7 @@ _CACHES = ("_abc_impl", "__networkx_cache__")
 
 
 @dataclass
-class Reading:
+class CodeDigest:
     """A digest. `obstacle` says why it proves nothing. What the code reads from files is no part of it."""
 
     digest: str = ""
@@ -26,7 +26,7 @@ class Reading:
     modules: set[types.ModuleType] = field(default_factory=set)
 
 
-def read_code(item: object) -> Reading:
+def read_code(item: object) -> CodeDigest:
     """Returns the digest of a function or object, with what it could not cover.
 
     Comments, line numbers and addresses in memory do not count, so it holds across processes. Stored sweeps
@@ -46,7 +46,10 @@ def instructions(code: types.CodeType) -> list[dis.Instruction]:
 
 
 def _is_read_in_full(module: object) -> bool:
-    """Whether a module's code is followed, as is code without one. An installed module counts by its file."""
+    """Tells whether a module's code is followed, as is code without one.
+
+    An installed module counts by its file.
+    """
     name, file = getattr(module, "__name__", ""), str(getattr(module, "__file__", ""))
     installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
     in_python = name.split(".")[0] in sys.stdlib_module_names and (
@@ -71,7 +74,7 @@ def _file_digest(file: str, changed_at: int) -> str:
 
 class _Reader:
     def __init__(self) -> None:
-        self.reading = Reading()
+        self.reading = CodeDigest()
         self._seen: dict[int, tuple[object, bytes]] = {}  # holds each object, so that no id is used twice
 
     def digest(self, item: Any) -> bytes:

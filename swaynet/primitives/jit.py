@@ -47,7 +47,7 @@ def short_route(kind: Class) -> Class:
 
 
 def takes_short_route(owner: object) -> bool:
-    """Whether an object's class has the mark, and so have all objects and functions that it holds."""
+    """Tells whether an object's class has the mark, and so have all objects and functions that it holds."""
     if type(owner) not in _MARKED:
         return False
     held = [value for value in vars(owner).values() if hasattr(value, "__dict__") or callable(value)]
@@ -55,7 +55,7 @@ def takes_short_route(owner: object) -> bool:
 
 
 def is_marked_code(code: CodeType) -> bool:
-    """Whether this is the code of a marked class's method."""
+    """Tells whether this is the code of a marked class's method."""
     return any(
         getattr(member, "__code__", None) is code for kind in _MARKED for member in vars(kind).values()
     )

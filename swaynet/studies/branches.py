@@ -9,7 +9,7 @@ from swaynet.engine.reruns import with_own_code
 from swaynet.engine.resuming import WHOLE_RUN_KEYS, Fork
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.store import Store
-from swaynet.scenarios.midcourse import root_of
+from swaynet.scenarios.live_changes import root_of
 from swaynet.scenarios.plain import comparable, storable, users_objects
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 from swaynet.studies.labels import digest

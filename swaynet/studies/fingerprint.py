@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from swaynet.primitives.code_digest import Reading, read_code
+from swaynet.primitives.code_digest import CodeDigest, read_code
 from swaynet.primitives.errors import InputError
 from swaynet.scenarios.assignments import parse_value
 from swaynet.scenarios.plain import flattened, storable, users_objects
@@ -47,7 +47,7 @@ def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None)
     return changed + [path for path, sha256 in inputs.items() if new["inputs"].get(path, sha256) != sha256]
 
 
-def code_readings(grid: Grid) -> dict[str, Reading]:
+def code_readings(grid: Grid) -> dict[str, CodeDigest]:
     """Returns digests of the user's code, by the part that it plays. A varied class has one of its own."""
     parts: dict[str, object] = {} if grid.setup is None else {"setup": grid.setup}
     parts |= {
@@ -97,7 +97,7 @@ def grid_of_cell(grid: Grid, labels: Mapping[str, Any], marker: Marker) -> Grid 
         return None
 
 
-def changed_code(old: Marker, readings: Mapping[str, Reading]) -> tuple[list[str], str | None]:
+def changed_code(old: Marker, readings: Mapping[str, CodeDigest]) -> tuple[list[str], str | None]:
     """Returns the parts that differ, and why nothing can be said of one, if that is so."""
     stored = old.get("code", {})
     varied = {_part(key, label) for key in old["keys"] for label in _labels(old, key)}

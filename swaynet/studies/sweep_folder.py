@@ -13,7 +13,7 @@ from swaynet.comparison.notebooks import ShownSweep
 from swaynet.engine.control.session import FLUSH_SECONDS
 from swaynet.engine.model_changes import why_outdated
 from swaynet.primitives.arguments import Folder, as_path
-from swaynet.primitives.code_digest import Reading
+from swaynet.primitives.code_digest import CodeDigest
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.agreement import differing_results
@@ -206,7 +206,7 @@ class SweepFolder:
         marker["seeks"] = sorted({row.seeks for row in self.rows.values() if row.seeks})
         self._writer.write("sweep.json", strict_json(marker).encode())
 
-    def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, Reading]) -> None:
+    def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, CodeDigest]) -> None:
         try:
             settings = tomllib.loads((self._writer.read("scenario.toml") or b"").decode())
         except ValueError:

@@ -53,7 +53,7 @@ class Constants:
         )
 
     def c1(self, slack: float) -> float:
-        """Lemma 3's c1. The paper prints a further n in the denominator, with which it is false."""
+        """Returns Lemma 3's c1. The paper prints a further n in the denominator, with which it is false."""
         return self.reach / (2 * slack)
 
     @property
@@ -82,14 +82,14 @@ def gradient_noise(population: LinearModel, batch: int) -> float:
 
 
 def lemma_3(constants: Constants, gap: float, consensus_error: float, gamma: float, slack: float) -> float:
-    """The bound on the next expected gap."""
+    """Returns the bound on the next expected gap."""
     c = constants
     carried = (c.c1(slack) * gamma + c.c2 * gamma**2) * consensus_error
     return (1 - (c.margin - slack) * gamma) * gap + carried + 2 * c.sigma2 * gamma**2 / c.count
 
 
 def iterated_lemmas(constants: Constants, step_sizes: Floats, assume_a6: bool) -> FloatRows:
-    """Rows of (gap, consensus error) from step 0. Lemma 3 holds for any δ, so each step takes its best."""
+    """Returns rows of (gap, consensus error) from step 0, each with its best δ, as Lemma 3 allows."""
     c, c2 = constants, constants.c2
     if assume_a6:
         per_gap, base = 12 * (c.sigma2 + c.varsigma2), 9 * (c.sigma2 + c.varsigma2)
@@ -112,7 +112,7 @@ def iterated_lemmas(constants: Constants, step_sizes: Floats, assume_a6: bool) -
 
 
 def closed_form(constants: Constants, step_sizes: Floats) -> ClosedForm | None:
-    """The bound (55), with the δ that gives the lowest final value among those that meet its conditions."""
+    """Returns the bound (55), with the δ that meets its conditions and gives the lowest final value."""
     forms = [
         _closed_form(constants, step_sizes, slack)
         for slack in constants.margin * _SLACK_SHARES
@@ -122,7 +122,7 @@ def closed_form(constants: Constants, step_sizes: Floats) -> ClosedForm | None:
 
 
 def closed_form_obstacle(constants: Constants, step_sizes: Floats) -> str | None:
-    """The condition of (55) that fails for a middling δ, or None if some δ meets them all."""
+    """Returns the condition of (55) that fails for a middling δ, or None if some δ meets them all."""
     unmet = [_unmet_condition(constants, step_sizes, slack) for slack in constants.margin * _SLACK_SHARES]
     return None if None in unmet else unmet[len(unmet) // 2]
 

@@ -17,7 +17,7 @@ class Stretch(NamedTuple):
     length: int
 
 
-class _Search(Struct):
+class _SlotSearch(Struct):
     first: Ints
     receiver: Ints
     first_inbox: Ints
@@ -35,12 +35,12 @@ class _Search(Struct):
 
 
 def unjoined_stretches(graph: Graph, slots: Ints, arcs: Ints, length: int) -> tuple[Stretch, Stretch]:
-    """The longest stretch that the next slot joins up, and the stretch with which the `length` slots end.
+    """Returns the longest stretch that the next slot joins up, and the last one of the `length` slots.
 
     Arc `arcs[k]` is present in slot `slots[k]`.
     """
     order = np.argsort(slots, kind="stable")[: np.count_nonzero(slots < length)]
-    search = _Search(
+    search = _SlotSearch(
         first=graph.first,
         receiver=graph.receiver,
         first_inbox=graph.first_inbox,
@@ -58,7 +58,7 @@ def unjoined_stretches(graph: Graph, slots: Ints, arcs: Ints, length: int) -> tu
 
 
 def smallest_b(graph: Graph, cycle: Cycle) -> int | None:
-    """The smallest B for which any B slots in a row join the graph (A7), if there is one."""
+    """Returns the smallest B for which any B slots in a row join the graph (A7), if there is one."""
     arcs = graph.whole_edges(graph.arcs(*graph.edges[cycle.edges].T))
     # Three turns hold every window whole, those that wrap around included.
     slots = np.concatenate([np.resize(cycle.slots, len(arcs)) + turn * cycle.length for turn in range(3)])
@@ -67,7 +67,7 @@ def smallest_b(graph: Graph, cycle: Cycle) -> int | None:
 
 
 @entry
-def _scan(search: _Search) -> None:
+def _scan(search: _SlotSearch) -> None:
     """Finds the longest stretches. They end just before a slot that has arcs, so only those are tried."""
     place, start, length = 0, 0, 0
     while place < len(search.slots):
@@ -84,8 +84,8 @@ def _scan(search: _Search) -> None:
 
 
 @outlined_kernel
-def _unjoined_since(search: _Search, stop: int) -> int:
-    """The earliest slot from which the arcs up to `stop` do not join the agents."""
+def _unjoined_since(search: _SlotSearch, stop: int) -> int:
+    """Returns the earliest slot from which the arcs up to `stop` do not join the agents."""
     low, high = 0, stop
     while low < high:
         middle = (low + high) >> 1
@@ -97,8 +97,8 @@ def _unjoined_since(search: _Search, stop: int) -> int:
 
 
 @outlined_kernel
-def _joins(search: _Search, since: int) -> bool:
-    """Whether, on the arcs present since then, agent 0 reaches everyone and everyone reaches it."""
+def _joins(search: _SlotSearch, since: int) -> bool:
+    """Tells whether, on the arcs present since then, agent 0 reaches everyone and everyone reaches it."""
     count = len(search.seen)
     for backwards in range(2):
         for agent in range(count):

@@ -27,7 +27,7 @@ class LinearDrift:
             self._slopes = self._curvature * np.eye(len(self._gains)) - influence.dense()
 
     def with_offsets(self, weights: FloatRows, leads: FloatRows, step_sizes: Floats) -> FloatRows | None:
-        """The weights that allow for the agents' staying a little apart, or None if they fly apart.
+        """Returns the weights that allow for the agents' staying a little apart, or None if they fly apart.
 
         A steady gradient g_i keeps agent a at −leads[a, i]·γ_i·g_i from the common decision, which
         changes the gradients in turn.
@@ -40,19 +40,19 @@ class LinearDrift:
         return np.asarray(np.linalg.solve(feedback.T, weights.T).T, float)
 
     def limit(self, say: Floats) -> tuple[Floats | None, bool]:
-        """The field's root, and whether it attracts."""
+        """Returns the field's root, and whether it attracts."""
         gain = float(say @ self._gains / say.sum())
         if repels(gain, self._curvature):
             return None, False
         return say @ self._means / say.sum() / (self._curvature - gain), True
 
     def newton_steps(self, theta: Floats, say: Floats, others: FloatRows) -> FloatRows:
-        """To first order, how the root `theta` moves if each row of `others` takes the place of `say`."""
+        """Returns to first order how the root `theta` moves if each row of `others` replaces `say`."""
         pulls = self._means - np.outer(self._curvature - self._gains, theta)
         return others @ pulls / (say @ (self._curvature - self._gains))
 
     def follow(self, theta: Floats, weights: Floats) -> Floats:
-        """Where `theta` drifts over a stretch in which the agents' weights add up to `weights`."""
+        """Returns where `theta` drifts over a stretch in which the agents' weights add up to `weights`."""
         decay = float(weights @ (self._curvature - self._gains))
         with np.errstate(all="ignore"):
             reach = -np.expm1(-decay) / decay if abs(decay) > 1e-12 else 1.0
@@ -98,7 +98,7 @@ Drift = LinearDrift | CurvedDrift
 
 
 def drift_of(population: Population, influence: Influence) -> Drift | str:
-    """The population's drift, or the reason why its expected gradients cannot be followed."""
+    """Returns the population's drift, or the reason why its expected gradients cannot be followed."""
     if linear := population.linear_model():
         return LinearDrift(linear, influence)
     if not (rows := population.labelled_rows()):

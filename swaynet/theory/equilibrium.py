@@ -25,7 +25,7 @@ class Equilibrium:
     remark: str | None = None
 
     def gap(self, theta: FloatRows) -> float | None:
-        """The mean over agents of ‖θ_i − θ*_i‖²."""
+        """Returns the mean over agents of ‖θ_i − θ*_i‖²."""
         return None if self.theta is None else float(np.square(theta - self.theta).sum() / len(theta))
 
 
@@ -86,7 +86,7 @@ def nash_point(population: LinearModel, influence: Influence) -> Equilibrium:
 
 
 def _largest_real_part(reactions: FloatRows, curvature: float) -> float:
-    """The largest real part of an eigenvalue, or Gershgorin's quick bound on it if that attracts."""
+    """Returns the largest real part of an eigenvalue, or Gershgorin's quick bound on it if that attracts."""
     own = np.diag(reactions)
     bound = float((np.abs(reactions).sum(axis=1) - np.abs(own) + own).max())
     with one_blas_thread():

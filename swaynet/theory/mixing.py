@@ -28,7 +28,10 @@ class Rate(NamedTuple):
 
 
 def cycle_of(network: Network) -> Cycle | None:
-    """The schedule as one that repeats. None if there is none, or it is random or too long to list."""
+    """Returns the schedule as one that repeats.
+
+    None if there is none, or it is random or too long to list.
+    """
     schedule, graph = network.schedule, network.graph
     if not isinstance(schedule, OnePeer):
         return schedule if isinstance(schedule, Cycle) else None
@@ -68,14 +71,14 @@ class SlotMatrices:
 
 
 def rho(network: Network) -> Rate:
-    """1 − ‖W − 11ᵀ/n‖₂ for the base graph, and 0 where that norm passes 1, as unbalanced weights allow."""
+    """Returns 1 − ‖W − 11ᵀ/n‖₂ for the base graph, or 0 if unbalanced weights take the norm past 1."""
     if len(network.graph.parts()) > 1:
         return Rate(0.0, True)
     return _rate([mixing_matrix(network.graph, network.weights)], _WORK)
 
 
 def rho_bar(network: Network, b: int) -> Rate:
-    """The mixing rate of the product of B slots in a row, from the worst starting slot."""
+    """Returns the mixing rate of the product of B slots in a row, from the worst starting slot."""
     cycle = cycle_of(network)
     assert cycle is not None
     matrices, length, count = SlotMatrices(network), cycle.length, network.graph.count

@@ -47,7 +47,7 @@ def exact_moments(
     batch: int,
     marks: Ints,
 ) -> Moments:
-    """The moments at the steps in `marks`. They end early where the expected decisions diverge."""
+    """Returns the moments at the steps in `marks`. They end early where the expected decisions diverge."""
     count, dimension = initial.shape
     pull, noise = influence.dense() - population.curvature * np.eye(count), population.variance / batch
     mean, covariance = initial.copy(), np.zeros((count, count))

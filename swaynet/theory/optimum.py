@@ -33,8 +33,10 @@ class Landscape:
     def risk(self, theta: Floats) -> float:
         raise NotImplementedError
 
-    def risk_in_a_run(self, theta: Floats, gap: float | None, scores: Any, sparing: bool) -> float:
-        """The risk for a row of the metrics, which has the `gap` to the optimum and the `scores` at hand."""
+    def risk_in_a_run(
+        self, theta: Floats, gap: float | None, train_loss: float | None, sparing: bool
+    ) -> float:
+        """Returns the risk for a row of metrics, whose `gap` to the optimum or `train_loss` may give it."""
         return self.risk(theta)
 
     def _seek(self) -> StablePoint:
@@ -84,7 +86,9 @@ class _Quadratic(Landscape):
     def risk(self, theta: Floats) -> float:
         return self._model.risk(theta, self._gains)
 
-    def risk_in_a_run(self, theta: Floats, gap: float | None, scores: Any, sparing: bool) -> float:
+    def risk_in_a_run(
+        self, theta: Floats, gap: float | None, train_loss: float | None, sparing: bool
+    ) -> float:
         return self.risk(theta) if gap is None else self.facts["risk_at_optimum"] + self._curvature * gap / 2
 
     def _seek(self) -> StablePoint:
@@ -110,8 +114,10 @@ class _Classifying(Landscape):
     def risk(self, theta: Floats) -> float:
         return self._expectations.risk_and_slope(theta)[0]
 
-    def risk_in_a_run(self, theta: Floats, gap: float | None, scores: Any, sparing: bool) -> float:
-        return scores["train_loss"]
+    def risk_in_a_run(
+        self, theta: Floats, gap: float | None, train_loss: float | None, sparing: bool
+    ) -> float:
+        return self.risk(theta) if train_loss is None else train_loss
 
     @one_blas_thread()
     def _seek(self) -> StablePoint:
@@ -162,7 +168,9 @@ class _Sampled(Landscape):
         except Exception:  # a decision that the user's class does not allow
             return math.nan
 
-    def risk_in_a_run(self, theta: Floats, gap: float | None, scores: Any, sparing: bool) -> float:
+    def risk_in_a_run(
+        self, theta: Floats, gap: float | None, train_loss: float | None, sparing: bool
+    ) -> float:
         return self.risk(theta, _SAMPLES_IN_A_ROW if sparing else _SAMPLES)
 
     def _losses(self, theta: Floats, samples: int = _SAMPLES) -> FloatRows:
@@ -179,7 +187,7 @@ class _Sampled(Landscape):
         return np.array(rows)
 
     def _loss(self, agent: int, theta: Floats, shift: Floats, draw: int, size: int) -> float:
-        """Each draw has its own key, since how many numbers one takes may depend on the shift."""
+        """Takes one loss, under a key of its own, since how many draws it uses may depend on the shift."""
         self._stream.is_set = 0
         return mean_loss(self._population, agent, theta, shift, size, keyed_rng(self._stream, agent, draw))
 
@@ -199,7 +207,7 @@ class _Sampled(Landscape):
             )
 
     def _descend(self) -> StablePoint:
-        """Newton's method with wide differences, since samples such as counts make the average jump."""
+        """Takes Newton's steps with wide differences, since samples such as counts make the average jump."""
         dimension = self._population.dimension
         theta = np.zeros(dimension) if self._stable is None else self._stable
         for _ in range(_MOST_STEPS):
@@ -236,6 +244,9 @@ class _Sampled(Landscape):
 
 
 def _standard_error(draws: np.ndarray) -> float:
-    """Of the mean of vectors by agent and sample. With one sample each, agents' differences are noise."""
+    """Returns that of the mean of vectors by agent and sample.
+
+    With one sample each, agents' differences are noise.
+    """
     spread = draws.var(axis=1 if draws.shape[1] > 1 else 0, ddof=1).mean(axis=0).sum()
     return math.sqrt(spread / draws[..., 0].size)

@@ -60,7 +60,7 @@ def stated_or_estimated(
 
 
 def repels(gain: float, curvature: float = 1.0) -> bool:
-    """Whether a linear model with this mean gain has no stable point. 1 − 1e-16 counts as 1."""
+    """Tells whether a linear model with this mean gain has no stable point. 1 − 1e-16 counts as 1."""
     return gain >= curvature - _ROUNDING
 
 

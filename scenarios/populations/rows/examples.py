@@ -50,13 +50,13 @@ class Examples:
     places: list[int] | None = None
 
     def filled(self, train: Ints) -> tuple[FloatRows, Floats]:
-        """The features, filled in by the training rows' means so that test rows leak nothing, and those."""
+        """Fills in the features by the training rows' means, so test rows leak nothing. Returns both."""
         empty = np.isnan(self.features)
         means = np.nansum(self.features[train], axis=0) / np.maximum((~empty[train]).sum(axis=0), 1)
         return np.where(empty, means, self.features), means
 
     def direction(self, response: str) -> Floats:
-        """For each feature, +1, −1 or 0: how it follows the shift."""
+        """Returns, for each feature, +1, −1 or 0: how it follows the shift."""
         return self.strategic * (-1.0 if response == "lower" else 1.0)
 
 
@@ -147,7 +147,7 @@ def any_classes(
 def _with_test_rows(
     section: FromFiles, table: Table, label: int, chosen: list[int], kept: np.ndarray, inputs: Inputs
 ) -> tuple[Table, np.ndarray, int | None]:
-    """The table with the test file's rows below its own, the rows to keep, and how many are test rows."""
+    """Returns the table with the test file's rows below its own, the rows to keep, and the tests' count."""
     for key in ("labels", "test_labels"):
         if getattr(section, key) is not None:
             raise InputError(
@@ -177,7 +177,7 @@ def _with_test_rows(
 
 
 def find_class(given: Any, classes: list[Any], key: str) -> int:
-    """The index of the class with this label, in whatever letter case or spelling of a number."""
+    """Returns the index of the class with this label, in whatever letter case or spelling of a number."""
     folded = [str(name).casefold().strip("'") for name in classes]
     for spelling in (str(given).strip("' ").casefold(), _number_name(given)):
         if spelling in folded:
@@ -223,7 +223,7 @@ def _feature_warnings(table: Table, column: int, width: int) -> list[str]:
 
 
 def _looks_measured(cells: pl.Series) -> bool:
-    """Whether a column of text is really numbers with a unit, a currency or an accountant's minus."""
+    """Tells whether a column of text is really numbers with a unit, a currency or an accountant's minus."""
     distinct = set(cells.to_list())
     # A few values with a unit, such as "36 months" and "60 months", do well as categories.
     varied = len(distinct) > max(min(len(cells) / 2, 20), 2) or any(map(_ACCOUNTED.fullmatch, distinct))
@@ -245,7 +245,10 @@ def _spelling_warnings(table: Table, column: int) -> list[str]:
 def _complete_rows(
     section: FromFile, table: Table, label: int, chosen: list[int], notes: list[str]
 ) -> np.ndarray:
-    """The rows to keep. An empty text cell is a category, and so is not missing, unless it is the label."""
+    """Returns the rows to keep.
+
+    An empty text cell is a category, and so is not missing, unless it is the label.
+    """
     columns = {column: table.columns[column] for column in (*chosen, label)}
     empty = {column: np.isnan(values) for column, values in columns.items() if isinstance(values, np.ndarray)}
     if label not in empty:
@@ -301,12 +304,12 @@ def two_classes(positive: Any, table: Table, label: int, chosen: list[int], kept
 
 
 def _encode(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[np.ndarray, list[str] | None]:
-    """Numbers as they are, or codes with their categories."""
+    """Returns numbers as they are, or codes with their categories."""
     return (column[kept], None) if isinstance(column, np.ndarray) else _categories(column, kept)
 
 
 def _categories(column: np.ndarray | pl.Series, kept: np.ndarray) -> tuple[Ints, list[str]]:
-    """Each row's category, and their names in natural order. Letter case does not make a new one."""
+    """Returns each row's category, and their names in natural order. Letter case does not make a new one."""
     if isinstance(column, np.ndarray):
         values, codes = np.unique(column[kept], return_inverse=True)
         return codes, [_number_name(value) for value in values]

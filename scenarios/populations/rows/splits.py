@@ -103,7 +103,7 @@ def _given_owners(section: FromFile, owners: Ints, count: int) -> Ints:
 def _dirichlet_owners(
     labels: np.ndarray, classes: int, count: int, alpha: float, rng: np.random.Generator
 ) -> Ints:
-    """Each class is shared out in proportions drawn from Dirichlet(α), after one row for each agent."""
+    """Shares each class out in proportions drawn from Dirichlet(α), after one row for each agent."""
     owners = np.arange(len(labels))
     for label in range(classes):
         rows = count + np.flatnonzero(labels[count:] == label)
@@ -112,7 +112,7 @@ def _dirichlet_owners(
 
 
 def _owners_of_few_classes(labels: np.ndarray, count: int, each: int, rng: np.random.Generator) -> Ints:
-    """Each agent in turn takes the classes that the fewest hold, and a class's holders share it evenly."""
+    """Gives each agent in turn the classes that the fewest hold. A class's holders share it evenly."""
     by_class, key = _places_by_class(labels), "population.partition.classes"
     if not len(by_class) / count <= each <= len(by_class):
         raise InputError(
@@ -135,7 +135,7 @@ def _owners_of_few_classes(labels: np.ndarray, count: int, each: int, rng: np.ra
 
 
 def _group_owners(groups: list[str], names: list[str], notes: list[str]) -> Ints:
-    """Each group's agent: the one with its name or, if no name matches, the one in its place."""
+    """Returns each group's agent: the one with its name or, if no name matches, the one in its place."""
     order = match_names(groups, names, "population.partition.by: the column")
     if len(groups) != len(names):
         raise InputError(

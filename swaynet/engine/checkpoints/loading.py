@@ -45,7 +45,7 @@ def _serving(session: Session, store: Store, notes: list[str]) -> Iterator[State
 
 
 def serves(checkpoint: State, session: Session) -> bool:
-    """Whether a session that has not begun would pass through this very state."""
+    """Tells whether a session that has not begun would pass through this very state."""
     is_readable = checkpoint.get("release") == release()
     return is_readable and _has_same_past(session, checkpoint) and _precedes_changes(session, checkpoint)
 
@@ -69,7 +69,7 @@ def _has_same_past(session: Session, checkpoint: State) -> bool:
 
 
 def _precedes_changes(session: Session, checkpoint: State) -> bool:
-    """Whether it holds the first of the planned changes, and the time for the next has not passed."""
+    """Tells whether it holds the first of the planned changes, and the time for the next has not passed."""
     planned, made, tick = (
         [one.change for one in session.script.planned],
         checkpoint["changes"],

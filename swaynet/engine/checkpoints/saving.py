@@ -97,12 +97,12 @@ def release() -> list[Any]:
 
 
 def _save_newest(session: Session, checkpoint: State) -> None:
-    """One on which the end has left a mark cannot serve a longer run, so it replaces none that can."""
+    """Stores a checkpoint. One that the end has marked cannot serve a longer run, so it is kept apart."""
     name = "ending" if checkpoint["end_has_shown"] else "newest"
     session.store.write(f"{CHECKPOINTS}{name}.npz", checkpoint_bytes(checkpoint))
 
 
 def _share_of_the_first(session: Session) -> float:
-    """How near the run is to the first sign of its end. In `sync`, that is the quickest agent's."""
+    """Returns how near the run is to the first sign of its end. In `sync`, that is the quickest agent's."""
     agents = session.world.agents
     return max(session.loop.share_done, int(agents.version.max()) / agents.last_version)

@@ -28,7 +28,7 @@ def can_be_saved(session: Session) -> bool:
 
 
 def size_of(session: Session) -> int:
-    """The bytes of its arrays."""
+    """Returns the bytes of its arrays."""
     return sum(getattr(getattr(owner, name), "nbytes", 0) for owner, name in _places(session).values())
 
 
@@ -79,7 +79,7 @@ def _retrace(session: Session, tick: int, changes: int) -> None:
 
 
 def _places(session: Session) -> dict[str, tuple[Any, str]]:
-    """Where each value of the state is: in which object, and under which name."""
+    """Returns where each value of the state is: in which object, and under which name."""
     world, codes = session.world, session.world.codes
     seen = {_identity(array) for array in _arrays_in(session.model, _DEEPEST)}
     roots = {"world": world, "churn": session.faults.churn, "rule": world.rule_state.table}
@@ -92,7 +92,7 @@ def _places(session: Session) -> dict[str, tuple[Any, str]]:
     }
 
 
-def _fields(struct: Any, path: str, seen: set[Any]) -> Iterator[tuple[str, tuple[Any, str]]]:
+def _fields(struct: object, path: str, seen: set[Any]) -> Iterator[tuple[str, tuple[Any, str]]]:
     if (
         not isinstance(struct, Struct)
         or isinstance(struct, EventBuffer | Stream | Traces)
@@ -118,7 +118,7 @@ def _identity(array: np.ndarray) -> tuple[int, int]:
     return array.__array_interface__["data"][0], array.nbytes
 
 
-def _arrays_in(value: Any, depth: int) -> Iterator[np.ndarray]:
+def _arrays_in(value: object, depth: int) -> Iterator[np.ndarray]:
     if isinstance(value, np.ndarray):
         yield value
     elif depth and hasattr(value, "__dict__"):

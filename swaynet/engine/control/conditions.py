@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from swaynet.agents.lies.attacks import Attack
 from swaynet.engine.core.world import World
 from swaynet.network.dropout import Spells
 from swaynet.network.traces import TRACED
@@ -59,7 +60,7 @@ class _Overrides:
         self._last[self._group_of[number]] = -heap[0] if heap else -1
 
     def winners(self, targets: Ints) -> Ints:
-        """The number of the fault that counts for each target, or −1."""
+        """Returns the number of the fault that counts for each target, or −1."""
         first, stop = (np.searchsorted(self._targets, targets, side) for side in ("left", "right"))
         counts, winners = stop - first, np.full(len(targets), -1)
         rows = np.arange(counts.sum()) + np.repeat(stop - np.cumsum(counts), counts)
@@ -164,7 +165,7 @@ class Conditions:
 
 
 def _values(model: Model, setting: Setting) -> Any:
-    """Where a model has a setting: in `Durations`, or in some arrays."""
+    """Returns what holds a model's setting: `Durations`, or some arrays."""
     network = model.network
     match setting:
         case Setting.LOSS:
@@ -185,7 +186,7 @@ def _values(model: Model, setting: Setting) -> Any:
 
 
 def _attacks(model: Model, attack_of: Ints) -> _Storage:
-    def assign(agents: Ints, attack: Any) -> None:
+    def assign(agents: Ints, attack: Attack) -> None:
         attack_of[agents] = next(number for number, one in model.attacks.items() if one is attack)
 
     return _Storage((attack_of,), assign)

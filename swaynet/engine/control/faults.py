@@ -9,7 +9,7 @@ import numpy as np
 
 from swaynet.engine.control.conditions import Conditions
 from swaynet.engine.control.members import Members
-from swaynet.engine.core.outages import Churn, hold_agent
+from swaynet.engine.core.outages import ChurnState, hold_agent
 from swaynet.engine.core.world import World
 from swaynet.engine.schedulers.choice import Scheduler
 from swaynet.primitives.structs import Ints
@@ -48,7 +48,7 @@ class Faults:
         self._model, self._faults = model, model.faults
         self.conditions = Conditions(model, world, on_new_populations)
         self._changes: list[_Switch] = []
-        self.churn: Churn | None = None
+        self.churn: ChurnState | None = None
         self._plan(-1)
         self._lasting_holds = np.zeros(model.count, np.int64)
         self._one_who_is_due = 0
@@ -71,7 +71,7 @@ class Faults:
         self._single_changes = sum(not model.faults[switch.number].every for switch in self._changes)
         self._recurring = [fault for fault in model.faults if fault.recurs]
         self._world.next_churn = NEVER
-        old, self.churn = self.churn, Churn.of(model, self._world)
+        old, self.churn = self.churn, ChurnState.of(model, self._world)
         if old and self.churn:
             self.churn.take_over(old)
         self._scheduler.follow(self.churn)

@@ -90,7 +90,7 @@ class MainLoop:
         return True
 
     def _is_at_pause(self, last_tick: int) -> bool:
-        """Whether the next thing to do, after the scheduler has become idle, lies past the pause."""
+        """Tells whether the next thing to do, after the scheduler has become idle, lies past the pause."""
         planned = self.script.planned[0].tick if self.script.planned else NEVER
         ahead = min(self.metrics.next_grid_tick, self.faults.next_tick, planned, last_tick)
         return self._pause_limit < ahead
@@ -133,7 +133,7 @@ class MainLoop:
             self.end("stalled", why_stalled(self.model, world))
 
     def _is_stuck(self, tick: int) -> bool:
-        """Whether the run has stalled, with only faults that recur for ever to keep it going."""
+        """Tells whether the run has stalled, with only faults that recur for ever to keep it going."""
         return tick >= self.world.horizon and self.faults.are_futile and not self._has_future()
 
     def _has_future(self) -> bool:

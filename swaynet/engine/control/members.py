@@ -53,7 +53,7 @@ class Members:
         self._admit(self._reweigh(self._follow()))
 
     def hold_agents(self, agents: Ints, change: int, start: str, lasts: bool = True) -> None:
-        """Likewise. One that comes back has its `start`: its own decision, or that of its neighbours."""
+        """Takes agents away or lets go of them. One comes back with its own or its neighbours' `start`."""
         self._agent_holds[agents] += change
         switched = agents[self._agent_holds[agents] == (change > 0)].tolist()
         for agent in switched:
@@ -74,7 +74,7 @@ class Members:
         self._on_new_populations()
 
     def set_theta(self, agent: int, theta: Floats) -> None:
-        """Populations see it at once, and neighbours with the agent's next version."""
+        """Sets a decision. Populations see it at once, and neighbours with the agent's next version."""
         self._world.population_state.forget()
         self._world.agents.theta[agent] = theta
         self._world.deployment.replace(agent, is_withdrawn=bool(self._agent_holds[agent]))
@@ -120,7 +120,7 @@ class Members:
         return joined
 
     def _admit(self, arcs: Ints) -> None:
-        """Nobody waits for a version that was made meanwhile, or reuses a value from before."""
+        """Opens arcs, so that nobody waits for a version made meanwhile, or reuses a value from before."""
         agents, mailboxes = self._world.agents, self._world.mailboxes
         inboxes, senders = self._graph.inbox_of_arc[arcs], self._graph.sender[arcs]
         mailboxes.awaited_from[inboxes] = agents.version[senders] + (agents.phase[senders] != STARTING)

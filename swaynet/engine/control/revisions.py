@@ -7,7 +7,7 @@ from swaynet.engine.control.session import Session
 from swaynet.network.dropout import Outages, handed_over
 from swaynet.primitives.draws import SAMPLE, seed_key, stream_keys
 from swaynet.primitives.ticks import NEVER
-from swaynet.scenarios.midcourse import SETTINGS, Revision
+from swaynet.scenarios.live_changes import SETTINGS, Revision
 
 
 def apply_revision(session: Session, revision: Revision) -> None:
@@ -31,7 +31,7 @@ def apply_revision(session: Session, revision: Revision) -> None:
 
 
 def _set_timeout(session: Session, timeout: int) -> None:
-    """A wait that has no limit gets one from now, since its message may now be lost."""
+    """Sets it. A wait that has no limit gets one from now, since its message may now be lost."""
     world, agents = session.world, session.world.agents
     agents.timeout = timeout
     for agent in np.flatnonzero((agents.phase == WAITING) & (agents.due == NEVER)).tolist():
@@ -48,7 +48,7 @@ def _reseed(session: Session, seed: int) -> None:
 
 
 def _renew_dropout(session: Session) -> None:
-    """It holds from the first slot that nobody has begun, so that an edge's two ends agree on each slot."""
+    """Applies it from the first slot that nobody has begun, so that an edge's ends agree on each slot."""
     world, links, network, sync = (
         session.world,
         session.world.links,

@@ -75,6 +75,6 @@ class Script:
             self._unmeasured.add(call)
 
     def take_unmeasured(self) -> set[str]:
-        """The calls that have changed something since this was last asked."""
+        """Returns the calls that have changed something since this was last asked."""
         calls, self._unmeasured = self._unmeasured, set()
         return calls

@@ -87,7 +87,7 @@ class EventWatcher:
         return waiter
 
     def wake(self) -> bool:
-        """After an instant: gives the next event that is wanted to its waiters. False if there is none."""
+        """Gives the instant's next wanted event to its waiters. Returns False if there is none."""
         if not self.is_on:
             return False
         while self._showing or self._log.has_unread:

@@ -21,7 +21,7 @@ from swaynet.scenarios.model import Model
 
 @kernel
 def hold_agent(world: World, agent: int, change: int) -> bool:
-    """`change` is 1 when a fault takes hold, and −1 when it lets go. Returns whether the agent switches."""
+    """Adds a fault's hold, with a `change` of 1, or ends it, with −1. Returns whether the agent switches."""
     agents, crashes = world.agents, change > 0
     agents.crashes[agent] += change
     if agents.crashes[agent] != (1 if crashes else 0):
@@ -43,7 +43,7 @@ def hold_agent(world: World, agent: int, change: int) -> bool:
 
 @kernel
 def _join_round(world: World, agent: int) -> None:
-    """It takes the highest version among itself and its senders that were up just before this instant."""
+    """Gives it the highest version among itself and its senders that were up just before this instant."""
     agents, mailboxes = world.agents, world.mailboxes
     version = agents.version[agent]
     for inbox in range(mailboxes.first[agent], mailboxes.first[agent + 1]):
@@ -57,7 +57,7 @@ def _join_round(world: World, agent: int) -> None:
     discard_before(mailboxes, agent, version)
 
 
-class Churn(Struct):
+class ChurnState(Struct):
     """A row for each agent of each `churn` fault. It is compiled, since spells can be as many as updates."""
 
     world: World
@@ -95,7 +95,7 @@ class Churn(Struct):
         bind(_begin, churn)()
         return churn
 
-    def take_over(self, old: "Churn") -> None:
+    def take_over(self, old: "ChurnState") -> None:
         """Goes on from an `old` one for the faults that have begun, which must be the same in both."""
         now = self.world.now
         rows, old_rows = (np.flatnonzero(one.begins[one.fault] <= now) for one in (self, old))
@@ -109,12 +109,12 @@ class Churn(Struct):
         self.world.next_churn = int(entries[:, 0].min(initial=NEVER))
 
 
-def _begin(churn: Churn) -> None:
+def _begin(churn: ChurnState) -> None:
     for row in range(len(churn.agent)):
         _plan_switch(churn, row, churn.begins[churn.fault[row]])
 
 
-def switch_next(churn: Churn) -> int:
+def switch_next(churn: ChurnState) -> int:
     """Ends the spell that is due now. Returns its agent if that goes down or comes up, and NONE otherwise."""
     row = pop(churn.agenda)
     churn.is_down[row] = 1 - churn.is_down[row]
@@ -124,7 +124,7 @@ def switch_next(churn: Churn) -> int:
 
 
 @kernel
-def _plan_switch(churn: Churn, row: int, now: int) -> None:
+def _plan_switch(churn: ChurnState, row: int, now: int) -> None:
     fault = churn.fault[row]
     key = draw_key(churn.world.agents.seed, CHURN, pair(fault, churn.agent[row]), churn.spells[row])
     churn.spells[row] += 1

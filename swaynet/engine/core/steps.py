@@ -110,7 +110,7 @@ def _drop(world: World, message: int, reason: int) -> None:
 
 @outlined_kernel
 def _note_message(world: World, kind: int, message: int) -> None:
-    """A message that was just released can still be read: nothing else has been sent since."""
+    """Notes a message's event. One that was just released can be read, as nothing was sent since."""
     arc, version = world.messages.arc[message], world.messages.version[message]
     note(world.log, world.now, kind, world.links.sender[arc], world.links.receiver[arc], version)
 
@@ -147,7 +147,7 @@ def deliver(world: World, parcel: int) -> int:
 
 @kernel
 def must_wait(world: World, agent: int) -> int:
-    """For an agent that has just finished computing, in a mode that waits. Returns for how many senders."""
+    """Starts the wait of an agent that has computed, if it must. Returns for how many senders."""
     missing = count_missing(world.mailboxes, agent, world.agents.version[agent])
     if missing:
         start_waiting(world.agents, agent, world.now)
@@ -157,7 +157,7 @@ def must_wait(world: World, agent: int) -> int:
 
 @kernel
 def awaits_timeout(world: World, agent: Any) -> Any:
-    """Whether the agent is next due for a timeout, which comes before the messages of its tick."""
+    """Tells whether the agent is next due for a timeout, which comes before the messages of its tick."""
     return (world.agents.phase[agent] == WAITING) & (world.mailboxes.missing[agent] > 0)
 
 

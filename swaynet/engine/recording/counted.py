@@ -1,11 +1,11 @@
 """Whose decisions the mean, the mean model and every metric are taken over."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from swaynet.agents.state import DOWN, Agents
-from swaynet.primitives.structs import Ints
+from swaynet.primitives.structs import FloatRows, Floats, Ints
 from swaynet.scenarios.model import Model
 
 
@@ -28,7 +28,7 @@ class Counted(NamedTuple):
         """Those of which an average, a median or the worst is told."""
         return self.agents if self.are_running else slice(0)
 
-    def mean(self, rows: Any) -> Any:
-        """The mean of their rows, in an array that has one for each agent."""
+    def mean(self, rows: FloatRows) -> Floats:
+        """Returns the mean of their rows, in an array that has one for each agent."""
         own = rows[self.agents]
         return np.add.reduce(own, 0) / len(own)

@@ -13,7 +13,7 @@ OFTEN_STARVED = 0.05  # as a share of the judged agents' updates
 
 
 def facts_of_lies(model: Model, world: World) -> dict[str, Any]:
-    """Only a run with liars names them, and only one with a defence counts starved updates."""
+    """Returns the names of any liars, and the count of starved updates if there is a defence."""
     facts: dict[str, Any] = {}
     if world.lies:
         facts["liars"] = [model.network.graph.names[agent] for agent in model.liars]

@@ -92,7 +92,7 @@ class Measures:
         return {"scoring": self._scoring, "own_metrics": self._own_metrics}
 
     def overflows_in(self, row: dict[str, Any]) -> list[str]:
-        """What overflowed in the row that was measured last."""
+        """Returns what overflowed in the row that was measured last."""
         return overflowed(row) + self._own_metrics.overflows
 
     def aside(self) -> AbstractContextManager[None]:
@@ -110,7 +110,7 @@ class Measures:
             self._scoring.forget()
 
     def measure(self, sparing: bool = False) -> dict[str, Any]:
-        """A row of the metrics. With `sparing`, costly scores may be sampled, or left out."""
+        """Returns a row of the metrics. With `sparing`, costly scores may be sampled, or left out."""
         world, theta, counted = self._world, self._world.agents.theta, self.counted
         row: dict[str, Any] = {
             "time": to_time(world.now),
@@ -136,7 +136,7 @@ class Measures:
         return columns | scores | columns_of_lies(self._model, self._world) | self._own_metrics.of_agents
 
     def _who_is_down(self) -> dict[str, list[str]]:
-        """The judged agents that the metrics leave out, if there are any."""
+        """Returns the judged agents that the metrics leave out, if there are any."""
         judged, names = self._model.judged, self._model.network.graph.names
         down = judged[self._world.agents.phase[judged] == DOWN]
         return {"down": [names[agent] for agent in down]} if len(down) else {}
@@ -155,7 +155,7 @@ class Measures:
         if landscape := self._landscape:
             best = landscape.optimum.theta
             optimum = Gaps() if best is None else gaps_to(best, mean, running)
-            risk = landscape.risk_in_a_run(mean, optimum.of_the_mean, scores, sparing)
+            risk = landscape.risk_in_a_run(mean, optimum.of_the_mean, risk, sparing)
         equilibrium, nash = (
             point if point is None or point.theta is None else Equilibrium(point.theta[counted.agents])
             for point in map(self._competitors.get, ("equilibrium", "nash"))

@@ -61,7 +61,7 @@ class MetricRows:
         return notes
 
     def measure(self, sparing: bool) -> dict[str, Any]:
-        """A row as it is stored: of a large mean decision, only the length."""
+        """Returns a row as it is stored: of a large mean decision, only the length."""
         row = self._measures.measure(sparing)
         if self._is_large:
             mean = row.pop("theta_mean")

@@ -89,7 +89,7 @@ class Recorder:
         )
 
     def _scenario(self) -> bytes:
-        """It names the spare edges that were ever connected, so that it gives the graph of the records."""
+        """Returns its file, which names the spare edges ever connected, so it gives the records' graph."""
         settings, graph, kept = self._model.filled_in, self._model.network.graph, self._kept_arcs
         if kept is not None:
             wired = graph.edges[np.unique(graph.edge_of_arc[kept & self._was_spare])].tolist()
@@ -164,8 +164,8 @@ class Recorder:
     def _mean_model(self) -> Columns:
         """Returns one row: the mean decision and buffers, and what the population needs beside them."""
         own = {"theta": self._world.agents.theta, **self._buffers}
-        vectors = {name: self._measures.counted.mean(rows) for name, rows in own.items()}
-        vectors |= self._of_population.model
+        means = {name: self._measures.counted.mean(rows) for name, rows in own.items()}
+        vectors = {**means, **self._of_population.model}
         return {name: np.atleast_2d(vector) for name, vector in vectors.items() if vector is not None}
 
     def _agents(self) -> Columns:

@@ -37,7 +37,7 @@ def why_stalled(model: Model, world: World) -> str:
 
 
 def backlogs(model: Model, world: World) -> np.ndarray:
-    """For each arc, how long a message that was sent now would wait in its queue."""
+    """Returns, for each arc, how long a message that was sent now would wait in its queue."""
     graph, free_at = model.network.graph, world.links.transmitter.free_at
     ends = np.maximum(free_at[: graph.arc_count], free_at[graph.arc_count + graph.sender])
     return to_time(np.maximum(ends - world.now, 0))
@@ -75,7 +75,7 @@ def network_warnings(model: Model, world: World) -> list[str]:
 
 
 def _was_scheduled(model: Model, world: World) -> np.ndarray:
-    """Arcs with a slot that had begun before the run's last one."""
+    """Marks the arcs with a slot that had begun before the run's last one."""
     network = model.network
     if not isinstance(network.schedule, Cycle):
         return world.links.sent > 0

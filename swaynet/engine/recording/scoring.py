@@ -59,7 +59,10 @@ class Scoring:
         return self._scorer.of_the_mean(agents, mean, counted.mean(agents.buffers), sparing)
 
     def of_agents(self, sparing: bool) -> dict[str, Floats]:
-        """Each agent's scores by name. There are none without test rows, or if `sparing` skips them."""
+        """Returns each agent's scores by name.
+
+        There are none without test rows, or if `sparing` skips them.
+        """
         updates = self._world.updates
         if self._work and (updates != self._scored_at or not (sparing or self._is_whole)):
             is_due = self._scored_at < 0 or updates >= max(2 * self._scored_at, self._scorer.patience)

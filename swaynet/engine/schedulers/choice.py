@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from swaynet.engine.core.outages import Churn
+from swaynet.engine.core.outages import ChurnState
 from swaynet.engine.core.world import World
 from swaynet.engine.schedulers.compiled import CompiledScheduler
 from swaynet.engine.schedulers.pending import Pending
@@ -23,12 +23,12 @@ class Scheduler(Protocol):
         """Sets the clock forward, past nothing that is due."""
 
     def wake(self, agent: int) -> None:
-        """The agent has become due: now, or at a later tick."""
+        """Takes note that the agent has become due: now, or at a later tick."""
 
     def interrupt(self, agent: int) -> None:
-        """The agent has crashed."""
+        """Takes note that the agent has crashed."""
 
-    def follow(self, churn: Churn | None) -> None:
+    def follow(self, churn: ChurnState | None) -> None:
         """Carries out this churn, in place of any other."""
 
     def pending(self) -> Pending: ...

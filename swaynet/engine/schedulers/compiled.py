@@ -5,7 +5,7 @@ from itertools import chain, compress
 
 from swaynet.agents.state import COMPUTING, STARTING
 from swaynet.engine.core.agenda import Agenda, next_tick, pop, push
-from swaynet.engine.core.outages import Churn, switch_next
+from swaynet.engine.core.outages import ChurnState, switch_next
 from swaynet.engine.core.steps import awaits_timeout, close_instant, deliver, must_wait, send, update
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.engine.schedulers.pending import Pending
@@ -92,7 +92,7 @@ class CompiledScheduler:
             agenda.reserve(1)
             push(agenda, int(world.agents.due[agent]), agent)
 
-    def follow(self, churn: Churn | None) -> None:
+    def follow(self, churn: ChurnState | None) -> None:
         self._loop.switch_next = churn and BoundKernel(switch_next, churn)
 
     def pending(self) -> Pending:
@@ -104,7 +104,7 @@ class CompiledScheduler:
         loop.timeouts, loop.arrivals, loop.timers, loop.untimed = *map(Agenda.holding, pending), 0
 
     def interrupt(self, agent: int) -> None:
-        """Nothing to do: a timer counts only if its agent is still due at that tick."""
+        """Does nothing, since a timer counts only if its agent is still due at that tick."""
 
     def has_script_events(self) -> bool:
         return False

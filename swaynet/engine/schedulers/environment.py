@@ -1,5 +1,6 @@
 """A SimPy environment that keeps whole ticks inside, and shows scenario time to scripts."""
 
+from collections.abc import Generator
 from heapq import heappush
 from typing import Any, Protocol
 
@@ -27,7 +28,7 @@ class ModelEvent(simpy.Event):
 
 
 class AgentProcess(simpy.Process):
-    def __init__(self, env: simpy.Environment, life: Any, agent: int) -> None:
+    def __init__(self, env: simpy.Environment, life: Generator[simpy.Event, None, None], agent: int) -> None:
         super().__init__(env, life)
         self.agent = agent
 

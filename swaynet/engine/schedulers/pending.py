@@ -1,6 +1,6 @@
 """What a scheduler has ahead of it, in a form that both engines can take over."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,5 +33,5 @@ class Pending(NamedTuple):
         return Pending(with_all(self.timeouts, is_timeout), self.parcels, with_all(self.timers, ~is_timeout))
 
 
-def as_rows(pairs: list[Any]) -> IntRows:
+def as_rows(pairs: list[tuple[int, int]]) -> IntRows:
     return np.array(pairs, np.int64).reshape(-1, 2)

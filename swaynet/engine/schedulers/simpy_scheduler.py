@@ -9,7 +9,7 @@ from simpy.events import EventPriority
 from swaynet.agents.process import Actions, live
 from swaynet.agents.state import DOWN, WAITING
 from swaynet.engine.core import steps
-from swaynet.engine.core.outages import Churn, switch_next
+from swaynet.engine.core.outages import ChurnState, switch_next
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.engine.schedulers.environment import (
     ARRIVAL,
@@ -83,14 +83,14 @@ class SimpyScheduler:
         must_wait = bind(steps.must_wait, world, 0) if model.agents.waits else lambda agent: False
         return Actions(send, until_due, must_wait, update)
 
-    def follow(self, churn: Churn | None) -> None:
+    def follow(self, churn: ChurnState | None) -> None:
         self._churn_event.callbacks = None  # type: ignore[assignment]
         if churn is not None:
             self._switch_next = bind(switch_next, churn)
             self._plan_churn()
 
     def pending(self) -> Pending:
-        """An alarm that is void counts as that of an agent who is not due, so that its instant is closed."""
+        """Lists what is ahead. A void alarm goes to an agent who is not due, so its instant is closed."""
         owners, due = {id(alarm): agent for agent, alarm in enumerate(self._alarms)}, self._world.agents.due
         rows: dict[int, list[Any]] = {TIMEOUT: [], ARRIVAL: [], TURN: []}
         now = self._world.now

@@ -24,7 +24,7 @@ _AGENTS = ("agent", "sender", "receiver", "waited_for")
 
 
 def wanted_values(graph: Graph, event: Any, filters: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The event's name, and for each column the values that will do."""
+    """Returns the event's name, and for each column the values that will do."""
     if not isinstance(event, str):
         raise refusal(event, "on", 'the name of an event, such as "deliver"')
     name = event.casefold() if event.casefold() in MODEL_EVENTS else event

@@ -45,12 +45,11 @@ class Launch(NamedTuple):
 
 
 class Simulation(ReadOnly):
-    """A run of `scenario` that a script can steer.
+    """A run of `scenario` that a script can steer, by SimPy processes of its own or between two advances.
 
-    `out`, `force`, `processors`, `logger`, `progress` and `threads` are as for `run`.
-    `launch` is for swaynet's own use.
-
-    `env` is a SimPy environment in scenario time. `network`, `agents` and `population` are the controls.
+    It runs on the SimPy engine, and records each change, so that the run can be replayed without the script.
+    `out`, `force`, `processors`, `logger`, `progress` and `threads` are as for `run`. `launch` is for
+    swaynet's own use.
 
     >>> sim = Simulation(load("ring").set({"steps": 20}))
     >>> def outage():
@@ -60,12 +59,6 @@ class Simulation(ReadOnly):
     >>> sim.run().summary.messages.dropped
     32
     """
-
-    scenario: Scenario
-    env: TickEnvironment
-    network: NetworkControls
-    agents: AgentControls
-    population: PopulationControls
 
     def __init__(
         self,
@@ -79,7 +72,7 @@ class Simulation(ReadOnly):
         threads: int | None = None,
         launch: Launch | None = None,
     ) -> None:
-        vars(self)["scenario"] = load(scenario)
+        self._scenario = load(scenario)
         model, steered = build(self.scenario), self.scenario
         if steered.settings.network.spare is not None and model.network.schedule is None:
             steered = steered.carrying(model.files).set({"network.wired": True})
@@ -103,15 +96,38 @@ class Simulation(ReadOnly):
         scheduler = self._session.scheduler
         assert isinstance(scheduler, SimpyScheduler)
         scheduler.events_per_call = 1 if chain else min(scheduler.events_per_call, _EVENTS_PER_CALL)
-        vars(self)["env"] = scheduler.env
+        self._env = scheduler.env
         self.env.driver = self._stepping = Stepping(self._session, scheduler)
         self._graph, self._controls = model.network.graph, Controls(self._session, steered)
-        controls = {name: getattr(self._controls, name) for name in ("network", "agents", "population")}
-        vars(self).update(controls)
         self._controls.plan(branches)
         self._session.loop.end_after(updates)
         env, watch = self.env, self._session.watch
         self._session.script.is_waiting = lambda: env.has_sleepers or watch.is_awaited
+
+    @property
+    def scenario(self) -> Scenario:
+        """The scenario as it was given."""
+        return self._scenario
+
+    @property
+    def env(self) -> TickEnvironment:
+        """The SimPy environment, in the scenario's time. Add processes to it with `env.process`."""
+        return self._env
+
+    @property
+    def network(self) -> NetworkControls:
+        """What reads and changes the links."""
+        return self._controls.network
+
+    @property
+    def agents(self) -> AgentControls:
+        """What reads and changes the agents."""
+        return self._controls.agents
+
+    @property
+    def population(self) -> PopulationControls:
+        """What changes the populations."""
+        return self._controls.population
 
     @property
     def status(self) -> str | None:
@@ -119,13 +135,17 @@ class Simulation(ReadOnly):
         return self._session.status
 
     def measure(self) -> dict[str, Any]:
-        """The metrics as the summary would have them now. Asking changes no row of the run's."""
+        """Returns the metrics as the summary would have them now. Asking changes no row of the run's."""
         with self._session.measures.aside():
             row = self._session.measures.measure()
         return row | {"theta_mean": row["theta_mean"].tolist()}
 
     def set(self, changes: Mapping[str, Any]) -> None:
-        """Changes dotted keys of the scenario from now on. docs/resuming.md lists those that can change.
+        """Makes `changes` to dotted keys of the scenario, from now on.
+
+        These can change: the network's `delay`, `jitter`, `loss`, `bandwidth`, `links`, `dropout` and
+        `max_wait`; the agents' `compute_time`, `timeout` and `step_size`; the population's `mean` and
+        `sensitivity`; the `seed`; and `faults` that have not begun, but for lies and traces.
 
         >>> sim = Simulation(load("ring").set({"steps": 20}))
         >>> sim.advance(10)
@@ -136,7 +156,7 @@ class Simulation(ReadOnly):
         self._controls.set(changes)
 
     def on(self, event: str, /, **filters: Any) -> simpy.Event:
-        """A SimPy event for the run's next `event` whose columns, or details, are as in `filters`.
+        """Returns a SimPy event for the run's next `event` whose columns, or details, are as in `filters`.
 
         A filter is a value, or a list of which any will do. The value of the SimPy event is the record.
 

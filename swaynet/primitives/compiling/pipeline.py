@@ -94,7 +94,7 @@ class _EntryLibrary(JITCodeLibrary):
         module.data_layout = self._codegen._data_layout
 
     def _optimize_final_module(self) -> None:
-        """Once, where Numba does it twice to prune reference counts."""
+        """Optimises once, where Numba does it twice to prune reference counts."""
         tuning = llvm.create_pipeline_tuning_options(speed_level=3)
         tuning.loop_vectorization = tuning.loop_unrolling = tuning.loop_interleaving = self.has_long_loops
         builder = llvm.create_pass_builder(self._codegen._tm, tuning)

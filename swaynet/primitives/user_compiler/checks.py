@@ -120,7 +120,7 @@ class _CheckedLowering(MixedLowering):
                 self._raise_if(self.builder.and_(*differs), ValueError, "the arrays' shapes do not fit")
 
     def _is_pythons_number(self, value: Any, seen: set[str]) -> bool:
-        """Whether plain Python would surely have an int or a float here, and no number of NumPy's."""
+        """Tells whether plain Python would surely have an int or a float here, and no number of NumPy's."""
         if isinstance(value, ir.Var):
             if isinstance(self.typeof(value.name), types.Array):
                 return False

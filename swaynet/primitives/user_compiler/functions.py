@@ -15,7 +15,7 @@ from swaynet.primitives.code_digest import instructions
 _KNOWN_TO_NUMBA = ("numpy", "numba", "scipy", "math", "cmath", "random", "operator", "builtins")
 
 
-class Snapshot:
+class FunctionCopier:
     """Copies functions with the helpers, globals and closures that they reach, as these are now.
 
     Each function's copy goes through `wrap`. `names` collects all names in their code, and `options` how

@@ -20,7 +20,7 @@ from swaynet.primitives.compiling.fields import OWN
 from swaynet.primitives.compiling.pipeline import Method, as_callee
 from swaynet.primitives.jit import result_for
 from swaynet.primitives.structs import DynamicStruct, struct_of
-from swaynet.primitives.user_compiler.functions import Snapshot
+from swaynet.primitives.user_compiler.functions import FunctionCopier
 from swaynet.primitives.user_compiler.refusals import UserFunction, refusing
 
 _DEEPEST = 3  # of objects inside objects
@@ -82,12 +82,12 @@ def user_struct(owner: object, names: set[str], arrays: list[OwnArray], path: st
     Its type stands for that code and all that it reads. Its numbers are fields and not constants, so a
     sweep over a parameter compiles once. Its arrays are added to `arrays`, and the code's names to `names`.
     """
-    snapshot, all_methods = Snapshot(), _methods(type(owner))
-    snapshot.names.update(names)
+    copier, all_methods = FunctionCopier(), _methods(type(owner))
+    copier.names.update(names)
     methods, held = {}, {}
     seen: set[str] = set()
     # Only what the code names is read, so that no other property is worked out.
-    while unseen := sorted(snapshot.names - seen):
+    while unseen := sorted(copier.names - seen):
         seen.update(unseen)
         for name in unseen:
             if name in all_methods and name not in vars(owner):
@@ -96,7 +96,7 @@ def user_struct(owner: object, names: set[str], arrays: list[OwnArray], path: st
                 with contextlib.suppress(Exception):  # most names are not attributes at all
                     held[name] = getattr(owner, name)
         functions = methods | {name: value for name, value in held.items() if callable(value)}
-        copies = {name: snapshot.of(function) for name, function in functions.items()}
+        copies = {name: copier.of(function) for name, function in functions.items()}
 
     fields: dict[str, Any] = {}
     names |= seen
@@ -109,7 +109,7 @@ def user_struct(owner: object, names: set[str], arrays: list[OwnArray], path: st
         if isinstance(fields[OWN + name], np.ndarray):
             arrays.append(OwnArray(f"{path}.{name}", value, fields[OWN + name]))
 
-    reading = read_code((copies, sorted(methods), sorted(set(snapshot.options))))
+    reading = read_code((copies, sorted(methods), sorted(set(copier.options))))
     digest = uuid.uuid4().hex if reading.obstacle else reading.digest
     kinds = {name: type(value).__name__ for name, value in held.items()}
     members = functools.partial(_members, functions, set(methods), kinds, digest)
@@ -120,8 +120,8 @@ def _members(
     functions: dict[str, Any], methods: set[str], kinds: dict[str, str], digest: str
 ) -> Callable[[str, Any], Any]:
     """Returns what gives the type of `self.name`, where that is no field."""
-    snapshot = Snapshot(functools.partial(UserFunction, digest=digest))
-    callees = {name: snapshot.of(function) for name, function in functions.items()}
+    copier = FunctionCopier(functools.partial(UserFunction, digest=digest))
+    callees = {name: copier.of(function) for name, function in functions.items()}
 
     def member(name: str, this: Any) -> Any:
         if name in methods:
@@ -150,7 +150,7 @@ def compile_user_kernel(method: FunctionType, kernel: FunctionType, arguments: t
 
 @functools.cache
 def _user_kernel(kernel: FunctionType) -> Any:
-    dispatcher = Snapshot(UserFunction).of(kernel)
+    dispatcher = FunctionCopier(UserFunction).of(kernel)
     dispatcher._cache = Cache(kernel, "full")  # by the arguments' types, and so by the digest in their names
     return dispatcher
 

@@ -95,10 +95,10 @@ def _blind_optimum(done: Sweep, average: float, seed: int) -> dict[str, float | 
     population, gains = model.population, model.influence.gains
     optimum, target = stable_point(population, 0 * gains).theta, stable_point(population, gains).theta
     row: dict[str, float | None] = {AVERAGE: average, "seed": seed, **dict.fromkeys(_PANELS, np.nan)}
-    if optimum is None:
+    if optimum is None or (expectations := population.exact_expectations(gains)) is None:
         return row
     gap = np.nan if target is None else float(np.square(optimum - target).sum())
-    return row | population.exact_expectations(gains).scores(optimum) | {"gap": gap}
+    return row | expectations.scores(optimum) | {"gap": gap}
 
 
 def _draw(four: list[Axes], done: Sweep, blind: pl.DataFrame, title: str) -> pl.DataFrame:

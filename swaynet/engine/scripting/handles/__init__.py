@@ -9,28 +9,23 @@ from swaynet.engine.control.revisions import apply_revision
 from swaynet.engine.control.script import PlannedChange
 from swaynet.engine.control.session import Session
 from swaynet.engine.scripting.handles.agents import AgentControls
-from swaynet.engine.scripting.handles.base import CHANGES, Handle, change
+from swaynet.engine.scripting.handles.base import CHANGES, change
 from swaynet.engine.scripting.handles.network import NetworkControls
 from swaynet.engine.scripting.handles.population import PopulationControls
 from swaynet.primitives.errors import InputError
 from swaynet.records.changes import Change
-from swaynet.scenarios.midcourse import revise
+from swaynet.scenarios.live_changes import revise
 from swaynet.scenarios.scenario import Scenario
 
 
-class Controls(Handle):
-    network: NetworkControls
-    agents: AgentControls
-    population: PopulationControls
+class Controls:
+    """Makes a run's changes: those of a script, and those that an earlier run recorded."""
 
     def __init__(self, session: Session, scenario: Scenario) -> None:
-        super().__init__(session)
+        self._session, self._world = session, session.world
         self._scenario = scenario.carrying(session.model.files)
-        vars(self).update(
-            network=NetworkControls(session),
-            agents=AgentControls(session),
-            population=PopulationControls(session),
-        )
+        self.network, self.agents = NetworkControls(session), AgentControls(session)
+        self.population = PopulationControls(session)
 
     @change("set")
     def set(self, changes: Mapping[str, Any]) -> None:
@@ -38,12 +33,12 @@ class Controls(Handle):
         apply_revision(self._session, revision)
         self._scenario = revision.scenario
         self._session.log.add(self._world.now, "set", details=revision.changes)
-        self._changed("set", revision.changes)
+        self._session.note_change("set", [revision.changes])
 
     @change("stop")
     def stop(self, reason: str) -> None:
         self._session.log.add(self._world.now, "stop", details={"because": reason})
-        self._changed("stop", reason)
+        self._session.note_change("stop", [reason])
         self._session.stop(reason)
 
     def plan(self, changes: Sequence[Change]) -> None:

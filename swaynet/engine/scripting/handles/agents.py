@@ -62,6 +62,7 @@ class AgentControls(Handle):
 
     @property
     def names(self) -> list[str]:
+        """The agents' names, by index."""
         return read_only(list(self._graph.names), "names")
 
     @property
@@ -71,14 +72,16 @@ class AgentControls(Handle):
 
     @property
     def versions(self) -> Ints:
+        """The number of each agent's current version."""
         return read_only(self._world.agents.version.copy())
 
     def is_crashed(self, agent: AgentRef) -> bool:
+        """Tells whether `agent` is down now, whatever the cause."""
         return bool(self._world.agents.phase[one_agent(self._graph, agent, "agents.is_crashed")] == DOWN)
 
     @change("agents.crash")
     def crash(self, agents: Agents) -> None:
-        """Stops these `agents`. Each loses the step that it has in hand."""
+        """Stops these `agents`. Each loses its current step."""
         if self._session.model.agents.sync and self._world.agents.timeout == NEVER:
             raise InputError("agents.crash: in sync the others would wait for ever. Set agents.timeout.")
         chosen = chosen_agents(self._graph, agents, "agents.crash")

@@ -73,7 +73,7 @@ def one_agent(graph: Graph, agent: Any, call: str) -> int:
 
 
 def chosen_agents(graph: Graph, agents: Any, call: str) -> list[int]:
-    """The indices for one agent, several, a mask with True or False for each, or None for all."""
+    """Returns the indices for one agent, several, a mask with True or False for each, or None for all."""
     if agents is None:
         return list(range(graph.count))
     plain = in_python_types(agents)

@@ -44,10 +44,12 @@ class NetworkControls(Handle):
         return read_only([(one, other) for one, other in self._present.edges.tolist()], "edges")
 
     def neighbours(self, agent: AgentRef) -> list[int]:
+        """Returns the neighbours of `agent` in the graph that is present, by index."""
         found = self._present.neighbours(one_agent(self._graph, agent, "network.neighbours"))
         return read_only(found.tolist(), "neighbours")
 
     def is_cut(self, one: AgentRef, other: AgentRef) -> bool:
+        """Tells whether the script or a fault has cut the edge from `one` to `other`."""
         return bool(self._world.links.cuts[self._arc(one, other, "network.is_cut")])
 
     @change("network.cut")

@@ -30,10 +30,12 @@ class OneAgent(ReadOnly):
 
     @property
     def index(self) -> int:
+        """Its number, from 0."""
         return self._index
 
     @property
     def name(self) -> str:
+        """Its name in the graph."""
         return self._model.network.graph.names[self._index]
 
     @property
@@ -43,10 +45,12 @@ class OneAgent(ReadOnly):
 
     @property
     def version(self) -> int:
+        """The number of its current version."""
         return int(self._world.agents.version[self._index])
 
     @property
     def is_crashed(self) -> bool:
+        """Whether it is down, whatever the cause."""
         return bool(self._world.agents.phase[self._index] == DOWN)
 
     @property

@@ -1,7 +1,5 @@
 """`sim.population`."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -37,7 +35,7 @@ class PopulationControls(Handle):
         """Sets the `sensitivity` for these `agents`, or with None for all."""
         self._assign(Setting.SENSITIVITY, (), agents, sensitivity)
 
-    def _assign(self, setting: Setting, shape: tuple[int, ...], agents: Any, given: Any) -> None:
+    def _assign(self, setting: Setting, shape: tuple[int, ...], agents: Agents, given: ArrayLike) -> None:
         call = f"population.set_{setting}"
         chosen = chosen_agents(self._graph, agents, call)
         try:
