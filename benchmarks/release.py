@@ -1,11 +1,12 @@
-"""Sets this checkout beside the last release: speed on both engines, and the first run with an empty cache.
+"""Sets this checkout beside the last release: speed on both engines, a sweep's tiny runs, and a first run.
 
-python benchmarks/release.py [speed] [first] [--spambase FILE] [--only NAME…] [--against COMMIT]
+python benchmarks/release.py [speed] [sweep] [first] [--spambase FILE] [--only NAME…] [--against COMMIT]
 
 Each side is a process that stays alive, and they take turns, so that both meet the same machine.
 """
 
 import argparse
+import contextlib
 import io
 import json
 import os
@@ -19,18 +20,19 @@ from pathlib import Path
 
 from run import LOSSY, OFF, row
 
-RELEASE = "2ed4721"
+RELEASE = "7336f81"
 ROOT = Path(__file__).parents[1]
 WORKER = """
 import json, sys, time
 import swaynet as sw
 for line in sys.stdin:
-    preset, changes, engine = json.loads(line)
+    preset, changes, call, options = json.loads(line)
     scenario = sw.load(preset).set(changes)
     started = time.thread_time()
-    sw.run(scenario, engine=engine)
+    getattr(sw, call)(scenario, **options)
     print(time.thread_time() - started, flush=True)
 """
+SEEDS = 100
 CASES = {
     "ring": ("ring", {}),
     "ring, delays and loss": ("ring", LOSSY),
@@ -57,7 +59,9 @@ def environment(checkout, **more):
     return os.environ | {"PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": "", **more}
 
 
-def speed(sides, options):
+@contextlib.contextmanager
+def side_by_side(sides):
+    """Gives a function that times a job on each side, so many turns after one to warm up."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
     workers = [
         subprocess.Popen([sys.executable, "-P", "-c", WORKER], env=environment(side), **pipes)
@@ -68,19 +72,34 @@ def speed(sides, options):
         print(json.dumps(job), file=worker.stdin)
         return float(worker.stdout.readline())
 
-    cases = CASES | ({"spam": ("spam", {"population.file": options.spambase})} if options.spambase else {})
-    for engine, steps in (("compiled", 60_000), ("simpy", 2000)):
-        for name, (preset, changes) in cases.items():
-            if options.only and f"{engine}: {name}" not in options.only:
-                continue
-            job = preset, OFF | {"steps": steps // (2 if preset == "spam" else 1)} | changes, engine
-            turns = 200 if "steps" in changes else 12
-            _, *times = ([seconds(worker, job) for worker in workers] for _ in range(turns))
-            note = "{:.3f} s then, {:.3f} s now".format(*map(min, zip(*times, strict=True)))
-            ratio = statistics.median(old / new for old, new in times)
-            yield row(f"{engine}: {name}", ratio, "× speed", least=0.97, note=note)
+    yield lambda job, turns: [[seconds(worker, job) for worker in workers] for _ in range(turns + 1)][1:]
     for worker in workers:
         worker.communicate()
+
+
+def speed(sides, options):
+    cases = CASES | ({"spam": ("spam", {"population.file": options.spambase})} if options.spambase else {})
+    with side_by_side(sides) as timed:
+        for engine, steps in (("compiled", 60_000), ("simpy", 2000)):
+            for name, (preset, changes) in cases.items():
+                if options.only and f"{engine}: {name}" not in options.only:
+                    continue
+                keys = OFF | {"steps": steps // (2 if preset == "spam" else 1)} | changes
+                times = timed((preset, keys, "run", {"engine": engine}), 200 if "steps" in changes else 11)
+                note = "{:.3f} s then, {:.3f} s now".format(*map(min, zip(*times, strict=True)))
+                ratio = statistics.median(old / new for old, new in times)
+                yield row(f"{engine}: {name}", ratio, "× speed", least=0.97, note=note)
+
+
+def sweep(sides, options):
+    """In a folder every table is written, while in memory a tiny one waits until it is read."""
+    with side_by_side(sides) as timed, tempfile.TemporaryDirectory() as scratch:
+        for name, more, most in (("", {}, 2 / 3), (", in a folder", {"out": scratch, "force": True}, 1)):
+            times = timed(("ring", {"steps": 20}, "sweep", {"seeds": SEEDS, "workers": 1, **more}), 15)
+            each = (1000 * min(side) / SEEDS for side in zip(*times, strict=True))
+            ratio = statistics.median(new / old for old, new in times)
+            note = "{:.2f} ms then, {:.2f} ms now".format(*each)
+            yield row(f"a sweep's run of 20 steps{name}", ratio, "× time", most=most, note=note)
 
 
 def first(sides, options):
@@ -109,7 +128,7 @@ def first(sides, options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("groups", nargs="*", default=["speed", "first"])
+    parser.add_argument("groups", nargs="*", default=["speed", "sweep", "first"])
     parser.add_argument("--spambase", help="the path of spambase.data")
     parser.add_argument("--only", nargs="+", help='such as "compiled: ring"')
     parser.add_argument("--against", default=RELEASE, help="the commit to compare with")

@@ -105,7 +105,7 @@ class Rule(Parametrised):
         return agent.theta
 
     def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> ArrayLike:
-        """Returns the next decision of `agent`, from the messages in `inbox`, its `gradient` and `step_size`."""
+        """Returns the next decision of `agent`, from its `inbox`, its `gradient` and its `step_size`."""
         raise NotImplementedError("a rule needs update(self, agent, inbox, gradient, step_size)")
 
     # The rest is called only for a rule with a layout.
@@ -174,4 +174,8 @@ def shares_contents(rule: Rule, dimension: int) -> bool:
 
 def usual_bits(rule: Rule, dimension: int, precision: int) -> int:
     """Returns a message's usual size. A rule without a layout is taken to send a decision."""
-    return int(ask(rule, "usual_bits", dimension, precision)) if has_layout(rule) else precision * dimension
+    if not has_layout(rule):
+        return precision * dimension
+    if not overrides(rule, Rule.usual_bits):
+        return rule.usual_bits(dimension, precision)
+    return int(ask(rule, "usual_bits", dimension, precision))

@@ -18,12 +18,12 @@ def consensus_error(now: Snapshot) -> float:
     if now.theta.dtype == np.float32:  # such decisions may be huge, so they go a few at a time
         parts = np.array_split(now.theta, min(now.theta.size // _NUMBERS_AT_ONCE + 1, len(now.theta)))
         return sum(float(_sum(np.square(part - now.mean), None)) for part in parts) / len(now.theta)
-    return float(_sum(np.square(now.theta - now.mean), None) / len(now.theta))
+    return float(_sum(np.square(now.theta - now.mean), None)) / len(now.theta)
 
 
 def error(now: Snapshot) -> float | None:
     """Measures from each running agent to the stable point, on average."""
-    return float(_sum(now.gaps) / len(now.gaps)) if now.gaps is not None and len(now.gaps) else None
+    return float(_sum(now.gaps)) / len(now.gaps) if now.gaps is not None and len(now.gaps) else None
 
 
 def worst_gap(now: Snapshot) -> float | None:

@@ -9,20 +9,25 @@ from numba.core import cgutils
 from numba.extending import lower_builtin, type_callable
 
 from swaynet.primitives.compiling.fields import StructType, read_field
-from swaynet.primitives.draws import generator
+from swaynet.primitives.draws import seed_key
 from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import Counter, InPython, Ints, Struct
 
 # The words of NumPy's `philox_state`. Asking NumPy to set them would cost more than a whole update.
-_COUNTER, _BUFFER_PLACE, _HALF_DRAW, _WORDS = 0, 2, 7, 8
+_COUNTER, _KEY, _BUFFER_PLACE, _HALF_DRAW, _WORDS = 0, 1, 2, 7, 8
 _EMPTY_BUFFER = 4
-_FUNCTIONS = ("next_uint64", "next_uint32", "next_double")
+_FUNCTIONS = ("next_uint64", "next_uint32", "next_double")  # in `bitgen_t`, after the state's address
+_ANY_SEED = np.random.SeedSequence(0)
+_ANY_KEY = _ANY_SEED.generate_state(2, np.uint64).view(np.int64).tolist()
+_open_capsule = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
 
 
 class Stream(Struct):
     rng: InPython[np.random.Generator]
     seed: InPython[int]
-    purpose: InPython[int]
+    key: InPython[Ints]
     is_set: Counter
     state: Ints
     counter: Ints
@@ -33,28 +38,28 @@ class Stream(Struct):
 
     @classmethod
     def of(cls, seed: int, purpose: int) -> Self:
-        rng = generator(seed, purpose, 3, 5)
-        interface = rng.bit_generator.ctypes
-        state = _words(interface.state_address, _WORDS)
-        if state[_BUFFER_PLACE] != _EMPTY_BUFFER or _words(state[_COUNTER], 4).tolist() != [0, 0, 3, 5]:
+        philox = np.random.Philox(_ANY_SEED)
+        address, *functions = _words(_open_capsule(philox.capsule, b"BitGenerator"), 4).tolist()
+        state = _words(address, _WORDS)
+        if state[_BUFFER_PLACE] != _EMPTY_BUFFER or (key := _words(state[_KEY], 2)).tolist() != _ANY_KEY:
             raise RuntimeError(f"NumPy {np.__version__} lays out its Philox generator in an unknown way")
+        key[0], key[1] = seed_key(seed), purpose
         return cls(
-            rng=rng,
+            rng=np.random.Generator(philox),
             seed=seed,
-            purpose=purpose,
+            key=key,
             state=state,
             counter=_words(state[_COUNTER], 4),
-            state_address=interface.state_address,
-            **{name: ctypes.cast(getattr(interface, name), ctypes.c_void_p).value for name in _FUNCTIONS},
+            state_address=address,
+            **dict(zip(_FUNCTIONS, functions, strict=True)),
         )
 
     def reseed(self, seed: int) -> None:
-        self.seed, self.is_set = seed, 0
-        self.rng.bit_generator.state = generator(seed, self.purpose).bit_generator.state
+        self.seed, self.key[0], self.is_set = seed, seed_key(seed), 0
 
 
 def _words(address: int, count: int) -> Ints:
-    return np.ctypeslib.as_array((ctypes.c_int64 * count).from_address(int(address)))
+    return np.frombuffer((ctypes.c_int64 * count).from_address(int(address)), np.int64)
 
 
 @kernel

@@ -10,7 +10,9 @@ import ctypes
 import functools
 import hashlib
 import inspect
+from array import array
 from collections.abc import Callable, Mapping
+from struct import pack_into
 from typing import (
     TYPE_CHECKING,
     Annotated,
@@ -55,6 +57,7 @@ _Value = TypeVar("_Value")
 _IN_PYTHON = "no field"
 InPython: TypeAlias = Annotated[_Value, _IN_PYTHON]
 
+_Setter: TypeAlias = Callable[["Struct", Any], None]
 _NARROW = "one column"
 _CONSTANT_TYPES = {int: types.int64, bool: types.int64, float: types.float64}
 
@@ -123,14 +126,13 @@ class Struct:
     _type: ClassVar[StructType]
     _size: ClassVar[int]
     _required: ClassVar[set[str]]
-    _setters: ClassVar[dict[str, Callable[..., None]]]
+    _setters: ClassVar[dict[str, _Setter]]
     _dtypes: ClassVar[dict[str, np.dtype[Any]]]
     _mates: ClassVar[dict[str, list[str]]]
     _of_either_precision: ClassVar[list[str]]
     _is_32_bit: ClassVar[bool] = False
-    _slots: NDArray[np.int64]
-    _ints: Any  # the slots as memoryviews, which are quicker to index
-    _floats: Any
+    _ints: "array[int]"  # the slots
+    _floats: "memoryview[float]"  # and the same memory again
     _address: int
 
     def __init_subclass__(cls, member: Callable[..., Any] | None = None, for_users: bool = False) -> None:
@@ -161,9 +163,9 @@ class Struct:
         arrays = {name: field.type for name, field in fields.items() if isinstance(field.type, types.Array)}
         cls._required, cls._dtypes = (
             set(),
-            {name: np.dtype(array.dtype.name) for name, array in arrays.items()},
+            {name: np.dtype(kind.dtype.name) for name, kind in arrays.items()},
         )
-        cls._setters = dict.fromkeys(cls.__annotations__, Struct._set_constant)
+        cls._setters = {name: _constant_setter(name) for name in cls.__annotations__}
         cls._setters |= {name: _access(cls, name, field) for name, field in fields.items()}
         cls._of_either_precision = [
             name
@@ -179,45 +181,20 @@ class Struct:
         return super().__new__(cls)
 
     def __init__(self, /, **values: Any) -> None:
-        slots = np.zeros(self._size, np.int64)
-        vars(self).update(_slots=slots, _ints=slots.data, _floats=slots.view(np.float64).data)
-        vars(self)["_address"] = _address_of_array(slots)
-        setters, fields = self._setters, self._type.fields
-        if unknown := values.keys() - setters.keys():
-            raise TypeError(f"{type(self).__name__} has no field {min(unknown)!r}")
+        slots, held, setters = array("q", bytes(8 * self._size)), vars(self), self._setters
+        held["_ints"], held["_floats"] = slots, memoryview(slots).cast("B").cast("d")
+        held["_address"] = slots.buffer_info()[0]
+        if not values.keys() <= setters.keys():
+            raise TypeError(f"{type(self).__name__} has no field {min(values.keys() - setters.keys())!r}")
         for name, value in values.items():
-            setters[name](self, name, fields.get(name), value)
-        if missing := self._required - vars(self).keys():  # each would be a null pointer
-            raise TypeError(f"{type(self).__name__} needs its field {min(missing)!r}")
+            setters[name](self, value)
+        if not self._required <= held.keys():  # each would be a null pointer
+            raise TypeError(f"{type(self).__name__} needs its field {min(self._required - held.keys())!r}")
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name not in self._setters:
             raise AttributeError(f"{type(self).__name__} has no field {name!r}")
-        self._setters[name](self, name, self._type.fields.get(name), value)
-
-    def _set_int(self, name: str, field: Field, value: Any) -> None:
-        self._ints[field.slot] = int(value) if type(value) is np.bool_ else value
-
-    def _set_float(self, name: str, field: Field, value: Any) -> None:
-        self._floats[field.slot] = value
-
-    def _set_array(self, name: str, field: Field, value: Any) -> None:
-        array = np.ascontiguousarray(value, self._dtypes[name])
-        if array.ndim != field.type.ndim or (field.is_narrow and array.shape[1] != 1):
-            raise TypeError(f"{name} cannot hold an array of shape {array.shape}")
-        vars(self)[name] = array
-        ints = self._ints
-        ints[field.slot] = _address_of_array(array)
-        for slot, length in enumerate(array.shape, field.slot + 1):
-            ints[slot] = length
-
-    def _set_struct(self, name: str, field: Field, value: Any) -> None:
-        if getattr(value, "_type", None) is not field.type:
-            raise TypeError(f"{name} is a {field.type}, and is given {type(value).__name__}")
-        self._ints[field.slot], vars(self)[name] = value._address, value
-
-    def _set_constant(self, name: str, field: Field | None, value: Any) -> None:
-        vars(self)[name] = value
+        self._setters[name](self, value)
 
     def resize(self, name: str, length: int) -> None:
         """Gives this length to an array and to all that are packed with it. New entries are zero."""
@@ -230,23 +207,7 @@ class Struct:
         for place, mate in enumerate(mates):
             held[mate] = (floats if self._dtypes[mate].kind == "f" else table)[:, place]
         slot = self._type.fields[name].slot
-        self._ints[slot], self._ints[slot + 1] = _address_of_array(table), length
-
-    def _set_column(self, name: str, field: Field, values: Any) -> None:
-        if name not in vars(self) or len(vars(self)[name]) != len(values):
-            self.resize(name, len(values))
-        vars(self)[name][:] = values
-
-    def _set_hook(self, name: str, field: Field, kernel: BoundKernel | None) -> None:
-        slot, returns = field.slot, field.type.returns
-        if kernel is None:
-            self._slots[slot], vars(self)[name] = 0, None
-        elif not COMPILES:
-            vars(self)[name] = functools.partial(quietly, kernel.function, kernel.struct)
-        else:
-            self._slots[slot : slot + 2] = kernel.address(returns), kernel.struct._address
-            # A struct that held itself would wait for the garbage collector, with all its arrays.
-            vars(self)[name] = True if kernel.struct is self else kernel
+        self._ints[slot], self._ints[slot + 1] = _address_of_data(table), length
 
     def __index__(self) -> int:
         return self._address
@@ -257,7 +218,7 @@ class Struct:
     def cell(self, name: str) -> memoryview:
         """Returns a view of a `Counter` as `cell[0]`, for Python loops where attribute access is too slow."""
         slot = self._type.fields[name].slot
-        return self._ints[slot : slot + 1]
+        return memoryview(self._ints)[slot : slot + 1]
 
 
 @functools.cache
@@ -276,32 +237,76 @@ def _in_32_bits(cls: Any) -> Any:
     return subclass
 
 
-def _address_of_array(array: NDArray[Any]) -> int:
-    if not array.size:
-        return 0
-    if array.flags.writeable:  # five times as quick
-        return ctypes.addressof(ctypes.c_char.from_buffer(array.data))
-    return array.ctypes.data
+def _address_of_data(values: NDArray[Any]) -> int:
+    """Returns `values.ctypes.data` in a tenth of the time. NumPy's C API has it after the object's head."""
+    return ctypes.c_ssize_t.from_address(id(values) + object.__basicsize__).value
 
 
-def _access(cls: type[Struct], name: str, field: Field) -> Callable[..., None]:
+def _access(cls: type[Struct], name: str, field: Field) -> _Setter:
     """Makes a field readable, and returns what writes it. Arrays and structs are read as plain attributes."""
     slot = field.slot
-    if field.type in (types.int64, types.float64):
-        is_int = field.type == types.int64
-        setattr(
-            cls,
-            name,
-            property((lambda self: self._ints[slot]) if is_int else lambda self: self._floats[slot]),
-        )
-        return Struct._set_int if is_int else Struct._set_float
+
+    def set_int(struct: Struct, value: Any) -> None:
+        struct._ints[slot] = int(value) if type(value) is np.bool_ else value
+
+    def set_float(struct: Struct, value: float) -> None:
+        struct._floats[slot] = value
+
+    def set_struct(struct: Struct, value: Struct) -> None:
+        if getattr(value, "_type", None) is not field.type:
+            raise TypeError(f"{name} is a {field.type}, and is given {type(value).__name__}")
+        struct._ints[slot], vars(struct)[name] = value._address, value
+
+    def set_column(struct: Struct, values: Any) -> None:
+        if name not in vars(struct) or len(vars(struct)[name]) != len(values):
+            struct.resize(name, len(values))
+        vars(struct)[name][:] = values
+
+    if field.type == types.int64:
+        setattr(cls, name, property(lambda struct: struct._ints[slot]))
+        return set_int
+    if field.type == types.float64:
+        setattr(cls, name, property(lambda struct: struct._floats[slot]))
+        return set_float
     if isinstance(field.type, HookType):
         setattr(cls, name, None)
-        return Struct._set_hook
+        return _hook_setter(name, slot, field.type.returns)
     cls._required.add(name)
     if isinstance(field.type, types.Array):
-        return Struct._set_column if name in cls._mates else Struct._set_array
-    return Struct._set_struct if isinstance(field.type, StructType) else Struct._set_constant
+        return set_column if name in cls._mates else _array_setter(name, field, cls._dtypes[name])
+    return set_struct if isinstance(field.type, StructType) else _constant_setter(name)
+
+
+def _constant_setter(name: str) -> _Setter:
+    return lambda struct, value: object.__setattr__(struct, name, value)
+
+
+def _array_setter(name: str, field: Field, dtype: np.dtype[Any]) -> _Setter:
+    offset, ndim, is_narrow = 8 * field.slot, field.type.ndim, field.is_narrow
+    address_and_shape = f"{1 + ndim}q"
+
+    def set_array(struct: Struct, given: Any) -> None:
+        values = np.ascontiguousarray(given, dtype)
+        if values.ndim != ndim or (is_narrow and values.shape[1] != 1):
+            raise TypeError(f"{name} cannot hold an array of shape {values.shape}")
+        struct.__dict__[name] = values
+        pack_into(address_and_shape, struct._ints, offset, _address_of_data(values), *values.shape)
+
+    return set_array
+
+
+def _hook_setter(name: str, slot: int, returns: Any) -> _Setter:
+    def set_hook(struct: Struct, kernel: BoundKernel | None) -> None:
+        if kernel is None:
+            struct._ints[slot], vars(struct)[name] = 0, None
+        elif not COMPILES:
+            vars(struct)[name] = functools.partial(quietly, kernel.function, kernel.struct)
+        else:
+            struct._ints[slot], struct._ints[slot + 1] = kernel.address(returns), kernel.struct._address
+            # A struct that held itself would wait for the garbage collector, with all its arrays.
+            vars(struct)[name] = True if kernel.struct is struct else kernel
+
+    return set_hook
 
 
 class _Caller(Struct):

@@ -1,7 +1,8 @@
 """Tables as the bytes of Parquet files."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -29,10 +30,15 @@ def parquet_bytes(frame: pl.DataFrame) -> bytes:
     return data
 
 
+def table_file(columns: Columns) -> bytes | Callable[[], bytes]:
+    """Returns its bytes or, for a tiny table, a function that makes them. The columns must not change."""
+    return partial(table_bytes, columns) if _size(columns) < _LEAST_COMPRESSED else table_bytes(columns)
+
+
 def table_bytes(columns: Columns) -> bytes:
     """Writes through arro3, which takes a tenth of Polars' millisecond for each of a run's tiny tables."""
     batch = RecordBatch.from_pydict({name: _array(values) for name, values in columns.items()})
-    numbers = sum(getattr(values, "size", batch.num_rows) for values in columns.values())
+    numbers = _size(columns)
     stream = io.BytesIO()
     compression: Any = "zstd(1)" if numbers >= _LEAST_COMPRESSED else "uncompressed"
     # The writer needs several times a group's size, which for huge decisions would be gigabytes.
@@ -48,6 +54,10 @@ def table_bytes(columns: Columns) -> bytes:
     data = TableBytes(stream.getvalue())
     data.rows = batch.num_rows
     return data
+
+
+def _size(columns: Columns) -> int:
+    return sum(values.size if isinstance(values, np.ndarray) else len(values) for values in columns.values())
 
 
 def _array(values: np.ndarray | Sequence[Any]) -> Array:

@@ -1,9 +1,11 @@
 """Where a run's files are read from: a folder, or memory."""
 
+import copy
 import io
 import json
 import zlib
-from collections.abc import Mapping
+from collections import UserDict
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,6 +17,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.records.checkpoints import CHECKPOINTS
 from swaynet.records.contents import CONTENTS, PART, Contents, Entry
 
+File = bytes | Callable[[], bytes]  # a function makes the bytes when they are needed
 _CHECKED_AT_ONCE = 1 << 20
 
 
@@ -39,7 +42,7 @@ class Store(Protocol):
 
 
 class Writer(Store, Protocol):
-    def write(self, name: str, data: bytes) -> None: ...
+    def write(self, name: str, data: File) -> None: ...
 
     def add_folder(self, folder: str, files: Mapping[str, bytes]) -> None:
         """Writes a whole inner run. It reaches the disk before the next file that `write` is given."""
@@ -48,11 +51,23 @@ class Writer(Store, Protocol):
         """Ends the writing, and gives the files for reading. It can be called again."""
 
 
+class LazyFiles(UserDict[str, Any]):
+    """Files by name, each of which is made when it is first read. Most of a search's never are."""
+
+    def __getitem__(self, name: str) -> bytes:
+        if callable(self.data[name]):
+            self.data[name] = self.data[name]()
+        return self.data[name]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return LazyFiles, (dict(self),)  # so that a worker makes them, and not the one process that writes
+
+
 class MemoryStore:
     folder = None
 
     def __init__(self, files: Mapping[str, bytes] | None = None) -> None:
-        self.files = dict(files or {})
+        self.files = copy.copy(files) if isinstance(files, LazyFiles) else LazyFiles(files)
         self._inner: dict[str, MemoryStore] = {}
 
     def read(self, name: str) -> bytes | None:
@@ -73,7 +88,7 @@ class MemoryStore:
     def check(self, recorded: bool, whole: bool) -> None:
         pass
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, data: File) -> None:
         self.files[name] = data
 
     def add_folder(self, folder: str, files: Mapping[str, bytes]) -> None:

@@ -24,7 +24,7 @@ from swaynet.records.overwriting import (
     require_room,
 )
 from swaynet.records.paths import drafted, require_folder, sync
-from swaynet.records.store import FolderStore, MemoryStore, Store, Writer
+from swaynet.records.store import File, FolderStore, MemoryStore, Store, Writer
 from swaynet.scenarios.plain import is_kept_input
 
 _DRAFT, _DRAFT_FOLDER = ".swaynet-file.tmp", ".swaynet-folder.tmp"
@@ -67,7 +67,8 @@ class FolderWriter(FolderStore):
     def check(self, recorded: bool, whole: bool) -> None:
         """Refuses nothing, since a writer writes again what it finds damaged."""
 
-    def write(self, name: str, data: bytes) -> None:
+    def write(self, name: str, data: File) -> None:
+        data = data() if callable(data) else data
         self._record({"file": name})
         self._sync_folders()
         self._put(name, data)

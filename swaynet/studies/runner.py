@@ -120,7 +120,7 @@ class _Runner:
         self._models: dict[Cell, bytes] = {}
         self._room = _BYTES_OF_KEPT_MODELS if len(grid.seeds) > 1 and not grid.users_code else 0
 
-    def __call__(self, task: _Task) -> dict[str, bytes]:
+    def __call__(self, task: _Task) -> Mapping[str, bytes]:
         if self._grid.setup is not None:
             return _scripted_files(self._grid, self._grid.setup, task)
         grid, drafts, store = self._grid, self._drafts, MemoryStore()
@@ -158,12 +158,12 @@ class _Runner:
         return model
 
 
-def _made_again(samples: Mapping[str, tuple[Grid, _Task]], name: str) -> dict[str, bytes]:
+def _made_again(samples: Mapping[str, tuple[Grid, _Task]], name: str) -> Mapping[str, bytes]:
     grid, task = samples[name]
     return _Runner(grid, None, None)(task)
 
 
-def _scripted_files(grid: Grid, setup: Setup, task: _Task) -> dict[str, bytes]:
+def _scripted_files(grid: Grid, setup: Setup, task: _Task) -> Mapping[str, bytes]:
     store = MemoryStore()
     simulation = Simulation(grid.scenario_of(task.cell, task.seed), threads=1, launch=Launch(store))
     # A copy, so that a script which changes a list that it is given does not change the next run.
@@ -171,7 +171,7 @@ def _scripted_files(grid: Grid, setup: Setup, task: _Task) -> dict[str, bytes]:
     return store.files | ({} if returned is None else _with_returned(store.files["summary.json"], returned))
 
 
-def _with_returned(summary_file: bytes, returned: Any) -> dict[str, bytes]:
+def _with_returned(summary_file: bytes, returned: Any) -> Mapping[str, bytes]:
     """The summary with what `setup` returned: a dict's numbers, or one number named `returned`."""
     named = returned if isinstance(returned, Mapping) else {RETURNED: returned}
     plain = {

@@ -10,7 +10,7 @@ import numpy as np
 
 from swaynet.agents.influence import Influence
 from swaynet.agents.populations.base import LinearModel
-from swaynet.primitives.structs import FloatRows
+from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.primitives.threads import one_blas_thread
 from swaynet.theory.stable_point import repels
 
@@ -23,6 +23,9 @@ class Equilibrium:
 
     theta: FloatRows | None
     remark: str | None = None
+
+    def of_agents(self, agents: Ints | slice) -> "Equilibrium":
+        return self if self.theta is None else Equilibrium(self.theta[agents])
 
     def gap(self, theta: FloatRows) -> float | None:
         """Returns the mean over agents of ‖θ_i − θ*_i‖²."""

@@ -32,9 +32,8 @@ class Agenda(Struct):
 
     @classmethod
     def of(cls, capacity: int) -> Self:
-        agenda = cls(open_node=NONE, item=[], ticks=[])
-        agenda.reserve(capacity)
-        return agenda
+        all_free = np.arange(1, capacity + 1)
+        return cls(open_node=NONE, following=all_free, ticks=np.zeros(capacity), free_count=capacity)
 
     @classmethod
     def holding(cls, entries: IntRows) -> Self:

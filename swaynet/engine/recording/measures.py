@@ -156,10 +156,8 @@ class Measures:
             best = landscape.optimum.theta
             optimum = Gaps() if best is None else gaps_to(best, mean, running)
             risk = landscape.risk_in_a_run(mean, optimum.of_the_mean, risk, sparing)
-        equilibrium, nash = (
-            point if point is None or point.theta is None else Equilibrium(point.theta[counted.agents])
-            for point in map(self._competitors.get, ("equilibrium", "nash"))
-        )
+        points = {name: point.of_agents(counted.agents) for name, point in self._competitors.items()}
+        equilibrium, nash = points.get("equilibrium"), points.get("nash")
         return Snapshot(
             theta, mean, target, gaps, scores, accuracies, equilibrium, nash, optimum, risk, losses
         )

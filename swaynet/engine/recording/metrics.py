@@ -39,7 +39,7 @@ class MetricRows:
         self.next_grid_tick = 0 if model.recording.every else NEVER
         self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // (1 if self._is_large else model.dimension)) + 1
         # A fault gets a row at this many changes, and then at ever fewer.
-        self._allowance = int(np.clip(_WORK_FOR_A_FAULT / measures.work, 20, 2000))
+        self._allowance = int(min(max(_WORK_FOR_A_FAULT / measures.work, 20), 2000))
         self._changes: Counter[Hashable] = Counter()
         self._due_at_change: dict[Hashable, int] = {}
         self._changes_without_a_row = 0

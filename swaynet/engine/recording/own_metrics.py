@@ -41,6 +41,8 @@ class OwnMetrics:
         self._names: dict[str, None] = {}
         self._failures: dict[str, str] = {}
         self._has_begun = False
+        self._has_scores = overrides(self._population.owner, Population.scores)
+        self._has_report = overrides(self._rule_state.owner, Rule.report)
 
     @property
     def names(self) -> list[str]:
@@ -52,13 +54,14 @@ class OwnMetrics:
 
     def numbers(self, counted: Counted, mean: Floats, taken: Collection[str]) -> dict[str, float | None]:
         """Returns every name so far with its number, if it has one now. The row has `taken` some names."""
-        rule, found = self._rule_state, dict[str, float]()
+        found: dict[str, float] = {}
+        rule = self._rule_state
         rule.note_written_fields()
         self.overflows = []
-        if overrides(self._population.owner, Population.scores):
+        if self._has_scores:
             found |= self._ask(self._population, "scores", taken, mean.copy(), self._influence.gains)
             found |= self._each_agents(counted, list(found), taken)
-        if overrides(rule.owner, Rule.report):
+        if self._has_report:
             found |= self._ask(rule, "report", {*taken, *found}, rule.fields_of(counted.agents))
         self._names |= dict.fromkeys(found)
         self._has_begun = True

@@ -13,8 +13,8 @@ from swaynet.engine.recording.remarks import backlogs, network_warnings
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
 from swaynet.records.overflows import note_overflows
-from swaynet.records.parquet import Columns, parquet_bytes, table_bytes
-from swaynet.records.store import Writer, scenario_bytes, strict_json
+from swaynet.records.parquet import Columns, parquet_bytes, table_file
+from swaynet.records.store import File, Writer, scenario_bytes, strict_json
 from swaynet.records.summary import ENDED_BY_ITSELF, FORMAT_VERSION, INCOMPLETE, bias_warning, versions
 from swaynet.scenarios.checks.traits import agents_differ, imbalances
 from swaynet.scenarios.model import Model
@@ -49,7 +49,7 @@ class Recorder:
 
     def begin(self) -> None:
         """Writes the first files. All are made first, since a write removes what --force replaces."""
-        files = {"scenario.toml": self._scenario()}
+        files: dict[str, File] = {"scenario.toml": self._scenario()}
         files |= {path: file.data for path, file in self._model.files.items() if is_kept_input(path)}
         self._write(files | (self._so_far() if self._store.folder is not None else {}))
 
@@ -61,7 +61,7 @@ class Recorder:
         """Writes the results. The summary goes last, since it says that the rest is whole."""
         files = self._tables(of_agents_and_links=True)
         if not self._has_theta_in_summary or self._buffers:
-            files["theta.parquet"] = table_bytes({"theta": self._world.agents.theta, **self._buffers})
+            files["theta.parquet"] = table_file({"theta": self._world.agents.theta, **self._buffers})
         warnings = network_warnings(self._model, self._world) + warnings
         if status in ENDED_BY_ITSELF and (missed := self._still_to_come):
             warnings.append(f"The run ended before the change at time {to_time(missed[0].tick):g} was made.")
@@ -97,13 +97,13 @@ class Recorder:
             settings = settings | {"network": network | ({"wired": wired} if wired else {})}
         return scenario_bytes(settings)
 
-    def _so_far(self) -> dict[str, bytes]:
+    def _so_far(self) -> dict[str, File]:
         warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
         with self._measures.aside():
             summary = self._summary(INCOMPLETE, None, [warning])
             return self._tables(of_agents_and_links=self._is_small) | {"summary.json": summary}
 
-    def _write(self, files: dict[str, bytes]) -> None:
+    def _write(self, files: dict[str, File]) -> None:
         for name, data in files.items():
             self._store.write(name, data)
 
@@ -141,13 +141,13 @@ class Recorder:
         note_overflows(summary, self._measures.overflows_in(measured) if ended else [])
         return strict_json(summary).encode()
 
-    def _tables(self, of_agents_and_links: bool) -> dict[str, bytes]:
+    def _tables(self, of_agents_and_links: bool) -> dict[str, File]:
         tables = {"metrics": self._metrics.table()}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
         if self._of_population.model or self._model.has_large_decisions:
             tables["model"] = self._mean_model()
-        files = {f"{name}.parquet": table_bytes(table) for name, table in tables.items()}
+        files: dict[str, File] = {f"{name}.parquet": table_file(table) for name, table in tables.items()}
         if self._kept_arcs is not None:
             files["scenario.toml"] = self._scenario()
         if self._origin()["scripted"]:
