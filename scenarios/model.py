@@ -1,7 +1,7 @@
 """The model: a scenario as the plain arrays and small frozen objects that engines and theory take."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -89,13 +89,13 @@ class Model:
 
     @cached_property
     def liars(self) -> Ints:
-        return np.unique(np.concatenate([NOBODY, *(fault.targets for fault in self.faults_on(Setting.LIE))]))
+        return reduce(np.union1d, (fault.targets for fault in self.faults_on(Setting.LIE)), NOBODY)
 
     @cached_property
     def judged(self) -> Ints:
         """The agents that metrics, scores and points are about: honest, present, and named if any are."""
         named = np.arange(self.count) if self.recording.judged is None else np.unique(self.recording.judged)
-        honest = named[~np.isin(named, self.liars)]
+        honest = named[~np.isin(named, self.liars)] if len(self.liars) else named
         present = honest[~np.isin(honest, list(self.influence.absent))] if self.influence.absent else honest
         return present if len(present) else honest
 

@@ -59,7 +59,7 @@ class Stream(Struct):
 
 
 def _words(address: int, count: int) -> Ints:
-    return np.frombuffer((ctypes.c_int64 * count).from_address(int(address)), np.int64)
+    return np.frombuffer(memoryview((ctypes.c_int64 * count).from_address(int(address))), np.int64)
 
 
 @kernel

@@ -171,7 +171,7 @@ def _scripted_files(grid: Grid, setup: Setup, task: _Task) -> Mapping[str, bytes
     return store.files | ({} if returned is None else _with_returned(store.files["summary.json"], returned))
 
 
-def _with_returned(summary_file: bytes, returned: Any) -> Mapping[str, bytes]:
+def _with_returned(summary_file: bytes, returned: Any) -> dict[str, bytes]:
     """The summary with what `setup` returned: a dict's numbers, or one number named `returned`."""
     named = returned if isinstance(returned, Mapping) else {RETURNED: returned}
     plain = {

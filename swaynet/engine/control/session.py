@@ -1,8 +1,8 @@
 """One run from start to end, on either engine: its parts, signals and errors, flushing and storing."""
 
-import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -97,7 +97,8 @@ class Session:
             )
             self.metrics.add_steps_row()
             self.loop.apply_faults()
-            with deferring_signals(self._on_signal, lambda: True):
+            # Only a folder could be left half written.
+            with deferring_signals(self._on_signal, lambda: True) if store.folder else nullcontext():
                 self._recorder.begin()
         except BaseException:
             store.close()
@@ -151,7 +152,7 @@ class Session:
         process = getattr(getattr(self.scheduler, "env", None), "active_process", None)
         return process.agent if isinstance(process, AgentProcess) else None
 
-    @contextlib.contextmanager
+    @contextmanager
     def open_to(self, call: str) -> Iterator[None]:
         """Admits a script's call that adds to the records, or refuses it."""
         with self.script.exclusively(call):
@@ -191,7 +192,7 @@ class Session:
         except BaseException as error:
             self.script.has_let_go = False  # the error may have struck one of its processes
             self.stop(_SIGNALLED if self._signalled else _in_words(error))
-            with contextlib.suppress(OSError):  # the first error is the one to tell
+            with suppress(OSError):  # the first error is the one to tell
                 self._store_results()
             raise
         if self.status is not None:

@@ -1,6 +1,6 @@
 """Whose decisions the mean, the mean model and every metric are taken over."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,9 +16,9 @@ class Counted(NamedTuple):
     are_running: bool
 
     @classmethod
-    def of(cls, model: Model, agents: Agents) -> Self:
-        if agents.running == model.count:  # a slice spares large decisions a copy
-            return cls(slice(None) if model.judges_all else model.judged, True)
+    def of(cls, model: Model, agents: Agents) -> "Counted":
+        if agents.running == model.count:
+            return _EVERYONE if model.judges_all else cls(model.judged, True)
         judged = model.judged
         running, stopped_at = judged[agents.phase[judged] != DOWN], agents.switched_at[judged]
         return cls(running, True) if len(running) else cls(judged[stopped_at == stopped_at.max()], False)
@@ -32,3 +32,6 @@ class Counted(NamedTuple):
         """Returns the mean of their rows, in an array that has one for each agent."""
         own = rows[self.agents]
         return np.add.reduce(own, 0) / len(own)
+
+
+_EVERYONE = Counted(slice(None), True)  # a slice spares large decisions a copy

@@ -3,25 +3,30 @@
 import math
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import Any
+from functools import partial
 
 import numpy as np
 
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
+from swaynet.engine.recording.points import MetricRow, Points
 from swaynet.primitives.limits import MAX_GRID_ROWS, MAX_STATE
 from swaynet.primitives.ticks import NEVER, to_time
-from swaynet.records.parquet import Columns
+from swaynet.records.parquet import table_bytes
+from swaynet.records.store import File
 from swaynet.records.summary import Why
 from swaynet.scenarios.model import Model
 
 _ARRAYS = {"updates": np.int64, "sent": np.int64, "theta_mean": float}
 _WORK_FOR_A_FAULT = 1e8
+# Measuring is a quarter of a tiny run, and a search reads few of its rows. So the first rows may hold,
+# under this key, what their metrics follow from.
+_LATER, _MOST_ROWS_LATER = "measure later", 100
 
 
 class MetricRows:
     saved = (
-        "_rows",
+        "rows",
         "next_updates",
         "next_grid_tick",
         "_grid_rows_left",
@@ -33,8 +38,8 @@ class MetricRows:
     def __init__(self, model: Model, world: World, measures: Measures) -> None:
         self._recording, self._world, self._measures = model.recording, world, measures
         self._is_large = model.has_large_decisions
-        self._rows: list[dict[str, Any]] = []
-        self.at_the_end: dict[str, Any] = {}  # for the summary, with nothing spared
+        self._rows: list[MetricRow] = []
+        self.at_the_end: MetricRow = {}  # for the summary, with nothing spared
         self.next_updates = 0
         self.next_grid_tick = 0 if model.recording.every else NEVER
         self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // (1 if self._is_large else model.dimension)) + 1
@@ -43,6 +48,14 @@ class MetricRows:
         self._changes: Counter[Hashable] = Counter()
         self._due_at_change: dict[Hashable, int] = {}
         self._changes_without_a_row = 0
+
+    @property
+    def rows(self) -> list[MetricRow]:
+        return list(map(_completed, self._rows))
+
+    @rows.setter
+    def rows(self, rows: list[MetricRow]) -> None:
+        self._rows = rows
 
     @property
     def notes(self) -> list[str]:
@@ -60,7 +73,7 @@ class MetricRows:
             )
         return notes
 
-    def measure(self, sparing: bool) -> dict[str, Any]:
+    def measure(self, sparing: bool) -> MetricRow:
         """Returns a row as it is stored: of a large mean decision, only the length."""
         row = self._measures.measure(sparing)
         if self._is_large:
@@ -121,11 +134,32 @@ class MetricRows:
         self.at_the_end = self.measure(sparing=False)
         rows.append({**(spared or self.at_the_end), "why": Why.STEPS.value})
 
-    def table(self) -> Columns:
-        columns = {name: [row.get(name) for row in self._rows] for name in self._rows[-1]}
-        return columns | {
-            name: np.array(columns[name], kind) for name, kind in _ARRAYS.items() if name in columns
-        }
+    def file(self) -> File:
+        """Returns metrics.parquet, as it is now."""
+        make = partial(_table, list(self._rows))
+        return make if self._can_wait else make()
+
+    @property
+    def _can_wait(self) -> bool:
+        return self._measures.can_measure_later and len(self._rows) < _MOST_ROWS_LATER
 
     def _add(self, why: Why) -> None:
-        self._rows.append({**self.measure(sparing=True), "why": why.value})
+        if self._can_wait:
+            row = self._measures.counts() | {_LATER: self._measures.measure_later()}
+        else:
+            row = self.measure(sparing=True)
+        self._rows.append(row | {"why": why.value})
+
+
+def _completed(row: MetricRow) -> MetricRow:
+    if _LATER not in row:
+        return row
+    counts = {name: value for name, value in row.items() if name not in (_LATER, "why")}
+    return counts | Points.metrics(*row[_LATER]) | {"why": row["why"]}
+
+
+def _table(rows: list[MetricRow]) -> bytes:
+    rows = list(map(_completed, rows))
+    columns = {name: [row.get(name) for row in rows] for name in rows[-1]}
+    arrays = {name: np.array(columns[name], kind) for name, kind in _ARRAYS.items() if name in columns}
+    return table_bytes({**columns, **arrays})

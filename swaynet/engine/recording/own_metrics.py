@@ -45,6 +45,10 @@ class OwnMetrics:
         self._has_report = overrides(self._rule_state.owner, Rule.report)
 
     @property
+    def has_any(self) -> bool:
+        return self._has_scores or self._has_report
+
+    @property
     def names(self) -> list[str]:
         return list(self._names)
 

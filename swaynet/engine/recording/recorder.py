@@ -108,7 +108,7 @@ class Recorder:
             self._store.write(name, data)
 
     def _summary(self, status: str, because: str | None, warnings: list[str]) -> bytes:
-        model, world, point = self._model, self._world, self._measures.stable_point
+        model, world, point = self._model, self._world, self._measures.points.stable
         ended, causes = status != INCOMPLETE, imbalances(model)
         measured = self._metrics.at_the_end if ended else self._metrics.measure(sparing=True)
         suspicion = bias_warning(causes) if ended and causes and agents_differ(model) else None
@@ -142,12 +142,13 @@ class Recorder:
         return strict_json(summary).encode()
 
     def _tables(self, of_agents_and_links: bool) -> dict[str, File]:
-        tables = {"metrics": self._metrics.table()}
+        tables: dict[str, Columns] = {}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
         if self._of_population.model or self._model.has_large_decisions:
             tables["model"] = self._mean_model()
-        files: dict[str, File] = {f"{name}.parquet": table_file(table) for name, table in tables.items()}
+        files = {"metrics.parquet": self._metrics.file()}
+        files |= {f"{name}.parquet": table_file(table) for name, table in tables.items()}
         if self._kept_arcs is not None:
             files["scenario.toml"] = self._scenario()
         if self._origin()["scripted"]:
