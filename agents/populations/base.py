@@ -234,8 +234,9 @@ class _UsersBatches(BatchEvaluator):
 def mean_gradient(
     population: Population, agent: int, theta: Floats, shift: Floats, batch: int, rng: np.random.Generator
 ) -> Floats:
+    """Returns an array that the population may write to again at its next call."""
     found = population.batch_gradient(agent, theta.copy(), shift.copy(), batch, rng)
-    return as_vector(found, len(theta), "batch_gradient").copy()
+    return as_vector(found, len(theta), "batch_gradient")
 
 
 def mean_loss(

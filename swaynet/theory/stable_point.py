@@ -140,7 +140,7 @@ def _estimated(population: Population, gains: Floats) -> StablePoint:
 
     def gradient(theta: Floats) -> Floats:
         each = [
-            mean_gradient(population, agent, theta, gain * theta, batch, generator(0, ESTIMATE, agent))
+            mean_gradient(population, agent, theta, gain * theta, batch, generator(0, ESTIMATE, agent)).copy()
             for agent, gain in enumerate(gains)
         ]
         return np.mean(each, axis=0)
@@ -172,6 +172,7 @@ def _covariance(population: Population, gains: Floats, theta: Floats, batch: int
     each = np.empty((len(gains), batch, len(theta)))
     for agent, gain in enumerate(gains):
         rng = generator(0, ESTIMATE, agent)
-        each[agent] = [mean_gradient(population, agent, theta, gain * theta, 1, rng) for _ in range(batch)]
+        for draw in range(batch):
+            each[agent, draw] = mean_gradient(population, agent, theta, gain * theta, 1, rng)
     centred = (each - each.mean(axis=1 if batch > 1 else 0, keepdims=True)).reshape(-1, len(theta))
     return centred.T @ centred / (len(centred) * (len(centred) - (len(gains) if batch > 1 else 1)))

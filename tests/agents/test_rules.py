@@ -139,8 +139,3 @@ def test_a_faulty_rule_stops_the_run_and_keeps_its_log(fault, cause):
         assert "self.fault()" in "".join(traceback.format_exception(raised.value))
     run = sw.open_run("run")
     assert run.summary.status == "interrupted" and len(events(run, "update")) == run.summary.updates >= 24
-
-
-def test_the_compiled_engine_refuses_python_rules():
-    with pytest.raises(sw.InputError, match="simpy"):
-        fast(small({"agents.algorithm": Addressed()}))

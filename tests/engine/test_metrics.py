@@ -112,3 +112,12 @@ def test_the_logistic_stable_point_is_sought_with_one_blas_thread(monkeypatch):
         before = threads()
         fast(classifiers(3))
         assert seen <= {1} and threads() == before and bool(seen) == bool(before)
+
+
+@pytest.mark.parametrize("sensitivity", [0.5, 1.0])
+def test_rows_that_are_measured_later_equal_those_measured_at_once(sensitivity, monkeypatch):
+    shift = {"kind": "shift", "agents": [1], "mean": 40, "at": 3.5, "until": 9}
+    scenario = small({"faults": [shift, CRASH], "population.sensitivity": sensitivity, "record.every": 0.2})
+    later = fast(scenario, {"steps": 8})
+    monkeypatch.setattr("swaynet.engine.recording.measures._MOST_NUMBERS_COPIED", 0)
+    assert later.metrics.equals(fast(scenario, {"steps": 8}).metrics) and later.metrics["risk"].n_unique() > 2

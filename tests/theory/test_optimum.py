@@ -214,9 +214,13 @@ class Stating(Customers):
         return 30 / (2 - 2 * gains.mean())
 
 
-class Scoring(Customers):
-    def loss(self, theta, gains):
-        return theta @ gains[:1]
+class Lossless(Customers):
+    loss = sw.Population.loss
+
+
+class Failing(Customers):
+    def loss(self, theta, sample):
+        return 1 / 0
 
 
 def shops(model, rule="dsgd-gd"):
@@ -233,7 +237,15 @@ def test_a_users_optimum_is_estimated_or_stated():
 
 
 def test_a_population_without_a_loss_has_no_risk_and_is_refused_to_probing():
-    summary = sw.run(shops(Scoring())).summary
+    summary = sw.run(shops(Lossless())).summary
     assert "risk" not in summary and not summary.warnings
-    with pytest.raises(sw.InputError, match=r"needs a population with a loss\(self, theta, sample\)"):
-        sw.check(shops(type("Bare", (Customers,), {"loss": None})(), PROBING))
+    with pytest.raises(sw.InputError, match=r"agents\.algorithm: .*loss\(self, theta, sample\)"):
+        sw.check(shops(Lossless(), PROBING))
+
+
+def test_a_loss_that_fails_leaves_the_risk_unknown_and_says_why():
+    summary = sw.run(shops(Failing())).summary
+    assert (summary.status, summary.risk) == (
+        "finished",
+        None,
+    ) and "ZeroDivisionError" in summary.optimum_remark

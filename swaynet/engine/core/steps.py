@@ -59,26 +59,30 @@ from swaynet.records.buffer import (
 @kernel
 def send(world: World, agent: int) -> int:
     """Sends the agent's version and starts it computing. Returns how many parcels the links then hold."""
-    links, messages, version, now = world.links, world.messages, world.agents.version[agent], world.now
-    world.workspace.now, messages.outbox_count = now, 0
-    if is_multiple(version, world.agents.send_every):
-        slot = slot_of(links, world.mailboxes.sync, version, now)
-        address(links, agent, version, slot, world.usual_bits, now)
-        if world.mark_lies:
-            world.mark_lies(agent)
-        if messages.shares:
-            share_content(messages)
+    if _address_outbox(world, agent):
         world.compose(agent)
-    parcels = _carry_outbox(world, agent)
-    start_computing(world.agents, agent, now)
-    world.last_active = now
-    if messages.free_count < world.max_degree or lacks_contents(messages) or is_nearly_full(world.log):
-        world.must_pause = 1
-    return parcels
+    return _carry_outbox(world, agent)
+
+
+@kernel
+def _address_outbox(world: World, agent: int) -> bool:
+    """Returns whether this version is sent. If so, the outbox has a message for each receiver."""
+    version, now = world.agents.version[agent], world.now
+    world.workspace.now, world.messages.outbox_count = now, 0
+    if not is_multiple(version, world.agents.send_every):
+        return False
+    slot = slot_of(world.links, world.mailboxes.sync, version, now)
+    address(world.links, agent, version, slot, world.usual_bits, now)
+    if world.mark_lies:
+        world.mark_lies(agent)
+    if world.messages.shares:
+        share_content(world.messages)
+    return True
 
 
 @kernel
 def _carry_outbox(world: World, agent: int) -> int:
+    """Settles each message's fate, and starts the agent computing."""
     links, messages, now = world.links, world.messages, world.now
     links.parcel_count = 0
     if messages.shares:
@@ -97,6 +101,10 @@ def _carry_outbox(world: World, agent: int) -> int:
                 note_lie(world.log)
         if fate != TRAVELS:
             _drop(world, message, fate)
+    start_computing(world.agents, agent, now)
+    world.last_active = now
+    if messages.free_count < world.max_degree or lacks_contents(messages) or is_nearly_full(world.log):
+        world.must_pause = 1
     return links.parcel_count
 
 
@@ -177,7 +185,7 @@ def update(world: World, agent: int) -> None:
         world.alert_defence(agent)
     world.sample(agent)
     world.decide(agent)
-    agents.step_total[agent] += workspace.step_size
+    world.agents.step_total[agent] += world.workspace.step_size
     world.updates += 1
     if world.log.logs_traffic:
         _note_update(world, agent)
