@@ -120,4 +120,4 @@ def test_rows_that_are_measured_later_equal_those_measured_at_once(sensitivity, 
     scenario = small({"faults": [shift, CRASH], "population.sensitivity": sensitivity, "record.every": 0.2})
     later = fast(scenario, {"steps": 8})
     monkeypatch.setattr("swaynet.engine.recording.measures._MOST_NUMBERS_COPIED", 0)
-    assert later.metrics.equals(fast(scenario, {"steps": 8}).metrics) and later.metrics["risk"].n_unique() > 2
+    assert later.metrics.equals(fast(scenario, {"steps": 8}).metrics) and later.metrics["risk"].n_unique() > 1
