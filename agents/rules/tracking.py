@@ -16,11 +16,12 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class Tracking(Rule):
+    """Gradient tracking: steps along a tracker of the mean gradient, so a constant step has no bias."""
+
     layout = Layout(
         agent={"tracker": VECTOR, "last_gradient": VECTOR}, message={"payload": VECTOR, "tracker": VECTOR}
     )
     needs = (Need.SAME_ROUND, Need.BALANCED_WEIGHTS)
-    broken_as = "tracking-broken"
 
     @broadcast
     def send(self, agent: Agent, outbox: Outbox) -> None:

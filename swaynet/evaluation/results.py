@@ -8,7 +8,7 @@ import polars as pl
 from swaynet.comparison.statistics import COUNTED, SURVIVORS
 from swaynet.evaluation.labels import Label
 from swaynet.evaluation.trials import Failure
-from swaynet.metrics import METRICS, YIELDING
+from swaynet.metrics import METRICS
 from swaynet.records.overflows import status_in_a_study
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore, Store
@@ -64,7 +64,7 @@ def result_of(
     numbers["theta_mean"] = (
         None if summary.has_large_decisions or len(summary.theta_mean) > 1 else summary.theta_mean[0]
     )
-    taken = {*(numbers.keys() - YIELDING), *summary.get("own_metrics", ()), *DERIVED}
+    taken = {*numbers, *summary.get("own_metrics", ()), *DERIVED}
     returned = {
         f"{RETURNED}_{name}" if name in taken else name: value
         for name, value in summary.get(RETURNED, {}).items()

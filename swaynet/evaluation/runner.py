@@ -90,7 +90,7 @@ class Runner:
         return self._make(trial, session, store)
 
     def _session(self, trial: Trial, model: Model, store: MemoryStore, progress: Progress | None) -> Session:
-        baseline, engine = self.baseline, choose_engine(self.baseline.engine, model, scripted=False)
+        baseline, engine = self.baseline, choose_engine(self.baseline.engine)
         if trial.draw:
             model = replace(model, seed=(model.seed + trial.draw * _SEEDS_BETWEEN_DRAWS) % 2**63)
         if baseline.start:

@@ -7,7 +7,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 import swaynet as sw
 from support import both_engines, fast, small, theta
-from swaynet.metrics import YIELDING
+from swaynet.metrics import BUILT_IN_NAMES
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.scenarios.building.model import build
 
@@ -99,7 +99,9 @@ def test_a_fault_that_keeps_repeating_is_thinned_and_crowds_out_no_other():
 def test_no_name_of_a_summary_is_left_for_a_populations_scores():
     run = fast(small({"agents.algorithm": "isolated"}))
     names = {*run.summary, *run.summary.messages, *run.metrics.columns}
-    assert "equilibrium" in names and names - RESERVED_NAMES - YIELDING <= set(run.metrics.columns) - {"why"}
+    assert "equilibrium" in names and names - RESERVED_NAMES - BUILT_IN_NAMES <= set(run.metrics.columns) - {
+        "why"
+    }
 
 
 def test_the_logistic_stable_point_is_sought_with_one_blas_thread(monkeypatch):
@@ -117,3 +119,12 @@ def test_the_logistic_stable_point_is_sought_with_one_blas_thread(monkeypatch):
         before = threads()
         fast(classifiers(3))
         assert seen <= {1} and threads() == before and bool(seen) == bool(before)
+
+
+@pytest.mark.parametrize("sensitivity", [0.5, 1.0])
+def test_rows_that_are_measured_later_equal_those_measured_at_once(sensitivity, monkeypatch):
+    shift = {"kind": "shift", "agents": [1], "mean": 40, "at": 3.5, "until": 9}
+    scenario = small({"faults": [shift, CRASH], "population.sensitivity": sensitivity, "record.every": 0.2})
+    later = fast(scenario, {"steps": 8})
+    monkeypatch.setattr("swaynet.engine.recording.measures._MOST_NUMBERS_COPIED", 0)
+    assert later.metrics.equals(fast(scenario, {"steps": 8}).metrics) and later.metrics["risk"].n_unique() > 1

@@ -1,8 +1,8 @@
 """One run from start to end, on either engine: its parts, signals and errors, flushing and storing."""
 
-import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -33,18 +33,6 @@ Progress = Callable[[float], None]
 FLUSH_SECONDS = 5.0
 _MOST_THREADS = 1024
 _SIGNALLED = "it was stopped by a signal"
-
-
-class Share(float):
-    """How much of a run is done, from 0 to 1. It also has the latest `accuracy`, or None."""
-
-    accuracy: float | None
-
-    @classmethod
-    def of(cls, done: float, accuracy: float | None) -> "Share":
-        share = cls(done)
-        share.accuracy = accuracy
-        return share
 
 
 class Session:
@@ -109,7 +97,8 @@ class Session:
             )
             self.metrics.add_steps_row()
             self.loop.apply_faults()
-            with deferring_signals(self._on_signal, lambda: True):
+            # Only a folder could be left half written.
+            with deferring_signals(self._on_signal, lambda: True) if store.folder else nullcontext():
                 self._recorder.begin()
         except BaseException:
             store.close()
@@ -135,7 +124,7 @@ class Session:
             self.script.has_let_go |= tick == updates == NEVER and pause is bool
             try:
                 with (
-                    self.world.sampler.running(),
+                    self.world.population_state.running(),
                     deferring_signals(self._on_signal, lambda: self._is_writing or self.log.is_flushing),
                 ):
                     self._advance(tick, updates, pause)
@@ -163,7 +152,7 @@ class Session:
         process = getattr(getattr(self.scheduler, "env", None), "active_process", None)
         return process.agent if isinstance(process, AgentProcess) else None
 
-    @contextlib.contextmanager
+    @contextmanager
     def open_to(self, call: str) -> Iterator[None]:
         """Admits a script's call that adds to the records, or refuses it."""
         with self.script.exclusively(call):
@@ -203,7 +192,7 @@ class Session:
         except BaseException as error:
             self.script.has_let_go = False  # the error may have struck one of its processes
             self.stop(_SIGNALLED if self._signalled else _in_words(error))
-            with contextlib.suppress(OSError):  # the first error is the one to tell
+            with suppress(OSError):  # the first error is the one to tell
                 self._store_results()
             raise
         if self.status is not None:
@@ -258,7 +247,7 @@ class Session:
             self.stop(_processor_failure(self.processors.error))
         if self._progress is not None:
             was_within, self.script.is_within_an_instant = self.script.is_within_an_instant, True
-            self._progress(Share.of(self.loop.share_done, self.metrics.accuracy))
+            self._progress(self.loop.share_done)
             self.script.is_within_an_instant = was_within
         is_stopping = self._signalled
         if self.observer is not None and self.status is None:

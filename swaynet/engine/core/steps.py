@@ -3,7 +3,6 @@
 Both engines call these. All that is their own is when.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from swaynet.agents.mailboxes import (
@@ -36,7 +35,7 @@ from swaynet.network.messages import (
     show_whole_outbox,
 )
 from swaynet.network.transmission import CRASHED, TRAVELS
-from swaynet.primitives.jit import bind, kernel, outlined_kernel
+from swaynet.primitives.jit import kernel, outlined_kernel
 from swaynet.records.buffer import (
     ABSENT,
     DELIVER,
@@ -60,14 +59,14 @@ from swaynet.records.buffer import (
 @kernel
 def send(world: World, agent: int) -> int:
     """Sends the agent's version and starts it computing. Returns how many parcels the links then hold."""
-    if begin_send(world, agent):
+    if _address_outbox(world, agent):
         world.compose(agent)
-    return end_send(world, agent)
+    return _carry_outbox(world, agent)
 
 
 @kernel
-def begin_send(world: World, agent: int) -> bool:
-    """Returns whether this version is sent. If so, the rule must fill in the outbox."""
+def _address_outbox(world: World, agent: int) -> bool:
+    """Returns whether this version is sent. If so, the outbox has a message for each receiver."""
     version, now = world.agents.version[agent], world.now
     world.workspace.now, world.messages.outbox_count = now, 0
     if not is_multiple(version, world.agents.send_every):
@@ -82,7 +81,8 @@ def begin_send(world: World, agent: int) -> bool:
 
 
 @kernel
-def end_send(world: World, agent: int) -> int:
+def _carry_outbox(world: World, agent: int) -> int:
+    """Settles each message's fate, and starts the agent computing."""
     links, messages, now = world.links, world.messages, world.now
     links.parcel_count = 0
     if messages.shares:
@@ -118,7 +118,7 @@ def _drop(world: World, message: int, reason: int) -> None:
 
 @outlined_kernel
 def _note_message(world: World, kind: int, message: int) -> None:
-    """A message that was just released can still be read: nothing else has been sent since."""
+    """Notes a message's event. One that was just released can be read, as nothing was sent since."""
     arc, version = world.messages.arc[message], world.messages.version[message]
     note(world.log, world.now, kind, world.links.sender[arc], world.links.receiver[arc], version)
 
@@ -155,7 +155,7 @@ def deliver(world: World, parcel: int) -> int:
 
 @kernel
 def must_wait(world: World, agent: int) -> int:
-    """For an agent that has just finished computing, in a mode that waits. Returns for how many senders."""
+    """Starts the wait of an agent that has computed, if it must. Returns for how many senders."""
     missing = count_missing(world.mailboxes, agent, world.agents.version[agent])
     if missing:
         start_waiting(world.agents, agent, world.now)
@@ -165,21 +165,13 @@ def must_wait(world: World, agent: int) -> int:
 
 @kernel
 def awaits_timeout(world: World, agent: Any) -> Any:
-    """Whether the agent is next due for a timeout, which comes before the messages of its tick."""
+    """Tells whether the agent is next due for a timeout, which comes before the messages of its tick."""
     return (world.agents.phase[agent] == WAITING) & (world.mailboxes.missing[agent] > 0)
 
 
 @kernel
 def update(world: World, agent: int) -> None:
-    begin_update(world, agent)
-    world.sample(agent)
-    world.decide(agent)
-    end_update(world, agent)
-
-
-@kernel
-def begin_update(world: World, agent: int) -> None:
-    """Fills the workspace with the messages to use and the step size."""
+    """Makes the agent's next version, from its messages and its population's gradient."""
     agents, workspace, version = world.agents, world.workspace, world.agents.version[agent]
     if world.mailboxes.waits and awaits_timeout(world, agent):
         give_up(world.mailboxes, agent, world.now)
@@ -191,35 +183,12 @@ def begin_update(world: World, agent: int) -> None:
         world.forge_lies(agent)
     if world.alert_defence:
         world.alert_defence(agent)
-
-
-@kernel
-def end_update(world: World, agent: int) -> None:
+    world.sample(agent)
+    world.decide(agent)
     world.agents.step_total[agent] += world.workspace.step_size
     world.updates += 1
     if world.log.logs_traffic:
         _note_update(world, agent)
-
-
-def through_python(world: World) -> tuple[Callable[[int], int], Callable[[int], None]]:
-    """Returns `send` and `update` for a run whose rule or population is not compiled."""
-    compose, decide, sample = world.rule_state.compose, world.rule_state.decide, world.sampler.sample
-    before_send, after_send, before_update, after_update = (
-        bind(step, world, 0) for step in (begin_send, end_send, begin_update, end_update)
-    )
-
-    def send(agent: int) -> int:
-        if before_send(agent):
-            compose(agent)
-        return after_send(agent)
-
-    def update(agent: int) -> None:
-        before_update(agent)
-        sample(agent)
-        decide(agent)
-        after_update(agent)
-
-    return send, update
 
 
 @outlined_kernel

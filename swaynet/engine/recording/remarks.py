@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.mailboxes import awaits
-from swaynet.agents.rules.base import aim_of
 from swaynet.agents.state import COMPUTING, DOWN, WAITING
 from swaynet.engine.core.world import World
 from swaynet.metrics.optimum import AIMS
@@ -49,7 +48,7 @@ def may_be_biased(model: Model, numbers: Mapping[str, Any]) -> bool:
 
     `numbers` are those of the run's summary. Where that point is unknown, nothing shows that they have.
     """
-    aim = AIMS[aim_of(model.agents.rule)]
+    aim = AIMS[model.agents.rule.seeks]
     point, gap = numbers.get(aim.key), numbers.get(aim.gap)
     if aim.worst and point is not None and gap is not None:
         unresolved = 2 * (numbers.get(aim.standard_error or "") or 0)
@@ -59,7 +58,7 @@ def may_be_biased(model: Model, numbers: Mapping[str, Any]) -> bool:
 
 
 def backlogs(model: Model, world: World) -> np.ndarray:
-    """For each arc, how long a message that was sent now would wait in its queue."""
+    """Returns, for each arc, how long a message that was sent now would wait in its queue."""
     graph, free_at = model.network.graph, world.links.transmitter.free_at
     ends = np.maximum(free_at[: graph.arc_count], free_at[graph.arc_count + graph.sender])
     return to_time(np.maximum(ends - world.now, 0))
@@ -97,7 +96,7 @@ def network_warnings(model: Model, world: World) -> list[str]:
 
 
 def _was_scheduled(model: Model, world: World) -> np.ndarray:
-    """Arcs with a slot that had begun before the run's last one."""
+    """Marks the arcs with a slot that had begun before the run's last one."""
     network = model.network
     if not isinstance(network.schedule, Cycle):
         return world.links.sent > 0

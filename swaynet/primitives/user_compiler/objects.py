@@ -4,7 +4,7 @@ import contextlib
 import functools
 import inspect
 import uuid
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from enum import Enum
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -19,8 +19,8 @@ from swaynet.primitives.compiling.cache import Cache
 from swaynet.primitives.compiling.fields import OWN
 from swaynet.primitives.compiling.pipeline import Method, as_callee
 from swaynet.primitives.jit import result_for
-from swaynet.primitives.structs import struct_of
-from swaynet.primitives.user_compiler.functions import Snapshot
+from swaynet.primitives.structs import DynamicStruct, struct_of
+from swaynet.primitives.user_compiler.functions import FunctionCopier
 from swaynet.primitives.user_compiler.refusals import UserFunction, refusing
 
 _DEEPEST = 3  # of objects inside objects
@@ -50,7 +50,18 @@ def _copy_into(original: Any, array: np.ndarray) -> None:
         original[:] = array.tolist()
 
 
-def marked_struct(owner: object) -> Any:
+def names_in_methods(owner: object) -> frozenset[str]:
+    """Returns the attributes and globals that the methods of a marked object use."""
+    kind: type = type(owner)
+    return _names_in_class(kind)
+
+
+@functools.cache
+def _names_in_class(kind: type) -> frozenset[str]:
+    return frozenset(name for method in _methods(kind).values() for name in method.__code__.co_names)
+
+
+def marked_struct(owner: object) -> DynamicStruct:
     """Returns the struct of an object that takes the short route."""
     fields = {
         OWN + name: marked_struct(value) if hasattr(value, "__dict__") else _as_field(value)
@@ -65,18 +76,18 @@ def marked_struct(owner: object) -> Any:
     return struct_of(f"{kind.__name__}:{kind.__module__}", _fit(fields), False, lambda: member)
 
 
-def user_struct(owner: object, names: Iterable[str], arrays: list[OwnArray], path: str = "self") -> Any:
+def user_struct(owner: object, names: set[str], arrays: list[OwnArray], path: str = "self") -> DynamicStruct:
     """Returns the struct of any object, for code that begins with the methods in `names`.
 
     Its type stands for that code and all that it reads. Its numbers are fields and not constants, so a
-    sweep over a parameter compiles once. Its arrays are added to `arrays`.
+    sweep over a parameter compiles once. Its arrays are added to `arrays`, and the code's names to `names`.
     """
-    snapshot, all_methods = Snapshot(), _methods(type(owner))
-    snapshot.names.update(names)
+    copier, all_methods = FunctionCopier(), _methods(type(owner))
+    copier.names.update(names)
     methods, held = {}, {}
     seen: set[str] = set()
     # Only what the code names is read, so that no other property is worked out.
-    while unseen := sorted(snapshot.names - seen):
+    while unseen := sorted(copier.names - seen):
         seen.update(unseen)
         for name in unseen:
             if name in all_methods and name not in vars(owner):
@@ -85,18 +96,20 @@ def user_struct(owner: object, names: Iterable[str], arrays: list[OwnArray], pat
                 with contextlib.suppress(Exception):  # most names are not attributes at all
                     held[name] = getattr(owner, name)
         functions = methods | {name: value for name, value in held.items() if callable(value)}
-        copies = {name: snapshot.of(function) for name, function in functions.items()}
+        copies = {name: copier.of(function) for name, function in functions.items()}
 
-    fields = {}
+    fields: dict[str, Any] = {}
+    names |= seen
     for name, value in held.items():
         if _is_plain_object(value) and path.count(".") < _DEEPEST:
-            fields[OWN + name] = user_struct(value, seen, arrays, f"{path}.{name}")
+            fields[OWN + name] = user_struct(value, inner := set(seen), arrays, f"{path}.{name}")
+            names |= inner
         else:
             fields[OWN + name] = _as_field(value)
         if isinstance(fields[OWN + name], np.ndarray):
             arrays.append(OwnArray(f"{path}.{name}", value, fields[OWN + name]))
 
-    reading = read_code((copies, sorted(methods), sorted(set(snapshot.options))))
+    reading = read_code((copies, sorted(methods), sorted(set(copier.options))))
     digest = uuid.uuid4().hex if reading.obstacle else reading.digest
     kinds = {name: type(value).__name__ for name, value in held.items()}
     members = functools.partial(_members, functions, set(methods), kinds, digest)
@@ -107,8 +120,8 @@ def _members(
     functions: dict[str, Any], methods: set[str], kinds: dict[str, str], digest: str
 ) -> Callable[[str, Any], Any]:
     """Returns what gives the type of `self.name`, where that is no field."""
-    snapshot = Snapshot(functools.partial(UserFunction, digest=digest))
-    callees = {name: snapshot.of(function) for name, function in functions.items()}
+    copier = FunctionCopier(functools.partial(UserFunction, digest=digest))
+    callees = {name: copier.of(function) for name, function in functions.items()}
 
     def member(name: str, this: Any) -> Any:
         if name in methods:
@@ -137,7 +150,7 @@ def compile_user_kernel(method: FunctionType, kernel: FunctionType, arguments: t
 
 @functools.cache
 def _user_kernel(kernel: FunctionType) -> Any:
-    dispatcher = Snapshot(UserFunction).of(kernel)
+    dispatcher = FunctionCopier(UserFunction).of(kernel)
     dispatcher._cache = Cache(kernel, "full")  # by the arguments' types, and so by the digest in their names
     return dispatcher
 

@@ -7,9 +7,9 @@ import numpy as np
 from swaynet.primitives.draws import SPLIT, generator
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Floats, Ints
-from swaynet.scenarios.building.examples import Examples
 from swaynet.scenarios.files.accounting import match_names
-from swaynet.scenarios.schema.population import ClassifierSection, Dirichlet, FewClasses, FromFile
+from swaynet.scenarios.populations.rows.examples import Examples
+from swaynet.scenarios.populations.rows.keys import Dirichlet, FewClasses, FromFile
 
 
 class Split(NamedTuple):
@@ -27,10 +27,11 @@ class Split(NamedTuple):
 
 
 def split_examples(
-    section: FromFile, examples: Examples, names: list[str], seed: int, notes: list[str]
+    section: FromFile, examples: Examples, names: list[str], seed: int, notes: list[str], by_class: bool
 ) -> Split:
+    """Deals the rows to the agents with these `names`. `by_class` holds out a share of each class."""
     rng = generator(seed if section.split_seed is None else section.split_seed, SPLIT)
-    train, test = _held_out(section, examples, rng)
+    train, test = _held_out(section, examples, rng, by_class)
     partition, count = section.partition, len(names)
     if len(train) < (1 if partition == "pooled" else count):
         raise InputError(
@@ -66,14 +67,16 @@ def dealt(train: Ints, test: Ints, owners: Ints | None, names: list[str]) -> Spl
     return Split(train[np.argsort(owners, kind="stable")], test, np.cumsum(sizes) - sizes, np.cumsum(sizes))
 
 
-def _held_out(section: FromFile, examples: Examples, rng: np.random.Generator) -> tuple[Ints, Ints]:
+def _held_out(
+    section: FromFile, examples: Examples, rng: np.random.Generator, by_class: bool
+) -> tuple[Ints, Ints]:
     """Returns the training rows, shuffled, and the test rows."""
     count = len(examples.labels) - (examples.test_rows or 0)
     shuffled = rng.permutation(count)
     if examples.test_rows is not None:
         return shuffled, np.arange(count, len(examples.labels))
     is_test = np.zeros(count, bool)
-    if isinstance(section, ClassifierSection):
+    if by_class:
         for places in _places_by_class(examples.labels[shuffled]):
             is_test[places[: round(section.test_fraction * len(places))]] = True
     else:
@@ -100,7 +103,7 @@ def _given_owners(section: FromFile, owners: Ints, count: int) -> Ints:
 def _dirichlet_owners(
     labels: np.ndarray, classes: int, count: int, alpha: float, rng: np.random.Generator
 ) -> Ints:
-    """Each class is shared out in proportions drawn from Dirichlet(α), after one row for each agent."""
+    """Shares each class out in proportions drawn from Dirichlet(α), after one row for each agent."""
     owners = np.arange(len(labels))
     for label in range(classes):
         rows = count + np.flatnonzero(labels[count:] == label)
@@ -109,7 +112,7 @@ def _dirichlet_owners(
 
 
 def _owners_of_few_classes(labels: np.ndarray, count: int, each: int, rng: np.random.Generator) -> Ints:
-    """Each agent in turn takes the classes that the fewest hold, and a class's holders share it evenly."""
+    """Gives each agent in turn the classes that the fewest hold. A class's holders share it evenly."""
     by_class, key = _places_by_class(labels), "population.partition.classes"
     if not len(by_class) / count <= each <= len(by_class):
         raise InputError(
@@ -132,7 +135,7 @@ def _owners_of_few_classes(labels: np.ndarray, count: int, each: int, rng: np.ra
 
 
 def _group_owners(groups: list[str], names: list[str], notes: list[str]) -> Ints:
-    """Each group's agent: the one with its name or, if no name matches, the one in its place."""
+    """Returns each group's agent: the one with its name or, if no name matches, the one in its place."""
     order = match_names(groups, names, "population.partition.by: the column")
     if len(groups) != len(names):
         raise InputError(
