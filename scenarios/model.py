@@ -1,7 +1,7 @@
 """The model: a scenario as the plain arrays and small frozen objects that engines and theory take."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,6 @@ import numpy as np
 from swaynet.agents.influence import Influence
 from swaynet.agents.lies.attacks import Attack
 from swaynet.agents.populations.base import Population
-from swaynet.agents.populations.batches import works_by_batch
-from swaynet.agents.populations.subsets import subset_of
 from swaynet.agents.settings import AgentSettings
 from swaynet.network.description import Network
 from swaynet.primitives.code_digest import read_code
@@ -77,7 +75,7 @@ class Model:
     @property
     def has_large_decisions(self) -> bool:
         """Whether its decisions are kept out of the summary and the rows of metrics."""
-        return self.dimension > LARGE_VECTOR and works_by_batch(self.population)
+        return self.dimension > LARGE_VECTOR and bool(self.population.batch_evaluator())
 
     @property
     def has_queues(self) -> bool:
@@ -91,13 +89,13 @@ class Model:
 
     @cached_property
     def liars(self) -> Ints:
-        return np.unique(np.concatenate([NOBODY, *(fault.targets for fault in self.faults_on(Setting.LIE))]))
+        return reduce(np.union1d, (fault.targets for fault in self.faults_on(Setting.LIE)), NOBODY)
 
     @cached_property
     def judged(self) -> Ints:
         """The agents that metrics, scores and points are about: honest, present, and named if any are."""
         named = np.arange(self.count) if self.recording.judged is None else np.unique(self.recording.judged)
-        honest = named[~np.isin(named, self.liars)]
+        honest = named[~np.isin(named, self.liars)] if len(self.liars) else named
         present = honest[~np.isin(honest, list(self.influence.absent))] if self.influence.absent else honest
         return present if len(present) else honest
 
@@ -110,18 +108,18 @@ class Model:
         return len(self.judged) == self.count
 
     def of_judged(self, rows: Any) -> Any:
-        """The judged agents' rows of an array that has one for each agent."""
+        """Returns the judged agents' rows of an array that has one for each agent."""
         return rows if self.judges_all else rows[self.judged]
 
     def judged_population(self) -> tuple[Population, Floats]:
-        """The population of the judged agents alone, and their gains."""
-        population = self.population if self.judges_all else subset_of(self.population, self.judged)
+        """Returns the population of the judged agents alone, and their gains."""
+        population = self.population if self.judges_all else self.population.of_agents(self.judged)
         return population, self.of_judged(self.influence.gains)
 
     def faults_on(self, *settings: Setting) -> list[Fault]:
-        """Those that set any of these."""
+        """Returns those that set any of these."""
         return [fault for fault in self.faults if not fault.effects.keys().isdisjoint(settings)]
 
     def faults_that(self, traits: Trait) -> list[Fault]:
-        """Those with any of these traits."""
+        """Returns those with any of these traits."""
         return [fault for fault in self.faults if fault.traits & traits]

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
+from numbers import Integral
 from types import NoneType, UnionType
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
@@ -13,6 +14,7 @@ from swaynet.agents.lies.defences import DEFENCES, Defence
 from swaynet.agents.parameters import Parametrised, parameters_of, with_parameters
 from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.catalogue import RULES
+from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.schema.validation import (
     Count,
@@ -45,6 +47,7 @@ class BuiltIn(Section):
     """The keys of a built-in class, which `build` makes from them."""
 
     kind: str
+    """The name of the built-in class."""
     maker: ClassVar[Any]
 
     def build(self) -> Any:
@@ -85,6 +88,7 @@ class UsersObject(Section):
 
     model_config = ConfigDict(extra="allow")
     model: Any
+    """From Python, an instance of your own class."""
 
     @model_validator(mode="before")
     @classmethod
@@ -116,7 +120,10 @@ class UsersObject(Section):
 
 
 class CustomRule(UsersObject):
+    """A rule, an attack or a defence of your own. Its class's parameters are further keys."""
+
     kind: Literal["custom"]
+    """An instance of your own class."""
 
 
 def one_of(catalogue: Mapping[str, type], example: str, base: type) -> Any:
@@ -140,6 +147,13 @@ def users_instance(model: Any, base: type[Base], key: str, method: str | None = 
     if method and getattr(type(model), method) is getattr(base, method):
         raise InputError(f"{key}: {type(model).__name__} has no {method}(). Add one.")
     return model
+
+
+def require_whole(owner: object, attribute: str, least: int) -> int:
+    value, name = getattr(owner, attribute), f"{type(owner).__name__}.{attribute}"
+    if not isinstance(value, Integral):
+        raise refusal(value, name, f"an int of {least} or more")
+    return as_count(int(value), name, least, 10**18)
 
 
 DEFAULT_RULE = _section("dsgd-gd", RULES["dsgd-gd"])(kind="dsgd-gd")

@@ -69,7 +69,7 @@ Bits = Annotated[Count, Field(le=10**15), _in_units(SIZE)]
 
 
 def problem(message: str, key: str | None = None) -> PydanticCustomError:
-    """An error at the value being checked, or at one of its keys."""
+    """Returns an error at the value being checked, or at one of its keys."""
     return PydanticCustomError("swaynet", "{message}", {"message": message, "key": key})
 
 
@@ -98,24 +98,27 @@ class Section(BaseModel):
         return values
 
 
+def kinds_of(section: type[Section]) -> tuple[str, ...]:
+    """Returns the words that a table's `kind` may be."""
+    return get_args(section.model_fields["kind"].annotation)
+
+
 def either(
     expected: str,
     *,
     number: Any = None,
     text: Any = None,
     listed: Any = None,
-    kinds: Sequence[type[Section]] = (),
+    kinds: Sequence[type[Section]] | Mapping[str, type[Section]] = (),
     keyed: Mapping[str, type[Section]] | None = None,
     table: type[Section] | None = None,
 ) -> PlainValidator:
-    """A value with several forms. Its shape picks the form, so an error speaks of that form alone.
+    """Makes a validator for a value with several forms. Its shape picks one, and errors speak of that.
 
     A table is picked by its `kind`, else by holding a key of `keyed`, else it is `table`.
     A word stands for the table of that kind, unless `text` is given.
     """
-    by_kind = {
-        name: section for section in kinds for name in get_args(section.model_fields["kind"].annotation)
-    }
+    by_kind = kinds if isinstance(kinds, Mapping) else {kind: one for one in kinds for kind in kinds_of(one)}
     adapters: dict[int, TypeAdapter[Any]] = {}
 
     def pick_table(value: dict[str, Any]) -> Any:
@@ -187,7 +190,10 @@ def _remedy(kind: str, message: str, context: Mapping[str, Any]) -> str:
 
 
 def as_data(value: Any) -> Any:
-    """Validated settings as plain tables and lists again. A table that holds only its kind is a word."""
+    """Returns validated settings as plain tables and lists again.
+
+    A table that holds only its kind is a word.
+    """
     if isinstance(value, Section):
         table = {key: as_data(item) for key, item in value if item is not None}
         return table["kind"] if list(table) == ["kind"] else table

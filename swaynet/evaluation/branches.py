@@ -10,7 +10,7 @@ from swaynet.engine.resuming import WHOLE_RUN_KEYS, Fork
 from swaynet.evaluation.labels import digest
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.store import Store
-from swaynet.scenarios.midcourse import root_of
+from swaynet.scenarios.live_changes import root_of
 from swaynet.scenarios.plain import comparable, storable, users_objects
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 

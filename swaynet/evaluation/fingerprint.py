@@ -8,7 +8,7 @@ from typing import Any
 from swaynet.evaluation.branches import ARGUMENTS_BY_STORED_KEY
 from swaynet.evaluation.grid import Grid
 from swaynet.evaluation.labels import Label, code_in, digest, labelled
-from swaynet.primitives.code_digest import Reading, read_code
+from swaynet.primitives.code_digest import CodeDigest, read_code
 from swaynet.primitives.errors import InputError
 from swaynet.records.upgrade import has_digests
 from swaynet.scenarios.assignments import parse_value
@@ -48,7 +48,7 @@ def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None)
     return changed + [path for path, sha256 in inputs.items() if new["inputs"].get(path, sha256) != sha256]
 
 
-def code_readings(grid: Grid) -> dict[str, Reading]:
+def code_readings(grid: Grid) -> dict[str, CodeDigest]:
     """Returns digests of the user's code, by the part that it plays. A varied class has one of its own."""
     setup = grid.baseline.setup
     parts: dict[str, object] = {} if setup is None else {"setup": setup}
@@ -99,7 +99,7 @@ def grid_of_cell(grid: Grid, labels: Mapping[str, Label], marker: Marker) -> Gri
         return None
 
 
-def changed_code(old: Marker, readings: Mapping[str, Reading]) -> tuple[list[str], str | None]:
+def changed_code(old: Marker, readings: Mapping[str, CodeDigest]) -> tuple[list[str], str | None]:
     """Returns the parts that differ, and why nothing can be said of one, if that is so."""
     stored = old["code"]
     varied = {_part(key, label) for key in old["keys"] for label in _labels(old, key)}

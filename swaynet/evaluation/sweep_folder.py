@@ -26,7 +26,7 @@ from swaynet.evaluation.labels import Label, run_name
 from swaynet.evaluation.results import Result, failed_result, result_of, results_table
 from swaynet.evaluation.trials import Baseline, Failure, Output, Trial
 from swaynet.primitives.arguments import Folder, as_path
-from swaynet.primitives.code_digest import Reading
+from swaynet.primitives.code_digest import CodeDigest
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.agreement import differing_results
@@ -216,7 +216,7 @@ class SweepFolder:
         marker["seeks"] = sorted({result.seeks for result in self.results.values() if result.seeks})
         self._writer.write("sweep.json", strict_json(marker).encode())
 
-    def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, Reading]) -> None:
+    def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, CodeDigest]) -> None:
         try:
             settings = tomllib.loads((self._writer.read("scenario.toml") or b"").decode())
         except ValueError:

@@ -112,7 +112,7 @@ class _TimedRun:
         kernels = tuple[object, ...]()
         if session := self.ready.session:
             session.advance(0)  # which may have to compile
-            self.is_compiled, model = session.scheduler.name == "compiled", session.model
+            self.is_compiled, model = session.world.keeps_only_arrays, session.model
             kernels = (type(model.agents.rule), type(model.network.schedule), model.has_queues)
             kernels += (type(model.agents.defence), bool(model.attacks))
         budget.note_set_up(kernels, time.monotonic() - started)

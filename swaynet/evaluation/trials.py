@@ -37,7 +37,7 @@ class Trial(NamedTuple):
 class Output(NamedTuple):
     """A trial's files, and what the baseline's observer returned."""
 
-    files: dict[str, bytes]
+    files: Mapping[str, bytes]
     observed: object = None
 
 
@@ -88,7 +88,7 @@ class Baseline:
     def checked_model(self, changes: Change, seed: int) -> Model:
         """Builds a run's model, and refuses one that the engine cannot run."""
         model = build(self.scenario_of(changes, seed))
-        choose_engine(self.engine, model, scripted=self.setup is not None)
+        choose_engine(self.engine, scripted=self.setup is not None)
         return model
 
     def carrying(self, files: Mapping[str, InputFile]) -> Self:

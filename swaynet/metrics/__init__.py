@@ -8,18 +8,29 @@ from swaynet.metrics import distances, optimum, scores
 from swaynet.metrics.base import ACCURACY, LOSS, TEST_LOSS, Metric
 
 METRICS = {metric.name: metric for metric in (*distances.METRICS, *scores.METRICS, *optimum.METRICS)}
-# A population or a rule may call a number of its own by one of these names, and that takes its place.
-YIELDING = frozenset((*optimum.FACTS, *(metric.name for metric in optimum.METRICS)))
+# No score or report of a user's may have one of these names. It may be called like one of `scores.METRICS`,
+# such as test_accuracy, in a run whose population has no such score built in.
+BUILT_IN_NAMES = frozenset(
+    (
+        *(metric.name for metric in (*distances.METRICS, *optimum.METRICS)),
+        *optimum.FACTS,
+        *("liars", "judged", "starved", "down", "overflowed", "classifier", "theta_norm", "time_unit"),
+        *("script_is_recorded", "returned"),
+    )
+)
 _LOSSES = {name for name, metric in METRICS.items() if metric.quantity in (LOSS, TEST_LOSS)}
 
 
 def is_share(name: str) -> bool:
-    """Whether a number lies from 0 to 1, and more is better. A user's own is judged by its name."""
+    """Tells whether a number lies from 0 to 1, and more is better. A user's own is judged by its name."""
     return METRICS[name].quantity == ACCURACY if name in METRICS else name.endswith(("accuracy", "goal_met"))
 
 
 def overflowed(numbers: Mapping[str, Any]) -> list[str]:
-    """The names of those that are infinite. NaN is no value, but a classifier's loss has it by overflow."""
+    """Returns the names of those that are infinite.
+
+    NaN is no value, but a classifier's loss has it by overflow.
+    """
     return [
         name
         for name, value in numbers.items()
@@ -28,5 +39,5 @@ def overflowed(numbers: Mapping[str, Any]) -> list[str]:
 
 
 def metrics_of(quantity: str) -> list[Metric]:
-    """Those that are drawn together in the plot of this quantity."""
+    """Returns those that are drawn together in the plot of this quantity."""
     return [metric for metric in METRICS.values() if metric.legend and metric.quantity == quantity]

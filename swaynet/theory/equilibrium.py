@@ -10,7 +10,7 @@ import numpy as np
 
 from swaynet.agents.influence import Influence
 from swaynet.agents.populations.base import LinearModel
-from swaynet.primitives.structs import FloatRows
+from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.primitives.threads import one_blas_thread
 from swaynet.theory.stable_point import repels
 
@@ -24,8 +24,11 @@ class Equilibrium:
     theta: FloatRows | None
     remark: str | None = None
 
+    def of_agents(self, agents: Ints | slice) -> "Equilibrium":
+        return self if self.theta is None else Equilibrium(self.theta[agents])
+
     def gap(self, theta: FloatRows) -> float | None:
-        """The mean over agents of ‖θ_i − θ*_i‖²."""
+        """Returns the mean over agents of ‖θ_i − θ*_i‖²."""
         return None if self.theta is None else float(np.square(theta - self.theta).sum() / len(theta))
 
 
@@ -86,7 +89,7 @@ def nash_point(population: LinearModel, influence: Influence) -> Equilibrium:
 
 
 def _largest_real_part(reactions: FloatRows, curvature: float) -> float:
-    """The largest real part of an eigenvalue, or Gershgorin's quick bound on it if that attracts."""
+    """Returns the largest real part of an eigenvalue, or Gershgorin's quick bound on it if that attracts."""
     own = np.diag(reactions)
     bound = float((np.abs(reactions).sum(axis=1) - np.abs(own) + own).max())
     with one_blas_thread():

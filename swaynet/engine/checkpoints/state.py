@@ -13,7 +13,6 @@ import numpy as np
 from swaynet.engine.control.session import Session
 from swaynet.engine.schedulers.pending import Pending
 from swaynet.network.traces import Traces
-from swaynet.primitives.jit import COMPILES
 from swaynet.primitives.streams import Stream
 from swaynet.primitives.structs import BoundKernel, Struct
 from swaynet.primitives.ticks import NEVER
@@ -24,13 +23,12 @@ _DEEPEST = 4  # of the objects in a model
 
 
 def can_be_saved(session: Session) -> bool:
-    """Whether all its state is in arrays. Code that runs as Python may keep anything, anywhere."""
-    is_known = COMPILES and session.model.code_digest is not None
-    return is_known and all(code.keeps_only_arrays for code in session.world.codes.values())
+    """Tells whether all its state is in arrays, and its code is known by a digest."""
+    return session.world.keeps_only_arrays and session.model.code_digest is not None
 
 
 def size_of(session: Session) -> int:
-    """The bytes of its arrays."""
+    """Returns the bytes of its arrays."""
     return sum(getattr(getattr(owner, name), "nbytes", 0) for owner, name in _places(session).values())
 
 
@@ -81,7 +79,7 @@ def _retrace(session: Session, tick: int, changes: int) -> None:
 
 
 def _places(session: Session) -> dict[str, tuple[Any, str]]:
-    """Where each value of the state is: in which object, and under which name."""
+    """Returns where each value of the state is: in which object, and under which name."""
     world, codes = session.world, session.world.codes
     seen = {_identity(array) for array in _arrays_in(session.model, _DEEPEST)}
     roots = {"world": world, "churn": session.faults.churn, "rule": world.rule_state.table}
@@ -94,7 +92,7 @@ def _places(session: Session) -> dict[str, tuple[Any, str]]:
     }
 
 
-def _fields(struct: Any, path: str, seen: set[Any]) -> Iterator[tuple[str, tuple[Any, str]]]:
+def _fields(struct: object, path: str, seen: set[Any]) -> Iterator[tuple[str, tuple[Any, str]]]:
     if (
         not isinstance(struct, Struct)
         or isinstance(struct, EventBuffer | Stream | Traces)
@@ -120,7 +118,7 @@ def _identity(array: np.ndarray) -> tuple[int, int]:
     return array.__array_interface__["data"][0], array.nbytes
 
 
-def _arrays_in(value: Any, depth: int) -> Iterator[np.ndarray]:
+def _arrays_in(value: object, depth: int) -> Iterator[np.ndarray]:
     if isinstance(value, np.ndarray):
         yield value
     elif depth and hasattr(value, "__dict__"):

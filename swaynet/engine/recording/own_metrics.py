@@ -5,31 +5,48 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.populations.base import Population
 from swaynet.agents.rules.base import Rule
-from swaynet.agents.user_code import UserCode
+from swaynet.agents.user_code import UserCode, overrides
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.counted import Counted
-from swaynet.metrics import YIELDING
+from swaynet.metrics import BUILT_IN_NAMES
 from swaynet.primitives.divergence import has_run_away
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.scenarios.model import Model
 
+_ALWAYS_TAKEN = RESERVED_NAMES | BUILT_IN_NAMES
 _STATISTICS: dict[str, Any] = {"lowest": np.min, "median": np.median, "highest": np.max}
 
 
 class OwnMetrics:
-    """Asks for them. They decide nothing, so a method that fails costs its numbers and a warning."""
+    """Asks for them. They decide nothing, so a method that fails costs its numbers and a warning.
+
+    A name that is taken refuses the run, unless it first appears when the run is under way.
+    """
 
     saved = ("_names", "_failures")
 
     def __init__(self, model: Model, world: World) -> None:
-        self._influence, self._sampler, self._rule_state = model.influence, world.sampler, world.rule_state
+        self._influence, self._population, self._rule_state = (
+            model.influence,
+            world.population_state,
+            world.rule_state,
+        )
         self._agents = world.agents if model.recording.agent_scores else None
         self.of_agents: dict[str, Any] = {}  # each agent's own scores at the last row, if they are asked for
         self.overflows: list[str] = []  # the methods that raised OverflowError at the last row
         self._names: dict[str, None] = {}
         self._failures: dict[str, str] = {}
+        self._has_begun = False
+        self._has_scores = overrides(self._population.owner, Population.scores)
+        self._has_report = overrides(self._rule_state.owner, Rule.report)
+
+    @property
+    def has_any(self) -> bool:
+        return self._has_scores or self._has_report
 
     @property
     def names(self) -> list[str]:
@@ -40,17 +57,18 @@ class OwnMetrics:
         return list(self._failures.values()) + self._rule_state.warnings()
 
     def numbers(self, counted: Counted, mean: Floats, taken: Collection[str]) -> dict[str, float | None]:
-        self._rule_state.note_written_fields()
+        """Returns every name so far with its number, if it has one now. The row has `taken` some names."""
         found: dict[str, float] = {}
+        rule = self._rule_state
+        rule.note_written_fields()
         self.overflows = []
-        if hasattr(self._sampler.owner, "scores"):
-            taken = {*taken} - YIELDING
-            found |= self._ask(self._sampler, "scores", taken, mean.copy(), self._influence.gains)
+        if self._has_scores:
+            found |= self._ask(self._population, "scores", taken, mean.copy(), self._influence.gains)
             found |= self._each_agents(counted, list(found), taken)
-        if type(self._rule_state.owner).report is not Rule.report:
-            taken = {*taken} - YIELDING | {*found}
-            found |= self._ask(self._rule_state, "report", taken, self._rule_state.fields_of(counted.agents))
+        if self._has_report:
+            found |= self._ask(rule, "report", {*taken, *found}, rule.fields_of(counted.agents))
         self._names |= dict.fromkeys(found)
+        self._has_begun = True
         return self._names | found
 
     def _each_agents(self, counted: Counted, names: list[str], taken: Collection[str]) -> dict[str, float]:
@@ -59,7 +77,7 @@ class OwnMetrics:
             return {}
         gains, overflows, found = self._influence.gains, list(self.overflows), {}
         each = [
-            self._ask(self._sampler, "scores", taken, theta.copy(), np.full(len(gains), gain))
+            self._ask(self._population, "scores", taken, theta.copy(), np.full(len(gains), gain))
             if is_judged or not has_run_away(theta)
             else {}
             for theta, gain, is_judged in zip(self._agents.theta, gains, self._agents.is_judged, strict=True)
@@ -72,20 +90,30 @@ class OwnMetrics:
         return found
 
     def _ask(self, code: UserCode, method: str, taken: Collection[str], *arguments: Any) -> dict[str, float]:
+        where = f"{code.name}.{method}()"
         try:
             with np.errstate(all="ignore"):
-                answer = code.ask(method, *arguments)
-            if not isinstance(answer, Mapping | None):
-                raise TypeError(f"it returned {type(answer).__name__}, and must return a dict of numbers")
-            for name in answer or ():
-                if not str(name).isidentifier() or name in taken or name in RESERVED_NAMES:
-                    raise ValueError(f"{name!r} is taken, or is no Python name; choose another")
-            return {name: np.asarray(value, float).item() for name, value in (answer or {}).items()}
+                numbers = _as_numbers(code.ask(method, *arguments))
         except Exception as error:
-            where = f"{code.name}.{method}()"
             if isinstance(error, OverflowError) and where not in self.overflows:
                 self.overflows.append(where)
             self._failures.setdefault(
                 where, f"{where} failed, so its numbers are missing: {type(error).__name__}: {error}."
             )
             return {}
+        for name in [name for name in numbers if name in taken or name in _ALWAYS_TAKEN]:
+            refusal = f"{where}: the name {name!r} is taken by another result. Use one such as 'my_{name}'."
+            if not self._has_begun:
+                raise InputError(refusal)
+            self._failures.setdefault(name, refusal)
+            del numbers[name]
+        return numbers
+
+
+def _as_numbers(answer: object) -> dict[str, float]:
+    if not isinstance(answer, Mapping | None):
+        raise TypeError(f"it returned {type(answer).__name__}, and must return a dict of numbers")
+    for name in answer or ():
+        if not str(name).isidentifier():
+            raise ValueError(f"{name!r} is no Python name; choose another")
+    return {name: np.asarray(value, float).item() for name, value in (answer or {}).items()}

@@ -5,7 +5,6 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
@@ -14,10 +13,9 @@ from swaynet.engine.recording.remarks import backlogs, may_be_biased, network_wa
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
 from swaynet.records.overflows import note_overflows
-from swaynet.records.parquet import Columns, parquet_bytes, table_bytes
-from swaynet.records.store import Writer, scenario_bytes, strict_json
+from swaynet.records.parquet import Columns, parquet_bytes, table_file
+from swaynet.records.store import File, Writer, scenario_bytes, strict_json
 from swaynet.records.summary import ENDED_BY_ITSELF, FORMAT_VERSION, INCOMPLETE, bias_warning, versions
-from swaynet.records.trained import description_of
 from swaynet.scenarios.checks.traits import imbalances
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.plain import is_kept_input
@@ -47,11 +45,11 @@ class Recorder:
         self._model, self._world, self._measures, self._metrics = model, world, measures, metrics
         self._store, self._origin, self._script, self._planned = store, origin, script, planned
         self._was_spare = np.array(model.network.is_spare)
-        self._classifier = model.population if isinstance(model.population, Classifier) else None
+        self._of_population = model.population.stored_facts()
 
     def begin(self) -> None:
         """Writes the first files. All are made first, since a write removes what --force replaces."""
-        files = {"scenario.toml": self._scenario()}
+        files: dict[str, File] = {"scenario.toml": self._scenario()}
         files |= {path: file.data for path, file in self._model.files.items() if is_kept_input(path)}
         self._write(files | (self._so_far() if self._store.folder is not None else {}))
 
@@ -63,7 +61,7 @@ class Recorder:
         """Writes the results. The summary goes last, since it says that the rest is whole."""
         files = self._tables(of_agents_and_links=True)
         if not self._has_theta_in_summary or self._buffers:
-            files["theta.parquet"] = table_bytes({"theta": self._world.agents.theta, **self._buffers})
+            files["theta.parquet"] = table_file({"theta": self._world.agents.theta, **self._buffers})
         warnings = network_warnings(self._model, self._world) + warnings
         if status in ENDED_BY_ITSELF and (missed := self._still_to_come):
             warnings.append(f"The run ended before the change at time {to_time(missed[0].tick):g} was made.")
@@ -79,11 +77,8 @@ class Recorder:
 
     @property
     def _buffers(self) -> dict[str, np.ndarray]:
-        return (
-            {"buffers": self._world.sampler.buffers}
-            if self._classifier and self._classifier.first_buffers.size
-            else {}
-        )
+        buffers = self._world.population_state.buffers
+        return {"buffers": buffers} if buffers.size else {}
 
     @property
     def _kept_arcs(self) -> np.ndarray | None:
@@ -94,7 +89,7 @@ class Recorder:
         )
 
     def _scenario(self) -> bytes:
-        """It names the spare edges that were ever connected, so that it gives the graph of the records."""
+        """Returns its file, which names the spare edges ever connected, so it gives the records' graph."""
         settings, graph, kept = self._model.filled_in, self._model.network.graph, self._kept_arcs
         if kept is not None:
             wired = graph.edges[np.unique(graph.edge_of_arc[kept & self._was_spare])].tolist()
@@ -102,18 +97,18 @@ class Recorder:
             settings = settings | {"network": network | ({"wired": wired} if wired else {})}
         return scenario_bytes(settings)
 
-    def _so_far(self) -> dict[str, bytes]:
+    def _so_far(self) -> dict[str, File]:
         warning = "The run is incomplete: it is still going, or was killed. It holds what had been flushed."
         with self._measures.aside():
             summary = self._summary(INCOMPLETE, None, [warning])
             return self._tables(of_agents_and_links=self._is_small) | {"summary.json": summary}
 
-    def _write(self, files: dict[str, bytes]) -> None:
+    def _write(self, files: dict[str, File]) -> None:
         for name, data in files.items():
             self._store.write(name, data)
 
     def _summary(self, status: str, because: str | None, warnings: list[str]) -> bytes:
-        model, world, point = self._model, self._world, self._measures.stable_point
+        model, world, point = self._model, self._world, self._measures.points.stable
         ended, causes = status != INCOMPLETE, imbalances(model)
         measured = self._metrics.at_the_end if ended else self._metrics.measure(sparing=True)
         is_suspect = ended and causes and may_be_biased(model, measured | self._measures.facts)
@@ -121,7 +116,7 @@ class Recorder:
         summary = {
             "format_version": FORMAT_VERSION,
             "name": model.name,
-            "seed": world.rule_state.table.stream.seed,
+            "seed": world.rule_state.stream.seed,
             "status": status,
             "ended_because": because,
             **{name: value for name, value in measured.items() if name not in ("sent", "bits")},
@@ -142,18 +137,19 @@ class Recorder:
             "agents": model.network.graph.names,
             "theta": world.agents.theta if self._has_theta_in_summary else None,
             **({"theta_mean": None} if model.has_large_decisions else {}),
-            **({"classifier": description_of(self._classifier)} if self._classifier else {}),
+            **self._of_population.summary,
         }
         note_overflows(summary, self._measures.overflows_in(measured) if ended else [])
         return strict_json(summary).encode()
 
-    def _tables(self, of_agents_and_links: bool) -> dict[str, bytes]:
-        tables = {"metrics": self._metrics.table()}
+    def _tables(self, of_agents_and_links: bool) -> dict[str, File]:
+        tables: dict[str, Columns] = {}
         if of_agents_and_links:
             tables |= {"agents": self._agents(), "links": self._links()}
-        if self._classifier or self._model.has_large_decisions:
+        if self._of_population.model or self._model.has_large_decisions:
             tables["model"] = self._mean_model()
-        files = {f"{name}.parquet": table_bytes(table) for name, table in tables.items()}
+        files = {"metrics.parquet": self._metrics.file()}
+        files |= {f"{name}.parquet": table_file(table) for name, table in tables.items()}
         if self._kept_arcs is not None:
             files["scenario.toml"] = self._scenario()
         if self._origin()["scripted"]:
@@ -168,17 +164,14 @@ class Recorder:
         return list(self._planned[self._script.made_as_planned :])
 
     def _mean_model(self) -> Columns:
-        """One row: the mean decision and buffers, and how a classifier scales its rows."""
+        """Returns one row: the mean decision and buffers, and what the population needs beside them."""
         own = {"theta": self._world.agents.theta, **self._buffers}
-        vectors = {name: self._measures.counted.mean(rows) for name, rows in own.items()}
-        if self._classifier:
-            vectors |= {"factor": self._classifier.prepare.factor, "centre": self._classifier.prepare.centre}
+        means = {name: self._measures.counted.mean(rows) for name, rows in own.items()}
+        vectors = {**means, **self._of_population.model}
         return {name: np.atleast_2d(vector) for name, vector in vectors.items() if vector is not None}
 
     def _agents(self) -> Columns:
         model, agents = self._model, self._world.agents
-        linear = model.population.linear_model()
-        means = {"mean": linear.means} if linear else {}
         own = {
             name: [None] * model.count if values is None else values
             for name, values in self._measures.of_each_agent(sparing=True).items()
@@ -191,8 +184,7 @@ class Recorder:
             "compute_time": model.agents.compute_times.means,
             "crashed": agents.phase == DOWN,
             "gain": model.influence.gains,
-            **means,
-            **({"class_rows": self._classifier.rows.class_counts} if self._classifier else {}),
+            **self._of_population.agents,
             **own,
         }
 

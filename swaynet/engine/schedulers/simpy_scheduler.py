@@ -9,7 +9,7 @@ from simpy.events import EventPriority
 from swaynet.agents.process import Actions, live
 from swaynet.agents.state import DOWN, WAITING
 from swaynet.engine.core import steps
-from swaynet.engine.core.outages import Churn, switch_next
+from swaynet.engine.core.outages import ChurnState, switch_next
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.engine.schedulers.environment import (
     ARRIVAL,
@@ -25,7 +25,7 @@ from swaynet.network.messages import NONE
 from swaynet.primitives.jit import bind
 from swaynet.scenarios.model import Model
 
-_EVENTS_PER_CALL, _EVENTS_WITH_BATCHES = 1000, 32
+_EVENTS_PER_CALL, _EVENTS_WITH_PYTHON = 1000, 32
 
 
 class SimpyScheduler:
@@ -37,11 +37,8 @@ class SimpyScheduler:
         self._alarms: list[Any] = [None] * model.count
         self._now, self._must_pause = world.cell("now"), world.cell("must_pause")
         self._close_instant = bind(steps.close_instant, world)
-        self._all_is_compiled = world.sampler.has_hook and world.rule_state.is_compiled
-        # Users' code may be slow, and the session looks at the clock only between calls.
-        self.events_per_call = _EVENTS_PER_CALL if world.sampler.is_compiled else _EVENTS_WITH_BATCHES
-        if not self._all_is_compiled:
-            self.events_per_call = 1
+        # Python code may be slow, and the session looks at the clock only between calls.
+        self.events_per_call = _EVENTS_WITH_PYTHON if world.calls_python else _EVENTS_PER_CALL
         self._actions = self._bound_actions(model)
         self._churn_event = ModelEvent(self.env, [])
         self._start_processes()
@@ -58,10 +55,7 @@ class SimpyScheduler:
         queue, numbers, horizon = env._queue, env._eid, world.horizon
         due, parcels, arrivals = world.agents.due.data, world.links.parcels.data, world.links.arrivals.data
         phase, woken, deliver = world.agents.phase.data, world.woken.data, bind(steps.deliver, world, 0)
-        if self._all_is_compiled:
-            fill_parcels, update = bind(steps.send, world, 0), bind(steps.update, world, 0)
-        else:
-            fill_parcels, update = steps.through_python(world)
+        fill_parcels, update = bind(steps.send, world, 0), bind(steps.update, world, 0)
 
         def arrive(event: Any) -> None:
             count = deliver(event._value)
@@ -89,14 +83,14 @@ class SimpyScheduler:
         must_wait = bind(steps.must_wait, world, 0) if model.agents.waits else lambda agent: False
         return Actions(send, until_due, must_wait, update)
 
-    def follow(self, churn: Churn | None) -> None:
+    def follow(self, churn: ChurnState | None) -> None:
         self._churn_event.callbacks = None  # type: ignore[assignment]
         if churn is not None:
             self._switch_next = bind(switch_next, churn)
             self._plan_churn()
 
     def pending(self) -> Pending:
-        """An alarm that is void counts as that of an agent who is not due, so that its instant is closed."""
+        """Lists what is ahead. A void alarm goes to an agent who is not due, so its instant is closed."""
         owners, due = {id(alarm): agent for agent, alarm in enumerate(self._alarms)}, self._world.agents.due
         rows: dict[int, list[Any]] = {TIMEOUT: [], ARRIVAL: [], TURN: []}
         now = self._world.now

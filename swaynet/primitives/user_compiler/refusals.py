@@ -87,7 +87,7 @@ class UserFunction(CPUDispatcher):
                 )
             return super().get_call_template(arguments, keywords)
         except Exception as error:
-            if is_marked_code(self.py_func.__code__) or hasattr(self.py_func, "is_verb"):
+            if is_marked_code(self.py_func.__code__) or hasattr(self.py_func, "may_allocate"):
                 raise
             raise TypingError(f"«{_placed(self.py_func, error)}»") from None
 
@@ -101,7 +101,7 @@ def refusing(owner: object, method: FunctionType) -> Iterator[None]:
         ours = _OURS.search(str(error))
         raise UserCodeError(
             f"{type(owner).__name__} cannot be compiled: {ours[1] if ours else _placed(method, error)}. "
-            "Or set `compiled = False` in the class to run it as Python, on the SimPy engine."
+            "Or set `compiled = False` in the class to run it as Python."
         ) from None
 
 
