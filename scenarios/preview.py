@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import ValidationError
 
 from swaynet.network.graph import Graph
-from swaynet.primitives.errors import InputError, first_few, suggest
+from swaynet.primitives.arguments import as_choice
+from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.units import quantity_of
 from swaynet.primitives.wording import counted, rounded
 from swaynet.scenarios.faults.trace import TraceFault
@@ -36,7 +36,7 @@ from swaynet.scenarios.populations.classifier import ClassifierSection
 from swaynet.scenarios.populations.logistic import LogisticSection
 from swaynet.scenarios.schema.files import FileKeys, FileSection
 from swaynet.scenarios.schema.network import GraphFile, MeasuredMatrix, TraceSchedule
-from swaynet.scenarios.schema.validation import as_input_error
+from swaynet.scenarios.schema.validation import validated
 
 _ROWS, _COLUMNS = 5, 8
 _BY_FORMAT = {"parquet": "table", "arff": "table", "libsvm": "table", "contacts": "trace", "one": "trace"}
@@ -80,22 +80,22 @@ class Preview:
 
 
 def preview(path: str, use: str | None, keys: dict[str, Any]) -> Preview:
-    if use is not None and use.casefold() not in _USES:
-        raise InputError(f"`use`: {use!r} is not known. {suggest(use, _USES)}")
+    """Reads a file for a `use`, or for the likeliest, with the `keys` that would stand beside it."""
+    use = None if use is None else as_choice(use, "use", tuple(_USES))
     file = InputFile.read(str(Path(path).expanduser()), "FILE")
     common = {name: value for name, value in keys.items() if name in FileKeys.model_fields}
-    document = Document(Source.of(file, "`keys`", _section(FileSection, {"file": path, **common})))
+    document = Document(Source.of(file, "`keys`", validated(FileSection, {"file": path, **common})))
     columns = keys.get("columns")
     names_them = isinstance(columns, list | dict) and names_measurements(list(map(str, columns)))
     found = use or ("measurements" if names_them else _likely_use(document))
-    key, kind, defaults, describe = _USES[found.casefold()]
-    shown = Preview(found.casefold(), key, {**defaults, "file": path, **keys})
+    key, kind, defaults, describe = _USES[found]
+    shown = Preview(found, key, {**defaults, "file": path, **keys})
     if use is None:
         shown.notes.append(f"{file.name}: its use was guessed. Name another with `use={'|'.join(_USES)}`.")
     try:
         describe(
             shown,
-            _section(kind, ({"window": 1} if kind is TraceSchedule else {}) | shown.keys),
+            validated(kind, ({"window": 1} if kind is TraceSchedule else {}) | shown.keys),
             Inputs({path: file}, shown.notes, shown.warnings),
         )
     except InputError as error:
@@ -136,13 +136,6 @@ def _likely_use(document: Document) -> str:
     if overlap(*columns[:2]) < 0.3:
         return "table"
     return "trace" if timed or columns[2].str.contains(r"^1\d{9}$").all() else "graph"
-
-
-def _section(kind: type[FileKeys], keys: dict[str, Any]) -> Any:
-    try:
-        return kind.model_validate(keys)
-    except ValidationError as error:
-        raise as_input_error(error) from None
 
 
 def _graph(shown: Preview, section: GraphFile, inputs: Inputs) -> None:
@@ -258,7 +251,7 @@ def _table(shown: Preview, section: LogisticSection, inputs: Inputs) -> None:
     except InputError as error:
         try:
             keys = shown.keys | {"kind": "classifier"}
-            examples = _section(ClassifierSection, keys).examples(Inputs(inputs.used, [], []))
+            examples = validated(ClassifierSection, keys).examples(Inputs(inputs.used, [], []))
             shown.keys = keys
             shown.counts |= {"features": examples.features.shape[1], "classes": len(examples.classes)}
         except InputError:

@@ -81,9 +81,6 @@ class Summary(Record):
     def get(self, key: str, default: Any = None) -> Any:
         return self[key] if key in self else default  # noqa: SIM401
 
-    def built_in(self, key: str) -> Any:
-        return self.get(key)
-
 
 def aim_in(summary: Summary) -> Aim:
     """Returns the point that the run's rule seeks."""

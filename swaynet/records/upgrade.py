@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from swaynet.metrics import BUILT_IN_NAMES
 from swaynet.records.summary import OPTIMUM_NAMES, OWN, Record, Summary, Why, bias_warning
 
 _LOGGED_SINCE_2 = ("missing_peers", "waited_for", "late", "bits", "queued", "tries")
@@ -28,11 +29,6 @@ _COLUMNS_SINCE_2 = {
         "queued": pl.lit(0.0),
         "backlog": pl.lit(0.0),
     },
-}
-# A user's number could once have one of these names. It now has OWN in front.
-_TAKEN_SINCE_4 = OPTIMUM_NAMES | {
-    *("liars", "judged", "starved", "down", "overflowed"),
-    *("classifier", "theta_norm", "time_unit", "script_is_recorded"),
 }
 _CODE_OF_FORMAT_1 = "your code"  # a digest of the source alone, which proves nothing
 
@@ -53,9 +49,9 @@ def keeps_changes(summary: Summary) -> bool:
 
 
 def upgrade_summary(summary: Summary, agents: Callable[[], pl.DataFrame]) -> None:
-    """Adds the keys that came later, and moves a user's numbers out of their way."""
+    """Adds the keys that came later, and puts OWN before a user's number whose name is now taken."""
     own = summary.setdefault("own_metrics", [])
-    for name in _TAKEN_SINCE_4.intersection(own):
+    for name in BUILT_IN_NAMES.intersection(own):
         summary[OWN + name] = summary.pop(name, None)
         own[own.index(name)] = OWN + name
     summary.setdefault("seeks", "stable")
@@ -111,7 +107,7 @@ def upgraded_results(table: pl.DataFrame, marker: Record) -> pl.DataFrame:
 def _with_own_names(table: pl.DataFrame, own: Sequence[str]) -> pl.DataFrame:
     """Renames the columns of the user's numbers that have moved, as `own` already names them."""
     lacking = set(own).difference(table.columns)
-    return table.rename({old: OWN + old for old in _TAKEN_SINCE_4 if OWN + old in lacking}, strict=False)
+    return table.rename({old: OWN + old for old in BUILT_IN_NAMES if OWN + old in lacking}, strict=False)
 
 
 def _distances(summary: Summary, agents: Callable[[], pl.DataFrame]) -> dict[str, float | None]:

@@ -185,10 +185,10 @@ def test_arcs_keep_their_direction(path):
         (nx.write_multiline_adjlist, "adjacency list"),
         (nx.write_graph6, "graph6"),
         (nx.write_sparse6, "sparse6"),
-        (lambda graph, path: np.save(path, dense(graph)), "NumPy"),
+        (lambda graph, path: np.save(path, dense(graph)), "a binary file"),
         (lambda graph, path: scipy.sparse.save_npz(path, scipy.sparse.csr_array(dense(graph))), "zip"),
-        (lambda graph, path: scipy.io.savemat(path, {"a": dense(graph)}), "MATLAB"),
-        (lambda graph, path: frame(edge_rows(graph)).write_ipc(path), "Arrow"),
+        (lambda graph, path: scipy.io.savemat(path, {"a": dense(graph)}), "a binary file"),
+        (lambda graph, path: frame(edge_rows(graph)).write_ipc(path), "a binary file"),
         (lambda graph, path: frame(edge_rows(graph)).write_ndjson(path), "JSON"),
     ],
 )
