@@ -94,12 +94,12 @@ def _require_same_past(old: Scenario, new: Scenario, tick: int) -> None:
             if sides[0] != sides[1] and any(fault and trait in fault.traits for fault in sides):
                 raise InputError(
                     f"faults.{number}: {noun} cannot be added, changed or moved in the middle of a run, as "
-                    f"{reason}. Run the scenario anew with it, at a later `at`."
+                    f"{reason}. Run the scenario anew with it, at a later time."
                 )
         if sides[0] != sides[1] and any(fault and to_ticks(fault.at) <= tick for fault in sides):
             raise InputError(
                 f"faults.{number}: at time {to_time(tick):g}, only a fault that begins later can be added, "
-                "changed or moved. Leave those that have begun as they are, and add one with a later `at`."
+                "changed or moved. Leave those that have begun as they are, and add one that begins later."
             )
 
 

@@ -91,8 +91,8 @@ class LogisticSection(FromFile, WithLogisticLoss):
     def examples(self, inputs: Inputs) -> Examples:
         if self.file is None:
             raise InputError(
-                "population.file: a logistic population needs a table. Give one with --set "
-                f"population.file=PATH. The `spam` preset is made for spambase.data, from {_SPAMBASE}"
+                "population.file: a logistic population needs a table. Give one with "
+                f"`population.file=PATH`. The `spam` preset is made for spambase.data, from {_SPAMBASE}"
             )
         return read_examples(self, inputs, partial(two_classes, self.positive))
 

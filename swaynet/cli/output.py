@@ -23,7 +23,7 @@ def show(blocks: Iterable[Block], result: object = None, as_json: bool = False) 
     if as_json:
         from swaynet.records.store import strict_json
 
-        print(with_flags(strict_json(result)))
+        print(strict_json(result))
 
 
 def tell(text: str) -> None:

@@ -149,12 +149,12 @@ class Fork:
         if problem := why_code_differs(run, setup):
             raise InputError(f"{'setup' if setup else 'scenario'}: {problem}. Give the code as it ran.")
         tick, end = (
-            to_ticks(as_time(summary.time if at is None else at, "--at", least=0)),
+            to_ticks(as_time(summary.time if at is None else at, "at", least=0)),
             to_ticks(summary.time),
         )
         if tick > end:
             raise InputError(
-                f"--at: the run got only as far as time {summary.time:g}. Give a time up to that, or first "
+                f"`at`: the run got only as far as time {summary.time:g}. Give a time up to that, or first "
                 "resume it to a later end."
             )
         is_whole, known_until = summary.status in ENDED_BY_ITSELF, summary.get("script_known_until")
@@ -204,7 +204,7 @@ class Fork:
         if branch.is_its_end:
             raise InputError(
                 f"{next(iter(later))}: the run ends at time {to_time(self.tick):g}, so a change there "
-                "would do nothing. Give an earlier --at, or a larger steps or until."
+                "would do nothing. Give an earlier `at`, or a larger steps or until."
             )
         branches = tuple(_with_change(self.branches, new))
         return replace(branch, changes=recorded, branches=branches, is_scripted=True)

@@ -98,8 +98,7 @@ def weakest(
     [['1'], ['2']]
     """
     base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "seeds"))
-    usual = "worst_accuracy" if base.get("population.kind") == "classifier" else "error"
-    objective, up_to = Objective.parse(usual if metric is None else metric), as_count(up_to, "up_to")
+    up_to = as_count(up_to, "up_to")
     fail = as_choice(fail, "fail", ("edges", "agents"))
     of_edges, at = fail == "edges", as_time(at, "at", least=0, most=MAX_TIME)
     end = {} if until is None else {"until": as_time(until, "until", above=at, most=MAX_TIME)}
@@ -117,7 +116,8 @@ def weakest(
         shared_until=0 if lie else at,
     )
     model, notes = evaluator.check({}), notes + evaluator.notes
-    graph = model.network.graph
+    usual = "worst_accuracy" if model.population.why_no_points() else "error"
+    graph, objective = model.network.graph, Objective.parse(usual if metric is None else metric)
     if not (of_edges or lie or model.agents.sync or model.until is not None):
         notes.append("With an agent down, the others make up its steps. To compare at one time, set until.")
 

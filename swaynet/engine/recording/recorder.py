@@ -48,7 +48,7 @@ class Recorder:
         self._of_population = model.population.stored_facts()
 
     def begin(self) -> None:
-        """Writes the first files. All are made first, since a write removes what --force replaces."""
+        """Writes the first files. All are made first, since a write removes what `force` replaces."""
         files: dict[str, File] = {"scenario.toml": self._scenario()}
         files |= {path: file.data for path, file in self._model.files.items() if is_kept_input(path)}
         self._write(files | (self._so_far() if self._store.folder is not None else {}))
