@@ -39,8 +39,8 @@ def _as_said(block: Block) -> Block:
 
 
 @contextmanager
-def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
-    """Shows progress as a bar or, where standard error is not a terminal, as a line now and then."""
+def progress_bar(title: str, remark: Callable[[], str] = str) -> Iterator[Callable[[float], None]]:
+    """Shows progress, and the latest `remark`, as a bar or, outside a terminal, as a line now and then."""
     if not sys.stderr.isatty():
         due = time.monotonic() + _SECONDS_BETWEEN_LINES
 
@@ -48,7 +48,7 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
             nonlocal due
             if time.monotonic() > due:
                 due = time.monotonic() + _SECONDS_BETWEEN_LINES
-                print(f"{title}: {share:.0%}", file=sys.stderr)
+                print(f"{title}: {share:.0%}{remark()}", file=sys.stderr)
 
         yield report
         return
@@ -57,7 +57,7 @@ def progress_bar(title: str) -> Iterator[Callable[[float], None]]:
 
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(title, total=1.0)
-        yield lambda share: bar.update(task, completed=share)
+        yield lambda share: bar.update(task, completed=share, description=title + remark())
 
 
 def _printable(text: str) -> str:

@@ -51,8 +51,13 @@ def run(
         told.append(warning)
         show([Caution(warning)])
 
-    start = partial(swaynet.run, scenario, engine=engine or "simpy", on_warning=warn)
-    _run_and_tell(partial(start, force=force, threads=threads), out, scenario.settings.name, told, as_json)
+    def accuracy() -> str:
+        return "" if (value := latest.get("test_accuracy")) is None else f", accuracy {value:.3f}"
+
+    latest: dict[str, float | None] = {}
+    start = partial(swaynet.run, scenario, engine=engine or "simpy", force=force, threads=threads)
+    start = partial(start, on_warning=warn, on_metrics=latest.update)
+    _run_and_tell(start, out, scenario.settings.name, told, as_json, accuracy)
 
 
 def resume(
@@ -80,7 +85,12 @@ def resume(
 
 
 def _run_and_tell(
-    start: "Callable[..., swaynet.Run]", out: Path | None, name: str, told: list[str], as_json: bool
+    start: "Callable[..., swaynet.Run]",
+    out: Path | None,
+    name: str,
+    told: list[str],
+    as_json: bool,
+    remark: Callable[[], str] = str,
 ) -> None:
     """Runs, and prints the outcome but for the notes and warnings that were `told` on the way."""
     from swaynet.records.overwriting import how_to_go_on
@@ -89,7 +99,7 @@ def _run_and_tell(
     from swaynet.tables.classes import class_lines
 
     interruption = None
-    with results_folder(out, name) as folder, progress_bar("Running") as progress:
+    with results_folder(out, name) as folder, progress_bar("Running", remark) as progress:
         try:
             done = start(out=folder, progress=progress)
         except swaynet.Interrupted as error:

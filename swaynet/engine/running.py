@@ -6,6 +6,7 @@ from typing import Any
 
 from swaynet.engine.checkpoints.saving import keep_checkpoints
 from swaynet.engine.control.session import Progress, Session
+from swaynet.engine.recording.points import MetricRow
 from swaynet.engine.schedulers.choice import choose_engine
 from swaynet.primitives.arguments import Folder, as_function
 from swaynet.records.processors import Processor, Processors
@@ -24,6 +25,7 @@ def run(
     processors: Sequence[Processor] = (),
     logger: Any = None,
     progress: Progress | None = None,
+    on_metrics: Callable[[MetricRow], object] | None = None,
     on_warning: Callable[[str], object] | None = None,
     threads: int | None = None,
 ) -> Run:
@@ -37,6 +39,7 @@ def run(
         processors: structlog processors, which see every event.
         logger: gets what the last processor renders.
         progress: is called now and then with the share that is done.
+        on_metrics: is called with rows of the metrics as the run goes on, each as a dict.
         on_warning: is called with each warning that is known before the run. The summary has them all.
         threads: how many work out the gradients of a classifier or a thread-safe `batch_gradient`. That
             changes no result. By default there is one for each core, if a gradient is costly.
@@ -52,7 +55,7 @@ def run(
     model = build(given := load(scenario))
     engine = choose_engine(engine)
     chain, progress = Processors(processors, logger), as_function(progress, "progress")
-    warn = as_function(on_warning, "on_warning")
+    warn, listener = as_function(on_warning, "on_warning"), as_function(on_metrics, "on_metrics")
     with closing(writer_at(out, [*given.sources, *model.files], force)) as store:
         if warn is not None:
             for warning in model.remarks.warnings:
@@ -60,6 +63,7 @@ def run(
         session = Session(
             model, engine, store, processors=chain, progress=progress, threads=threads, given=given
         )
+        session.metrics.listener = listener
         keep_checkpoints(session)
         session.advance()
         return session.finish()

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from functools import partial
 
 import numpy as np
@@ -40,6 +40,7 @@ class MetricRows:
         self._is_large = model.has_large_decisions
         self._rows: list[MetricRow] = []
         self.at_the_end: MetricRow = {}  # for the summary, with nothing spared
+        self.listener: Callable[[MetricRow], object] | None = None  # of each row by steps
         self.next_updates = 0
         self.next_grid_tick = 0 if model.recording.every else NEVER
         self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // (1 if self._is_large else model.dimension)) + 1
@@ -84,6 +85,8 @@ class MetricRows:
     def add_steps_row(self) -> None:
         """Adds a row, and sets when the next is due: at the same counts of updates in every run."""
         self._add(Why.STEPS)
+        if self.listener:
+            self.listener(dict(_completed(self._rows[-1])))
         updates, per_decade = self._world.updates, self._recording.per_decade
         mark = math.floor(per_decade * math.log10(max(updates, 1)))
         while round(10 ** (mark / per_decade)) <= updates:
