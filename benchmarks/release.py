@@ -92,14 +92,12 @@ def speed(sides, options):
 
 
 def sweep(sides, options):
-    """In a folder every table is written, while in memory a tiny one waits until it is read."""
-    with side_by_side(sides) as timed, tempfile.TemporaryDirectory() as scratch:
-        for name, more, most in (("", {}, 2 / 3), (", in a folder", {"out": scratch, "force": True}, 1)):
-            times = timed(("ring", {"steps": 20}, "sweep", {"seeds": SEEDS, "workers": 1, **more}), 15)
-            each = (1000 * min(side) / SEEDS for side in zip(*times, strict=True))
-            ratio = statistics.median(new / old for old, new in times)
-            note = "{:.2f} ms then, {:.2f} ms now".format(*each)
-            yield row(f"a sweep's run of 20 steps{name}", ratio, "× time", most=most, note=note)
+    """In memory. studies.py measures sweeps into a folder."""
+    with side_by_side(sides) as timed:
+        times = timed(("ring", {"steps": 20}, "sweep", {"seeds": SEEDS, "workers": 1}), 15)
+    each = (1000 * min(side) / SEEDS for side in zip(*times, strict=True))
+    ratio, note = statistics.median(new / old for old, new in times), "{:.2f} ms then, {:.2f} ms now"
+    yield row("a sweep's run of 20 steps", ratio, "× time", most=2 / 3, note=note.format(*each))
 
 
 def first(sides, options):

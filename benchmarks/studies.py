@@ -12,9 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from release import ROOT, environment, unpack
+from release import RELEASE, ROOT, environment, unpack
 
-RELEASE = "7336f81"
 ROUNDS = 5
 # Whole calls into a folder. The workers and the compiled code stay from one call to the next.
 SWEEPER = """
