@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 LOWEST := .venv/lowest
 PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
-.PHONY: run test skipped campaigns lint bench lowest install
+.PHONY: run test skipped campaigns lint reference bench lowest install
 
 run: $(INSTALLED)
 	$(BIN)/swaynet run ring
@@ -24,6 +24,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+reference: $(INSTALLED)
+	$(BIN)/python docs/reference/generate.py
 
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/run.py

@@ -1,1 +1,1 @@
-"""The keys of a scenario, section by section. docs/scenarios.md describes each."""
+"""The keys of a scenario, section by section."""

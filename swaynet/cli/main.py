@@ -61,6 +61,16 @@ def _swaynet(
 
 
 def main() -> None:
+    """Runs the command, which is also `python -m swaynet.cli`.
+
+    With --json it prints one strict JSON object, with null for NaN, and all else goes to standard error.
+
+    Exit status:
+        0: it ended by itself, also if the run diverged or stalled.
+        1: the machine failed, as with a full disk, or a replay disagrees.
+        2: bad input. One message names the key or line, and the remedy.
+        130: Ctrl-C or SIGTERM. The run so far is stored whole.
+    """
     notices.always = True
     gc.set_threshold(100_000)  # by default the collector takes a tenth of the time of imports
     atexit.register(gc.freeze)  # and it would go through every module again as the process ends

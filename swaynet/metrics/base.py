@@ -49,6 +49,7 @@ class Metric:
     """
 
     name: str
+    meaning: str
     measure: Callable[[Snapshot], float | None]
     quantity: str
     legend: str | None = None

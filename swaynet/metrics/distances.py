@@ -9,12 +9,10 @@ _NUMBERS_AT_ONCE = 100_000
 
 
 def gap(now: Snapshot) -> float | None:
-    """Measures from the mean decision to the stable point."""
     return None if now.stable_point is None else float(_sum(np.square(now.mean - now.stable_point), None))
 
 
 def consensus_error(now: Snapshot) -> float:
-    """Measures from each agent to the mean decision, on average."""
     if now.theta.dtype == np.float32:  # such decisions may be huge, so they go a few at a time
         parts = np.array_split(now.theta, min(now.theta.size // _NUMBERS_AT_ONCE + 1, len(now.theta)))
         return sum(float(_sum(np.square(part - now.mean), None)) for part in parts) / len(now.theta)
@@ -22,22 +20,41 @@ def consensus_error(now: Snapshot) -> float:
 
 
 def error(now: Snapshot) -> float | None:
-    """Measures from each running agent to the stable point, on average."""
     return float(_sum(now.gaps)) / len(now.gaps) if now.gaps is not None and len(now.gaps) else None
 
 
 def worst_gap(now: Snapshot) -> float | None:
-    """Measures from the farthest running agent to the stable point."""
     return float(np.maximum.reduce(now.gaps)) if now.gaps is not None and len(now.gaps) else None
 
 
 METRICS = (
-    Metric("gap", gap, DISTANCE, "gap", headline=True),
-    Metric("consensus_error", consensus_error, DISTANCE, "consensus error", headline=True),
-    Metric("error", error, DISTANCE),
-    Metric("worst_gap", worst_gap, DISTANCE, "worst gap"),
+    Metric(
+        "gap",
+        "The squared distance from the mean decision to the stable point.",
+        gap,
+        DISTANCE,
+        "gap",
+        headline=True,
+    ),
+    Metric(
+        "consensus_error",
+        "The agents' mean squared distance to their mean decision.",
+        consensus_error,
+        DISTANCE,
+        "consensus error",
+        headline=True,
+    ),
+    Metric("error", "The running agents' mean squared distance to the stable point.", error, DISTANCE),
+    Metric(
+        "worst_gap",
+        "The largest squared distance of a running agent to the stable point.",
+        worst_gap,
+        DISTANCE,
+        "worst gap",
+    ),
     Metric(
         "equilibrium_gap",
+        "For agents that compete, their mean squared distance to their equilibrium.",
         lambda now: now.equilibrium.gap(now.theta) if now.equilibrium else None,
         DISTANCE,
         needs="equilibrium",

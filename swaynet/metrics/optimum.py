@@ -53,9 +53,39 @@ def _squared_distances(point: Floats, mean: Floats, running: FloatRows) -> tuple
 
 
 METRICS = (
-    Metric("risk", attrgetter("risk"), RISK, needs="risk"),
-    Metric("optimum_gap", attrgetter("optimum.of_the_mean"), DISTANCE, needs="optimum"),
-    Metric("optimum_error", attrgetter("optimum.average"), DISTANCE, needs="optimum"),
-    Metric("worst_optimum_gap", attrgetter("optimum.worst"), DISTANCE, needs="optimum"),
-    Metric("nash_gap", lambda now: now.nash.gap(now.theta) if now.nash else None, DISTANCE, needs="nash"),
+    Metric(
+        "risk",
+        "The mean decision's expected loss, with the reaction to it counted in.",
+        attrgetter("risk"),
+        RISK,
+        needs="risk",
+    ),
+    Metric(
+        "optimum_gap",
+        "As `gap`, to the optimum.",
+        attrgetter("optimum.of_the_mean"),
+        DISTANCE,
+        needs="optimum",
+    ),
+    Metric(
+        "optimum_error",
+        "As `error`, to the optimum.",
+        attrgetter("optimum.average"),
+        DISTANCE,
+        needs="optimum",
+    ),
+    Metric(
+        "worst_optimum_gap",
+        "As `worst_gap`, to the optimum.",
+        attrgetter("optimum.worst"),
+        DISTANCE,
+        needs="optimum",
+    ),
+    Metric(
+        "nash_gap",
+        "As `equilibrium_gap`, to the Nash point.",
+        lambda now: now.nash.gap(now.theta) if now.nash else None,
+        DISTANCE,
+        needs="nash",
+    ),
 )

@@ -7,30 +7,41 @@ import numpy as np
 from swaynet.metrics.base import ACCURACY, LOSS, TEST_LOSS, Metric, Snapshot
 from swaynet.primitives.structs import Floats
 
-
-def _of_the_mean(name: str, quantity: str, legend: str, headline: bool = False) -> Metric:
-    return Metric(name, lambda now: (now.scores or {})[name], quantity, legend, headline, needs="scores")
+_Measure = Callable[[Snapshot], float | None]
 
 
-def _of_agents(field: str, statistic: Callable[[Floats], float]) -> Callable[[Snapshot], float | None]:
+def _of_the_mean(name: str, meaning: str, quantity: str, legend: str, headline: bool = False) -> Metric:
+    return Metric(name, meaning, _score(name), quantity, legend, headline, needs="scores")
+
+
+def _score(name: str) -> _Measure:
+    return lambda now: (now.scores or {})[name]
+
+
+def _of_agents(field: str, statistic: Callable[[Floats], float]) -> _Measure:
     return lambda now: float(statistic(getattr(now, field))) if len(getattr(now, field)) else None
 
 
+def _accuracy(
+    name: str, meaning: str, statistic: Callable[[Floats], float], headline: bool = False
+) -> Metric:
+    legend = f"{name.partition('_')[0]} agent, test"
+    return Metric(
+        name, meaning, _of_agents("accuracies", statistic), ACCURACY, legend, headline, "accuracies"
+    )
+
+
+def _loss(name: str, meaning: str, measure: _Measure) -> Metric:
+    return Metric(name, meaning, measure, TEST_LOSS, needs="losses")
+
+
 METRICS = (
-    _of_the_mean("train_loss", LOSS, "training loss"),
-    _of_the_mean("train_accuracy", ACCURACY, "training"),
-    _of_the_mean("test_accuracy", ACCURACY, "test", headline=True),
-    Metric(
-        "worst_accuracy", _of_agents("accuracies", np.min), ACCURACY, "worst agent, test", True, "accuracies"
-    ),
-    Metric(
-        "median_accuracy",
-        _of_agents("accuracies", np.median),
-        ACCURACY,
-        "median agent, test",
-        needs="accuracies",
-    ),
-    Metric("test_loss", lambda now: (now.scores or {})["test_loss"], TEST_LOSS, needs="losses"),
-    Metric("worst_loss", _of_agents("losses", np.max), TEST_LOSS, needs="losses"),
-    Metric("median_loss", _of_agents("losses", np.median), TEST_LOSS, needs="losses"),
+    _of_the_mean("train_loss", "The mean model's training loss, with the ridge.", LOSS, "training loss"),
+    _of_the_mean("train_accuracy", "Its accuracy on the training rows.", ACCURACY, "training"),
+    _of_the_mean("test_accuracy", "Its accuracy on the test rows.", ACCURACY, "test", headline=True),
+    _accuracy("worst_accuracy", "The lowest test accuracy of an agent's own model.", np.min, headline=True),
+    _accuracy("median_accuracy", "The median of those accuracies.", np.median),
+    _loss("test_loss", "For a `classifier`, the mean model's loss on the test rows.", _score("test_loss")),
+    _loss("worst_loss", "The highest test loss of an agent's own model.", _of_agents("losses", np.max)),
+    _loss("median_loss", "The median of those losses.", _of_agents("losses", np.median)),
 )

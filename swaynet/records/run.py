@@ -75,22 +75,53 @@ class Run(Answer):
 
     @cached_property
     def metrics(self) -> pl.DataFrame:
-        """Rows over the course of the run. The column `why` says what each is there for."""
+        """`run.metrics`: rows over the course of the run, with a column for each metric that it has.
+
+        Columns:
+            time, updates, steps, sent, bits: how far the run had got.
+            theta_mean, theta_norm: the mean decision or, if it is large, its length.
+            why: "steps" at the start, at the end, and at log-spaced counts of updates, which are the same in
+                every run; "grid" at each multiple of `record.every`, after all of that instant; "fault" just
+                after a fault or a script has changed something. One moment can have a row for each.
+        """
         return self._table("metrics")
 
     @cached_property
     def agents(self) -> pl.DataFrame:
-        """A row for each agent, as it was at the end."""
+        """`run.agents`: a row for each agent, as it was at the end.
+
+        Columns:
+            agent, name, updates, crashed: its index and name, its count of updates, and whether it is down.
+            step_total, compute_time: the sum of its step sizes, and its mean time for an update.
+            gain, mean: its population's gain, and the mean of a gaussian or pricing one.
+            gap, accuracy, test_loss: those of its own decision, where the run has them.
+            class_rows: a classifier's count of training rows, by class.
+            liar, judged, starved: as in the summary.
+            own_NAME: with `record.agent_scores`, your score NAME at its own decision. The metrics then have
+                `lowest_NAME`, `median_NAME` and `highest_NAME`.
+        """
         return self._table("agents")
 
     @cached_property
     def links(self) -> pl.DataFrame:
-        """A row for each direction of each edge, as it was at the end."""
+        """`run.links`: a row for each direction of each edge, as it was at the end.
+
+        Columns:
+            sender, receiver, weight, loss, delay, bandwidth: its settings. `delay` is the mean.
+            cut, absent: whether it is cut, and whether it is absent, if any is.
+            sent, dropped, used, late, bits: its counts of messages, and their size.
+            queued, backlog: all its messages' waits for the link, and the wait of one more.
+        """
         return self._table("links")
 
     @cached_property
     def changes(self) -> pl.DataFrame | None:
-        """A row for each change that a script made. None for a scripted run of format 1, which kept none."""
+        """`run.changes`: a row for each change that a script made. None if format 1 kept none of them.
+
+        Columns:
+            time, tick, moment: when, and whether "before", "after" or "within" that instant's messages.
+            call, arguments: what was called, and its arguments as JSON.
+        """
         if not self.summary.scripted:
             return changes_table([])
         return self._table("changes") if keeps_changes(self.summary) else None
@@ -105,7 +136,24 @@ class Run(Answer):
 
     @property
     def events(self) -> pl.LazyFrame:
-        """The whole log, as a lazy Polars frame with a row for each event."""
+        """`run.events`: the log, as a lazy frame. Each row has a `time`, a whole `tick` and an `event`.
+
+        Agents are indices into the summary's `agents`. `swaynet events` adds their names, and in CSV puts an
+        apostrophe before any text that a spreadsheet would run as a formula.
+
+        Events:
+            send: `sender`, `receiver` and `version`; and `bits`, `queued` (its wait) and `tries`, which are 0
+                if it never got onto the link. A lie has the `reason` "lie".
+            deliver: the same message, with `sent_at` and whether it is `late`.
+            drop: the same, with a `reason`: "cut", "edge_down", "congestion", "loss" or "crashed".
+            update: `agent`, `version`, `step_size`, `theta`, `used_peers`, `used_versions`, `used_weights`,
+                how long it `waited`, and `waited_for`, the lowest sender whose message ended that wait.
+            timeout: `agent`, the `version` that it was to make, and the `missing_peers` that it gave up on.
+            crash, recover, leave, join: `agent`. The last two stand beside the others in an absence.
+            cut, restore, disconnect, connect: `sender` and `receiver`, for each direction.
+            fault_start, fault_end: for other faults, `details` as JSON with the `fault`'s number and `kind`.
+            set, stop, set_delay: a script's calls and its own events, with the link or `agent` and `details`.
+        """
         parts = [self.store.source(part) for part in self.store.parts()]
         return _scan(parts) if parts else pl.LazyFrame(schema=EVENT_SCHEMA)
 

@@ -48,7 +48,42 @@ class _Once:
 
 
 class Summary(Record):
-    """summary.json. docs/formats.md describes each key. A number that is not finite is None."""
+    """`run.summary`: how a run ended. It also has each metric's last value. What is not finite is None.
+
+    Attributes:
+        status, ended_because: how it ended, and why.
+        time, updates, steps: when. `steps` is the updates for each agent.
+        agents, theta, theta_mean: the agents' names, a decision for each, and the mean decision.
+        theta_norm: the mean's length, which stands for it in the JSON if decisions are large.
+        messages: `sent`, `delivered`, `dropped`, `in_flight`, the `late` among the delivered, `resent` (the
+            tries after the first), and the `bits` of all tries.
+        notes, warnings: how the inputs were read and the metrics taken, and what may be amiss.
+        seeks: the point by which the run is judged: "stable", "optimum" or "nash".
+        stable_point, stable_point_remark, stable_point_residual: the point or None; why there is none, or
+            how it was estimated; and its residual.
+        stable_point_error, gap_unresolved: an estimate's standard error, and whether the mean decision is
+            within two of them.
+        optimum, optimum_remark, optimum_standard_error: the same for the optimum, where there is a loss.
+        risk_at_optimum, risk_at_stable_point: the risk at those points.
+        equilibrium, equilibrium_remark, nash, nash_remark: only for agents that compete, their points with
+            a row for each, or why there are none.
+        own_metrics: the names of a population's scores and a rule's reports. Each is a key and a metric.
+        overflowed: the scores that overflowed at the end, if any did.
+        down: the judged agents that are down at the end, if any are.
+        liars, judged, starved: only with lies, `record.judged` or a defence, two lists of names and a count
+            of updates.
+        imbalances, bias_warning: what may give some agents more say, and the warning of that, if the run
+            did not land within 2% of its point.
+        classifier: its `classes`; the names and shapes of its `parameters` and `buffers`; whether it
+            `is_module`; a row's `row_shape` and `input_type`; and a table's `columns` with their categories.
+            If some have no name, `places` has the table's width and then each one's index.
+        scripted, processed: whether a script or a branch, or a structlog processor, took part.
+        script_is_recorded, branches: true if only recorded changes were made; those that `resume` made.
+        script_known_until: if the script had not ended, the time up to which its changes are known.
+        returned: in a sweep, the numbers that `setup` returned.
+        name, seed, events, time_unit: from the scenario.
+        format_version, versions, engine, code_digest: what made it.
+    """
 
     status: str
     agents: list[str]

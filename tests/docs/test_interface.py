@@ -1,4 +1,4 @@
-"""docs/python.md lists the whole interface, and each name documents itself."""
+"""Each public name documents itself."""
 
 import functools
 import inspect
@@ -7,7 +7,6 @@ import re
 import pytest
 
 import swaynet as sw
-from support import ROOT
 
 MODULES = {"sw": sw, "sw.analysis": sw.analysis, "sw.plots": sw.plots}
 NAMES = [f"{home}.{name}" for home, module in MODULES.items() for name in module.__all__]
@@ -26,13 +25,6 @@ NOT_CALLED = (
     sw.InputError,
     sw.UserCodeError,
 )
-
-
-def test_the_page_lists_every_public_name_and_no_other():
-    rows = re.findall(
-        r"^\| (`sw\..*?) \|", (ROOT / "docs/python.md").read_text(encoding="utf-8"), re.MULTILINE
-    )
-    assert sorted(re.findall(r"`(.+?)`", " ".join(rows))) == sorted(PUBLIC)
 
 
 @pytest.mark.parametrize("name", [name for name, value in PUBLIC.items() if callable(value)])

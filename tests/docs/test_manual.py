@@ -10,6 +10,7 @@ from classifying import skip_without_what_it_needs
 from support import ROOT, events, fast, public_data
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+REFERENCE = sorted((ROOT / "docs/reference").glob("*.md"))
 BLOCK = re.compile(r'^```(\w+)(?: title="(.+?)")?\n(.*?)^```$', re.MULTILINE | re.DOTALL)
 
 
@@ -49,7 +50,7 @@ def test_a_page_runs_from_top_to_bottom(page, command, capfd):
             assert language == "text", "only text is shown without being run"
 
 
-@named([*PAGES, ROOT / "CHANGELOG.md"])
+@named([*PAGES, *REFERENCE, ROOT / "CHANGELOG.md"])
 def test_links_and_paths_lead_somewhere(page):
     text = BLOCK.sub("", page.read_text())
     for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
@@ -62,7 +63,7 @@ def test_links_and_paths_lead_somewhere(page):
 
 def test_the_readme_leads_to_every_page():
     readme = PAGES[0].read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name}" not in readme] == []
+    assert [page.name for page in PAGES[1:] + REFERENCE if f"({page.relative_to(ROOT)}" not in readme] == []
 
 
 @pytest.mark.parametrize("mode", ["async", "sync"])
