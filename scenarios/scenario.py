@@ -93,9 +93,11 @@ class Scenario:
         return [*([str(self._file)] if self._file else ()), *self.carried]
 
     def to_dict(self) -> dict[str, Any]:
+        """Returns its keys as nested dicts, defaults included."""
         return as_data(self.settings)
 
     def to_toml(self) -> str:
+        """Returns it as the text of a scenario file."""
         return tomli_w.dumps(storable(self.to_dict()))
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -22,6 +22,8 @@ from swaynet.primitives.structs import Floats
 class Choco(Rule):
     """CHOCO-SGD: sends compressed changes to a copy of the decision that the receivers keep.
 
+    It uses every message, however late in `async`, and reuses none.
+
     Args:
         consensus_step: scales the mixing. The harder the compression, the smaller it must be.
         compress: a table whose kind is `top-k`, `random-k` or `quantize`.

@@ -30,6 +30,8 @@ class _Sparse:
 class TopK(_Sparse):
     """Keeps the largest numbers in size; of equals, the first.
 
+    That takes k (64 + ⌈log₂ d⌉) bits, and loses at most 1 − k/d of the vector's square.
+
     Args:
         k: how many numbers are kept.
     """
@@ -69,6 +71,8 @@ class TopK(_Sparse):
 class RandomK(_Sparse):
     """Keeps numbers at random, unscaled. Their places cost no bits, since the receiver can draw them too.
 
+    That takes 64 k bits, and loses 1 − k/d of the vector's square on average.
+
     Args:
         k: how many numbers are kept.
     """
@@ -90,6 +94,8 @@ class RandomK(_Sparse):
 @short_route
 class Quantize:
     """Rounds at random: ‖v‖ sign(v) ⌊s·|v|/‖v‖ + U⌋ / (s τ), for a uniform U and τ = 1 + min(d/s², √d/s).
+
+    That takes 64 + d (1 + ⌈log₂(s + 1)⌉) bits, and loses at most 1 − 1/τ of its square on average.
 
     Args:
         levels: s, the number of steps into which the norm is divided.

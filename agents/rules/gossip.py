@@ -13,7 +13,10 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class Gossip(Rule):
-    """Gossip learning: sends each version to one random receiver, and averages with what is new."""
+    """Gossip learning: sends each version to one random receiver, and averages with what is new.
+
+    It ignores `network.weights` and `reuse`. With `max_staleness` it needs a `timeout`.
+    """
 
     layout = Layout(reads=Reads.NEW, most_receivers=1)
     needs = (Need.EQUAL_DEGREES, Need.EQUAL_SPEEDS)

@@ -23,7 +23,11 @@ _SUMS = {"x_sum": VECTOR, "y_sum": NUMBER}
 
 @short_route
 class PushSum(Rule):
-    """Push-sum: hands out shares of the decision and of a weight, and divides the one by the other."""
+    """Push-sum: hands out shares of the decision and of a weight, and divides the one by the other.
+
+    It ignores `network.weights`, and a message has d + 1 numbers. Its step is the step size over its weight,
+    which long silences drain: the metrics have `least_weight`, which starts at 1.
+    """
 
     layout = Layout(agent={"x": VECTOR, "y": NUMBER, "last_y": NUMBER, **_SUMS}, sender=_SUMS, message=_SUMS)
     needs = (Need.STRONGLY_CONNECTED, Need.LINKS_RETURN, Need.EQUAL_SPEEDS, Need.SAME_MEMBERS)

@@ -26,6 +26,8 @@ _HALF_A_TICK = 5e-10  # so that rounding cannot lengthen a silence of exactly `f
 class RobustTracking(Rule):
     """Gradient tracking by running sums, so that a later message makes up for any that were lost.
 
+    A message has 2d numbers.
+
     Args:
         forget_after: a neighbour that has been silent for longer is left out until it is heard again.
     """

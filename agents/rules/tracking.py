@@ -16,7 +16,10 @@ from swaynet.primitives.structs import Floats
 
 @short_route
 class Tracking(Rule):
-    """Gradient tracking: steps along a tracker of the mean gradient, so a constant step has no bias."""
+    """Gradient tracking: steps along a tracker of the mean gradient, so a constant step has no bias.
+
+    A message has 2d numbers.
+    """
 
     layout = Layout(
         agent={"tracker": VECTOR, "last_gradient": VECTOR}, message={"payload": VECTOR, "tracker": VECTOR}

@@ -91,7 +91,7 @@ def keys_of(section, without=()):
     meanings, lines = attribute_docstrings(section), []
     shared = [other for other in (*without, files.FileKeys) if section is not other]
     for key, field in section.model_fields.items():
-        if key != "kind" and all(attribute_docstrings(other).get(key) != meanings[key] for other in shared):
+        if key != "kind" and not any(_has_alike(other, key, field, meanings[key]) for other in shared):
             default = getattr(field.default, "kind", field.default)
             is_plain = isinstance(default, bool | int | float | str)
             shown = "needed" if field.is_required() else f"`{json.dumps(default)}`" if is_plain else ""
@@ -101,19 +101,27 @@ def keys_of(section, without=()):
     return "\n\n".join([*([table(["key", "default", "meaning"], lines)] if lines else []), *further])
 
 
+def _has_alike(section, key, field, meaning):
+    own = section.model_fields.get(key)
+    return own and own.default == field.default and attribute_docstrings(section)[key] == meaning
+
+
 def forms(*sections, without=()):
     """Yields each form that a value can take: a table of some kind, or one that is told by its keys."""
     for section in sections:
         if kinds := kinds_of(section) if "kind" in section.model_fields else ():
-            yield f"**`{'`, `'.join(kinds)}`.** {attribute_docstrings(section)['kind']}"
+            yield f"#### `{'`, `'.join(kinds)}`\n\n{attribute_docstrings(section)['kind']}"
         else:
-            yield f"**{inspect.cleandoc(section.__doc__)}**"
+            needed = [key for key, field in section.model_fields.items() if field.is_required()]
+            yield f"#### `{{{', '.join(needed or list(section.model_fields)[:2])}}}`\n\n{prose(section.__doc__)}"
         yield keys_of(section, without)
 
 
 def built_ins(catalogue):
     for name, maker in catalogue.items():
-        yield f"**`{name}`.** " + prose(maker.__doc__).replace("Args:\n\n", "")
+        yield f"#### `{name}`\n\n" + prose(maker.__doc__).replace("Args:\n\n", "")
+        if sum(other.__module__ == maker.__module__ for other in catalogue.values()) == 1:
+            yield prose(inspect.getmodule(maker).__doc__)  # its equations, and their source
 
 
 def needs():
@@ -134,8 +142,11 @@ def keys_page():
     yield from ("## Top level", keys_of(settings.Settings))
     yield from ("## Population", "Every `kind` of `[population]` has these:")
     yield keys_of(populations.PopulationSection)
-    yield from forms(populations.Spread)
-    yield from forms(*dict.fromkeys(populations.KINDS.values()), without=[populations.PopulationSection])
+    yield from (*forms(populations.Spread), "### Kinds of population")
+    yield from forms(
+        *sorted(populations.KINDS.values(), key=lambda kind: len(kind.model_fields)),
+        without=[populations.PopulationSection],
+    )
     yield from ("### Partitions", *forms(rows.ByColumn, rows.Dirichlet, rows.FewClasses))
     yield from ("## Agents", keys_of(agents.AgentsSection), *forms(agents.Decaying))
     yield from ("### Rules", *built_ins(RULES))
@@ -169,7 +180,7 @@ def keys_page():
 
 def commands_page():
     group = typer.main.get_command(app)
-    yield f"# Commands\n\n{inspect.cleandoc(group.help)}\n\n`swaynet COMMAND --help` says the same. {MADE}"
+    yield f"# Commands\n\n`swaynet COMMAND --help` says the same. {MADE}"
     yield prose(main.__doc__)
     for name, command in group.commands.items():
         yield f"## {name}"
@@ -204,8 +215,13 @@ def members_of(prefix, kind, names):
         yield f"**{title}**\n\n{prose(member.__doc__)}"
 
 
+def title_of(name, value):
+    """Returns a heading. A link could not tell `sw.Run` from `sw.run`."""
+    return f"class {name}" if inspect.isclass(value) else name
+
+
 def described(name, value):
-    yield f"### {name}"
+    yield f"### {title_of(name, value)}"
     if value is sw.Simulation:
         yield from (call_of(name, value), prose(value.__doc__))
         for prefix, kind in HANDLES.items():
@@ -225,7 +241,7 @@ def described(name, value):
         ):
             yield prose(result.__doc__)
     else:
-        yield "A size of a field in a [layout](#swlayout)."
+        yield "A size of a field in a [layout](#class-swlayout)."
 
 
 def python_page():
@@ -244,7 +260,10 @@ def python_page():
         "Plots": {f"sw.plots.{name}": getattr(sw.plots, name) for name in sw.plots.__all__},
     }
     for title, group in groups.items():
-        yield f"**{title}:** " + ", ".join(f"[{name}](#{name.replace('.', '').lower()})" for name in group)
+        anchors = {
+            name: title_of(name, one).replace(".", "").replace(" ", "-") for name, one in group.items()
+        }
+        yield f"**{title}:** " + ", ".join(f"[{name}](#{anchors[name].lower()})" for name in group)
     for title, group in groups.items():
         yield f"## {title}"
         for name, value in group.items():

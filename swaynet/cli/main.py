@@ -61,7 +61,7 @@ def _swaynet(
 
 
 def main() -> None:
-    """Runs the command, which is also `python -m swaynet.cli`.
+    """`swaynet`, or `python -m swaynet.cli`, runs a command.
 
     With --json it prints one strict JSON object, with null for NaN, and all else goes to standard error.
 
