@@ -1,4 +1,4 @@
-"""The built-in rules by name. A new rule is listed here and nowhere else."""
+"""The built-in rules by name."""
 
 from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.choco import Choco

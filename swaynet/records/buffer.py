@@ -1,6 +1,6 @@
 """The columns into which kernels write events."""
 
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
@@ -8,10 +8,28 @@ import polars as pl
 from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import Counter, FloatRows, Floats, IntRows, Ints, Struct, grown
 
-MODEL_EVENTS = ("send", "deliver", "drop", "update", "timeout", "crash", "recover", "cut", "restore")
-# For the other kinds of fault. Scripts could use these names before the model did, and still may.
+
+class EventKind(NamedTuple):
+    """The `columns` by which a script can pick such events. A log of faults leaves the routine ones out."""
+
+    columns: tuple[str, ...]
+    is_routine: bool = False
+    is_fault: bool = False
+
+
+_MESSAGE = ("sender", "receiver", "version")
+MODEL_EVENTS = {
+    "send": EventKind((*_MESSAGE, "bits", "queued", "tries"), is_routine=True),
+    "deliver": EventKind((*_MESSAGE, "sent_at", "late"), is_routine=True),
+    "drop": EventKind((*_MESSAGE, "sent_at", "reason")),
+    "update": EventKind(("agent", "version", "step_size", "waited", "waited_for"), is_routine=True),
+    "timeout": EventKind(("agent", "version")),
+    **dict.fromkeys(("crash", "recover"), EventKind(("agent",), is_fault=True)),
+    **dict.fromkeys(("cut", "restore"), EventKind(("sender", "receiver"), is_fault=True)),
+}
+SEND, DELIVER, DROP, UPDATE, TIMEOUT, CRASH, RECOVER, CUT, RESTORE = range(len(MODEL_EVENTS))
+# For the other kinds of fault. A script's own events may have these names too.
 FAULT_START, FAULT_END = "fault_start", "fault_end"
-SEND, DELIVER, DROP, UPDATE, TIMEOUT, CRASH, RECOVER = range(7)
 ABSENT = -1
 LIE = "lie"  # the `reason` of a send that is one
 

@@ -14,7 +14,7 @@ from swaynet.records.parquet import parquet_bytes
 from swaynet.records.processors import Processors
 from swaynet.records.store import Writer, part_name, strict_json
 
-_TRAFFIC = ("send", "deliver", "update")
+_ROUTINE = [name for name, kind in MODEL_EVENTS.items() if kind.is_routine]
 
 
 class EventLog:
@@ -147,7 +147,7 @@ class EventLog:
         buffer.count = buffer.update_count = buffer.used_count = buffer.missing_count = 0
         if not self._has_extra_events:
             return frame
-        kept = ~frame["event"].is_in(_TRAFFIC) & (self._level != "off")
+        kept = ~frame["event"].is_in(_ROUTINE) & (self._level != "off")
         self._processors.keep_rows(kept)
         return frame.filter(kept)
 

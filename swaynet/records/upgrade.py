@@ -15,7 +15,8 @@ from swaynet.records.summary import OPTIMUM_NAMES, OWN, Record, Summary, Why, bi
 
 _LOGGED_SINCE_2 = ("missing_peers", "waited_for", "late", "bits", "queued", "tries")
 _NO_NUMBER = pl.lit(None, pl.Float64)
-_COLUMNS_SINCE_2 = {
+# The columns that came after format 1, each with its value in a folder that lacks it.
+_LATER_COLUMNS = {
     "metrics": {
         "bits": _NO_NUMBER,
         "error": _NO_NUMBER,
@@ -64,9 +65,8 @@ def upgrade_summary(summary: Summary, agents: Callable[[], pl.DataFrame]) -> Non
 
 def upgraded_table(name: str, table: pl.DataFrame, summary: Summary) -> pl.DataFrame:
     """Returns one of a run's tables with today's columns."""
-    if summary["format_version"] == 1:
-        return table.with_columns(**_COLUMNS_SINCE_2.get(name, {}))
-    return _with_own_names(table, summary["own_metrics"])
+    lacking = {column: value for column, value in _LATER_COLUMNS.get(name, {}).items() if column not in table}
+    return _with_own_names(table.with_columns(**lacking) if lacking else table, summary["own_metrics"])
 
 
 def upgraded_sweep_marker(stored: Mapping[str, object]) -> Record:

@@ -136,7 +136,7 @@ def _last_tick(run: Run) -> int:
 
 def _sorted_events(run: Run, before: int, columns: list[str]) -> Iterator[pl.DataFrame]:
     """Returns the model's events in pieces, sorted within each tick, where no order is promised."""
-    kept = (pl.col("tick") < before) & pl.col("event").is_in(MODEL_EVENTS)  # not a script's own
+    kept = (pl.col("tick") < before) & pl.col("event").is_in(list(MODEL_EVENTS))  # not a script's own
     pieces = (piece.filter(kept).sort(_ORDER) for piece in run.instants(columns))
     return (piece for piece in pieces if len(piece))
 

@@ -6,11 +6,12 @@ import numpy as np
 import polars as pl
 
 from swaynet.primitives.structs import FloatRows
+from swaynet.records.buffer import MODEL_EVENTS
 from swaynet.records.run import Run
 from swaynet.tables.log_pass import Piece, Tally
 from swaynet.tables.reading import faults_of
 
-_TRAFFIC = ["send", "deliver", "drop", "update", "timeout"]
+_TRAFFIC = [name for name, kind in MODEL_EVENTS.items() if not kind.is_fault]
 _SWITCHES = {"cut": 1, "crash": 1, "restore": -1, "recover": -1}
 
 

@@ -125,7 +125,7 @@ def driven(seed, program):
 
 def model_events(run):
     log = events(run)
-    return log.filter(log["event"].is_in(MODEL_EVENTS)).sort(EVENT_ORDER)
+    return log.filter(log["event"].is_in(list(MODEL_EVENTS))).sort(EVENT_ORDER)
 
 
 seeded = settings(

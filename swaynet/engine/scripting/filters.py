@@ -10,16 +10,6 @@ from swaynet.primitives.arguments import as_choice, as_number, in_python_types, 
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
 
-_MESSAGE = ("sender", "receiver", "version")
-_COLUMNS = {
-    "send": (*_MESSAGE, "bits", "queued", "tries"),
-    "deliver": (*_MESSAGE, "sent_at", "late"),
-    "drop": (*_MESSAGE, "sent_at", "reason"),
-    "update": ("agent", "version", "step_size", "waited", "waited_for"),
-    "timeout": ("agent", "version"),
-    **dict.fromkeys(("crash", "recover"), ("agent",)),
-    **dict.fromkeys(("cut", "restore"), ("sender", "receiver")),
-}
 _AGENTS = ("agent", "sender", "receiver", "waited_for")
 
 
@@ -30,9 +20,9 @@ def wanted_values(graph: Graph, event: Any, filters: Mapping[str, Any]) -> tuple
     name = event.casefold() if event.casefold() in MODEL_EVENTS else event
     wanted: dict[str, Any] = {}
     for column, value in filters.items():
-        if name in _COLUMNS and column not in (*_COLUMNS[name], "time", "tick"):
+        if (kind := MODEL_EVENTS.get(name)) and column not in (*kind.columns, "time", "tick"):
             raise InputError(
-                f"on: {name!r} events cannot be picked by {column}. {suggest(column, _COLUMNS[name])}"
+                f"on: {name!r} events cannot be picked by {column}. {suggest(column, kind.columns)}"
             )
         if column in _AGENTS and (name in MODEL_EVENTS or column == "agent" or name.startswith("set_")):
             wanted[column] = set(chosen_agents(graph, value, f"on: {column}"))
