@@ -113,7 +113,8 @@ def forms(*sections, without=()):
             yield f"#### `{'`, `'.join(kinds)}`\n\n{attribute_docstrings(section)['kind']}"
         else:
             needed = [key for key, field in section.model_fields.items() if field.is_required()]
-            yield f"#### `{{{', '.join(needed or list(section.model_fields)[:2])}}}`\n\n{prose(section.__doc__)}"
+            title = ", ".join(needed or list(section.model_fields)[:2])
+            yield f"#### `{{{title}}}`\n\n{prose(section.__doc__)}"
         yield keys_of(section, without)
 
 
@@ -125,8 +126,9 @@ def built_ins(catalogue):
 
 
 def needs():
-    arguments = {"lazy": [2], "local-steps": [2], "choco": [0.5, compressors.TopK(1)], "probing": [1.0]}
-    rules = {f"`{name}`": rule(*arguments.get(name, [])) for name, rule in RULES.items()}
+    """Returns their table. Two rules' needs depend on their parameters."""
+    rules = {f"`{name}`": rule for name, rule in RULES.items()}
+    rules["`probing`"], rules["`robust-tracking`"] = RULES["probing"](1.0), RULES["robust-tracking"]()
     rules["`robust-tracking` without `forget_after`"] = rules.pop("`robust-tracking`")
     rules["`robust-tracking` with `forget_after`"] = RULES["robust-tracking"](10)
     lines = []
