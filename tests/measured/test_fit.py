@@ -189,3 +189,10 @@ def test_times_are_printed_and_taken_with_units_once_the_scenario_has_one(comman
     assert "1 day" in [label.get_text() for label in ax.get_xticklabels()]
     done = sw.sweep(alike(), {"network.delay": ["20ms", "1s"]}, goal="time<=1min", workers=1)
     assert done.results.select("network.delay", "goal_met").rows() == [(0.02, True), (1.0, True)]
+
+
+def test_messages_that_still_queue_do_not_raise_the_loss():
+    jammed = {"agents.count": 2, "steps": 4000, "network.loss": 0.1, "network.bandwidth": 8}
+    found = sw.fit(sw.run(sw.load("ring").set(jammed), engine="compiled"))
+    assert [link["loss"] for link in found["network.links"]] == pytest.approx([0.1, 0.1], abs=0.015)
+    assert not found.warnings

@@ -115,7 +115,10 @@ def observed_in_run(run: Run) -> Observations:
 
 
 def _directions(run: Run) -> Iterator[Direction]:
-    """Leaves out the time in queues and on the link, and messages that are under way or never got onto it."""
+    """Leaves out the time in queues and on the link, and messages that never got onto it.
+
+    A loss is logged as the message is sent, so one that is still under way was not lost.
+    """
     retries, message = run.scenario.settings.network.retries, ["sender", "receiver", "version", "sent_at"]
     sends = run.events.filter(event="send").select(*message[:3], "bits", "queued", "tries", sent_at="time")
     ends = run.events.filter(pl.col("event").is_in(["deliver", "drop"])).select(*message, "time", "reason")
@@ -123,7 +126,7 @@ def _directions(run: Run) -> Iterator[Direction]:
     pauses = (pl.col("tries") - 1) * (retries.after if retries else 0)
     table = (
         sends.filter(pl.col("tries") > 0)
-        .join(ends, on=message)
+        .join(ends, on=message, how="left")
         .join(run.links.lazy().select("sender", "receiver", "bandwidth"), on=message[:2])
         .sort("sender", "receiver", "sent_at")
         .select(
@@ -140,6 +143,5 @@ def _directions(run: Run) -> Iterator[Direction]:
         tries, is_lost = rows["tries"].to_numpy(), rows["lost"].to_numpy()
         lost = np.ones(tries.sum(), bool)
         lost[np.cumsum(tries) - 1] = is_lost
-        yield Direction(
-            run.summary.agents[sender], run.summary.agents[receiver], lost, rows["delay"].to_numpy()[~is_lost]
-        )
+        delays = rows.filter(~is_lost)["delay"].drop_nulls().to_numpy()
+        yield Direction(run.summary.agents[sender], run.summary.agents[receiver], lost, delays)
