@@ -145,24 +145,35 @@ def _estimated(population: Population, gains: Floats) -> StablePoint:
         ]
         return np.mean(each, axis=0)
 
+    def spread(theta: Floats, there: Floats, covariance: np.ndarray, nudge: float) -> float | None:
+        """Returns a root's standard error, or None if it does not attract."""
+        slopes = [(gradient(theta + nudge * axis) - there) / nudge for axis in np.eye(len(theta))]
+        if not np.isfinite(slopes).all() or np.linalg.eigvals(slopes).real.min() <= 0:
+            return None
+        inverse = np.linalg.inv(np.transpose(slopes))
+        return float(np.sqrt(max(np.trace(inverse @ covariance @ inverse.T), 0)))
+
     start = np.zeros(population.dimension)
     try:
         with np.errstate(all="ignore"):
             found = root(gradient, start, options={"eps": 1e-4, "xtol": 1e-8, "maxfev": 30 + 3 * len(start)})
             residual = float(np.linalg.norm(found.fun))
             if not residual <= 1e-3 * np.linalg.norm(gradient(start)):
-                return StablePoint(None, "it is unknown: the numerical search found none")
-            nudge = 1e-2 * (1 + np.linalg.norm(found.x))
-            slopes = [gradient(found.x + nudge * axis) - found.fun for axis in np.eye(len(start))]
+                return StablePoint(
+                    None, f"a numerical search found none, at a mean gain of {gains.mean():.3g}"
+                )
             covariance = _covariance(population, gains, found.x, batch)
+            nudge = 1e-2 * (1 + float(np.linalg.norm(found.x)))
+            standard_error = spread(found.x, found.fun, covariance, nudge)
+            if standard_error is not None and 2 * standard_error > nudge:
+                # Where the gradient jumps, too few samples lie within so short a nudge to tell its slope.
+                standard_error = spread(found.x, found.fun, covariance, 2 * standard_error)
     except Exception as error:  # the search visits decisions that the user's class may not allow
         return StablePoint(None, f"it is unknown: the numerical search met {type(error).__name__}: {error}")
-    if not np.isfinite(slopes).all() or np.linalg.eigvals(slopes).real.min() <= 0:
+    if standard_error is None:
         return StablePoint(
             None, "it is unknown: the only root that the numerical search found does not attract"
         )
-    inverse = np.linalg.inv(np.transpose(slopes) / nudge)
-    standard_error = float(np.sqrt(max(np.trace(inverse @ covariance @ inverse.T), 0)))
     remark = f"estimated from {batch * len(gains):,} samples, with a standard error of {standard_error:.2g}"
     return StablePoint(found.x, remark, residual, standard_error)
 

@@ -380,3 +380,32 @@ def test_an_estimated_stable_point_has_its_standard_error():
         assert summary.gap_unresolved == (np.sqrt(summary.gap) < 2 * summary.stable_point_error)
     assert any(summary.gap_unresolved for summary in summaries)
     assert not sw.run(with_population(Noisy(0), {"steps": 1})).summary.gap_unresolved
+
+
+class Quantile(sw.Population):
+    """Its gradient jumps, so a sample average is a staircase."""
+
+    scales = np.array([1.0, 2.0, 3.0, 6.0])
+
+    def sample(self, agent, shift, rng):
+        return rng.exponential(self.scales[agent]) + shift[0]
+
+    def gradient(self, theta, sample):
+        return (theta > sample) - 0.8
+
+
+def test_an_estimated_stable_point_has_about_the_standard_error_of_a_quantile():
+    population = {"kind": "custom", "model": Quantile(), "sensitivity": 0.3}
+    summary = sw.run({"steps": 2, "population": population, "agents": {"count": 4, "step_size": 0.1}}).summary
+    tails = np.exp(-0.7 * summary.stable_point[0] / Quantile.scales)
+    exact = np.sqrt(np.mean(tails * (1 - tails)) / 4000) / (0.7 * np.mean(tails / Quantile.scales))
+    assert summary.stable_point_error == pytest.approx(exact, rel=0.25)
+
+
+def test_a_rule_without_a_layout_is_told_that_pull_needs_one():
+    class Forgetful(sw.Rule):
+        def update(self, agent, inbox, gradient, step_size):
+            return agent.theta + inbox.pull()
+
+    with pytest.raises(sw.UserCodeError, match=r"'pull'.*`layout`"):
+        sw.run(small({"agents.algorithm": Forgetful()}))
