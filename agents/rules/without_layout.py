@@ -36,6 +36,14 @@ class PlainAgent:
         raise AttributeError(f"an agent has no {name!r}{remedy}")
 
 
+class PlainInbox(list[Message]):
+    """The messages that a rule without a layout may use."""
+
+    def __getattr__(self, name: str) -> Any:
+        remedy = ". Only a rule with a `layout` has that" if hasattr(Inbox, name) else ""
+        raise AttributeError(f"an inbox has no {name!r}{remedy}")
+
+
 class WithoutLayout(Rule):
     """A rule with a layout that calls `rule`. It reads the views' arrays whole, as Python is slow by rows."""
 
@@ -68,7 +76,7 @@ class WithoutLayout(Rule):
         payloads = [self._payloads[message] for message in used.tolist()]
         if self.layout.message:
             payloads = [_frozen(row, row.dtype) for row in agent.table.message_payload[used]]
-        received = list(map(Message, *(column.tolist() for column in columns), payloads))
+        received = PlainInbox(map(Message, *(column.tolist() for column in columns), payloads))
         return self._rule.update(self.plain_agent(agent), received, gradient.copy(), step_size)
 
     def plain_agent(self, agent: Agent) -> PlainAgent:

@@ -21,7 +21,7 @@ class CustomSection(UsersObject, PopulationSection):
     kind: Literal["custom"]
     """An instance of your own subclass of `sw.Population`."""
     sensitivity: Sensitivity = 1.0
-    """How strongly a population reacts to what is deployed: a number, one for each agent, or a spread."""
+    """As for any population, but by default 1, so that your class gets the decision itself as the shift."""
 
     def plan(self, seed: int, agents: AgentsSection, inputs: Inputs) -> Plan:
         population = users_instance(self.model, Population, "population")

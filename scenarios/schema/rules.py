@@ -100,10 +100,8 @@ class UsersObject(Section):
         names = {name.casefold(): name for name in held}
         changes = {key: value for key, value in values.items() if key not in cls.model_fields}
         for key in changes.keys() - names.keys():
-            raise problem(
-                f"{type(model).__name__} has no such parameter. {suggest(key, [*names, *cls.model_fields])}",
-                key,
-            )
+            hint = suggest(key, [*reversed(names), *cls.model_fields])  # its own come before the base class's
+            raise problem(f"{type(model).__name__} has no such parameter. {hint}", key)
         for key, value in changes.items():
             if isinstance(value, dict) and not isinstance(held[names[key]], dict | None):
                 raise problem(

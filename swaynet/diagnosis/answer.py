@@ -155,6 +155,8 @@ def advice(evidence: Evidence, findings: list[Finding]) -> Iterator[str]:
             yield f"{none} The nearest is: {set_options(one.settings.remedy)}"
         elif one.settings.remedy:
             yield f"Remedy: {set_options(one.settings.remedy)}"
+            if one.settings.outcome and evidence.criterion.is_off(one.settings.outcome):
+                yield "That does better, but the run is then still not healthy: see the table."
     if any(one.failed for one in searches) and not any(one.search.remedy for one in findings):
         yield f"{none} Those were: {_keys([change for one in searches for change in one.failed])}."
     if (
@@ -162,7 +164,8 @@ def advice(evidence: Evidence, findings: list[Finding]) -> Iterator[str]:
         and evidence.reruns.shortened == 1
         and not any(remedies.is_good(evidence, one.outcome) for one in searches)
     ):
-        yield f"Not tried for lack of time: {_keys(untried)}. {larger_budget(evidence, len(untried))}".strip()
+        more = larger_budget(evidence, len(untried))
+        yield f"Not tried for lack of time: changing {_keys(untried)}. {more}".strip()
 
 
 def _worst_agent(evidence: Evidence, measure: str) -> str:

@@ -87,5 +87,6 @@ def in_base_units(value: Any) -> Any:
 
 
 def unit_for(seconds: float) -> tuple[str, float]:
-    """Returns the largest unit of which a time has at least two, and its seconds."""
-    return next(((name, size) for name, size in _SHOWN.items() if abs(seconds) >= 2 * size), ("s", 1))
+    """Returns the largest unit of which a time has one, or above seconds two, and that unit's seconds."""
+    fitting = (unit for unit in _SHOWN.items() if abs(seconds) >= unit[1] * (2 if unit[1] > 1 else 1))
+    return next(fitting, ("s", 1))

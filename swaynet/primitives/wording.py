@@ -21,6 +21,11 @@ def moment(time: float, unit: str | None, digits: int = 4) -> str:
     return f"{number(time / size)} {name}"
 
 
+def duration(time: float, unit: str | None, digits: int = 4) -> str:
+    """Returns a text such as "3 units of time", or "3 s" if the `unit` of time is known."""
+    return moment(time, unit) if unit else f"{number(time, digits)} units of time"
+
+
 def rounded(value: float, digits: int = 2) -> float:
     """Rounds to a few significant digits, for a setting that is offered to be typed."""
     return float(f"{value:.{digits}g}")

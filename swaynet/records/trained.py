@@ -86,15 +86,15 @@ class TrainedModel:
             is_frame = columns and (hasattr(rows, "columns") or isinstance(rows, dict))
             array = _features(rows, columns, self._described.get("places")) if is_frame else np.asarray(rows)
             flat = array.reshape(len(array), -1)
-            fits = flat.shape[1] == np.prod(shape) and np.isfinite(flat).all()
+            is_finite = np.isfinite(flat).all(axis=1)
         except (TypeError, ValueError) as error:
             raise InputError(
                 f"rows: {error}. Give rows of numbers, or a data frame like the run's."
             ) from None
-        if not fits:
-            raise InputError(
-                f"rows: got the shape {array.shape}. Give rows of the shape {shape}, with finite numbers."
-            )
+        if flat.shape[1] != np.prod(shape):
+            raise InputError(f"rows: got the shape {array.shape}. Give rows of the shape {shape}.")
+        if not is_finite.all():
+            raise InputError(f"rows: row {is_finite.argmin()} has a number that is not finite. Fill it in.")
         return flat
 
 

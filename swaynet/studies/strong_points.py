@@ -76,7 +76,10 @@ def strongest(
         count + min(add, count), f"trying each of {count:,} spare edges", "list fewer in network.spare"
     )
     evaluator.expected_runs = seeds * min(evaluator.room, add * count + 1)
-    evaluator.check(connecting((0,)))  # the others differ only in their names
+    try:
+        evaluator.check(connecting((0,)))  # the others differ only in their names
+    except InputError as error:
+        raise InputError(f"With a new edge: {error}") from None
     evaluator.require_metrics(
         {objective.metric: "metric", **{one.metric: "goal" for one in goals}}, [connecting((0,))]
     )

@@ -92,7 +92,7 @@ class Reruns:
         if why_not_repeatable(run):
             return "a script took part, whose changes cannot be made again"
         if self._model is None and run.lacks_code:
-            return "a stored run holds no code. In Python, hand it over: sw.explain(folder, scenario=…)"
+            return "a stored run holds no code. In Python, hand it to sw.explain or sw.report as scenario=…"
         if self._model is None:
             return "reruns need the run's input files as they were"
         if not run.summary.updates and run.summary.status != "stalled":

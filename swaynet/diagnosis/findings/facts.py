@@ -14,7 +14,7 @@ from swaynet.evaluation.trials import SCRIPT
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
-from swaynet.primitives.wording import moment, number, percent, point
+from swaynet.primitives.wording import duration, moment, number, percent, point
 from swaynet.scenarios.checks.lies import lie_warnings
 from swaynet.scenarios.checks.needs import Unmet
 from swaynet.scenarios.estimates.loads import queue_totals
@@ -142,9 +142,8 @@ def queues(evidence: Evidence, cause: Cause) -> str:
     waits = (links["queued"] / (links["sent"] - links["dropped"]).clip(1)).to_numpy()
     arc = max(range(len(links)) if arcs is None else arcs, key=lambda arc: (waits[arc], busy[arc]))
     load = f"is given {percent(busy[arc])} of what it can carry"
-    unit = evidence.settings.time_unit
-    mean = moment(waits[arc], unit) if unit else f"{number(waits[arc], 3)} units of time"
-    wait = f", and a message waits {mean} for its turn on average" if waits[arc] else ""
+    mean = duration(waits[arc], evidence.settings.time_unit, 3)
+    wait = f", and a message must wait {mean} for its turn on average" if waits[arc] else ""
     return f"The link {evidence.graph.arc_name(arc)} {load}{wait}."
 
 

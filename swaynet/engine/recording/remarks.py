@@ -14,7 +14,7 @@ from swaynet.network.links import slot_of
 from swaynet.network.schedules import Cycle
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.ticks import NEVER, to_time
-from swaynet.primitives.wording import number
+from swaynet.primitives.wording import duration
 from swaynet.scenarios.checks.traits import agents_differ
 from swaynet.scenarios.model import Model
 
@@ -79,7 +79,8 @@ def network_warnings(model: Model, world: World) -> list[str]:
         stuck = waits >= to_time(NEVER - world.now)
         long = (waits > _LONG_BACKLOG * to_time(world.now)) & (sent > _LONG_STREAK) & ~stuck
         problems["never free their link, since a message on it can never end, as at a rate of 0"] = stuck
-        problems[f"end with a long queue, of up to {number(waits[long].max(initial=0))} units of time"] = long
+        longest = duration(waits[long].max(initial=0), model.filled_in.get("time_unit"))
+        problems[f"end with a long queue, of up to {longest}"] = long
     for problem, applies in problems.items():
         arcs = np.flatnonzero(applies)
         if len(arcs):

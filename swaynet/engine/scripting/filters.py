@@ -29,7 +29,7 @@ def wanted_values(graph: Graph, event: Any, filters: Mapping[str, Any]) -> tuple
             continue
         plain = in_python_types(value)
         values = list(plain) if isinstance(plain, list | set | range) else [plain]
-        wanted[column] = [_checked(column, one) for one in values] if name in _COLUMNS else values
+        wanted[column] = [_checked(column, one) for one in values] if kind else values
     return name, wanted
 
 
