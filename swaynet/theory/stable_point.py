@@ -145,9 +145,10 @@ def _estimated(population: Population, gains: Floats) -> StablePoint:
         ]
         return np.mean(each, axis=0)
 
-    def spread(theta: Floats, there: Floats, covariance: np.ndarray, nudge: float) -> float | None:
+    def spread(theta: Floats, covariance: np.ndarray, nudge: float) -> float | None:
         """Returns a root's standard error, or None if it does not attract."""
-        slopes = [(gradient(theta + nudge * axis) - there) / nudge for axis in np.eye(len(theta))]
+        steps = nudge * np.eye(len(theta))
+        slopes = [(gradient(theta + step) - gradient(theta - step)) / (2 * nudge) for step in steps]
         if not np.isfinite(slopes).all() or np.linalg.eigvals(slopes).real.min() <= 0:
             return None
         inverse = np.linalg.inv(np.transpose(slopes))
@@ -164,10 +165,10 @@ def _estimated(population: Population, gains: Floats) -> StablePoint:
                 )
             covariance = _covariance(population, gains, found.x, batch)
             nudge = 1e-2 * (1 + float(np.linalg.norm(found.x)))
-            standard_error = spread(found.x, found.fun, covariance, nudge)
+            standard_error = spread(found.x, covariance, nudge)
             if standard_error is not None and 2 * standard_error > nudge:
                 # Where the gradient jumps, too few samples lie within so short a nudge to tell its slope.
-                standard_error = spread(found.x, found.fun, covariance, 2 * standard_error)
+                standard_error = spread(found.x, covariance, 2 * standard_error)
     except Exception as error:  # the search visits decisions that the user's class may not allow
         return StablePoint(None, f"it is unknown: the numerical search met {type(error).__name__}: {error}")
     if standard_error is None:
