@@ -48,6 +48,7 @@ class UserCode:
         fields = {**fields, "stream": self.stream}
         if self.is_short:
             self.names = names_in_methods(owner)
+            # Held here, or its memory would be freed: below, the table keeps only its address.
             fields["owner"] = self._marked_struct = marked_struct(owner)
         elif self.is_compiled:
             self.names = names = set(methods)

@@ -14,9 +14,8 @@ from swaynet.scenarios.files.accounting import HEADER, TITLE, USED
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.graph_records import Attributes, GraphRecords, folded, from_items, from_networkx
 
-Link = tuple[
-    Hashable, Hashable, dict[str, Any], bool
-]  # its ends, its attributes, and whether it goes one way
+# Its ends, its attributes, and whether it goes one way.
+Link = tuple[Hashable, Hashable, dict[str, Any], bool]
 _TIMES_IGNORED = "the times of its nodes and edges are ignored. A trace can hold them."
 _GML_PIECE = re.compile(
     r'"[^"]*"|#.*|(?P<graph>\bgraph\s*\[)|(?<=\s)(?P<whole>[-+]?\d+)(?=[eE][-+]?\d+\b)'

@@ -54,7 +54,7 @@ def _read_cells(document: Document) -> GraphRecords:
 
 
 def _from_matrix(matrix: Matrix) -> GraphRecords:
-    """Returns a cell that is not 0 is an edge from its row to its column."""
+    """Returns the graph in which each cell that is not 0 is an edge from its row to its column."""
     from scipy import sparse
 
     labels = matrix.labels or matrix.heading or [str(node) for node in range(len(matrix.values))]

@@ -87,7 +87,7 @@ def _holds_table(sheet: "Worksheet") -> bool:
 
 
 def _is_comment(cells: list[str]) -> bool:
-    """Returns a lone # beside other cells heads a column of row numbers."""
+    """Tells whether a row is a comment. A lone # beside other cells heads a column of row numbers."""
     return bool(COMMENT_LINE.match(f"{cells[0]}," if any(cells[1:]) else cells[0]))
 
 

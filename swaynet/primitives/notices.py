@@ -6,5 +6,5 @@ always = False  # the command sets it
 
 
 def are_wanted() -> bool:
-    """Returns a program that embeds swaynet hears nothing, unless a person watches it."""
+    """Tells whether to print notices. A program that embeds swaynet gets none, unless a person watches."""
     return sys.stderr is not None and (always or hasattr(sys, "ps1") or sys.stderr.isatty())

@@ -52,7 +52,7 @@ def protect_sources(out: Path, sources: Iterable[str | Path], is_folder: bool) -
 
 
 def _holds(place: Path, path: Path) -> bool:
-    """Yields what kept the message. Of two that did so equally long, the first counts."""
+    """Tells whether `path` is `place` itself, or one of the results in it."""
     path = path.resolve()
     for parent in (path, *path.parents) if place.exists() else ():
         if parent.exists() and parent.samefile(place):

@@ -1,4 +1,4 @@
-"""Makes what an earlier release stored look like today's format, so that no other code asks for its age.
+"""Makes what an earlier release stored look like today's format, so that readers need not ask its age.
 
 Nothing on the disk changes. What a release did not record cannot be made up: it is null.
 """
