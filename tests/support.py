@@ -28,6 +28,10 @@ def public_data(name):
     return path
 
 
+def descendants(kind):
+    return [found for child in kind.__subclasses__() for found in (child, *descendants(child))]
+
+
 def small(changes=None):
     """Six unlike agents on a ring, without noise."""
     return sw.load(

@@ -7,7 +7,7 @@ import pytest
 import swaynet as sw
 from classifying import classifier
 from lying import lie, seven
-from support import ROOT, small
+from support import ROOT, descendants, small
 from swaynet.scenarios.schema.validation import Section
 
 PAGES = ROOT / "docs/reference"
@@ -16,10 +16,6 @@ PAGES = ROOT / "docs/reference"
 def missing(names, page):
     text = (PAGES / f"{page}.md").read_text(encoding="utf-8")
     return sorted(name for name in set(names) if f"`{name}`" not in text)
-
-
-def descendants(kind):
-    return [found for child in kind.__subclasses__() for found in (child, *descendants(child))]
 
 
 def test_the_pages_are_what_the_source_gives():

@@ -5,12 +5,9 @@ import inspect
 import itertools
 
 import swaynet as sw
+from support import descendants
 from swaynet.scenarios.schema.rules import BuiltIn
 from swaynet.scenarios.schema.validation import Section
-
-
-def descendants(kind):
-    return [found for child in kind.__subclasses__() for found in (child, *descendants(child))]
 
 
 def test_every_key_is_followed_by_a_sentence():

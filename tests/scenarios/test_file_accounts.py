@@ -2,15 +2,14 @@
 
 import re
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import openpyxl
 import pytest
 
 import swaynet as sw
-from reading import read_file
-from support import ROOT, alike, fast
+from reading import read_file, saved
+from support import alike, fast
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.files import tables
 from swaynet.scenarios.files.graphs import read_graph
@@ -18,17 +17,8 @@ from swaynet.scenarios.files.matrices import read_matrix
 from swaynet.scenarios.files.tables import read_table
 from swaynet.scenarios.files.traces import read_trace
 
-CASES = ROOT / "tests" / "cases" / "files"
 GEXF = '<gexf xmlns="http://gexf.net/1.3"><graph><nodes count="{}"><node id="a"/><node id="b"/></nodes>{}'
 GEXF += '<edges><edge source="a" target="b"/></edges></graph></gexf>'
-
-
-def saved(content):
-    """A case's path, or that of a new file with this text."""
-    if re.fullmatch(r"[\w.-]+\.\w+", content):
-        return str(CASES / content)
-    Path("input.txt").write_text(content, encoding="utf-8")
-    return "input.txt"
 
 
 def edges_of(records):

@@ -12,8 +12,8 @@ import openpyxl
 import pytest
 
 import swaynet as sw
-from reading import read_file
-from support import ROOT, alike, fast
+from reading import read_file, saved
+from support import alike, fast
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.files import document
 from swaynet.scenarios.files.graphs import read_graph
@@ -22,17 +22,8 @@ from swaynet.scenarios.files.tables import read_table
 from swaynet.scenarios.files.traces import read_trace
 from swaynet.theory.stable_point import stable_point
 
-CASES = ROOT / "tests" / "cases" / "files"
 CITIES = "Lisbon-Málaga Málaga-Paris Lisbon-Paris Oslo-Paris Oslo-Riga Málaga-Riga"
 GRAPHML = '<graphml xmlns="http://graphml.graphdrawing.org/xmlns">{}</graphml>'
-
-
-def saved(content, name="input.txt"):
-    """A case's path, or that of a new file with this content."""
-    if isinstance(content, str) and re.fullmatch(r"[\w.-]+\.\w+", content):
-        return str(CASES / content)
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return name
 
 
 def on_graph(content, delay=0, **keys):

@@ -1,7 +1,7 @@
 """Every reader gives quantities and times their right values, or names what it cannot know."""
 
 import io
-import re
+from functools import partial
 from pathlib import Path
 
 import networkx as nx
@@ -9,16 +9,16 @@ import numpy as np
 import polars as pl
 import pytest
 
+import reading
 import swaynet as sw
 from reading import read_file
-from support import ROOT, alike, fast
+from support import alike, fast
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.files import long_logs
 from swaynet.scenarios.files.graphs import read_graph
 from swaynet.scenarios.files.traces import read_trace
 
-CASES = ROOT / "tests" / "cases" / "files"
 EDGES = "source,target,{}\nA,B,{}\nB,C,{}\nC,A,{}\n"
 MATRIX = "A,0,{0},{2}\nB,{0},0,{1}\nC,{2},{1},0\n"
 GML = (
@@ -28,13 +28,7 @@ GML = (
 )
 MESSAGES = "sender,receiver,sent,received\n"
 
-
-def saved(content, name="input.csv"):
-    """A case's path, or that of a new file with this content."""
-    if isinstance(content, str) and re.fullmatch(r"[\w.-]+\.\w+", content):
-        return str(CASES / content)
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return name
+saved = partial(reading.saved, name="input.csv")
 
 
 def on_edges(content, attribute="delay", key="delay", **keys):
@@ -385,7 +379,7 @@ def test_an_npz_has_its_test_set_in_any_letter_case_and_may_hold_anything_else(n
     x, stream = np.linspace(-1, 1, 40)[:, None], io.BytesIO()
     arrays = dict(zip(names.split(), (x, x[:, 0] > 0, x[[0, -1]], [True, False]), strict=True))
     np.savez(stream, **arrays, seed=7, settings={"a": 1})
-    scenario = classifier(saved(stream.getvalue(), "rows.npz"))
+    scenario = classifier(saved(stream.getvalue(), name="rows.npz"))
     assert fast(scenario).summary.test_accuracy == 0 and build(scenario).read_differently
 
 
