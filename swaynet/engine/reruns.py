@@ -14,7 +14,7 @@ from swaynet.records.agreement import have_same_past
 from swaynet.records.changes import Change, Moment, changes_in
 from swaynet.records.run import Run, RunLike, open_run, stored_scenario
 from swaynet.records.store import MemoryStore
-from swaynet.records.summary import ENDED_BY_ITSELF
+from swaynet.records.summary import ENDED_BY_ITSELF, has_live_script
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.plain import comparable, storable, users_objects
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
@@ -135,5 +135,4 @@ def plan_changes(session: Session, run: Run, scenario: Scenario) -> None:
 def outlasts_the_agents(run: Run) -> bool:
     """Tells whether a script may have kept the run going up to `until`."""
     until, summary = run.scenario.settings.until, run.summary
-    is_live = summary.get("scripted") and not summary.get("script_is_recorded")
-    return bool(is_live) and until is not None and summary.time >= until - ONE_TICK
+    return has_live_script(summary) and until is not None and summary.time >= until - ONE_TICK

@@ -28,7 +28,7 @@ from swaynet.records.checkpoints import checkpoint_bytes, read_checkpoint
 from swaynet.records.processors import Processor, Processors
 from swaynet.records.run import Run, RunLike
 from swaynet.records.store import MemoryStore, Store, Writer
-from swaynet.records.summary import ENDED_BY_ITSELF
+from swaynet.records.summary import ENDED_BY_ITSELF, has_live_script
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.live_changes import revise
@@ -158,18 +158,19 @@ class Fork:
                 "resume it to a later end."
             )
         is_whole, known_until = summary.status in ENDED_BY_ITSELF, summary.get("script_known_until")
-        had_script = setup is None and summary.get("scripted") and not summary.get("script_is_recorded")
+        had_script = setup is None and has_live_script(summary)
         is_untold = had_script and summary["format_version"] < 4
         notes = {
             "The script's recorded changes are made again, but the script itself does not run.": had_script,
             "The run does not say whether its script had ended. If it had not, give it as setup=.": is_untold,
         }
         recorded = [] if setup or run.changes is None else changes_in(run.changes)
+        branches = branches_of(run)
         return cls(
             run.scenario.carrying(model.files),
             tick,
-            branches_of(run) if setup else [change for change in recorded if change.call != "stop"],
-            tuple(branches_of(run)),
+            branches if setup else [change for change in recorded if change.call != "stop"],
+            tuple(branches),
             bool(summary.get("scripted")),
             None if setup else summary.time if is_untold and not is_whole else known_until,
             outlasts_the_agents(run),

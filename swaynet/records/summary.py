@@ -122,6 +122,11 @@ def aim_in(summary: Summary) -> Aim:
     return AIMS[summary.seeks]
 
 
+def has_live_script(summary: Mapping[str, Any]) -> bool:
+    """Tells whether a script's own code took part in the run, and not only its recorded changes."""
+    return bool(summary.get("scripted") and not summary.get("script_is_recorded"))
+
+
 def numbers_of(summary: Summary) -> dict[str, Any]:
     """Returns every number of a summary, with its counts of messages. One without a value is None."""
     no_numbers = RESERVED_NAMES.union(POINTS)

@@ -25,7 +25,7 @@ from swaynet.records.log import EventLog
 from swaynet.records.processors import Processors
 from swaynet.records.run import Run
 from swaynet.records.store import Writer
-from swaynet.records.summary import INCOMPLETE
+from swaynet.records.summary import INCOMPLETE, has_live_script
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario
 
@@ -222,8 +222,7 @@ class Session:
             self._is_writing = False
 
     def _origin_so_far(self) -> dict[str, Any]:
-        is_live = self._origin["scripted"] and not self._origin.get("script_is_recorded")
-        if is_live and not self.script.has_ended:
+        if has_live_script(self._origin) and not self.script.has_ended:
             return self._origin | {"script_known_until": to_time(self.world.now)}
         return self._origin
 
