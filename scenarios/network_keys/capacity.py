@@ -26,8 +26,8 @@ class BandwidthKey(NetworkKey):
         # A scale takes the place of the file's unit, so it must be far above any unit.
         return {"network.bandwidth.scale": 1e15 if value.scale is None else value.scale * 1e9}
 
-    def slowness(self, links: Any) -> Floats | None:
-        return 1 / links["bandwidth"].to_numpy() if "bandwidth" in links.columns else None
+    def slowness(self, links: Any) -> Floats:
+        return 1 / links["bandwidth"].to_numpy()
 
 
 class UplinkKey(BandwidthKey):

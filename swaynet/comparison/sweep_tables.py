@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from swaynet.comparison.selection import RULE_KEY, Selection, cell_ranks, select
+from swaynet.comparison.selection import RULE_KEY, Rank, Selection, cell_ranks, select
 from swaynet.comparison.statistics import SURVIVORS, cell_means, paired_differences
 from swaynet.metrics import METRICS
 from swaynet.primitives.errors import first_few
@@ -50,8 +50,10 @@ def sweep_verdict(sweep: Sweep) -> list[str]:
         lines.append(
             f"Missing: {counted(missing, 'run')} of earlier commands. Each does its own if it is repeated."
         )
-    lines += [*_range_of_means(chosen), *_diverged_cells(chosen), *_goal_lines(chosen), *chosen.remarks]
-    lines += sweep.summary.notes
+    objective = chosen.usual_objective()
+    means, ranks = cell_means(chosen, [objective.metric]), cell_ranks(chosen, objective)
+    lines += _range_of_means(chosen, objective.metric, means, ranks) + _diverged_cells(chosen, means, ranks)
+    lines += [*_goal_lines(chosen), *chosen.remarks, *sweep.summary.notes]
     lines += [
         *missing_values(chosen, shown_metrics(chosen)),
         *(f"Warning: {text}" for text in chosen.warnings),
@@ -140,11 +142,9 @@ def _interval_text(mean: float | None, low: float | None, high: float | None, sy
     return f"{number(mean, 3)} {spread}"
 
 
-def _range_of_means(chosen: Selection) -> list[str]:
-    objective = chosen.usual_objective()
-    metric, ranks = objective.metric, cell_ranks(chosen, objective)
+def _range_of_means(chosen: Selection, metric: str, cells: pl.DataFrame, ranks: list[Rank]) -> list[str]:
     is_whole = pl.Series([not rank.without_value for rank in ranks], dtype=pl.Boolean)
-    whole = cell_means(chosen, [metric]).filter(is_whole).sort(metric)
+    whole = cells.filter(is_whole).sort(metric)
     if whole.is_empty() or len(ranks) < 2:
         return []
     least, most = (
@@ -157,9 +157,7 @@ def _range_of_means(chosen: Selection) -> list[str]:
     ]
 
 
-def _diverged_cells(chosen: Selection) -> list[str]:
-    objective = chosen.usual_objective()
-    cells, ranks = cell_means(chosen, [objective.metric]), cell_ranks(chosen, objective)
+def _diverged_cells(chosen: Selection, cells: pl.DataFrame, ranks: list[Rank]) -> list[str]:
     if not (count := (cells["diverged"] > 0).sum()) or len(cells) < 2:
         return []
     worst = cells.row(ranks.index(max(ranks)), named=True)

@@ -111,7 +111,8 @@ class Recorder:
         model, world, point = self._model, self._world, self._measures.points.stable
         ended, causes = status != INCOMPLETE, imbalances(model)
         measured = self._metrics.at_the_end if ended else self._metrics.measure(sparing=True)
-        is_suspect = ended and causes and may_be_biased(model, measured | self._measures.facts)
+        facts = self._measures.facts
+        is_suspect = ended and causes and may_be_biased(model, measured | facts)
         suspicion = bias_warning(causes) if is_suspect else None
         summary = {
             "format_version": FORMAT_VERSION,
@@ -120,7 +121,7 @@ class Recorder:
             "status": status,
             "ended_because": because,
             **{name: value for name, value in measured.items() if name not in ("sent", "bits")},
-            **self._measures.facts,
+            **facts,
             "gap_unresolved": bool(point.error and (measured["gap"] or 0) < (2 * point.error) ** 2),
             "messages": world.message_counts,
             "imbalances": causes,
