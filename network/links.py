@@ -7,12 +7,17 @@ import numpy as np
 from swaynet.network import traces
 from swaynet.network.description import Network
 from swaynet.network.dropout import Outages, is_down
+from swaynet.network.lines import Lines
 from swaynet.network.messages import NONE, Messages, claim, release
 from swaynet.network.schedules import UNSCHEDULED
+from swaynet.network.transfers import empty_line, enter_line, leave_line, recall_passage, share_pipes
 from swaynet.network.transmission import (
+    CRASHED,
     CUT,
     EDGE_DOWN,
+    IN_LINE,
     LOST,
+    NO_LINE,
     TRAVELS,
     Transmitter,
     is_lost,
@@ -37,6 +42,7 @@ from swaynet.primitives.structs import (
 )
 from swaynet.primitives.ticks import NEVER, after, rounded_ticks
 
+_LEAST_AT_ONCE = 32  # messages that can leave their lines in one step
 _PerArc: TypeAlias = Annotated[Ints, Pack("arc")]
 
 
@@ -75,8 +81,15 @@ class Links(Struct):
     look_at_inboxes: Hook
     transmit: IntHook
     jittered_delay: IntHook
+    # These are None until a pipe has a rate, and the last until one is shared.
+    lines: InPython[Lines | None]
+    enter_line: IntHook
+    leave_line: IntHook
+    empty_line: Hook
+    recall_passage: IntHook
+    share_pipes: Hook
 
-    # A parcel is a chain of messages of one sending that arrive at one tick. It costs a scheduler one event.
+    # A parcel is a chain of messages that set off together and arrive at one tick. It costs one event.
     parcel_count: Counter
     parcels: Ints
     arrivals: Ints
@@ -114,11 +127,12 @@ class Links(Struct):
             arcs_out=[],
             is_absent=[],
             dropout_kernel=None,
+            lines=None,
             **{
                 name: getattr(graph, name)
                 for name in ("first", "sender", "receiver", "first_inbox", "arc_of_inbox")
             },
-            **{name: np.zeros(max_degree) for name in ("parcels", "arrivals")},
+            **{name: np.zeros(max(max_degree, _LEAST_AT_ONCE)) for name in ("parcels", "arrivals")},
         )
         if network.schedule is not None:
             links.schedule = network.schedule.part(graph, network.weights, network.reweight, seed)
@@ -126,8 +140,8 @@ class Links(Struct):
             links.let_edges_drop_out(BoundKernel(is_down, Outages.of(network.dropout, graph, seed)), False)
         if graph.directed and in_rounds and network.uses_slots:
             links.look_at_inboxes = BoundKernel(_look_at_inboxes, links)
-        if network.jitter is not None:
-            links.add_jitter(network.jitter)
+        if network.jitter is not None or network.underlay:
+            links.add_jitter(network.jitter or Durations(0))
         if not is_plain(network):
             links.leave_plain_path()
         return links
@@ -151,17 +165,33 @@ class Links(Struct):
             self.look_at_inboxes = BoundKernel(_look_at_inboxes, self)
 
     def leave_plain_path(self) -> None:
-        """Switches to the slower way of sending, which allows for queues and bursts."""
+        """Switches to the slower way of sending, which allows for sizes, retries and bursts."""
         if not self.transmit:
             self.transmit = BoundKernel(transmit, self.transmitter)
+
+    def follow_rates(self, network: Network, pipes: Ints, now: int) -> None:
+        """Takes note that the network has new rates for these pipes."""
+        if self.lines is None:
+            self.leave_plain_path()
+            self.lines = Lines(network, self.transmitter, self.messages)
+            for hook in (enter_line, leave_line, empty_line, recall_passage):
+                setattr(self, hook.__name__, BoundKernel(hook, self.lines.transfers))
+        self.lines.follow_rates(pipes, now)
+        if self.lines.transfers.shares and not self.share_pipes:
+            self.share_pipes = BoundKernel(share_pipes, self.lines.transfers)
 
     @property
     def sent_count(self) -> int:
         return int(np.add.reduce(self.sent))
 
     @property
+    def all_bits(self) -> Floats:
+        """For each arc, the bits of all tries that have begun."""
+        return self.bits + self.lines.transfers.begun if self.lines else self.bits
+
+    @property
     def bits_count(self) -> float:
-        return float(np.add.reduce(self.bits))
+        return float(np.add.reduce(self.all_bits))
 
     @property
     def in_flight(self) -> int:
@@ -204,8 +234,6 @@ def address(links: Links, sender: int, version: int, slot: int, bits: int, now: 
         messages.bits[message] = bits
         count += 1
     messages.outbox_count = count
-    if links.transmit:
-        links.transmitter.first_wait = -1
     if links.look_at_inboxes:
         links.look_at_inboxes(sender, slot)
 
@@ -218,15 +246,21 @@ def _look_at_inboxes(links: Links, agent: int, slot: int) -> None:
 
 
 @kernel
-def carry(links: Links, message: int, attempt: int, now: int) -> int:
-    """Settles a message's fate. Returns TRAVELS, having put it into a parcel, or why it is dropped."""
+def carry(links: Links, message: int, attempt: int, is_receiver_down: bool, now: int) -> int:
+    """Sends a message. Returns TRAVELS, having put it into a parcel, IN_LINE, or why it is dropped."""
     messages, transmitter = links.messages, links.transmitter
     arc, bits = messages.arc[message], messages.bits[message]
     links.sent[arc] += 1
-    if links.cuts[arc] > 0:
-        return CUT
-    if links.uses_slots and not links.is_open[arc]:
-        return EDGE_DOWN
+    fate = (
+        CUT if links.cuts[arc] > 0 else EDGE_DOWN if links.uses_slots and not links.is_open[arc] else TRAVELS
+    )
+    if links.enter_line:
+        in_line = CRASHED if fate == TRAVELS and is_receiver_down else fate
+        in_line = links.enter_line(message, in_line, attempt, _delay(links, arc, attempt, now), now)
+        if in_line != NO_LINE:
+            return in_line
+    if fate != TRAVELS:
+        return fate
     if links.transmit:
         fate, leaves_at = links.transmit(arc, bits, attempt, now), transmitter.leaves_at
         spent = float(transmitter.size) * transmitter.tries
@@ -234,18 +268,23 @@ def carry(links: Links, message: int, attempt: int, now: int) -> int:
         fate, leaves_at, spent = LOST if is_lost(transmitter, arc, attempt) else TRAVELS, now, float(bits)
     links.bits[arc] += spent
     if fate == TRAVELS:
-        _pack(links, message, after(leaves_at, _delay(links, arc, attempt, now)))
+        pack(links, message, after(leaves_at, _delay(links, arc, attempt, now)))
     return fate
 
 
 @kernel
-def last_transmission(links: Links, message: int, fate: int) -> tuple[int, int, int]:
-    """Returns the wait, tries and size of the message just carried: all 0 if it never got onto its link."""
+def last_transmission(links: Links, message: int, fate: int) -> tuple[int, int]:
+    """Returns the tries and size of the message just carried: both 0 if it never got onto its link.
+
+    In a line its tries are NONE, since they are not known yet.
+    """
+    if links.recall_passage and links.recall_passage(message):
+        return NONE, links.transmitter.size if fate == IN_LINE else 0
     if (fate != TRAVELS) & (fate != LOST):
-        return 0, 0, 0
+        return 0, 0
     if links.transmit:
-        return links.transmitter.queued, links.transmitter.tries, links.transmitter.size
-    return 0, 1, links.messages.bits[message]
+        return links.transmitter.tries, links.transmitter.size
+    return 1, links.messages.bits[message]
 
 
 @kernel
@@ -262,11 +301,15 @@ def _jittered_delay(links: Links, arc: int, attempt: int, now: int) -> int:
     delay = traced(links.transmitter, traces.DELAY, arc, now)
     if delay == traces.UNTRACED:
         delay = draw_time(links.delays, arc, links.seed, DELAY, owner, attempt)
-    return rounded_ticks(delay + draw_time(links.jitter, arc, links.seed, JITTER, owner, attempt))
+    if len(links.jitter.codes):
+        delay += draw_time(links.jitter, arc, links.seed, JITTER, owner, attempt)
+    if links.transmitter.route_delay:
+        delay += links.transmitter.route_delay(arc, links.seed, owner, attempt)
+    return rounded_ticks(delay)
 
 
 @kernel
-def _pack(links: Links, message: int, arrival: int) -> None:
+def pack(links: Links, message: int, arrival: int) -> None:
     messages, count = links.messages, links.parcel_count
     if arrival > links.horizon:
         links.past_horizon += 1

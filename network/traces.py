@@ -5,9 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from swaynet.network.description import UNLIMITED, Network
-from swaynet.primitives.jit import outlined_kernel
-from swaynet.primitives.structs import Counter, FloatRows, Floats, IntRows, Ints, Struct
+from swaynet.primitives.jit import kernel, outlined_kernel
+from swaynet.primitives.structs import Counter, FloatRows, IntRows, Ints, Register, Struct
 from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, after, rounded_ticks
 
 TRACED = ("bandwidth", "delay", "loss")
@@ -46,33 +45,26 @@ class Traces(Struct):
     timing: IntRows  # for each track: begins, length, every, period
     ticks: Ints
     values: FloatRows
-    sender: Ints
-    bandwidth: Floats
-    uplink: Floats
     holds_until: Counter  # of the value that was last looked up
+    bits_left: Register  # where the last try that was followed stopped
 
     @classmethod
-    def of(cls, tracks: Sequence[Track], network: Network) -> Self:
+    def of(cls, tracks: Sequence[Track], arc_count: int) -> Self:
         offsets = np.cumsum([0, *(len(track.ticks) for track in tracks)])
-        entries = np.concatenate(
-            [
-                np.column_stack(
-                    [track.arcs, np.full(len(track.arcs), k), track.low + offsets[k], track.high + offsets[k]]
-                )
-                for k, track in enumerate(tracks)
-            ]
-        )
+        each = [
+            np.column_stack(
+                [track.arcs, np.full(len(track.arcs), k), track.low + offsets[k], track.high + offsets[k]]
+            )
+            for k, track in enumerate(tracks)
+        ]
+        entries = np.concatenate([np.zeros((0, 4), np.int64), *each])
         entries = entries[np.lexsort((-entries[:, 1], entries[:, 0]))]
-        rows = [np.concatenate([getattr(track, name) for track in tracks]) for name in ("ticks", "values")]
         return cls(
-            first=np.searchsorted(entries[:, 0], np.arange(network.graph.arc_count + 1)),
+            first=np.searchsorted(entries[:, 0], np.arange(arc_count + 1)),
             entries=entries[:, 1:],
-            timing=[track[-4:] for track in tracks],
-            ticks=rows[0],
-            values=rows[1],
-            sender=network.graph.sender,
-            bandwidth=network.bandwidth,
-            uplink=network.uplink,
+            timing=np.array([track[-4:] for track in tracks], np.int64).reshape(-1, 4),
+            ticks=np.concatenate([np.zeros(0, np.int64), *(track.ticks for track in tracks)]),
+            values=np.concatenate([np.zeros((0, 3)), *(track.values for track in tracks)]),
         )
 
 
@@ -124,21 +116,36 @@ def _changes_in(traces: Traces, now: int, ticks: int) -> None:
         traces.holds_until = after(now, ticks)
 
 
-def end_of_try(traces: Traces, arc: int, start: int, bits: int) -> int:
-    """Returns when the integral of the arc's rate from `start` reaches `bits`, or NEVER."""
-    left, now, idle_turns, uplink = float(bits), start, 0, traces.uplink[traces.sender[arc]]
-    while now != NEVER and idle_turns < _MOST_IDLE_TURNS + len(traces.ticks):
-        rate = _look_up(traces, BANDWIDTH, arc, now)
-        if rate == UNTRACED:
-            rate = np.inf if traces.bandwidth[arc] == UNLIMITED else traces.bandwidth[arc]
-        if uplink != UNLIMITED and uplink < rate:
-            rate = uplink
-        if rate == np.inf:
-            return now
-        span = traces.holds_until - now
+@outlined_kernel
+def traced_rate(traces: Traces, arc: int, now: int, usual: float) -> float:
+    """Returns an arc's rate, which is the `usual` one where no trace gives any. A 0 holds until it ends."""
+    rate = _rate(traces, arc, now, usual)
+    for _ in range(_MOST_IDLE_TURNS + len(traces.ticks)):
+        later = traces.holds_until
+        if rate > 0 or later == NEVER or _rate(traces, arc, later, usual) > 0:
+            traces.holds_until = later
+            return rate
+    traces.holds_until = NEVER
+    return rate
+
+
+@kernel
+def _rate(traces: Traces, arc: int, now: int, usual: float) -> float:
+    rate = _look_up(traces, BANDWIDTH, arc, now)
+    return usual if rate == UNTRACED else rate
+
+
+@outlined_kernel
+def end_of_try(traces: Traces, arc: int, start: int, stop: int, bits: float, usual: float) -> int:
+    """Returns when the integral of the arc's rate from `start` reaches `bits`, or NEVER if not by `stop`."""
+    now, idle_turns, traces.bits_left = start, 0, 0.0
+    while now < stop and idle_turns < _MOST_IDLE_TURNS + len(traces.ticks):
+        rate = _rate(traces, arc, now, usual)
+        until = traces.holds_until if traces.holds_until < stop else stop
         # Half a tick spares a try that just fits a wait, over a rounding error, through an outage after it.
-        if rate > 0 and (traces.holds_until == NEVER or left / rate * TICKS_PER_UNIT <= span + 0.5):
-            return after(now, rounded_ticks(left / rate))
-        left, idle_turns = left - rate * (span / TICKS_PER_UNIT), 0 if rate > 0 else idle_turns + 1
-        now = traces.holds_until
+        if rate > 0 and (until == NEVER or bits / rate * TICKS_PER_UNIT <= until - now + 0.5):
+            return after(now, rounded_ticks(bits / rate))
+        bits, idle_turns = bits - rate * ((until - now) / TICKS_PER_UNIT), 0 if rate > 0 else idle_turns + 1
+        now = until
+    traces.bits_left = bits
     return NEVER

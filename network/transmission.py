@@ -1,13 +1,15 @@
-"""Getting a message onto its link: its size, its wait in the queue, and its tries until one is not lost."""
+"""Getting a message onto its link: its size, and its tries until one is not lost."""
 
 from collections.abc import Sequence
-from typing import Self
+from typing import Self, TypeAlias
 
 import numpy as np
 
-from swaynet.network import traces
-from swaynet.network.description import UNLIMITED, Network
-from swaynet.primitives.draws import BURST, LOSS, draw_key, pair, subkey, uniform
+from swaynet.network.description import Network
+from swaynet.network.traces import LOSS as TRACED_LOSS
+from swaynet.network.traces import UNTRACED, Traces, Track, traced_value
+from swaynet.network.underlay import Routes, route_delay, route_loss
+from swaynet.primitives.draws import BURST, CABLE, LOSS, draw_key, pair, subkey, uniform
 from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import (
     BoundKernel,
@@ -15,16 +17,18 @@ from swaynet.primitives.structs import (
     FloatHook,
     FloatRows,
     Floats,
-    IntHook,
+    InPython,
     IntRows,
     Ints,
     Struct,
 )
-from swaynet.primitives.ticks import NEVER, after, rounded_ticks
+from swaynet.primitives.ticks import NEVER, after
 
 DROP_REASONS = ("cut", "edge_down", "loss", "crashed", "congestion")
-CUT, EDGE_DOWN, LOST, CRASHED, CONGESTED, TRAVELS = range(6)
+CUT, EDGE_DOWN, LOST, CRASHED, CONGESTED, TRAVELS, IN_LINE, NO_LINE = range(8)
 _UNTRIED, _GOOD, _BAD = range(3)
+# The share of tries that is lost, the two chances of `Spells` if that is in bursts, and the route's share.
+Losses: TypeAlias = tuple[float, float, float, float]
 
 
 class Transmitter(Struct):
@@ -40,59 +44,54 @@ class Transmitter(Struct):
     retry_after: int
     model_bits: int
     model_size: int
-    bandwidth: Floats
-    uplink: Floats
-    max_wait: int
-    free_at: Ints  # the end of each arc's queue, and then of each agent's
-    first_wait: Counter  # of the current sending, or −1 before its first message
-    queued_total: Floats
     resent: Counter
-    # For each arc, and each of traces.TRACED: 1 if a trace gives it, and −1 while a fault overrules that.
+    lines_due_at: Counter  # when something next happens in a line
+    # For each arc, and each of TRACED: 1 if a trace gives it, and −1 while a fault overrules that.
     is_traced: IntRows
+    traces: InPython[Traces | None]
     traced_value: FloatHook
-    end_of_try: IntHook
+    routes: InPython[Routes | None]
+    route_delay: FloatHook
+    route_loss: FloatHook
     # What became of the last message.
     size: Counter
-    queued: Counter
     tries: Counter
     leaves_at: Counter
+    # And in a line.
+    fate: Counter
+    arrives_at: Counter
+    queued: Counter
+    transfer: Counter
+    pipe: Counter
 
     @classmethod
     def of(cls, network: Network, seed: int) -> Self:
         graph, arcs = network.graph, network.graph.arc_count
-        shared = (
-            "loss",
-            "bursts",
-            "retries",
-            "retry_after",
-            "model_bits",
-            "model_size",
-            "bandwidth",
-            "uplink",
-        )
-        return cls(
+        shared = "loss", "bursts", "retries", "retry_after", "model_bits", "model_size"
+        transmitter = cls(
             seed=seed,
             may_lose=network.loss.any(),
             sender=graph.sender,
             receiver=graph.receiver,
             spell=np.zeros(arcs, np.int64),
             tries_so_far=np.zeros(arcs, np.int64),
-            max_wait=NEVER if network.max_wait is None else network.max_wait,
-            free_at=np.zeros(arcs + graph.count, np.int64),
-            queued_total=np.zeros(arcs),
+            lines_due_at=NEVER,
             is_traced=np.zeros((0, 3)),
+            traces=None,
+            routes=network.underlay and Routes.of(network.underlay),
             **{name: getattr(network, name) for name in shared},
         )
+        if routes := transmitter.routes:
+            transmitter.route_delay = BoundKernel(route_delay, routes)
+            transmitter.route_loss = BoundKernel(route_loss, routes)
+        return transmitter
 
-    def follow(self, tracks: Sequence[traces.Track], network: Network) -> None:
-        table, self.is_traced = (
-            traces.Traces.of(tracks, network),
-            np.zeros((network.graph.arc_count, 3), np.int64),
-        )
+    def follow(self, tracks: Sequence[Track]) -> None:
+        self.traces = Traces.of(tracks, len(self.sender))
+        self.is_traced = np.zeros((len(self.sender), 3), np.int64)
         for track in tracks:
             self.is_traced[track.arcs] |= track.gives
-        self.traced_value = BoundKernel(traces.traced_value, table)
-        self.end_of_try = BoundKernel(traces.end_of_try, table)
+        self.traced_value = BoundKernel(traced_value, self.traces)
 
     def overrule(self, quantity: int, arcs: Ints, is_overruled: np.ndarray) -> None:
         if len(self.is_traced):
@@ -100,40 +99,63 @@ class Transmitter(Struct):
 
 
 @kernel
-def _follows_trace(transmitter: Transmitter, quantity: int, arc: int) -> bool:
+def follows_trace(transmitter: Transmitter, quantity: int, arc: int) -> bool:
     return len(transmitter.is_traced) > 0 and transmitter.is_traced[arc, quantity] > 0
 
 
 @kernel
 def traced(transmitter: Transmitter, quantity: int, arc: int, now: int) -> float:
-    is_traced = _follows_trace(transmitter, quantity, arc)
-    return transmitter.traced_value(quantity, arc, now) if is_traced else traces.UNTRACED
+    is_traced = follows_trace(transmitter, quantity, arc)
+    return transmitter.traced_value(quantity, arc, now) if is_traced else UNTRACED
 
 
 def is_plain(network: Network) -> bool:
     """Tells whether every message takes one try and no time, so that `is_lost` says all."""
     scaled = network.model_size != network.model_bits
-    return not (scaled or network.retries or network.has_queues or network.bursts.any())
+    return not (scaled or network.retries or network.underlay or network.bursts.any())
 
 
 @kernel
 def is_lost(transmitter: Transmitter, arc: int, attempt: int) -> bool:
     """Tells whether a message's only try is lost, where loss is not bursty."""
-    return transmitter.may_lose != 0 and _is_try_lost(transmitter, arc, attempt, 0, transmitter.loss[arc])
+    return transmitter.may_lose != 0 and _strikes(transmitter, LOSS, arc, attempt, 0, transmitter.loss[arc])
 
 
 @kernel
-def _is_try_lost(transmitter: Transmitter, arc: int, attempt: int, retry: int, loss: float) -> bool:
+def losses_now(transmitter: Transmitter, arc: int, now: int) -> Losses:
+    """Returns what a message that is sent now meets at each of its tries."""
+    on_route = transmitter.route_loss(arc) if transmitter.route_loss else 0.0
+    loss = traced(transmitter, TRACED_LOSS, arc, now)
+    if loss != UNTRACED:
+        return loss, 0.0, 0.0, on_route
+    return transmitter.loss[arc], transmitter.bursts[arc, 0], transmitter.bursts[arc, 1], on_route
+
+
+@kernel
+def is_try_lost(transmitter: Transmitter, arc: int, attempt: int, retry: int, losses: Losses) -> bool:
+    loss, after_good, after_bad, on_route = losses
+    if after_good > 0:
+        spell = transmitter.spell[arc]
+        chance = loss if spell == _UNTRIED else after_good if spell == _GOOD else after_bad
+        lost = _is_in_bad_spell(transmitter, arc, chance)
+    else:
+        transmitter.spell[arc] = _UNTRIED  # so that bursts which a fault brings start afresh
+        lost = _strikes(transmitter, LOSS, arc, attempt, retry, loss)
+    return lost or _strikes(transmitter, CABLE, arc, attempt, retry, on_route)
+
+
+@kernel
+def _strikes(transmitter: Transmitter, purpose: int, arc: int, attempt: int, retry: int, loss: float) -> bool:
     if loss <= 0:
         return False
-    key = draw_key(transmitter.seed, LOSS, pair(transmitter.sender[arc], transmitter.receiver[arc]), attempt)
+    owner = pair(transmitter.sender[arc], transmitter.receiver[arc])
+    key = draw_key(transmitter.seed, purpose, owner, attempt)
     return uniform(subkey(key, retry) if retry else key) < loss
 
 
 @kernel
-def _is_in_bad_spell(transmitter: Transmitter, arc: int) -> bool:
-    spell, owner = transmitter.spell[arc], pair(transmitter.sender[arc], transmitter.receiver[arc])
-    chance = transmitter.loss[arc] if spell == _UNTRIED else transmitter.bursts[arc, spell - _GOOD]
+def _is_in_bad_spell(transmitter: Transmitter, arc: int, chance: float) -> bool:
+    owner = pair(transmitter.sender[arc], transmitter.receiver[arc])
     is_bad = uniform(draw_key(transmitter.seed, BURST, owner, transmitter.tries_so_far[arc])) < chance
     transmitter.tries_so_far[arc] += 1
     transmitter.spell[arc] = _GOOD + is_bad
@@ -152,41 +174,13 @@ def scaled_size(bits: int, model_bits: int, model_size: int) -> int:
 
 
 def transmit(transmitter: Transmitter, arc: int, bits: int, attempt: int, now: int) -> int:
-    """Queues a message and tries it until it passes. Returns TRAVELS, LOST or CONGESTED."""
-    rate, queue, uplink = transmitter.bandwidth[arc], arc, transmitter.uplink[transmitter.sender[arc]]
-    if uplink != UNLIMITED:
-        rate = uplink if rate == UNLIMITED or uplink < rate else rate
-        queue = len(transmitter.loss) + transmitter.sender[arc]
-    varies = _follows_trace(transmitter, traces.BANDWIDTH, arc)
-    queues = varies or rate != UNLIMITED
-    wait = transmitter.free_at[queue] - now if queues and transmitter.free_at[queue] > now else 0
-    if uplink == UNLIMITED or transmitter.first_wait < 0:
-        transmitter.first_wait = wait
-    if transmitter.first_wait > transmitter.max_wait:
-        transmitter.tries = 0
-        return CONGESTED
-    size = scaled_size(bits, transmitter.model_bits, transmitter.model_size)
-    one_try = rounded_ticks(size / rate) if rate != UNLIMITED else 0
-    loss, is_bursty, tries, end = traced(transmitter, traces.LOSS, arc, now), False, 0, now + wait
-    if loss == traces.UNTRACED:
-        loss, is_bursty = transmitter.loss[arc], transmitter.bursts[arc, 0] > 0
-    if not is_bursty:
-        transmitter.spell[arc] = _UNTRIED  # so that bursts which a fault brings start afresh
-    while True:
-        lost = (
-            _is_in_bad_spell(transmitter, arc)
-            if is_bursty
-            else _is_try_lost(transmitter, arc, attempt, tries, loss)
-        )
-        tries, end = tries + 1, transmitter.end_of_try(arc, end, size) if varies else after(end, one_try)
-        if varies and end == NEVER:  # it stays under way
-            lost = False
-        if not lost or tries > transmitter.retries:
-            break
-        end = after(end, transmitter.retry_after)
-    if queues:
-        transmitter.free_at[queue] = end
-        transmitter.queued_total[arc] += wait
+    """Tries a message on a direction without a pipe until it passes. Returns TRAVELS or LOST."""
+    losses, tries, end = losses_now(transmitter, arc, now), 1, now
+    lost = is_try_lost(transmitter, arc, attempt, 0, losses)
+    while lost and tries <= transmitter.retries:
+        lost = is_try_lost(transmitter, arc, attempt, tries, losses)
+        tries, end = tries + 1, after(end, transmitter.retry_after)
     transmitter.resent += tries - 1
-    transmitter.size, transmitter.queued, transmitter.tries, transmitter.leaves_at = size, wait, tries, end
+    transmitter.size = scaled_size(bits, transmitter.model_bits, transmitter.model_size)
+    transmitter.tries, transmitter.leaves_at = tries, end
     return LOST if lost else TRAVELS

@@ -41,7 +41,8 @@ class Impairment:
 
     It singles out `agents`, and acts on `arcs`, if not on all. One that `is_secondary` does harm only
     together with another. One that `is_setting` is the user's to choose, so its removal is a remedy.
-    `effect` is a sentence on how it acts, where that is not by the network.
+    `effect` is a sentence on how it acts, where that is not by the network. `pipes` has the names or kinds
+    of those whose rate it sets.
     """
 
     key: str
@@ -54,6 +55,7 @@ class Impairment:
     is_secondary: bool = False
     is_setting: bool = False
     effect: str = ""
+    pipes: tuple[str, ...] = ()
 
     @property
     def family(self) -> str:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from swaynet.network.graph import Graph
+from swaynet.network.description import Network
 from swaynet.primitives.arguments import in_python_types, refusal
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Ints
@@ -14,25 +14,29 @@ from swaynet.primitives.ticks import to_ticks, to_time
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.impairments import Trait
-from swaynet.scenarios.lookup import find_agents, matching_arcs
+from swaynet.scenarios.lookup import find_agents, matching_arcs, underlay_of
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys import keys_of
 from swaynet.scenarios.scenario import Scenario
 
-# Those that have a value for each arc or agent, and then the others.
+# Those that have a value for each arc, agent or cable, and then the others.
 SETTINGS = {
     "network.delay": Setting.DELAY,
     "network.jitter": Setting.JITTER,
     "network.loss": Setting.LOSS,
     "network.bandwidth": Setting.BANDWIDTH,
+    "network.uplink": Setting.UPLINK,
+    "network.downlink": Setting.DOWNLINK,
+    "network.underlay.bandwidth": Setting.CABLE_BANDWIDTH,
     "agents.compute_time": Setting.COMPUTE_TIME,
     "population.mean": Setting.MEAN,
     "population.sensitivity": Setting.SENSITIVITY,
 }
-_LINKS = "network.links"
+_LINKS, REROUTE_AFTER = "network.links", "network.underlay.reroute_after"
 KEYS = (
     *SETTINGS,
-    *(_LINKS, "network.dropout", "network.max_wait", "agents.timeout", "agents.step_size", "faults", "seed"),
+    *(_LINKS, "network.dropout", "network.max_wait", REROUTE_AFTER),
+    *("agents.timeout", "agents.step_size", "faults", "seed"),
 )
 _FROM_THE_START = {
     Trait.FALSIFIES: ("a lie", "the liars decide whom the metrics judge"),
@@ -81,7 +85,7 @@ def revise(scenario: Scenario, changes: Any, tick: int) -> Revision:
     _require_same_past(scenario, revised, tick)
     reach: dict[str, Ints] = {}
     for key, root in roots.items():
-        for name, targets in _reach(key, root, (scenario, revised), model.network.graph):
+        for name, targets in _reach(key, root, (scenario, revised), model.network):
             reach[name] = np.union1d(reach.get(name, targets), targets)
     return Revision(plain, revised, model, reach)
 
@@ -103,8 +107,8 @@ def _require_same_past(old: Scenario, new: Scenario, tick: int) -> None:
             )
 
 
-def _reach(key: str, root: str, sides: tuple[Scenario, Scenario], graph: Graph) -> list[tuple[str, Ints]]:
-    inner = key.split(".", 3)[2:]
+def _reach(key: str, root: str, sides: tuple[Scenario, Scenario], network: Network) -> list[tuple[str, Ints]]:
+    graph, inner = network.graph, key.split(".", 3)[2:]
     if root == _LINKS:
         place = slice(int(inner[0]), int(inner[0]) + 1) if inner else slice(None)
         return [
@@ -113,7 +117,9 @@ def _reach(key: str, root: str, sides: tuple[Scenario, Scenario], graph: Graph) 
             for link in side.settings.network.links[place]
             for one in keys_of(link)
         ]
-    if root.startswith("network"):
+    if root.startswith("network.underlay"):
+        return [(root, np.arange(underlay_of(network, key).graph.arc_count))]
+    if root.startswith("network") and SETTINGS.get(root) not in (Setting.UPLINK, Setting.DOWNLINK):
         return [(root, np.arange(graph.arc_count))]
     names_one = root in SETTINGS and len(inner) == 2 and inner[0] == "agents" and inner[1] in graph.index_of
     return [(root, find_agents(graph, inner[1], key) if names_one else np.arange(graph.count))]

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.network.description import Network
 from swaynet.network.graph import Graph
-from swaynet.primitives.errors import InputError, suggest
+from swaynet.network.underlay import Underlay
+from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.structs import FloatRows, Ints
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.files.matrices import read_matrix
@@ -64,6 +66,38 @@ def matching_arcs(graph: Graph, senders: Any, receivers: Any, key: str) -> Ints:
     if not len(arcs):
         raise InputError(f"{key}: no edge joins this sender and receiver. Name two neighbours.")
     return arcs
+
+
+def underlay_of(network: Network, key: str) -> Underlay:
+    if network.underlay is None:
+        raise InputError(f"{key}: the network has no cables. Add network.underlay, or name edges of agents.")
+    return network.underlay
+
+
+def find_node(nodes: Graph, node: Any, key: str) -> int:
+    """Returns the index of an underlay's node, which is always given by its name."""
+    name = str(node).strip()
+    alike = (
+        [name]
+        if name in nodes.index_of
+        else [one for one in nodes.names if one.casefold() == name.casefold()]
+    )
+    if len(alike) != 1:
+        raise InputError(f"{key}: the underlay has no node {name!r}. {suggest(name, nodes.names[:10_000])}")
+    return nodes.index_of[alike[0]]
+
+
+def find_cables(nodes: Graph, pairs: Sequence[Sequence[Any]], key: str) -> Ints:
+    """Returns both directions of the cable between each pair of nodes."""
+    ends = np.array([[find_node(nodes, node, key) for node in pair] for pair in pairs])
+    cables = nodes.arcs(ends[:, 0], ends[:, 1])
+    for one, other in ends[cables < 0][:1]:
+        near = first_few((nodes.names[node] for node in nodes.receivers_of(one)), 12) or "no node"
+        raise InputError(
+            f"{key}: no cable joins {nodes.names[one]!r} and {nodes.names[other]!r}. Name one that exists: "
+            f"{nodes.names[one]} has cables to {near}."
+        )
+    return nodes.whole_edges(cables)
 
 
 def each_agents_value(value: Any, graph: Graph, key: str, usual: Any) -> Iterator[tuple[Any, Any, str]]:

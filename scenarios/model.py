@@ -78,8 +78,8 @@ class Model:
         return self.dimension > LARGE_VECTOR and bool(self.population.batch_evaluator())
 
     @property
-    def has_queues(self) -> bool:
-        return self.network.has_queues or bool(self.faults_that(Trait.LIMITS_CAPACITY))
+    def has_pipes(self) -> bool:
+        return self.network.has_pipes or bool(self.faults_that(Trait.LIMITS_CAPACITY))
 
     @property
     def attacks(self) -> dict[int, Attack]:

@@ -20,7 +20,7 @@ from swaynet.scenarios.populations.base import KINDS, PopulationSection
 
 # The keys inside these tables are users' names, so their letter case is kept.
 BY_NAME = "agents by name"
-_FREE_KEYS = ("inputs", "edge_attributes", "columns", BY_NAME)
+_FREE_KEYS = ("inputs", "edge_attributes", "columns", "place", BY_NAME)
 
 
 def to_plain(

@@ -172,10 +172,10 @@ def _from_mapping(data: Mapping[str, Any]) -> Scenario:
 def _path(key: str, file_keys: tuple[str, ...] = ()) -> list[str]:
     """Returns the parts of a dotted key.
 
-    In `section.key.agents.NAME`, the name keeps its case and its dots.
+    In `section.key.agents.NAME` and `network.underlay.place.NAME`, the name keeps its case and its dots.
     """
     parts = [plain_key(part, file_keys) for part in key.split(".")]
-    by_name = len(parts) > 3 and parts[2] == "agents" and parts[0] != "faults"
+    by_name = len(parts) > 3 and parts[2] in ("agents", "place") and parts[0] != "faults"
     return [*parts[:3], key.split(".", 3)[3]] if by_name else parts
 
 
@@ -188,6 +188,8 @@ def _with_value(container: Any, path: list[str], value: Any, key: str, depth: in
         is_by_name = isinstance(container, dict) and {"agents", "default"} & container.keys()
         container = container if is_by_name else {"default": container}  # the others keep what they had
         container = {"agents": {}, **container}
+    if container is None and _path(key)[:depth] == ["network", "underlay", "place"]:
+        container = {}
     if head.isdigit() and isinstance(container, list | tuple | np.ndarray | None):
         items = container.tolist() if isinstance(container, np.ndarray) else list(container or [])
         if int(head) > len(items):

@@ -1,11 +1,11 @@
-"""Random scenarios with one-way links, queues, bursts, the further faults and the further rules."""
+"""Random scenarios with one-way links, pipes, cables, bursts, the further faults and the further rules."""
 
 import numpy as np
 
 import swaynet as sw
 from support import ENGINES, MEANS, ROOT, random_scenario
 
-FOLDERS = ("core", "members", "faults", "network", "rules", "optimum", "lies")
+FOLDERS = ("core", "members", "faults", "network", "transfers", "rules", "optimum", "lies")
 CASES = [case for folder in FOLDERS for case in sorted((ROOT / "tests/cases" / folder).glob("*.toml"))]
 ARCS = [[0, 1], [1, 2], [2, 3], [3, 4], [4, 5], [5, 0], [0, 2], [0, 3], [4, 1], [2, 1]]
 COMPRESSORS = [{"kind": "top-k", "k": 1}, {"kind": "random-k", "k": 1}, {"kind": "quantize", "levels": 4}]
@@ -54,7 +54,7 @@ def rough_scenario(seed):
         {"sender": 2, "receiver": 3, "loss": loss(), "jitter": duration()},
         {"sender": 0, "bandwidth": 90, "dropout": pick(0.3, {"mean_up": 3, "mean_down": 2})},
     ]
-    return sw.load(
+    scenario = sw.load(
         {
             "seed": seed,
             **pick({"steps": 20}, {"until": 24.0}),
@@ -95,6 +95,29 @@ def rough_scenario(seed):
             },
             "faults": [fault | span() for fault in faults if rng.random() < 0.3],
         }
+    )
+    cables = [{"ends": list(ends), "delay": duration()} for ends in ("AB", "BC", "CD", "DA", "AC")]
+    underlay = {"cables": cables, "bandwidth": pick(None, 600), "place": list("ABCDAC")}
+    underlay = pick(None, None, underlay, underlay | {"reroute_after": pick(0, 1.5)})
+    on_cables = [
+        {"kind": "cut", **pick({"cables": [["A", "B"]]}, {"nodes": "C"})},
+        {"kind": "churn", "cables": "all", "mean_up": 6, "mean_down": 2, "together": pick(False, True)},
+        {
+            "kind": "degrade",
+            "cables": [["C", "B"]],
+            "bandwidth": pick(0, 90),
+            "delay": duration(),
+            "loss": 0.3,
+        },
+    ]
+    further = [
+        {"kind": "churn", "edges": [[1, 2], [0, 1]], "mean_up": 4, "mean_down": 2},
+        {"kind": "degrade", "agents": [1, 2], pick("uplink", "downlink"): pick(0, 120)},
+        *(on_cables if underlay else ()),
+    ]
+    faults = [*scenario.get("faults"), *(fault | span() for fault in further if rng.random() < 0.25)]
+    return scenario.set(
+        {"network.underlay": underlay, "network.downlink": pick(None, None, 450), "faults": faults}
     )
 
 

@@ -161,6 +161,13 @@ def keys_page():
     yield "### Topologies"
     yield from forms(network.Plain, network.Lattice, *network.RandomTopology.__subclasses__())
     yield from forms(network.EdgeList, network.GraphFile)
+    yield from (
+        "### Underlay",
+        "Every form of `network.underlay` has these:",
+        keys_of(network.UnderlaySection),
+    )
+    yield from forms(network.CableList, network.Cable, without=[network.UnderlaySection])
+    yield "In place of `cables`, it takes the keys of a list of `edges` or of a `file`, as a topology does."
     yield "### Measured values"
     yield from forms(
         network.MeasuredMatrix, network.EdgeAttribute, network.NodeAttribute, network.GreatCircle
@@ -276,7 +283,7 @@ def results_page():
     yield f"# Results\n\nWhat a run and a sweep hold. [Stored formats](../formats.md) has their files. {MADE}"
     yield from ("## Summary", prose(Summary.__doc__), "## Metrics", prose(sw.Run.metrics.__doc__))
     yield table(["metric", "meaning"], [[f"`{name}`", metric.meaning] for name, metric in METRICS.items()])
-    for name in ("agents", "links", "changes", "events"):
+    for name in ("agents", "links", "pipes", "nodes", "changes", "events"):
         yield from (f"## {name.capitalize()}", prose(getattr(sw.Run, name).__doc__))
     yield from ("## A sweep's results", prose(sw.Sweep.results.__doc__))
 

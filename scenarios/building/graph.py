@@ -52,28 +52,42 @@ def given_graph(settings: Settings, inputs: Inputs) -> GraphRecords | None:
     elif isinstance(topology, GraphFile):
         records, source, origin = inputs.load(read_graph, topology, _KEY), topology, Path(topology.file).name
     elif isinstance(topology, EdgeList):
-        records, source, origin = _listed(topology, settings.agents.count), topology, _KEY
+        records, source, origin = listed_graph(topology, settings.agents.count, _KEY), topology, _KEY
     else:
         return None
-    if not records.names:
-        raise InputError(f"{origin}: the graph has no nodes. Give it at least one.")
-    refuse_above(MAX_AGENTS, len(records.names), origin, "nodes", "Use a smaller graph.")
-    directed = settings.network.directed
-    if records.directed and not source.symmetrize and not directed:
-        _require_paired(records, origin)
-    if directed and source.symmetrize:
-        records = replace(records, directed=False)
-    graph = Graph(len(records.names), arcs_of(records, directed), directed=directed)
-    refuse_above(MAX_EDGES, len(graph.edges), origin, "edges", "Use a sparser graph.")
-    inputs.notes += _graph_notes(records, graph, origin, trace)
-    if source.largest_component:
-        records = _restricted(records, graph.parts()[0])
-        inputs.notes.append(f"Kept the largest part: {len(records.names):,} of {graph.count:,} nodes.")
+    records = simple_graph(records, source, settings.network.directed, origin, _KEY, inputs, trace)
     if settings.agents.count not in (None, len(records.names)):
         raise InputError(
             f"agents.count: {settings.agents.count}, but the graph has {len(records.names)} nodes. "
             f"Leave the key out, or set it to {len(records.names)}."
         )
+    return records
+
+
+def simple_graph(
+    records: GraphRecords,
+    source: GivenGraph,
+    directed: bool | None,
+    origin: str,
+    key: str,
+    inputs: Inputs,
+    trace: Trace | None = None,
+) -> GraphRecords:
+    """Checks a given graph, notes how it was read, and returns what is kept. None cannot be `directed`."""
+    if not records.names:
+        raise InputError(f"{origin}: the graph has no nodes. Give it at least one.")
+    refuse_above(MAX_AGENTS, len(records.names), origin, "nodes", "Use a smaller graph.")
+    if records.directed and not source.symmetrize and not directed:
+        one_way = "" if directed is None else "network.directed = true to keep them one-way, or "
+        _require_paired(records, origin, f"Set {one_way}{key}.symmetrize = true")
+    if directed and source.symmetrize:
+        records = replace(records, directed=False)
+    graph = Graph(len(records.names), arcs_of(records, bool(directed)), directed=bool(directed))
+    refuse_above(MAX_EDGES, len(graph.edges), origin, "edges", "Use a sparser graph.")
+    inputs.notes += _graph_notes(records, graph, origin, trace)
+    if source.largest_component:
+        records = _restricted(records, graph.parts()[0])
+        inputs.notes.append(f"Kept the largest part: {len(records.names):,} of {graph.count:,} nodes.")
     return records
 
 
@@ -128,48 +142,47 @@ def _parameters(topology: NamedTopology) -> dict[str, Any]:
     return {name: value for name, value in topology if name not in ("kind", "seed")}
 
 
-def _listed(topology: EdgeList, count: int | None) -> GraphRecords:
+def listed_graph(topology: EdgeList, count: int | None, key: str) -> GraphRecords:
     ends = [end for edge in topology.edges for end in edge]
     named = {end for end in ends if isinstance(end, str)}
     if topology.nodes is not None:
         names = topology.nodes
     elif not named:
         count = count or max(map(int, ends), default=-1) + 1
-        refuse_above(MAX_AGENTS, count, f"{_KEY}.edges", "agents", "Number the agents from 0, without gaps.")
+        refuse_above(MAX_AGENTS, count, f"{key}.edges", "agents", "Number the agents from 0, without gaps.")
         names = [str(agent) for agent in range(count)]
     elif all(isinstance(end, str) for end in ends):
         names = sorted(named, key=natural_key)
     else:
-        raise InputError(f"{_KEY}.edges: indices and names are mixed. Use one or the other.")
+        raise InputError(f"{key}.edges: indices and names are mixed. Use one or the other.")
     index_of = {name: index for index, name in enumerate(names)}
     if len(index_of) < len(names):
-        raise InputError(f"{_KEY}.nodes: two nodes have the same name. Give each its own.")
-    pairs = np.array([find_agent(names, index_of, end, f"{_KEY}.edges") for end in ends], np.int64).reshape(
+        raise InputError(f"{key}.nodes: two nodes have the same name. Give each its own.")
+    pairs = np.array([find_agent(names, index_of, end, f"{key}.edges") for end in ends], np.int64).reshape(
         -1, 2
     )
     given = topology.edge_attributes or {}
     coordinates = None if topology.coordinates is None else np.array(topology.coordinates)
     if any(len(values) != len(pairs) for values in given.values()):
-        raise InputError(f"{_KEY}.edge_attributes: a list has the wrong length. Give a value for each edge.")
+        raise InputError(f"{key}.edge_attributes: a list has the wrong length. Give a value for each edge.")
     if coordinates is not None and len(coordinates) != len(names):
-        raise InputError(f"{_KEY}.coordinates: the list has the wrong length. Give a pair for each node.")
+        raise InputError(f"{key}.coordinates: the list has the wrong length. Give a pair for each node.")
     attributes = {
-        name: read_attribute(name, values, lambda row: f"{_KEY}.edges.{row}")
+        name: read_attribute(name, values, lambda row: f"{key}.edges.{row}")
         or Quantities(np.full(len(pairs), np.nan))
         for name, values in given.items()
     }
     return GraphRecords(names, pairs, topology.directed, attributes, coordinates)
 
 
-def _require_paired(records: GraphRecords, origin: str) -> None:
+def _require_paired(records: GraphRecords, origin: str, remedy: str) -> None:
     count = len(records.names)
     unpaired = records.pairs[~np.isin(records.pairs @ [1, count], records.pairs @ [count, 1])]
     if len(unpaired):
         examples = first_few((f"{records.names[one]}→{records.names[other]}" for one, other in unpaired), 3)
         raise InputError(
             f"{origin}: the graph is directed, and these edges have no way back: {examples}. "
-            f"Set network.directed = true to keep them one-way, or {_KEY}.symmetrize = true to use every "
-            "edge in both directions."
+            f"{remedy} to use every edge in both directions."
         )
 
 

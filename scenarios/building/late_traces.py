@@ -4,7 +4,7 @@ import numpy as np
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import TICKS_PER_UNIT, to_time
-from swaynet.scenarios.estimates.loads import message_size, update_rates
+from swaynet.scenarios.estimates.loads import crowded_rates, message_size, update_rates
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.faults.trace import TraceFault, refuse_if_late
 from swaynet.scenarios.model import Model
@@ -33,7 +33,7 @@ def _latest_end(model: Model) -> float:
         return until
     network, wait = model.network, 0.0
     if model.agents.waits:
-        sending = message_size(model) * network.graph.degree.max() / network.rates.min(initial=np.inf)
+        sending = message_size(model) / crowded_rates(network).min(initial=np.inf)
         wait = network.mean_delays.max(initial=0) + sending + to_time(model.agents.timeout or 0)
     room = 10 if model.agents.waits or len(model.faults) > 1 else 1.5
     return float(min(until, room * TICKS_PER_UNIT * model.steps / update_rates(model, wait).min()))

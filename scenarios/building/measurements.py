@@ -17,7 +17,6 @@ from swaynet.scenarios.lookup import square_matrix
 from swaynet.scenarios.schema.network import EdgeAttribute, GreatCircle, MeasuredMatrix, NodeAttribute
 from swaynet.scenarios.schema.values import InlineMatrix
 
-_KEY = "network.delay"
 _EARTH_RADIUS_KM = 6371.0088
 
 
@@ -39,9 +38,14 @@ BANDWIDTH = LinkQuantity("bandwidth", units.RATE, 1e-300, MAX_NUMBER, "above 0 t
 
 
 def measured(
-    quantity: LinkQuantity, source: Measured, graph: Graph, records: GraphRecords | None, inputs: Inputs
+    quantity: LinkQuantity,
+    source: Measured,
+    graph: Graph,
+    records: GraphRecords | None,
+    inputs: Inputs,
+    section: str = "network",
 ) -> Floats:
-    key = origin = f"network.{quantity.name}"
+    key = origin = f"{section}.{quantity.name}"
     remedy = "Correct that cell: rows are senders, and columns receivers."
     if isinstance(source, InlineMatrix):
         values = square_matrix(source, graph, inputs, key)[graph.sender, graph.receiver]
@@ -55,9 +59,9 @@ def measured(
         remedy += f" For cells that were not measured, set {key}.fallback."
     else:
         values = (
-            _attribute(quantity, source, graph, records, inputs)
+            _attribute(quantity, source, graph, records, inputs, key)
             if isinstance(source, EdgeAttribute)
-            else source.scale * _lengths(source, graph, records)
+            else source.scale * _lengths(source, graph, records, key)
         )
         if source.fallback is not None:
             values[np.isnan(values)] = source.fallback
@@ -69,9 +73,11 @@ def measured(
     return values
 
 
-def uplinks(source: NodeAttribute, graph: Graph, records: GraphRecords | None, inputs: Inputs) -> list[float]:
-    """Returns each agent's uplink, from an attribute of the graph's nodes."""
-    key, records = "network.uplink", records or GraphRecords(graph.names, graph.edges)
+def port_rates(
+    source: NodeAttribute, graph: Graph, records: GraphRecords | None, inputs: Inputs, key: str
+) -> list[float]:
+    """Returns the rate of each agent's port, from an attribute of the graph's nodes."""
+    records = records or GraphRecords(graph.names, graph.edges)
     cells = records.node_attribute(source.attribute, f"{key}.attribute")
     rates = _scaled(cells, units.RATE, source.scale, key, inputs)
     rates[np.isnan(rates)] = source.fallback or np.nan
@@ -96,10 +102,15 @@ def _scaled(cells: Quantities, kind: units.Quantity, scale: float | None, key: s
 
 
 def _attribute(
-    quantity: LinkQuantity, source: EdgeAttribute, graph: Graph, records: GraphRecords | None, inputs: Inputs
+    quantity: LinkQuantity,
+    source: EdgeAttribute,
+    graph: Graph,
+    records: GraphRecords | None,
+    inputs: Inputs,
+    key: str,
 ) -> Floats:
     """Returns each arc's value of an edge attribute. A direction without one takes the other's."""
-    records, key = records or GraphRecords(graph.names, graph.edges), f"network.{quantity.name}"
+    records = records or GraphRecords(graph.names, graph.edges)
     cells = records.attribute(source.attribute, f"{key}.attribute")
     given = _scaled(cells, quantity.kind, source.scale, key, inputs)
     per_direction = records.directed is not False if source.per_direction is None else source.per_direction
@@ -118,15 +129,15 @@ def _attribute(
     return np.asarray(own if per_direction else best, float)
 
 
-def _lengths(source: GreatCircle, graph: Graph, records: GraphRecords | None) -> Floats:
-    lengths = kilometres(np.column_stack([graph.sender, graph.receiver]), graph, records, _KEY)
+def _lengths(source: GreatCircle, graph: Graph, records: GraphRecords | None, key: str) -> Floats:
+    lengths = kilometres(np.column_stack([graph.sender, graph.receiver]), graph, records, key)
     assert records is not None and records.coordinates is not None
     lacking = np.flatnonzero(np.isnan(records.coordinates).any(axis=1) & (graph.degree + graph.in_degree > 0))
     if len(lacking) and source.fallback is None:
         raise InputError(
-            f"{_KEY}: {len(lacking)} nodes have no Latitude and Longitude: "
+            f"{key}: {len(lacking)} nodes have no Latitude and Longitude: "
             f"{first_few(graph.names[node] for node in lacking)}. "
-            f"Add them, or set {_KEY}.fallback to the delay of those nodes' edges."
+            f"Add them, or set {key}.fallback to the delay of those nodes' edges."
         )
     return lengths
 

@@ -67,7 +67,7 @@ def build(scenario: Scenario) -> Model:
         agents=agents,
         network=network,
         faults=[
-            fault.build(graph, population, f"faults.{number}", inputs)
+            fault.build(network, population, f"faults.{number}", inputs)
             for number, fault in enumerate(settings.faults)
         ],
         recording=_recording(settings, logs_theta, graph),

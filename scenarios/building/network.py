@@ -4,13 +4,15 @@ import numpy as np
 
 from swaynet.network.description import Network
 from swaynet.network.graph import Graph
+from swaynet.network.pipes import PipeKind
 from swaynet.network.schedules import Cycle, Matching, OnePeer, Schedule
 from swaynet.network.weights import WEIGHT_TOLERANCE, named_weights
 from swaynet.primitives.durations import Durations
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.building.graph import trace_of
-from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, LOSS, Measured, measured, uplinks
+from swaynet.scenarios.building.measurements import BANDWIDTH, DELAY, LOSS, Measured, measured, port_rates
+from swaynet.scenarios.building.underlay import build_underlay
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
@@ -40,16 +42,20 @@ def build_network(
     section = settings.network
     weights, schedule = _weights(section, graph, inputs), _schedule(section, graph, inputs)
     reweight = section.reweight and schedule is not None
-    network = Network(graph, weights, schedule, reweight, period, model_bits)
+    underlay, cable_rates = (
+        build_underlay(section.underlay, graph, inputs) if section.underlay else (None, np.zeros(0))
+    )
+    network = Network(graph, weights, schedule, reweight, period, model_bits, underlay)
+    network.rates_of(PipeKind.CABLE)[:] = cable_rates
     network.weights_name = section.weights if isinstance(section.weights, str) else None
     if any(Setting.JITTER in fault.effects() for fault in settings.faults):
         network.jitter = Durations(graph.arc_count)
     for key in NETWORK_KEYS:
-        if key.is_set(value := getattr(section, key.name)):
+        if key.is_set(value := key.value_in(section)):
             if key.name in _QUANTITIES and isinstance(value, Measured):
                 value = measured(_QUANTITIES[key.name], value, graph, records, inputs)
             elif isinstance(value, NodeAttribute):
-                value = uplinks(value, graph, records, inputs)
+                value = port_rates(value, graph, records, inputs, f"network.{key.name}")
             key.apply(network, slice(None), value)
     for number, link in enumerate(section.links):
         if not (given := keys_of(link)):

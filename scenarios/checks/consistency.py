@@ -12,8 +12,8 @@ from swaynet.scenarios.checks.lies import lie_warnings, refuse_unfit_lies
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import rule_name
 from swaynet.scenarios.estimates.deliveries import starved_agents
-from swaynet.scenarios.estimates.loads import expected_duration, message_size, queue_warning
-from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.estimates.loads import expected_duration, queue_warning
+from swaynet.scenarios.faults import CHURNS, Setting
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys import NETWORK_KEYS, keys_that, message_droppers
@@ -85,9 +85,16 @@ def _refuse_restless_faults(model: Model) -> None:
             refuse_above(
                 MAX_REPEATS, span / to_time(fault.every), f"{key}.every", "repeats", "Give a longer period."
             )
-        if Setting.CHURN in fault.effects:
-            spells = span * len(fault.targets) / sum(fault.effects[Setting.CHURN])
-            refuse_above(MAX_SPELLS, spells, f"{key}.mean_up", "crashes", "Give longer spells.")
+        for setting in fault.effects.keys() & set(CHURNS):
+            spells = span * len(fault.targets) / sum(fault.effects[setting])
+            most = MAX_REPEATS if fault.is_on_cables else MAX_SPELLS
+            refuse_above(
+                most,
+                spells,
+                f"{key}.mean_up",
+                "cuts" if setting != Setting.CHURN else "crashes",
+                "Give longer spells.",
+            )
 
 
 def _refuse_endless(model: Model) -> None:
@@ -122,7 +129,7 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
         **{
             f"network.{key.name} has no effect without {key.idle_without}.": not key.can_act(model)
             for key in NETWORK_KEYS
-            if key.idle_without and key.is_set(getattr(settings.network, key.name))
+            if key.idle_without and key.is_set(key.value_in(settings.network))
         },
         "record.agent_scores has no effect without a population's own scores().": model.recording.agent_scores
         and not overrides(model.population, Population.scores),
@@ -146,17 +153,6 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
             if network.graph.directed
             else f"The graph is not connected, so its {len(parts):,} parts cannot agree: {listed}."
         )
-    for number, fault in enumerate(model.faults):
-        rate = fault.effects.get(Setting.BANDWIDTH)
-        if (
-            rate
-            and fault.ends
-            and (one_try := message_size(model) / rate) > 2 * to_time(fault.ends - fault.begins)
-        ):
-            warnings.append(
-                f"faults.{number}: a message that starts under it keeps that bandwidth, and blocks its link "
-                f"for {one_try:.3g}, long after the fault has ended. Under a trace it would follow the rate."
-            )
     if model.until is None and model.faults and starved_agents(model).all():
         warnings.append(
             "The faults hardly ever leave an agent up for as long as a step takes, so the run may never "

@@ -9,7 +9,7 @@ from swaynet.agents.rules.needs import Need
 from swaynet.network.graph import parts
 from swaynet.network.schedules import Cycle, Matching, OnePeer
 from swaynet.network.weights import WEIGHT_TOLERANCE
-from swaynet.scenarios.checks.traits import CHANGES_SPEED, departures_from_lock_step, has_unequal_speeds
+from swaynet.scenarios.checks.traits import departures_from_lock_step, has_unequal_speeds, speed_faults
 from swaynet.scenarios.estimates.deliveries import (
     as_far_as_it_runs,
     dead_arcs,
@@ -61,7 +61,8 @@ def _mixed_rounds(model: Model) -> list[str]:
         "defence": True,
         "dropout": both_miss and not (agents.waits and not agents.sync),
         "faults": all(
-            fault.traits in harmless or (Trait.CUTS_EDGES in fault.traits and both_miss and in_step)
+            fault.traits in harmless
+            or (Trait.CUTS_EDGES in fault.traits and both_miss and in_step and not model.has_pipes)
             for fault in model.faults
         ),
         "loss": in_rounds and not loses_messages(model),
@@ -166,7 +167,7 @@ def _degrees(model: Model) -> list[str]:
 
 def _unequal_speeds(model: Model) -> list[str]:
     agents = model.agents
-    on_average = np.ptp(agents.compute_times.means) > 0 or model.faults_that(CHANGES_SPEED)
+    on_average = np.ptp(agents.compute_times.means) > 0 or speed_faults(model)
     waiting_evens_out = agents.waits and (agents.timeout is None or keeps_rounds(model))
     return _named({"unequal speeds": has_unequal_speeds(model) and on_average and not waiting_evens_out})
 

@@ -7,18 +7,21 @@ import numpy as np
 
 from swaynet.primitives.ticks import ONE_TICK, to_time
 from swaynet.scenarios.assignments import spell
-from swaynet.scenarios.estimates.loads import holding_times, message_size, queue_totals
-from swaynet.scenarios.impairments import Trait
+from swaynet.scenarios.estimates.loads import crowded_rates, holding_times, message_size
+from swaynet.scenarios.faults import Fault, Setting
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys import NETWORK_KEYS
 from swaynet.theory.equilibrium import Equilibrium, equilibrium, nash_point
 
-CHANGES_SPEED = Trait.SLOWS_AGENTS | Trait.COMES_AND_GOES
+
+def speed_faults(model: Model) -> list[Fault]:
+    """Returns the faults that change how many updates an agent makes on average."""
+    return model.faults_on(Setting.SLOWNESS, Setting.COMPUTE_TIME, Setting.CHURN)
 
 
 def has_unequal_speeds(model: Model) -> bool:
     codes = model.agents.compute_times.codes
-    lasting = [fault for fault in model.faults_that(CHANGES_SPEED) if fault.ends is None or fault.every]
+    lasting = [fault for fault in speed_faults(model) if fault.ends is None or fault.every]
     return bool((codes != codes[0]).any()) or any(len(fault.targets) < model.count for fault in lasting)
 
 
@@ -44,7 +47,7 @@ def imbalances(model: Model) -> list[str]:
         uneven(network.loss).any()
         or uneven(network.dropout.after_up).any()
         or (uneven_delays & (network.random_delays | agents.sync)).any()
-        or (network.has_queues and uneven(_busy_times(model)).any())
+        or (network.has_pipes and uneven(_busy_times(model)).any())
     )
     one_way = ((network.loss == 1) & uneven(network.loss)).any()
     found = {
@@ -76,8 +79,8 @@ def competitors_points(model: Model) -> dict[str, Equilibrium]:
 
 
 def _busy_times(model: Model) -> np.ndarray:
-    """Returns how long one sending holds each arc's queue."""
-    return queue_totals(model, holding_times(model.network, model.network.rates, message_size(model), 0))
+    """Returns how long a message holds each arc's line, at most."""
+    return holding_times(model.network, crowded_rates(model.network), message_size(model), 0)
 
 
 def _is_prompt(model: Model, round_ticks: int) -> bool:
@@ -85,12 +88,13 @@ def _is_prompt(model: Model, round_ticks: int) -> bool:
     network = model.network
     if network.random_delays.any():
         return False
-    if network.jitter is None and not network.has_queues:
+    if network.jitter is None and not (network.has_pipes or network.underlay):
         return bool((network.delays.codes <= round_ticks).all())
-    delays = np.maximum(
-        network.delays.times + (0 if network.jitter is None else network.jitter.times), ONE_TICK
+    delays = network.delays.times + (0 if network.jitter is None else network.jitter.times)
+    delays += network.underlay.routes.sums(network.underlay.delays.times) if network.underlay else 0
+    return bool(
+        (np.maximum(delays, ONE_TICK) + _busy_times(model) <= to_time(round_ticks) + ONE_TICK / 4).all()
     )
-    return bool((delays + _busy_times(model) <= to_time(round_ticks) + ONE_TICK / 4).all())
 
 
 def departures_from_lock_step(model: Model) -> dict[str, str]:

@@ -9,12 +9,12 @@ from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import ONE_TICK, to_ticks, to_time
 from swaynet.scenarios.estimates.loads import (
+    crowded_rates,
     expected_duration,
     expected_size,
     holding_times,
     message_size,
     messages_per_update,
-    queue_totals,
     update_rates,
 )
 from swaynet.scenarios.faults import Setting
@@ -51,10 +51,29 @@ def dead_arcs(model: Model) -> np.ndarray:
     if network.schedule is not None:
         dead |= network.schedule.shares(graph) == 0
     for fault in model.faults:
-        if fault.silences_for_good and Trait.STOPS_AGENTS not in fault.traits:
+        if fault.silences_for_good and not fault.is_on_cables and Trait.STOPS_AGENTS not in fault.traits:
             dead[fault.targets] = True
+    dead |= _dead_by_underlay_or_pipes(model)
     gone = gone_agents(model)
     return dead | gone[graph.sender] | gone[graph.receiver]
+
+
+def _dead_by_underlay_or_pipes(model: Model) -> np.ndarray:
+    network, lasting = model.network, [fault for fault in model.faults if fault.ends is None]
+    rates = {pipe: rate for fault in lasting for pipe, rate in fault.pipe_rates(network).items()}
+    dead = np.zeros(network.graph.arc_count, bool)
+    if 0 in rates.values():
+        is_paused = np.isin(np.arange(len(network.pipe_rates)), [pipe for pipe in rates if not rates[pipe]])
+        dead |= network.paths().sums(is_paused) > 0
+    silencing = [fault for fault in lasting if fault.silences_for_good and fault.is_on_cables]
+    if silencing and (underlay := network.underlay):
+        is_silent, is_cut = np.zeros((2, underlay.graph.arc_count), bool)
+        for fault in silencing:
+            is_silent[fault.targets] = True
+            is_cut[fault.targets] |= Setting.CABLE_CUT in fault.effects
+        routes = underlay.routes_without(is_cut & (underlay.reroute_after is not None))
+        dead |= underlay.severed(routes, is_silent)
+    return dead
 
 
 def gone_agents(model: Model) -> np.ndarray:
@@ -105,7 +124,7 @@ def starved_agents(model: Model) -> np.ndarray:
 
 def may_queue(model: Model) -> bool:
     """Tells whether a sending can find its link still busy with the last one."""
-    if not model.has_queues:
+    if not model.has_pipes:
         return False
     times = model.agents.compute_times
     if times.random.any() or model.faults_that(Trait.LIMITS_CAPACITY | Trait.SLOWS_AGENTS):
@@ -134,9 +153,7 @@ def keeps_rounds(model: Model) -> bool:
 def _longest_sendings(model: Model) -> Floats:
     network = model.network
     retries = network.retries * (network.loss > 0)
-    return queue_totals(
-        model, holding_times(network, network.rates, (1 + retries) * message_size(model), retries)
-    )
+    return holding_times(network, crowded_rates(network), (1 + retries) * message_size(model), retries)
 
 
 def _longest_trip(model: Model) -> float:
@@ -145,6 +162,15 @@ def _longest_trip(model: Model) -> float:
     for setting, durations in ((Setting.DELAY, network.delays), (Setting.JITTER, network.jitter)):
         meanwhile = [_longest(fault.effects[setting]) for fault in model.faults_on(setting)]
         total += np.maximum(0 if durations is None else durations.each(_longest), max([0, *meanwhile]))
+    if underlay := network.underlay:
+        meanwhile = [
+            _longest(fault.effects[Setting.CABLE_DELAY]) for fault in model.faults_on(Setting.CABLE_DELAY)
+        ]
+        cables = np.maximum(underlay.delays.each(_longest), max([0, *meanwhile]))
+        may_reroute = underlay.reroute_after is not None and model.faults_on(
+            Setting.CABLE_CUT, Setting.CABLE_CHURN
+        )
+        total += cables.sum() if may_reroute else underlay.routes.sums(cables)
     return float((np.maximum(total, ONE_TICK) + _longest_sendings(model)).max(initial=0))
 
 

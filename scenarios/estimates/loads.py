@@ -1,4 +1,4 @@
-"""How long a run takes, how many messages it sends, and how busy they keep its links."""
+"""How long a run takes, how many messages it sends, and how busy they keep its pipes."""
 
 from typing import Any
 
@@ -6,10 +6,10 @@ import numpy as np
 
 from swaynet.agents.rules.base import layout_of, usual_bits
 from swaynet.network.description import Network
+from swaynet.network.pipes import UNLIMITED
 from swaynet.network.transmission import scaled_size
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import to_time
-from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.model import Model
 
 
@@ -39,11 +39,13 @@ def update_rates(model: Model, wait: float = 0.0) -> Floats:
     return np.maximum(1 / (np.full(model.count, means.max()) if keeps_in_step else means), 1e-18)
 
 
-def queue_totals(model: Model, per_arc: Floats) -> Floats:
-    """Returns, for each arc, the sum over the arcs that share its queue."""
-    graph = model.network.graph
-    shared = np.bincount(graph.sender, per_arc, graph.count)[graph.sender]
-    return np.where(model.network.uplink[graph.sender] > 0, shared, per_arc)
+def crowded_rates(network: Network) -> Floats:
+    """Returns the least rate that each arc ever gets: its equal share of a pipe that all its arcs use."""
+    if not network.has_pipes:
+        return network.rates
+    paths = network.paths()
+    users = paths.loads(network.has_been_present, len(network.pipe_rates))
+    return paths.extremes(np.minimum, network.pipe_rates / np.maximum(users, 1), UNLIMITED)
 
 
 def repeated_tries(network: Network) -> Floats:
@@ -60,44 +62,48 @@ def repeated_tries(network: Network) -> Floats:
 
 
 def holding_times(network: Network, rates: Floats, bits: Any, resent: Any) -> Floats:
-    """Returns how long each arc is held by these `bits`, and by a pause before each try `resent`."""
-    with np.errstate(over="ignore"):
+    """Returns how long each line is held by these `bits`, and by a pause before each try `resent`."""
+    with np.errstate(all="ignore"):
         return np.where(np.isinf(rates), 0, bits / rates + resent * to_time(network.retry_after))
 
 
-def link_loads(model: Model, wait: float = 0.0) -> Floats:
-    """Estimates the share of time that each arc's queue is asked to be busy, under conditions that last.
+def pipe_loads(model: Model, wait: float = 0.0) -> Floats:
+    """Estimates the share of time that each pipe is asked to be busy, under conditions that last.
 
-    Above 1 it grows, unless `max_wait` drops messages or waiting holds the senders back.
+    Above 1 lines grow, unless `max_wait` drops messages or waiting holds the senders back.
     """
-    network, graph, rates = model.network, model.network.graph, model.network.rates
-    for fault in model.faults_on(Setting.BANDWIDTH):
-        if fault.ends is None:
-            uplinks = network.uplink[graph.sender[fault.targets]]
-            rates[fault.targets] = np.minimum(
-                fault.effects[Setting.BANDWIDTH], np.where(uplinks > 0, uplinks, np.inf)
-            )
+    network, paths, rates = model.network, model.network.paths(), model.network.pipe_rates.copy()
+    for fault in model.faults:
+        if fault.ends is None and (lasting := fault.pipe_rates(network)):
+            rates[list(lasting)] = list(lasting.values())
     resent = repeated_tries(network)
-    held = holding_times(network, rates, (1 + resent) * message_size(model), resent)
-    sendings = (
-        update_rates(model, wait)[graph.sender] * messages_per_update(model) * (1 - network.dropout.shares)
-    )
-    return queue_totals(model, sendings * held)
+    sendings = update_rates(model, wait)[network.graph.sender] * messages_per_update(model)
+    sendings *= (1 - network.dropout.shares) * network.has_been_present
+    bits = (1 + resent) * message_size(model)
+    with np.errstate(all="ignore"):
+        loads = np.nan_to_num(paths.loads(sendings * bits, len(rates)) / rates, posinf=np.inf)
+        # Pauses between tries use no pipe, but may keep a line from emptying. That counts as its own pipe's.
+        alone = holding_times(network, paths.extremes(np.minimum, rates, UNLIMITED), bits, resent)
+        pauses = (resent > 0) & (network.retry_after > 0) & (sendings > 0)
+        loads[: len(alone)] = np.where(pauses, sendings * alone, loads[: len(alone)])
+    return loads
 
 
 def queue_warning(model: Model) -> str | None:
     agents, network = model.agents, model.network
-    if not model.has_queues or network.max_wait is not None or (agents.waits and agents.timeout is None):
+    if not model.has_pipes or network.max_wait is not None or (agents.waits and agents.timeout is None):
         return None
-    loads = link_loads(model, to_time(agents.timeout or 0) if agents.waits else 0.0)
-    overloaded = int((loads > 1 + 1e-9).sum())
+    loads = pipe_loads(model, to_time(agents.timeout or 0) if agents.waits else 0.0)
+    overloaded, worst = int((loads > 1 + 1e-9).sum()), int(loads.argmax())
     if not overloaded:
         return None
-    worst = int(loads.argmax())
+    given = (
+        f"is given {loads[worst]:.3g} times what it can carry" if loads[worst] < np.inf else "carries nothing"
+    )
+    others = f" {overloaded - 1:,} more {'pipe is' if overloaded == 2 else 'pipes are'} overloaded."
     return (
-        f"The queue of {network.graph.arc_name(worst)} will grow without end: it is given "
-        f"{loads[worst]:.3g} times what it can carry. {overloaded:,} of {len(loads):,} directions are "
-        "overloaded. Raise the bandwidth or uplink, send less, or set network.max_wait."
+        f"A queue will grow without end: the {network.pipe_name(worst)} {given}.{others * (overloaded > 1)} "
+        "Raise the rate, send less, or set network.max_wait."
     )
 
 

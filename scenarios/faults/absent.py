@@ -4,10 +4,11 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
+from swaynet.network.description import Network
 from swaynet.network.graph import Graph
 from swaynet.primitives.structs import Ints
 from swaynet.scenarios.faults.base import AgentFault, Setting, Subject
-from swaynet.scenarios.faults.cuts import Cut
+from swaynet.scenarios.faults.places import about_edges, arcs_of_edges, require_one_of
 from swaynet.scenarios.schema.validation import problem, word
 from swaynet.scenarios.schema.values import AgentRefs, Edge
 
@@ -30,8 +31,7 @@ class Absent(AgentFault):
 
     @model_validator(mode="after")
     def _names_agents_or_edges(self) -> Self:
-        if (self.agents is None) == (self.edges is None):
-            raise problem("it needs either agents or edges. For both, give two faults.")
+        require_one_of(self, "agents", "edges")
         if self.edges and self.start:
             raise problem("only an agent has a start. Remove this key.", "start")
         return self
@@ -39,16 +39,8 @@ class Absent(AgentFault):
     def effects(self) -> dict[Setting, Any]:
         return {Setting.EDGE_ABSENCE: True} if self.edges else {Setting.ABSENCE: self.start or STARTS[0]}
 
-    def targets(self, graph: Graph, key: str) -> Ints:
-        return (
-            Cut(kind="cut", edges=self.edges).targets(graph, key)
-            if self.edges
-            else super().targets(graph, key)
-        )
+    def targets(self, network: Network, key: str) -> Ints:
+        return arcs_of_edges(self.edges, network.graph, key) if self.edges else super().targets(network, key)
 
     def subject(self, graph: Graph, key: str) -> Subject:
-        return (
-            Cut(kind="cut", edges=self.edges).subject(graph, key)
-            if self.edges
-            else super().subject(graph, key)
-        )
+        return about_edges(self.edges, graph, key) if self.edges else super().subject(graph, key)

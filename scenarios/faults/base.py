@@ -10,33 +10,44 @@ import numpy as np
 from pydantic import model_validator
 
 from swaynet.agents.populations.base import Population
+from swaynet.network.description import Network
 from swaynet.network.graph import Graph
+from swaynet.network.pipes import PipeKind
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, IntRows, Ints
 from swaynet.primitives.ticks import LAST_TICK, NEVER, to_ticks
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.impairments import NOBODY, Impairment, Trait
 from swaynet.scenarios.lookup import find_agents, matching_arcs
-from swaynet.scenarios.schema.validation import Section, Time, problem
+from swaynet.scenarios.schema.validation import Section, Time, Timespan, problem
 from swaynet.scenarios.schema.values import AgentRefs
 
 _MOST_SPANS = 2000
 
 
 class Setting(StrEnum):
-    """What a fault or a script can change: of arcs, and from CRASH on of agents."""
+    """What a fault or a script can change: of arcs, from CRASH on of agents, and then of cables."""
 
     CUT, LOSS, DELAY, JITTER, BANDWIDTH = auto(), auto(), auto(), auto(), auto()
-    TRACE, EDGE_ABSENCE = auto(), auto()
+    TRACE, EDGE_ABSENCE, EDGE_CHURN = auto(), auto(), auto()
     CRASH, CHURN, SLOWNESS, COMPUTE_TIME, MEAN, SENSITIVITY = auto(), auto(), auto(), auto(), auto(), auto()
-    LIE, ABSENCE = auto(), auto()
+    LIE, ABSENCE, UPLINK, DOWNLINK = auto(), auto(), auto(), auto()
+    CABLE_CUT, CABLE_CHURN, CABLE_LOSS, CABLE_DELAY, CABLE_BANDWIDTH = auto(), auto(), auto(), auto(), auto()
 
 
+CHURNS = (Setting.CHURN, Setting.EDGE_CHURN, Setting.CABLE_CHURN)
+RATES = {
+    Setting.BANDWIDTH: PipeKind.LINK,
+    Setting.UPLINK: PipeKind.UPLINK,
+    Setting.DOWNLINK: PipeKind.DOWNLINK,
+    Setting.CABLE_BANDWIDTH: PipeKind.CABLE,
+}
+_CUTS = Trait.DROPS_MESSAGES | Trait.CUTS_EDGES
 _TRAITS = {
-    Setting.CUT: Trait.DROPS_MESSAGES | Trait.SILENCES | Trait.CUTS_EDGES,
-    Setting.DELAY: Trait.DELAYS_MESSAGES,
-    Setting.JITTER: Trait.DELAYS_MESSAGES,
-    Setting.BANDWIDTH: Trait.LIMITS_CAPACITY,
+    **dict.fromkeys((Setting.CUT, Setting.CABLE_CUT), _CUTS | Trait.SILENCES),
+    **dict.fromkeys((Setting.EDGE_CHURN, Setting.CABLE_CHURN), _CUTS | Trait.COMES_AND_GOES),
+    **dict.fromkeys((Setting.DELAY, Setting.JITTER, Setting.CABLE_DELAY), Trait.DELAYS_MESSAGES),
+    **dict.fromkeys(RATES, Trait.LIMITS_CAPACITY),
     Setting.CRASH: Trait.DROPS_MESSAGES | Trait.STOPS_AGENTS | Trait.SILENCES,
     Setting.CHURN: Trait.DROPS_MESSAGES | Trait.STOPS_AGENTS | Trait.COMES_AND_GOES,
     Setting.SLOWNESS: Trait.SLOWS_AGENTS,
@@ -52,7 +63,7 @@ _TRAITS = {
 
 def traits_of(effects: Mapping[Setting, Any]) -> Trait:
     """Returns what it does to set these values."""
-    loss = effects.get(Setting.LOSS)
+    loss = effects.get(Setting.LOSS) or effects.get(Setting.CABLE_LOSS)
     traits = Trait.DROPS_MESSAGES if loss else Trait.NONE
     if loss == 1:
         traits |= Trait.SILENCES
@@ -67,6 +78,7 @@ class Fault:
 
     `effects` hold for the `targets` from tick `begins` up to tick `ends`, and again after each `every`.
     With `spells`, rows of two ticks from `begins` and a target, they hold only between those.
+    Under churn, targets with the same number in `owners` fail as one.
     """
 
     kind: str
@@ -77,6 +89,7 @@ class Fault:
     ends: int | None
     every: int | None = None
     spells: IntRows | None = None
+    owners: Ints | None = None
 
     def switches(self) -> Iterator[tuple[int, bool, Ints]]:
         """Yields in order each tick at which it switches, whether it ends there, and for which targets."""
@@ -92,6 +105,19 @@ class Fault:
                 (start + tick, ends, targets) for tick, ends, targets in turn if start + tick <= LAST_TICK
             )
 
+    def pipe_rates(self, network: Network) -> dict[int, float]:
+        """Returns the rate that it sets for each pipe."""
+        return {
+            network.pipes[RATES[setting]].start + target: rate
+            for setting, rate in self.effects.items()
+            if setting in RATES
+            for target in self.targets.tolist()
+        }
+
+    @property
+    def is_on_cables(self) -> bool:
+        return any(setting.startswith("cable_") for setting in self.effects)
+
     @property
     def silences_for_good(self) -> bool:
         return Trait.SILENCES in self.traits and self.ends is None
@@ -103,11 +129,12 @@ class Fault:
 
 
 class Subject(NamedTuple):
-    """Whom a fault touches: in words, the agents that it singles out, and its arcs if it names some."""
+    """Whom a fault touches: in words, the agents that it singles out, and any arcs and pipes."""
 
     words: str
     agents: Ints
     arcs: Ints | None = None
+    pipes: tuple[str, ...] = ()
 
 
 class FaultSection(Section):
@@ -122,11 +149,15 @@ class FaultSection(Section):
     """The time at which it begins."""
     until: Time | None = None
     """The time at which it ends: by default never."""
+    lasting: Timespan | None = None
+    """How long it lasts, in place of `until`, so that `at` can be varied alone."""
     every: Time | None = None
     """The period with which it repeats from `at` on."""
 
     @model_validator(mode="after")
     def _ends_after_it_begins(self) -> Self:
+        if self.until is not None and self.lasting is not None:
+            raise problem("it says the same as until. Remove one of the two.", "lasting")
         if self.until is not None and self.until <= self.at:
             raise problem(
                 f"{self.until} is not after at = {self.at}. Give the time at which it ends.", "until"
@@ -137,8 +168,8 @@ class FaultSection(Section):
         """Returns what it sets while it holds."""
         raise NotImplementedError
 
-    def targets(self, graph: Graph, key: str) -> Ints:
-        """Returns the arcs or agents for which it sets that."""
+    def targets(self, network: Network, key: str) -> Ints:
+        """Returns the arcs, agents or cables for which it sets that."""
         raise NotImplementedError
 
     def subject(self, graph: Graph, key: str) -> Subject:
@@ -154,7 +185,7 @@ class FaultSection(Section):
     @property
     def lasts(self) -> bool:
         """Whether it never ends, or keeps coming back."""
-        return self.until is None or self.every is not None
+        return self.end == math.inf or self.every is not None
 
     @property
     def cycle(self) -> float:
@@ -163,7 +194,7 @@ class FaultSection(Section):
 
     @property
     def end(self) -> float:
-        return math.inf if self.until is None else self.until
+        return self.until or self.at + (self.lasting or math.inf)
 
     def spans(self, last: float) -> FloatRows:
         """Returns a row of start and end for each time that it holds up to `last`. Too many become one."""
@@ -175,7 +206,7 @@ class FaultSection(Section):
 
     def rescaled(self, share: float) -> Self:
         """Returns the same fault in a run that is `share` times as long."""
-        times = {name: getattr(self, name) for name in ("at", "until", "every", *self.durations)}
+        times = {name: getattr(self, name) for name in ("at", "until", "lasting", "every", *self.durations)}
         return self.model_copy(update={name: time * share for name, time in times.items() if time})
 
     def from_the_start(self) -> Self:
@@ -184,12 +215,12 @@ class FaultSection(Section):
         return self.model_copy(update={"at": at, "until": self.until and self.until - self.at + at})
 
     def describe(self, graph: Graph, key: str) -> "FaultImpairment":
-        words, agents, arcs = self.subject(graph, key)
+        words, agents, arcs, pipes = self.subject(graph, key)
         title = ("the repeated " if self.every else "the ") + self.title.format(words)
-        return FaultImpairment(key, title, {key: None}, self.traits, agents, arcs, fault=self)
+        return FaultImpairment(key, title, {key: None}, self.traits, agents, arcs, pipes=pipes, fault=self)
 
-    def build(self, graph: Graph, population: Population, key: str, inputs: Inputs) -> Fault:
-        timing, targets = self.timing(key), np.unique(self.targets(graph, key))
+    def build(self, network: Network, population: Population, key: str, inputs: Inputs) -> Fault:
+        timing, targets = self.timing(key), np.unique(self.targets(network, key))
         self.check(population, key)
         return Fault(self.kind, self.traits, targets, self.effects(), *timing)
 
@@ -197,12 +228,14 @@ class FaultSection(Section):
         """Returns the ticks at which it begins and ends, and its period."""
         begins, every = to_ticks(self.at), None if self.every is None else to_ticks(self.every)
         ends = None if self.until is None else to_ticks(self.until)
+        if self.lasting is not None:
+            ends = min(begins + max(to_ticks(self.lasting), 1), LAST_TICK + 1)
         if every is not None and ends is None:
-            raise InputError(f"{key}.every: a fault that never ends cannot repeat. Give it an until.")
+            raise InputError(f"{key}.every: a fault that never ends cannot repeat. Give it until or lasting.")
         if every is not None and ends is not None and every <= ends - begins:
             raise InputError(
                 f"{key}.every: the fault lasts {self.end - self.at:g}, so it cannot "
-                f"repeat every {self.every:g}. Give a longer period, or an earlier until."
+                f"repeat every {self.every:g}. Give a longer period, or an earlier end."
             )
         return begins, ends, every
 
@@ -220,10 +253,10 @@ class AgentFault(FaultSection):
     agents: AgentRefs | None = None
     """The agent or agents that it acts on: by default all."""
 
-    def targets(self, graph: Graph, key: str) -> Ints:
+    def targets(self, network: Network, key: str) -> Ints:
         if self.agents is None:
-            return np.arange(graph.count)
-        return find_agents(graph, self.agents, f"{key}.agents")
+            return np.arange(network.graph.count)
+        return find_agents(network.graph, self.agents, f"{key}.agents")
 
     def subject(self, graph: Graph, key: str) -> Subject:
         agents = NOBODY if self.agents is None else find_agents(graph, self.agents, key)

@@ -1,42 +1,63 @@
-"""`cut` and `partition`: edges that drop all that is sent over them."""
+"""`cut` and `partition`: edges or cables that drop all that is sent over them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from swaynet.network.description import Network
 from swaynet.network.graph import Graph
-from swaynet.primitives.errors import InputError, first_few
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Ints
 from swaynet.scenarios.faults.base import FaultSection, Setting, Subject
-from swaynet.scenarios.lookup import find_agents, find_arcs
-from swaynet.scenarios.schema.values import AgentRef, Edge
+from swaynet.scenarios.faults.places import (
+    Cables,
+    Edges,
+    Nodes,
+    about_cables,
+    about_edges,
+    about_nodes,
+    arcs_of_edges,
+    cables_at,
+    named_cables,
+    require_one_of,
+)
+from swaynet.scenarios.lookup import find_agents
+from swaynet.scenarios.schema.values import AgentRef
 
 
-class _Cutting(FaultSection):
-    def effects(self) -> dict[Setting, Any]:
-        return {Setting.CUT: True}
-
-
-class Cut(_Cutting):
+class Cut(FaultSection):
     title = "cut of {}"
 
     kind: Literal["cut"]
-    """Edges drop all that is sent over them."""
-    edges: Annotated[list[Edge], Field(min_length=1)]
-    """The edges that are cut, as pairs of agents."""
+    """Edges or cables drop all that is sent over them, and all that is in transfer or waits for it."""
+    edges: Edges | None = None
+    """The edges that are cut: pairs of agents, or `all`."""
+    cables: Cables | None = None
+    """Or the underlay's cables that are cut: pairs of nodes, or `all`."""
+    nodes: Nodes | None = None
+    """Or the underlay's nodes, all of whose cables are cut."""
 
-    def targets(self, graph: Graph, key: str) -> Ints:
-        return graph.whole_edges(find_arcs(graph, self.edges, f"{key}.edges"))
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        require_one_of(self, "edges", "cables", "nodes")
+        return self
+
+    def effects(self) -> dict[Setting, Any]:
+        return {Setting.CUT if self.edges else Setting.CABLE_CUT: True}
+
+    def targets(self, network: Network, key: str) -> Ints:
+        if self.edges:
+            return arcs_of_edges(self.edges, network.graph, key)
+        return named_cables(self.cables, network, key) if self.cables else cables_at(self.nodes, network, key)
 
     def subject(self, graph: Graph, key: str) -> Subject:
-        ends = find_agents(graph, [end for edge in self.edges for end in edge], key).reshape(-1, 2)
-        dash = "→" if graph.directed else "–"
-        words = first_few(f"{graph.names[one]}{dash}{graph.names[other]}" for one, other in ends)
-        return Subject(words, np.unique(ends), self.targets(graph, key))
+        if self.edges:
+            return about_edges(self.edges, graph, key)
+        return about_cables(self.cables) if self.cables else about_nodes(self.nodes)
 
 
-class Partition(_Cutting):
+class Partition(FaultSection):
     """Cuts the edges between groups. An agent that is in no group keeps all its edges."""
 
     title = "partition that cuts off {}"
@@ -46,8 +67,11 @@ class Partition(_Cutting):
     groups: Annotated[list[list[AgentRef]], Field(min_length=2)]
     """The lists of agents, of which one that is in none keeps its edges."""
 
-    def targets(self, graph: Graph, key: str) -> Ints:
-        key = f"{key}.groups"
+    def effects(self) -> dict[Setting, Any]:
+        return {Setting.CUT: True}
+
+    def targets(self, network: Network, key: str) -> Ints:
+        graph, key = network.graph, f"{key}.groups"
         group_of = np.full(graph.count, -1)
         for number, group in enumerate(self.groups):
             members = find_agents(graph, group, key)

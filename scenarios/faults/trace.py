@@ -8,6 +8,7 @@ import polars as pl
 from pydantic import StrictBool
 
 from swaynet.agents.populations.base import Population
+from swaynet.network.description import Network
 from swaynet.network.graph import Graph
 from swaynet.network.traces import LOSS, TRACED, UNTRACED, Track
 from swaynet.primitives.errors import InputError
@@ -29,7 +30,7 @@ _HIGHEST = (MAX_NUMBER, MAX_TIME, 1)
 
 
 class TraceFault(MeasurementsFile, FaultSection):
-    """A replay of measurements. With `every`, it lasts that long unless `until` is given."""
+    """A replay of measurements. With `every`, it lasts that long unless it is given an end."""
 
     title = "trace {}"
     durations = ("time_scale",)
@@ -55,17 +56,19 @@ class TraceFault(MeasurementsFile, FaultSection):
         return where._replace(words=f"in {Path(self.file).name}, {where.words}")
 
     def spans(self, last: float) -> FloatRows:
-        return np.array([[min(self.at, last), last]]) if self.until is None else super().spans(last)
+        return np.array([[min(self.at, last), last]]) if self.end == np.inf else super().spans(last)
 
-    def build(self, graph: Graph, population: Population, key: str, inputs: Inputs) -> Fault:
-        table = inputs.load(read_measurements, self, key)
+    def build(self, network: Network, population: Population, key: str, inputs: Inputs) -> Fault:
+        graph, table = network.graph, inputs.load(read_measurements, self, key)
         if table.doubt and self.time_scale == 1:
             raise InputError(table.doubt)
         size = counted(len(table.lines), "change" if table.period else "row")
         if (note := f"{table.file.name}: {size}. {table.describe()}") not in inputs.notes:
             inputs.notes.append(note)
-        fills_its_period = bool(self.every) and self.until in (None, self.at + (self.every or 0))
-        one_turn = self.model_copy(update={"every": None, "until": None}) if fills_its_period else self
+        fills_its_period = bool(self.every) and self.end in (np.inf, self.at + (self.every or 0))
+        one_turn = (
+            self.model_copy(update=dict.fromkeys(("every", "until", "lasting"))) if fills_its_period else self
+        )
         (begins, ends, every), repeats = one_turn.timing(key), to_ticks(self.every or 0)
         length = (repeats or NEVER) if ends is None else ends - begins
         if "agent" in table.names:

@@ -4,12 +4,15 @@ from functools import reduce
 from operator import or_
 
 from swaynet.network.graph import Graph
+from swaynet.network.pipes import PipeKind
 from swaynet.scenarios.faults.base import directions
 from swaynet.scenarios.impairments import Impairment, Trait
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys.base import NetworkKey
+from swaynet.scenarios.network_keys.cables import CableBandwidthKey, CableDelayKey
 from swaynet.scenarios.network_keys.capacity import (
     BandwidthKey,
+    DownlinkKey,
     MaxWaitKey,
     ModelSizeKey,
     RetriesKey,
@@ -21,7 +24,8 @@ from swaynet.scenarios.schema.network import LinkOverride
 
 NETWORK_KEYS: tuple[NetworkKey, ...] = (
     *(LossKey(), DelayKey(), DropoutKey(), JitterKey()),
-    *(BandwidthKey(), UplinkKey(), ModelSizeKey(), MaxWaitKey(), RetriesKey()),
+    *(BandwidthKey(), UplinkKey(), DownlinkKey(), CableBandwidthKey(), CableDelayKey()),
+    *(ModelSizeKey(), MaxWaitKey(), RetriesKey()),
     *(ScheduleKey(), DirectedKey(), WeightsKey()),
 )
 
@@ -47,8 +51,13 @@ def keys_of(link: LinkOverride) -> list[NetworkKey]:
 
 
 def describe_link(link: LinkOverride, graph: Graph, key: str) -> Impairment:
-    words, agents, arcs = directions(graph, link.sender, link.receiver, key)
+    words, agents, arcs, _ = directions(graph, link.sender, link.receiver, key)
     given = keys_of(link)
     traits = reduce(or_, (one.traits for one in given))
     title = f"the {' and '.join(one.noun for one in given)} {words}"
-    return Impairment(key, title, {key: None}, traits, agents, arcs)
+    ends = [
+        (graph.names[graph.sender[arc]], graph.names[graph.receiver[arc]])
+        for arc in (() if arcs is None else arcs)
+    ]
+    pipes = tuple(PipeKind.LINK.named(*pair) for pair in ends) if link.bandwidth else ()
+    return Impairment(key, title, {key: None}, traits, agents, arcs, pipes=pipes)

@@ -22,6 +22,10 @@ class NetworkKey:
     is_setting: ClassVar[bool] = False  # it is the user's to choose
     breaks_lock_step: ClassVar[str | None] = None  # why the paper's recursion then does not hold
     idle_without: ClassVar[str | None] = None  # what it needs in order to act
+    pipes: ClassVar[tuple[str, ...]] = ()  # the kind whose rate it is
+
+    def value_in(self, section: NetworkSection) -> Any:
+        return getattr(section, self.name)
 
     def is_set(self, value: Any) -> bool:
         """Tells whether the scenario's value differs from that of a perfect network."""
@@ -47,7 +51,7 @@ class NetworkKey:
         return None
 
     def describe(self, section: NetworkSection, graph: Graph) -> Impairment | None:
-        value = getattr(section, self.name)
+        value = self.value_in(section)
         if not self.is_set(value):
             return None
         key, title = f"network.{self.name}", f"the {self.noun}"
@@ -58,6 +62,7 @@ class NetworkKey:
             self.traits,
             is_secondary=self.is_secondary,
             is_setting=self.is_setting,
+            pipes=self.pipes,
         )
 
 

@@ -1,8 +1,9 @@
-"""The keys about what a link can carry: `bandwidth`, `uplink`, `model_size`, `max_wait` and `retries`."""
+"""The keys about what can be carried: `bandwidth`, the ports, `model_size`, `max_wait` and `retries`."""
 
 from typing import Any
 
-from swaynet.network.description import UNLIMITED, Network
+from swaynet.network.description import Network
+from swaynet.network.pipes import UNLIMITED, PipeKind
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.estimates.deliveries import may_queue
@@ -15,10 +16,10 @@ from swaynet.scenarios.network_keys.base import NetworkKey, is_from_file
 
 class BandwidthKey(NetworkKey):
     name, noun = "bandwidth", "limit on bandwidth"
-    traits = Trait.LIMITS_CAPACITY
+    traits, pipes = Trait.LIMITS_CAPACITY, (PipeKind.LINK,)
 
     def apply(self, network: Network, arcs: Any, value: Any) -> None:
-        network.bandwidth[arcs] = value
+        network.rates_of(PipeKind.LINK)[arcs] = value
 
     def removal(self, value: Any) -> Change:
         if not is_from_file(value):
@@ -30,15 +31,27 @@ class BandwidthKey(NetworkKey):
         return 1 / links["bandwidth"].to_numpy()
 
 
-class UplinkKey(BandwidthKey):
+class UplinkKey(NetworkKey):
     name = noun = "uplink"
+    traits, pipes = Trait.LIMITS_CAPACITY, (PipeKind.UPLINK,)
 
     def is_set(self, value: Any) -> bool:
         return value is not None
 
     def apply(self, network: Network, arcs: Any, value: Any) -> None:
-        for agents, rate, _ in each_agents_value(value, network.graph, "network.uplink", UNLIMITED):
-            network.uplink[agents] = rate
+        for agents, rate, _ in each_agents_value(value, network.graph, f"network.{self.name}", UNLIMITED):
+            network.rates_of(PipeKind(self.name))[agents] = rate
+
+    def slowness(self, links: Any) -> Floats | None:
+        return 1 / links["bandwidth"].to_numpy()
+
+
+class DownlinkKey(UplinkKey):
+    name = noun = "downlink"
+    pipes = (PipeKind.DOWNLINK,)
+
+    def slowness(self, links: Any) -> None:
+        """Singles out no sender."""
 
 
 class ModelSizeKey(NetworkKey):
@@ -53,7 +66,7 @@ class MaxWaitKey(NetworkKey):
     name, noun = "max_wait", "limit on waiting"
     traits, is_secondary = Trait.LIMITS_CAPACITY | Trait.DROPS_MESSAGES, True
     is_setting = True
-    idle_without = "a bandwidth or an uplink"
+    idle_without = "a bandwidth, an uplink or a downlink"
 
     def is_set(self, value: Any) -> bool:
         return value is not None
@@ -62,7 +75,7 @@ class MaxWaitKey(NetworkKey):
         network.max_wait = to_ticks(value)
 
     def can_act(self, model: Model) -> bool:
-        return model.network.max_wait is not None and model.has_queues
+        return model.network.max_wait is not None and model.has_pipes
 
     def is_likely_to_act(self, model: Model) -> bool:
         return self.can_act(model) and may_queue(model)
@@ -79,4 +92,8 @@ class RetriesKey(NetworkKey):
 
     def can_act(self, model: Model) -> bool:
         """Tells whether there is loss to repeat. A count of 0 is no slip, so it needs none."""
-        return bool(not model.network.retries or model.network.loss.any() or model.faults_on(Setting.LOSS))
+        return bool(
+            not model.network.retries
+            or model.network.loss.any()
+            or model.faults_on(Setting.LOSS, Setting.CABLE_LOSS)
+        )

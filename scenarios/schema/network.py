@@ -33,6 +33,8 @@ from swaynet.scenarios.schema.values import (
     Edge,
     InlineMatrix,
     MatrixFile,
+    NodePair,
+    NodeRef,
     RandomDuration,
     per_agent,
 )
@@ -284,6 +286,86 @@ class LinkOverride(LinkValues):
     """The dropout of these directions' edges: a probability, or `{mean_up, mean_down}`."""
 
 
+Delay = Annotated[
+    float | RandomDuration | MeasuredMatrix | EdgeAttribute | GreatCircle,
+    either(
+        f'{A_DURATION}, {{file = "…"}}, {{attribute = "…"}} or {{kind = "great-circle"}}',
+        number=Time,
+        kinds=(*LAWS, GreatCircle),
+        keyed={"file": MeasuredMatrix, "attribute": EdgeAttribute},
+    ),
+]
+Bandwidth = Annotated[
+    float | InlineMatrix | MeasuredMatrix | EdgeAttribute | None,
+    either(
+        'bits per unit of time, {matrix = […]}, {file = "…"} or {attribute = "…"}',
+        number=Rate,
+        keyed={"matrix": InlineMatrix, "file": MeasuredMatrix, "attribute": EdgeAttribute},
+    ),
+]
+PortRate = Annotated[
+    float | list[float] | ByName | NodeAttribute | None,
+    per_agent(
+        'bits per unit of time, one for each agent, {attribute = "…"}',
+        Rate,
+        number=Rate,
+        listed=list[Rate],
+        keyed={"attribute": NodeAttribute},
+    ),
+]
+
+
+class UnderlaySection(Section):
+    """The [network.underlay] table: the cables over which the agents' edges are routed."""
+
+    delay: Delay = 0.0
+    """Each cable's delay, in any form that `network.delay` takes."""
+    delay_scale: NonNegative | None = None
+    """What all the cables' delays are multiplied by. That changes no route."""
+    bandwidth: Bandwidth = None
+    """The rate of each direction of each cable, in any form that `network.bandwidth` takes."""
+    place: (
+        Annotated[
+            dict[str, int | str] | list[int | str],
+            either(
+                'a table such as {0 = "NL", 1 = "ES"}, or a node for each agent',
+                listed=list[NodeRef],
+                table=dict[str, NodeRef],
+            ),
+        ]
+        | None
+    ) = None
+    """Each agent's node, in a table or a list: by default the node of its name. Agents may share one."""
+    reroute_after: Time | None = None
+    """How long a cable is cut before routes avoid it: by default they never do."""
+
+
+class Cable(Section):
+    """A row of `network.underlay.cables`."""
+
+    ends: NodePair
+    """The names of the two nodes that it joins."""
+    delay: Duration | None = None
+    """Its delay: by default the underlay's."""
+    bandwidth: Rate | None = None
+    """The rate of each of its directions: by default the underlay's."""
+
+
+class CableList(UnderlaySection):
+    """An underlay whose cables are listed."""
+
+    cables: Annotated[list[Cable], Field(min_length=1)]
+    """The cables, each of which serves both ways."""
+
+
+class UnderlayFile(UnderlaySection, GraphFile):
+    """An underlay in a graph file, whose edges are the cables."""
+
+
+class UnderlayGraph(UnderlaySection, EdgeList):
+    """An underlay from a list of edges, or from a NetworkX graph."""
+
+
 class NetworkSection(Section):
     """The [network] table."""
 
@@ -308,15 +390,7 @@ class NetworkSection(Section):
         ),
     ] = "metropolis"
     """The mixing weights: `metropolis`, `lazy-metropolis`, `max-degree`, `uniform`, a number or a matrix."""
-    delay: Annotated[
-        float | RandomDuration | MeasuredMatrix | EdgeAttribute | GreatCircle,
-        either(
-            f'{A_DURATION}, {{file = "…"}}, {{attribute = "…"}} or {{kind = "great-circle"}}',
-            number=Time,
-            kinds=(*LAWS, GreatCircle),
-            keyed={"file": MeasuredMatrix, "attribute": EdgeAttribute},
-        ),
-    ] = 0.0
+    delay: Delay = 0.0
     """How long a message is under way: a duration, a `file`, an edge `attribute`, or `great-circle`."""
     jitter: Duration | None = None
     """A duration that is added to each message's delay."""
@@ -336,28 +410,22 @@ class NetworkSection(Section):
     """The chance that a whole edge is down in a slot, which both ends know: a probability, or bursts."""
     model_size: Bits | None = None
     """The bits of one decision, by which all sizes are scaled: by default those of its numbers."""
-    bandwidth: Annotated[
-        float | InlineMatrix | MeasuredMatrix | EdgeAttribute | None,
-        either(
-            'bits per unit of time, {matrix = […]}, {file = "…"} or {attribute = "…"}',
-            number=Rate,
-            keyed={"matrix": InlineMatrix, "file": MeasuredMatrix, "attribute": EdgeAttribute},
-        ),
-    ] = None
+    bandwidth: Bandwidth = None
     """The bits per unit of time that a direction can send: a number, a matrix, a `file` or an `attribute`."""
-    uplink: Annotated[
-        float | list[float] | ByName | NodeAttribute | None,
-        per_agent(
-            'bits per unit of time, one for each agent, {attribute = "…"}',
-            Rate,
-            number=Rate,
-            listed=list[Rate],
-            keyed={"attribute": NodeAttribute},
+    uplink: PortRate = None
+    """The bits per unit of time that an agent can send in all: a number, one for each, or an `attribute`."""
+    downlink: PortRate = None
+    """The bits per unit of time that an agent can receive in all, in the same forms."""
+    underlay: Annotated[
+        CableList | UnderlayFile | UnderlayGraph | None,
+        either(
+            '{file = "…"}, {cables = [{ends = […]}, …]} or a NetworkX graph',
+            keyed={"file": UnderlayFile, "cables": CableList, "edges": UnderlayGraph},
         ),
     ] = None
-    """The bits per unit of time that an agent can send in all: a number, one for each, or an `attribute`."""
+    """The cables that the edges are routed over, share and lose together: a `file`, or a list of `cables`."""
     max_wait: Time | None = None
-    """The longest time that a message may wait in a queue, beyond which it is dropped."""
+    """The longest time that a message may wait in line for its transfer, after which it is dropped."""
     period: Timespan | None = None
     """The length of a slot in `async`: by default the slowest agent's mean compute time."""
     schedule: Annotated[

@@ -27,7 +27,7 @@ Validated = TypeVar("Validated", bound=BaseModel)
 
 
 def _usable_rate(rate: float) -> float:
-    if rate < MIN_RATE:
+    if 0 < rate < MIN_RATE:
         raise problem(f"got {rate:.2g}. Give a rate of at least {MIN_RATE:g}, or cut the link.")
     return rate
 
@@ -50,6 +50,7 @@ Number = Annotated[Finite, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)]
 NonNegative = Annotated[Number, Field(ge=0)]
 Positive = Annotated[Number, Field(gt=0)]
 Rate = Annotated[Positive, AfterValidator(_usable_rate), _in_units(RATE)]
+RateOrZero = Annotated[NonNegative, AfterValidator(_usable_rate), _in_units(RATE)]
 Probability = Annotated[Number, Field(ge=0, le=1)]
 Fraction = Annotated[Number, Field(ge=0, lt=1)]
 Time = Annotated[Number, Field(ge=0, le=MAX_TIME), _in_units(TIME)]

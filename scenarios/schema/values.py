@@ -95,6 +95,8 @@ AgentRefs = Annotated[
     either("an agent's index or name, or a list of them", number=Index, text=str, listed=list[AgentRef]),
 ]
 Edge = Annotated[list[AgentRef], Field(min_length=2, max_length=2)]
+NodeRef = Annotated[int | str, either("a node's name", number=Integer, text=str)]
+NodePair = Annotated[list[NodeRef], Field(min_length=2, max_length=2)]
 Column = Annotated[int | str, either("a column's name, or its index from 0", number=Integer, text=str)]
 
 

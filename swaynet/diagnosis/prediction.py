@@ -24,7 +24,7 @@ from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.lies import lying_senders
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import competitors_points
-from swaynet.scenarios.estimates.loads import expected_size, link_loads, message_size
+from swaynet.scenarios.estimates.loads import expected_size, message_size, pipe_loads
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load, quieted
 from swaynet.tables.theory_curves import Theory
@@ -190,15 +190,17 @@ def _needs(model: Model) -> list[Record]:
 
 
 def _busiest_link(model: Model) -> Record | None:
-    graph = model.network.graph
-    if not (model.has_queues and graph.arc_count):
+    network, graph = model.network, model.network.graph
+    if not (model.has_pipes and graph.arc_count):
         return None
-    loads = link_loads(model)
-    arc = int(loads.argmax())
+    loads, paths = pipe_loads(model), network.paths()
+    pipe = int(paths.steps[loads[paths.steps].argmax()])
+    arc = int(paths.arcs[paths.steps == pipe][0])
     return Record(
+        pipe=network.pipe_name(pipe),
+        load=float(loads[pipe]),
         sender=graph.names[graph.sender[arc]],
         receiver=graph.names[graph.receiver[arc]],
-        load=float(loads[arc]),
         message_bits=message_size(model),
     )
 

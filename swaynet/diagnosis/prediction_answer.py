@@ -30,8 +30,8 @@ class Prediction(Answer, Record):
         needs: each of the rule's needs: its `name` and `wish`, whether it is `met`, the `causes` if not, and
             what happens `otherwise`.
         name, agents, edges, directed, components, component_sizes: the scenario and its graph.
-        busiest_link: with a bandwidth or uplink, its `sender`, `receiver`, `message_bits` and `load`, the
-            share of its capacity that it is given if nobody waits.
+        busiest_link: the fullest `pipe`, its `load`, which is the share of its rate that it is given if
+            nobody waits, the `sender` and `receiver` of a direction through it, and the `message_bits`.
         liars, lying_senders: only with lies, their names, and how many of them send to each agent.
         size: about how many `updates`, `messages` and `events` a run makes.
         notes, warnings: how the inputs were read, and what may be amiss.
@@ -173,12 +173,10 @@ def _setting(facts: Record) -> Iterator[tuple[str, str]]:
     )
     size = f"{counted(facts.agents, 'agent')}, {counted(facts.edges, 'arc' if facts.directed else 'edge')}"
     yield "Graph", f"{size}, {parts}"
-    if (link := facts.busiest_link) is not None:
+    if (link := facts.busiest_link) is not None and link.load:
         load = f"is given {percent(link.load)} of what it can carry, if nobody waits"
-        yield (
-            "Busiest link",
-            f"{link.sender}→{link.receiver} {load}; a message has {link.message_bits:,} bits",
-        )
+        load = load if link.load < math.inf else "carries nothing"
+        yield "Fullest pipe", f"the {link.pipe} {load}; a message has {link.message_bits:,} bits"
     if "liars" in facts:
         yield "Liars", f"{first_few(facts.liars, 8)}; at most {max(facts.lying_senders):,} send to one agent"
     for place, need in enumerate(facts.needs):

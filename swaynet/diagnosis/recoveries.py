@@ -76,7 +76,12 @@ class FaultReruns:
             spell.key: self._measured(spell.key, *spell.spans[[0, -1], [0, 1]]) for spell in self.spells
         }
         rows = [
-            {"fault": one.key, "what": one.title, "at": one.fault.at, "until": one.fault.until}
+            {
+                "fault": one.key,
+                "what": one.title,
+                "at": one.fault.at,
+                "until": None if one.fault.end == math.inf else one.fault.end,
+            }
             | measured.get(one.key, {})
             for one in faults_of(self.run)
         ]

@@ -32,7 +32,8 @@ class WaitChain(Answer, Record):
         chain: each step's `agent`, `waited_for`, `version`, `since` and `until`, and whether it `ended` by
             the "message", a "timeout" or "never".
         root: its `kind`, its `time`, and its `agent`, or its `sender` and `receiver`. The kind is "drop",
-            "delay", "queue", "computing", "down", "none" if the agent was not waiting, or "unknown".
+            "delay", "queue", "computing", "down", "none" if the agent was not waiting, or "unknown". It names
+            the `pipe` that held a message back, or the `cable` that cut its way, where one did.
         agent, at: what was asked.
     """
 
@@ -122,11 +123,18 @@ def _root(root: Record, when: str, lasted: str) -> str:
     if "sender" in root:
         message = f"version {root.version:,} from {root.sender} to {root.receiver}"
         if root.kind == "drop":
-            return f"The root: {message} {_DROPPED[root.reason]} at {when}."
+            return f"The root: {message} {_DROPPED[root.reason]} at {when}.{_blame(root)}"
         held = "was in the queue or on the link" if root.kind == "queue" else "was on its way"
-        return f"The root: {message}, sent at {when}, {held} for {lasted}."
+        return f"The root: {message}, sent at {when}, {held} for {lasted}.{_blame(root)}"
     if root.kind == "unknown":
         return "The chain is too long to follow, or goes in a circle."
     missed = f", and so missed version {root.missed:,}" if "missed" in root else ""
+    missed += f", which broke off its version {root.unsent:,}" if "unsent" in root else ""
     doing = "down or absent" if root.kind == "down" else root.kind
     return f"The root: agent {root.agent} was {doing} from {when}, for {lasted}{missed}."
+
+
+def _blame(root: Record) -> str:
+    if "cable" in root:
+        return f" That began when the cable {root.cable} was cut." if root.cable else " No route was left."
+    return f" The bottleneck was the {root.pipe}." if "pipe" in root else ""

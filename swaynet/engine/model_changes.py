@@ -12,9 +12,11 @@ from swaynet.engine.reruns import remade
 from swaynet.metrics import overflowed
 from swaynet.primitives.divergence import has_run_away
 from swaynet.primitives.errors import InputError
+from swaynet.records.agreement import have_same_past
 from swaynet.records.run import Run
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.faults import Setting
+from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 
 
@@ -81,6 +83,39 @@ def _reads_files_otherwise(run: Run) -> bool:
     return bool(model and model.read_differently)
 
 
+def _has_other_transfers(run: Run) -> bool | None:
+    """A link's own bandwidth gives the same arrivals as ever, but drops and bits may now come later."""
+    if not _has_pipes(run):
+        return False
+    network = run.scenario.settings.network
+    changes_rates = any(
+        one.traits & (Trait.LIMITS_CAPACITY | Trait.REPLAYS) for one in run.scenario.settings.faults
+    )
+    if (
+        network.uplink is not None
+        or changes_rates
+        or _changes_mention(run, "bandwidth")
+        or run.summary.messages.dropped
+    ):
+        return True
+    try:
+        return not have_same_past(run, remade(run).finish())
+    except InputError:
+        return None
+
+
+def _has_pipes(run: Run) -> bool:
+    """Looks at the links as they ended, and at what may have given one a rate meanwhile."""
+    faults = [fault for fault in run.scenario.settings.faults if fault.at <= run.summary.time]
+    if run.links["bandwidth"].is_finite().any() or any(Trait.LIMITS_CAPACITY in one.traits for one in faults):
+        return True
+    if any(fault.kind == "trace" for fault in faults) and (
+        (model := _model_of(run)) is None or model.has_pipes
+    ):
+        return True
+    return run.changes is not None and _changes_mention(run, "bandwidth")
+
+
 def _changes_mention(run: Run, pattern: str) -> bool:
     """Tells whether a script or a branch made a change with these words.
 
@@ -98,6 +133,9 @@ def _model_of(run: Run) -> Model | None:
         return None
 
 
+_TRANSFERS = (
+    "messages that take time share ports fairly, end at a cut or crash, and count as they are transferred"
+)
 MODEL_CHANGES = (
     ModelChange(4, "a message that arrives exactly at a timeout is too late", _has_ties),
     ModelChange(4, "the mean and the metrics leave out agents that are down", _has_crashes),
@@ -106,6 +144,7 @@ MODEL_CHANGES = (
     ModelChange(4, "a run whose score overflows counts as diverged", _has_overflown),
     ModelChange(4, "agents are scored anew when a script sets their decisions", _has_stale_scores),
     ModelChange(4, "its input files are read to other values", _reads_files_otherwise),
+    ModelChange(4, _TRANSFERS, _has_other_transfers),
 )
 
 

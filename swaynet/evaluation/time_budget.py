@@ -113,7 +113,7 @@ class _TimedRun:
         if session := self.ready.session:
             session.advance(0)  # which may have to compile
             self.is_compiled, model = session.world.keeps_only_arrays, session.model
-            kernels = (type(model.agents.rule), type(model.network.schedule), model.has_queues)
+            kernels = (type(model.agents.rule), type(model.network.schedule), model.has_pipes)
             kernels += (type(model.agents.defence), bool(model.attacks))
         budget.note_set_up(kernels, time.monotonic() - started)
 

@@ -11,6 +11,7 @@ from swaynet.plots.graph import plot_graph
 from swaynet.plots.harms import plot_weakest
 from swaynet.plots.messages import plot_messages, plot_queues, plot_staleness
 from swaynet.plots.metrics import plot_accuracy, plot_convergence, plot_loss, plot_metric
+from swaynet.plots.pipes import plot_pipes, plot_underlay
 from swaynet.plots.risk import plot_risk
 from swaynet.plots.sweeps import plot_curves, plot_heat_map, plot_means
 
@@ -27,9 +28,11 @@ __all__ = [
     "plot_means",
     "plot_messages",
     "plot_metric",
+    "plot_pipes",
     "plot_queues",
     "plot_recovery",
     "plot_risk",
     "plot_staleness",
+    "plot_underlay",
     "plot_weakest",
 ]

@@ -20,7 +20,7 @@ from swaynet.tables.credit import credit_of
 from swaynet.tables.links import link_statistics, transit_times
 from swaynet.tables.reading import dropped_shares, graph_of, liars_of
 
-_MOST_DRAWN = 200_000
+MOST_DRAWN = 200_000
 _MOST_ARROWS = 5000
 _MOST_NAMED = 45
 _MOST_REFINED = 200
@@ -50,13 +50,13 @@ def plot_graph(
     opened = open_run(run)
     graph = graph_of(opened)
     refuse_above(
-        _MOST_DRAWN, graph.count + len(graph.edges), "graph", "nodes and edges", "Plot a smaller network."
+        MOST_DRAWN, graph.count + len(graph.edges), "graph", "nodes and edges", "Plot a smaller network."
     )
     values, top, caption = _arc_values(opened, as_choice(colour, "colour", ("loss", "delay", "queue")))
     if say is None and (credit := credit_of(opened, graph)) is not None:
         say = credit.say.tolist()
     ax, places, crowded = axes(ax, "", ""), layout(graph), graph.count > 150
-    edges = _draw_arcs(ax, graph, places, values, top)
+    edges = draw_arcs(ax, graph, places, values, top)
     edges.set_rasterized(crowded)
     area = min(max(2500 / graph.count, 5), 260)
     if say is None:
@@ -115,7 +115,7 @@ def _arc_values(run: Run, colour: str) -> tuple[Floats, float, str]:
     return np.minimum(values, top), top if top > 1e-6 else 1.0, caption
 
 
-def _draw_arcs(ax: Axes, graph: Graph, places: FloatRows, values: Floats, top: float) -> LineCollection:
+def draw_arcs(ax: Axes, graph: Graph, places: FloatRows, values: Floats, top: float) -> LineCollection:
     starts, ends = places[graph.sender], places[graph.receiver]
     two_way = graph.reverse >= 0
     starts = np.where(two_way[:, None], (starts + ends) / 2, starts)

@@ -94,7 +94,7 @@ def plot_messages(
     if len(dropped):
         # Marked on the way, beside the end at which it was dropped, so that the direction shows.
         towards = 0.35 * (dropped["receiver"] - dropped["sender"]).sign()
-        at_receiver = dropped["reason"] == "crashed"
+        at_receiver = (dropped["reason"] == "crashed") & dropped["tries"].ne_missing(0)
         height = np.where(at_receiver, dropped["receiver"] - towards, dropped["sender"] + towards)
         ax.plot(dropped["time"], height, "x", color=RED, markersize=5, label="dropped")
     if len(timeouts):
@@ -135,7 +135,9 @@ def _bowed(flights: np.ndarray, bow: float) -> list[np.ndarray]:
 
 
 def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
-    """Draws how long messages waited for the most crowded links, over time.
+    """Draws how long messages waited in the most crowded lines, by the time of their sending.
+
+    Those that were still in line at the end are not in it.
 
     Args:
         run: a run or its folder.

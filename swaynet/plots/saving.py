@@ -30,6 +30,8 @@ RUN_PLOTS: dict[str, Plot] = {
     "metric": plots.plot_metric,
     "risk": plots.plot_risk,
     "queues": plots.plot_queues,
+    "pipes": plots.plot_pipes,
+    "underlay": plots.plot_underlay,
     "causes": plots.plot_causes,
     "recovery": plots.plot_recovery,
 }

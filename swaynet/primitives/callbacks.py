@@ -27,8 +27,8 @@ class PythonHook(BoundKernel):
         reference: Any = weakref.WeakMethod(method)
         return cls(lambda number: reference()(number))
 
-    def __call__(self, number: int) -> None:
-        self.struct.function(number)
+    def __call__(self, *numbers: int) -> None:
+        self.struct.function(*numbers)
 
 
 class _Callback(Struct):

@@ -13,7 +13,7 @@ import numpy as np
 from swaynet.primitives.jit import entry, kernel, outlined_kernel
 
 SAMPLE, COMPUTE, DELAY, LOSS, DROPOUT, MATCHING, TOPOLOGY, SPLIT, DATA, ESTIMATE, NUDGE = range(11)
-JITTER, BURST, CHURN, RULE, INITIAL, LIE = range(11, 17)
+JITTER, BURST, CHURN, RULE, INITIAL, LIE, CABLE = range(11, 18)
 
 Key = Any  # an unsigned 64-bit integer inside kernels
 _U = np.uint64

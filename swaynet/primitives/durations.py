@@ -34,6 +34,12 @@ class Law:
             return minimum * shape / (shape - 1) if shape > 1 else math.inf
         return sum(self.parameters) / len(self.parameters)
 
+    def scaled(self, factor: float) -> "Law":
+        times = 1 if self.kind in ("lognormal", "pareto") else len(self.parameters)
+        return Law(
+            self.kind, (*(time * factor for time in self.parameters[:times]), *self.parameters[times:])
+        )
+
 
 class Durations:
     """A duration for each agent or link. A positive code is a count of ticks, and code −k is law k."""

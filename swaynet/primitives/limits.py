@@ -4,6 +4,7 @@ from swaynet.primitives.errors import InputError
 
 MAX_AGENTS = 1_000_000
 MAX_EDGES = 20_000_000
+MAX_ROUTING = 200_000_000  # places times directions of cables
 MAX_STATE = 100_000_000
 MAX_STATE_BYTES = 4 * 1024**3
 MAX_BYTES_UNDER_WAY = 1024**3

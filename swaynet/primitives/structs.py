@@ -75,7 +75,7 @@ class Pack(NamedTuple):
 class BoundKernel:
     """A kernel with the struct that it takes first. It is compiled alone, when a run turns out to need it.
 
-    `route` compiles it for some arguments. Python can call one that takes an agent and returns nothing.
+    `route` compiles it for some arguments. Python can call one that returns nothing, with 1 or 3 numbers.
     """
 
     def __init__(self, function: Callable[..., Any], struct: Any, route: Any = None) -> None:
@@ -83,19 +83,23 @@ class BoundKernel:
         self._route = route or functools.partial(compiled, from_python=False)
 
     def address(self, returns: Any) -> int:
-        whole_numbers = [0] * (inspect.unwrap(self.function).__code__.co_argcount - 1)
-        result = self._route(self.function, (self.struct, *whole_numbers))
+        result = self._route(self.function, (self.struct, *self._examples))
         if types.unliteral(result.signature.return_type) != returns:
             raise TypeError(f"{result.fndesc.qualname} returns {result.signature.return_type}, not {returns}")
         return _address_of(result.library, result.fndesc.llvm_func_name)
 
-    def __call__(self, agent: int) -> None:
-        self._from_python(agent)
+    def __call__(self, *numbers: int) -> None:
+        self._from_python(*numbers)
+
+    @property
+    def _examples(self) -> list[int]:
+        return [0] * (inspect.unwrap(self.function).__code__.co_argcount - 1)
 
     @functools.cached_property
-    def _from_python(self) -> Callable[[int], None]:
+    def _from_python(self) -> Callable[..., None]:
+        caller = _call_hook if len(self._examples) == 1 else _call_hook_with_three
         # With a copy, since a cycle would keep all the struct's arrays until the garbage collector comes.
-        return bind(_call_hook, _Caller(hook=copy.copy(self)), 0)
+        return bind(caller, _Caller(hook=copy.copy(self)), *self._examples)
 
 
 @functools.cache
@@ -315,6 +319,10 @@ class _Caller(Struct):
 
 def _call_hook(caller: _Caller, agent: int) -> None:
     caller.hook(agent)
+
+
+def _call_hook_with_three(caller: _Caller, first: int, second: int, third: int) -> None:
+    caller.hook(first, second, third)
 
 
 class DynamicStruct(Struct):

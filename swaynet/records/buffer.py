@@ -1,12 +1,14 @@
 """The columns into which kernels write events."""
 
+import functools
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
 import polars as pl
 
 from swaynet.primitives.jit import kernel
-from swaynet.primitives.structs import Counter, FloatRows, Floats, IntRows, Ints, Struct, grown
+from swaynet.primitives.structs import Counter, FloatRows, Floats, InPython, IntRows, Ints, Struct, grown
 
 
 class EventKind(NamedTuple):
@@ -18,10 +20,11 @@ class EventKind(NamedTuple):
 
 
 _MESSAGE = ("sender", "receiver", "version")
+_PASSAGE = ("bits", "queued", "tries", "transfer")
 MODEL_EVENTS = {
     "send": EventKind((*_MESSAGE, "bits", "queued", "tries"), is_routine=True),
-    "deliver": EventKind((*_MESSAGE, "sent_at", "late"), is_routine=True),
-    "drop": EventKind((*_MESSAGE, "sent_at", "reason")),
+    "deliver": EventKind((*_MESSAGE, "sent_at", "late", *_PASSAGE), is_routine=True),
+    "drop": EventKind((*_MESSAGE, "sent_at", "reason", *_PASSAGE)),
     "update": EventKind(("agent", "version", "step_size", "waited", "waited_for"), is_routine=True),
     "timeout": EventKind(("agent", "version")),
     **dict.fromkeys(("crash", "recover"), EventKind(("agent",), is_fault=True)),
@@ -59,6 +62,8 @@ EVENT_SCHEMA = pl.Schema(
         "tries": pl.Int32(),
     }
 )
+# The log of a run with pipes has two more columns.
+FULL_SCHEMA = pl.Schema({**EVENT_SCHEMA, "transfer": pl.Float64(), "pipe": pl.String()})
 _TICKS, _COUNT, _EXTRA = 5, 6, 7
 _PART_ROWS = 100_000
 _PART_NUMBERS = 1_000_000
@@ -69,12 +74,12 @@ class EventBuffer(Struct):
 
     `rows` holds tick, kind, agent or sender, receiver and version. To keep it narrow, kinds share the rest:
 
-    kind      _TICKS           _COUNT               _EXTRA
-    send      its wait         its tries (~ a lie)  its bits
-    deliver   when it left     whether it is late
-    drop      when it left     the reason
-    update    its wait         the values it used   whose message ended the wait
-    timeout                    the peers it lacks
+    kind      _TICKS               _COUNT               _EXTRA
+    send      whether it is a lie  its tries, if known  its bits
+    deliver   when it was sent     whether it is late   whether it has a row in `passages`
+    drop      when it was sent     the reason           the same
+    update    its wait             the values it used   whose message ended the wait
+    timeout                        the peers it lacks
     """
 
     logs_traffic: bool
@@ -83,6 +88,8 @@ class EventBuffer(Struct):
     most_used: int  # by one update
     count: Counter
     rows: IntRows
+    passages: IntRows  # beside `rows`, in a run with pipes
+    pipe_name: InPython[Callable[[int], str]]
     update_count: Counter
     step_sizes: Floats
     thetas: FloatRows
@@ -93,8 +100,8 @@ class EventBuffer(Struct):
     missing: Ints
 
     @classmethod
-    def of(cls, level: str, max_degree: int, theta_width: int) -> Self:
-        margin = 2 * max_degree + 4
+    def of(cls, level: str, most_at_once: int, theta_width: int) -> Self:
+        margin = 2 * most_at_once + 4
         size = 0 if level == "off" else _PART_ROWS + margin
         updates = min(size, _PART_NUMBERS // max(theta_width, 1) + 2)
         return cls(
@@ -103,12 +110,20 @@ class EventBuffer(Struct):
             margin=margin,
             most_used=margin,
             rows=np.empty((size, 8), np.int64),
+            passages=np.empty((0, 5), np.int64),
             step_sizes=np.empty(updates),
             thetas=np.empty((updates, theta_width)),
             used=np.empty((size, 2), np.int64),
             used_weights=np.empty(size),
             missing=np.empty(size, np.int64),
         )
+
+    def allow_passages(self, pipe_name: Callable[[int], str]) -> None:
+        if not len(self.passages):
+            self.passages, self.pipe_name = (
+                np.zeros((len(self.rows), 5), np.int64),
+                functools.cache(pipe_name),
+            )
 
     def allow_updates_to_use(self, messages: int) -> None:
         if self.logs_faults and messages > self.most_used:
@@ -131,15 +146,25 @@ def note(buffer: EventBuffer, tick: int, kind: int, who: int, receiver: int, ver
 
 
 @kernel
-def note_transmission(buffer: EventBuffer, queued: int, tries: int, bits: int) -> None:
-    buffer.rows[buffer.count - 1, _TICKS] = queued
+def note_transmission(buffer: EventBuffer, tries: int, bits: int) -> None:
     buffer.rows[buffer.count - 1, _COUNT] = tries
     buffer.rows[buffer.count - 1, _EXTRA] = bits
 
 
 @kernel
 def note_lie(buffer: EventBuffer) -> None:
-    buffer.rows[buffer.count - 1, _COUNT] = ~buffer.rows[buffer.count - 1, _COUNT]
+    buffer.rows[buffer.count - 1, _TICKS] = 1
+
+
+@kernel
+def note_passage(buffer: EventBuffer, bits: int, queued: int, tries: int, transfer: int, pipe: int) -> None:
+    row = buffer.count - 1
+    buffer.rows[row, _EXTRA] = 1
+    buffer.passages[row, 0] = bits
+    buffer.passages[row, 1] = queued
+    buffer.passages[row, 2] = tries
+    buffer.passages[row, 3] = transfer
+    buffer.passages[row, 4] = pipe
 
 
 @kernel

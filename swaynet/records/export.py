@@ -6,7 +6,7 @@ import polars as pl
 
 from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.errors import InputError, suggest
-from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
+from swaynet.records.buffer import MODEL_EVENTS
 from swaynet.records.run import Run
 from swaynet.records.trace import trace_events
 from swaynet.scenarios.lookup import find_agent
@@ -45,7 +45,7 @@ def export_events(
         pl.lit(pl.Series(names)).gather(pl.col(role)).alias(f"{role}_name") for role in _ROLES if named
     ]
     if form == "csv":
-        yield csv_text(pl.DataFrame(schema=EVENT_SCHEMA).with_columns(name_columns), header=True)
+        yield csv_text(pl.DataFrame(schema=run.event_schema).with_columns(name_columns), header=True)
     for part in run.event_parts():
         frame = part.filter(wanted).with_columns(name_columns)
         yield csv_text(frame, header=False) if form == "csv" else frame.write_ndjson()

@@ -19,6 +19,7 @@ from swaynet.records.buffer import (
     DELIVER,
     DROP,
     EVENT_SCHEMA,
+    FULL_SCHEMA,
     LIE,
     SEND,
     TIMEOUT,
@@ -66,6 +67,12 @@ class Block:
         self.first, self._columns = first, _columns(buffer, start)
         self._words = {"event": names, "reason": (*DROP_REASONS, LIE)}
         self._details, self._offset = details, start.rows
+        self._schema = FULL_SCHEMA if "pipe" in self._columns else EVENT_SCHEMA
+        if "pipe" in self._columns:
+            present, pipes, _ = self._columns["pipe"]
+            is_named = np.bincount(pipes, minlength=1) > 0
+            self._words["pipe"] = [*map(buffer.pipe_name, np.flatnonzero(is_named).tolist())]
+            self._columns["pipe"] = _Column(present, (np.cumsum(is_named) - 1).astype(np.uint32)[pipes])
 
     @functools.cached_property
     def events(self) -> list[str]:
@@ -82,17 +89,17 @@ class Block:
         return self._words[name][value] if name in self._words else value
 
     def record(self, row: int) -> Record:
-        return Record({name: self.value(name, row) for name in EVENT_SCHEMA})
+        return Record({name: self.value(name, row) for name in self._schema})
 
     def frame(self) -> pl.DataFrame:
         columns = {name: _series(column) for name, column in self._columns.items()}
         for name, words in self._words.items():
-            columns[name] = pl.Series(words).gather(columns[name])
+            columns[name] = pl.Series(words, dtype=pl.String).gather(columns[name])
         columns["details"] = pl.Series(dtype=pl.String).clear(len(columns["tick"]))
         if self._details:
             rows = [row - self._offset for row in self._details]
             columns["details"].scatter(rows, list(self._details.values()))
-        return pl.DataFrame({name: columns[name] for name in EVENT_SCHEMA})
+        return pl.DataFrame({name: columns[name] for name in self._schema})
 
 
 def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
@@ -103,13 +110,13 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     is_send, is_deliver, is_drop, is_update, is_timeout = (
         kind == one for one in (SEND, DELIVER, DROP, UPDATE, TIMEOUT)
     )
-    is_lie = count < 0
+    is_lie, has_tries = is_send & (ticks != 0), is_send & (count != ABSENT)
     updates, used = slice(start.updates, stop.updates), slice(start.used, stop.used)
     on_link, times, thetas = receiver != ABSENT, to_time(ticks), buffer.thetas[updates]
     step_sizes, used_starts = np.zeros(len(tick)), _starts(count * is_update)
     step_sizes[np.flatnonzero(is_update)] = buffer.step_sizes[updates]
     missing = buffer.missing[start.missing : stop.missing].astype(np.int32)
-    return {
+    columns = {
         "time": _Column(None, to_time(tick)),
         "tick": _Column(None, tick),
         "event": _Column(None, kind.view(np.uint32)),
@@ -133,8 +140,19 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
         "waited_for": _Column(is_update & (extra != ABSENT), extra.astype(np.int32)),
         "late": _Column(is_deliver, count != 0),
         "bits": _Column(is_send, extra),
-        "queued": _Column(is_send, times),
-        "tries": _Column(is_send, np.where(is_lie, ~count, count)),
+        "queued": _Column(has_tries, np.zeros(len(tick))),
+        "tries": _Column(has_tries, count),
+    }
+    if not len(buffer.passages):
+        return columns
+    passed = (is_deliver | is_drop) & (extra != 0)
+    bits, queued, tries, transfer, pipe = buffer.passages[start.rows : stop.rows].T
+    return columns | {
+        "bits": _Column(is_send | passed, np.where(passed, bits, extra)),
+        "queued": _Column(has_tries | passed, to_time(queued) * passed),
+        "tries": _Column(has_tries | passed, np.where(passed, tries.astype(np.int32), count)),
+        "transfer": _Column(passed, to_time(transfer)),
+        "pipe": _Column(passed & (pipe != ABSENT), np.maximum(pipe, 0)),
     }
 
 

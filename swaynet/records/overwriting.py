@@ -28,6 +28,8 @@ _NEWER_FILES = (
     "theta.parquet",
     "model.parquet",
     "changes.parquet",
+    "pipes.parquet",
+    "nodes.parquet",
     "strongest.json",
     "weakest.json",
     "weakest.png",

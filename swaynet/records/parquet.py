@@ -62,7 +62,8 @@ def _size(columns: Columns) -> int:
 
 def _array(values: np.ndarray | Sequence[Any]) -> Array:
     if not isinstance(values, np.ndarray):
-        return Array(values, DataType.large_string() if isinstance(values[0], str) else DataType.float64())
+        is_text = not values or isinstance(values[0], str)
+        return Array(values, DataType.large_string() if is_text else DataType.float64())
     flat = Array.from_numpy(np.ascontiguousarray(values).ravel())
     if values.ndim == 1:
         return flat

@@ -57,7 +57,7 @@ class Processors:
         contexts, self._contexts = {0: contextvars.copy_context(), **self._contexts}, {}
         for (start, context), stop in zip(contexts.items(), [*list(contexts)[1:], len(block)], strict=True):
             kept += context.run(self._process_all, itertools.islice(rows, stop - start))
-        return {**event, "block": pl.DataFrame(kept, schema=EVENT_SCHEMA, strict=False)}
+        return {**event, "block": pl.DataFrame(kept, schema=block.schema, strict=False)}
 
     def _process_all(self, rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
         from structlog import DropEvent

@@ -15,7 +15,7 @@ from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.answers import Answer, Block, Caution
-from swaynet.records.buffer import EVENT_SCHEMA
+from swaynet.records.buffer import EVENT_SCHEMA, FULL_SCHEMA
 from swaynet.records.changes import changes_table
 from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary
@@ -45,6 +45,14 @@ _REQUIRED_KEYS = (
     "messages",
     "warnings",
 )
+_PIPES = pl.Schema(
+    {
+        **dict.fromkeys(("name", "kind", "start", "end"), pl.String()),
+        **dict.fromkeys(("rate", "bits", "full", "load", "held"), pl.Float64()),
+        "cut": pl.Boolean(),
+    }
+)
+_NODES = pl.Schema({"name": pl.String(), "latitude": pl.Float64(), "longitude": pl.Float64()})
 
 
 class Run(Answer):
@@ -97,6 +105,7 @@ class Run(Answer):
             gap, accuracy, test_loss: those of its own decision, where the run has them.
             class_rows: a classifier's count of training rows, by class.
             liar, judged, starved: as in the summary.
+            node: with an underlay, the row of `run.nodes` at which it stands.
             own_NAME: with `record.agent_scores`, your score NAME at its own decision. The metrics then have
                 `lowest_NAME`, `median_NAME` and `highest_NAME`.
         """
@@ -107,12 +116,51 @@ class Run(Answer):
         """`run.links`: a row for each direction of each edge, as it was at the end.
 
         Columns:
-            sender, receiver, weight, loss, delay, bandwidth: its settings. `delay` is the mean.
+            sender, receiver, weight, loss, delay, bandwidth: its settings. `delay` is the mean, with that of
+                its route, and `bandwidth` is the rate of its narrowest pipe.
             cut, absent: whether it is cut, and whether it is absent, if any is.
             sent, dropped, used, late, bits: its counts of messages, and their size.
-            queued, backlog: all its messages' waits for the link, and the wait of one more.
+            begun, queued, transfer: where it has a pipe, how many messages began their transfer, and their
+                summed times in line and in transfer.
+            backlog, pipe: about how long its line would still take at its mean rate, and the pipe that last
+                held a transfer back, if any did.
+            route: with an underlay, the nodes on its way. It is empty if it has none.
         """
         return self._table("links")
+
+    @cached_property
+    def pipes(self) -> pl.DataFrame:
+        """`run.pipes`: a row for each pipe that had a rate at some time, and for each direction of a cable.
+
+        Columns:
+            name: as the log and `run.links` name it, such as "uplink of agent 3" or "cable DE→AT".
+            kind, start, end: "link", "uplink", "downlink" or "cable", and the names at its ends.
+            rate, cut: its bits per unit of time at the end, and whether it was cut then.
+            bits: what passed through it, also in tries that were lost or broken off.
+            full, load: the share of the run's time for which it was full, and the mean share of its rate that
+                was in use.
+            held: for how long it was a transfer's bottleneck, summed over the transfers. The last four are
+                null for a cable that never had a rate.
+        """
+        return self._optional_table("pipes", _PIPES)
+
+    @cached_property
+    def nodes(self) -> pl.DataFrame:
+        """`run.nodes`: a row for each node of the underlay.
+
+        Columns:
+            name, latitude, longitude: the last two are null where its graph does not give them.
+        """
+        return self._optional_table("nodes", _NODES)
+
+    def _optional_table(self, name: str, schema: pl.Schema) -> pl.DataFrame:
+        is_there = self.store.read(f"{name}.parquet") is not None
+        return read_table(self.store, f"{name}.parquet").fill_nan(None) if is_there else schema.to_frame()
+
+    @cached_property
+    def event_schema(self) -> pl.Schema:
+        """The columns of its log."""
+        return FULL_SCHEMA if self.pipes["bits"].is_not_null().any() else EVENT_SCHEMA
 
     @cached_property
     def changes(self) -> pl.DataFrame | None:
@@ -143,19 +191,24 @@ class Run(Answer):
 
         Events:
             send: `sender`, `receiver` and `version`; and `bits`, `queued` (its wait) and `tries`, which are 0
-                if it never got onto the link. A lie has the `reason` "lie".
-            deliver: the same message, with `sent_at` and whether it is `late`.
+                if it never got onto the link. The last two are null where it has a pipe. A lie has the
+                `reason` "lie".
+            deliver: the same message, with `sent_at` and whether it is `late`. If it had a pipe, also its
+                `bits`, its `tries`, how long it was `queued` and then in `transfer`, and the `pipe` that held
+                it back for the longest stretch. Only runs with pipes have the last two columns.
             drop: the same, with a `reason`: "cut", "edge_down", "congestion", "loss" or "crashed".
             update: `agent`, `version`, `step_size`, `theta`, `used_peers`, `used_versions`, `used_weights`,
                 how long it `waited`, and `waited_for`, the lowest sender whose message ended that wait.
             timeout: `agent`, the `version` that it was to make, and the `missing_peers` that it gave up on.
             crash, recover, leave, join: `agent`. The last two stand beside the others in an absence.
-            cut, restore, disconnect, connect: `sender` and `receiver`, for each direction.
+            cut, restore, disconnect, connect: `sender` and `receiver`, for each direction. A cut that comes
+                from the underlay has its `cable` in `details`.
+            cut_cable, restore_cable, reroute: the `cable` in `details`, or a direction with its new `route`.
             fault_start, fault_end: for other faults, `details` as JSON with the `fault`'s number and `kind`.
             set, stop, set_delay: a script's calls and its own events, with the link or `agent` and `details`.
         """
         parts = [self.store.source(part) for part in self.store.parts()]
-        return _scan(parts) if parts else pl.LazyFrame(schema=EVENT_SCHEMA)
+        return (_scan(parts) if parts else pl.LazyFrame(schema=FULL_SCHEMA)).select(list(self.event_schema))
 
     def event_parts(
         self, columns: Sequence[str] | None = None, backwards: bool = False
@@ -168,7 +221,7 @@ class Run(Answer):
     def event_part(self, part: str, columns: Sequence[str] | None = None) -> pl.DataFrame:
         """Returns one of those pieces, by its name in the store."""
         try:
-            return _scan(self.store.source(part)).select(columns or list(EVENT_SCHEMA)).collect()
+            return _scan(self.store.source(part)).select(columns or list(self.event_schema)).collect()
         except pl.exceptions.PolarsError:
             raise InputError(f"{self.path}: {part} is damaged. Run the scenario again.") from None
 
@@ -268,7 +321,7 @@ def _read_theta(store: Store, name: str) -> list[list[float]]:
 def _scan(parts: Path | io.BytesIO | list[Path]) -> pl.LazyFrame:
     """Returns the log's parts as a lazy frame. Columns that an older format lacks are null."""
     require_polars_threads()
-    return pl.scan_parquet(parts, glob=False, schema=EVENT_SCHEMA, missing_columns="insert")
+    return pl.scan_parquet(parts, glob=False, schema=FULL_SCHEMA, missing_columns="insert")
 
 
 RunLike: TypeAlias = Run | str | os.PathLike[str]

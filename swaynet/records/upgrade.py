@@ -29,6 +29,9 @@ _LATER_COLUMNS = {
         "bandwidth": pl.lit(math.inf),
         "queued": pl.lit(0.0),
         "backlog": pl.lit(0.0),
+        "transfer": (pl.col("bits") / pl.col("bandwidth")).fill_null(0),
+        "begun": (pl.col("sent") - pl.col("dropped")) * pl.col("bandwidth").is_finite(),
+        "pipe": pl.lit(""),
     },
 }
 _CODE_OF_FORMAT_1 = "your code"  # a digest of the source alone, which proves nothing
@@ -42,6 +45,11 @@ def has_digests(marker: Mapping[str, object]) -> bool:
 def unlogged_columns(summary: Summary) -> tuple[str, ...]:
     """Returns the columns of the log that the run's release did not fill."""
     return _LOGGED_SINCE_2 if summary["format_version"] == 1 else ()
+
+
+def settles_at_sending(summary: Summary) -> bool:
+    """Tells whether the run's release logged `bits`, `queued` and `tries` on every send, and nowhere else."""
+    return summary["format_version"] < 4
 
 
 def keeps_changes(summary: Summary) -> bool:
@@ -65,8 +73,9 @@ def upgrade_summary(summary: Summary, agents: Callable[[], pl.DataFrame]) -> Non
 
 def upgraded_table(name: str, table: pl.DataFrame, summary: Summary) -> pl.DataFrame:
     """Returns one of a run's tables with today's columns."""
-    lacking = {column: value for column, value in _LATER_COLUMNS.get(name, {}).items() if column not in table}
-    return _with_own_names(table.with_columns(**lacking) if lacking else table, summary["own_metrics"])
+    for column, value in _LATER_COLUMNS.get(name, {}).items():
+        table = table if column in table else table.with_columns(value.alias(column))
+    return _with_own_names(table, summary["own_metrics"])
 
 
 def upgraded_sweep_marker(stored: Mapping[str, object]) -> Record:

@@ -106,6 +106,10 @@ def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
     for colour in (["loss"] if links["dropped"].sum() or not uneven else []) + (["delay"] if uneven else []):
         caption = f"Each agent's say (its influence) in the run's last quarter, and {captions[colour]}."
         yield from picture_of(plots.plot_graph, run, caption, say=explained.say, colour=colour)
+    if len(run.nodes):
+        yield from picture_of(plots.plot_underlay, run, "The cables with their load, and the agents' places.")
+    if run.pipes["full"].sum():
+        yield from picture_of(plots.plot_pipes, run, "The links, ports and cables that were fullest.")
     if links["queued"].sum():
         yield from picture_of(plots.plot_queues, run, "The queues of the most crowded links.")
     yield from _messages(run, explained, traces)
@@ -170,4 +174,8 @@ def _run_tables(run: Run, explained: Explanation) -> Iterator[TextTable]:
     else:
         yield TextTable.of("Agents.", run.agents.drop("agent", "mean", strict=False))
         yield TextTable.of("Links.", named(run.links, "sender", "receiver"))
+    if len(pipes := run.pipes.drop_nulls("full").drop("kind", "start", "end")):
+        yield TextTable.of(
+            "Pipes, the fullest first.", pipes.sort("full", descending=True, maintain_order=True)
+        )
     yield TextTable.of("Slopes of log(metric) against log(steps).", rates(run))

@@ -9,7 +9,7 @@
   const FAULTS = ["#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#999999", "#b8a900"];
   const LINK_MEASURES = { loss: "share dropped", transit: "time in transit", queue: "wait in the queue" };
   const DROPS = { loss: "lost", cut: "dropped at a cut", edge_down: "dropped as the edge was down",
-    congestion: "dropped from a full queue", crashed: "dropped as its receiver was down" };
+    congestion: "dropped from a full queue", crashed: "dropped as one of its ends was down" };
   const UNITS = [["days", 86400], ["h", 3600], ["min", 60], ["s", 1], ["ms", 1e-3], ["µs", 1e-6]];
   const SVG = new Set(["svg", "g", "line", "circle", "rect", "path", "text", "title"]);
   const end = data.step * data.last;

@@ -15,10 +15,10 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.agreement import TOLERANCES, differing_results, distance, part_by_rounding, precision_of
 from swaynet.records.answers import Answer, Block
-from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
+from swaynet.records.buffer import MODEL_EVENTS
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record, versions
-from swaynet.records.upgrade import unlogged_columns
+from swaynet.records.upgrade import settles_at_sending, unlogged_columns
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.scenario import ScenarioLike
@@ -144,9 +144,11 @@ def _sorted_events(run: Run, before: int, columns: list[str]) -> Iterator[pl.Dat
 def _first_difference(
     stored: Run, again: Run, before: int, tolerance: float
 ) -> tuple[int, dict[str, Any] | None]:
-    columns = [name for name in EVENT_SCHEMA if name not in unlogged_columns(stored.summary)]
+    has_moved = settles_at_sending(stored.summary) and "pipe" in again.event_schema
+    left_out = (*unlogged_columns(stored.summary), *(("bits", "queued", "tries") if has_moved else ()))
+    columns = [name for name in stored.event_schema if name not in left_out]
     streams = [_sorted_events(run, before, columns) for run in (stored, again)]
-    nothing = EVENT_SCHEMA.to_frame().select(columns)
+    nothing = stored.event_schema.to_frame().select(columns)
     heads, count = [nothing, nothing], 0
     while True:
         heads = [

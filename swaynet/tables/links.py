@@ -10,21 +10,21 @@ from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike
-from swaynet.scenarios.estimates.loads import holding_times, message_size, repeated_tries
-from swaynet.scenarios.model import Model
 from swaynet.tables.log_pass import Piece, Sums, Tally, quantile_of_counts
-from swaynet.tables.reading import logged_run, model_of
+from swaynet.tables.reading import logged_run
 
 ENOUGH_MESSAGES = 20
 QUEUE_POINTS = 300
+# A message's means, from a run's table of links.
+TIME_IN_LINE, TIME_IN_TRANSFER = (pl.col(name) / pl.col("begun").clip(1) for name in ("queued", "transfer"))
 _COUNTED = {"sent": "send", "delivered": "deliver", "dropped": "drop"}
 _QUANTILES = {"delay_p50": 0.5, "delay_p90": 0.9, "delay_p99": 0.99, "delay_max": 1.0}
 
 
 class Traffic(Tally):
-    """Each arc's `counts` of messages, their `delays`, and the time and bits that they took on the link."""
+    """Each arc's `counts` of messages, their `delays`, and their waits and tries."""
 
-    columns = "time", "sender", "receiver", "reason", "sent_at", "bits", "queued", "tries"
+    columns = "time", "sender", "receiver", "reason", "sent_at", "queued", "tries"
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
@@ -32,7 +32,7 @@ class Traffic(Tally):
         names = *_COUNTED, *(f"dropped_{reason}" for reason in DROP_REASONS), "reordered"
         self.counts = {name: np.zeros(arcs, np.int64) for name in names}
         self.delays = Sums(["arc", "delay"], {"arc": pl.Int64, "delay": pl.Float64, "count": pl.Int64})
-        self.transmitted, self.bits, self.resent, self.queued, self.longest_queue = np.zeros((5, arcs))
+        self.transmitted, self.resent, self.queued, self.longest_queue = np.zeros((4, arcs))
         self._newest = np.full(arcs, -1.0)  # the latest sending time that has arrived
 
     def add(self, piece: Piece) -> None:
@@ -40,16 +40,16 @@ class Traffic(Tally):
             self._count(name, piece.on_arcs(event))
         for reason in DROP_REASONS:
             self._count(f"dropped_{reason}", piece.on_arcs("drop").filter(reason=reason))
-        self._add_transmissions(piece.on_arcs("send").select("arc", "bits", "queued", "tries"))
+        for event in _COUNTED.values():  # where there is a pipe, a message's last event has these
+            self._add_transmissions(piece.on_arcs(event).select("arc", "queued", "tries"))
         self._add_delays(piece.on_arcs("deliver").select("arc", "time", "sent_at").sort("time", "sent_at"))
 
     def _count(self, name: str, events: pl.DataFrame) -> None:
         self.counts[name] += np.bincount(events["arc"], None, self._arcs)
 
     def _add_transmissions(self, sends: pl.DataFrame) -> None:
-        arcs, bits, queued, tries = (column.to_numpy() for column in sends.filter(pl.col("tries") > 0))
+        arcs, queued, tries = (column.to_numpy() for column in sends.filter(pl.col("tries") > 0))
         self.transmitted += np.bincount(arcs, None, self._arcs)
-        self.bits += np.bincount(arcs, bits * tries.astype(float), self._arcs)
         self.resent += np.bincount(arcs, tries - 1, self._arcs)
         self.queued += np.bincount(arcs, queued, self._arcs)
         np.maximum.at(self.longest_queue, arcs, queued)
@@ -66,7 +66,7 @@ class Traffic(Tally):
 class QueueWaits(Tally):
     """The `longest` wait for each link in each of some spans of time."""
 
-    columns = "sender", "receiver", "time", "queued", "tries"
+    columns = "sender", "receiver", "time", "queued", "tries", "sent_at"
 
     def __init__(self, run: Run, points: int) -> None:
         super().__init__(run, points)
@@ -74,7 +74,8 @@ class QueueWaits(Tally):
         self.longest = pl.DataFrame(schema=EVENT_SCHEMA).select(self.columns[:4])
 
     def add(self, piece: Piece) -> None:
-        sent = piece.of("send").filter(pl.col("tries") > 0).select(self.longest.columns)
+        began = piece.events.filter(pl.col("tries") > 0)
+        sent = began.with_columns(time=pl.coalesce("sent_at", "time")).select(self.longest.columns)
         spans = sent.with_columns(pl.col("time") // self._width * self._width)
         self.longest = pl.concat([self.longest, spans]).group_by(self.columns[:3]).max()
 
@@ -87,7 +88,8 @@ def link_statistics(run: RunLike) -> pl.DataFrame:
         dropped_REASON: the drops for each reason in the log, such as `dropped_loss`.
         reordered, late: messages that a later one overtook, and those that arrived and were ignored.
         delay_p50, delay_p90, delay_p99, delay_max: from sending to arrival, to three significant digits.
-        bits, resent: the bits on the link, and the tries that were repeated.
+        bits, resent: the bits on the link, and the tries that were repeated. Where there is a pipe, `resent`
+            and the next two count the messages that were delivered or dropped.
         queued_mean, queued_max: waits for the link. The last four are null for a run of format 1.
 
     Args:
@@ -103,7 +105,7 @@ def link_statistics(run: RunLike) -> pl.DataFrame:
     quantiles = {name: quantile_of_counts("delay", share) for name, share in _QUANTILES.items()}
     on_the_link = pl.DataFrame(
         {
-            "bits": traffic.bits,
+            "bits": opened.links["bits"],
             "resent": traffic.resent.astype(np.int64),
             "queued_mean": traffic.queued / np.maximum(traffic.transmitted, 1),
             "queued_max": traffic.longest_queue,
@@ -137,27 +139,9 @@ def live_parts(run: Run, silent: np.ndarray) -> list[Ints]:
     return [group for group in groups if not crashed[group[0]]]
 
 
-def busy_times(run: Run, model: Model | None) -> Floats:
-    """Returns how long each arc was held in all. Only a `model` tells of the pauses between tries."""
-    bits, rates = (run.links[name].to_numpy() for name in ("bits", "bandwidth"))
-    if model is None:
-        return bits / rates
-    repeats = repeated_tries(model.network)
-    return holding_times(
-        model.network, rates, bits, bits / max(message_size(model), 1) * repeats / (1 + repeats)
-    )
-
-
 def transit_times(run: Run) -> Floats:
-    """Estimates how long a message takes on each arc: in the queue, on the link and in flight."""
-    links = run.links
-    if links["bandwidth"].is_infinite().all():
-        return links["delay"].to_numpy()
-    sent, dropped, loss = (links[name].to_numpy() for name in ("sent", "dropped", "loss"))
-    # Those that are lost have been on the link too, and those that are dropped otherwise have not.
-    transmitted = np.clip((sent - dropped) / np.maximum(1 - loss, 1e-9), 1, np.maximum(sent, 1))
-    spent = links["queued"].to_numpy() + busy_times(run, model_of(run))
-    return links["delay"].to_numpy() + spent / transmitted
+    """Returns how long a message takes on each arc on average: in line, in transfer and in flight."""
+    return run.links.select(pl.col("delay") + TIME_IN_LINE + TIME_IN_TRANSFER).to_series().to_numpy()
 
 
 def queue_waits(run: RunLike, points: int = QUEUE_POINTS) -> pl.DataFrame:
@@ -165,7 +149,8 @@ def queue_waits(run: RunLike, points: int = QUEUE_POINTS) -> pl.DataFrame:
 
     Args:
         run: a run or its folder, with the full log.
-        points: how many spans of time. A direction has a row for each in which it sent something.
+        points: how many spans of time. A direction has a row for each in which it sent something. Where
+            it has a pipe, a message counts once it has been delivered or dropped.
 
     >>> import swaynet as sw
     >>> run = sw.run(sw.load("ring").set({"steps": 4}))

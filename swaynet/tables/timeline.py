@@ -67,6 +67,13 @@ def down_spells(run: Run) -> pl.DataFrame:
     return ended.filter(event="crash").select("agent", start="time", end="end")
 
 
+def cables_ever_cut(run: Run) -> set[str]:
+    """Returns the names of those that the log has as cut, and of those that were cut at the end."""
+    logged = run.events.filter(event="cut_cable").select(pl.col("details").str.json_path_match("$.cable"))
+    at_the_end = run.pipes.filter(kind="cable", cut=True).select(pl.format("{}–{}", "start", "end"))
+    return {*logged.collect().to_series(), *at_the_end.to_series()}
+
+
 def _scripted(run: Run, known: list[FaultSpans]) -> list[FaultSpans]:
     events = FaultEvents.of(run).table()
     holding = (
@@ -84,7 +91,7 @@ def _scripted(run: Run, known: list[FaultSpans]) -> list[FaultSpans]:
     unshown = (
         ~pl.col("call").is_in(["stop"])
         if events.is_empty()
-        else pl.col("call").str.contains("set_|^set$|connect$")
+        else pl.col("call").str.contains("set_|^set$|connect$|_cable$")
     )
     moments = called.filter(unshown)["time"].unique().sort().to_numpy()
     spells = [

@@ -1,8 +1,10 @@
 """Chains of waits: for whom an agent waited, for whom that one had waited, and what began it."""
 
+import json
+from collections import Counter
 from collections.abc import Iterator
-from itertools import takewhile
-from typing import NamedTuple
+from itertools import islice, takewhile
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -14,9 +16,13 @@ from swaynet.tables.log_pass import Piece, Tally
 from swaynet.tables.log_search import Event, LogSearch
 from swaynet.tables.reading import graph_of
 
-_COLUMNS = "tick event agent sender receiver version reason waited waited_for missing_peers queued tries bits"
+_COLUMNS = (
+    "tick event agent sender receiver version reason waited waited_for missing_peers queued tries bits "
+    "transfer pipe sent_at details"
+)
 MOST_STEPS = 500
 _MOST_TURNS = 50  # of a sender, while one agent waits for it
+_MOST_STEPS_IN_LINE = 1000
 _MOST_WAITS = 3
 _EVENT = pl.col("event")
 
@@ -173,29 +179,67 @@ class WaitTracer:
             same = (pl.col("version") == message["version"]) & _on(sender, turn.agent, "deliver", "drop")
             fate = next(self._log.forwards(same, message["tick"], last), None)
             about = {"time": to_time(message["tick"]), **link, "version": message["version"]}
-            if fate and fate["reason"] == "crashed":
-                down = self.turn(turn.agent, fate["tick"])
-                times = {"time": to_time(down.begins), "lasted": to_time(down.ends - down.begins)}
-                yield Hold(NEVER, Record(kind="down", **times, agent=turn.agent, missed=message["version"]))
-                return
             if fate and fate["event"] == "drop":
-                yield Hold(
-                    NEVER,
-                    Record(kind="drop", **about | {"time": to_time(fate["tick"])}, reason=fate["reason"]),
-                )
+                yield Hold(NEVER, self._root_of_drop(message, fate, about))
                 return
             flight = (fate["tick"] if fate else last) - message["tick"]
-            queued = min(self._time_for_the_link(message), flight)
-            yield Hold(flight - queued, Record(kind="delay", **about, lasted=to_time(flight - queued)))
-            yield Hold(queued, Record(kind="queue", **about, lasted=to_time(queued)))
+            in_line, pipe = self._time_in_line(message, last)
+            in_line = min(in_line, flight)
+            yield Hold(flight - in_line, Record(kind="delay", **about, lasted=to_time(flight - in_line)))
+            yield Hold(in_line, Record(kind="queue", **about, lasted=to_time(in_line), **pipe))
             last = message["tick"]
         yield from self._holds_at_the_sender(sender, turn.computed, last)
 
-    def _time_for_the_link(self, message: Event) -> int:
-        """Returns a message's ticks in the queue and on the link."""
-        arc = int(self._graph.arcs(message["sender"], message["receiver"]))
-        sending = message["tries"] * message["bits"] / self._run.links["bandwidth"][arc]
-        return to_ticks(min(message["queued"] + sending, 1e9))
+    def _root_of_drop(self, message: Event, drop: Event, about: dict[str, Any]) -> Record:
+        sender, receiver, tick = message["sender"], message["receiver"], drop["tick"]
+        if drop["reason"] == "crashed":
+            # A line is also emptied by its sender's crash.
+            was_in_line = drop["transfer"] is not None and self._left_line_at(message, drop) == tick
+            crashes = self._log.forwards((_EVENT == "crash") & (pl.col("agent") == sender), tick, tick)
+            agent = sender if was_in_line and next(crashes, None) else receiver
+            down = self.turn(agent, tick)
+            times = {"time": to_time(down.begins), "lasted": to_time(down.ends - down.begins)}
+            how = "missed" if agent == receiver else "unsent"
+            return Record(kind="down", **times, agent=agent, **{how: message["version"]})
+        root = Record(kind="drop", **about | {"time": to_time(tick)}, reason=drop["reason"])
+        if drop["reason"] == "congestion":
+            root.update(self._bottleneck(message, drop))
+        if drop["reason"] == "cut" and len(self._run.nodes):
+            cut = next(self._log.backwards(_on(sender, receiver, "cut"), tick), None)
+            root.update(json.loads((cut and cut["details"]) or "{}"))
+        return root
+
+    def _left_line_at(self, message: Event, fate: Event) -> int:
+        return message["tick"] + to_ticks(fate["queued"]) + to_ticks(fate["transfer"])
+
+    def _time_in_line(self, message: Event, last: int) -> tuple[int, dict[str, str]]:
+        """Returns a message's ticks in line and in transfer up to `last`, and the pipe to blame if known."""
+        link = self._run.links.row(int(self._graph.arcs(message["sender"], message["receiver"])), named=True)
+        if message["tries"] is not None:  # it had no pipe, or an earlier release settled all at the sending
+            sending = message["tries"] * message["bits"] / link["bandwidth"]
+            return to_ticks(min(message["queued"] + sending, 1e9)), {}
+        ends = _on(message["sender"], message["receiver"], "deliver", "drop")
+        fate = next(
+            self._log.forwards(ends & (pl.col("version") == message["version"]), message["tick"]), None
+        )
+        if fate is None:  # the run ended first, so the mean delay tells whether it may have left its line
+            has_left = link["backlog"] == 0
+            return max(last - message["tick"] - has_left * to_ticks(min(link["delay"], 1e9)), 0), _named(
+                link["pipe"]
+            )
+        return min(self._left_line_at(message, fate), last) - message["tick"], self._bottleneck(message, fate)
+
+    def _bottleneck(self, message: Event, fate: Event) -> dict[str, str]:
+        """Names the pipe that held back longest a message's transfer and those that it waited for."""
+        held, left_at = Counter[str | None]({fate["pipe"]: 0}), self._left_line_at(message, fate)
+        ends = _on(message["sender"], message["receiver"], "deliver", "drop") & (pl.col("transfer") > 0)
+        for other in islice(self._log.backwards(ends, fate["tick"]), _MOST_STEPS_IN_LINE):
+            other_left_at = to_ticks(other["sent_at"] + other["queued"] + other["transfer"])
+            if other["tick"] < message["tick"]:
+                break
+            began = other_left_at - to_ticks(other["transfer"])
+            held[other["pipe"]] += max(min(other_left_at, left_at) - max(began, message["tick"]), 0)
+        return _named(held.most_common(1)[0][0])
 
     def _holds_at_the_sender(self, sender: int, first: int, last: int) -> Iterator[Hold]:
         """Yields what held the sender up, from `first`, when the receiver began to wait, to `last`."""
@@ -264,6 +308,10 @@ class LongestWaits(Tally):
 
 def _on(sender: int, receiver: int, *events: str) -> pl.Expr:
     return (pl.col("sender") == sender) & (pl.col("receiver") == receiver) & _EVENT.is_in(events)
+
+
+def _named(pipe: str | None) -> dict[str, str]:
+    return {"pipe": pipe} if pipe else {}
 
 
 def _ending(turn: Turn) -> str:

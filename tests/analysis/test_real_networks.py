@@ -120,7 +120,13 @@ def test_a_path_one_way_is_never_b_connected():
 
 def test_check_gives_the_load_on_the_busiest_link_and_no_forecast_for_an_endless_queue():
     facts = sw.check(CLEAN.set(NARROW))
-    assert facts.busiest_link == {"sender": "4", "receiver": "5", "load": 4, "message_bits": 32e6}
+    assert facts.busiest_link == {
+        "pipe": "link 4→5",
+        "sender": "4",
+        "receiver": "5",
+        "load": 4,
+        "message_bits": 32e6,
+    }
     assert facts.forecast is None and "queue" in facts.forecast_reason
 
 
@@ -153,17 +159,15 @@ def test_queues_and_bits_reach_the_tables_and_plots():
     }
     lossy, run = fast(small(changes)), fast(small(changes | {"network.loss": 0}))
     table = sw.analysis.link_statistics(lossy)
-    assert (table["bits"].sum(), table["resent"].sum()) == (
-        lossy.summary.messages.bits,
-        lossy.summary.messages.resent,
-    )
+    assert table["bits"].sum() == lossy.summary.messages.bits
+    assert 0 <= lossy.summary.messages.resent - table["resent"].sum() <= 2  # of the one in transfer
     (line,) = sw.plots.plot_queues(run, Figure().subplots()).lines
     assert line.get_label() == "0→1" and line.get_ydata() == pytest.approx(
-        range(31)
+        range(14)
     )  # each takes 2, one a step
     assert (
         sw.plots.plot_convergence(run, Figure().subplots(), against="bits").lines[0].get_xdata()[-1]
-        == 31 * 12 * 64
+        == (31 * 11 + 16) * 64
     )
 
 
@@ -218,7 +222,8 @@ def test_the_graph_by_delay_counts_the_time_in_the_queue_and_on_the_link():
     assert drawn.max() == pytest.approx((arrived["time"] - arrived["sent_at"]).mean(), rel=0.02)
 
 
-def test_explain_and_check_give_one_load_for_a_link_with_retries():
+def test_explain_and_check_blame_one_pipe_where_retries_overload_it():
     scenario = sw.load(ROOT / "tests/analysis/misjudged/retry-storm.toml")
-    given = re.search(r"is given (\d+)% of", str(sw.explain(fast(scenario))))
-    assert int(given[1]) / 100 == pytest.approx(sw.check(scenario).busiest_link.load, rel=0.05)
+    named = re.search(r"The (link \S+) is full for", str(sw.explain(run := fast(scenario))))[1]
+    assert run.pipes.filter(name=named)["full"].item() == pytest.approx(run.pipes["full"].max())
+    assert sw.check(scenario).busiest_link.load > 1

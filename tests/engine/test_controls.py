@@ -67,8 +67,6 @@ def test_changes_that_would_never_let_the_run_end_are_refused():
         sw.Simulation(small({"agents.mode": "sync"})).agents.crash(0)
     with pytest.raises(sw.InputError, match="nearer to until"):
         sw.Simulation(small({"steps": None, "until": 9})).agents.set_compute_time(0, 0)
-    with pytest.raises(sw.InputError, match="set_bandwidth"):
-        sw.Simulation(small()).network.set_bandwidth(0, 1, 0)
 
 
 @both_engines

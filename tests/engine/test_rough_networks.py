@@ -20,7 +20,9 @@ SEEDS = range(60)
 def test_the_engines_agree_and_conserve_messages_and_bits(seed):
     one, other = sw.run(rough_scenario(seed)), fast(rough_scenario(seed))
     assert {**one.summary, "engine": "compiled"} == other.summary
-    assert one.metrics.equals(other.metrics) and one.links.equals(other.links)
+    assert (
+        one.metrics.equals(other.metrics) and one.links.equals(other.links) and one.pipes.equals(other.pipes)
+    )
     log = events(one)
     assert log.sort(*EVENT_ORDER, "details").equals(events(other).sort(*EVENT_ORDER, "details"))
 
@@ -31,14 +33,18 @@ def test_the_engines_agree_and_conserve_messages_and_bits(seed):
         counts.dropped,
     ]
     assert counts.in_flight == counts.sent - counts.delivered - counts.dropped >= 0
+    assert counts.bits == one.links["bits"].sum() == one.metrics["bits"][-1]
+    # Each message has its tries on one event, unless it has a pipe and is still under way.
+    tried = log.filter(pl.col("tries").is_not_null())
+    open_ones = len(sends) - len(tried)
+    assert 0 <= open_ones <= counts.in_flight
     assert (
-        (sends["bits"] * sends["tries"]).sum()
-        == counts.bits
-        == one.links["bits"].sum()
-        == one.metrics["bits"][-1]
+        0
+        <= counts.bits - (tried["bits"] * tried["tries"]).sum()
+        <= 3 * open_ones * (sends["bits"].max() or 0)
     )
-    assert (sends["tries"] - 1).clip(0).sum() == counts.resent
-    unsent = log.filter(pl.col("reason").is_in(["cut", "edge_down", "congestion"]))
+    assert 0 <= counts.resent - (tried["tries"] - 1).clip(0).sum() <= 2 * open_ones
+    unsent = log.filter(pl.col("reason").is_in(["cut", "edge_down", "congestion"]), pl.col("tries").is_null())
     assert len(sends.filter(tries=0)) == len(unsent)
     assert one.agents["updates"].sum() == one.summary.updates == len(log.filter(event="update"))
 

@@ -191,6 +191,7 @@ def test_a_trace_is_one_suspect_and_its_run_is_replayed_and_resumed():
     assert_same(sw.run(small(changes)), new)
 
 
-def test_a_deep_short_dip_of_degrade_gets_a_warning():
-    dip = {"kind": "degrade", "bandwidth": 1, "at": 3, "until": 4}
-    assert "blocks its link for 64" in " ".join(fast(small({"faults": [dip]})).summary.warnings)
+def test_a_deep_short_dip_of_degrade_holds_transfers_only_while_it_lasts():
+    run = fast(small({"faults": [{"kind": "degrade", "bandwidth": 1, "at": 3, "until": 4}]}))
+    assert events(run, "deliver").filter(version=3)["time"].to_list() == pytest.approx([4] * 12)
+    assert not run.summary.warnings

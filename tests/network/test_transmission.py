@@ -57,7 +57,7 @@ def test_bursts_start_from_the_stationary_state():
 @pytest.mark.parametrize("load", [0.3, 0.7])
 def test_the_mean_wait_is_that_of_an_m_d_1_queue(load):
     changes = {"agents.compute_time": {"kind": "exponential", "mean": 1}, "network.bandwidth": 64 / load}
-    waits = events(one_arc(changes, steps=200_000), "send")["queued"].to_numpy()
+    waits = events(one_arc(changes, steps=200_000), "deliver")["queued"].to_numpy()
     batches = waits[: len(waits) // 50 * 50].reshape(50, -1).mean(axis=1)
     assert near(batches, load**2 / (2 * (1 - load)))
 

@@ -116,7 +116,7 @@ def test_a_matrixs_unit_may_stand_anywhere(content):
 
 
 def test_rates_and_shares_take_their_headings_units():
-    rates = on_edges(EDGES.format("rate (MB/s)", 1, 2, 3), "rate", "bandwidth").network.bandwidth
+    rates = on_edges(EDGES.format("rate (MB/s)", 1, 2, 3), "rate", "bandwidth").network.rates
     shares = on_edges(EDGES.format("loss (%)", 1, 2, 0.5), "loss", "loss").network.loss
     assert set(rates) == {8e6, 16e6, 24e6} and set(shares) == {0.01, 0.02, 0.005}
 
@@ -191,7 +191,7 @@ def test_uplinks_come_from_the_nodes_of_a_graph_file():
     }
     run = fast(alike({"network": network, "agents.count": None}), out="run")
     assert run.links["delay"].to_list() == [0.009, 0.009]
-    assert build(sw.load("run/scenario.toml")).network.uplink.tolist() == [1_024_000, 2_048_000]
+    assert build(sw.load("run/scenario.toml")).network.rates.tolist() == [1_024_000, 2_048_000]
     with pytest.raises(sw.InputError, match=r"network\.uplink\.attribute.*host_bandwidth_up"):
         build(run.scenario.set({"network.uplink.attribute": "bandwidth_up"}))
 

@@ -1,6 +1,7 @@
 """Files that a release wrote. They are never regenerated: a new format version gets a new folder."""
 
 import json
+import itertools
 import shutil
 from pathlib import Path
 
@@ -56,7 +57,12 @@ def test_a_stored_sweep_has_todays_columns_and_its_target_gap_as_a_goal():
 
 def test_every_stored_run_replays_on_both_engines():
     folders = [path.parent for path in Path().glob("*/summary.json")]
-    assert folders and all(sw.replay(folder, engine=engine).agrees for folder in folders for engine in ENGINES)
+    assert folders
+    for folder, engine in itertools.product(folders, ENGINES):
+        found = sw.replay(folder, engine=engine)
+        # One that loses messages on links with a bandwidth now logs that when their transfers end.
+        is_touched = sw.open_run(folder).scenario.get("network.bandwidth") is not None
+        assert found.agrees != is_touched and ("share ports" in found.verdict) == is_touched
 
 
 def test_a_stored_branch_can_be_resumed():

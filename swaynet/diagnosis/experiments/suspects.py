@@ -16,6 +16,7 @@ from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.impairments import NOBODY, Change, Impairment, Trait
 from swaynet.scenarios.lookup import initial_vectors
 from swaynet.scenarios.network_keys import NETWORK_KEYS, describe_link
+from swaynet.tables.links import TIME_IN_TRANSFER
 from swaynet.tables.reading import changed_by_script, faults_of, judged_in, liars_of, period_of, scale_of
 
 _MANY = 4
@@ -53,8 +54,7 @@ def same_judged(run: Run) -> Change:
 def fitting_timeout(run: Run) -> float:
     """Returns about the shortest timeout in which the slowest agent's message nearly always arrives."""
     computing = np.minimum(run.agents["compute_time"].to_numpy(), 1e9)
-    on_the_link = pl.col("bits").fill_null(0) / pl.col("sent").clip(1) / pl.col("bandwidth")
-    delays = run.links.select(pl.col("delay") + on_the_link).to_numpy()
+    delays = run.links.select(pl.col("delay") + TIME_IN_TRANSFER).to_numpy()
     longest = computing.max() - computing.min() + delays.max(initial=0)
     return rounded(min(2 * longest + computing.min() / 2, 1e9))
 
@@ -136,8 +136,9 @@ def _script(run: Run, graph: Graph) -> Iterator[Impairment]:
         return
     named, keys = [NOBODY], list[str]()
     for change in [] if run.changes is None else changes_in(run.changes):
-        # A call on the network starts with a link's two ends, and most others with their agents.
-        given = change.arguments[: 2 if change.call.startswith("network.") else 1]
+        # A call on a link or a cable starts with its two ends, and most others with their agents.
+        has_two_ends = change.call.startswith("network.") and not change.call.endswith("link")
+        given = change.arguments[: 2 if has_two_ends else 1]
         keys += given[0] if change.call == "set" else ()
         named += [np.ravel(part) for part in given if isinstance(part, int | list)]
     agents = np.unique(np.concatenate(named)).astype(np.int64)

@@ -13,14 +13,12 @@ from swaynet.diagnosis.experiments.criterion import CLOSE
 from swaynet.evaluation.trials import SCRIPT
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
-from swaynet.primitives.ticks import ONE_TICK
-from swaynet.primitives.wording import duration, moment, number, percent, point
+from swaynet.primitives.wording import counted, duration, moment, number, percent, point
 from swaynet.scenarios.checks.lies import lie_warnings
 from swaynet.scenarios.checks.needs import Unmet
-from swaynet.scenarios.estimates.loads import queue_totals
 from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.impairments import NOBODY, Impairment, Trait
-from swaynet.tables.links import busy_times
+from swaynet.tables.links import TIME_IN_LINE, TIME_IN_TRANSFER
 from swaynet.tables.reading import has_full_log
 
 # A rule that lacks one of these is biased. Without any other it does not work.
@@ -136,15 +134,37 @@ def drained_weight(evidence: Evidence) -> float | None:
 
 
 def queues(evidence: Evidence, cause: Cause) -> str:
-    links, model, arcs = evidence.run.links, evidence.model, cause.suspects[0].arcs
-    busy = busy_times(evidence.run, model) / max(evidence.summary.time, ONE_TICK)
-    busy = busy if model is None else queue_totals(model, busy)
-    waits = (links["queued"] / (links["sent"] - links["dropped"]).clip(1)).to_numpy()
-    arc = max(range(len(links)) if arcs is None else arcs, key=lambda arc: (waits[arc], busy[arc]))
-    load = f"is given {percent(busy[arc])} of what it can carry"
-    mean = duration(waits[arc], evidence.settings.time_unit, 3)
-    wait = f", and a message must wait {mean} for its turn on average" if waits[arc] else ""
-    return f"The link {evidence.graph.arc_name(arc)} {load}{wait}."
+    """Names the pipe that held transfers back longest, of those whose rate the cause sets."""
+    run, unit = evidence.run, evidence.settings.time_unit
+    own = [pipe.casefold() for one in cause.involved for pipe in one.pipes]
+    is_own = pl.col("kind").is_in(own) | pl.col("name").str.to_lowercase().is_in(own) | (not own)
+    pipes = run.pipes.filter(is_own, pl.col("held") > 0).sort("held", descending=True, maintain_order=True)
+    if pipes.is_empty():
+        return ""
+    pipe = pipes.row(0, named=True)
+    alike = len(pipes.filter(pl.col("held") > pipe["held"] / _MORE)) - 1
+    line = f"The {pipe['name']} is full for {percent(pipe['full'])} of the time"
+    line += f", and {counted(alike, 'more pipe')} as well" if alike else ""
+    behind = run.links.with_row_index("arc").filter(pipe=pipe["name"])
+    times = behind.select("arc", wait=TIME_IN_LINE, transfer=TIME_IN_TRANSFER)
+    if times.is_empty():
+        return f"{line}."
+    arc, wait, transfer = times.sort(
+        pl.col("wait") + pl.col("transfer"), "arc", descending=[True, False]
+    ).row(0)
+    waits = f" must wait {duration(wait, unit, 3)} for its turn on average, and then" if wait else ""
+    takes = f"takes {duration(transfer, unit, 3)} to pass"
+    return f"{line}. On {evidence.graph.arc_name(arc)} a message{waits} {takes}."
+
+
+def broken_off(evidence: Evidence, cause: Cause) -> str:
+    """Tells of directions that began transfers and never had one arrive."""
+    links = evidence.run.links.with_row_index("arc")
+    starved = links.filter(pl.col("begun") > 1, pl.col("used") + pl.col("late") == 0, pl.col("dropped") > 0)
+    if starved.is_empty() or not any(Trait.DROPS_MESSAGES in one.traits for one in cause.suspects):
+        return ""
+    arcs = first_few(map(evidence.graph.arc_name, starved["arc"]))
+    return f"On {arcs}, {starved['begun'].sum():,} transfers began, and no message was ever used."
 
 
 def unequal_agents(say: Floats) -> Ints:
@@ -211,7 +231,7 @@ def _is_congested(evidence: Evidence, suspect: Impairment) -> bool:
     links = evidence.run.links
     if Trait.LIMITS_CAPACITY not in suspect.traits:
         return False
-    spent = (pl.col("queued") + pl.col("bits") / pl.col("bandwidth")) / pl.col("sent").clip(1)
+    spent = TIME_IN_LINE + TIME_IN_TRANSFER
     longest = (links if suspect.arcs is None else links[suspect.arcs]).select(spent.max()).item() or 0
     quickest = evidence.run.agents["compute_time"].to_numpy().min()
     return longest > quickest / 2 or isinstance(suspect, FaultImpairment)

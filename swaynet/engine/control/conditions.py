@@ -12,12 +12,13 @@ from swaynet.network.dropout import Spells
 from swaynet.network.traces import TRACED
 from swaynet.primitives.durations import Durations, DurationTable
 from swaynet.primitives.structs import Ints
-from swaynet.scenarios.faults import Fault, Setting
+from swaynet.scenarios.faults import RATES, Fault, Setting
+from swaynet.scenarios.impairments import NOBODY
 from swaynet.scenarios.model import Model
 
 
 class _Storage(NamedTuple):
-    """The arrays that hold a setting, with a row for each arc or agent. Kernels read these same arrays."""
+    """The arrays that hold a setting, with a row for each target. Kernels read these same arrays."""
 
     arrays: tuple[np.ndarray, ...]
     assign: Callable[[Any, Any], None]
@@ -77,7 +78,9 @@ class Conditions:
         if tracks := [fault.effects[Setting.TRACE] for fault in model.faults_on(Setting.TRACE)]:
             self.prepare(Setting.JITTER)  # a traced delay takes the same path
             world.links.leave_plain_path()
-            world.links.transmitter.follow(tracks, model.network)
+            world.links.transmitter.follow(tracks)
+        if model.has_pipes:
+            world.follow_rates(model.network, NOBODY)
 
     def switch(self, number: int, fault: Fault, is_on: bool) -> None:
         for setting in fault.effects:
@@ -117,7 +120,7 @@ class Conditions:
         """Takes up the model's list of faults again. Those that have begun must have kept their numbers."""
         for setting in {setting for fault in self._model.faults for setting in fault.effects}:
             self.prepare(setting)
-        if self._model.faults_on(Setting.BANDWIDTH, Setting.LOSS):
+        if self._model.faults_on(Setting.LOSS):
             self._world.links.leave_plain_path()
         for setting, old in self._overrides.items():
             self._overrides[setting] = _Overrides(self._model.faults, setting, old.bases)
@@ -125,7 +128,7 @@ class Conditions:
                 self._overrides[setting].switch(number, True)
 
     def _rebase(self, setting: Setting, targets: Any, is_bursty: bool) -> None:
-        if setting is Setting.BANDWIDTH or is_bursty:
+        if is_bursty:
             self._world.links.leave_plain_path()
         storage = self._storage(setting)
         if setting in self._overrides:
@@ -142,6 +145,9 @@ class Conditions:
                 self._world.links.transmitter.overrule(TRACED.index(setting), targets, winners >= 0)
             for number in np.unique(winners[winners >= 0]):
                 storage.assign(targets[winners == number], self._model.faults[number].effects[setting])
+        if setting in RATES:
+            network = self._model.network
+            self._world.follow_rates(network, targets + network.pipes[RATES[setting]].start)
         if setting is Setting.LOSS:
             self._world.links.transmitter.may_lose = True
         if setting in (Setting.MEAN, Setting.SENSITIVITY):
@@ -156,6 +162,8 @@ class Conditions:
             Setting.JITTER: links.jitter,
             Setting.COMPUTE_TIME: agents.compute_times,
         }
+        if routes := links.transmitter.routes:
+            tables[Setting.CABLE_DELAY] = routes.delays
         arrays: Any = (agents.slowness,) if setting is Setting.SLOWNESS else _values(self._model, setting)
         if setting in tables:
             return _durations(arrays, tables[setting])
@@ -176,8 +184,12 @@ def _values(model: Model, setting: Setting) -> Any:
             return network.jitter
         case Setting.COMPUTE_TIME:
             return model.agents.compute_times
-        case Setting.BANDWIDTH:
-            return (network.bandwidth,)
+        case _ if setting in RATES:
+            return (network.rates_of(RATES[setting]),)
+        case Setting.CABLE_DELAY if network.underlay:
+            return network.underlay.delays
+        case Setting.CABLE_LOSS if network.underlay:
+            return (network.underlay.loss,)
         case Setting.SENSITIVITY:
             return (model.influence.sensitivity,)
     linear = model.population.linear_model()

@@ -9,6 +9,7 @@ from swaynet.agents.state import DOWN, STARTING, WAITING
 from swaynet.engine.core.world import World
 from swaynet.engine.schedulers.choice import Scheduler
 from swaynet.network.messages import NONE, release
+from swaynet.network.transmission import CUT
 from swaynet.network.weights import present_weights
 from swaynet.primitives.divergence import has_run_away
 from swaynet.primitives.structs import Floats, Ints
@@ -88,7 +89,7 @@ class Members:
         return agents.theta[senders[was_up]].mean(axis=0) if was_up.any() else agents.theta[agent].copy()
 
     def _follow(self) -> Ints:
-        """Ends the waits over arcs that have gone, and returns those that have come."""
+        """Ends the lines and waits of arcs that have gone, and returns those that have come."""
         world, graph, holds = self._world, self._graph, self._agent_holds
         links, mailboxes, agents = world.links, world.mailboxes, world.agents
         was_absent = links.is_absent > 0 if len(links.is_absent) else np.zeros(graph.arc_count, bool)
@@ -96,6 +97,8 @@ class Members:
         links.mark_absent(is_absent, graph.directed and self._model.agents.sync)
         mailboxes.allow_absences()
         gone = np.flatnonzero(is_absent & ~was_absent)
+        for arc in gone.tolist() if links.lines else ():
+            links.empty_line(arc, CUT, world.now)
         for arc in gone[agents.phase[graph.receiver[gone]] == WAITING].tolist():
             agent, inbox = int(graph.receiver[arc]), int(graph.inbox_of_arc[arc])
             if awaits(mailboxes, inbox, agents.version[agent]) and strike_off(

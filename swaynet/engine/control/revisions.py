@@ -7,7 +7,7 @@ from swaynet.engine.control.session import Session
 from swaynet.network.dropout import Outages, handed_over
 from swaynet.primitives.draws import SAMPLE, seed_key, stream_keys
 from swaynet.primitives.ticks import NEVER
-from swaynet.scenarios.live_changes import SETTINGS, Revision
+from swaynet.scenarios.live_changes import REROUTE_AFTER, SETTINGS, Revision
 
 
 def apply_revision(session: Session, revision: Revision) -> None:
@@ -16,7 +16,11 @@ def apply_revision(session: Session, revision: Revision) -> None:
         session.faults.conditions.take_base(SETTINGS[key], reach[key], new)
     if "network.max_wait" in reach:
         model.network.max_wait = new.network.max_wait
-        world.links.transmitter.max_wait = NEVER if new.network.max_wait is None else new.network.max_wait
+        if world.links.lines:
+            world.links.lines.follow_max_wait(world.now)
+    if REROUTE_AFTER in reach and model.network.underlay and new.network.underlay and session.faults.cables:
+        model.network.underlay.reroute_after = new.network.underlay.reroute_after
+        session.faults.cables.settle()
     if "agents.step_size" in reach:
         world.agents.take_step_size(new.agents.step_size)
     if "agents.timeout" in reach:

@@ -24,7 +24,7 @@ from swaynet.agents.state import (
     step_size,
 )
 from swaynet.engine.core.world import World
-from swaynet.network.links import address, carry, drop, last_transmission, slot_of
+from swaynet.network.links import address, carry, drop, last_transmission, pack, slot_of
 from swaynet.network.messages import (
     NONE,
     TRUE,
@@ -50,6 +50,7 @@ from swaynet.records.buffer import (
     note_drop,
     note_lie,
     note_missing,
+    note_passage,
     note_transmission,
     note_used,
     note_wait,
@@ -92,18 +93,41 @@ def _carry_outbox(world: World, agent: int) -> int:
         if messages.bits[message] == WITHHELD:
             release(messages, message)
             continue
-        fate = carry(links, message, world.agents.attempts[agent], now)
+        # Only a line knows of a crash. Other messages find out when they arrive.
+        is_down = bool(links.enter_line) and world.agents.phase[links.receiver[messages.arc[message]]] == DOWN
+        fate = carry(links, message, world.agents.attempts[agent], is_down, now)
         if world.log.logs_traffic:
-            queued, tries, size = last_transmission(links, message, fate)
+            tries, size = last_transmission(links, message, fate)
             _note_message(world, SEND, message)
-            note_transmission(world.log, queued, tries, size)
+            note_transmission(world.log, tries, size)
             if world.mark_lies and messages.lie[message] != TRUE:
                 note_lie(world.log)
-        if fate != TRAVELS:
+        if fate < TRAVELS:
             _drop(world, message, fate)
     start_computing(world.agents, agent, now)
     world.last_active = now
     if messages.free_count < world.max_degree or lacks_contents(messages) or is_nearly_full(world.log):
+        world.must_pause = 1
+    return links.parcel_count
+
+
+@kernel
+def clear_lines(world: World) -> int:
+    """Takes some of the messages that are done with their lines now. Returns how many parcels they make."""
+    links, transmitter = world.links, world.links.transmitter
+    links.parcel_count = 0
+    for _ in range(len(links.parcels)):
+        message = links.leave_line(world.now)
+        if message == NONE:
+            break
+        world.last_active = world.now
+        if transmitter.fate == TRAVELS:
+            pack(links, message, transmitter.arrives_at)
+        else:
+            _drop(world, message, transmitter.fate)
+        if transmitter.lines_due_at != world.now:
+            break
+    if is_nearly_full(world.log):
         world.must_pause = 1
     return links.parcel_count
 
@@ -114,6 +138,14 @@ def _drop(world: World, message: int, reason: int) -> None:
     if world.log.logs_faults:
         _note_message(world, DROP, message)
         note_drop(world.log, world.messages.sent_at[message], reason)
+        _note_passage(world, message)
+
+
+@kernel
+def _note_passage(world: World, message: int) -> None:
+    if world.links.recall_passage and world.links.recall_passage(message):
+        last = world.links.transmitter
+        note_passage(world.log, last.size, last.queued, last.tries, last.transfer, last.pipe)
 
 
 @outlined_kernel
@@ -142,6 +174,7 @@ def deliver(world: World, parcel: int) -> int:
         if world.log.logs_traffic:
             _note_message(world, DELIVER, message)
             note_arrival(world.log, messages.sent_at[message], is_late)
+            _note_passage(world, message)
         has_come = awaited and not awaits(mailboxes, inbox, agents.version[agent])
         if has_come and strike_off(mailboxes, agent, inbox, world.now):
             agents.due[agent] = world.now
@@ -217,7 +250,9 @@ def _note_update(world: World, agent: int) -> None:
 
 @kernel
 def close_instant(world: World) -> bool:
-    """Shows the instant's decisions to the populations. Returns whether the session must take a look."""
+    """Shows decisions to the populations, and shares the pipes. Returns whether the session must look."""
+    if world.links.share_pipes:
+        world.links.share_pipes(world.now)
     if world.deployment.pending_count:
         world.deployment.reveal_pending()
     return world.updates >= world.next_milestone or world.agents.diverged != 0 or has_finished(world.agents)

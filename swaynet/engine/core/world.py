@@ -17,6 +17,7 @@ from swaynet.agents.sampler import Sampler
 from swaynet.agents.state import Agents, has_finished
 from swaynet.agents.user_code import UserCode
 from swaynet.agents.workspace import ATTACK, DEFENCE, NOBODY, POPULATION, UPDATING_RULE, Workspace
+from swaynet.network.description import Network
 from swaynet.network.links import Links
 from swaynet.network.messages import BYTES_PER_ENVELOPE, Messages, lacks_contents
 from swaynet.primitives.draws import seed_key
@@ -44,6 +45,7 @@ class World(Struct):
     must_pause: Counter  # set when the next action might not find room for its messages or events
 
     max_degree: int
+    most_at_once: int  # messages that one step packs or delivers
     woken: Ints  # the agents whose wait the last parcel ended
     usual_bits: int
 
@@ -76,17 +78,19 @@ class World(Struct):
         max_degree = int(max(graph.degree.max(), graph.in_degree.max()))
         horizon = LAST_TICK if model.until is None else model.until
         links = Links.of(model.network, seed, horizon, settings.sync, shares_contents(rule, model.dimension))
-        if model.faults_on(Setting.BANDWIDTH, Setting.LOSS):
+        if model.faults_on(Setting.LOSS):
             links.leave_plain_path()
         agents = Agents.of(settings, model.steps, seed, bool(model.faults_on(Setting.SLOWNESS)), model.judged)
         workspace = Workspace.of(links.messages, max_degree, model.dimension, agents.theta.dtype)
         mailboxes = Mailboxes.of(settings, graph, workspace, links.is_expected, model.network.reweight)
         is_theta = model.dimension > LARGE_VECTOR and deploys_each_theta(rule)
+        most_at_once = max(max_degree, len(links.parcels))
         world = cls(
             horizon=horizon,
             next_churn=NEVER,
             max_degree=max_degree,
-            woken=np.zeros(max_degree),
+            most_at_once=most_at_once,
+            woken=np.zeros(most_at_once),
             usual_bits=usual_bits(rule, model.dimension, settings.precision),
             agents=agents,
             mailboxes=mailboxes,
@@ -96,7 +100,7 @@ class World(Struct):
             workspace=workspace,
             links=links,
             messages=links.messages,
-            log=EventBuffer.of(model.recording.events, max_degree, model.dimension * model.recording.theta),
+            log=EventBuffer.of(model.recording.events, most_at_once, model.dimension * model.recording.theta),
         )
         world._connect_code(model, threads)
         if links.messages.shares:  # a row takes no memory until it is written to
@@ -178,7 +182,9 @@ class World(Struct):
 
     @property
     def has_messages_to_come(self) -> bool:
-        return self.links.in_flight > self.links.never_arriving
+        links = self.links
+        in_lines = links.lines.transfers.lined_count if links.lines else 0
+        return links.in_flight - in_lines > links.never_arriving or links.transmitter.lines_due_at < NEVER
 
     @property
     def has_made_all_rounds(self) -> bool:
@@ -191,6 +197,11 @@ class World(Struct):
         has_late_timer = ((agents.due > self.horizon) & (agents.due < NEVER)).any()
         has_lost_message = links.past_horizon > links.never_arriving
         return bool(has_late_timer or has_lost_message or agents.version.max() >= agents.last_version)
+
+    def follow_rates(self, network: Network, pipes: Ints) -> None:
+        """Takes note that the network has new rates for these pipes."""
+        self.log.allow_passages(network.pipe_name)
+        self.links.follow_rates(network, pipes, self.now)
 
     def make_room_for_messages(self) -> None:
         messages = self.messages
@@ -210,8 +221,8 @@ class World(Struct):
         each = theta.itemsize * self.rule_state.layout.numbers("message", theta.shape[1])
         if envelopes * BYTES_PER_ENVELOPE + contents * each > MAX_BYTES_UNDER_WAY:
             key, remedy = "delay", "Use shorter delays"
-            if self.links.transmitter.free_at.max() > self.now:
-                key, remedy = "max_wait", "Set it, so that queues stop growing"
+            if self.links.lines and 2 * self.links.lines.transfers.lined_count > self.links.in_flight:
+                key, remedy = "max_wait", "Set it, so that the lines stop growing"
             raise InputError(
                 f"network.{key}: the {len(messages.arc) - messages.free_count:,} messages under way "
                 f"hold more than the limit of {MAX_BYTES_UNDER_WAY:,} bytes. {remedy}, or set "
@@ -226,6 +237,8 @@ class World(Struct):
         """Makes room in all that has an entry for each message in the store."""
         size = len(self.messages.arc)
         self.rule_state.make_room()
+        if self.links.lines:
+            self.links.lines.transfers.make_room()
         if self.mailboxes.take_every_message:  # one update may use them all
             self.workspace.used = grown(self.workspace.used, max(size, len(self.workspace.used)))
             self.log.allow_updates_to_use(size)

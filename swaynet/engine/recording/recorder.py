@@ -9,7 +9,8 @@ from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
 from swaynet.engine.recording.metrics import MetricRows
-from swaynet.engine.recording.remarks import backlogs, may_be_biased, network_warnings
+from swaynet.engine.recording.pipes import line_columns, pipe_tables
+from swaynet.engine.recording.remarks import may_be_biased, network_warnings
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
 from swaynet.records.overflows import note_overflows
@@ -146,7 +147,11 @@ class Recorder:
     def _tables(self, of_agents_and_links: bool) -> dict[str, File]:
         tables: dict[str, Columns] = {}
         if of_agents_and_links:
-            tables |= {"agents": self._agents(), "links": self._links()}
+            tables |= {
+                "agents": self._agents(),
+                "links": self._links(),
+                **pipe_tables(self._model.network, self._world, self._kept_arcs),
+            }
         if self._of_population.model or self._model.has_large_decisions:
             tables["model"] = self._mean_model()
         files = {"metrics.parquet": self._metrics.file()}
@@ -185,6 +190,7 @@ class Recorder:
             "compute_time": model.agents.compute_times.means,
             "crashed": agents.phase == DOWN,
             "gain": model.influence.gains,
+            **({"node": underlay.place.astype(np.int32)} if (underlay := model.network.underlay) else {}),
             **self._of_population.agents,
             **own,
         }
@@ -204,11 +210,11 @@ class Recorder:
             "dropped": links.dropped,
             "used": mailboxes.fresh_uses[network.graph.inbox_of_arc],
             "late": mailboxes.late_counts[network.graph.inbox_of_arc],
-            "bits": links.bits,
+            "bits": links.all_bits,
             "bandwidth": network.rates,
-            "queued": to_time(links.transmitter.queued_total),
-            "backlog": backlogs(self._model, self._world),
         }
-        return {name: column[kept] for name, column in columns.items()} | (
-            {"absent": is_absent} if is_absent.any() else {}
-        )
+        return {
+            **{name: column[kept] for name, column in columns.items()},
+            **line_columns(network, self._world, kept),
+            **({"absent": is_absent} if is_absent.any() else {}),
+        }

@@ -40,6 +40,8 @@ def why_stalled(model: Model, world: World) -> str:
     causes += [f"computing past the limit of time: {names(computing)}"] if len(computing) else []
     causes += [wait_of(int(agent)) for agent in waiting[:6]]
     causes += [f"{len(waiting) - 6:,} more wait"] if len(waiting) > 6 else []
+    if (lines := world.links.lines) and len(paused := np.unique(lines.transfers.held_by[lines.paused_arcs])):
+        causes.append(f"nothing gets through the {first_few(map(model.network.pipe_name, paused))}")
     return "; ".join(causes)
 
 
@@ -57,13 +59,6 @@ def may_be_biased(model: Model, numbers: Mapping[str, Any]) -> bool:
     return agents_differ(model)
 
 
-def backlogs(model: Model, world: World) -> np.ndarray:
-    """Returns, for each arc, how long a message that was sent now would wait in its queue."""
-    graph, free_at = model.network.graph, world.links.transmitter.free_at
-    ends = np.maximum(free_at[: graph.arc_count], free_at[graph.arc_count + graph.sender])
-    return to_time(np.maximum(ends - world.now, 0))
-
-
 def network_warnings(model: Model, world: World) -> list[str]:
     graph, mailboxes, sent, warnings = model.network.graph, world.mailboxes, world.links.sent, []
     if not model.agents.rule.send_every:
@@ -74,13 +69,13 @@ def network_warnings(model: Model, world: World) -> list[str]:
         "were scheduled and never used": unused,
         "fell behind for good, so that every message now comes too late": behind & ~unused,
     }
-    if model.has_queues and model.network.max_wait is None:
-        waits = backlogs(model, world)
+    if world.links.lines and model.network.max_wait is None:
+        waits = world.links.lines.backlogs(world.now)
         stuck = waits >= to_time(NEVER - world.now)
         long = (waits > _LONG_BACKLOG * to_time(world.now)) & (sent > _LONG_STREAK) & ~stuck
-        problems["never free their link, since a message on it can never end, as at a rate of 0"] = stuck
+        problems["never free their line, since its transfer does not get on, as at a rate of 0"] = stuck
         longest = duration(waits[long].max(initial=0), model.filled_in.get("time_unit"))
-        problems[f"end with a long queue, of up to {longest}"] = long
+        problems[f"end with a long queue, of about {longest}"] = long
     for problem, applies in problems.items():
         arcs = np.flatnonzero(applies)
         if len(arcs):

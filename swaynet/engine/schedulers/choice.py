@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from swaynet.engine.core.outages import ChurnState
+from swaynet.engine.core.churn import ChurnState
 from swaynet.engine.core.world import World
 from swaynet.engine.schedulers.compiled import CompiledScheduler
 from swaynet.engine.schedulers.pending import Pending

@@ -5,8 +5,16 @@ from itertools import chain, compress
 
 from swaynet.agents.state import COMPUTING, STARTING
 from swaynet.engine.core.agenda import Agenda, next_tick, pop, push
-from swaynet.engine.core.outages import ChurnState, switch_next
-from swaynet.engine.core.steps import awaits_timeout, close_instant, deliver, must_wait, send, update
+from swaynet.engine.core.churn import ChurnState, switch_next
+from swaynet.engine.core.steps import (
+    awaits_timeout,
+    clear_lines,
+    close_instant,
+    deliver,
+    must_wait,
+    send,
+    update,
+)
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.engine.schedulers.pending import Pending
 from swaynet.network.messages import NONE
@@ -18,6 +26,7 @@ _FEATURES = (
     ("waits", "sync", "add_to_list", "take_every_message"),
     ("uses_slots", "look_at_inboxes", "rescale", "has_absences"),
     ("draw", "jittered_delay", "transmit", "shares", "mark_lies", "forge_lies", "alert_defence"),
+    ("enter_line", "recall_passage", "share_pipes"),
     ("logs_traffic", "logs_faults"),
 )
 
@@ -39,7 +48,7 @@ class CompiledScheduler:
         self._loop = _Loop(
             world=world,
             timeouts=Agenda.of(16),
-            arrivals=Agenda.of(len(world.links.receiver) + 2 * world.max_degree + 16),
+            arrivals=Agenda.of(len(world.links.receiver) + 2 * world.most_at_once + 16),
             timers=Agenda.of(count + 16),
             untimed=count,
         )
@@ -57,6 +66,7 @@ class CompiledScheduler:
             not (mailboxes.waits or mailboxes.add_to_list),
             not links.uses_slots,
             not (laws or links.jittered_delay or links.transmit or world.messages.shares or has_lies),
+            not links.lines,
             not world.log.logs_faults,
         )
         if unused != self._unused:  # a fault or a replayed script may bring something new
@@ -68,8 +78,8 @@ class CompiledScheduler:
         loop = self._loop
         self._specialise()
         loop.timeouts.reserve(len(loop.world.agents.due) if loop.world.mailboxes.waits else 0)
-        loop.arrivals.reserve(loop.world.max_degree)
-        loop.timers.reserve(loop.untimed + loop.world.max_degree + 1)
+        loop.arrivals.reserve(loop.world.most_at_once)
+        loop.timers.reserve(loop.untimed + loop.world.most_at_once + 1)
         started = time.monotonic()
         try:
             outcome = self._run(limit, self._actions_per_call)
@@ -113,6 +123,7 @@ class CompiledScheduler:
 def _run(loop: _Loop, limit: int, actions: int) -> int:
     world, agents, waits = loop.world, loop.world.agents, loop.world.mailboxes.waits
     timeouts, arrivals, timers = loop.timeouts, loop.arrivals, loop.timers
+    transmitter = world.links.transmitter
     for agent in range(loop.untimed):
         push(timers, 0, agent)
     loop.untimed = 0
@@ -121,6 +132,7 @@ def _run(loop: _Loop, limit: int, actions: int) -> int:
         now = timer if timer < now else now
         now = next_tick(timeouts) if waits and next_tick(timeouts) < now else now
         now = world.next_churn if world.next_churn < now else now
+        now = transmitter.lines_due_at if world.links.enter_line and transmitter.lines_due_at < now else now
         if now > limit:
             return IDLE
         world.now = now
@@ -131,16 +143,22 @@ def _run(loop: _Loop, limit: int, actions: int) -> int:
             agent = loop.switch_next()
             if agent != NONE and agents.phase[agent] == STARTING:
                 push(timers, now, agent)
+        while world.links.enter_line and transmitter.lines_due_at == now:
+            if world.must_pause or actions <= 0 or arrivals.free_count < world.most_at_once:
+                return PAUSED
+            actions -= 1
+            for place in range(clear_lines(world)):
+                push(arrivals, world.links.arrivals[place], world.links.parcels[place])
         while True:
             is_timeout = waits and next_tick(timeouts) == now
             while not is_timeout and next_tick(arrivals) == now:
-                if world.must_pause or timers.free_count < world.max_degree:
+                if world.must_pause or timers.free_count < world.most_at_once:
                     return PAUSED
                 for place in range(deliver(world, pop(arrivals))):
                     push(timers, now, world.woken[place])
             if not is_timeout and next_tick(timers) != now:
                 break
-            if world.must_pause or actions <= 0 or arrivals.free_count < world.max_degree:
+            if world.must_pause or actions <= 0 or arrivals.free_count < world.most_at_once:
                 return PAUSED
             if waits and (timers.free_count < 1 or timeouts.free_count < 1):
                 return PAUSED

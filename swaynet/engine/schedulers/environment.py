@@ -12,8 +12,8 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.ticks import NEVER, to_ticks, to_time
 
-# Within one instant, scripts act first (SimPy's own priorities), then churn, timeouts, messages, and agents.
-CHURN, TIMEOUT, ARRIVAL, TURN = (EventPriority(NORMAL + later) for later in (1, 2, 3, 4))
+# In one instant, scripts act first (SimPy's own priorities), then churn, lines, timeouts, messages, agents.
+CHURN, LINES, TIMEOUT, ARRIVAL, TURN = (EventPriority(NORMAL + later) for later in range(1, 6))
 
 
 class ModelEvent(simpy.Event):

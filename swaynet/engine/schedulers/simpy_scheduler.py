@@ -1,5 +1,7 @@
 """The reference engine: each agent is a SimPy process, and messages are events with a callback."""
 
+from collections.abc import Callable
+from functools import cached_property
 from heapq import heappop, heappush
 from typing import Any
 
@@ -9,11 +11,12 @@ from simpy.events import EventPriority
 from swaynet.agents.process import Actions, live
 from swaynet.agents.state import DOWN, WAITING
 from swaynet.engine.core import steps
-from swaynet.engine.core.outages import ChurnState, switch_next
+from swaynet.engine.core.churn import ChurnState, switch_next
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
 from swaynet.engine.schedulers.environment import (
     ARRIVAL,
     CHURN,
+    LINES,
     TIMEOUT,
     TURN,
     AgentProcess,
@@ -23,6 +26,7 @@ from swaynet.engine.schedulers.environment import (
 from swaynet.engine.schedulers.pending import Pending, as_rows
 from swaynet.network.messages import NONE
 from swaynet.primitives.jit import bind
+from swaynet.primitives.ticks import NEVER
 from swaynet.scenarios.model import Model
 
 _EVENTS_PER_CALL, _EVENTS_WITH_PYTHON = 1000, 32
@@ -41,6 +45,9 @@ class SimpyScheduler:
         self.events_per_call = _EVENTS_WITH_PYTHON if world.calls_python else _EVENTS_PER_CALL
         self._actions = self._bound_actions(model)
         self._churn_event = ModelEvent(self.env, [])
+        # The queue cannot move an event, so one that is too early finds nothing to do, and plans the next.
+        self._lines_due_at, self._lines_planned_at = world.links.transmitter.cell("lines_due_at"), NEVER
+        self._lines_event = ModelEvent(self.env, [])
         self._start_processes()
 
     def _start_processes(self) -> None:
@@ -55,7 +62,6 @@ class SimpyScheduler:
         queue, numbers, horizon = env._queue, env._eid, world.horizon
         due, parcels, arrivals = world.agents.due.data, world.links.parcels.data, world.links.arrivals.data
         phase, woken, deliver = world.agents.phase.data, world.woken.data, bind(steps.deliver, world, 0)
-        fill_parcels, update = bind(steps.send, world, 0), bind(steps.update, world, 0)
 
         def arrive(event: Any) -> None:
             count = deliver(event._value)
@@ -66,11 +72,16 @@ class SimpyScheduler:
 
         on_arrival = self._on_arrival = [arrive]
 
-        def send(agent: int) -> None:
-            for place in range(fill_parcels(agent)):
-                event = ModelEvent(env, on_arrival)
-                event._value = parcels[place]  # type: ignore[assignment]
-                heappush(queue, (arrivals[place], ARRIVAL, next(numbers), event))
+        def sending(fill_parcels: Callable[[int], int]) -> Callable[[int], None]:
+            def send(agent: int) -> None:
+                for place in range(fill_parcels(agent)):
+                    event = ModelEvent(env, on_arrival)
+                    event._value = parcels[place]  # type: ignore[assignment]
+                    heappush(queue, (arrivals[place], ARRIVAL, next(numbers), event))
+
+            return send
+
+        self._sending = sending
 
         def until_due(agent: int) -> ModelEvent:
             alarm = alarms[agent] = ModelEvent(env, [])
@@ -81,7 +92,9 @@ class SimpyScheduler:
 
         # Compiling a step takes seconds, so one that cannot matter is left out.
         must_wait = bind(steps.must_wait, world, 0) if model.agents.waits else lambda agent: False
-        return Actions(send, until_due, must_wait, update)
+        return Actions(
+            sending(bind(steps.send, world, 0)), until_due, must_wait, bind(steps.update, world, 0)
+        )
 
     def follow(self, churn: ChurnState | None) -> None:
         self._churn_event.callbacks = None  # type: ignore[assignment]
@@ -122,6 +135,7 @@ class SimpyScheduler:
                 alarm = self._alarms[agent] if counts else ModelEvent(env, [])
                 heappush(queue, (tick, priority, next(env._eid), alarm))
         self._plan_churn()
+        self._lines_planned_at = NEVER
 
     def _plan_churn(self) -> None:
         if self._world.next_churn <= self._world.horizon:
@@ -133,6 +147,23 @@ class SimpyScheduler:
         if agent != NONE:
             (self.interrupt if self._world.agents.phase[agent] == DOWN else self.wake)(agent)
         self._plan_churn()
+        self._plan_lines()
+
+    def _plan_lines(self) -> None:
+        if (tick := self._lines_due_at[0]) < self._lines_planned_at and tick <= self._world.horizon:
+            self._lines_event.callbacks = None  # type: ignore[assignment]
+            self._lines_event, self._lines_planned_at = ModelEvent(self.env, [self._attend_lines]), tick
+            heappush(self.env._queue, (tick, LINES, next(self.env._eid), self._lines_event))
+
+    @cached_property
+    def _clear_lines(self) -> Callable[[int], None]:
+        clear_lines = bind(steps.clear_lines, self._world)
+        return self._sending(lambda _: clear_lines())
+
+    def _attend_lines(self, event: Any) -> None:
+        self._lines_planned_at = NEVER
+        self._clear_lines(0)
+        self._plan_lines()
 
     def run(self, limit: int) -> int:
         try:
@@ -146,6 +177,8 @@ class SimpyScheduler:
     def _run(self, limit: int) -> int:
         queue, step, close_instant = self.env._queue, self.env.take_event, self._close_instant
         now, must_pause, events = self._now, self._must_pause, self.events_per_call
+        lines_due_at = self._lines_due_at
+        self._plan_lines()
         while queue and queue[0][0] <= limit:
             if must_pause[0] or events <= 0:
                 return PAUSED
@@ -158,7 +191,13 @@ class SimpyScheduler:
                     heappop(queue)  # the timeout of an alarm that a message rang early
                 else:
                     step()
-            if close_instant():
+            if lines_due_at[0] == tick:  # a script has changed something
+                self._plan_lines()
+                continue
+            must_look = close_instant()
+            if lines_due_at[0] < self._lines_planned_at:
+                self._plan_lines()
+            if must_look:
                 return MILESTONE
         return IDLE
 

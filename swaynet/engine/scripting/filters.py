@@ -8,7 +8,7 @@ from swaynet.network.graph import Graph
 from swaynet.network.transmission import DROP_REASONS
 from swaynet.primitives.arguments import as_choice, as_number, in_python_types, refusal
 from swaynet.primitives.errors import InputError, suggest
-from swaynet.records.buffer import EVENT_SCHEMA, MODEL_EVENTS
+from swaynet.records.buffer import FULL_SCHEMA, MODEL_EVENTS
 
 _AGENTS = ("agent", "sender", "receiver", "waited_for")
 
@@ -36,7 +36,7 @@ def wanted_values(graph: Graph, event: Any, filters: Mapping[str, Any]) -> tuple
 def _checked(column: str, value: Any) -> Any:
     if column == "reason":
         return as_choice(value, "on: reason", tuple(DROP_REASONS))
-    if EVENT_SCHEMA[column].is_numeric():
+    if FULL_SCHEMA[column].is_numeric():
         as_number(value, f"on: {column}")
     elif value not in (True, False):
         raise refusal(value, f"on: {column}", "True or False")

@@ -70,4 +70,5 @@ class Stepping:
             return NEVER
         if session.watch.has_news:
             return session.world.now
-        return min(self._env.next_entry[0], session.faults.next_tick)
+        lines_due_at = session.world.links.transmitter.lines_due_at
+        return min(self._env.next_entry[0], session.faults.next_tick, lines_due_at)

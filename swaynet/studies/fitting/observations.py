@@ -10,6 +10,7 @@ import polars as pl
 
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.ticks import ONE_TICK
 from swaynet.primitives.wording import counted
 from swaynet.records.run import Run
 from swaynet.scenarios.files.measurements import Measurements
@@ -117,25 +118,34 @@ def observed_in_run(run: Run) -> Observations:
 def _directions(run: Run) -> Iterator[Direction]:
     """Leaves out the time in queues and on the link, and messages that never got onto it.
 
-    A loss is logged as the message is sent, so one that is still under way was not lost.
+    Without a pipe a loss is logged as the message is sent, so one that is still under way was not lost. With
+    one, a message counts once it has arrived or is lost.
     """
     retries, message = run.scenario.settings.network.retries, ["sender", "receiver", "version", "sent_at"]
     sends = run.events.filter(event="send").select(*message[:3], "bits", "queued", "tries", sent_at="time")
-    ends = run.events.filter(pl.col("event").is_in(["deliver", "drop"])).select(*message, "time", "reason")
-    on_the_link = pl.col("tries") * pl.col("bits") / pl.col("bandwidth")
+    in_line = (
+        pl.col("queued") + pl.col("transfer") if "transfer" in run.event_schema else pl.lit(None, pl.Float64)
+    )
+    ends = run.events.filter(pl.col("event").is_in(["deliver", "drop"])).select(
+        *message, "time", "reason", in_line=in_line, all_tries="tries"
+    )
+    on_the_link = pl.col("tries") * pl.col("bits") / pl.col("bandwidth")  # in an earlier release's run
     pauses = (pl.col("tries") - 1) * (retries.after if retries else 0)
+    flight = (
+        pl.col("time") - pl.col("sent_at") - pl.coalesce("in_line", pl.col("queued") + on_the_link + pauses)
+    )
+    # One that was broken off in line has had no whole try.
+    is_whole = pl.col("in_line").is_null() | pl.col("reason").eq_missing("loss") | (flight > 0.5 * ONE_TICK)
     table = (
-        sends.filter(pl.col("tries") > 0)
-        .join(ends, on=message, how="left")
+        sends.join(ends, on=message, how="left")
         .join(run.links.lazy().select("sender", "receiver", "bandwidth"), on=message[:2])
+        .filter(pl.coalesce("tries", "all_tries") > 0, is_whole)
         .sort("sender", "receiver", "sent_at")
         .select(
             *message[:2],
-            "tries",
+            tries=pl.coalesce("tries", "all_tries"),
             lost=pl.col("reason").eq_missing("loss"),
-            delay=(pl.col("time") - pl.col("sent_at") - pl.col("queued") - on_the_link - pauses)
-            .clip(0)
-            .round(8),
+            delay=flight.clip(0).round(8),
         )
         .collect()
     )

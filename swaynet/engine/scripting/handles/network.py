@@ -1,29 +1,40 @@
 """`sim.network`."""
 
-import math
 from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter
 
 from swaynet.engine.control.session import Session
-from swaynet.engine.scripting.handles.base import DURATION, AgentRef, Handle, change, checked, one_agent
+from swaynet.engine.scripting.handles.base import (
+    DURATION,
+    AgentRef,
+    Agents,
+    Handle,
+    change,
+    checked,
+    chosen_agents,
+    one_agent,
+)
 from swaynet.engine.scripting.handles.read_only import read_only
 from swaynet.network.graph import Graph
+from swaynet.network.pipes import UNLIMITED
+from swaynet.network.underlay import Underlay
 from swaynet.primitives.arguments import in_python_types
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.structs import Ints
 from swaynet.scenarios.faults import Setting
-from swaynet.scenarios.lookup import find_arcs
+from swaynet.scenarios.lookup import find_arcs, find_cables, underlay_of
 from swaynet.scenarios.schema.network import Loss, chance_of
-from swaynet.scenarios.schema.validation import Rate
+from swaynet.scenarios.schema.validation import RateOrZero
 from swaynet.scenarios.schema.values import duration_of
 
 _LOSS: TypeAdapter[Any] = TypeAdapter(Loss)
-_RATE: TypeAdapter[float] = TypeAdapter(Rate)
+_RATE: TypeAdapter[float] = TypeAdapter(RateOrZero)
 
 
 class NetworkControls(Handle):
-    """Reads and changes the links. Where a fault of the scenario sets the same thing, it holds until its end.
+    """Reads and changes links, ports and cables. A fault that sets the same thing holds until its end.
 
     >>> import swaynet as sw
     >>> sim = sw.Simulation(sw.load("ring").set({"steps": 3}))
@@ -35,6 +46,7 @@ class NetworkControls(Handle):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._cut: set[int] = set()
+        self._cut_cables: set[int] = set()
         is_spare = session.model.network.is_spare
         self._disconnected: set[int] = set() if is_spare is None else set(np.flatnonzero(is_spare).tolist())
 
@@ -54,7 +66,7 @@ class NetworkControls(Handle):
 
     @change("network.cut")
     def cut(self, one: AgentRef, other: AgentRef) -> None:
-        """Cuts the edge between `one` and `other`. Messages that are under way still arrive."""
+        """Cuts the edge between `one` and `other`. What is in its lines is dropped, and the rest arrives."""
         arc = self._arc(one, other, "network.cut")
         arcs = self._whole_edge(arc) - self._cut
         self._cut |= arcs
@@ -94,9 +106,67 @@ class NetworkControls(Handle):
     @change("network.set_bandwidth")
     def set_bandwidth(self, sender: AgentRef, receiver: AgentRef, bandwidth: float | None) -> None:
         """Sets the `bandwidth` from `sender` to `receiver`: bits per unit of time, or None for no limit."""
-        unlimited = in_python_types(bandwidth) in (None, math.inf)
-        rate = 0.0 if unlimited else checked(_RATE, bandwidth, "network.set_bandwidth")
-        self._set(Setting.BANDWIDTH, sender, receiver, rate, rate or None)
+        self._set(Setting.BANDWIDTH, sender, receiver, *_rate(bandwidth, "network.set_bandwidth"))
+
+    @change("network.set_uplink")
+    def set_uplink(self, agents: Agents, rate: float | None) -> None:
+        """Sets the `rate` at which each of these `agents` can send in all: 0 to pause, None for no limit."""
+        self._set_port(Setting.UPLINK, agents, rate)
+
+    @change("network.set_downlink")
+    def set_downlink(self, agents: Agents, rate: float | None) -> None:
+        """Sets the `rate` at which each of these `agents` can receive in all."""
+        self._set_port(Setting.DOWNLINK, agents, rate)
+
+    def route(self, sender: AgentRef, receiver: AgentRef) -> list[str]:
+        """Returns the underlay's nodes on the way from `sender` to `receiver`, or none if there is no way."""
+        underlay = underlay_of(self._session.model.network, "network.route")
+        return read_only(underlay.nodes_on(self._arc(sender, receiver, "network.route")), "route")
+
+    def is_cable_cut(self, one: str, other: str) -> bool:
+        """Tells whether the script or a fault has cut the cable between the nodes `one` and `other`."""
+        underlay, cables, _ = self._cable(one, other, "network.is_cable_cut")
+        return bool(underlay.is_cut[cables[0]])
+
+    @change("network.cut_cable")
+    def cut_cable(self, one: str, other: str) -> None:
+        """Cuts the cable between the nodes `one` and `other`, and with it every direction routed over it."""
+        self._hold_cable(one, other, "network.cut_cable", 1)
+
+    @change("network.restore_cable")
+    def restore_cable(self, one: str, other: str) -> None:
+        """Ends the script's cut of the cable between the nodes `one` and `other`."""
+        self._hold_cable(one, other, "network.restore_cable", -1)
+
+    @change("network.set_cable_bandwidth")
+    def set_cable_bandwidth(self, one: str, other: str, bandwidth: float | None) -> None:
+        """Sets the `bandwidth` of each direction of the cable between the nodes `one` and `other`."""
+        call = "network.set_cable_bandwidth"
+        (underlay, cables, ends), (rate, given) = self._cable(one, other, call), _rate(bandwidth, call)
+        self._session.faults.conditions.set_base(Setting.CABLE_BANDWIDTH, cables, rate)
+        details = {"cable": underlay.cable_name(cables[0]), "bandwidth": given}
+        self._session.log.add(self._world.now, "set_cable_bandwidth", details=details)
+        self._changed(call, *ends, given)
+
+    def _set_port(self, setting: Setting, agents: Agents, rate: float | None) -> None:
+        call = f"network.set_{setting}"
+        chosen, (value, given) = chosen_agents(self._graph, agents, call), _rate(rate, call)
+        self._set_for_agents(setting, chosen, value, given)
+        self._changed(call, chosen, given)
+
+    def _cable(self, one: str, other: str, call: str) -> tuple[Underlay, Ints, list[str]]:
+        """Returns the underlay, the cable's two directions, and the names of its ends."""
+        underlay = underlay_of(self._session.model.network, call)
+        cables = find_cables(underlay.graph, [[one, other]], call)
+        return underlay, cables, [underlay.graph.names[node] for node in underlay.graph.sender[cables]]
+
+    def _hold_cable(self, one: str, other: str, call: str, change: int) -> None:
+        (_, cables, ends), held = self._cable(one, other, call), self._session.faults.cables
+        if held and (int(cables.min()) in self._cut_cables) != (change > 0):
+            self._cut_cables ^= {int(cables.min())}
+            held.hold(cables, change)
+            held.settle()
+        self._changed(call, *ends)
 
     @property
     def _present(self) -> Graph:
@@ -139,3 +209,11 @@ class NetworkControls(Handle):
 
     def _ends(self, arc: int) -> tuple[int, int]:
         return int(self._graph.sender[arc]), int(self._graph.receiver[arc])
+
+
+def _rate(given: Any, call: str) -> tuple[float, float | None]:
+    """Returns a rate as the network keeps it, and as it is recorded."""
+    if in_python_types(given) in (None, UNLIMITED):
+        return UNLIMITED, None
+    rate = checked(_RATE, given, call)
+    return rate, rate
