@@ -8,11 +8,12 @@ from swaynet.agents.user_code import overrides
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_REPEATS, MAX_SPELLS, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import ONE_TICK, to_time
+from swaynet.primitives.wording import duration
 from swaynet.scenarios.checks.lies import lie_warnings, refuse_unfit_lies
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import rule_name
-from swaynet.scenarios.estimates.deliveries import starved_agents
-from swaynet.scenarios.estimates.loads import expected_duration, queue_warning
+from swaynet.scenarios.estimates.deliveries import starved_agents, too_short_spells
+from swaynet.scenarios.estimates.loads import expected_duration, message_size, queue_warning
 from swaynet.scenarios.faults import CHURNS, Setting
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
@@ -77,9 +78,9 @@ def refuse_setting_theta(model: Model, key: str) -> None:
 
 
 def _refuse_restless_faults(model: Model) -> None:
-    duration = expected_duration(model) if model.faults else 0
+    length = expected_duration(model) if model.faults else 0
     for number, fault in enumerate(model.faults):
-        last = duration if fault.ends is None or fault.every else min(duration, to_time(fault.ends))
+        last = length if fault.ends is None or fault.every else min(length, to_time(fault.ends))
         span, key = max(last - to_time(fault.begins), 0), f"faults.{number}"
         if fault.every:
             refuse_above(
@@ -152,6 +153,15 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
             f"{listed}."
             if network.graph.directed
             else f"The graph is not connected, so its {len(parts):,} parts cannot agree: {listed}."
+        )
+    for number, arcs, time_up in too_short_spells(model):
+        up, needed = (
+            duration(time, settings.time_unit)
+            for time in (time_up, message_size(model) / network.rates[arcs].max())
+        )
+        warnings.append(
+            f"faults.{number} leaves {first_few(map(network.graph.arc_name, arcs))} up for {up} at a "
+            f"time, and a message needs at least {needed} there. So none gets through once it has begun."
         )
     if model.until is None and model.faults and starved_agents(model).all():
         warnings.append(

@@ -1,12 +1,13 @@
 """What can be said before a run of whether its messages arrive, and in time for their round."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from swaynet.primitives.durations import Law
 from swaynet.primitives.limits import MAX_TIME
-from swaynet.primitives.structs import Floats
+from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import ONE_TICK, to_ticks, to_time
 from swaynet.scenarios.estimates.loads import (
     crowded_rates,
@@ -54,6 +55,8 @@ def dead_arcs(model: Model) -> np.ndarray:
         if fault.silences_for_good and not fault.is_on_cables and Trait.STOPS_AGENTS not in fault.traits:
             dead[fault.targets] = True
     dead |= _dead_by_underlay_or_pipes(model)
+    for _, arcs, _ in too_short_spells(model):
+        dead[arcs] = True
     gone = gone_agents(model)
     return dead | gone[graph.sender] | gone[graph.receiver]
 
@@ -74,6 +77,31 @@ def _dead_by_underlay_or_pipes(model: Model) -> np.ndarray:
         routes = underlay.routes_without(is_cut & (underlay.reroute_after is not None))
         dead |= underlay.severed(routes, is_silent)
     return dead
+
+
+def too_short_spells(model: Model) -> Iterator[tuple[int, Ints, float]]:
+    """Yields each repeating cut or crash that lets no transfer end on some arcs, those, and its time up."""
+    network, graph = model.network, model.network.graph
+    if not network.has_pipes or model.faults_that(Trait.LIMITS_CAPACITY):  # a fault may raise a rate
+        return
+    for number, fault in enumerate(model.faults):
+        if not (fault.every and fault.ends and fault.spells is None):
+            continue
+        is_struck = np.zeros(graph.arc_count, bool)
+        if Setting.CUT in fault.effects:
+            is_struck[fault.targets] = True
+        elif Setting.CRASH in fault.effects:
+            is_struck = np.isin(graph.sender, fault.targets) | np.isin(graph.receiver, fault.targets)
+        elif (
+            Setting.CABLE_CUT in fault.effects and network.underlay and network.underlay.reroute_after is None
+        ):
+            is_cut = np.isin(np.arange(network.underlay.graph.arc_count), fault.targets)
+            is_struck = network.underlay.severed(network.underlay.routes, is_cut)
+        time_up = to_time(fault.every - (fault.ends - fault.begins))
+        if len(
+            arcs := np.flatnonzero(is_struck & (network.rates * (time_up + ONE_TICK) < message_size(model)))
+        ):
+            yield number, arcs, time_up
 
 
 def gone_agents(model: Model) -> np.ndarray:

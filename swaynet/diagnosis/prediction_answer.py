@@ -11,6 +11,7 @@ from swaynet.records.answers import Answer, Block, Caution, TextTable
 from swaynet.records.summary import Record
 
 _OF_THE_OPTIMUM = [name for name, metric in METRICS.items() if metric.needs in ("risk", "optimum")]
+_APART = 0.1  # of the size of the point
 _MARKS = {True: "holds", False: "no", None: "unknown"}
 
 
@@ -88,7 +89,10 @@ def verdict(facts: Record) -> str:
         if facts.seeks == "optimum"
         else (trial.stable_point, "stable point")
     )
-    return f"{opening} with its mean decision at {_beside(trial.theta_mean, *aim)}."
+    spread = math.sqrt(trial.metrics.get("consensus_error", 0))
+    apart = f", but the agents do not agree: they are about {number(spread, 2)} from it"
+    is_apart = spread > _APART * math.hypot(*(aim[0] or trial.theta_mean))
+    return f"{opening} with its mean decision at {_beside(trial.theta_mean, *aim)}{apart * is_apart}."
 
 
 def _beside(theta: Sequence[float], aim: Sequence[float] | None, title: str, width: float = 0) -> str:

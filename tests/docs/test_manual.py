@@ -69,8 +69,8 @@ def test_the_readme_leads_to_every_page():
 @pytest.mark.parametrize("mode", ["async", "sync"])
 def test_the_backbone_scenario_is_short_and_runs_on_a_public_graph(mode):
     blocks = {title: text for _, title, text in BLOCK.findall((ROOT / "docs/networks.md").read_text())}
-    assert len(blocks["backbone.toml"].splitlines()) <= 40
-    Path("backbone.toml").write_text(blocks["backbone.toml"])
+    assert len(blocks["links.toml"].splitlines()) <= 40
+    Path("backbone.toml").write_text(blocks["links.toml"])
     changes = {"network.topology.file": public_data("topology-zoo/Geant2012.gml"), "agents.mode": mode}
     run = fast("backbone.toml", changes | {"record.events": "faults"})
     assert run.summary.status == "finished" and run.summary.theta_mean == pytest.approx([20], rel=0.1)

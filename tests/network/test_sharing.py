@@ -148,11 +148,11 @@ def test_a_run_that_is_resumed_in_mid_transfer_equals_the_unbroken_one(seed):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_branch_in_mid_transfer_is_the_same_from_a_checkpoint_and_from_a_script(seed):
-    scenario, engine = troubled(seed), ENGINES[seed % 2]
+    scenario, engine = troubled(seed).set({"faults": TROUBLES}), ENGINES[seed % 2]
     later = {"kind": "churn", "cables": "all", "together": True, "mean_up": 4, "mean_down": 1, "at": 12}
     changes = [
         {"network.uplink.1": 2e6, "network.downlink": 9e6},
-        {"network.underlay.reroute_after": 0.5, "network.max_wait": 0.5},
+        {"network.underlay.reroute_after": 0.5, "network.max_wait": 0.5, "network.uplink": 4e6},
         {"network.bandwidth": 3e6, "seed": 99},
         {f"faults.{len(scenario.settings.faults)}": later},
     ][seed // 2]

@@ -113,3 +113,19 @@ def test_a_scenario_without_a_scale_is_the_stored_one_only_if_its_file_has_no_un
         else:
             with pytest.raises(sw.InputError, match="scale|read otherwise"):
                 again()
+
+
+@pytest.mark.parametrize(
+    ("changes", "is_touched"),
+    [
+        ({"network.bandwidth": 640}, False),
+        ({"network.bandwidth": 640, "network.loss": 0.2}, True),
+        ({"network.uplink": 640}, True),
+        ({"faults": [{"kind": "degrade", "bandwidth": 20, "at": 3, "until": 5}]}, True),
+        ({"faults": [{"kind": "degrade", "loss": 0.5, "at": 3, "until": 5}]}, False),
+    ],
+)
+def test_a_run_with_pipes_says_so_unless_it_had_only_links_that_dropped_nothing(changes, is_touched):
+    fast(small(changes), out="run")
+    as_format_3("run", {})
+    assert ["share ports" in text for text in sw.replay("run").model_changes] == [True] * is_touched

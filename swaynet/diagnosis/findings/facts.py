@@ -144,7 +144,7 @@ def queues(evidence: Evidence, cause: Cause) -> str:
     pipe = pipes.row(0, named=True)
     alike = len(pipes.filter(pl.col("held") > pipe["held"] / _MORE)) - 1
     line = f"The {pipe['name']} is full for {percent(pipe['full'])} of the time"
-    line += f", and {counted(alike, 'more pipe')} as well" if alike else ""
+    line += f", and {counted(alike, 'more pipe')} held transfers back about as long" if alike else ""
     behind = run.links.with_row_index("arc").filter(pipe=pipe["name"])
     times = behind.select("arc", wait=TIME_IN_LINE, transfer=TIME_IN_TRANSFER)
     if times.is_empty():
@@ -152,8 +152,8 @@ def queues(evidence: Evidence, cause: Cause) -> str:
     arc, wait, transfer = times.sort(
         pl.col("wait") + pl.col("transfer"), "arc", descending=[True, False]
     ).row(0)
-    waits = f" must wait {duration(wait, unit, 3)} for its turn on average, and then" if wait else ""
-    takes = f"takes {duration(transfer, unit, 3)} to pass"
+    waits = f" must wait {duration(wait, unit, 3)} for its turn, and then" if wait else ""
+    takes = f"takes {duration(transfer, unit, 3)} to pass, on average"
     return f"{line}. On {evidence.graph.arc_name(arc)} a message{waits} {takes}."
 
 
