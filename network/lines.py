@@ -31,7 +31,7 @@ class Lines:
         self.had_rate = network.pipe_rates < UNLIMITED
         if len(transmitter.is_traced):
             self.had_rate[: network.graph.arc_count] |= transmitter.is_traced[:, BANDWIDTH] != 0
-        self.transfers.max_wait = NEVER if network.max_wait is None else network.max_wait
+        self._take_max_wait()
 
     def follow_rates(self, pipes: Ints, now: int) -> None:
         """Takes note that the network has new rates for these pipes."""
@@ -46,8 +46,11 @@ class Lines:
             self._follow_pipe(pipe, now)
 
     def follow_max_wait(self, now: int) -> None:
-        self.transfers.max_wait = NEVER if self._network.max_wait is None else self._network.max_wait
+        self._take_max_wait()
         self.follow_rates(np.flatnonzero(self.transfers.phase != EMPTY), now)
+
+    def _take_max_wait(self) -> None:
+        self.transfers.max_wait = NEVER if self._network.max_wait is None else self._network.max_wait
 
     def follow_routes(self, now: int) -> None:
         """Lays the arcs' paths anew. Transfers go on over the new ones."""
@@ -90,12 +93,17 @@ class Lines:
         alone = transfers.alone_ticks + (now - transfers.held_since) * (transfers.phase == TRYING)
         return self._ticks + np.append(alone, np.zeros(len(self._bits) - len(alone)))
 
-    def transfer_times(self, now: int) -> Floats:
+    def _transfer_times(self, now: int) -> Floats:
         """Returns how long each arc has had a message in transfer, with the pauses between tries."""
         transfers, ticks = self.transfers, self.transfers.transfer_ticks.copy()
         heads = transfers.head[transfers.phase != EMPTY]
         ticks[transfers.phase != EMPTY] += now - transfers.messages.sent_at[heads] - transfers.queued[heads]
         return to_time(ticks)
+
+    def ages(self, now: int) -> Floats:
+        """Returns how long each line's first message has been in it, or 0."""
+        transfers = self.transfers
+        return to_time(now - transfers.messages.sent_at[transfers.head]) * (transfers.phase != EMPTY)
 
     @property
     def paused_arcs(self) -> Ints:
@@ -110,7 +118,7 @@ class Lines:
         ahead = (transfers.waiting + self._left(now)) * (transfers.phase != EMPTY)
         varies = (transfers.rate <= 0) | (len(is_traced) > 0 and is_traced[:, BANDWIDTH] > 0)
         with np.errstate(all="ignore"):
-            rates = np.where(varies, self.passed_bits(now) / self.transfer_times(now), transfers.rate)
+            rates = np.where(varies, self.passed_bits(now) / self._transfer_times(now), transfers.rate)
             times = np.where(ahead > 0, ahead / np.where(rates > 0, rates, self._network.rates), 0.0)
         times[self.paused_arcs] = np.inf
         return times

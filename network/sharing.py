@@ -8,19 +8,20 @@ What is taken of a pipe is counted in whole numbers. Their sums are exact, so no
 which transfers are numbered or begin.
 """
 
-import math
 from typing import Annotated, Any, Self, TypeAlias
 
 import numpy as np
 
 from swaynet.network.messages import NONE
-from swaynet.network.pipes import Paths
+from swaynet.network.pipes import UNLIMITED, Paths
 from swaynet.primitives.jit import kernel, outlined_kernel
 from swaynet.primitives.structs import Counter, FloatRows, Floats, Ints, Pack, Struct
+from swaynet.primitives.ticks import NEVER
+from swaynet.primitives.timers import Timers, first_item, first_tick, set_timer
 
 _WHOLE = 2**60  # of a pipe
 _NEARLY_WHOLE = _WHOLE - 2**30
-_TIE = 1 + 1e-12  # rates whose ratio is within this are equal but for rounding
+_TIE, _TIE_IN_LAST_PLACES = 1 + 1e-12, 4096  # rates that are this near are equal but for rounding
 _ABSENT, _LOOSE, FIXED = range(3)
 _PerHop: TypeAlias = Annotated[Ints, Pack("hop")]
 _PerArc: TypeAlias = Annotated[Ints, Pack("arc")]
@@ -49,7 +50,7 @@ class Sharing(Struct):
     held_count: _PerPipe  # of the transfers whose bottleneck it is
     taken: _PerPipe  # by the fixed transfers
     level: Annotated[Floats, Pack("pipe")]  # the rate at which its loose transfers would fill it
-    can_rise: _PerPipe  # whether another pipe stops one of those sooner
+    fills: _PerPipe  # whether it is among the `filling`
     is_touched: _PerPipe
     counted_to: _PerPipe  # the tick up to which the next three go
     full_ticks: _PerPipe
@@ -60,7 +61,8 @@ class Sharing(Struct):
     touched_count: Counter
     changed: Ints  # the arcs that have come loose
     changed_count: Counter
-    rising: Ints
+    by_level: Timers
+    filling: Ints
 
     @classmethod
     def of(cls, paths: Paths, capacity: Floats) -> Self:
@@ -76,7 +78,8 @@ class Sharing(Struct):
             member_count=[],
             touched=np.zeros(pipes, np.int64),
             changed=np.zeros(arcs, np.int64),
-            rising=np.zeros(arcs, np.int64),
+            by_level=Timers.of(pipes),
+            filling=np.zeros(pipes, np.int64),
         )
         sharing.resize("member_count", pipes)  # which takes no memory for pipes that are never used
         return sharing
@@ -84,7 +87,7 @@ class Sharing(Struct):
     def ticks(self, now: int) -> FloatRows:
         """Returns three rows: how long each pipe has been full, in use, and a bottleneck."""
         so_far = np.stack([self.full_ticks, self.used_ticks, self.held_ticks])
-        present = np.stack([_is_full(self, slice(None)), self.taken / _WHOLE, self.held_count])
+        present = np.stack([_is_full(self, slice(None)), _share_in_use(self, slice(None)), self.held_count])
         return so_far + (now - self.counted_to) * present
 
 
@@ -94,12 +97,18 @@ def _is_full(sharing: Sharing, pipe: Any) -> Any:
 
 
 @kernel
+def _share_in_use(sharing: Sharing, pipe: Any) -> Any:
+    """Returns the share of its rate that is taken. One that pauses a transfer at the rate 0 has none left."""
+    return np.maximum(sharing.taken[pipe] / _WHOLE, 1.0 * (sharing.held_count[pipe] > 0))
+
+
+@kernel
 def _touch(sharing: Sharing, pipe: int, now: int) -> None:
     """Must come before any change to a pipe."""
     if not sharing.is_touched[pipe]:
         lately = now - sharing.counted_to[pipe]
         sharing.full_ticks[pipe] += lately * _is_full(sharing, pipe)
-        sharing.used_ticks[pipe] += lately * (sharing.taken[pipe] / _WHOLE)
+        sharing.used_ticks[pipe] += lately * _share_in_use(sharing, pipe)
         sharing.held_ticks[pipe] += float(lately) * sharing.held_count[pipe]
         sharing.counted_to[pipe], sharing.is_touched[pipe] = now, 1
         sharing.touched[sharing.touched_count] = pipe
@@ -208,60 +217,60 @@ def _loosen_faster(sharing: Sharing, pipe: int, now: int) -> None:
 
 @kernel
 def _fill(sharing: Sharing) -> None:
-    """Fixes the loose transfers. Each pass fills the pipes that are the tightest for all that they carry."""
-    count = 0
+    """Lets the loose transfers rise together, and fixes each as the first of its pipes fills."""
+    for place in range(sharing.touched_count):
+        set_timer(sharing.by_level, sharing.touched[place], _find_level(sharing, sharing.touched[place]))
+    while first_tick(sharing.by_level) != NEVER:
+        count = _find_filling(sharing)
+        for place in range(count):
+            first = sharing.first_member[sharing.filling[place]]
+            for member in range(first, first + sharing.member_count[sharing.filling[place]]):
+                _fix(sharing, sharing.arc[sharing.members[member]])
+        for place in range(count):
+            sharing.fills[sharing.filling[place]] = 0
     for place in range(sharing.changed_count):
-        sharing.rising[count] = sharing.changed[place]
-        count += sharing.state[sharing.changed[place]] == _LOOSE
-    while count:
-        for place in range(sharing.touched_count):
-            _find_level(sharing, sharing.touched[place])
-        for place in range(count):
-            _mark_wider_pipes(sharing, sharing.rising[place])
-        left = 0
-        for place in range(count):
-            sharing.rising[left] = sharing.rising[place]
-            left += not _stops(sharing, sharing.rising[place])
-        count = left
+        _fix(sharing, sharing.changed[place])
 
 
 @kernel
-def _find_level(sharing: Sharing, pipe: int) -> None:
-    if sharing.loose_count[pipe]:
-        free = _WHOLE - sharing.taken[pipe] if sharing.taken[pipe] < _WHOLE else 0
-        sharing.level[pipe] = sharing.capacity[pipe] * (free / _WHOLE) / sharing.loose_count[pipe]
-        sharing.can_rise[pipe] = 0
+def _find_level(sharing: Sharing, pipe: int) -> int:
+    """Returns a pipe's level as a whole number that sorts alike, or NEVER if it stops no loose transfer."""
+    if not sharing.loose_count[pipe] or sharing.capacity[pipe] == UNLIMITED:
+        return NEVER
+    free = _WHOLE - sharing.taken[pipe] if sharing.taken[pipe] < _WHOLE else 0
+    sharing.level[pipe] = sharing.capacity[pipe] * (free / _WHOLE) / sharing.loose_count[pipe]
+    return np.float64(sharing.level[pipe]).view(np.int64)  # type: ignore[return-value]
 
 
 @kernel
-def _mark_wider_pipes(sharing: Sharing, arc: int) -> None:
-    least = math.inf
-    for hop in range(sharing.first_hop[arc], sharing.first_hop[arc + 1]):
-        level = sharing.level[sharing.pipe[hop]]
-        least = level if level < least else least
-    sharing.rate[arc] = least
-    for hop in range(sharing.first_hop[arc], sharing.first_hop[arc + 1]):
-        sharing.can_rise[sharing.pipe[hop]] |= sharing.level[sharing.pipe[hop]] > least * _TIE
+def _find_filling(sharing: Sharing) -> int:
+    """Lists the pipes of the lowest level. Levels only rise, so one is updated as it comes to the top."""
+    count, highest = 0, NEVER - 1
+    while first_tick(sharing.by_level) <= highest:
+        pipe, known = first_item(sharing.by_level), first_tick(sharing.by_level)
+        level = _find_level(sharing, pipe)
+        set_timer(sharing.by_level, pipe, level if level > known else NEVER)
+        if level <= known:
+            highest = highest if count else known + _TIE_IN_LAST_PLACES
+            sharing.fills[pipe], sharing.filling[count] = 1, pipe
+            count += 1
+    return count
 
 
-@kernel
-def _stops(sharing: Sharing, arc: int) -> bool:
-    """Fixes a transfer at the level of the first pipe on its path that fills now, if one does."""
+@outlined_kernel
+def _fix(sharing: Sharing, arc: int) -> None:
+    """Fixes a loose transfer at the level of the first pipe on its path that fills now, or at no limit."""
+    if sharing.state[arc] != _LOOSE:
+        return
     first, stop = sharing.first_hop[arc], sharing.first_hop[arc + 1]
-    bottleneck = NONE
-    if sharing.rate[arc] < math.inf:
-        hop = first
-        while hop < stop and sharing.can_rise[sharing.pipe[hop]]:
-            hop += 1
-        if hop == stop:
-            return False
-        bottleneck = sharing.pipe[hop]
-        sharing.rate[arc] = sharing.level[bottleneck]
-        sharing.held_count[bottleneck] += 1
-    sharing.state[arc], sharing.bottleneck[arc], rate = FIXED, bottleneck, sharing.rate[arc]
+    bottleneck, rate = NONE, UNLIMITED
+    for hop in range(first, stop):
+        if bottleneck == NONE and sharing.fills[sharing.pipe[hop]]:
+            bottleneck, rate = sharing.pipe[hop], sharing.level[sharing.pipe[hop]]
+            sharing.held_count[bottleneck] += 1
+    sharing.state[arc], sharing.bottleneck[arc], sharing.rate[arc] = FIXED, bottleneck, rate
     for hop in range(first, stop):
         pipe = sharing.pipe[hop]
-        sharing.portion[hop] = int(rate / sharing.capacity[pipe] * _WHOLE) if 0 < rate < math.inf else 0
+        sharing.portion[hop] = int(rate / sharing.capacity[pipe] * _WHOLE) if 0 < rate < UNLIMITED else 0
         sharing.taken[pipe] += sharing.portion[hop]
         sharing.loose_count[pipe] -= 1
-    return True

@@ -63,9 +63,9 @@ class Transfers(Struct):
     held_since: _PerLine
     # Sums over the run. Ticks are floats too, since the waits of a growing line overflow an integer.
     waiting: _BitsPerLine
-    begun_count: _PerLine
     begun: _BitsPerLine
     passed: _BitsPerLine
+    ended_count: _PerLine  # of the transfers that are over, which the next two are about
     queued_ticks: _BitsPerLine
     transfer_ticks: _BitsPerLine
     alone_ticks: _PerLine  # in transfer while nothing was shared
@@ -208,7 +208,11 @@ def share_pipes(transfers: Transfers, now: int) -> None:
 def follow_pipe(transfers: Transfers, pipe: int, now: int) -> None:
     """Takes note that a pipe's rate has changed or, for an arc's own, that `max_wait` may have."""
     if pipe >= len(transfers.phase):
-        set_capacity(transfers.sharing, pipe, transfers.pipe_rates[pipe], now)
+        sharing, first = transfers.sharing, transfers.sharing.first_member[pipe]
+        set_capacity(sharing, pipe, transfers.pipe_rates[pipe], now)
+        for place in range(first, first + sharing.member_count[pipe]):  # a pause may begin or end
+            _follow_own_rate(transfers, sharing.arc[sharing.members[place]], now)
+            _plan(transfers, sharing.arc[sharing.members[place]], now)
     elif transfers.phase[pipe] != EMPTY:
         if transfers.phase[pipe] == TRYING and transfers.shares:
             _follow_own_rate(transfers, pipe, now)
@@ -306,9 +310,7 @@ def _begin_try(transfers: Transfers, arc: int, now: int) -> None:
         transfers.transmitter.resent += 1
     else:
         transfers.queued[message], transfers.held_for[message] = now - transfers.messages.sent_at[message], 0
-        transfers.queued_ticks[arc] += transfers.queued[message]
         transfers.waiting[arc] -= size
-        transfers.begun_count[arc] += 1
     transfers.tries[message] += 1
     transfers.begun[arc] += size
     transfers.left[arc], transfers.since[arc], transfers.held_since[arc] = size, now, now
@@ -350,6 +352,8 @@ def _let_go(transfers: Transfers, message: int, fate: int, now: int) -> None:
     arc, in_line = messages.arc[message], now - messages.sent_at[message]
     if transfers.tries[message]:
         transfers.transfer[message] = in_line - transfers.queued[message]
+        transfers.ended_count[arc] += 1
+        transfers.queued_ticks[arc] += transfers.queued[message]
         transfers.transfer_ticks[arc] += transfers.transfer[message]
     else:
         transfers.queued[message], transfers.pipe[message] = in_line, transfers.held_by[arc]
@@ -390,11 +394,21 @@ def _take_own_rate(transfers: Transfers, arc: int) -> None:
 @kernel
 def _follow_own_rate(transfers: Transfers, arc: int, now: int) -> None:
     rate, transfers.changes_at[arc] = transfers.pipe_rates[arc], NEVER
-    if follows_trace(transfers.transmitter, BANDWIDTH, arc):
+    # While it is paused its trace changes nothing, and one that repeats would keep a stalled run going.
+    if follows_trace(transfers.transmitter, BANDWIDTH, arc) and not _is_paused(transfers.sharing, arc):
         rate = traced_rate(transfers.traces, arc, now, rate)
         transfers.changes_at[arc] = transfers.traces.holds_until
     if rate != transfers.sharing.capacity[arc]:
         set_capacity(transfers.sharing, arc, rate, now)
+
+
+@kernel
+def _is_paused(sharing: Sharing, arc: int) -> bool:
+    """Tells whether a pipe that it shares has the rate 0."""
+    for hop in range(sharing.first_hop[arc], sharing.first_hop[arc + 1]):
+        if sharing.pipe[hop] != arc and sharing.capacity[sharing.pipe[hop]] == 0:
+            return True
+    return False
 
 
 @kernel

@@ -38,7 +38,9 @@ class Underlay:
         # Whole ticks, so that ties are real. At least one each, so that without delays few cables win.
         ticks = np.minimum(lengths, 1e10) * 1e9
         self._lengths = np.maximum(np.rint(ticks / max(ticks.sum() / _EXACT_SUMS, 1)), 1)
-        self.routes = self.routes_without(np.zeros(graph.arc_count, bool))
+        self.routes = self._usual = Paths.joined(
+            agents.arc_count, self._walk(np.arange(agents.arc_count), self.is_cut)
+        )
 
     def cable_name(self, cable: int) -> str:
         return "–".join(self.graph.names[end] for end in self.graph.edges[self.graph.edge_of_arc[cable]])
@@ -54,18 +56,25 @@ class Underlay:
 
     def routes_without(self, avoided: np.ndarray) -> Paths:
         """Returns each arc's path of least delay. Of equal ones it takes that whose next node comes first."""
-        destinations, row_of = np.unique(self._ends, return_inverse=True)
+        usual, must_change = self._usual, self._usual.sums(avoided) > 0
+        stays = ~must_change[usual.arcs]
+        parts = [(usual.arcs[stays], usual.steps[stays]), *self._walk(np.flatnonzero(must_change), avoided)]
+        return Paths.joined(len(self._ends), parts)
+
+    def _walk(self, chosen: Ints, avoided: np.ndarray) -> list[tuple[Ints, Ints]]:
+        """Returns pairs of arcs and cables, hop by hop, on the routes of the `chosen` arcs."""
+        destinations, row_of = np.unique(self._ends[chosen], return_inverse=True)
         at_once, parts = max(_AT_ONCE // max(self.graph.arc_count, self.graph.count), 1), []
         for first in range(0, len(destinations), at_once):
             onward = self._next_cables(destinations[first : first + at_once], np.flatnonzero(~avoided))
-            arcs = np.flatnonzero((first <= row_of) & (row_of < first + at_once))
-            nodes = self._starts[arcs]
-            while len(arcs):
-                cables = onward[row_of[arcs] - first, nodes]
-                arcs, cables = arcs[cables >= 0], cables[cables >= 0]
-                parts.append((arcs, cables))
+            places = np.flatnonzero((first <= row_of) & (row_of < first + at_once))
+            nodes = self._starts[chosen[places]]
+            while len(places):
+                cables = onward[row_of[places] - first, nodes]
+                places, cables = places[cables >= 0], cables[cables >= 0]
+                parts.append((chosen[places], cables))
                 nodes = self.graph.receiver[cables]
-        return Paths.joined(len(self._ends), parts)
+        return parts
 
     def _next_cables(self, destinations: Ints, usable: Ints) -> np.ndarray:
         """Returns the cable that leads on from each node to each destination, or −1."""

@@ -1,6 +1,7 @@
 """The keys that can change in the middle of a run, and the scenario after such a change."""
 
 import json
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from swaynet.primitives.ticks import to_ticks, to_time
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.impairments import Trait
-from swaynet.scenarios.lookup import find_agents, matching_arcs, underlay_of
+from swaynet.scenarios.lookup import find_agents, find_cables, matching_arcs, underlay_of
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys import keys_of
 from swaynet.scenarios.scenario import Scenario
@@ -58,6 +59,8 @@ class Revision(NamedTuple):
 
 def root_of(key: str) -> str:
     """Returns the one of KEYS that a dotted key lies in."""
+    if re.fullmatch(r"network\.underlay\.cables\.\d+\.bandwidth", key.strip().casefold()):
+        return "network.underlay.bandwidth"
     for root in KEYS:
         if f"{key.strip().casefold()}.".startswith(f"{root}."):
             return root
@@ -118,7 +121,9 @@ def _reach(key: str, root: str, sides: tuple[Scenario, Scenario], network: Netwo
             for one in keys_of(link)
         ]
     if root.startswith("network.underlay"):
-        return [(root, np.arange(underlay_of(network, key).graph.arc_count))]
+        nodes, listed = underlay_of(network, key).graph, key.strip().casefold().removesuffix(".bandwidth")
+        ends = sides[1].get(f"{listed}.ends")
+        return [(root, find_cables(nodes, [ends], key) if ends else np.arange(nodes.arc_count))]
     if root.startswith("network") and SETTINGS.get(root) not in (Setting.UPLINK, Setting.DOWNLINK):
         return [(root, np.arange(graph.arc_count))]
     names_one = root in SETTINGS and len(inner) == 2 and inner[0] == "agents" and inner[1] in graph.index_of

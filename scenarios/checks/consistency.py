@@ -13,7 +13,8 @@ from swaynet.scenarios.checks.lies import lie_warnings, refuse_unfit_lies
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import rule_name
 from swaynet.scenarios.estimates.deliveries import starved_agents, too_short_spells
-from swaynet.scenarios.estimates.loads import expected_duration, message_size, queue_warning
+from swaynet.scenarios.estimates.loads import expected_duration, message_size
+from swaynet.scenarios.estimates.pipes import queue_warning
 from swaynet.scenarios.faults import CHURNS, Setting
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model

@@ -38,7 +38,7 @@ def as_far_as_it_runs(model: Model) -> Model:
         hindrances = model.faults_that(Trait.STOPS_AGENTS | Trait.SLOWS_AGENTS)
         end = end if any(fault.begins <= unhindered for fault in hindrances) else min(end, unhindered)
     faults = [
-        replace(fault, ends=None, every=None) if (fault.ends or 0) > end else fault
+        replace(fault, ends=None, every=None) if (fault.ends or 0) >= end else fault
         for fault in model.faults
         if fault.begins <= end
     ]
@@ -85,7 +85,8 @@ def too_short_spells(model: Model) -> Iterator[tuple[int, Ints, float]]:
     if not network.has_pipes or model.faults_that(Trait.LIMITS_CAPACITY):  # a fault may raise a rate
         return
     for number, fault in enumerate(model.faults):
-        if not (fault.every and fault.ends and fault.spells is None):
+        is_reached = model.until is None or fault.begins <= model.until
+        if not (fault.every and fault.ends and fault.spells is None and is_reached):
             continue
         is_struck = np.zeros(graph.arc_count, bool)
         if Setting.CUT in fault.effects:

@@ -67,46 +67,6 @@ def holding_times(network: Network, rates: Floats, bits: Any, resent: Any) -> Fl
         return np.where(np.isinf(rates), 0, bits / rates + resent * to_time(network.retry_after))
 
 
-def pipe_loads(model: Model, wait: float = 0.0) -> Floats:
-    """Estimates the share of time that each pipe is asked to be busy, under conditions that last.
-
-    Above 1 lines grow, unless `max_wait` drops messages or waiting holds the senders back.
-    """
-    network, paths, rates = model.network, model.network.paths(), model.network.pipe_rates.copy()
-    for fault in model.faults:
-        if fault.ends is None and (lasting := fault.pipe_rates(network)):
-            rates[list(lasting)] = list(lasting.values())
-    resent = repeated_tries(network)
-    sendings = update_rates(model, wait)[network.graph.sender] * messages_per_update(model)
-    sendings *= (1 - network.dropout.shares) * network.has_been_present
-    bits = (1 + resent) * message_size(model)
-    with np.errstate(all="ignore"):
-        loads = np.nan_to_num(paths.loads(sendings * bits, len(rates)) / rates, posinf=np.inf)
-        # Pauses between tries use no pipe, but may keep a line from emptying. That counts as its own pipe's.
-        alone = holding_times(network, paths.extremes(np.minimum, rates, UNLIMITED), bits, resent)
-        pauses = (resent > 0) & (network.retry_after > 0) & (sendings > 0)
-        loads[: len(alone)] = np.where(pauses, sendings * alone, loads[: len(alone)])
-    return loads
-
-
-def queue_warning(model: Model) -> str | None:
-    agents, network = model.agents, model.network
-    if not model.has_pipes or network.max_wait is not None or (agents.waits and agents.timeout is None):
-        return None
-    loads = pipe_loads(model, to_time(agents.timeout or 0) if agents.waits else 0.0)
-    overloaded, worst = int((loads > 1 + 1e-9).sum()), int(loads.argmax())
-    if not overloaded:
-        return None
-    given = (
-        f"is given {loads[worst]:.3g} times what it can carry" if loads[worst] < np.inf else "carries nothing"
-    )
-    others = f" {overloaded - 1:,} more {'pipe is' if overloaded == 2 else 'pipes are'} overloaded."
-    return (
-        f"A queue will grow without end: the {network.pipe_name(worst)} {given}.{others * (overloaded > 1)} "
-        "Raise the rate, send less, or set network.max_wait."
-    )
-
-
 def expected_duration(model: Model) -> float:
     """Estimates how much time a run takes, if nobody waits."""
     by_steps = np.inf if model.steps is None else model.steps / update_rates(model).mean()

@@ -15,13 +15,18 @@ from swaynet.scenarios.faults.base import AgentFault, Fault, Setting, Subject
 from swaynet.scenarios.faults.places import (
     Cables,
     Edges,
+    Nodes,
     about_cables,
     about_edges,
+    about_nodes,
     arcs_of_edges,
+    cables_at,
+    listed,
     named_cables,
     require_one_of,
 )
 from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.lookup import underlay_of
 from swaynet.scenarios.schema.validation import Timespan
 from swaynet.scenarios.schema.values import AgentRefs
 
@@ -52,34 +57,50 @@ class Churn(AgentFault):
     """The edges that are cut now and then, in place of `agents`: pairs of agents, or `all`."""
     cables: Cables | None = None
     """The underlay's cables that are cut now and then, in place of `agents`: pairs of nodes, or `all`."""
+    nodes: Nodes | None = None
+    """The underlay's nodes, each of which loses all its cables now and then, in place of `agents`."""
     together: StrictBool | None = None
     """Whether all that it names fail and recover as one, as a region does."""
 
     @model_validator(mode="after")
     def _names_one_thing(self) -> Self:
-        require_one_of(self, "agents", "edges", "cables", or_none=True)
+        require_one_of(self, "agents", "edges", "cables", "nodes", or_none=True)
         return self
 
     def effects(self) -> dict[Setting, Any]:
-        setting = Setting.EDGE_CHURN if self.edges else Setting.CABLE_CHURN if self.cables else Setting.CHURN
+        of_cables = self.cables or self.nodes is not None
+        setting = Setting.EDGE_CHURN if self.edges else Setting.CABLE_CHURN if of_cables else Setting.CHURN
         return {setting: Spells(self.mean_up, self.mean_down)}
 
     def targets(self, network: Network, key: str) -> Ints:
+        return self._targets_and_owners(network, key)[0]
+
+    def _targets_and_owners(self, network: Network, key: str) -> tuple[Ints, Ints]:
+        """Returns the targets, each with the number of the agent, edge, cable or node that it fails with."""
+        if self.nodes is not None:
+            each = [cables_at(node, network, key) for node in dict.fromkeys(listed(self.nodes))]
+            return np.concatenate(each), np.repeat(np.arange(len(each)), [*map(len, each)])
         if self.edges:
-            arcs = arcs_of_edges(self.edges, network.graph, key)
-            return arcs[network.has_been_present[arcs]]
-        return named_cables(self.cables, network, key) if self.cables else super().targets(network, key)
+            graph, arcs = network.graph, np.unique(arcs_of_edges(self.edges, network.graph, key))
+            arcs = arcs[network.has_been_present[arcs]]
+        elif self.cables:
+            graph, arcs = (
+                underlay_of(network, f"{key}.cables").graph,
+                np.unique(named_cables(self.cables, network, key)),
+            )
+        else:
+            agents = np.unique(super().targets(network, key))
+            return agents, agents
+        return arcs, np.unique(graph.edge_of_arc[arcs], return_inverse=True)[1]
 
     def subject(self, graph: Graph, key: str) -> Subject:
         if self.edges:
             return about_edges(self.edges, graph, key)
+        if self.nodes is not None:
+            return about_nodes(self.nodes)
         return about_cables(self.cables) if self.cables else super().subject(graph, key)
 
     def build(self, network: Network, population: Population, key: str, inputs: Inputs) -> Fault:
+        targets, owners = self._targets_and_owners(network, key)
         fault = super().build(network, population, key, inputs)
-        if self.together:
-            return replace(fault, owners=np.zeros_like(fault.targets))
-        if not (self.edges or self.cables):
-            return fault
-        graph = network.underlay.graph if self.cables and network.underlay else network.graph
-        return replace(fault, owners=np.unique(graph.edge_of_arc[fault.targets], return_inverse=True)[1])
+        return replace(fault, targets=targets, owners=0 * owners if self.together else owners)

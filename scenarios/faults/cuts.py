@@ -20,6 +20,7 @@ from swaynet.scenarios.faults.places import (
     arcs_of_edges,
     cables_at,
     named_cables,
+    refuse_cables_as_edges,
     require_one_of,
 )
 from swaynet.scenarios.lookup import find_agents
@@ -48,6 +49,7 @@ class Cut(FaultSection):
 
     def targets(self, network: Network, key: str) -> Ints:
         if self.edges:
+            refuse_cables_as_edges(self.edges, network, key)
             return arcs_of_edges(self.edges, network.graph, key)
         return named_cables(self.cables, network, key) if self.cables else cables_at(self.nodes, network, key)
 

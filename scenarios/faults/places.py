@@ -7,7 +7,7 @@ from pydantic import Field
 
 from swaynet.network.description import Network
 from swaynet.network.graph import Graph
-from swaynet.primitives.errors import first_few
+from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Ints
 from swaynet.scenarios.faults.base import Subject
 from swaynet.scenarios.impairments import NOBODY
@@ -47,6 +47,14 @@ def require_one_of(fault: Any, *keys: str, or_none: bool = False) -> None:
         raise problem(f"it needs either {', '.join(keys[:-1])} or {keys[-1]}. Add one of these keys.")
 
 
+def refuse_cables_as_edges(edges: Any, network: Network, key: str) -> None:
+    nodes = network.underlay.graph.index_of if network.underlay and edges != "all" else {}
+    for name in (end for edge in edges for end in edge if end in nodes and end not in network.graph.index_of):
+        raise InputError(
+            f"{key}.edges: {name!r} is a node of the underlay, and no agent. Give cables instead."
+        )
+
+
 def arcs_of_edges(edges: Any, graph: Graph, key: str) -> Ints:
     if edges == "all":
         return np.arange(graph.arc_count)
@@ -77,13 +85,13 @@ def about_cables(cables: Any) -> Subject:
 
 def cables_at(nodes: Any, network: Network, key: str) -> Ints:
     graph = underlay_of(network, f"{key}.nodes").graph
-    found = [find_node(graph, node, f"{key}.nodes") for node in _listed(nodes)]
+    found = [find_node(graph, node, f"{key}.nodes") for node in listed(nodes)]
     return np.flatnonzero(np.isin(graph.sender, found) | np.isin(graph.receiver, found))
 
 
 def about_nodes(nodes: Any) -> Subject:
-    return Subject(f"the cables at {first_few(_listed(nodes))}", NOBODY)
+    return Subject(f"the cables at {first_few(listed(nodes))}", NOBODY)
 
 
-def _listed(nodes: Any) -> list[int | str]:
+def listed(nodes: Any) -> list[int | str]:
     return nodes if isinstance(nodes, list) else [nodes]

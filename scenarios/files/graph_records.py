@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from swaynet.network.graph import Graph, natural_key
-from swaynet.primitives.errors import InputError, suggest
+from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.structs import FloatRows, Floats, IntRows
+from swaynet.primitives.units import quantity_of
 from swaynet.scenarios.files.accounting import Reading
 from swaynet.scenarios.files.quantities import Quantities, read_attribute, split_heading, unit_in
 
@@ -107,11 +108,21 @@ def read_attributes(
     for key in keys:
         units = sorted({str(values.get(of_units[key], "")) for values in owners}) if key in of_units else []
         try:
+            if len({_size_of(unit) for unit in units if unit}) > 1:  # which no one scale can mend
+                raise InputError(
+                    f"The attribute {key!r} is in several units, as {of_units[key]!r} says: "
+                    f"{first_few(filter(None, units))}. Use an attribute that has one unit throughout, or "
+                    "put each unit beside its number."
+                )
             if found_values := read_attribute(str(key), [values.get(key) for values in owners], place, units):
                 attributes[str(key)] = found_values
         except InputError as error:
             unreadable[str(key)] = str(error)
     return attributes, unreadable
+
+
+def _size_of(unit: str) -> object:
+    return quantity.factor(unit) if (quantity := quantity_of(unit)) else unit
 
 
 def find_attribute(

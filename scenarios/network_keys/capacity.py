@@ -28,7 +28,7 @@ class BandwidthKey(NetworkKey):
         return {"network.bandwidth.scale": 1e15 if value.scale is None else value.scale * 1e9}
 
     def slowness(self, links: Any) -> Floats:
-        return 1 / links["bandwidth"].to_numpy()
+        return (1 / links["bandwidth"]).to_numpy()
 
 
 class UplinkKey(NetworkKey):
@@ -43,7 +43,7 @@ class UplinkKey(NetworkKey):
             network.rates_of(PipeKind(self.name))[agents] = rate
 
     def slowness(self, links: Any) -> Floats | None:
-        return 1 / links["bandwidth"].to_numpy()
+        return (1 / links["bandwidth"]).to_numpy()
 
 
 class DownlinkKey(UplinkKey):

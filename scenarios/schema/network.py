@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, model_validator
 
 from swaynet.network.dropout import Spells
 from swaynet.scenarios.schema.files import FileSection
@@ -336,8 +336,10 @@ class UnderlaySection(Section):
         | None
     ) = None
     """Each agent's node, in a table or a list: by default the node of its name. Agents may share one."""
-    reroute_after: Time | None = None
-    """How long a cable is cut before routes avoid it: by default they never do."""
+    reroute_after: Annotated[Time | None, BeforeValidator(lambda time: None if time == "never" else time)] = (
+        None
+    )
+    """How long a cable is cut before routes avoid it: by default `never`."""
 
 
 class Cable(Section):
@@ -350,12 +352,17 @@ class Cable(Section):
     bandwidth: Rate | None = None
     """The rate of each of its directions: by default the underlay's."""
 
+    @model_validator(mode="before")
+    @classmethod
+    def _take_a_pair(cls, values: Any) -> Any:
+        return {"ends": values} if isinstance(values, list) else values
+
 
 class CableList(UnderlaySection):
     """An underlay whose cables are listed."""
 
     cables: Annotated[list[Cable], Field(min_length=1)]
-    """The cables, each of which serves both ways."""
+    """The cables, each of which serves both ways: a table, or just the pair of its ends."""
 
 
 class UnderlayFile(UnderlaySection, GraphFile):

@@ -21,7 +21,7 @@ from swaynet.records.summary import Record
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import departures_from_lock_step
-from swaynet.scenarios.estimates.loads import queue_warning
+from swaynet.scenarios.estimates.pipes import queue_warning
 from swaynet.scenarios.faults import FaultSection, Setting
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
@@ -123,7 +123,11 @@ class _Forecaster:
         disagreement = math.inf
         for rehearsal in self._rehearsals(self._lasting):
             if rehearsal.kept < 0.5:
-                obstacle = "a reused value that is not refreshed holds the agents back"
+                is_reused = self._model.agents.reuse
+                values = (
+                    "a reused value that is not refreshed holds" if is_reused else "ever older values hold"
+                )
+                obstacle = f"{values} the agents back"
             elif rehearsal.disagreement > _MOST_DISAGREEMENT:
                 obstacle = (
                     "the agents do not move as one: they are cut in parts, or mix too slowly to rehearse"

@@ -24,7 +24,8 @@ from swaynet.scenarios.building.model import build
 from swaynet.scenarios.checks.lies import lying_senders
 from swaynet.scenarios.checks.needs import unmet_needs
 from swaynet.scenarios.checks.traits import competitors_points
-from swaynet.scenarios.estimates.loads import expected_size, message_size, pipe_loads
+from swaynet.scenarios.estimates.loads import expected_size, message_size
+from swaynet.scenarios.estimates.pipes import loads_during_faults, pipe_loads
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load, quieted
 from swaynet.tables.theory_curves import Theory
@@ -73,6 +74,7 @@ def _predicted(loaded: Scenario, model: Model) -> Prediction:
         rho_is_exact=theory.rho.exact,
         weights_are_balanced=theory.is_balanced,
         busiest_link=_busiest_link(model),
+        busiest_during=_busiest_during(model),
         needs=needs,
         **_lies(model),
         **_schedule(model),
@@ -193,16 +195,23 @@ def _busiest_link(model: Model) -> Record | None:
     network, graph = model.network, model.network.graph
     if not (model.has_pipes and graph.arc_count):
         return None
-    loads, paths = pipe_loads(model), network.paths()
-    pipe = int(paths.steps[loads[paths.steps].argmax()])
-    arc = int(paths.arcs[paths.steps == pipe][0])
+    loads = pipe_loads(model)
+    pipe, arc = loads.fullest, int(loads.paths.arcs[(loads.paths.steps == loads.fullest).argmax()])
     return Record(
         pipe=network.pipe_name(pipe),
-        load=float(loads[pipe]),
+        load=loads.most,
         sender=graph.names[graph.sender[arc]],
         receiver=graph.names[graph.receiver[arc]],
         message_bits=message_size(model),
     )
+
+
+def _busiest_during(model: Model) -> Record | None:
+    during = loads_during_faults(model) if model.has_pipes else {}
+    number = max(during, key=lambda number: during[number].most, default=None)
+    if number is None or (loads := during[number]).most <= pipe_loads(model).most:
+        return None
+    return Record(fault=f"faults.{number}", pipe=model.network.pipe_name(loads.fullest), load=loads.most)
 
 
 def _other_points(theory: Theory) -> dict[str, Any]:

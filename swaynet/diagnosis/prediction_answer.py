@@ -33,6 +33,8 @@ class Prediction(Answer, Record):
         name, agents, edges, directed, components, component_sizes: the scenario and its graph.
         busiest_link: the fullest `pipe`, its `load`, which is the share of its rate that it is given if
             nobody waits, the `sender` and `receiver` of a direction through it, and the `message_bits`.
+        busiest_during: the `fault`, `pipe` and `load`, if one of the first 20 faults that end and set a
+            rate or cut a cable makes a pipe fuller than that.
         liars, lying_senders: only with lies, their names, and how many of them send to each agent.
         size: about how many `updates`, `messages` and `events` a run makes.
         notes, warnings: how the inputs were read, and what may be amiss.
@@ -178,15 +180,22 @@ def _setting(facts: Record) -> Iterator[tuple[str, str]]:
     size = f"{counted(facts.agents, 'agent')}, {counted(facts.edges, 'arc' if facts.directed else 'edge')}"
     yield "Graph", f"{size}, {parts}"
     if (link := facts.busiest_link) is not None and link.load:
-        load = f"is given {percent(link.load)} of what it can carry, if nobody waits"
-        load = load if link.load < math.inf else "carries nothing"
-        yield "Fullest pipe", f"the {link.pipe} {load}; a message has {link.message_bits:,} bits"
+        yield "Fullest pipe", f"{_load(link)}, if nobody waits; a message has {link.message_bits:,} bits"
+    if (link := facts.busiest_during) is not None:
+        yield f"During {link.fault}", _load(link)
     if "liars" in facts:
         yield "Liars", f"{first_few(facts.liars, 8)}; at most {max(facts.lying_senders):,} send to one agent"
     for place, need in enumerate(facts.needs):
         state = "met" if need.met else f"not met. With {' and '.join(need.causes)}, {need.otherwise}"
         yield ("The rule needs" if place == 0 else ""), f"{need.wish}: {state}"
     yield "Size", "about " + ", ".join(f"{count:,} {name}" for name, count in facts.size.items())
+
+
+def _load(link: Record) -> str:
+    given = (
+        f"is given {percent(link.load)} of what it can carry" if link.load < math.inf else "carries nothing"
+    )
+    return f"the {link.pipe} {given}"
 
 
 def _theory(facts: Record) -> Iterator[tuple[str, str]]:

@@ -19,7 +19,7 @@ from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.primitives.wording import rounded
 from swaynet.scenarios.checks.lies import lying_senders
 from swaynet.scenarios.estimates.deliveries import dead_arcs
-from swaynet.scenarios.estimates.loads import pipe_loads
+from swaynet.scenarios.estimates.pipes import pipe_loads
 from swaynet.scenarios.impairments import Change
 from swaynet.tables.reading import period_of
 
@@ -105,7 +105,7 @@ def against_queues(evidence: Evidence) -> Iterator[Change]:
     """Yields settings that skip a link that is busy, or send less often."""
     if evidence.model is not None and evidence.model.has_pipes:
         yield from ({"network.max_wait": 0} | more for more in ({}, _even_say(evidence)))
-        if evidence.is_dsgd_gd and 1 < (load := pipe_loads(evidence.model).max(initial=0)) < 1e6:
+        if evidence.is_dsgd_gd and 1 < (load := pipe_loads(evidence.model).most) < 1e6:
             yield {"agents.algorithm": {"kind": "lazy", "every": math.ceil(load)}}
 
 

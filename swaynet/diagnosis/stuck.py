@@ -1,6 +1,8 @@
 """`why`: what an agent was waiting for at some time, and what had begun that."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+
+import polars as pl
 
 from swaynet.primitives.arguments import as_time
 from swaynet.primitives.errors import InputError
@@ -33,7 +35,8 @@ class WaitChain(Answer, Record):
             the "message", a "timeout" or "never".
         root: its `kind`, its `time`, and its `agent`, or its `sender` and `receiver`. The kind is "drop",
             "delay", "queue", "computing", "down", "none" if the agent was not waiting, or "unknown". It names
-            the `pipe` that held a message back, or the `cable` that cut its way, where one did.
+            the `pipe` that held a message back, or the `cable` that cut its way, where one did. `judged`
+            is the span for which that pipe was the main bottleneck, if that is far longer than the wait.
         agent, at: what was asked.
     """
 
@@ -104,7 +107,7 @@ def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -
         if not settings.agents.waits:
             yield "In this scenario nobody waits. `swaynet explain` tells what the network did to the result."
         return
-    cause = _root(root, when(root.time), lasting(root.get("lasted", 0)))
+    cause = _root(root, when(root.time), lasting(root.get("lasted", 0))) + _blame(root, run, when)
     yield f"At {when(at)}, agent {name} was waiting. {cause}"
     half = _MOST_STEPS_TOLD // 2
     for place, step in enumerate(chain):
@@ -123,9 +126,10 @@ def _root(root: Record, when: str, lasted: str) -> str:
     if "sender" in root:
         message = f"version {root.version:,} from {root.sender} to {root.receiver}"
         if root.kind == "drop":
-            return f"The root: {message} {_DROPPED[root.reason]} at {when}.{_blame(root)}"
+            return f"The root: {message} {_DROPPED[root.reason]} at {when}."
         held = "was in the queue or on the link" if root.kind == "queue" else "was on its way"
-        return f"The root: {message}, sent at {when}, {held} for {lasted}.{_blame(root)}"
+        held += f" for {lasted}{', and had not arrived by then' * ('unfinished' in root)}"
+        return f"The root: {message}, sent at {when}, {held}."
     if root.kind == "unknown":
         return "The chain is too long to follow, or goes in a circle."
     missed = f", and so missed version {root.missed:,}" if "missed" in root else ""
@@ -134,7 +138,17 @@ def _root(root: Record, when: str, lasted: str) -> str:
     return f"The root: agent {root.agent} was {doing} from {when}, for {lasted}{missed}."
 
 
-def _blame(root: Record) -> str:
+def _blame(root: Record, run: Run, when: Callable[[float], str]) -> str:
     if "cable" in root:
         return f" That began when the cable {root.cable} was cut." if root.cable else " No route was left."
+    if "stayed" in root:
+        is_paused = len(run.pipes.filter(pl.col("name").eq_missing(root.pipe), rate=0.0))
+        behind = f", when the {root.pipe} {'had the rate 0' if is_paused else 'was its bottleneck'}"
+        return f" It was still in line at the run's end{behind if root.pipe else ''}."
+    if "judged" in root:
+        first, last = map(when, root.judged)
+        return (
+            f" From {first} to {last.removeprefix('time ')} the bottleneck was mostly the {root.pipe}, "
+            "and the log does not say which it was just then."
+        )
     return f" The bottleneck was the {root.pipe}." if "pipe" in root else ""

@@ -17,7 +17,7 @@ from swaynet.primitives.limits import refuse_above
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.tables.credit import credit_of
-from swaynet.tables.links import link_statistics, transit_times
+from swaynet.tables.links import TIME_IN_LINE, transit_times
 from swaynet.tables.reading import dropped_shares, graph_of, liars_of
 
 MOST_DRAWN = 200_000
@@ -109,7 +109,7 @@ def _arc_values(run: Run, colour: str) -> tuple[Floats, float, str]:
     if colour == "delay":
         values, caption = transit_times(run), "mean delay"
     else:
-        values = link_statistics(run)["queued_mean"].fill_null(0).to_numpy()
+        values = run.links.select(TIME_IN_LINE).to_series().to_numpy()
         caption = "mean wait in the queue"
     top = float(values[np.isfinite(values)].max(initial=0))
     return np.minimum(values, top), top if top > 1e-6 else 1.0, caption

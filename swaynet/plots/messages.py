@@ -23,7 +23,7 @@ from swaynet.plots.style import (
 from swaynet.records.export import event_filter
 from swaynet.records.run import Run, RunLike
 from swaynet.tables.agents import staleness
-from swaynet.tables.links import queue_waits
+from swaynet.tables.links import IS_STUCK, TIME_IN_TRANSFER, queue_waits
 from swaynet.tables.reading import logged_run, period_of
 from swaynet.tables.timeline import down_spells
 from swaynet.tables.waits import longest_chain
@@ -33,6 +33,7 @@ _USUAL_PERIODS = 8
 _MOST_EVENTS = 5000
 _MOST_BARS = 60
 _MOST_QUEUES = 5
+_DOTS = (0, (1, 3))
 
 
 def plot_messages(
@@ -63,7 +64,9 @@ def plot_messages(
     if not shown:
         chain = (longest_chain(opened, (start, end)) or [[]])[0]
         shown = sorted(list(dict.fromkeys([*chain, *range(min(len(names), _USUAL_AGENTS))]))[:_USUAL_AGENTS])
-    inside = pl.col("agent").is_in(shown) | (pl.col("sender").is_in(shown) & pl.col("receiver").is_in(shown))
+    inside = pl.coalesce(
+        pl.col("sender").is_in(shown) & pl.col("receiver").is_in(shown), pl.col("agent").is_in(shown)
+    )
     events = opened.events.filter(wanted, inside, pl.col("event") != "send").head(_MOST_EVENTS).collect()
     end = events["time"][-1] if len(events) == _MOST_EVENTS else end
     rows = events.with_columns(pl.col("agent", "sender", "receiver").replace(shown, list(range(len(shown)))))
@@ -94,7 +97,7 @@ def plot_messages(
     if len(dropped):
         # Marked on the way, beside the end at which it was dropped, so that the direction shows.
         towards = 0.35 * (dropped["receiver"] - dropped["sender"]).sign()
-        at_receiver = (dropped["reason"] == "crashed") & dropped["tries"].ne_missing(0)
+        at_receiver = (dropped["reason"] == "crashed") & dropped["agent"].is_null()
         height = np.where(at_receiver, dropped["receiver"] - towards, dropped["sender"] + towards)
         ax.plot(dropped["time"], height, "x", color=RED, markersize=5, label="dropped")
     if len(timeouts):
@@ -137,7 +140,7 @@ def _bowed(flights: np.ndarray, bow: float) -> list[np.ndarray]:
 def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
     """Draws how long messages waited in the most crowded lines, by the time of their sending.
 
-    Those that were still in line at the end are not in it.
+    Dots show how long those that were still in line at the end had been there.
 
     Args:
         run: a run or its folder.
@@ -152,12 +155,21 @@ def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
     opened = logged_run(run, "A plot of the queues")
     waits, names = queue_waits(opened), opened.summary.agents
     ax = axes(ax, "time of sending", "longest wait for the link", opened)
-    totals = waits.group_by("sender", "receiver").agg(pl.col("queued").sum()).filter(pl.col("queued") > 0)
+    end, unit = opened.summary.time, opened.scenario.settings.time_unit
+    ax.set_ylabel(f"{ax.get_ylabel()} ({unit})" if unit else ax.get_ylabel())
+    is_long = IS_STUCK | (pl.col("oldest") > 2 * TIME_IN_TRANSFER)
+    left = opened.links.filter(is_long, pl.col("oldest") > 0).select("sender", "receiver", queued="oldest")
+    totals = pl.concat([waits.select(left.columns), left]).group_by("sender", "receiver").max()
+    totals = totals.filter(pl.col("queued") > 0)
     worst = totals.sort("queued", "sender", "receiver", descending=[True, False, False]).head(_MOST_QUEUES)
     for index, (sender, receiver, _) in enumerate(worst.rows()):
         own = waits.filter(sender=sender, receiver=receiver)
         label = escaped(f"{names[sender]}→{names[receiver]}", 30)
         ax.plot(own["time"], own["queued"], **line_style(index), label=label)
+        for age in left.filter(sender=sender, receiver=receiver)["queued"]:
+            ax.plot([end - age, end], [age, 0], color=line_style(index)["color"], linestyle=_DOTS)
+    if not left.join(worst, on=["sender", "receiver"]).is_empty():
+        ax.plot([], [], color="0.3", linestyle=_DOTS, label="still in line at the end")
     if len(totals) > len(worst):
         others = waits.join(worst, on=["sender", "receiver"], how="anti").group_by("time").max().sort("time")
         label = f"the longest of {len(totals) - len(worst):,} more"

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 from swaynet.network.graph import Graph
 from swaynet.plots.graph import MOST_DRAWN, draw_arcs, layout, name_nodes
 from swaynet.plots.style import BLUE, RED, axes, escaped, legend, remark
-from swaynet.primitives.errors import InputError, first_few
+from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import refuse_above
 from swaynet.primitives.structs import FloatRows
 from swaynet.records.run import Run, RunLike, open_run
@@ -78,11 +78,11 @@ def plot_underlay(run: RunLike, ax: Axes | None = None) -> Axes:
         bar.ax.yaxis.set_major_formatter(PercentFormatter(1))
     _mark_cuts(ax, opened, graph, places)
     hosts, area = np.unique(opened.agents["node"].to_numpy()), min(max(1200 / graph.count, 12), 110)
-    ax.scatter(*places.T, s=area / 4, color="0.45", zorder=2)
-    ax.scatter(*places[hosts].T, s=area, color=BLUE, zorder=3, label="a node with agents")
+    ax.scatter(places[:, 0], places[:, 1], s=area / 4, color="0.45", zorder=2)
+    ax.scatter(places[hosts, 0], places[hosts, 1], s=area, color=BLUE, zorder=3, label="a node with agents")
     for node, agents in opened.agents.group_by("node").agg("name").rows():
         if agents != [graph.names[node]]:
-            graph.names[node] += f": {first_few(agents, 2)}"
+            graph.names[node] += f": {', '.join(agents)}" if len(agents) < 3 else f": {len(agents):,} agents"
     named = range(graph.count) if graph.count <= _MOST_NAMED else hosts if len(hosts) <= _MOST_NAMED else ()
     name_nodes(ax, graph, places, named, area)
     legend(ax)
@@ -105,7 +105,7 @@ def _places(graph: Graph, nodes: pl.DataFrame) -> FloatRows:
         return layout(graph)
     places[:, 0] *= np.cos(np.radians(places[is_known, 1].mean()))
     size, middle = np.ptp(places[is_known], axis=0).max(), places[is_known].mean(axis=0)
-    for turn, node in enumerate(np.flatnonzero(~is_known)):
+    for turn, node in enumerate(np.flatnonzero(~is_known).tolist()):
         near = [other for other in graph.receivers_of(node) if is_known[other]]
         aside = 0.05 * size * np.array([np.cos(turn), np.sin(turn)])  # or it would hide a lone neighbour
         places[node], is_known[node] = (places[near].mean(axis=0) if near else middle) + aside, True

@@ -110,7 +110,7 @@ class EventBuffer(Struct):
             margin=margin,
             most_used=margin,
             rows=np.empty((size, 8), np.int64),
-            passages=np.empty((0, 5), np.int64),
+            passages=np.empty((0, 6), np.int64),
             step_sizes=np.empty(updates),
             thetas=np.empty((updates, theta_width)),
             used=np.empty((size, 2), np.int64),
@@ -121,7 +121,7 @@ class EventBuffer(Struct):
     def allow_passages(self, pipe_name: Callable[[int], str]) -> None:
         if not len(self.passages):
             self.passages, self.pipe_name = (
-                np.zeros((len(self.rows), 5), np.int64),
+                np.zeros((len(self.rows), 6), np.int64),
                 functools.cache(pipe_name),
             )
 
@@ -165,6 +165,12 @@ def note_passage(buffer: EventBuffer, bits: int, queued: int, tries: int, transf
     buffer.passages[row, 2] = tries
     buffer.passages[row, 3] = transfer
     buffer.passages[row, 4] = pipe
+    buffer.passages[row, 5] = ABSENT
+
+
+@kernel
+def note_crashed_sender(buffer: EventBuffer) -> None:
+    buffer.passages[buffer.count - 1, 5] = buffer.rows[buffer.count - 1, 2]
 
 
 @kernel

@@ -146,8 +146,9 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     if not len(buffer.passages):
         return columns
     passed = (is_deliver | is_drop) & (extra != 0)
-    bits, queued, tries, transfer, pipe = buffer.passages[start.rows : stop.rows].T
+    bits, queued, tries, transfer, pipe, crashed = buffer.passages[start.rows : stop.rows].T
     return columns | {
+        "agent": _Column((~on_link & (who != ABSENT)) | (passed & (crashed != ABSENT)), who),
         "bits": _Column(is_send | passed, np.where(passed, bits, extra)),
         "queued": _Column(has_tries | passed, to_time(queued) * passed),
         "tries": _Column(has_tries | passed, np.where(passed, tries.astype(np.int32), count)),

@@ -120,10 +120,11 @@ class Run(Answer):
                 its route, and `bandwidth` is the rate of its narrowest pipe.
             cut, absent: whether it is cut, and whether it is absent, if any is.
             sent, dropped, used, late, bits: its counts of messages, and their size.
-            begun, queued, transfer: where it has a pipe, how many messages began their transfer, and their
-                summed times in line and in transfer.
-            backlog, pipe: about how long its line would still take at its mean rate, and the pipe that last
-                held a transfer back, if any did.
+            transfers, queued, transfer: where it has a pipe, how many transfers are over, also those that
+                were lost or broken off, and those messages' summed times in line and in transfer.
+            oldest, backlog: how long the first message that is still in line has been there, and about how
+                long the line would yet take.
+            pipe: the pipe that last held a transfer back, if any did.
             route: with an underlay, the nodes on its way. It is empty if it has none.
         """
         return self._table("links")
@@ -138,7 +139,7 @@ class Run(Answer):
             rate, cut: its bits per unit of time at the end, and whether it was cut then.
             bits: what passed through it, also in tries that were lost or broken off.
             full, load: the share of the run's time for which it was full, and the mean share of its rate that
-                was in use.
+                was in use. One that pauses a transfer at the rate 0 counts as all in use.
             held: for how long it was a transfer's bottleneck, summed over the transfers. The last four are
                 null for a cable that never had a rate.
         """
@@ -196,7 +197,8 @@ class Run(Answer):
             deliver: the same message, with `sent_at` and whether it is `late`. If it had a pipe, also its
                 `bits`, its `tries`, how long it was `queued` and then in `transfer`, and the `pipe` that held
                 it back for the longest stretch. Only runs with pipes have the last two columns.
-            drop: the same, with a `reason`: "cut", "edge_down", "congestion", "loss" or "crashed".
+            drop: the same, with a `reason`: "cut", "edge_down", "congestion", "loss" or "crashed". If
+                its sender's crash took it out of its line, that is its `agent`.
             update: `agent`, `version`, `step_size`, `theta`, `used_peers`, `used_versions`, `used_weights`,
                 how long it `waited`, and `waited_for`, the lowest sender whose message ended that wait.
             timeout: `agent`, the `version` that it was to make, and the `missing_peers` that it gave up on.

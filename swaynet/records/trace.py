@@ -104,7 +104,7 @@ def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> It
         yield _lines(arrived, "receiver", _TICK, **flow, bind_id=pl.col("id"), flow_in=pl.lit(True))
         marks = inside.filter(~_EVENT.is_in(["send", "deliver", *_LIFE])).with_columns(
             track=pl.coalesce(
-                pl.when(pl.col("reason") == "crashed").then("receiver"), "agent", "sender", shown[0]
+                "agent", pl.when(pl.col("reason") == "crashed").then("receiver"), "sender", shown[0]
             )
         )
         yield _lines(

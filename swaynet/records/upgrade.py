@@ -30,7 +30,8 @@ _LATER_COLUMNS = {
         "queued": pl.lit(0.0),
         "backlog": pl.lit(0.0),
         "transfer": (pl.col("bits") / pl.col("bandwidth")).fill_null(0),
-        "begun": (pl.col("sent") - pl.col("dropped")) * pl.col("bandwidth").is_finite(),
+        "oldest": pl.lit(0.0),
+        "transfers": (pl.col("sent") - pl.col("dropped")) * pl.col("bandwidth").is_finite(),
         "pipe": pl.lit(""),
     },
 }

@@ -21,7 +21,14 @@ from swaynet.tables.agents import Staleness, Waits, agent_statistics
 from swaynet.tables.connectivity import Deliveries, b_connectivity
 from swaynet.tables.convergence import rates
 from swaynet.tables.goals import GoalsLike
-from swaynet.tables.links import QUEUE_POINTS, QueueWaits, Traffic, link_statistics, transit_times
+from swaynet.tables.links import (
+    QUEUE_POINTS,
+    TIME_IN_LINE,
+    QueueWaits,
+    Traffic,
+    link_statistics,
+    transit_times,
+)
 from swaynet.tables.log_pass import Tally
 from swaynet.tables.outages import EdgeOutages, outages
 from swaynet.tables.reading import graph_of, has_full_log, period_of
@@ -64,6 +71,10 @@ def _is_large(run: Run) -> bool:
     return len(run.summary.agents) > MOST_AGENTS
 
 
+def _has_queues(run: Run) -> bool:
+    return bool(run.links.select(TIME_IN_LINE).to_series().sum())
+
+
 def _tallies(run: Run) -> list[Tally]:
     """Returns all that the verdict, the plots and the tables need from the log."""
     if not has_full_log(run):
@@ -71,7 +82,7 @@ def _tallies(run: Run) -> list[Tally]:
     always: list[Tally] = [Waits(run), *tallies_for_decisions(run)]
     if _is_large(run):
         return always
-    queues = [QueueWaits(run, QUEUE_POINTS)] if run.links["queued"].sum() else []
+    queues = [QueueWaits(run, QUEUE_POINTS)] if _has_queues(run) else []
     return [*always, *queues, Staleness(run), Traffic(run), EdgeOutages(run, _OUTAGES), Deliveries(run)]
 
 
@@ -110,7 +121,7 @@ def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
         yield from picture_of(plots.plot_underlay, run, "The cables with their load, and the agents' places.")
     if run.pipes["full"].sum():
         yield from picture_of(plots.plot_pipes, run, "The links, ports and cables that were fullest.")
-    if links["queued"].sum():
+    if _has_queues(run):
         yield from picture_of(plots.plot_queues, run, "The queues of the most crowded links.")
     yield from _messages(run, explained, traces)
     yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")

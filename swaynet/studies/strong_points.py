@@ -16,6 +16,8 @@ from swaynet.records.summary import Record
 from swaynet.scenarios.building.graph import given_graph
 from swaynet.scenarios.building.measurements import kilometres
 from swaynet.scenarios.building.spares import listed_pairs
+from swaynet.scenarios.building.underlay import build_underlay
+from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.graphs import read_graph
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.impairments import Change
@@ -154,7 +156,14 @@ def _candidates(scenario: Scenario, graph: Graph, cost: str | None) -> tuple[Gra
     if not len(costs):
         raise InputError("network.spare: the graph has every edge already. Give a sparser one.")
     if str(cost).casefold() == "distance":
-        costs = kilometres(spares.edges, graph, given_graph(scenario.settings, inputs), "`cost`")
+        records = given_graph(scenario.settings, inputs)
+        if section := scenario.settings.network.underlay:  # which says where the agents stand
+            underlay = build_underlay(section, graph, inputs)[0]
+            degrees = None if underlay.coordinates is None else underlay.coordinates[underlay.place]
+            records = (
+                records if degrees is None else GraphRecords(graph.names, graph.edges, coordinates=degrees)
+            )
+        costs = kilometres(spares.edges, graph, records, "`cost`")
     elif cost is not None and isinstance(given, GraphFile):
         values = inputs.load(read_graph, given, "network.spare").attribute(cost, "`cost`")
         costs[spares.edge_of_arc[spares.arcs(*pairs[is_new].T)]] = values[is_new].values(scale=1)

@@ -15,8 +15,10 @@ from swaynet.tables.reading import logged_run
 
 ENOUGH_MESSAGES = 20
 QUEUE_POINTS = 300
-# A message's means, from a run's table of links.
-TIME_IN_LINE, TIME_IN_TRANSFER = (pl.col(name) / pl.col("begun").clip(1) for name in ("queued", "transfer"))
+# A message's means, from a run's table of links. Where a line is stuck, its oldest message tells more.
+IS_STUCK = pl.col("backlog").is_infinite() | ((pl.col("transfers") == 0) & (pl.col("oldest") > 0))
+TIME_IN_TRANSFER = pl.col("transfer") / pl.col("transfers").clip(1)
+TIME_IN_LINE = pl.max_horizontal(pl.col("queued") / pl.col("transfers").clip(1), IS_STUCK * pl.col("oldest"))
 _COUNTED = {"sent": "send", "delivered": "deliver", "dropped": "drop"}
 _QUANTILES = {"delay_p50": 0.5, "delay_p90": 0.9, "delay_p99": 0.99, "delay_max": 1.0}
 

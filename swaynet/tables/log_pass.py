@@ -22,6 +22,9 @@ class Piece:
         self.events, self._graph = events, graph
         self._kinds: dict[str, pl.DataFrame] = {}
 
+    def with_events(self, events: pl.DataFrame) -> "Piece":
+        return Piece(events, self._graph)
+
     def of(self, event: str) -> pl.DataFrame:
         if event not in self._kinds:
             self._kinds[event] = self.events.filter(event=event)

@@ -13,6 +13,7 @@ from swaynet.tables.reading import logged_run
 from swaynet.tables.timeline import FaultEvents, down_spells
 
 _EDGE = {"low": pl.min_horizontal("sender", "receiver"), "high": pl.max_horizontal("sender", "receiver")}
+_MESSAGE = ("sender", "receiver", "version")
 _SCHEMA = pl.Schema(
     {
         "low": pl.Int32,
@@ -28,7 +29,7 @@ _SCHEMA = pl.Schema(
 class EdgeOutages(Tally):
     """The `spells` in which edges were up or down for some reasons, and the `drops_in_crashes`."""
 
-    columns = "tick", "time", "agent", "sender", "receiver", "reason"
+    columns = "tick", "time", "agent", "sender", "receiver", "reason", "version", "tries"
 
     def __init__(self, run: Run, reasons: tuple[str, ...]) -> None:
         super().__init__(run, reasons)
@@ -38,8 +39,24 @@ class EdgeOutages(Tally):
         self.spells = [self._spells_in(nothing.with_columns(**_EDGE))]
         keys = {"agent": pl.Int32, "other": pl.Int32, "start": pl.Float64}
         self.drops_in_crashes = Sums(list(keys), keys | {"drops": pl.Int64})
+        # Where there is a pipe these drops come later. They count at their sending, as they do elsewhere.
+        self._is_late = (
+            pl.col("reason").is_in([*{*reasons} & {"loss", "congestion"}]) & pl.col("tries").is_not_null()
+        )
+        late = (
+            run.events.filter(self._is_late)
+            if "pipe" in run.event_schema
+            else pl.LazyFrame(schema=EVENT_SCHEMA)
+        )
+        self._late = late.select(*_MESSAGE, time="sent_at", later_reason="reason").collect()
 
     def add(self, piece: Piece) -> None:
+        if len(self._late):
+            moved = piece.of("send").join(self._late, on=[*_MESSAGE, "time"])
+            moved = moved.with_columns(event=pl.lit("drop"), reason="later_reason").drop("later_reason")
+            piece = piece.with_events(
+                pl.concat([piece.events.filter(~self._is_late.fill_null(False)), moved])
+            )
         drops = piece.of("drop").filter(self._is_dropped).select(**_EDGE)
         if len(troubled := pl.concat([self._still_down, drops]).unique()):
             events = piece.events.select("event", *self.columns).with_columns(**_EDGE)
@@ -51,7 +68,8 @@ class EdgeOutages(Tally):
         self.drops_in_crashes.add(
             piece.of("drop")
             .filter(reason="crashed")
-            .select("time", agent="receiver", other="sender")
+            .with_columns(agent=pl.coalesce("agent", "receiver"))
+            .select("time", "agent", other=pl.col("sender") + pl.col("receiver") - pl.col("agent"))
             .join_asof(crashes, left_on="time", right_on="start", by="agent", check_sortedness=False)
             .group_by("agent", "other", "start")
             .len("drops")
@@ -77,7 +95,7 @@ def outages(run: RunLike, reasons: Sequence[str] = ("cut", "edge_down", "loss", 
 
     Columns:
         low, high: the edge's ends.
-        start, end: the first drop, and the next message that set off (null if none did).
+        start, end: the first drop, for loss at its sending, and the next message that set off, if one did.
         drops, reason: how many there were, and the reason of the first.
 
     Args:
@@ -103,7 +121,7 @@ def outages(run: RunLike, reasons: Sequence[str] = ("cut", "edge_down", "loss", 
 
 
 def _crashed_edges(run: Run, tally: EdgeOutages) -> pl.DataFrame:
-    """Returns a row for each edge of each crash. `drops` counts what reached the agent while it was down."""
+    """Returns a row for each edge of each crash. `drops` counts what the crash dropped."""
     ends = run.links.select(agent="receiver", other="sender")
     edges = pl.concat([ends, ends.select(agent="other", other="agent")]).unique()
     return (

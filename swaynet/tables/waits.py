@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from swaynet.primitives.ticks import NEVER, to_ticks, to_time
@@ -183,6 +184,7 @@ class WaitTracer:
                 yield Hold(NEVER, self._root_of_drop(message, fate, about))
                 return
             flight = (fate["tick"] if fate else last) - message["tick"]
+            about |= {} if fate else {"unfinished": True}
             in_line, pipe = self._time_in_line(message, last)
             in_line = min(in_line, flight)
             yield Hold(flight - in_line, Record(kind="delay", **about, lasted=to_time(flight - in_line)))
@@ -193,27 +195,21 @@ class WaitTracer:
     def _root_of_drop(self, message: Event, drop: Event, about: dict[str, Any]) -> Record:
         sender, receiver, tick = message["sender"], message["receiver"], drop["tick"]
         if drop["reason"] == "crashed":
-            # A line is also emptied by its sender's crash.
-            was_in_line = drop["transfer"] is not None and self._left_line_at(message, drop) == tick
-            crashes = self._log.forwards((_EVENT == "crash") & (pl.col("agent") == sender), tick, tick)
-            agent = sender if was_in_line and next(crashes, None) else receiver
+            agent = receiver if drop["agent"] is None else drop["agent"]
             down = self.turn(agent, tick)
             times = {"time": to_time(down.begins), "lasted": to_time(down.ends - down.begins)}
             how = "missed" if agent == receiver else "unsent"
             return Record(kind="down", **times, agent=agent, **{how: message["version"]})
         root = Record(kind="drop", **about | {"time": to_time(tick)}, reason=drop["reason"])
         if drop["reason"] == "congestion":
-            root.update(self._bottleneck(message, drop))
+            root.update(self._bottleneck(message, drop, tick))
         if drop["reason"] == "cut" and len(self._run.nodes):
             cut = next(self._log.backwards(_on(sender, receiver, "cut"), tick), None)
             root.update(json.loads((cut and cut["details"]) or "{}"))
         return root
 
-    def _left_line_at(self, message: Event, fate: Event) -> int:
-        return message["tick"] + to_ticks(fate["queued"]) + to_ticks(fate["transfer"])
-
-    def _time_in_line(self, message: Event, last: int) -> tuple[int, dict[str, str]]:
-        """Returns a message's ticks in line and in transfer up to `last`, and the pipe to blame if known."""
+    def _time_in_line(self, message: Event, last: int) -> tuple[int, dict[str, Any]]:
+        """Returns a message's ticks in line and in transfer up to `last`, and what is known of its pipe."""
         link = self._run.links.row(int(self._graph.arcs(message["sender"], message["receiver"])), named=True)
         if message["tries"] is not None:  # it had no pipe, or an earlier release settled all at the sending
             sending = message["tries"] * message["bits"] / link["bandwidth"]
@@ -222,24 +218,33 @@ class WaitTracer:
         fate = next(
             self._log.forwards(ends & (pl.col("version") == message["version"]), message["tick"]), None
         )
-        if fate is None:  # the run ended first, so the mean delay tells whether it may have left its line
-            has_left = link["backlog"] == 0
-            return max(last - message["tick"] - has_left * to_ticks(min(link["delay"], 1e9)), 0), _named(
-                link["pipe"]
-            )
-        return min(self._left_line_at(message, fate), last) - message["tick"], self._bottleneck(message, fate)
+        if fate is not None:
+            left_at = min(to_ticks(_left_line_at(fate)), last)
+            return left_at - message["tick"], self._bottleneck(message, fate, left_at)
+        if link["oldest"] and to_ticks(self._run.summary.time - link["oldest"]) <= message["tick"] + 1:
+            return last - message["tick"], {"pipe": link["pipe"] or None, "stayed": True}
+        return max(last - message["tick"] - to_ticks(min(link["delay"], 1e9)), 0), {}  # it was in flight
 
-    def _bottleneck(self, message: Event, fate: Event) -> dict[str, str]:
-        """Names the pipe that held back longest a message's transfer and those that it waited for."""
-        held, left_at = Counter[str | None]({fate["pipe"]: 0}), self._left_line_at(message, fate)
+    def _bottleneck(self, message: Event, fate: Event, last: int) -> dict[str, Any]:
+        """Names the pipe that held back longest the transfers in a message's line, from its sending on.
+
+        The log has one pipe for each whole transfer, so `judged` is the span that those cover, if far wider.
+        """
+        first, until = to_time(message["tick"]), to_time(last)
+        held, spans = Counter[str | None]({fate["pipe"]: 0}), {fate["pipe"]: [first, until]}
         ends = _on(message["sender"], message["receiver"], "deliver", "drop") & (pl.col("transfer") > 0)
-        for other in islice(self._log.backwards(ends, fate["tick"]), _MOST_STEPS_IN_LINE):
-            other_left_at = to_ticks(other["sent_at"] + other["queued"] + other["transfer"])
-            if other["tick"] < message["tick"]:
-                break
-            began = other_left_at - to_ticks(other["transfer"])
-            held[other["pipe"]] += max(min(other_left_at, left_at) - max(began, message["tick"]), 0)
-        return _named(held.most_common(1)[0][0])
+        ahead = takewhile(
+            lambda other: other["tick"] >= message["tick"], self._log.backwards(ends, fate["tick"])
+        )
+        for other in islice(ahead, _MOST_STEPS_IN_LINE):
+            began, ended = other["sent_at"] + other["queued"], _left_line_at(other)
+            if (shared := min(ended, until) - max(began, first)) > 0:
+                held[other["pipe"]] += shared
+                span = spans.setdefault(other["pipe"], [first, until])
+                span[:] = min(span[0], began), max(span[1], ended)
+        if (pipe := held.most_common(1)[0][0]) is None:
+            return {}
+        return {"pipe": pipe} | ({"judged": spans[pipe]} if np.ptp(spans[pipe]) > 2 * (until - first) else {})
 
     def _holds_at_the_sender(self, sender: int, first: int, last: int) -> Iterator[Hold]:
         """Yields what held the sender up, from `first`, when the receiver began to wait, to `last`."""
@@ -310,8 +315,8 @@ def _on(sender: int, receiver: int, *events: str) -> pl.Expr:
     return (pl.col("sender") == sender) & (pl.col("receiver") == receiver) & _EVENT.is_in(events)
 
 
-def _named(pipe: str | None) -> dict[str, str]:
-    return {"pipe": pipe} if pipe else {}
+def _left_line_at(fate: Event) -> float:
+    return fate["sent_at"] + fate["queued"] + fate["transfer"]
 
 
 def _ending(turn: Turn) -> str:

@@ -42,7 +42,7 @@ def test_a_link_that_is_never_up_for_as_long_as_a_message_takes_delivers_nothing
     run = sw.run(scenario, engine=engine)
     assert (run.summary.messages.delivered, run.summary.messages.dropped) == (0, 360)
     found, checked = str(sw.explain(run)), sw.check(scenario)
-    assert found.startswith("Not healthy") and "faults.0" in found and "362 transfers began" in found
+    assert found.startswith("Not healthy") and "faults.0" in found and "360 transfers began" in found
     assert "do not agree" in checked.verdict and "none gets through" in checked.warnings[0]
 
 
@@ -189,3 +189,80 @@ def test_edges_churn_for_their_share_of_the_time_alone_or_as_one(together):
     assert times[0] == times[1] and (times[0] == times[2]) == together
     shares = run.links.filter(pl.col("dropped") > 0).select(pl.col("dropped") / pl.col("sent")).to_series()
     assert shares.to_list() == pytest.approx([0.25] * 4, abs=0.03)
+
+
+@both_engines
+def test_a_trace_that_repeats_keeps_no_paused_run_going(engine):
+    Path("rates.csv").write_text("time,bandwidth\n0,640\n1,1280\n")
+    faults = [
+        {"kind": "degrade", "agents": 0, "uplink": 0, "at": 3},
+        {"kind": "trace", "file": "rates.csv", "every": 2},
+    ]
+    scenario = small({"agents.mode": "sync", "network.uplink": 5000, "faults": faults})
+    assert sw.run(scenario, engine=engine).summary.status == "stalled"
+    resumes = sw.run(scenario.set({"faults.0.until": 101.5}), engine=engine)
+    first = events(resumes, "deliver").filter(pl.col("time") > 100, sender=0)["time"][0]
+    assert resumes.summary.status == "finished" and first == pytest.approx(101.5 + 64 / 1280)
+
+
+@pytest.mark.parametrize(("sender", "expected"), [(None, [(0, None)]), (0, [])])
+def test_outages_count_a_lost_message_at_its_sending(sender, expected):
+    keys = {"agents.compute_time": 1, "until": 9.75, "network.bandwidth": 128}
+    run = fast(pair(keys | {"network.links": [{"sender": sender, "loss": 1.0}]}))
+    assert sw.analysis.outages(run).select("start", "end").rows() == expected
+
+
+def test_a_drop_counts_for_the_end_that_crashed():
+    crashes = [
+        {"kind": "crash", "agents": agent, "at": at, "lasting": 0.25} for agent, at in ((1, 0.5), (0, 8.25))
+    ]
+    run = fast(pair({"agents.compute_time": 1, "until": 10, "network.bandwidth": 32, "faults": crashes}))
+    drops = events(run, "drop")
+    assert drops.filter(time=0.5).sort("sender")["agent"].to_list() == [None, 1]
+    assert sw.analysis.outages(run)["drops"].to_list() == [2, len(drops) - 2]
+
+
+def test_fit_takes_no_broken_transfer_for_a_delay_however_late_it_is():
+    churn = {"kind": "churn", "edges": "all", "mean_up": 3e6, "mean_down": 1e6}
+    computing = {"kind": "uniform", "low": 5e5, "high": 1e6}
+    keys = {
+        "until": 3e8,
+        "network.delay": 1e5,
+        "network.bandwidth": 64 / 7e5,
+        "agents.compute_time": computing,
+    }
+    delays = [link["delay"] for link in sw.fit(fast(pair(keys | {"faults": [churn]})))["network.links"]]
+    assert [
+        np.min(delay["values"] if isinstance(delay, dict) else delay) for delay in delays
+    ] == pytest.approx([1e5] * 2)
+
+
+def test_a_line_that_is_stuck_shows_in_every_answer():
+    paused = {"kind": "degrade", "agents": 0, "uplink": 0, "at": 20}
+    keys = {"agents.compute_time": 10, "until": 2000, "population.mean": [4, 16], "network.max_wait": 50}
+    run = fast(pair(keys | {"faults": [paused]}))
+    assert "uplink of agent 0 gets the rate 0 for good" in run.summary.warnings[0]
+    assert "ends at the rate 0" in str(sw.explain(run))
+    assert sw.plots.plot_queues(run, Figure().subplots()).lines[1].get_ydata()[0] == 1980
+    assert sw.plots.plot_graph(run, Figure().subplots(), colour="queue").collections[0].get_array()[0] == 1980
+    waiting = fast(run.scenario, {"agents.mode": "sync", "agents.timeout": 30})
+    assert (
+        "still in line at the run's end, when the uplink of agent 0 had the rate 0"
+        in sw.why(waiting, 1, 35).verdict
+    )
+
+
+def test_why_says_where_the_bottleneck_that_it_knows_is_of_a_far_longer_time():
+    faults = [
+        {"kind": "degrade", "uplink": 1, "until": 30},
+        {"kind": "degrade", "downlink": 0, "at": 30, "until": 200},
+    ]
+    keys = {
+        "agents.mode": "sync",
+        "agents.timeout": 20,
+        "agents.compute_time": 2,
+        "until": 400,
+        "faults": faults,
+    }
+    found = sw.why(fast(pair(keys)), 0, 10)
+    assert found.root.judged == pytest.approx([0, 200 + 34 / 8]) and "does not say" in found.verdict

@@ -164,3 +164,46 @@ def test_sites_stand_on_a_public_backbone():
 def test_bad_input_gets_one_message(changes, words):
     with pytest.raises(sw.InputError, match=words):
         fast(two_sites(changes))
+
+
+def test_check_follows_the_routes_and_the_faults_that_the_run_will_meet():
+    def fullest(fault):
+        found = sw.check(two_sites({"network.underlay.reroute_after": 0, "faults": [fault]}), budget=0)
+        during = found.busiest_during
+        return found.busiest_link.pipe, found.busiest_link.load, during and (during.pipe, during.load)
+
+    calm, detour = ("cable A→B", pytest.approx(0.4)), ("cable A→D", pytest.approx(0.8))
+    assert fullest(CUT | {"at": 10}) == fullest(CUT | {"at": 10, "until": 59}) == (*detour, None)
+    assert fullest(CUT | {"at": 10, "until": 20}) == (*calm, detour)
+    assert fullest(CUT | {"at": 100}) == (*calm, None)
+
+
+def test_a_node_under_churn_loses_all_its_cables_at_once():
+    churn = {"kind": "churn", "nodes": ["B", "D"], "mean_up": 30, "mean_down": 10}
+    cuts = events(fast(two_sites({"until": 2000, "faults": [churn]})), "cut_cable")
+    ab, bc, ad = (
+        cuts.filter(pl.col("details").str.json_path_match("$.cable") == name)["time"].to_list()
+        for name in ("A–B", "B–C", "A–D")
+    )
+    assert len(ab) > 20 and ab == bc != ad
+
+
+def test_a_branch_changes_one_cable_and_cables_may_be_plain_pairs():
+    underlay = {
+        "cables": [["A", "B"], ["B", "C"]],
+        "bandwidth": 8,
+        "place": ["A", "C"],
+        "reroute_after": "never",
+    }
+    stored = fast(
+        two_sites({"network.underlay": underlay}).set({"network.underlay.cables.1": {"ends": ["B", "C"]}})
+    )
+    branch = sw.resume(stored, {"network.underlay.cables.1.bandwidth": 4}, at=4)
+    assert fates(branch)[0] == "12.0" and branch.pipes["rate"].to_list() == [8, 8, 4, 4]
+
+
+def test_an_attribute_in_several_units_is_not_scaled_as_one():
+    underlay = {"file": public_data("topology-zoo/Geant2012.gml"), "place": ["NL", "ES"]}
+    speed = {"attribute": "LinkSpeed", "scale": 1e9, "fallback": 1e9}
+    with pytest.raises(sw.InputError, match="several units"):
+        fast(two_sites({"network.underlay": underlay | {"bandwidth": speed}}))

@@ -18,11 +18,12 @@ from swaynet.scenarios.checks.lies import lie_warnings
 from swaynet.scenarios.checks.needs import Unmet
 from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.impairments import NOBODY, Impairment, Trait
-from swaynet.tables.links import TIME_IN_LINE, TIME_IN_TRANSFER
+from swaynet.tables.links import IS_STUCK, TIME_IN_LINE, TIME_IN_TRANSFER
 from swaynet.tables.reading import has_full_log
 
 # A rule that lacks one of these is biased. Without any other it does not work.
 ONLY_BIAS = (Need.BALANCED_WEIGHTS, Need.EQUAL_SPEEDS, Need.EQUAL_STEP_SIZES, Need.EQUAL_DEGREES)
+_ON_TRANSFERS = Trait.DROPS_MESSAGES | Trait.LIMITS_CAPACITY
 _NOTABLE = 0.03  # of the whole say
 _MORE = 1.1  # a ratio below which two shares are taken as alike
 
@@ -134,37 +135,58 @@ def drained_weight(evidence: Evidence) -> float | None:
 
 
 def queues(evidence: Evidence, cause: Cause) -> str:
-    """Names the pipe that held transfers back longest, of those whose rate the cause sets."""
+    """Names a pipe that held transfers back longest, of those whose rate the cause sets.
+
+    Of several that did so about as long, it takes the one behind which the fewest messages were used.
+    """
     run, unit = evidence.run, evidence.settings.time_unit
     own = [pipe.casefold() for one in cause.involved for pipe in one.pipes]
     is_own = pl.col("kind").is_in(own) | pl.col("name").str.to_lowercase().is_in(own) | (not own)
-    pipes = run.pipes.filter(is_own, pl.col("held") > 0).sort("held", descending=True, maintain_order=True)
+    pipes = run.pipes.filter(is_own, pl.col("held") > 0).filter(pl.col("held") > pl.col("held").max() / 1.5)
     if pipes.is_empty():
         return ""
-    pipe = pipes.row(0, named=True)
-    alike = len(pipes.filter(pl.col("held") > pipe["held"] / _MORE)) - 1
-    line = f"The {pipe['name']} is full for {percent(pipe['full'])} of the time"
-    line += f", and {counted(alike, 'more pipe')} held transfers back about as long" if alike else ""
-    behind = run.links.with_row_index("arc").filter(pipe=pipe["name"])
-    times = behind.select("arc", wait=TIME_IN_LINE, transfer=TIME_IN_TRANSFER)
-    if times.is_empty():
-        return f"{line}."
-    arc, wait, transfer = times.sort(
-        pl.col("wait") + pl.col("transfer"), "arc", descending=[True, False]
-    ).row(0)
-    waits = f" must wait {duration(wait, unit, 3)} for its turn, and then" if wait else ""
-    takes = f"takes {duration(transfer, unit, 3)} to pass, on average"
-    return f"{line}. On {evidence.graph.arc_name(arc)} a message{waits} {takes}."
+    links = run.links.with_row_index("arc").with_columns(
+        wait=TIME_IN_LINE,
+        each=TIME_IN_TRANSFER,
+        is_stuck=IS_STUCK,
+        share=pl.col("used") / pl.col("sent").clip(1),
+    )
+    worst = (
+        pipes.join(links, left_on="name", right_on="pipe", how="left", maintain_order="left_right")
+        .sort(
+            pl.col("share").round(1), -pl.col("held"), -pl.col("wait"), nulls_last=True, maintain_order=True
+        )
+        .row(0, named=True)
+    )
+    line = f"The {worst['name']} is full for {percent(worst['full'])} of the time"
+    line += ", and ends at the rate 0" if worst["rate"] == 0 else ""
+    line += (
+        f". {counted(len(pipes) - 1, 'more pipe')} held transfers back about as long."
+        if len(pipes) > 1
+        else "."
+    )
+    if worst["arc"] is not None:
+        wait, each = (duration(worst[name], unit, 3) for name in ("wait", "each"))
+        waits = f" must wait {wait} for its turn, and then" if worst["wait"] else ""
+        fate = (
+            f" is still in line after {wait}"
+            if worst["is_stuck"]
+            else f"{waits} takes {each} to pass, on average"
+        )
+        line += f" On {evidence.graph.arc_name(worst['arc'])} a message{fate}."
+    return line if cause.harms else f"{line} That costs time, and the result stays about the same."
 
 
 def broken_off(evidence: Evidence, cause: Cause) -> str:
     """Tells of directions that began transfers and never had one arrive."""
     links = evidence.run.links.with_row_index("arc")
-    starved = links.filter(pl.col("begun") > 1, pl.col("used") + pl.col("late") == 0, pl.col("dropped") > 0)
-    if starved.is_empty() or not any(Trait.DROPS_MESSAGES in one.traits for one in cause.suspects):
+    starved = links.filter(
+        pl.col("transfers") > 1, pl.col("used") + pl.col("late") == 0, pl.col("dropped") > 0
+    )
+    if starved.is_empty() or not any(one.traits & _ON_TRANSFERS for one in cause.involved):
         return ""
     arcs = first_few(map(evidence.graph.arc_name, starved["arc"]))
-    return f"On {arcs}, {starved['begun'].sum():,} transfers began, and no message was ever used."
+    return f"On {arcs}, {starved['transfers'].sum():,} transfers began, and no message was ever used."
 
 
 def unequal_agents(say: Floats) -> Ints:

@@ -67,7 +67,8 @@ def troubles(evidence: Evidence) -> list[Finding]:
         lead, *others = (cause for cause, its in zip(causes, kinds, strict=True) if its == kind)
         told, usual = _TOLD.get(kind, ([facts.needs], ""))
         said = [text for tell in told if (text := tell(evidence, lead))] or [usual]
-        said += filter(None, [facts.broken_off(evidence, lead)])
+        if (line := facts.broken_off(evidence, lead)) and all(line not in one.lines for one in found):
+            said.append(line)
         headline = f"Cause: {label(lead)}. {said[0]}".strip()
         finding = Finding(kind, headline, [*said[1:], *(f"Cause: {label(other)}." for other in others)])
         if lead.slowdown >= SLOWER or not any(

@@ -49,9 +49,7 @@ class ChurnState(Struct):
             world=world,
             agenda=Agenda.of(len(targets)),
             target=targets,
-            owner=np.concatenate(
-                [fault.targets if fault.owners is None else fault.owners for fault in chosen]
-            ),
+            owner=np.concatenate([fault.owners for fault in chosen if fault.owners is not None]),
             fault=np.repeat(numbers, [len(fault.targets) for fault in chosen]),
             is_down=np.zeros(len(targets)),
             spells=np.zeros(len(targets)),

@@ -46,6 +46,7 @@ from swaynet.records.buffer import (
     is_nearly_full,
     note,
     note_arrival,
+    note_crashed_sender,
     note_decision,
     note_drop,
     note_lie,
@@ -125,6 +126,9 @@ def clear_lines(world: World) -> int:
             pack(links, message, transmitter.arrives_at)
         else:
             _drop(world, message, transmitter.fate)
+            is_down = world.agents.phase[links.sender[world.messages.arc[message]]] == DOWN
+            if world.log.logs_faults and transmitter.fate == CRASHED and is_down:
+                note_crashed_sender(world.log)
         if transmitter.lines_due_at != world.now:
             break
     if is_nearly_full(world.log):

@@ -16,13 +16,18 @@ def line_columns(network: Network, world: World, kept: slice | np.ndarray) -> Co
     """Returns the columns of `links` that come from the lines and the routes of the arcs that are `kept`."""
     lines, arcs = world.links.lines, np.arange(network.graph.arc_count)[kept]
     if lines is None:
-        times = dict.fromkeys(("queued", "transfer", "backlog"), np.zeros(len(arcs)))
-        columns: dict[str, Any] = {"begun": np.zeros(len(arcs), np.int64), **times, "pipe": [""] * len(arcs)}
+        times = dict.fromkeys(("queued", "transfer", "oldest", "backlog"), np.zeros(len(arcs)))
+        columns: dict[str, Any] = {
+            "transfers": np.zeros(len(arcs), np.int64),
+            **times,
+            "pipe": [""] * len(arcs),
+        }
     else:
         columns = {
-            "begun": lines.transfers.begun_count[arcs],
+            "transfers": lines.transfers.ended_count[arcs],
             "queued": to_time(lines.transfers.queued_ticks[arcs]),
-            "transfer": lines.transfer_times(world.now)[arcs],
+            "transfer": to_time(lines.transfers.transfer_ticks[arcs]),
+            "oldest": lines.ages(world.now)[arcs],
             "backlog": lines.backlogs(world.now)[arcs],
             "pipe": [
                 network.pipe_name(pipe) if pipe != NONE else ""

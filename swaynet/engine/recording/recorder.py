@@ -199,7 +199,7 @@ class Recorder:
         network, links, mailboxes = self._model.network, self._world.links, self._world.mailboxes
         kept = slice(None) if self._kept_arcs is None else self._kept_arcs
         is_absent = links.is_absent[kept] > 0 if len(links.is_absent) else np.zeros(0, bool)
-        columns = {
+        columns: dict[str, np.ndarray] = {
             "sender": network.graph.sender.astype(np.int32),
             "receiver": network.graph.receiver.astype(np.int32),
             "weight": network.weights,

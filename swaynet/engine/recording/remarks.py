@@ -69,10 +69,11 @@ def network_warnings(model: Model, world: World) -> list[str]:
         "were scheduled and never used": unused,
         "fell behind for good, so that every message now comes too late": behind & ~unused,
     }
-    if world.links.lines and model.network.max_wait is None:
+    if world.links.lines:
         waits = world.links.lines.backlogs(world.now)
         stuck = waits >= to_time(NEVER - world.now)
         long = (waits > _LONG_BACKLOG * to_time(world.now)) & (sent > _LONG_STREAK) & ~stuck
+        long &= model.network.max_wait is None
         problems["never free their line, since its transfer does not get on, as at a rate of 0"] = stuck
         longest = duration(waits[long].max(initial=0), model.filled_in.get("time_unit"))
         problems[f"end with a long queue, of about {longest}"] = long

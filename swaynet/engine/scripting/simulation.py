@@ -143,9 +143,10 @@ class Simulation(ReadOnly):
     def set(self, changes: Mapping[str, Any]) -> None:
         """Makes `changes` to dotted keys of the scenario, from now on.
 
-        These can change: the network's `delay`, `jitter`, `loss`, `bandwidth`, `links`, `dropout` and
-        `max_wait`; the agents' `compute_time`, `timeout` and `step_size`; the population's `mean` and
-        `sensitivity`; the `seed`; and `faults` that have not begun, but for lies and traces.
+        These can change: the network's `delay`, `jitter`, `loss`, `bandwidth`, `uplink`, `downlink`, `links`,
+        `dropout` and `max_wait`; the underlay's or a cable's `bandwidth`, and `reroute_after`; the agents'
+        `compute_time`, `timeout` and `step_size`; the population's `mean` and `sensitivity`; the `seed`; and
+        `faults` that have not begun, but for lies and traces.
 
         >>> sim = Simulation(load("ring").set({"steps": 20}))
         >>> sim.advance(10)

@@ -111,6 +111,10 @@ def observed_in_run(run: Run) -> Observations:
     names, spells = run.summary.agents, down_spells(run).with_columns(pl.col("end").fill_null(np.nan))
     outages = spells.partition_by("agent", as_dict=True, include_key=False)
     found = Observations(list(_directions(run)), span=(0.0, run.summary.time))
+    if len(run.pipes) or len(run.nodes):
+        found.notes.append(
+            "The delays leave out the time in line and in transfer, and no rate or cable is fitted."
+        )
     found.outages = {names[agent]: rows.to_numpy() for (agent,), rows in sorted(outages.items())}
     return found
 
@@ -134,8 +138,9 @@ def _directions(run: Run) -> Iterator[Direction]:
     flight = (
         pl.col("time") - pl.col("sent_at") - pl.coalesce("in_line", pl.col("queued") + on_the_link + pauses)
     )
-    # One that was broken off in line has had no whole try.
-    is_whole = pl.col("in_line").is_null() | pl.col("reason").eq_missing("loss") | (flight > 0.5 * ONE_TICK)
+    # One that was broken off in line has had no flight, but for rounding.
+    has_flown = flight > ONE_TICK / 2 + 1e-14 * pl.col("time")
+    is_whole = pl.col("in_line").is_null() | pl.col("reason").fill_null("loss").eq("loss") | has_flown
     table = (
         sends.join(ends, on=message, how="left")
         .join(run.links.lazy().select("sender", "receiver", "bandwidth"), on=message[:2])
