@@ -28,6 +28,8 @@ from swaynet.records.buffer import (
 )
 from swaynet.records.summary import Record
 
+_ROWS_IN_CACHE = 4096
+
 
 class Position(NamedTuple):
     """How far a buffer is filled."""
@@ -104,9 +106,9 @@ class Block:
 
 def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     stop = Position.of(buffer)
-    tick, kind, who, receiver, version, ticks, count, extra = buffer.rows[start.rows : stop.rows].T
-    tick, version, extra = tick.copy(), version.copy(), extra.copy()
-    kind, who, receiver, count = (column.astype(np.int32) for column in (kind, who, receiver, count))
+    tick, kind, who, receiver, version, ticks, count, extra = _by_columns(
+        buffer.rows[start.rows : stop.rows], narrow=(1, 2, 3, 6)
+    )
     is_send, is_deliver, is_drop, is_update, is_timeout = (
         kind == one for one in (SEND, DELIVER, DROP, UPDATE, TIMEOUT)
     )
@@ -146,15 +148,28 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     if not len(buffer.passages):
         return columns
     passed = (is_deliver | is_drop) & (extra != 0)
-    bits, queued, tries, transfer, pipe, crashed = buffer.passages[start.rows : stop.rows].T
+    bits, queued, tries, transfer, pipe, crashed = _by_columns(
+        buffer.passages[start.rows : stop.rows], narrow=(2, 5)
+    )
     return columns | {
         "agent": _Column((~on_link & (who != ABSENT)) | (passed & (crashed != ABSENT)), who),
         "bits": _Column(is_send | passed, np.where(passed, bits, extra)),
         "queued": _Column(has_tries | passed, to_time(queued) * passed),
-        "tries": _Column(has_tries | passed, np.where(passed, tries.astype(np.int32), count)),
+        "tries": _Column(has_tries | passed, np.where(passed, tries, count)),
         "transfer": _Column(passed, to_time(transfer)),
         "pipe": _Column(passed & (pipe != ABSENT), np.maximum(pipe, 0)),
     }
+
+
+def _by_columns(rows: np.ndarray, narrow: tuple[int, ...]) -> list[np.ndarray]:
+    """Copies out the columns, the `narrow` ones in 32 bits. Piece by piece, memory is read only once."""
+    columns = [
+        np.empty(len(rows), np.int32 if place in narrow else np.int64) for place in range(rows.shape[1])
+    ]
+    for first in range(0, len(rows), _ROWS_IN_CACHE):
+        for column, piece in zip(columns, rows[first : first + _ROWS_IN_CACHE].T, strict=True):
+            column[first : first + _ROWS_IN_CACHE] = piece
+    return columns
 
 
 def _starts(lengths: np.ndarray) -> np.ndarray:

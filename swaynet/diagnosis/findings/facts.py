@@ -171,7 +171,7 @@ def queues(evidence: Evidence, cause: Cause) -> str:
         fate = (
             f" is still in line after {wait}"
             if worst["is_stuck"]
-            else f"{waits} takes {each} to pass, on average"
+            else f"{waits} spends {each} in transfer, on average"
         )
         line += f" On {evidence.graph.arc_name(worst['arc'])} a message{fate}."
     return line if cause.harms else f"{line} That costs time, and the result stays about the same."
