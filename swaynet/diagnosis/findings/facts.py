@@ -167,14 +167,14 @@ def queues(evidence: Evidence, cause: Cause) -> str:
     )
     if worst["arc"] is not None:
         wait, each = (duration(worst[name], unit, 3) for name in ("wait", "each"))
-        waits = f" must wait {wait} for its turn, and then" if worst["wait"] else ""
+        waits = f" must wait {wait} for its turn, and then" if worst["wait"] > worst["each"] / 100 else ""
         fate = (
             f" is still in line after {wait}"
             if worst["is_stuck"]
             else f"{waits} spends {each} in transfer, on average"
         )
         line += f" On {evidence.graph.arc_name(worst['arc'])} a message{fate}."
-    return line if cause.harms else f"{line} That costs time, and the result stays about the same."
+    return line if cause.harms else f"{line} That makes each step take longer."
 
 
 def broken_off(evidence: Evidence, cause: Cause) -> str:
