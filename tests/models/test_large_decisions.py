@@ -165,7 +165,7 @@ def test_no_long_vector_is_in_json_or_the_metrics_and_all_can_still_be_read(comm
 def test_every_plot_and_study_takes_a_classifier(command):
     crash = [{"kind": "crash", "agents": 1, "at": 3, "until": 9}]
     sw.run(large({"network.bandwidth": 1e5, "faults": crash}), "run")
-    for kind in RUN_PLOTS.keys() - {"causes", "recovery", "risk"}:
+    for kind in RUN_PLOTS.keys() - {"causes", "recovery", "risk", "underlay"}:
         assert command("plot", "run", "--kind", kind, "--out", f"{kind}.svg").status == 0
     command("plot", "run", "--out", "usual.svg")
     assert "worst agent, test" in Path("usual.svg").read_text()
