@@ -22,6 +22,7 @@ from swaynet.agents.settings import AgentSettings
 from swaynet.agents.state import COMPUTING, DOWN, WAITING, Agents
 from swaynet.primitives.callbacks import PythonHook
 from swaynet.primitives.draws import signed_subkey
+from swaynet.primitives.global_chance import ahead
 from swaynet.primitives.jit import quietly
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.tasks import Task
@@ -62,7 +63,6 @@ class BatchSampler(PopulationState):
             deployment,
         )
         self.name, self.keeps_only_arrays = evaluator.name, not evaluator.remembers
-        self.buffers = np.tile(evaluator.first_buffers, (len(agents.theta), 1))
         self._agents, self._influence, self._size = agents, influence, settings.batch
         self._reach, self._is_felt = influence.reach, bool(deployment.is_felt)
         self._no_shift = np.zeros_like(self._workspace.shift)
@@ -97,8 +97,10 @@ class BatchSampler(PopulationState):
         if job is not None and job.made_for == self._inputs(agent):
             self._batch = job.batch
             self._work_ahead(agent)
-            self.buffers[agent] = job.task.result(other.task for other in self._jobs.values()).buffers
-            self._workspace.gradient[:] = job.gradient
+            if result := job.task.result(other.task for other in self._jobs.values()):
+                self.buffers[agent], self._workspace.gradient[:] = result.buffers, job.gradient
+            else:
+                self._work_now(agent)
             self._spare_gradients.append(job.gradient)
         else:
             self._batch = self._batch_of(agent)
@@ -128,7 +130,7 @@ class BatchSampler(PopulationState):
         """Starts on the gradients of the agents that are due next, and drops those of crashed agents."""
         agents, influence, jobs = self._agents, self._influence, self._jobs
         threads = self._threads or 1
-        if threads == 1:
+        if threads == 1 or not self._evaluator.thread_safe:  # a module may begin to draw at any step
             return
         self._pool = self._pool or ThreadPoolExecutor(threads - 1, "swaynet")
         for agent in [agent for agent in jobs if agents.phase[agent] == DOWN]:
@@ -143,8 +145,12 @@ class BatchSampler(PopulationState):
         ready = np.flatnonzero(is_ready)
         for agent in ready[np.argsort(agents.computed_at[ready], kind="stable")[: room - len(jobs)]].tolist():
             batch = self._batch_of(agent)
+            try:
+                fetched = batch._replace(rows=self._evaluator.fetch(batch))
+            except Exception:  # it is raised again in that agent's own turn
+                return
             out = self._spare_gradients.pop() if self._spare_gradients else np.empty_like(self._no_shift)
-            task = self._start(self._evaluator.evaluate, batch, agents.theta[agent], out)
+            task = self._start(ahead, self._evaluator.evaluate, fetched, agents.theta[agent], out)
             jobs[agent] = _Job(self._inputs(agent), batch, out, task)
 
     def _inputs(self, agent: int) -> tuple[int, float, int]:

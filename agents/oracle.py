@@ -1,4 +1,4 @@
-"""What a rule may ask during an update: its batch's gradient or loss at any point."""
+"""What a rule may ask during an update: its batch's gradient or loss at any point, and a direction."""
 
 from typing import Self
 
@@ -8,8 +8,9 @@ from swaynet.agents.workspace import UPDATING_RULE, Workspace
 from swaynet.primitives.jit import kernel
 from swaynet.primitives.structs import Floats, Hook, Reals, Struct
 
-GRADIENT, LOSS, DEPLOY = range(3)
-METHODS = {GRADIENT: "gradient_at", LOSS: "loss_at", DEPLOY: "deploy"}  # of the agent that a rule is given
+GRADIENT, LOSS, DEPLOY, DIRECTION = range(4)
+# The methods of the agent that a rule is given.
+METHODS = {GRADIENT: "gradient_at", LOSS: "loss_at", DEPLOY: "deploy", DIRECTION: "direction_of"}
 
 
 class Oracle(Struct):
@@ -21,7 +22,8 @@ class Oracle(Struct):
     loss: Floats  # one number
     find_gradient: Hook
     find_loss: Hook
-    ask_python: Hook  # it takes any question that those two do not
+    find_direction: Hook  # the optimizer sets it, and puts the direction in place of `gradient`
+    ask_python: Hook  # it takes any question that those do not
 
     @classmethod
     def of(cls, workspace: Workspace) -> Self:
@@ -37,5 +39,8 @@ def consult(oracle: Oracle, question: int) -> None:
         oracle.find_gradient(oracle.workspace.agent)
     elif in_update and question == LOSS and oracle.find_loss:
         oracle.find_loss(oracle.workspace.agent)
+    elif in_update and question == DIRECTION:
+        if oracle.find_direction:
+            oracle.find_direction(oracle.workspace.agent)
     else:
         oracle.ask_python(question)

@@ -1,4 +1,4 @@
-"""The parameters of rules, populations, attacks and defences, which scenarios set by name."""
+"""The parameters of rules, populations, optimizers, attacks and defences, which scenarios set by name."""
 
 import copy
 import inspect
@@ -12,6 +12,9 @@ import numpy as np
 Whole: TypeAlias = Annotated[int, "from 1 on"]
 Share: TypeAlias = Annotated[float, "above 0, and at most 1"]
 Positive: TypeAlias = Annotated[float, "above 0"]
+NonNegative: TypeAlias = Annotated[float, "from 0 on"]
+Decay: TypeAlias = Annotated[float, "from 0 up to 1"]
+TwoDecays: TypeAlias = Annotated[Any, "two numbers from 0 up to 1"]
 Real: TypeAlias = Annotated[float, "any number"]
 EachAgentsCount: TypeAlias = Annotated[Any, "from 0 on: one for all, or one for each agent"]
 Switch: TypeAlias = Annotated[bool, "true or false"]

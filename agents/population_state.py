@@ -42,7 +42,7 @@ class PopulationState(UserCode):
         seed: int,
     ) -> None:
         super().__init__(population, methods, fields, seed, SAMPLE)
-        self.buffers: FloatRows = np.zeros((len(settings.initial), 0))
+        self.buffers: FloatRows = np.tile(population.agent_buffers().first, (len(settings.initial), 1))
         self._rule, self._oracle, self._workspace = settings.rule, oracle, oracle.workspace
         self._has_loss = population.has_loss()
         oracle.ask_python = PythonHook.weak(self._take_question)

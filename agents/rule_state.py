@@ -1,6 +1,7 @@
 """A rule in a run: the arrays that its layout asks for, and the kernels through which engines call it."""
 
 import copy
+from functools import partial
 from types import SimpleNamespace
 from typing import Any
 
@@ -10,7 +11,8 @@ from swaynet.agents.cross_check import Cells
 from swaynet.agents.guarding import DefenceState
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
-from swaynet.agents.oracle import GRADIENT, LOSS, METHODS, Oracle
+from swaynet.agents.optimizing import OptimizerState
+from swaynet.agents.oracle import DIRECTION, GRADIENT, LOSS, METHODS, Oracle
 from swaynet.agents.rules.base import Rule, has_layout, layout_of
 from swaynet.agents.rules.views import Agent, Inbox, Outbox
 from swaynet.agents.rules.without_layout import WithoutLayout
@@ -42,6 +44,7 @@ class RuleState(UserCode):
         oracle: Oracle,
         seed: int,
         defence: DefenceState | None,
+        optimizer: OptimizerState | None,
     ) -> None:
         owner = rule if has_layout(rule) else WithoutLayout(rule, bool(len(links.messages.lie)))
         self.layout, workspace = layout_of(owner), mailboxes.workspace
@@ -58,6 +61,7 @@ class RuleState(UserCode):
             "pull": np.zeros(dimension, agents.theta.dtype),
             "oracle": oracle,
             "given_x": oracle.point[None],
+            "given_gradient": oracle.gradient[None],
             "answer": oracle.gradient,
             **(defence.fields if defence else {}),
         }
@@ -80,7 +84,9 @@ class RuleState(UserCode):
             _cells if has_own_send or overrides(owner, Rule.payload) else None,
         )
         in_python = _update_in_python if self.is_compiled else _decide_in_python  # a check adopts nothing
-        self.decide = self.hook("update", _decide, _cells, in_python)
+        self.decide = self.hook("update", _decide, partial(_cells_with, optimizer), in_python)
+        if optimizer and (self.names is None or METHODS[DIRECTION] in self.names):
+            oracle.find_direction = optimizer.for_the_rule()
 
     @property
     def questions(self) -> set[int]:
@@ -166,6 +172,10 @@ def _cells(table: DynamicStruct, agent: int) -> Cells:
     }
     cells["what it deploys"] = table.deployment.offers, agent
     return cells | {"message.bits": (messages.bits, outbox), "the gradient": (table.gradient, ...)}
+
+
+def _cells_with(optimizer: OptimizerState | None, table: DynamicStruct, agent: int) -> Cells:
+    return {**_cells(table, agent), **(optimizer.cells(agent) if optimizer else {})}
 
 
 @kernel

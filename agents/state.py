@@ -1,16 +1,20 @@
 """What each agent holds, and where it is in its life."""
 
+import weakref
+from functools import partial
 from typing import Annotated, Self, TypeAlias
 
 import numpy as np
 
 from swaynet.agents.influence import Deployment, deploy, take_offer
-from swaynet.agents.settings import AgentSettings, StepSize, decayed, dropped, is_multiple
+from swaynet.agents.settings import AgentSettings, is_multiple
+from swaynet.agents.step_size import StepSize, annealed, decayed, dropped, warmed
+from swaynet.primitives.callbacks import PythonHook
 from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.draws import COMPUTE, SAMPLE, stream_keys
 from swaynet.primitives.durations import DurationTable, draw_duration
 from swaynet.primitives.jit import kernel, outlined_kernel
-from swaynet.primitives.structs import Counter, Floats, Ints, Pack, RealRows, Register, Struct
+from swaynet.primitives.structs import Counter, Floats, Hook, Ints, Pack, RealRows, Register, Struct
 from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, after, rounded_ticks
 
 STARTING, COMPUTING, WAITING, DOWN, DONE = range(5)
@@ -24,6 +28,10 @@ class Agents(Struct):
     power: float
     drops: Floats
     factor: float
+    warmup: float
+    cosine: float
+    final: float
+    ask_function: Hook  # it takes the clock, and leaves the step size in `last_step_size`
     decays: bool
     is_constant: bool
     is_the_papers: bool
@@ -77,8 +85,14 @@ class Agents(Struct):
 
     def take_step_size(self, step: StepSize) -> None:
         self.a1, self.decays, self.last_clock = step.a1 or 0.0, step.a1 is not None, -1
-        for name in ("a0", "power", "drops", "factor", "is_constant", "is_the_papers", "by_time"):
+        numbers = "a0", "power", "drops", "factor", "warmup", "cosine", "final"
+        for name in (*numbers, "is_constant", "is_the_papers", "by_time"):
             setattr(self, name, getattr(step, name))
+        self.ask_function = PythonHook(partial(_ask, weakref.proxy(self), step)) if step.function else None
+
+
+def _ask(agents: Agents, step: StepSize, clock: int) -> None:
+    agents.last_step_size = float(step.at(clock / TICKS_PER_UNIT if step.by_time else clock))
 
 
 @kernel
@@ -122,8 +136,13 @@ def step_size(agents: Agents, version: int, now: int) -> float:
 
 @outlined_kernel
 def _further_step_size(agents: Agents, clock: float) -> float:
+    if agents.ask_function:
+        agents.ask_function(agents.last_clock)
+        return agents.last_step_size
     plain = decayed(agents.a0, agents.a1, agents.power, clock) if agents.decays else agents.a0
-    return dropped(plain, agents.drops, agents.factor, clock)
+    if agents.cosine:
+        plain = annealed(agents.a0, agents.final, agents.warmup, agents.cosine, clock)
+    return dropped(warmed(plain, agents.warmup, clock), agents.drops, agents.factor, clock)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Calls a rule, a population, an attack or a defence: through hooks, whether or not it is compiled."""
+"""Calls a rule, a population, an optimizer, an attack or a defence: through hooks, compiled or not."""
 
 import inspect
 from collections.abc import Callable, Mapping, Set
@@ -9,7 +9,7 @@ import numpy as np
 
 from swaynet.agents.cross_check import Cells, CrossCheck
 from swaynet.primitives.callbacks import PythonHook
-from swaynet.primitives.errors import UserCodeError
+from swaynet.primitives.errors import InputError, UserCodeError
 from swaynet.primitives.jit import COMPILES, quietly, takes_short_route
 from swaynet.primitives.streams import Stream
 from swaynet.primitives.structs import BoundKernel, DynamicStruct, Floats, struct_of
@@ -26,7 +26,7 @@ _TO_SEE_THE_LINE = ". To see the line, set `compiled = False` in the class."
 
 
 class UserCode:
-    """A run's rule, population, attack or defence, and the `table` by which kernels reach it and its arrays.
+    """A run's rule, population or the like, and the `table` by which kernels reach it and its arrays.
 
     `methods` are those that kernels call: with none, nothing is compiled. `purpose` keys its draws.
     `names` has every name in its compiled code, and is None for code that runs as Python.
@@ -89,7 +89,8 @@ class UserCode:
 
     def failure(self, agent: int, step: int, error: Exception) -> UserCodeError:
         """Returns what to raise in place of an error that came out of one of the owner's methods."""
-        text = f"{self.name} failed for agent {agent} at step {step}: {type(error).__name__}: {error}"
+        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        text = f"{self.name} failed for agent {agent} at step {step}: {cause}"
         if self.is_compiled:
             text = text.splitlines()[0].rstrip(".") + _TO_SEE_THE_LINE
         failure = UserCodeError(text)

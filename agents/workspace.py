@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 from swaynet.network.messages import Messages
 from swaynet.primitives.structs import Counter, Ints, Reals, Register, Struct
 
-NOBODY, STARTING_RULE, SENDING_RULE, UPDATING_RULE, POPULATION, ATTACK, DEFENCE = range(7)
+NOBODY, STARTING_RULE, SENDING_RULE, UPDATING_RULE, POPULATION, ATTACK, DEFENCE, OPTIMIZER = range(8)
 
 
 class Workspace(Struct):

@@ -1,9 +1,11 @@
 """Whatever a script puts into a scenario, as the plain data that a TOML file would hold."""
 
+import inspect
 import os
 import re
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,24 +14,30 @@ import numpy as np
 from swaynet.agents.parameters import Parametrised
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_EDGES, refuse_above
-from swaynet.scenarios.files.arrays import arrays_as_file, is_dataset, is_pair, is_unkept
 from swaynet.scenarios.files.graph_records import from_networkx
 from swaynet.scenarios.files.inputs import InputFile
+from swaynet.scenarios.files.python_arrays import arrays_as_file, is_dataset, is_pair, is_unkept
 from swaynet.scenarios.files.tables import table_as_file
-from swaynet.scenarios.populations.base import KINDS, PopulationSection
+from swaynet.scenarios.populations.base import KINDS, PopulationSection, UsersData
 
 # The keys inside these tables are users' names, so their letter case is kept.
 BY_NAME = "agents by name"
+Kind = type[PopulationSection]
 _FREE_KEYS = ("inputs", "edge_attributes", "columns", "place", BY_NAME)
 
 
 def to_plain(
-    value: Any, key: str, folder: Path, carried: dict[str, InputFile], file_keys: tuple[str, ...] = ()
+    value: Any, key: str, folder: Path, carried: dict[str, InputFile], section: Kind = PopulationSection
 ) -> Any:
     """Returns the value as plain data, with paths made absolute. Data from Python join `carried` as a file.
 
-    `file_keys` are those of its table that name a file too. A user's object may have parameters so named.
+    `section` is the class of its table, if that is [population], whose keys may name files or hold data.
     """
+    file_keys = section.file_keys
+    if key in section.data_keys:
+        return value if isinstance(value, UsersData | str) else UsersData(value)
+    if key == "step_size" and callable(value):
+        return {"a0": 1.0, "function": value}
     if key == "data" or (key == "test_data" and "test_file" in file_keys):
         are_arrays = is_dataset(value) or ("labels" in file_keys and is_pair(value))
         file = arrays_as_file(value, f"population.{key}") if are_arrays else table_as_file(value)
@@ -53,11 +61,11 @@ def to_plain(
     return value
 
 
-def plain_key(key: object, file_keys: tuple[str, ...] = ()) -> str:
+def plain_key(key: object, section: Kind = PopulationSection) -> str:
     folded = str(key).strip().casefold()
-    if folded == "test_data" and "test_file" in file_keys:
+    if folded == "test_data" and "test_file" in section.file_keys:
         return "test_file"
-    return "file" if folded == "data" else folded
+    return "file" if folded == "data" and folded not in section.data_keys else folded
 
 
 def section_of(table: Any) -> type[PopulationSection]:
@@ -76,6 +84,12 @@ def describe(model: object) -> str:
     """Returns a user's object as a stored run names it: its class and its simple attributes."""
     if is_module(model):
         return f"{type(model).__module__}.{' '.join(repr(model).split())}"
+    if isinstance(model, UsersData):
+        return repr(model)
+    if isinstance(model, partial):
+        return f"{describe(model.func)}, in part applied"
+    if inspect.isroutine(model):
+        return f"{model.__module__}.{model.__qualname__}()"
     shown = []
     for name, value in getattr(model, "__dict__", {}).items():
         if not name.startswith("_") and _is_simple(value):
@@ -96,7 +110,7 @@ def storable(value: Any) -> Any:
     if isinstance(value, dict):
         return {
             key: describe(item)
-            if is_module(item) or (key == "model" and not isinstance(item, str | float | dict))
+            if _is_code(item) or (key == "model" and not isinstance(item, str | float | dict))
             else storable(item)
             for key, item in value.items()
         }
@@ -138,14 +152,18 @@ def users_objects(value: Any) -> list[object]:
         items = value.values() if isinstance(value, dict) else value
         items = [item for item in items if type(item) not in (int, float, str)]
         return [found for item in items for found in users_objects(item)]
-    return [value] if isinstance(value, Parametrised) or is_module(value) else []
+    return [value] if isinstance(value, Parametrised) or _is_code(value) else []
+
+
+def _is_code(value: Any) -> bool:
+    return callable(value) or isinstance(value, UsersData)
 
 
 def names_code(value: Any) -> bool:
     """Tells whether plain data holds only the name of a user's object, or of arrays that no folder keeps."""
     if isinstance(value, dict):
-        named = value.get(section_of(value).code_key)
-        return isinstance(named, str) or any(map(names_code, value.values()))
+        is_named = any(isinstance(value.get(key), str) for key in (*section_of(value).code_keys, "function"))
+        return is_named or any(map(names_code, value.values()))
     if isinstance(value, list):
         return any(names_code(item) for item in value if isinstance(item, dict))
     return is_unkept(value)
@@ -166,14 +184,14 @@ def _table(table: Mapping[Any, Any], key: str, folder: Path, carried: dict[str, 
     if key in _FREE_KEYS:
         return {str(name): to_plain(item, "", folder, carried) for name, item in table.items()}
     plain: dict[str, Any] = {}
-    file_keys = section_of(table).file_keys if key == "population" else ()
+    section = section_of(table) if key == "population" else PopulationSection
     for name, item in table.items():
         if item is None:
             continue
-        if plain_key(name, file_keys) in plain:
+        if plain_key(name, section) in plain:
             raise InputError(f"{key}.{name}: ".lstrip(".") + "this key is given twice. Keep one.")
         inner = BY_NAME if key and plain_key(name) == "agents" else str(name).strip().casefold()
-        plain[plain_key(name, file_keys)] = to_plain(item, inner, folder, carried, file_keys)
+        plain[plain_key(name, section)] = to_plain(item, inner, folder, carried, section)
     return plain
 
 

@@ -15,7 +15,8 @@ import tomli_w
 from swaynet.agents.parameters import Parametrised, parameters_of
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.files.inputs import InputFile
-from swaynet.scenarios.plain import BY_NAME, kept_inputs, plain_key, section_of, storable, to_plain
+from swaynet.scenarios.plain import BY_NAME, Kind, kept_inputs, plain_key, section_of, storable, to_plain
+from swaynet.scenarios.populations.base import PopulationSection, UsersData
 from swaynet.scenarios.presets import preset_names, preset_text
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import validate
@@ -58,13 +59,13 @@ class Scenario:
         given, carried = self._given, dict(self.carried)
         for key, value in changes.items():
             population = changes.get("population.kind") or given.get("population")
-            file_keys = section_of(population).file_keys if _path(key)[0] == "population" else ()
-            path = _path(key, file_keys)
+            section = section_of(population if _path(key)[0] == "population" else None)
+            path = _path(key, section)
             if path[2:3] == ["agents"]:  # a table of agents by name, or one agent's value
                 inner = "" if path[3:] else BY_NAME
             else:
                 inner = key.split(".")[-1].casefold()
-            plain = None if value is None else to_plain(value, inner, Path.cwd(), carried, file_keys)
+            plain = None if value is None else to_plain(value, inner, Path.cwd(), carried, section)
             given = _with_value(given, path, plain, key)
         if _node_source(given) not in (None, _node_source(self._given)) and "agents.count" not in changes:
             # The old count described the old graph.
@@ -81,7 +82,7 @@ class Scenario:
                 value = value[int(part)]
             else:
                 return None
-        return value
+        return value.value if isinstance(value, UsersData) else value
 
     def carrying(self, files: Mapping[str, InputFile]) -> "Scenario":
         """Returns a copy that holds these files' contents, and so runs where the disk does not have them."""
@@ -169,12 +170,12 @@ def _from_mapping(data: Mapping[str, Any]) -> Scenario:
     return Scenario(to_plain(data, "", Path.cwd(), carried), carried)
 
 
-def _path(key: str, file_keys: tuple[str, ...] = ()) -> list[str]:
+def _path(key: str, section: Kind = PopulationSection) -> list[str]:
     """Returns the parts of a dotted key.
 
     In `section.key.agents.NAME` and `network.underlay.place.NAME`, the name keeps its case and its dots.
     """
-    parts = [plain_key(part, file_keys) for part in key.split(".")]
+    parts = [plain_key(part, section) for part in key.split(".")]
     by_name = len(parts) > 3 and parts[2] in ("agents", "place") and parts[0] != "faults"
     return [*parts[:3], key.split(".", 3)[3]] if by_name else parts
 

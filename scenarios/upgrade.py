@@ -16,21 +16,26 @@ _FORMATS = {
 
 
 def upgraded(data: dict[str, Any], file: Path) -> dict[str, Any]:
-    """Returns the data of a scenario `file`, with today's names of formats and the encodings it needs."""
-    return _upgraded(data, _notes_on_encodings(file) if file.name == "scenario.toml" else [])
+    """Returns the data of a scenario `file`, with today's names of formats, and the keys it now needs."""
+    summaries = _older_summaries(file) if file.name == "scenario.toml" else []
+    notes = [str(note) for summary in summaries for note in summary.get("notes") or ()]
+    data = _upgraded(data, [note for note in notes if f'encoding = "{_GUESSED}"' in note])
+    if any((summary.get("classifier") or {}).get("buffers") for summary in summaries):
+        data["population"] = {"buffers": "local", **data.get("population", {})}
+    return data
 
 
-def _notes_on_encodings(file: Path) -> list[str]:
-    """Returns the notes of the scenario's run that say that an encoding was guessed."""
-    notes: list[str] = []
+def _older_summaries(file: Path) -> list[dict[str, Any]]:
+    """Returns the summary of the scenario's run, or of one in its sweep, if that is from before format 4."""
+    summaries = []
     for path in (
         file.with_name("summary.json"),
         *itertools.islice(file.parent.glob("runs/*/summary.json"), 1),
     ):
         with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
             summary = json.loads(path.read_bytes())
-            notes += summary["notes"] if summary["format_version"] < 4 else []
-    return [note for note in notes if f'encoding = "{_GUESSED}"' in str(note)]
+            summaries += [summary] if summary["format_version"] < 4 else []
+    return summaries
 
 
 def means_the_same(key: str, before: Any, now: Any) -> bool:

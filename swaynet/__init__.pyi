@@ -2,6 +2,7 @@ from . import analysis as analysis
 from . import plots as plots
 from .agents.lies.attacks import Attack as Attack
 from .agents.lies.defences import Defence as Defence
+from .agents.optimizers.base import Optimizer as Optimizer
 from .agents.populations.base import Population as Population
 from .agents.rules.base import Rule as Rule
 from .agents.rules.base import broadcast as broadcast

@@ -5,7 +5,7 @@ import numpy as np
 import swaynet as sw
 from support import ENGINES, MEANS, ROOT, random_scenario
 
-FOLDERS = ("core", "members", "faults", "network", "transfers", "rules", "optimum", "lies")
+FOLDERS = ("core", "members", "faults", "network", "transfers", "rules", "optimum", "lies", "optimizers")
 CASES = [case for folder in FOLDERS for case in sorted((ROOT / "tests/cases" / folder).glob("*.toml"))]
 ARCS = [[0, 1], [1, 2], [2, 3], [3, 4], [4, 5], [5, 0], [0, 2], [0, 3], [4, 1], [2, 1]]
 COMPRESSORS = [{"kind": "top-k", "k": 1}, {"kind": "random-k", "k": 1}, {"kind": "quantize", "levels": 4}]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from swaynet.agents.parameters import Parametrised
-from swaynet.agents.populations.batches import Batch, BatchEvaluator, BatchResult
+from swaynet.agents.populations.batches import Batch, BatchEvaluator, BatchResult, Buffers
 from swaynet.agents.populations.expectations import Expectations
 from swaynet.agents.populations.requests import GradientRequest, PointRequest
 from swaynet.agents.populations.rows import BinaryRows
@@ -124,6 +124,9 @@ class Population(Parametrised):
 
     # The rest is no part of the public interface. A built-in population overrides what it can do better.
 
+    def agent_buffers(self) -> Buffers:
+        return Buffers()
+
     def fill_gradient(self, request: GradientRequest) -> None:
         """Averages a batch into `request`. It lends copies, which a method may change."""
         total = request.gradient
@@ -177,6 +180,10 @@ class Population(Parametrised):
     def why_no_points(self) -> str | None:
         """Returns the reason, if no stable point and no optimum are to be sought."""
         return None
+
+    def usual_harm(self) -> str:
+        """Returns the metric by which a study of failures judges, unless it is given one."""
+        return "worst_accuracy" if self.why_no_points() else "error"
 
     def linear_model(self) -> LinearModel | None:
         """Returns what gives closed forms, exact moments and bounds."""

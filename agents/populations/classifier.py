@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from swaynet.agents.populations.base import Population, StoredFacts
-from swaynet.agents.populations.batches import Batch, BatchEvaluator, BatchResult
+from swaynet.agents.populations.batches import Batch, BatchEvaluator, BatchResult, Buffers
 from swaynet.agents.populations.classifier_scores import ClassifierScorer
-from swaynet.agents.populations.predictor import Predictor, cross_entropies
+from swaynet.agents.populations.drawn_rows import SCORING_KEY, flat_rows
+from swaynet.agents.populations.predictor import Predictor
 from swaynet.agents.populations.rows import ClassRows, Preparation
 from swaynet.primitives.draws import fill_between
 from swaynet.primitives.errors import InputError
@@ -37,30 +38,42 @@ class Classifier(Population, BatchEvaluator):
         ridge: float,
         dtype: DTypeLike,
         seed: int,
+        buffers_travel: bool,
         form: dict[str, Any],
     ) -> None:
         self.rows, self.predictor, self.prepare, self.ridge, self.form = rows, predictor, prepare, ridge, form
-        self.dimension, self.thread_safe = predictor.parameters.size, predictor.overlaps
-        self.name, (self._initial, self.first_buffers) = predictor.name, predictor.initial(seed)
-        self.remembers = predictor.remembers
+        self.name, self.dimension, self.remembers = (
+            predictor.name,
+            predictor.parameters.size,
+            predictor.remembers,
+        )
+        self._initial, self._buffers = predictor.initial(seed, buffers_travel)
         self._direction = direction.astype(dtype)
         self._contrast = np.full(len(rows.classes), -1 / (len(rows.classes) - 1), dtype)
         self._contrast[favoured] = 1
         self._weights = [place for place, shape in predictor.parameters.places if len(shape) > 1 and ridge]
 
+    @property
+    def thread_safe(self) -> bool:  # type: ignore[override]
+        return self.predictor.overlaps
+
+    def fetch(self, batch: Batch) -> tuple[np.ndarray, Ints]:
+        rows, chosen = self.rows, np.empty(batch.size, np.int64)
+        fill_between(np.int64(batch.key), rows.start[batch.agent], rows.stop[batch.agent], chosen)
+        return flat_rows(rows.features, chosen, batch.key), rows.labels[chosen]
+
     def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> BatchResult:
-        rows, agent = self.rows, batch.agent
-        chosen = np.empty(batch.size, np.int64)
-        fill_between(np.int64(batch.key), rows.start[agent], rows.stop[agent], chosen)
-        inputs, labels = self.prepare(rows.features.take(chosen, axis=0)), rows.labels[chosen]
-        buffers, weight = batch.buffers.copy(), float(rows.weights[agent])
+        features, labels = batch.rows or self.fetch(batch)
+        inputs, buffers, weight = (
+            self.prepare(features),
+            batch.buffers.copy(),
+            float(self.rows.weights[batch.agent]),
+        )
         if batch.gain:
             inputs += batch.gain * self._moves(batch.shift / batch.gain, buffers, inputs)
-        logits = self.predictor.train(theta, buffers, inputs, labels, batch.key, out)
+        loss = self.predictor.train(theta, buffers, inputs, labels, batch.key, out)
         if out is None:
-            return BatchResult(
-                weight * (cross_entropies(logits, labels).mean() + self.penalty(theta)), buffers
-            )
+            return BatchResult(weight * ((loss or 0.0) + self.penalty(theta)), buffers)
         for place in self._weights:
             out[place] += self.ridge * theta[place]
         if weight != 1:
@@ -78,7 +91,7 @@ class Classifier(Population, BatchEvaluator):
         """Returns the logits of these rows of the features, once they have reacted to `theta`."""
 
         def of(part: Ints) -> np.ndarray:
-            inputs = self.prepare(features.take(part, axis=0))
+            inputs = self.prepare(flat_rows(features, part, SCORING_KEY + int(part[0])))
             if gain:
                 inputs += gain * self._moves(theta, buffers, inputs)
             return self.predictor.logits(theta, buffers, inputs)
@@ -93,6 +106,9 @@ class Classifier(Population, BatchEvaluator):
 
     def has_loss(self) -> bool:
         return True
+
+    def agent_buffers(self) -> Buffers:
+        return self._buffers
 
     def first_decision(self) -> Floats:
         return self._initial
@@ -112,6 +128,7 @@ class Classifier(Population, BatchEvaluator):
             "classes": self.rows.classes,
             "parameters": self.predictor.parameters.shapes,
             "buffers": self.predictor.buffers.shapes,
+            **({"constants": self.predictor.constants()} if self.predictor.is_module else {}),
             "is_module": self.predictor.is_module,
             "input_type": np.dtype(self.prepare.dtype).name,
             **self.form,
@@ -130,5 +147,5 @@ class Classifier(Population, BatchEvaluator):
 
 def in_parts(function: Callable[[np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
     """Returns the function of all rows, taken a few at a time, which bounds a large model's memory."""
-    starts = range(0, len(rows), _ROWS_AT_ONCE)
-    return np.concatenate([function(rows[start : start + _ROWS_AT_ONCE]) for start in starts])
+    ends = range(_ROWS_AT_ONCE, len(rows) - 1, _ROWS_AT_ONCE)  # batch statistics need more than one row
+    return np.concatenate([function(part) for part in np.split(rows, ends)])

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from swaynet.agents.populations.predictor import Packing, Predictor, softmax
+from swaynet.agents.populations.batches import Buffers
+from swaynet.agents.populations.predictor import Packing, Predictor, cross_entropies, softmax
 from swaynet.primitives.draws import INITIAL, generator
 from swaynet.primitives.structs import Floats, Ints
 
@@ -19,13 +20,13 @@ class Layers(Predictor):
             shapes |= {f"{2 * layer}.weight": (outputs, inputs), f"{2 * layer}.bias": (outputs,)}
         self.parameters = Packing(shapes)
 
-    def initial(self, seed: int) -> tuple[Floats, Floats]:
+    def initial(self, seed: int, buffers_travel: bool) -> tuple[Floats, Buffers]:
         """Draws as PyTorch's `Linear` does: uniformly, up to 1/√inputs in size."""
         theta = generator(seed, INITIAL).uniform(-1, 1, self.parameters.size)
         for weight, bias in self._layers(theta):
             weight /= np.sqrt(weight.shape[1])
             bias /= np.sqrt(weight.shape[1])
-        return theta, np.zeros(0)
+        return theta, Buffers()
 
     def logits(self, theta: Floats, buffers: Floats, inputs: np.ndarray) -> np.ndarray:
         return _activations(self._layers(theta), inputs)[-1]
@@ -39,19 +40,20 @@ class Layers(Predictor):
 
     def train(
         self, theta: Floats, buffers: Floats, inputs: np.ndarray, labels: Ints, key: int, out: Floats | None
-    ) -> np.ndarray:
+    ) -> float | None:
         layers = self._layers(theta)
         *activations, logits = _activations(layers, inputs)
-        if out is not None:
-            errors = softmax(logits)
-            errors[np.arange(len(labels)), labels] -= 1
-            errors /= len(labels)
-            for layer, (of_weight, of_bias) in reversed(list(enumerate(self._layers(out)))):
-                np.matmul(errors.T, activations[layer], out=of_weight)
-                np.add.reduce(errors, axis=0, out=of_bias)
-                if layer:
-                    errors = (errors @ layers[layer][0]) * (activations[layer] > 0)
-        return logits
+        if out is None:
+            return cross_entropies(logits, labels).mean()
+        errors = softmax(logits)
+        errors[np.arange(len(labels)), labels] -= 1
+        errors /= len(labels)
+        for layer, (of_weight, of_bias) in reversed(list(enumerate(self._layers(out)))):
+            np.matmul(errors.T, activations[layer], out=of_weight)
+            np.add.reduce(errors, axis=0, out=of_bias)
+            if layer:
+                errors = (errors @ layers[layer][0]) * (activations[layer] > 0)
+        return None
 
     def _layers(self, vector: Floats) -> list[tuple[np.ndarray, np.ndarray]]:
         views = self.parameters.views(vector)

@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from swaynet.agents.populations.batches import Buffers
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.threads import one_blas_thread
 
@@ -37,13 +38,16 @@ class Predictor:
     parameters: Packing
     buffers = Packing({})
     is_module = False  # whether it is a user's code, which no folder holds
-    takes_indices = False  # whether whole numbers are its inputs as they are
     overlaps = True  # whether two calls can be under way at once
     remembers = False  # whether a call changes more than the buffers, so that no checkpoint holds its state
 
-    def initial(self, seed: int) -> tuple[Floats, Floats]:
+    def initial(self, seed: int, buffers_travel: bool) -> tuple[Floats, Buffers]:
         """Returns the parameters and the buffers from which agents start."""
         raise NotImplementedError
+
+    def constants(self) -> dict[str, str]:
+        """Returns a digest of each tensor that it needs beside those."""
+        return {}
 
     def logits(self, theta: Floats, buffers: Floats, inputs: np.ndarray) -> np.ndarray:
         raise NotImplementedError
@@ -54,8 +58,8 @@ class Predictor:
 
     def train(
         self, theta: Floats, buffers: Floats, inputs: np.ndarray, labels: Ints, key: int, out: Floats | None
-    ) -> np.ndarray:
-        """Returns the logits as in training, and writes the mean cross-entropy's gradient into `out`.
+    ) -> float | None:
+        """Writes the mean cross-entropy's gradient into `out`, or without that returns its value.
 
         It updates the `buffers`, and makes its draws from `key`.
         """

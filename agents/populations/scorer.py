@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from swaynet.primitives.structs import FloatRows, Floats, Ints
 
+USERS = "own_"  # before the name of a score that is the user's own
+
 
 class ScoredAgents(NamedTuple):
     """All agents as they are now. `map(function, items)` shares work out among the run's threads."""
@@ -21,6 +23,8 @@ class Scorer:
 
     work: float  # about how many numbers it reads to score every agent, or 0 without test rows
     patience: int  # how many updates are worth as much
+    column = "accuracy"  # which the table of agents always has
+    of_agents_in_words = "worst_accuracy and median_accuracy"
     can_spare = False  # whether `sparing` may change the mean's scores
     samples_when_sparing = False  # and the agents' own
 

@@ -1,81 +1,136 @@
-"""A user's PyTorch module as a classifier's model. Only this file imports PyTorch."""
+"""A user's PyTorch module as a function of two vectors: its trained parameters, and its buffers."""
 
-import copy
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.typing import DTypeLike
 
-from swaynet.agents.populations.predictor import Packing, Predictor
-from swaynet.primitives.code_digest import read_code
-from swaynet.primitives.structs import Floats, Ints
+from swaynet.agents.populations.batches import Buffers
+from swaynet.agents.populations.module_copies import (
+    copied,
+    digest_of,
+    other_state,
+    own_copy_of,
+    trained_parameters,
+)
+from swaynet.agents.populations.predictor import Packing
+from swaynet.primitives.errors import InputError, first_few
+from swaynet.primitives.global_chance import GlobalChance
+from swaynet.primitives.structs import Floats
 from swaynet.primitives.threads import one_blas_thread
 
-_GENERATOR = threading.RLock()  # PyTorch has one for the whole process
+Loss = Callable[[torch.nn.Module], torch.Tensor]
+Result = TypeVar("Result")
+_LARGEST_IDLE_BUFFER = 4096  # a smaller one is held for each agent even if no rehearsal changes it
+_LARGEST_EXACT = 2**53
 
 
-class TorchModule(Predictor):
-    """Runs a copy of `module` on each thread, whose parameters are views of one vector.
+class TorchModule:
+    """Runs copies of `module`: on each thread one in training mode, and one in evaluation mode.
 
-    Decisions and inputs are copied into PyTorch's own memory, since some kernels round by its alignment.
+    Its methods that draw belong in a function that is `repeated`. `key` names the module in messages.
     """
 
-    is_module = True
+    def __init__(self, module: Any, dtype: DTypeLike, key: str) -> None:
+        self._given, self._key, self.name = module, key, type(module).__name__
+        self._module = own_copy_of(module, getattr(torch, np.dtype(dtype).name), key)
+        self.parameters = _packing(trained_parameters(self._module))
+        self.remembers = False  # whether a call changes more than the buffers
+        self._chance, self._copies, self._written = GlobalChance(), threading.local(), set[str]()
+        self.hold_buffers(())
 
-    def __init__(self, module: torch.nn.Module, row_shape: tuple[int, ...], dtype: DTypeLike) -> None:
-        self._module = _copied(module).to("cpu", getattr(torch, np.dtype(dtype).name))
-        self._row_shape, self.name = row_shape, type(module).__name__
-        self.parameters = Packing({name: tuple(one.shape) for name, one in _trained(self._module).items()})
-        self.buffers = Packing({name: tuple(one.shape) for name, one in self._module.named_buffers()})
-        self.takes_indices = any(
-            isinstance(part, torch.nn.Embedding | torch.nn.EmbeddingBag) for part in module.modules()
+    @property
+    def overlaps(self) -> bool:
+        """Whether two calls can be under way at once."""
+        return not self._chance.drawn_from
+
+    def hold_buffers(self, names: Collection[str]) -> None:
+        """Says which buffers are in the vector. The others are constants."""
+        self.buffers = _packing({name: one for name, one in self._module.named_buffers() if name in names})
+
+    def rehearse(self, loss: Loss) -> None:
+        """Finds out what training changes, and refuses a module that is not a function of the two vectors."""
+        module, calls = copied(self._module), GlobalChance(seeds_all=True)
+        before = {name: digest_of(one) for name, one in module.named_buffers()}
+        versions = {name: (one._version, digest_of(one)) for name, one in trained_parameters(module).items()}
+        states = []
+        for key in range(2):
+            with calls.keyed(key), torch.enable_grad():
+                self._refuse_the_original(loss(module))
+            states.append(other_state(module))
+        for name, parameter in trained_parameters(module).items():
+            if versions.get(name) != (parameter._version, digest_of(parameter)):
+                raise InputError(
+                    f"{self._key}: a call changes the parameter {name}, as an embedding's max_norm does, and "
+                    "only an update may. Work out the changed value in forward(), and leave the parameter."
+                )
+        self._sort_buffers(dict(module.named_buffers()), before)
+        self.remembers = states[0] != states[1]
+        self._chance = GlobalChance(seeds_all=self.remembers)
+
+    def _sort_buffers(self, after: dict[str, torch.Tensor], before: dict[str, str]) -> None:
+        given = dict(self._module.named_buffers())
+        self._written = {name for name, one in after.items() if digest_of(one) != before.get(name)}
+        fit = {name for name, one in after.items() if name in given and _fits(one, given[name].shape)}
+        for name in sorted(self._written - fit):
+            raise _unfit_buffer(self._key, name)
+        self.hold_buffers(
+            self._written | {name for name in fit if given[name].numel() <= _LARGEST_IDLE_BUFFER}
         )
-        self._copies = threading.local()
 
-    def rehearse(self, inputs: np.ndarray) -> Any:
-        """Returns the module's output for some rows, and notes whether it draws or remembers."""
-        with _GENERATOR, torch.random.fork_rng([]), torch.no_grad():
-            module, before = _copied(self._module), torch.get_rng_state()
-            module.eval()(self._tensor(inputs))
-            output = module.train()(self._tensor(inputs))
-            memory = _other_state(module)
-            module(self._tensor(inputs))
-            self.remembers = _other_state(module) != memory
-            self.overlaps = torch.equal(before, torch.get_rng_state()) and not self.remembers
-        return output.numpy() if isinstance(output, torch.Tensor) else output
+    def _refuse_the_original(self, loss: torch.Tensor) -> None:
+        given = trained_parameters(self._given)
+        parts = (
+            torch.autograd.grad(loss, list(given.values()), allow_unused=True) if loss.requires_grad else ()
+        )
+        if used := [name for name, part in zip(given, parts, strict=False) if part is not None]:
+            raise InputError(
+                f"{self._key}: the loss depends on {first_few(used, 3)} of the module that you gave, and "
+                "agents train copies. In a loss or a hook, use only the module that it is handed."
+            )
 
-    def initial(self, seed: int) -> tuple[Floats, Floats]:
-        return _vector(_trained(self._module).values()), _vector(self._module.buffers())
+    def first_decision(self) -> Floats:
+        return _vector(trained_parameters(self._module).values())
 
-    def logits(self, theta: Floats, buffers: Floats, inputs: np.ndarray) -> np.ndarray:
-        with torch.no_grad(), self._drawing_from(0):
-            return self._loaded(theta, buffers, False)(self._tensor(inputs)).numpy()
+    def first_buffers(self, travel: bool) -> Buffers:
+        held = {name: one for name, one in self._module.named_buffers() if name in self.buffers.shapes}
+        sent = {name for name, one in held.items() if travel and one.is_floating_point()}
+        size = sum(held[name].numel() for name in sent & self._written)
+        is_sent = np.repeat([name in sent for name in held], [one.numel() for one in held.values()])
+        return Buffers(_vector(held.values()), np.flatnonzero(is_sent), size)
 
-    def slopes(self, theta: Floats, buffers: Floats, inputs: np.ndarray, contrast: Floats) -> np.ndarray:
-        with torch.enable_grad(), self._drawing_from(0):
-            rows = self._tensor(inputs).requires_grad_()
-            logits = self._loaded(theta, buffers, False)(rows.clone())  # a first layer may work in place
-            (slopes,) = torch.autograd.grad((logits @ torch.from_numpy(contrast)).sum(), rows)
-        return slopes.numpy().reshape(inputs.shape)
+    def constants(self) -> dict[str, str]:
+        """Returns a digest of each frozen parameter and constant buffer, which are in neither vector."""
+        tensors = dict(self._module.named_parameters()) | dict(self._module.named_buffers())
+        held = self.parameters.shapes | self.buffers.shapes
+        return {name: digest_of(one) for name, one in tensors.items() if name not in held}
 
-    def train(
-        self, theta: Floats, buffers: Floats, inputs: np.ndarray, labels: Ints, key: int, out: Floats | None
-    ) -> np.ndarray:
-        module = self._loaded(theta, buffers, True)
-        with torch.set_grad_enabled(out is not None), self._drawing_from(key):
-            logits = module(self._tensor(inputs))
+    def train(self, theta: Floats, buffers: Floats, key: int, loss: Loss, out: Floats | None) -> float:
+        """Returns the `loss` in training mode, writes its gradient into `out`, and updates the `buffers`."""
+        own = self._copy("training").loaded(theta, buffers)
+        with torch.set_grad_enabled(out is not None), self._chance.keyed(key):
+            value = loss(own.module)
             if out is not None:
-                loss = torch.nn.functional.cross_entropy(logits, torch.from_numpy(labels))
-                parts = torch.autograd.grad(loss, self._copies.parameters, allow_unused=True)
-                for view, part in zip(self.parameters.views(out), parts, strict=True):
-                    view[...] = 0 if part is None else (part.to_dense() if part.is_sparse else part).numpy()
-        if len(buffers):
-            buffers[:] = _vector(module.buffers())
-        return logits.detach().numpy()
+                own.write_gradient(value, out)
+        own.write_buffers(buffers, self._key)
+        return value.item()
+
+    def apply(self, theta: Floats, buffers: Floats, key: int, work: Callable[[Any], Result]) -> Result:
+        """Returns what `work` makes of the module in evaluation mode, with no gradients in its parameters."""
+        if self.remembers:  # what it has learnt outside its buffers is in the copy that trains
+            own = _Copy(self._copy("training").module, self.parameters, self.buffers, False)
+        else:
+            own = self._copy("evaluation")
+        with self._chance.keyed(key):
+            return work(own.loaded(theta, buffers).module)
+
+    def trained(self, theta: Floats, buffers: Floats) -> torch.nn.Module:
+        """Returns a module of its own with these parameters and buffers, in evaluation mode."""
+        return copied(self._copy("training").loaded(theta, buffers).module).eval()
 
     @contextmanager
     def on_one_thread(self) -> Iterator[None]:
@@ -86,67 +141,79 @@ class TorchModule(Predictor):
                 restoring.callback(torch.set_num_threads, threads)
             yield
 
-    def trained(self, theta: Floats, buffers: Floats) -> torch.nn.Module:
-        """Returns a module of its own with these parameters and buffers, in evaluation mode."""
-        return _copied(self._loaded(theta, buffers, False))
-
-    def _loaded(self, theta: Floats, buffers: Floats, training: bool) -> torch.nn.Module:
-        """Returns this thread's copy, which now has `theta`."""
-        own = self._copies
-        if not hasattr(own, "module"):
-            frozen = {id(one): one for one in self._module.parameters() if not one.requires_grad}
-            own.module = _copied(self._module, frozen).train(training)
-            own.parameters, own.training = list(_trained(own.module).values()), training
-            own.theta = torch.empty(self.parameters.size, dtype=own.parameters[0].dtype).numpy()
-            for parameter, view in zip(own.parameters, self.parameters.views(own.theta), strict=True):
-                parameter.data = torch.from_numpy(view)
-        if own.training != training:
-            own.module.train(training)
-            own.training = training
-        own.theta[:] = theta
-        if len(buffers):
-            for buffer, view in zip(own.module.buffers(), self.buffers.views(buffers), strict=True):
-                buffer.data.copy_(torch.from_numpy(view))
-        return own.module
-
-    @contextmanager
-    def _drawing_from(self, key: int) -> Iterator[None]:
-        """Gives a module that draws the generator, set to `key`, and then puts back the user's state."""
-        if self.overlaps:
-            yield
-            return
-        with _GENERATOR:
-            state = torch.get_rng_state()
-            torch.default_generator.manual_seed(key)
-            try:
-                yield
-            finally:
-                torch.set_rng_state(state)
-
-    def _tensor(self, inputs: np.ndarray) -> torch.Tensor:
-        return torch.from_numpy(inputs.reshape(-1, *self._row_shape)).clone()
+    def _copy(self, role: str) -> "_Copy":
+        if role not in (copies := vars(self._copies)):
+            copies[role] = _Copy(self._module, self.parameters, self.buffers, role == "training")
+        return copies[role]
 
 
-def _copied(module: torch.nn.Module, shared: dict[int, Any] | None = None) -> torch.nn.Module:
-    with torch.no_grad():  # a scripted module's copy would otherwise hang on the original's parameters
-        made = copy.deepcopy(module, shared)
-    for original, parameter in zip(module.parameters(), made.parameters(), strict=True):
-        parameter.requires_grad_(original.requires_grad)
-    return made
+class _Copy:
+    """A module whose parameters are views of one vector in PyTorch's memory: kernels round by alignment."""
+
+    def __init__(self, module: torch.nn.Module, parameters: Packing, buffers: Packing, trains: bool) -> None:
+        self.module, self._packing = copied(module, shares_frozen=True), parameters
+        self._parameters = list(trained_parameters(self.module).values())
+        self._theta = torch.empty(parameters.size, dtype=self._parameters[0].dtype).numpy()
+        for parameter, view in zip(self._parameters, parameters.views(self._theta), strict=True):
+            parameter.data = torch.from_numpy(view)
+            parameter.requires_grad_(trains)
+        if not trains:
+            self.module.eval()
+        # A module may put a new tensor in a buffer's place, so each is looked up in its part.
+        parts, self._held, self._constants = dict(self.module.named_modules()), [], []
+        places = dict(zip(buffers.shapes, buffers.places, strict=True))
+        for name, buffer in self.module.named_buffers():
+            path, _, last = name.rpartition(".")
+            if name in places:
+                self._held.append((name, parts[path], last, *places[name]))
+            else:
+                self._constants.append((name, parts[path], last, buffer, buffer._version))
+
+    def loaded(self, theta: Floats, buffers: Floats) -> "_Copy":
+        self._theta[:] = theta
+        for _, part, last, place, shape in self._held:
+            getattr(part, last).data.copy_(torch.from_numpy(buffers[place].reshape(shape)))
+        return self
+
+    def write_gradient(self, loss: torch.Tensor, out: Floats) -> None:
+        parts = torch.autograd.grad(loss, self._parameters, allow_unused=True)
+        for view, part in zip(self._packing.views(out), parts, strict=True):
+            view[...] = 0 if part is None else (part.to_dense() if part.is_sparse else part).numpy()
+
+    def write_buffers(self, buffers: Floats, key: str) -> None:
+        for name, part, last, place, shape in self._held:
+            if (buffer := getattr(part, last)).shape != shape:
+                raise _unfit_buffer(key, name)
+            buffers[place] = _numbers(buffer)
+        for name, part, last, buffer, version in self._constants:
+            if getattr(part, last) is not buffer or buffer._version != version:
+                raise InputError(
+                    f"{key}: training now writes to the buffer {name}, which the first two calls left as it "
+                    "was, so it was taken for a constant. Let it change from the first call on."
+                )
 
 
-def _other_state(module: torch.nn.Module) -> str:
-    """Returns a digest of what it holds beside its parameters and buffers."""
-    usual = {*vars(torch.nn.Module()), "_flat_weights", "_flat_weight_refs"}  # a recurrent layer's views
-    held = [
-        {key: value for key, value in vars(part).items() if key not in usual} for part in module.modules()
-    ]
-    return read_code(held).digest
+def _fits(buffer: torch.Tensor, shape: tuple[int, ...]) -> bool:
+    """Tells whether a vector of 64-bit floats can hold it."""
+    if buffer.shape != shape or buffer.layout != torch.strided or buffer.is_complex() or buffer.is_quantized:
+        return False
+    return buffer.is_floating_point() or bool((buffer.double().abs() < _LARGEST_EXACT).all())
 
 
-def _trained(module: torch.nn.Module) -> dict[str, torch.nn.Parameter]:
-    return {name: parameter for name, parameter in module.named_parameters() if parameter.requires_grad}
+def _unfit_buffer(key: str, name: str) -> InputError:
+    return InputError(
+        f"{key}: training changes the buffer {name}, and each agent's own can be kept only if it is dense, "
+        "real and of one shape from the start. Register it so."
+    )
+
+
+def _packing(tensors: dict[str, Any]) -> Packing:
+    return Packing({name: tuple(one.shape) for name, one in tensors.items()})
+
+
+def _numbers(tensor: torch.Tensor) -> Floats:
+    return tensor.detach().double().numpy().ravel()
 
 
 def _vector(tensors: Iterable[torch.Tensor]) -> Floats:
-    return np.concatenate([np.zeros(0), *(tensor.detach().numpy().ravel() for tensor in tensors)])
+    return np.concatenate([np.zeros(0), *map(_numbers, tensors)])

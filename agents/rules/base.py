@@ -48,10 +48,10 @@ class Rule(Parametrised):
 
     With a `layout` it is compiled, and keeps what changes in the layout's fields. Beside those, `agent` has
     `index`, `theta`, `version`, `time`, `senders`, `receivers` and `rng`, and the methods `gradient_at`,
-    `loss_at` and `deploy`. `inbox` has `pull()` and `pull_at(k)`, and its messages have `sender`, `version`,
-    `weight`, `is_new` (false if reused) and `link`, which is what the agent keeps for that sender. Each of
-    `senders` and `receivers` has its `index`, and a sender its `weight` in the base graph. `rng` is a NumPy
-    generator that depends only on the seed, the agent and the step.
+    `loss_at`, `direction_of` and `deploy`. `inbox` has `pull()` and `pull_at(k)`, and its messages have
+    `sender`, `version`, `weight`, `is_new` (false if reused) and `link`, which is what the agent keeps for
+    that sender. Each of `senders` and `receivers` has its `index`, and a sender its `weight` in the base
+    graph. `rng` is a NumPy generator that depends only on the seed, the agent and the step.
 
     Without one it runs as Python, on either engine, and only `start`, `payload` and `update` are called.
     `agent` then has `index`, `theta`, `version`, and the dicts `state` and `neighbour_state[j]` for any
@@ -107,7 +107,10 @@ class Rule(Parametrised):
         return agent.theta
 
     def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> ArrayLike:
-        """Returns the next decision of `agent`, from its `inbox`, its `gradient` and its `step_size`."""
+        """Returns the next decision of `agent`, from its `inbox`, its `gradient` and its `step_size`.
+
+        With an optimizer, `gradient` is its direction.
+        """
         raise NotImplementedError("a rule needs update(self, agent, inbox, gradient, step_size)")
 
     # The rest is called only for a rule with a layout.

@@ -23,7 +23,7 @@ class Diffusion(Rule):
         theta, pull = agent.theta, inbox.pull()
         for k in range(len(theta)):
             theta[k] += pull[k]
-        at_the_mix = agent.gradient_at(theta)
+        at_the_mix = agent.direction_of(agent.gradient_at(theta))
         for k in range(len(theta)):
             theta[k] -= step_size * at_the_mix[k]
         return theta

@@ -8,7 +8,7 @@ from collections.abc import Collection
 import numpy as np
 
 from swaynet.agents.influence import offer
-from swaynet.agents.oracle import DEPLOY, GRADIENT, LOSS, consult
+from swaynet.agents.oracle import DEPLOY, DIRECTION, GRADIENT, LOSS, consult
 from swaynet.agents.workspace import SENDING_RULE, STARTING_RULE, UPDATING_RULE
 from swaynet.network.messages import WITHHELD
 from swaynet.primitives.row_views import RowView, RowViews, may_allocate, unshared
@@ -64,7 +64,7 @@ class Receivers(RowViews):
 
 
 class _Given(RowView):
-    """Where a rule's argument `x` is copied to, which checks its length."""
+    """Where a rule's argument is copied to, which checks its length."""
 
     prefix = "given_"
 
@@ -109,6 +109,13 @@ class Agent(RowView):
         """Returns the mean gradient at `x` of this update's batch."""
         _Given(self.table, 0).x = x
         consult(self.table.oracle, GRADIENT)
+        return unshared(self.table.answer)
+
+    @may_allocate
+    def direction_of(self, gradient: Floats) -> Floats:
+        """Returns the optimizer's direction for a `gradient`. Each call is one step of the optimizer."""
+        _Given(self.table, 0).gradient = gradient
+        consult(self.table.oracle, DIRECTION)
         return unshared(self.table.answer)
 
     @may_allocate

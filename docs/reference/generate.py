@@ -14,6 +14,7 @@ import typer
 import swaynet as sw
 from swaynet.agents.lies.attacks import ATTACKS
 from swaynet.agents.lies.defences import DEFENCES
+from swaynet.agents.optimizers.catalogue import OPTIMIZERS
 from swaynet.agents.rules import compressors
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.cli.main import app, main
@@ -38,6 +39,7 @@ MEMBERS = {
     sw.Rule: "start payload send update usual_bits report",
     sw.Population: "sample gradient loss batch_gradient batch_loss scores stable_point optimum",
     sw.Attack: "forge",
+    sw.Optimizer: "direction",
     sw.Defence: "pull fewest_messages",
 }
 HANDLES = {
@@ -155,7 +157,8 @@ def keys_page():
     yield from built_ins(
         {one.kind: one for one in (compressors.TopK, compressors.RandomK, compressors.Quantize)}
     )
-    yield from ("### Needs", needs(), "### Defences", *built_ins(DEFENCES))
+    yield from ("### Needs", needs(), "### Optimizers", *built_ins(OPTIMIZERS))
+    yield from ("### Defences", *built_ins(DEFENCES))
     yield from ("## Network", keys_of(network.NetworkSection))
     yield from forms(network.LinkOverride, network.BurstyLoss, network.BurstyDropout, network.Retries)
     yield "### Topologies"

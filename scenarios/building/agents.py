@@ -9,7 +9,8 @@ from swaynet.agents.populations.base import Population
 from swaynet.agents.rules.base import AIMS, Rule, layout_of
 from swaynet.agents.rules.layout import Layout, Reads
 from swaynet.agents.rules.needs import Need
-from swaynet.agents.settings import AgentSettings, StepSize
+from swaynet.agents.settings import AgentSettings
+from swaynet.agents.step_size import StepSize
 from swaynet.agents.user_code import overrides
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import refusal
@@ -19,6 +20,7 @@ from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.structs import FloatRows
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.defence import build_defence
+from swaynet.scenarios.building.optimizer import build_optimizer
 from swaynet.scenarios.lookup import each_agents_value, initial_vectors
 from swaynet.scenarios.schema.agents import AgentsSection, Decaying
 from swaynet.scenarios.schema.rules import CustomRule, require_whole, users_instance
@@ -32,9 +34,11 @@ def build_agents(
     for agents, duration, _ in each_agents_value(section.compute_time, graph, "agents.compute_time", 1.0):
         compute_times.assign(agents, duration_of(duration))
     defence, guards_against = build_defence(section.defence, graph)
+    step_size = build_step_size(section)
+    step_size.check()
     return AgentSettings(
         initial=_initial(section.initial, graph, population, precision),
-        step_size=build_step_size(section),
+        step_size=step_size,
         batch=section.batch,
         compute_times=compute_times,
         rule=rule,
@@ -43,6 +47,7 @@ def build_agents(
         timeout=None if section.timeout is None else to_ticks(section.timeout),
         reuse=section.on_missing == "reuse" and layout_of(rule).reads is Reads.NEWEST,
         reuse_for=None if section.reuse_for is None else to_ticks(section.reuse_for),
+        optimizer=build_optimizer(section.optimizer, rule),
         defence=defence,
         guards_against=guards_against,
     )
@@ -53,7 +58,9 @@ def _initial(given: Any, graph: Graph, population: Population, precision: int) -
     dimension = population.dimension
     if given == "model":
         if (vectors := population.first_decision()) is None:
-            raise InputError('agents.initial: "model" is a classifier\'s own start. Give numbers.')
+            raise InputError(
+                "agents.initial: \"model\" is a classifier's or a task's own start. Give numbers."
+            )
     elif isinstance(given, float):
         vectors = np.full(dimension, given)
     else:
@@ -70,7 +77,8 @@ def build_step_size(section: AgentsSection) -> StepSize:
     if not isinstance(step, Decaying):
         return StepSize(step)
     by_time, drops = step.clock == "time", tuple(step.drops or ())
-    return StepSize(step.a0, step.a1, by_time, step.power or 1.0, drops, step.factor or 1.0)
+    course = step.warmup or 0.0, step.cosine or 0.0, step.final or 0.0, step.function
+    return StepSize(step.a0, step.a1, by_time, step.power or 1.0, drops, step.factor or 1.0, *course)
 
 
 def build_rule(section: AgentsSection) -> Rule:

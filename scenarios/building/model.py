@@ -9,6 +9,7 @@ from swaynet.scenarios.building.agents import build_agents, build_rule
 from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_graph, matrix_names, named_pairs
 from swaynet.scenarios.building.late_traces import refuse_late_traces
 from swaynet.scenarios.building.network import build_network
+from swaynet.scenarios.building.optimizer import build_optimizer
 from swaynet.scenarios.building.reactions import build_influence
 from swaynet.scenarios.building.spares import with_spares
 from swaynet.scenarios.building.state_size import refuse_too_much_state
@@ -46,7 +47,8 @@ def build(scenario: Scenario) -> Model:
     usual_period = float(agents.compute_times.means.max())
     period = min(settings.network.period or usual_period, MAX_TIME)
     base, (graph, is_spare) = graph, with_spares(settings.network, graph, inputs)
-    network = build_network(settings, graph, records, max(to_ticks(period), 1), precision * dimension, inputs)
+    model_bits = precision * (dimension + population.agent_buffers().size)
+    network = build_network(settings, graph, records, max(to_ticks(period), 1), model_bits, inputs)
     network.leave_spare(is_spare)
     if period == MAX_TIME < usual_period and network.uses_slots and not agents.sync:
         raise InputError(
@@ -108,10 +110,10 @@ def depends_on_seed(scenario: Scenario) -> bool:
 
 
 def _graph(settings: Settings, records: GraphRecords | None, plan: Plan, rule: Rule, inputs: Inputs) -> Graph:
-    directed = settings.network.directed
+    directed, optimizer = settings.network.directed, build_optimizer(settings.agents.optimizer, rule)
     if records is not None:
         graph = Graph(len(records.names), arcs_of(records, directed), records.names, directed)
-        refuse_too_much_state(plan, rule, graph.count, graph.arc_count)
+        refuse_too_much_state(plan, rule, optimizer, graph.count, graph.arc_count)
         return graph
     topology = settings.network.topology
     assert isinstance(topology, NamedTopology)
@@ -119,6 +121,6 @@ def _graph(settings: Settings, records: GraphRecords | None, plan: Plan, rule: R
     count = settings.agents.count or len(names or ()) or plan.agent_count
     if not count:
         raise InputError("agents.count: this key is missing. Give the number of agents.")
-    refuse_too_much_state(plan, rule, count, 2 * expected_edges(topology, count))
+    refuse_too_much_state(plan, rule, optimizer, count, 2 * expected_edges(topology, count))
     pairs = named_pairs(topology, count, settings.seed, directed)
     return Graph(count, pairs, names if len(names or ()) == count else None, directed)

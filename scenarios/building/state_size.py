@@ -1,11 +1,14 @@
-"""Refuses a run whose decisions, messages and rule's state would take too much memory."""
+"""Refuses a run whose decisions, messages and agents' further state would take too much memory."""
 
+from swaynet.agents.optimizers.base import Optimizer
 from swaynet.agents.rules.base import Rule, has_layout, layout_of, sends_alike, shares_contents
 from swaynet.primitives.limits import MAX_STATE, MAX_STATE_BYTES, refuse_above
 from swaynet.scenarios.populations.base import Plan
 
 
-def refuse_too_much_state(plan: Plan, rule: Rule, count: int, arcs: float) -> None:
+def refuse_too_much_state(
+    plan: Plan, rule: Rule, optimizer: Optimizer | None, count: int, arcs: float
+) -> None:
     """Counts each decision with its deployed copy, and a message in use beside one under way."""
     key, dimension, precision = plan.size_key, plan.dimension, plan.precision
     refuse_above(MAX_STATE, dimension, key, "numbers in a decision", "Use a smaller model.")
@@ -13,6 +16,7 @@ def refuse_too_much_state(plan: Plan, rule: Rule, count: int, arcs: float) -> No
     held = {
         holder: layout.numbers(holder, dimension) for holder in ("agent", "sender", "receiver", "message")
     }
+    held["agent"] += len(optimizer.keeps) * dimension if optimizer else 0
     is_shared = shares_contents(rule, dimension) or (sends_alike(rule) and not has_layout(rule))
     messages = 2 * (count if is_shared else arcs) * max(held["message"], dimension)
     numbers = count * (2 * dimension + held["agent"]) + arcs * (held["sender"] + held["receiver"]) + messages

@@ -14,9 +14,10 @@ from swaynet.scenarios.model import Model
 
 
 def message_size(model: Model) -> int:
-    network = model.network
+    network, precision = model.network, model.agents.precision
     return scaled_size(
-        usual_bits(model.agents.rule, model.dimension, model.agents.precision),
+        usual_bits(model.agents.rule, model.dimension, precision)
+        + precision * model.population.agent_buffers().size,
         network.model_bits,
         network.model_size,
     )

@@ -1,4 +1,4 @@
-"""Arrays of features or labels: IDX, .npy and .npz files, and arrays or datasets from Python."""
+"""Arrays of features or labels: IDX, .npy and .npz files."""
 
 import functools
 import io
@@ -9,20 +9,18 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from swaynet.primitives.errors import InputError, first_few
-from swaynet.primitives.limits import MAX_FILE_BYTES, refuse_above
+from swaynet.primitives.errors import InputError
 from swaynet.scenarios.files.accounting import Reading
 from swaynet.scenarios.files.document import Document
 from swaynet.scenarios.files.inputs import InputFile, Source
 
 FEATURES, LABELS, OWNERS = "features", "labels", "agents"
 _IDX_TYPES = {0x08: "u1", 0x09: "i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
-_MOST_BYTES_KEPT = 4 * 2**20  # in a run's folder
 
 
 @dataclass(frozen=True)
@@ -111,85 +109,3 @@ def _read_npz(document: Document) -> Arrays:
     if unreadable and not named:
         raise InputError(next(iter(unreadable.values())))
     return Arrays(document.source.file, named, unreadable)
-
-
-def is_pair(data: object) -> bool:
-    """Tells whether it is (features, labels), where the features are no table with named columns."""
-    return (
-        isinstance(data, tuple)
-        and len(data) == 2
-        and not (hasattr(data[0], "columns") or isinstance(data[0], dict))
-    )
-
-
-def is_dataset(data: object) -> bool:
-    """Tells whether it gives (features, label or labels) for each index, as a PyTorch `Dataset` does."""
-    if isinstance(data, list):
-        return bool(data) and (is_dataset(data[0]) or (is_pair(data[0]) and np.ndim(data[0][0]) > 0))
-    return any(base.__name__ in ("Dataset", "DataLoader") for base in type(data).__mro__)
-
-
-def arrays_as_file(data: Any, key: str) -> InputFile:
-    """Returns (features, labels), a dataset, or a list with one of those for each agent, as an .npz file."""
-    try:
-        is_dealt = isinstance(data, list) and (is_dataset(data[0]) or np.ndim(data[0][1]) > 0)
-        pairs = [_pair(part, key) for part in (data if is_dealt else [data])]
-        if len(shapes := {features.shape[1:] for features, _ in pairs}) > 1:
-            raise InputError(f"{key}: the agents' rows have the shapes {first_few(shapes)}. Give one shape.")
-        named = dict(zip((FEATURES, LABELS), map(np.concatenate, zip(*pairs, strict=True)), strict=True))
-    except InputError:
-        raise
-    except (TypeError, ValueError, RuntimeError, LookupError) as error:
-        raise InputError(
-            f"{key}: {type(error).__name__}: {str(error).splitlines()[0].rstrip('.')}. Give (features, "
-            "labels), a Dataset of (features, label) with a length, or a list with one for each agent."
-        ) from None
-    if is_dealt:
-        named[OWNERS] = np.repeat(np.arange(len(pairs)), [len(labels) for _, labels in pairs])
-    _refuse_too_large(sum(array.nbytes for array in named.values()), key)
-    stream = io.BytesIO()
-    np.savez(stream, **named)  # type: ignore[arg-type]
-    file = InputFile.of("", stream.getvalue())
-    folder = "inputs" if len(file.data) <= _MOST_BYTES_KEPT else "unkept"
-    return InputFile(f"{folder}/arrays-{file.sha256[:12]}.npz", file.sha256, file.data)
-
-
-def is_unkept(path: object) -> bool:
-    """Tells whether this names arrays from Python that are too large for a run's folder to keep."""
-    return isinstance(path, str) and re.fullmatch(r"unkept/arrays-\w+\.npz", path) is not None
-
-
-def _pair(data: Any, key: str) -> tuple[np.ndarray, np.ndarray]:
-    features, labels = data if isinstance(data, tuple) else _stacked(data, key)
-    features, labels = _array(features), _array(labels)
-    if len(features) != len(labels) or not len(labels):
-        raise InputError(
-            f"{key}: {len(features):,} rows of features have {len(labels):,} labels. Give some rows, and one "
-            "label for each."
-        )
-    if features.dtype.kind not in "biuf":
-        raise InputError(f"{key}: the features are not all numbers. Give numbers, or one data frame.")
-    return features, labels.astype(str) if labels.dtype == object else labels
-
-
-def _stacked(dataset: Any, key: str) -> tuple[np.ndarray, list[np.ndarray]]:
-    count, first = len(dataset), _array(dataset[0][0])
-    _refuse_too_large(count * first.nbytes, key)
-    features, labels = np.empty((count, *first.shape), first.dtype), []
-    for index in range(count):
-        row, label = map(_array, dataset[index])
-        if row.shape != first.shape:
-            raise InputError(
-                f"{key}: item {index} has the shape {row.shape}, and item 0 {first.shape}. Pad them."
-            )
-        np.copyto(features[index, ...], row)
-        labels.append(label)
-    return features, labels
-
-
-def _array(values: object) -> np.ndarray:
-    return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
-
-
-def _refuse_too_large(size: int, key: str) -> None:
-    refuse_above(MAX_FILE_BYTES, size, key, "bytes", "Give fewer rows, or bytes with population.scale.")

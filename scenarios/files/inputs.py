@@ -21,6 +21,8 @@ class InputFile:
     path: str
     sha256: str
     data: bytes = field(compare=False, repr=False)
+    # The data sets from Python that have its rows, if it does not.
+    datasets: list[Any] | None = field(default=None, compare=False, repr=False, kw_only=True)
 
     @classmethod
     def of(cls, path: str, data: bytes) -> "InputFile":

@@ -5,3 +5,4 @@ from swaynet.scenarios.populations import custom as custom
 from swaynet.scenarios.populations import gaussian as gaussian
 from swaynet.scenarios.populations import leaf as leaf
 from swaynet.scenarios.populations import logistic as logistic
+from swaynet.scenarios.populations import task as task

@@ -1,6 +1,6 @@
 """What every kind of population has in a scenario: the keys of its reaction, and a plan for building it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sized
 from typing import Annotated, Any, ClassVar, NamedTuple
 
 from swaynet.agents.populations.base import Population
@@ -26,6 +26,21 @@ class Plan(NamedTuple):
     agent_names: list[str] | None = None  # if its data name the agents, or count them
     agent_count: int | None = None
     filled_in: Mapping[str, Any] = {}  # keys that a run stores as they were worked out
+
+
+class UsersData:
+    """Data from Python that a scenario holds as it does code: they are neither copied nor stored."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+    def __repr__(self) -> str:
+        parts = self.value if isinstance(self.value, tuple) else ()
+        if shapes := [str(tuple(part.shape)) for part in parts if hasattr(part, "shape")]:
+            return f"arrays of the shapes {', '.join(shapes)}"
+        return (
+            f"{type(self.value).__name__} of {len(self.value):,}" if isinstance(self.value, Sized) else "data"
+        )
 
 
 class Spread(Section):
@@ -55,7 +70,8 @@ class PopulationSection(Section):
     depends_on_seed: ClassVar[bool] = True  # whether building it may draw from the scenario's seed
     usual_initial: ClassVar[float | str] = 0.0  # the default of `agents.initial`
     file_keys: ClassVar[tuple[str, ...]] = ()  # those beside `file` that name a file
-    code_key: ClassVar[str] = "model"  # the one that may hold a user's object
+    code_keys: ClassVar[tuple[str, ...]] = ("model",)  # those that may hold a user's object
+    data_keys: ClassVar[tuple[str, ...]] = ()  # those of them that hold `UsersData`
 
     kind: str
     """Which population it is."""

@@ -1,6 +1,7 @@
 """The `classifier` population: its examples, its model and its rows."""
 
-import importlib.util
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -9,13 +10,16 @@ from numpy.typing import DTypeLike
 from pydantic import Field
 
 from swaynet.agents.populations.classifier import Classifier
+from swaynet.agents.populations.drawn_rows import SCORING_KEY, flat_rows
 from swaynet.agents.populations.layers import Layers
 from swaynet.agents.populations.predictor import Predictor
 from swaynet.agents.populations.rows import ClassRows, Preparation
 from swaynet.network.graph import Graph
-from swaynet.primitives.errors import InputError, brief, first_few
+from swaynet.primitives.errors import InputError, first_few
+from swaynet.primitives.users_lines import in_words, raised_at
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.populations.base import Plan
+from swaynet.scenarios.populations.modules import HIDDEN_STATE, BufferChoice, has_embedding, torch_module
 from swaynet.scenarios.populations.rows.array_examples import read_array_examples
 from swaynet.scenarios.populations.rows.examples import Examples, any_classes, find_class, read_examples
 from swaynet.scenarios.populations.rows.keys import FromFiles
@@ -24,7 +28,7 @@ from swaynet.scenarios.schema.agents import AgentsSection
 from swaynet.scenarios.schema.validation import Count, Number, Positive, either
 
 if TYPE_CHECKING:
-    from swaynet.agents.populations.torch_module import TorchModule
+    from swaynet.agents.populations.module_predictor import ModulePredictor
 
 _ROWS_REHEARSED = 3
 _LARGEST_UNSCALED = 127
@@ -35,7 +39,7 @@ class ClassifierSection(FromFiles):
     """Softmax regression, ReLU layers or a PyTorch module, trained on rows of any number of classes."""
 
     usual_initial = "model"
-    code_key = "module"
+    code_keys = ("module",)
 
     kind: Literal["classifier"]
     """Rows of any number of classes, under the cross-entropy of a model."""
@@ -47,6 +51,8 @@ class ClassifierSection(FromFiles):
     """The widths of the ReLU layers, without which the model is softmax regression."""
     module: Any = None
     """From Python, a `torch.nn.Module` that gives logits, in place of `hidden`."""
+    buffers: BufferChoice | None = None
+    """Whether a module's buffers are `shared` through messages, as by default, or stay `local`."""
     favoured: Annotated[float | str, either("a class's label", number=Number, text=str)] | None = None
     """The label of the class towards which rows react: by default the last."""
     precision: Literal[32, 64] = 32
@@ -79,11 +85,11 @@ class ClassifierSection(FromFiles):
         return examples
 
     def plan(self, seed: int, agents: AgentsSection, inputs: Inputs) -> Plan:
-        examples = self.examples(inputs)
-        predictor = _predictor(self, examples, inputs.notes)
+        predictor, examples = _predictor(self, self.examples(inputs), inputs.notes)
 
         def build(graph: Graph) -> Classifier:
             split = split_examples(self, examples, graph.names, seed, inputs.notes, by_class=True)
+            inputs.warnings += [HIDDEN_STATE] if predictor.remembers and graph.count > 1 else []
             return _classifier(self, examples, predictor, split, seed, inputs.warnings)
 
         return Plan(
@@ -97,66 +103,53 @@ class ClassifierSection(FromFiles):
         )
 
 
-def _predictor(section: ClassifierSection, examples: Examples, notes: list[str]) -> Predictor:
+def _predictor(
+    section: ClassifierSection, examples: Examples, notes: list[str]
+) -> tuple[Predictor, Examples]:
+    """Returns the model, and the examples with a class for each of its logits."""
     if section.module is None:
-        return Layers([examples.features.shape[1], *section.hidden, len(examples.classes)])
+        return Layers([examples.features.shape[1], *section.hidden, len(examples.classes)]), examples
     if section.hidden:
         notes.append("population.module takes the place of population.hidden.")
-    predictor = torch_predictor(section.module, examples.row_shape, section.dtype, "population.module")
-    rows = np.resize(np.arange(len(examples.labels)), _ROWS_REHEARSED)
-    inputs = np.nan_to_num(Preparation(_input_type(section, examples, predictor))(examples.features[rows]))
-    shape, wanted = (len(rows), *examples.row_shape), (len(rows), len(examples.classes))
+    predictor = module_predictor(section.module, examples.row_shape, section.dtype, "population.module")
+    rows, classes = np.resize(np.arange(len(examples.labels)), _ROWS_REHEARSED), examples.classes
+    inputs = np.nan_to_num(Preparation(_input_type(section, examples))(flat_rows(examples.features, rows)))
+    shape, wanted = (len(rows), *examples.row_shape), (len(rows), len(classes))
     try:
         output = predictor.rehearse(inputs)
+    except InputError:
+        raise
     except Exception as error:  # the user's code
         raise InputError(
-            f"population.module: it fails on a batch of shape {shape}, with {_in_words(error)}. Make it "
-            "take that shape, as with a first layer nn.Flatten() or nn.Unflatten(…)."
+            f"population.module: it fails on a batch of shape {shape}{raised_at(error)}, with "
+            f"{in_words(error)}. Make it take that shape, as with a first layer nn.Flatten() or "
+            "nn.Unflatten(…)."
         ) from None
+    width = output.shape[1] if isinstance(output, np.ndarray) and output.ndim == 2 else 0
+    if width > len(classes) and set(classes) <= set(range(width)):  # as in PyTorch, a label names its logit
+        notes.append(f"The module has {width:,} logits, of which the labels name {len(classes):,}.")
+        labels, wanted = np.array(classes, np.int64)[examples.labels], (len(rows), width)
+        examples = replace(examples, labels=labels, classes=list(range(width)))
     if not isinstance(output, np.ndarray) or output.shape != wanted:
         given = (
             f"the shape {output.shape}" if isinstance(output, np.ndarray) else f"a {type(output).__name__}"
         )
         raise InputError(
             f"population.module: for {len(rows)} rows it returns {given}. Return one tensor of shape "
-            f"{wanted}, with a logit for each of the classes {first_few(examples.classes, 12)}."
+            f"{wanted}, with a logit for each of the classes {first_few(classes, 12)}."
         )
     if (output >= 0).all() and np.allclose(output.sum(axis=1), 1):
         raise InputError("population.module: it returns probabilities. Return logits: leave out the softmax.")
-    return predictor
+    return predictor, examples
 
 
-def torch_predictor(module: Any, row_shape: tuple[int, ...], dtype: DTypeLike, key: str) -> "TorchModule":
-    if importlib.util.find_spec("torch") is None:
-        raise InputError(
-            f"{key}: a module needs PyTorch, which is not installed. Run `pip install 'swaynet[torch]'`, "
-            "or use population.hidden."
-        )
-    if isinstance(module, str):
-        raise InputError(
-            f"{key}: this scenario names {brief(module)}, and swaynet never imports code from a scenario. "
-            "From Python, set it to a torch.nn.Module, or hand a stored run its scenario=."
-        )
-    import torch
+def module_predictor(
+    module: Any, row_shape: tuple[int, ...], dtype: DTypeLike, key: str
+) -> "ModulePredictor":
+    checked = torch_module(module, dtype, key)
+    from swaynet.agents.populations.module_predictor import ModulePredictor
 
-    from swaynet.agents.populations.torch_module import TorchModule
-
-    if not isinstance(module, torch.nn.Module):
-        raise InputError(f"{key}: got {brief(module)}. Give an instance of torch.nn.Module.")
-    if any(map(torch.nn.parameter.is_lazy, module.parameters())):
-        raise InputError(f"{key}: its lazy layers have no shapes yet. Call it once on a batch first.")
-    if not any(parameter.requires_grad for parameter in module.parameters()):
-        raise InputError(f"{key}: it has no parameter to train. Give it some, with requires_grad.")
-    try:
-        return TorchModule(module, row_shape, dtype)
-    except (RuntimeError, TypeError) as error:
-        raise InputError(
-            f"{key}: it cannot be copied, with {_in_words(error)}. Let copy.deepcopy work on it."
-        ) from None
-
-
-def _in_words(error: Exception) -> str:
-    return f"{type(error).__name__}: {error}".splitlines()[0].rstrip(".")
+    return ModulePredictor(checked, row_shape)
 
 
 def _classifier(
@@ -181,42 +174,63 @@ def _classifier(
         classes,
     )
     for kind, held in (("training", rows.labels), ("test", rows.test_labels)):
-        if len(held) and len(lacking := np.setdiff1d(np.arange(len(classes)), held)):
+        if len(held) and len(lacking := np.setdiff1d(labels, held)):
             warnings.append(
                 f"The {kind} rows hold no row of class {first_few(classes[label] for label in lacking)}. "
                 "Give more rows of each class, or see that both files spell the labels alike."
             )
     are_bytes = features.dtype == np.uint8 and section.scale == 1 and not section.standardize
-    if are_bytes and section.module is None and features.max() > _LARGEST_UNSCALED:
+    if (
+        are_bytes
+        and section.module is None
+        and max(part.max() for part in _parts(features)) > _LARGEST_UNSCALED
+    ):
         warnings.append(
             "The features are bytes of up to 255, unscaled. For pixels, set population.scale = 0.00392157."
         )
     centre, spread = _moments(rows.features) if section.standardize else (None, 1.0)
     favoured = (
-        -1 if section.favoured is None else find_class(section.favoured, classes, "population.favoured")
+        labels.max()
+        if section.favoured is None
+        else find_class(section.favoured, classes, "population.favoured")
     )
     return Classifier(
         rows,
         predictor,
-        Preparation(_input_type(section, examples, predictor), section.scale / spread, centre),
+        Preparation(_input_type(section, examples), section.scale / spread, centre),
         direction=examples.direction(section.response),
         favoured=favoured,
         ridge=section.ridge,
         dtype=section.dtype,
         seed=seed,
+        buffers_travel=section.buffers != "local",
         form={"row_shape": examples.row_shape, "columns": examples.columns}
         | ({"places": examples.places} if examples.places else {}),
     )
 
 
-def _input_type(section: ClassifierSection, examples: Examples, predictor: Predictor) -> DTypeLike:
-    are_indices = predictor.takes_indices and examples.features.dtype.kind in "iu"
+def _input_type(section: ClassifierSection, examples: Examples) -> DTypeLike:
+    are_indices = has_embedding(section.module) and examples.features.dtype.kind in "iu"
     return np.int64 if are_indices and section.scale == 1 and not section.standardize else section.dtype
 
 
 def _moments(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns each feature's mean and deviation, which is infinite if it is constant. Bytes go in parts."""
-    mean = features.mean(axis=0, dtype=float)
-    parts = np.array_split(features, features.size // _NUMBERS_AT_ONCE + 1)
-    deviation = np.sqrt(sum(np.square(part - mean).sum(axis=0) for part in parts) / len(features))
-    return mean, np.where(features.max(axis=0) == features.min(axis=0), np.inf, deviation)
+    is_array = isinstance(features, np.ndarray)
+    sums = (
+        [features.sum(axis=0, dtype=float)]
+        if is_array
+        else (one.sum(axis=0, dtype=float) for one in _parts(features))
+    )
+    mean, squares = sum(sums, np.zeros(1)) / len(features), np.zeros(1)
+    least, greatest = np.full(1, np.inf), np.full(1, -np.inf)
+    for part in _parts(features):
+        squares = squares + np.square(part - mean).sum(axis=0)
+        least, greatest = np.minimum(least, part.min(axis=0)), np.maximum(greatest, part.max(axis=0))
+    return mean, np.where(least == greatest, np.inf, np.sqrt(squares / len(features)))
+
+
+def _parts(features: np.ndarray) -> Iterator[np.ndarray]:
+    count = min(len(features) * features.shape[1] // _NUMBERS_AT_ONCE + 1, len(features))
+    for rows in np.array_split(np.arange(len(features)), count):
+        yield flat_rows(features, rows, SCORING_KEY + int(rows[0]))

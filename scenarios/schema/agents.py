@@ -1,10 +1,10 @@
 """The [agents] table."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
-from swaynet.scenarios.schema.rules import DEFAULT_RULE, ADefence, Algorithm
+from swaynet.scenarios.schema.rules import DEFAULT_RULE, ADefence, Algorithm, AnOptimizer
 from swaynet.scenarios.schema.validation import (
     Count,
     Finite,
@@ -32,10 +32,13 @@ _Step = Annotated[Finite, Field(ge=0)]  # of any size: too large a step is a res
 
 
 class Decaying(Section):
-    """A step size that falls: a0 / (a1 + k)^power, times `factor` for each of the `drops` before k."""
+    """A step size that changes with k: a0 / (a1 + k)^power, a cosine from a0, or a0 times a function.
+
+    That is multiplied by `factor` for each of the `drops` before k, and by k / `warmup` up to there.
+    """
 
     a0: NonNegative
-    """The numerator, or without `a1` the first step size."""
+    """The numerator, or without `a1` the step size that the other keys change."""
     a1: NonNegative | None = None
     """What is added to the clock k in the denominator."""
     power: Positive | None = None
@@ -44,6 +47,14 @@ class Decaying(Section):
     """The values of the clock after which the step size is multiplied by `factor`."""
     factor: Positive | None = None
     """What the step size is multiplied by at each of the `drops`."""
+    warmup: Positive | None = None
+    """The value of the clock up to which the step size rises evenly from 0."""
+    cosine: Positive | None = None
+    """The value of the clock at which a half cosine, from `a0` after the warm-up, reaches `final`."""
+    final: NonNegative | None = None
+    """The step size from `cosine` on: by default 0."""
+    function: Any = None
+    """From Python, a function of k that `a0` is multiplied by. Given as `step_size` itself, `a0` is 1."""
     clock: Annotated[str, word("own", "time")] = "own"
     """Whether k is the agent's `own` count of updates, or the `time` of the update."""
 
@@ -52,8 +63,21 @@ class Decaying(Section):
         if (self.drops is None) != (self.factor is None):
             missing = "drops" if self.drops is None else "factor"
             raise problem("this key is missing. Give both, as in drops = [500, 750], factor = 0.1.", missing)
-        if self.a1 is None and (self.drops is None or self.power is not None):
-            raise problem("this key is missing. Add it for a0 / (a1 + k), or give drops and a factor.", "a1")
+        courses = [key for key in ("a1", "cosine", "function") if getattr(self, key) is not None]
+        if len(courses) > 1:
+            raise problem(f"it cannot go with {courses[0]}. Remove one of the two.", courses[1])
+        if self.a1 is None and (self.power is not None or not (courses or self.drops or self.warmup)):
+            raise problem(
+                "this key is missing. Add it for a0 / (a1 + k), or give a cosine, a warmup, or drops and a "
+                "factor.",
+                "a1",
+            )
+        if self.final is not None and self.cosine is None:
+            raise problem("this key is missing. Give the step at which `final` is reached.", "cosine")
+        if self.cosine is not None and self.cosine <= (self.warmup or 0):
+            raise problem(f"it must come after the warmup. Give more than {self.warmup:g}.", "cosine")
+        if not (self.function is None or callable(self.function) or isinstance(self.function, str)):
+            raise problem("it is no function. From Python, give one of k.", "function")
         return self
 
 
@@ -74,7 +98,7 @@ class AgentsSection(Section):
     ] = 0.0
     """The first decision: a number, a list with one for each agent, `[[a vector]]` for all, or `model`."""
     step_size: Annotated[float | Decaying, either("a number or {a0, a1}", number=_Step, table=Decaying)]
-    """The step size: a number, or a table for one that falls."""
+    """The step size: a number, a table for one that changes, or from Python a function of k."""
     batch: Count = 1
     """How many samples each gradient is averaged over."""
     compute_time: Annotated[
@@ -96,6 +120,8 @@ class AgentsSection(Section):
     """How long after its first use a value may be reused: by default for ever."""
     algorithm: Algorithm = DEFAULT_RULE
     """The update rule: a name, a table with its `kind` and parameters, or an instance of your own."""
+    optimizer: AnOptimizer | None = None
+    """The optimizer: a name, a table with its `kind` and parameters, or your own. By default plain SGD."""
     defence: ADefence | None = None
     """The defence against lies: a name, a table with its `kind` and parameters, or your own instance."""
 

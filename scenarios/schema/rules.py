@@ -1,4 +1,4 @@
-"""Rules, attacks and defences: a built-in one's keys are its constructor's arguments, and so are a user's."""
+"""Rules, optimizers, attacks and defences: their keys are their constructors' arguments, built in or not."""
 
 import inspect
 from collections.abc import Mapping
@@ -11,6 +11,8 @@ from pydantic import ConfigDict, Field, StrictBool, create_model, model_validato
 
 from swaynet.agents import parameters
 from swaynet.agents.lies.defences import DEFENCES, Defence
+from swaynet.agents.optimizers.base import Optimizer
+from swaynet.agents.optimizers.catalogue import OPTIMIZERS
 from swaynet.agents.parameters import Parametrised, parameters_of, with_parameters
 from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.catalogue import RULES
@@ -18,7 +20,9 @@ from swaynet.primitives.arguments import as_count, refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.scenarios.schema.validation import (
     Count,
+    Fraction,
     Index,
+    NonNegative,
     Number,
     Positive,
     Probability,
@@ -38,6 +42,15 @@ _CHECKS = {
     parameters.Whole: Count,
     parameters.Share: Annotated[Probability, Field(gt=0)],
     parameters.Positive: Positive,
+    parameters.NonNegative: NonNegative,
+    parameters.Decay: Fraction,
+    parameters.TwoDecays: Annotated[
+        Any,
+        either(
+            "two numbers, such as [0.9, 0.999]",
+            listed=Annotated[list[Fraction], Field(min_length=2, max_length=2)],
+        ),
+    ],
     parameters.Switch: StrictBool,
     parameters.Timespan: Timespan,
 }
@@ -118,7 +131,7 @@ class UsersObject(Section):
 
 
 class CustomRule(UsersObject):
-    """A rule, an attack or a defence of your own. Its class's parameters are further keys."""
+    """A rule, an optimizer, an attack or a defence of your own. Its class's parameters are further keys."""
 
     kind: Literal["custom"]
     """An instance of your own class."""
@@ -157,3 +170,4 @@ def require_whole(owner: object, attribute: str, least: int) -> int:
 DEFAULT_RULE = _section("dsgd-gd", RULES["dsgd-gd"])(kind="dsgd-gd")
 Algorithm: Any = one_of(RULES, '{kind = "lazy", every = 10}', Rule)
 ADefence: Any = one_of(DEFENCES, '{kind = "trim", liars = 1}', Defence)
+AnOptimizer: Any = one_of(OPTIMIZERS, '{kind = "sgd", momentum = 0.9}', Optimizer)

@@ -145,7 +145,7 @@ def plot(
         Option(
             metavar="NAME",
             help="The metric to draw. Default for a sweep: its first, its goal's, error with --best-over, "
-            "gap, or else test_accuracy.",
+            "gap, or else test_accuracy or test_loss.",
         ),
     ] = None,
     against: Annotated[
@@ -189,8 +189,8 @@ def plot(
 ) -> None:
     """Draw one plot of a run or a sweep.
 
-    A run's default is convergence, or accuracy for a classifier without a stable point, or metric with
-    --metric. A sweep's is curves. A varied key may be shortened to its end, such as loss.
+    A run's default is convergence, accuracy for a classifier without a stable point, loss for a task, or
+    metric with --metric. A sweep's is curves. A varied key may be shortened to its end, such as loss.
     """
     from swaynet.plots.saving import save_plot
     from swaynet.scenarios.assignments import parse_label

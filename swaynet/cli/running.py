@@ -52,7 +52,8 @@ def run(
         show([Caution(warning)])
 
     def accuracy() -> str:
-        return "" if (value := latest.get("test_accuracy")) is None else f", accuracy {value:.3f}"
+        known = (name for name in ("test_accuracy", "test_loss") if latest.get(name) is not None)
+        return next((f", {name.removeprefix('test_')} {latest[name]:.3f}" for name in known), "")
 
     latest: dict[str, float | None] = {}
     start = partial(swaynet.run, scenario, engine=engine or "simpy", force=force, threads=threads)

@@ -183,7 +183,7 @@ def weakest(
         str | None,
         Option(
             metavar="NAME",
-            help="What is harmed; max:NAME if more is better. Default: error, or worst_accuracy.",
+            help="What is harmed; max:NAME if more is better. Default: error, worst_accuracy or worst_loss.",
         ),
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each failure, from the scenario's own.")] = 5,

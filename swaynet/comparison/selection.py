@@ -73,7 +73,15 @@ class Selection(Sweep):
         )
         known = [
             name
-            for name in (*names, self.aim.gap, "gap", "test_accuracy", "train_accuracy")
+            for name in (
+                *names,
+                self.aim.gap,
+                "gap",
+                "test_accuracy",
+                "train_accuracy",
+                "test_loss",
+                "train_loss",
+            )
             if name in self.metric_names and self.results[name].count()
         ]
         return (self.objectives() or [Objective.parse([*known, "consensus_error"][0], self.goals)])[0]

@@ -30,8 +30,10 @@ def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> li
     )
     beyond = {"optimum": ["risk", "optimum_gap"], "nash": ["nash_gap"]}.get(chosen.aim.key, [])
     unsought = () if "stable" in (chosen.summary.seeks or ["stable"]) else ("gap",)
-    if chosen.usual_objective().metric.endswith("accuracy") and not chosen.results["gap"].count():
+    score = chosen.usual_objective().metric
+    if score.endswith(("accuracy", "loss")) and not chosen.results["gap"].count():
         unsought = ("gap",)
+        beyond += [] if "train_accuracy" in chosen.metric_names else ["test_loss", "worst_loss", "train_loss"]
     headline = [name for name in (*beyond, *_HEADLINE) if name not in unsought]
     names = [*(asked or [*(usual or headline), *own]), MET, *_TO_GOAL]
     return [name for name in dict.fromkeys(names) if name in chosen.metric_names]

@@ -10,7 +10,7 @@ import numpy as np
 from swaynet.agents.parameters import own_copy
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.rules.needs import Need
-from swaynet.agents.settings import StepSize
+from swaynet.agents.step_size import StepSize
 from swaynet.comparison.statistics import half_width
 from swaynet.diagnosis.rehearsal import MOST_AGENTS, Rehearsal, rehearsals
 from swaynet.network.schedules import Cycle
@@ -66,6 +66,8 @@ class _Forecaster:
     def __init__(self, scenario: Scenario, model: Model) -> None:
         if not is_dsgd_gd(model.agents.rule):
             raise _NoForecast("it follows DSGD-GD's update, and this is another rule")
+        if model.agents.optimizer:
+            raise _NoForecast("it follows steps along the plain gradient, and the optimizer makes others")
         if model.agents.defence or not model.judges_all:
             raise _NoForecast("it needs agents that are all honest and judged, and have no defence")
         if len(model.network.graph.parts()) > 1 and not model.network.graph.directed:
@@ -78,7 +80,7 @@ class _Forecaster:
             raise _NoForecast("a queue grows without end, so the network never settles")
         step = model.agents.step_size
         if not step.is_the_papers:
-            raise _NoForecast("it follows a constant step size or a0 / (a1 + k), and no power or drops")
+            raise _NoForecast("it follows a constant step size or a0 / (a1 + k), and no other course")
         self._curvature = linear.curvature if (linear := model.population.linear_model()) else 1.0
         if (
             step.a1 is None

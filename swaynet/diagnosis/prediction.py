@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.rules.catalogue import is_dsgd_gd
-from swaynet.agents.settings import StepSize
+from swaynet.agents.step_size import StepSize
 from swaynet.diagnosis.assumptions import assumptions
 from swaynet.diagnosis.forecast import forecast
 from swaynet.diagnosis.prediction_answer import Prediction, verdict
@@ -157,12 +157,13 @@ def _contraction(theory: Theory) -> dict[str, Any]:
 
 def _constants(theory: Theory) -> dict[str, Any]:
     constants, agents = theory.constants, theory.model.agents
+    is_the_papers = is_dsgd_gd(agents.rule) and agents.optimizer is None
     return {
         "sigma2": theory.gaussian and bounds.gradient_noise(theory.gaussian, agents.batch),
         "varsigma2": constants and constants.varsigma2,
         "first_step_size": theory.first_step_size,
         "step_size_caps": Record(constants.caps)
-        if constants and is_dsgd_gd(agents.rule) and theory.rho.exact and theory.is_balanced
+        if constants and is_the_papers and theory.rho.exact and theory.is_balanced
         else None,
     }
 

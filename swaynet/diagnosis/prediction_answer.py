@@ -84,6 +84,8 @@ def verdict(facts: Record) -> str:
     opening = "A real run " + ("ends" if trial.share == 1 else f"got {percent(trial.share)} of the way,")
     if (accuracy := trial.metrics.get("test_accuracy")) is not None:
         return f"{opening} with its mean model at a test accuracy of {accuracy:.3f}."
+    if (loss := trial.metrics.get("test_loss")) is not None:
+        return f"{opening} with its mean model at a test loss of {loss:.4g}."
     if trial.theta_mean is None or facts.seeks == "nash":
         return f"{opening} with the figures below."
     aim = (

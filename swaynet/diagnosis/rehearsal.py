@@ -14,8 +14,8 @@ import numpy as np
 
 from swaynet.agents.influence import Influence
 from swaynet.agents.populations.gaussian import Gaussian
-from swaynet.agents.settings import StepSize
 from swaynet.agents.state import DOWN
+from swaynet.agents.step_size import StepSize
 from swaynet.engine.control.session import Session
 from swaynet.network.description import BITS_PER_NUMBER
 from swaynet.network.weights import mixing_matrix

@@ -175,7 +175,9 @@ def _scaled_step(evidence: Evidence, factor: float) -> Change:
         if isinstance(evidence.run.scenario.get("agents.step_size"), dict)
         else "agents.step_size"
     )
-    return {key: rounded(evidence.step_size.a0 * factor)}
+    step = evidence.step_size
+    final = {"agents.step_size.final": rounded(step.final * factor)} if step.final else {}
+    return {key: rounded(step.a0 * factor), **final}
 
 
 def _even_say(evidence: Evidence, in_any_case: bool = False) -> Change:

@@ -36,7 +36,10 @@ def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
     opened = open_run(run)
     if scenario is None:
         return opened
-    model = build(given := load(scenario))
+    given = load(scenario)
+    if opened.summary["format_version"] < 4 and given.get("population.buffers") is None:
+        given = given.set({"population.buffers": opened.scenario.get("population.buffers")})
+    model = build(given)
     stored, found = map(comparable, (storable(stored_scenario(opened.store).to_dict()), model.filled_in))
     is_older = opened.summary["format_version"] < 4 and not model.read_differently
     for key in sorted(key for key in stored | found if stored.get(key) != found.get(key)):

@@ -127,7 +127,7 @@ def _listed(key: str, values: object) -> list[object]:
     listed = list(itertools.islice(values, MAX_SWEEP_RUNS + 1))
     if not listed:
         raise InputError(f"{key}: there are no values. Give at least one.")
-    as_given = last in ("data", "test_data") or key.startswith(SETUP)
+    as_given = last in ("data", "test_data", "labels") or key.startswith(SETUP)
     return listed if as_given else [to_plain(value, last, Path.cwd(), {}) for value in listed]
 
 

@@ -114,7 +114,7 @@ class _TimedRun:
             session.advance(0)  # which may have to compile
             self.is_compiled, model = session.world.keeps_only_arrays, session.model
             kernels = (type(model.agents.rule), type(model.network.schedule), model.has_pipes)
-            kernels += (type(model.agents.defence), bool(model.attacks))
+            kernels += (type(model.agents.optimizer), type(model.agents.defence), bool(model.attacks))
         budget.note_set_up(kernels, time.monotonic() - started)
 
     def make(self, allowed: float) -> Output:

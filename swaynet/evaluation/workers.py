@@ -23,6 +23,7 @@ from swaynet.evaluation.trials import Failure, Output, Trial
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.code_digest import read_code
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.users_lines import in_words
 from swaynet.scenarios.impairments import Change
 
 Keep = Callable[[Trial, Output | Failure], None]
@@ -91,9 +92,9 @@ def _packed(work: Work, modules: set[ModuleType], users_code: Sequence[object]) 
         with contextlib.suppress(TypeError, pickle.PicklingError):  # a helper module may hold anything
             return _by_value(work, modules)
         return _by_value(work, {module for module in modules if module.__name__ in homes})
-    except (TypeError, pickle.PicklingError) as error:
+    except (TypeError, RuntimeError, pickle.PickleError) as error:  # PyTorch raises the second
         raise InputError(
-            f"Your setup, rule or population cannot be sent to a worker ({error}). "
+            f"Your setup, rule or population cannot be sent to a worker ({in_words(error)}). "
             "Create such objects inside the function, or use workers=1."
         ) from None
 

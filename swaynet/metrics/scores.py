@@ -1,4 +1,4 @@
-"""A classifier's loss and accuracy: of the mean decision, and of the agents' own."""
+"""A model's loss and accuracy: of the mean decision, and of the agents' own."""
 
 from collections.abc import Callable
 
@@ -11,7 +11,8 @@ _Measure = Callable[[Snapshot], float | None]
 
 
 def _of_the_mean(name: str, meaning: str, quantity: str, legend: str, headline: bool = False) -> Metric:
-    return Metric(name, meaning, _score(name), quantity, legend, headline, needs="scores")
+    needs = "accuracies" if quantity == ACCURACY else "scores"
+    return Metric(name, meaning, _score(name), quantity, legend, headline, needs)
 
 
 def _score(name: str) -> _Measure:
@@ -31,8 +32,8 @@ def _accuracy(
     )
 
 
-def _loss(name: str, meaning: str, measure: _Measure) -> Metric:
-    return Metric(name, meaning, measure, TEST_LOSS, needs="losses")
+def _loss(name: str, meaning: str, measure: _Measure, legend: str) -> Metric:
+    return Metric(name, meaning, measure, TEST_LOSS, legend, needs="losses")
 
 
 METRICS = (
@@ -41,7 +42,19 @@ METRICS = (
     _of_the_mean("test_accuracy", "Its accuracy on the test rows.", ACCURACY, "test", headline=True),
     _accuracy("worst_accuracy", "The lowest test accuracy of an agent's own model.", np.min, headline=True),
     _accuracy("median_accuracy", "The median of those accuracies.", np.median),
-    _loss("test_loss", "For a `classifier`, the mean model's loss on the test rows.", _score("test_loss")),
-    _loss("worst_loss", "The highest test loss of an agent's own model.", _of_agents("losses", np.max)),
-    _loss("median_loss", "The median of those losses.", _of_agents("losses", np.median)),
+    _loss(
+        "test_loss",
+        "For a `classifier` or a `task`, the mean model's loss on the test rows.",
+        _score("test_loss"),
+        "test loss",
+    ),
+    _loss(
+        "worst_loss",
+        "The highest test loss of an agent's own model.",
+        _of_agents("losses", np.max),
+        "worst agent, test",
+    ),
+    _loss(
+        "median_loss", "The median of those losses.", _of_agents("losses", np.median), "median agent, test"
+    ),
 )

@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.axes import Axes
 
 from swaynet.metrics import is_share, metrics_of
-from swaynet.metrics.base import ACCURACY, DISTANCE, LOSS
+from swaynet.metrics.base import ACCURACY, DISTANCE, LOSS, TEST_LOSS, Metric
 from swaynet.plots.faults import mark_faults
 from swaynet.plots.style import (
     BLUE,
@@ -106,7 +106,7 @@ def plot_side_by_side(runs: Mapping[str, Run], ax: Axes | None = None, *, metric
 
 
 def plot_loss(run: RunLike, ax: Axes | None = None, *, against: str = "steps") -> Axes:
-    """Draws a classifier's training loss, on the data as the mean decision shifts them.
+    """Draws the training loss, on the data as the mean decision shifts them, and a task's test losses.
 
     Args:
         run: a run or its folder.
@@ -120,6 +120,9 @@ def plot_loss(run: RunLike, ax: Axes | None = None, *, against: str = "steps") -
     'training loss'
     """
     opened = _classifier(run)
+    if "task" in opened.summary:
+        ax, against = _scores(opened, ax, against, "loss", [*metrics_of(TEST_LOSS), *metrics_of(LOSS)])
+        return _finish(ax, opened, against, log=bool(0 < 20 * ax.dataLim.y0 < ax.dataLim.y1))
     metrics, ax, against = _begin(opened, ax, against, LOSS)
     ax.plot(metrics[against], positive(metrics["train_loss"]), color=BLUE)
     return _finish(ax, opened, against, log=bool(ax.dataLim.y1 > 20 * ax.dataLim.y0))
@@ -140,9 +143,18 @@ def plot_accuracy(run: RunLike, ax: Axes | None = None, *, against: str = "steps
     'worst agent, test'
     """
     opened = _classifier(run)
-    metrics, ax, against = _begin(opened, ax, against, ACCURACY)
+    if "task" in opened.summary:
+        raise InputError(
+            "A task has no accuracy but one among its own scores. Plot its loss, or that metric."
+        )
+    ax, against = _scores(opened, ax, against, ACCURACY, metrics_of(ACCURACY))
+    return _finish(ax, opened, against, log=False)
+
+
+def _scores(opened: Run, ax: Axes | None, against: str, y: str, drawn: list[Metric]) -> tuple[Axes, str]:
+    metrics, ax, against = _begin(opened, ax, against, y)
     ends = {}  # by colour, where the last row has a sample's value or none
-    for index, metric in enumerate(metrics_of(ACCURACY)):
+    for index, metric in enumerate(drawn):
         if metric.name in metrics.columns and metrics[metric.name].count():
             style: dict[str, Any] = line_style(index) | (
                 {"marker": "+"} if metrics[metric.name].null_count() else {}
@@ -153,7 +165,7 @@ def plot_accuracy(run: RunLike, ax: Axes | None = None, *, against: str = "steps
     if ends:
         places = [metrics[against][-1]] * len(ends)
         ax.scatter(places, list(ends.values()), s=16, color=list(ends), zorder=3, label="in the summary")
-    return _finish(ax, opened, against, log=False)
+    return ax, against
 
 
 def plot_metric(
@@ -205,7 +217,7 @@ def _classifier(run: RunLike) -> Run:
     opened = open_run(run)
     if "train_loss" not in opened.metrics.columns or "train_loss" in opened.summary.own_metrics:
         raise InputError(
-            "Only a classifier, logistic or leaf population has a loss and an accuracy. "
+            "Only a classifier, task, logistic or leaf population has a loss on rows. "
             "Plot convergence, or a metric."
         )
     return opened

@@ -48,6 +48,8 @@ def _usual_kind(results: Run | Sweep) -> str:
     if isinstance(results, Sweep):
         return next(iter(SWEEP_PLOTS))
     summary = results.summary
+    if "task" in summary:
+        return "loss"
     return "accuracy" if summary.gap is None and summary.get("train_accuracy") is not None else "convergence"
 
 

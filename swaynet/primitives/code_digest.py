@@ -10,10 +10,13 @@ import types
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 _PLAIN = (type(None), bool, int, float, complex, str, type(...))
 _BUILDS_NAMES = ("eval", "exec", "globals", "__import__")
+_BYTES_AT_ONCE = 2**22
 _CACHES = ("_abc_impl", "__networkx_cache__")
 
 
@@ -50,7 +53,11 @@ def _is_read_in_full(module: object) -> bool:
 
     An installed module counts by its file.
     """
-    name, file = getattr(module, "__name__", ""), str(getattr(module, "__file__", ""))
+    return is_users_own(getattr(module, "__name__", ""), str(getattr(module, "__file__", "")))
+
+
+def is_users_own(name: str, file: str) -> bool:
+    """Tells whether the module with this name and file is neither installed, Python's nor ours."""
     installed = {"site-packages", "dist-packages"} & set(Path(file).parts)
     in_python = name.split(".")[0] in sys.stdlib_module_names and (
         not file or file.startswith(sys.base_prefix)
@@ -72,6 +79,18 @@ def _file_digest(file: str, changed_at: int) -> str:
     return hashlib.sha256(Path(file).read_bytes()).hexdigest()
 
 
+class _Contents(NamedTuple):
+    """The bytes of a large array as its pickle would hold them, which are read without that copy."""
+
+    array: np.ndarray
+
+    def digest(self) -> bytes:
+        rows, found = self.array.T if np.isfortran(self.array) else self.array, hashlib.sha256()
+        for part in np.array_split(rows, rows.nbytes // _BYTES_AT_ONCE):
+            found.update(part.tobytes())
+        return found.digest()
+
+
 class _Reader:
     def __init__(self) -> None:
         self.reading = CodeDigest()
@@ -82,6 +101,8 @@ class _Reader:
             return hashlib.sha256(ascii(item).encode()).digest()
         if type(item) in (bytes, bytearray):
             return hashlib.sha256(item).digest()
+        if type(item) is _Contents:
+            return item.digest()
         if id(item) not in self._seen:
             self._seen[id(item)] = item, b"within itself"
             parts = [type(item).__name__.encode(), *map(self.digest, self._parts(item))]
@@ -104,6 +125,14 @@ class _Reader:
             return self._of_class(item)
         if isinstance(item, types.ModuleType):
             return _members(item) if self._enters(item) else [_release_of(item)]
+        if (
+            type(item) in (np.ndarray, np.memmap)
+            and item.nbytes > _BYTES_AT_ONCE
+            and not item.dtype.hasobject
+        ):
+            maker, arguments, (version, *_) = item[:0].__reduce__()  # type: ignore[misc]
+            state = version, item.shape, item.dtype, np.isfortran(item), _Contents(item)
+            return type(item), maker, arguments, state, []
         if isinstance(item, property):
             return item.fget, item.fset
         if isinstance(item, functools.cached_property):
@@ -113,7 +142,9 @@ class _Reader:
         if isinstance(item, types.MethodType):
             return item.__func__, item.__self__
         if "torch" in sys.modules and sys.modules["torch"].is_tensor(item):  # its pickle holds an address
-            return item.requires_grad, item.detach().cpu().to_dense().numpy()
+            values = item.detach().cpu().to_dense()
+            lacks_type = str(values.dtype).startswith(("torch.bfloat", "torch.float8"))  # in NumPy
+            return item.requires_grad, (values.float() if lacks_type else values).numpy()
         if "__wrapped__" in getattr(item, "__dict__", ()) and not _is_read_in_full(_home(type(item))):
             return type(item), item.__wrapped__  # a cache or a compiler around a function
         return self._of_instance(item)

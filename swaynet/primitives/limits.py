@@ -22,3 +22,6 @@ MAX_SWEEP_RUNS = 1_000_000
 def refuse_above(limit: float, amount: float, key: str, unit: str, remedy: str) -> None:
     if amount > limit:
         raise InputError(f"{key}: {amount:,.0f} {unit} is above the limit of {limit:,.0f}. {remedy}")
+
+
+MAX_TASK_ROWS = 100_000_000  # dealing them takes a few numbers for each

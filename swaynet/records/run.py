@@ -103,11 +103,11 @@ class Run(Answer):
             step_total, compute_time: the sum of its step sizes, and its mean time for an update.
             gain, mean: its population's gain, and the mean of a gaussian or pricing one.
             gap, accuracy, test_loss: those of its own decision, where the run has them.
-            class_rows: a classifier's count of training rows, by class.
+            class_rows, rows: its count of training rows: by class for a classifier, and in all for a task.
             liar, judged, starved: as in the summary.
             node: with an underlay, the row of `run.nodes` at which it stands.
-            own_NAME: with `record.agent_scores`, your score NAME at its own decision. The metrics then have
-                `lowest_NAME`, `median_NAME` and `highest_NAME`.
+            own_NAME: for a task, or with `record.agent_scores`, your score NAME at its own decision. The
+                metrics then have `lowest_NAME`, `median_NAME` and `highest_NAME`.
         """
         return self._table("agents")
 
@@ -261,15 +261,15 @@ class Run(Answer):
         return rows.explode().to_numpy().reshape(len(rows), -1)
 
     def model(self, agent: int | str | None = None, *, module: object = None) -> TrainedModel:
-        """Returns a trained classifier.
+        """Returns the model that a classifier or a task has trained.
 
         Args:
             agent: the index or name of the agent whose own model it is. By default the mean model.
             module: a PyTorch module of the kind that was trained. A folder holds no code, so a run from
                 there needs it to predict.
         """
-        if (described := self.summary.get("classifier")) is None:
-            raise InputError('model: this run has no population of the kind "classifier". Use summary.theta.')
+        if (described := self.summary.get("classifier") or self.summary.get("task")) is None:
+            raise InputError('model: this run\'s population is no "classifier" or "task". Use summary.theta.')
         vectors = {column.name: column[0].to_numpy() for column in read_table(self.store, "model.parquet")}
         if agent is not None:
             vectors |= self._own_vectors(agent, vectors["theta"].dtype, "buffers" in vectors)

@@ -77,6 +77,8 @@ class Summary(Record):
         classifier: its `classes`; the names and shapes of its `parameters` and `buffers`; whether it
             `is_module`; a row's `row_shape` and `input_type`; and a table's `columns` with their categories.
             If some have no name, `places` has the table's width and then each one's index.
+            With a module, `constants` has a digest of each frozen parameter and constant buffer.
+        task: its `parameters`, `buffers` and `constants`, as for a classifier.
         scripted, processed: whether a script or a branch, or a structlog processor, took part.
         script_is_recorded, branches: true if only recorded changes were made; those that `resume` made.
         script_known_until: if the script had not ended, the time up to which its changes are known.

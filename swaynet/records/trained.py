@@ -1,6 +1,6 @@
-"""A trained classifier, as a run stores it and as `Run.model` gives it back."""
+"""A trained model, as a run stores it and as `Run.model` gives it back."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,14 +12,19 @@ from swaynet.agents.populations.rows import Preparation
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Floats
 from swaynet.scenarios.files.sheet import normalised
-from swaynet.scenarios.populations.classifier import torch_predictor
+from swaynet.scenarios.populations.modules import torch_module
+
+if TYPE_CHECKING:
+    from swaynet.agents.populations.torch_module import TorchModule
 
 
 class TrainedModel:
-    """A trained classifier, from `Run.model`. It takes rows as the run got them, and scales them itself.
+    """A trained classifier or task, from `Run.model`.
+
+    A classifier takes rows as the run got them, and scales them itself. Of a task, call the `module`.
 
     Attributes:
-        classes: the labels, in the order of the logits.
+        classes: a classifier's labels, in the order of the logits.
         parameters, buffers: arrays by name.
 
     >>> import numpy as np, swaynet as sw
@@ -32,25 +37,32 @@ class TrainedModel:
 
     def __init__(self, described: dict[str, Any], vectors: dict[str, Floats], module: object) -> None:
         theta, buffers = vectors["theta"].copy(), vectors.get("buffers", np.zeros(0)).copy()
-        self.classes: list[str | float] = described["classes"]
+        self.classes: list[str | float] = described.get("classes", [])
         self.parameters, self.buffers = (
             dict(zip(described[name], Packing(described[name]).views(vector), strict=True))
             for name, vector in (("parameters", theta), ("buffers", buffers))
         )
         self._described, self._theta, self._buffers, self._module = described, theta, buffers, module
-        self._prepare = Preparation(described["input_type"], vectors["factor"], vectors.get("centre"))
+        self._vectors, self._is_module = vectors, described.get("is_module", True)
 
     @property
     def module(self) -> Any:
         """A copy of your PyTorch module with these parameters, in evaluation mode. It takes scaled rows."""
-        if not self._described["is_module"]:
+        if not self._is_module:
             raise InputError("module: this run had no population.module. Use predict, or parameters.")
-        return self._predictor().trained(self._theta, self._buffers)  # type: ignore[attr-defined]
+        return self._checked_module().trained(self._theta, self._buffers)
 
     def logits(self, rows: ArrayLike) -> np.ndarray:
         """Returns a number for each of the `rows` and each class. They may be an array or a data frame."""
+        if not self.classes:
+            raise InputError(
+                "model: only a classifier has logits and classes. For a task, call model.module."
+            )
         predictor, flat = self._predictor(), self._flat(rows)
-        return in_parts(lambda part: predictor.logits(self._theta, self._buffers, self._prepare(part)), flat)
+        prepare = Preparation(
+            self._described["input_type"], self._vectors["factor"], self._vectors.get("centre")
+        )
+        return in_parts(lambda part: predictor.logits(self._theta, self._buffers, prepare(part)), flat)
 
     def probabilities(self, rows: ArrayLike) -> np.ndarray:
         """Returns the probability of each class for each of the `rows`: the softmax of their logits."""
@@ -61,24 +73,38 @@ class TrainedModel:
         return np.array(self.classes)[self.logits(rows).argmax(axis=1)]
 
     def __repr__(self) -> str:
-        return f"<TrainedModel: {len(self._theta):,} parameters, {len(self.classes):,} classes>"
+        classes = f", {len(self.classes):,} classes" if self.classes else ""
+        return f"<TrainedModel: {len(self._theta):,} parameters{classes}>"
 
     def _predictor(self) -> Predictor:
-        shapes = {name: array.shape for name, array in self.parameters.items()}
-        if not self._described["is_module"]:
-            weights = list(shapes.values())[::2]
+        if not self._is_module:
+            weights = [array.shape for array in self.parameters.values()][::2]
             return Layers([weights[0][1], *(outputs for outputs, _ in weights)])
+        module = self._checked_module()
+        from swaynet.agents.populations.module_predictor import ModulePredictor
+
+        return ModulePredictor(module, self._described["row_shape"])
+
+    def _checked_module(self) -> "TorchModule":
         if self._module is None:
             raise InputError("module: a stored run holds no code. Give yours, as in run.model(module=Net()).")
-        predictor = torch_predictor(self._module, self._described["row_shape"], self._theta.dtype, "module")
-        if list(predictor.parameters.shapes.items()) != list(shapes.items()) or predictor.buffers.size != len(
-            self._buffers
-        ):
-            trained = first_few(f"{name} {shape}" for name, shape in shapes.items())
+        module = torch_module(self._module, self._theta.dtype, "module")
+        module.hold_buffers(self.buffers)
+        for packing, arrays in ((module.parameters, self.parameters), (module.buffers, self.buffers)):
+            shapes = [(name, array.shape) for name, array in arrays.items()]
+            if list(packing.shapes.items()) != shapes:
+                trained = first_few(f"{name} {shape}" for name, shape in shapes)
+                raise InputError(
+                    f"module: it is not of the kind that was trained, which had {trained}. Give that."
+                )
+        found = module.constants()
+        stored = self._described.get("constants", found)  # before format 4 they were not noted
+        if differing := [name for name in stored | found if stored.get(name) != found.get(name)]:
             raise InputError(
-                f"module: it is not of the kind that was trained, which had {trained}. Give that."
+                f"module: {first_few(differing, 3)} had other values in the run, which holds only what is "
+                "trained. Give the module with the frozen parameters and constant buffers that it had."
             )
-        return predictor
+        return module
 
     def _flat(self, rows: Any) -> np.ndarray:
         shape, columns = tuple(self._described["row_shape"]), self._described["columns"]

@@ -22,12 +22,12 @@ _ENDINGS = {
 def verdict(summary: Summary, in_full: bool = False) -> list[str]:
     """Returns the lines. They have the risk only `in_full`, or if the rule seeks the optimum."""
     risk = _risk(summary) if in_full or aim_in(summary).key == "optimum" else ()
-    classifier = summary.get("classifier")
+    trained = summary.get("classifier") or summary.get("task")
     lines = [_ending(summary), *_whom_it_judges(summary), *_who_is_down(summary)]
-    lines += [_mean_model(summary, classifier)] if classifier else [_landing(summary), *risk]
+    lines += [_mean_model(summary, trained)] if trained else [_landing(summary), *risk]
     if len(summary.agents) > 1 and aim_in(summary).key != "nash":
         lines.append(_agreement(summary))
-    if summary.get("train_loss") is not None and not classifier:
+    if summary.get("train_loss") is not None and not trained:
         test = "" if summary["test_accuracy"] is None else f", test accuracy {summary['test_accuracy']:.3f}"
         lines.append(
             f"On the shifted data: loss {number(summary['train_loss'])}, "
@@ -71,15 +71,17 @@ def _who_is_down(summary: Summary) -> Iterator[str]:
         yield f"Down at the end: {agents}. The mean and the scores are taken over {whose}."
 
 
-def _mean_model(summary: Summary, classifier: dict[str, Any]) -> str:
-    size = counted(sum(map(math.prod, classifier["parameters"].values())), "parameter")
+def _mean_model(summary: Summary, trained: dict[str, Any]) -> str:
+    size = counted(sum(map(math.prod, trained["parameters"].values())), "parameter")
     scores = []
     for key, rows in (("test", "a test"), ("train", "a training")):
-        accuracy, loss = summary[f"{key}_accuracy"], summary[f"{key}_loss"]
-        if accuracy is not None:
+        loss = summary[f"{key}_loss"]
+        if "task" in summary:
+            scores += [] if loss is None else [f"{rows} loss of {number(loss)}"]
+        elif (accuracy := summary[f"{key}_accuracy"]) is not None:
             in_words = "not finite" if loss is None else number(loss, 3)
             scores.append(f"{rows} accuracy of {accuracy:.3f} (loss {in_words})")
-    return f"The mean model, of {size}, has {' and '.join(scores)}."
+    return f"The mean model, of {size}, has {' and '.join(scores) or 'no finite loss'}."
 
 
 def _landing(summary: Summary) -> str:
@@ -135,6 +137,11 @@ def _each_agent(summary: Summary) -> Iterator[str]:
             f"median agent's {median:.3f}."
         )
         flatters = "" if warning else flatters  # it is said once
+    if "task" in summary and summary["worst_loss"] is not None and len(summary.agents) > 1:
+        yield (
+            f"With its own decision, the worst agent's test loss is {number(summary['worst_loss'])}, and the "
+            f"median agent's {number(summary['median_loss'])}."
+        )
     aim = aim_in(summary)
     worst_gap, gap = summary.get(aim.worst or ""), summary.get(aim.gap)
     if worst_gap is None or gap is None or summary.status == "diverged" or len(summary.agents) == 1:

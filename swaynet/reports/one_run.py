@@ -101,7 +101,8 @@ def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
         yield from picture_of(plots.plot_risk, run, "The risk of each decision, and where the run ends.")
     if any(trace is not None for trace in traces.without.values()):
         yield from picture_of(draw_recovery, traces, "The run, and the same run without each fault.")
-    caption = "The mean decision's loss on the shifted training rows."
+    tested = ", and the test losses" if "task" in run.summary else ""
+    caption = f"The mean decision's loss on the shifted training rows{tested}."
     yield from picture_of(plots.plot_loss, run, caption, against=against)
     caption = "Accuracy on the shifted rows: of the mean decision, and of the agents' own."
     yield from picture_of(plots.plot_accuracy, run, caption, against=against)

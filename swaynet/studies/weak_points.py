@@ -87,7 +87,7 @@ def weakest(
         up_to: also find the worst set of at most this many.
         at, until: the times at which the failure begins and ends. By default it lasts the whole run.
         metric: the harm is how much worse this is at the end. "max:NAME" says that more is better.
-            By default it is the error, or a classifier's worst accuracy.
+            By default it is the error, a classifier's worst accuracy, or a task's worst loss.
         budget: the most runs to spend. It must allow for each single edge or agent. If it does not allow
             for every set, they are searched.
         workers, cluster, force, progress: as for `sweep`.
@@ -116,7 +116,7 @@ def weakest(
         shared_until=0 if lie else at,
     )
     model, notes = evaluator.check({}), notes + evaluator.notes
-    usual = "worst_accuracy" if model.population.why_no_points() else "error"
+    usual = model.population.usual_harm()
     graph, objective = model.network.graph, Objective.parse(usual if metric is None else metric)
     if not (of_edges or lie or model.agents.sync or model.until is not None):
         notes.append("With an agent down, the others make up its steps. To compare at one time, set until.")

@@ -131,7 +131,12 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
             pl.col("values_used", "down").fill_null(0),
             *(
                 opened.agents[name]
-                for name in ("gap", "accuracy", "liar", "starved")
+                for name in (
+                    "gap",
+                    "accuracy" if "accuracy" in opened.agents.columns else "test_loss",
+                    "liar",
+                    "starved",
+                )
                 if name in opened.agents.columns
             ),
             awaited=waits.awaited if opened.logs_waits else None,

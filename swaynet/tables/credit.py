@@ -17,6 +17,7 @@ from swaynet.primitives.jit import entry, kernel
 from swaynet.primitives.structs import Floats, Ints, Struct
 from swaynet.records.run import Run
 from swaynet.scenarios.building.agents import build_rule
+from swaynet.scenarios.building.optimizer import is_plain_sgd
 from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.tables.reading import has_full_log, mixes_plainly
 
@@ -59,6 +60,8 @@ def credit_of(run: Run, graph: Graph) -> Credit | None:
     """Returns say and pace, for a run of DSGD-GD that mixes plainly and logged every update."""
     agents = run.scenario.settings.agents
     if isinstance(agents.algorithm, CustomRule) or not (is_dsgd_gd(build_rule(agents)) and has_full_log(run)):
+        return None
+    if not is_plain_sgd(agents.optimizer):
         return None
     if run.summary.processed:
         logged = sum(int((part["event"] == "update").sum()) for part in run.event_parts(["event"]))

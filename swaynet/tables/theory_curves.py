@@ -8,7 +8,7 @@ import polars as pl
 
 from swaynet.agents.rules.catalogue import is_dsgd_gd
 from swaynet.agents.rules.needs import Need
-from swaynet.agents.settings import StepSize
+from swaynet.agents.step_size import StepSize
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.ticks import to_time
 from swaynet.primitives.wording import number
@@ -59,6 +59,9 @@ class Theory:
         found = {
             "rule: the theorems and the exact moments are DSGD-GD's, and this rule is outside them": (
                 not is_dsgd_gd(model.agents.rule)
+            ),
+            "optimizer: the theorems and the exact moments are about steps along the plain gradient": (
+                model.agents.optimizer is not None
             ),
             "judged: the theorems are about all agents, and only some are judged": not model.judges_all,
             "memory: the populations also react to past decisions, which A3 rules out": model.influence.memory

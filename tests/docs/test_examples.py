@@ -48,6 +48,14 @@ def delay_dropout_study(names, lines):
 
 
 @claim
+def language_model(names, lines):
+    counts = names["train"].bincount() / len(names["train"])
+    by_frequency = -(counts * counts.log()).nansum()  # the loss of a guess that ignores what came before
+    assert lines[1][0] == sum(one.numel() for one in names["task"]["module"].parameters())
+    assert lines[1][1] < by_frequency - 0.4
+
+
+@claim
 def least_squares(names, lines):
     summary = names["summary"]
     assert summary.engine == "compiled" and summary.squared_error == pytest.approx(0.09, rel=0.1)

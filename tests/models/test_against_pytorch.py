@@ -174,13 +174,13 @@ def test_layers_and_a_module_draw_the_same_rows():
     assert module(ROWS).detach().numpy() == pytest.approx(layers.model(2).logits(ROWS))
 
 
-def test_buffers_are_each_agents_own_and_frozen_parameters_stay():
+def test_local_buffers_are_each_agents_own_and_frozen_parameters_stay():
     torch.manual_seed(0)
     module = nn.Sequential(
         nn.BatchNorm1d(5, momentum=0.25), nn.Linear(5, 4).requires_grad_(False), nn.Linear(4, 3)
     )
     before = copy.deepcopy(module.state_dict())
-    run = sw.run(one_row_each(module, "module", {"steps": 4}), "run")
+    run = sw.run(one_row_each(module, "module", {"steps": 4, "population.buffers": "local"}), "run")
     seen = (1 - 0.75**4) * ROWS.numpy()
     for agent in range(COUNT):
         assert run.model(agent).buffers["0.running_mean"] == pytest.approx(seen[agent])

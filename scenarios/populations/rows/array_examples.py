@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.agents.populations.drawn_rows import DrawnFeatures
 from swaynet.primitives.errors import InputError, first_few
-from swaynet.scenarios.files.arrays import FEATURES, LABELS, OWNERS, Arrays, is_unkept, read_arrays
+from swaynet.scenarios.files.arrays import FEATURES, LABELS, OWNERS, Arrays, read_arrays
 from swaynet.scenarios.files.inputs import Inputs
+from swaynet.scenarios.files.python_arrays import is_unkept
 from swaynet.scenarios.populations.rows.examples import Examples
 from swaynet.scenarios.populations.rows.keys import ByColumn, FromFiles
 
@@ -55,7 +57,7 @@ def read_array_examples(section: FromFiles, inputs: Inputs) -> Examples | None:
             "See that both have one scale."
         )
     classes, labels = np.unique(np.concatenate([labels for _, labels in parts]), return_inverse=True)
-    rows = np.concatenate([rows.reshape(len(rows), -1) for rows, _ in parts])
+    rows = _flat([rows for rows, _ in parts])
     strategic = np.arange(rows.shape[1]) if section.strategic is None else section.strategic
     if section.strategic is not None and not set(section.strategic) <= set(range(rows.shape[1])):
         raise InputError(
@@ -77,6 +79,15 @@ def read_array_examples(section: FromFiles, inputs: Inputs) -> Examples | None:
     )
 
 
+def _flat(parts: list[Any]) -> Any:
+    """Returns the features of all parts as flat rows, which stay unread if any of them are."""
+    if all(isinstance(part, np.ndarray) for part in parts):
+        return np.concatenate([part.reshape(len(part), -1) for part in parts])
+    datasets = [[part[:, None]] if isinstance(part, np.ndarray) else part.datasets for part in parts]
+    row = np.zeros(parts[0].shape[1:], parts[0].dtype).ravel()
+    return DrawnFeatures([one for some in datasets for one in some], "population.data", row)
+
+
 def _load(section: FromFiles, key: str, inputs: Inputs) -> Arrays:
     path = getattr(section, key)
     try:
@@ -86,7 +97,7 @@ def _load(section: FromFiles, key: str, inputs: Inputs) -> Arrays:
             raise
         if is_unkept(path):
             raise InputError(
-                f"population.{key}: these rows came from Python, and were too many for the run's folder. "
+                f"population.{key}: these rows came from Python, and the run's folder does not hold them. "
                 "From Python, set population.data again, or hand the stored run its scenario=."
             ) from None
         if path.startswith(_FASHION):
@@ -100,7 +111,7 @@ def _load(section: FromFiles, key: str, inputs: Inputs) -> Arrays:
 
 def _pair(
     section: FromFiles, arrays: Arrays, key: str, names: dict[str, Any], inputs: Inputs
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[Any, np.ndarray]:
     """Returns a file's features, with its own labels or those of the file at `key`."""
     features, own = _named(arrays, names[FEATURES], FEATURES), _called(arrays, names[LABELS])
     if getattr(section, key) is None and len(arrays.named) == 1 and not own:
@@ -111,6 +122,8 @@ def _pair(
         raise InputError(f"population.{key}: {arrays.file.name} has labels of its own. Remove this key.")
     source = arrays if getattr(section, key) is None else _load(section, key, inputs)
     labels = _labels(source, _named(source, names[LABELS], LABELS))
+    if (datasets := inputs.used[arrays.file.path].datasets) is not None:
+        return DrawnFeatures(datasets, "population.data", features[0]), labels
     if len(labels) != len(features):
         raise InputError(
             f"population.{key}: {source.file.name} has {len(labels):,} labels, but {arrays.file.name} has "

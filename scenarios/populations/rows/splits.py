@@ -1,6 +1,6 @@
 """Splits examples into training and test rows, and deals the training rows to agents."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -9,7 +9,15 @@ from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.scenarios.files.accounting import match_names
 from swaynet.scenarios.populations.rows.examples import Examples
-from swaynet.scenarios.populations.rows.keys import Dirichlet, FewClasses, FromFile
+from swaynet.scenarios.populations.rows.keys import Dirichlet, FewClasses
+
+
+class Dealing(Protocol):
+    """The keys that say how rows are split and dealt."""
+
+    partition: Any
+    split_seed: int | None
+    test_fraction: float
 
 
 class Split(NamedTuple):
@@ -27,7 +35,7 @@ class Split(NamedTuple):
 
 
 def split_examples(
-    section: FromFile, examples: Examples, names: list[str], seed: int, notes: list[str], by_class: bool
+    section: Dealing, examples: Examples, names: list[str], seed: int, notes: list[str], by_class: bool
 ) -> Split:
     """Deals the rows to the agents with these `names`. `by_class` holds out a share of each class."""
     rng = generator(seed if section.split_seed is None else section.split_seed, SPLIT)
@@ -68,7 +76,7 @@ def dealt(train: Ints, test: Ints, owners: Ints | None, names: list[str]) -> Spl
 
 
 def _held_out(
-    section: FromFile, examples: Examples, rng: np.random.Generator, by_class: bool
+    section: Dealing, examples: Examples, rng: np.random.Generator, by_class: bool
 ) -> tuple[Ints, Ints]:
     """Returns the training rows, shuffled, and the test rows."""
     count = len(examples.labels) - (examples.test_rows or 0)
@@ -89,7 +97,7 @@ def _places_by_class(labels: np.ndarray) -> list[Ints]:
     return np.split(order, np.flatnonzero(np.diff(labels[order])) + 1)
 
 
-def _given_owners(section: FromFile, owners: Ints, count: int) -> Ints:
+def _given_owners(section: Dealing, owners: Ints, count: int) -> Ints:
     if owners.max() + 1 != count:
         raise InputError(
             f"population.data: it has rows for {owners.max() + 1:,} agents, but there are {count:,}. "

@@ -36,6 +36,8 @@ class Criterion:
             raise InputError("`metric`: a goal names its own metric. Give `goal` or `metric`, not both.")
         asked = [metric] if metric is not None else list(dict.fromkeys(one.metric for one in self.goals))
         asked = asked or ([] if aim.worst else [aim.error])  # agents that compete have no common target
+        if not asked and "task" in run.summary:
+            asked = ["worst_loss", "test_loss"] if has_test_loss(run) else ["train_loss"]
         self.by_distance = not asked and (
             outcome.target is not None or self._own.get("test_accuracy") is None
         )
@@ -101,6 +103,10 @@ class Criterion:
             max(self.reading(objective, one) - self.reading(objective, goal.bound), 0) for one in values
         )
         return lacking * max(_OWN / own, 1) if own else lacking
+
+
+def has_test_loss(run: Run) -> bool:
+    return bool(run.metrics["test_loss"].count())
 
 
 def _is_distance(name: str) -> bool:

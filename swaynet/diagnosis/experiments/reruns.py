@@ -173,6 +173,9 @@ def _rescaled(settings: Settings, share: float) -> Change:
     step = settings.agents.step_size
     if isinstance(step, float):
         return change | {"agents.step_size": min(step / share, max(step, _LARGEST_RESCALED_STEP))}
+    change |= {
+        f"agents.step_size.{key}": at * share for key in ("warmup", "cosine") if (at := getattr(step, key))
+    }
     if step.a1 is None or step.drops or step.power:
         return change | {"agents.step_size.drops": step.drops and [drop * share for drop in step.drops]}
     a1 = max(step.a1 * share, min(step.a1, step.a0 / _LARGEST_RESCALED_STEP))

@@ -12,6 +12,7 @@ from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import number, rounded
 from swaynet.records.changes import changes_in
 from swaynet.records.run import Run
+from swaynet.scenarios.building.optimizer import is_plain_sgd
 from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.impairments import NOBODY, Change, Impairment, Trait
 from swaynet.scenarios.lookup import initial_vectors
@@ -33,6 +34,7 @@ def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> 
         *_compute_time(run, graph),
         *_timeout(run, accepts),
         *_defence(run),
+        *_optimizer(run),
         *_script(run, graph),
         *_population(run, graph, accepts),
         *_initial(run, graph),
@@ -79,6 +81,12 @@ def _defence(run: Run) -> Iterator[Impairment]:
     """Yields the defence only where nobody lies, since doing without it is otherwise no remedy."""
     if run.scenario.settings.agents.defence and not len(liars_of(run)):
         yield Impairment("agents.defence", "the defence", {"agents.defence": None}, is_setting=True)
+
+
+def _optimizer(run: Run) -> Iterator[Impairment]:
+    if not is_plain_sgd(run.scenario.settings.agents.optimizer):
+        key = "agents.optimizer"
+        yield Impairment(key, "the optimizer", {key: None}, absence="with plain SGD", is_setting=True)
 
 
 def _population(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> Iterator[Impairment]:

@@ -167,6 +167,7 @@ def _fastest_mode(evidence: Evidence, gamma: float) -> float:
     if (
         model is None
         or model.agents.defence
+        or model.agents.optimizer
         or not model.population.linear_model()
         or model.count > _MOST_AGENTS
     ):

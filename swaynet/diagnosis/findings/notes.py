@@ -15,6 +15,7 @@ from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, moment, number, percent, rounded
 from swaynet.records.summary import ENDED_BY_ITSELF, INCOMPLETE
+from swaynet.scenarios.building.optimizer import is_plain_sgd
 from swaynet.tables.reading import HOW_TO_LOG, faults_of, has_full_log, mixes_plainly
 
 _MOST_SPELLS = 2
@@ -72,6 +73,10 @@ def notes(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
                 f"Say, pace and the predicted point are DSGD-GD's, so the rule {evidence.rule_name} has none."
             )
             yield Finding("other-rule", text, is_note=True)
+        return
+    if not is_plain_sgd(evidence.settings.agents.optimizer):
+        text = "Say, pace and the predicted point are unknown with an optimizer."
+        yield Finding("no-prediction", text, is_note=True)
         return
     if not mixes_plainly(evidence.run):
         text = "Say, pace and the predicted point are unknown with lies or a defence."

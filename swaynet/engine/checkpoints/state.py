@@ -83,6 +83,7 @@ def _places(session: Session) -> dict[str, tuple[Any, str]]:
     world, codes = session.world, session.world.codes
     seen = {_identity(array) for array in _arrays_in(session.model, _DEEPEST)}
     roots = {"world": world, "churn": session.faults.churn, "rule": world.rule_state.table}
+    roots |= {"optimizer": world.optimizer.table} if world.optimizer else {}
     places = {path: place for name, root in roots.items() for path, place in _fields(root, name, seen)}
     for name, code in codes.items():  # a user's object is part of the model, but may write to its arrays
         places |= _fields(code.users_struct, f"{name}.self", set())

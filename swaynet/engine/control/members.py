@@ -65,9 +65,7 @@ class Members:
             self._hold_down(agents.tolist(), change, lasts)
         joined = self._reweigh(self._follow())
         if change < 0:
-            starts = {agent: self._neighbours_mean(agent) for agent in switched if start == "neighbours"}
-            for agent, theta in starts.items():
-                self.set_theta(agent, theta)
+            self._start_from_neighbours(switched if start == "neighbours" else [])
             self._hold_down(agents.tolist(), change, lasts)
         self._admit(joined)  # last, since in `sync` those that come back have skipped rounds
         self._model.judge_anew()
@@ -80,13 +78,23 @@ class Members:
         self._world.agents.theta[agent] = theta
         self._world.deployment.replace(agent, is_withdrawn=bool(self._agent_holds[agent]))
 
-    def _neighbours_mean(self, agent: int) -> Floats:
+    def _start_from_neighbours(self, agents: list[int]) -> None:
+        theta, mixing = self._world.agents.theta, self._world.buffer_mixing
+        sources = {agent: self._running_senders(agent) for agent in agents}
+        starts = {agent: theta[senders].mean(axis=0) for agent, senders in sources.items()}
+        for agent, senders in sources.items():
+            self.set_theta(agent, starts[agent])
+            if mixing:
+                mixing.take_mean(agent, senders)
+
+    def _running_senders(self, agent: int) -> Ints:
+        """Returns the agent itself if it has none."""
         agents, graph = self._world.agents, self._graph
         arcs = graph.arc_of_inbox[graph.first_inbox[agent] : graph.first_inbox[agent + 1]]
         senders = graph.sender[arcs[self._world.links.is_absent[arcs] == 0]]
         senders = senders[~has_run_away(agents.theta[senders])]
         was_up = (agents.phase[senders] == DOWN) == (agents.switched_at[senders] == self._world.now)
-        return agents.theta[senders[was_up]].mean(axis=0) if was_up.any() else agents.theta[agent].copy()
+        return senders[was_up] if was_up.any() else np.array([agent])
 
     def _follow(self) -> Ints:
         """Ends the lines and waits of arcs that have gone, and returns those that have come."""

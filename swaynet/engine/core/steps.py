@@ -63,6 +63,8 @@ def send(world: World, agent: int) -> int:
     """Sends the agent's version and starts it computing. Returns how many parcels the links then hold."""
     if _address_outbox(world, agent):
         world.compose(agent)
+        if world.enclose_buffers:
+            world.enclose_buffers(agent)
     return _carry_outbox(world, agent)
 
 
@@ -221,7 +223,11 @@ def update(world: World, agent: int) -> None:
     if world.alert_defence:
         world.alert_defence(agent)
     world.sample(agent)
+    if world.direct:
+        world.direct(agent)
     world.decide(agent)
+    if world.mix_buffers:
+        world.mix_buffers(agent)
     world.agents.step_total[agent] += world.workspace.step_size
     world.updates += 1
     if world.log.logs_traffic:

@@ -5,10 +5,12 @@ from typing import Self
 import numpy as np
 
 from swaynet.agents.batch_sampler import BatchSampler
+from swaynet.agents.buffer_mixing import BufferMixing, enclose, mix
 from swaynet.agents.forging import Lies
 from swaynet.agents.guarding import DefenceState
 from swaynet.agents.influence import Deployment
 from swaynet.agents.mailboxes import Mailboxes
+from swaynet.agents.optimizing import OptimizerState
 from swaynet.agents.oracle import Oracle
 from swaynet.agents.population_state import PopulationState
 from swaynet.agents.rule_state import RuleState
@@ -16,14 +18,14 @@ from swaynet.agents.rules.base import deploys_each_theta, shares_contents, usual
 from swaynet.agents.sampler import Sampler
 from swaynet.agents.state import Agents, has_finished
 from swaynet.agents.user_code import UserCode
-from swaynet.agents.workspace import ATTACK, DEFENCE, NOBODY, POPULATION, UPDATING_RULE, Workspace
+from swaynet.agents.workspace import ATTACK, DEFENCE, NOBODY, OPTIMIZER, POPULATION, UPDATING_RULE, Workspace
 from swaynet.network.description import Network
 from swaynet.network.links import Links
 from swaynet.network.messages import BYTES_PER_ENVELOPE, Messages, lacks_contents
 from swaynet.primitives.draws import seed_key
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import LARGE_VECTOR, MAX_BYTES_UNDER_WAY
-from swaynet.primitives.structs import Counter, Hook, InPython, Ints, Struct, grown
+from swaynet.primitives.structs import BoundKernel, Counter, Hook, InPython, Ints, Struct, grown
 from swaynet.primitives.ticks import LAST_TICK, NEVER
 from swaynet.records.buffer import EventBuffer
 from swaynet.scenarios.faults import Setting
@@ -61,15 +63,21 @@ class World(Struct):
     population_state: InPython[PopulationState]
     lies: InPython[Lies | None]
     defence: InPython[DefenceState | None]
+    buffer_mixing: InPython[BufferMixing | None]
+    optimizer: InPython[OptimizerState | None]
 
     # The rule's and the population's methods.
     compose: Hook
     decide: Hook
     sample: Hook
-    # These are None without lies, or without a defence.
+    # These are None without lies, a defence or an optimizer.
     mark_lies: Hook
     forge_lies: Hook
     alert_defence: Hook
+    direct: Hook
+    # And these without buffers that travel.
+    enclose_buffers: Hook
+    mix_buffers: Hook
 
     @classmethod
     def of(cls, model: Model, threads: int | None = None) -> Self:
@@ -113,17 +121,20 @@ class World(Struct):
         return world
 
     def _connect_code(self, model: Model, threads: int | None) -> None:
-        """Sets the hooks for the rule, the population, the attacks and the defence."""
+        """Sets the hooks for the rule, the population, the optimizer, the attacks and the defence."""
         settings, agents, seed, oracle = model.agents, self.agents, model.seed, Oracle.of(self.workspace)
-        self.lies = self.defence = None
+        self.lies = self.defence = self.optimizer = self.buffer_mixing = None
+        if settings.optimizer:
+            self.optimizer = OptimizerState(settings.optimizer, agents.theta, oracle, seed)
+            if settings.rule.uses_gradient:
+                self.direct = self.optimizer.for_the_batch()
         if settings.defence:
             self.defence = DefenceState(settings, agents.theta, self.workspace, seed)
             self.alert_defence = self.defence.begin_update
         if model.attacks:
             self.messages.allow_lies()
-        rule = self.rule_state = RuleState(
-            settings.rule, agents, self.deployment, self.mailboxes, self.links, oracle, seed, self.defence
-        )
+        held = agents, self.deployment, self.mailboxes, self.links
+        rule = self.rule_state = RuleState(settings.rule, *held, oracle, seed, self.defence, self.optimizer)
         if model.attacks:
             self.lies = Lies(model.attacks, model.liars, rule.table, seed)
             self.mark_lies, self.forge_lies = self.lies.mark, self.lies.forge
@@ -133,6 +144,12 @@ class World(Struct):
             BatchSampler(*parts, evaluator, model.influence, threads) if evaluator else Sampler(*parts, rule)
         )
         self.compose, self.decide, self.sample = rule.compose, rule.decide, self.population_state.sample
+        if len((described := model.population.agent_buffers()).travelling):
+            buffers = self.population_state.buffers
+            mixing = self.buffer_mixing = BufferMixing.of(
+                self.workspace, described, buffers, settings.precision
+            )
+            self.enclose_buffers, self.mix_buffers = BoundKernel(enclose, mixing), BoundKernel(mix, mixing)
 
     def attributed(self, error: Exception) -> Exception:
         """Returns what to raise for a kernel's error: a `UserCodeError`, if a user's method raised it."""
@@ -144,14 +161,17 @@ class World(Struct):
             code = self.lies.current_attack
         elif caller == DEFENCE and self.defence:
             code = self.defence
+        elif caller == OPTIMIZER and self.optimizer:
+            code = self.optimizer
         return code.failure(agent, int(self.agents.version[agent]) + (caller >= UPDATING_RULE), error)
 
     @property
     def codes(self) -> dict[str, UserCode]:
-        """The rule, the population, the attacks and the defence, by name."""
+        """The rule, the population, the optimizer, the attacks and the defence, by name."""
         codes: dict[str, UserCode] = {"rule": self.rule_state, "population": self.population_state}
         codes |= {f"attack {number}": code for number, code in self.lies.attacks.items()} if self.lies else {}
-        return codes | ({"defence": self.defence} if self.defence else {})
+        further = {"defence": self.defence, "optimizer": self.optimizer}
+        return codes | {name: code for name, code in further.items() if code}
 
     @property
     def keeps_only_arrays(self) -> bool:
@@ -211,7 +231,12 @@ class World(Struct):
         if lacks_contents(messages):
             self._refuse_too_many_messages()
             messages.add_contents(messages.content_count // 2)
-            self.rule_state.make_room()
+            self._follow_contents()
+
+    def _follow_contents(self) -> None:
+        self.rule_state.make_room()
+        if self.buffer_mixing:
+            self.buffer_mixing.make_room()
 
     def _refuse_too_many_messages(self) -> None:
         """Counts what the store has beyond three messages for each arc, or three sendings for each agent."""
@@ -236,7 +261,7 @@ class World(Struct):
     def follow_messages(self) -> None:
         """Makes room in all that has an entry for each message in the store."""
         size = len(self.messages.arc)
-        self.rule_state.make_room()
+        self._follow_contents()
         if self.links.lines:
             self.links.lines.transfers.make_room()
         if self.mailboxes.take_every_message:  # one update may use them all

@@ -10,7 +10,7 @@ from swaynet.agents.state import DOWN
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.counted import Counted
 from swaynet.engine.recording.lies import columns_of_lies, defence_warnings, facts_of_lies, runaway_warnings
-from swaynet.engine.recording.own_metrics import OwnMetrics
+from swaynet.engine.recording.own_metrics import OwnMetrics, Scored
 from swaynet.engine.recording.points import MetricRow, Points, Scores
 from swaynet.engine.recording.scoring import Scoring
 from swaynet.metrics import overflowed
@@ -124,10 +124,11 @@ class Measures:
     def measure(self, sparing: bool = False) -> MetricRow:
         """Returns a row of the metrics. With `sparing`, costly scores may be sampled, or left out."""
         counted = self.counted
-        score = partial(self._scores, counted, sparing)
+        found: list[Scored] = []
+        score = partial(self._scores, counted, sparing, found)
         row = self.counts() | self.points.metrics(self._world.agents.theta, counted, sparing, score)
         mean = row.pop("theta_mean")
-        return row | self._own_metrics.numbers(counted, mean, taken=row) | {"theta_mean": mean}
+        return row | self._own_metrics.numbers(counted, mean, row, *found) | {"theta_mean": mean}
 
     def measure_later(self) -> tuple[Points, FloatRows, Counted]:
         """Returns the arguments with which `Points.metrics` gives this moment's row, after its `counts`."""
@@ -137,7 +138,7 @@ class Measures:
         """Columns for the table of agents. Those that are down have values too."""
         with np.errstate(all="ignore"):
             columns = {"gap": self.points.gaps(self._world.agents.theta)}
-            scores = {"accuracy": None, **self._scoring.of_agents(sparing)} if self._scoring else {}
+            scores = {self._scoring.column: None, **self._scoring.of_agents(sparing)} if self._scoring else {}
         return columns | scores | columns_of_lies(self._model, self._world) | self._own_metrics.of_agents
 
     def _who_is_down(self) -> dict[str, list[str]]:
@@ -146,14 +147,14 @@ class Measures:
         down = judged[self._world.agents.phase[judged] == DOWN]
         return {"down": [names[agent] for agent in down]} if len(down) else {}
 
-    def _scores(self, counted: Counted, sparing: bool, mean: Floats) -> Scores:
+    def _scores(self, counted: Counted, sparing: bool, found: list[Scored], mean: Floats) -> Scores:
+        """Returns the built-in scores, and adds all that the scorer gave to `found`."""
         if not self._scoring:
             return Scores()
         scores, own = self._scoring.of_the_mean(counted, mean, sparing), self._scoring.of_agents(sparing)
+        found.append((scores, own))
 
-        def of_running(name: str) -> Floats:
-            return own[name][counted.running] if own else np.empty(0)
+        def of_running(name: str, if_it_has: str) -> Floats | None:
+            return None if if_it_has not in scores else own[name][counted.running] if own else np.empty(0)
 
-        return Scores(
-            scores, of_running("accuracy"), of_running("test_loss") if "test_loss" in scores else None
-        )
+        return Scores(scores, of_running("accuracy", "test_accuracy"), of_running("test_loss", "test_loss"))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.agents.populations.base import Population
+from swaynet.agents.populations.scorer import USERS
 from swaynet.agents.rules.base import Rule
 from swaynet.agents.user_code import UserCode, overrides
 from swaynet.engine.core.world import World
@@ -17,6 +18,7 @@ from swaynet.primitives.structs import Floats
 from swaynet.records.summary import RESERVED_NAMES
 from swaynet.scenarios.model import Model
 
+Scored = tuple[dict[str, Any], dict[str, Floats]]  # a scorer's numbers: of the mean, and of each agent
 _ALWAYS_TAKEN = RESERVED_NAMES | BUILT_IN_NAMES
 _STATISTICS: dict[str, Any] = {"lowest": np.min, "median": np.median, "highest": np.max}
 
@@ -56,9 +58,11 @@ class OwnMetrics:
     def warnings(self) -> list[str]:
         return list(self._failures.values()) + self._rule_state.warnings()
 
-    def numbers(self, counted: Counted, mean: Floats, taken: Collection[str]) -> dict[str, float | None]:
+    def numbers(
+        self, counted: Counted, mean: Floats, taken: Collection[str], scored: Scored | None = None
+    ) -> dict[str, float | None]:
         """Returns every name so far with its number, if it has one now. The row has `taken` some names."""
-        found: dict[str, float] = {}
+        found = self._of_scorer(counted, taken, *scored) if scored else {}
         rule = self._rule_state
         rule.note_written_fields()
         self.overflows = []
@@ -71,11 +75,27 @@ class OwnMetrics:
         self._has_begun = True
         return self._names | found
 
+    def _of_scorer(
+        self,
+        counted: Counted,
+        taken: Collection[str],
+        of_the_mean: dict[str, Any],
+        of_agents: dict[str, Floats],
+    ) -> dict[str, float]:
+        """Returns the user's among the scorer's numbers. Each agent's own may have been skipped."""
+        found: dict[str, Any] = {}
+        for key in filter(lambda key: key.startswith(USERS), of_the_mean):
+            name = key.removeprefix(USERS)
+            own = {name: of_the_mean[key], **dict.fromkeys(f"{word}_{name}" for word in _STATISTICS)}
+            if len(self._free("population.scores", dict(own), taken)) == len(own):
+                found |= own | (_statistics(counted, name, of_agents[key]) if key in of_agents else {})
+        return found
+
     def _each_agents(self, counted: Counted, names: list[str], taken: Collection[str]) -> dict[str, float]:
         """Scores each agent's own decision under its own gain, and sums up those that are running."""
         if self._agents is None:
             return {}
-        gains, overflows, found = self._influence.gains, list(self.overflows), {}
+        gains, overflows, found = self._influence.gains, list(self.overflows), dict[str, float]()
         each = [
             self._ask(self._population, "scores", taken, theta.copy(), np.full(len(gains), gain))
             if is_judged or not has_run_away(theta)
@@ -84,9 +104,8 @@ class OwnMetrics:
         ]
         self.overflows = overflows  # one agent's own score leaves the mean's whole
         for name in names:
-            own = self.of_agents[f"own_{name}"] = np.array([scores.get(name, np.nan) for scores in each])
-            for word, statistic in _STATISTICS.items() if counted.are_running else ():
-                found[f"{word}_{name}"] = float(statistic(own[counted.agents]))
+            own = self.of_agents[USERS + name] = np.array([scores.get(name, np.nan) for scores in each])
+            found |= _statistics(counted, name, own)
         return found
 
     def _ask(self, code: UserCode, method: str, taken: Collection[str], *arguments: Any) -> dict[str, float]:
@@ -101,6 +120,10 @@ class OwnMetrics:
                 where, f"{where} failed, so its numbers are missing: {type(error).__name__}: {error}."
             )
             return {}
+        return self._free(where, numbers, taken)
+
+    def _free(self, where: str, numbers: dict[str, float], taken: Collection[str]) -> dict[str, float]:
+        """Returns the numbers whose names are not taken."""
         for name in [name for name in numbers if name in taken or name in _ALWAYS_TAKEN]:
             refusal = f"{where}: the name {name!r} is taken by another result. Use one such as 'my_{name}'."
             if not self._has_begun:
@@ -108,6 +131,11 @@ class OwnMetrics:
             self._failures.setdefault(name, refusal)
             del numbers[name]
         return numbers
+
+
+def _statistics(counted: Counted, name: str, each: Floats) -> dict[str, float]:
+    statistics = _STATISTICS.items() if counted.are_running else ()
+    return {f"{word}_{name}": float(statistic(each[counted.agents])) for word, statistic in statistics}
 
 
 def _as_numbers(answer: object) -> dict[str, float]:

@@ -152,7 +152,7 @@ class Recorder:
                 "links": self._links(),
                 **pipe_tables(self._model.network, self._world, self._kept_arcs),
             }
-        if self._of_population.model or self._model.has_large_decisions:
+        if self._of_population.summary or self._model.has_large_decisions:
             tables["model"] = self._mean_model()
         files = {"metrics.parquet": self._metrics.file()}
         files |= {f"{name}.parquet": table_file(table) for name, table in tables.items()}

@@ -1,4 +1,4 @@
-"""When the agents of a population that classifies are scored."""
+"""When the agents of a population with built-in scores are scored."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +22,7 @@ class Scoring:
 
     def __init__(self, model: Model, world: World, scorer: Scorer) -> None:
         self._model, self._world, self._scorer, self._work = model, world, scorer, scorer.work
+        self.column = scorer.column
         self.forget()
 
     @property
@@ -37,7 +38,7 @@ class Scoring:
     @property
     def notes(self) -> list[str]:
         costly = (
-            "Scoring every agent is costly here, so the metrics give worst_accuracy and median_accuracy "
+            f"Scoring every agent is costly here, so the metrics give {self._scorer.of_agents_in_words} "
             "only each time that the steps have doubled. The summary has them for the end."
         )
         return self._scorer.notes(self._agents()) + ([costly] if self._work > _COSTLY else [])

@@ -25,7 +25,10 @@ _SECONDS_PER_CALL = 0.05
 _FEATURES = (
     ("waits", "sync", "add_to_list", "take_every_message"),
     ("uses_slots", "look_at_inboxes", "rescale", "has_absences"),
-    ("draw", "jittered_delay", "transmit", "shares", "mark_lies", "forge_lies", "alert_defence"),
+    (
+        *("draw", "jittered_delay", "transmit", "shares"),
+        *("mark_lies", "forge_lies", "alert_defence", "direct", "enclose_buffers", "mix_buffers"),
+    ),
     ("enter_line", "recall_passage", "share_pipes"),
     ("logs_traffic", "logs_faults"),
 )
@@ -61,11 +64,11 @@ class CompiledScheduler:
         loop, world = self._loop, self._loop.world
         links, mailboxes = world.links, world.mailboxes
         laws = links.delays.draw or world.agents.compute_times.draw
-        has_lies = world.lies or world.defence
+        has_more_code = world.lies or world.defence or world.optimizer or world.buffer_mixing
         unused = (
             not (mailboxes.waits or mailboxes.add_to_list),
             not links.uses_slots,
-            not (laws or links.jittered_delay or links.transmit or world.messages.shares or has_lies),
+            not (laws or links.jittered_delay or links.transmit or world.messages.shares or has_more_code),
             not links.lines,
             not world.log.logs_faults,
         )

@@ -1,0 +1,1 @@
+"""Optimizers, which turn a gradient into the direction of a step."""

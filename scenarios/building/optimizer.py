@@ -1,0 +1,44 @@
+"""`agents.optimizer` as an object, if the rule can use one."""
+
+from typing import Any
+
+from swaynet.agents.optimizers.base import Learner, Optimizer
+from swaynet.agents.optimizers.sgd import Sgd
+from swaynet.agents.parameters import own_copy
+from swaynet.agents.rules.base import Rule
+from swaynet.primitives.arguments import refusal
+from swaynet.primitives.errors import InputError
+from swaynet.primitives.user_compiler.objects import names_in_methods
+from swaynet.scenarios.schema.rules import CustomRule, users_instance
+
+_KEY = "agents.optimizer"
+
+
+def build_optimizer(section: Any, rule: Rule) -> Optimizer | None:
+    """Returns None for plain SGD."""
+    if is_plain_sgd(section):
+        return None
+    if not rule.uses_gradient and "direction_of" not in names_in_methods(rule):
+        raise InputError(
+            f"{_KEY}: the rule {type(rule).__name__} would ignore it, since it is given no gradient and none "
+            "of its methods calls agent.direction_of(). Remove the optimizer, or use another rule."
+        )
+    if not isinstance(section, CustomRule):
+        return section.build()
+    optimizer = own_copy(users_instance(section.model, Optimizer, _KEY, "direction"))
+    name, keeps = type(optimizer).__name__, optimizer.keeps
+    if not isinstance(keeps, list | tuple) or not all(map(_is_free_name, keeps)):
+        raise refusal(keeps, f"{name}.keeps", 'names such as ("velocity",), and not index, theta or steps')
+    if not (isinstance(optimizer.clip, int | float) and optimizer.clip >= 0):
+        raise refusal(optimizer.clip, f"{name}.clip", "a number above 0, or 0 for no limit")
+    return optimizer
+
+
+def is_plain_sgd(section: Any) -> bool:
+    if section is None or isinstance(section, CustomRule):
+        return section is None
+    return isinstance(built := section.build(), Sgd) and built.is_plain
+
+
+def _is_free_name(name: object) -> bool:
+    return isinstance(name, str) and name.isidentifier() and name != "theta" and not hasattr(Learner, name)
