@@ -93,6 +93,6 @@ class StepSize:
         if not (isinstance(value, int | float | np.integer | np.floating) and 0 <= value < np.inf):
             raise InputError(
                 f"{_KEY}: at k = {clock:g} the function{defined_at(self.function)} returns {brief(value)}. "
-                "Return a number from 0 on."
+                "Return a number from 0 on for every k: a fast agent may make more updates than `steps`."
             )
         return float(value)

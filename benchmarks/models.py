@@ -161,7 +161,7 @@ def one_core():
     found = in_turns(
         sides | {"plain, 16 models": plain(dense, AGENTS)} | rivals(dense), 20, time.process_time
     )
-    yield from compared("784-128-10, one core", found, {"hidden": 1.0, "module": 1.5})
+    yield from compared("784-128-10, one core", found, {"hidden": 1.0, "module": 1.3})
 
 
 def two_cores():

@@ -43,7 +43,7 @@ def means_the_same(key: str, before: Any, now: Any) -> bool:
 
     A missing scale stands for the file's own unit, so this holds only for files that are read as they were.
     """
-    spellings = {"scale": (1.0, None), "encoding": (None, _GUESSED)}
+    spellings = {"scale": (1.0, None), "encoding": (None, _GUESSED), "buffers": (None, "local")}
     return spellings.get(key.rpartition(".")[2]) == (before, now)
 
 

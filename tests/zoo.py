@@ -1,5 +1,6 @@
 """Modules of many kinds. Each takes rows of 6 numbers and gives 3, and is made after seeding PyTorch."""
 
+import importlib
 import warnings
 
 import pytest
@@ -8,6 +9,7 @@ from classifying import pytorch
 
 torch = pytorch()
 nn = torch.nn
+importlib.import_module("torch.utils.checkpoint")
 
 
 class Forward(nn.Module):
@@ -128,6 +130,31 @@ def limited_embedding():
     return Forward(lambda self, rows: self.table((rows[:, 0] > 0).long()), table=table)
 
 
+def moving_teacher():
+    def forward(self, rows):
+        self.teacher.data.lerp_(self.net[0].bias, 0.1)
+        return self.net(rows + self.teacher)
+
+    return Forward(forward, net=layers(), teacher=nn.Parameter(torch.zeros(6), requires_grad=False))
+
+
+def recomputed():
+    def forward(self, rows):
+        if not torch.is_grad_enabled():
+            return self.net(rows)
+        return torch.utils.checkpoint.checkpoint(self.net, rows.detach().requires_grad_(), use_reentrant=True)
+
+    return Forward(forward, net=layers())
+
+
+def keeping_activations():
+    def forward(self, rows):
+        self.kept = [self.net(rows)]
+        return self.kept[0]
+
+    return Forward(forward, net=layers(nn.Dropout()))
+
+
 def hugging_face():
     transformers = pytest.importorskip("transformers", reason="transformers is not installed")
     sizes = {"vocab_size": 9, "n_positions": 6, "n_embd": 8, "n_layer": 1, "n_head": 2}
@@ -153,6 +180,8 @@ TRAINED = {
     "spectral_norm": lambda: layers(nn.utils.parametrizations.spectral_norm(nn.Linear(6, 6))),
     "scripted": scripted,
     "convolution": lambda: nn.Sequential(nn.Unflatten(1, (1, 6)), nn.Conv1d(1, 3, 6), nn.Flatten()),
+    "recomputed": recomputed,
+    "keeping activations": keeping_activations,
     "recurrent": recurrent,
     "transformer": transformer,
     "hugging face": hugging_face,
@@ -179,6 +208,7 @@ REFUSED = {
     "the buffer seen": growing_buffer,
     "depends on 0.bias": hook_on_the_original,
     "changes the parameter table.weight": limited_embedding,
+    "changes the parameter teacher": moving_teacher,
     "lazy layer of 1.running_mean": lambda: layers(nn.LazyBatchNorm1d(affine=False)),
     "parameter turn is complex": lambda: Forward(
         lambda self, rows: (rows[:, :3] * self.turn).real, turn=nn.Parameter(torch.ones(3) * 1j)

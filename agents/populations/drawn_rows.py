@@ -20,7 +20,8 @@ class DrawnRows:
     """Some of the rows of data sets that lie one after another. `key` names them in messages."""
 
     def __init__(self, datasets: Sequence[Any], key: str) -> None:
-        self.datasets, self.key, self._chance = list(datasets), key, GlobalChance()
+        self.datasets, self.key = list(datasets), key
+        self._chance: GlobalChance | None = None
         self.sizes = np.array([len(dataset) for dataset in datasets])
         self._ends = np.cumsum(self.sizes)
         self._chosen: Ints | None = None
@@ -40,11 +41,20 @@ class DrawnRows:
         rows = rows if self._chosen is None else self._chosen[rows]
         homes = self._ends.searchsorted(rows, "right")
         places, items = rows - (self._ends - self.sizes)[homes], list[Any]()
-        with _ONE_READER, self._chance.keyed(key + _READING):
+
+        def collated() -> Any:
             with blaming(self.key, lambda: f"reading item {places[len(items)]}"):
                 for home, place in zip(homes.tolist(), places.tolist(), strict=True):
                     items.append(self.datasets[home][place])
             return collate(items)
+
+        with _ONE_READER:
+            if self._chance is None:  # the first reading is seeded in full, and shows what it draws from
+                first = GlobalChance(seeds_all=True)
+                batch = first.keyed(key + _READING, collated)
+                self._chance = GlobalChance(drawn_from=first.seen)
+                return batch
+            return self._chance.keyed(key + _READING, collated)
 
 
 class DrawnFeatures(DrawnRows):

@@ -12,11 +12,15 @@ from swaynet.primitives.code_digest import read_code
 from swaynet.primitives.errors import InputError, brief
 from swaynet.primitives.users_lines import in_words
 
+_DEEPEST = 3  # of the lists and dicts in which tensors are looked for
 _USUAL = {*vars(torch.nn.Module()), "_flat_weights", "_flat_weight_refs"}  # the last are a recurrent layer's
 
 
-def own_copy_of(module: Any, dtype: torch.dtype, key: str) -> torch.nn.Module:
-    """Returns a copy on the CPU, with floating-point numbers of this type, and in training mode."""
+def own_copy_of(module: Any, dtype: torch.dtype, key: str, casts_all: bool) -> torch.nn.Module:
+    """Returns a copy on the CPU, with parameters of this type, and in training mode.
+
+    Where they have it already, buffers keep their types unless it `casts_all`.
+    """
     _refuse_unfit(module, key)
     try:
         made = copied(module).cpu()
@@ -24,7 +28,7 @@ def own_copy_of(module: Any, dtype: torch.dtype, key: str) -> torch.nn.Module:
         raise InputError(
             f"{key}: it cannot be copied, with {in_words(error)}. Let copy.deepcopy work on it."
         ) from None
-    if any(one.is_floating_point() and one.dtype != dtype for one in made.parameters()):
+    if casts_all or any(one.is_floating_point() and one.dtype != dtype for one in made.parameters()):
         made = made.double() if dtype == torch.float64 else made.float()  # `to` would make complex ones real
     in_evaluation = [part for part in made.modules() if not part.training]
     is_whole = len(in_evaluation) == len(list(made.modules()))
@@ -73,8 +77,15 @@ def _attributes(part: torch.nn.Module) -> dict[str, Any]:
 def _plain_tensors(module: torch.nn.Module) -> Iterator[tuple[str, torch.Tensor]]:
     for path, part in module.named_modules():
         for name, value in _attributes(part).items():
-            if isinstance(value, torch.Tensor):
-                yield f"{path}.{name}".lstrip("."), value
+            yield from ((f"{path}.{name}".lstrip("."), one) for one in _tensors_in(value, _DEEPEST))
+
+
+def _tensors_in(value: Any, depth: int) -> Iterator[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        yield value
+    elif depth and isinstance(value, list | tuple | dict):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _tensors_in(item, depth - 1)
 
 
 def _refuse_unfit(module: Any, key: str) -> None:
@@ -95,8 +106,8 @@ def _refuse_unfit(module: Any, key: str) -> None:
             )
         if parameter._post_accumulate_grad_hooks:
             raise InputError(
-                f"{key}: the parameter {name} has a hook for its accumulated gradient, which would never be "
-                "called. Use register_hook."
+                f"{key}: the parameter {name} has a hook for its accumulated gradient, which a copy would "
+                "lose. Use register_hook."
             )
     _refuse_shared_memory(module, trained, key)
 

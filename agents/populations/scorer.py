@@ -1,6 +1,6 @@
 """What a run asks of a population that has built-in losses and accuracies."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from swaynet.primitives.structs import FloatRows, Floats, Ints
@@ -25,6 +25,7 @@ class Scorer:
     patience: int  # how many updates are worth as much
     column = "accuracy"  # which the table of agents always has
     of_agents_in_words = "worst_accuracy and median_accuracy"
+    warnings: Sequence[str] = ()
     can_spare = False  # whether `sparing` may change the mean's scores
     samples_when_sparing = False  # and the agents' own
 

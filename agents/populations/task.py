@@ -19,10 +19,6 @@ from swaynet.primitives.global_chance import repeated
 from swaynet.primitives.structs import Floats, Ints
 from swaynet.primitives.users_lines import blaming, defined_at
 
-NO_REACTION = (
-    "population.sensitivity: a task's rows react only through population.react. Give that function, or set "
-    "the sensitivity to 0."
-)
 _REACTING = 0xAC7  # sets the draws of `react` apart from those of the loss
 
 
@@ -69,6 +65,14 @@ class Task(Population, BatchEvaluator):
         if len(self.rows.test):
             self.means(*start, self.rows.test, np.resize(np.arange(len(self.rows.test)), len(rows)))
 
+    def rehearse_reaction(self, gains: Floats) -> None:
+        if gains.any():
+            some = np.resize(np.arange(len(self.rows.train)), 2)
+            with self.on_one_thread():
+                self.means(
+                    self._initial, self._buffers.first, float(gains[gains != 0][0]), self.rows.train, some
+                )
+
     def fetch(self, batch: Batch) -> Any:
         chosen = np.empty(batch.size, np.int64)
         fill_between(np.int64(batch.key), self.rows.start[batch.agent], self.rows.stop[batch.agent], chosen)
@@ -107,7 +111,10 @@ class Task(Population, BatchEvaluator):
     def _reacted(self, deployed: Floats, buffers: Floats, gain: float, batch: Any, key: int) -> Any:
         react = self._code.react
         if react is None:
-            raise InputError(NO_REACTION)
+            raise InputError(
+                "population.sensitivity: a task's rows react only through population.react. Give that "
+                "function, or set the sensitivity to 0."
+            )
 
         def work(module: Any) -> Any:
             with blaming("population.react", "it", react), torch.enable_grad():
@@ -144,15 +151,11 @@ class Task(Population, BatchEvaluator):
         function: Any = self._code.scores
         with blaming("population.scores", "it", function):
             scores = function(module, batch)
-        if isinstance(scores, Mapping) and all(
-            isinstance(name, str) and name.isidentifier() for name in scores
-        ):
-            values = {name: one.detach() if torch.is_tensor(one) else one for name, one in scores.items()}
-            if all(_is_number(value) for value in values.values()):
-                return {name: float(np.asarray(value, float).item()) for name, value in values.items()}
+        if isinstance(scores, Mapping) and all(map(_is_score, scores, scores.values())):
+            return {name: float(one.item() if hasattr(one, "item") else one) for name, one in scores.items()}
         raise InputError(
             f"population.scores: the function{defined_at(function)} returns {brief(scores)}. Return a dict "
-            'with one number for each Python name, such as {"accuracy": hits.float().mean()}.'
+            'with one number for each name of letters, digits and _, such as {"hits": hits.float().mean()}.'
         )
 
     def on_one_thread(self) -> AbstractContextManager[None]:
@@ -180,7 +183,7 @@ class Task(Population, BatchEvaluator):
         return "worst_loss" if len(self.rows.test) else "train_loss"
 
     def scorer_for(self, count: int, batch: int) -> TaskScorer:
-        return TaskScorer(self.rows, self.means, count, batch)
+        return TaskScorer(self.rows, self.means, self.dimension, count, batch)
 
     def stored_facts(self) -> StoredFacts:
         module = self._module
@@ -194,5 +197,7 @@ class Task(Population, BatchEvaluator):
         return bool(np.ptp(self.rows.start))
 
 
-def _is_number(value: Any) -> bool:
-    return np.size(value) == 1 and np.asarray(value).dtype.kind in "biuf"
+def _is_score(name: Any, value: Any) -> bool:
+    is_array = isinstance(value, np.ndarray | np.generic | torch.Tensor)
+    is_number = np.prod(value.shape) == 1 if is_array else isinstance(value, int | float)
+    return is_number and isinstance(name, str) and name.isidentifier()

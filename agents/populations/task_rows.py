@@ -53,16 +53,20 @@ class ItemRows:
 
 
 class ArrayRows:
-    """The `chosen` rows of arrays of one length. A batch has a tensor of each, with floats of `dtype`."""
+    """The `chosen` rows of arrays of one length. A batch has a tensor of each, with floats of `dtype`.
 
-    def __init__(self, arrays: Sequence[np.ndarray], chosen: Ints, dtype: torch.dtype) -> None:
-        self._arrays, self._chosen, self._dtype = arrays, chosen, dtype
+    Of one array that `is_bare`, and so came in no tuple, a batch is just that tensor.
+    """
+
+    def __init__(self, arrays: Sequence[np.ndarray], chosen: Ints, dtype: torch.dtype, is_bare: bool) -> None:
+        self._arrays, self._chosen, self._dtype, self._is_bare = arrays, chosen, dtype, is_bare
 
     def __len__(self) -> int:
         return len(self._chosen)
 
-    def batch(self, rows: Ints, key: int) -> list[torch.Tensor]:
+    def batch(self, rows: Ints, key: int) -> Any:
         chosen = self._chosen[rows]
         tensors = (torch.from_numpy(array[chosen]) for array in self._arrays)
         # A copy in PyTorch's own memory, since some kernels round by its alignment.
-        return [one.to(self._dtype if one.is_floating_point() else one.dtype, copy=True) for one in tensors]
+        batch = [one.to(self._dtype if one.is_floating_point() else one.dtype, copy=True) for one in tensors]
+        return batch[0] if self._is_bare else batch

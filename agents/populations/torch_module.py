@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,9 +36,9 @@ class TorchModule:
     Its methods that draw belong in a function that is `repeated`. `key` names the module in messages.
     """
 
-    def __init__(self, module: Any, dtype: DTypeLike, key: str) -> None:
+    def __init__(self, module: Any, dtype: DTypeLike, key: str, casts_all: bool) -> None:
         self._given, self._key, self.name = module, key, type(module).__name__
-        self._module = own_copy_of(module, getattr(torch, np.dtype(dtype).name), key)
+        self._module = own_copy_of(module, getattr(torch, np.dtype(dtype).name), key, casts_all)
         self.parameters = _packing(trained_parameters(self._module))
         self.remembers = False  # whether a call changes more than the buffers
         self._chance, self._copies, self._written = GlobalChance(), threading.local(), set[str]()
@@ -56,21 +57,21 @@ class TorchModule:
         """Finds out what training changes, and refuses a module that is not a function of the two vectors."""
         module, calls = copied(self._module), GlobalChance(seeds_all=True)
         before = {name: digest_of(one) for name, one in module.named_buffers()}
-        versions = {name: (one._version, digest_of(one)) for name, one in trained_parameters(module).items()}
+        versions = {name: (one._version, digest_of(one)) for name, one in module.named_parameters()}
         states = []
         for key in range(2):
-            with calls.keyed(key), torch.enable_grad():
-                self._refuse_the_original(loss(module))
+            with torch.enable_grad():
+                self._refuse_the_original(calls.keyed(key, lambda: loss(module)))
             states.append(other_state(module))
-        for name, parameter in trained_parameters(module).items():
+        for name, parameter in module.named_parameters():
             if versions.get(name) != (parameter._version, digest_of(parameter)):
                 raise InputError(
                     f"{self._key}: a call changes the parameter {name}, as an embedding's max_norm does, and "
-                    "only an update may. Work out the changed value in forward(), and leave the parameter."
+                    "only an update may. Work the changed value out in forward(), or keep it as a buffer."
                 )
         self._sort_buffers(dict(module.named_buffers()), before)
         self.remembers = states[0] != states[1]
-        self._chance = GlobalChance(seeds_all=self.remembers)
+        self._chance = GlobalChance(self.remembers, calls.seen)
 
     def _sort_buffers(self, after: dict[str, torch.Tensor], before: dict[str, str]) -> None:
         given = dict(self._module.named_buffers())
@@ -83,11 +84,8 @@ class TorchModule:
         )
 
     def _refuse_the_original(self, loss: torch.Tensor) -> None:
-        given = trained_parameters(self._given)
-        parts = (
-            torch.autograd.grad(loss, list(given.values()), allow_unused=True) if loss.requires_grad else ()
-        )
-        if used := [name for name, part in zip(given, parts, strict=False) if part is not None]:
+        leaves = _leaves(loss)
+        if used := [name for name, one in trained_parameters(self._given).items() if id(one) in leaves]:
             raise InputError(
                 f"{self._key}: the loss depends on {first_few(used, 3)} of the module that you gave, and "
                 "agents train copies. In a loss or a hook, use only the module that it is handed."
@@ -112,12 +110,10 @@ class TorchModule:
     def train(self, theta: Floats, buffers: Floats, key: int, loss: Loss, out: Floats | None) -> float:
         """Returns the `loss` in training mode, writes its gradient into `out`, and updates the `buffers`."""
         own = self._copy("training").loaded(theta, buffers)
-        with torch.set_grad_enabled(out is not None), self._chance.keyed(key):
-            value = loss(own.module)
-            if out is not None:
-                own.write_gradient(value, out)
+        with torch.set_grad_enabled(out is not None):
+            value = self._chance.keyed(key, partial(own.train, loss, out))
         own.write_buffers(buffers, self._key)
-        return value.item()
+        return value
 
     def apply(self, theta: Floats, buffers: Floats, key: int, work: Callable[[Any], Result]) -> Result:
         """Returns what `work` makes of the module in evaluation mode, with no gradients in its parameters."""
@@ -125,8 +121,7 @@ class TorchModule:
             own = _Copy(self._copy("training").module, self.parameters, self.buffers, False)
         else:
             own = self._copy("evaluation")
-        with self._chance.keyed(key):
-            return work(own.loaded(theta, buffers).module)
+        return self._chance.keyed(key, partial(work, own.loaded(theta, buffers).module))
 
     def trained(self, theta: Floats, buffers: Floats) -> torch.nn.Module:
         """Returns a module of its own with these parameters and buffers, in evaluation mode."""
@@ -151,14 +146,18 @@ class _Copy:
     """A module whose parameters are views of one vector in PyTorch's memory: kernels round by alignment."""
 
     def __init__(self, module: torch.nn.Module, parameters: Packing, buffers: Packing, trains: bool) -> None:
-        self.module, self._packing = copied(module, shares_frozen=True), parameters
+        self.module, self._places = (
+            copied(module, shares_frozen=True),
+            [place for place, _ in parameters.places],
+        )
         self._parameters = list(trained_parameters(self.module).values())
         self._theta = torch.empty(parameters.size, dtype=self._parameters[0].dtype).numpy()
         for parameter, view in zip(self._parameters, parameters.views(self._theta), strict=True):
             parameter.data = torch.from_numpy(view)
-            parameter.requires_grad_(trains)
+            parameter.requires_grad_(trains).grad = None
         if not trains:
             self.module.eval()
+        self._modes = [(part, part.training) for part in self.module.modules()]
         # A module may put a new tensor in a buffer's place, so each is looked up in its part.
         parts, self._held, self._constants = dict(self.module.named_modules()), [], []
         places = dict(zip(buffers.shapes, buffers.places, strict=True))
@@ -171,14 +170,23 @@ class _Copy:
 
     def loaded(self, theta: Floats, buffers: Floats) -> "_Copy":
         self._theta[:] = theta
+        for part, is_training in self._modes:  # the last call may have ended with train() or eval()
+            if part.training != is_training:
+                part.training = is_training
         for _, part, last, place, shape in self._held:
             getattr(part, last).data.copy_(torch.from_numpy(buffers[place].reshape(shape)))
         return self
 
-    def write_gradient(self, loss: torch.Tensor, out: Floats) -> None:
-        parts = torch.autograd.grad(loss, self._parameters, allow_unused=True)
-        for view, part in zip(self._packing.views(out), parts, strict=True):
-            view[...] = 0 if part is None else (part.to_dense() if part.is_sparse else part).numpy()
+    def train(self, loss: Loss, out: Floats | None) -> float:
+        value = loss(self.module)
+        if out is not None:
+            value.backward()
+            for place, parameter in zip(self._places, self._parameters, strict=True):
+                part, parameter.grad = parameter.grad, None
+                out[place] = (
+                    0 if part is None else (part.to_dense() if part.is_sparse else part).numpy().ravel()
+                )
+        return value.item()
 
     def write_buffers(self, buffers: Floats, key: str) -> None:
         for name, part, last, place, shape in self._held:
@@ -191,6 +199,16 @@ class _Copy:
                     f"{key}: training now writes to the buffer {name}, which the first two calls left as it "
                     "was, so it was taken for a constant. Let it change from the first call on."
                 )
+
+
+def _leaves(result: torch.Tensor) -> set[int]:
+    """Returns the ids of the tensors that would get a gradient from it."""
+    nodes, unvisited = set[Any](), [result.grad_fn]
+    while unvisited:
+        if (node := unvisited.pop()) is not None and node not in nodes:
+            nodes.add(node)
+            unvisited += [following for following, _ in node.next_functions]
+    return {id(node.variable) for node in nodes if hasattr(node, "variable")}
 
 
 def _fits(buffer: torch.Tensor, shape: tuple[int, ...]) -> bool:

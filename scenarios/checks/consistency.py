@@ -121,6 +121,7 @@ def _refuse_endless(model: Model) -> None:
 
 def scenario_warnings(settings: Settings, model: Model, period_differs: bool) -> list[str]:
     given, agents, network = settings.agents, model.agents, model.network
+    step = agents.step_size
     idle = {
         "agents.max_staleness has no effect in sync.": agents.sync and given.max_staleness is not None,
         "agents.timeout has no effect, because nobody waits.": given.timeout is not None and not agents.waits,
@@ -135,6 +136,9 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
         },
         "record.agent_scores has no effect without a population's own scores().": model.recording.agent_scores
         and not overrides(model.population, Population.scores),
+        f"agents.step_size is 0 from step {step.cosine:,.0f} on. Raise its cosine, or give it a final.": (
+            not (step.final or step.by_time) and 0 < step.cosine < (model.steps or 0)
+        ),
         "network.reweight has no effect without a schedule.": settings.network.reweight
         and not network.reweight,
         "network.period has no effect without async and a schedule or dropout.": period_differs

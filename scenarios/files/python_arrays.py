@@ -3,6 +3,7 @@
 import hashlib
 import io
 import re
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from swaynet.scenarios.files.arrays import FEATURES, LABELS, OWNERS
 from swaynet.scenarios.files.inputs import InputFile
 
 _MOST_BYTES_KEPT = 4 * 2**20  # in a run's folder
-_ITEMS_AT_ONCE = 250
+_ITEMS_AT_ONCE, _ITEMS_READ_TWICE = 250, 2000
 
 
 class _Part(NamedTuple):
@@ -97,7 +98,13 @@ def _part(data: Any, key: str, most_bytes: int) -> _Part:
     else:
         part = _read(data, key, 0, MAX_FILE_BYTES if isinstance(data, list) else most_bytes)
         is_whole = len(part.features) == len(part.labels)
-        if is_whole and _read(data, key, 1, 0).digest == part.digest:
+        again = _read(data, key, 1, 0, len(data) if is_whole else _ITEMS_READ_TWICE)
+        if not np.array_equal(again.labels, part.labels[: len(again.labels)]):
+            raise InputError(
+                f"{key}: its labels change from one reading to the next, and a classifier deals its rows by "
+                'them. Use population.kind = "task", or give arrays of features and labels.'
+            )
+        if is_whole and again.digest == part.digest:
             part = part._replace(digest=b"")
     if not len(part.labels) or not (part.digest or len(part.features) == len(part.labels)):
         raise InputError(
@@ -109,13 +116,13 @@ def _part(data: Any, key: str, most_bytes: int) -> _Part:
     return part._replace(labels=part.labels.astype(str)) if part.labels.dtype == object else part
 
 
-def _read(dataset: Any, key: str, seed: int, most_bytes: int) -> _Part:
+def _read(dataset: Any, key: str, seed: int, most_bytes: int, most_items: int = sys.maxsize) -> _Part:
     """Goes through a data set once. It keeps all features if they take `most_bytes`, and else the first."""
-    count, digest = len(dataset), hashlib.sha256()
+    count, digest = min(len(dataset), most_items), hashlib.sha256()
     items, kept, labels = DrawnRows([dataset], key), list[np.ndarray](), []
     for start in range(0, count, _ITEMS_AT_ONCE):
         places = np.arange(start, min(start + _ITEMS_AT_ONCE, count))
-        pairs = [tuple(map(as_array, item)) for item in items.read(places, seed << 32 | start, list)]
+        pairs = [tuple(map(as_array, item)) for item in items.read(places, seed << 31 | start, list)]
         first = kept[0][0] if kept else pairs[0][0]
         for place, (row, _) in zip(places, pairs, strict=True):
             if row.shape != first.shape:

@@ -146,7 +146,7 @@ def _predictor(
 def module_predictor(
     module: Any, row_shape: tuple[int, ...], dtype: DTypeLike, key: str
 ) -> "ModulePredictor":
-    checked = torch_module(module, dtype, key)
+    checked = torch_module(module, dtype, key, casts_all=True)
     from swaynet.agents.populations.module_predictor import ModulePredictor
 
     return ModulePredictor(checked, row_shape)

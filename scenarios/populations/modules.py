@@ -36,11 +36,11 @@ def require_torch(key: str) -> None:
         )
 
 
-def torch_module(module: Any, dtype: DTypeLike, key: str) -> "TorchModule":
+def torch_module(module: Any, dtype: DTypeLike, key: str, casts_all: bool) -> "TorchModule":
     require_torch(key)
     from swaynet.agents.populations.torch_module import TorchModule
 
-    return TorchModule(given_code(module, key), dtype, key)
+    return TorchModule(given_code(module, key), dtype, key, casts_all)
 
 
 def has_embedding(module: Any) -> bool:

@@ -85,15 +85,24 @@ class TaskSection(PopulationSection):
             value = given_code(getattr(self, name), f"population.{name}")
             if name in ("loss", "scores", "react", "collate") and not (value is None or callable(value)):
                 raise refusal(value, f"population.{name}", "a function")
+        if type(self.loss).__module__.startswith("torch.nn"):
+            raise InputError(
+                f"population.loss: got {self.loss}, which takes an output and a target. Give a function such "
+                "as lambda module, batch: criterion(module(batch[0]), batch[1])."
+            )
         from swaynet.agents.populations.task import Task, TaskCode
         from swaynet.agents.populations.task_rows import TaskRows
 
         precision = _precision(self, inputs.notes)
-        module = torch_module(self.module, f"float{precision}", "population.module")
-        data = _given(self.data, "population.data")
-        test = None if self.test_data is None else _given(self.test_data, "population.test_data")
+        module = torch_module(self.module, f"float{precision}", "population.module", casts_all=False)
 
         def build(graph: Graph) -> Task:
+            data = _given(self.data, "population.data", graph.count)
+            test = self.test_data and _given(self.test_data, "population.test_data", len(data.parts), True)
+            if data.is_dealt:
+                inputs.notes.append(
+                    f"population.data: each of its {graph.count:,} entries is one agent's data."
+                )
             split = _split(self, data, test is not None, graph.names, seed, inputs.notes)
             tested = split.test if test is None else np.arange(test.sizes.sum())
             rows = TaskRows(
@@ -108,14 +117,12 @@ class TaskSection(PopulationSection):
             inputs.warnings += [HIDDEN_STATE] if task.remembers and graph.count > 1 else []
             return task
 
-        count = len(data.parts) if data.is_dealt else None
-        return Plan(module.parameters.size, build, precision, "population.module", 1, agent_count=count)
+        count = len(self.data.value) if _is_dealt(self.data.value, None) else None
+        size, filled_in = module.parameters.size, {"precision": precision}
+        return Plan(size, build, precision, "population.module", 1, agent_count=count, filled_in=filled_in)
 
     def warnings(self, population: Population, gains: Floats) -> list[str]:
-        from swaynet.agents.populations.task import NO_REACTION
-
-        if self.react is None and gains.any():
-            raise InputError(NO_REACTION)
+        population.rehearse_reaction(gains)  # type: ignore[attr-defined]
         is_idle = self.react is not None and not gains.any()
         return ["population.react is not called while population.sensitivity is 0."] if is_idle else []
 
@@ -148,9 +155,14 @@ class _Given(NamedTuple):
     key: str
 
 
-def _given(held: UsersData, key: str) -> _Given:
+def _given(held: UsersData, key: str, count: int, is_test: bool = False) -> _Given:
+    """Reads data for `count` agents. Test data are all agents' alike, so their parts are joined."""
     data = held.value
-    is_dealt = isinstance(data, list) and bool(data) and _is_one_agents(data[0])
+    is_dealt = _is_dealt(data, count) and not (is_test and isinstance(data[0], tuple) and len(data) != count)
+    if isinstance(data, list) and 0 < len(data) < count and not is_dealt and hasattr(data[0], "shape"):
+        raise InputError(
+            f"{key}: the list has {len(data)} rows. If those are features and targets, give a tuple."
+        )
     parts = [_checked(part, key) for part in (data if is_dealt else [data])]
     sizes = np.array([len(part[0] if isinstance(part, tuple) else part) for part in parts])
     if not sizes.all():
@@ -159,13 +171,22 @@ def _given(held: UsersData, key: str) -> _Given:
     return _Given(parts, sizes, is_dealt, key)
 
 
-def _is_one_agents(entry: Any) -> bool:
-    """Tells an agent's data from a row, in a list. A tuple is a row unless it has arrays of one length."""
+def _is_dealt(data: Any, count: int | None) -> bool:
+    """Tells whether it is a list of agents' data, and not of rows.
+
+    An array or a list may be either, and is an agent's if there is one for each.
+    """
+    entry = data[0] if isinstance(data, list) and data else None
     if isinstance(entry, tuple):
         shapes: list[Any] = [getattr(one, "shape", ()) for one in entry]
         return all(shapes) and len({shape[0] for shape in shapes}) == 1
-    is_row = isinstance(entry, Mapping | str | bytes | list) or hasattr(entry, "dtype")
-    return not is_row and hasattr(entry, "__len__") and hasattr(entry, "__getitem__")
+    if isinstance(entry, Mapping | str | bytes) or not (
+        hasattr(entry, "__len__") and hasattr(entry, "__getitem__")
+    ):
+        return False
+    if isinstance(entry, list) or hasattr(entry, "dtype"):
+        return len(data) == count and getattr(entry, "ndim", 1) > 0
+    return True
 
 
 def _checked(part: Any, key: str) -> Any:
@@ -195,6 +216,11 @@ def _split(
         raise InputError(
             "population.test_fraction: there is population.test_data already. Remove one of them."
         )
+    if data.is_dealt and len(data.parts) != len(names):
+        raise InputError(
+            f"population.data: it has data for {len(data.parts):,} agents, and there are {len(names):,}. "
+            "Give an entry for each. If its entries are rows, give them as a Dataset or a tuple of arrays."
+        )
     if data.is_dealt and section.partition == "contiguous":
         raise InputError("population.partition: the data already give each agent its rows. Remove this key.")
     if is_uneven and section.labels is None:
@@ -222,6 +248,9 @@ def _rows(section: TaskSection, data: _Given, chosen: Ints, precision: int) -> "
     from swaynet.agents.populations.task_rows import ArrayRows, ItemRows
 
     parts = data.parts
+    is_bare = all(isinstance(part, np.ndarray | torch.Tensor) for part in parts) and section.collate is None
+    if is_bare and all(str(part.dtype).removeprefix("torch.").startswith("float") for part in parts):
+        parts = [(as_array(part),) for part in parts]
     if all(isinstance(part, tuple) for part in parts) and section.collate is None:
         try:
             arrays = (
@@ -233,7 +262,7 @@ def _rows(section: TaskSection, data: _Given, chosen: Ints, precision: int) -> "
                 f"{data.key}: the arrays do not make tensors. Give numbers, in rows of one shape for all "
                 "agents, or give population.collate."
             ) from None
-        return ArrayRows(arrays, chosen, getattr(torch, f"float{precision}"))
+        return ArrayRows(arrays, chosen, getattr(torch, f"float{precision}"), is_bare)
     datasets = [_Zipped(part) if isinstance(part, tuple) else part for part in parts]
     return ItemRows(DrawnRows(datasets, data.key)[chosen], section.collate)
 

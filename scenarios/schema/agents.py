@@ -96,7 +96,10 @@ class AgentsSection(Section):
             listed=list[NumberOrVector],
         ),
     ] = 0.0
-    """The first decision: a number, a list with one for each agent, `[[a vector]]` for all, or `model`."""
+    """The first decision: a number, a list with one for each agent, `[[a vector]]` for all, or `model`.
+
+    That is a classifier's or a task's own start, and their default.
+    """
     step_size: Annotated[float | Decaying, either("a number or {a0, a1}", number=_Step, table=Decaying)]
     """The step size: a number, a table for one that changes, or from Python a function of k."""
     batch: Count = 1
@@ -124,6 +127,14 @@ class AgentsSection(Section):
     """The optimizer: a name, a table with its `kind` and parameters, or your own. By default plain SGD."""
     defence: ADefence | None = None
     """The defence against lies: a name, a table with its `kind` and parameters, or your own instance."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _has_no_learning_rate(cls, values: Any) -> Any:
+        optimizer = values.get("optimizer") if isinstance(values, dict) else None
+        if isinstance(optimizer, dict) and "lr" in optimizer and "model" not in optimizer:
+            raise problem("the learning rate is agents.step_size. Give it there.", "optimizer.lr")
+        return values
 
     @property
     def waits(self) -> bool:

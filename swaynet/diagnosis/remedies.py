@@ -162,6 +162,7 @@ def other_rules(evidence: Evidence) -> Iterator[Change]:
 
 def longer_runs(evidence: Evidence, factors: Iterable[int] = (2, 4, 16, 64, 256, 1000)) -> Iterator[Change]:
     ends = {"steps": evidence.settings.steps, "until": evidence.settings.until}
+    ends["agents.step_size.cosine"] = evidence.step_size.cosine  # or the further steps would be tiny
     return ({key: math.ceil(rounded(end * by)) for key, end in ends.items() if end} for by in factors)
 
 

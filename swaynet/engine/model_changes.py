@@ -18,6 +18,7 @@ from swaynet.scenarios.building.model import build
 from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
+from swaynet.scenarios.plain import is_module
 
 
 class ModelChange(NamedTuple):
@@ -83,6 +84,15 @@ def _reads_files_otherwise(run: Run) -> bool:
     return bool(model and model.read_differently)
 
 
+def _had_its_module_altered(run: Run) -> bool:
+    """Tells it if the module is at hand. Without that the run cannot be made again anyway."""
+    module = run.scenario.get("population.module")
+    return is_module(module) and (
+        len({part.training for part in module.modules()}) > 1
+        or any(parameter._backward_hooks for parameter in module.parameters())
+    )
+
+
 def _has_other_transfers(run: Run) -> bool | None:
     """A link's own bandwidth gives the same arrivals as ever, but drops and bits may now come later."""
     if not _has_pipes(run):
@@ -144,6 +154,7 @@ MODEL_CHANGES = (
     ModelChange(4, "a run whose score overflows counts as diverged", _has_overflown),
     ModelChange(4, "agents are scored anew when a script sets their decisions", _has_stale_scores),
     ModelChange(4, "its input files are read to other values", _reads_files_otherwise),
+    ModelChange(4, "a module keeps its hooks, and its parts in evaluation mode", _had_its_module_altered),
     ModelChange(4, _TRANSFERS, _has_other_transfers),
 )
 

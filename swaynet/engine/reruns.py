@@ -22,6 +22,7 @@ from swaynet.scenarios.upgrade import means_the_same
 
 # Code whose digest is the same may still draw its own random numbers, which shows at once.
 _SHARE_TO_SEE_CHANCE, _STEPS_TO_SEE_CHANCE = 0.02, 3
+_READ_ONCE = "Its release read a Dataset once, so give the features and labels as two arrays."
 
 
 def remade(run: Run, *, with_log: bool = False) -> Session:
@@ -45,9 +46,10 @@ def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
     for key in sorted(key for key in stored | found if stored.get(key) != found.get(key)):
         if is_older and means_the_same(key, stored.get(key), found.get(key)):
             continue
+        was_read_once = is_older and "unkept/" in key and any(file.datasets for file in model.files.values())
         raise InputError(
             f"scenario: {key} is {brief(found.get(key))}, but the run had {brief(stored.get(key))}. "
-            "Give the scenario as it ran."
+            + (_READ_ONCE if was_read_once else "Give the scenario as it ran.")
         )
     return opened.with_scenario(given)
 

@@ -17,6 +17,7 @@ from swaynet.primitives.limits import MAX_SWEEP_RUNS, refuse_above
 from swaynet.primitives.units import in_base_units
 from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.plain import to_plain
+from swaynet.scenarios.populations.base import UsersData
 from swaynet.scenarios.scenario import Scenario
 
 Cell = tuple[int, ...]
@@ -42,7 +43,7 @@ class Grid:
             raise refusal(vary, "vary", "a dict from keys to lists, such as {'network.loss': [0, 0.1]}")
         scenario = baseline.scenario
         listed = {_folded(key): _listed(_folded(key), values) for key, values in vary.items()}
-        listed = {key: [_as_number(scenario, key, one) for one in values] for key, values in listed.items()}
+        listed = {key: [_as_held(scenario, key, one) for one in values] for key, values in listed.items()}
         if len(listed) < len(vary):
             raise InputError("`vary`: a key is given twice. List all its values in one `vary`.")
         if "seed" in listed:
@@ -131,8 +132,10 @@ def _listed(key: str, values: object) -> list[object]:
     return listed if as_given else [to_plain(value, last, Path.cwd(), {}) for value in listed]
 
 
-def _as_number(scenario: Scenario, key: str, value: object) -> object:
-    """Reads a value with a unit as the scenario does, so that tables and plots have numbers to sort by."""
+def _as_held(scenario: Scenario, key: str, value: object) -> object:
+    """Reads a task's data, or a value with a unit, as the scenario does: tables need numbers to sort by."""
+    if key.removeprefix("population.") in scenario.settings.population.data_keys and value is not None:
+        return value if isinstance(value, UsersData) else UsersData(value)
     has_unit = isinstance(value, str) and not key.startswith(SETUP) and in_base_units(value) is not value
     return scenario.set({key: value}).get(key) if has_unit else value
 

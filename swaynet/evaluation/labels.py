@@ -9,7 +9,6 @@ from pathlib import Path
 import numpy as np
 
 from swaynet.primitives.code_digest import read_code
-from swaynet.primitives.errors import InputError
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import describe, storable, to_plain, users_objects
 from swaynet.scenarios.populations.base import PopulationSection, UsersData
@@ -76,11 +75,10 @@ def _label(key: str, value: object) -> Label:
 
 def _as_stored(key: str, value: object) -> object:
     last = key.rsplit(".")[-1]
-    try:
-        section = ClassifierSection if last == "test_data" else PopulationSection
-        plain = storable({last: to_plain(value, last, Path.cwd(), {}, section)})[last]
-    except InputError:  # data that only a task takes
-        return f"{UsersData(value)} {read_code(value).digest[:8]}"
+    if isinstance(value, UsersData):
+        return describe(value)
+    section = ClassifierSection if last == "test_data" else PopulationSection
+    plain = storable({last: to_plain(value, last, Path.cwd(), {}, section)})[last]
     if isinstance(plain, dict) and plain.get("kind") == "custom":
         others = {name: item for name, item in plain.items() if name not in ("kind", "model")}
         name = str(plain.get("model")).removeprefix("__main__.")

@@ -130,7 +130,7 @@ class _Reader:
             and item.nbytes > _BYTES_AT_ONCE
             and not item.dtype.hasobject
         ):
-            maker, arguments, (version, *_) = item[:0].__reduce__()  # type: ignore[misc]
+            maker, arguments, (version, *_) = item[:0].__reduce__()
             state = version, item.shape, item.dtype, np.isfortran(item), _Contents(item)
             return type(item), maker, arguments, state, []
         if isinstance(item, property):

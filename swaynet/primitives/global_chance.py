@@ -6,52 +6,18 @@ one has moved, that work is done again, and from then on the generator is seeded
 
 import functools
 import itertools
-import random
-import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, ParamSpec, TypeVar
 
-import numpy as np
+from swaynet.primitives.global_generators import global_generators
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
-_TORCH = "torch"
 
 
 class Disturbed(Exception):
     """An unseeded generator has moved, so the work must be done again."""
-
-
-class _Generator(NamedTuple):
-    state: Callable[[], Any]
-    restore: Callable[[Any], object]
-    seed: Callable[[int], object]
-    mark: Callable[[Any], Any] = lambda state: state  # what tells two states apart
-
-
-def _numpy_mark(state: dict[str, Any]) -> Any:
-    inner = (one.tobytes() if isinstance(one, np.ndarray) else one for one in state["state"].values())
-    return state["has_gauss"], *inner
-
-
-_GENERATORS = {
-    "random": _Generator(random.getstate, random.setstate, random.seed),
-    "numpy": _Generator(
-        functools.partial(np.random.get_state, legacy=False),
-        np.random.set_state,
-        lambda key: np.random.seed(divmod(key, 2**32)),  # noqa: NPY002
-        _numpy_mark,
-    ),
-}
-
-
-def _generators() -> dict[str, _Generator]:
-    if _TORCH not in _GENERATORS and (own := getattr(sys.modules.get(_TORCH), "default_generator", None)):
-        seed = lambda key: own.manual_seed(key ^ key >> 32)  # noqa: E731 (it uses only 32 bits)
-        _GENERATORS[_TORCH] = _Generator(own.get_state, own.set_state, seed, lambda at: at.numpy().tobytes())
-    return _GENERATORS
 
 
 class _Turns:
@@ -92,39 +58,53 @@ _TURNS, _THREAD, _TICKETS = _Turns(), _Thread(), itertools.count()
 class GlobalChance:
     """The draws of one piece of a user's code. With `seeds_all`, no work is ever done twice."""
 
-    def __init__(self, seeds_all: bool = False) -> None:
-        self.drawn_from = frozenset(_generators() if seeds_all else ())
-        self._unspoilt: dict[str, tuple[int, Any]] = {}  # the user's states, from before unseeded draws
+    def __init__(self, seeds_all: bool = False, drawn_from: Iterable[str] = ()) -> None:
+        self.drawn_from, self._seeds_all = (
+            frozenset(global_generators() if seeds_all else drawn_from),
+            seeds_all,
+        )
+        self.seen = set[str]()  # with `seeds_all`, the generators that it has really drawn from
+        self._unspoilt: dict[str, tuple[int, bytes]] = {}  # the user's states, from before unseeded draws
 
-    @contextmanager
-    def keyed(self, key: int) -> Iterator[None]:
-        """Holds around the code, in a function that is `repeated`. It leaves the generators as they were."""
-        seeded, generators = self.drawn_from, _generators()
+    def keyed(self, key: int, work: Callable[[], Result]) -> Result:
+        """Does the work, inside a function that is `repeated`. It leaves the generators as they were."""
+        seeded = self.drawn_from
         if seeded and _THREAD.is_ahead:
             raise Disturbed
         _TURNS.enter(bool(seeded))
         try:
-            ticket, before = next(_TICKETS), {name: one.state() for name, one in generators.items()}
-            try:
-                for name in seeded:  # each with a key of its own, as all three are the same algorithm
-                    generators[name].seed((key + len(name) + ord(name[0])) % 2**64)
-                yield
-            finally:
-                for name in seeded:
-                    generators[name].restore(self._unspoilt.pop(name, (0, before[name]))[1])
-            self._watch({name: before[name] for name in before.keys() - seeded}, ticket)
+            ticket = next(_TICKETS)
+            before = [
+                (name, one, one.glance()) for name, one in global_generators().items() if name not in seeded
+            ]
+            result = self._seeded(seeded, key, work) if seeded else work()
+            moved = {name: glance for name, one, glance in before if glance != one.glance()}
+            if moved or self._unspoilt:
+                self._take_note(moved, ticket)
+            return result
         finally:
             _TURNS.leave(bool(seeded))
 
-    def _watch(self, before: dict[str, Any], ticket: int) -> None:
-        moved = [
-            name
-            for name, state in before.items()
-            if (one := _GENERATORS[name]).mark(state) != one.mark(one.state())
-        ]
-        for name in moved:
+    def _seeded(self, names: frozenset[str], key: int, work: Callable[[], Result]) -> Result:
+        generators = {name: global_generators()[name] for name in names}
+        states = {name: one.state() for name, one in generators.items()}
+        try:
+            for one in generators.values():
+                one.seed(key % 2**64)
+            glances = {name: one.glance() for name, one in generators.items() if self._seeds_all}
+            result = work()
+            self.seen |= {name for name, glance in glances.items() if glance != generators[name].glance()}
+            return result
+        finally:
+            for name, one in generators.items():
+                one.restore(states[name])
+                if name in self._unspoilt:
+                    one.go_back(self._unspoilt.pop(name)[1])
+
+    def _take_note(self, moved: dict[str, bytes], ticket: int) -> None:
+        for name, glance in moved.items():
             if ticket < self._unspoilt.get(name, (ticket + 1,))[0]:
-                self._unspoilt[name] = ticket, before[name]
+                self._unspoilt[name] = ticket, glance
         if not _THREAD.is_ahead:  # else the user's script may have drawn meanwhile
             self.drawn_from |= set(moved)
             for name in self._unspoilt.keys() - self.drawn_from:

@@ -248,7 +248,8 @@ class Run(Answer):
         if not users_objects(self._given.to_dict()):
             return stored.carrying(self._given.carried)
         filled = ("name", "record", "time_unit", "inputs", "agents.count", "network.period", "network.wired")
-        return self._given.set({key: stored.get(key) for key in filled})
+        worked_out = ("population.precision",) if "task" in self.summary else ()
+        return self._given.set({key: stored.get(key) for key in (*filled, *worked_out)})
 
     @property
     def decisions(self) -> np.ndarray | None:

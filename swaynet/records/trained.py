@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from swaynet.agents.populations.classifier import in_parts
+from swaynet.agents.populations.drawn_rows import as_array
 from swaynet.agents.populations.layers import Layers
 from swaynet.agents.populations.predictor import Packing, Predictor, softmax
 from swaynet.agents.populations.rows import Preparation
@@ -88,7 +89,7 @@ class TrainedModel:
     def _checked_module(self) -> "TorchModule":
         if self._module is None:
             raise InputError("module: a stored run holds no code. Give yours, as in run.model(module=Net()).")
-        module = torch_module(self._module, self._theta.dtype, "module")
+        module = torch_module(self._module, self._theta.dtype, "module", casts_all=bool(self.classes))
         module.hold_buffers(self.buffers)
         for packing, arrays in ((module.parameters, self.parameters), (module.buffers, self.buffers)):
             shapes = [(name, array.shape) for name, array in arrays.items()]
@@ -110,7 +111,7 @@ class TrainedModel:
         shape, columns = tuple(self._described["row_shape"]), self._described["columns"]
         try:
             is_frame = columns and (hasattr(rows, "columns") or isinstance(rows, dict))
-            array = _features(rows, columns, self._described.get("places")) if is_frame else np.asarray(rows)
+            array = _features(rows, columns, self._described.get("places")) if is_frame else as_array(rows)
             flat = array.reshape(len(array), -1)
             is_finite = np.isfinite(flat).all(axis=1)
         except (TypeError, ValueError) as error:

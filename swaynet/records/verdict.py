@@ -81,7 +81,7 @@ def _mean_model(summary: Summary, trained: dict[str, Any]) -> str:
         elif (accuracy := summary[f"{key}_accuracy"]) is not None:
             in_words = "not finite" if loss is None else number(loss, 3)
             scores.append(f"{rows} accuracy of {accuracy:.3f} (loss {in_words})")
-    return f"The mean model, of {size}, has {' and '.join(scores) or 'no finite loss'}."
+    return f"The mean model, of {size}, has {' and '.join(scores) or 'no value for its loss'}."
 
 
 def _landing(summary: Summary) -> str:

@@ -138,6 +138,11 @@ def threshold(
         observe=None if goals else _is_stable,
     )
     ends = evaluator.grid({vary: [low, high]})
+    if not goals and (population := evaluator.check(ends.changes[0]).population).why_no_points():
+        raise InputError(
+            "`goal`: two runs of a model may drift apart and both train well, so stability cannot be judged. "
+            f"Give a goal, such as one for {population.usual_harm()}."
+        )
     evaluator.require_metrics({one.metric: "goal" for one in goals}, ends.changes)
     key = next(iter(ends.values))
     whole = _takes_whole_numbers(quiet, key, low)

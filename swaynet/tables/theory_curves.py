@@ -140,7 +140,9 @@ class Theory:
     def bound_obstacles(self) -> list[str]:
         if self.setting_obstacles or self.constants is None:
             return self.setting_obstacles
-        first = self.first_step_size
+        step, first = self.model.agents.step_size, self.first_step_size
+        if step.warmup or step.function or step.final > step.a0 or step.factor > 1:
+            return ["step size: the lemmas need one that never rises"]
         return [
             f"step size: the first is {number(first, 3)}, and {lemma.replace('lemma_', 'Lemma ')} needs less "
             f"than {number(cap, 3)}"

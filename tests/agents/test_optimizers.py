@@ -129,6 +129,13 @@ def test_explain_blames_adam_where_agents_are_unlike_and_no_theory_speaks_of_it(
     assert sw.check(scenario).forecast is None
 
 
+def test_a_step_size_that_rises_has_no_bounds_and_one_that_ends_at_zero_a_warning():
+    rising = exact({"agents.step_size": {"a0": 0.5, "warmup": 10}, "population.sensitivity": 0.1})
+    assert "never rises" in str(sw.check(rising).to_dict())
+    run = sw.run(exact({"agents.step_size": {"a0": 0.1, "cosine": 9}}))
+    assert "is 0 from step 9 on" in " ".join(run.summary.warnings)
+
+
 class Scalar(sw.Optimizer):
     compiled = False
 
@@ -144,6 +151,7 @@ class Scalar(sw.Optimizer):
         ({"agents.optimizer": {"kind": "adam", "betas": [0.9, 1]}}, "agents.optimizer.betas"),
         ({"agents.optimizer": {"kind": "sgd", "nesterov": True}}, "needs a momentum"),
         ({"agents.optimizer": "adam", "agents.algorithm": {"kind": "probing", "radius": 1}}, "would ignore"),
+        ({"agents.optimizer": {"kind": "adam", "lr": 0.1}}, "optimizer.lr: the learning rate is agents.step"),
         ({"agents.optimizer": sw.Optimizer()}, "has no direction"),
         ({"agents.step_size": {"a0": 1, "a1": 5, "cosine": 9}}, "cannot go with a1"),
         ({"agents.step_size": {"a0": 1, "warmup": 9, "cosine": 9}}, "after the warmup"),

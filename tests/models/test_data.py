@@ -238,13 +238,13 @@ def test_bad_data_from_python_are_refused(data, message):
     ("layers", "message"),
     [
         (
-            lambda nn: [nn.Flatten(), nn.Linear(6, 4)],
-            r"returns the shape \(3, 4\). Return one tensor of shape \(3, 3\)",
+            lambda nn: [nn.Flatten(), nn.Linear(6, 2)],
+            r"returns the shape \(3, 2\). Return one tensor of shape \(3, 3\)",
         ),
         (lambda nn: [nn.Linear(6, 3)], r"fails on a batch of shape \(3, 3, 2\)"),
         (lambda nn: [nn.LSTM(2, 3)], "returns a tuple"),
         (lambda nn: [nn.Flatten(), nn.Linear(6, 3), nn.Softmax(1)], "leave out the softmax"),
-        (lambda nn: [nn.Flatten(), nn.LazyLinear(3)], "lazy layers"),
+        (lambda nn: [nn.Flatten(), nn.LazyLinear(3)], "lazy layer of 1.weight"),
         (lambda nn: [nn.Flatten()], "no parameter to train"),
     ],
 )

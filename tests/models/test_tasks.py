@@ -224,7 +224,8 @@ def test_a_stale_variance_does_not_turn_negative():
         )
     )
     sim.advance(31.5)
-    run = sim.finish()
+    sim.stop()
+    run = sim.run()
     assert run.agents["updates"][0] == 1 and run.model(0).buffers["0.running_var"].min() >= 0
 
 
@@ -238,12 +239,16 @@ def test_every_tool_takes_a_task(command):
     crash = [{"kind": "crash", "agents": 1, "at": 3, "until": 9}]
     scenario = task({"population.scores": scores, "faults": crash}, TRAINED["batch statistics"])
     run = sw.run(scenario, "run")
-    assert "test loss" in str(run) and "worst loss" in sw.explain("run", scenario=scenario).verdict
-    for arguments in (("plot", "run", "--out", "loss.png"), ("report", "run"), ("explain", "run")):
+    assert "test loss" in str(run) and "worst_loss" in sw.explain("run", scenario=scenario).verdict
+    for arguments in (
+        ("plot", "run", "--out", "loss.png"),
+        ("report", "run", "--out", "run.html"),
+        ("explain", "run"),
+    ):
         assert command(*arguments).status == 0
     assert "never imports code" in command("run", "run/scenario.toml").err
     assert "agrees" in sw.replay("run", scenario=scenario).verdict and "test loss" in str(sw.check(scenario))
-    with pytest.raises(sw.InputError, match="never imports code|scenario"):
+    with pytest.raises(sw.InputError, match="scenario="):
         sw.replay("run")
     halves = [(ROWS[:30], ROWS[:30, 0].gt(0).long()), Augmented()]
     study = sw.sweep(scenario, {"population.data": halves, "agents.optimizer": ["sgd", "adam"]}, workers=2)
@@ -260,6 +265,53 @@ def test_a_cluster_gives_the_same_results():
     assert there.results["test_loss"].equals(sw.sweep(scenario, varied, workers=1).results["test_loss"])
 
 
+@pytest.mark.parametrize(
+    "data", [ROWS.double().numpy(), list(ROWS.chunk(4)), list(ROWS), [list(one) for one in ROWS.chunk(4)]]
+)
+def test_one_array_or_a_list_gives_batches_of_its_rows(data):
+    def of_rows(module, rows):
+        assert rows.shape[1:] == (6,)
+        return module(rows).square().mean()
+
+    run = sw.run(task({"population.data": data, "population.test_data": ROWS, "population.loss": of_rows}))
+    assert run.agents["rows"].to_list() == [15] * 4
+
+
+def test_a_function_that_leaves_the_module_in_training_mode_changes_no_score():
+    def careless(module, batch):
+        found = scores(module.eval(), batch)
+        module.train()
+        return found
+
+    runs = [sw.run(task({"population.scores": one}, TRAINED["dropout"])) for one in (scores, careless)]
+    assert_same(*runs, apart_from=["code_digest"])
+
+
+def test_the_sample_of_test_rows_is_not_taken_at_one_stride():
+    share = {"population.scores": lambda module, batch: {"odd": (batch["x"] % 2).mean()}}
+    run = sw.run(mean_finder(Numbers(50), {"population.test_data": Numbers(2000), "agents.batch": 2} | share))
+    assert run.metrics["odd"][0] == pytest.approx(0.5, abs=0.1)
+
+
+def test_a_sweep_over_data_reads_only_what_is_drawn_and_a_threshold_needs_a_goal():
+    data = [Numbers(100_000), Numbers(200_000)]
+    scenario = mean_finder(Numbers(9), {"agents.batch": 4})
+    study = sw.sweep(scenario, {"population.data": data}, workers=1)
+    assert study.results["population.data"].to_list() == ["Numbers of 100,000", "Numbers of 200,000"]
+    assert data[0].reads < 10_000
+    with pytest.raises(sw.InputError, match="Give a goal, such as one for train_loss"):
+        sw.threshold(scenario, "agents.step_size", (0.1, 3))
+
+
+def test_a_classifier_refuses_labels_that_are_drawn():
+    class Flipping(Augmented):
+        def __getitem__(self, index):
+            return ROWS[index], random.randrange(2)
+
+    with pytest.raises(sw.InputError, match="labels change"):
+        task({"population": {"kind": "classifier", "data": Flipping()}})
+
+
 HERE = r"\(test_tasks.py, line \d+\)"
 
 
@@ -271,10 +323,13 @@ HERE = r"\(test_tasks.py, line \d+\)"
         ({"loss": lambda module, batch: loss(module, batch).detach()}, f"{HERE} returns has no gradient"),
         ({"loss": lambda module, batch: module(batch)}, f"loss: it fails {HERE} with TypeError"),
         ({"loss": lambda batch: 0}, f"loss: it fails {HERE} with TypeError"),
+        ({"loss": nn.MSELoss()}, "takes an output and a target"),
+        ({"data": [ROWS, LABELS]}, "give a tuple"),
+        ({"data": [(row, row) for row in ROWS]}, "If its entries are rows"),
         ({"loss": 3}, "population.loss.*a function"),
         ({"scores": lambda module, batch: 0.5}, f"scores: the function {HERE} returns 0.5"),
         ({"scores": lambda module, batch: {"gap": 1}}, "'gap' is taken"),
-        ({"scores": lambda module, batch: {"loss": 1}}, "'median_loss' is taken"),
+        ({"scores": lambda module, batch: {"loss": 1}}, "'loss' is taken"),
         ({"react": lambda module, batch, gain: None, "sensitivity": 1}, f"{HERE} returns None"),
         ({"sensitivity": 0.1}, "only through population.react"),
         ({"module": nn.Linear(6, 3, device="meta")}, "weight is on the device meta"),
@@ -302,3 +357,9 @@ def test_a_row_that_cannot_be_read_is_named_and_leaves_the_run_so_far(threads):
     with pytest.raises(sw.UserCodeError, match=f"reading item 4321 fails {HERE} with ZeroDivisionError"):
         sw.run(scenario, "run", threads=threads)
     assert Path("run/metrics.parquet").exists() and sw.open_run("run").summary.updates > 0
+
+
+def test_a_test_row_that_cannot_be_read_costs_only_the_scores():
+    run = sw.run(mean_finder(Numbers(50), {"population.test_data": Numbers(5000, broken=4999)}))
+    assert run.summary.status == "finished" and run.summary.test_loss is None
+    assert "reading item 4999 fails" in " ".join(run.summary.warnings) and run.model().parameters["mean"] > 10

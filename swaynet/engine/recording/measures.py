@@ -66,7 +66,8 @@ class Measures:
     @property
     def warnings(self) -> list[str]:
         model, world = self._model, self._world
-        return self._own_metrics.warnings + defence_warnings(model, world) + runaway_warnings(model, world)
+        own = self._own_metrics.warnings + (self._scoring.warnings if self._scoring else [])
+        return own + defence_warnings(model, world) + runaway_warnings(model, world)
 
     @property
     def counted(self) -> Counted:

@@ -87,7 +87,8 @@ class OwnMetrics:
         for key in filter(lambda key: key.startswith(USERS), of_the_mean):
             name = key.removeprefix(USERS)
             own = {name: of_the_mean[key], **dict.fromkeys(f"{word}_{name}" for word in _STATISTICS)}
-            if len(self._free("population.scores", dict(own), taken)) == len(own):
+            is_taken = any(one in taken or one in _ALWAYS_TAKEN for one in own)
+            if self._free("population.scores", {name: 0.0}, [name] if is_taken else []):
                 found |= own | (_statistics(counted, name, of_agents[key]) if key in of_agents else {})
         return found
 

@@ -43,6 +43,10 @@ class Scoring:
         )
         return self._scorer.notes(self._agents()) + ([costly] if self._work > _COSTLY else [])
 
+    @property
+    def warnings(self) -> list[str]:
+        return list(self._scorer.warnings)
+
     def forget(self) -> None:
         """Drops what it knows, since the populations or the decisions have changed."""
         self._scored_at, self._is_whole, self._scores = -1, False, dict[str, Floats]()
