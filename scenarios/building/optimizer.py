@@ -7,6 +7,7 @@ from swaynet.agents.optimizers.sgd import Sgd
 from swaynet.agents.parameters import own_copy
 from swaynet.agents.rules.base import Rule
 from swaynet.primitives.arguments import refusal
+from swaynet.primitives.code_digest import instructions
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.user_compiler.objects import names_in_methods
 from swaynet.scenarios.schema.rules import CustomRule, users_instance
@@ -18,9 +19,9 @@ def build_optimizer(section: Any, rule: Rule) -> Optimizer | None:
     """Returns None for plain SGD."""
     if is_plain_sgd(section):
         return None
-    if not rule.uses_gradient and "direction_of" not in names_in_methods(rule):
+    if not (_reads_its_gradient(rule) or "direction_of" in names_in_methods(rule)):
         raise InputError(
-            f"{_KEY}: the rule {type(rule).__name__} would ignore it, since it is given no gradient and none "
+            f"{_KEY}: the rule {type(rule).__name__} would ignore it, since it reads no `gradient`, and none "
             "of its methods calls agent.direction_of(). Remove the optimizer, or use another rule."
         )
     if not isinstance(section, CustomRule):
@@ -38,6 +39,16 @@ def is_plain_sgd(section: Any) -> bool:
     if section is None or isinstance(section, CustomRule):
         return section is None
     return isinstance(built := section.build(), Sgd) and built.is_plain
+
+
+def _reads_its_gradient(rule: Rule) -> bool:
+    """Looks for the argument in the code of `update`. If that is wrapped, it is taken to."""
+    code = getattr(rule.update, "__code__", None)
+    if not rule.uses_gradient or code is None or code.co_argcount < 4:
+        return rule.uses_gradient
+    name = code.co_varnames[3]  # after self, agent and inbox
+    named = (step.argval if isinstance(step.argval, tuple) else (step.argval,) for step in instructions(code))
+    return any(name in names for names in named)
 
 
 def _is_free_name(name: object) -> bool:

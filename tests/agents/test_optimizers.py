@@ -65,9 +65,14 @@ def test_without_an_optimizer_a_direction_is_the_gradient():
     assert theta(run).ravel() == pytest.approx(with_momentum(True, momentum=0), abs=1e-12)
 
 
-@pytest.mark.parametrize("kind", RULES.keys() - {"probing", "choco", "lazy", "local-steps"})
+@pytest.mark.parametrize("kind", sorted(RULES.keys() - {"probing"}))
 def test_every_rule_feels_a_clip(kind):
-    changes = {"agents.algorithm": kind, "agents.optimizer": {"kind": "sgd", "clip": 1e-9}}
+    keys = {"lazy": {"every": 2}, "local-steps": {"every": 2}}
+    keys["choco"] = {"compressor": {"kind": "top-k", "k": 1}, "consensus_step": 0.5}
+    changes = {
+        "agents.algorithm": {"kind": kind, **keys.get(kind, {})},
+        "agents.optimizer": {"kind": "sgd", "clip": 1e-9},
+    }
     assert theta(sw.run(exact(changes))) == pytest.approx(1, abs=1e-6)
 
 
@@ -136,6 +141,13 @@ def test_a_step_size_that_rises_has_no_bounds_and_one_that_ends_at_zero_a_warnin
     assert "is 0 from step 9 on" in " ".join(run.summary.warnings)
 
 
+class AsksItself(sw.Rule):
+    layout = sw.Layout()
+
+    def update(self, agent, inbox, gradient, step_size):
+        return agent.theta - step_size * agent.gradient_at(agent.theta)
+
+
 class Scalar(sw.Optimizer):
     compiled = False
 
@@ -152,6 +164,7 @@ class Scalar(sw.Optimizer):
         ({"agents.optimizer": {"kind": "sgd", "nesterov": True}}, "needs a momentum"),
         ({"agents.optimizer": "adam", "agents.algorithm": {"kind": "probing", "radius": 1}}, "would ignore"),
         ({"agents.optimizer": {"kind": "adam", "lr": 0.1}}, "optimizer.lr: the learning rate is agents.step"),
+        ({"agents.optimizer": "adam", "agents.algorithm": AsksItself()}, "AsksItself would ignore"),
         ({"agents.optimizer": sw.Optimizer()}, "has no direction"),
         ({"agents.step_size": {"a0": 1, "a1": 5, "cosine": 9}}, "cannot go with a1"),
         ({"agents.step_size": {"a0": 1, "warmup": 9, "cosine": 9}}, "after the warmup"),
