@@ -2,30 +2,32 @@
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from swaynet.agents.populations.base import Population, StoredFacts
-from swaynet.agents.populations.batches import Batch, BatchEvaluator, BatchResult, Buffers
+from swaynet.agents.populations.base import StoredFacts
+from swaynet.agents.populations.batches import Batch, BatchResult
 from swaynet.agents.populations.classifier_scores import ClassifierScorer
 from swaynet.agents.populations.drawn_rows import SCORING_KEY, flat_rows
+from swaynet.agents.populations.on_rows import ModelOnRows
 from swaynet.agents.populations.predictor import Predictor
 from swaynet.agents.populations.rows import ClassRows, Preparation
-from swaynet.primitives.draws import fill_between
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats, Ints
 
 _ROWS_AT_ONCE = 250
 
 
-class Classifier(Population, BatchEvaluator):
+class Classifier(ModelOnRows):
     """The mean cross-entropy with a ridge on the weights, of rows that have moved up the favoured logit.
 
     With the gain e and the shift s, a row x moves to x + e · direction · ∇ₓ score(x), where the score is the
     favoured logit less the mean of the others, under the decision s / e. `form` describes a row as given.
     """
+
+    rows: ClassRows
 
     def __init__(
         self,
@@ -47,7 +49,7 @@ class Classifier(Population, BatchEvaluator):
             predictor.parameters.size,
             predictor.remembers,
         )
-        self._initial, self._buffers = predictor.initial(seed, buffers_travel)
+        self.initial, self.buffers = predictor.initial(seed, buffers_travel)
         self._direction = direction.astype(dtype)
         self._contrast = np.full(len(rows.classes), -1 / (len(rows.classes) - 1), dtype)
         self._contrast[favoured] = 1
@@ -58,9 +60,8 @@ class Classifier(Population, BatchEvaluator):
         return self.predictor.overlaps
 
     def fetch(self, batch: Batch) -> tuple[np.ndarray, Ints]:
-        rows, chosen = self.rows, np.empty(batch.size, np.int64)
-        fill_between(np.int64(batch.key), rows.start[batch.agent], rows.stop[batch.agent], chosen)
-        return flat_rows(rows.features, chosen, batch.key), rows.labels[chosen]
+        chosen = self.drawn(batch)
+        return flat_rows(self.rows.features, chosen, batch.key), self.rows.labels[chosen]
 
     def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> BatchResult:
         features, labels = batch.rows or self.fetch(batch)
@@ -101,21 +102,6 @@ class Classifier(Population, BatchEvaluator):
     def on_one_thread(self) -> AbstractContextManager[None]:
         return self.predictor.on_one_thread()
 
-    def batch_evaluator(self) -> Self:
-        return self
-
-    def has_loss(self) -> bool:
-        return True
-
-    def agent_buffers(self) -> Buffers:
-        return self._buffers
-
-    def first_decision(self) -> Floats:
-        return self._initial
-
-    def of_agents(self, agents: Ints) -> Self:
-        return self  # it has no points
-
     def why_no_points(self) -> str:
         return "it is not sought for a classifier, which is judged by its accuracy"
 
@@ -135,9 +121,6 @@ class Classifier(Population, BatchEvaluator):
         }
         scaling = {"factor": self.prepare.factor, "centre": self.prepare.centre}
         return StoredFacts({"classifier": described}, {"class_rows": self.rows.class_counts}, scaling)
-
-    def may_differ_by_agent(self) -> bool:
-        return bool(np.ptp(self.rows.start))
 
     def _moves(self, deployed: Floats, buffers: Floats, inputs: np.ndarray) -> np.ndarray:
         if inputs.dtype.kind != "f":

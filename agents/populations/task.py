@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from swaynet.agents.populations.base import Population, StoredFacts
-from swaynet.agents.populations.batches import Batch, BatchEvaluator, BatchResult, Buffers
+from swaynet.agents.populations.base import StoredFacts
+from swaynet.agents.populations.batches import Batch, BatchResult
 from swaynet.agents.populations.drawn_rows import SCORING_KEY
+from swaynet.agents.populations.on_rows import ModelOnRows
 from swaynet.agents.populations.task_rows import Rows, TaskRows
 from swaynet.agents.populations.task_scores import LOSS, TaskScorer
 from swaynet.agents.populations.torch_module import TorchModule
-from swaynet.primitives.draws import fill_between
 from swaynet.primitives.errors import InputError, brief
 from swaynet.primitives.global_chance import repeated
 from swaynet.primitives.structs import Floats, Ints
@@ -30,8 +30,10 @@ class TaskCode(NamedTuple):
     react: Callable[[Any, Any, float], Any] | None
 
 
-class Task(Population, BatchEvaluator):
+class Task(ModelOnRows):
     """With the gain e and the shift s, a batch reacts to the module that holds the decision s / e."""
+
+    rows: TaskRows
 
     def __init__(
         self, module: TorchModule, code: TaskCode, rows: TaskRows, batch: int, buffers_travel: bool
@@ -42,7 +44,7 @@ class Task(Population, BatchEvaluator):
         some = np.resize(np.arange(len(rows.train)), batch)
         with self.on_one_thread():
             module.rehearse(self._rehearsal(some))
-            self._initial, self._buffers = module.first_decision(), module.first_buffers(buffers_travel)
+            self.initial, self.buffers = module.first_decision(), module.first_buffers(buffers_travel)
             self.remembers = module.remembers
             self._rehearse_scoring(some)
 
@@ -56,7 +58,7 @@ class Task(Population, BatchEvaluator):
 
     def _rehearse_scoring(self, rows: Ints) -> None:
         """Lets a loss that takes gradients itself, as in its inputs, have them when it is only scored."""
-        start = self._initial, self._buffers.first, 0.0
+        start = self.initial, self.buffers.first, 0.0
         try:
             self.means(*start, self.rows.train, rows)
         except InputError:
@@ -70,13 +72,11 @@ class Task(Population, BatchEvaluator):
             some = np.resize(np.arange(len(self.rows.train)), 2)
             with self.on_one_thread():
                 self.means(
-                    self._initial, self._buffers.first, float(gains[gains != 0][0]), self.rows.train, some
+                    self.initial, self.buffers.first, float(gains[gains != 0][0]), self.rows.train, some
                 )
 
     def fetch(self, batch: Batch) -> Any:
-        chosen = np.empty(batch.size, np.int64)
-        fill_between(np.int64(batch.key), self.rows.start[batch.agent], self.rows.stop[batch.agent], chosen)
-        return self.rows.train.batch(chosen, batch.key)
+        return self.rows.train.batch(self.drawn(batch), batch.key)
 
     @repeated
     def evaluate(self, batch: Batch, theta: Floats, out: Floats | None) -> BatchResult:
@@ -161,21 +161,6 @@ class Task(Population, BatchEvaluator):
     def on_one_thread(self) -> AbstractContextManager[None]:
         return self._module.on_one_thread()
 
-    def batch_evaluator(self) -> Self:
-        return self
-
-    def has_loss(self) -> bool:
-        return True
-
-    def agent_buffers(self) -> Buffers:
-        return self._buffers
-
-    def first_decision(self) -> Floats:
-        return self._initial
-
-    def of_agents(self, agents: Ints) -> Self:
-        return self  # it has no points
-
     def why_no_points(self) -> str:
         return "it is not sought for a task, which is judged by its loss"
 
@@ -192,9 +177,6 @@ class Task(Population, BatchEvaluator):
             {"task": described | {"constants": module.constants()}},
             {"rows": self.rows.stop - self.rows.start},
         )
-
-    def may_differ_by_agent(self) -> bool:
-        return bool(np.ptp(self.rows.start))
 
 
 def _is_score(name: Any, value: Any) -> bool:

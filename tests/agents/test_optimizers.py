@@ -68,7 +68,7 @@ def test_without_an_optimizer_a_direction_is_the_gradient():
 @pytest.mark.parametrize("kind", sorted(RULES.keys() - {"probing"}))
 def test_every_rule_feels_a_clip(kind):
     keys = {"lazy": {"every": 2}, "local-steps": {"every": 2}}
-    keys["choco"] = {"compressor": {"kind": "top-k", "k": 1}, "consensus_step": 0.5}
+    keys["choco"] = {"compress": {"kind": "top-k", "k": 1}, "consensus_step": 0.5}
     changes = {
         "agents.algorithm": {"kind": kind, **keys.get(kind, {})},
         "agents.optimizer": {"kind": "sgd", "clip": 1e-9},
