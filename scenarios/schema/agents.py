@@ -96,10 +96,7 @@ class AgentsSection(Section):
             listed=list[NumberOrVector],
         ),
     ] = 0.0
-    """The first decision: a number, a list with one for each agent, `[[a vector]]` for all, or `model`.
-
-    That is a classifier's or a task's own start, and their default.
-    """
+    """The first decision: a number, one for each agent, `[[a vector]]`, or `model`, the default of models."""
     step_size: Annotated[float | Decaying, either("a number or {a0, a1}", number=_Step, table=Decaying)]
     """The step size: a number, a table for one that changes, or from Python a function of k."""
     batch: Count = 1

@@ -19,6 +19,7 @@ import swaynet as sw
 from support import alike, both_engines, fast, theta
 from swaynet.agents.lies.attacks import ATTACKS
 from swaynet.agents.lies.defences import DEFENCES
+from swaynet.agents.optimizers.catalogue import OPTIMIZERS
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
 from swaynet.agents.populations.pricing import Pricing
@@ -381,7 +382,7 @@ ARGUMENTS = {
 
 def test_every_marked_class_is_run_both_ways_below():
     tested = {*RULES.values(), TopK, RandomK, Quantize, Gaussian, Logistic, Pricing}
-    tested |= {*ATTACKS.values(), *DEFENCES.values()}
+    tested |= {*ATTACKS.values(), *DEFENCES.values(), *OPTIMIZERS.values()}
     assert tested | {sw.Rule, sw.Population} == jit._MARKED
 
 
@@ -392,6 +393,17 @@ def test_a_marked_rule_gives_the_same_by_the_full_route(name):
         marked, unmarked = RULES[name](*arguments), type("Unmarked", (RULES[name],), {})(*arguments)
         assert jit.takes_short_route(marked) and not jit.takes_short_route(unmarked)
         assert theta(fast(with_own(marked))).tolist() == theta(fast(with_own(unmarked))).tolist()
+
+
+@pytest.mark.parametrize("name", OPTIMIZERS)
+def test_a_marked_optimizer_gives_the_same_by_the_full_route(name):
+    keys = {"weight_decay": 0.1, "clip": 5} | ({"momentum": 0.5, "nesterov": True} if name == "sgd" else {})
+    unmarked = type("Unmarked", (OPTIMIZERS[name],), {})(**keys)
+    assert not jit.takes_short_route(unmarked)
+    runs = [
+        fast("ring", {"steps": 20, "agents.optimizer": one}) for one in ({"kind": name, **keys}, unmarked)
+    ]
+    np.testing.assert_allclose(*map(theta, runs), rtol=1e-12)
 
 
 def test_marked_attacks_and_defences_give_the_same_by_the_full_route(monkeypatch):

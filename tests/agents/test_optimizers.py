@@ -136,7 +136,7 @@ def test_explain_blames_adam_where_agents_are_unlike_and_no_theory_speaks_of_it(
 
 def test_a_step_size_that_rises_has_no_bounds_and_one_that_ends_at_zero_a_warning():
     rising = exact({"agents.step_size": {"a0": 0.5, "warmup": 10}, "population.sensitivity": 0.1})
-    assert "never rises" in str(sw.check(rising).to_dict())
+    assert "never rises" in str(dict(sw.check(rising, theory=True)))
     run = sw.run(exact({"agents.step_size": {"a0": 0.1, "cosine": 9}}))
     assert "is 0 from step 9 on" in " ".join(run.summary.warnings)
 

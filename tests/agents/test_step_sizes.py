@@ -33,7 +33,7 @@ def test_each_update_takes_its_step_size(engine, step_size, wanted):
 def test_check_withholds_its_forecast_and_still_gives_the_exact_mean(step_size):
     scenario = small({"agents.step_size": step_size})
     found = sw.check(scenario)
-    assert found.forecast is None and "no power or drops" in found.forecast_reason
+    assert found.forecast is None and "no other course" in found.forecast_reason
     assert found.expected.theta_mean == pytest.approx(sw.run(scenario).summary.theta_mean)
 
 

@@ -20,6 +20,7 @@ NOT_CALLED = (
     sw.Rule,
     sw.Attack,
     sw.Defence,
+    sw.Optimizer,
     sw.Population,
     sw.Need,
     sw.InputError,
