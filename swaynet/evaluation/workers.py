@@ -27,6 +27,7 @@ from swaynet.primitives.users_lines import in_words
 from swaynet.scenarios.impairments import Change
 
 Keep = Callable[[Trial, Output | Failure], None]
+_SECONDS_TO_NOTICE = 0.1  # Ctrl-C
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS_MAX_THREADS"), "1"
 )
@@ -144,6 +145,22 @@ def _serve(parent_pipe: Connection, generation: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
+@contextlib.contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Holds Ctrl-C back, which could leave one of the pool's locks taken, so that it never shuts down."""
+    if threading.current_thread() is not threading.main_thread() or not signal.getsignal(signal.SIGINT):
+        yield
+        return
+    caught = []
+    usual = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
+
+
 def _on_processes(count: int, payload: bytes, backlog: Backlog, generation: int) -> Iterator[Done]:
     import loky
 
@@ -170,11 +187,14 @@ def _on_processes(count: int, payload: bytes, backlog: Backlog, generation: int)
                 ):
                     batch = backlog.take(2 * count)
                     try:
-                        running[pool.submit(attempt_in_worker, source, batch)] = batch
+                        with _uninterrupted():
+                            running[pool.submit(attempt_in_worker, source, batch)] = batch
                     except BrokenExecutor:  # the tasks under way report it below
                         backlog.suspect(batch)
                         break
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
+                with _uninterrupted():
+                    done = wait(running, _SECONDS_TO_NOTICE, FIRST_COMPLETED).done
+                for future in done:
                     batch = running.pop(future)
                     if isinstance(future.exception(), BrokenExecutor):
                         yield from backlog.died(batch, alone)

@@ -10,6 +10,7 @@ from scipy import stats
 import swaynet as sw
 from support import events, fast, small, start_command, wait_until
 from swaynet.analysis import cell_curves, cell_means, paired_differences
+from swaynet.evaluation import workers
 
 NOISY = small({"population.variance": 1, "seed": 10})
 VARY = {"network.loss": [0, 0.3], "network.delay": [0, {"kind": "exponential", "mean": 2}]}
@@ -140,6 +141,20 @@ def test_after_a_kill_the_same_command_does_what_is_missing(number, status, comm
     assert before.items() < stamps("sweep").items() and set(sw.open_sweep("sweep").results["status"]) == {
         "finished"
     }
+
+
+def test_ctrl_c_never_strikes_while_the_pool_holds_a_lock(monkeypatch):
+    wait, went_on = workers.wait, []
+
+    def struck(*arguments):
+        signal.raise_signal(signal.SIGINT)
+        went_on.append(True)
+        return wait(*arguments)
+
+    monkeypatch.setattr(workers, "wait", struck)
+    with pytest.raises(KeyboardInterrupt):
+        sw.sweep(sw.load("ring").set({"steps": 5}), {"network.loss": [0, 0.1]}, workers=2)
+    assert went_on == [True]
 
 
 class Plain(sw.Rule):
