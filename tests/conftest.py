@@ -54,6 +54,15 @@ def pytest_collection_modifyitems(config, items):
         items[:] = [item for item in items if {item.nodeid, item.nodeid.partition("::")[0]} & skipped]
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    """Names the file that skips. Of several that skip in one helper, xdist would report only the first."""
+    report = yield
+    if report.skipped:
+        report.longrepr = (str(collector.path), 1, report.longrepr[2])
+    return report
+
+
 def pytest_terminal_summary(terminalreporter, config):
     if hasattr(config, "cache") and not hasattr(config, "workerinput"):
         config.cache.set("swaynet/skipped", [one.nodeid for one in terminalreporter.stats.get("skipped", ())])
