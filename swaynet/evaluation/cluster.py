@@ -57,7 +57,8 @@ def on_cluster(cluster: Cluster, payload: bytes, backlog: Backlog) -> Iterator[D
 
 def _fetched(future: "Future") -> _Reply:
     try:
-        return future.result()
+        reply = future.result()
+        return pickle.loads(reply) if isinstance(reply, bytes) else reply
     except Exception as error:
         return CancelledError() if future.cancelled() or future.client.status != "running" else error
 
@@ -101,9 +102,11 @@ def _guarded(version: str, digest: str) -> Callable[..., object]:
             alike = False
         if not alike:
             return f"other code under the same version, {theirs}"
-        return source and import_module("swaynet.evaluation.batches").attempt_in_worker(
-            source, pickle.loads(batch)
-        )
+        if not source:
+            return None
+        outcomes = import_module("swaynet.evaluation.batches").attempt_in_worker(source, pickle.loads(batch))
+        # Dask would size up a list by `random.sample`, and so take draws from a run on another thread.
+        return import_module("cloudpickle").dumps(outcomes)
 
     return perform
 
