@@ -57,8 +57,7 @@ def on_cluster(cluster: Cluster, payload: bytes, backlog: Backlog) -> Iterator[D
 
 def _fetched(future: "Future") -> _Reply:
     try:
-        reply = future.result()
-        return pickle.loads(reply) if isinstance(reply, bytes) else reply
+        return future.result()
     except Exception as error:
         return CancelledError() if future.cancelled() or future.client.status != "running" else error
 
@@ -102,11 +101,9 @@ def _guarded(version: str, digest: str) -> Callable[..., object]:
             alike = False
         if not alike:
             return f"other code under the same version, {theirs}"
-        if not source:
-            return None
-        outcomes = import_module("swaynet.evaluation.batches").attempt_in_worker(source, pickle.loads(batch))
-        # Dask would size up a list by `random.sample`, and so take draws from a run on another thread.
-        return import_module("cloudpickle").dumps(outcomes)
+        return source and import_module("swaynet.evaluation.batches").attempt_in_worker(
+            source, pickle.loads(batch)
+        )
 
     return perform
 

@@ -256,10 +256,15 @@ def test_every_tool_takes_a_task(command):
     assert sw.weakest(scenario, workers=1).metric == "worst_loss"
 
 
-def test_a_cluster_gives_the_same_results():
+def test_a_cluster_gives_the_same_results_with_draws_from_pytorch_and_numpy():
+    """Dask's own threads draw from `random`, which is a stated limit."""
     from distributed import Client
 
-    scenario, varied = task({"population.data": Augmented()}), {"network.loss": [0, 0.5]}
+    class Noisy(Augmented):
+        def __getitem__(self, index):
+            return ROWS[index] + (torch.randn(6) + np.random.normal()) / 10, LABELS[index]  # noqa: NPY002
+
+    scenario, varied = task({"population.data": Noisy()}), {"network.loss": [0, 0.5]}
     with Client(n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1") as client:
         there = sw.sweep(scenario, varied, cluster=client)
     assert there.results["test_loss"].equals(sw.sweep(scenario, varied, workers=1).results["test_loss"])
