@@ -9,7 +9,7 @@ import numpy as np
 
 from swaynet.agents.cross_check import Cells, CrossCheck
 from swaynet.primitives.callbacks import PythonHook
-from swaynet.primitives.errors import InputError, UserCodeError
+from swaynet.primitives.errors import UserCodeError, message_of
 from swaynet.primitives.jit import COMPILES, quietly, takes_short_route
 from swaynet.primitives.streams import Stream
 from swaynet.primitives.structs import BoundKernel, DynamicStruct, Floats, struct_of
@@ -89,8 +89,7 @@ class UserCode:
 
     def failure(self, agent: int, step: int, error: Exception) -> UserCodeError:
         """Returns what to raise in place of an error that came out of one of the owner's methods."""
-        cause = error if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
-        text = f"{self.name} failed for agent {agent} at step {step}: {cause}"
+        text = f"{self.name} failed for agent {agent} at step {step}: {message_of(error)}"
         if self.is_compiled:
             text = text.splitlines()[0].rstrip(".") + _TO_SEE_THE_LINE
         failure = UserCodeError(text)

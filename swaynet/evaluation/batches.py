@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from swaynet.evaluation.trials import Failure, Output, Trial
-from swaynet.primitives.errors import InputError
+from swaynet.primitives.errors import message_of
 from swaynet.primitives.threads import one_blas_thread
 
 Task = tuple[int, Trial]  # the key under which the work has the trial's changes, and the trial without them
@@ -61,7 +61,7 @@ def attempt(work: Work, task: Task) -> Output | Failure:
     try:
         return work(task)
     except (Exception, SystemExit) as error:
-        message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+        message = message_of(error)
         return Failure(message, traceback.format_exc())
 
 

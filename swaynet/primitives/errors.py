@@ -51,3 +51,8 @@ def brief(value: object) -> str:
     """Returns a value's text, cut short for a message."""
     text = repr(value)
     return text if len(text) <= 60 else text[:57] + "…"
+
+
+def message_of(error: BaseException) -> str:
+    """Returns an error's text, after its type unless it is one of our own messages."""
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"

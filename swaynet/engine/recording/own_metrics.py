@@ -87,8 +87,9 @@ class OwnMetrics:
         for key in filter(lambda key: key.startswith(USERS), of_the_mean):
             name = key.removeprefix(USERS)
             own = {name: of_the_mean[key], **dict.fromkeys(f"{word}_{name}" for word in _STATISTICS)}
-            is_taken = any(one in taken or one in _ALWAYS_TAKEN for one in own)
-            if self._free("population.scores", {name: 0.0}, [name] if is_taken else []):
+            if any(one in taken or one in _ALWAYS_TAKEN for one in own):
+                self._refuse_name("population.scores", name)
+            else:
                 found |= own | (_statistics(counted, name, of_agents[key]) if key in of_agents else {})
         return found
 
@@ -121,17 +122,16 @@ class OwnMetrics:
                 where, f"{where} failed, so its numbers are missing: {type(error).__name__}: {error}."
             )
             return {}
-        return self._free(where, numbers, taken)
-
-    def _free(self, where: str, numbers: dict[str, float], taken: Collection[str]) -> dict[str, float]:
-        """Returns the numbers whose names are not taken."""
         for name in [name for name in numbers if name in taken or name in _ALWAYS_TAKEN]:
-            refusal = f"{where}: the name {name!r} is taken by another result. Use one such as 'my_{name}'."
-            if not self._has_begun:
-                raise InputError(refusal)
-            self._failures.setdefault(name, refusal)
+            self._refuse_name(where, name)
             del numbers[name]
         return numbers
+
+    def _refuse_name(self, where: str, name: str) -> None:
+        refusal = f"{where}: the name {name!r} is taken by another result. Use one such as 'my_{name}'."
+        if not self._has_begun:
+            raise InputError(refusal)
+        self._failures.setdefault(name, refusal)
 
 
 def _statistics(counted: Counted, name: str, each: Floats) -> dict[str, float]:
