@@ -4,12 +4,14 @@ import functools
 import logging
 import pickle
 import queue
+import random
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeAlias
 
-from swaynet.evaluation.batches import Backlog, Done, Task
+from swaynet.evaluation.batches import Backlog, Done, Task, attempt_in_worker
 from swaynet.evaluation.trials import Failure, Output
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.release import VERSION, sources_digest
@@ -22,6 +24,7 @@ _Reply = list[Output | Failure] | Exception | str  # a text says how the worker'
 _SECONDS_FOR_SCHEDULER = 10
 _SECONDS_BETWEEN_LOOKS = 2
 _LEAST_UNDER_WAY = 64  # an adaptive cluster grows with the work that waits for it
+_DRAWING_PACKAGES = ("dask", "distributed", "tornado")
 _log = logging.getLogger("swaynet")
 
 
@@ -101,11 +104,17 @@ def _guarded(version: str, digest: str) -> Callable[..., object]:
             alike = False
         if not alike:
             return f"other code under the same version, {theirs}"
-        return source and import_module("swaynet.evaluation.batches").attempt_in_worker(
-            source, pickle.loads(batch)
-        )
+        return source and import_module("swaynet.evaluation.cluster").attempt_on_cluster(source, batch)
 
     return perform
+
+
+def attempt_on_cluster(source: bytes, batch: bytes) -> object:
+    """Does a batch in a worker. Dask first gets a generator of its own, as a run seeds `random`."""
+    for name, module in list(sys.modules.items()):
+        if name.partition(".")[0] in _DRAWING_PACKAGES and vars(module).get("random") is random:
+            vars(module)["random"] = random.Random()
+    return attempt_in_worker(source, pickle.loads(batch))
 
 
 def _other_release(what: str, who: str) -> InputError:

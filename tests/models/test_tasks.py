@@ -256,17 +256,22 @@ def test_every_tool_takes_a_task(command):
     assert sw.weakest(scenario, workers=1).metric == "worst_loss"
 
 
-def test_a_cluster_gives_the_same_results_with_draws_from_pytorch_and_numpy():
-    """Dask's own threads draw from `random`, which is a stated limit."""
+def test_a_cluster_gives_the_same_results_with_draws_from_every_generator():
     from distributed import Client
 
-    class Noisy(Augmented):
-        def __getitem__(self, index):
-            return ROWS[index] + (torch.randn(6) + np.random.normal()) / 10, LABELS[index]  # noqa: NPY002
+    def dask_draws_from_random():
+        import random
 
-    scenario, varied = task({"population.data": Noisy()}), {"network.loss": [0, 0.5]}
+        from dask.sizeof import sizeof
+
+        before = random.getstate()
+        sizeof(list(range(1000)))  # as a worker's own thread does with each message
+        return random.getstate() != before
+
+    scenario, varied = task({"population.data": Augmented()}), {"network.loss": [0, 0.5]}
     with Client(n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1") as client:
         there = sw.sweep(scenario, varied, cluster=client)
+        assert not any(client.run(dask_draws_from_random).values())
     assert there.results["test_loss"].equals(sw.sweep(scenario, varied, workers=1).results["test_loss"])
 
 
