@@ -19,7 +19,7 @@ from swaynet.agents.population_state import Item, PopulationState, Result, feel_
 from swaynet.agents.populations.base import Population
 from swaynet.agents.populations.batches import Batch, BatchEvaluator
 from swaynet.agents.settings import AgentSettings
-from swaynet.agents.state import COMPUTING, DOWN, WAITING, Agents
+from swaynet.agents.state import COMPUTING, DOWN, WAITING, Agents, next_batch
 from swaynet.primitives.callbacks import PythonHook
 from swaynet.primitives.draws import signed_subkey
 from swaynet.primitives.global_chance import ahead
@@ -81,9 +81,11 @@ class BatchSampler(PopulationState):
             finally:
                 wait([job.task.future for job in self._jobs.values()])
 
-    def forget(self) -> None:
-        self._jobs.clear()
-        self._reach = self._influence.reach
+    def forget(self, agent: int | None = None) -> None:
+        if agent is None:
+            self._jobs, self._reach = {}, self._influence.reach
+        else:
+            self._jobs.pop(agent, None)
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         with self.running():
@@ -138,7 +140,7 @@ class BatchSampler(PopulationState):
         room = _JOBS_PER_THREAD * threads
         if len(jobs) > room // 2 or (influence.memory and self._is_felt):
             return
-        is_ready = (agents.phase == COMPUTING) | (agents.phase == WAITING)
+        is_ready = ((agents.phase == COMPUTING) | (agents.phase == WAITING))[: len(self._reach)]
         if influence.kind != "local" and self._is_felt:
             is_ready &= influence.sensitivity == 0
         is_ready[[acting, *jobs]] = False
@@ -162,7 +164,7 @@ class BatchSampler(PopulationState):
         if sensitivity or self._influence.memory:
             feel_shift_from_python(self._deployment, agent)
             shift = self._workspace.shift.copy()
-        step = int(agents.version[agent]) + 1
+        step = int(next_batch(agents, agent))
         key = int(signed_subkey(agents.sample_stream[agent], step))
         gain = sensitivity * float(self._reach[agent])
         return Batch(self.stream.seed, agent, step, key, self._size, gain, shift, self.buffers[agent].copy())

@@ -85,6 +85,7 @@ class Deployment(Struct):
     changes_since_sum: Counter
     pending: Ints
     pending_count: Counter
+    is_pending: Ints  # a protocol may deploy twice in an instant
     theta: RealRows
     offers: RealRows  # what rules deploy in place of θ
     has_offer: Ints
@@ -99,7 +100,7 @@ class Deployment(Struct):
         cls, influence: Influence, theta: FloatRows, workspace: Workspace, is_felt: bool, is_theta: bool
     ) -> Self:
         """Makes one. `is_theta` promises that each agent deploys each θ, so a local one needs no copy."""
-        matrix = influence.matrix
+        matrix, theta = influence.matrix, theta[: len(influence.sensitivity)]  # a server deploys nothing
         kind = {"local": _THETA if is_theta else _LOCAL, "all": _ALL}.get(influence.kind, _MATRIX)
         deployment = cls(
             is_felt=is_felt,
@@ -114,6 +115,7 @@ class Deployment(Struct):
             shown=np.zeros(theta.shape if influence.memory else (0, 0), theta.dtype),
             total=theta.sum(axis=0, dtype=float),
             pending=np.zeros(len(theta)),
+            is_pending=np.zeros(len(theta)),
             theta=theta,
             offers=np.zeros(theta.shape, theta.dtype),  # it takes no memory until it is written to
             withdrawn=np.zeros((0, 0), theta.dtype),
@@ -126,7 +128,7 @@ class Deployment(Struct):
 
     def withdraw(self, agent: int, withdraws: bool) -> None:
         """Takes an agent's decision out of the others' shifts, or puts it back."""
-        if self.kind != _LOCAL:
+        if self.kind != _LOCAL and agent < len(self.theta):
             if not self.withdrawn.size:
                 self.withdrawn = np.zeros(self.theta.shape, self.theta.dtype)
             if withdraws:
@@ -135,10 +137,17 @@ class Deployment(Struct):
 
     def replace(self, agent: int, is_withdrawn: bool) -> None:
         """Deploys a decision that was set from outside."""
+        if agent >= len(self.theta):
+            return
         if is_withdrawn and self.kind != _LOCAL:
             self.withdrawn[agent] = self.theta[agent]
         else:
             self._show(agent, self.theta[agent])
+
+    def part_from_theta(self) -> None:
+        """Keeps what is deployed as a copy from now on, if that was θ itself."""
+        if self.kind == _THETA:
+            self.kind, self.deployed = _LOCAL, self.theta.copy()
 
     def _show(self, agent: int, decision: Floats | float) -> None:
         self.total[:] += decision - self.deployed[agent]
@@ -194,13 +203,14 @@ def take_offer(deployment: Deployment, agent: int) -> bool:
 @kernel
 def deploy(deployment: Deployment, agent: int, dimension: int) -> None:
     if deployment.kind == _LOCAL:
-        # Nobody else feels it, and its own agent cannot update twice in one instant.
+        # Nobody else feels it, so it need not wait for the end of the instant.
         for k in range(dimension):
             deployment.deployed[agent, k] = deployment.theta[agent, k]
         if take_offer(deployment, agent):
             for k in range(dimension):
                 deployment.deployed[agent, k] = deployment.offers[agent, k]
-    elif deployment.kind != _THETA:
+    elif deployment.kind != _THETA and not deployment.is_pending[agent]:
+        deployment.is_pending[agent] = 1
         deployment.pending[deployment.pending_count] = agent
         deployment.pending_count += 1
 
@@ -209,6 +219,7 @@ def _reveal_pending(deployment: Deployment) -> None:
     count, dimension = deployment.deployed.shape
     for place in range(deployment.pending_count):
         agent = deployment.pending[place]
+        deployment.is_pending[agent] = 0
         source = deployment.offers if take_offer(deployment, agent) else deployment.theta
         for k in range(dimension):
             deployment.total[k] += source[agent, k] - deployment.deployed[agent, k]

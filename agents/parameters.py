@@ -19,6 +19,7 @@ Real: TypeAlias = Annotated[float, "any number"]
 EachAgentsCount: TypeAlias = Annotated[Any, "from 0 on: one for all, or one for each agent"]
 Switch: TypeAlias = Annotated[bool, "true or false"]
 Timespan: TypeAlias = Annotated[float, "in the scenario's unit of time"]
+AnOptimizer: TypeAlias = Annotated[Any, "a name, a table with its kind, or your own instance"]
 
 Owner = TypeVar("Owner", bound="Parametrised")
 _BY_NAME = (inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY)

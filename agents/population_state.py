@@ -51,8 +51,8 @@ class PopulationState(UserCode):
         """Returns a context that holds for as long as the run advances."""
         return nullcontext()
 
-    def forget(self) -> None:
-        """Drops what it has worked out ahead, since decisions or gains are changed from outside."""
+    def forget(self, agent: int | None = None) -> None:
+        """Drops what it has worked out ahead, for one agent or all, since decisions or gains are changed."""
 
     def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
         """Returns the function's results for the items, from the run's threads if it has some."""

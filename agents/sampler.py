@@ -17,7 +17,7 @@ from swaynet.agents.populations.base import Population, draw_samples, gradient_o
 from swaynet.agents.populations.requests import GradientRequest, PointRequest
 from swaynet.agents.rule_state import RuleState
 from swaynet.agents.settings import AgentSettings
-from swaynet.agents.state import Agents
+from swaynet.agents.state import Agents, next_batch
 from swaynet.agents.user_code import overrides
 from swaynet.agents.workspace import NOBODY, POPULATION, UPDATING_RULE
 from swaynet.primitives.callbacks import PythonHook
@@ -163,5 +163,5 @@ def _samples(table: DynamicStruct, agent: int, kept: list[object] | None = None)
     """Returns this update's samples for one use: copies of those that were `kept`, or else a new drawing."""
     if kept is not None:
         return map(copy.deepcopy, kept)
-    rng = generator(table.stream.seed, SAMPLE, agent, int(table.agents.version[agent]) + 1)
+    rng = generator(table.stream.seed, SAMPLE, agent, int(next_batch(table.agents, agent)))
     return draw_samples(table.owner, agent, table.workspace.shift, table.batch, rng)

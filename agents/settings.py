@@ -6,6 +6,7 @@ import numpy as np
 
 from swaynet.agents.lies.defences import Defence
 from swaynet.agents.optimizers.base import Optimizer
+from swaynet.agents.protocols.base import Protocol
 from swaynet.agents.rules.base import Rule, layout_of
 from swaynet.agents.rules.layout import Reads
 from swaynet.agents.step_size import StepSize
@@ -35,6 +36,8 @@ class AgentSettings:
     optimizer: Optimizer | None = None  # None is plain SGD
     defence: Defence | None = None
     guards_against: Ints | None = None  # how many liars, for each agent
+    protocol: Protocol | None = None  # with one, the `rule` only makes the steps
+    outer: Optimizer | None = None  # the protocol's
 
     @property
     def fewest_messages(self) -> Ints:

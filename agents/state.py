@@ -17,7 +17,7 @@ from swaynet.primitives.jit import kernel, outlined_kernel
 from swaynet.primitives.structs import Counter, Floats, Hook, Ints, Pack, RealRows, Register, Struct
 from swaynet.primitives.ticks import NEVER, TICKS_PER_UNIT, after, rounded_ticks
 
-STARTING, COMPUTING, WAITING, DOWN, DONE = range(5)
+STARTING, COMPUTING, WAITING, DOWN, IDLE = range(5)
 _PerAgent: TypeAlias = Annotated[Ints, Pack("agent")]
 
 
@@ -53,6 +53,7 @@ class Agents(Struct):
     step_total: Annotated[Floats, Pack("agent")]
     skipped: _PerAgent  # versions that it took over on recovering, in `sync`
     sample_stream: _PerAgent
+    batches: Ints  # how many each has drawn, under a protocol. A rule draws one for each version
     crashes: Ints  # how many faults hold the agent down
     switched_at: Ints  # when it last crashed or recovered
     is_judged: Ints  # only these make a run diverge
@@ -66,6 +67,7 @@ class Agents(Struct):
         agents = cls(
             seed=seed,
             drops=[],
+            batches=np.zeros(count if settings.protocol else 0),
             timeout=NEVER if settings.timeout is None else settings.timeout,
             last_version=steps if settings.sync and steps is not None else NEVER,
             send_every=settings.rule.send_every,
@@ -100,7 +102,7 @@ def start_computing(agents: Agents, agent: int, now: int) -> None:
     attempt = agents.attempts[agent]
     agents.attempts[agent] = attempt + 1
     if agents.version[agent] >= agents.last_version:
-        agents.phase[agent] = DONE
+        agents.phase[agent] = IDLE
         agents.due[agent] = NEVER
     else:
         duration = draw_duration(agents.compute_times, agent, agents.seed, COMPUTE, agent, attempt)
@@ -110,6 +112,12 @@ def start_computing(agents: Agents, agent: int, now: int) -> None:
         agents.phase[agent] = COMPUTING
         agents.due[agent] = end
         agents.computed_at[agent] = end
+
+
+@kernel
+def next_batch(agents: Agents, agent: int) -> int:
+    """Returns the number that keys the agent's next samples."""
+    return (agents.batches[agent] if len(agents.batches) else agents.version[agent]) + 1
 
 
 @kernel
@@ -155,6 +163,11 @@ def adopt(agents: Agents, deployment: Deployment, agent: int, dimension: int) ->
         deploy(deployment, agent, dimension)
     else:
         take_offer(deployment, agent)
+    note_divergence(agents, agent, dimension)
+
+
+@kernel
+def note_divergence(agents: Agents, agent: int, dimension: int) -> None:
     diverged = False
     for k in range(dimension):
         diverged |= not abs(agents.theta[agent, k]) <= DIVERGENCE  # true for NaN as well

@@ -11,20 +11,29 @@ from numpy.typing import ArrayLike
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import IntRows, Ints
 
+SERVER = "server"
+
 
 class Graph:
     """A simple graph. Repeated pairs are merged and self-loops dropped.
 
     Arcs are numbered in the order of (sender, receiver), so agent i sends on the `degree[i]` arcs from
     `first[i]` on. Inboxes are the same arcs in the order of (receiver, sender), from `first_inbox[i]` on.
+    A `server` is the last agent. All others are `learners`: only they have populations and make updates.
     """
 
     def __init__(
-        self, count: int, pairs: ArrayLike, names: Sequence[str] | None = None, directed: bool = False
+        self,
+        count: int,
+        pairs: ArrayLike,
+        names: Sequence[str] | None = None,
+        directed: bool = False,
+        has_server: bool = False,
     ) -> None:
         ends = np.asarray(pairs, np.int64).reshape(-1, 2)
         ends = ends[ends[:, 0] != ends[:, 1]]
         self.count, self.directed = count, directed
+        self.learners, self.server = count - has_server, count - 1 if has_server else None
         self.names = [str(agent) for agent in range(count)] if names is None else list(names)
         keys = np.sort(np.concatenate([ends @ [count, 1], ends[: 0 if directed else None] @ [1, count]]))
         self._keys = keys[np.diff(keys, prepend=-1) > 0]  # np.unique hashes, which is far slower on millions

@@ -8,7 +8,7 @@ from swaynet.network import traces
 from swaynet.network.description import Network
 from swaynet.network.dropout import Outages, is_down
 from swaynet.network.lines import Lines
-from swaynet.network.messages import NONE, Messages, claim, release
+from swaynet.network.messages import NONE, Messages, envelope, release
 from swaynet.network.schedules import UNSCHEDULED
 from swaynet.network.transfers import empty_line, enter_line, leave_line, recall_passage, share_pipes
 from swaynet.network.transmission import (
@@ -208,7 +208,7 @@ def slot_of(links: Links, sync: bool, version: int, now: int) -> int:
 
 
 @kernel
-def _weight_in_slot(links: Links, arc: int, slot: int) -> float:
+def weight_in_slot(links: Links, arc: int, slot: int) -> float:
     if len(links.is_absent) and links.is_absent[arc]:
         return UNSCHEDULED
     return links.schedule(arc, slot) if links.schedule else links.weights[arc]
@@ -221,28 +221,32 @@ def address(links: Links, sender: int, version: int, slot: int, bits: int, now: 
     for arc in range(links.first[sender], links.first[sender + 1]):
         weight = links.weights[arc]
         if links.uses_slots:
-            weight = _weight_in_slot(links, arc, slot)
+            weight = look_at_arc(links, arc, slot)
             if weight == UNSCHEDULED:
-                links.is_open[arc] = 0
                 continue
-            links.is_open[arc] = 1 - links.dropout(arc, slot) if links.dropout else 1
-        message = messages.outbox[count] = claim(messages)
-        messages.arc[message] = arc
-        messages.version[message] = version
-        messages.sent_at[message] = now
-        messages.weight[message] = weight
-        messages.bits[message] = bits
+        messages.outbox[count] = envelope(messages, arc, version, weight, bits, now)
         count += 1
     messages.outbox_count = count
     if links.look_at_inboxes:
         links.look_at_inboxes(sender, slot)
 
 
+@kernel
+def look_at_arc(links: Links, arc: int, slot: int) -> float:
+    """Notes whether an arc is open in a slot. Returns its weight there, or UNSCHEDULED."""
+    weight = weight_in_slot(links, arc, slot)
+    if weight == UNSCHEDULED:
+        links.is_open[arc] = 0
+    else:
+        links.is_open[arc] = 1 - links.dropout(arc, slot) if links.dropout else 1
+    return weight
+
+
 def _look_at_inboxes(links: Links, agent: int, slot: int) -> None:
     for inbox in range(links.first_inbox[agent], links.first_inbox[agent + 1]):
         arc = links.arc_of_inbox[inbox]
         has_dropped_out = links.dropout(len(links.sender) + arc, slot) if links.dropout else 0
-        links.is_expected[inbox] = _weight_in_slot(links, arc, slot) != UNSCHEDULED and not has_dropped_out
+        links.is_expected[inbox] = weight_in_slot(links, arc, slot) != UNSCHEDULED and not has_dropped_out
 
 
 @kernel

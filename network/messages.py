@@ -84,9 +84,16 @@ def _freed(free: Ints, count: int, extra: int) -> Ints:
 
 
 @kernel
-def claim(messages: Messages) -> int:
+def envelope(messages: Messages, arc: int, version: int, weight: float, bits: int, now: int) -> int:
+    """Returns a new message."""
     messages.free_count -= 1
-    return messages.free[messages.free_count]
+    message = messages.free[messages.free_count]
+    messages.arc[message] = arc
+    messages.version[message] = version
+    messages.sent_at[message] = now
+    messages.weight[message] = weight
+    messages.bits[message] = bits
+    return message
 
 
 @kernel

@@ -13,6 +13,7 @@ from swaynet.network.transmission import (
     IN_LINE,
     LOST,
     NO_LINE,
+    REPLACED,
     TRAVELS,
     Transmitter,
     follows_trace,
@@ -174,6 +175,14 @@ def empty_line(transfers: Transfers, arc: int, reason: int, now: int) -> None:
     _publish(transfers, now)
 
 
+def drop_waiting(transfers: Transfers, arc: int, now: int) -> None:
+    """Drops all that is in a line behind the message in transfer."""
+    while transfers.phase[arc] != EMPTY and transfers.tail[arc] != transfers.head[arc]:
+        _drop_second(transfers, arc, REPLACED, now)
+    _plan(transfers, arc, now)
+    _publish(transfers, now)
+
+
 def recall_passage(transfers: Transfers, message: int) -> int:
     """Tells whether a message had a line. If so, the transmitter has what became of it there."""
     transmitter = transfers.transmitter
@@ -279,7 +288,6 @@ def _deadline(transfers: Transfers, arc: int) -> int:
 
 @kernel
 def _attend(transfers: Transfers, arc: int, now: int) -> None:
-    following = transfers.messages.following
     if transfers.changes_at[arc] <= now:
         _follow_own_rate(transfers, arc, now)
     if transfers.ends_at[arc] <= now:
@@ -292,13 +300,18 @@ def _attend(transfers: Transfers, arc: int, now: int) -> None:
         else:
             _begin_try(transfers, arc, now)
     while transfers.phase[arc] != EMPTY and _deadline(transfers, arc) <= now:
-        head = transfers.head[arc]
-        message = following[head]
-        following[head] = following[message]
-        if transfers.tail[arc] == message:
-            transfers.tail[arc] = head
-        _let_go(transfers, message, CONGESTED, now)
+        _drop_second(transfers, arc, CONGESTED, now)
     _plan(transfers, arc, now)
+
+
+@kernel
+def _drop_second(transfers: Transfers, arc: int, reason: int, now: int) -> None:
+    following, head = transfers.messages.following, transfers.head[arc]
+    message = following[head]
+    following[head] = following[message]
+    if transfers.tail[arc] == message:
+        transfers.tail[arc] = head
+    _let_go(transfers, message, reason, now)
 
 
 @kernel

@@ -24,8 +24,8 @@ from swaynet.primitives.structs import (
 )
 from swaynet.primitives.ticks import NEVER, after
 
-DROP_REASONS = ("cut", "edge_down", "loss", "crashed", "congestion")
-CUT, EDGE_DOWN, LOST, CRASHED, CONGESTED, TRAVELS, IN_LINE, NO_LINE = range(8)
+DROP_REASONS = ("cut", "edge_down", "loss", "crashed", "congestion", "replaced")
+CUT, EDGE_DOWN, LOST, CRASHED, CONGESTED, REPLACED, TRAVELS, IN_LINE, NO_LINE = range(9)
 _UNTRIED, _GOOD, _BAD = range(3)
 # The share of tries that is lost, the two chances of `Spells` if that is in bursts, and the route's share.
 Losses: TypeAlias = tuple[float, float, float, float]

@@ -127,4 +127,5 @@ def _reach(key: str, root: str, sides: tuple[Scenario, Scenario], network: Netwo
     if root.startswith("network") and SETTINGS.get(root) not in (Setting.UPLINK, Setting.DOWNLINK):
         return [(root, np.arange(graph.arc_count))]
     names_one = root in SETTINGS and len(inner) == 2 and inner[0] == "agents" and inner[1] in graph.index_of
-    return [(root, find_agents(graph, inner[1], key) if names_one else np.arange(graph.count))]
+    everyone = np.arange(graph.count if root.startswith("network") else graph.learners)
+    return [(root, find_agents(graph, inner[1], key) if names_one else everyone)]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.network.description import Network
-from swaynet.network.graph import Graph
+from swaynet.network.graph import SERVER, Graph
 from swaynet.network.underlay import Underlay
 from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.structs import FloatRows, Ints
@@ -21,6 +21,10 @@ def find_agent(names: Sequence[str], index_of: dict[str, int], agent: Any, key: 
         if agent in index_of:
             return index_of[agent]
         alike = [index for index, name in enumerate(names) if name.casefold() == agent.strip().casefold()]
+        if not alike and agent.strip().casefold() == SERVER:
+            raise InputError(
+                f"{key}: there is no server. Use an agents.algorithm that has one, such as fedavg."
+            )
         if len(alike) != 1:
             raise InputError(f"{key}: no agent is named {agent!r}. {suggest(agent, names[:10_000])}")
         return alike[0]
@@ -34,6 +38,14 @@ def find_agent(names: Sequence[str], index_of: dict[str, int], agent: Any, key: 
 def find_agents(graph: Graph, agents: Any, key: str) -> Ints:
     listed = agents if isinstance(agents, Iterable) and not isinstance(agents, str) else [agents]
     return np.array([find_agent(graph.names, graph.index_of, agent, key) for agent in listed], np.int64)
+
+
+def find_learners(graph: Graph, agents: Any, key: str) -> Ints:
+    """Returns agents that have a population. None stands for all of those."""
+    found = np.arange(graph.learners) if agents is None else find_agents(graph, agents, key)
+    if graph.learners in found:
+        raise InputError(f"{key}: the server has no population, and does not compute. Name other agents.")
+    return found
 
 
 def find_arcs(graph: Graph, edges: Sequence[Sequence[Any]], key: str) -> Ints:
@@ -119,6 +131,8 @@ def each_agents_value(value: Any, graph: Graph, key: str, usual: Any) -> Iterato
             )
         yield from ((agent, value.agents[name], f"{key}.agents.{name}") for name, agent in named.items())
     elif isinstance(value, list):
+        if len(value) == graph.learners < graph.count:  # a list may leave the server out
+            value = [*value, usual]
         require_one_each(value, graph.count, key)
         yield from ((agent, item, f"{key}.{agent}") for agent, item in enumerate(value))
     else:

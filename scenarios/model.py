@@ -61,6 +61,11 @@ class Model:
         return self.network.graph.count
 
     @property
+    def learners(self) -> int:
+        """How many agents have a population and make updates: all but a server."""
+        return self.network.graph.learners
+
+    @property
     def dimension(self) -> int:
         return self.population.dimension
 
@@ -94,7 +99,9 @@ class Model:
     @cached_property
     def judged(self) -> Ints:
         """The agents that metrics, scores and points are about: honest, present, and named if any are."""
-        named = np.arange(self.count) if self.recording.judged is None else np.unique(self.recording.judged)
+        named = (
+            np.arange(self.learners) if self.recording.judged is None else np.unique(self.recording.judged)
+        )
         honest = named[~np.isin(named, self.liars)] if len(self.liars) else named
         present = honest[~np.isin(honest, list(self.influence.absent))] if self.influence.absent else honest
         return present if len(present) else honest
@@ -105,7 +112,7 @@ class Model:
 
     @property
     def judges_all(self) -> bool:
-        return len(self.judged) == self.count
+        return len(self.judged) == self.learners
 
     def of_judged(self, rows: Any) -> Any:
         """Returns the judged agents' rows of an array that has one for each agent."""

@@ -4,6 +4,8 @@ from .agents.lies.attacks import Attack as Attack
 from .agents.lies.defences import Defence as Defence
 from .agents.optimizers.base import Optimizer as Optimizer
 from .agents.populations.base import Population as Population
+from .agents.protocols.agent import ProtocolAgent as ProtocolAgent
+from .agents.protocols.base import Protocol as Protocol
 from .agents.rules.base import Rule as Rule
 from .agents.rules.base import broadcast as broadcast
 from .agents.rules.layout import NUMBER as NUMBER

@@ -127,6 +127,10 @@ class Population(Parametrised):
     def agent_buffers(self) -> Buffers:
         return Buffers()
 
+    def agent_weights(self) -> Floats | None:
+        """Returns the factor by which it multiplies each agent's gradient, if it has such."""
+        return None
+
     def fill_gradient(self, request: GradientRequest) -> None:
         """Averages a batch into `request`. It lends copies, which a method may change."""
         total = request.gradient

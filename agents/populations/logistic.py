@@ -34,6 +34,9 @@ class Logistic(BinaryRows, Population):
     def scorer_for(self, count: int, batch: int) -> LogisticScorer:
         return LogisticScorer(self, count)
 
+    def agent_weights(self) -> Floats:
+        return self.weights
+
     def labelled_rows(self) -> Self:
         return self
 

@@ -17,6 +17,8 @@ class _Dealt(Protocol):
     def start(self) -> Ints: ...
     @property
     def stop(self) -> Ints: ...
+    @property
+    def weights(self) -> Floats: ...
 
 
 class ModelOnRows(Population, BatchEvaluator):
@@ -39,6 +41,9 @@ class ModelOnRows(Population, BatchEvaluator):
 
     def agent_buffers(self) -> Buffers:
         return self.buffers
+
+    def agent_weights(self) -> Floats:
+        return self.rows.weights
 
     def first_decision(self) -> Floats:
         return self.initial

@@ -3,6 +3,7 @@
 import numpy as np
 
 from swaynet.agents.rules.views import Agent
+from swaynet.agents.state import next_batch
 from swaynet.primitives.draws import Key, subkey
 from swaynet.primitives.row_views import RowView
 from swaynet.primitives.streams import keyed_rng
@@ -30,12 +31,12 @@ class GradientRequest(RowView):
     @property
     def key(self) -> Key:
         agents, agent = self.table.agents, self.table.workspace.agent
-        return subkey(agents.sample_stream[agent], agents.version[agent] + 1)
+        return subkey(agents.sample_stream[agent], next_batch(agents, agent))
 
     @property
     def rng(self) -> np.random.Generator:
         agent = self.table.workspace.agent
-        return keyed_rng(self.table.stream, agent, self.table.agents.version[agent] + 1)
+        return keyed_rng(self.table.stream, agent, next_batch(self.table.agents, agent))
 
 
 class PointRequest(GradientRequest):

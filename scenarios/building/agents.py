@@ -6,6 +6,7 @@ import numpy as np
 
 from swaynet.agents.parameters import own_copy
 from swaynet.agents.populations.base import Population
+from swaynet.agents.protocols.base import PlainStep, Protocol
 from swaynet.agents.rules.base import AIMS, Rule, layout_of
 from swaynet.agents.rules.layout import Layout, Reads
 from swaynet.agents.rules.needs import Need
@@ -20,24 +21,35 @@ from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.structs import FloatRows
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.defence import build_defence
-from swaynet.scenarios.building.optimizer import build_optimizer
+from swaynet.scenarios.building.optimizer import build_optimizer, build_outer
 from swaynet.scenarios.lookup import each_agents_value, initial_vectors
-from swaynet.scenarios.schema.agents import AgentsSection, Decaying
+from swaynet.scenarios.schema.agents import USUAL_WAITING, AgentsSection, Decaying
 from swaynet.scenarios.schema.rules import CustomRule, require_whole, users_instance
 from swaynet.scenarios.schema.values import duration_of
 
 
 def build_agents(
-    section: AgentsSection, rule: Rule, graph: Graph, population: Population, precision: int
+    section: AgentsSection,
+    rule: Rule,
+    protocol: Protocol | None,
+    graph: Graph,
+    population: Population,
+    precision: int,
 ) -> AgentSettings:
-    compute_times = Durations(graph.count)
+    """Returns the settings of the agents in the topology's `graph`, and of a server beside them."""
+    has_server = bool(protocol and protocol.has_server)
+    if protocol:
+        section = section.model_copy(update=USUAL_WAITING)
+    compute_times = Durations(graph.count + has_server)
     for agents, duration, _ in each_agents_value(section.compute_time, graph, "agents.compute_time", 1.0):
         compute_times.assign(agents, duration_of(duration))
+    for column in (compute_times.codes, compute_times.times):  # a server's is unused, so must not stand out
+        column[graph.count :] = column[0]
     defence, guards_against = build_defence(section.defence, graph)
     step_size = build_step_size(section)
     step_size.check()
     return AgentSettings(
-        initial=_initial(section.initial, graph, population, precision),
+        initial=_initial(section.initial, graph, population, precision, has_server),
         step_size=step_size,
         batch=section.batch,
         compute_times=compute_times,
@@ -50,11 +62,13 @@ def build_agents(
         optimizer=build_optimizer(section.optimizer, rule),
         defence=defence,
         guards_against=guards_against,
+        protocol=protocol,
+        outer=build_outer(protocol),
     )
 
 
-def _initial(given: Any, graph: Graph, population: Population, precision: int) -> FloatRows:
-    """Returns each agent's first decision. One that all share is held once."""
+def _initial(given: Any, graph: Graph, population: Population, precision: int, has_server: bool) -> FloatRows:
+    """Returns each agent's first decision, and their mean for a server. One that all share is held once."""
     dimension = population.dimension
     if given == "model":
         if (vectors := population.first_decision()) is None:
@@ -69,7 +83,9 @@ def _initial(given: Any, graph: Graph, population: Population, precision: int) -
         raise InputError(
             "agents.initial: a decision above 1e12 in size counts as diverged. Use a larger unit."
         )
-    return np.broadcast_to(vectors.astype(f"float{precision}"), (graph.count, dimension))
+    if has_server and vectors.ndim == 2:
+        vectors = np.vstack([vectors, vectors.mean(axis=0)])
+    return np.broadcast_to(vectors.astype(f"float{precision}"), (graph.count + has_server, dimension))
 
 
 def build_step_size(section: AgentsSection) -> StepSize:
@@ -81,7 +97,19 @@ def build_step_size(section: AgentsSection) -> StepSize:
     return StepSize(step.a0, step.a1, by_time, step.power or 1.0, drops, step.factor or 1.0, *course)
 
 
+def build_protocol(section: AgentsSection) -> Protocol | None:
+    """Returns None if the algorithm is a rule, or only the name of a user's class."""
+    algorithm = section.algorithm
+    if not isinstance(algorithm, CustomRule):
+        return algorithm.build() if issubclass(algorithm.maker, Protocol) else None
+    if not isinstance(algorithm.model, Protocol):
+        return None
+    return own_copy(users_instance(algorithm.model, Protocol, "agents.algorithm", "live"))
+
+
 def build_rule(section: AgentsSection) -> Rule:
+    if build_protocol(section):
+        return PlainStep()
     if not isinstance(section.algorithm, CustomRule):
         return section.algorithm.build()
     rule = own_copy(users_instance(section.algorithm.model, Rule, "agents.algorithm"))

@@ -77,7 +77,7 @@ def port_rates(
     source: NodeAttribute, graph: Graph, records: GraphRecords | None, inputs: Inputs, key: str
 ) -> list[float]:
     """Returns the rate of each agent's port, from an attribute of the graph's nodes."""
-    records = records or GraphRecords(graph.names, graph.edges)
+    records = records or GraphRecords(graph.names[: graph.learners], graph.edges[:0])
     cells = records.node_attribute(source.attribute, f"{key}.attribute")
     rates = _scaled(cells, units.RATE, source.scale, key, inputs)
     rates[np.isnan(rates)] = source.fallback or np.nan

@@ -5,18 +5,19 @@ from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_AGENTS, MAX_GRID_ROWS, MAX_STATE, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import to_ticks
-from swaynet.scenarios.building.agents import build_agents, build_rule
+from swaynet.scenarios.building.agents import build_agents, build_protocol, build_rule
 from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_graph, matrix_names, named_pairs
 from swaynet.scenarios.building.late_traces import refuse_late_traces
 from swaynet.scenarios.building.network import build_network
 from swaynet.scenarios.building.optimizer import build_optimizer
 from swaynet.scenarios.building.reactions import build_influence
+from swaynet.scenarios.building.server import for_a_server, with_server
 from swaynet.scenarios.building.spares import with_spares
 from swaynet.scenarios.building.state_size import refuse_too_much_state
 from swaynet.scenarios.checks.consistency import refuse_conflicts, scenario_warnings
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
-from swaynet.scenarios.lookup import find_agents
+from swaynet.scenarios.lookup import find_learners
 from swaynet.scenarios.model import Model, Recording, Remarks
 from swaynet.scenarios.plain import storable, users_objects
 from swaynet.scenarios.populations.base import Plan
@@ -30,7 +31,8 @@ _MOST_DIMENSIONS_LOGGED = 8
 def build(scenario: Scenario) -> Model:
     settings, remarks = scenario.settings, Remarks()
     inputs = Inputs(scenario.carried, remarks.notes, remarks.warnings)
-    if settings.steps is None and settings.until is None:
+    protocol, steps = build_protocol(settings.agents), settings.steps
+    if steps is None and settings.until is None and not (steps := protocol and protocol.most_steps()):
         raise InputError("steps: the run has no end. Set steps, until, or both.")
     refuse_above(MAX_AGENTS, settings.agents.count or 0, "agents.count", "agents", "Use fewer.")
     section, rule = settings.population, build_rule(settings.agents)
@@ -42,11 +44,14 @@ def build(scenario: Scenario) -> Model:
     records = given_graph(settings, inputs)
     graph = _graph(settings, records, plan, rule, inputs)
     population = plan.build(graph)
-    agents = build_agents(settings.agents, rule, graph, population, precision)
+    agents = build_agents(settings.agents, rule, protocol, graph, population, precision)
 
     usual_period = float(agents.compute_times.means.max())
     period = min(settings.network.period or usual_period, MAX_TIME)
-    base, (graph, is_spare) = graph, with_spares(settings.network, graph, inputs)
+    base = graph
+    if protocol and protocol.has_server:
+        settings, graph = for_a_server(settings, remarks.warnings), with_server(base)
+    graph, is_spare = with_spares(settings.network, graph, inputs)
     model_bits = precision * (dimension + population.agent_buffers().size)
     network = build_network(settings, graph, records, max(to_ticks(period), 1), model_bits, inputs)
     network.leave_spare(is_spare)
@@ -62,7 +67,7 @@ def build(scenario: Scenario) -> Model:
     model = Model(
         name=settings.name,
         seed=settings.seed,
-        steps=settings.steps,
+        steps=steps,
         until=None if settings.until is None else to_ticks(settings.until),
         population=population,
         influence=build_influence(section, base, inputs),
@@ -98,7 +103,7 @@ def _recording(settings: Settings, logs_theta: bool, graph: Graph) -> Recording:
         rows = settings.until / record.every
         refuse_above(MAX_GRID_ROWS, rows, "record.every", "rows of metrics", "Give a longer time.")
     every = None if record.every is None else max(to_ticks(record.every), 1)
-    judged = None if record.judged is None else find_agents(graph, record.judged, "record.judged")
+    judged = None if record.judged is None else find_learners(graph, record.judged, "record.judged")
     return Recording(record.events, record.per_decade, logs_theta, every, bool(record.agent_scores), judged)
 
 

@@ -1,18 +1,22 @@
-"""`agents.optimizer` as an object, if the rule can use one."""
+"""`agents.optimizer` as an object, if the rule can use one, and a protocol's outer optimizer."""
 
 from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
 
 from swaynet.agents.optimizers.base import Learner, Optimizer
 from swaynet.agents.optimizers.sgd import Sgd
 from swaynet.agents.parameters import own_copy
+from swaynet.agents.protocols.base import Protocol
 from swaynet.agents.rules.base import Rule
-from swaynet.primitives.arguments import refusal
+from swaynet.primitives.arguments import in_python_types, refusal
 from swaynet.primitives.code_digest import instructions
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.user_compiler.objects import names_in_methods
-from swaynet.scenarios.schema.rules import CustomRule, users_instance
+from swaynet.scenarios.schema.rules import AnOptimizer, CustomRule, users_instance
+from swaynet.scenarios.schema.validation import as_input_error
 
-_KEY = "agents.optimizer"
+_KEY, _OUTER = "agents.optimizer", "agents.algorithm.outer"
 
 
 def build_optimizer(section: Any, rule: Rule) -> Optimizer | None:
@@ -24,9 +28,25 @@ def build_optimizer(section: Any, rule: Rule) -> Optimizer | None:
             f"{_KEY}: the rule {type(rule).__name__} would ignore it, since it reads no `gradient`, and none "
             "of its methods calls agent.direction_of(). Remove the optimizer, or use another rule."
         )
+    return _built(section, _KEY)
+
+
+def build_outer(protocol: Protocol | None) -> Optimizer | None:
+    given = protocol and protocol.outer
+    if given is None or isinstance(given, CustomRule):
+        return given and _built(given, _OUTER)
+    if isinstance(given, Optimizer):
+        return _built(CustomRule(kind="custom", model=given), _OUTER)
+    try:
+        return _built(TypeAdapter(AnOptimizer).validate_python(in_python_types(given)), _OUTER)
+    except ValidationError as error:
+        raise as_input_error(error, _OUTER) from None
+
+
+def _built(section: Any, key: str) -> Optimizer:
     if not isinstance(section, CustomRule):
         return section.build()
-    optimizer = own_copy(users_instance(section.model, Optimizer, _KEY, "direction"))
+    optimizer = own_copy(users_instance(section.model, Optimizer, key, "direction"))
     name, keeps = type(optimizer).__name__, optimizer.keeps
     if not isinstance(keeps, list | tuple) or not all(map(_is_free_name, keeps)):
         raise refusal(keeps, f"{name}.keeps", 'names such as ("velocity",), and not index, theta or steps')

@@ -115,6 +115,8 @@ def _listed_cables(section: CableList) -> GraphRecords:
 
 def _places(given: Any, agents: Graph, nodes: Graph) -> Ints:
     key, place = f"{_KEY}.place", np.full(agents.count, -1)
+    if isinstance(given, list) and len(given) == agents.learners < agents.count:
+        given = dict(zip(agents.names, given, strict=False))  # the server's place is then asked for below
     if isinstance(given, list):
         require_one_each(given, agents.count, key)
         return np.array([find_node(nodes, node, f"{key}.{agent}") for agent, node in enumerate(given)])

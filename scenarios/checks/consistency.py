@@ -4,6 +4,7 @@ import numpy as np
 
 from swaynet.agents.populations.base import Population
 from swaynet.agents.rules.base import layout_of
+from swaynet.agents.settings import AgentSettings
 from swaynet.agents.user_code import overrides
 from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.limits import MAX_REPEATS, MAX_SPELLS, MAX_TIME, refuse_above
@@ -19,6 +20,7 @@ from swaynet.scenarios.faults import CHURNS, Setting
 from swaynet.scenarios.impairments import Trait
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.network_keys import NETWORK_KEYS, keys_that, message_droppers
+from swaynet.scenarios.schema.agents import USUAL_WAITING, AgentsSection
 from swaynet.scenarios.settings import Settings
 
 _MOST_INSTANT_UPDATES = 100_000_000
@@ -31,6 +33,8 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
             f"agents.algorithm: {unmet.sentence(rule_name(model.filled_in))} Change one of the two."
         )
     refuse_unfit_lies(model, rule_name(model.filled_in))
+    if agents.protocol:
+        agents.protocol.check(network.graph, model.steps)
     own_weights = "uniform" if network.graph.directed else "metropolis"
     if network.reweight and (settings.network.weights != own_weights or agents.reuse):
         raise InputError(
@@ -103,7 +107,8 @@ def _refuse_endless(model: Model) -> None:
     agents, means = model.agents, model.agents.compute_times.means
     if model.steps is None and model.until is not None and model.until > _MOST_INSTANT_UPDATES:
         # Agents that wait are paced by the slowest agent or link.
-        pace = max(means.max(), model.network.mean_delays.max(initial=0)) if agents.waits else means.min()
+        waits = agents.waits or agents.protocol
+        pace = max(means.max(), model.network.mean_delays.max(initial=0)) if waits else means.min()
         if pace <= ONE_TICK:
             raise InputError(
                 "agents.compute_time: an update takes no time, so the run would hardly get nearer to until. "
@@ -119,16 +124,30 @@ def _refuse_endless(model: Model) -> None:
             )
 
 
-def scenario_warnings(settings: Settings, model: Model, period_differs: bool) -> list[str]:
-    given, agents, network = settings.agents, model.agents, model.network
-    step = agents.step_size
-    idle = {
+def _idle_waiting(given: AgentsSection, agents: AgentSettings) -> dict[str, bool]:
+    if agents.protocol:
+        return {
+            f"agents.{key} has no effect, because a protocol says itself what it waits for.": getattr(
+                given, key
+            )
+            != usual
+            for key, usual in USUAL_WAITING.items()
+        }
+    return {
         "agents.max_staleness has no effect in sync.": agents.sync and given.max_staleness is not None,
         "agents.timeout has no effect, because nobody waits.": given.timeout is not None and not agents.waits,
         'agents.reuse_for has no effect without on_missing = "reuse".': given.reuse_for is not None
         and given.on_missing != "reuse",
         "agents.on_missing has no effect, because this rule reuses no message.": given.on_missing == "reuse"
         and not agents.reuse,
+    }
+
+
+def scenario_warnings(settings: Settings, model: Model, period_differs: bool) -> list[str]:
+    given, agents, network = settings.agents, model.agents, model.network
+    step = agents.step_size
+    idle = {
+        **_idle_waiting(given, agents),
         **{
             f"network.{key.name} has no effect without {key.idle_without}.": not key.can_act(model)
             for key in NETWORK_KEYS
@@ -159,6 +178,8 @@ def scenario_warnings(settings: Settings, model: Model, period_differs: bool) ->
             if network.graph.directed
             else f"The graph is not connected, so its {len(parts):,} parts cannot agree: {listed}."
         )
+    if agents.protocol:  # the rest goes by what a rule sends, and when
+        return warnings
     for number, arcs, time_up in too_short_spells(model):
         up, needed = (
             duration(time, settings.time_unit)

@@ -11,6 +11,15 @@ from swaynet.scenarios.model import Model
 
 def refuse_unfit_lies(model: Model, rule_name: str) -> None:
     rule = model.agents.rule
+    keys = [
+        *(f"faults.{number}" for number in model.attacks),
+        *["agents.defence"] * bool(model.agents.defence),
+    ]
+    if model.agents.protocol and keys:
+        raise InputError(
+            f"{keys[0]}: lies and defences work on rules, and {rule_name} is a protocol. Remove it, or write "
+            "it into a protocol of your own."
+        )
     for number in model.attacks:
         key = f"faults.{number}"
         if len(model.liars) == model.count:

@@ -22,12 +22,14 @@ def speed_faults(model: Model) -> list[Fault]:
 def has_unequal_speeds(model: Model) -> bool:
     codes = model.agents.compute_times.codes
     lasting = [fault for fault in speed_faults(model) if fault.ends is None or fault.every]
-    return bool((codes != codes[0]).any()) or any(len(fault.targets) < model.count for fault in lasting)
+    return bool((codes != codes[0]).any()) or any(len(fault.targets) < model.learners for fault in lasting)
 
 
 def imbalances(model: Model) -> list[str]:
     """Returns what may give some agents more say than others, and so move the point on which they agree."""
     agents, network = model.agents, model.network
+    if agents.protocol:  # it decides itself who has a say
+        return []
     if not agents.rule.send_every or agents.rule.catches_up or (agents.sync and agents.timeout is None):
         return []
 

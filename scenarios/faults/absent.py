@@ -18,7 +18,7 @@ STARTS = ("own", "neighbours")
 class Absent(AgentFault):
     """Agents or edges that come and go with notice."""
 
-    title = "absence of {}"
+    title, can_strike_a_server = "absence of {}", True
 
     kind: Literal["absent"]
     """Agents or edges are no part of the network meanwhile, and everyone knows it."""

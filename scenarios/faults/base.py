@@ -18,7 +18,7 @@ from swaynet.primitives.structs import FloatRows, IntRows, Ints
 from swaynet.primitives.ticks import LAST_TICK, NEVER, to_ticks
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.impairments import NOBODY, Impairment, Trait
-from swaynet.scenarios.lookup import find_agents, matching_arcs
+from swaynet.scenarios.lookup import find_agents, find_learners, matching_arcs
 from swaynet.scenarios.schema.validation import Section, Time, Timespan, problem
 from swaynet.scenarios.schema.values import AgentRefs
 
@@ -248,15 +248,16 @@ class FaultImpairment(Impairment):
 
 
 class AgentFault(FaultSection):
-    """A fault that acts on agents: by default on all."""
+    """A fault that acts on agents: by default on all but a server."""
+
+    can_strike_a_server: ClassVar[bool] = False
 
     agents: AgentRefs | None = None
-    """The agent or agents that it acts on: by default all."""
+    """The agent or agents that it acts on: by default all but a server."""
 
     def targets(self, network: Network, key: str) -> Ints:
-        if self.agents is None:
-            return np.arange(network.graph.count)
-        return find_agents(network.graph, self.agents, f"{key}.agents")
+        find = find_agents if self.can_strike_a_server and self.agents is not None else find_learners
+        return find(network.graph, self.agents, f"{key}.agents")
 
     def subject(self, graph: Graph, key: str) -> Subject:
         agents = NOBODY if self.agents is None else find_agents(graph, self.agents, key)

@@ -32,7 +32,7 @@ from swaynet.scenarios.schema.values import AgentRefs
 
 
 class Crash(AgentFault):
-    title = "crash of {}"
+    title, can_strike_a_server = "crash of {}", True
 
     kind: Literal["crash"]
     """Agents stop in mid-step, and messages that reach them are dropped."""
@@ -44,7 +44,7 @@ class Crash(AgentFault):
 
 
 class Churn(AgentFault):
-    title = "churn of {}"
+    title, can_strike_a_server = "churn of {}", True
     durations = ("mean_up", "mean_down")
 
     kind: Literal["churn"]

@@ -29,6 +29,8 @@ from swaynet.scenarios.schema.values import (
 )
 
 _Step = Annotated[Finite, Field(ge=0)]  # of any size: too large a step is a result, which is divergence
+# The keys that say how a rule's agents wait. A protocol says that itself.
+USUAL_WAITING = {"mode": "async", "max_staleness": None, "on_missing": "self", "reuse_for": None}
 
 
 class Decaying(Section):
@@ -119,7 +121,7 @@ class AgentsSection(Section):
     reuse_for: Time | None = None
     """How long after its first use a value may be reused: by default for ever."""
     algorithm: Algorithm = DEFAULT_RULE
-    """The update rule: a name, a table with its `kind` and parameters, or an instance of your own."""
+    """The update rule or protocol: a name, a table with its `kind` and parameters, or your own instance."""
     optimizer: AnOptimizer | None = None
     """The optimizer: a name, a table with its `kind` and parameters, or your own. By default plain SGD."""
     defence: ADefence | None = None

@@ -1,4 +1,4 @@
-"""Rules, optimizers, attacks and defences: their keys are their constructors' arguments, built in or not."""
+"""Rules, protocols, optimizers, attacks and defences: their keys are their constructors' arguments."""
 
 import inspect
 from collections.abc import Mapping
@@ -14,6 +14,8 @@ from swaynet.agents.lies.defences import DEFENCES, Defence
 from swaynet.agents.optimizers.base import Optimizer
 from swaynet.agents.optimizers.catalogue import OPTIMIZERS
 from swaynet.agents.parameters import Parametrised, parameters_of, with_parameters
+from swaynet.agents.protocols.base import Protocol
+from swaynet.agents.protocols.catalogue import PROTOCOLS
 from swaynet.agents.rules.base import Rule
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.primitives.arguments import as_count, refusal
@@ -131,16 +133,17 @@ class UsersObject(Section):
 
 
 class CustomRule(UsersObject):
-    """A rule, an optimizer, an attack or a defence of your own. Its class's parameters are further keys."""
+    """Your own rule, protocol, optimizer, attack or defence. Its class's parameters are further keys."""
 
     kind: Literal["custom"]
     """An instance of your own class."""
 
 
-def one_of(catalogue: Mapping[str, type], example: str, base: type) -> Any:
-    """Returns the schema's type for a built-in class by its kind, or a user's instance of `base`."""
+def one_of(catalogue: Mapping[str, type], example: str, *bases: type) -> Any:
+    """Returns the schema's type for a built-in class by its kind, or a user's instance of one of `bases`."""
     kinds: Any = (*(_section(kind, maker) for kind, maker in catalogue.items()), CustomRule)
-    expected = f"a name, a table such as {example}, or an instance of swaynet.{base.__name__}"
+    named = " or ".join(f"swaynet.{base.__name__}" for base in bases)
+    expected = f"a name, a table such as {example}, or an instance of {named}"
     return Annotated[BuiltIn | CustomRule, either(expected, kinds=kinds)]
 
 
@@ -168,6 +171,7 @@ def require_whole(owner: object, attribute: str, least: int) -> int:
 
 
 DEFAULT_RULE = _section("dsgd-gd", RULES["dsgd-gd"])(kind="dsgd-gd")
-Algorithm: Any = one_of(RULES, '{kind = "lazy", every = 10}', Rule)
 ADefence: Any = one_of(DEFENCES, '{kind = "trim", liars = 1}', Defence)
 AnOptimizer: Any = one_of(OPTIMIZERS, '{kind = "sgd", momentum = 0.9}', Optimizer)
+_CHECKS[parameters.AnOptimizer] = AnOptimizer
+Algorithm: Any = one_of(RULES | PROTOCOLS, '{kind = "lazy", every = 10}', Rule, Protocol)

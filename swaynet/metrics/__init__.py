@@ -15,7 +15,7 @@ BUILT_IN_NAMES = frozenset(
         *(metric.name for metric in (*distances.METRICS, *optimum.METRICS)),
         *optimum.FACTS,
         *("liars", "judged", "starved", "down", "overflowed", "classifier", "theta_norm", "time_unit"),
-        *("script_is_recorded", "returned", "task"),
+        *("script_is_recorded", "returned", "task", "protocol"),
     )
 )
 _LOSSES = {name for name, metric in METRICS.items() if metric.quantity in (LOSS, TEST_LOSS)}

@@ -29,6 +29,16 @@ def raised_at(error: BaseException) -> str:
     return places[-1] if places else ""
 
 
+def paused_at(generator: object) -> str:
+    """Returns the same for the innermost line of the user's own at which a generator has yielded."""
+    place = ""
+    while frame := getattr(generator, "gi_frame", None):
+        if is_users_own(frame.f_globals.get("__name__", ""), frame.f_code.co_filename):
+            place = _place(frame.f_code.co_filename, frame.f_lineno)
+        generator = getattr(generator, "gi_yieldfrom", None)
+    return place
+
+
 @contextmanager
 def blaming(
     key: str, subject: str | Callable[[], str], function: object = None, remedy: str = "Correct that."

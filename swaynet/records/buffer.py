@@ -1,8 +1,8 @@
 """The columns into which kernels write events."""
 
 import functools
-from collections.abc import Callable
-from typing import NamedTuple, Self
+from collections.abc import Callable, Hashable
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -31,6 +31,14 @@ MODEL_EVENTS = {
     **dict.fromkeys(("cut", "restore"), EventKind(("sender", "receiver"), is_fault=True)),
 }
 SEND, DELIVER, DROP, UPDATE, TIMEOUT, CRASH, RECOVER, CUT, RESTORE = range(len(MODEL_EVENTS))
+# Only in a protocol's run. In any other, a script's own events may have these names.
+PROTOCOL_EVENTS = {
+    "wait": EventKind(("agent", "version", "reason"), is_routine=True),
+    "receive": EventKind((*_MESSAGE, "waited", "late"), is_routine=True),
+    "assign": EventKind(("agent", "version"), is_routine=True),
+}
+WAIT, RECEIVE, ASSIGN = range(len(MODEL_EVENTS), len(MODEL_EVENTS) + len(PROTOCOL_EVENTS))
+WAIT_REASONS = ("message", "compute", "sleep", "other")
 # For the other kinds of fault. A script's own events may have these names too.
 FAULT_START, FAULT_END = "fault_start", "fault_end"
 ABSENT = -1
@@ -62,11 +70,23 @@ EVENT_SCHEMA = pl.Schema(
         "tries": pl.Int32(),
     }
 )
-# The log of a run with pipes has two more columns.
-FULL_SCHEMA = pl.Schema({**EVENT_SCHEMA, "transfer": pl.Float64(), "pipe": pl.String()})
+# The log of a run with pipes has more columns, and so has that of a protocol's.
+PIPE_COLUMNS = {"transfer": pl.Float64(), "pipe": pl.String()}
+PROTOCOL_COLUMNS = {"process": pl.Int32(), "message": pl.Int64(), "tag": pl.String()}
+FULL_SCHEMA = pl.Schema({**EVENT_SCHEMA, **PIPE_COLUMNS, **PROTOCOL_COLUMNS})
+Label: TypeAlias = tuple[int, int, int, Hashable]  # a row of the buffer, and those three for it
 _TICKS, _COUNT, _EXTRA = 5, 6, 7
 _PART_ROWS = 100_000
 _PART_NUMBERS = 1_000_000
+
+
+def event_kinds(has_protocol: bool) -> dict[str, EventKind]:
+    return MODEL_EVENTS | PROTOCOL_EVENTS if has_protocol else MODEL_EVENTS
+
+
+def log_schema(has_pipes: bool, has_protocol: bool) -> pl.Schema:
+    further = (PIPE_COLUMNS if has_pipes else {}) | (PROTOCOL_COLUMNS if has_protocol else {})
+    return pl.Schema({**EVENT_SCHEMA, **further})
 
 
 class EventBuffer(Struct):
@@ -79,7 +99,9 @@ class EventBuffer(Struct):
     deliver   when it was sent     whether it is late   whether it has a row in `passages`
     drop      when it was sent     the reason           the same
     update    its wait             the values it used   whose message ended the wait
-    timeout                        the peers it lacks
+    timeout   a protocol's wait    the peers it lacks
+    wait                           the peers it names   the reason
+    receive   its wait             whether it is late
     """
 
     logs_traffic: bool

@@ -5,6 +5,7 @@ Lists are laid out as Arrow keeps them, and handed over through arro3. Polars al
 
 import functools
 import json
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -13,18 +14,23 @@ import polars as pl
 from arro3.core import Array, list_array
 
 from swaynet.network.transmission import DROP_REASONS
+from swaynet.primitives.arguments import in_python_types
 from swaynet.primitives.ticks import to_time
 from swaynet.records.buffer import (
     ABSENT,
+    ASSIGN,
     DELIVER,
     DROP,
-    EVENT_SCHEMA,
-    FULL_SCHEMA,
     LIE,
+    RECEIVE,
     SEND,
     TIMEOUT,
     UPDATE,
+    WAIT,
+    WAIT_REASONS,
     EventBuffer,
+    Label,
+    log_schema,
 )
 from swaynet.records.summary import Record
 
@@ -55,7 +61,7 @@ class _Column(NamedTuple):
 class Block:
     """A copy of the buffer's events from `start` on. `first` counts the run's events before these.
 
-    `names` gives each kind's name, and `details` are by the buffer's row.
+    `names` gives each kind's name, and `details` are by the buffer's row. A protocol's run has `labels`.
     """
 
     def __init__(
@@ -65,16 +71,36 @@ class Block:
         first: int,
         names: Sequence[str],
         details: Mapping[int, str],
+        labels: Sequence[Label] | None,
     ) -> None:
-        self.first, self._columns = first, _columns(buffer, start)
-        self._words = {"event": names, "reason": (*DROP_REASONS, LIE)}
+        self.first, self._columns = first, _columns(buffer, start, labels is not None)
+        self._words = {"event": names, "reason": (*DROP_REASONS, LIE, *WAIT_REASONS)}
         self._details, self._offset = details, start.rows
-        self._schema = FULL_SCHEMA if "pipe" in self._columns else EVENT_SCHEMA
+        self._schema = log_schema("pipe" in self._columns, labels is not None)
+        if labels is not None:
+            self._add_labels(labels[bisect_left(labels, (start.rows,)) :])
         if "pipe" in self._columns:
             present, pipes, _ = self._columns["pipe"]
             is_named = np.bincount(pipes, minlength=1) > 0
             self._words["pipe"] = [*map(buffer.pipe_name, np.flatnonzero(is_named).tolist())]
             self._columns["pipe"] = _Column(present, (np.cumsum(is_named) - 1).astype(np.uint32)[pipes])
+
+    def _add_labels(self, labels: Sequence[Label]) -> None:
+        rows, processes, numbers, tags = zip(*labels, strict=True) if labels else [()] * 4
+        places, codes = (
+            np.array(rows, np.int64) - self._offset,
+            {tag: code for code, tag in enumerate(set(tags))},
+        )
+        self._words["tag"] = [*map(tag_text, codes)] or [""]
+        of_tags = [*map((codes | {None: ABSENT}).__getitem__, tags)]
+        for name, values, kind in (
+            ("process", processes, np.int32),
+            ("message", numbers, np.int64),
+            ("tag", of_tags, np.int32),
+        ):
+            column = np.full(len(self._columns["tick"].values), ABSENT, kind)
+            column[places] = values
+            self._columns[name] = _Column(column != ABSENT, np.maximum(column, 0))
 
     @functools.cached_property
     def events(self) -> list[str]:
@@ -104,7 +130,15 @@ class Block:
         return pl.DataFrame({name: columns[name] for name in self._schema})
 
 
-def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
+def tag_text(tag: object) -> str:
+    return (
+        str(tuple(in_python_types(tag)) if isinstance(tag, tuple) else tag)
+        .encode(errors="backslashreplace")
+        .decode()
+    )
+
+
+def _columns(buffer: EventBuffer, start: Position, has_protocol: bool) -> dict[str, _Column]:
     stop = Position.of(buffer)
     tick, kind, who, receiver, version, ticks, count, extra = _by_columns(
         buffer.rows[start.rows : stop.rows], narrow=(1, 2, 3, 6)
@@ -112,12 +146,16 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
     is_send, is_deliver, is_drop, is_update, is_timeout = (
         kind == one for one in (SEND, DELIVER, DROP, UPDATE, TIMEOUT)
     )
+    is_wait, is_receive, is_assign = ((kind == one) & has_protocol for one in (WAIT, RECEIVE, ASSIGN))
+    decides, names_peers = is_update | is_assign, is_timeout | is_wait
     is_lie, has_tries = is_send & (ticks != 0), is_send & (count != ABSENT)
     updates, used = slice(start.updates, stop.updates), slice(start.used, stop.used)
     on_link, times, thetas = receiver != ABSENT, to_time(ticks), buffer.thetas[updates]
     step_sizes, used_starts = np.zeros(len(tick)), _starts(count * is_update)
-    step_sizes[np.flatnonzero(is_update)] = buffer.step_sizes[updates]
+    step_sizes[np.flatnonzero(decides)] = buffer.step_sizes[updates]
     missing = buffer.missing[start.missing : stop.missing].astype(np.int32)
+    reasons = np.where(is_lie, len(DROP_REASONS), count * is_drop)
+    reasons[is_wait] = len(DROP_REASONS) + 1 + extra[is_wait]
     columns = {
         "time": _Column(None, to_time(tick)),
         "tick": _Column(None, tick),
@@ -127,20 +165,16 @@ def _columns(buffer: EventBuffer, start: Position) -> dict[str, _Column]:
         "receiver": _Column(on_link, receiver),
         "version": _Column(version != ABSENT, version),
         "sent_at": _Column(is_deliver | is_drop, times),
-        "reason": _Column(
-            is_drop | is_lie, np.where(is_lie, len(DROP_REASONS), count * is_drop).view(np.uint32)
-        ),
+        "reason": _Column(is_drop | is_lie | is_wait, reasons.view(np.uint32)),
         "step_size": _Column(is_update, step_sizes),
-        "waited": _Column(is_update, times),
+        "waited": _Column(is_update | is_receive | (is_timeout & has_protocol), times),
         "used_peers": _Column(is_update, buffer.used[used, 0].astype(np.int32), used_starts),
         "used_versions": _Column(is_update, buffer.used[used, 1].copy(), used_starts),
         "used_weights": _Column(is_update, buffer.used_weights[used].copy(), used_starts),
-        "theta": _Column(
-            is_update & bool(thetas.size), thetas.flatten(), _starts(is_update * thetas.shape[1])
-        ),
-        "missing_peers": _Column(is_timeout, missing, _starts(count * is_timeout)),
+        "theta": _Column(decides & bool(thetas.size), thetas.flatten(), _starts(decides * thetas.shape[1])),
+        "missing_peers": _Column(names_peers, missing, _starts(count * names_peers)),
         "waited_for": _Column(is_update & (extra != ABSENT), extra.astype(np.int32)),
-        "late": _Column(is_deliver, count != 0),
+        "late": _Column(is_deliver | is_receive, count != 0),
         "bits": _Column(is_send, extra),
         "queued": _Column(has_tries, np.zeros(len(tick))),
         "tries": _Column(has_tries, count),

@@ -8,13 +8,11 @@ from typing import Any
 import polars as pl
 
 from swaynet.primitives.threads import require_polars_threads
-from swaynet.records.buffer import ABSENT, MODEL_EVENTS, EventBuffer, is_nearly_full, note
+from swaynet.records.buffer import ABSENT, EventBuffer, Label, event_kinds, is_nearly_full, note
 from swaynet.records.frames import Block, Position
 from swaynet.records.parquet import parquet_bytes
 from swaynet.records.processors import Processors
 from swaynet.records.store import Writer, part_name, strict_json
-
-_ROUTINE = [name for name, kind in MODEL_EVENTS.items() if kind.is_routine]
 
 
 class EventLog:
@@ -24,12 +22,16 @@ class EventLog:
     because a dict costs several times more than the simulation of its event.
     """
 
-    def __init__(self, buffer: EventBuffer, level: str, store: Writer, processors: Processors) -> None:
+    def __init__(
+        self, buffer: EventBuffer, level: str, store: Writer, processors: Processors, has_protocol: bool
+    ) -> None:
         if buffer.logs_faults:  # it keeps a log, or a script's changes
             require_polars_threads()
         self._level = level
         self._buffer, self._processors = buffer, processors
-        self._kinds = {name: kind for kind, name in enumerate(MODEL_EVENTS)}
+        self.model_events, self._has_protocol = event_kinds(has_protocol), has_protocol
+        self._kinds = {name: kind for kind, name in enumerate(self.model_events)}
+        self.labels: list[Label] = []  # in the order of their rows
         self._details: dict[int, str] = {}
         self._parts = _PartWriter(store)
         self._flushed = 0
@@ -135,7 +137,8 @@ class EventLog:
         self._parts.close()
 
     def _block(self, start: Position) -> Block:
-        return Block(self._buffer, start, self._flushed + start.rows, self.names, self._details)
+        labels = self.labels if self._has_protocol else None
+        return Block(self._buffer, start, self._flushed + start.rows, self.names, self._details, labels)
 
     def _take(self) -> pl.DataFrame:
         """Empties the buffer, and returns those of its events that are to be stored."""
@@ -143,11 +146,12 @@ class EventLog:
         if self._read_to is not None:
             self._unread.append(self._block(self._read_to))
             self._read_to = Position()
-        self._flushed, self._details = self.total, {}
+        self._flushed, self._details, self.labels = self.total, {}, []
         buffer.count = buffer.update_count = buffer.used_count = buffer.missing_count = 0
         if not self._has_extra_events:
             return frame
-        kept = ~frame["event"].is_in(_ROUTINE) & (self._level != "off")
+        routine = [name for name, kind in self.model_events.items() if kind.is_routine]
+        kept = ~frame["event"].is_in(routine) & (self._level != "off")
         self._processors.keep_rows(kept)
         return frame.filter(kept)
 

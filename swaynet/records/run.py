@@ -15,7 +15,7 @@ from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.answers import Answer, Block, Caution
-from swaynet.records.buffer import EVENT_SCHEMA, FULL_SCHEMA
+from swaynet.records.buffer import FULL_SCHEMA, log_schema
 from swaynet.records.changes import changes_table
 from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary
@@ -161,7 +161,21 @@ class Run(Answer):
     @cached_property
     def event_schema(self) -> pl.Schema:
         """The columns of its log."""
-        return FULL_SCHEMA if self.pipes["bits"].is_not_null().any() else EVENT_SCHEMA
+        return log_schema(self.pipes["bits"].is_not_null().any(), self.has_protocol)
+
+    @property
+    def has_protocol(self) -> bool:
+        """Whether its agents followed a protocol, and no rule."""
+        return "protocol" in self.summary
+
+    @property
+    def server(self) -> int | None:
+        """The index of its server, if it has one."""
+        return (
+            len(self.summary.agents) - 1
+            if self.has_protocol and self.summary.protocol["has_server"]
+            else None
+        )
 
     @cached_property
     def changes(self) -> pl.DataFrame | None:

@@ -24,7 +24,8 @@ _DEEPEST = 4  # of the objects in a model
 
 def can_be_saved(session: Session) -> bool:
     """Tells whether all its state is in arrays, and its code is known by a digest."""
-    return session.world.keeps_only_arrays and session.model.code_digest is not None
+    model = session.model
+    return session.world.keeps_only_arrays and not model.agents.protocol and model.code_digest is not None
 
 
 def size_of(session: Session) -> int:

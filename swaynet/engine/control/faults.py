@@ -13,7 +13,7 @@ from swaynet.engine.control.members import Members
 from swaynet.engine.core.churn import ChurnState
 from swaynet.engine.core.outages import hold_agent, hold_arc
 from swaynet.engine.core.world import World
-from swaynet.engine.schedulers.choice import Scheduler
+from swaynet.engine.schedulers.base import Scheduler
 from swaynet.primitives.structs import Ints
 from swaynet.primitives.ticks import NEVER
 from swaynet.records.buffer import FAULT_END, FAULT_START
@@ -55,7 +55,6 @@ class Faults:
         self.cables = network.underlay and Cables(network, network.underlay, world, log, self.hold_arcs)
         self._plan(-1)
         self._lasting_holds = np.zeros(model.count, np.int64)
-        self._one_who_is_due = 0
         self.members = Members(model, world, scheduler, log, self.hold_agents, on_new_populations)
 
     def replace_later_ones(self, faults: list[Fault]) -> None:
@@ -72,7 +71,7 @@ class Faults:
             if fault.begins > after:
                 self._changes += _Switch.next_of(number, fault.switches())
         heapify(self._changes)
-        self._single_changes = sum(not model.faults[switch.number].every for switch in self._changes)
+        self.single_changes = sum(not model.faults[switch.number].every for switch in self._changes)
         self._recurring = [fault for fault in model.faults if fault.recurs]
         self.churn = self._churn_after(self.churn, Setting.CHURN, Setting.EDGE_CHURN)
         self._world.next_churn = self.churn.next_tick if self.churn else NEVER
@@ -98,11 +97,9 @@ class Faults:
     @property
     def are_futile(self) -> bool:
         """Whether all that is left is faults that recur for ever, and can set no agent going again."""
-        due = self._world.agents.due
-        if not self._recurring or self._single_changes or due[self._one_who_is_due] < NEVER:
+        if not self._recurring or self.single_changes or self._scheduler.has_agents_due:
             return False
-        self._one_who_is_due = int(due.argmin())
-        if due[self._one_who_is_due] < NEVER or self._world.has_messages_to_come or self._may_end_a_pause():
+        if self._world.has_messages_to_come or self._may_end_a_pause():
             return False
         stopping = (fault for fault in self._recurring if Trait.STOPS_AGENTS in fault.traits)
         return all(self._lasting_holds[fault.targets].all() for fault in stopping)
@@ -125,7 +122,7 @@ class Faults:
         while self._changes and self._changes[0].tick == self._world.now:
             switch = heappop(self._changes)
             following = _Switch.next_of(switch.number, switch.later)
-            self._single_changes -= not (following or self._faults[switch.number].every)
+            self.single_changes -= not (following or self._faults[switch.number].every)
             for one in following:
                 heappush(self._changes, one)
             self._switch(switch.number, not switch.ends, switch.targets)

@@ -8,7 +8,8 @@ from swaynet.engine.control.watch import EventWatcher
 from swaynet.engine.core.world import MILESTONE, PAUSED, World
 from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.remarks import why_stalled
-from swaynet.engine.schedulers.choice import Scheduler
+from swaynet.engine.schedulers.base import Scheduler
+from swaynet.engine.schedulers.protocols.scheduler import ProtocolScheduler
 from swaynet.primitives.ticks import NEVER
 from swaynet.scenarios.model import Model
 
@@ -22,12 +23,13 @@ class MainLoop:
     metrics: MetricRows
     script: Script
     watch: EventWatcher
+    lives: ProtocolScheduler | None  # the scheduler, if it runs a protocol
     status: str | None = None
     because: str | None = None
 
     def __post_init__(self) -> None:
         steps = self.model.steps
-        self._last_update = NEVER if steps is None else min(steps * self.model.count, NEVER)
+        self._last_update = NEVER if steps is None else min(steps * self.model.learners, NEVER)
         self.pause_before(NEVER)
 
     def end_after(self, updates: int) -> None:
@@ -50,11 +52,12 @@ class MainLoop:
     def proceed(self, tick: int, updates: int) -> bool:
         """Calls the scheduler once. Returns False once `tick` or `updates` has been reached."""
         world, metrics, script = self.world, self.metrics, self.script
-        last_tick, goal = min(tick, world.horizon), min(self._last_update, updates)
+        ending = self.lives.ending if self.lives and self.lives.ending.because else None
+        last_tick, goal = min(tick, world.horizon), min(NEVER if ending else self._last_update, updates)
         # An instant that ends the run, or that a script has yet to see, is not left.
         stays_in_instant = (
             self.watch.has_news or script.is_within_an_instant or world.diverged or world.updates >= goal
-        ) or world.has_made_all_rounds
+        ) or (ending.is_over if ending else world.has_made_all_rounds)
         if not stays_in_instant and self._is_stuck(tick):
             self._rest_at(last_tick)
             return False
@@ -107,9 +110,22 @@ class MainLoop:
             return True
         if world.diverged:
             self.end("diverged", "a decision passed 1e12 in size or was not finite")
+        elif self.lives:
+            self._follow_ending(self.lives)
         elif world.updates >= self._last_update or world.has_made_all_rounds:
             self.end("finished", "it reached steps")
         return world.updates < updates
+
+    def _follow_ending(self, lives: ProtocolScheduler) -> None:
+        ending = lives.ending
+        if self.world.updates >= self._last_update:
+            lives.begin_to_end("it reached steps")
+        if ending.because and ending.is_over:
+            self.end("finished", ending.because)
+        fruitless, ending.fruitless = ending.fruitless, None
+        may_change = self.faults.single_changes or self.script.planned or lives.has_script_events()
+        if fruitless and self.model.until is None and not may_change:
+            self.end("stalled", f"{fruitless}; {why_stalled(self.model, self.world, lives)}".rstrip("; "))
 
     def apply_faults(self) -> None:
         if self.faults.next_tick == self.world.now:
@@ -130,7 +146,7 @@ class MainLoop:
             self.end("finished", "it reached until")
         else:
             world.now = world.last_active
-            self.end("stalled", why_stalled(self.model, world))
+            self.end("stalled", why_stalled(self.model, world, self.lives))
 
     def _is_stuck(self, tick: int) -> bool:
         """Tells whether the run has stalled, with only faults that recur for ever to keep it going."""
@@ -139,7 +155,7 @@ class MainLoop:
     def _has_future(self) -> bool:
         return bool(
             self.world.has_messages_to_come
-            or (self.world.agents.due < NEVER).any()
+            or self.scheduler.has_agents_due
             or self.faults.have_future
             or self.scheduler.has_script_events()
             or self.script.planned

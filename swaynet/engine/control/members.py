@@ -7,7 +7,7 @@ import numpy as np
 from swaynet.agents.mailboxes import awaits, strike_off
 from swaynet.agents.state import DOWN, STARTING, WAITING
 from swaynet.engine.core.world import World
-from swaynet.engine.schedulers.choice import Scheduler
+from swaynet.engine.schedulers.base import Scheduler
 from swaynet.network.messages import NONE, release
 from swaynet.network.transmission import CUT
 from swaynet.network.weights import present_weights

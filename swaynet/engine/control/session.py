@@ -17,6 +17,7 @@ from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.recorder import Recorder
 from swaynet.engine.schedulers.choice import make_scheduler
 from swaynet.engine.schedulers.environment import AgentProcess
+from swaynet.engine.schedulers.protocols.scheduler import ProtocolScheduler
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_time
@@ -62,7 +63,7 @@ class Session:
         self.script = Script()
         self._run: Run | None = None
         self._given = given  # so that the run knows the user's code
-        self._origin = {"engine": engine, "scripted": scripted, "processed": bool(processors)}
+        self._origin: dict[str, Any] = {"scripted": scripted, "processed": bool(processors)}
         self._origin |= origin or {}
         if model.code_digest:  # now, since running may change what the code reads
             self._origin["code_digest"] = model.code_digest
@@ -74,10 +75,13 @@ class Session:
             self.world = World.of(
                 roomy, None if threads is None else as_count(threads, "threads", 1, _MOST_THREADS)
             )
-            self.scheduler = make_scheduler(engine, self.world, model)
-            self.log = EventLog(self.world.log, model.recording.events, store, self.processors)
+            has_protocol = bool(model.agents.protocol)
+            self.log = EventLog(self.world.log, model.recording.events, store, self.processors, has_protocol)
+            self.scheduler = make_scheduler(engine, self.world, model, self.log)
+            self._origin["engine"] = self.scheduler.name
+            self.lives = self.scheduler if isinstance(self.scheduler, ProtocolScheduler) else None
             self.watch = EventWatcher(self.world, self.log)
-            self.measures = Measures(model, self.world)
+            self.measures = Measures(model, self.world, self.lives)
             self.faults = Faults(
                 model, self.world, self.scheduler, self.log, self.measures.populations_changed
             )
@@ -93,7 +97,14 @@ class Session:
                 planned,
             )
             self.loop = MainLoop(
-                model, self.world, self.scheduler, self.faults, self.metrics, self.script, self.watch
+                model,
+                self.world,
+                self.scheduler,
+                self.faults,
+                self.metrics,
+                self.script,
+                self.watch,
+                self.lives,
             )
             self.metrics.add_steps_row()
             self.loop.apply_faults()

@@ -96,33 +96,57 @@ def _carry_outbox(world: World, agent: int) -> int:
         if messages.bits[message] == WITHHELD:
             release(messages, message)
             continue
-        # Only a line knows of a crash. Other messages find out when they arrive.
-        is_down = bool(links.enter_line) and world.agents.phase[links.receiver[messages.arc[message]]] == DOWN
-        fate = carry(links, message, world.agents.attempts[agent], is_down, now)
-        if world.log.logs_traffic:
-            tries, size = last_transmission(links, message, fate)
-            _note_message(world, SEND, message)
-            note_transmission(world.log, tries, size)
-            if world.mark_lies and messages.lie[message] != TRUE:
-                note_lie(world.log)
-        if fate < TRAVELS:
-            _drop(world, message, fate)
+        carry_message(world, message, world.agents.attempts[agent])
     start_computing(world.agents, agent, now)
     world.last_active = now
+    pause_if_cramped(world)
+    return links.parcel_count
+
+
+@kernel
+def carry_message(world: World, message: int, attempt: int) -> int:
+    """Hands a message to its link, and returns its fate so far. `attempt` keys its draws."""
+    links, messages = world.links, world.messages
+    # Only a line knows of a crash. Other messages find out when they arrive.
+    is_down = bool(links.enter_line) and world.agents.phase[links.receiver[messages.arc[message]]] == DOWN
+    fate = carry(links, message, attempt, is_down, world.now)
+    if world.log.logs_traffic:
+        tries, size = last_transmission(links, message, fate)
+        _note_message(world, SEND, message)
+        note_transmission(world.log, tries, size)
+        if world.mark_lies and messages.lie[message] != TRUE:
+            note_lie(world.log)
+    if fate < TRAVELS:
+        _drop(world, message, fate)
+    return fate
+
+
+@kernel
+def pause_if_cramped(world: World) -> None:
+    messages = world.messages
     if messages.free_count < world.max_degree or lacks_contents(messages) or is_nearly_full(world.log):
         world.must_pause = 1
-    return links.parcel_count
 
 
 @kernel
 def clear_lines(world: World) -> int:
     """Takes some of the messages that are done with their lines now. Returns how many parcels they make."""
-    links, transmitter = world.links, world.links.transmitter
+    links = world.links
     links.parcel_count = 0
     for _ in range(len(links.parcels)):
-        message = links.leave_line(world.now)
-        if message == NONE:
+        if take_from_line(world) == NONE or links.transmitter.lines_due_at != world.now:
             break
+    if is_nearly_full(world.log):
+        world.must_pause = 1
+    return links.parcel_count
+
+
+@kernel
+def take_from_line(world: World) -> int:
+    """Packs or drops a message that is done with its line now, and returns it, or NONE."""
+    links, transmitter = world.links, world.links.transmitter
+    message = links.leave_line(world.now)
+    if message != NONE:
         world.last_active = world.now
         if transmitter.fate == TRAVELS:
             pack(links, message, transmitter.arrives_at)
@@ -131,11 +155,7 @@ def clear_lines(world: World) -> int:
             is_down = world.agents.phase[links.sender[world.messages.arc[message]]] == DOWN
             if world.log.logs_faults and transmitter.fate == CRASHED and is_down:
                 note_crashed_sender(world.log)
-        if transmitter.lines_due_at != world.now:
-            break
-    if is_nearly_full(world.log):
-        world.must_pause = 1
-    return links.parcel_count
+    return message
 
 
 @outlined_kernel
@@ -169,18 +189,13 @@ def deliver(world: World, parcel: int) -> int:
     while following != NONE:
         message, following = following, messages.following[following]
         agent, inbox = links.receiver[messages.arc[message]], mailboxes.inbox_of_arc[messages.arc[message]]
-        if agents.phase[agent] == DOWN:
-            _drop(world, message, CRASHED)
+        if not reaches(world, message, agent):
             continue
-        links.delivered_count += 1
         awaited = agents.phase[agent] == WAITING and awaits(mailboxes, inbox, agents.version[agent])
         is_late = file_message(mailboxes, inbox, message, agents.version[agent])
         if mailboxes.waits and mailboxes.gave_up_at[agent] == world.now:
             count_tie(mailboxes, agent, messages.version[message], agents.version[agent], is_late)
-        if world.log.logs_traffic:
-            _note_message(world, DELIVER, message)
-            note_arrival(world.log, messages.sent_at[message], is_late)
-            _note_passage(world, message)
+        note_delivery(world, message, is_late)
         has_come = awaited and not awaits(mailboxes, inbox, agents.version[agent])
         if has_come and strike_off(mailboxes, agent, inbox, world.now):
             agents.due[agent] = world.now
@@ -190,6 +205,24 @@ def deliver(world: World, parcel: int) -> int:
     if is_nearly_full(world.log):
         world.must_pause = 1
     return count
+
+
+@kernel
+def reaches(world: World, message: int, receiver: int) -> bool:
+    """Counts a message that has arrived as delivered, or drops it if its receiver is down."""
+    if world.agents.phase[receiver] == DOWN:
+        _drop(world, message, CRASHED)
+        return False
+    world.links.delivered_count += 1
+    return True
+
+
+@kernel
+def note_delivery(world: World, message: int, is_late: bool) -> None:
+    if world.log.logs_traffic:
+        _note_message(world, DELIVER, message)
+        note_arrival(world.log, world.messages.sent_at[message], is_late)
+        _note_passage(world, message)
 
 
 @kernel
@@ -223,6 +256,12 @@ def update(world: World, agent: int) -> None:
     if world.alert_defence:
         world.alert_defence(agent)
     world.sample(agent)
+    follow_gradient(world, agent)
+
+
+@kernel
+def follow_gradient(world: World, agent: int) -> None:
+    """Makes the agent's next version, from the gradient and the step size in the workspace."""
     if world.direct:
         world.direct(agent)
     world.decide(agent)

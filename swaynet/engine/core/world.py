@@ -42,6 +42,7 @@ class World(Struct):
     horizon: int
     last_active: Counter  # `now` also moves for timers that turn out to be void
     updates: Counter
+    assignments: Counter  # how often a protocol has set a decision or buffers: with a server, only its own
     next_milestone: int  # the count of updates after whose instant the scheduler returns MILESTONE
     next_churn: Counter
     must_pause: Counter  # set when the next action might not find room for its messages or events
@@ -65,6 +66,7 @@ class World(Struct):
     defence: InPython[DefenceState | None]
     buffer_mixing: InPython[BufferMixing | None]
     optimizer: InPython[OptimizerState | None]
+    outer: InPython[OptimizerState | None]
 
     # The rule's and the population's methods.
     compose: Hook
@@ -88,7 +90,8 @@ class World(Struct):
         links = Links.of(model.network, seed, horizon, settings.sync, shares_contents(rule, model.dimension))
         if model.faults_on(Setting.LOSS):
             links.leave_plain_path()
-        agents = Agents.of(settings, model.steps, seed, bool(model.faults_on(Setting.SLOWNESS)), model.judged)
+        judged = np.append(model.judged, np.arange(model.learners, model.count))
+        agents = Agents.of(settings, model.steps, seed, bool(model.faults_on(Setting.SLOWNESS)), judged)
         workspace = Workspace.of(links.messages, max_degree, model.dimension, agents.theta.dtype)
         mailboxes = Mailboxes.of(settings, graph, workspace, links.is_expected, model.network.reweight)
         is_theta = model.dimension > LARGE_VECTOR and deploys_each_theta(rule)
@@ -128,6 +131,7 @@ class World(Struct):
             self.optimizer = OptimizerState(settings.optimizer, agents.theta, oracle, seed)
             if settings.rule.uses_gradient:
                 self.direct = self.optimizer.for_the_batch()
+        self.outer = settings.outer and OptimizerState(settings.outer, agents.theta, oracle, seed)
         if settings.defence:
             self.defence = DefenceState(settings, agents.theta, self.workspace, seed)
             self.alert_defence = self.defence.begin_update
@@ -144,7 +148,7 @@ class World(Struct):
             BatchSampler(*parts, evaluator, model.influence, threads) if evaluator else Sampler(*parts, rule)
         )
         self.compose, self.decide, self.sample = rule.compose, rule.decide, self.population_state.sample
-        if len((described := model.population.agent_buffers()).travelling):
+        if len((described := model.population.agent_buffers()).travelling) and not settings.protocol:
             buffers = self.population_state.buffers
             mixing = self.buffer_mixing = BufferMixing.of(
                 self.workspace, described, buffers, settings.precision
@@ -170,7 +174,7 @@ class World(Struct):
         """The rule, the population, the optimizer, the attacks and the defence, by name."""
         codes: dict[str, UserCode] = {"rule": self.rule_state, "population": self.population_state}
         codes |= {f"attack {number}": code for number, code in self.lies.attacks.items()} if self.lies else {}
-        further = {"defence": self.defence, "optimizer": self.optimizer}
+        further = {"defence": self.defence, "optimizer": self.optimizer, "outer": self.outer}
         return codes | {name: code for name, code in further.items() if code}
 
     @property

@@ -13,6 +13,7 @@ from swaynet.engine.recording.lies import columns_of_lies, defence_warnings, fac
 from swaynet.engine.recording.own_metrics import OwnMetrics, Scored
 from swaynet.engine.recording.points import MetricRow, Points, Scores
 from swaynet.engine.recording.scoring import Scoring
+from swaynet.engine.schedulers.protocols.scheduler import ProtocolScheduler
 from swaynet.metrics import overflowed
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.ticks import to_time
@@ -22,12 +23,13 @@ _MOST_NUMBERS_COPIED = 200
 
 
 class Measures:
-    def __init__(self, model: Model, world: World) -> None:
-        self._model, self._world = model, world
+    def __init__(self, model: Model, world: World, lives: ProtocolScheduler | None) -> None:
+        self._model, self._world, self.lives = model, world, lives
         self._points: Points | None = None
-        scorer = model.population.scorer_for(model.count, model.agents.batch)
+        scored = model.count if model.learners == model.count else len(np.unique(model.influence.gains))
+        scorer = model.population.scorer_for(scored, model.agents.batch)
         self._scoring = Scoring(model, world, scorer) if scorer else None
-        self._own_metrics = OwnMetrics(model, world)
+        self._own_metrics = OwnMetrics(model, world, lives)
         # Whether a copy of the decisions is small, and is all that a row needs of the run.
         self.can_measure_later = (
             world.agents.theta.size <= _MOST_NUMBERS_COPIED
@@ -58,6 +60,7 @@ class Measures:
             **(landscape.facts if landscape else {}),
             **facts_of_lies(self._model, self._world),
             **self._who_is_down(),
+            **({"protocol": {"has_server": bool(self.lives.protocol.has_server)}} if self.lives else {}),
         }
         for name, found in self.points.competitors.items():
             facts |= {name: found.theta, f"{name}_remark": found.remark}
@@ -117,7 +120,7 @@ class Measures:
         return {
             "time": to_time(world.now),
             "updates": world.updates,
-            "steps": world.updates / self._model.count,
+            "steps": world.updates / self._model.learners,
             "sent": world.links.sent_count,
             "bits": world.links.bits_count,
         }
@@ -146,7 +149,7 @@ class Measures:
         """Returns the judged agents that the metrics leave out, if there are any."""
         judged, names = self._model.judged, self._model.network.graph.names
         down = judged[self._world.agents.phase[judged] == DOWN]
-        return {"down": [names[agent] for agent in down]} if len(down) else {}
+        return {"down": [names[agent] for agent in down]} if len(down) and self.counted.server is None else {}
 
     def _scores(self, counted: Counted, sparing: bool, found: list[Scored], mean: Floats) -> Scores:
         """Returns the built-in scores, and adds all that the scorer gave to `found`."""

@@ -1,16 +1,19 @@
-"""The numbers that a population scores and a rule reports, for the metrics."""
+"""The numbers that a population scores and a rule or protocol reports, for the metrics."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from swaynet.agents.populations.base import Population
 from swaynet.agents.populations.scorer import USERS
+from swaynet.agents.protocols.base import Protocol
 from swaynet.agents.rules.base import Rule
-from swaynet.agents.user_code import UserCode, overrides
+from swaynet.agents.user_code import overrides
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.counted import Counted
+from swaynet.engine.schedulers.protocols.scheduler import ProtocolScheduler
 from swaynet.metrics import BUILT_IN_NAMES
 from swaynet.primitives.divergence import has_run_away
 from swaynet.primitives.errors import InputError
@@ -31,7 +34,8 @@ class OwnMetrics:
 
     saved = ("_names", "_failures")
 
-    def __init__(self, model: Model, world: World) -> None:
+    def __init__(self, model: Model, world: World, lives: ProtocolScheduler | None) -> None:
+        self._lives = lives
         self._influence, self._population, self._rule_state = (
             model.influence,
             world.population_state,
@@ -44,7 +48,9 @@ class OwnMetrics:
         self._failures: dict[str, str] = {}
         self._has_begun = False
         self._has_scores = overrides(self._population.owner, Population.scores)
-        self._has_report = overrides(self._rule_state.owner, Rule.report)
+        self._has_report = overrides(
+            *(lives.protocol, Protocol.report) if lives else (self._rule_state.owner, Rule.report)
+        )
 
     @property
     def has_any(self) -> bool:
@@ -67,10 +73,17 @@ class OwnMetrics:
         rule.note_written_fields()
         self.overflows = []
         if self._has_scores:
-            found |= self._ask(self._population, "scores", taken, mean.copy(), self._influence.gains)
+            found |= self._ask_population(taken, mean, self._influence.gains)
             found |= self._each_agents(counted, list(found), taken)
         if self._has_report:
-            found |= self._ask(rule, "report", {*taken, *found}, rule.fields_of(counted.agents))
+            lives = self._lives
+            report = (
+                partial(lives.protocol.report, lives.agents)
+                if lives
+                else partial(rule.ask, "report", rule.fields_of(counted.agents))
+            )
+            name = type(lives.protocol).__name__ if lives else rule.name
+            found |= self._ask(f"{name}.report()", report, {*taken, *found})
         self._names |= dict.fromkeys(found)
         self._has_begun = True
         return self._names | found
@@ -98,11 +111,12 @@ class OwnMetrics:
         if self._agents is None:
             return {}
         gains, overflows, found = self._influence.gains, list(self.overflows), dict[str, float]()
+        rows = self._agents.theta if counted.server is None else [self._agents.theta[-1]] * len(gains)
         each = [
-            self._ask(self._population, "scores", taken, theta.copy(), np.full(len(gains), gain))
+            self._ask_population(taken, theta, np.full(len(gains), gain))
             if is_judged or not has_run_away(theta)
             else {}
-            for theta, gain, is_judged in zip(self._agents.theta, gains, self._agents.is_judged, strict=True)
+            for theta, gain, is_judged in zip(rows, gains, self._agents.is_judged, strict=False)
         ]
         self.overflows = overflows  # one agent's own score leaves the mean's whole
         for name in names:
@@ -110,11 +124,16 @@ class OwnMetrics:
             found |= _statistics(counted, name, own)
         return found
 
-    def _ask(self, code: UserCode, method: str, taken: Collection[str], *arguments: Any) -> dict[str, float]:
-        where = f"{code.name}.{method}()"
+    def _ask_population(self, taken: Collection[str], theta: Floats, gains: Floats) -> dict[str, float]:
+        population = self._population
+        return self._ask(
+            f"{population.name}.scores()", partial(population.ask, "scores", theta.copy(), gains), taken
+        )
+
+    def _ask(self, where: str, call: Callable[[], object], taken: Collection[str]) -> dict[str, float]:
         try:
             with np.errstate(all="ignore"):
-                numbers = _as_numbers(code.ask(method, *arguments))
+                numbers = _as_numbers(call())
         except Exception as error:
             if isinstance(error, OverflowError) and where not in self.overflows:
                 self.overflows.append(where)

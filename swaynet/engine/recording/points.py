@@ -47,7 +47,7 @@ class Points:
         """Measures all agents' decisions `theta`. It reads nothing of the run, unless `score` does."""
         with np.errstate(all="ignore"):  # a diverged run overflows
             mean = counted.mean(theta)
-            now = self._snapshot(theta[counted.agents], mean, counted, score(mean), sparing)
+            now = self._snapshot(counted.decisions(theta), mean, counted, score(mean), sparing)
             row: MetricRow = {
                 metric.name: metric.measure(now)
                 for metric in METRICS.values()

@@ -10,6 +10,7 @@ from swaynet.engine.core.world import World
 from swaynet.engine.recording.measures import Measures
 from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.pipes import line_columns, pipe_tables
+from swaynet.engine.recording.protocols import protocol_warnings
 from swaynet.engine.recording.remarks import may_be_biased, network_warnings
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
@@ -63,10 +64,13 @@ class Recorder:
         files = self._tables(of_agents_and_links=True)
         if not self._has_theta_in_summary or self._buffers:
             files["theta.parquet"] = table_file({"theta": self._world.agents.theta, **self._buffers})
+        lives, first = self._measures.lives, list[str]()
+        if lives:
+            first = protocol_warnings(self._model, self._world, lives, status)
         warnings = network_warnings(self._model, self._world) + warnings
         if status in ENDED_BY_ITSELF and (missed := self._still_to_come):
             warnings.append(f"The run ended before the change at time {to_time(missed[0].tick):g} was made.")
-        self._write(files | {"summary.json": self._summary(status, because, warnings)})
+        self._write(files | {"summary.json": self._summary(status, because, warnings, first)})
 
     @property
     def _is_small(self) -> bool:
@@ -108,7 +112,9 @@ class Recorder:
         for name, data in files.items():
             self._store.write(name, data)
 
-    def _summary(self, status: str, because: str | None, warnings: list[str]) -> bytes:
+    def _summary(
+        self, status: str, because: str | None, warnings: list[str], first: Sequence[str] = ()
+    ) -> bytes:
         model, world, point = self._model, self._world, self._measures.points.stable
         ended, causes = status != INCOMPLETE, imbalances(model)
         measured = self._metrics.at_the_end if ended else self._metrics.measure(sparing=True)
@@ -127,7 +133,7 @@ class Recorder:
             "messages": world.message_counts,
             "imbalances": causes,
             "bias_warning": suspicion,
-            "warnings": model.remarks.warnings
+            "warnings": [*first, *model.remarks.warnings]
             + warnings
             + self._measures.warnings
             + ([suspicion] if suspicion else []),
@@ -182,18 +188,19 @@ class Recorder:
             name: [None] * model.count if values is None else values
             for name, values in self._measures.of_each_agent(sparing=True).items()
         }
-        return {
+        columns = {
             "agent": np.arange(model.count, dtype=np.int32),
             "name": model.network.graph.names,
             "updates": agents.version - agents.skipped,
             "step_total": agents.step_total,
-            "compute_time": model.agents.compute_times.means,
+            "compute_time": model.agents.compute_times.means[: model.learners],
             "crashed": agents.phase == DOWN,
             "gain": model.influence.gains,
             **({"node": underlay.place.astype(np.int32)} if (underlay := model.network.underlay) else {}),
             **self._of_population.agents,
             **own,
         }
+        return {name: _with_server(column, model.count) for name, column in columns.items()}
 
     def _links(self) -> Columns:
         network, links, mailboxes = self._model.network, self._world.links, self._world.mailboxes
@@ -218,3 +225,10 @@ class Recorder:
             **line_columns(network, self._world, kept),
             **({"absent": is_absent} if is_absent.any() else {}),
         }
+
+
+def _with_server(column: Any, count: int) -> Any:
+    """Gives a column that is about populations a row for the server, which has none: NaN, or a count of 0."""
+    if len(column) == count:
+        return column
+    return np.concatenate([column, np.full_like(column[:1], np.nan if column.dtype.kind == "f" else 0)])

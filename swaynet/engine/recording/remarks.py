@@ -9,6 +9,8 @@ import numpy as np
 from swaynet.agents.mailboxes import awaits
 from swaynet.agents.state import COMPUTING, DOWN, WAITING
 from swaynet.engine.core.world import World
+from swaynet.engine.recording.protocols import open_waits
+from swaynet.engine.schedulers.protocols.scheduler import ProtocolScheduler
 from swaynet.metrics.optimum import AIMS
 from swaynet.network.links import slot_of
 from swaynet.network.schedules import Cycle
@@ -24,7 +26,7 @@ _MANY_TIES = 0.1  # as a share of the timeouts
 _LONG_BACKLOG = 0.1  # as a share of the run's time
 
 
-def why_stalled(model: Model, world: World) -> str:
+def why_stalled(model: Model, world: World, lives: ProtocolScheduler | None) -> str:
     graph, phase = model.network.graph, world.agents.phase
 
     def names(agents: np.ndarray) -> str:
@@ -36,10 +38,11 @@ def why_stalled(model: Model, world: World) -> str:
         return f"agent {graph.names[agent]} waits for {names(graph.inbox_sender[awaited])}"
 
     crashed, computing, waiting = (np.flatnonzero(phase == state) for state in (DOWN, COMPUTING, WAITING))
+    computing = computing[world.agents.computed_at[computing] == NEVER]
     causes = [f"crashed for good: {names(crashed)}"] if len(crashed) else []
     causes += [f"computing past the limit of time: {names(computing)}"] if len(computing) else []
-    causes += [wait_of(int(agent)) for agent in waiting[:6]]
-    causes += [f"{len(waiting) - 6:,} more wait"] if len(waiting) > 6 else []
+    waits = open_waits(lives) if lives else [*map(wait_of, waiting[:6].tolist()), *[""] * (len(waiting) - 6)]
+    causes += waits[:6] + ([f"{len(waits) - 6:,} more wait"] if len(waits) > 6 else [])
     if (lines := world.links.lines) and len(paused := np.unique(lines.transfers.held_by[lines.paused_arcs])):
         causes.append(f"nothing gets through the {first_few(map(model.network.pipe_name, paused))}")
     return "; ".join(causes)
@@ -66,7 +69,7 @@ def network_warnings(model: Model, world: World) -> list[str]:
     unused = (mailboxes.fresh_uses[graph.inbox_of_arc] == 0) & _was_scheduled(model, world)
     behind = mailboxes.late_in_a_row[graph.inbox_of_arc] > np.maximum(sent // 4, _LONG_STREAK)
     problems = {
-        "were scheduled and never used": unused,
+        "were scheduled and never used": unused & (model.agents.protocol is None),
         "fell behind for good, so that every message now comes too late": behind & ~unused,
     }
     if world.links.lines:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from swaynet.agents.populations.scorer import ScoredAgents, Scorer
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.counted import Counted
@@ -18,10 +20,11 @@ class Scoring:
     They are due when the updates have doubled, but not before there are as many as the scorer's `patience`.
     """
 
-    saved = ("_scored_at", "_is_whole", "_scores")
+    saved = ("_scored_at", "_scored", "_is_whole", "_scores")
 
     def __init__(self, model: Model, world: World, scorer: Scorer) -> None:
         self._model, self._world, self._scorer, self._work = model, world, scorer, scorer.work
+        self._server = model.network.graph.server
         self.column = scorer.column
         self.forget()
 
@@ -50,6 +53,8 @@ class Scoring:
     def forget(self) -> None:
         """Drops what it knows, since the populations or the decisions have changed."""
         self._scored_at, self._is_whole, self._scores = -1, False, dict[str, Floats]()
+        self._scored = -1  # the `_changes` that those scores are of
+        self._last_of_the_server: tuple[int, dict[str, float | None]] = -1, {}
         self._scorer.forget()
 
     @contextmanager
@@ -60,8 +65,13 @@ class Scoring:
         vars(self).update(kept)
 
     def of_the_mean(self, counted: Counted, mean: Floats, sparing: bool) -> dict[str, float | None]:
+        if sparing and self._last_of_the_server[0] == self._changes:
+            return self._last_of_the_server[1]
         agents = self._agents()
-        return self._scorer.of_the_mean(agents, mean, counted.mean(agents.buffers), sparing)
+        scores = self._scorer.of_the_mean(agents, mean, counted.mean(agents.buffers), sparing)
+        if sparing and self._server is not None:
+            self._last_of_the_server = self._changes, scores
+        return scores
 
     def of_agents(self, sparing: bool) -> dict[str, Floats]:
         """Returns each agent's scores by name.
@@ -69,13 +79,30 @@ class Scoring:
         There are none without test rows, or if `sparing` skips them.
         """
         updates = self._world.updates
-        if self._work and (updates != self._scored_at or not (sparing or self._is_whole)):
+        if self._work and (self._changes != self._scored or not (sparing or self._is_whole)):
             is_due = self._scored_at < 0 or updates >= max(2 * self._scored_at, self._scorer.patience)
             if sparing and self._work > _COSTLY and not is_due:
                 return {}
-            self._scores, self._scored_at = self._scorer.of_each_agent(self._agents(), sparing), updates
+            self._scores, self._scored_at, self._scored = self._of_each_agent(sparing), updates, self._changes
             self._is_whole = not (sparing and self._scorer.samples_when_sparing)
         return self._scores
+
+    @property
+    def _changes(self) -> int:
+        """A count that rises whenever a decision changes that is scored."""
+        return self._world.assignments + (self._world.updates if self._server is None else 0)
+
+    def _of_each_agent(self, sparing: bool) -> dict[str, Floats]:
+        """With a server, these are the scores of its decision in each agent's population."""
+        agents = self._agents()
+        if self._server is None:
+            return self._scorer.of_each_agent(agents, sparing)
+        gains, alike = np.unique(agents.gains, return_inverse=True)
+        theta, buffers = (np.broadcast_to(rows[-1], (len(gains), rows.shape[1])) for rows in agents[:2])
+        scores = self._scorer.of_each_agent(
+            agents._replace(theta=theta, buffers=buffers, gains=gains), sparing
+        )
+        return {name: values[alike] for name, values in scores.items()}
 
     def _agents(self) -> ScoredAgents:
         model, state = self._model, self._world.population_state

@@ -1,42 +1,15 @@
-"""What a session needs from an engine, and the choice between the two."""
+"""The choice between the engines."""
 
-from typing import Protocol
-
-from swaynet.engine.core.churn import ChurnState
 from swaynet.engine.core.world import World
+from swaynet.engine.schedulers.base import Scheduler
 from swaynet.engine.schedulers.compiled import CompiledScheduler
-from swaynet.engine.schedulers.pending import Pending
-from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
+from swaynet.engine.schedulers.protocols.scheduler import ProtocolScheduler
+from swaynet.engine.schedulers.rule_scheduler import RuleScheduler
 from swaynet.primitives.errors import InputError, suggest
+from swaynet.records.log import EventLog
 from swaynet.scenarios.model import Model
 
 ENGINES = ("simpy", "compiled")
-
-
-class Scheduler(Protocol):
-    name: str
-
-    def run(self, limit: int) -> int:
-        """Works through instants up to tick `limit`. Can go on after any outcome: IDLE, MILESTONE, PAUSED."""
-
-    def move_to(self, tick: int) -> None:
-        """Sets the clock forward, past nothing that is due."""
-
-    def wake(self, agent: int) -> None:
-        """Takes note that the agent has become due: now, or at a later tick."""
-
-    def interrupt(self, agent: int) -> None:
-        """Takes note that the agent has crashed."""
-
-    def follow(self, churn: ChurnState | None) -> None:
-        """Carries out this churn, in place of any other."""
-
-    def pending(self) -> Pending: ...
-
-    def restore(self, pending: Pending) -> None:
-        """Drops all that it had ahead, and goes on from the world's state with these."""
-
-    def has_script_events(self) -> bool: ...
 
 
 def choose_engine(engine: str | None, *, scripted: bool = False) -> str:
@@ -50,5 +23,8 @@ def choose_engine(engine: str | None, *, scripted: bool = False) -> str:
     return engine.casefold()
 
 
-def make_scheduler(engine: str, world: World, model: Model) -> Scheduler:
-    return CompiledScheduler(world) if engine == "compiled" else SimpyScheduler(world, model)
+def make_scheduler(engine: str, world: World, model: Model, log: EventLog) -> Scheduler:
+    """A protocol is Python, so it runs on SimPy whichever engine is asked for."""
+    if model.agents.protocol:
+        return ProtocolScheduler(world, model, model.agents.protocol, log)
+    return CompiledScheduler(world) if engine == "compiled" else RuleScheduler(world, model)

@@ -16,6 +16,7 @@ from swaynet.engine.core.steps import (
     update,
 )
 from swaynet.engine.core.world import IDLE, MILESTONE, PAUSED, World
+from swaynet.engine.schedulers.base import Scheduler
 from swaynet.engine.schedulers.pending import Pending
 from swaynet.network.messages import NONE
 from swaynet.primitives.jit import COMPILES, bind
@@ -43,10 +44,11 @@ class _Loop(Struct):
     switch_next: IntHook
 
 
-class CompiledScheduler:
+class CompiledScheduler(Scheduler):
     name = "compiled"
 
     def __init__(self, world: World) -> None:
+        super().__init__(world)
         count = len(world.agents.due)
         self._loop = _Loop(
             world=world,
@@ -118,9 +120,6 @@ class CompiledScheduler:
 
     def interrupt(self, agent: int) -> None:
         """Does nothing, since a timer counts only if its agent is still due at that tick."""
-
-    def has_script_events(self) -> bool:
-        return False
 
 
 def _run(loop: _Loop, limit: int, actions: int) -> int:

@@ -20,7 +20,7 @@ from swaynet.engine.scripting.stepping import Stepping
 from swaynet.primitives.arguments import Folder, as_function, refusal
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER
-from swaynet.records.buffer import ABSENT, MODEL_EVENTS
+from swaynet.records.buffer import ABSENT
 from swaynet.records.changes import Change
 from swaynet.records.processors import Processor, Processors
 from swaynet.records.run import Run
@@ -166,13 +166,13 @@ class Simulation(ReadOnly):
         2.0
         """
         with self._session.open_to("on"):
-            name, wanted = wanted_values(self._graph, event, filters)
+            name, wanted = wanted_values(self._graph, self._session.log.model_events, event, filters)
             return self._session.watch.add(self.env, name, wanted)
 
     def log(self, event: str, /, agent: AgentRef | None = None, **details: Any) -> None:
         """Adds an `event` of the script's own, about an `agent` or none. `details` are stored as JSON."""
         name = _text(event)
-        if name in MODEL_EVENTS:
+        if name in self._session.log.model_events:
             raise InputError(f"log: {name!r} is one of the model's own events. Choose another name.")
         who = ABSENT if agent is None else one_agent(self._graph, agent, "log")
         with self._session.open_to("log"):

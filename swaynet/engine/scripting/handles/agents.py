@@ -16,6 +16,7 @@ from swaynet.engine.scripting.handles.base import (
     change,
     checked,
     chosen_agents,
+    chosen_learners,
     one_agent,
 )
 from swaynet.engine.scripting.handles.one_agent import OneAgent
@@ -151,7 +152,7 @@ class AgentControls(Handle):
         """Sets the `compute_time` of these `agents`, a duration as in a scenario, from their next step on."""
         call = "agents.set_compute_time"
         chosen, duration = (
-            chosen_agents(self._graph, agents, call),
+            chosen_learners(self._graph, agents, call),
             duration_of(checked(DURATION, compute_time, call)),
         )
         trial = Durations(1)

@@ -17,7 +17,7 @@ from swaynet.scenarios.checks.consistency import refuse_absence
 from swaynet.scenarios.checks.needs import Unmet
 from swaynet.scenarios.checks.traits import rule_name
 from swaynet.scenarios.faults import Setting
-from swaynet.scenarios.lookup import find_agent
+from swaynet.scenarios.lookup import find_agent, find_learners
 from swaynet.scenarios.schema.validation import as_input_error
 from swaynet.scenarios.schema.values import Duration
 
@@ -86,6 +86,11 @@ def chosen_agents(graph: Graph, agents: Any, call: str) -> list[int]:
             agents, call, f"indices, names, or a mask of True or False for all {graph.count} agents"
         )
     return np.flatnonzero(listed).tolist()
+
+
+def chosen_learners(graph: Graph, agents: Any, call: str) -> list[int]:
+    """Returns the same without a server: None leaves it out, and to name it is refused."""
+    return find_learners(graph, None if agents is None else chosen_agents(graph, agents, call), call).tolist()
 
 
 def checked(adapter: TypeAdapter[Any], value: Any, call: str) -> Any:

@@ -8,6 +8,7 @@ from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
 from swaynet.engine.scripting.handles.read_only import ReadOnly, ReadOnlyObject, read_only
 from swaynet.primitives.structs import Floats
 from swaynet.records.summary import Record
+from swaynet.scenarios.lookup import find_learners
 
 
 class OneAgent(ReadOnly):
@@ -26,7 +27,7 @@ class OneAgent(ReadOnly):
     def __init__(self, session: Session, index: int) -> None:
         assert isinstance(session.scheduler, SimpyScheduler)
         self._model, self._world, self._scheduler = session.model, session.world, session.scheduler
-        self._index = index
+        self._index, self._lives = index, session.lives
 
     @property
     def index(self) -> int:
@@ -59,6 +60,7 @@ class OneAgent(ReadOnly):
 
         `model` shows the population's object, which all agents share.
         """
+        find_learners(self._model.network.graph, self._index, "population")
         model, index, linear = self._model, self._index, self._model.population.linear_model()
         facts = Record(
             model=ReadOnlyObject(model.population),
@@ -71,7 +73,9 @@ class OneAgent(ReadOnly):
 
     @property
     def state(self) -> Record:
-        """What its rule keeps for it, by name."""
+        """What its rule or protocol keeps for it, by name."""
+        if self._lives:
+            return read_only(self._lives.agents[self._index].state, "state")
         return read_only(self._world.rule_state.kept_for(self._index)[0], "state")
 
     @property
@@ -84,7 +88,7 @@ class OneAgent(ReadOnly):
 
     @property
     def process(self) -> simpy.Process:
-        """The SimPy process that lives its life. It never ends, and only `sim.agents.crash` interrupts it."""
+        """The SimPy process that lives its life. Only `sim.agents.crash` interrupts it, and a rule's never ends."""
         return self._scheduler.processes[self._index]
 
     def __index__(self) -> int:

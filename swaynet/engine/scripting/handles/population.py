@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from swaynet.engine.scripting.handles.base import Agents, Handle, change, chosen_agents
+from swaynet.engine.scripting.handles.base import Agents, Handle, change, chosen_learners
 from swaynet.primitives.arguments import refusal
 from swaynet.primitives.errors import InputError
 from swaynet.scenarios.faults import Setting
@@ -37,7 +37,7 @@ class PopulationControls(Handle):
 
     def _assign(self, setting: Setting, shape: tuple[int, ...], agents: Agents, given: ArrayLike) -> None:
         call = f"population.set_{setting}"
-        chosen = chosen_agents(self._graph, agents, call)
+        chosen = chosen_learners(self._graph, agents, call)
         try:
             value = np.broadcast_to(np.asarray_chkfinite(given, float), shape)
         except (TypeError, ValueError, OverflowError):

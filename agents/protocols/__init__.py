@@ -1,0 +1,1 @@
+"""Protocols: an agent's whole life, written as a SimPy process."""

@@ -1,0 +1,1 @@
+"""Runs a protocol's agents on the SimPy engine."""

@@ -1,0 +1,104 @@
+"""A protocol's gradients, steps and decisions, by the run's population and optimizers."""
+
+import numpy as np
+
+from swaynet.agents.state import COMPUTING, IDLE
+from swaynet.engine.core import protocol_steps
+from swaynet.engine.core.world import World
+from swaynet.primitives.errors import brief
+from swaynet.primitives.jit import bind
+from swaynet.primitives.structs import Floats
+from swaynet.scenarios.model import Model
+
+
+class Learning:
+    def __init__(self, world: World, model: Model) -> None:
+        self._world, self._theta, self._gradient = world, world.agents.theta, world.workspace.gradient
+        self._phase, self._assignments = world.agents.phase.data, world.cell("assignments")
+        self._server = model.network.graph.server
+        self._buffers, self._travelling = (
+            world.population_state.buffers,
+            model.population.agent_buffers().travelling,
+        )
+        weights = model.population.agent_weights()
+        self.weights: list[float] = [1.0] * model.learners if weights is None else weights.tolist()
+        self._began_with: dict[int, Floats] = {}  # of those whose decision has changed while they compute
+        self._begin, self._draw, self._step, self._take = (
+            bind(getattr(protocol_steps, name), world, 0)
+            for name in ("begin_computing", "draw_batch", "step", "take_decision")
+        )
+        self._direct = world.outer and world.outer.for_the_batch()
+
+    def begin(self, agent: int) -> int:
+        """Starts an agent computing, and returns the tick at which it is done."""
+        self._began_with.pop(agent, None)
+        return self._begin(agent)
+
+    def gradient(self, agent: int) -> Floats:
+        """Ends that."""
+        if agent in self._began_with:
+            theta = self._theta[agent].copy()
+            self._theta[agent] = self._began_with.pop(agent)
+            try:
+                self._draw(agent)
+            finally:
+                self._theta[agent] = theta
+        else:
+            self._draw(agent)
+        self._phase[agent], weight = IDLE, self.weights[agent]
+        return self._gradient.copy() if weight == 1 else self._gradient / weight
+
+    def step(self, agent: int, gradient: object) -> None:
+        self._gradient[:] = _vector(gradient, len(self._gradient), "a gradient")
+        self._before_a_change(agent)
+        self._step(agent)
+
+    def outer_direction(self, agent: int, change: object) -> Floats:
+        self._gradient[:] = _vector(change, len(self._gradient), "a change")
+        if self._direct:
+            self._direct(agent)
+        return self._gradient.copy()
+
+    def theta(self, agent: int) -> Floats:
+        theta = self._theta[agent].copy()
+        theta.setflags(False)
+        return theta
+
+    def set_theta(self, agent: int, theta: object) -> None:
+        vector = _vector(theta, len(self._gradient), "a decision")
+        self._before_a_change(agent)
+        self._theta[agent] = vector
+        self._take(agent)
+        self._count_assignment(agent)
+
+    def buffers(self, agent: int) -> Floats:
+        buffers = self._buffers[agent, self._travelling].astype(self._theta.dtype)
+        buffers.setflags(False)
+        return buffers
+
+    def set_buffers(self, agent: int, buffers: object) -> None:
+        if len(vector := _vector(buffers, len(self._travelling), "the buffers")):
+            self._before_a_change(agent)
+            self._buffers[agent, self._travelling] = vector
+            self._count_assignment(agent)
+
+    def _count_assignment(self, agent: int) -> None:
+        self._assignments[0] += self._server in (None, agent)
+
+    def _before_a_change(self, agent: int) -> None:
+        """Keeps the decision at which an agent is computing. What was worked out ahead may have missed it."""
+        if self._phase[agent] == COMPUTING:
+            self._world.population_state.forget(agent)
+            self._world.deployment.part_from_theta()
+            if agent not in self._began_with:
+                self._began_with[agent] = self._theta[agent].copy()
+
+
+def _vector(value: object, length: int, noun: str) -> Floats:
+    vector = value if type(value) is np.ndarray else np.array(value, ndmin=1)
+    if vector.dtype.kind not in "fiub":
+        hint = ". Is a `yield` missing?" if hasattr(value, "callbacks") else ""
+        raise TypeError(f"{noun} must be numbers, and this is {brief(value)}{hint}")
+    if vector.shape != (length,):
+        raise ValueError(f"{noun} must have the shape ({length},), and this has {vector.shape}")
+    return vector
