@@ -163,7 +163,7 @@ def initial_vectors(values: Any, graph: Graph, dimension: int) -> FloatRows:
     """Reads `agents.initial`, where a list of just one vector is for all."""
     is_shared = isinstance(values, list) and len(values) == 1 and isinstance(values[0], list)
     return per_agent_vectors(
-        values * graph.count if is_shared else values, graph, dimension, "agents.initial", 0.0
+        values * graph.learners if is_shared else values, graph, dimension, "agents.initial", 0.0
     )
 
 

@@ -58,10 +58,6 @@ class Protocol(Parametrised):
     def check(self, graph: Graph, steps: int | None) -> None:
         """Refuses a scenario in which it cannot work."""
 
-    def harmful_settings(self) -> Mapping[str, str]:
-        """Returns the title of each key that `explain` should try to do without."""
-        return {}
-
 
 @short_route
 class PlainStep(Rule):

@@ -85,6 +85,3 @@ class FedAvg(LocalTraining):
                     "part. Give at most that many."
                 )
         self.require_an_outer_step(graph.learners, steps, self.quorum or asked)
-
-    def harmful_settings(self) -> Mapping[str, str]:
-        return {"quorum": f"the quorum of {self.quorum:,}"} if self.quorum else {}

@@ -89,7 +89,7 @@ def build(scenario: Scenario) -> Model:
     remarks.warnings += section.warnings(population, model.influence.gains)
     remarks.warnings += scenario_warnings(settings, model, period != min(usual_period, MAX_TIME))
 
-    model.filled_in["agents"]["count"] = graph.count
+    model.filled_in["agents"]["count"] = graph.learners
     model.filled_in["network"]["period"] = period
     model.filled_in["record"]["theta"] = logs_theta
     model.filled_in["inputs"] = {path: file.sha256 for path, file in inputs.used.items()}

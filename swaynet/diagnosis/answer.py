@@ -55,6 +55,7 @@ class Explanation(Answer, Record):
         cut, crashed, held: at the end agents are cut off, are down, or reuse a value that is never renewed.
         timeouts, straggler, congested, slowed: agents give up on messages, wait for a slow agent, queue
             for a link, or lose time otherwise.
+        left-out: a server uses too little of some clients' work, as under a quorum or a timeout.
         rule-broken: the cause denies the rule something that it needs.
         lied-to, starved: lies do harm, or a defence is left too few messages.
         tiny-weight: push-sum's weight fell below the step size.
@@ -113,6 +114,7 @@ def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) ->
             f"{number(off, 2)} times its size" if off >= 10 else percent(off) if off > 1e-4 else "under 0.01%"
         )
         who = "the agents are" if measure == criterion.metrics[0] else "one agent is"
+        who = "the server is" if evidence.summary.has_server else who
         stands = f"{who} {size} off the {criterion.aim.title} ({measure} {number(value, 3)})"
     stands = stands or f"{measure} is {number(value, 3)}"
     return f"{opening}: {stands}.{'' if healthy else _worst_agent(evidence, measure)}"
@@ -175,6 +177,7 @@ def _worst_agent(evidence: Evidence, measure: str) -> str:
     agents = evidence.run.agents.filter(~evidence.crashed & evidence.judged)
     if (
         measure not in METRICS
+        or evidence.summary.has_server
         or METRICS[measure].needs
         or column not in agents.columns
         or agents[column].count() < 2

@@ -70,6 +70,8 @@ def _of_network(model: Model, facts: Record) -> dict[str, Verdict]:
     causes = keys_that(Trait.DROPS_MESSAGES | Trait.COMES_AND_GOES, model)
     if model.faults_that(Trait.DROPS_MESSAGES | Trait.FALSIFIES):
         causes.append("faults")
+    if model.agents.protocol:
+        causes.append("a protocol")
     if model.agents.defence:
         causes.append("a defence")
     if isinstance(network.schedule, Matching):

@@ -31,7 +31,7 @@ from swaynet.tables.agents import Waits
 from swaynet.tables.credit import Credit, credit_of
 from swaynet.tables.goals import GoalsLike
 from swaynet.tables.links import ENOUGH_MESSAGES, live_parts, silent_arcs
-from swaynet.tables.reading import changed_by_script, graph_of, judged_in, means_of, model_of
+from swaynet.tables.reading import agents_wait, changed_by_script, graph_of, judged_in, means_of, model_of
 from swaynet.tables.timeline import last_change
 from swaynet.theory.drift import drift_of
 from swaynet.theory.stable_point import repels
@@ -47,12 +47,12 @@ class Evidence:
         self.judged = judged_in(run)
         self.crashed = run.agents["crashed"].to_numpy() & self.judged
         self.step_size = build_step_size(self.settings.agents)
-        self.reuse = self.settings.agents.on_missing == "reuse"
+        self.reuse = self.settings.agents.on_missing == "reuse" and not run.has_protocol
         self.rule_name = rule_name(storable(run.scenario.to_dict()))
         is_unknown = run.lacks_code and isinstance(self.settings.agents.algorithm, CustomRule)
         self.rule = None if is_unknown else build_rule(self.settings.agents)
         self.is_dsgd_gd = self.rule is not None and is_dsgd_gd(self.rule)
-        self.agents_wait = self.settings.agents.waits
+        self.agents_wait = agents_wait(run)
         self.model, self.is_changed_by_script = model_of(run), changed_by_script(run)
         self.curvature = getattr(self.settings.population, "ridge", 1.0)  # of a linear model
         self.reruns = Reruns(run, self.model, budget)

@@ -26,6 +26,7 @@ from swaynet.records.summary import Record
 from swaynet.scenarios.impairments import Impairment
 from swaynet.scenarios.scenario import ScenarioLike
 from swaynet.tables.goals import GoalsLike
+from swaynet.tables.links import shares_used
 from swaynet.tables.reading import model_of
 
 _MOST_LISTED = 4  # rows of one list that act together. More are given as the list
@@ -205,6 +206,8 @@ def _entries(evidence: Evidence, cause: Cause, measure: str) -> list[Record]:
 def _involved(evidence: Evidence, suspect: Impairment) -> list[str]:
     """Returns the agents that it names, or else those whose say stands out."""
     agents = suspect.agents
-    if not len(agents) and not suspect.effect and (found := evidence.forecast[0]):
+    if not len(agents) and not suspect.effect and len(shares := shares_used(evidence.run)):
+        agents = facts.unequal_agents(shares)
+    elif not len(agents) and not suspect.effect and (found := evidence.forecast[0]):
         agents = facts.unequal_agents(np.array(found.say))
     return [evidence.names[agent] for agent in agents]

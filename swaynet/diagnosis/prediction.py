@@ -90,7 +90,7 @@ def _predicted(loaded: Scenario, model: Model) -> Prediction:
         **_bounds(theory),
         **_expected(theory),
         **dict(zip(("forecast", "forecast_reason"), forecast(loaded, model), strict=True)),
-        size=Record(expected_size(model)),
+        size=None if model.agents.protocol else Record(expected_size(model)),
         notes=model.remarks.notes,
         warnings=model.remarks.warnings,
     )
@@ -138,7 +138,7 @@ def _contraction(theory: Theory) -> dict[str, Any]:
     if theory.gaussian is not None:
         alone = influence.sensitivity * (influence.matrix.diagonal() if influence.kind == "matrix" else 1)
         curvature, size = theory.curvature, float(np.linalg.norm(influence.sensitivity))
-        gains = zip(model.network.graph.names, alone, strict=True)
+        gains = zip(model.network.graph.names[: model.learners], alone, strict=True)
         result["diverge_alone"] = [name for name, gain in gains if repels(gain, curvature)]
         if curvature:
             result |= {
@@ -194,7 +194,7 @@ def _needs(model: Model) -> list[Record]:
 
 def _busiest_link(model: Model) -> Record | None:
     network, graph = model.network, model.network.graph
-    if not (model.has_pipes and graph.arc_count):
+    if not (model.has_pipes and graph.arc_count) or model.agents.protocol:  # nobody knows what that sends
         return None
     loads = pipe_loads(model)
     pipe, arc = loads.fullest, int(loads.paths.arcs[(loads.paths.steps == loads.fullest).argmax()])
@@ -208,7 +208,7 @@ def _busiest_link(model: Model) -> Record | None:
 
 
 def _busiest_during(model: Model) -> Record | None:
-    during = loads_during_faults(model) if model.has_pipes else {}
+    during = loads_during_faults(model) if model.has_pipes and not model.agents.protocol else {}
     number = max(during, key=lambda number: during[number].most, default=None)
     if number is None or (loads := during[number]).most <= pipe_loads(model).most:
         return None

@@ -36,7 +36,8 @@ class Prediction(Answer, Record):
         busiest_during: the `fault`, `pipe` and `load`, if one of the first 20 faults that end and set a
             rate or cut a cable makes a pipe fuller than that.
         liars, lying_senders: only with lies, their names, and how many of them send to each agent.
-        size: about how many `updates`, `messages` and `events` a run makes.
+        size: about how many `updates`, `messages` and `events` a run makes. A protocol has neither this
+            nor the two about pipes, since only a run shows what it sends.
         notes, warnings: how the inputs were read, and what may be amiss.
         rho, rho_is_exact, weights_are_balanced: the mixing rate, whether that is more than a bound from
             above, and whether the weights' columns sum to 1.
@@ -190,7 +191,8 @@ def _setting(facts: Record) -> Iterator[tuple[str, str]]:
     for place, need in enumerate(facts.needs):
         state = "met" if need.met else f"not met. With {' and '.join(need.causes)}, {need.otherwise}"
         yield ("The rule needs" if place == 0 else ""), f"{need.wish}: {state}"
-    yield "Size", "about " + ", ".join(f"{count:,} {name}" for name, count in facts.size.items())
+    if facts.size:
+        yield "Size", "about " + ", ".join(f"{count:,} {name}" for name, count in facts.size.items())
 
 
 def _load(link: Record) -> str:

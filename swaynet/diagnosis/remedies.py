@@ -123,6 +123,21 @@ def against_waiting(evidence: Evidence) -> Iterator[Change]:
         yield from (change, change | even)
 
 
+def for_a_protocol(evidence: Evidence) -> Iterator[Change]:
+    """Yields a timeout that fits, retries for what is lost, and ways to wait for fewer clients."""
+    run, given, clients = evidence.run, evidence.run.scenario.get, evidence.graph.learners
+    kind, lost = evidence.settings.agents.algorithm.kind, evidence.summary.messages.dropped
+    if lost or given("agents.timeout"):
+        yield from (
+            {"agents.timeout": rounded(by * fitting_timeout(run))} for by in (1, 3) if kind != "all-reduce"
+        )
+    if lost and not given("network.retries"):
+        yield {"network.retries": {"count": 20, "after": rounded(period_of(run) / 10)}}
+    if kind == "fedavg" and not given("agents.algorithm.quorum"):
+        asked = given("agents.algorithm.clients") or clients
+        yield from ({"agents.algorithm.quorum": int(asked * share)} for share in (0.9, 0.7) if asked > 1)
+
+
 def against_bias(evidence: Evidence) -> Iterator[Change]:
     """Yields settings under which every agent has the same say."""
     yield _even_say(evidence)
@@ -149,6 +164,8 @@ def against_lies(evidence: Evidence) -> Iterator[Change]:
 
 def other_rules(evidence: Evidence) -> Iterator[Change]:
     """Yields DSGD-GD, and robust tracking, which often wants a larger step, or under delays a smaller."""
+    if evidence.run.has_protocol:  # a rule is no setting of it, but another system
+        return
     if not evidence.is_dsgd_gd:
         yield from ({"agents.algorithm": "dsgd-gd"} | more for more in ({}, _even_say(evidence)))
     rule: str | Change = "robust-tracking"
@@ -162,12 +179,13 @@ def other_rules(evidence: Evidence) -> Iterator[Change]:
 
 def longer_runs(evidence: Evidence, factors: Iterable[int] = (2, 4, 16, 64, 256, 1000)) -> Iterator[Change]:
     ends = {"steps": evidence.settings.steps, "until": evidence.settings.until}
+    ends["agents.algorithm.rounds"] = evidence.run.scenario.get("agents.algorithm.rounds")
     ends["agents.step_size.cosine"] = evidence.step_size.cosine  # or the further steps would be tiny
     return ({key: math.ceil(rounded(end * by)) for key, end in ends.items() if end} for by in factors)
 
 
 def _is_longer(change: Change) -> bool:
-    return "steps" in change or "until" in change
+    return not change.keys().isdisjoint(("steps", "until", "agents.algorithm.rounds"))
 
 
 def _scaled_step(evidence: Evidence, factor: float) -> Change:

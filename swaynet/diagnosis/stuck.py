@@ -12,8 +12,9 @@ from swaynet.records.answers import Answer, Block
 from swaynet.records.export import agent_index
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record
-from swaynet.tables.reading import logged_run
-from swaynet.tables.waits import Turn, WaitTracer
+from swaynet.tables.reading import agents_wait, logged_run
+from swaynet.tables.waits.longest import tracer_of
+from swaynet.tables.waits.tracer import Turn, WaitTracer
 
 _MOST_STEPS_TOLD = 8
 _ROLES = ("agent", "waited_for", "sender", "receiver")
@@ -22,6 +23,14 @@ _DROPPED = {
     "cut": "met a cut",
     "edge_down": "met an edge that was down",
     "congestion": "was dropped from a full queue",
+    "replaced": "was replaced by a newer one",
+}
+_DOING = {
+    "computing": "computing",
+    "down": "down or absent",
+    "asleep": "asleep",
+    "blocked": "held by another of its processes",
+    "done": "done with its process",
 }
 _ENDED = {"message": "", "timeout": ", and gave up", "never": ", and made no update after that"}
 
@@ -31,10 +40,11 @@ class WaitChain(Answer, Record):
 
     Attributes:
         verdict, lines: the first line of the answer, and all of them.
-        chain: each step's `agent`, `waited_for`, `version`, `since` and `until`, and whether it `ended` by
-            the "message", a "timeout" or "never".
+        chain: each step's `agent`, `waited_for`, `version` (of a protocol, `tag`), `since` and `until`, and
+            whether it `ended` by the "message", a "timeout" or "never".
         root: its `kind`, its `time`, and its `agent`, or its `sender` and `receiver`. The kind is "drop",
-            "delay", "queue", "computing", "down", "none" if the agent was not waiting, or "unknown". It names
+            "delay", "queue", "computing", "down", "none" if the agent was not waiting, or "unknown". Under a
+            protocol a process may also be "asleep", "blocked" by another, or "done". It names
             the `pipe` that held a message back, or the `cable` that cut its way, where one did. `judged`
             is the span for which that pipe was the main bottleneck, if that is far longer than the wait.
         agent, at: what was asked.
@@ -63,7 +73,7 @@ def why(run: RunLike, agent: int | str, at: float | str) -> WaitChain:
         raise InputError(
             "A log of format 1 does not say for whom an agent waited. Run its scenario.toml again."
         )
-    index, tracer = agent_index(opened, agent, "agent"), WaitTracer(opened)
+    index, tracer = agent_index(opened, agent, "agent"), tracer_of(opened)
     time = as_time(at, "at", least=0, most=9e9)
     if to_ticks(time) > tracer.last_tick:
         what = f"run is {opened.summary.status}, and its log" if opened.summary.status in CUT_SHORT else "run"
@@ -98,13 +108,13 @@ def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -
         doing = (
             "down or absent"
             if turn.is_down
-            else "computing"
-            if turn.update
+            else _DOING[turn.doing]
+            if turn.update or run.has_protocol
             else "in a step that made no update"
         )
         since = when(to_time(turn.begins))
         yield f"At {when(at)}, agent {name} was not waiting: it was {doing}, since {since}."
-        if not settings.agents.waits:
+        if not agents_wait(run):
             yield "In this scenario nobody waits. `swaynet explain` tells what the network did to the result."
         return
     cause = _root(root, when(root.time), lasting(root.get("lasted", 0))) + _blame(root, run, when)
@@ -113,18 +123,24 @@ def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -
     for place, step in enumerate(chain):
         if len(chain) <= _MOST_STEPS_TOLD or not half <= place < len(chain) - half:
             yield (
-                f"  Agent {step.agent} waited for version {step.version:,} from {step.waited_for}, from "
-                f"{when(step.since)} to {when(step.until).removeprefix('time ')}{_ENDED[step.ended]}."
+                f"  Agent {step.agent} waited for {_message(step)} from {step.waited_for}, from "
+                f"{when(step.since)} to {when(step.until).removeprefix('time ')}{_ENDED[step.ended] if step.ended != 'never' or not run.has_protocol else ', and none came'}."
             )
         elif place == half:
             yield f"  … and {len(chain) - 2 * half:,} more such steps."
-    if any(step.ended == "never" for step in chain):
+    if any(step.ended == "never" for step in chain) and not run.has_protocol:
         yield "The log does not say when a wait began that never ended, so the mean compute time stands in."
+
+
+def _message(about: Record, version: str = "version") -> str:
+    if "tag" not in about:
+        return f"version {about[version]:,}"
+    return "a message" if about.tag is None else f"the message with the tag {about.tag}"
 
 
 def _root(root: Record, when: str, lasted: str) -> str:
     if "sender" in root:
-        message = f"version {root.version:,} from {root.sender} to {root.receiver}"
+        message = f"{_message(root)} from {root.sender} to {root.receiver}"
         if root.kind == "drop":
             return f"The root: {message} {_DROPPED[root.reason]} at {when}."
         held = "was in the queue or on the link" if root.kind == "queue" else "was on its way"
@@ -132,10 +148,13 @@ def _root(root: Record, when: str, lasted: str) -> str:
         return f"The root: {message}, sent at {when}, {held}."
     if root.kind == "unknown":
         return "The chain is too long to follow, or goes in a circle."
-    missed = f", and so missed version {root.missed:,}" if "missed" in root else ""
-    missed += f", which broke off its version {root.unsent:,}" if "unsent" in root else ""
-    doing = "down or absent" if root.kind == "down" else root.kind
-    return f"The root: agent {root.agent} was {doing} from {when}, for {lasted}{missed}."
+    missed = f", and so missed {_message(root, 'missed')}" if "missed" in root else ""
+    missed += (
+        f", which broke off {_message(root, 'unsent').replace('version', 'its version', 'tag' not in root)}"
+        if "unsent" in root
+        else ""
+    )
+    return f"The root: agent {root.agent} was {_DOING[root.kind]} from {when}, for {lasted}{missed}."
 
 
 def _blame(root: Record, run: Run, when: Callable[[float], str]) -> str:

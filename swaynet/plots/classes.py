@@ -30,10 +30,10 @@ def plot_classes(run: RunLike, ax: Axes | None = None) -> Axes:
     (counts, labels), ax = class_counts(opened), axes(ax, "agent", "class")
     image = ax.imshow(counts.T, cmap="Blues", vmin=0, aspect="auto", interpolation="nearest")
     ax.figure.colorbar(image, ax=ax, label="training rows", ticks=MaxNLocator(integer=True))
-    for axis, names in ((ax.xaxis, opened.summary.agents), (ax.yaxis, labels)):
+    for axis, names in ((ax.xaxis, opened.summary.agents[: opened.server]), (ax.yaxis, labels)):
         step = -(-len(names) // _MOST_NAMES)
         axis.set_ticks(range(0, len(names), step), [escaped(name, 16) for name in names[::step]])
-    if max(map(len, opened.summary.agents)) > 2:
+    if max(map(len, opened.summary.agents[: opened.server])) > 2:
         ax.tick_params("x", labelrotation=90)
     if counts.size <= _MOST_CELLS_NUMBERED and len(counts) <= _MOST_NAMES:
         for (agent, label), count in np.ndenumerate(counts):

@@ -16,7 +16,14 @@ from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import aim_in
 from swaynet.scenarios.lookup import initial_vectors
 from swaynet.tables.agents import Decisions, decisions
-from swaynet.tables.reading import graph_of, has_full_log, judged_in, liars_of, require_coordinate
+from swaynet.tables.reading import (
+    graph_of,
+    has_full_log,
+    judged_in,
+    learners_of,
+    liars_of,
+    require_coordinate,
+)
 
 _MOST_NAMED = len(COLOURS) - 2
 _POINTS = 600
@@ -102,7 +109,10 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     names, agents = run.summary.agents, _followed(run)
     paths = decisions(run, coordinate, _POINTS, agents)
     shown = paths.filter(pl.col("theta").abs() < 1e100)
-    size, is_judged = pl.col("theta").abs(), pl.col("agent").is_in(np.flatnonzero(judged_in(run)))
+    size, is_judged = (
+        pl.col("theta").abs(),
+        pl.col("agent").is_in([*np.flatnonzero(judged_in(run)), *filter(None, [run.server])]),
+    )
     # An agent that is not judged may run away, and would flatten the others' lines.
     gone = paths.filter(~is_judged, ~(size <= DIVERGENCE))["agent"].unique().to_list()
     reach = 2 * max(shown.filter(is_judged).select(size.max()).item() or 0, _usual_size(run, coordinate) / 10)
@@ -112,6 +122,7 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
         initial = np.full(len(names), _first_mean(run, coordinate))
     else:
         initial = initial_vectors(given, graph_of(run), dimension)[:, coordinate]
+        initial[len(learners_of(run)) :] = _first_mean(run, coordinate)
     lines = [_stairs(initial[agent], by_agent.get((agent,)), run.summary.time) for agent in agents]
     for place in map(agents.index, gone):
         lines[place] = lines[place][np.logical_and.accumulate(np.abs(lines[place][:, 1]) <= reach)]
@@ -127,7 +138,10 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
         ax.add_collection(LineCollection(own, label="a liar's true decision", **style))
         lines = [line for agent, line in zip(agents, lines, strict=True) if agent not in liars]
         agents = tuple(agent for agent in agents if agent not in liars)
-    if len(names) <= _MOST_NAMED:
+    if run.server is not None:
+        ax.plot(*lines[-1].T, color="black", linewidth=1.8, zorder=3, label="the server")
+        lines, agents = lines[:-1], agents[:-1]
+    if len(names[: run.server]) <= _MOST_NAMED:
         for agent, line in zip(agents, lines, strict=True):
             ax.plot(*line.T, **line_style(agent), linewidth=1.3, label=escaped(f"agent {names[agent]}", 24))
         return

@@ -24,9 +24,9 @@ from swaynet.records.export import event_filter
 from swaynet.records.run import Run, RunLike
 from swaynet.tables.agents import staleness
 from swaynet.tables.links import IS_STUCK, TIME_IN_TRANSFER, queue_waits
-from swaynet.tables.reading import logged_run, period_of
+from swaynet.tables.reading import is_in_sync, logged_run, period_of
 from swaynet.tables.timeline import down_spells
-from swaynet.tables.waits import longest_chain
+from swaynet.tables.waits.longest import longest_chain
 
 _USUAL_AGENTS = 8
 _USUAL_PERIODS = 8
@@ -48,7 +48,7 @@ def plot_messages(
     Args:
         run: a run or its folder.
         ax: where to draw. By default a new figure.
-        between: the first and the last time. By default the first 8 periods.
+        between: the first and the last time. By default the first 8 periods, or the first few rounds.
         agents: indices or names. By default 8, beginning with the chain of the longest wait in that time.
 
     >>> import swaynet as sw
@@ -59,15 +59,25 @@ def plot_messages(
     """
     opened = logged_run(run, "A diagram of the messages")
     names = opened.summary.agents
-    start, end = between or (0.0, _USUAL_PERIODS * period_of(opened))
+    start, end = between or (0.0, usual_span(opened))
     wanted, shown = event_filter(opened, (), agents, (start, end))
     if not shown:
         chain = (longest_chain(opened, (start, end)) or [[]])[0]
-        shown = sorted(list(dict.fromkeys([*chain, *range(min(len(names), _USUAL_AGENTS))]))[:_USUAL_AGENTS])
+        shown = sorted(
+            list(
+                dict.fromkeys(
+                    [*chain, *filter(None, [opened.server]), *range(min(len(names), _USUAL_AGENTS))]
+                )
+            )[:_USUAL_AGENTS]
+        )
     inside = pl.coalesce(
         pl.col("sender").is_in(shown) & pl.col("receiver").is_in(shown), pl.col("agent").is_in(shown)
     )
-    events = opened.events.filter(wanted, inside, pl.col("event") != "send").head(_MOST_EVENTS).collect()
+    events = (
+        opened.events.filter(wanted, inside, ~pl.col("event").is_in(["send", "wait", "receive"]))
+        .head(_MOST_EVENTS)
+        .collect()
+    )
     end = events["time"][-1] if len(events) == _MOST_EVENTS else end
     rows = events.with_columns(pl.col("agent", "sender", "receiver").replace(shown, list(range(len(shown)))))
     delivered, dropped, updates, timeouts = (
@@ -94,6 +104,8 @@ def plot_messages(
             )
     _draw_down(ax, opened, shown, start, end)
     ax.plot(updates["time"], updates["agent"], "o", color="black", markersize=3.5, label="update")
+    if opened.server in shown and len(new := rows.filter(event="assign", agent=shown.index(opened.server))):
+        ax.plot(new["time"], new["agent"], "D", color="black", markersize=4.5, label="new decision")
     if len(dropped):
         # Marked on the way, beside the end at which it was dropped, so that the direction shows.
         towards = 0.35 * (dropped["receiver"] - dropped["sender"]).sign()
@@ -116,6 +128,15 @@ def plot_messages(
     mark_faults(ax, opened, between=(start, end))
     legend(ax)
     return ax
+
+
+def usual_span(run: Run) -> float:
+    """Returns a time that shows a few exchanges: 8 periods or, where that is longer, a few rounds."""
+    if is_in_sync(run) and run.summary["steps"]:
+        rounds = run.summary["steps"] / 6
+    else:  # a protocol's round is about as long as the time between two messages on its busiest link
+        rounds = float(run.links["sent"].to_numpy().max(initial=0)) / 4 * run.has_protocol
+    return max(_USUAL_PERIODS * period_of(run), run.summary.time / max(rounds, 1) if rounds else 0)
 
 
 def _draw_down(ax: Axes, run: Run, shown: list[int], start: float, end: float) -> None:

@@ -6,7 +6,7 @@ import polars as pl
 
 from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.errors import InputError, suggest
-from swaynet.records.buffer import MODEL_EVENTS
+from swaynet.records.buffer import event_kinds
 from swaynet.records.run import Run
 from swaynet.records.trace import trace_events
 from swaynet.scenarios.lookup import find_agent
@@ -57,7 +57,7 @@ def event_filter(
     """Returns the condition on the log's rows, and the agents' indices."""
     condition, indices = pl.lit(True), []
     if events:
-        known = set(MODEL_EVENTS)
+        known = set(event_kinds(run.has_protocol))
         if not known >= set(events):
             known |= {name for part in run.event_parts(["event"]) for name in part["event"].unique()}
         chosen = [event if event in known else event.casefold() for event in events]

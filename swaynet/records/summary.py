@@ -67,7 +67,7 @@ class Summary(Record):
         risk_at_optimum, risk_at_stable_point: the risk at those points.
         equilibrium, equilibrium_remark, nash, nash_remark: only for agents that compete, their points with
             a row for each, or why there are none.
-        own_metrics: the names of a population's scores and a rule's reports. Each is a key and a metric.
+        own_metrics: the names of a population's scores and an algorithm's reports. Each is a key and a metric.
         overflowed: the scores that overflowed at the end, if any did.
         down: the judged agents that are down at the end, if any are.
         liars, judged, starved: only with lies, `record.judged` or a defence, two lists of names and a count
@@ -79,6 +79,7 @@ class Summary(Record):
             If some have no name, `places` has the table's width and then each one's index.
             With a module, `constants` has a digest of each frozen parameter and constant buffer.
         task: its `parameters`, `buffers` and `constants`, as for a classifier.
+        protocol: only if the agents followed one, whether it `has_server`.
         scripted, processed: whether a script or a branch, or a structlog processor, took part.
         script_is_recorded, branches: true if only recorded changes were made; those that `resume` made.
         script_known_until: if the script had not ended, the time up to which its changes are known.
@@ -111,6 +112,11 @@ class Summary(Record):
     def has_large_decisions(self) -> bool:
         """Whether even the mean decision is too long for JSON."""
         return "theta_mean" in self._deferred
+
+    @property
+    def has_server(self) -> bool:
+        """Whether the last agent is a server, of whose decision the metrics are."""
+        return "protocol" in self and self["protocol"]["has_server"]
 
     def __getitem__(self, key: str) -> Any:
         return self._deferred[key].value if key in self._deferred else super().__getitem__(key)

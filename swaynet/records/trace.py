@@ -7,14 +7,17 @@ would draw one from a spell at the wrong time. One unit of time is shown as a se
 
 import json
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import polars as pl
 
 from swaynet.primitives.ticks import TICKS_PER_UNIT, to_ticks
+from swaynet.records.buffer import PROTOCOL_EVENTS
 from swaynet.records.run import Run
 
 _TICK, _EVENT = pl.col("tick"), pl.col("event")
 _LIFE = ["update", "crash", "recover"]
+_WAITS = {"message": "waiting", "compute": "computing", "sleep": "asleep", "other": "blocked"}
 _TICKS_IN_A_MICROSECOND = TICKS_PER_UNIT / 1e6
 
 
@@ -33,7 +36,7 @@ def trace_events(run: Run, agents: Sequence[int], between: tuple[float, float] |
         ):
             tracks.append({"name": f"thread_{name}", "ph": "M", "pid": 1, "tid": agent + 1, "args": args})
     yield '{"displayTimeUnit": "ms", "traceEvents": [\n' + ",\n".join(map(json.dumps, tracks))
-    for spells in _spells(run):
+    for spells in (_protocol_spells if run.has_protocol else _spells)(run):
         kept = spells.filter(pl.col("agent").is_in(shown), pl.col("end") > pl.col("start"))
         yield _lines(
             kept.filter(pl.col("end") >= first, pl.col("start") <= last),
@@ -86,6 +89,33 @@ def _spells(run: Run) -> Iterator[pl.DataFrame]:
             yield spells.with_columns(name=pl.lit("waiting"), start="computed", end="tick")
 
 
+def _protocol_spells(run: Run) -> Iterator[pl.DataFrame]:
+    """Yields the spells of each agent's `live`. Each lasts from a wait or a crash to the agent's next event."""
+    columns = ["agent", "tick", "event", "version", "reason", "process", "sender", "receiver"]
+    actor = (
+        pl.when(_EVENT == "receive").then("receiver").when(_EVENT == "send").then("sender").otherwise("agent")
+    )
+    name = (
+        pl.when(_EVENT == "crash")
+        .then(pl.lit("down"))
+        .otherwise(pl.col("reason").replace_strict(_WAITS, default=None))
+    )
+    latest, end = run.events.select(columns).clear().collect(), int(to_ticks(run.summary.time))
+    for part in chain(run.event_parts(columns), [None]):
+        own = (
+            []
+            if part is None
+            else [part.filter((pl.col("process") == 0) | _EVENT.is_in(_LIFE[1:])).with_columns(agent=actor)]
+        )
+        rows = pl.concat([latest, *own])
+        latest = rows.unique("agent", keep="last", maintain_order=True)
+        following = pl.when(_EVENT == "receive").then("sender").shift(-1).over("agent")
+        spells = rows.with_columns(
+            name=name, start=_TICK, end=_TICK.shift(-1).over("agent"), waited_for=following
+        )
+        yield spells.with_columns(pl.col("end").fill_null(end if part is None else _TICK)).drop_nulls("name")
+
+
 def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> Iterator[str]:
     columns = ["tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason", "late"]
     sent = (pl.col("sent_at") * TICKS_PER_UNIT).round().cast(pl.Int64)
@@ -102,7 +132,9 @@ def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> It
         flow = {"ph": pl.lit("X"), "dur": pl.lit(0), "cat": pl.lit("message"), "name": name}
         yield _lines(arrived, "sender", sent, **flow, bind_id=pl.col("id"), flow_out=pl.lit(True))
         yield _lines(arrived, "receiver", _TICK, **flow, bind_id=pl.col("id"), flow_in=pl.lit(True))
-        marks = inside.filter(~_EVENT.is_in(["send", "deliver", *_LIFE])).with_columns(
+        marks = inside.filter(
+            ~_EVENT.is_in(["send", "deliver", *_LIFE, *(PROTOCOL_EVENTS if run.has_protocol else ())])
+        ).with_columns(
             track=pl.coalesce(
                 "agent", pl.when(pl.col("reason") == "crashed").then("receiver"), "sender", shown[0]
             )

@@ -25,7 +25,7 @@ def verdict(summary: Summary, in_full: bool = False) -> list[str]:
     trained = summary.get("classifier") or summary.get("task")
     lines = [_ending(summary), *_whom_it_judges(summary), *_who_is_down(summary)]
     lines += [_mean_model(summary, trained)] if trained else [_landing(summary), *risk]
-    if len(summary.agents) > 1 and aim_in(summary).key != "nash":
+    if _has_many_decisions(summary) and aim_in(summary).key != "nash":
         lines.append(_agreement(summary))
     if summary.get("train_loss") is not None and not trained:
         test = "" if summary["test_accuracy"] is None else f", test accuracy {summary['test_accuracy']:.3f}"
@@ -40,13 +40,21 @@ def verdict(summary: Summary, in_full: bool = False) -> list[str]:
     return [*lines, _messages(summary)]
 
 
+def _has_many_decisions(summary: Summary) -> bool:
+    return len(summary.agents) > 1 and not summary.has_server
+
+
+def _whose(summary: Summary) -> str:
+    return "The server's" if summary.has_server else "The mean"
+
+
 def _ending(summary: Summary) -> str:
     when = moment(summary.time, summary.get("time_unit"), 6)
     because = summary.ended_because if summary.status != "finished" else None
     changed = " It follows recorded changes." if summary.get("script_is_recorded") else " A script took part."
     return (
         f"{_ENDINGS.get(summary.status, 'Incomplete')} at {when}, after "
-        f"{counted(summary.updates, 'update')} by {counted(len(summary.agents), 'agent')}"
+        f"{counted(summary.updates, 'update')} by {counted(len(summary.agents) - summary.has_server, 'agent')}"
         f"{f': {because}' if because else ''}.{changed if summary.get('scripted') else ''}"
     )
 
@@ -81,11 +89,11 @@ def _mean_model(summary: Summary, trained: dict[str, Any]) -> str:
         elif (accuracy := summary[f"{key}_accuracy"]) is not None:
             in_words = "not finite" if loss is None else number(loss, 3)
             scores.append(f"{rows} accuracy of {accuracy:.3f} (loss {in_words})")
-    return f"The mean model, of {size}, has {' and '.join(scores) or 'no value for its loss'}."
+    return f"{_whose(summary)} model, of {size}, has {' and '.join(scores) or 'no value for its loss'}."
 
 
 def _landing(summary: Summary) -> str:
-    aim, landed = aim_in(summary), f"The mean decision is {point(summary.theta_mean)}."
+    aim, landed = aim_in(summary), f"{_whose(summary)} decision is {point(summary.theta_mean)}."
     target, gap, remark = map(summary.get, (aim.key, aim.gap, f"{aim.key}_remark"))
     if target is None:
         return f"{landed} swaynet finds no {aim.title}: {remark or 'the population has no loss'}."
@@ -130,21 +138,21 @@ def _each_agent(summary: Summary) -> Iterator[str]:
     """Yields lines on the worst agent. The mean decision can look good while each agent is far off."""
     flatters = "The mean flatters: no agent holds it. "
     worst, median = summary.get("worst_accuracy"), summary.get("median_accuracy")
-    if worst is not None and len(summary.agents) > 1:
+    if worst is not None and _has_many_decisions(summary):
         warning = flatters if (summary.get("test_accuracy") or 0) - worst > _FLATTERY else ""
         yield (
             f"{warning}With its own decision, the worst agent's test accuracy is {worst:.3f}, and the "
             f"median agent's {median:.3f}."
         )
         flatters = "" if warning else flatters  # it is said once
-    if "task" in summary and summary["worst_loss"] is not None and len(summary.agents) > 1:
+    if "task" in summary and summary["worst_loss"] is not None and _has_many_decisions(summary):
         yield (
             f"With its own decision, the worst agent's test loss is {number(summary['worst_loss'])}, and the "
             f"median agent's {number(summary['median_loss'])}."
         )
     aim = aim_in(summary)
     worst_gap, gap = summary.get(aim.worst or ""), summary.get(aim.gap)
-    if worst_gap is None or gap is None or summary.status == "diverged" or len(summary.agents) == 1:
+    if worst_gap is None or gap is None or summary.status == "diverged" or not _has_many_decisions(summary):
         return
     size, excess = math.hypot(*(summary.get(aim.key) or ())), math.sqrt(worst_gap) - math.sqrt(gap)
     warning = flatters if excess > max(_FLATTERY * size, math.sqrt(gap), 1e-6) else ""

@@ -38,6 +38,7 @@ class Frames(Tally):
     ) -> None:
         self._count, self._step, self._messages, self._target = count, step, messages, target
         self.columns = [*_COLUMNS.split(), *(["theta"] if target is not None else [])]
+        self.columns += ["process", "tag"] if run.has_protocol else []
         self._sizes = {"agent": len(agents), "arc": len(arcs)}
         self._agents = pl.DataFrame({"agent": agents.astype(np.int32), "place": np.arange(len(agents))})
         ends = {
@@ -48,10 +49,17 @@ class Frames(Tally):
         self._pieces = defaultdict[str, list[pl.DataFrame]](list)
 
     def add(self, piece: Piece) -> None:
-        frame = (pl.col("tick") + self._step - 1) // self._step
-        events = piece.events.select(*self.columns, frame=frame).filter(pl.col("frame") < self._count)
-        self._add_agents(events.join(self._agents, on="agent", maintain_order="left"), self._target)
-        self._add_arcs(events.join(self._arcs, on=["sender", "receiver"], maintain_order="left"))
+        def framed(events: pl.DataFrame, places: pl.DataFrame) -> pl.DataFrame:
+            frame = (pl.col("tick") + self._step - 1) // self._step
+            shown = events.with_columns(frame=frame).filter(pl.col("frame") < self._count)
+            return shown.join(places, on=places.columns[:-1], maintain_order="left")
+
+        own = piece.with_events(piece.events.select(self.columns))
+        self._add_agents(
+            framed(own.decisions(), self._agents), framed(own.waits(), self._agents), self._target
+        )
+        self._add_states(framed(own.events, self._agents), _AGENT_STATES)
+        self._add_arcs(framed(own.events, self._arcs))
 
     def held(self, table: str, column: str, of: str, first: np.ndarray | float) -> np.ndarray:
         """Returns each agent's or arc's latest value in each frame, and `first` before there is one."""
@@ -91,8 +99,7 @@ class Frames(Tally):
             grid[cells["frame"].to_numpy(), cells["place"].to_numpy()] = cells["value"].to_numpy()
         return grid
 
-    def _add_agents(self, events: pl.DataFrame, target: Floats | None) -> None:
-        updates = events.filter(event="update")
+    def _add_agents(self, updates: pl.DataFrame, waits: pl.DataFrame, target: Floats | None) -> None:
         last = updates.unique(["frame", "place"], keep="last", maintain_order=True)
         gaps = np.full(len(last), np.nan)
         if target is not None and len(last):
@@ -100,24 +107,19 @@ class Frames(Tally):
                 gaps = np.linalg.norm(last["theta"].list.to_array(len(target)).to_numpy() - target, axis=1)
         self._pieces["updates"].append(last.select("frame", "place", "version", distance=pl.Series(gaps)))
         began = pl.col("tick") - (pl.col("waited") * TICKS_PER_UNIT).round().cast(pl.Int64)
-        gave_up = events.filter(event="timeout").select(
-            "tick", "place", missing=pl.col("missing_peers").list.first()
+        spans = waits.with_columns(first=(began + self._step - 1) // self._step).filter(
+            pl.col("first") < pl.col("frame")
         )
-        waits = (
-            updates.with_columns(first=(began + self._step - 1) // self._step)
-            .filter(pl.col("first") < pl.col("frame"))
-            .join(gave_up, on=["tick", "place"], how="left")
-            .select(
+        self._pieces["waits"].append(
+            spans.select(
                 "place",
                 frame=pl.int_ranges("first", "frame"),
                 peer=pl.coalesce("waited_for", "missing"),
                 since=pl.col("time") - pl.col("waited"),
                 until="time",
                 gave_up=pl.col("waited_for").is_null().cast(pl.Int8),
-            )
+            ).explode("frame")
         )
-        self._pieces["waits"].append(waits.explode("frame"))
-        self._add_states(events, _AGENT_STATES)
 
     def _add_arcs(self, events: pl.DataFrame) -> None:
         arrives = _EVENT == "deliver"
@@ -129,7 +131,7 @@ class Frames(Tally):
         )
         self._pieces["traffic"].append(traffic)
         ended = events.filter(_EVENT.is_in(["deliver", "drop"])).select(
-            "frame", "place", "version", "sent_at", "time", "reason"
+            "frame", "place", "sent_at", "time", "reason", name="tag" if "tag" in self.columns else "version"
         )
         self._pieces["messages"].append(
             ended.group_by("frame", "place", maintain_order=True).tail(self._messages)

@@ -10,6 +10,7 @@ from swaynet.diagnosis.explanation import explain
 from swaynet.diagnosis.recoveries import FaultReruns
 from swaynet.plots.causes import draw_recovery
 from swaynet.plots.decisions import tallies_for_decisions
+from swaynet.plots.messages import usual_span
 from swaynet.records.answers import Picture, TextTable
 from swaynet.records.run import Run
 from swaynet.records.summary import aim_in
@@ -31,8 +32,8 @@ from swaynet.tables.links import (
 )
 from swaynet.tables.log_pass import Tally
 from swaynet.tables.outages import EdgeOutages, outages
-from swaynet.tables.reading import graph_of, has_full_log, period_of
-from swaynet.tables.waits import longest_chain
+from swaynet.tables.reading import graph_of, has_full_log
+from swaynet.tables.waits.longest import longest_chain
 
 _FOR_RECOVERY = 0.25  # of the budget
 MOST_AGENTS = 10_000
@@ -108,7 +109,7 @@ def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
     yield from picture_of(plots.plot_accuracy, run, caption, against=against)
     yield from picture_of(plots.plot_classes, run, "Each agent's training rows, by class.")
     for metric in run.summary.own_metrics[:_MOST_OWN_METRICS]:
-        caption = f"{metric}, as the rule or the population reports it."
+        caption = f"{metric}, as the algorithm or the population reports it."
         yield from picture_of(plots.plot_metric, run, caption, metric=metric, against=against)
     if _is_large(run):
         return
@@ -116,7 +117,12 @@ def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
     uneven = len(delays) > 0 and delays.max() > 1.01 * delays.min()
     captions = {"loss": "where messages are dropped", "delay": "how long messages take"}
     for colour in (["loss"] if links["dropped"].sum() or not uneven else []) + (["delay"] if uneven else []):
-        caption = f"Each agent's say (its influence) in the run's last quarter, and {captions[colour]}."
+        say = (
+            "The graph"
+            if explained.say is None
+            else "Each agent's say (its influence) in the run's last quarter"
+        )
+        caption = f"{say}, and {captions[colour]}."
         yield from picture_of(plots.plot_graph, run, caption, say=explained.say, colour=colour)
     if len(run.nodes):
         yield from picture_of(plots.plot_underlay, run, "The cables with their load, and the agents' places.")
@@ -134,10 +140,10 @@ def _messages(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
     graph, start, caption = graph_of(run), 0.0, "The first messages."
     involved = [graph.index_of[name] for name in cause.agents[:4]] if cause else []
     near = [other for agent in involved for other in graph.neighbours(agent)[:8].tolist()]
-    agents = sorted(list(dict.fromkeys([*involved, *near, *range(min(graph.count, 8))]))[:8])
-    length = 8 * period_of(run)
-    if run.scenario.settings.agents.mode == "sync" and run.summary["steps"]:
-        length = max(length, 6 * run.summary.time / run.summary["steps"])
+    agents = sorted(
+        list(dict.fromkeys([*filter(None, [run.server]), *involved, *near, *range(min(graph.count, 8))]))[:8]
+    )
+    length = usual_span(run)
     for spell in traces.spells:
         if cause and spell.key == cause.key and spell.spans[0, 0]:
             start, caption = max(spell.spans[0, 0] - length / 2, 0), f"The messages as {spell.title} begins."

@@ -9,7 +9,7 @@
   const FAULTS = ["#e69f00", "#56b4e9", "#009e73", "#cc79a7", "#999999", "#b8a900"];
   const LINK_MEASURES = { loss: "share dropped", transit: "time in transit", queue: "wait in the queue" };
   const DROPS = { loss: "lost", cut: "dropped at a cut", edge_down: "dropped as the edge was down",
-    congestion: "dropped from a full queue", crashed: "dropped as one of its ends was down" };
+    congestion: "dropped from a full queue", replaced: "replaced by a newer one", crashed: "dropped as one of its ends was down" };
   const UNITS = [["days", 86400], ["h", 3600], ["min", 60], ["s", 1], ["ms", 1e-3], ["µs", 1e-6]];
   const SVG = new Set(["svg", "g", "line", "circle", "rect", "path", "text", "title"]);
   const end = data.step * data.last;
@@ -230,7 +230,7 @@
       const value = at(run.values)[agent], state = at(run.agentStates)[agent], version = run.hasLog && at(run.versions)[agent];
       const stands = value === null ? "" : run.measure === "accuracy" ? ` Its accuracy is ${percent(value)}` : ` It is ${percent(value)} off the ${run.measure}`;
       const doing = ["", "is down", "is absent"][state] || (!run.hasLog ? "" : waits.has(agent) ? "is waiting"
-        : version === run.lastVersions[agent] ? "makes no further update" : "is computing");
+        : version === run.lastVersions[agent] ? "makes no further update" : run.hasProtocol ? "is not waiting" : "is computing");
       say(`Agent ${run.names[agent]}${run.liars.includes(agent) ? ", a liar," : ""}${doing && " "}${doing}${run.hasLog ? `, with version ${version}` : ""}.`
         + (stands && `${stands}${run.values.length > 1 ? "" : " at the run's end"}.`));
       const seen = new Set();
@@ -238,7 +238,7 @@
       while (waits.has(last) && !seen.has(last)) {
         const [peer, since, until, gaveUp] = waits.get(last);
         seen.add(last);
-        say(`${run.names[last]} waits for ${peer === null ? "a neighbour" : nameOf(peer)}, from ${when(since)} to ${span(until, 6)}${gaveUp ? ", and then gives up" : ""}.`);
+        say(`${run.names[last]} waits for ${peer === null ? run.hasProtocol ? "a message" : "a neighbour" : nameOf(peer)}, from ${when(since)} to ${span(until, 6)}${gaveUp ? ", and then gives up" : ""}.`);
         last = run.indices.indexOf(peer);
       }
       if (seen.size && at(run.agentStates)[last] === "1") say(`${run.names[last]} is down.`);
@@ -253,8 +253,9 @@
       say(`The link ${arcName(link)}${state}. ` + (figures.length ? `${over}: ${figures.map(([name, value]) => `${LINK_MEASURES[name]} ${name === "loss" ? percent(value) : span(value)}`).join(", ")}.` : ""));
       const latest = run.messages.slice(Math.max(frame - 20, 0), frame + 1).flatMap(rows => rows.filter(row => row[0] === link));
       if (latest.length) say("Some of its latest messages:");
-      for (const [, version, sent, time, reason] of latest.slice(-3).reverse())
-        say(`Version ${version}, sent at ${when(sent)}, ${reason ? `was ${DROPS[reason]}` : `arrived at ${span(time, 6)}`}.`);
+      const named = name => !run.hasProtocol ? `Version ${name}` : name === null ? "One without a tag" : `One with the tag ${name}`;
+      for (const [, name, sent, time, reason] of latest.slice(-3).reverse())
+        say(`${named(name)}, sent at ${when(sent)}, ${reason ? `was ${DROPS[reason]}` : `arrived at ${span(time, 6)}`}.`);
     }
 
     return { choose, update, drawLegend, draw() { drawGraph(); drawLegend(); drawChart(); } };

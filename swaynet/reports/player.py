@@ -25,6 +25,7 @@ from swaynet.tables.links import transit_times
 from swaynet.tables.log_pass import Tally, read_log
 from swaynet.tables.reading import (
     HOW_TO_LOG,
+    agents_wait,
     dropped_shares,
     graph_of,
     has_full_log,
@@ -34,7 +35,7 @@ from swaynet.tables.reading import (
     scale_of,
 )
 from swaynet.tables.timeline import FaultEvents, fault_spells
-from swaynet.tables.waits import LongestWaits, WaitTracer, longest_waits
+from swaynet.tables.waits.longest import LongestWaits, longest_waits, tracer_of
 
 MOST_RUNS = 2
 _MOST_AGENTS, _MOST_ARCS = 200, 1200
@@ -183,7 +184,8 @@ class _PlayedRun:
             "window": window,
             "notes": self.notes,
             "hasLog": has_traffic,
-            "waits": run.scenario.settings.agents.waits,
+            "waits": agents_wait(run),
+            "hasProtocol": run.has_protocol,
             "names": [graph.names[agent] for agent in self.agents],
             "indices": self.agents.tolist(),
             "places": _plain(self._places(pairs)),
@@ -197,7 +199,7 @@ class _PlayedRun:
             "arcStates": _states(frames, ("cut", "gone"), "arc", was_spare),
             "waiting": frames.rows("waits", "peer", "since", "until", "gave_up"),
             "links": {name: _plain(grid) for name, grid in links.items()},
-            "messages": frames.rows("messages", "version", "sent_at", "time", "reason"),
+            "messages": frames.rows("messages", "name", "sent_at", "time", "reason"),
             "curves": self._curves(values, frames, to_time(step)),
             "faults": self._faults(),
             "longest": self._longest_waits(places) if has_traffic else [],
@@ -206,7 +208,8 @@ class _PlayedRun:
     def _last_values(self) -> Floats:
         agents = self.run.agents
         if self.by_accuracy:
-            return agents["accuracy"].to_numpy()
+            of_server = self.run.summary.get("test_accuracy") if self.run.server is not None else None
+            return agents["accuracy"].fill_nan(of_server).to_numpy()
         if self.target is None or self.run.summary.theta is None:
             return np.full(len(agents), np.nan)
         with np.errstate(all="ignore"):
@@ -274,6 +277,8 @@ class _PlayedRun:
             lines = {"test_accuracy": "the mean model", "worst_accuracy": _WORST}
         elif self.target is None:
             lines = {"consensus_error": "the agents' distance from their mean"}
+        if run.server is not None:
+            lines = {} if self.target is None and not self.by_accuracy else {next(iter(lines)): "the server"}
         curves = []
         for metric, name in lines.items():
             if metric in run.metrics and len(rows := run.metrics.select("time", metric).drop_nulls()):
@@ -297,7 +302,7 @@ class _PlayedRun:
 
     def _longest_waits(self, places: Ints) -> list[dict[str, Any]]:
         """Returns the longest wait for each root."""
-        tracer, found = WaitTracer(self.run), dict[str, dict[str, Any]]()
+        tracer, found = tracer_of(self.run), dict[str, dict[str, Any]]()
         for agent, tick in longest_waits(self.run):
             turn = tracer.turn(agent, tick)
             answer = wait_chain(self.run, tracer, agent, turn.computed + turn.wait // 2)

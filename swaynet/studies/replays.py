@@ -15,7 +15,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.agreement import TOLERANCES, differing_results, distance, part_by_rounding, precision_of
 from swaynet.records.answers import Answer, Block
-from swaynet.records.buffer import MODEL_EVENTS
+from swaynet.records.buffer import event_kinds
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record, versions
 from swaynet.records.upgrade import settles_at_sending, unlogged_columns
@@ -136,8 +136,10 @@ def _last_tick(run: Run) -> int:
 
 def _sorted_events(run: Run, before: int, columns: list[str]) -> Iterator[pl.DataFrame]:
     """Returns the model's events in pieces, sorted within each tick, where no order is promised."""
-    kept = (pl.col("tick") < before) & pl.col("event").is_in(list(MODEL_EVENTS))  # not a script's own
-    pieces = (piece.filter(kept).sort(_ORDER) for piece in run.instants(columns))
+    kept = (pl.col("tick") < before) & pl.col("event").is_in(
+        list(event_kinds(run.has_protocol))
+    )  # not a script's own
+    pieces = (piece.filter(kept).sort(_ORDER, maintain_order=True) for piece in run.instants(columns))
     return (piece for piece in pieces if len(piece))
 
 

@@ -10,8 +10,8 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike
-from swaynet.tables.log_pass import Piece, Sums, Tally, quantile_of_counts, read_log
-from swaynet.tables.reading import logged_run, require_coordinate
+from swaynet.tables.log_pass import Piece, Sums, Tally, quantile_of_counts, read_log, wait_columns
+from swaynet.tables.reading import agents_wait, logged_run, require_coordinate
 from swaynet.tables.timeline import FaultEvents, down_spells
 
 
@@ -22,8 +22,8 @@ class Waits(Tally):
         super().__init__(run)
         self.own_waits, self.awaited = np.zeros((2, len(run.summary.agents)))
         self.own_timeouts, self.missed = np.zeros((2, len(run.summary.agents)), np.int64)
-        if run.scenario.settings.agents.waits or run.summary.scripted:
-            self.columns = "agent", "waited", "waited_for", "missing_peers"
+        if agents_wait(run) or run.summary.scripted:
+            self.columns = wait_columns(run)
 
     @property
     def waited(self) -> float:
@@ -34,9 +34,9 @@ class Waits(Tally):
         return int(self.own_timeouts.sum())
 
     def add(self, piece: Piece) -> None:
-        count, timeouts = len(self.own_waits), piece.of("timeout")
+        count, timeouts, waits = len(self.own_waits), piece.of("timeout"), piece.waits()
         for total, column in ((self.own_waits, "agent"), (self.awaited, "waited_for")):
-            known = piece.of("update").select(column, "waited").drop_nulls()
+            known = waits.select(column, "waited").drop_nulls()
             total += np.bincount(known[column], known["waited"], count)
         self.own_timeouts += np.bincount(timeouts["agent"].drop_nulls(), None, count)
         self.missed += np.bincount(timeouts["missing_peers"].explode().drop_nulls(), None, count)
@@ -45,18 +45,23 @@ class Waits(Tally):
 class Staleness(Tally):
     """How many `updates` each agent made, and the `counts` of the values that it used, by their staleness."""
 
-    columns = "tick", "agent", "version", "used_peers", "used_versions"
-
     def __init__(self, run: Run) -> None:
         super().__init__(run)
+        uses = ("sender", "receiver", "late") if run.has_protocol else ("used_peers", "used_versions")
+        self.columns, self._has_protocol = ("tick", "agent", "version", *uses), run.has_protocol
         self.updates, self._latest = np.zeros((2, len(run.summary.agents)), np.int64)
         schema = {"agent": pl.Int32, "staleness": pl.Int64, "count": pl.Int64}
         self.counts = Sums(["agent", "staleness"], schema)
 
     def add(self, piece: Piece) -> None:
         self.updates += np.bincount(piece.of("update")["agent"].drop_nulls(), None, len(self.updates))
-        updates = piece.of("update").select(self.columns).drop_nulls()
-        uses = updates.explode("used_peers", "used_versions").drop_nulls()
+        if self._has_protocol:
+            updates = piece.decisions().drop_nulls("agent")
+            taken = piece.of("receive").filter(late=False)
+            uses = taken.select("tick", agent="receiver", used_peers="sender", used_versions="version")
+        else:
+            updates = piece.of("update").select(self.columns).drop_nulls()
+            uses = updates.explode("used_peers", "used_versions").drop_nulls()
         made = updates.select("tick", used_peers="agent", newest="version")
         known = uses.join_asof(
             made, on="tick", by="used_peers", allow_exact_matches=False, check_sortedness=False
@@ -81,7 +86,7 @@ class Decisions(Tally):
         self._pieces = [pl.DataFrame(schema=EVENT_SCHEMA).select(self._kept)]
 
     def add(self, piece: Piece) -> None:
-        followed = piece.of("update").select(self.columns).filter(self._is_followed).drop_nulls("theta")
+        followed = piece.decisions().select(self.columns).filter(self._is_followed).drop_nulls("theta")
         self._pieces.append(_last_in_each_span(followed.select(self._kept)))
 
     def table(self) -> pl.DataFrame:

@@ -5,6 +5,7 @@ import numpy as np
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import aligned, percent
 from swaynet.records.run import Run
+from swaynet.tables.reading import learners_of
 
 _MOST_AGENTS_LISTED, _MOST_CLASSES_LISTED = 32, 12
 
@@ -14,7 +15,7 @@ def class_counts(run: Run) -> tuple[np.ndarray, list[str]]:
     if (described := run.summary.get("classifier")) is None:
         raise InputError('Rows by class are counted only for a population of the kind "classifier".')
     labels = list(map(str, described["classes"]))
-    return run.agents["class_rows"].list.to_array(len(labels)).to_numpy(), labels
+    return learners_of(run)["class_rows"].list.to_array(len(labels)).to_numpy(), labels
 
 
 def class_lines(run: Run) -> list[str]:
@@ -26,7 +27,7 @@ def class_lines(run: Run) -> list[str]:
     if len(counts) <= _MOST_AGENTS_LISTED and len(labels) <= _MOST_CLASSES_LISTED:
         rows = [
             [name, *(f"{count:,}" for count in (*own, own.sum()))]
-            for name, own in zip(run.summary.agents, counts, strict=True)
+            for name, own in zip(run.summary.agents[: run.server], counts, strict=True)
         ]
         return ["Training rows, by agent and class:", *aligned(["agent", *labels, "all"], rows, right=True)]
     largest = counts.max(axis=1) / sizes

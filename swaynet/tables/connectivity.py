@@ -9,7 +9,7 @@ from swaynet.primitives.structs import Ints
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.run import Run, RunLike
 from swaynet.tables.log_pass import Piece, Tally
-from swaynet.tables.reading import graph_of, logged_run, period_of
+from swaynet.tables.reading import graph_of, is_in_sync, logged_run, period_of
 from swaynet.theory.connectivity import unjoined_stretches
 
 
@@ -20,7 +20,7 @@ class Deliveries(Tally):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self.by_version = run.scenario.settings.agents.mode == "sync"
+        self.by_version = is_in_sync(run)
         self.slot_ticks, self.longest_delay = max(to_ticks(period_of(run)), 1), 0.0
         self._pieces: list[tuple[int, np.ndarray, np.ndarray]] = []  # the first slot, those after it, arcs
 

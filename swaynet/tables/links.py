@@ -129,7 +129,7 @@ def silent_arcs(run: Run) -> np.ndarray:
     blocked = (links["cut"] | (links["loss"] == 1) | (links["weight"] == 0)).to_numpy()
     blocked = blocked | (links["absent"].to_numpy() if "absent" in links.columns else False)
     # An arc that was merely unlucky in a short run is not silent.
-    chances = np.where(sent, sent, run.summary.updates // len(crashed))
+    chances = sent if run.has_protocol else np.where(sent, sent, run.summary.updates // len(crashed))
     unused = (used == 0) & (chances >= ENOUGH_MESSAGES)
     return (blocked | crashed[sender] | crashed[receiver] | unused) & bool(run.summary.messages.sent)
 
@@ -139,6 +139,12 @@ def live_parts(run: Run, silent: np.ndarray) -> list[Ints]:
     crashed = run.agents["crashed"].to_numpy()
     groups = parts(len(crashed), *run.links.filter(~silent).select("sender", "receiver").to_numpy().T)
     return [group for group in groups if not crashed[group[0]]]
+
+
+def shares_used(run: Run) -> Floats:
+    """Returns each client's share of the messages that a server used, or nothing if there were none."""
+    used = run.links.filter(pl.col("receiver").eq_missing(run.server))["used"].to_numpy()
+    return used / used.sum() if used.any() else np.zeros(0)
 
 
 def transit_times(run: Run) -> Floats:

@@ -30,6 +30,33 @@ class Piece:
             self._kinds[event] = self.events.filter(event=event)
         return self._kinds[event]
 
+    def decisions(self) -> pl.DataFrame:
+        """Returns the events that give an agent a new decision. A script's own `assign` has no version."""
+        assigns = (pl.col("event") == "assign") & pl.col("version").is_not_null()
+        return (
+            self.events.filter((pl.col("event") == "update") | assigns)
+            if len(self.of("assign"))
+            else self.of("update")
+        )
+
+    def waits(self) -> pl.DataFrame:
+        """Returns the waits that ended: each one's `agent`, `tick`, `time`, how long it `waited`, and for whom.
+
+        That is `waited_for`, if a message ended it, and else perhaps one who was `missing`. Of a protocol's
+        processes only `live` counts, since one that answers others waits all the time.
+        """
+        timeouts = self.of("timeout").with_columns(missing=pl.col("missing_peers").list.first())
+        if "process" in self.events.columns:
+            taken = self.of("receive").with_columns(agent="receiver", waited_for="sender")
+            ended = pl.concat([taken, timeouts], how="diagonal").filter(process=0)
+        else:
+            ended = self.of("update").join(
+                timeouts.select("tick", "agent", "missing"), ["tick", "agent"], "left", maintain_order="left"
+            )
+        return ended.filter(pl.col("waited") > 0).select(
+            "agent", "tick", "time", "waited", "waited_for", "missing"
+        )
+
     def on_arcs(self, event: str) -> pl.DataFrame:
         """Returns the events of a kind, with the `arc` from their `sender` to their `receiver`."""
         if "arc" not in (rows := self.of(event)):
@@ -61,6 +88,12 @@ class Tally:
         found = _FINISHED[run][cls, options]
         assert isinstance(found, cls)
         return found
+
+
+def wait_columns(run: Run) -> list[str]:
+    """Returns those that `Piece.waits` reads."""
+    further = ["sender", "receiver", "process"] if run.has_protocol else []
+    return ["agent", "tick", "time", "waited", "waited_for", "missing_peers", *further]
 
 
 def read_log(run: Run, tallies: Sequence[Tally]) -> None:

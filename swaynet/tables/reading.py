@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import polars as pl
 
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import as_count
@@ -29,6 +30,19 @@ def logged_run(run: RunLike, purpose: str) -> Run:
     return opened
 
 
+def agents_wait(run: Run) -> bool:
+    return run.has_protocol or run.scenario.settings.agents.waits
+
+
+def is_in_sync(run: Run) -> bool:
+    return run.scenario.settings.agents.mode == "sync" and not run.has_protocol
+
+
+def learners_of(run: Run) -> pl.DataFrame:
+    """Returns `run.agents` without a server."""
+    return run.agents[: run.server]
+
+
 def changed_by_script(run: Run) -> bool:
     """Tells whether a script did more than watch or stop the run. If that is not stored, it may have."""
     return run.changes is None or bool((run.changes["call"] != "stop").any())
@@ -43,9 +57,9 @@ def liars_of(run: Run) -> Ints:
 
 
 def judged_in(run: Run) -> np.ndarray:
-    """Tells whether the run's metrics count each agent."""
+    """Tells whether the run's metrics count each agent's population."""
     agents = run.agents
-    return agents["judged"].to_numpy() if "judged" in agents.columns else np.ones(len(agents), bool)
+    return agents["judged"].to_numpy() if "judged" in agents.columns else np.arange(len(agents)) != run.server
 
 
 def mixes_plainly(run: Run) -> bool:
@@ -82,7 +96,10 @@ def period_of(run: Run) -> float:
 def graph_of(run: Run) -> Graph:
     """Returns the run's graph. Its arcs are the rows of `run.links`, in order."""
     pairs = run.links.select("sender", "receiver").to_numpy()
-    return Graph(len(run.summary.agents), pairs, run.summary.agents, run.scenario.settings.network.directed)
+    has_server, names = run.server is not None, run.summary.agents
+    return Graph(
+        len(names), pairs, names, run.scenario.settings.network.directed and not has_server, has_server
+    )
 
 
 def faults_of(run: Run, graph: Graph | None = None) -> list[FaultImpairment]:

@@ -6,12 +6,11 @@ import numpy as np
 import polars as pl
 
 from swaynet.primitives.structs import FloatRows
-from swaynet.records.buffer import MODEL_EVENTS
+from swaynet.records.buffer import event_kinds
 from swaynet.records.run import Run
 from swaynet.tables.log_pass import Piece, Tally
 from swaynet.tables.reading import faults_of
 
-_TRAFFIC = [name for name, kind in MODEL_EVENTS.items() if not kind.is_fault]
 _SWITCHES = {"cut": 1, "crash": 1, "restore": -1, "recover": -1}
 
 
@@ -42,12 +41,13 @@ class FaultEvents(Tally):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self._pieces = [pl.DataFrame(schema={"time": pl.Float64, "event": pl.String, "agent": pl.Int32})]
+        self._traffic = [name for name, kind in event_kinds(run.has_protocol).items() if not kind.is_fault]
         if run.scenario.settings.faults or run.summary.scripted:
             self.columns = "time", "agent"
 
     def add(self, piece: Piece) -> None:
         events = piece.events.select(self._pieces[0].columns)
-        self._pieces.append(events.filter(~pl.col("event").is_in(_TRAFFIC)))
+        self._pieces.append(events.filter(~pl.col("event").is_in(self._traffic)))
 
     def table(self) -> pl.DataFrame:
         return pl.concat(self._pieces)

@@ -25,8 +25,8 @@ from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, quieted
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import Settings
-from swaynet.tables.links import live_parts, silent_arcs
-from swaynet.tables.reading import changed_by_script
+from swaynet.tables.links import live_parts, shares_used, silent_arcs
+from swaynet.tables.reading import changed_by_script, learners_of
 
 BUDGET = 20.0
 _FOR_SIDE_QUESTIONS = 0.1  # of the budget
@@ -50,6 +50,7 @@ class RunOutcome:
     spread: float
     step_time: float
     is_cut: bool
+    least_share: float  # of a client in the messages that a server used, where an equal one is 1
 
     @classmethod
     def of(cls, run: Run, aim: Aim) -> "RunOutcome":
@@ -58,7 +59,7 @@ class RunOutcome:
         target = None if point is None else np.array(point, float)
         mean = np.zeros(1) if target is None else np.array(summary.theta_mean, float)
         spread = 0.0 if target is None else float(np.array(summary.consensus_error, float))
-        updates = float(np.quantile(run.agents["updates"].to_numpy(), 0.5, method="higher"))
+        updates = float(np.quantile(learners_of(run)["updates"].to_numpy(), 0.5, method="higher"))
         step_time = math.inf if summary.status == "stalled" else summary.time / max(updates, 1)
         is_cut = bool(silent.any()) and len(live_parts(run, silent)) > 1
         return cls(
@@ -69,6 +70,7 @@ class RunOutcome:
             spread,
             step_time,
             is_cut,
+            float(shares.min() * len(shares)) if len(shares := shares_used(run)) else 1.0,
         )
 
     def value(self, metric: str) -> float | None:
@@ -156,7 +158,12 @@ class Reruns:
     def shorten(self, share: float) -> bool:
         """Makes later reruns this much shorter, with earlier faults and larger steps. False if too short."""
         share *= self.shortened
-        if share * self._run.summary["steps"] < _LEAST_STEPS or changed_by_script(self._run):
+        # A protocol may count rounds or steps of its own, which would not shrink with the rest.
+        if (
+            share * self._run.summary["steps"] < _LEAST_STEPS
+            or changed_by_script(self._run)
+            or self._run.has_protocol
+        ):
             return False
         self.shortened, self.rescaling = share, _rescaled(self.scenario.settings, share)
         del self._evaluator

@@ -18,7 +18,16 @@ from swaynet.scenarios.impairments import NOBODY, Change, Impairment, Trait
 from swaynet.scenarios.lookup import initial_vectors
 from swaynet.scenarios.network_keys import NETWORK_KEYS, describe_link
 from swaynet.tables.links import TIME_IN_TRANSFER
-from swaynet.tables.reading import changed_by_script, faults_of, judged_in, liars_of, period_of, scale_of
+from swaynet.tables.reading import (
+    agents_wait,
+    changed_by_script,
+    faults_of,
+    judged_in,
+    learners_of,
+    liars_of,
+    period_of,
+    scale_of,
+)
 
 _MANY = 4
 _OUTLYING = 10  # times the stable point's size
@@ -33,6 +42,7 @@ def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> 
         *_network_keys(run, graph),
         *_compute_time(run, graph),
         *_timeout(run, accepts),
+        *_quorum(run),
         *_defence(run),
         *_optimizer(run),
         *_script(run, graph),
@@ -55,8 +65,11 @@ def same_judged(run: Run) -> Change:
 
 def fitting_timeout(run: Run) -> float:
     """Returns about the shortest timeout in which the slowest agent's message nearly always arrives."""
-    computing = np.minimum(run.agents["compute_time"].to_numpy(), 1e9)
+    computing = np.minimum(learners_of(run)["compute_time"].to_numpy(), 1e9)
     delays = run.links.select(pl.col("delay") + TIME_IN_TRANSFER).to_numpy()
+    if run.has_protocol:  # a request, the work that it asks for, and the answer
+        steps = run.scenario.get("agents.algorithm.local_steps") or 1
+        return rounded(min(1.5 * (steps * computing.max() + 2 * delays.max(initial=0)), 1e9))
     longest = computing.max() - computing.min() + delays.max(initial=0)
     return rounded(min(2 * longest + computing.min() / 2, 1e9))
 
@@ -77,6 +90,11 @@ def _faults(run: Run, graph: Graph) -> Iterator[Impairment]:
             )
 
 
+def _quorum(run: Run) -> Iterator[Impairment]:
+    if run.has_protocol and (quorum := run.scenario.get(key := "agents.algorithm.quorum")):
+        yield Impairment(key, f"the quorum of {quorum:,}", {key: None}, is_setting=True)
+
+
 def _defence(run: Run) -> Iterator[Impairment]:
     """Yields the defence only where nobody lies, since doing without it is otherwise no remedy."""
     if run.scenario.settings.agents.defence and not len(liars_of(run)):
@@ -95,7 +113,7 @@ def _population(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> It
         yield Impairment(
             "population.memory", "the populations' memory", {"population.memory": None}, effect=effect
         )
-    even: Change = {"population.partition": "even", "agents.count": graph.count}
+    even: Change = {"population.partition": "even", "agents.count": graph.learners}
     if isinstance(run.scenario.get("population.partition"), dict) and accepts(even):
         yield Impairment(
             "population.partition",
@@ -112,11 +130,11 @@ def _initial(run: Run, graph: Graph) -> Iterator[Impairment]:
     given, dimension = run.scenario.settings.agents.initial, len(run.summary.stable_point or ())
     if isinstance(given, float) or not dimension:
         return
-    initial = initial_vectors(given, graph, dimension)
+    initial = initial_vectors(given, graph, dimension)[: graph.learners]
     median = np.quantile(initial, 0.5, axis=0, method="lower")
     outliers = np.flatnonzero(np.linalg.norm(initial - median, axis=1) > _OUTLYING * scale_of(run))
     if len(outliers):
-        start = float(median[0]) if not np.ptp(median) else [median.tolist()] * graph.count
+        start = float(median[0]) if not np.ptp(median) else [median.tolist()] * graph.learners
         yield Impairment(
             "agents.initial",
             f"the far start of {graph.named(outliers)}",
@@ -152,12 +170,12 @@ def _script(run: Run, graph: Graph) -> Iterator[Impairment]:
     agents = np.unique(np.concatenate(named)).astype(np.int64)
     is_branch = keys and run.changes is not None and (run.changes["call"] == "set").all()
     title = f"the change of {first_few(dict.fromkeys(keys), 3)}" if is_branch else "the script's changes"
-    yield Impairment(SCRIPT, title, {SCRIPT: None}, agents=agents if len(agents) < graph.count else NOBODY)
+    yield Impairment(SCRIPT, title, {SCRIPT: None}, agents=agents if len(agents) < graph.learners else NOBODY)
 
 
 def _compute_time(run: Run, graph: Graph) -> Iterator[Impairment]:
     """Yields unequal or random compute times. Their harmless value is the typical agent's mean."""
-    given, means = run.scenario.get("agents.compute_time"), run.agents["compute_time"].to_numpy()
+    given, means = run.scenario.get("agents.compute_time"), learners_of(run)["compute_time"].to_numpy()
     entries = given if isinstance(given, list) else [given]
     if isinstance(given, dict) and "agents" in given:
         entries = [given.get("default", 1), *given["agents"].values()]
@@ -186,8 +204,9 @@ def _compute_time(run: Run, graph: Graph) -> Iterator[Impairment]:
 def _timeout(run: Run, accepts: Callable[[Change], bool]) -> Iterator[Impairment]:
     """Yields the timeout. If agents could wait for ever, its harmless value is one that just fits."""
     agents, key = run.scenario.settings.agents, "agents.timeout"
-    if agents.timeout is not None and agents.waits:
-        harmless = None if accepts({key: None}) else fitting_timeout(run)
+    if agents.timeout is not None and agents_wait(run):
+        is_needed = run.has_protocol and (run.summary.messages.dropped or run.scenario.settings.faults)
+        harmless = None if accepts({key: None}) and not is_needed else fitting_timeout(run)
         if harmless != agents.timeout:
             absence = "" if harmless is None else f"with a timeout of {number(harmless)}"
             title = f"the timeout of {number(agents.timeout)}"

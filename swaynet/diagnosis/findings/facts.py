@@ -18,13 +18,14 @@ from swaynet.scenarios.checks.lies import lie_warnings
 from swaynet.scenarios.checks.needs import Unmet
 from swaynet.scenarios.faults import FaultImpairment
 from swaynet.scenarios.impairments import NOBODY, Impairment, Trait
-from swaynet.tables.links import IS_STUCK, TIME_IN_LINE, TIME_IN_TRANSFER
-from swaynet.tables.reading import has_full_log
+from swaynet.tables.links import IS_STUCK, TIME_IN_LINE, TIME_IN_TRANSFER, shares_used
+from swaynet.tables.reading import has_full_log, learners_of
 
 # A rule that lacks one of these is biased. Without any other it does not work.
 ONLY_BIAS = (Need.BALANCED_WEIGHTS, Need.EQUAL_SPEEDS, Need.EQUAL_STEP_SIZES, Need.EQUAL_DEGREES)
 _ON_TRANSFERS = Trait.DROPS_MESSAGES | Trait.LIMITS_CAPACITY
 _NOTABLE = 0.03  # of the whole say
+_LEFT_OUT = 0.75  # of an equal share
 _MORE = 1.1  # a ratio below which two shares are taken as alike
 
 
@@ -77,6 +78,17 @@ def influence(evidence: Evidence, cause: Cause) -> str:
     )
 
 
+def left_out(evidence: Evidence, _: Cause | None = None) -> str:
+    shares = shares_used(evidence.run)
+    quiet = np.flatnonzero(shares * len(shares) < _LEFT_OUT)
+    if not len(quiet):
+        return ""
+    return (
+        f"Of the messages that the server used, {percent(shares[quiet].sum())} came from "
+        f"{evidence.graph.named(quiet)}, whose equal share would be {percent(len(quiet) / len(shares))}."
+    )
+
+
 def heading(evidence: Evidence, _: Cause | None = None) -> str:
     limit, target = evidence.predicted_point, evidence.outcome.target
     if limit is None or target is None or (away := evidence.distance(limit, target)) <= CLOSE:
@@ -91,7 +103,10 @@ def waiting(evidence: Evidence, cause: Cause) -> str:
     summary, graph, waits = evidence.summary, evidence.graph, evidence.waits
     if not (has_full_log(evidence.run) and waits.waited):
         return "The agents spend the time waiting for each other." if evidence.agents_wait else ""
-    line = f"The agents spend {percent(waits.waited / graph.count / summary.time)} of the time waiting"
+    waited = waits.own_waits[: graph.learners].mean()
+    line = f"The agents spend {percent(waited / summary.time)} of the time waiting"
+    if waits.timeouts and evidence.run.has_protocol:
+        return f"{line}, and {counted(waits.timeouts, 'wait')} ended in a timeout."
     if waits.timeouts:
         return f"{line}, and give up in {percent(waits.timeouts / max(summary.updates, 1))} of their updates."
     return f"{line}."
@@ -202,6 +217,8 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
     suspects, status, found = cause.suspects, cause.before.status, evidence.forecast[0]
     if status == "stalled" or suspects[0].effect:
         return "stalled" if status == "stalled" else "set-back"
+    if cause.harms and left_out(evidence) and not cause.given and _evens_out(cause):
+        return "left-out"
     limit, target = evidence.predicted_point, evidence.outcome.target
     least = max(CLOSE / 2, min(evidence.criterion.readings(cause.before)[0] / 4, CLOSE))
     is_biased = (
@@ -241,6 +258,11 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
     return next((kind for kind, fits in kinds.items() if fits), "biased" if is_biased else "set-back")
 
 
+def _evens_out(cause: Cause) -> bool:
+    """Tells whether the server's least used client has a clearly larger share without the cause."""
+    return cause.after.least_share > cause.before.least_share + 0.1
+
+
 def is_over(evidence: Evidence, suspect: Impairment) -> bool:
     """Tells whether it is a fault that has ended. A shift has done its harm as it moves the target."""
     if not isinstance(suspect, FaultImpairment) or suspect.fault.every:
@@ -255,7 +277,7 @@ def _is_congested(evidence: Evidence, suspect: Impairment) -> bool:
         return False
     spent = TIME_IN_LINE + TIME_IN_TRANSFER
     longest = (links if suspect.arcs is None else links[suspect.arcs]).select(spent.max()).item() or 0
-    quickest = evidence.run.agents["compute_time"].to_numpy().min()
+    quickest = learners_of(evidence.run)["compute_time"].to_numpy().min()
     return longest > quickest / 2 or isinstance(suspect, FaultImpairment)
 
 

@@ -69,9 +69,7 @@ def notes(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
         yield Finding("shortened", "There was no time to check the causes against other seeds.", is_note=True)
     if not evidence.is_dsgd_gd:
         if not any(one.kind == "other-rule" for one in told):
-            text = (
-                f"Say, pace and the predicted point are DSGD-GD's, so the rule {evidence.rule_name} has none."
-            )
+            text = f"Say, pace and the predicted point are DSGD-GD's, so {evidence.rule_name} has none."
             yield Finding("other-rule", text, is_note=True)
         return
     if not is_plain_sgd(evidence.settings.agents.optimizer):

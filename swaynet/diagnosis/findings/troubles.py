@@ -20,6 +20,7 @@ _TOLD: dict[str, tuple[list[Callable[[Evidence, Cause], str]], str]] = {
     "tiny-weight": ([facts.weight], ""),
     "unstable-by-network": ([lambda *_: "It makes the agents run away.", facts.parts, facts.influence], ""),
     "congested": ([facts.queues], ""),
+    "left-out": ([facts.left_out], ""),
     "timeouts": ([facts.waiting], ""),
     "straggler": ([facts.waiting], ""),
     "slowed": ([facts.waiting], "It makes each step take longer."),
@@ -101,6 +102,7 @@ def _with_remedy(evidence: Evidence, finding: Finding, cause: Cause) -> Finding:
     criterion = evidence.criterion
     if not cause.harms and finding.kind != "stalled":
         candidates = chain(remedies.against_queues(evidence), remedies.against_waiting(evidence))
+        candidates = chain(remedies.for_a_protocol(evidence)) if evidence.run.has_protocol else candidates
         search = remedies.best_remedy(evidence, candidates, for_time=True)
         needs_repair = search.outcome is None and criterion.distance(cause.after) <= criterion.distance(
             cause.before
@@ -125,7 +127,9 @@ def _settings(evidence: Evidence, kind: str, cause: Cause) -> Iterator[Change]:
         yield from remedies.against_lies(evidence)
     if kind == "unstable-by-network":
         yield from remedies.best_step_size(evidence)
-    if kind not in ("recovering", "cut", "lied-to"):
+    if evidence.run.has_protocol:
+        yield from remedies.for_a_protocol(evidence) if kind != "recovering" else ()
+    elif kind not in ("recovering", "cut", "lied-to"):
         yield from remedies.against_waiting(evidence) if cause.slowdown >= SLOWER else ()
         yield from remedies.against_queues(evidence)
         yield from remedies.against_bias(evidence)

@@ -1,0 +1,103 @@
+"""The waits of a rule's agents, which the log has in their updates."""
+
+from itertools import takewhile
+
+import polars as pl
+
+from swaynet.primitives.ticks import NEVER, to_ticks
+from swaynet.records.run import Run
+from swaynet.tables.waits.tracer import EVENT, MOST_TURNS, Awaited, Turn, WaitTracer, on
+
+
+class RuleTracer(WaitTracer):
+    key = "version"
+
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self._settings = run.scenario.settings.agents
+
+    def turn(self, agent: int, tick: int, process: int = 0) -> Turn:
+        own = (pl.col("agent") == agent) & EVENT.is_in(["update", "crash", "recover"])
+        before = next(self._log.backwards(own, tick), None)
+        after = next(self._log.forwards(own, tick + 1), None)
+        begins, ends = before["tick"] if before else 0, after["tick"] if after else self.last_tick + 1
+        if before and before["event"] == "crash":
+            return Turn(agent, -1, begins, ends, ends, None, is_down=True)
+        if after and after["event"] == "update":
+            return Turn(agent, after["version"] - 1, begins, ends - to_ticks(after["waited"]), ends, after)
+        sending = next(self._log.backwards((EVENT == "send") & (pl.col("sender") == agent), tick), None)
+        version = max((event and event["version"]) or 0 for event in (before, sending))
+        computed = (
+            begins + to_ticks(min(self._run.agents["compute_time"][agent], 1e9)) if self._has_agents else ends
+        )
+        turn = Turn(agent, version, begins, min(computed, ends), ends, None)
+        is_done = self._settings.mode == "sync" and version == self._run.scenario.settings.steps
+        return (
+            turn
+            if self._settings.waits and not is_done and self._lacking(turn)
+            else turn._replace(computed=ends)
+        )
+
+    def _awaited(self, turn: Turn) -> Awaited:
+        sender, version = self._last_sender(turn), self._needed(turn)
+        sends = self._log.backwards(on(sender, turn.agent, "send"), min(turn.ends, self.last_tick))
+        # If it skipped that version, or sent it in no slot, the next one is the message.
+        sent = [*takewhile(lambda event: event["version"] >= version, sends)]
+        if self._settings.mode == "sync":
+            sent = [event for event in sent if event["version"] == version]
+        return Awaited(sender, {"version": version}, sent[-1] if sent else None)
+
+    @property
+    def _has_agents(self) -> bool:
+        """A large run that was killed has no table of agents."""
+        return self._run.store.read("agents.parquet") is not None
+
+    def _needed(self, turn: Turn) -> int:
+        """Returns the oldest version that will do."""
+        if self._settings.mode == "sync":
+            return turn.version
+        oldest = turn.version - (self._settings.max_staleness or 0)
+        every = (
+            getattr(self._settings.algorithm, "every", 1)
+            if self._settings.algorithm.kind == "local-steps"
+            else 1
+        )
+        return oldest - oldest % every
+
+    def _last_sender(self, turn: Turn) -> int:
+        """Returns the sender whose message ended the wait or, of those that were missing, came last."""
+        if turn.update and turn.update["waited_for"] is not None:
+            return turn.update["waited_for"]
+        gave_up = (EVENT == "timeout") & (pl.col("agent") == turn.agent)
+        timeout = next(self._log.forwards(gave_up, turn.ends, turn.ends), None)
+        missing = timeout["missing_peers"] if timeout else self._lacking(turn)
+        if len(missing) == 1:
+            return missing[0]
+        # One that comes after as long again counts as one that never does.
+        last, needed = min(turn.ends + 2 * turn.wait, NEVER), self._needed(turn)
+        arrivals = [self._arrival(sender, turn.agent, needed, turn.ends, last) for sender in missing]
+        return missing[arrivals.index(max(arrivals))]
+
+    def _arrival(self, sender: int, receiver: int, version: int, first: int, last: int) -> int:
+        brings_it = (
+            pl.col("version") == version if self._settings.mode == "sync" else pl.col("version") >= version
+        )
+        found = next(self._log.forwards(on(sender, receiver, "deliver") & brings_it, first, last), None)
+        return found["tick"] if found else NEVER
+
+    def _lacking(self, turn: Turn) -> list[int]:
+        """Returns the senders from whom nothing that will do has come by the turn's end."""
+        needed, lacking = self._needed(turn), []
+        for sender in self._graph.senders_of(turn.agent).tolist() if needed >= 0 else ():
+            heard = self._log.backwards(on(sender, turn.agent, "deliver"), turn.ends - 1)
+            versions = [event["version"] for event, _ in zip(heard, range(MOST_TURNS), strict=False)]
+            if self._settings.mode != "sync":
+                lacking += [sender] * (max(versions, default=-1) < needed)
+            elif needed not in versions and self._counts_on(turn, sender):
+                lacking.append(sender)
+        return lacking
+
+    def _counts_on(self, turn: Turn, sender: int) -> bool:
+        """Tells whether it expects that message: in `sync`, only over edges on which it could send."""
+        own = list(self._log.forwards(on(turn.agent, sender, "send", "drop"), turn.begins, turn.begins))
+        return self._graph.directed or (bool(own) and all(event["reason"] != "edge_down" for event in own))
