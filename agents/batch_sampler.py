@@ -65,7 +65,7 @@ class BatchSampler(PopulationState):
         self.name, self.keeps_only_arrays = evaluator.name, not evaluator.remembers
         self._agents, self._influence, self._size = agents, influence, settings.batch
         self._reach, self._is_felt = influence.reach, bool(deployment.is_felt)
-        self._no_shift = np.zeros_like(self._workspace.shift)
+        self._no_shift, self._out = np.zeros_like(self._workspace.shift), self._workspace.gradient
         self._threads, self._timings = threads if self._evaluator.thread_safe else 1, list[float]()
         self._pool: ThreadPoolExecutor | None = None
         self._jobs: dict[int, _Job] = {}
@@ -80,6 +80,14 @@ class BatchSampler(PopulationState):
                     job.task.attempt()
             finally:
                 wait([job.task.future for job in self._jobs.values()])
+
+    def gradient(self, agent: int) -> Floats:
+        shared, self._out = self._out, np.empty_like(self._out)  # a large one is not worth copying
+        try:
+            self._take_turn(agent)
+            return self._out
+        finally:
+            self._out = shared
 
     def forget(self, agent: int | None = None) -> None:
         if agent is None:
@@ -100,7 +108,7 @@ class BatchSampler(PopulationState):
             self._batch = job.batch
             self._work_ahead(agent)
             if result := job.task.result(other.task for other in self._jobs.values()):
-                self.buffers[agent], self._workspace.gradient[:] = result.buffers, job.gradient
+                self.buffers[agent], self._out[:] = result.buffers, job.gradient
             else:
                 self._work_now(agent)
             self._spare_gradients.append(job.gradient)
@@ -112,7 +120,7 @@ class BatchSampler(PopulationState):
         self._has_buffers = self._rule.uses_gradient
 
     def _work_now(self, agent: int) -> None:
-        started, theta, out = time.thread_time(), self._agents.theta[agent], self._workspace.gradient
+        started, theta, out = time.thread_time(), self._agents.theta[agent], self._out
         self.buffers[agent] = quietly(self._evaluator.evaluate, self._batch, theta, out).buffers
         if self._threads is None:
             self._timings.append(time.thread_time() - started)

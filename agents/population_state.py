@@ -16,7 +16,7 @@ from swaynet.primitives.callbacks import PythonHook
 from swaynet.primitives.draws import SAMPLE
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.jit import entry
-from swaynet.primitives.structs import BoundKernel, FloatRows
+from swaynet.primitives.structs import BoundKernel, FloatRows, Floats
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -46,6 +46,11 @@ class PopulationState(UserCode):
         self._rule, self._oracle, self._workspace = settings.rule, oracle, oracle.workspace
         self._has_loss = population.has_loss()
         oracle.ask_python = PythonHook.weak(self._take_question)
+
+    def gradient(self, agent: int) -> Floats:
+        """Draws a batch, and returns its gradient as an array that the caller may keep."""
+        self.sample(agent)
+        return self._workspace.gradient.copy()
 
     def running(self) -> AbstractContextManager[None]:
         """Returns a context that holds for as long as the run advances."""

@@ -36,7 +36,7 @@ class AgentSettings:
     optimizer: Optimizer | None = None  # None is plain SGD
     defence: Defence | None = None
     guards_against: Ints | None = None  # how many liars, for each agent
-    protocol: Protocol | None = None  # with one, the `rule` only makes the steps
+    protocol: Protocol | None = None  # with one, the `rule` is `NoRule`
     outer: Optimizer | None = None  # the protocol's
 
     @property

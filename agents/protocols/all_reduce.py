@@ -57,11 +57,11 @@ class AllReduce(LocalTraining):
         agents = np.arange(graph.count if graph.count > 1 else 0)
         for agent in agents[graph.arcs(agents, np.roll(agents, -1)) < 0][:1]:
             raise InputError(
-                f"network.topology: all-reduce passes its messages from each agent to the next, and no edge leads "
-                f'from {graph.names[agent]} to {graph.names[(agent + 1) % graph.count]}. Use a "ring".'
+                f"network.topology: all-reduce passes its messages from each agent to the next, and no edge "
+                f'leads from {graph.names[agent]} to {graph.names[(agent + 1) % graph.count]}. Use a "ring".'
             )
         if steps is not None and steps % self.local_steps:
             raise InputError(
-                f"steps: {steps:,} is no multiple of local_steps = {self.local_steps:,}, so the last round of "
-                f"all-reduce would never end. Give {steps + -steps % self.local_steps:,}."
+                f"steps: {steps:,} is no multiple of local_steps = {self.local_steps:,}, so the last round "
+                f"of all-reduce would never end. Give {steps + -steps % self.local_steps:,}."
             )

@@ -38,7 +38,7 @@ class Protocol(Parametrised):
     """The optimizer of `agent.outer_direction`, given as for `agents.optimizer`. By default plain SGD."""
 
     def live(self, agent: ProtocolAgent) -> Life:
-        """Is the life of an `agent`: a generator that yields what it waits for. After a crash it starts anew."""
+        """Lives the life of an `agent`, and yields what it waits for. After a crash it starts anew."""
         raise NotImplementedError("a protocol needs live(self, agent)")
 
     def report(self, agents: Sequence[ProtocolAgent]) -> Mapping[str, float]:
@@ -60,19 +60,13 @@ class Protocol(Parametrised):
 
 
 @short_route
-class PlainStep(Rule):
-    """The rule by which a protocol's agents step: θ_i ← θ_i − γ g. The protocol sends for itself."""
+class NoRule(Rule):
+    """Stands in for the rule where there is a protocol. It has the usual aim, and is never called."""
 
     layout = Layout(message={})
 
     def send(self, agent: Agent, outbox: Outbox) -> None:
         pass
 
-    def usual_bits(self, dimension: int, precision: int = 64) -> int:
-        return precision * dimension
-
     def update(self, agent: Agent, inbox: Inbox, gradient: Floats, step_size: float) -> Floats:
-        theta = agent.theta
-        for k in range(len(theta)):
-            theta[k] -= step_size * gradient[k]
-        return theta
+        return agent.theta

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
+from typing import Any
 
 from swaynet.agents.parameters import AnOptimizer, NonNegative, Positive, Whole
 from swaynet.agents.protocols.agent import Life, ProtocolAgent
@@ -50,7 +51,8 @@ class FedAvg(LocalTraining):
                 chosen = sorted(server.rng.choice(chosen, self.clients, replace=False).tolist())
             server.discard()
             server.send(chosen, (server.theta, server.buffers), number, server.model_bits, replace=True)
-            missing, deadline, sums, heard = set(chosen), server.time + server.timeout, (0, 0, 0), 0
+            missing, deadline, heard = set(chosen), server.time + server.timeout, 0
+            sums: tuple[Any, ...] = 0, 0, 0
             while missing and heard != self.quorum:
                 message = yield server.receive(number, missing, deadline - server.time)
                 if message is None:

@@ -14,7 +14,7 @@ class FedBuff(LocalTraining):
     Args:
         buffer: how many changes make an outer step, which goes by their sum over this number.
         local_steps: how many updates make a change.
-        staleness: a change counts (1 + τ) to the power of minus this, where τ outer steps came since its start.
+        staleness: a change that is τ outer steps old counts (1 + τ) to the power of minus this.
         proximal: the μ of FedProx, which adds μ(θ − the change's start) to each gradient.
         outer: the optimizer that turns the mean change into a direction, given as for `agents.optimizer`.
         outer_step: the step size along that direction.

@@ -20,7 +20,7 @@ class Content:
 
     def __init__(self, payload: object) -> None:
         self.size = self.stored = self.readers = 0  # its numbers, their bytes, and its messages
-        self.payload = None if payload is None else self._fixed(payload)
+        self.payload: Any = None if payload is None else self._fixed(payload)
 
     def _fixed(self, part: Any) -> Any:
         if type(part) is not np.ndarray:
@@ -38,13 +38,13 @@ class Content:
                 "Words belong in the tag"
             )
         array = array.copy()
-        array.setflags(False)
+        array.flags.writeable = False
         self.size, self.stored = self.size + array.size, self.stored + array.nbytes
         return array
 
 
 class Message:
-    """A message of a protocol's, with its `sender`, `tag`, `payload`, `sent_at` and the sender's `version`."""
+    """A protocol's message, with its `sender`, `tag`, `payload`, `sent_at` and the sender's `version`."""
 
     __slots__ = ("arc", "arrival", "content", "number", "payload", "sender", "sent_at", "tag", "version")
     arrival: int  # its place among all that reached its receiver
@@ -59,7 +59,8 @@ class Message:
         arc: int,
         number: int,
     ) -> None:
-        self.sender, self.tag, self.payload, self.sent_at = sender, tag, content.payload, sent_at
+        self.sender, self.sent_at, self.payload = sender, sent_at, content.payload
+        self.tag: Any = tag
         self.content, self.version, self.arc, self.number = content, version, arc, number
 
     def __repr__(self) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 
 from swaynet.agents.parameters import own_copy
 from swaynet.agents.populations.base import Population
-from swaynet.agents.protocols.base import PlainStep, Protocol
+from swaynet.agents.protocols.base import NoRule, Protocol
 from swaynet.agents.rules.base import AIMS, Rule, layout_of
 from swaynet.agents.rules.layout import Layout, Reads
 from swaynet.agents.rules.needs import Need
@@ -109,7 +109,7 @@ def build_protocol(section: AgentsSection) -> Protocol | None:
 
 def build_rule(section: AgentsSection) -> Rule:
     if build_protocol(section):
-        return PlainStep()
+        return NoRule()
     if not isinstance(section.algorithm, CustomRule):
         return section.algorithm.build()
     rule = own_copy(users_instance(section.algorithm.model, Rule, "agents.algorithm"))

@@ -32,7 +32,7 @@ def build(scenario: Scenario) -> Model:
     settings, remarks = scenario.settings, Remarks()
     inputs = Inputs(scenario.carried, remarks.notes, remarks.warnings)
     protocol, steps = build_protocol(settings.agents), settings.steps
-    if steps is None and settings.until is None and not (steps := protocol and protocol.most_steps()):
+    if steps is None and settings.until is None and not (protocol and (steps := protocol.most_steps())):
         raise InputError("steps: the run has no end. Set steps, until, or both.")
     refuse_above(MAX_AGENTS, settings.agents.count or 0, "agents.count", "agents", "Use fewer.")
     section, rule = settings.population, build_rule(settings.agents)

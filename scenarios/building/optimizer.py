@@ -7,7 +7,7 @@ from pydantic import TypeAdapter, ValidationError
 from swaynet.agents.optimizers.base import Learner, Optimizer
 from swaynet.agents.optimizers.sgd import Sgd
 from swaynet.agents.parameters import own_copy
-from swaynet.agents.protocols.base import Protocol
+from swaynet.agents.protocols.base import NoRule, Protocol
 from swaynet.agents.rules.base import Rule
 from swaynet.primitives.arguments import in_python_types, refusal
 from swaynet.primitives.code_digest import instructions
@@ -23,7 +23,9 @@ def build_optimizer(section: Any, rule: Rule) -> Optimizer | None:
     """Returns None for plain SGD."""
     if is_plain_sgd(section):
         return None
-    if not (_reads_its_gradient(rule) or "direction_of" in names_in_methods(rule)):
+    if not (
+        isinstance(rule, NoRule) or _reads_its_gradient(rule) or "direction_of" in names_in_methods(rule)
+    ):
         raise InputError(
             f"{_KEY}: the rule {type(rule).__name__} would ignore it, since it reads no `gradient`, and none "
             "of its methods calls agent.direction_of(). Remove the optimizer, or use another rule."
@@ -32,11 +34,13 @@ def build_optimizer(section: Any, rule: Rule) -> Optimizer | None:
 
 
 def build_outer(protocol: Protocol | None) -> Optimizer | None:
-    given = protocol and protocol.outer
-    if given is None or isinstance(given, CustomRule):
-        return given and _built(given, _OUTER)
+    given = protocol.outer if protocol else None
+    if given is None:
+        return None
     if isinstance(given, Optimizer):
-        return _built(CustomRule(kind="custom", model=given), _OUTER)
+        given = CustomRule(kind="custom", model=given)
+    if isinstance(given, CustomRule):
+        return _built(given, _OUTER)
     try:
         return _built(TypeAdapter(AnOptimizer).validate_python(in_python_types(given)), _OUTER)
     except ValidationError as error:

@@ -122,9 +122,10 @@ def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -
     half = _MOST_STEPS_TOLD // 2
     for place, step in enumerate(chain):
         if len(chain) <= _MOST_STEPS_TOLD or not half <= place < len(chain) - half:
+            ended = ", and none came" if step.ended == "never" and run.has_protocol else _ENDED[step.ended]
             yield (
                 f"  Agent {step.agent} waited for {_message(step)} from {step.waited_for}, from "
-                f"{when(step.since)} to {when(step.until).removeprefix('time ')}{_ENDED[step.ended] if step.ended != 'never' or not run.has_protocol else ', and none came'}."
+                f"{when(step.since)} to {when(step.until).removeprefix('time ')}{ended}."
             )
         elif place == half:
             yield f"  … and {len(chain) - 2 * half:,} more such steps."

@@ -26,6 +26,14 @@ def entry_for(name: str, data: bytes) -> Entry:
     return {"file": name, "bytes": len(data), **rows, "crc32": zlib.crc32(data)}
 
 
+def entry_for_table(name: str, path: Path, rows: int) -> Entry:
+    crc32 = 0
+    with path.open("rb") as file:
+        while piece := file.read(1 << 24):
+            crc32 = zlib.crc32(piece, crc32)
+    return {"file": name, "bytes": path.stat().st_size, "rows": rows, "crc32": crc32}
+
+
 def as_lines(entries: Iterable[Entry]) -> bytes:
     return "".join(f"{json.dumps(entry)}\n" for entry in entries).encode()
 

@@ -2,8 +2,9 @@
 
 import io
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import polars as pl
@@ -35,11 +36,35 @@ def table_file(columns: Columns) -> bytes | Callable[[], bytes]:
     return partial(table_bytes, columns) if _size(columns) < _LEAST_COMPRESSED else table_bytes(columns)
 
 
+@dataclass(frozen=True)
+class LargeTable:
+    """A file that goes to a folder piece by piece. A call makes its bytes. The columns must not change."""
+
+    columns: Columns
+
+    @property
+    def rows(self) -> int:
+        return len(next(iter(self.columns.values())))
+
+    def __call__(self) -> bytes:
+        return table_bytes(self.columns)
+
+
 def table_bytes(columns: Columns) -> bytes:
-    """Writes through arro3, which takes a tenth of Polars' millisecond for each of a run's tiny tables."""
+    stream = io.BytesIO()
+    rows = write_table(columns, stream)
+    data = TableBytes(stream.getvalue())
+    data.rows = rows
+    return data
+
+
+def write_table(columns: Columns, stream: BinaryIO) -> int:
+    """Returns the count of rows.
+
+    It writes through arro3, which takes a tenth of Polars' millisecond for each of a run's tiny tables.
+    """
     batch = RecordBatch.from_pydict({name: _array(values) for name, values in columns.items()})
     numbers = _size(columns)
-    stream = io.BytesIO()
     compression: Any = "zstd(1)" if numbers >= _LEAST_COMPRESSED else "uncompressed"
     # The writer needs several times a group's size, which for huge decisions would be gigabytes.
     rows = max(batch.num_rows * _NUMBERS_IN_A_GROUP // max(numbers, 1), 1)
@@ -51,9 +76,7 @@ def table_bytes(columns: Columns) -> bytes:
         skip_arrow_metadata=True,
         max_row_group_size=rows,
     )
-    data = TableBytes(stream.getvalue())
-    data.rows = batch.num_rows
-    return data
+    return batch.num_rows
 
 
 def _size(columns: Columns) -> int:

@@ -98,8 +98,8 @@ class Run(Answer):
     def agents(self) -> pl.DataFrame:
         """`run.agents`: a row for each agent, as it was at the end.
 
-        A server's has NaN or 0 for all that is about a population. Beside one, each agent's scores are those of
-        the server's decision in its population.
+        A server's has NaN or 0 for all that is about a population. Beside one, each agent's scores are
+        those of the server's decision in its population.
 
         Columns:
             agent, name, updates, crashed: its index and name, its count of updates, and whether it is down.
@@ -210,16 +210,16 @@ class Run(Answer):
             deliver: the same message, with `sent_at` and whether it is `late`. If it had a pipe, also its
                 `bits`, its `tries`, how long it was `queued` and then in `transfer`, and the `pipe` that held
                 it back for the longest stretch. Only runs with pipes have the last two columns.
-            drop: the same, with a `reason`: "cut", "edge_down", "congestion", "replaced", "loss" or "crashed".
-                If its sender's crash took it out of its line, that is its `agent`.
+            drop: the same, with a `reason`: "cut", "edge_down", "congestion", "replaced", "loss" or
+                "crashed". If its sender's crash took it out of its line, that is its `agent`.
             update: `agent`, `version`, `step_size`, `theta`, `used_peers`, `used_versions`, `used_weights`,
                 how long it `waited`, and `waited_for`, the lowest sender whose message ended that wait.
             timeout: `agent`, the `version` that it was to make, and the `missing_peers` that it gave up on.
             wait: only under a protocol, an `agent` begins to wait, for the `reason` "message", "compute",
                 "sleep" or "other". `missing_peers` has the senders that it named, if there are at most 20.
-                The wait lasts until the next event of that `process`, a column that is 0 for `live` and counts
-                those started since. Such a log also has each message's `tag`, and its number `message`.
-                Its timeouts have `waited`, and its updates no waits or used values.
+                The wait lasts until the next event of that `process`, a column that is 0 for `live` and
+                counts those started since. Such a log also has each message's `tag`, and its number
+                `message`. Its timeouts have `waited`, and its updates no waits or used values.
             receive: a protocol takes a message, after it `waited`. It is `late` if it is discarded.
             assign: a protocol sets an `agent`'s `theta`.
             crash, recover, leave, join: `agent`. The last two stand beside the others in an absence.

@@ -67,7 +67,7 @@ class Summary(Record):
         risk_at_optimum, risk_at_stable_point: the risk at those points.
         equilibrium, equilibrium_remark, nash, nash_remark: only for agents that compete, their points with
             a row for each, or why there are none.
-        own_metrics: the names of a population's scores and an algorithm's reports. Each is a key and a metric.
+        own_metrics: the names of a population's scores and an algorithm's reports. Each is also a metric.
         overflowed: the scores that overflowed at the end, if any did.
         down: the judged agents that are down at the end, if any are.
         liars, judged, starved: only with lies, `record.judged` or a defence, two lists of names and a count

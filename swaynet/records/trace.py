@@ -90,7 +90,7 @@ def _spells(run: Run) -> Iterator[pl.DataFrame]:
 
 
 def _protocol_spells(run: Run) -> Iterator[pl.DataFrame]:
-    """Yields the spells of each agent's `live`. Each lasts from a wait or a crash to the agent's next event."""
+    """Yields the spells of each agent's `live`. Each lasts from a wait or a crash to its next event."""
     columns = ["agent", "tick", "event", "version", "reason", "process", "sender", "receiver"]
     actor = (
         pl.when(_EVENT == "receive").then("receiver").when(_EVENT == "send").then("sender").otherwise("agent")

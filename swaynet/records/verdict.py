@@ -50,11 +50,12 @@ def _whose(summary: Summary) -> str:
 
 def _ending(summary: Summary) -> str:
     when = moment(summary.time, summary.get("time_unit"), 6)
+    learners = len(summary.agents) - summary.has_server
     because = summary.ended_because if summary.status != "finished" else None
     changed = " It follows recorded changes." if summary.get("script_is_recorded") else " A script took part."
     return (
         f"{_ENDINGS.get(summary.status, 'Incomplete')} at {when}, after "
-        f"{counted(summary.updates, 'update')} by {counted(len(summary.agents) - summary.has_server, 'agent')}"
+        f"{counted(summary.updates, 'update')} by {counted(learners, 'agent')}"
         f"{f': {because}' if because else ''}.{changed if summary.get('scripted') else ''}"
     )
 

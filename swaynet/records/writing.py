@@ -13,7 +13,7 @@ from typing import Any
 
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.errors import InputError
-from swaynet.records.contents import CONTENTS, Contents, Entry, as_lines, entry_for
+from swaynet.records.contents import CONTENTS, Contents, Entry, as_lines, entry_for, entry_for_table
 from swaynet.records.overwriting import (
     LOCK,
     SOFT_LOCK,
@@ -23,6 +23,7 @@ from swaynet.records.overwriting import (
     refuse_links,
     require_room,
 )
+from swaynet.records.parquet import LargeTable, write_table
 from swaynet.records.paths import drafted, require_folder, sync
 from swaynet.records.store import File, FolderStore, MemoryStore, Store, Writer
 from swaynet.scenarios.plain import is_kept_input
@@ -68,11 +69,15 @@ class FolderWriter(FolderStore):
         """Refuses nothing, since a writer writes again what it finds damaged."""
 
     def write(self, name: str, data: File) -> None:
-        data = data() if callable(data) else data
+        made = data() if callable(data) and not isinstance(data, LargeTable) else data
         self._record({"file": name})
         self._sync_folders()
-        self._put(name, data)
-        self._record(entry_for(name, data))
+        self._put(name, made)
+        self._record(
+            entry_for_table(name, self._root / name, made.rows)
+            if isinstance(made, LargeTable)
+            else entry_for(name, made)
+        )
 
     def add_folder(self, folder: str, files: Mapping[str, bytes]) -> None:
         # Paths are text here, since for a tiny run pathlib costs more than the disk does.
@@ -146,9 +151,12 @@ class FolderWriter(FolderStore):
         with (self._root / CONTENTS).open("ab") as record:
             record.write(as_lines([entry]))
 
-    def _put(self, name: str, data: bytes) -> None:
+    def _put(self, name: str, data: bytes | LargeTable) -> None:
         with drafted(self._root / name, self._root / _DRAFT) as draft, draft.open("xb") as file:
-            file.write(data)
+            if isinstance(data, LargeTable):
+                write_table(data.columns, file)
+            else:
+                file.write(data)
             file.flush()
             os.fsync(file.fileno())
         sync((self._root / name).parent)

@@ -40,7 +40,7 @@ class Piece:
         )
 
     def waits(self) -> pl.DataFrame:
-        """Returns the waits that ended: each one's `agent`, `tick`, `time`, how long it `waited`, and for whom.
+        """Returns each wait that ended: its `agent`, `tick`, `time`, how long it `waited`, and on whom.
 
         That is `waited_for`, if a message ended it, and else perhaps one who was `missing`. Of a protocol's
         processes only `live` counts, since one that answers others waits all the time.

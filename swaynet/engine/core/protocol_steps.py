@@ -4,7 +4,7 @@ from swaynet.agents.influence import deploy
 from swaynet.agents.state import note_divergence, start_computing, step_size
 from swaynet.engine.core.steps import (
     carry_message,
-    follow_gradient,
+    count_update,
     note_delivery,
     pause_if_cramped,
     reaches,
@@ -14,7 +14,8 @@ from swaynet.engine.core.world import World
 from swaynet.network.links import look_at_arc, slot_of, weight_in_slot
 from swaynet.network.messages import NONE, envelope, release
 from swaynet.network.transmission import IN_LINE
-from swaynet.primitives.jit import kernel
+from swaynet.primitives.jit import kernel, on_arrays
+from swaynet.primitives.structs import Floats
 from swaynet.records.buffer import ABSENT, ASSIGN, note, note_arrival, note_decision, note_wait
 
 
@@ -32,7 +33,7 @@ def post(world: World, arc: int, version: int, size: int) -> int:
 
 @kernel
 def leave_line(world: World) -> int:
-    """Returns a message that is done with its line now, or NONE. If it goes on, it is the links' one parcel."""
+    """Returns a message that is done with its line now, or NONE. If it goes on, it is the one parcel."""
     world.links.parcel_count = 0
     message = take_from_line(world)
     pause_if_cramped(world)
@@ -64,21 +65,32 @@ def begin_computing(world: World, agent: int) -> int:
     return world.agents.due[agent]
 
 
-@kernel
-def draw_batch(world: World, agent: int) -> None:
-    world.sample(agent)
-    world.agents.batches[agent] += 1
+@on_arrays
+def descend(theta: Floats, direction: Floats, step_size: float, limit: float) -> bool:
+    """Steps, and tells whether the decision stays within the `limit`. In one pass, since it may be large."""
+    is_within = True
+    for k in range(len(theta)):
+        theta[k] = moved = theta[k] - step_size * direction[k]
+        is_within &= abs(moved) <= limit
+    return is_within
 
 
 @kernel
-def step(world: World, agent: int) -> None:
-    """Makes an update from the gradient in the workspace."""
-    agents, now = world.agents, world.now
-    world.workspace.step_size, agents.computed_at[agent] = (
-        step_size(agents, agents.version[agent] + 1, now),
-        now,
-    )
-    follow_gradient(world, agent)
+def count_step(world: World, agent: int) -> float:
+    """Makes the agent's next version, and returns its step size."""
+    agents = world.agents
+    agents.version[agent] += 1
+    world.workspace.step_size = step_size(agents, agents.version[agent], world.now)
+    return world.workspace.step_size
+
+
+@kernel
+def end_step(world: World, agent: int, has_run_away: bool) -> None:
+    agents = world.agents
+    agents.diverged |= has_run_away & agents.is_judged[agent]
+    agents.computed_at[agent] = world.now
+    deploy(world.deployment, agent, agents.theta.shape[1])
+    count_update(world, agent)
     _act(world)
 
 

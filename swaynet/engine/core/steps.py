@@ -256,17 +256,16 @@ def update(world: World, agent: int) -> None:
     if world.alert_defence:
         world.alert_defence(agent)
     world.sample(agent)
-    follow_gradient(world, agent)
-
-
-@kernel
-def follow_gradient(world: World, agent: int) -> None:
-    """Makes the agent's next version, from the gradient and the step size in the workspace."""
     if world.direct:
         world.direct(agent)
     world.decide(agent)
     if world.mix_buffers:
         world.mix_buffers(agent)
+    count_update(world, agent)
+
+
+@kernel
+def count_update(world: World, agent: int) -> None:
     world.agents.step_total[agent] += world.workspace.step_size
     world.updates += 1
     if world.log.logs_traffic:

@@ -129,9 +129,9 @@ class World(Struct):
         self.lies = self.defence = self.optimizer = self.buffer_mixing = None
         if settings.optimizer:
             self.optimizer = OptimizerState(settings.optimizer, agents.theta, oracle, seed)
-            if settings.rule.uses_gradient:
+            if settings.rule.uses_gradient and not settings.protocol:
                 self.direct = self.optimizer.for_the_batch()
-        self.outer = settings.outer and OptimizerState(settings.outer, agents.theta, oracle, seed)
+        self.outer = OptimizerState(settings.outer, agents.theta, oracle, seed) if settings.outer else None
         if settings.defence:
             self.defence = DefenceState(settings, agents.theta, self.workspace, seed)
             self.alert_defence = self.defence.begin_update
@@ -147,8 +147,10 @@ class World(Struct):
         self.population_state = (
             BatchSampler(*parts, evaluator, model.influence, threads) if evaluator else Sampler(*parts, rule)
         )
+        if settings.protocol:  # it calls on the population and the optimizers itself
+            return
         self.compose, self.decide, self.sample = rule.compose, rule.decide, self.population_state.sample
-        if len((described := model.population.agent_buffers()).travelling) and not settings.protocol:
+        if len((described := model.population.agent_buffers()).travelling):
             buffers = self.population_state.buffers
             mixing = self.buffer_mixing = BufferMixing.of(
                 self.workspace, described, buffers, settings.precision

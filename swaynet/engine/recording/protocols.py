@@ -68,13 +68,12 @@ def _unused(model: Model, world: World) -> list[str]:
             f"The server never used the work of {graph.named(clients)}: all that was sent came too late, or "
             "not at all. Their populations have no part in the result."
         ]
-    return [
-        f"No message was ever taken from {counted(len(ignored), 'direction')}: {first_few(map(graph.arc_name, ignored))}."
-    ]
+    arcs = first_few(map(graph.arc_name, ignored.tolist()))
+    return [f"No message was ever taken from {counted(len(ignored), 'direction')}: {arcs}."]
 
 
 def _waiting_for_good(model: Model, world: World, lives: ProtocolScheduler) -> list[str]:
-    """Names those that have waited with no timeout for the last tenth of a run in which messages were lost."""
+    """Names those that waited with no timeout for the last tenth of a run in which messages were lost."""
     stuck = {
         agent.index: wait.since
         for agent in lives.agents

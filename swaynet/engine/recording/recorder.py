@@ -15,7 +15,7 @@ from swaynet.engine.recording.remarks import may_be_biased, network_warnings
 from swaynet.primitives.ticks import to_time
 from swaynet.records.changes import Change, changes_table
 from swaynet.records.overflows import note_overflows
-from swaynet.records.parquet import Columns, parquet_bytes, table_file
+from swaynet.records.parquet import Columns, LargeTable, parquet_bytes, table_file
 from swaynet.records.store import File, Writer, scenario_bytes, strict_json
 from swaynet.records.summary import ENDED_BY_ITSELF, FORMAT_VERSION, INCOMPLETE, bias_warning, versions
 from swaynet.scenarios.checks.traits import imbalances
@@ -63,7 +63,7 @@ class Recorder:
         """Writes the results. The summary goes last, since it says that the rest is whole."""
         files = self._tables(of_agents_and_links=True)
         if not self._has_theta_in_summary or self._buffers:
-            files["theta.parquet"] = table_file({"theta": self._world.agents.theta, **self._buffers})
+            files["theta.parquet"] = LargeTable({"theta": self._world.agents.theta, **self._buffers})
         lives, first = self._measures.lives, list[str]()
         if lives:
             first = protocol_warnings(self._model, self._world, lives, status)

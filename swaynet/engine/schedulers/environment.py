@@ -51,6 +51,7 @@ class Driver(Protocol):
 
 class TickEnvironment(simpy.Environment):
     driver: Driver
+    _now: int
     take_event = simpy.Environment.step  # for the scheduler alone
 
     def __init__(self) -> None:

@@ -119,7 +119,8 @@ class ShortPipeline(compiler.CompilerBase):
         state.typingctx = TypingContext(state.typingctx)
         library = _KernelLibrary if state.flags.no_compile else _EntryLibrary
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
-        state.library.has_long_loops = state.flags.no_cpython_wrapper
+        takes_arrays = any(isinstance(argument, types.Array) for argument in state.args)
+        state.library.has_long_loops = state.flags.no_cpython_wrapper or takes_arrays
         state.library.enable_object_caching()
         for step in _PASSES:
             manager.add_pass(step)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Generator, Hashable, Iterable, Mapping
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -284,9 +284,9 @@ class RunningAgent(ProtocolAgent):
 
     def _after(self, time: Any, noun: str, least: float) -> int:
         """Returns the tick at which a `time` is over. One above 0 lasts at least a tick."""
-        if not (isinstance(time, float | Real) and time >= least):
+        if not (isinstance(time, int | float | np.integer | np.floating) and time >= least):
             raise ValueError(f"{noun} must be a time from 0 on, and this is {brief(time)}")
-        if time > MAX_TIME:
+        if (time := float(time)) > MAX_TIME:
             return NEVER
         return min(self.env._now + (max(round(time * TICKS_PER_UNIT), 1) if time > 0 else 0), NEVER)
 

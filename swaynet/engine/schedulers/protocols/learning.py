@@ -3,8 +3,9 @@
 import numpy as np
 
 from swaynet.agents.state import COMPUTING, IDLE
-from swaynet.engine.core import protocol_steps
+from swaynet.engine.core.protocol_steps import begin_computing, count_step, descend, end_step, take_decision
 from swaynet.engine.core.world import World
+from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.errors import brief
 from swaynet.primitives.jit import bind
 from swaynet.primitives.structs import Floats
@@ -15,6 +16,7 @@ class Learning:
     def __init__(self, world: World, model: Model) -> None:
         self._world, self._theta, self._gradient = world, world.agents.theta, world.workspace.gradient
         self._phase, self._assignments = world.agents.phase.data, world.cell("assignments")
+        self._real, self._limit = self._theta.dtype.type, self._theta.dtype.type(DIVERGENCE)
         self._server = model.network.graph.server
         self._buffers, self._travelling = (
             world.population_state.buffers,
@@ -23,11 +25,13 @@ class Learning:
         weights = model.population.agent_weights()
         self.weights: list[float] = [1.0] * model.learners if weights is None else weights.tolist()
         self._began_with: dict[int, Floats] = {}  # of those whose decision has changed while they compute
-        self._begin, self._draw, self._step, self._take = (
-            bind(getattr(protocol_steps, name), world, 0)
-            for name in ("begin_computing", "draw_batch", "step", "take_decision")
+        self._begin, self._count_step, self._take = (
+            bind(kernel, world, 0) for kernel in (begin_computing, count_step, take_decision)
         )
-        self._direct = world.outer and world.outer.for_the_batch()
+        self._end_step, self._batches = bind(end_step, world, 0, 0), world.agents.batches.data
+        self._direct, self._direct_outside = (
+            one and one.for_the_batch() for one in (world.optimizer, world.outer)
+        )
 
     def begin(self, agent: int) -> int:
         """Starts an agent computing, and returns the tick at which it is done."""
@@ -36,32 +40,39 @@ class Learning:
 
     def gradient(self, agent: int) -> Floats:
         """Ends that."""
+        self._phase[agent], draw = IDLE, self._world.population_state.gradient
         if agent in self._began_with:
-            theta = self._theta[agent].copy()
-            self._theta[agent] = self._began_with.pop(agent)
+            theta, self._theta[agent] = self._theta[agent].copy(), self._began_with.pop(agent)
             try:
-                self._draw(agent)
+                gradient = draw(agent)
             finally:
                 self._theta[agent] = theta
         else:
-            self._draw(agent)
-        self._phase[agent], weight = IDLE, self.weights[agent]
-        return self._gradient.copy() if weight == 1 else self._gradient / weight
+            gradient = draw(agent)
+        self._batches[agent] += 1
+        if self.weights[agent] != 1:
+            gradient /= self.weights[agent]
+        return gradient
 
     def step(self, agent: int, gradient: object) -> None:
-        self._gradient[:] = _vector(gradient, len(self._gradient), "a gradient")
+        direction, shared = _vector(gradient, len(self._gradient), "a gradient"), self._gradient
+        if self._direct or direction.dtype != shared.dtype or not direction.flags.carray:
+            shared[:], direction = direction, shared
+        if self._direct:
+            self._direct(agent)
         self._before_a_change(agent)
-        self._step(agent)
+        step_size = self._real(self._count_step(agent))
+        self._end_step(agent, 1 - descend(self._theta[agent], direction, step_size, self._limit))
 
     def outer_direction(self, agent: int, change: object) -> Floats:
         self._gradient[:] = _vector(change, len(self._gradient), "a change")
-        if self._direct:
-            self._direct(agent)
+        if self._direct_outside:
+            self._direct_outside(agent)
         return self._gradient.copy()
 
     def theta(self, agent: int) -> Floats:
         theta = self._theta[agent].copy()
-        theta.setflags(False)
+        theta.flags.writeable = False
         return theta
 
     def set_theta(self, agent: int, theta: object) -> None:
@@ -73,7 +84,7 @@ class Learning:
 
     def buffers(self, agent: int) -> Floats:
         buffers = self._buffers[agent, self._travelling].astype(self._theta.dtype)
-        buffers.setflags(False)
+        buffers.flags.writeable = False
         return buffers
 
     def set_buffers(self, agent: int, buffers: object) -> None:

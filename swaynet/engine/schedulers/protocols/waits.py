@@ -182,7 +182,7 @@ class Process(AgentProcess):
         if type(event) is Receive and event.callbacks == [] and event._value is PENDING:  # most are
             event.process, event.since = self, now
             if message := self.owner.look_for(event):
-                event._value, event.callbacks = message, None
+                event._value, event.callbacks = message, None  # type: ignore[assignment]
                 return False
             self.parts = (event,)
             Wait.begin(event)

@@ -88,7 +88,7 @@ class OneAgent(ReadOnly):
 
     @property
     def process(self) -> simpy.Process:
-        """The SimPy process that lives its life. Only `sim.agents.crash` interrupts it, and a rule's never ends."""
+        """The SimPy process that lives its life. A rule's never ends. Only a crash interrupts it."""
         return self._scheduler.processes[self._index]
 
     def __index__(self) -> int:
