@@ -5,10 +5,12 @@ import logging
 import pickle
 import queue
 import random
+import runpy
 import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, TypeAlias
 
 from swaynet.evaluation.batches import Backlog, Done, Task, attempt_in_worker
@@ -110,10 +112,10 @@ def _guarded(version: str, digest: str) -> Callable[..., object]:
 
 
 def attempt_on_cluster(source: bytes, batch: bytes) -> object:
-    """Does a batch in a worker. Dask first gets a generator of its own, as a run seeds `random`."""
+    """Does a batch in a worker. Dask first gets its own copy of `random`, since a run seeds that."""
     for name, module in list(sys.modules.items()):
         if name.partition(".")[0] in _DRAWING_PACKAGES and vars(module).get("random") is random:
-            vars(module)["random"] = random.Random()
+            vars(module)["random"] = SimpleNamespace(**runpy.run_module("random"))
     return attempt_in_worker(source, pickle.loads(batch))
 
 
