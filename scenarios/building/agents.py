@@ -101,7 +101,10 @@ def build_protocol(section: AgentsSection) -> Protocol | None:
     """Returns None if the algorithm is a rule, or only the name of a user's class."""
     algorithm = section.algorithm
     if not isinstance(algorithm, CustomRule):
-        return algorithm.build() if issubclass(algorithm.maker, Protocol) else None
+        try:
+            return algorithm.build() if issubclass(algorithm.maker, Protocol) else None
+        except InputError as error:  # an optimizer does not know that it is the outer one
+            raise InputError(str(error).replace("agents.optimizer", "agents.algorithm.outer")) from None
     if not isinstance(algorithm.model, Protocol):
         return None
     return own_copy(users_instance(algorithm.model, Protocol, "agents.algorithm", "live"))

@@ -39,7 +39,7 @@ def protocol_warnings(model: Model, world: World, lives: ProtocolScheduler, stat
         warnings = [own] if isinstance(own, str) else [*map(str, own)]
     except Exception as error:  # they decide nothing, and must not cost the run
         warnings = [f"{name}.warnings() failed with {in_words(error)}."]
-    warnings += _unused(model, world)
+    warnings += _unused(model, world, lives)
     if world.agents.timeout == NEVER:
         warnings += _waiting_for_good(model, world, lives) if status == "finished" else []
     elif not services.has_read_timeout and status == "finished":
@@ -54,22 +54,20 @@ def protocol_warnings(model: Model, world: World, lives: ProtocolScheduler, stat
     return warnings
 
 
-def _unused(model: Model, world: World) -> list[str]:
-    """A sender counts once two of its messages have had their chance: the first may be a mere request."""
-    graph, links = model.network.graph, world.links
-    taken = world.mailboxes.fresh_uses[graph.inbox_of_arc]
-    ignored = np.flatnonzero((taken == 0) & (links.sent > 1))
-    if not len(ignored):
-        return []
-    if graph.server is not None and len(
-        clients := graph.sender[ignored[graph.receiver[ignored] == graph.server]]
-    ):
-        return [
-            f"The server never used the work of {graph.named(clients)}: all that was sent came too late, or "
-            "not at all. Their populations have no part in the result."
-        ]
-    arcs = first_few(map(graph.arc_name, ignored.tolist()))
-    return [f"No message was ever taken from {counted(len(ignored), 'direction')}: {arcs}."]
+def _unused(model: Model, world: World, lives: ProtocolScheduler) -> list[str]:
+    """A direction counts once it has had two messages, since the last may still be under way."""
+    graph, sent = model.network.graph, world.links.sent
+    if graph.server is None:
+        ignored = np.flatnonzero((world.mailboxes.fresh_uses[graph.inbox_of_arc] == 0) & (sent > 1)).tolist()
+        arcs = first_few(map(graph.arc_name, ignored))
+        return [f"No message was ever taken from {counted(len(ignored), 'direction')}: {arcs}."] * bool(
+            ignored
+        )
+    asked = (graph.receiver == graph.server) & (np.maximum(sent, sent[graph.reverse]) > 1)
+    clients = graph.sender[sorted(set(np.flatnonzero(asked).tolist()) - lives.services.post.useful_arcs)]
+    return [
+        f"The server never used the work of {graph.named(clients)}, which came too late or not at all."
+    ] * bool(len(clients))
 
 
 def _waiting_for_good(model: Model, world: World, lives: ProtocolScheduler) -> list[str]:

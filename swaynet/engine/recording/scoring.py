@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from swaynet.agents.populations.scorer import ScoredAgents, Scorer
 from swaynet.engine.core.world import World
@@ -98,7 +99,9 @@ class Scoring:
         if self._server is None:
             return self._scorer.of_each_agent(agents, sparing)
         gains, alike = np.unique(agents.gains, return_inverse=True)
-        theta, buffers = (np.broadcast_to(rows[-1], (len(gains), rows.shape[1])) for rows in agents[:2])
+        theta, buffers = (
+            as_strided(rows[-1], (len(gains), rows.shape[1]), (0, rows.itemsize)) for rows in agents[:2]
+        )
         scores = self._scorer.of_each_agent(
             agents._replace(theta=theta, buffers=buffers, gains=gains), sparing
         )

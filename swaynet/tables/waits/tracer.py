@@ -119,7 +119,9 @@ class WaitTracer:
         """Yields what kept the message. Of two that did so equally long, the first counts."""
         first, last = turn.computed, min(turn.ends, self.last_tick)
         if message := awaited.message:
-            if (fate := self._fate(message, last)) and (crash := self._crash_after(turn, fate)):
+            if (fate := self._fate(message, last)) and (
+                crash := self._crash_of(turn.agent, fate["tick"], turn.begins)
+            ):
                 yield Hold(NEVER, self._root_of_crash(turn.agent, crash["tick"], message))
             yield from self._holds_on_the_way(message, last)
             last = message["tick"]
@@ -127,6 +129,8 @@ class WaitTracer:
             yield from self._holds_on_the_way(request, last)
             if (first := (self._fate(request, last) or {"tick": last})["tick"]) == last:
                 return
+            if not message and (crash := self._crash_of(awaited.sender, first, last)):
+                yield Hold(NEVER, self._root_of_crash(awaited.sender, crash["tick"], request))
         yield from self._holds_at_the_sender(awaited.sender, awaited.process, first, last)
 
     def _fate(self, message: Event, last: int) -> Event | None:
@@ -148,10 +152,10 @@ class WaitTracer:
         yield Hold(flight - in_line, Record(kind="delay", **about, lasted=to_time(flight - in_line)))
         yield Hold(in_line, Record(kind="queue", **about, lasted=to_time(in_line), **pipe))
 
-    def _crash_after(self, turn: Turn, delivery: Event) -> Event | None:
-        """Returns a crash that took this message out of a protocol's inbox."""
-        crashes = (EVENT == "crash") & (pl.col("agent") == turn.agent) & self._run.has_protocol
-        return next(self._log.forwards(crashes, delivery["tick"] + 1, turn.begins), None)
+    def _crash_of(self, agent: int, delivered_at: int, last: int) -> Event | None:
+        """Returns a crash by which a protocol's agent lost a message that it had been given."""
+        crashes = (EVENT == "crash") & (pl.col("agent") == agent) & self._run.has_protocol
+        return next(self._log.forwards(crashes, delivered_at + 1, last), None)
 
     def _root_of_crash(self, agent: int, tick: int, message: Event) -> Record:
         down = self.turn(agent, tick)

@@ -42,6 +42,7 @@ class Learning:
         """Ends that."""
         self._phase[agent], draw = IDLE, self._world.population_state.gradient
         if agent in self._began_with:
+            self._world.population_state.forget(agent)  # what was worked out ahead may have had the new one
             theta, self._theta[agent] = self._theta[agent].copy(), self._began_with.pop(agent)
             try:
                 gradient = draw(agent)
@@ -97,9 +98,8 @@ class Learning:
         self._assignments[0] += self._server in (None, agent)
 
     def _before_a_change(self, agent: int) -> None:
-        """Keeps the decision at which an agent is computing. What was worked out ahead may have missed it."""
+        """Keeps the decision at which an agent is computing."""
         if self._phase[agent] == COMPUTING:
-            self._world.population_state.forget(agent)
             self._world.deployment.part_from_theta()
             if agent not in self._began_with:
                 self._began_with[agent] = self._theta[agent].copy()

@@ -41,6 +41,7 @@ class Post:
             deliver,
         )
         self.under_way: dict[int, Message] = {}  # by their rows in the store
+        self.useful_arcs: set[int] = set()  # from which a payload has been taken
         self._sent = self._bytes = 0
         self._most_bytes = MAX_BYTES_UNDER_WAY + 3 * world.agents.theta.nbytes
         self._precision, self._on_arrival = 8 * world.agents.theta.itemsize, [self._arrive]
@@ -106,6 +107,8 @@ class Post:
         (self._lates if is_late else self._uses)[self._inbox_of_arc[message.arc]] += 1
         if is_late:
             self._world.mailboxes.late += 1
+        elif message.payload is not None:
+            self.useful_arcs.add(message.arc)
         if self._journal.logs_traffic[0]:
             self._journal.receive(agent, process, message, waited, is_late)
 

@@ -152,6 +152,10 @@ class ProtocolScheduler(SimpyScheduler):
             raised_at(error) or paused_at(getattr(process, "life", None)) or defined_at(self.protocol.live)
         )
         what = str(error) if isinstance(error, _Mistake) else in_words(error)
+        if "read-only" in what:
+            what += (
+                ". Decisions and payloads are fixed. Assign a new one, as in agent.theta = agent.theta - x"
+            )
         when = moment(agent.time, self._model.filled_in.get("time_unit"), 6)
         failure = UserCodeError(
             f"{type(self.protocol).__name__} failed for agent {agent.name} at {when}{place}: "

@@ -22,6 +22,7 @@ class Owner(Protocol):
 
     index: int
     timers: "Timers"
+    computing: "Compute | None"
 
     def look_for(self, wait: "Receive") -> Message | None: ...
     def stop_looking(self, wait: "Receive") -> None: ...
@@ -115,9 +116,13 @@ class Compute(Wait):
     reason, priority = "compute", TURN
 
     def begin(self) -> None:
-        pass
+        if self.owner.computing is not self:
+            raise RuntimeError(
+                "it computes one batch at a time, and a later compute() has broken this one off"
+            )
 
-    suspend = begin
+    def suspend(self) -> None:
+        pass
 
     def end(self, value: object) -> None:
         self._value, callbacks = value, self.callbacks  # it is its turn already
@@ -178,7 +183,7 @@ class Process(AgentProcess):
             env._active_proc = None
 
     def _must_wait(self, event: Any) -> bool:
-        now, self.waits_for_any = self.env._now, False
+        now, self.waits_for_any = int(self.env._now), False
         if type(event) is Receive and event.callbacks == [] and event._value is PENDING:  # most are
             event.process, event.since = self, now
             if message := self.owner.look_for(event):
