@@ -97,6 +97,10 @@ class PopulationSection(Section):
         """Reads its files, if it has any, and says how large it is."""
         raise NotImplementedError
 
+    def has_test_rows(self, population: Population) -> bool:
+        """Tells whether what it has built is scored on rows that `validation_fraction` can stand in for."""
+        return False
+
     def warnings(self, population: Population, gains: Floats) -> list[str]:
         """Returns what may be amiss with the population that it has built."""
         return []

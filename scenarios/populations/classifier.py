@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from pydantic import Field
 
+from swaynet.agents.populations.base import Population
 from swaynet.agents.populations.classifier import Classifier
 from swaynet.agents.populations.drawn_rows import SCORING_KEY, flat_rows
 from swaynet.agents.populations.layers import Layers
@@ -101,6 +102,9 @@ class ClassifierSection(FromFiles):
             agent_names=examples.group_names,
             agent_count=None if examples.owners is None else int(examples.owners.max()) + 1,
         )
+
+    def has_test_rows(self, population: Population) -> bool:
+        return isinstance(population, Classifier) and len(population.rows.test_labels) > 0
 
 
 def _predictor(

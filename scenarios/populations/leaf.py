@@ -56,4 +56,4 @@ class LeafSection(WithLogisticLoss):
             train // each if self.partition == "own" else generator(seed, SPLIT).permutation(train // each)
         )
         split = dealt(train, test, None if self.partition == "pooled" else owners, graph.names)
-        return self.logistic_of(examples, split, "agents")
+        return self.logistic_of(examples, split.validating(self.validation_fraction, seed), "agents")

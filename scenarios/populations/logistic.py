@@ -52,6 +52,9 @@ class WithLogisticLoss(Classifying):
             weights,
         )
 
+    def has_test_rows(self, population: Population) -> bool:
+        return isinstance(population, Logistic) and len(population.test_labels) > 0
+
     def warnings(self, population: Population, gains: Floats) -> list[str]:
         """Warns of scores and weights that would not mean what they seem to."""
         rows, warnings = population.labelled_rows(), []

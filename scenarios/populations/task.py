@@ -70,6 +70,8 @@ class TaskSection(PopulationSection):
     """How rows are dealt: `even` shares, `pooled` for all, `contiguous` stretches, or by `labels`."""
     test_fraction: Fraction = 0.0
     """Without `test_data`, the share of the rows that is held out for testing, at random."""
+    validation_fraction: Fraction | None = None
+    """The share of the training rows that is held out, and scored in place of the test rows."""
     split_seed: Index | None = None
     """The seed for the test rows and the partition alone: by default the scenario's."""
     weighting: Annotated[str, word("agents", "rows")] = "agents"
@@ -104,6 +106,7 @@ class TaskSection(PopulationSection):
                     f"population.data: each of its {graph.count:,} entries is one agent's data."
                 )
             split = _split(self, data, test is not None, graph.names, seed, inputs.notes)
+            test = None if self.validation_fraction else test
             tested = split.test if test is None else np.arange(test.sizes.sum())
             rows = TaskRows(
                 _rows(self, data, split.train, precision),
@@ -120,6 +123,9 @@ class TaskSection(PopulationSection):
         count = len(self.data.value) if _is_dealt(self.data.value, None) else None
         size, filled_in = module.parameters.size, {"precision": precision}
         return Plan(size, build, precision, "population.module", 1, agent_count=count, filled_in=filled_in)
+
+    def has_test_rows(self, population: Population) -> bool:
+        return bool(self.test_data or self.test_fraction)
 
     def warnings(self, population: Population, gains: Floats) -> list[str]:
         population.rehearse_reaction(gains)  # type: ignore[attr-defined]

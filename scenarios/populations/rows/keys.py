@@ -49,6 +49,8 @@ class Classifying(PopulationSection):
     """The loss gains (ridge/2)‖θ‖², over the weights but not over an intercept or biases."""
     test_fraction: Fraction = 0.25
     """The share of the rows that is held out for testing."""
+    validation_fraction: Fraction | None = None
+    """The share of the training rows that is held out, and scored in place of the test rows."""
     response: Annotated[str, word("raise", "lower")] = "raise"
     """Whether rows move to `raise` their score, or to `lower` it."""
     strategic: list[Column] | None = None

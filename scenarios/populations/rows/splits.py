@@ -11,6 +11,11 @@ from swaynet.scenarios.files.accounting import match_names
 from swaynet.scenarios.populations.rows.examples import Examples
 from swaynet.scenarios.populations.rows.keys import Dirichlet, FewClasses
 
+DRAWN_TEST_ROWS = (
+    "Each seed draws its own test rows, so rows that one seed tunes on are test rows of another. "
+    "Set population.split_seed to keep them apart."
+)
+
 
 class Dealing(Protocol):
     """The keys that say how rows are split and dealt."""
@@ -18,6 +23,7 @@ class Dealing(Protocol):
     partition: Any
     split_seed: int | None
     test_fraction: float
+    validation_fraction: float | None
 
 
 class Split(NamedTuple):
@@ -33,6 +39,20 @@ class Split(NamedTuple):
         sizes = self.stop - self.start
         return sizes / sizes.mean() if weighting == "rows" else np.ones(len(sizes))
 
+    def validating(self, share: float | None, seed: int) -> "Split":
+        """Returns it with a `share` of the training rows as test rows. Each agent keeps at least one."""
+        if not share:
+            return self
+        spare = generator(seed, SPLIT, 1).permutation(np.setdiff1d(np.arange(len(self.train)), self.start))
+        if not len(spare):
+            raise InputError(
+                "population.validation_fraction: no agent has a training row to spare. Use fewer agents."
+            )
+        is_kept = np.ones(len(self.train), bool)
+        is_kept[spare[: max(round(share * len(self.train)), 1)]] = False
+        before = np.concatenate([[0], np.cumsum(is_kept)])
+        return Split(self.train[is_kept], self.train[~is_kept], before[self.start], before[self.stop])
+
 
 def split_examples(
     section: Dealing, examples: Examples, names: list[str], seed: int, notes: list[str], by_class: bool
@@ -40,6 +60,8 @@ def split_examples(
     """Deals the rows to the agents with these `names`. `by_class` holds out a share of each class."""
     rng = generator(seed if section.split_seed is None else section.split_seed, SPLIT)
     train, test = _held_out(section, examples, rng, by_class)
+    if section.validation_fraction and section.split_seed is None and len(test) and not examples.test_rows:
+        notes.append(DRAWN_TEST_ROWS)
     partition, count = section.partition, len(names)
     if len(train) < (1 if partition == "pooled" else count):
         raise InputError(
@@ -58,7 +80,8 @@ def split_examples(
         owners = _group_owners(examples.group_names or [], names, notes)[examples.groups[train]]
     else:
         owners = np.arange(len(train)) % count
-    return dealt(train, test, None if partition == "pooled" else owners, names)
+    split = dealt(train, test, None if partition == "pooled" else owners, names)
+    return split.validating(section.validation_fraction, seed)
 
 
 def dealt(train: Ints, test: Ints, owners: Ints | None, names: list[str]) -> Split:
