@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -92,16 +93,21 @@ BestOver = Annotated[
     Option(
         "--best-over",
         metavar="KEY",
-        help="Show each cell at its best value of this varied key, or none. "
-        "Half of the seeds choose it, and the others report it.",
+        help="Show each cell at its best value of this varied key, or none. It may be repeated. "
+        "After a sweep with tuning runs, none shows those.",
     ),
 ]
 
 
-def variations(texts: list[str] | None, option: str) -> dict[str, list[Any]]:
+def variations(texts: list[str] | None, option: str, arms: Collection[str] = ()) -> dict[str, list[Any]]:
     from swaynet.scenarios.assignments import parse_variation
 
-    values = dict(map(parse_variation, texts or ()))
+    values = {}
+    for text in texts or ():
+        # An arm's name may hold =.
+        prefix = max((f"{arm}:" for arm in arms if text.startswith(f"{arm}:")), key=len, default="")
+        key, listed = parse_variation(text.removeprefix(prefix))
+        values[prefix + key] = listed
     if len(values) < len(texts or ()):
         raise InputError(f"{option}: a key is given twice. List all its values in one {option}.")
     return values

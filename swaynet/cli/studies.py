@@ -58,13 +58,25 @@ def sweep(
         Option(
             "--vary",
             metavar="KEY=V1,V2,…",
-            help="Values to try, or a range: lin:LOW:HIGH:COUNT or log:LOW:HIGH:COUNT. It may be repeated.",
+            help="Values to try, or a range: lin:LOW:HIGH:COUNT or log:LOW:HIGH:COUNT. It may be repeated. "
+            "ARM:KEY varies in that arm alone.",
         ),
+    ] = None,
+    arms: Annotated[
+        Path | None, Option(metavar="FILE", help="A TOML file with a table of changes for each arm.")
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each cell, from the scenario's own.")] = 1,
     goal: _Goals = None,
     metric: _Metrics = None,
     best_over: BestOver = None,
+    tune_seeds: Annotated[
+        int | None,
+        Option(
+            metavar="N",
+            help="Further seeds that choose for --best-over, so that only the best run on --seeds. With 0, "
+            "half of those choose. Default: 0, or 2 for a choice by a test score.",
+        ),
+    ] = None,
     table: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a .csv, .md or .tex table.")
     ] = None,
@@ -81,16 +93,18 @@ def sweep(
 ) -> None:
     """Run a grid of values, times seeds. The same command again does what is missing.
 
-    More seeds or values are added to the folder's results. Its last --goal, --metric and --best-over stay,
-    and `none` removes a goal or --best-over. Runs use the compiled engine where they can, and keep no event
-    log unless you add --set record.events=all.
+    More seeds, values or arms are added to the folder's results. Its last --goal, --metric, --best-over and
+    --tune-seeds stay, and `none` removes a goal or --best-over. Runs use the compiled engine where they can,
+    and keep no event log unless you add --set record.events=all.
     """
     from swaynet.comparison.table_files import check_table_path, save_table
+    from swaynet.evaluation.arms import read_arms
 
     if source is None and start is None:
         raise InputError("SCENARIO: it is missing. Give a TOML file or a preset's name, or --from a run.")
     base = swaynet.open_run(start).scenario if start and source is None else swaynet.load(str(source))
-    scenario, varied = base.set(assignments(changes)), variations(vary, "--vary")
+    named = read_arms(arms)
+    scenario, varied = base.set(assignments(changes)), variations(vary, "--vary", named)
     if table is not None:
         check_table_path(table, force)
     with (
@@ -102,11 +116,13 @@ def sweep(
             varied,
             seeds,
             folder,
+            arms=named or None,
             workers=workers,
             cluster=cluster,
             goal=goal and [text for text in goal if text.casefold() != "none"],
             metric=metric,
             best_over=best_over,
+            tune_seeds=tune_seeds,
             start=start,
             at=at,
             engine=engine,
@@ -305,7 +321,7 @@ def reproduce(
 
 
 def _sweep_result(done: "swaynet.Sweep") -> dict[str, object]:
-    from swaynet.comparison.selection import RULE_KEY, select
+    from swaynet.comparison.selection import select
     from swaynet.comparison.statistics import cell_means, paired_differences
 
     chosen = select(done)
@@ -313,7 +329,8 @@ def _sweep_result(done: "swaynet.Sweep") -> dict[str, object]:
         **{key: done.summary[key] for key in ("name", "status", "keys", "goals", "best_over")},
         "runs": len(done.results),
         "cells": cell_means(chosen).to_dicts(),
-        "paired_differences": paired_differences(chosen).to_dicts() if RULE_KEY in chosen.keys else None,
+        "paired_differences": paired_differences(chosen).to_dicts() if chosen.rival else None,
+        "tuning": cell_means(select(done, best_over="none")).to_dicts() if done.summary.tuning else None,
         "notes": [*chosen.remarks, *done.summary["notes"]],
         "warnings": chosen.warnings,
     }

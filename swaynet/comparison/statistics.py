@@ -11,8 +11,9 @@ from swaynet.comparison.selection import RULE_KEY, Selection, find_key, select
 from swaynet.metrics import is_share
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.structs import Floats
+from swaynet.primitives.wording import cell_label
 from swaynet.records.summary import Why
-from swaynet.records.sweep import FAILED, SweepLike
+from swaynet.records.sweep import ARM, FAILED, SweepLike
 from swaynet.tables.goals import MET
 
 # The columns that the tables below have beside their metrics.
@@ -60,7 +61,7 @@ def cell_means(sweep: SweepLike, metrics: Sequence[str] | None = None) -> pl.Dat
 
 def paired_differences(
     sweep: SweepLike,
-    key: str = RULE_KEY,
+    key: str | None = None,
     baseline: str | float | None = None,
     metrics: Sequence[str] | None = None,
 ) -> pl.DataFrame:
@@ -68,10 +69,11 @@ def paired_differences(
 
     Runs with one seed share their noise and outages, so this is sharper than comparing two intervals.
     `diverged` counts the seeds with which either run did. They leave only `_survivors`, as in `cell_means`.
+    Where arms vary a key differently, each is compared with the baseline's first value of it.
 
     Args:
         sweep: a sweep, its folder, or a part of it from `select`.
-        key: the varied key whose values are compared.
+        key: the varied key whose values are compared. By default the arm, or else the rule.
         baseline: one of its values. By default "dsgd-gd" if the sweep has it, and else the first.
         metrics: the names of the metrics. By default all.
 
@@ -81,19 +83,23 @@ def paired_differences(
     [(1, 3, 550.0)]
     """
     chosen = select(sweep)
-    key = find_key(key, chosen.keys, "key")
-    names, values = _metric_names(chosen, metrics), chosen.results[key].unique(maintain_order=True).to_list()
+    key, names = find_key(key or chosen.rival or RULE_KEY, chosen.keys, "key"), _metric_names(chosen, metrics)
+    results = _usable(chosen, names).drop_nulls(key)
+    values = results[key].unique(maintain_order=True).to_list()
     if baseline is None:
         baseline = "dsgd-gd" if "dsgd-gd" in values else next(iter(values), None)
     elif baseline not in values:
         raise InputError(
             f"`baseline`: {key} is never {baseline!r}. {suggest(str(baseline), map(str, values))}"
         )
-    results, shared = _usable(chosen, names), [*(other for other in chosen.keys if other != key), "seed"]
-    is_baseline = pl.col(key).eq_missing(baseline)
-    pairs = results.filter(~is_baseline).join(
-        results.filter(is_baseline).select(*shared, "status", *names), on=shared, maintain_order="left"
-    )
+    own, is_baseline = chosen.arm_keys if key == ARM else [], pl.col(key).eq_missing(baseline)
+    for other in own:
+        first = results.filter(is_baseline)[other][0]
+        is_baseline &= pl.col(other).eq_missing(first)
+        baseline = baseline if first is None else f"{baseline}, {other} = {cell_label(first)}"
+    shared = [*(other for other in chosen.keys if other not in (key, *own)), "seed"]
+    against = results.filter(is_baseline).select(*shared, "status", *names)
+    pairs = results.filter(~is_baseline).join(against, on=shared, nulls_equal=True, maintain_order="left")
     differences = pairs.with_columns(pl.col(name) - pl.col(f"{name}_right") for name in names)
     measured = [name for name in names if name != MET] or names
     counts = {"baseline": pl.lit(baseline), "pairs": pl.any_horizontal(pl.col(measured).is_not_null()).sum()}

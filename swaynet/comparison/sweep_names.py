@@ -9,6 +9,7 @@ from swaynet.comparison.selection import RULE_KEY, Selection, name_and_parameter
 from swaynet.primitives.arguments import refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.wording import cell_label, cut_to
+from swaynet.records.sweep import ARM
 from swaynet.scenarios.assignments import spell
 
 _LONGEST_VALUE = 36
@@ -21,11 +22,10 @@ class ShortNames:
     def __init__(self, chosen: Selection, labels: Labels = None) -> None:
         if not isinstance(labels, Mapping | None):
             raise refusal(labels, "labels", 'a dict such as {"dsgd-gd": "DSGD"}')
-        whole = chosen.whole
-        self.keys = _key_names(whole.keys)
-        self.values = {
-            key: _value_names(whole.results[key].unique(maintain_order=True)) for key in whole.keys
-        }
+        self.keys = _key_names(chosen.whole.keys)
+        self.values = {key: _value_names(chosen.all_values(key)) for key in self.keys}
+        if ARM in self.values:  # the user chose these names
+            self.values[ARM] = {name: name for name in self.values[ARM]}
         named: dict[str, list[tuple[dict[Any, str], object]]] = {}
         for names in (self.keys, *self.values.values()):
             for thing, name in names.items():
@@ -42,9 +42,8 @@ class ShortNames:
         short = dict(self.keys)
         for names in self.values.values():
             short |= {cell_label(value): names[value] for value in names if name_and_parameters(value)[0]}
-        for long in sorted(short, key=len, reverse=True):
-            text = text.replace(long, short[long])
-        return text
+        longs = "|".join(map(re.escape, sorted(short, key=len, reverse=True)))
+        return re.sub(rf"(?<!\w)(?:{longs})(?!\w)", lambda long: short[long[0]], text) if short else text
 
 
 def _key_names(keys: Sequence[str]) -> dict[str, str]:

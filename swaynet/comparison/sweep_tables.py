@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from swaynet.comparison.selection import RULE_KEY, Rank, Selection, cell_ranks, select
+from swaynet.comparison.ranking import Rank
+from swaynet.comparison.selection import Selection, cell_ranks, select
 from swaynet.comparison.statistics import SURVIVORS, cell_means, paired_differences
 from swaynet.metrics import METRICS
 from swaynet.primitives.errors import first_few
@@ -41,11 +42,10 @@ def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> li
 
 def sweep_verdict(sweep: Sweep) -> list[str]:
     chosen, results = select(sweep), sweep.results
-    statuses = ", ".join(
-        f"{count:,} {status}" for status, count in results["status"].value_counts(sort=True).rows()
-    )
-    cells = results.select(pl.col("status").is_null(), *sweep.keys).n_unique()
-    lines = [f"{counted(len(results), 'run')} in {counted(cells, 'cell')}: {statuses or 'none done'}."]
+    lines = [_tally(results, sweep.keys, "run")]
+    if sweep.summary.tuning and not isinstance(sweep, Selection):
+        lines.append(_tally(sweep.tuning, sweep.keys, "tuning run"))
+        results = pl.concat([results, sweep.tuning])
     if sweep.summary["status"] != "finished":
         lines.append("The sweep is incomplete. The same command does the runs that are missing.")
     if missing := sweep.summary.missing:
@@ -86,17 +86,34 @@ def sweep_tables(sweep: Sweep) -> list[TextTable]:
     """Returns tables with each mean and its interval in one cell."""
     chosen = select(sweep)
     names = shown_metrics(chosen)
-    cells = cell_means(chosen, names)
-    idle = [name for name in ("stalled", FAILED, "at_edge") if name in cells and not cells[name].sum()]
-    caption = " ".join(["Means over seeds ± the 95% interval.", *cost_notes(chosen, names)])
-    tables = [TextTable.of(caption, with_intervals_as_text(cells.drop(idle)), _MOST_CELLS_SHOWN)]
-    if RULE_KEY in chosen.keys and chosen.results[RULE_KEY].n_unique() > 1:
+    tables = [_means(chosen, names, [])]
+    if chosen.rival and chosen.results[chosen.rival].n_unique() > 1:
         paired = paired_differences(chosen, metrics=[name for name in names if name != MET])
         if len(paired):
             caption = f"Differences from {paired['baseline'][0]}, paired by seed, ± the 95% interval."
             differences = with_intervals_as_text(paired).drop("baseline", "diverged")
             tables.append(TextTable.of(caption, differences, _MOST_CELLS_SHOWN))
+    if len(chosen.tuning) and chosen.tuned:
+        trials = select(chosen.whole, best_over="none")
+        trials.results = chosen.tuning
+        deciding = [trials.usual_objective().metric, *([MET, "time_to_goal"] if trials.goals else [])]
+        tables.append(_means(trials, deciding, trials.remarks))
     return tables
+
+
+def _means(chosen: Selection, names: list[str], remarks: list[str]) -> TextTable:
+    cells = cell_means(chosen, names)
+    idle = [name for name in ("stalled", FAILED, "at_edge") if name in cells and not cells[name].sum()]
+    caption = " ".join([*remarks, "Means over seeds ± the 95% interval.", *cost_notes(chosen, names)])
+    return TextTable.of(caption, with_intervals_as_text(cells.drop(idle)), _MOST_CELLS_SHOWN)
+
+
+def _tally(runs: pl.DataFrame, keys: list[str], noun: str) -> str:
+    statuses = ", ".join(
+        f"{count:,} {status}" for status, count in runs["status"].value_counts(sort=True).rows()
+    )
+    cells = runs.select(pl.col("status").is_null(), *keys).n_unique()
+    return f"{counted(len(runs), noun)} in {counted(cells, 'cell')}: {statuses or 'none done'}."
 
 
 def cost_notes(chosen: Selection, metrics: Sequence[str]) -> list[str]:

@@ -10,7 +10,8 @@ from pathlib import Path
 import polars as pl
 
 from swaynet.comparison.latex import GroupedTable, latex_table
-from swaynet.comparison.selection import RULE_KEY, Keys, Rank, Selection, Where, cell_ranks, select
+from swaynet.comparison.ranking import Rank
+from swaynet.comparison.selection import Keys, Selection, Where, cell_ranks, select
 from swaynet.comparison.statistics import cell_means
 from swaynet.comparison.sweep_names import ShortNames, metric_name
 from swaynet.comparison.sweep_tables import cost_notes, missing_values, shown_metrics, with_intervals_as_text
@@ -20,7 +21,7 @@ from swaynet.primitives.wording import cell_label, counted, on_one_line
 from swaynet.records.export import csv_text
 from swaynet.records.overwriting import MADE_BY, prepare_file
 from swaynet.records.paths import write_atomically
-from swaynet.records.sweep import FAILED, SweepLike
+from swaynet.records.sweep import ARM, FAILED, SweepLike
 from swaynet.tables.goals import Objective
 
 
@@ -93,23 +94,27 @@ def _latex(chosen: Selection, metrics: Sequence[str] | None) -> str:
 
 
 def _text_table(chosen: Selection, metrics: Sequence[str] | None) -> GroupedTable:
-    """Returns the table as text, with the rules together under each condition."""
+    """Returns the table as text, with the arms or rules together under each condition."""
     names, short = shown_metrics(chosen, metrics), ShortNames(chosen)
     cells = cell_means(chosen, names).with_row_index("cell")
     keys = [key for key in chosen.keys if cells[key].n_unique() > 1] or chosen.keys
-    keys = sorted(keys, key=lambda key: key == RULE_KEY)
+    own = [key for key in chosen.arm_keys if cells[key].count()]
+    keys = sorted((key for key in keys if key not in own), key=lambda key: key == chosen.rival)
     groups = (cells.partition_by(keys[:-1]) if len(keys) > 1 else []) or [cells]
     cells, starts = pl.concat(groups), [0, *itertools.accumulate(map(len, groups[:-1]))]
     counts = ["runs"] if cells["runs"].n_unique() > 1 else []
     counts += [name for name in ("diverged", "stalled", FAILED) if cells[name].sum()]
-    columns = [*keys, *chosen.tuned, *counts, *names]
+    columns = [*keys, *own, *chosen.tuned, *counts, *names]
     texts = with_intervals_as_text(cells).with_columns(
-        pl.Series(key, list(map(short.values[key].get, cells[key])), pl.String) for key in keys + chosen.tuned
+        pl.Series(key, list(map(short.values[key].get, cells[key])), pl.String)
+        for key in keys + own + chosen.tuned
     )
+    edges = [chosen.at_edge.get(tuple(cell[key] for key in chosen.keys), ()) for cell in cells.to_dicts()]
     for key in chosen.tuned:
-        texts = texts.with_columns(pl.when("at_edge").then(pl.col(key) + "†").otherwise(key).alias(key))
+        is_marked = pl.Series([key in edge for edge in edges], dtype=pl.Boolean)
+        texts = texts.with_columns(pl.when(is_marked).then(pl.col(key) + "†").otherwise(key).alias(key))
     judged = [one for one in (*chosen.objectives(metrics), chosen.usual_objective()) if one.metric in names]
-    objective = judged[0] if judged and RULE_KEY in keys else None
+    objective = judged[0] if judged and chosen.rival in keys else None
     ranks = cell_ranks(chosen, objective) if objective else []
     bold = {
         (start + row, columns.index(objective.metric))
@@ -118,7 +123,7 @@ def _text_table(chosen: Selection, metrics: Sequence[str] | None) -> GroupedTabl
         for row in _best_rows([ranks[cell] for cell in group["cell"]])
     }
     return GroupedTable(
-        short.shorten(_caption(chosen, cells, keys, names, objective)),
+        short.shorten(_caption(chosen, cells, keys + own, names, objective)),
         [short.keys.get(name) or metric_name(name) for name in columns],
         [[str(cell) for cell in row] for row in texts.select(columns).rows()],
         len(keys),
@@ -133,16 +138,22 @@ def _caption(
 ) -> str:
     seeds = counted(cells["runs"][0], "seed") if cells["runs"].n_unique() == 1 else "seeds"
     diverged = bool(cells["diverged"].sum())
-    fixed = [key for key in chosen.keys if key not in keys and chosen.whole.results[key].n_unique() == 1]
+    fixed = [key for key in chosen.keys if key not in keys and len(chosen.all_values(key).drop_nulls()) == 1]
     sentences = [f"{chosen.summary['name']}: means over {seeds}, with 95% intervals."]
     if diverged:
         sentences.append("A cell in which runs diverged gives their count, and the mean of the others.")
     if objective:
         lacking = any(rank.without_value > rank.diverged for rank in cell_ranks(chosen, objective))
         terms = ["never diverged"] * diverged + ["gave a value most often"] * lacking
-        among = f" among the rules that {' and '.join(terms)}" if terms else ""
+        among = (
+            f" among the {'arms' if chosen.rival == ARM else 'rules'} that {' and '.join(terms)}"
+            if terms
+            else ""
+        )
         sentences.append(f"Bold is {objective}{among}.")
-    sentences += [f"{key} = {cell_label(cells[key][0])}." for key in fixed]
+    sentences += [f"{key} = {cell_label(cells[key][0])}." for key in fixed if cells[key].count()]
+    if any(cells[key].has_nulls() for key in keys + chosen.tuned):
+        sentences.append("A – stands for a key that the arm does not vary.")
     if chosen.summary["status"] != "finished":
         sentences.append("The sweep is incomplete.")
     sentences += [

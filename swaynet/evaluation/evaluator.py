@@ -6,10 +6,11 @@ from contextlib import contextmanager, suppress
 
 from swaynet.engine.control.session import Progress
 from swaynet.engine.scripting.simulation import Setup
+from swaynet.evaluation.arms import ArmsLike, read_arms
 from swaynet.evaluation.branches import BranchPoint
 from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.grid import Grid
-from swaynet.evaluation.labels import code_in
+from swaynet.evaluation.labels import code_in, untuned
 from swaynet.evaluation.results import Result, is_usual_metric, require_metrics, result_of
 from swaynet.evaluation.runner import Runner
 from swaynet.evaluation.sweep_folder import SweepFolder
@@ -164,22 +165,30 @@ class Evaluator:
                 self._folder = None
 
     def fill(self, grid: Grid) -> list[Result]:
-        """Makes the grid's runs that the folder lacks. Returns all, seed by seed, with any that failed."""
+        """Makes the grid's runs that the folder lacks. Returns all, seed by seed, with any that failed.
+
+        If the folder plans tuning runs, those come first, and only the best cells run on the seeds.
+        """
         folder = self._folder
         assert folder is not None, "it needs `storing`"
         grid = folder.request(grid)
         baseline, samples = folder.samples(grid)
         self.workers.make(Runner(baseline), samples, folder.require_same)
-        missing = self._missing(trials := grid.trials(), folder.results)
-        start, checkpoints = grid.baseline.start, folder.checkpoints if self.workers.cluster is None else None
-        history = start.fork.history(grid.baseline.engine, self._source) if start and missing else None
-        runner = Runner(grid.baseline, checkpoints=checkpoints, history=history)
-        self.workers.make(runner, missing, self._reporting(folder.add, len(missing)))
-        return [folder.results[trial.name] for trial in trials]
+        if not (tuning := folder.marker["tuning"]):
+            return self._store(folder, grid.baseline, grid.trials())
+        trials = grid.trials(range(*tuning["seeds"]), tuning["changes"])
+        choices = {untuned(labels, folder.marker["best_over"]) for labels in grid.cell_labels}
+        self.expected_runs = len(trials) + len(choices) * len(grid.seeds)
+        self._store(folder, grid.baseline, trials)
+        baseline, trials = grid.baseline, []
+        for cell in folder.winners(grid):
+            baseline = baseline.carrying(cell.baseline.scenario.carried)
+            trials += cell.trials()
+        return self._store(folder, baseline, sorted(trials, key=lambda trial: trial.seed))
 
-    def grid(self, vary: Mapping[str, Iterable[object]]) -> Grid:
-        """Returns every combination of some keys' values, each checked as by `check`."""
-        grid = Grid.of(self.baseline, vary, self.seeds)
+    def grid(self, vary: Mapping[str, Iterable[object]], arms: ArmsLike = None) -> Grid:
+        """Returns every combination of some keys' values in each arm, each checked as by `check`."""
+        grid = Grid.of(self.baseline, vary, self.seeds, read_arms(arms))
         self.baseline, self._has_files = grid.baseline, True
         return grid
 
@@ -213,6 +222,14 @@ class Evaluator:
                 f"`budget`: {what} for {counted(seeds, 'seed')} takes {changes * seeds:,} runs, "
                 f"and the budget is {self._most_runs:,}. Give more, or {otherwise}."
             )
+
+    def _store(self, folder: SweepFolder, baseline: Baseline, trials: Sequence[Trial]) -> list[Result]:
+        missing = self._missing(trials, folder.results)
+        start, checkpoints = baseline.start, folder.checkpoints if self.workers.cluster is None else None
+        history = start.fork.history(baseline.engine, self._source) if start and missing else None
+        runner = Runner(baseline, checkpoints=checkpoints, history=history)
+        self.workers.make(runner, missing, self._reporting(folder.add, len(missing)))
+        return [folder.results[trial.name] for trial in trials]
 
     def _missing(self, trials: Sequence[Trial], known: Mapping[str, Result]) -> list[Trial]:
         """Counts the trials against the budget, and returns each that has no result yet."""

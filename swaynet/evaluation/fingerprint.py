@@ -7,9 +7,10 @@ from typing import Any
 
 from swaynet.evaluation.branches import ARGUMENTS_BY_STORED_KEY
 from swaynet.evaluation.grid import Grid
-from swaynet.evaluation.labels import Label, code_in, digest, labelled
+from swaynet.evaluation.labels import Label, code_in, digest, labels_of
 from swaynet.primitives.code_digest import CodeDigest, read_code
 from swaynet.primitives.errors import InputError
+from swaynet.records.sweep import ARM
 from swaynet.records.upgrade import has_digests
 from swaynet.scenarios.assignments import parse_value
 from swaynet.scenarios.plain import flattened, storable, users_objects
@@ -48,6 +49,17 @@ def changed_settings(old: Marker, new: Marker, stored: Mapping[str, Any] | None)
     return changed + [path for path, sha256 in inputs.items() if new["inputs"].get(path, sha256) != sha256]
 
 
+def changed_grid(old: Marker, new: Marker) -> list[str]:
+    """Returns what makes the cells of two sweeps unlike. An arm that only one has may vary any keys."""
+    before, now = (
+        {request["values"].get(ARM, [None])[0]: set(request["values"]) for request in marker["requests"]}
+        for marker in (old, new)
+    )
+    if (None in before) != (None in now) or any(before.get(arm, keys) != keys for arm, keys in now.items()):
+        return [f"the varied keys ({', '.join(old['keys']) or 'none'})"]
+    return [f"the arm {name!r}" for name, arm in new["arms"].items() if old["arms"].get(name, arm) != arm]
+
+
 def code_readings(grid: Grid) -> dict[str, CodeDigest]:
     """Returns digests of the user's code, by the part that it plays. A varied class has one of its own."""
     setup = grid.baseline.setup
@@ -76,7 +88,7 @@ def with_stored_labels(grid: Grid, old: Marker) -> Grid:
     for key, values in grid.values.items():
         earlier = {digests.get(_part(key, label)): label for label in _labels(old, key)}
         adopted = [
-            earlier.get(read_code(value).digest, label) if code_in(key, value) else label
+            earlier.get(read_code(value).digest, label) if key != ARM and code_in(key, value) else label
             for label, value in zip(labels[key], values, strict=True)
         ]
         labels[key] = adopted if len(set(adopted)) == len(set(labels[key])) else labels[key]
@@ -87,14 +99,18 @@ def grid_of_cell(grid: Grid, labels: Mapping[str, Label], marker: Marker) -> Gri
     """Returns the grid of one stored cell. None if it has a value that neither `grid` nor its label gives."""
     values = {}
     try:
-        for key, label in labels.items():
-            known = dict(zip(grid.labels[key], grid.values[key], strict=True))
-            if label not in known and _part(key, label) not in marker["code"]:
-                known = labelled(key, [parse_value(key, label) if isinstance(label, str) else label])
+        # In the grid's order, since a key may lie within another.
+        for key in (key for key in dict.fromkeys([*grid.labels, *labels]) if key in labels):
+            label = labels[key]
+            known = dict(zip(grid.labels.get(key, ()), grid.values.get(key, ()), strict=True))
+            if label not in known and key != ARM and _part(key, label) not in marker["code"]:
+                value = parse_value(key, label) if isinstance(label, str) else label
+                known = {labels_of(key, [value])[0]: value}
             if label not in known:
                 return None
             values[key] = [known[label]]
-        return Grid(grid.baseline, values, {key: [labels[key]] for key in values}, grid.seeds).validated()
+        named, part = {key: [labels[key]] for key in values}, {key: [0] for key in values}
+        return Grid(grid.baseline, values, named, grid.seeds, [part]).validated()
     except InputError:
         return None
 

@@ -3,58 +3,82 @@
 import inspect
 import itertools
 import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from swaynet.engine.scripting.simulation import Setup
-from swaynet.evaluation.labels import SETUP, Label, labelled, labels_of, run_name
+from swaynet.evaluation.arms import arm_and_key, refuse_clash
+from swaynet.evaluation.labels import SETUP, Label, labels_of, run_name
 from swaynet.evaluation.trials import Baseline, Trial
 from swaynet.primitives.arguments import refusal
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, refuse_above
 from swaynet.primitives.units import in_base_units
+from swaynet.records.sweep import ARM
 from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.plain import to_plain
 from swaynet.scenarios.populations.base import UsersData
 from swaynet.scenarios.scenario import Scenario
 
-Cell = tuple[int, ...]
+Cell = dict[str, int]
 
 
 @dataclass(frozen=True)
 class Grid:
     """The values of some keys, with the `labels` that name them in the results.
 
-    A cell has a position in each key's values. The grid has every such cell, unless some are `listed`.
+    A cell has a position in the values of each key that it varies. Each of the `parts` gives positions, of
+    which every combination is a cell. The values of ARM are changes, and their labels the arms' names.
     """
 
     baseline: Baseline
-    values: dict[str, list[object]]
+    values: dict[str, list[Any]]
     labels: dict[str, list[Label]]
     seeds: range
-    listed: list[Cell] | None = None
+    parts: list[dict[str, list[int]]]
 
     @classmethod
-    def of(cls, baseline: Baseline, vary: Mapping[str, Iterable[object]], seeds: range) -> "Grid":
-        """Returns the checked grid of every combination, with its input files inside it."""
+    def of(
+        cls,
+        baseline: Baseline,
+        vary: Mapping[str, Iterable[object]],
+        seeds: range,
+        arms: Mapping[str, Change],
+    ) -> "Grid":
+        """Returns the checked grid of every combination in each arm, with its input files inside it."""
         if not isinstance(vary, Mapping) or not all(isinstance(key, str) for key in vary):
             raise refusal(vary, "vary", "a dict from keys to lists, such as {'network.loss': [0, 0.1]}")
         scenario = baseline.scenario
-        listed = {_folded(key): _listed(_folded(key), values) for key, values in vary.items()}
-        listed = {key: [_as_held(scenario, key, one) for one in values] for key, values in listed.items()}
-        if len(listed) < len(vary):
-            raise InputError("`vary`: a key is given twice. List all its values in one `vary`.")
+        arms = {name: _arm(scenario, name, changes) for name, changes in arms.items()}
+        listed: dict[str, dict[str | None, list[object]]] = defaultdict(dict)  # by key, and then by arm
+        for text, given in vary.items():
+            arm, key = arm_and_key(text, arms)
+            key, changes = _folded(key), arms.get(arm or next(iter(arms), ""), {})
+            if arm in listed[key]:
+                raise InputError("`vary`: a key is given twice. List all its values in one `vary`.")
+            listed[key][arm] = [_as_held(scenario, key, one, changes) for one in _listed(key, given)]
         if "seed" in listed:
             raise InputError("`vary`: the seed varies by itself. Give the number of seeds with `seeds`.")
-        runs = (seeds.stop - seeds.start) * math.prod(map(len, listed.values()))
+        if ARM in listed:
+            raise InputError("`vary`: arm is no key of a scenario. Give arms with `arms`.")
+        values: dict[str, list[Any]] = {ARM: list(arms.values())} if arms else {}
+        labels: dict[str, list[Label]] = {ARM: list(arms)} if arms else {}
+        parts = [{ARM: [place]} for place in range(len(arms))] or [{}]
+        for key, by_arm in listed.items():
+            values[key], labels[key], places = _distinct(key, by_arm)
+            for arm, part in zip(arms or [None], parts, strict=True):
+                if own := places.get(arm) or places.get(None):
+                    part[key] = own
+                if arm and own and arm not in places:
+                    refuse_clash(arm, arms[arm], key)
+        runs = (seeds.stop - seeds.start) * sum(math.prod(map(len, part.values())) for part in parts)
         refuse_above(MAX_SWEEP_RUNS, runs, "`vary`", "runs", "Use fewer values or seeds.")
-        _check_parameters(baseline.setup, list(listed), scenario)
-        distinct = {key: labelled(key, values) for key, values in listed.items()}
-        values = {key: list(by_label.values()) for key, by_label in distinct.items()}
-        labels = {key: list(by_label) for key, by_label in distinct.items()}
-        return cls(baseline, values, labels, seeds).validated()
+        for changes, part in zip(arms.values() or [{}], parts, strict=True):
+            _check_parameters(baseline.setup, [*changes, *(key for key in part if key != ARM)], scenario)
+        return cls(baseline, values, labels, seeds, parts).validated()
 
     @classmethod
     def listing(
@@ -66,33 +90,53 @@ class Grid:
             key: labels_of(key, [*(change[key] for change in earlier), *own])[len(earlier) :]
             for key, own in values.items()
         }
-        return cls(baseline, values, labels, seeds, [(place,) * len(values) for place in range(len(changes))])
+        places = list(range(len(changes)))
+        groups = [places] if len(values) == 1 else [[place] for place in places]
+        return cls(baseline, values, labels, seeds, [dict.fromkeys(values, group) for group in groups])
 
     @property
     def cells(self) -> list[Cell]:
-        return self.listed or list(itertools.product(*(range(len(own)) for own in self.values.values())))
+        return [
+            dict(zip(part, places, strict=True))
+            for part in self.parts
+            for places in itertools.product(*part.values())
+        ]
 
     @property
     def changes(self) -> list[Change]:
-        return [_picked(self.values, cell) for cell in self.cells]
+        """Each cell's changes: its arm's, and then the varied keys."""
+        picks = ({key: self.values[key][place] for key, place in cell.items()} for cell in self.cells)
+        return [picked.pop(ARM, {}) | picked for picked in picks]
 
     @property
     def cell_labels(self) -> list[dict[str, Label]]:
-        return [_picked(self.labels, cell) for cell in self.cells]
+        return [{key: self.labels[key][place] for key, place in cell.items()} for cell in self.cells]
+
+    @property
+    def arms(self) -> dict[Label, dict[str, Label]]:
+        """The labels of each arm's changes."""
+        named = zip(self.labels.get(ARM, ()), self.values.get(ARM, ()), strict=True)
+        return {name: {key: labels_of(key, [arm[key]])[0] for key in arm} for name, arm in named}
 
     @property
     def requests(self) -> list[dict[str, Any]]:
         """The grid as sweep.json has it: as values of which every combination is wanted."""
-        parts = [self.labels]
-        if self.listed and len(self.labels) > 1:
-            parts = [{key: [label] for key, label in labels.items()} for labels in self.cell_labels]
+        parts = (
+            {key: [self.labels[key][place] for place in part[key]] for key in part} for part in self.parts
+        )
         return [{"values": values, "seeds": [self.seeds.start, self.seeds.stop]} for values in parts]
 
-    def trials(self) -> list[Trial]:
-        """Returns them seed by seed, so that a sweep that is cut short has a little of every cell."""
-        cells = list(zip(self.cell_labels, self.changes, strict=True))
+    def trials(self, seeds: range | None = None, further: Change | None = None) -> list[Trial]:
+        """Returns them seed by seed, so that a sweep that is cut short has a little of every cell.
+
+        The runs that tune have other `seeds`, and may have `further` changes.
+        """
+        further = further or {}
+        cells = [(a | further, b | further) for a, b in zip(self.cell_labels, self.changes, strict=True)]
         return [
-            Trial(run_name(labels, seed), change, seed) for seed in self.seeds for labels, change in cells
+            Trial(run_name(labels, seed), change, seed)
+            for seed in seeds or self.seeds
+            for labels, change in cells
         ]
 
     def validated(self) -> "Grid":
@@ -102,12 +146,33 @@ class Grid:
                 baseline = baseline.carrying(baseline.checked_model(change, self.seeds[0]).files)
             except InputError as error:
                 where = ", ".join(f"{key}={label}" for key, label in labels.items())
+                shared = [key for key in labels if sum(key in part for part in self.parts) > 1]
+                blamed = [(f"{key}: unknown", f"{key.rpartition('.')[0]}: ") for key in shared]
+                if ARM in labels and any(map(str(error).startswith, blamed)):
+                    where += ". To vary a key in one arm alone, write 'ARM:KEY'"
                 raise InputError(f"{error} (In the cell {where}.)" if where else str(error)) from None
         return replace(self, baseline=baseline)
 
 
-def _picked(by_key: dict[str, list[Any]], cell: Cell) -> dict[str, Any]:
-    return {key: options[position] for (key, options), position in zip(by_key.items(), cell, strict=True)}
+def _arm(scenario: Scenario, name: str, changes: Change) -> Change:
+    """Returns an arm's changes in the form of varied values."""
+    plain = {_folded(key): _listed(_folded(key), [value])[0] for key, value in changes.items()}
+    if len(plain) < len(changes) or "seed" in plain:
+        what = "the seed, which all arms share" if "seed" in plain else "a key twice"
+        raise InputError(f"`arms`: {name!r} sets {what}. Remove it there.")
+    return {key: _as_data(scenario, key, value) for key, value in plain.items()}
+
+
+def _distinct(
+    key: str, by_arm: dict[str | None, list[object]]
+) -> tuple[list[object], list[Label], dict[str | None, list[int]]]:
+    """Returns a key's distinct values, their labels, and the positions of each arm's among them."""
+    values = [value for own in by_arm.values() for value in own]
+    labels = labels_of(key, values)
+    distinct, unread = dict(zip(labels, values, strict=True)), iter(labels)
+    places = {label: place for place, label in enumerate(distinct)}
+    own = {arm: list(dict.fromkeys(places[next(unread)] for _ in by_arm[arm])) for arm in by_arm}
+    return list(distinct.values()), list(distinct), own
 
 
 def _folded(key: str) -> str:
@@ -132,12 +197,17 @@ def _listed(key: str, values: object) -> list[object]:
     return listed if as_given else [to_plain(value, last, Path.cwd(), {}) for value in listed]
 
 
-def _as_held(scenario: Scenario, key: str, value: object) -> object:
+def _as_data(scenario: Scenario, key: str, value: object) -> object:
+    is_data = key.removeprefix("population.") in scenario.settings.population.data_keys
+    return UsersData(value) if is_data and not isinstance(value, UsersData | None) else value
+
+
+def _as_held(scenario: Scenario, key: str, value: object, arm: Change) -> object:
     """Reads a task's data, or a value with a unit, as the scenario does: tables need numbers to sort by."""
-    if key.removeprefix("population.") in scenario.settings.population.data_keys and value is not None:
-        return value if isinstance(value, UsersData) else UsersData(value)
+    value = _as_data(scenario, key, value)
     has_unit = isinstance(value, str) and not key.startswith(SETUP) and in_base_units(value) is not value
-    return scenario.set({key: value}).get(key) if has_unit else value
+    changes = {name: item for name, item in arm.items() if not name.startswith(SETUP)} | {key: value}
+    return scenario.set(changes).get(key) if has_unit else value
 
 
 def _check_parameters(setup: Setup | None, keys: list[str], scenario: Scenario) -> None:

@@ -3,12 +3,13 @@
 import hashlib
 import json
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from swaynet.primitives.code_digest import read_code
+from swaynet.records.sweep import ARM
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import describe, storable, to_plain, users_objects
 from swaynet.scenarios.populations.base import PopulationSection, UsersData
@@ -17,11 +18,6 @@ from swaynet.scenarios.populations.classifier import ClassifierSection
 SETUP = "setup."
 _LONGEST_LABEL = 120
 Label = int | float | str
-
-
-def labelled(key: str, values: list[object]) -> dict[Label, object]:
-    """Returns the distinct values by their labels."""
-    return dict(zip(labels_of(key, values), values, strict=True))
 
 
 def labels_of(key: str, values: list[object]) -> list[Label]:
@@ -48,6 +44,8 @@ def identity_of(key: str, value: object) -> tuple[Label, object]:
 
 def code_in(key: str, value: object) -> list[object]:
     """Returns the parts of a value that its label does not describe in full."""
+    if key == ARM and isinstance(value, dict):
+        return [item for inner in value for item in code_in(inner, value[inner])]
     if key.startswith(SETUP):
         return [] if value is None or isinstance(value, int | float | str | np.generic) else [value]
     return users_objects(value) or ([value] if callable(value) else [])
@@ -56,6 +54,11 @@ def code_in(key: str, value: object) -> list[object]:
 def run_name(labels: Mapping[str, object], seed: int) -> str:
     """Returns a run's name. It depends on the values alone, so it stays when the sweep is extended."""
     return digest([sorted(labels.items()), seed])
+
+
+def untuned(labels: Mapping[str, object], tuned: Collection[str]) -> str:
+    """Returns a name that the cells share among which a best one is chosen."""
+    return run_name({key: label for key, label in labels.items() if key not in tuned}, 0)
 
 
 def digest(value: object) -> str:

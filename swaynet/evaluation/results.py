@@ -13,7 +13,7 @@ from swaynet.records.overflows import status_in_a_study
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore, Store
 from swaynet.records.summary import OPTIMUM_NAMES, OWN, Summary, numbers_of
-from swaynet.records.sweep import FAILED
+from swaynet.records.sweep import ARM, FAILED
 from swaynet.tables.goals import COSTS, MET, Goal, are_met, require_metric
 
 RETURNED = "returned"
@@ -117,7 +117,7 @@ def results_table(
     """Returns a row for each name, labels, seed and result. A varied key hides the metric of its name."""
     rows = [row for *_, row in runs]
     leading = [
-        *(_key_column(key, [labels[key] for _, labels, _, _ in runs]) for key in keys),
+        *(_key_column(key, [labels.get(key) for _, labels, _, _ in runs]) for key in keys),
         pl.Series("seed", [seed for _, _, seed, _ in runs], pl.Int64),
         pl.Series("run", [name for name, *_ in runs], pl.String),
         pl.Series("status", [row.status for row in rows], pl.String),
@@ -149,7 +149,7 @@ def _number_column(name: str, values: list[float | None]) -> pl.Series:
     return pl.Series(name, [None if value is None else float(value) for value in values], pl.Float64)
 
 
-def _key_column(key: str, labels: list[Label]) -> pl.Series:
-    if any(isinstance(label, str) for label in labels):
-        return pl.Series(key, [str(label) for label in labels])
-    return pl.Series(key, labels, pl.Int64 if all(isinstance(label, int) for label in labels) else pl.Float64)
+def _key_column(key: str, labels: list[Label | None]) -> pl.Series:
+    if key == ARM or any(isinstance(label, str) for label in labels):
+        return pl.Series(key, [None if label is None else str(label) for label in labels], pl.String)
+    return pl.Series(key, labels, pl.Float64 if any(isinstance(one, float) for one in labels) else pl.Int64)

@@ -9,12 +9,14 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from swaynet.comparison.selection import best_runs
 from swaynet.comparison.sweep_answer import SweepAnswer
 from swaynet.engine.control.session import FLUSH_SECONDS
 from swaynet.engine.model_changes import why_outdated
 from swaynet.evaluation.checkpoints import PATTERN, SweepCheckpoints
 from swaynet.evaluation.fingerprint import (
     changed_code,
+    changed_grid,
     changed_settings,
     code_readings,
     fingerprint,
@@ -22,9 +24,10 @@ from swaynet.evaluation.fingerprint import (
     with_stored_labels,
 )
 from swaynet.evaluation.grid import Grid
-from swaynet.evaluation.labels import Label, run_name
+from swaynet.evaluation.labels import Label, run_name, untuned
 from swaynet.evaluation.results import Result, failed_result, result_of, results_table
 from swaynet.evaluation.trials import Baseline, Failure, Output, Trial
+from swaynet.evaluation.tuning import Tuning
 from swaynet.primitives.arguments import Folder, as_path
 from swaynet.primitives.code_digest import CodeDigest
 from swaynet.primitives.errors import InputError, first_few
@@ -39,18 +42,24 @@ from swaynet.records.sweep import Sweep, run_store
 from swaynet.records.upgrade import has_digests
 from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
+from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.plain import is_kept_input, storable
 from swaynet.tables.goals import parse_goals
 
 _TABLES = ("metrics.parquet", "agents.parquet", "links.parquet")
 _TELLING = ("updates", "time", "sent", "dropped", "gap", "consensus_error")  # of which run it is
-_QUESTIONS = ("goals", "metrics", "best_over")
+_QUESTIONS = ("goals", "metrics", "best_over", "tune_seeds")
 
 
 class StoredRun(NamedTuple):
     name: str
     labels: dict[str, Label]
     seed: int
+    further: Change  # the changes that only the tuning runs have
+
+    @property
+    def cell(self) -> str:
+        return run_name(self.labels, 0)
 
 
 class SweepFolder:
@@ -63,7 +72,7 @@ class SweepFolder:
         self._writer = writer_at(
             folder, sources, force or (folder is not None and _holds_no_result(folder)), self._resumes
         )
-        self.marker: dict[str, Any] = dict.fromkeys(_QUESTIONS) | questions
+        self.marker: dict[str, Any] = dict.fromkeys((*_QUESTIONS, "tuning")) | questions
         self.results: dict[str, Result] = {}
         self._unchecked: list[StoredRun] = []
         self._first_files: dict[str, bytes] = {}
@@ -91,6 +100,11 @@ class SweepFolder:
         """Where long runs keep checkpoints."""
         return SweepCheckpoints(str(self._writer.folder.absolute())) if self._writer.folder else None
 
+    def questions(self) -> dict[str, Any]:
+        """Returns what is asked now, and where nothing is, what the folder's sweep was last asked."""
+        old = Sweep(self._writer).summary if self._resumes else self.marker
+        return {name: old[name] if self.marker[name] is None else self.marker[name] for name in _QUESTIONS}
+
     def request(self, grid: Grid) -> Grid:
         """Adds the grid to what the sweep is to hold. Returns it with the labels that the folder knows."""
         stored = Sweep(self._writer).summary if self._resumes else None
@@ -98,10 +112,11 @@ class SweepFolder:
         grid = with_stored_labels(grid, old) if old else grid
         readings, files = code_readings(grid), grid.baseline.scenario.carried
         inputs = {path: file.sha256 for path, file in files.items()}
-        self.marker |= {
+        self.marker |= self.questions() | {
             "format_version": FORMAT_VERSION,
             "name": grid.baseline.scenario.settings.name,
             "keys": list(grid.labels),
+            "arms": grid.arms,
             "requests": grid.requests,
             "inputs": inputs,
             "fingerprint": fingerprint(grid.baseline.scenario.to_dict(), inputs)
@@ -133,24 +148,31 @@ class SweepFolder:
         found, self._unchecked, baseline = self._unchecked, [], grid.baseline
         if not (found and baseline.users_code(grid.changes)):
             return baseline, []
-        by_cell = {run_name(one.labels, 0): one for one in found}
-        growing = [
-            by_cell[name]
-            for labels in grid.cell_labels
-            if (name := run_name(labels, 0)) in by_cell
-            and any(run_name(labels, seed) not in self.results for seed in grid.seeds)
-        ]
+        lacking = {one.cell for one in self._missing()} & {run_name(one, 0) for one in grid.cell_labels}
+        growing = list({one.cell: one for one in found if one.cell in lacking}.values())
         cells = ((one, grid_of_cell(grid, one.labels, self.marker)) for one in growing or reversed(found))
         samples = []
         for one, cell in itertools.islice(((one, cell) for one, cell in cells if cell), len(growing) or 1):
             baseline = baseline.carrying(cell.baseline.scenario.carried)
-            samples.append(Trial(one.name, cell.changes[0], one.seed))
+            samples.append(Trial(one.name, cell.changes[0] | one.further, one.seed))
         if not samples and baseline.users_code([]):
             raise self._refusal(
                 "of which no run can be made again, to see that your code still gives the same. "
                 "Vary one of its earlier values too"
             )
         return baseline, samples
+
+    def winners(self, grid: Grid) -> list[Grid]:
+        """Returns each cell that is best where the grid has cells. An earlier request may have had it."""
+        tuned = self.marker["best_over"]
+        wanted = {untuned(labels, tuned) for labels in grid.cell_labels}
+        best = [one.labels for one in self._best() if untuned(one.labels, tuned) in wanted]
+        cells = list(filter(None, (grid_of_cell(grid, labels, self.marker) for labels in best)))
+        given, requests = {run_name(labels, 0) for labels in grid.cell_labels}, self.marker["requests"]
+        for cell in cells:
+            if run_name(cell.cell_labels[0], 0) not in given and cell.requests[0] not in requests:
+                requests += cell.requests  # it may be asked for more seeds than it was then
+        return cells
 
     def require_same(self, trial: Trial, again: Output | Failure) -> None:
         """Refuses the sweep if a stored run has come out otherwise."""
@@ -181,7 +203,7 @@ class SweepFolder:
     def _save(self, status: str, others: Mapping[str, bytes] | None = None) -> None:
         self._begin()
         started = time.monotonic()
-        for name, data in {"results.parquet": self._table(), **(others or {})}.items():
+        for name, data in {**self._tables(), **(others or {})}.items():
             self._writer.write(name, data)
         self._write_marker(status)
         self._is_saved = True
@@ -199,22 +221,23 @@ class SweepFolder:
         # The marker comes when a new folder can be opened, and before an old one stops being whole.
         if self._resumes or self._has_begun:
             self._write_marker(INCOMPLETE)
-        for name, data in self._first_files.items():
+        # The tables are written at once, since the marker may name keys or tuning runs that they lack.
+        for name, data in (self._first_files | ({} if self._has_begun else self._tables())).items():
             self._writer.write(name, data)
         if not (self._resumes or self._has_begun):
-            self._writer.write("results.parquet", self._table())
             self._write_marker(INCOMPLETE)
         self._first_files, self._has_begun, self._resumes = {}, True, False
         self._save_at = time.monotonic() + FLUSH_SECONDS
 
     def _write_marker(self, status: str) -> None:
+        missing = None if status == INCOMPLETE else len(self._missing())
+        self._writer.write("sweep.json", self._marker_file(status, missing))
+
+    def _marker_file(self, status: str, missing: int | None) -> bytes:
         own = sorted({name for result in self.results.values() for name in result.own})
-        missing = (
-            sum(name not in self.results for name, _, _ in self._planned()) if status != INCOMPLETE else None
-        )
         marker = {**self.marker, "status": status, "own_metrics": own, "missing": missing}
         marker["seeks"] = sorted({result.seeks for result in self.results.values() if result.seeks})
-        self._writer.write("sweep.json", strict_json(marker).encode())
+        return strict_json(marker).encode()
 
     def _refuse_another(self, old: Mapping[str, Any], readings: Mapping[str, CodeDigest]) -> None:
         try:
@@ -223,8 +246,8 @@ class SweepFolder:
             settings = None
         code, obstacle = changed_code(old, readings)
         changed = changed_settings(old, self.marker, settings) + [f"your code for {name}" for name in code]
-        if set(old["keys"]) != set(self.marker["keys"]):
-            changed = [f"the varied keys ({', '.join(old['keys']) or 'none'})"]
+        if unlike := changed_grid(old, self.marker):
+            changed, code = unlike, []
         if changed:
             reach = ". Your code includes the values that it closes over, and the globals that it reads"
             raise self._refusal(
@@ -241,10 +264,9 @@ class SweepFolder:
 
     def _join(self, old: Mapping[str, Any]) -> None:
         new = self.marker
-        new["keys"], new["inputs"] = old["keys"], old["inputs"] | new["inputs"]
-        new["code"] = old["code"] | new["code"]
+        new["keys"] = list(dict.fromkeys([*old["keys"], *new["keys"]]))
+        new |= {name: old[name] | new[name] for name in ("inputs", "code", "arms")}
         new["requests"] = [*old["requests"], *(one for one in new["requests"] if one not in old["requests"])]
-        new |= {question: old[question] for question in _QUESTIONS if new[question] is None}
 
     def _take_whole_runs(self, old: Mapping[str, Any], grid: Grid) -> None:
         # In a sweep of today's format, any older runs have passed these tests before.
@@ -254,7 +276,7 @@ class SweepFolder:
                 raise self._refusal(
                     f"that cannot go on, since files are now read otherwise: {first_few(reasons)}"
                 )
-        for stored in self._planned() if not self.results else ():
+        for stored in (*self._tuning_runs(), *self._planned()) if not self.results else ():
             try:
                 run = self._whole_run(stored)
                 result = self._result(stored.name, run)
@@ -290,19 +312,37 @@ class SweepFolder:
         """The stored results by run. Before format 4, only they tell whether a folder holds the right one."""
         return {row["run"]: row for row in read_table(self._writer, "results.parquet").iter_rows(named=True)}
 
-    def _planned(self) -> Iterator[StoredRun]:
+    def _planned(self, tuning: Tuning | None = None) -> Iterator[StoredRun]:
         """Yields every run that was ever asked for, in an order that neither workers nor history change."""
         keys, requests = self.marker["keys"], self.marker["requests"]
-        ranks = [_ranks([label for request in requests for label in request["values"][key]]) for key in keys]
+        ranks = [_ranks([label for one in requests for label in one["values"].get(key, ())]) for key in keys]
         runs = {
             (*cell, seed)
             for request in requests
-            for cell in itertools.product(*(request["values"][key] for key in keys))
-            for seed in range(*request["seeds"])
+            for cell in itertools.product(*(request["values"].get(key, [None]) for key in keys))
+            for seed in range(*(tuning or request)["seeds"])
         }
+        further = tuning["changes"] if tuning else {}
         for *cell, seed in sorted(runs, key=lambda run: (*map(dict.get, ranks, run), run[-1])):
-            labels = dict(zip(keys, cell, strict=True))
-            yield StoredRun(run_name(labels, seed), labels, seed)
+            labels = {key: label for key, label in zip(keys, cell, strict=True) if label is not None}
+            yield StoredRun(run_name(labels | further, seed), labels, seed, further)
+
+    def _tuning_runs(self) -> list[StoredRun]:
+        return list(self._planned(self.marker["tuning"])) if self.marker["tuning"] else []
+
+    def _best(self) -> list[StoredRun]:
+        """Returns a tuning run of each best cell, chosen as a reader of the folder will."""
+        files = self._tables() | {"sweep.json": self._marker_file(INCOMPLETE, None)}
+        names = set(best_runs(Sweep(MemoryStore(files))))
+        return [one for one in self._tuning_runs() if one.name in names]
+
+    def _missing(self) -> list[StoredRun]:
+        """Returns the runs that are still wanted. After tuning runs, only the best cells are."""
+        wanted = list(self._planned())
+        if self.marker["tuning"]:
+            best = {one.cell for one in self._best()}
+            wanted = [*self._tuning_runs(), *(one for one in wanted if one.cell in best)]
+        return [one for one in wanted if one.name not in self.results]
 
     def _result(self, name: str, run: Run) -> Result:
         return result_of(run, partial(self._files_of, name), parse_goals(self.marker["goals"]))
@@ -312,12 +352,17 @@ class SweepFolder:
         folder = self._writer.folder
         return run_store(self._writer, name) if folder is None else FolderStore(folder / "runs" / name)
 
-    def _table(self) -> bytes:
-        planned = self._planned() if self.results else ()
-        done = [
-            (name, labels, seed, self.results[name]) for name, labels, seed in planned if name in self.results
-        ]
-        return parquet_bytes(results_table(done, self.marker["keys"], bool(self.marker["goals"])))
+    def _tables(self) -> dict[str, bytes]:
+        """Returns the results and any tuning runs, as two tables with the same columns."""
+        results, tuning = (
+            [(*one[:3], self.results[one.name]) for one in runs if one.name in self.results]
+            for runs in (self._planned() if self.results else (), self._tuning_runs())
+        )
+        table = results_table(results + tuning, self.marker["keys"], bool(self.marker["goals"]))
+        files = {"results.parquet": parquet_bytes(table[: len(results)])}
+        if self.marker["tuning"]:
+            files["tuning.parquet"] = parquet_bytes(table[len(results) :])
+        return files
 
 
 def _holds_no_result(folder: Path) -> bool:
@@ -326,13 +371,13 @@ def _holds_no_result(folder: Path) -> bool:
     if contents is None or contents.folders or (folder / "sweep.json").exists():
         return False
     return all(
-        name in ("scenario.toml", "results.parquet", "sweep.json") or is_kept_input(name)
+        name in ("scenario.toml", "results.parquet", "tuning.parquet", "sweep.json") or is_kept_input(name)
         for name in contents.files
     )
 
 
-def _ranks(labels: list[Label]) -> dict[Label, int]:
+def _ranks(labels: list[Label]) -> dict[Label | None, int]:
     """Returns each label's place: numbers by size, and other values as they were first given."""
     distinct = list(dict.fromkeys(labels))
     ordered = distinct if any(isinstance(label, str) for label in distinct) else sorted(distinct)
-    return {label: rank for rank, label in enumerate(ordered)}
+    return {label: rank for rank, label in enumerate([None, *ordered])}

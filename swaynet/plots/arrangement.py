@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.typing import ColorType
 
 from swaynet.agents.rules.catalogue import RULES
-from swaynet.comparison.selection import RULE_KEY, Keys, Selection, find_key, find_keys, kind_of
+from swaynet.comparison.selection import RIVAL_KEYS, RULE_KEY, Keys, Selection, find_key, find_keys, kind_of
 from swaynet.comparison.sweep_names import ShortNames
 from swaynet.plots.style import COLOURS, DASHES, MARKERS, SCALE, SIZE, axes, escaped, legend
 from swaynet.primitives.errors import InputError
@@ -47,7 +47,7 @@ class Arrangement:
         self._values = {key: chosen.results[key].unique(maintain_order=True).to_list() for key in keys}
         asked = [] if panels == AUTO else find_keys(panels, keys, "panels")
         free = [key for key in keys if key not in asked and len(self._values[key]) > 1]
-        usual = RULE_KEY if RULE_KEY in free else next(iter(free), None)
+        usual = chosen.rival if chosen.rival in free else next(iter(free), None)
         self._colour = find_key(colour, keys, "colour") if colour else usual
         free = [key for key in free if key != self._colour]
         self._panel_keys = self._automatic_panels(free) if panels == AUTO else asked
@@ -70,14 +70,14 @@ class Arrangement:
         return {"color": colour, **_pattern(index)}
 
     def label_of(self, cell: CellRow) -> str:
-        keys = [key for key in self._values if key not in self._panel_keys]
+        keys = [key for key in self._values if key not in self._panel_keys and cell[key] is not None]
         return escaped(", ".join(self._names.values[key][cell[key]] for key in keys) or "mean")
 
     def finish(self, shown: str, notes: Sequence[str], marked: bool, extra: Sequence[Artist] = ()) -> Axes:
         """Adds the legend, and returns the first panel. Its `caption` is `shown`, and what was left out."""
         first, figure = next(iter(self.panels.values())), self._figure
         handles, unclear = self._legend_entries(marked)
-        titled = self._colour != RULE_KEY and not self._scale and not self._style_keys
+        titled = self._colour not in RIVAL_KEYS and not self._scale and not self._style_keys
         title = self._names.keys[self._colour] if self._colour and titled else None
         if self._scale is not None and self._colour is not None:
             figure.colorbar(
@@ -120,6 +120,8 @@ class Arrangement:
         return self._chosen.results.select(keys).unique(maintain_order=True).rows() if keys else [()]
 
     def _automatic_panels(self, free: list[str]) -> list[str]:
+        own = self._chosen.arm_keys  # their panels would keep the arms apart
+        free = [key for key in free if key not in own]
         while len(self._combinations(free)) > _MOST_PANELS_UNASKED:
             free = free[:-1]
         return free
@@ -128,11 +130,11 @@ class Arrangement:
         """Returns each value's colour and pattern: those of the whole sweep, whatever is filtered out."""
         if self._colour is None:
             return {}
-        column = self._chosen.whole.results[self._colour].unique(maintain_order=True)
+        column = self._chosen.all_values(self._colour)
         values = column.to_list()
         if self._colour == RULE_KEY:
             return dict(zip(values, _rule_colours([kind_of(value) for value in values]), strict=True))
-        if len(values) <= len(COLOURS) or not column.dtype.is_numeric():
+        if len(values) <= len(COLOURS) or not column.dtype.is_numeric() or None in values:
             return {
                 value: (_PALETTE[index % len(_PALETTE)], index + index // len(_PALETTE))
                 for index, value in enumerate(values)
@@ -169,10 +171,12 @@ class Arrangement:
         return handles, unclear
 
     def _title(self, keys: list[str], values: tuple[object, ...]) -> str:
-        return ", ".join(
-            ("" if key == RULE_KEY else f"{self._names.keys[key]} = ") + self._names.values[key][value]
+        title = ", ".join(
+            ("" if key in RIVAL_KEYS else f"{self._names.keys[key]} = ") + self._names.values[key][value]
             for key, value in zip(keys, values, strict=True)
+            if value is not None
         )
+        return title or f"{' and '.join(self._names.keys[key] for key in keys)} not varied"
 
     def _make_panels(self, labels: tuple[str, str]) -> dict[tuple[object, ...], Axes]:
         """Puts panels in the place of the axes given. The last key runs across, and the others down."""

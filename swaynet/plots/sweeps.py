@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch, Rectangle
 from numpy.typing import ArrayLike
 
-from swaynet.comparison.selection import RULE_KEY, Keys, Selection, Where, find_key, find_keys, select
+from swaynet.comparison.selection import Keys, Selection, Where, find_key, find_keys, select
 from swaynet.comparison.statistics import (
     SURVIVORS,
     cell_deviations,
@@ -28,7 +28,7 @@ from swaynet.plots.arrangement import AUTO, Arrangement
 from swaynet.plots.metrics import AXES
 from swaynet.plots.style import escaped, log_axes, positive, remark
 from swaynet.primitives.arguments import as_choice
-from swaynet.primitives.errors import InputError
+from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.wording import counted, number
 from swaynet.records.sweep import FAILED, SweepLike
@@ -68,7 +68,7 @@ def plot_curves(
         metric: a column of the runs' metrics. By default the sweep's first metric, its goal's, or the gap.
         against: another, such as "steps", "time", messages "sent" or "bits".
         where, best_over: as for `select`.
-        colour: the varied key that gives the colours. By default the rule, or else the first key.
+        colour: the varied key that gives the colours. By default the arm or rule, or else the first key.
         panels: varied keys whose values each get a panel, or "auto". Other keys give dashes.
         band: the 95% "interval", the standard "deviation" over seeds, or "none".
         labels: new names for keys or values, by their usual ones, such as {"dsgd-gd": "DSGD"}.
@@ -103,6 +103,10 @@ def plot_curves(
     for panel in arranged.panels.values():
         log_axes(panel, x=log_x, y=log_y)
     missing = missing_values(chosen, [metric]) if metric in chosen.metric_names else []
+    if unseen := [
+        chosen.name_cell(cell) for cell, curve in curves if log_x and not (curve[against] > 0).any()
+    ]:
+        missing.append(f"Not drawn, since {against} stays 0: {first_few(unseen) or 'the runs'}.")
     return arranged.finish(
         _BANDS[band], [*_left_out(chosen, ", unless all of a cell's did"), *missing], marked=False
     )
@@ -129,9 +133,9 @@ def plot_means(
         sweep: a sweep, its folder, or a part of it from `select`.
         ax: where to draw. By default a new figure.
         metric: a column of the results. By default the sweep's first metric, its goal's, or the gap.
-        against: the varied key on the x axis. By default the first that is no rule, colour or panel.
+        against: the varied key on the x axis. By default the first that is no arm, rule, colour or panel.
         where, best_over: as for `select`.
-        colour: the varied key that gives the colours. By default the rule, or else the next key.
+        colour: the varied key that gives the colours. By default the arm or rule, or else the next key.
         panels: varied keys whose values each get a panel, or "auto". Other keys give dashes.
         band: the 95% "interval", the standard "deviation" over seeds, or "none".
         labels: new names for keys or values, by their usual ones, such as {"dsgd-gd": "DSGD"}.
@@ -144,7 +148,7 @@ def plot_means(
     chosen = _with_runs(select(sweep, where, best_over))
     free = sorted(
         _free_keys(chosen, colour, panels),
-        key=lambda key: (chosen.results[key].n_unique() == 1, key == RULE_KEY),
+        key=lambda key: (chosen.results[key].n_unique() == 1, key == chosen.rival),
     )
     if not (free or against):
         raise InputError("No varied key is left to plot the means against. Plot curves.")
@@ -156,7 +160,12 @@ def plot_means(
         table = table.with_columns(cell_deviations(chosen, metric))
     arranged = Arrangement(chosen, names, others, ax, (names.keys[key], _final_title(metric)), colour, panels)
     survivors = metric + SURVIVORS if metric + SURVIVORS in table.columns else metric
-    values = table[key].unique(maintain_order=True)
+    values = table[key].drop_nulls().unique(maintain_order=True)
+    if values.is_empty():
+        raise InputError(f"`against`: none of these arms varies {key}. Give another key.")
+    if table[key].has_nulls():  # an arm that does not vary the key is level
+        level = table.filter(pl.col(key).is_null()).drop(key).join(values.sort().to_frame(), how="cross")
+        table = pl.concat([table.drop_nulls(key), level], how="diagonal")
     log_y = _wants_log(metric, table[metric].fill_null(table[survivors]))
     numeric, groups = values.dtype.is_numeric(), split_cells(table, others)
     for panel in arranged.panels.values():
@@ -184,8 +193,12 @@ def plot_means(
     crosses = [Line2D([], [], marker="x", linestyle="", color="black", label="runs diverged")]
     if survivors != metric:
         crosses.append(Line2D([], [], marker="o", color="black", label="mean of the others", **_HOLLOW))
+    notes = [f"An arm that does not vary {key} is drawn at every value."] * chosen.results[key].has_nulls()
     return arranged.finish(
-        _BANDS[band], _final_notes(chosen, metric), True, crosses if table["diverged"].sum() else []
+        _BANDS[band],
+        [*notes, *_final_notes(chosen, metric)],
+        True,
+        crosses if table["diverged"].sum() else [],
     )
 
 
@@ -221,7 +234,7 @@ def plot_heat_map(
     free = _free_keys(chosen, None, panels)
     free = free if len(free) == 2 else [key for key in free if chosen.results[key].n_unique() > 1]
     if panels == AUTO and len(free) > 2:
-        across, up, *panels = sorted(free, key=lambda key: key == RULE_KEY)
+        across, up, *panels = sorted(free, key=lambda key: key == chosen.rival)
     elif len(free) == 2:
         across, up = free
     else:

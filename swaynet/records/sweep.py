@@ -15,12 +15,13 @@ from swaynet.records.upgrade import upgraded_results, upgraded_sweep_marker
 from swaynet.scenarios.scenario import Scenario
 
 FAILED = "failed"
+ARM = "arm"
 
 
 class Sweep:
     """A sweep's results, in a folder or in memory, as `sweep` and `open_sweep` give them.
 
-    `keys` are the dotted keys that vary, `summary` is sweep.json, and `path` the folder or None.
+    `keys` are `arm` and the dotted keys that vary, `summary` is sweep.json, and `path` the folder or None.
     `results` has a row for each run, `metrics` all their metrics, and `run(name)` gives one run.
     Printed, or in a notebook, it shows its verdict and each cell's means.
 
@@ -44,8 +45,17 @@ class Sweep:
         The numbers are those of the summary, and those that `setup` returned. One whose name a table has for
         something else gets `own_` in front. A goal adds `goal_met`, and `time_to_goal`, `steps_to_goal`,
         `sent_to_goal` and `bits_to_goal`. The texts are `engine`, `warnings`, `failure` and `traceback`.
+        A key is null in an arm that does not vary it.
         """
         return upgraded_results(read_table(self._store, "results.parquet"), self.summary)
+
+    @cached_property
+    def tuning(self) -> pl.DataFrame:
+        """A row for each run of `tune_seeds`, with the columns of `results`, which does not have these runs.
+
+        Where they hold out training rows, their test scores are taken on those.
+        """
+        return read_table(self._store, "tuning.parquet") if self.summary.tuning else self.results.clear()
 
     @cached_property
     def run_metrics(self) -> dict[str, pl.DataFrame]:

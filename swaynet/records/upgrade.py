@@ -82,6 +82,7 @@ def upgraded_table(name: str, table: pl.DataFrame, summary: Summary) -> pl.DataF
 def upgraded_sweep_marker(stored: Mapping[str, object]) -> Record:
     """Returns sweep.json as it is written today. A target gap becomes the goal, unless there is one."""
     marker = Record(goals=None, metrics=None, best_over=None, notes=[], own_metrics=[], seeks=["stable"])
+    marker.update(arms={}, tuning=None, tune_seeds=0 if stored.get("best_over") else None)
     marker.update({"missing": 0, "inputs": {}, "fingerprint": {}, "code": {}, "versions": {}}, **stored)
     if (target := marker.pop("target_gap", None)) is not None and not marker.goals:
         marker["goals"] = [f"gap<={target!r}".removesuffix(".0")]

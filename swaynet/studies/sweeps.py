@@ -2,14 +2,16 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from swaynet.comparison.selection import Keys, find_keys, require_seeds_to_tune
+from swaynet.comparison.selection import Keys, find_keys
 from swaynet.comparison.sweep_answer import SweepAnswer
 from swaynet.engine.control.session import Progress
 from swaynet.engine.scripting.simulation import Setup
+from swaynet.evaluation.arms import ArmsLike
 from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.evaluator import Evaluator
 from swaynet.evaluation.results import DERIVED, require_metrics
-from swaynet.primitives.arguments import Folder
+from swaynet.evaluation.tuning import plan_tuning
+from swaynet.primitives.arguments import Folder, as_count
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import RunLike
 from swaynet.scenarios.scenario import ScenarioLike
@@ -22,11 +24,13 @@ def sweep(
     seeds: int = 1,
     out: Folder | None = None,
     *,
+    arms: ArmsLike = None,
     workers: int | None = None,
     cluster: Cluster = None,
     goal: GoalsLike = None,
     metric: str | Sequence[str] | None = None,
     best_over: Keys = None,
+    tune_seeds: int | None = None,
     setup: Setup | None = None,
     start: RunLike | None = None,
     at: float | None = None,
@@ -42,14 +46,20 @@ def sweep(
     Args:
         scenario: a scenario, a file, a preset's name or a dict.
         vary: dotted keys, each with its values. "setup.NAME" is the parameter NAME of `setup`.
+            "ARM:KEY" varies in that arm alone.
         seeds: how many, counted up from the scenario's own.
         out: the folder. By default the results stay in memory.
+        arms: names, each with a dict of changes, or a TOML file with a table for each. Every arm runs
+            with the varied values, and the results get a column `arm`.
         workers: how many processes. By default one for each core.
         cluster: a Dask scheduler's address, or a client, in their place.
         goal: such as "worst_accuracy>=0.9", or a list of which all must hold. It adds `goal_met`, and the
             time, steps, messages and bits after which it stayed met.
         metric: the metric, or a list of them, that tables and plots show. The first says what is best.
         best_over: a varied key, or several, at whose best value tables and plots show each cell.
+        tune_seeds: how many further seeds choose those values, so that only the best run on `seeds`. With 0,
+            half of `seeds` choose. By default 0, or 2 for a choice by a test score, which these runs take
+            on a tenth of the training rows.
         setup: called with each run's `Simulation` before it starts. A generator becomes a process.
             The numbers in a dict that it returns become columns.
         start, at: a run, and a time in it. Each cell is then a branch, as from `resume`. A `scenario` is
@@ -82,10 +92,9 @@ def sweep(
         cluster=cluster,
         progress=progress,
     )
-    grid = evaluator.grid({} if vary is None else vary)
+    grid = evaluator.grid({} if vary is None else vary, arms)
     tuned = find_keys(best_over, list(grid.labels), "best_over")
-    if tuned:
-        require_seeds_to_tune(len(grid.seeds))
+    tune_seeds = None if tune_seeds is None else as_count(tune_seeds, "tune_seeds", least=0)
     for name in (one.metric for one in goals if one.metric in DERIVED):
         raise InputError(
             f"`goal`: {name} follows from a goal. For a deadline, end the runs there with until."
@@ -97,8 +106,13 @@ def sweep(
         goals=None if goal is None else list(map(str, goals)),
         metrics=None if metric is None else metrics,
         best_over=None if best_over is None else tuned,
+        tune_seeds=tune_seeds,
         notes=evaluator.notes,
     ) as folder:
+        asked = folder.questions()
+        if tune_seeds and not asked["best_over"]:
+            raise InputError("`tune_seeds`: there is nothing to tune. Name a varied key with `best_over`.")
+        folder.marker["tuning"] = plan_tuning(grid, asked, is_new=bool(tuned))
         evaluator.fill(grid)
         try:
             require_metrics(named, folder.results.values())

@@ -90,6 +90,15 @@ def test_a_sweep_needs_no_shared_disk_and_survives_the_death_of_a_worker(cluster
     assert result.json["cells"][0]["runs"] == 3 and result.json["cells"][0]["failed"] == 0
     assert sw.sweep(small(), setup=blas_threads, cluster=client).results["threads"][0] == 1
 
+    arms = {"Plain": {}, "Mine": {"agents.algorithm": Cautious()}}
+    tuned = {
+        "vary": {"agents.step_size": [0.01, 0.1]},
+        "arms": arms,
+        "best_over": "step_size",
+        "tune_seeds": 1,
+    }
+    assert str(sw.sweep(small(), cluster=client, **tuned)) == str(sw.sweep(small(), workers=1, **tuned))
+
     plain = sw.run(small(), engine="compiled").summary
     spread = np.ptp(plain.theta)
     compiled = small({"agents.algorithm": Heavy(1.0)})
