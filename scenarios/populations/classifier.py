@@ -177,7 +177,8 @@ def _classifier(
         labels[split.test],
         classes,
     )
-    for kind, held in (("training", rows.labels), ("test", rows.test_labels)):
+    scored = "validation" if section.validation_fraction else "test"
+    for kind, held in (("training", rows.labels), (scored, rows.test_labels)):
         if len(held) and len(lacking := np.setdiff1d(labels, held)):
             warnings.append(
                 f"The {kind} rows hold no row of class {first_few(classes[label] for label in lacking)}. "

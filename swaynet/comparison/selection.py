@@ -284,7 +284,7 @@ def _keep_best(
         chosen.remarks += ["The tuning runs held out a tenth of the training rows, and were scored on those."]
         chosen.remarks += tuning["notes"]
     elif scores:
-        chosen.warnings += _test_rows_seen(trials, scores)
+        chosen.warnings += _test_rows_seen(trials, scores, has_remedy=not tuning)
     beyond = "is at the edge of the values tried, so a better one may lie beyond"
     for cells, what in (
         (
@@ -306,15 +306,13 @@ def _keep_best(
     }
 
 
-def _test_rows_seen(trials: pl.DataFrame, scores: list[str]) -> list[str]:
+def _test_rows_seen(trials: pl.DataFrame, scores: list[str], has_remedy: bool) -> list[str]:
     """Returns the warning that is owed if a choice by these scores read the test rows."""
     if not any(name in trials and trials[name].count() for name in ("test_accuracy", "test_loss")):
         return []
     own = "" if any(name in METRICS for name in scores) else f" if {' or '.join(scores)} is taken on them"
-    return [
-        f"The choice saw the test rows{own}, so their scores may flatter. "
-        "Runs of tune_seeds that choose by this score can hold out training rows instead."
-    ]
+    remedy = " A sweep with tune_seeds can hold out training rows instead." * has_remedy
+    return [f"The choice saw the test rows{own}, so their scores may flatter.{remedy}"]
 
 
 def _shared(chosen: Selection, cells: list[dict[str, Any]]) -> str:

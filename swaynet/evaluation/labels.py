@@ -57,7 +57,7 @@ def run_name(labels: Mapping[str, object], seed: int) -> str:
 
 
 def untuned(labels: Mapping[str, object], tuned: Collection[str]) -> str:
-    """Returns a name that the cells share among which a best one is chosen."""
+    """Returns a name that cells share if they differ only in the `tuned` keys."""
     return run_name({key: label for key, label in labels.items() if key not in tuned}, 0)
 
 

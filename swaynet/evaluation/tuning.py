@@ -6,6 +6,7 @@ from typing import Any, TypedDict
 from swaynet.comparison.ranking import scores_at_stake
 from swaynet.comparison.selection import require_seeds_to_tune
 from swaynet.evaluation.grid import Grid
+from swaynet.evaluation.labels import untuned
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, refuse_above
 from swaynet.records.sweep import ARM
@@ -40,7 +41,7 @@ def plan_tuning(grid: Grid, asked: Mapping[str, Any], is_new: bool) -> Tuning | 
     # No sweep has seeds that reach so far, so more can be added while the choice stays.
     first, changes = grid.seeds[0] + MAX_SWEEP_RUNS, _HELD_OUT if held_out else {}
     try:
-        models = (grid.baseline.checked_model(one | changes, first) for one in _one_of_each_arm(grid))
+        models = (grid.baseline.checked_model(one | changes, first) for one in _unlike_populations(grid))
         is_drawn = held_out and any(DRAWN_TEST_ROWS in model.remarks.notes for model in models)
     except InputError as error:
         raise InputError(f"{error} (In the tuning runs, which `tune_seeds=0` does without.)") from None
@@ -53,14 +54,17 @@ def _must_hold_out(grid: Grid, asked: Mapping[str, Any]) -> bool:
     metric = Objective.parse(asked["metrics"][0]).metric if asked["metrics"] else None
     if baseline.start or ((metric or goals) and not scores_at_stake(metric, goals)):
         return False
-    for change in _one_of_each_arm(grid):
-        section = baseline.scenario_of(change, grid.seeds[0]).settings.population
-        population = baseline.checked_model(change, grid.seeds[0]).population
-        if not (section.has_test_rows(population) and (metric or goals or population.why_no_points())):
-            return False
-    return True
+    changes = _unlike_populations(grid)
+    sections = [baseline.scenario_of(change, grid.seeds[0]).settings.population for change in changes]
+    populations = (baseline.checked_model(change, grid.seeds[0]).population for change in changes)
+    return all(hasattr(section, "validation_fraction") for section in sections) and any(
+        section.has_test_rows(population) and (metric or goals or population.why_no_points())
+        for section, population in zip(sections, populations, strict=True)
+    )
 
 
-def _one_of_each_arm(grid: Grid) -> list[Change]:
+def _unlike_populations(grid: Grid) -> list[Change]:
+    """Returns the changes of one cell for each population that the grid may have."""
+    others = [key for key in grid.labels if not key.startswith((ARM, "population"))]
     cells = zip(grid.cell_labels, grid.changes, strict=True)
-    return list({labels.get(ARM): change for labels, change in cells}.values())
+    return list({untuned(labels, others): change for labels, change in cells}.values())

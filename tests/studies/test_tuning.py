@@ -182,6 +182,11 @@ def test_only_a_test_score_is_tuned_apart_unasked():
     assert len(tuning(goal="worst_accuracy>=0.5")) == len(tuning(metric="max:test_accuracy")) == 4
 
 
+def test_one_cell_with_test_rows_is_enough():
+    vary = {STEP: [0.01, 0.3], "population.test_fraction": [0.2, 0]}
+    assert "held out a tenth" in str(sw.sweep(classifier(), vary, best_over=STEP, workers=1))
+
+
 def test_a_choice_that_saw_the_test_rows_says_so():
     vary = {STEP: [0.01, 0.3]}
     plain = sw.sweep(classifier(), vary, 2, workers=1)
