@@ -15,6 +15,10 @@ from swaynet.scenarios.files.matrices import read_matrix
 from swaynet.scenarios.schema.values import ByName, InlineMatrix, MatrixFile
 
 
+class NoServer(InputError):
+    """A key names the server, and the run has none."""
+
+
 def find_agent(names: Sequence[str], index_of: dict[str, int], agent: Any, key: str) -> int:
     """Returns the index of an agent that is given by its index or, as a string, by its name."""
     if isinstance(agent, str):
@@ -22,7 +26,7 @@ def find_agent(names: Sequence[str], index_of: dict[str, int], agent: Any, key: 
             return index_of[agent]
         alike = [index for index, name in enumerate(names) if name.casefold() == agent.strip().casefold()]
         if not alike and agent.strip().casefold() == SERVER:
-            raise InputError(
+            raise NoServer(
                 f"{key}: there is no server. Use an agents.algorithm that has one, such as fedavg."
             )
         if len(alike) != 1:

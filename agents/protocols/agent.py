@@ -64,6 +64,11 @@ class ProtocolAgent(ABC):
 
     @property
     @abstractmethod
+    def step_size(self) -> float:
+        """That of its next step, if it made that now."""
+
+    @property
+    @abstractmethod
     def time(self) -> float:
         """The time now."""
 

@@ -155,6 +155,8 @@ def curves_of(
     if metric == against:
         raise InputError(f"`against`: {metric!r} is the metric itself. Give another, such as steps.")
     diverged, tables = _STATUS == "diverged", chosen.run_metrics
+    if against == "bytes" and all("bits" in table and against not in table for table in tables.values()):
+        tables = {name: table.with_columns(bytes=pl.col("bits") / 8) for name, table in tables.items()}
     known = list(dict.fromkeys(name for table in tables.values() for name in table.columns if name != "why"))
     for name in (metric, against):
         if name not in known:

@@ -159,6 +159,7 @@ def _caption(
     sentences += [
         *cost_notes(chosen, names),
         *chosen.remarks,
+        *chosen.summary.notes,
         *missing_values(chosen, names),
         *chosen.warnings,
     ]

@@ -14,7 +14,7 @@ from swaynet.evaluation.arms import arm_and_key, refuse_clash
 from swaynet.evaluation.labels import SETUP, Label, labels_of, run_name
 from swaynet.evaluation.trials import Baseline, Trial
 from swaynet.primitives.arguments import refusal
-from swaynet.primitives.errors import InputError, suggest
+from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.limits import MAX_SWEEP_RUNS, refuse_above
 from swaynet.primitives.units import in_base_units
 from swaynet.records.sweep import ARM
@@ -138,6 +138,19 @@ class Grid:
             for seed in seeds or self.seeds
             for labels, change in cells
         ]
+
+    @property
+    def notes(self) -> list[str]:
+        """Says where the server's name has no effect."""
+        keys, cells = dict[str, None](), dict[str, None]()
+        for labels, change in zip(self.cell_labels, self.changes, strict=True):
+            if idle := self.baseline.idle_keys(change, self.seeds[0]):
+                keys |= dict.fromkeys(idle)
+                cells |= dict.fromkeys(str(labels[key]) for key in (ARM, "agents.algorithm") if key in labels)
+        which = f" ({first_few(cells)})" if cells else ""
+        return [f"In cells without a server{which}, its name in {first_few(keys)} has no effect."] * bool(
+            keys
+        )
 
     def validated(self) -> "Grid":
         baseline = self.baseline

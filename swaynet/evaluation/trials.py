@@ -16,6 +16,7 @@ from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.model import Model
 from swaynet.scenarios.plain import users_objects
 from swaynet.scenarios.scenario import Scenario
+from swaynet.scenarios.serverless import unless_it_has_a_server
 
 SCRIPT = "script"  # as a key of a change: the run is made without the changes of the baseline's `script`
 
@@ -82,6 +83,14 @@ class Baseline:
         """Returns the scenario with which a run begins. A branch makes its changes later."""
         if self.start:
             return self.start.branch(changes, seed).scenario
+        scenario = self._changed(changes, seed)
+        return scenario.set(idle) if (idle := unless_it_has_a_server(scenario)) else scenario
+
+    def idle_keys(self, changes: Change, seed: int) -> list[str]:
+        """Returns the keys in which a run leaves the server's name out, as it has none."""
+        return [] if self.start else list(unless_it_has_a_server(self._changed(changes, seed)))
+
+    def _changed(self, changes: Change, seed: int) -> Scenario:
         keys = [key for key in changes if not (key.startswith(SETUP) or (self.script and key == SCRIPT))]
         return self.scenario.set({key: changes[key] for key in keys} | {"seed": seed})
 

@@ -66,7 +66,7 @@ def plot_curves(
         sweep: a sweep, its folder, or a part of it from `select`.
         ax: where to draw. By default a new figure.
         metric: a column of the runs' metrics. By default the sweep's first metric, its goal's, or the gap.
-        against: another, such as "steps", "time", messages "sent" or "bits".
+        against: another, such as "steps", "time", messages "sent", "bits" or "bytes".
         where, best_over: as for `select`.
         colour: the varied key that gives the colours. By default the arm or rule, or else the first key.
         panels: varied keys whose values each get a panel, or "auto". Other keys give dashes.
@@ -85,7 +85,7 @@ def plot_curves(
     usual = chosen.usual_objective().metric
     metric = metric or (usual if usual in recorded else "gap")
     curves = list(curves_of(chosen, metric, against, deviations=band == "deviation"))
-    titles = AXES.get(against, metric_name(against)), metric_name(metric)
+    titles = (AXES | {"bytes": "bytes sent"}).get(against, metric_name(against)), metric_name(metric)
     arranged = Arrangement(chosen, ShortNames(chosen, labels), chosen.keys, ax, titles, colour, panels)
     log_x = not is_on_grid(list(chosen.run_metrics.values()), against)
     log_y = _wants_log(metric, pl.concat(curve[metric] for _, curve in curves))
@@ -103,6 +103,9 @@ def plot_curves(
     for panel in arranged.panels.values():
         log_axes(panel, x=log_x, y=log_y)
     missing = missing_values(chosen, [metric]) if metric in chosen.metric_names else []
+    if len(stalled := chosen.results.filter(status="stalled")):
+        cells = first_few(dict.fromkeys(map(chosen.name_cell, stalled.to_dicts())), 3)
+        missing.append(f"A curve ends where its first run stalled{f': {cells}' if cells else ''}.")
     if unseen := [
         chosen.name_cell(cell) for cell, curve in curves if log_x and not (curve[against] > 0).any()
     ]:

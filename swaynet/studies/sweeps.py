@@ -107,7 +107,7 @@ def sweep(
         metrics=None if metric is None else metrics,
         best_over=None if best_over is None else tuned,
         tune_seeds=tune_seeds,
-        notes=evaluator.notes,
+        notes=[*evaluator.notes, *grid.notes],
     ) as folder:
         asked = folder.questions()
         if tune_seeds and not asked["best_over"]:

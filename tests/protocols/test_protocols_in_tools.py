@@ -226,3 +226,25 @@ def test_the_scores_and_the_model_are_the_server_s():
     right = (run.model().predict(rows) == labels).mean()
     assert run.summary.test_accuracy == run.summary.worst_accuracy == pytest.approx(right)
     assert run.metrics.filter(pl.col("time") < 5)["test_accuracy"].n_unique() == 1
+
+
+def test_a_cell_without_a_server_does_without_its_name_and_the_table_says_so():
+    faults = [
+        {"kind": "crash", "agents": ["server", 1], "at": 4, "until": 8},
+        {"kind": "cut", "edges": [[0, "server"]], "at": 9},
+    ]
+    keys = {"network.uplink": {"default": 640, "agents": {"server": 64}}, "agents.timeout": 30}
+    scenario = small(keys | {"faults": faults, "network.links": [{"sender": "server", "delay": 1}]})
+    done = sw.sweep(
+        scenario, arms={"Gossip": {}, "FedAvg": {"agents.algorithm": "fedavg"}}, seeds=1, workers=1
+    )
+    plain = small({"network.uplink": 640, "faults": [faults[0] | {"agents": 1}]})
+    assert done.results["gap"].to_list() == [
+        sw.run(one).summary.gap for one in (plain, scenario.set({"agents.algorithm": "fedavg"}))
+    ]
+    assert (
+        "without a server (Gossip), its name in network.uplink.agents, network.links, faults has no effect"
+        in str(done)
+    )
+    named = small({"network.topology": {"nodes": [*"abcde", "server"], "edges": [[0, 5]]}, "faults": faults})
+    assert sw.sweep(named, seeds=1, workers=1).results["gap"][0] == sw.run(named).summary.gap

@@ -76,11 +76,15 @@ def descend(theta: Floats, direction: Floats, step_size: float, limit: float) ->
 
 
 @kernel
+def next_step_size(world: World, agent: int) -> float:
+    return step_size(world.agents, world.agents.version[agent] + 1, world.now)
+
+
+@kernel
 def count_step(world: World, agent: int) -> float:
     """Makes the agent's next version, and returns its step size."""
-    agents = world.agents
-    agents.version[agent] += 1
-    world.workspace.step_size = step_size(agents, agents.version[agent], world.now)
+    world.workspace.step_size = next_step_size(world, agent)
+    world.agents.version[agent] += 1
     return world.workspace.step_size
 
 

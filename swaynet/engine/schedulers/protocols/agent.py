@@ -102,6 +102,10 @@ class RunningAgent(ProtocolAgent):
         return int(self._run.world.agents.version[self.index])
 
     @property
+    def step_size(self) -> float:
+        return self._run.learning.next_step_size(self.index)
+
+    @property
     def time(self) -> float:
         return self.env._now / TICKS_PER_UNIT
 

@@ -3,7 +3,14 @@
 import numpy as np
 
 from swaynet.agents.state import COMPUTING, IDLE
-from swaynet.engine.core.protocol_steps import begin_computing, count_step, descend, end_step, take_decision
+from swaynet.engine.core.protocol_steps import (
+    begin_computing,
+    count_step,
+    descend,
+    end_step,
+    next_step_size,
+    take_decision,
+)
 from swaynet.engine.core.world import World
 from swaynet.primitives.divergence import DIVERGENCE
 from swaynet.primitives.errors import brief
@@ -28,6 +35,7 @@ class Learning:
         self._begin, self._count_step, self._take = (
             bind(kernel, world, 0) for kernel in (begin_computing, count_step, take_decision)
         )
+        self.next_step_size = bind(next_step_size, world, 0)
         self._end_step, self._batches = bind(end_step, world, 0, 0), world.agents.batches.data
         self._direct, self._direct_outside = (
             one and one.for_the_batch() for one in (world.optimizer, world.outer)
