@@ -15,6 +15,7 @@ import swaynet as sw
 from swaynet.agents.lies.attacks import ATTACKS
 from swaynet.agents.lies.defences import DEFENCES
 from swaynet.agents.optimizers.catalogue import OPTIMIZERS
+from swaynet.agents.protocols.catalogue import PROTOCOLS
 from swaynet.agents.rules import compressors
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.cli.main import app, main
@@ -37,7 +38,9 @@ MEMBERS = {
     sw.Sweep: "scenario metrics run",
     sw.TrainedModel: "predict probabilities logits module",
     sw.Rule: "start payload send update usual_bits report",
+    sw.Protocol: "live report warnings",
     sw.Population: "sample gradient loss batch_gradient batch_loss scores stable_point optimum",
+    sw.ProtocolAgent: " ".join(name for name in vars(sw.ProtocolAgent) if not name.startswith("_")),
     sw.Attack: "forge",
     sw.Optimizer: "direction",
     sw.Defence: "pull fewest_messages",
@@ -157,7 +160,8 @@ def keys_page():
     yield from built_ins(
         {one.kind: one for one in (compressors.TopK, compressors.RandomK, compressors.Quantize)}
     )
-    yield from ("### Needs", needs(), "### Optimizers", *built_ins(OPTIMIZERS))
+    yield from ("### Needs", needs(), "### Protocols", *built_ins(PROTOCOLS))
+    yield from ("### Optimizers", *built_ins(OPTIMIZERS))
     yield from ("### Defences", *built_ins(DEFENCES))
     yield from ("## Network", keys_of(network.NetworkSection))
     yield from forms(network.LinkOverride, network.BurstyLoss, network.BurstyDropout, network.Retries)
