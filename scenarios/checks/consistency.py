@@ -35,6 +35,8 @@ def refuse_conflicts(settings: Settings, model: Model) -> None:
     refuse_unfit_lies(model, rule_name(model.filled_in))
     if agents.protocol:
         agents.protocol.check(network.graph, model.steps)
+        if agents.timeout == 0:
+            raise InputError("agents.timeout: within 0 no answer can come. Give a protocol a longer one.")
     own_weights = "uniform" if network.graph.directed else "metropolis"
     if network.reweight and (settings.network.weights != own_weights or agents.reuse):
         raise InputError(

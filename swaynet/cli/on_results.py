@@ -150,7 +150,7 @@ def plot(
     ] = None,
     against: Annotated[
         str | None,
-        Option(metavar="NAME", help="The x axis: steps, time, sent or bits; for means, a varied key."),
+        Option(metavar="NAME", help="The x axis: steps, time, sent, bits or round; for means, a varied key."),
     ] = None,
     where: Where = None,
     best_over: BestOver = None,

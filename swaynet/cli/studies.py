@@ -245,7 +245,8 @@ def strongest(
     add: Annotated[int, Option(metavar="K", help="How many edges to add.")] = 1,
     changes: Changes = None,
     metric: Annotated[
-        str | None, Option(metavar="NAME", help="What is to get better. Default: the goal's, or error.")
+        str | None,
+        Option(metavar="NAME", help="What is to get better. Default: the goal's, or as for weakest."),
     ] = None,
     goal: _Goals = None,
     cost: Annotated[

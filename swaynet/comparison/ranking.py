@@ -19,6 +19,7 @@ class Rank(NamedTuple):
     diverged: float
     goal_missed: float
     time_to_goal: float
+    stalled: float  # such a run has spent little, which would flatter it
     without_value: float
     mean: float
 
@@ -38,6 +39,7 @@ def ranks_of(runs: pl.DataFrame, keys: Sequence[str], objective: Objective, by_g
     fields = [
         status.eq("diverged").mean(),
         *(goal if by_goal else [pl.lit(0.0)] * 2),
+        status.eq("stalled").mean(),
         values.is_null().mean(),
         values.mean() * objective.sign,
     ]

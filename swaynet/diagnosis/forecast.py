@@ -65,7 +65,8 @@ def forecast(
 class _Forecaster:
     def __init__(self, scenario: Scenario, model: Model) -> None:
         if not is_dsgd_gd(model.agents.rule):
-            raise _NoForecast("it follows DSGD-GD's update, and this is another rule")
+            what = "a protocol" if model.agents.protocol else "another rule"
+            raise _NoForecast(f"it follows DSGD-GD's update, and this is {what}")
         if model.agents.optimizer:
             raise _NoForecast("it follows steps along the plain gradient, and the optimizer makes others")
         if model.agents.defence or not model.judges_all:

@@ -65,7 +65,8 @@ def _predicted(loaded: Scenario, model: Model) -> Prediction:
     parts, point, needs = graph.parts(), theory.stable_point, _needs(model)
     return Prediction(
         name=model.name,
-        agents=model.count,
+        agents=model.learners,
+        **({} if graph.server is None else {"has_server": True}),
         edges=len(graph.edges),
         directed=graph.directed,
         components=len(parts),

@@ -83,10 +83,11 @@ def verdict(facts: Record) -> str:
     if trial is None:
         return "There is no forecast of where the agents end, and no real run was made."
     opening = "A real run " + ("ends" if trial.share == 1 else f"got {percent(trial.share)} of the way,")
+    model = "server's model" if "has_server" in facts else "mean model"
     if (accuracy := trial.metrics.get("test_accuracy")) is not None:
-        return f"{opening} with its mean model at a test accuracy of {accuracy:.3f}."
+        return f"{opening} with its {model} at a test accuracy of {accuracy:.3f}."
     if (loss := trial.metrics.get("test_loss")) is not None:
-        return f"{opening} with its mean model at a test loss of {loss:.4g}."
+        return f"{opening} with its {model} at a test loss of {loss:.4g}."
     if trial.theta_mean is None or facts.seeks == "nash":
         return f"{opening} with the figures below."
     aim = (
@@ -180,7 +181,8 @@ def _setting(facts: Record) -> Iterator[tuple[str, str]]:
         if facts.components == 1
         else f"in {facts.components:,} parts of {first_few(facts.component_sizes)}"
     )
-    size = f"{counted(facts.agents, 'agent')}, {counted(facts.edges, 'arc' if facts.directed else 'edge')}"
+    agents = counted(facts.agents, "agent") + " and a server" * ("has_server" in facts)
+    size = f"{agents}, {counted(facts.edges, 'arc' if facts.directed else 'edge')}"
     yield "Graph", f"{size}, {parts}"
     if (link := facts.busiest_link) is not None and link.load:
         yield "Fullest pipe", f"{_load(link)}, if nobody waits; a message has {link.message_bits:,} bits"

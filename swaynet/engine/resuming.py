@@ -36,7 +36,8 @@ from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, ScenarioLike
 
 # These hold for the whole new run, as if it had had them from the start.
-WHOLE_RUN_KEYS = ("steps", "until", "name", "record")
+ENDS = ("steps", "until", "agents.algorithm.rounds")
+WHOLE_RUN_KEYS = (*ENDS, "name", "record")
 
 
 def resume(
@@ -58,7 +59,7 @@ def resume(
 
     Args:
         run: a run or its folder, which stays as it is.
-        changes: dotted keys. A larger `steps` or `until` makes the run longer. The keys of
+        changes: dotted keys. A larger `steps`, `until` or count of rounds makes the run longer. The keys of
             `Simulation.set` take effect after all that is due at the time `at`.
         at: by default the time at which the run ended.
         engine: "simpy" or "compiled". By default it is the run's own, and with a `setup` "simpy".
@@ -110,10 +111,12 @@ def resume(
             simulation = Simulation(branch.scenario, processors=processors or (), launch=launch, **options)
             session, _ = run_script(setup, simulation)
         new = session.finish()
-    has_other_end = any(branch.scenario.get(key) != fork.scenario.get(key) for key in ("steps", "until"))
-    has_both = all(branch.scenario.get(key) is not None for key in ("steps", "until"))
-    if has_other_end and has_both and new.summary.updates == stored.summary.updates:
-        tell("It makes no more updates than before. A run ends at steps or until, whichever comes first.")
+    has_other_end = any(branch.scenario.get(key) != fork.scenario.get(key) for key in ENDS)
+    ends = [key for key in ENDS if branch.scenario.get(key) is not None]
+    if has_other_end and len(ends) > 1 and new.summary.updates == stored.summary.updates:
+        tell(
+            f"It makes no more updates than before. A run ends at {' or '.join(ends)}, whichever comes first."
+        )
     return new
 
 
@@ -183,9 +186,13 @@ class Fork:
         """Returns the fork with `changes`, which are checked, and recorded at its tick."""
         if not isinstance(changes, Mapping) or not all(isinstance(key, str) for key in changes):
             raise refusal(changes, "changes", "a dict from dotted keys to values, such as {'steps': 5000}")
-        whole = {key: changes[key] for key in changes if key.casefold().split(".")[0] in WHOLE_RUN_KEYS}
+        whole = {
+            key: changes[key]
+            for key in changes
+            if {key.casefold(), key.casefold().split(".")[0]} & {*WHOLE_RUN_KEYS}
+        }
         later, scenario = {key: changes[key] for key in changes if key not in whole}, self.scenario.set(whole)
-        has_same_end = all(scenario.get(key) == self.scenario.get(key) for key in ("steps", "until"))
+        has_same_end = all(scenario.get(key) == self.scenario.get(key) for key in ENDS)
         branch = replace(self, scenario=scenario, is_whole=self.is_whole and has_same_end and not later)
         if not has_same_end:
             branch = replace(branch, outlasts_the_agents=False, is_its_end=False)

@@ -104,9 +104,15 @@ class Grid:
 
     @property
     def changes(self) -> list[Change]:
-        """Each cell's changes: its arm's, and then the varied keys."""
-        picks = ({key: self.values[key][place] for key, place in cell.items()} for cell in self.cells)
-        return [picked.pop(ARM, {}) | picked for picked in picks]
+        """Each cell's changes: its arm's, and then the varied keys, a table before the keys inside it."""
+
+        def changes_of(cell: Cell) -> Change:
+            picked = {key: self.values[key][cell[key]] for key in cell}
+            arm = {key: value for key, value in picked.pop(ARM, {}).items() if key not in picked}
+            outer = {key: picked[key] for key in sorted(picked, key=len) if encloses_any(key, picked)}
+            return arm | outer | picked
+
+        return list(map(changes_of, self.cells))
 
     @property
     def cell_labels(self) -> list[dict[str, Label]]:
@@ -165,6 +171,10 @@ class Grid:
                     where += ". To vary a key in one arm alone, write 'ARM:KEY'"
                 raise InputError(f"{error} (In the cell {where}.)" if where else str(error)) from None
         return replace(self, baseline=baseline)
+
+
+def encloses_any(key: str, others: Iterable[str]) -> bool:
+    return any(other.startswith(f"{key}.") for other in others)
 
 
 def _arm(scenario: Scenario, name: str, changes: Change) -> Change:

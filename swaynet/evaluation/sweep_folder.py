@@ -23,7 +23,7 @@ from swaynet.evaluation.fingerprint import (
     grid_of_cell,
     with_stored_labels,
 )
-from swaynet.evaluation.grid import Grid
+from swaynet.evaluation.grid import Grid, encloses_any
 from swaynet.evaluation.labels import Label, run_name, untuned
 from swaynet.evaluation.results import Result, failed_result, result_of, results_table
 from swaynet.evaluation.trials import Baseline, Failure, Output, Trial
@@ -271,6 +271,14 @@ class SweepFolder:
     def _take_whole_runs(self, old: Mapping[str, Any], grid: Grid) -> None:
         # In a sweep of today's format, any older runs have passed these tests before.
         is_older = old["format_version"] < FORMAT_VERSION
+        for key in (
+            key
+            for place, key in enumerate(old["keys"])
+            if is_older and encloses_any(key, old["keys"][:place])
+        ):
+            raise self._refusal(
+                f"that cannot go on, since its values of {key} replaced those of a key inside it"
+            )
         for change in grid.changes if is_older and grid.baseline.scenario.carried else ():
             if reasons := build(grid.baseline.scenario_of(change, grid.seeds[0])).read_differently:
                 raise self._refusal(

@@ -49,7 +49,7 @@ def plot_convergence(
     Args:
         run: a run or its folder.
         ax: where to draw. By default a new figure.
-        against: the x axis: "steps", "time", messages "sent" or "bits".
+        against: the x axis: "steps", "time", messages "sent", "bits", or a protocol's "round".
         theory: against steps, add the exact means and bounds where they apply.
 
     >>> import swaynet as sw
@@ -111,7 +111,7 @@ def plot_loss(run: RunLike, ax: Axes | None = None, *, against: str = "steps") -
     Args:
         run: a run or its folder.
         ax: where to draw. By default a new figure.
-        against: the x axis: "steps", "time", messages "sent" or "bits".
+        against: the x axis: "steps", "time", messages "sent", "bits", or a protocol's "round".
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -134,7 +134,7 @@ def plot_accuracy(run: RunLike, ax: Axes | None = None, *, against: str = "steps
     Args:
         run: a run or its folder.
         ax: where to draw. By default a new figure.
-        against: the x axis: "steps", "time", messages "sent" or "bits".
+        against: the x axis: "steps", "time", messages "sent", "bits", or a protocol's "round".
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -177,7 +177,7 @@ def plot_metric(
         run: a run or its folder.
         ax: where to draw. By default a new figure.
         metric: a column of the run's metrics.
-        against: the x axis: "steps", "time", messages "sent" or "bits".
+        against: the x axis: "steps", "time", messages "sent", "bits", or a protocol's "round".
 
     >>> import swaynet as sw
     >>> from matplotlib.figure import Figure
@@ -199,10 +199,10 @@ def plot_metric(
 
 
 def _begin(run: Run, ax: Axes | None, against: str, y: str) -> tuple[pl.DataFrame, Axes, str]:
-    against = as_choice(against, "against", tuple(AXES))
+    against = as_choice(against, "against", (*AXES, *run.summary.own_metrics))
     if not run.metrics[against].count():
         raise InputError(f"`against`: this run did not record its {against}. Run it again.")
-    return _from_first_step(run.metrics), axes(ax, AXES[against], y, run), against
+    return _from_first_step(run.metrics), axes(ax, AXES.get(against, against), y, run), against
 
 
 def _finish(ax: Axes, run: Run, against: str, log: bool) -> Axes:

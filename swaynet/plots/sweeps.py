@@ -110,6 +110,11 @@ def plot_curves(
         chosen.name_cell(cell) for cell, curve in curves if log_x and not (curve[against] > 0).any()
     ]:
         missing.append(f"Not drawn, since {against} stays 0: {first_few(unseen) or 'the runs'}.")
+    ran = chosen.results.filter(pl.col("status") != FAILED).to_dicts()
+    if lacking := [run for run in ran if against not in (*chosen.run_metrics[run["run"]].columns, "bytes")]:
+        missing.append(
+            f"Not drawn, for lack of {against}: {first_few(dict.fromkeys(map(chosen.name_cell, lacking)))}."
+        )
     return arranged.finish(
         _BANDS[band], [*_left_out(chosen, ", unless all of a cell's did"), *missing], marked=False
     )

@@ -13,6 +13,7 @@ from swaynet.primitives.release import VERSION
 FORMAT_VERSION = 4
 INCOMPLETE = "incomplete"
 CUT_SHORT = ("interrupted", INCOMPLETE)
+ENDED_BY_THE_PROTOCOL = "its protocol ended"
 ENDED_BY_ITSELF = ("finished", "diverged", "stalled")
 OWN = "own_"  # before a number of the user's whose name is taken
 OPTIMUM_NAMES = frozenset((*FACTS, *(metric.name for metric in METRICS)))

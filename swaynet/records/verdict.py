@@ -7,7 +7,7 @@ from typing import Any
 
 from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import counted, moment, number, percent, point
-from swaynet.records.summary import Summary, aim_in
+from swaynet.records.summary import ENDED_BY_THE_PROTOCOL, Summary, aim_in
 
 _AGREEMENT = 0.05  # of the mean decision's size
 _FLATTERY = 0.05  # of the stable point's size, and in accuracy
@@ -51,7 +51,8 @@ def _whose(summary: Summary) -> str:
 def _ending(summary: Summary) -> str:
     when = moment(summary.time, summary.get("time_unit"), 6)
     learners = len(summary.agents) - summary.has_server
-    because = summary.ended_because if summary.status != "finished" else None
+    is_plain = summary.status == "finished" and summary.get("ended_because") != ENDED_BY_THE_PROTOCOL
+    because = None if is_plain else summary.ended_because
     changed = " It follows recorded changes." if summary.get("script_is_recorded") else " A script took part."
     return (
         f"{_ENDINGS.get(summary.status, 'Incomplete')} at {when}, after "

@@ -53,7 +53,7 @@ def strongest(
         add: how many. It adds fewer if no further edge helps, or once the goal is met.
         seeds: how many, counted up from the scenario's own.
         out: a folder for the runs and strongest.json. The same call there resumes.
-        metric: what is to get better. By default it is the goal's, or else "error".
+        metric: what is to get better. By default it is the goal's, or else as for `weakest`.
         goal: such as "worst_gap<=0.1". An edge with which more seeds meet it goes first.
         cost: "distance", or an attribute in the file of spare edges. They then go by their gain for it.
         budget: the most runs to spend. Later rounds try as many of the best edges as it allows.
@@ -64,10 +64,15 @@ def strongest(
     [['0', '2']]
     """
     goals, add = parse_goals(goal), as_count(add, "add")
-    objective = Objective.parse(metric or (goals[0].metric if goals else "error"), goals)
     base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "seeds"))
     evaluator = Evaluator(base, seeds, budget=budget, workers=workers, cluster=cluster, progress=progress)
-    graph = evaluator.check({}).network.graph
+    model = evaluator.check({})
+    graph, usual = model.network.graph, goals[0].metric if goals else model.population.usual_harm()
+    if graph.server is not None:
+        raise InputError(
+            "agents.algorithm: all talk only to its server, so no edge can be added. Use another."
+        )
+    objective = Objective.parse(metric or usual, goals)
     spares, costs = _candidates(evaluator.baseline.scenario, graph, cost)
     count, connected = len(spares.edges), base.get(_KEY) or ()
 

@@ -251,4 +251,79 @@ def test_a_server_whose_clients_are_all_dead_does_not_go_on_for_ever():
     faults = [{"kind": "crash", "agents": list(range(6)), "at": 3}]
     keys = {"agents.algorithm": "fedavg", "agents.timeout": 2, "faults": faults, "record.events": "off"}
     summary = sw.run(small(keys)).summary
-    assert summary.status == "stalled" and "nobody has made a step" in summary.ended_because
+    assert summary.status == "stalled" and "nobody has called agent.step()" in summary.ended_because
+
+
+def _federated(changes, **keys):
+    base = {"agents.count": 4, "population.mean": [1, 2, 3, 10], "population.sensitivity": 0}
+    return small(base | {"agents.algorithm": {"kind": "fedavg", **keys}}).set(changes)
+
+
+@pytest.mark.parametrize(("steps", "keys"), [(208, {}), (200, {"clients": 3}), (25, {})])
+@pytest.mark.parametrize("delay", [0, 0.3, 4])
+def test_a_timeout_that_no_round_needs_changes_nothing(steps, keys, delay):
+    changes = {"steps": steps, "agents.compute_time": [1, 1, 1, 5], "network.delay": delay}
+    never, long = (
+        sw.run(_federated(changes | {"agents.timeout": timeout}, local_steps=10, **keys)).summary
+        for timeout in (None, 1000)
+    )
+    assert (long.theta_mean, long.time, long.round) == (never.theta_mean, never.time, never.round)
+
+
+def test_a_long_outage_that_repeats_is_no_stall(monkeypatch):
+    monkeypatch.setattr("swaynet.engine.schedulers.protocols.scheduler._CALLS", 200)
+    cut = {"kind": "cut", "edges": "all", "at": 10, "lasting": 500, "every": 2000}
+    assert (
+        sw.run(_federated({"steps": 20, "agents.timeout": 2, "faults": [cut]})).summary.status == "finished"
+    )
+
+
+def test_a_run_goes_on_for_more_rounds():
+    scenario = _federated({"steps": None}, rounds=3, local_steps=2)
+    longer = sw.resume(sw.run(scenario), {"agents.algorithm.rounds": 5}).summary
+    assert (longer.round, longer.theta) == (
+        5,
+        sw.run(scenario.set({"agents.algorithm.rounds": 5})).summary.theta,
+    )
+
+
+def test_a_key_inside_a_varied_table_is_varied_whatever_their_order():
+    vary = {"agents.algorithm.local_steps": [4], "agents.algorithm": ["fedavg", "all-reduce"]}
+    assert sw.sweep(_federated({"steps": 40}), vary, workers=1).results["outer_steps"].to_list() == [10, 10]
+
+
+def test_a_value_with_which_runs_stall_is_not_the_cheapest():
+    scenario = _federated({"steps": 200, "network.loss": 0.05})
+    done = sw.sweep(scenario, {"agents.timeout": [None, 3]}, 2, metric="bits", best_over="timeout", workers=1)
+    assert sw.analysis.select(done).results["status"].to_list() == ["finished"]
+
+
+def test_what_is_fitted_to_a_servers_run_can_be_put_back():
+    scenario = _federated({"steps": 20, "network.delay": 0.25})
+    run = sw.run(scenario)
+    assert sw.run(scenario.set({"network.delay": 0} | sw.fit(run))).summary.time == run.summary.time
+
+
+def test_what_cannot_work_with_a_server_is_refused():
+    with pytest.raises(sw.InputError, match="no edge can be added"):
+        sw.strongest(_federated({}))
+    with pytest.raises(sw.InputError, match=r"agents\.timeout: within 0"):
+        sw.run(_federated({"agents.timeout": 0}))
+
+
+def test_clients_that_keep_their_buffers_are_scored_with_them():
+    nn = pytest.importorskip("torch").nn
+    rng = np.random.default_rng(0)
+    labels = rng.integers(3, size=600)
+    rows = 10 + 5 * (rng.normal(size=(3, 6))[labels] + rng.normal(size=(600, 6)))
+    module = nn.Sequential(nn.Linear(6, 8), nn.BatchNorm1d(8), nn.ReLU(), nn.Linear(8, 3))
+    data = {"data": (rows[:400], labels[:400]), "test_data": (rows[400:], labels[400:])}
+    agents = {"count": 3, "batch": 16, "step_size": 0.1, "algorithm": {"kind": "fedavg", "local_steps": 5}}
+    population = {"kind": "classifier", "module": module, "buffers": "local", **data}
+    run = sw.run({"steps": 60, "population": population, "agents": agents})
+
+    def by_hand(agent):
+        return (run.model(agent).predict(rows[400:]) == labels[400:]).mean()
+
+    assert run.summary.test_accuracy == pytest.approx(by_hand(None)) and by_hand(None) > 0.7
+    assert run.agents["accuracy"][:3].to_list() == pytest.approx([*map(by_hand, range(3))])

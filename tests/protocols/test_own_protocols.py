@@ -277,7 +277,7 @@ def test_a_protocol_that_never_steps_ends():
     summary = sw.run(
         talk(live, {"until": None, "steps": 5, "agents.count": 1, "record.events": "off"})
     ).summary
-    assert summary.status == "stalled" and "nobody has made a step" in summary.ended_because
+    assert summary.status == "stalled" and "nobody has called agent.step()" in summary.ended_because
 
 
 def test_a_sleep_that_is_never_yielded_is_told():
@@ -396,3 +396,50 @@ def test_a_decision_that_runs_away_ends_the_run():
 
     assert sw.run(talk(live, has_server=True)).summary.status == "diverged"
     assert sw.run(talk(stepping, {"agents.step_size": 100})).summary.status == "diverged"
+
+
+@pytest.mark.parametrize("delay", [0, 0.1, 1, 1.5])
+@pytest.mark.parametrize(
+    "rival",
+    [
+        lambda agent: agent.compute(),
+        lambda agent: agent.env.timeout(1),
+        lambda agent: agent.sleep(1) & agent.sleep(0.5),
+    ],
+)
+def test_no_message_is_lost_in_a_race(rival, delay):
+    seen = []
+
+    def live(agent):
+        for number in range(5 * (agent.index == 0)):
+            agent.send(1, None, tag=number)
+            yield agent.sleep(2)
+        while agent.index == 1:
+            news = agent.receive()
+            if news in (ended := (yield rival(agent) | news)):
+                seen.append(ended[news].tag)
+
+    sw.run(talk(live, {"network.delay": delay}))
+    assert seen == [0, 1, 2, 3, 4]
+
+
+def test_a_run_tells_of_what_its_protocol_never_touched():
+    def live(agent):
+        while agent.is_server:
+            yield agent.receive()
+        while True:
+            gradient = yield agent.compute()
+            if agent.index:
+                agent.step(gradient)
+            agent.send(agent.server, agent.theta)
+
+    told = " ".join(sw.run(talk(live, has_server=True)).summary.warnings)
+    assert "No step was made by agent 0." in told and "never assigned the server's theta" in told
+
+
+def test_a_stall_names_the_tags_that_nobody_takes():
+    def live(agent):
+        agent.send(agent.receivers, None, tag="up")
+        yield agent.receive(tag="down")
+
+    assert "holds others with the tag up" in sw.run(talk(live)).summary.ended_because

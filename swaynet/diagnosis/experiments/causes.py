@@ -166,15 +166,17 @@ class CauseSearch:
         if whole is None or cause is None:
             return
         parts = _families(group)
-        while parts and len(parts) <= 4 * _ONE_BY_ONE:
-            part = parts.pop(0)
-            fewer = self.weigh([one for one in cause.suspects if one not in part], given)
-            if fewer and fewer.weight > _MOST_OF_IT * whole.weight:
-                cause = fewer
-            elif len(part) > 1:
-                parts += _halves(part)
-        if self.is_real(cause):
-            self.causes.append(cause)
+        try:
+            while parts and len(parts) <= 4 * _ONE_BY_ONE:
+                part = parts.pop(0)
+                fewer = self.weigh([one for one in cause.suspects if one not in part], given)
+                if fewer and fewer.weight > _MOST_OF_IT * whole.weight:
+                    cause = fewer
+                elif len(part) > 1:
+                    parts += _halves(part)
+        finally:  # out of time, it is still a cause, if not the smallest
+            if self.is_real(cause):
+                self.causes.append(cause)
 
     def _merged(self, causes: list[Cause]) -> list[Cause]:
         """Joins causes that act only together: to take either away does what taking both away does."""

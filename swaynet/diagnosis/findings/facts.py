@@ -104,6 +104,8 @@ def waiting(evidence: Evidence, cause: Cause) -> str:
     if not (has_full_log(evidence.run) and waits.waited):
         return "The agents spend the time waiting for each other." if evidence.agents_wait else ""
     waited = waits.own_waits[: graph.learners].mean()
+    if waited < summary.time / 1000 and not waits.timeouts:
+        return ""
     line = f"The agents spend {percent(waited / summary.time)} of the time waiting"
     if waits.timeouts and evidence.run.has_protocol:
         return f"{line}, and {counted(waits.timeouts, 'wait')} ended in a timeout."
@@ -225,7 +227,10 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
         bool(found) if limit is None else target is not None and evidence.distance(limit, target) > least
     )
     only_waits = not is_biased and not any(isinstance(one, FaultImpairment) for one in suspects)
-    is_congested = any(_is_congested(evidence, one) for one in cause.involved)
+    narrow = [one for one in cause.involved if _is_congested(evidence, one)]
+    is_congested = bool(narrow) and 2 * len(narrow) >= len(
+        suspects
+    )  # not for one among many that must all go
     times_out = any(one.key == "agents.timeout" for other in evidence.search.causes for one in other.involved)
     if not cause.harms or (only_waits and (cause.slowdown >= SLOWER or times_out)):
         if is_congested or not evidence.agents_wait:

@@ -94,7 +94,7 @@ def label(cause: Cause) -> str:
 def listed(suspects: Suspects, joint: str) -> str:
     if len(suspects) <= 3:
         return joint.join(suspect.label for suspect in suspects)
-    return f"{len(suspects):,} settings ({first_few((suspect.key for suspect in suspects), 3)})"
+    return f"{len(suspects):,} settings ({first_few((suspect.key for suspect in suspects), 8)})"
 
 
 def _with_remedy(evidence: Evidence, finding: Finding, cause: Cause) -> Finding:

@@ -52,7 +52,9 @@ class Faults:
         self._changes: list[_Switch] = []
         self.churn: ChurnState | None = None
         network = model.network
-        self.cables = network.underlay and Cables(network, network.underlay, world, log, self.hold_arcs)
+        self.cables = (
+            Cables(network, network.underlay, world, log, self.hold_arcs) if network.underlay else None
+        )
         self._plan(-1)
         self._lasting_holds = np.zeros(model.count, np.int64)
         self.members = Members(model, world, scheduler, log, self.hold_agents, on_new_populations)

@@ -125,7 +125,10 @@ class MainLoop:
         fruitless, ending.fruitless = ending.fruitless, None
         may_change = self.faults.single_changes or self.script.planned or lives.has_script_events()
         if fruitless and self.model.until is None and not may_change:
-            self.end("stalled", f"{fruitless}; {why_stalled(self.model, self.world, lives)}".rstrip("; "))
+            since, what = fruitless
+            # A fault that repeats may be all that holds the agents up, until it has come round.
+            if self.world.now - since >= max((fault.every or 0 for fault in self.model.faults), default=0):
+                self.end("stalled", f"{what}; {why_stalled(self.model, self.world, lives)}".rstrip("; "))
 
     def apply_faults(self) -> None:
         if self.faults.next_tick == self.world.now:

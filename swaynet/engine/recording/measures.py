@@ -26,9 +26,12 @@ class Measures:
     def __init__(self, model: Model, world: World, lives: ProtocolScheduler | None) -> None:
         self._model, self._world, self.lives = model, world, lives
         self._points: Points | None = None
-        scored = model.count if model.learners == model.count else len(np.unique(model.influence.gains))
+        buffers = model.population.agent_buffers()
+        keeps_own = world.population_state.buffers.size and not len(buffers.travelling)
+        is_one_model = model.learners < model.count and not keeps_own
+        scored = len(np.unique(model.influence.gains)) if is_one_model else model.count
         scorer = model.population.scorer_for(scored, model.agents.batch)
-        self._scoring = Scoring(model, world, scorer) if scorer else None
+        self._scoring = Scoring(model, world, scorer, lives) if scorer else None
         self._own_metrics = OwnMetrics(model, world, lives)
         # Whether a copy of the decisions is small, and is all that a row needs of the run.
         self.can_measure_later = (
@@ -75,6 +78,11 @@ class Measures:
     @property
     def counted(self) -> Counted:
         return Counted.of(self._model, self._world.agents)
+
+    @property
+    def mean_buffers(self) -> Floats:
+        counted, buffers = self.counted, self._world.population_state.buffers
+        return self._scoring.mean_buffers(counted) if self._scoring else counted.mean(buffers)
 
     @property
     def can_spare(self) -> bool:

@@ -29,7 +29,9 @@ def _wait_of(agent: RunningAgent, process: Process, lives: ProtocolScheduler) ->
         senders = first_few(lives.agents[other].name for other in sorted(wait.senders or ()))
         wanted.append(f"a message{tag}{' from ' * bool(senders)}{senders}")
     what = " and ".join(wanted) or ("the end of a sleep" if process.parts else "an event")
-    return f"agent {agent.name} waits for {what}{paused_at(process.life)}"
+    tags = first_few((tag_text(tag) or "none" for tag in agent.inbox.by_tag), 3)
+    held = f", and holds others with the tag {tags}" if wanted and tags else ""
+    return f"agent {agent.name} waits for {what}{paused_at(process.life)}{held}"
 
 
 def protocol_warnings(model: Model, world: World, lives: ProtocolScheduler, status: str) -> list[str]:
@@ -39,7 +41,7 @@ def protocol_warnings(model: Model, world: World, lives: ProtocolScheduler, stat
         warnings = [own] if isinstance(own, str) else [*map(str, own)]
     except Exception as error:  # they decide nothing, and must not cost the run
         warnings = [f"{name}.warnings() failed with {in_words(error)}."]
-    warnings += _unused(model, world, lives)
+    warnings += _unused(model, world, lives) + _left_out(model, world, lives, name, bool(warnings))
     if world.agents.timeout == NEVER:
         warnings += _waiting_for_good(model, world, lives) if status == "finished" else []
     elif not services.has_read_timeout and status == "finished":
@@ -51,6 +53,28 @@ def protocol_warnings(model: Model, world: World, lives: ProtocolScheduler, stat
             f"After the last step, agent {talker} went on sending and receiving, so the run was ended with "
             "messages under way. Its time includes that talk."
         )
+    return warnings
+
+
+def _left_out(model: Model, world: World, lives: ProtocolScheduler, name: str, has_spoken: bool) -> list[str]:
+    """Tells of what a protocol has left as it was at the start, unless it `has_spoken` itself."""
+    graph, learning, warnings = model.network.graph, lives.services.learning, []
+    # One that has only ever answered is no mere straggler.
+    talked = np.bincount(graph.sender, world.links.sent, model.count) > 2 * np.diff(graph.first)
+    idle = np.flatnonzero((talked & (world.agents.version == 0))[: model.learners])
+    if len(idle):
+        warnings.append(
+            f"No step was made by {graph.named(idle)}. Every agent but a server is dealt its share of the "
+            "data, and counts in the stable point and in steps. Only agent.step() makes a step."
+        )
+    if graph.server is not None and world.updates and not has_spoken:
+        if not world.agents.version[graph.server]:
+            warnings.append(f"{name} never assigned the server's theta, which is what the metrics are of.")
+        elif len(lives.agents[graph.server].buffers) and not learning.server_has_buffers:
+            warnings.append(
+                f"{name} never assigned the server's buffers, so its decision is scored with the clients' "
+                "own. To share them, send agent.buffers too."
+            )
     return warnings
 
 

@@ -177,8 +177,8 @@ class Recorder:
 
     def _mean_model(self) -> Columns:
         """Returns one row: the mean decision and buffers, and what the population needs beside them."""
-        own = {"theta": self._world.agents.theta, **self._buffers}
-        means = {name: self._measures.counted.mean(rows) for name, rows in own.items()}
+        means = {"theta": self._measures.counted.mean(self._world.agents.theta)}
+        means |= dict.fromkeys(self._buffers, self._measures.mean_buffers)
         vectors = {**means, **self._of_population.model}
         return {name: np.atleast_2d(vector) for name, vector in vectors.items() if vector is not None}
 

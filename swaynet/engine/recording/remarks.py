@@ -18,6 +18,7 @@ from swaynet.primitives.errors import first_few
 from swaynet.primitives.ticks import NEVER, to_time
 from swaynet.primitives.wording import duration
 from swaynet.scenarios.checks.traits import agents_differ
+from swaynet.scenarios.faults import Setting
 from swaynet.scenarios.model import Model
 
 _LANDED = 0.02  # as a share of the point's size
@@ -39,7 +40,10 @@ def why_stalled(model: Model, world: World, lives: ProtocolScheduler | None) -> 
 
     crashed, computing, waiting = (np.flatnonzero(phase == state) for state in (DOWN, COMPUTING, WAITING))
     computing = computing[world.agents.computed_at[computing] == NEVER]
-    causes = [f"crashed for good: {names(crashed)}"] if len(crashed) else []
+    may_be_absent = any(Setting.ABSENCE in fault.effects for fault in model.faults)
+    causes = [f"{'down or absent' if may_be_absent else 'crashed'} for good: {names(crashed)}"] * bool(
+        len(crashed)
+    )
     causes += [f"computing past the limit of time: {names(computing)}"] if len(computing) else []
     waits = open_waits(lives) if lives else [*map(wait_of, waiting[:6].tolist()), *[""] * (len(waiting) - 6)]
     causes += waits[:6] + ([f"{len(waits) - 6:,} more wait"] if len(waits) > 6 else [])

@@ -9,7 +9,8 @@ from numpy.lib.stride_tricks import as_strided
 from swaynet.agents.populations.scorer import ScoredAgents, Scorer
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.counted import Counted
-from swaynet.primitives.structs import Floats
+from swaynet.engine.schedulers.protocols.scheduler import ProtocolScheduler
+from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.scenarios.model import Model
 
 _COSTLY = 5e7
@@ -23,9 +24,9 @@ class Scoring:
 
     saved = ("_scored_at", "_scored", "_is_whole", "_scores")
 
-    def __init__(self, model: Model, world: World, scorer: Scorer) -> None:
+    def __init__(self, model: Model, world: World, scorer: Scorer, lives: ProtocolScheduler | None) -> None:
         self._model, self._world, self._scorer, self._work = model, world, scorer, scorer.work
-        self._server = model.network.graph.server
+        self._server, self._lives = model.network.graph.server, lives
         self.column = scorer.column
         self.forget()
 
@@ -69,10 +70,18 @@ class Scoring:
         if sparing and self._last_of_the_server[0] == self._changes:
             return self._last_of_the_server[1]
         agents = self._agents()
-        scores = self._scorer.of_the_mean(agents, mean, counted.mean(agents.buffers), sparing)
+        scores = self._scorer.of_the_mean(agents, mean, self.mean_buffers(counted), sparing)
         if sparing and self._server is not None:
             self._last_of_the_server = self._changes, scores
         return scores
+
+    def mean_buffers(self, counted: Counted) -> Floats:
+        """Returns the mean model's. A server that has none takes the mean of the clients that worked."""
+        buffers, judged = self._world.population_state.buffers, self._model.judged
+        if self._is_all_the_servers or self._server is None:
+            return counted.mean(buffers)
+        working = judged[self._world.agents.version[judged] > 0]
+        return buffers[working if len(working) else judged].mean(0)
 
     def of_agents(self, sparing: bool) -> dict[str, Floats]:
         """Returns each agent's scores by name.
@@ -90,18 +99,29 @@ class Scoring:
 
     @property
     def _changes(self) -> int:
-        """A count that rises whenever a decision changes that is scored."""
-        return self._world.assignments + (self._world.updates if self._server is None else 0)
+        """A number that is new whenever a decision has changed that is scored."""
+        world = self._world
+        return -2 - world.assignments if self._is_all_the_servers else world.assignments + world.updates
+
+    @property
+    def _is_all_the_servers(self) -> bool:
+        """Whether one model stands for all. Buffers that no server was given stay each client's own."""
+        if self._server is None or self._lives is None:
+            return False
+        return (
+            self._lives.services.learning.server_has_buffers or not self._world.population_state.buffers.size
+        )
 
     def _of_each_agent(self, sparing: bool) -> dict[str, Floats]:
         """With a server, these are the scores of its decision in each agent's population."""
         agents = self._agents()
         if self._server is None:
             return self._scorer.of_each_agent(agents, sparing)
+        if not self._is_all_the_servers:
+            theta = _repeated(agents.theta[-1], len(agents.gains))
+            return self._scorer.of_each_agent(agents._replace(theta=theta), sparing)
         gains, alike = np.unique(agents.gains, return_inverse=True)
-        theta, buffers = (
-            as_strided(rows[-1], (len(gains), rows.shape[1]), (0, rows.itemsize)) for rows in agents[:2]
-        )
+        theta, buffers = (_repeated(rows[-1], len(gains)) for rows in agents[:2])
         scores = self._scorer.of_each_agent(
             agents._replace(theta=theta, buffers=buffers, gains=gains), sparing
         )
@@ -112,3 +132,7 @@ class Scoring:
         return ScoredAgents(
             self._world.agents.theta, state.buffers, model.influence.gains, model.judged, state.map
         )
+
+
+def _repeated(row: Floats, times: int) -> FloatRows:
+    return as_strided(row, (times, len(row)), (0, row.itemsize))

@@ -93,6 +93,7 @@ def fit(file: RunLike, **keys: Any) -> FittedNetwork:
     >>> fit(done)["network.links"][0]
     {'sender': '0', 'receiver': '1', 'delay': 0.25, 'loss': 0.0}
     """
+    run = None
     if isinstance(file, Run) or Path(as_path(file, "file")).is_dir():
         run = logged_run(file, "fit")
         if not run.logs_waits:
@@ -110,6 +111,9 @@ def fit(file: RunLike, **keys: Any) -> FittedNetwork:
     rows = [(*row, simulated.get(row[:3])) for row in _figures(seen)]
     schema = {"of": pl.String, "name": pl.String, "figure": pl.String, "measured": float, "simulated": float}
     found.comparison = pl.DataFrame(rows, schema, orient="row")
+    if run and run.summary.has_server:  # whose edges come with its protocol
+        found.pop("network.topology", None)
+        found.pop("network.directed", None)
     found.notes, found.warnings = seen.notes, seen.warnings
     return found
 

@@ -20,6 +20,7 @@ from swaynet.engine.schedulers.protocols.journal import Journal
 from swaynet.engine.schedulers.protocols.learning import Learning
 from swaynet.engine.schedulers.protocols.post import Post
 from swaynet.engine.schedulers.protocols.waits import Compute, Process, Receive, Timers, Wait
+from swaynet.network.graph import SERVER
 from swaynet.network.schedules import UNSCHEDULED
 from swaynet.primitives.draws import RULE, generator
 from swaynet.primitives.errors import brief, first_few
@@ -53,7 +54,7 @@ class Services:
 class RunningAgent(ProtocolAgent):
     __slots__ = (
         *ProtocolAgent.__annotations__,
-        *("timers", "inbox", "processes", "computing", "calls_left"),
+        *("timers", "inbox", "processes", "computing", "calls_left", "last_tag"),
         *("_run", "_arc_to", "_arc_from", "_looking", "_started", "_rng", "_seed"),
     )
     env: TickEnvironment
@@ -77,6 +78,7 @@ class RunningAgent(ProtocolAgent):
         self.inbox, self._looking, self.processes = Inbox(), dict[Receive, None](), list[Process]()
         self.computing: Compute | None = None
         self._started, self.calls_left, self._seed = 0, 0, -1
+        self.last_tag: Hashable = None  # that it has sent
 
     @property
     def theta(self) -> Floats:
@@ -167,7 +169,7 @@ class RunningAgent(ProtocolAgent):
         if not (bits is None or (isinstance(bits, int | float | np.number) and 0 <= bits < math.inf)):
             raise ValueError(f"bits must be a number from 0 on, and this is {brief(bits)}")
         run.post.send(self.index, process, arcs, Content(payload), tag, bits, replace)
-        self.calls_left -= len(arcs)
+        self.calls_left, self.last_tag = self.calls_left - len(arcs), tag
         if run.ending.because:
             run.ending.done.add(self.index)
         if run.post.is_overfull:
@@ -251,7 +253,7 @@ class RunningAgent(ProtocolAgent):
         """Returns what the wait gives, or PENDING if the run is ending and it no longer counts."""
         run = self._run
         if run.ending.because:
-            if self.index in run.ending.done:
+            if not run.ending.counts(wait):
                 return PENDING
             run.ending.done.add(self.index)
         run.world.last_active = self.env._now
@@ -318,7 +320,10 @@ class RunningAgent(ProtocolAgent):
                     graph.names[other] if other == self.server else other for other in neighbours
                 )
                 shown = one if isinstance(one, Integral) else brief(one)
-                raise ValueError(f"{shown} is not one of its {noun}, which are {known or 'none'}")
+                hint = ". For a server, set has_server = True" if one is None or str(one) == SERVER else ""
+                raise ValueError(
+                    f"{shown} is not one of its {noun}, which are {known or 'none'}{hint * (not self.server)}"
+                )
             found.append(int(index))
         return found
 

@@ -1,5 +1,7 @@
 """A protocol's gradients, steps and decisions, by the run's population and optimizers."""
 
+from typing import Any
+
 import numpy as np
 
 from swaynet.agents.state import COMPUTING, IDLE
@@ -29,6 +31,7 @@ class Learning:
             world.population_state.buffers,
             model.population.agent_buffers().travelling,
         )
+        self.server_has_buffers = False
         weights = model.population.agent_weights()
         self.weights: list[float] = [1.0] * model.learners if weights is None else weights.tolist()
         self._began_with: dict[int, Floats] = {}  # of those whose decision has changed while they compute
@@ -101,6 +104,7 @@ class Learning:
             self._before_a_change(agent)
             self._buffers[agent, self._travelling] = vector
             self._count_assignment(agent)
+            self.server_has_buffers |= agent == self._server
 
     def _count_assignment(self, agent: int) -> None:
         self._assignments[0] += self._server in (None, agent)
@@ -113,11 +117,11 @@ class Learning:
                 self._began_with[agent] = self._theta[agent].copy()
 
 
-def _vector(value: object, length: int, noun: str) -> Floats:
+def _vector(value: Any, length: int, noun: str) -> Floats:
     vector = value if type(value) is np.ndarray else np.array(value, ndmin=1)
     if vector.dtype.kind not in "fiub":
         hint = ". Is a `yield` missing?" if hasattr(value, "callbacks") else ""
         raise TypeError(f"{noun} must be numbers, and this is {brief(value)}{hint}")
     if vector.shape != (length,):
-        raise ValueError(f"{noun} must have the shape ({length},), and this has {vector.shape}")
+        raise ValueError(f"{noun} must have the shape ({length},), and this has {np.shape(value)}")
     return vector

@@ -78,7 +78,7 @@ class Post:
             self._sent, row = number + 1, self._post(arc, version, size)
             if row != NONE:
                 message = self.under_way[row] = Message(sender, tag, content, sent_at, version, arc, number)
-                self._bytes += _BYTES_PER_MESSAGE + (0 if content.readers else content.stored)
+                self._bytes += _bytes_of_one_more(content)
                 content.readers += 1
                 if self._parcels[0]:
                     self._expect(row, message)
@@ -115,7 +115,7 @@ class Post:
     def forget(self, message: Message) -> None:
         content = message.content
         content.readers -= 1
-        self._bytes -= _BYTES_PER_MESSAGE + (0 if content.readers else content.stored)
+        self._bytes -= _bytes_of_one_more(content)
 
     def _expect(self, row: int, message: Message) -> None:
         event = ModelEvent(self._env, self._on_arrival)
@@ -140,3 +140,7 @@ class Post:
     def _drop_waiting(self) -> Callable[[int, int], None]:
         assert self._world.links.lines
         return bind(drop_waiting, self._world.links.lines.transfers, 0, 0)
+
+
+def _bytes_of_one_more(content: Content) -> int:
+    return _BYTES_PER_MESSAGE + (0 if content.readers else content.stored)

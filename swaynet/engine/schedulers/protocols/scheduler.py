@@ -14,7 +14,7 @@ from swaynet.engine.schedulers.protocols.ending import Ending
 from swaynet.engine.schedulers.protocols.journal import Journal
 from swaynet.engine.schedulers.protocols.learning import Learning
 from swaynet.engine.schedulers.protocols.post import Post
-from swaynet.engine.schedulers.protocols.waits import Timers
+from swaynet.engine.schedulers.protocols.waits import Receive, Timers
 from swaynet.engine.schedulers.simpy_scheduler import SimpyScheduler
 from swaynet.primitives.errors import InputError, UserCodeError
 from swaynet.primitives.jit import bind, quietly
@@ -22,6 +22,7 @@ from swaynet.primitives.limits import MAX_BYTES_UNDER_WAY
 from swaynet.primitives.users_lines import defined_at, in_words, paused_at, raised_at
 from swaynet.primitives.wording import moment
 from swaynet.records.log import EventLog
+from swaynet.records.summary import ENDED_BY_THE_PROTOCOL
 from swaynet.scenarios.model import Model
 
 # How many calls an agent may make without any progress, and when the run is ending, beside 20 for each agent.
@@ -49,7 +50,7 @@ class ProtocolScheduler(SimpyScheduler):
         self._post = Post(
             world, model.network, self.env, journal, lambda to, one: self.agents[to].deliver(one)
         )
-        self.ending = Ending(self._timers, lambda: bool(self._post.under_way))
+        self.ending = Ending(self._timers, lambda: bool(self._post.under_way), self._is_owed)
         self.services = Services(
             *(model, world, self.env, self._timers, journal, self._post, Learning(world, model), self.ending),
             bind(weight_now, world, 0),
@@ -57,6 +58,7 @@ class ProtocolScheduler(SimpyScheduler):
         )
         self.agents = [RunningAgent(index, self.services) for index in range(model.count)]
         self._reviewed: dict[int, _Progress] = {}
+        self._idle_since = _Progress(0, 0, 0)
         self._returned: set[int] = set()
         self.processes = [agent.run_as_process(self._life(agent)) for agent in self.agents]
         world.agents.phase[:] = IDLE
@@ -86,9 +88,13 @@ class ProtocolScheduler(SimpyScheduler):
     def _close_and_look(self) -> bool:
         must_look = self._close_plainly()
         if self._returned and self._has_returned():
-            self.begin_to_end("")
-            self.ending.because = "its protocol ended"
+            self.begin_to_end(ENDED_BY_THE_PROTOCOL)
         return must_look or bool(self.ending.fruitless) or self.ending.is_over
+
+    def _is_owed(self, wait: Receive) -> bool:
+        """Tells whether one of its senders is computing, and has not sent a message with its tag yet."""
+        senders = (self.agents[one] for one in wait.senders or self.agents[wait.owner.index].senders)
+        return any(one.computing and (wait.tag is None or one.last_tag != wait.tag) for one in senders)
 
     def _has_returned(self) -> bool:
         """Tells whether the server's processes have all returned or, without one, those of all who are up."""
@@ -116,6 +122,8 @@ class ProtocolScheduler(SimpyScheduler):
         agents, calls = self._world.agents, _CALLS + 20 * self._model.count
         now = _Progress(self._world.now, int(agents.batches[agent.index]), self._world.updates)
         last, self._reviewed[agent.index] = self._reviewed.get(agent.index), now
+        if now.updates != self._idle_since.updates:
+            self._idle_since = now
         if last and now.batches == last.batches and now.tick - last.tick < _NO_TIME:
             raise _Mistake(
                 f"it made {calls:,} calls while hardly any time passed. Let each turn of its loop wait for "
@@ -127,7 +135,8 @@ class ProtocolScheduler(SimpyScheduler):
             computing = (other.computing for other in self.agents if other.computing)
             if not any(wait.since <= last.tick and wait in self._timers.open for wait in computing):
                 self.ending.fruitless = (
-                    f"nobody has made a step while agent {agent.name} made {calls:,} other calls"
+                    self._idle_since.tick,
+                    f"nobody has called agent.step() while agent {agent.name} made {calls:,} other calls",
                 )
         return calls
 
@@ -156,6 +165,9 @@ class ProtocolScheduler(SimpyScheduler):
             what += (
                 ". Decisions and payloads are fixed. Assign a new one, as in agent.theta = agent.theta - x"
             )
+        if isinstance(error, AttributeError) and type(agent).__name__ in what:
+            what = what.replace(type(agent).__name__, "ProtocolAgent").rstrip(".")
+            what += "" if what.endswith("?") else ". Keep what is the agent's own in agent.state"
         when = moment(agent.time, self._model.filled_in.get("time_unit"), 6)
         failure = UserCodeError(
             f"{type(self.protocol).__name__} failed for agent {agent.name} at {when}{place}: "

@@ -157,8 +157,8 @@ class Process(AgentProcess):
 
     def _resume(self, event: Any) -> None:
         env: Any = self.env
-        if len(self.parts) > 1:
-            self.suspend()
+        if isinstance(event, Condition):
+            self._close(event)
         env._active_proc, self.parts = self, ()
         try:
             while True:
@@ -182,6 +182,13 @@ class Process(AgentProcess):
         finally:
             env._active_proc = None
 
+    def _close(self, joined: Condition) -> None:
+        """Stops the parts that have lost. One that has taken a message in this very instant has not lost."""
+        self.suspend()
+        if joined._ok:
+            told = joined._value.events
+            told += [part for part in self.parts if part._value is not PENDING and part not in told]
+
     def _must_wait(self, event: Any) -> bool:
         now, self.waits_for_any = int(self.env._now), False
         if type(event) is Receive and event.callbacks == [] and event._value is PENDING:  # most are
@@ -193,12 +200,12 @@ class Process(AgentProcess):
             Wait.begin(event)
         elif not isinstance(event, simpy.Event) or event.env is not self.env:
             hint = (
-                "`yield from` it, or agent.start() it" if hasattr(event, "send") else "Yield only what waits"
+                "Write `yield from` before a generator, or give it to agent.start()"
+                if hasattr(event, "send")
+                else "Yield only what waits: agent.compute(), agent.receive(), agent.sleep(), or some of "
+                "them joined by | or &"
             )
-            raise TypeError(
-                f"it yielded {brief(event)}. {hint}: agent.compute(), agent.receive(), agent.sleep(), or "
-                "some of them joined by | or &"
-            )
+            raise TypeError(f"it yielded {brief(event)}. {hint}")
         elif event.callbacks is None:
             return False
         else:
