@@ -26,6 +26,14 @@ class ProtocolAgent(ABC):
         weight: 1, or under `weighting = "rows"` its population's factor, which `compute` leaves out.
         model_bits: the size of a decision with its buffers, before `network.model_size` scales it.
         env: the SimPy environment, as for `env.any_of` or `env.event`.
+
+    >>> import swaynet as sw
+    >>> class Alone(sw.Protocol):
+    ...     def live(self, agent):
+    ...         while agent.version < 3:
+    ...             agent.step((yield agent.compute()))
+    >>> sw.run(sw.load("ring").set({"agents.algorithm": Alone()})).summary.updates
+    75
     """
 
     __slots__ = ()

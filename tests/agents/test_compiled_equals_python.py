@@ -383,7 +383,7 @@ ARGUMENTS = {
 def test_every_marked_class_is_run_both_ways_below():
     tested = {*RULES.values(), TopK, RandomK, Quantize, Gaussian, Logistic, Pricing}
     tested |= {*ATTACKS.values(), *DEFENCES.values(), *OPTIMIZERS.values()}
-    assert tested | {sw.Rule, sw.Population} == jit._MARKED
+    assert tested | {sw.Rule, sw.Population, NoRule} == jit._MARKED  # these never run
 
 
 @pytest.mark.parametrize("name", RULES)

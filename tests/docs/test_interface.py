@@ -18,6 +18,8 @@ NOT_CALLED = (
     sw.TrainedModel,
     sw.Scenario,
     sw.Rule,
+    sw.Protocol,
+    sw.ProtocolAgent,
     sw.Attack,
     sw.Defence,
     sw.Optimizer,

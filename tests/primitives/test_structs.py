@@ -99,6 +99,7 @@ def test_a_struct_lives_as_long_as_its_bound_kernel_and_no_longer():
     outer = make()
     outer.bonus = BoundKernel(ten_times, outer)
     call, alive = bind(add_row, outer, 0), weakref.ref(outer)
+    gc.collect()  # what compiling has left behind, if this is the first use
     gc.disable()
     try:
         del outer
