@@ -26,25 +26,27 @@ AGENTS, STEPS, DELAY = 25, 2000, 0.1
 ONE_THREAD = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
-def federated(training, test, clients, **algorithm):
+def swaynet(training, test, seed, rounds):
     population = {"kind": "classifier", "data": training, "test_data": test, "scale": 1 / 255, "ridge": 0}
-    agents = {"count": clients, "batch": plain.BATCH, "step_size": plain.STEP_SIZE}
-    return {
+    keys = {"kind": "fedavg", "clients": plain.CHOSEN, "local_steps": plain.LOCAL_STEPS, "rounds": rounds}
+    scenario = {
+        "seed": seed,
         "population": population | {"hidden": plain.WIDTHS[1:-1]},
-        "agents": agents | {"algorithm": {"kind": "fedavg", **algorithm}},
+        "agents": {
+            "count": plain.CLIENTS,
+            "batch": plain.BATCH,
+            "step_size": plain.STEP_SIZE,
+            "algorithm": keys,
+        },
         "record": {"events": "off", "per_decade": 1},
     }
-
-
-def swaynet(training, test, seed, rounds):
-    keys = {"clients": plain.CHOSEN, "local_steps": plain.LOCAL_STEPS, "rounds": rounds}
-    scenario = federated(training, test, plain.CLIENTS, **keys) | {"seed": seed}
     return sw.run(scenario, threads=1).summary.test_accuracy
 
 
 def in_a_process(python, script, *arguments):
     command = [python, script, *map(str, arguments)]
-    done = subprocess.run(command, env=ONE_THREAD, capture_output=True, text=True, check=False)
+    env = ONE_THREAD if python == sys.executable else ONE_THREAD | {"PYTHONPATH": ""}
+    done = subprocess.run(command, env=env, capture_output=True, text=True, check=False)
     return json.loads(done.stdout.splitlines()[-1]) if done.returncode == 0 else None
 
 

@@ -23,6 +23,7 @@ from swaynet.agents.optimizers.catalogue import OPTIMIZERS
 from swaynet.agents.populations.gaussian import Gaussian
 from swaynet.agents.populations.logistic import Logistic
 from swaynet.agents.populations.pricing import Pricing
+from swaynet.agents.protocols.base import NoRule
 from swaynet.agents.rules.catalogue import RULES
 from swaynet.agents.rules.choco import Choco
 from swaynet.agents.rules.compressors import Quantize, RandomK, TopK
