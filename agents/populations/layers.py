@@ -7,6 +7,7 @@ import numpy as np
 
 from swaynet.agents.populations.batches import Buffers
 from swaynet.agents.populations.predictor import Packing, Predictor, cross_entropies, softmax
+from swaynet.agents.populations.small_batches import MOST_ROWS, dense_gradient
 from swaynet.primitives.draws import INITIAL, generator
 from swaynet.primitives.structs import Floats, Ints
 
@@ -18,7 +19,7 @@ class Layers(Predictor):
         shapes: dict[str, tuple[int, ...]] = {}
         for layer, (inputs, outputs) in enumerate(itertools.pairwise(widths)):
             shapes |= {f"{2 * layer}.weight": (outputs, inputs), f"{2 * layer}.bias": (outputs,)}
-        self.parameters = Packing(shapes)
+        self.parameters, self._widths = Packing(shapes), np.array(widths, np.int64)
 
     def initial(self, seed: int, buffers_travel: bool) -> tuple[Floats, Buffers]:
         """Draws as PyTorch's `Linear` does: uniformly, up to 1/√inputs in size."""
@@ -41,6 +42,10 @@ class Layers(Predictor):
     def train(
         self, theta: Floats, buffers: Floats, inputs: np.ndarray, labels: Ints, key: int, out: Floats | None
     ) -> float | None:
+        if out is not None and len(labels) <= MOST_ROWS:
+            values, errors = np.empty((2, len(labels) * sum(self._widths.tolist())), theta.dtype)
+            values[: inputs.size] = inputs.ravel()
+            return dense_gradient(theta, self._widths, labels, values, errors, out)
         layers = self._layers(theta)
         *activations, logits = _activations(layers, inputs)
         if out is None:

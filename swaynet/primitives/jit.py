@@ -75,9 +75,9 @@ def entry(function: Function) -> Function:
 
 
 def on_arrays(function: Function) -> Function:
-    """Marks a kernel whose machine code Python calls with arrays."""
+    """Marks a kernel whose machine code Python calls with arrays. Other threads go on meanwhile."""
     return cast(
-        Function, (lambda *arrays: _dispatcher(function, True, False)(*arrays)) if COMPILES else function
+        Function, (lambda *arrays: _dispatcher(function, True, True)(*arrays)) if COMPILES else function
     )
 
 
