@@ -14,6 +14,7 @@ from swaynet.network.description import Network
 from swaynet.primitives.code_digest import read_code
 from swaynet.primitives.limits import LARGE_VECTOR
 from swaynet.primitives.structs import Floats, Ints
+from swaynet.primitives.ticks import NEVER
 from swaynet.scenarios.faults import Fault, Setting
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.impairments import NOBODY, Trait
@@ -35,6 +36,14 @@ class Recording:
     every: int | None = None  # in ticks
     agent_scores: bool = False
     judged: Ints | None = None
+    during: tuple[int, int] | None = None
+
+    def next_row(self, tick: int) -> int:
+        """Returns the first tick from this one on that has a row of the grid."""
+        start, end = self.during or (0, NEVER)
+        if not self.every or tick > end:
+            return NEVER
+        return min(start + max(-((start - tick) // self.every), 0) * self.every, end)
 
 
 @dataclass(frozen=True)

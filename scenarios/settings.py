@@ -1,6 +1,6 @@
 """The top of a scenario, with [[faults]] and [record]."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
 from pydantic import Field, StrictBool, model_validator
 
@@ -37,6 +37,9 @@ class RecordSection(Section):
     """How many rows of metrics there are for each tenfold of updates."""
     every: Timespan | None = None
     """A time at each multiple of which there is also a row of metrics."""
+    during: Annotated[list[Time], Field(min_length=1, max_length=2)] | None = None
+    """The start and perhaps the end of a span by whose worst the run is judged. `every` then counts from
+    that start, holds only in the span, and by default gives about 100 rows, or 25 if scores are costly."""
     theta: StrictBool | None = None
     """Whether updates log the decision: by default up to 8 dimensions."""
     agent_scores: StrictBool | None = None
@@ -47,6 +50,12 @@ class RecordSection(Section):
     """The simulated times that get a checkpoint of their own."""
     judged: AgentRefs | None = None
     """The agents that metrics, scores and points are about: by default all honest ones."""
+
+    @model_validator(mode="after")
+    def _ends_after_it_begins(self) -> Self:
+        if self.during and len(self.during) == 2 and self.during[1] <= self.during[0]:
+            raise problem("its end is not after its start. Give [start, end], or [start] alone.", "during")
+        return self
 
 
 class Settings(Section):

@@ -8,6 +8,9 @@ from swaynet.primitives.structs import FloatRows, Floats, Ints
 USERS = "own_"  # before the name of a score that is the user's own
 
 
+COSTLY = 5e7
+
+
 class ScoredAgents(NamedTuple):
     """All agents as they are now. `map(function, items)` shares work out among the run's threads."""
 
@@ -28,6 +31,10 @@ class Scorer:
     warnings: Sequence[str] = ()
     can_spare = False  # whether `sparing` may change the mean's scores
     samples_when_sparing = False  # and the agents' own
+
+    @property
+    def is_costly(self) -> bool:
+        return self.work > COSTLY
 
     def of_the_mean(
         self, agents: ScoredAgents, theta: Floats, buffers: Floats, sparing: bool

@@ -3,7 +3,7 @@
 from swaynet.agents.rules.base import Rule, usual_bits
 from swaynet.network.graph import Graph
 from swaynet.primitives.errors import InputError
-from swaynet.primitives.limits import MAX_AGENTS, MAX_GRID_ROWS, MAX_STATE, MAX_TIME, refuse_above
+from swaynet.primitives.limits import MAX_AGENTS, MAX_STATE, MAX_TIME, refuse_above
 from swaynet.primitives.ticks import to_ticks
 from swaynet.scenarios.building.agents import build_agents, build_protocol, build_rule
 from swaynet.scenarios.building.graph import arcs_of, expected_edges, given_graph, matrix_names, named_pairs
@@ -11,21 +11,19 @@ from swaynet.scenarios.building.late_traces import refuse_late_traces
 from swaynet.scenarios.building.network import build_network
 from swaynet.scenarios.building.optimizer import build_optimizer
 from swaynet.scenarios.building.reactions import build_influence
+from swaynet.scenarios.building.recording import build_recording
 from swaynet.scenarios.building.server import for_a_server, with_server
 from swaynet.scenarios.building.spares import with_spares
 from swaynet.scenarios.building.state_size import refuse_too_much_state
 from swaynet.scenarios.checks.consistency import refuse_conflicts, scenario_warnings
 from swaynet.scenarios.files.graph_records import GraphRecords
 from swaynet.scenarios.files.inputs import Inputs
-from swaynet.scenarios.lookup import find_learners
-from swaynet.scenarios.model import Model, Recording, Remarks
+from swaynet.scenarios.model import Model, Remarks
 from swaynet.scenarios.plain import storable, users_objects
 from swaynet.scenarios.populations.base import Plan
 from swaynet.scenarios.scenario import Scenario
 from swaynet.scenarios.schema.network import NamedTopology
 from swaynet.scenarios.settings import Settings
-
-_MOST_DIMENSIONS_LOGGED = 8
 
 
 def build(scenario: Scenario) -> Model:
@@ -59,9 +57,6 @@ def build(scenario: Scenario) -> Model:
         raise InputError(
             "network.period: the compute time has no finite mean to default to. Set a slot's length."
         )
-    logs_theta = (
-        settings.record.theta if settings.record.theta is not None else dimension <= _MOST_DIMENSIONS_LOGGED
-    )
 
     given = scenario.to_dict()
     model = Model(
@@ -77,7 +72,7 @@ def build(scenario: Scenario) -> Model:
             fault.build(network, population, f"faults.{number}", inputs)
             for number, fault in enumerate(settings.faults)
         ],
-        recording=_recording(settings, logs_theta, graph),
+        recording=build_recording(settings, steps, graph, population, agents),
         remarks=remarks,
         filled_in=storable(given),
         files=inputs.used,
@@ -91,20 +86,10 @@ def build(scenario: Scenario) -> Model:
 
     model.filled_in["agents"]["count"] = graph.learners
     model.filled_in["network"]["period"] = period
-    model.filled_in["record"]["theta"] = logs_theta
+    model.filled_in["record"]["theta"] = model.recording.theta
     model.filled_in["inputs"] = {path: file.sha256 for path, file in inputs.used.items()}
     model.filled_in["population"] |= plan.filled_in
     return model
-
-
-def _recording(settings: Settings, logs_theta: bool, graph: Graph) -> Recording:
-    record = settings.record
-    if record.every and settings.until is not None and settings.steps is None:
-        rows = settings.until / record.every
-        refuse_above(MAX_GRID_ROWS, rows, "record.every", "rows of metrics", "Give a longer time.")
-    every = None if record.every is None else max(to_ticks(record.every), 1)
-    judged = None if record.judged is None else find_learners(graph, record.judged, "record.judged")
-    return Recording(record.events, record.per_decade, logs_theta, every, bool(record.agent_scores), judged)
 
 
 def depends_on_seed(scenario: Scenario) -> bool:

@@ -76,6 +76,14 @@ Cluster = Annotated[str | None, Option("--cluster", metavar="ADDRESS", help="A D
 Between = Annotated[
     tuple[str, str] | None, Option("--between", metavar="T0 T1", help="Only this span of time.")
 ]
+During = Annotated[
+    str | None,
+    Option(
+        "--during",
+        metavar="START:END",
+        help="Judge by the worst in this span, and not by the end. Either side may be left out, as in 2min:.",
+    ),
+]
 Agents = Annotated[
     list[str] | None,
     Option("--agent", metavar="A", help="Only this agent: an index or a name. It may be repeated."),

@@ -94,6 +94,7 @@ def _run_and_tell(
     remark: Callable[[], str] = str,
 ) -> None:
     """Runs, and prints the outcome but for the notes and warnings that were `told` on the way."""
+    from swaynet.records.course import worst_in_words
     from swaynet.records.overwriting import how_to_go_on
     from swaynet.records.summary import bias_warning
     from swaynet.records.verdict import verdict
@@ -110,7 +111,13 @@ def _run_and_tell(
     warnings = [warning for warning in summary.warnings if warning not in (*told, summary.bias_warning)]
     warnings += [bias_warning(summary.imbalances, command)] if summary.bias_warning else []
     notes = [note for note in summary["notes"] if note not in told]
-    lines = [*verdict(summary), *class_lines(done), *notes, f"The files are in {folder}"]
+    lines = [
+        *verdict(summary),
+        *worst_in_words(summary, done.course),
+        *class_lines(done),
+        *notes,
+        f"The files are in {folder}",
+    ]
     lines += [how_to_go_on(folder)] if summary.status == "interrupted" else []
     result = (
         {**summary, "theta": None if summary.has_large_decisions else summary.theta, "path": str(folder)}

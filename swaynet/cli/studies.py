@@ -1,5 +1,6 @@
 """The commands that run a scenario many times, and the table of a sweep."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,7 @@ from swaynet.cli.options import (
     BestOver,
     Changes,
     Cluster,
+    During,
     Engine,
     Force,
     Json,
@@ -34,7 +36,7 @@ _Goals = Annotated[
     Option(
         "--goal",
         metavar="METRIC>=X",
-        help="What a run must meet at its end, with >= or <=, in quotes. With several, all must hold.",
+        help="What a run must meet, with >= or <=, in quotes. With several, all must hold.",
     ),
 ]
 _Metrics = Annotated[
@@ -68,6 +70,7 @@ def sweep(
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each cell, from the scenario's own.")] = 1,
     goal: _Goals = None,
     metric: _Metrics = None,
+    during: During = None,
     best_over: BestOver = None,
     tune_seeds: Annotated[
         int | None,
@@ -121,6 +124,7 @@ def sweep(
             cluster=cluster,
             goal=goal and [text for text in goal if text.casefold() != "none"],
             metric=metric,
+            during=during,
             best_over=best_over,
             tune_seeds=tune_seeds,
             start=start,
@@ -158,6 +162,7 @@ def threshold(
     between: Annotated[tuple[str, str], Option(metavar="LOW HIGH", help="The ends of the range.")],
     changes: Changes = None,
     goal: _Goals = None,
+    during: During = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds to bisect, from the scenario's own.")] = 4,
     tolerance: Annotated[float, Option(metavar="SHARE", help="The bracket's final relative width.")] = 1e-3,
     workers: WorkerCount = None,
@@ -173,6 +178,7 @@ def threshold(
             (measure(between[0]), measure(between[1])),
             seeds,
             goal=goal,
+            during=during,
             tolerance=tolerance,
             workers=workers,
             cluster=cluster,
@@ -184,17 +190,28 @@ def threshold(
 def weakest(
     source: Source,
     fail: Annotated[
-        str, Option(metavar="edges|agents", help="Edges, which are cut, or agents, which crash.")
+        str,
+        Option(metavar="KINDS", help="Any of edges,cables,agents. The first two are cut, and agents crash."),
     ] = "edges",
     changes: Changes = None,
     attack: Annotated[
         str | None, Option(metavar="KIND", help="Agents lie by this attack, and do not crash.")
     ] = None,
-    up_to: Annotated[int, Option(metavar="K", help="Also find the worst set of at most K.")] = 1,
-    at: Annotated[float, Option(metavar="T", parser=time, help="When the failure begins.")] = 0.0,
+    up_to: Annotated[int, Option(metavar="K", help="The most that fail together.")] = 1,
+    at: Annotated[
+        str,
+        Option(
+            metavar="T|FIRST:LAST", help="When the failure begins, or between which times that is chosen."
+        ),
+    ] = "0",
     until: Annotated[
         float | None, Option(metavar="T", parser=time, help="When it ends. Default: never.")
     ] = None,
+    lasting: Annotated[
+        float | None, Option(metavar="T", parser=time, help="How long it lasts, in place of --until.")
+    ] = None,
+    goal: _Goals = None,
+    during: During = None,
     metric: Annotated[
         str | None,
         Option(
@@ -204,15 +221,20 @@ def weakest(
     ] = None,
     seeds: Annotated[int, Option(metavar="N", help="Seeds for each failure, from the scenario's own.")] = 5,
     budget: Annotated[
-        int, Option(metavar="RUNS", help="The most runs. If not every set fits, they are searched.")
-    ] = 5000,
+        int | None,
+        Option(
+            metavar="RUNS",
+            help="The most runs. If not every set fits, they are searched. Default: 5,000, or with a goal "
+            "about 1,000. If you give one, what is left goes to sets that are smaller than the one found.",
+        ),
+    ] = None,
     workers: WorkerCount = None,
     cluster: Cluster = None,
     out: OutFolder = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
-    """Rank edges or agents by the harm that their failure does. The same command again resumes."""
+    """Rank failures by their harm, or find the least that breaks a goal. The same command again resumes."""
     from swaynet.scenarios.assignments import parse_value
 
     scenario = scenario_from(source, changes)
@@ -229,6 +251,9 @@ def weakest(
             up_to=up_to,
             at=at,
             until=until,
+            lasting=lasting,
+            goal=goal,
+            during=during,
             metric=metric,
             budget=budget,
             workers=workers,
@@ -236,8 +261,11 @@ def weakest(
             force=force,
             progress=progress,
         )
-    files = f"The picture is {folder / 'weakest.png'}, and the whole ranking is in weakest.json beside it."
-    show([*found.blocks(), files], {**found, "path": str(folder)}, as_json)
+    files = [f"The picture is {folder / 'weakest.png'}, and the whole ranking is in weakest.json beside it."]
+    files += [f"To see that failure: swaynet run {shlex.quote(str(folder / 'worst.toml'))}"] * bool(
+        found.worst
+    )
+    show([*found.blocks(), *files], {**found, "path": str(folder)}, as_json)
 
 
 def strongest(
@@ -249,6 +277,7 @@ def strongest(
         Option(metavar="NAME", help="What is to get better. Default: the goal's, or as for weakest."),
     ] = None,
     goal: _Goals = None,
+    during: During = None,
     cost: Annotated[
         str | None,
         Option(
@@ -279,6 +308,7 @@ def strongest(
             folder,
             metric=metric,
             goal=goal,
+            during=during,
             cost=cost,
             budget=budget,
             workers=workers,

@@ -16,6 +16,7 @@ class StrongPoints(Answer, Record):
 
     An entry has the `edge` as a pair of names, its mean `gain` with the 95% interval `low` to `high`, the
     metric's `value` with it, its `cost`, how many seeds `diverged`, and the `seeds_that_meet_the_goal`.
+    With a goal over a span, it has the mean `time_unmet`.
 
     Attributes:
         verdict: the answer in words.

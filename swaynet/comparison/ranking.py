@@ -8,7 +8,7 @@ import polars as pl
 
 from swaynet.metrics import BUILT_IN_NAMES, METRICS
 from swaynet.records.sweep import FAILED
-from swaynet.tables.goals import COSTS, MET, Goal, Objective
+from swaynet.tables.goals import COSTS, MET, UNMET, Goal, Objective
 
 _COUNTS = (*COSTS, "updates", "delivered", "dropped", "in_flight", "late", "resent", "theta_mean")
 
@@ -32,9 +32,14 @@ class Best(NamedTuple):
     hopeless: bool
 
 
+def soonest(runs: pl.DataFrame) -> str:
+    """Returns the column that decides between runs that meet a goal equally often."""
+    return UNMET if UNMET in runs.columns else "time_to_goal"
+
+
 def ranks_of(runs: pl.DataFrame, keys: Sequence[str], objective: Objective, by_goal: bool) -> list[Rank]:
     """Returns the rank of each group of runs that share these keys, in the order of the runs."""
-    status, goal = pl.col("status"), [-pl.col(MET).fill_null(False).mean(), pl.col("time_to_goal").mean()]
+    status, goal = pl.col("status"), [-pl.col(MET).fill_null(False).mean(), pl.col(soonest(runs)).mean()]
     values = pl.when(~status.is_in(["diverged", FAILED])).then(pl.col(objective.metric).cast(pl.Float64))
     fields = [
         status.eq("diverged").mean(),
@@ -65,7 +70,7 @@ def scores_at_stake(metric: str | None, goals: Sequence[Goal]) -> list[str]:
 
     A user's own number is among them, since nobody knows what it reads.
     """
-    is_by_goal = metric is None or metric == MET or metric.endswith("_to_goal")
+    is_by_goal = metric is None or metric in (MET, UNMET) or metric.endswith("_to_goal")
     names = [goal.metric for goal in goals] if is_by_goal else [str(metric)]
     return [
         name

@@ -14,6 +14,7 @@ from swaynet.metrics import METRICS
 from swaynet.metrics.optimum import AIMS, Aim
 from swaynet.primitives.errors import InputError, first_few, suggest
 from swaynet.primitives.wording import cell_label, counted
+from swaynet.records.course import span_in_words
 from swaynet.records.sweep import ARM, FAILED, Sweep, SweepLike, read_sweep
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import flattened
@@ -36,6 +37,10 @@ class Selection(Sweep):
         self.tuning = sweep.tuning
         self.tuned: list[str] = list(part.tuned if part else ())
         self.remarks: list[str] = list(part.remarks if part else ())
+        if not part and (span := self.summary.get("during")):
+            words = span_in_words(span, self.summary["time_unit"])
+            and_goal = ", and a goal must hold throughout" * bool(self.goals)
+            self.remarks.append(f"A metric is its worst value {words}{and_goal}.")
         self.warnings: list[str] = list(part.warnings if part else ())
         self.at_edge: dict[tuple[object, ...], list[str]] = dict(part.at_edge if part else {})
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from swaynet.comparison.ranking import Rank
+from swaynet.comparison.ranking import Rank, soonest
 from swaynet.comparison.selection import Selection, cell_ranks, select
 from swaynet.comparison.statistics import SURVIVORS, cell_means, paired_differences
 from swaynet.metrics import METRICS
@@ -12,7 +12,7 @@ from swaynet.primitives.errors import first_few
 from swaynet.primitives.wording import cell_label, counted, number
 from swaynet.records.answers import TextTable
 from swaynet.records.sweep import FAILED, Sweep
-from swaynet.tables.goals import MET, spell_goals
+from swaynet.tables.goals import MET, UNMET, spell_goals
 
 _HEADLINE = [name for name, metric in METRICS.items() if metric.headline]
 _MOST_CELLS_SHOWN = 200
@@ -36,7 +36,11 @@ def shown_metrics(chosen: Selection, metrics: Sequence[str] | None = None) -> li
         unsought = ("gap",)
         beyond += [] if "train_accuracy" in chosen.metric_names else ["test_loss", "worst_loss", "train_loss"]
     headline = [name for name in (*beyond, *_HEADLINE) if name not in unsought]
-    names = [*(asked or [*(usual or headline), *own]), MET, *_TO_GOAL]
+    names = [
+        *(asked or [*(usual or headline), *own]),
+        MET,
+        *([UNMET] if chosen.summary.get("during") else _TO_GOAL),
+    ]
     return [name for name in dict.fromkeys(names) if name in chosen.metric_names]
 
 
@@ -96,7 +100,10 @@ def sweep_tables(sweep: Sweep) -> list[TextTable]:
     if len(chosen.tuning) and chosen.tuned:
         trials = select(chosen.whole, best_over="none")
         trials.results = chosen.tuning
-        deciding = [trials.usual_objective().metric, *([MET, "time_to_goal"] if trials.goals else [])]
+        deciding = [
+            trials.usual_objective().metric,
+            *([MET, soonest(trials.results)] if trials.goals else []),
+        ]
         tables.append(_means(trials, deciding, trials.remarks))
     return tables
 

@@ -2,16 +2,17 @@
 
 import math
 
-import numpy as np
 import polars as pl
 
-from swaynet.diagnosis.experiments.criterion import CLOSE
 from swaynet.diagnosis.experiments.reruns import BUDGET, Reruns
 from swaynet.evaluation.time_budget import OutOfTime, TimeBudget
 from swaynet.primitives.ticks import ONE_TICK
+from swaynet.records.course import Course
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.scenarios.impairments import Change
+from swaynet.tables.goals import Objective
 from swaynet.tables.reading import faults_of, model_of, scale_of
+from swaynet.tables.setbacks import Setback
 from swaynet.tables.timeline import fault_spells
 
 _POINTS = 500
@@ -88,23 +89,18 @@ class FaultReruns:
         return pl.DataFrame(rows, schema=_SCHEMA)
 
     def _measured(self, key: str, start: float, end: float) -> dict[str, object]:
-        times, errors = self.whole.filter(pl.col("time") >= start).to_numpy().T
-        control = self.without.get(key)
-        if control is None or not len(times) or not len(control):
+        if (control := self.without.get(key)) is None:
             return {}
-        unharmed, back = np.interp(times, control["time"], control["error"]), math.inf
-        apart = np.flatnonzero(~(np.sqrt(errors) - np.sqrt(unharmed) <= CLOSE * scale_of(self.run)))
-        recovered = bool(end < self.run.summary.time and (not len(apart) or apart[-1] < len(times) - 1))
-        if recovered:
-            back = max(times[apart[-1] + 1], end) if len(apart) else end
-        excess = np.where((times <= back) | (times == times[0]), errors - unharmed, -np.inf)
-        worst = int(excess.argmax())
+        setback = Setback.of(Course(self.whole), Course(control), Objective("error", False), start)
+        if not len(setback.times):
+            return {}
+        back, worst = setback.recovery_time(end, scale_of(self.run)), setback.peak
         return {
-            "recovered": recovered,
-            "recovery_time": back - end if recovered else None,
-            "worst_error": errors[worst],
-            "worst_at": times[worst],
-            "worst_excess": max(excess[worst], 0),
+            "recovered": back is not None,
+            "recovery_time": back,
+            "worst_error": setback.values[worst],
+            "worst_at": setback.times[worst],
+            "worst_excess": max(setback.excess[worst], 0),
         }
 
     def _trace(self, change: Change) -> pl.DataFrame | None:

@@ -67,11 +67,17 @@ class SharedPast:
     """The time before a tick, in which the runs of one seed are all like a run of one scenario."""
 
     def __init__(self) -> None:
-        self._known: dict[int, History | None] = {}  # of one seed, since a study goes seed by seed
+        # Only the last is kept, since a study goes seed by seed, and moment by moment.
+        self._asked: tuple[int, int] | None = None
+        self._history: History | None = None
+        self._is_made = False
 
     def history(self, scenario: Scenario, tick: int, seed: int, engine: str | None) -> History | None:
-        if seed not in self._known:
-            started = time.monotonic()
+        """Returns the state at `tick`. It is made when a second run asks, since one alone gains nothing."""
+        if (seed, tick) != self._asked:
+            self._asked, self._history, self._is_made = (seed, tick), None, False
+        elif not self._is_made:
+            started, self._is_made = time.monotonic(), True
             history = Fork(scenario.set({"seed": seed}), tick, []).history(engine)
-            self._known = {seed: history if time.monotonic() - started > _WORTH_SHARING else None}
-        return self._known[seed]
+            self._history = history if time.monotonic() - started > _WORTH_SHARING else None
+        return self._history

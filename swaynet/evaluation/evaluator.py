@@ -11,7 +11,14 @@ from swaynet.evaluation.branches import BranchPoint
 from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.grid import Grid
 from swaynet.evaluation.labels import code_in, untuned
-from swaynet.evaluation.results import Result, is_usual_metric, require_metrics, result_of
+from swaynet.evaluation.results import (
+    AT_THE_END,
+    Result,
+    is_usual_metric,
+    no_course,
+    require_metrics,
+    result_of,
+)
 from swaynet.evaluation.runner import Runner
 from swaynet.evaluation.sweep_folder import SweepFolder
 from swaynet.evaluation.time_budget import TimeBudget
@@ -44,7 +51,7 @@ class Evaluator:
         setup, start, at, engine, workers, cluster: as for `sweep`.
         progress: is called with the share of `expected_runs` that is done, or of all that were asked for.
         script: a stored run whose script's changes are made again in each run.
-        shared_until: a time before which no change has any effect, so that a seed's runs share that past.
+        adds_faults: each key is a new fault or None, so a seed's runs share the time before those begin.
         observe: is called with each run where it is made. What it returns is the result's `observed`.
 
     >>> evaluator = Evaluator(load("ring").set({"steps": 10}), seeds=2, workers=1)
@@ -67,12 +74,12 @@ class Evaluator:
         cluster: Cluster = None,
         progress: Progress | None = None,
         script: Run | None = None,
-        shared_until: float = 0.0,
+        adds_faults: bool = False,
         observe: Observer | None = None,
     ) -> None:
         self.workers, self._progress = Workers(workers, cluster), as_function(progress, "progress")
         self._clock = budget if isinstance(budget, TimeBudget) else None
-        self._most_runs = as_count(MAX_SWEEP_RUNS if self._clock else budget, "budget", most=MAX_SWEEP_RUNS)
+        self.most_runs = as_count(MAX_SWEEP_RUNS if self._clock else budget, "budget", most=MAX_SWEEP_RUNS)
         if start is not None:
             if setup is not None:
                 raise InputError(
@@ -88,7 +95,7 @@ class Evaluator:
             point, self._source = None, MemoryStore()
             base, self.notes = _without_log(load(scenario))
         self.baseline = Baseline(
-            base, as_function(setup, "setup"), engine, point, script, shared_until, observe
+            base, as_function(setup, "setup"), engine, point, script, adds_faults, observe
         )
         self.seeds = range(base.settings.seed, base.settings.seed + as_count(seeds, "seeds"))
         self.expected_runs = 0
@@ -102,17 +109,22 @@ class Evaluator:
     @property
     def room(self) -> int:
         """For how many more changes the budget of runs has room, each with all seeds."""
-        return (self._most_runs - len(self._asked)) // len(self.seeds)
+        return self.runs_left // len(self.seeds)
 
-    def evaluate(self, changes: Sequence[Change]) -> list[list[Result]]:
+    @property
+    def runs_left(self) -> int:
+        return self.most_runs - len(self._asked)
+
+    def evaluate(self, changes: Sequence[Change], seeds: range | None = None) -> list[list[Result]]:
         """Returns each change's results, in order of seed. While `storing`, all must have the same keys."""
+        seeds = seeds or self.seeds
         if not changes:
             return []
         self.check(changes[0])
         if self._folder is None:
-            results = self.run([Trial.of(change, seed) for seed in self.seeds for change in changes])
+            results = self.run([Trial.of(change, seed) for seed in seeds for change in changes])
         else:
-            results = self.fill(Grid.listing(self.baseline, changes, self.seeds, self._stored_code))
+            results = self.fill(Grid.listing(self.baseline, changes, seeds, self._stored_code))
             self._stored_code += [one for one in changes if any(map(code_in, one, one.values()))]
             for result in (result for result in results if result.status == FAILED):
                 raise InputError(f"A run failed: {result.failure}. The same command tries it again.")
@@ -203,6 +215,8 @@ class Evaluator:
 
         `wanted` gives the argument that names each.
         """
+        for name in wanted.keys() & AT_THE_END if self.baseline.scenario.settings.record.during else ():
+            raise no_course(name, wanted[name], ["error", "worst_gap", "worst_accuracy"])
         unusual = {name: argument for name, argument in wanted.items() if not is_usual_metric(name)}
         if unusual and self.baseline.setup is None:
             runner = Runner(Baseline(self.baseline.scenario, engine=self.baseline.engine))
@@ -220,7 +234,7 @@ class Evaluator:
             seeds = len(self.seeds)
             raise InputError(
                 f"`budget`: {what} for {counted(seeds, 'seed')} takes {changes * seeds:,} runs, "
-                f"and the budget is {self._most_runs:,}. Give more, or {otherwise}."
+                f"and the budget is {self.most_runs:,}. Give more, or {otherwise}."
             )
 
     def _store(self, folder: SweepFolder, baseline: Baseline, trials: Sequence[Trial]) -> list[Result]:
@@ -235,8 +249,8 @@ class Evaluator:
         """Counts the trials against the budget, and returns each that has no result yet."""
         # Runs from a folder count too, so that a search that is resumed takes the same path.
         self._asked |= {trial.name: trial.changes for trial in trials}
-        if len(self._asked) > self._most_runs:
-            raise InputError(f"`budget`: the study takes over {counted(self._most_runs, 'run')}. Give more.")
+        if len(self._asked) > self.most_runs:
+            raise InputError(f"`budget`: the study takes over {counted(self.most_runs, 'run')}. Give more.")
         return list({trial.name: trial for trial in trials if trial.name not in known}.values())
 
     def _keep(self, trial: Trial, output: Output) -> None:

@@ -9,18 +9,31 @@ from swaynet.comparison.statistics import COUNTED, SURVIVORS
 from swaynet.evaluation.labels import Label
 from swaynet.evaluation.trials import Failure
 from swaynet.metrics import METRICS
+from swaynet.primitives.errors import InputError, first_few
+from swaynet.records.course import Course
 from swaynet.records.overflows import status_in_a_study
 from swaynet.records.run import Run
 from swaynet.records.store import MemoryStore, Store
 from swaynet.records.summary import OPTIMUM_NAMES, OWN, Summary, numbers_of
 from swaynet.records.sweep import ARM, FAILED
-from swaynet.tables.goals import COSTS, MET, Goal, are_met, require_metric
+from swaynet.tables.goals import (
+    COSTS,
+    MET,
+    UNMET,
+    Goal,
+    Objective,
+    are_met,
+    hold_throughout,
+    require_metric,
+    time_unmet,
+)
 
 RETURNED = "returned"
 DERIVED = (MET, *(f"{cost}_to_goal" for cost in COSTS))
 # These columns are there even if every run fails.
 _FLOATS = ("time", "steps", "gap", "consensus_error", "theta_mean")
 _COUNTS = ("updates", "sent", "delivered", "dropped", "in_flight", "late")
+AT_THE_END = {"time", "steps", "bits", "resent", "theta_mean", *_COUNTS}
 _TEXTS = ("engine", "warnings", "failure", "traceback")
 
 
@@ -36,6 +49,7 @@ class Result(NamedTuple):
     failure: str | None = None
     traceback: str | None = None
     observed: Any = None
+    has_course: bool = False  # its metrics are then the worst in a span
     files: Callable[[], Store] = MemoryStore
 
     @property
@@ -47,8 +61,18 @@ class Result(NamedTuple):
         """Rows over the course of the run."""
         return Run(self.files()).metrics
 
+    @property
+    def course(self) -> Course | None:
+        return Run(self.files()).course if self.has_course else None
+
     def meets(self, goals: Sequence[Goal]) -> bool | None:
+        if course := self.course:
+            return hold_throughout(goals, self.status, course)
         return are_met(goals, self.status, self.numbers)
+
+    def value(self, objective: Objective) -> float | None:
+        course = self.course
+        return course.worst(*objective)[0] if course else self.numbers.get(objective.metric)
 
 
 def failed_result(failure: Failure) -> Result:
@@ -56,19 +80,32 @@ def failed_result(failure: Failure) -> Result:
 
 
 def result_of(
-    run: Run, files: Callable[[], Store], goals: Sequence[Goal] = (), observed: object = None
+    run: Run,
+    files: Callable[[], Store],
+    goals: Sequence[Goal] = (),
+    observed: object = None,
+    metrics: Sequence[str] = (),
 ) -> Result:
-    """Returns a run's result. `files` opens it again, so that a result is small."""
+    """Returns a run's result. `files` opens it again, so that a result is small.
+
+    The `goals` and `metrics` that are asked for say which way is the worse in a course.
+    """
     summary, status = run.summary, status_in_a_study(run.summary)
     numbers = numbers_of(summary)
     numbers["theta_mean"] = (
         None if summary.has_large_decisions or len(summary.theta_mean) > 1 else summary.theta_mean[0]
     )
-    prefixes = dict.fromkeys((*numbers, *DERIVED), f"{RETURNED}_") | dict.fromkeys(OPTIMUM_NAMES, OWN)
+    prefixes = dict.fromkeys((*numbers, *DERIVED, UNMET), f"{RETURNED}_") | dict.fromkeys(OPTIMUM_NAMES, OWN)
     returned = {prefixes.get(name, "") + name: value for name, value in summary.get(RETURNED, {}).items()}
     numbers |= returned
+    if course := run.course:
+        for objective in (Objective.parse(name, goals) for name in (*course.names, *metrics)):
+            numbers |= (
+                {objective.metric: course.worst(*objective)[0]} if objective.metric in course.names else {}
+            )
     if goals:
-        met = are_met(goals, status, numbers)
+        met = hold_throughout(goals, status, course) if course else are_met(goals, status, numbers)
+        numbers |= {UNMET: None if met is None else time_unmet(goals, course)} if course else {}
         each = [goal.costs(_ending_as_the_summary(run, goal.metric)) for goal in goals] if met else []
         numbers[MET] = met
         for name in COSTS:
@@ -82,6 +119,7 @@ def result_of(
         engine=summary.engine,
         warnings=" ".join(summary.warnings) or None,
         observed=observed,
+        has_course=bool(course),
         files=files,
     )
 
@@ -95,6 +133,28 @@ def require_metrics(wanted: Mapping[str, str], results: Iterable[Result]) -> Non
             return
     for name, argument in wanted.items() if known else ():
         require_metric(name, known, argument)
+
+
+def require_courses(wanted: Mapping[str, str], results: Iterable[Result]) -> None:
+    """Refuses to judge runs by their course if they end before it, or if a metric has none."""
+    names, last = set[str](), None
+    for result in (result for result in results if result.has_course):
+        if (course := result.course) and len(course.times):
+            names.update(course.names)
+            if wanted.keys() <= names:
+                return
+        last = max(last or 0, result.numbers["time"])
+    if last is not None and not names:
+        raise InputError(f"`during`: the run ends at time {last:g}, before it begins. Give an earlier span.")
+    for name in wanted.keys() - names if names else ():
+        raise no_course(name, wanted[name], sorted(names))
+
+
+def no_course(name: str, argument: str, others: Sequence[str]) -> InputError:
+    return InputError(
+        f"`{argument}`: {name} has no course, so it cannot be judged over a span of time. "
+        f"Give one such as {first_few(others, 8)}."
+    )
 
 
 def _ending_as_the_summary(run: Run, metric: str) -> pl.DataFrame:

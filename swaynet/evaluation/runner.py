@@ -109,8 +109,8 @@ class Runner:
         baseline = self.baseline
         if own := self.checkpoints and self.checkpoints.history(trial.name, session):
             return own
-        if baseline.shared_until and not trial.draw:
-            tick = to_ticks(baseline.shared_until)
+        starts = (fault["at"] for fault in trial.changes.values() if fault)
+        if baseline.adds_faults and not trial.draw and (tick := to_ticks(min(starts, default=0))):
             return self._past.history(baseline.scenario, tick, trial.seed, baseline.engine)
         return self.history if self.history and serves(self.history.checkpoint, session) else None
 

@@ -44,6 +44,7 @@ from swaynet.records.writing import writer_at
 from swaynet.scenarios.building.model import build
 from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.plain import is_kept_input, storable
+from swaynet.scenarios.scenario import Scenario
 from swaynet.tables.goals import parse_goals
 
 _TABLES = ("metrics.parquet", "agents.parquet", "links.parquet")
@@ -117,6 +118,7 @@ class SweepFolder:
             "name": grid.baseline.scenario.settings.name,
             "keys": list(grid.labels),
             "arms": grid.arms,
+            **_span_of(grid.baseline.scenario),
             "requests": grid.requests,
             "inputs": inputs,
             "fingerprint": fingerprint(grid.baseline.scenario.to_dict(), inputs)
@@ -132,12 +134,14 @@ class SweepFolder:
             self._join(old)
         if stored:
             self._take_whole_runs(stored, grid)
-        kept = {path: sha256 for path, sha256 in self.marker["inputs"].items() if is_kept_input(path)}
-        self._first_files = {path: files[path].data for path in kept if path in files}
-        self._first_files["scenario.toml"] = scenario_bytes(
-            storable(grid.baseline.scenario.set({"inputs": kept or None}).to_dict())
-        )
+        self._first_files = {path: file.data for path, file in files.items() if is_kept_input(path)}
+        self._first_files["scenario.toml"] = self.scenario_file(grid.baseline.scenario)
         return grid
+
+    def scenario_file(self, scenario: Scenario) -> bytes:
+        """Returns a scenario as a file of this folder, which holds any data that was given from Python."""
+        kept = {path: sha256 for path, sha256 in self.marker["inputs"].items() if is_kept_input(path)}
+        return scenario_bytes(storable(scenario.set({"inputs": kept or None}).to_dict()))
 
     def samples(self, grid: Grid) -> tuple[Baseline, list[Trial]]:
         """Returns stored runs to make again, if the user's code takes part, and the baseline for them.
@@ -353,7 +357,8 @@ class SweepFolder:
         return [one for one in wanted if one.name not in self.results]
 
     def _result(self, name: str, run: Run) -> Result:
-        return result_of(run, partial(self._files_of, name), parse_goals(self.marker["goals"]))
+        goals, metrics = parse_goals(self.marker["goals"]), self.marker["metrics"] or ()
+        return result_of(run, partial(self._files_of, name), goals, metrics=metrics)
 
     def _files_of(self, name: str) -> Store:
         # Not through the writer, whose record of the folder's runs is that from before it added any.
@@ -371,6 +376,13 @@ class SweepFolder:
         if self.marker["tuning"]:
             files["tuning.parquet"] = parquet_bytes(table[len(results) :])
         return files
+
+
+def _span_of(scenario: Scenario) -> dict[str, Any]:
+    settings = scenario.settings
+    return (
+        {"during": settings.record.during, "time_unit": settings.time_unit} if settings.record.during else {}
+    )
 
 
 def _holds_no_result(folder: Path) -> bool:

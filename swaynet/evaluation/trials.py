@@ -76,7 +76,7 @@ class Baseline:
     engine: str | None = None
     start: BranchPoint | None = None
     script: Run | None = None
-    shared_until: float = 0.0
+    adds_faults: bool = False
     observe: Observer | None = None
 
     def scenario_of(self, changes: Change, seed: int) -> Scenario:
@@ -92,6 +92,7 @@ class Baseline:
 
     def _changed(self, changes: Change, seed: int) -> Scenario:
         keys = [key for key in changes if not (key.startswith(SETUP) or (self.script and key == SCRIPT))]
+        keys = [key for key in keys if changes[key] or not self.adds_faults]
         return self.scenario.set({key: changes[key] for key in keys} | {"seed": seed})
 
     def checked_model(self, changes: Change, seed: int) -> Model:

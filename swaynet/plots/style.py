@@ -53,10 +53,15 @@ def axes(ax: Axes | None, x: str, y: str, run: Run | None = None) -> Axes:
         ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
     ax.set(xlabel=escaped(x), ylabel=escaped(y))
     if run is not None and x.startswith("time") and run.scenario.settings.time_unit:
-        ax.xaxis.set_major_locator(ticks := _TimeTicks())
-        ax.xaxis.set_major_formatter(ticks.label)
+        time_ticks(ax)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def time_ticks(ax: Axes) -> None:
+    """Gives an x axis in seconds ticks with units."""
+    ax.xaxis.set_major_locator(ticks := _TimeTicks())
+    ax.xaxis.set_major_formatter(ticks.label)
 
 
 def escaped(text: object, width: int = 60) -> str:

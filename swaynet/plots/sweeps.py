@@ -23,7 +23,7 @@ from swaynet.comparison.statistics import (
 )
 from swaynet.comparison.sweep_names import Labels, ShortNames, metric_name
 from swaynet.comparison.sweep_tables import cost_notes, missing_values
-from swaynet.metrics import is_share
+from swaynet.metrics import METRICS, is_share
 from swaynet.plots.arrangement import AUTO, Arrangement
 from swaynet.plots.metrics import AXES
 from swaynet.plots.style import escaped, log_axes, positive, remark
@@ -32,7 +32,7 @@ from swaynet.primitives.errors import InputError, first_few
 from swaynet.primitives.structs import Floats
 from swaynet.primitives.wording import counted, number
 from swaynet.records.sweep import FAILED, SweepLike
-from swaynet.tables.goals import MET
+from swaynet.tables.goals import MET, UNMET
 
 _MOST_WRITTEN_CELLS = 100
 _MOST_TICKS = 15
@@ -166,7 +166,9 @@ def plot_means(
     band, names = as_choice(band, "band", tuple(_BANDS)), ShortNames(chosen, labels)
     if band == "deviation":
         table = table.with_columns(cell_deviations(chosen, metric))
-    arranged = Arrangement(chosen, names, others, ax, (names.keys[key], _final_title(metric)), colour, panels)
+    arranged = Arrangement(
+        chosen, names, others, ax, (names.keys[key], _final_title(chosen, metric)), colour, panels
+    )
     survivors = metric + SURVIVORS if metric + SURVIVORS in table.columns else metric
     values = table[key].drop_nulls().unique(maintain_order=True)
     if values.is_empty():
@@ -271,7 +273,7 @@ def plot_heat_map(
         _name_ticks(panel, "x", [names.values[across][value] for value in columns])
         _name_ticks(panel, "y", [names.values[up][value] for value in rows])
     if len(known):
-        label = escaped(f"{_final_title(metric)}, mean over seeds")
+        label = escaped(f"{_final_title(chosen, metric)}, mean over seeds")
         panel.figure.colorbar(image, ax=list(arranged.panels.values()), label=label)
     elif not table["diverged"].sum():
         remark(panel, "No run has a value to show.")
@@ -305,10 +307,13 @@ def _final_metric(chosen: Selection, metric: str | None) -> str:
     return (chosen.objectives([metric])[0] if metric else chosen.usual_objective()).metric
 
 
-def _final_title(metric: str) -> str:
+def _final_title(chosen: Selection, metric: str) -> str:
     if metric == MET:
         return "share that meets the goal"
-    return metric_name(metric) if metric.endswith("_to_goal") else f"{metric_name(metric)} at the end"
+    if metric.endswith("_to_goal") or metric == UNMET:
+        return metric_name(metric)
+    has_course = chosen.summary.get("during") and metric in (*METRICS, *chosen.summary.own_metrics)
+    return f"{metric_name(metric)} at {'its worst' if has_course else 'the end'}"
 
 
 def _final_notes(chosen: Selection, metric: str) -> list[str]:

@@ -7,13 +7,15 @@ scenario `record.events="all"`. The command shows those as its flags.
 
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
 from swaynet.primitives.errors import InputError, brief, suggest
+from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.units import TIME
 
 Folder = str | os.PathLike[str]
@@ -54,11 +56,25 @@ def as_number(
 
 def as_time(value: object, name: str, **bounds: Any) -> float:
     """Returns a time, which may be a text with a unit, as `as_number` does."""
+    with suppress(ValueError):
+        value = float(value) if isinstance(value, str) else value
     try:
         seconds = TIME.parse(value) if isinstance(value, str) else None
     except ValueError as error:
         raise InputError(f"{marked(name)}: {error}") from None
     return as_number(value if seconds is None else seconds, name, **bounds)
+
+
+def as_span(value: object, name: str) -> tuple[float, float | None]:
+    """Returns a start and an end, from a pair or from a text such as "2min:". Either may be left out."""
+    ends = value.split(":") if isinstance(value, str) else list(value) if isinstance(value, Iterable) else []
+    if len(ends) != 2:
+        raise refusal(
+            value, name, "a start and an end, of which either may be left out, as in 60:120 or 2min:"
+        )
+    start, end = (None if str(one).strip() in ("", "None", "inf") else one for one in ends)
+    first = as_time(0 if start is None else start, name, least=0, most=MAX_TIME)
+    return first, None if end is None else as_time(end, name, above=first, most=MAX_TIME)
 
 
 def as_choice(value: object, name: str, choices: tuple[str, ...]) -> str:

@@ -33,6 +33,7 @@ _NEWER_FILES = (
     "strongest.json",
     "weakest.json",
     "weakest.png",
+    "worst.toml",
     CONTENTS,
 )
 _INNER_FOLDERS = ("checkpoints", "events", "inputs", "runs")

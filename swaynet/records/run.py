@@ -17,6 +17,7 @@ from swaynet.primitives.threads import require_polars_threads
 from swaynet.records.answers import Answer, Block, Caution
 from swaynet.records.buffer import FULL_SCHEMA, log_schema
 from swaynet.records.changes import changes_table
+from swaynet.records.course import Course, worst_in_words
 from swaynet.records.store import FolderStore, Store
 from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary
 from swaynet.records.trained import TrainedModel
@@ -324,8 +325,14 @@ class Run(Answer):
         """Returns the same run, which takes the user's code from `given`."""
         return Run(self.store, given)
 
+    @cached_property
+    def course(self) -> Course | None:
+        """The metrics over the span of `record.during`, if it has one."""
+        return Course.of(self.summary, self.metrics) if "during" in self.summary else None
+
     def blocks(self) -> Iterator[Block]:
         yield from verdict(self.summary)
+        yield from worst_in_words(self.summary, self.course)
         yield from map(Caution, self.summary.warnings)
 
     def __repr__(self) -> str:

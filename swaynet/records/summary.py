@@ -85,6 +85,7 @@ class Summary(Record):
         script_is_recorded, branches: true if only recorded changes were made; those that `resume` made.
         script_known_until: if the script had not ended, the time up to which its changes are known.
         returned: in a sweep, the numbers that `setup` returned.
+        during: only with `record.during`, its start and its end, which is `until` or None if it is open.
         name, seed, events, time_unit: from the scenario.
         format_version, versions, engine, code_digest: what made it.
     """
@@ -163,5 +164,5 @@ RESERVED_NAMES = frozenset(
     stable_point_residual stable_point_error gap_unresolved own_metrics equilibrium equilibrium_remark
     messages delivered dropped in_flight late resent imbalances bias_warning warnings notes events engine
     scripted processed versions agents why run failure traceback path code_digest
-    script_known_until branches""".split()  # noqa: SIM905
+    script_known_until branches during""".split()  # noqa: SIM905
 )

@@ -44,7 +44,8 @@ class Sweep:
 
         The numbers are those of the summary, and those that `setup` returned. One whose name a table has for
         something else gets `own_` in front. A goal adds `goal_met`, and `time_to_goal`, `steps_to_goal`,
-        `sent_to_goal` and `bits_to_goal`. The texts are `engine`, `warnings`, `failure` and `traceback`.
+        `sent_to_goal` and `bits_to_goal`, and with `during` also `time_unmet`.
+        The texts are `engine`, `warnings`, `failure` and `traceback`.
         A key is null in an arm that does not vary it.
         """
         return upgraded_results(read_table(self._store, "results.parquet"), self.summary)

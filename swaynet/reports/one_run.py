@@ -12,6 +12,7 @@ from swaynet.plots.causes import draw_recovery
 from swaynet.plots.decisions import tallies_for_decisions
 from swaynet.plots.messages import usual_span
 from swaynet.records.answers import Picture, TextTable
+from swaynet.records.course import worst_in_words
 from swaynet.records.run import Run
 from swaynet.records.summary import aim_in
 from swaynet.records.verdict import verdict
@@ -61,7 +62,11 @@ def run_sections(run: Run, budget: float, goal: GoalsLike, metric: str | None) -
     return [
         PageSection("Verdict", [answer_callout(explained)], warnings),
         player,
-        PageSection("How it ended", lines=[*verdict(summary, in_full=True), *summary.notes], is_folded=True),
+        PageSection(
+            "How it ended",
+            lines=[*verdict(summary, in_full=True), *worst_in_words(summary, run.course), *summary.notes],
+            is_folded=True,
+        ),
         PageSection("Plots", lines=left_out, pictures=pictures, is_folded=True),
         PageSection("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)], is_folded=True),
         scenario_section(run),

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from swaynet.comparison.selection import select
+from swaynet.comparison.selection import Selection, select
 from swaynet.comparison.sweep_names import metric_name
 from swaynet.comparison.sweep_tables import shown_metrics, sweep_tables, sweep_verdict
 from swaynet.plots.sweeps import SWEEP_PLOTS
@@ -19,8 +19,8 @@ def sweep_sections(sweep: Sweep) -> list[PageSection]:
     chosen = select(sweep)
     heat_map, means, curves = (SWEEP_PLOTS[kind] for kind in ("heat-map", "means", "curves"))
     pictures = [
-        *picture_of(heat_map, chosen, "At the end."),
-        *picture_of(means, chosen, "At the end."),
+        *picture_of(heat_map, chosen, _when(chosen)),
+        *picture_of(means, chosen, _when(chosen)),
         *picture_of(curves, chosen, "Against steps."),
         *picture_of(curves, chosen, "Against time.", against="time"),
         *picture_of(curves, chosen, "Against messages sent.", against="sent"),
@@ -37,7 +37,7 @@ def sweep_sections(sweep: Sweep) -> list[PageSection]:
     for picture in pictures:
         picture.wide = len(chosen.keys) > 2
     for key in chosen.tuned if sweep.summary.tuning else ():
-        for picture in picture_of(means, select(chosen.whole, best_over="none"), "At the end.", against=key):
+        for picture in picture_of(means, select(chosen.whole, best_over="none"), _when(chosen), against=key):
             pictures.append(replace(picture, wide=len(chosen.whole.keys) > 2))
     arms = [
         [name, ", ".join(f"{key} = {label}" for key, label in changes.items()) or "nothing"]
@@ -50,3 +50,7 @@ def sweep_sections(sweep: Sweep) -> list[PageSection]:
         PageSection("Tables", tables=[*sweep_tables(chosen), *described]),
         scenario_section(sweep),
     ]
+
+
+def _when(chosen: Selection) -> str:
+    return "At the worst." if chosen.summary.get("during") else "At the end."

@@ -7,10 +7,12 @@ from swaynet.comparison.harms import harm_entry
 from swaynet.engine.control.session import Progress
 from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.evaluator import Evaluator
+from swaynet.evaluation.spans import SpanLike, judged_during
 from swaynet.network.graph import Graph
 from swaynet.primitives.arguments import Folder, as_count
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import Floats
+from swaynet.records.course import span_in_words
 from swaynet.records.store import strict_json
 from swaynet.records.summary import Record
 from swaynet.scenarios.building.graph import given_graph
@@ -24,7 +26,7 @@ from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 from swaynet.scenarios.schema.network import GraphFile
 from swaynet.studies.paired_runs import PairedRuns, Parts, edge_names, with_one_graph
-from swaynet.tables.goals import GoalsLike, Objective, parse_goals
+from swaynet.tables.goals import GoalsLike, Objective, parse_goals, time_unmet
 
 _KEY = "network.connected"
 
@@ -37,6 +39,7 @@ def strongest(
     *,
     metric: str | None = None,
     goal: GoalsLike = None,
+    during: SpanLike = None,
     cost: str | None = None,
     budget: int = 3000,
     workers: int | None = None,
@@ -55,6 +58,7 @@ def strongest(
         out: a folder for the runs and strongest.json. The same call there resumes.
         metric: what is to get better. By default it is the goal's, or else as for `weakest`.
         goal: such as "worst_gap<=0.1". An edge with which more seeds meet it goes first.
+        during: a span, as for `sweep`. The metric is then its worst value there.
         cost: "distance", or an attribute in the file of spare edges. They then go by their gain for it.
         budget: the most runs to spend. Later rounds try as many of the best edges as it allows.
         workers, cluster, force, progress: as for `sweep`.
@@ -64,8 +68,13 @@ def strongest(
     [['0', '2']]
     """
     goals, add = parse_goals(goal), as_count(add, "add")
-    base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "seeds"))
+    base, notes = with_one_graph(judged_during(load(scenario), during), seeds := as_count(seeds, "seeds"))
     evaluator = Evaluator(base, seeds, budget=budget, workers=workers, cluster=cluster, progress=progress)
+    if span := base.get("record.during"):
+        words = span_in_words(span, base.settings.time_unit)
+        notes.append(
+            f"The metric is its worst value {words}{', and the goal must hold throughout' * bool(goals)}."
+        )
     model = evaluator.check({})
     graph, usual = model.network.graph, goals[0].metric if goals else model.population.usual_harm()
     if graph.server is not None:
@@ -99,6 +108,7 @@ def strongest(
         after = (*chosen, edge)
         found = harm_entry([], runs.harms(chosen) - runs.harms(after), runs.statuses(after))
         value = float(runs.values(after).mean())
+        unmet = [time_unmet(goals, course) for one in runs.results[after] if goals and (course := one.course)]
         return Record(
             edge=edge_names(spares, (edge,))[0],
             gain=found.harm,
@@ -108,6 +118,7 @@ def strongest(
             diverged=found.diverged,
             cost=None if cost is None else float(costs[edge]),
             seeds_that_meet_the_goal=met(after) if goals else None,
+            time_unmet=float(np.mean(unmet)) if unmet else None,
         )
 
     with evaluator.storing(out, force) as folder:

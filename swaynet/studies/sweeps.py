@@ -9,13 +9,14 @@ from swaynet.engine.scripting.simulation import Setup
 from swaynet.evaluation.arms import ArmsLike
 from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.evaluator import Evaluator
-from swaynet.evaluation.results import DERIVED, require_metrics
+from swaynet.evaluation.results import DERIVED, require_courses, require_metrics
+from swaynet.evaluation.spans import SpanLike, judged_during
 from swaynet.evaluation.tuning import plan_tuning
 from swaynet.primitives.arguments import Folder, as_count
 from swaynet.primitives.errors import InputError
-from swaynet.records.run import RunLike
-from swaynet.scenarios.scenario import ScenarioLike
-from swaynet.tables.goals import GoalsLike, Objective, parse_goals
+from swaynet.records.run import RunLike, open_run
+from swaynet.scenarios.scenario import ScenarioLike, load
+from swaynet.tables.goals import UNMET, GoalsLike, Objective, parse_goals
 
 
 def sweep(
@@ -29,6 +30,7 @@ def sweep(
     cluster: Cluster = None,
     goal: GoalsLike = None,
     metric: str | Sequence[str] | None = None,
+    during: SpanLike = None,
     best_over: Keys = None,
     tune_seeds: int | None = None,
     setup: Setup | None = None,
@@ -56,6 +58,8 @@ def sweep(
         goal: such as "worst_accuracy>=0.9", or a list of which all must hold. It adds `goal_met`, and the
             time, steps, messages and bits after which it stayed met.
         metric: the metric, or a list of them, that tables and plots show. The first says what is best.
+        during: a start and an end, of which either may be None. A metric is then its worst value in that
+            span, and a goal must hold throughout it. `time_unmet` says for how long it did not.
         best_over: a varied key, or several, at whose best value tables and plots show each cell.
         tune_seeds: how many further seeds choose those values, so that only the best run on `seeds`. With 0,
             half of `seeds` choose. By default 0, or 2 for a choice by a test score, which these runs take
@@ -81,6 +85,9 @@ def sweep(
     metrics = [] if metric is None else list(metric) if isinstance(metric, list | tuple) else [metric]
     named = {Objective.parse(text).metric: "metric" for text in metrics}
     named |= {one.metric: "goal" for one in goals}
+    if scenario is None and start is not None and during is not None:
+        scenario = open_run(start).scenario
+    scenario = None if scenario is None else judged_during(load(scenario), during)
     evaluator = Evaluator(
         scenario,
         seeds,
@@ -95,11 +102,12 @@ def sweep(
     grid = evaluator.grid({} if vary is None else vary, arms)
     tuned = find_keys(best_over, list(grid.labels), "best_over")
     tune_seeds = None if tune_seeds is None else as_count(tune_seeds, "tune_seeds", least=0)
-    for name in (one.metric for one in goals if one.metric in DERIVED):
+    for name in (one.metric for one in goals if one.metric in (*DERIVED, UNMET)):
         raise InputError(
             f"`goal`: {name} follows from a goal. For a deadline, end the runs there with until."
         )
-    evaluator.require_metrics({name: named[name] for name in named if name not in DERIVED}, grid.changes)
+    measured = {name: named[name] for name in named if name not in (*DERIVED, UNMET)}
+    evaluator.require_metrics(measured, grid.changes)
     with evaluator.storing(
         out,
         force,
@@ -116,6 +124,7 @@ def sweep(
         evaluator.fill(grid)
         try:
             require_metrics(named, folder.results.values())
+            require_courses(measured, folder.results.values())
         except InputError:
             folder.marker |= {"goals": None, "metrics": None}  # the runs are kept for the next call
             raise

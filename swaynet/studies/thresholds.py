@@ -11,7 +11,8 @@ import numpy as np
 from swaynet.engine.control.session import Progress, Session
 from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.evaluator import Evaluator
-from swaynet.evaluation.results import Result
+from swaynet.evaluation.results import Result, require_courses
+from swaynet.evaluation.spans import SpanLike, judged_during
 from swaynet.evaluation.trials import LiveRun, Trial
 from swaynet.primitives.arguments import as_number, refusal
 from swaynet.primitives.draws import NUDGE, generator
@@ -21,9 +22,10 @@ from swaynet.primitives.ticks import NEVER
 from swaynet.primitives.units import in_base_units
 from swaynet.primitives.wording import counted, number, percent
 from swaynet.records.answers import Answer, Block, TextTable
+from swaynet.records.course import span_in_words
 from swaynet.records.summary import Record
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
-from swaynet.tables.goals import Goal, GoalsLike, parse_goals, spell_goals
+from swaynet.tables.goals import UNMET, Goal, GoalsLike, parse_goals, spell_goals, time_unmet
 
 _MOST_HALVINGS = 40
 _SCANNED, _SCANNED_A_DECADE, _MOST_SCANNED = 9, 4, 41
@@ -81,6 +83,7 @@ class Threshold(Answer, Record):
         stable_side: without a goal, "below" or "above" the threshold, or None.
         goal, met_side: with a goal, that goal and the side on which it is met.
         scan: with a goal or over two decades, each `value` that was tried first, and the share that `met` it.
+        during: only with a span, that span. Each entry of `scan` then has the mean `time_unmet`.
         monotone: beside `scan`, False if the answer changes twice among those values.
         seeds: for each `seed` its bracket `low` to `high`, the answer at both ends, and all its `crossings`.
     """
@@ -89,8 +92,10 @@ class Threshold(Answer, Record):
         yield self.verdict
         if "scan" in self:
             caption = f"The share of seeds that {'meet the goal' if 'goal' in self else 'are stable'}."
-            rows = [(number(one["value"]), percent(one["met"])) for one in self.scan]
-            yield TextTable(caption, (self.key, "share"), rows)
+            rows: list[tuple[str, ...]] = [(number(one["value"]), percent(one["met"])) for one in self.scan]
+            if "during" in self:
+                rows = [(*row, number(one[UNMET], 3)) for row, one in zip(rows, self.scan, strict=True)]
+            yield TextTable(caption, (self.key, "share", UNMET)[: len(rows[0])], rows)
 
 
 def threshold(
@@ -100,12 +105,13 @@ def threshold(
     seeds: int = 4,
     *,
     goal: GoalsLike = None,
+    during: SpanLike = None,
     tolerance: float = 1e-3,
     workers: int | None = None,
     cluster: Cluster = None,
     progress: Progress | None = None,
 ) -> Threshold:
-    """Finds the value of a key at which stability is lost, or a goal stops being met at the run's end.
+    """Finds the value of a key at which stability is lost, or a goal stops being met.
 
     With a goal, or over two decades or more, several values are tried first, and each change between them is
     bisected. Without a goal, a value is stable if two runs from slightly different starts come together.
@@ -116,6 +122,7 @@ def threshold(
         between: the ends of the range.
         seeds: how many, counted up from the scenario's own. Each is bisected by itself.
         goal: such as "error<=0.1", or a list of which all must hold. By default, to be stable.
+        during: a start and an end, as for `sweep`. The goal must then hold throughout that span.
         tolerance: the final width of a bracket, as a share of its size.
         workers, cluster, progress: as for `sweep`.
 
@@ -129,8 +136,10 @@ def threshold(
     if not isinstance(vary, str):
         raise refusal(vary, "vary", "one key, such as network.loss")
     quiet = load(scenario).set({"record.events": "off", "record.per_decade": 1, "record.every": None})
+    if during is not None and not goals:
+        raise InputError("`during`: only a goal can be judged over a span of time. Give one with `goal`.")
     evaluator = Evaluator(
-        quiet,
+        judged_during(quiet, during),
         seeds,
         workers=workers,
         cluster=cluster,
@@ -153,8 +162,12 @@ def threshold(
     def holds(result: Result) -> bool | None:
         return result.meets(goals) if goals else result.observed
 
-    scans = zip(evaluator.seeds, *evaluator.evaluate([{key: value} for value in values]), strict=True)
-    by_seed = {seed: _Bisection(values, list(map(holds, scan))) for seed, *scan in scans}
+    scans = evaluator.evaluate([{key: value} for value in values])
+    require_courses({one.metric: "goal" for one in goals}, itertools.chain(*scans))
+    by_seed = {
+        seed: _Bisection(values, list(map(holds, scan)))
+        for seed, *scan in zip(evaluator.seeds, *scans, strict=True)
+    }
     for _ in range(_MOST_HALVINGS):
         wide = [
             (seed, crossing, value)
@@ -168,7 +181,15 @@ def threshold(
         for (seed, crossing, value), answer in zip(wide, map(holds, results), strict=True):
             crossing.narrow(value, bool(answer))
             by_seed[seed].unjudged += answer is None
-    return _conclude(key, values, goals, by_seed)
+    found = _conclude(key, values, goals, by_seed)
+    if goals and (span := evaluator.baseline.scenario.get("record.during")):
+        words = span_in_words(span, quiet.settings.time_unit)
+        found.update(
+            during=span, verdict=f"{found.verdict} It counts as met if it holds throughout, {words}."
+        )
+        for entry, scan in zip(found.scan, scans, strict=True):
+            entry[UNMET] = float(np.mean([time_unmet(goals, one.course) for one in scan if one.course]))
+    return found
 
 
 def _ends(between: Sequence[float | str]) -> list[float]:

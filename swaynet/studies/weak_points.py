@@ -1,95 +1,126 @@
-"""Which edges or agents matter most: each is failed in turn, beside a run in which none is."""
+"""`weakest`: which edges, agents or cables matter most, and the least of them that breaks a goal."""
 
-import itertools
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from swaynet.agents.lies.attacks import Attack
-from swaynet.comparison.harms import Harms, harm_entry, harm_order
+from swaynet.comparison.harms import Harms
 from swaynet.engine.control.session import Progress
+from swaynet.engine.scripting.simulation import Setup
 from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.evaluator import Evaluator
-from swaynet.network.graph import Graph
-from swaynet.primitives.arguments import Folder, as_choice, as_count, as_time
+from swaynet.evaluation.results import AT_THE_END
+from swaynet.evaluation.spans import SpanLike, judged_during
+from swaynet.primitives.arguments import Folder, as_choice, as_count, as_span, as_time, refusal
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_TIME
 from swaynet.records.answers import Block, Picture
 from swaynet.records.store import strict_json
 from swaynet.records.summary import Record
-from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.plain import storable, to_plain
-from swaynet.scenarios.scenario import ScenarioLike, load
-from swaynet.studies.paired_runs import PairedRuns, Parts, edge_names, with_one_graph
-from swaynet.tables.goals import Objective
+from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
+from swaynet.studies.failures import CALM, KINDS, Failures, Outage
+from swaynet.studies.outage_runs import OutageRuns
+from swaynet.studies.outage_search import OutageSearch
+from swaynet.studies.paired_runs import require_comparable, with_one_graph
+from swaynet.studies.worst_outages import BUDGET, least_that_breaks, most_harmful, share_budget
+from swaynet.tables.goals import Goal, GoalsLike, Objective, parse_goals
 
 _MOST_SETS_LISTED = 20
+_MOMENTS, _OF_FAULTS = 9, 4
 
 
 class WeakPoints(Harms):
     """What `weakest` found. A notebook shows it with its picture.
 
-    An entry has `failed` (a list of names, or of pairs of names), the mean `harm` with its 95% interval `low`
-    to `high`, and how many seeds `diverged` or `stalled`. A failure that makes a run diverge has no harm.
+    An entry has `failed` (a list of names, or of pairs of names) with their `kinds`, and `at` and `lasting`.
+    Over its count of `seeds` it has the mean `harm` with the 95% interval `low` to `high`, and how many
+    `diverged` or `stalled`. A failure that makes a run diverge has no harm. `peak` and `calm` are the metric
+    with and without it at the time `peak_at`. `recovery_time` is None unless every seed recovers. With a
+    goal, `broken` counts the seeds that miss it, `time_unmet` is for how long, and `breaks_goal` says that
+    at least half did of the seeds that chose.
 
     Attributes:
         verdict: the answer in words.
-        ranking: an entry for each edge or agent, the most harmful first.
-        worst, worst_sets: the entry of the worst set, and those of the worst 20.
+        worst: the entry of the worst set, on fresh seeds. With a goal it is the least set that breaks it, or
+            else the nearest. None if no harm stands out, or if the goal is missed anyway. Its `faults` are
+            the scenario's with this failure, as `Scenario.set` takes them.
+        confirmed: the entries that were measured on fresh seeds: the worst three, or with a goal that set,
+            as shortened and as asked for.
+        ranking: an entry for each part alone, the most harmful first, on the seeds that chose.
+        worst_sets: the same for the worst 20 sets.
         lead: the worst set's harm less the next one's, seed by seed, as an entry.
-        baseline: the metric's mean when nothing fails.
-        exhaustive, sets_tried: whether all sets were tried, and how many were.
+        baseline, calm: the metric's mean when nothing fails, and the entry of those runs.
+        course: `calm` and `worst`, each with the `time` and the metric's `value` for the scenario's own seed.
+        exhaustive, sets_tried, runs: whether all sets were tried at all `moments`, how many were, and in how
+            many runs.
+        smaller: with a set that breaks the goal, how many smaller `sets` there are, how many were `tried`,
+            and whether that was `exhaustive`.
         notes: what else to know in reading it.
-        name, fail, attack, metric, more_is_better, at, until, time_unit, seeds, up_to: what was asked.
+        name, fail, attack, metric, more_is_better, goals, during, at, until, time_unit, seeds, up_to: what
+            was asked.
     """
 
     def blocks(self) -> Iterator[Block]:
         yield from super().blocks()
-        yield Picture(self.picture, "The harm that each failure does.", wide=True)
+        yield Picture(self.picture, "Where the worst failure strikes, and what it does.", wide=True)
 
     def picture(self) -> bytes:
         """Returns `plot_weakest` as a PNG file."""
-        from swaynet.plots.harms import SIZE, plot_weakest
+        from swaynet.plots.harms import plot_weakest, size_of
         from swaynet.plots.style import figure_bytes, new_figure
 
-        figure = new_figure(SIZE)
+        figure = new_figure(size_of(self))
         plot_weakest(self, figure.subplots())
         return figure_bytes(figure)
 
 
 def weakest(
     scenario: ScenarioLike,
-    fail: str = "edges",
+    fail: str | Sequence[str] = "edges",
     seeds: int = 5,
     out: Folder | None = None,
     *,
     attack: str | Mapping[str, object] | Attack | None = None,
     up_to: int = 1,
-    at: float = 0.0,
+    at: float | SpanLike = 0.0,
     until: float | None = None,
+    lasting: float | None = None,
     metric: str | None = None,
-    budget: int = 5000,
+    goal: GoalsLike = None,
+    during: SpanLike = None,
+    setup: Setup | None = None,
+    budget: int | None = None,
     workers: int | None = None,
     cluster: Cluster = None,
     force: bool = False,
     progress: Progress | None = None,
 ) -> WeakPoints:
-    """Fails each edge or agent in turn, and ranks them by the harm that this does.
+    """Ranks failures of edges, agents or cables by their harm, or finds the least that breaks a goal.
 
-    The harm is how much worse a metric ends than with the same seed and no failure.
+    The harm is how much worse a metric is than with the same seed and no failure: at the end or, over a span,
+    at the moment when that is most. What is found is measured again, on four times as many fresh seeds.
 
     Args:
         scenario: a scenario, a file, a preset's name or a dict.
-        fail: "edges", which are cut, or "agents", which crash.
+        fail: "edges" or "cables", which are cut, "agents", which crash, or a list of these.
         seeds: how many, counted up from the scenario's own.
-        out: a folder for the runs, weakest.json and weakest.png. The same call there resumes.
+        out: a folder for the runs, weakest.json, weakest.png and worst.toml. The same call there resumes.
         attack: with it, "agents" lie by this attack, and do not crash.
-        up_to: also find the worst set of at most this many.
-        at, until: the times at which the failure begins and ends. By default it lasts the whole run.
-        metric: the harm is how much worse this is at the end. "max:NAME" says that more is better.
-            By default it is the error, a classifier's worst accuracy, or a task's worst loss.
-        budget: the most runs to spend. It must allow for each single edge or agent. If it does not allow
-            for every set, they are searched.
+        up_to: the most that fail together.
+        at: when the failure begins, or the first and the last time between which that is chosen.
+        until, lasting: when it ends, or how long it lasts. By default for good.
+        metric: what is harmed. "max:NAME" says that more is better. By default it is the goal's, or the
+            error, a classifier's worst accuracy, or a task's worst loss.
+        goal: such as "worst_gap<=10", or a list. It then seeks the smallest set that breaks it, and the
+            shortest outage of that set.
+        during: the span to judge, as for `sweep`. If the failure ends, by default from its start on.
+        setup: a script for every run, such as a failover, as for `sweep`.
+        budget: the most runs to spend: by default 5,000, or with a goal about 1,000. If you give one with a
+            goal, what is left of it goes to sets that are smaller than the one found.
         workers, cluster, force, progress: as for `sweep`.
 
     >>> chain = load("ring").set({"agents.count": 4, "network.topology": "path", "steps": 50})
@@ -98,142 +129,155 @@ def weakest(
     [['1'], ['2']]
     """
     base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "seeds"))
-    up_to = as_count(up_to, "up_to")
-    fail = as_choice(fail, "fail", ("edges", "agents"))
-    of_edges, at = fail == "edges", as_time(at, "at", least=0, most=MAX_TIME)
-    end = {} if until is None else {"until": as_time(until, "until", above=at, most=MAX_TIME)}
-    if attack is not None and of_edges:
+    kinds, up_to, goals = _kinds(fail), as_count(up_to, "up_to"), parse_goals(goal)
+    first, last, lasting = _times(at, until, lasting)
+    if attack is not None and kinds != ["agents"]:
         raise InputError('`attack`: only agents can lie. Give `fail="agents"`.')
     lie = {} if attack is None else {"kind": "lie", "attack": attack}
+    options: dict[str, Any] = {"setup": setup, "workers": workers, "cluster": cluster, "progress": progress}
+    is_by_default = (
+        during is None and lasting and not base.get("record.during") and not _has_no_course(metric, goals)
+    )
+    _refuse_late(last, base.settings.until)
+    judged = judged_during(base, (first, None) if is_by_default else during, lasting)
     # A liar is left out of the metrics from the start, so its run shares no past.
     evaluator = Evaluator(
-        base,
-        seeds,
-        budget=budget,
-        workers=workers,
-        cluster=cluster,
-        progress=progress,
-        shared_until=0 if lie else at,
+        judged, seeds, budget=BUDGET if budget is None else budget, adds_faults=not lie, **options
     )
     model, notes = evaluator.check({}), notes + evaluator.notes
-    usual = model.population.usual_harm()
-    graph, objective = model.network.graph, Objective.parse(usual if metric is None else metric)
-    if not (of_edges or lie or model.agents.sync or model.until is not None):
+    failures = Failures(model.network, kinds, lie)
+    objective = Objective.parse(
+        metric or (goals[0].metric if goals else model.population.usual_harm()), goals
+    )
+    runs, up_to = (
+        OutageRuns(evaluator, failures, len(kinds), objective, goals),
+        min(up_to, failures.most_at_once),
+    )
+    if "agents" in kinds and not (lie or model.agents.sync or model.until is not None or runs.has_course):
         notes.append("With an agent down, the others make up its steps. To compare at one time, set until.")
-
-    def names(failed: Parts) -> Sequence[str | list[str]]:
-        return edge_names(graph, failed) if of_edges else [graph.names[agent] for agent in failed]
-
-    def failing(failed: Parts) -> Change:
-        fault = {"kind": "cut" if of_edges else "crash", fail: names(failed), "at": at, **end, **lie}
-        return {f"faults.{len(base.settings.faults)}": fault if failed else None}
-
-    def entry(failed: Parts) -> Record:
-        return harm_entry(names(failed), runs.harms(failed), runs.statuses(failed))
-
-    def ranked(sets: Sequence[Parts]) -> list[Parts]:
-        return sorted(sets, key=lambda failed: (*harm_order(entry(failed)), len(failed), failed))
-
-    runs, parts = PairedRuns(evaluator, objective, failing), len(graph.edges) if of_edges else graph.count
-    if parts < 1 + (not of_edges):
-        raise InputError(
-            f"`fail`: the graph has {'no edge' if of_edges else 'one agent'}. Give one with more."
-        )
-    up_to = min(up_to, parts - (not of_edges))  # with every agent down there is nothing to measure
-    and_sets = " and one set of each size" if up_to > 1 else ""
-    evaluator.require_room(parts + up_to, f"failing each of {parts:,} {fail}{and_sets}", "use fewer seeds")
-    exhaustive = all(_count_of_sets(parts, size) < evaluator.room for size in range(1, up_to + 1))
-    evaluator.expected_runs = seeds * (1 + _count_of_sets(parts, up_to) if exhaustive else evaluator.room)
-    try:
-        evaluator.check(failing((0,)))  # the others differ only in their names
-    except InputError as error:
-        failure = "edges cut" if of_edges else "agents lying" if lie else "agents down"
-        raise InputError(f"With one of the {failure}: {error}") from None
-    evaluator.require_metrics({objective.metric: "metric"}, [failing((0,))])
-
-    with evaluator.storing(out, force) as folder:
-        runs.run_baseline()
-        if at > (last := min(result.numbers["time"] for result in runs.results[()])):
+    first_moments, moments = _moments(base, first, last)
+    search = OutageSearch(runs, first_moments, moments, lasting)
+    fresh = share_budget(search, runs, len(first_moments), len(moments), up_to, budget is not None)
+    samples = [
+        runs.change_of(Outage((part,), first, lasting)) for part in dict.fromkeys((0, failures.count - 1))
+    ]
+    for part, change in zip(
+        (0, failures.count - 1), samples, strict=False
+    ):  # the others differ in their names
+        try:
+            evaluator.check(change)
+        except InputError as error:
+            kind = failures.kinds_of((part,))[0]
             raise InputError(
-                f"`at`: the run ends at time {last:g}, before anything fails. Give an earlier time."
+                f"With one of the {kind} {'cut' if kind != 'agents' else 'lying' if lie else 'down'}: {error}"
+            ) from None
+    named = {objective.metric: "metric"} | {one.metric: "goal" for one in goals}
+    evaluator.require_metrics(named, samples[:1])
+
+    with evaluator.storing(out, force, goals=list(map(str, goals)) or None) as folder:
+        runs.run([], evaluator.seeds)
+        calm = [one.result for one in runs.of(CALM, evaluator.seeds)]
+        _refuse_late(last, end := min(result.numbers["time"] for result in calm))
+        require_comparable(calm, objective, named)
+        span = judged.get("record.during")
+        if span and len(span) == 2 and first >= span[1]:
+            raise InputError(
+                "`at`: the span of `during` is over before anything fails. Give an earlier time."
             )
-        latest: list[Parts] = []
-        for size in range(1, up_to + 1):
-            room = evaluator.room // (up_to - size + 1)
-            if size == 1 or exhaustive or math.comb(parts, size) <= room:
-                latest = list(itertools.combinations(range(parts), size))
-            else:
-                latest = _promising_sets(graph, of_edges, ranked(latest), room)
-            runs.run(latest)
-        worst, *others = tried = ranked([failed for failed in runs.results if failed])
+        worst, facts = (
+            least_that_breaks(search, runs, up_to, fresh, budget is not None, end)
+            if goals
+            else most_harmful(search, runs, up_to, fresh)
+        )
         found = WeakPoints(
             name=base.settings.name,
-            fail=fail,
+            fail=",".join(kinds),
             **({"attack": storable(to_plain(attack, "attack", Path.cwd(), {}))} if lie else {}),
             metric=objective.metric,
             more_is_better=objective.more_is_better,
+            goals=list(map(str, goals)),
+            during=span,
             time_unit=base.settings.time_unit,
-            at=at,
-            until=end.get("until"),
+            at=first,
+            until=first + lasting if lasting and first == last else None,
+            moments=moments,
             seeds=seeds,
             up_to=up_to,
-            baseline=float(runs.values(()).mean()),
-            ranking=[entry(failed) for failed in tried if len(failed) == 1],
-            worst=entry(worst),
-            worst_sets=[entry(failed) for failed in tried[:_MOST_SETS_LISTED]],
-            exhaustive=exhaustive,
-            sets_tried=len(tried),
-            lead=harm_entry([], runs.harms(worst) - runs.harms(others[0]), []) if others else None,
+            baseline=float(np.mean(np.array([one.value(objective) for one in calm]))),
+            calm=runs.entry(CALM, evaluator.seeds),
+            ranking=[runs.entry(one, search.seeds) for one in search.tried(1).values()],
+            worst_sets=[
+                runs.entry(one, search.seeds) for one in list(search.tried().values())[:_MOST_SETS_LISTED]
+            ],
+            exhaustive=search.has_tried_all(up_to),
+            sets_tried=len(search.tried()),
+            runs=sum(map(len, runs.judged.values())),
+            course={"calm": _course(runs, CALM), "worst": worst and _course(runs, worst)},
             notes=notes,
+            **{"worst": None, "confirmed": [], "lead": None, "smaller": None, **facts},
         )
-        found.graph = graph
+        found.network, found.is_fresh, found.has_script = model.network, bool(fresh), setup is not None
+        failing = worst and judged.set({key: fault for key, fault in runs.change_of(worst).items() if fault})
+        if failing:
+            found["worst"] = Record(found.worst, faults=storable(failing.to_dict())["faults"])
         found["verdict"] = " ".join(found.lines())
         files = {}
         if out is not None:
             files = {"weakest.json": strict_json(found).encode(), "weakest.png": found.picture()}
+            files["worst.toml"] = folder.scenario_file(failing or judged)
         folder.finish(files)
     return found
 
 
-def _count_of_sets(parts: int, up_to: int) -> int:
-    return sum(math.comb(parts, size) for size in range(1, up_to + 1))
+def _kinds(fail: object) -> list[str]:
+    words = fail.split(",") if isinstance(fail, str) else fail
+    if not isinstance(words, list | tuple) or not words:
+        raise refusal(fail, "fail", "edges, agents or cables, or a list of them")
+    chosen = {as_choice(word, "fail", KINDS) for word in words}
+    return [kind for kind in KINDS if kind in chosen]
 
 
-def _promising_sets(graph: Graph, of_edges: bool, smaller: Sequence[Parts], most: int) -> list[Parts]:
-    """Sets with one part more than those in `smaller`, which come worst first.
-
-    Parts that are harmless alone can split the graph together, so up to half are sets that split it.
-    The others extend the worst sets.
-    """
-    parts = len(graph.edges) if of_edges else graph.count
-    extended = (_with(failed, part) for failed in smaller for part in range(parts) if part not in failed)
-    chosen: dict[Parts, None] = {}
-    for candidates, room in ((_splitting(graph, of_edges, smaller), most // 2), (extended, most)):
-        for candidate in candidates:
-            if len(chosen) >= room:
-                break
-            chosen[candidate] = None
-    return list(chosen)
+def _times(at: Any, until: object, lasting: object) -> tuple[float, float, float | None]:
+    """Returns the first and the last time at which a failure may begin, and how long it lasts."""
+    is_range = isinstance(at, list | tuple) or (isinstance(at, str) and ":" in at)
+    first, last = as_span(at, "at") if is_range else [as_time(at, "at", least=0, most=MAX_TIME)] * 2
+    if first is None or last is None:
+        raise refusal(at, "at", "a time, or the first and the last, as in 1min:8min")
+    if until is None:
+        return first, last, None if lasting is None else as_time(lasting, "lasting", above=0, most=MAX_TIME)
+    if lasting is not None or is_range:
+        raise InputError(
+            "`until`: it cannot go with `lasting`, or with a range of times. Give `lasting` alone."
+        )
+    return first, last, round(as_time(until, "until", above=first, most=MAX_TIME) - first, 9)
 
 
-def _splitting(graph: Graph, of_edges: bool, smaller: Sequence[Parts]) -> Iterator[Parts]:
-    """Yields the sets in which the added part splits the graph only now that the others are gone."""
-    import networkx as nx
-
-    edges = graph.edges.tolist()
-
-    def splitters(failed: Parts) -> set[int]:
-        if not of_edges:
-            rest = nx.Graph(edge for edge in edges if not set(edge) & set(failed))
-            return set(nx.articulation_points(rest))
-        kept = [(*edge, number) for number, edge in enumerate(edges) if number not in failed]
-        rest = nx.MultiGraph(kept)
-        return {number for bridge in nx.bridges(rest) for number in rest.get_edge_data(*bridge)}
-
-    anyway = splitters(())
-    for failed in smaller:
-        yield from (_with(failed, part) for part in sorted(splitters(failed) - anyway))
+def _has_no_course(metric: str | None, goals: Sequence[Goal]) -> bool:
+    asked = [one.metric for one in goals] + ([Objective.parse(metric).metric] if metric else [])
+    return not AT_THE_END.isdisjoint(asked)
 
 
-def _with(failed: Parts, part: int) -> Parts:
-    return tuple(sorted((*failed, part)))
+def _refuse_late(at: float, end: float | None) -> None:
+    if end is not None and at >= end:
+        raise InputError(
+            f"`at`: the run ends at time {end:g}, before anything fails at {at:g}. Give an earlier time."
+        )
+
+
+def _moments(scenario: Scenario, first: float, last: float) -> tuple[list[float], list[float]]:
+    """Returns the times at which every part is tried, and all. A failure may hurt most beside a fault."""
+    even = np.linspace(first, last, _MOMENTS).round(9).tolist()
+    of_faults = list(dict.fromkeys(one.at for one in scenario.settings.faults if first <= one.at <= last))[
+        :_OF_FAULTS
+    ]
+    return sorted({*even[:: _MOMENTS // 2], *of_faults}), sorted({*even, *of_faults})
+
+
+def _course(runs: OutageRuns, outage: Outage) -> Record:
+    rows, name = runs.of(outage, runs.evaluator.seeds[:1])[0].result.metrics, runs.objective.metric
+    rows = (
+        rows.select("time", value=name).drop_nulls()
+        if name in rows.columns
+        else rows.select("time", value="time").clear()
+    )
+    return Record(rows.to_dict(as_series=False))

@@ -11,8 +11,9 @@ import polars as pl
 from swaynet.metrics import is_share
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.primitives.units import in_base_units
+from swaynet.records.course import Course
 
-MET = "goal_met"
+MET, UNMET = "goal_met", "time_unmet"
 COSTS = ("time", "steps", "sent", "bits")
 GoalsLike: TypeAlias = str | Sequence[str] | None
 _GOAL = re.compile(r"([^<>=≤≥]+)(>=|<=|≥|≤)([^<>=≤≥]+)")
@@ -76,6 +77,30 @@ def are_met(goals: Sequence[Goal], status: str, numbers: Mapping[str, float | No
     if status == "diverged" or any(missed):
         return False
     return None if None in values else True
+
+
+def hold_throughout(goals: Sequence[Goal], status: str, course: Course) -> bool | None:
+    """Tells the same of a run's whole course. A row without a value, as while all are down, misses."""
+    values = [course.values(goal.metric) for goal in goals]
+    known = [(goal, own) for goal, own in zip(goals, values, strict=True) if not np.isnan(own).all()]
+    if status == "diverged" or not all(goal.holds(own).all() for goal, own in known):
+        return False
+    return True if len(known) == len(goals) else None
+
+
+def time_unmet(goals: Sequence[Goal], course: Course) -> float:
+    """Returns for how long some goal did not hold. Between two rows, each metric goes in a straight line."""
+    first, last = (
+        np.zeros(len(course.times))[1:],
+        np.ones(len(course.times))[1:],
+    )  # of a step, all hold between
+    for goal in goals:
+        holds = goal.holds(values := course.values(goal.metric))
+        with np.errstate(all="ignore"):
+            crossing = np.nan_to_num((goal.bound - values[:-1]) / np.diff(values), nan=1).clip(0, 1)
+        first = np.maximum(first, np.where(holds[:-1], 0, np.where(holds[1:], crossing, 1)))
+        last = np.minimum(last, np.where(holds[1:], 1, np.where(holds[:-1], crossing, 0)))
+    return float(np.diff(course.times) @ (1 - np.maximum(last - first, 0)))
 
 
 class Objective(NamedTuple):

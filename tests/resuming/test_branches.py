@@ -218,7 +218,8 @@ def test_weakest_pays_for_the_past_once_and_finds_the_same(restored, monkeypatch
     for worth_sharing in (np.inf, -1):
         monkeypatch.setattr(branches, "_WORTH_SHARING", worth_sharing)
         rankings.append(sw.weakest(scenario, fail, seeds=2, at=20, workers=1).ranking)
-    assert rankings[0] == rankings[1] and len(restored) == 14
+    # A seed's first run has its own past: 2 seeds of 6 failures, and 8 fresh ones of 3.
+    assert rankings[0] == rankings[1] and len(restored) == 2 * 5 + 8 * 2
 
 
 def test_a_long_run_of_a_killed_sweep_goes_on_from_its_checkpoint(restored, monkeypatch, tmp_path):

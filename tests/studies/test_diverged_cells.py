@@ -150,4 +150,4 @@ def test_searches_put_an_overflow_last_among_gains_and_first_among_harms():
     assert [(one.edge, one.diverged) for one in gains.ranking] == [(["1", "4"], 0), (["0", "3"], 2)]
     assert gains.ranking[1].value is None and "2 of 2 diverged" in str(gains)
     harms = sw.weakest(path, fail="edges", up_to=2, seeds=2, workers=1)
-    assert (sorted(harms.worst.failed), harms.worst.diverged) == ([["1", "2"], ["2", "3"]], 2)
+    assert (sorted(harms.worst.failed), harms.worst.diverged) == ([["1", "2"], ["2", "3"]], 8)

@@ -54,7 +54,7 @@ def test_a_search_says_that_it_is_one_and_keeps_to_its_budget():
 
 
 @pytest.mark.parametrize("changes", [{}, {"agents.mode": "sync", "agents.timeout": 2}])
-def test_agents_fail_for_a_while_with_paired_seeds(changes):
+def test_agents_fail_for_good_with_paired_seeds(changes):
     scenario = small(
         {
             "population.variance": 4,
@@ -63,8 +63,8 @@ def test_agents_fail_for_a_while_with_paired_seeds(changes):
             **changes,
         }
     )
-    found = sw.weakest(scenario, "agents", np.int64(3), at=5, until=25, metric="worst_gap", workers=1)
-    crash = {"kind": "crash", "agents": found.worst.failed, "at": 5, "until": 25}
+    found = sw.weakest(scenario, "agents", np.int64(3), at=5, metric="worst_gap", workers=1)
+    crash = {"kind": "crash", "agents": found.ranking[0].failed, "at": 5}
     failed, whole = (
         [
             sw.run(scenario.set({"seed": seed, "faults.1": fault}), engine="compiled").summary.worst_gap
@@ -72,10 +72,10 @@ def test_agents_fail_for_a_while_with_paired_seeds(changes):
         ]
         for fault in (crash, None)
     )
-    assert (found.worst.low, found.worst.high) == pytest.approx(
+    assert (found.ranking[0].low, found.ranking[0].high) == pytest.approx(
         stats.ttest_rel(failed, whole).confidence_interval()
     )
-    assert found.worst == found.ranking[0] and found.baseline == pytest.approx(np.mean(whole))
+    assert found.baseline == pytest.approx(np.mean(whole))
 
 
 def test_in_a_directed_graph_each_arc_fails_alone():
@@ -95,15 +95,8 @@ def test_harm_to_a_metric_of_which_more_is_better():
 def test_a_failure_that_diverges_comes_first():
     scenario = BARBELL.set({"population.sensitivity": [0.2] * 6 + [3], "agents.step_size": 0.1, "steps": 300})
     found = sw.weakest(scenario, seeds=1, workers=1)
-    assert found.worst == {
-        "failed": [["0", "6"]],
-        "harm": None,
-        "low": None,
-        "high": None,
-        "diverged": 1,
-        "stalled": 0,
-    }
-    assert "1 of 1 seed diverge" in found.verdict and "<img" in found._repr_html_()
+    assert (found.worst.failed, found.worst.harm, found.worst.diverged) == ([["0", "6"]], None, 4)
+    assert "5 of 5 seeds diverge" in found.verdict and "<img" in found._repr_html_()
 
 
 def test_a_random_graph_is_the_same_for_every_seed():
@@ -135,11 +128,9 @@ def test_the_command_stores_its_ranking_and_resumes(command):
     )
     assert json.loads(Path("weak/weakest.json").read_text()) | {"path": "weak"} == first
     assert command(*arguments, "--up-to", 2, "--json").json["ranking"] == first["ranking"]
-    assert len(stamps) == 8 and stamps == {path: path.stat().st_mtime_ns for path in stamps}
-    assert (
-        Path("weak/weakest.png").read_bytes().startswith(b"\x89PNG")
-        and len(sw.open_sweep("weak").results) == 14
-    )
+    assert len(stamps) == 4 * (2 + 8) and stamps == {path: path.stat().st_mtime_ns for path in stamps}
+    assert Path("weak/weakest.png").read_bytes().startswith(b"\x89PNG")
+    assert len(sw.open_sweep("weak").results.filter(seed=0)) == 7
 
 
 @pytest.mark.parametrize(

@@ -80,6 +80,8 @@ def _precedes_changes(session: Session, checkpoint: State) -> bool:
     if len(planned) == len(made) or planned[len(made)].tick > tick:
         return True
     # A row of `record.every` may have to wait for a change that follows its instant.
-    every = session.model.recording.every
-    has_row = every and tick % every == 0 and checkpoint["values"]["metrics:next_grid_tick"] > tick
+    has_row = (
+        session.model.recording.next_row(tick) == tick
+        and checkpoint["values"]["metrics:next_grid_tick"] > tick
+    )
     return planned[len(made)][:2] == (tick, Moment.AFTER) and not has_row

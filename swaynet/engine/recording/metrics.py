@@ -42,7 +42,7 @@ class MetricRows:
         self.at_the_end: MetricRow = {}  # for the summary, with nothing spared
         self.listener: Callable[[MetricRow], object] | None = None  # of each row by steps
         self.next_updates = 0
-        self.next_grid_tick = 0 if model.recording.every else NEVER
+        self.next_grid_tick = model.recording.next_row(0)
         self._grid_rows_left = min(MAX_GRID_ROWS, MAX_STATE // (1 if self._is_large else model.dimension)) + 1
         # A fault gets a row at this many changes, and then at ever fewer.
         self._allowance = int(min(max(_WORK_FOR_A_FAULT / measures.work, 20), 2000))
@@ -96,8 +96,9 @@ class MetricRows:
     def add_grid_row(self) -> None:
         self._add(Why.GRID)
         self._grid_rows_left -= 1
-        following = self.next_grid_tick + (self._recording.every or NEVER)
-        self.next_grid_tick = min(following, NEVER) if self._grid_rows_left else NEVER
+        self.next_grid_tick = (
+            self._recording.next_row(self.next_grid_tick + 1) if self._grid_rows_left else NEVER
+        )
 
     def add_fault_row(self, faults: Iterable[Hashable]) -> None:
         """Adds a row for `faults` that have just switched. One that keeps repeating gets ever fewer."""

@@ -12,7 +12,7 @@ from swaynet.engine.recording.metrics import MetricRows
 from swaynet.engine.recording.pipes import line_columns, pipe_tables
 from swaynet.engine.recording.protocols import protocol_warnings
 from swaynet.engine.recording.remarks import may_be_biased, network_warnings
-from swaynet.primitives.ticks import to_time
+from swaynet.primitives.ticks import NEVER, to_time
 from swaynet.records.changes import Change, changes_table
 from swaynet.records.overflows import note_overflows
 from swaynet.records.parquet import Columns, LargeTable, parquet_bytes, table_file
@@ -118,7 +118,7 @@ class Recorder:
         model, world, point = self._model, self._world, self._measures.points.stable
         ended, causes = status != INCOMPLETE, imbalances(model)
         measured = self._metrics.at_the_end if ended else self._metrics.measure(sparing=True)
-        facts = self._measures.facts
+        facts, span = self._measures.facts, model.recording.during
         is_suspect = ended and causes and may_be_biased(model, measured | facts)
         suspicion = bias_warning(causes) if is_suspect else None
         summary = {
@@ -139,6 +139,7 @@ class Recorder:
             + ([suspicion] if suspicion else []),
             "notes": model.remarks.notes + self._metrics.notes,
             "events": model.recording.events,
+            **({"during": [None if tick == NEVER else to_time(tick) for tick in span]} if span else {}),
             **({"time_unit": "s"} if "time_unit" in model.filled_in else {}),
             **self._origin(),
             "versions": versions(),

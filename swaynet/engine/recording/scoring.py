@@ -6,14 +6,12 @@ from contextlib import contextmanager
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from swaynet.agents.populations.scorer import ScoredAgents, Scorer
+from swaynet.agents.populations.scorer import COSTLY, ScoredAgents, Scorer
 from swaynet.engine.core.world import World
 from swaynet.engine.recording.counted import Counted
 from swaynet.engine.schedulers.protocols.scheduler import ProtocolScheduler
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.scenarios.model import Model
-
-_COSTLY = 5e7
 
 
 class Scoring:
@@ -33,20 +31,22 @@ class Scoring:
     @property
     def work(self) -> float:
         """Roughly how many numbers a row of the metrics reads."""
-        return min(self._work, _COSTLY) / 10
+        return min(self._work, COSTLY) / 10
 
     @property
     def can_spare(self) -> bool:
         """Whether a row of the metrics may have other scores than the summary."""
-        return self._scorer.can_spare or self._work > _COSTLY
+        return self._scorer.can_spare or self._scorer.is_costly
 
     @property
     def notes(self) -> list[str]:
+        is_judged = bool(self._model.recording.during)
         costly = (
             f"Scoring every agent is costly here, so the metrics give {self._scorer.of_agents_in_words} "
-            "only each time that the steps have doubled. The summary has them for the end."
+            f"only each time that the steps have doubled{', and within record.during' * is_judged}. The "
+            "summary has them for the end."
         )
-        return self._scorer.notes(self._agents()) + ([costly] if self._work > _COSTLY else [])
+        return self._scorer.notes(self._agents()) + ([costly] if self._scorer.is_costly else [])
 
     @property
     def warnings(self) -> list[str]:
@@ -91,7 +91,8 @@ class Scoring:
         updates = self._world.updates
         if self._work and (self._changes != self._scored or not (sparing or self._is_whole)):
             is_due = self._scored_at < 0 or updates >= max(2 * self._scored_at, self._scorer.patience)
-            if sparing and self._work > _COSTLY and not is_due:
+            start, end = self._model.recording.during or (0, -1)
+            if sparing and self._scorer.is_costly and not (is_due or start <= self._world.now <= end):
                 return {}
             self._scores, self._scored_at, self._scored = self._of_each_agent(sparing), updates, self._changes
             self._is_whole = not (sparing and self._scorer.samples_when_sparing)
