@@ -7,7 +7,7 @@ from swaynet.diagnosis import remedies
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause
 from swaynet.diagnosis.experiments.reruns import RunOutcome
-from swaynet.diagnosis.experiments.suspects import without
+from swaynet.diagnosis.experiments.suspects import as_named, without
 from swaynet.diagnosis.findings.notes import larger_budget
 from swaynet.diagnosis.findings.troubles import Finding, listed
 from swaynet.metrics import METRICS
@@ -126,9 +126,11 @@ def table(evidence: Evidence, causes: list[Cause], findings: list[Finding]) -> l
     rows: list[tuple[str, Change, RunOutcome]] = [("as it ran", {}, evidence.outcome)]
     rows += [("shortened", {}, cause.before) for cause in causes[:1] if is_rescaled]
     for cause in sorted(causes, key=lambda cause: len(cause.given)):
-        lead, also = cause.suspects[0], "also " if cause.given else ""
-        name = lead.absence or f"without {first_few((one.title for one in cause.suspects), 2)}"
-        name = also + (set_options(without(cause.suspects)) if lead.is_setting else name)
+        lead = cause.suspects[0]
+        name = lead.absence or f"without {first_few((one.title for one in as_named(cause.suspects)), 2)}"
+        name = set_options(without(cause.suspects)) if lead.is_setting else name
+        if gone := [one.key if one in cause.given else one.title for one in as_named(cause.given)]:
+            name += f" ({first_few(gone)} gone too)"
         rows.append((name, cause.change, cause.after))
     for one in findings:
         if one.settings.outcome and all(one.settings.remedy != change for _, change, _ in rows):

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from swaynet.diagnosis.experiments.criterion import CLOSE, Criterion, compressed, gains
 from swaynet.diagnosis.experiments.reruns import Reruns, RunOutcome
-from swaynet.diagnosis.experiments.suspects import without
+from swaynet.diagnosis.experiments.suspects import MOST_NAMED, by_kind, without
 from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.scenarios.impairments import Change, Impairment
 
@@ -26,8 +27,8 @@ Suspects = Sequence[Impairment]
 class Cause:
     """Suspects whose removal helps. `before` and `after` lack the causes in `given` too.
 
-    Several `suspects` hide each other, so all must go. It does its harm only with its `partners`, so the
-    removal of any of those helps as much. It `harms` the result, or else only costs time.
+    Several `suspects` are faults of one kind, or hide each other, so all must go. It does its harm only with
+    its `partners`, so the removal of any of those helps as much. It `harms` the result, or only costs time.
     """
 
     suspects: Suspects
@@ -99,7 +100,7 @@ class CauseSearch:
             gained.append(1.0)
         ratio = 1.0 if self.criterion.goals else slowdown(before, after)
         helps = bool(gained) or ratio >= SLOWER
-        if len(group) == 1 or not helps:
+        if len(by_kind(group)) == 1 or not helps:
             self.untested = [suspect for suspect in self.untested if suspect not in group]
         weight = max(gained, default=0) + max(math.log(min(ratio, 1e12), SLOWER), 0)
         return Cause(list(group), given, before, after, bool(gained), weight) if helps else None
@@ -137,46 +138,47 @@ class CauseSearch:
                 return
             known = len(self.causes)
             self._find_singles(rest, list(given))
-            if len(self.causes) == known:
-                self._find_joint(rest, list(given))
+            if len(self.causes) == known and (joint := self.weigh(rest, list(given))):
+                self.causes += filter(self.is_real, [self._narrowed(joint)])
             if len(self.causes) == known:
                 return
             self.causes[known:] = self._merged(self.causes[known:])
             given += [suspect for cause in self.causes[known:] for suspect in cause.suspects]
 
     def _find_singles(self, group: Suspects, given: Suspects) -> None:
-        if len(self.suspects) <= _ONE_BY_ONE or len(group) == 1:
-            parts = [[suspect] for suspect in group]
-        else:
-            families = _families(group)
-            parts = families if len(families) > 1 else _halves(group)
+        parts = by_kind(group)
+        if len(by_kind(self.suspects)) > _ONE_BY_ONE and len(parts) > 1:
+            lists = by_kind(group, whole_lists=True)
+            parts = lists if len(lists) > 1 else _halves(group)
         self.reruns.prepare(without([*given, *part]) for part in parts)
         found: list[Cause] = []
         try:
             found += (cause for part in parts if (cause := self.weigh(part, given)))
         finally:  # what was found before the time ran out still counts
-            self.causes += [cause for cause in found if len(cause.suspects) == 1 and self.is_real(cause)]
+            singles = [self._narrowed(cause) for cause in found if len(by_kind(cause.suspects)) == 1]
+            self.causes += filter(self.is_real, singles)
         for cause in sorted(found, key=lambda cause: -cause.weight):
-            if len(cause.suspects) > 1 and len(self.causes) < _MOST_CAUSES:
+            if len(by_kind(cause.suspects)) > 1 and len(self.causes) < _MOST_CAUSES:
                 self._find_singles(cause.suspects, given)
 
-    def _find_joint(self, group: Suspects, given: Suspects) -> None:
-        """Takes all away, and puts back whatever is not needed for most of the gain."""
-        whole = cause = self.weigh(group, given)
-        if whole is None or cause is None:
-            return
-        parts = _families(group)
-        try:
+    def _narrowed(self, whole: Cause) -> Cause:
+        """Puts back whatever is not needed for most of the gain."""
+        cause, parts = whole, by_kind(whole.suspects, whole_lists=True)
+        with suppress(OutOfTime):  # it is still a cause, if not the smallest
             while parts and len(parts) <= 4 * _ONE_BY_ONE:
                 part = parts.pop(0)
-                fewer = self.weigh([one for one in cause.suspects if one not in part], given)
+                fewer = self.weigh([one for one in cause.suspects if one not in part], whole.given)
                 if fewer and fewer.weight > _MOST_OF_IT * whole.weight:
                     cause = fewer
                 elif len(part) > 1:
                     parts += _halves(part)
-        finally:  # out of time, it is still a cause, if not the smallest
-            if self.is_real(cause):
-                self.causes.append(cause)
+            # Of like faults that share the harm, a few can always be spared. That singles out none.
+            named: list[Impairment] = []
+            for kind in by_kind(whole.suspects):
+                needed = [one for one in kind if one in cause.suspects]
+                named += needed if len(needed) <= max(MOST_NAMED, len(kind) / 2) else kind
+            cause = self.weigh(named, whole.given) or cause
+        return cause
 
     def _merged(self, causes: list[Cause]) -> list[Cause]:
         """Joins causes that act only together: to take either away does what taking both away does."""
@@ -229,11 +231,6 @@ def scatter(outcomes: Sequence[RunOutcome]) -> float:
     """Returns the spread of the mean decisions of runs that differ only in their luck."""
     with np.errstate(all="ignore"):
         return float(np.sqrt(np.var([outcome.mean for outcome in outcomes], axis=0, ddof=1).sum()))
-
-
-def _families(group: Suspects) -> list[list[Impairment]]:
-    names = dict.fromkeys(suspect.family for suspect in group)
-    return [[suspect for suspect in group if suspect.family == name] for name in names]
 
 
 def _halves(group: Suspects) -> list[list[Impairment]]:

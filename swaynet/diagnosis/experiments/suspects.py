@@ -1,6 +1,6 @@
 """The suspects of a run: its impairments, each of which a rerun can do without."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,6 +30,7 @@ from swaynet.tables.reading import (
 )
 
 _MANY = 4
+MOST_NAMED = 3  # one by one, in a sentence
 _OUTLYING = 10  # times the stable point's size
 
 
@@ -56,6 +57,26 @@ def without(suspects: Iterable[Impairment]) -> Change:
     removals = {key: value for suspect in suspects for key, value in suspect.removal.items()}
     rows = {key: int(place) for key in removals if (place := key.rpartition(".")[2]).isdigit()}
     return {key: removals[key] for key in sorted(removals, key=lambda key: -rows.get(key, -1))}
+
+
+def by_kind(suspects: Iterable[Impairment], whole_lists: bool = False) -> list[list[Impairment]]:
+    """Groups the faults of each kind. Any other suspect stands alone, or with the other rows of its list."""
+    groups: dict[str, list[Impairment]] = {}
+    for one in suspects:
+        kind = one.fault.kind if isinstance(one, FaultImpairment) else one.family if whole_lists else one.key
+        groups.setdefault(kind, []).append(one)
+    return list(groups.values())
+
+
+def as_named(suspects: Sequence[Impairment]) -> list[Impairment]:
+    """Returns them as an answer names them: many faults of a kind as one."""
+    named: list[Impairment] = []
+    for kind in by_kind(suspects):
+        if len(kind) > MOST_NAMED and isinstance(kind[0], FaultImpairment):
+            title = f"{len(kind):,} {kind[0].fault.kind} faults"
+            kind = [Impairment(first_few(one.key for one in kind), title, without(kind))]
+        named += kind
+    return named
 
 
 def same_judged(run: Run) -> Change:

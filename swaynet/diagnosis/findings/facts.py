@@ -36,11 +36,13 @@ def stop(evidence: Evidence, _: Cause | None = None) -> str:
 
 
 def timing(evidence: Evidence, cause: Cause) -> str:
-    fault = next(one.fault for one in cause.suspects if isinstance(one, FaultImpairment))
-    if Trait.MOVES_TARGET in fault.traits:
+    faults = [one.fault for one in cause.suspects if isinstance(one, FaultImpairment)]
+    if Trait.MOVES_TARGET in faults[0].traits:
         return f"It has moved the {evidence.criterion.aim.title}, and the agents have not caught up."
-    begin, end = (moment(time, evidence.settings.time_unit, 6) for time in (fault.at, fault.end))
-    return f"It held from {begin} to {end.removeprefix('time ')}, and the run has not caught up."
+    span = min(one.at for one in faults), max(one.end for one in faults)
+    begin, end = (moment(time, evidence.settings.time_unit, 6) for time in span)
+    held = f"It held from {begin} to" if len(faults) == 1 else f"They held between {begin} and"
+    return f"{held} {end.removeprefix('time ')}, and the run has not caught up."
 
 
 def lies(evidence: Evidence, _: Cause) -> str:

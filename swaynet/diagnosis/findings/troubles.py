@@ -7,7 +7,7 @@ from itertools import chain
 from swaynet.diagnosis import remedies
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import SLOWER, Cause, Suspects
-from swaynet.diagnosis.experiments.suspects import without
+from swaynet.diagnosis.experiments.suspects import MOST_NAMED, as_named, without
 from swaynet.diagnosis.findings import facts
 from swaynet.primitives.errors import first_few
 from swaynet.scenarios.impairments import Change, Trait
@@ -92,8 +92,8 @@ def label(cause: Cause) -> str:
 
 
 def listed(suspects: Suspects, joint: str) -> str:
-    if len(suspects) <= 3:
-        return joint.join(suspect.label for suspect in suspects)
+    if len(named := as_named(suspects)) <= MOST_NAMED:
+        return joint.join(suspect.label for suspect in named)
     return f"{len(suspects):,} settings ({first_few((suspect.key for suspect in suspects), 8)})"
 
 
