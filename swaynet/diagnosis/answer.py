@@ -8,7 +8,6 @@ from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import Cause
 from swaynet.diagnosis.experiments.reruns import RunOutcome
 from swaynet.diagnosis.experiments.suspects import as_named, without
-from swaynet.diagnosis.findings.notes import larger_budget
 from swaynet.diagnosis.findings.troubles import Finding, listed
 from swaynet.metrics import METRICS
 from swaynet.metrics.base import ACCURACY
@@ -66,8 +65,8 @@ class Explanation(Answer, Record):
             not, with a constant or with a falling step size.
         untested, no-stable-point, unresolved, cut-short: the run cannot be judged, or not whole.
         healthy: none of these. At a pace below 0.75 the one finding is `slowed`, and the run still healthy.
-        older-model, unmet-needs, other-rule, shortened, no-log, no-prediction: notes on what has changed
-            since the run, may yet matter, or was not measured.
+        older-model, unmet-needs, other-rule, shortened, budget, no-log, no-prediction: notes on what has
+            changed since the run, may yet matter, or was not measured.
     """
 
     def blocks(self) -> Iterator[Block]:
@@ -148,28 +147,39 @@ def table(evidence: Evidence, causes: list[Cause], findings: list[Finding]) -> l
 
 
 def advice(evidence: Evidence, findings: list[Finding]) -> Iterator[str]:
-    """Yields what to do: each remedy or repair, or else that none was found."""
-    has_goal, searches = bool(evidence.criterion.goals), [one.settings for one in findings]
-    untried = [change for one in searches for change in one.untried]
-    none = f"No setting that was tried {'meets the goal' if has_goal else 'mends it'}."
+    """Yields what to do: the remedies, or else that there is none; then repairs and partial remedies."""
+    criterion, searches = evidence.criterion, [one.settings for one in findings]
+    whole, rest, partial = list[str](), list[str](), list[tuple[float, str]]()
     for one in findings:
-        if one.repair is not None:
-            yield f"{none} Repair {listed([*one.repair.given, *one.repair.suspects], ' and ')}."
-        elif one.settings.remedy and has_goal and not remedies.is_good(evidence, one.settings.outcome):
-            yield f"{none} The nearest is: {set_options(one.settings.remedy)}"
-        elif one.settings.remedy:
-            yield f"Remedy: {set_options(one.settings.remedy)}"
-            if one.settings.outcome and evidence.criterion.is_off(one.settings.outcome):
-                yield "That does better, but the run is then still not healthy: see the table."
-    if any(one.failed for one in searches) and not any(one.search.remedy for one in findings):
-        yield f"{none} Those were: {_keys([change for one in searches for change in one.failed])}."
-    if (
-        untried
-        and evidence.reruns.shortened == 1
-        and not any(remedies.is_good(evidence, one.outcome) for one in searches)
+        outcome, options = one.settings.outcome, set_options(one.settings.remedy)
+        mends = outcome is not None and not (one.must_be_repaired or criterion.is_off(outcome))
+        if mends:
+            whole.append(f"Remedy: {options}")
+        elif outcome:
+            partial.append((criterion.distance(outcome), options))
+        if one.repair:
+            gone = listed([*one.repair.given, *one.repair.suspects], " and ")
+            falls_short = ", though that alone is not enough" * criterion.is_off(one.repair.after)
+            rest.append(f"{'Or repair' if mends else 'Repair'} {gone}{falls_short}.")
+    for place, (_, options) in enumerate(sorted(partial)):
+        is_nearest = criterion.goals and not (whole or place)
+        rest.append(f"{'The nearest setting is' if is_nearest else 'Partial remedy'}: {options}")
+    if not (whole or rest) and (failed := [change for one in searches for change in one.failed]):
+        rest = [f"Those were: {_keys(failed)}."]
+    if rest and not whole:
+        rest[0] = (
+            f"No setting that was tried {'meets the goal' if criterion.goals else 'mends it'}. {rest[0]}"
+        )
+    yield from whole + rest
+    if evidence.reruns.shortened == 1 and not any(
+        remedies.is_good(evidence, one.outcome) for one in searches
     ):
-        more = larger_budget(evidence, len(untried))
-        yield f"Not tried for lack of time: changing {_keys(untried)}. {more}".strip()
+        untried = [change for one in searches for change in one.untried]
+        far = list(filter(evidence.reruns.is_far_longer, untried))
+        if near := [change for change in untried if change not in far]:
+            yield f"Not tried for lack of time: changing {_keys(near)}."
+        elif far:
+            yield f"Far longer runs were not tried, from {set_options(far[0]).replace('--set ', '')} on."
 
 
 def _worst_agent(evidence: Evidence, measure: str) -> str:

@@ -174,7 +174,7 @@ def _detail(finding: Finding, measure: str) -> Record:
         headline=finding.headline,
         lines=finding.lines,
         remedy=finding.search.remedy,
-        is_repair=finding.repair is not None,
+        is_repair=finding.must_be_repaired,
         is_note=finding.is_note,
         tried=tried,
     )

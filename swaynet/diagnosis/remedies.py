@@ -13,7 +13,7 @@ from swaynet.agents.lies.defences import DEFENCES
 from swaynet.diagnosis.evidence import Evidence
 from swaynet.diagnosis.experiments.causes import SLOWER, slowdown
 from swaynet.diagnosis.experiments.criterion import CLOSE
-from swaynet.diagnosis.experiments.reruns import RunOutcome
+from swaynet.diagnosis.experiments.reruns import LENGTHS, RunOutcome
 from swaynet.diagnosis.experiments.suspects import fitting_timeout
 from swaynet.evaluation.time_budget import OutOfTime
 from swaynet.primitives.wording import rounded
@@ -24,6 +24,7 @@ from swaynet.scenarios.impairments import Change
 from swaynet.tables.reading import period_of
 
 _MOST_THIRDS = 8
+_DOUBLINGS = [2**power for power in range(1, 11)]
 
 
 @dataclass
@@ -48,13 +49,17 @@ def best_remedy(evidence: Evidence, candidates: Iterable[Change], *, for_time: b
             try:
                 if reruns.shortened < 1:  # it must do better at the run's own deadline
                     raise OutOfTime
+                if _is_longer(change) and any(map(reruns.is_far_longer, search.untried)):
+                    raise OutOfTime  # as a shorter one did
                 outcome = reruns.side_outcome(change) if _is_longer(change) else reruns.outcome(change)
             except OutOfTime:
                 search.untried.append(change)
                 continue
             if outcome is None:
                 continue
-            is_nearer = criterion.is_clearly_better(criterion.distance(outcome), best)
+            is_nearer = criterion.is_clearly_better(criterion.distance(outcome), best) or (
+                search.outcome is not None and is_good(evidence, outcome) > is_good(evidence, search.outcome)
+            )
             helps = (
                 slowdown(now, outcome) >= SLOWER if for_time else is_nearer and outcome.status == "finished"
             )
@@ -62,7 +67,9 @@ def best_remedy(evidence: Evidence, candidates: Iterable[Change], *, for_time: b
                 search.failed.append(change)
                 continue
             search.remedy, search.outcome, best = change, outcome, criterion.distance(outcome)
-            if for_time or is_good(evidence, outcome, within=CLOSE / 4):
+            # A longer run is nearly always nearer still, so the first that is good will do.
+            within = CLOSE if change in longer_runs(evidence) else CLOSE / 4
+            if for_time or is_good(evidence, outcome, within):
                 return search
     return search
 
@@ -177,15 +184,14 @@ def other_rules(evidence: Evidence) -> Iterator[Change]:
     yield from (change, *(change | _scaled_step(evidence, factor) for factor in (3, 10, 1 / 3)))
 
 
-def longer_runs(evidence: Evidence, factors: Iterable[int] = (2, 4, 16, 64, 256, 1000)) -> Iterator[Change]:
-    ends = {"steps": evidence.settings.steps, "until": evidence.settings.until}
-    ends["agents.algorithm.rounds"] = evidence.run.scenario.get("agents.algorithm.rounds")
+def longer_runs(evidence: Evidence, factors: Iterable[int] = _DOUBLINGS) -> Iterator[Change]:
+    ends = {key: evidence.run.scenario.get(key) for key in LENGTHS}
     ends["agents.step_size.cosine"] = evidence.step_size.cosine  # or the further steps would be tiny
     return ({key: math.ceil(rounded(end * by)) for key, end in ends.items() if end} for by in factors)
 
 
 def _is_longer(change: Change) -> bool:
-    return not change.keys().isdisjoint(("steps", "until", "agents.algorithm.rounds"))
+    return not change.keys().isdisjoint(LENGTHS)
 
 
 def _scaled_step(evidence: Evidence, factor: float) -> Change:

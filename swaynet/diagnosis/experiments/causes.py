@@ -64,7 +64,7 @@ class CauseSearch:
         self.causes: list[Cause] = []
         self.control: RunOutcome | None = None
         self.untested, self.untested_because = list(suspects), reruns.obstacle
-        self.chance_is_measured, self.ran_out = True, False
+        self.chance_is_measured = True
         if not reruns.obstacle:
             try:
                 self._find_control()
@@ -74,9 +74,14 @@ class CauseSearch:
                 elif self.untested:
                     self.untested_because = "the scenario is refused without them"
             except OutOfTime:
-                self.ran_out = True
                 self.untested_because = f"the reruns did not fit in {reruns.budget.seconds:g} seconds"
         self.causes.sort(key=lambda cause: (len(cause.given), -cause.rank))
+
+    @property
+    def most_reruns(self) -> int:
+        """About how many a search takes at worst: each cause, and the step size, is sought and checked."""
+        causes = min(len(by_kind(self.suspects)), _MOST_CAUSES) + 1
+        return causes * (2 * min(len(self.suspects), 4 * _ONE_BY_ONE) + 2 * _DRAWS)
 
     def weigh(self, group: Suspects, given: Suspects) -> Cause | None:
         """Returns the group as a cause, if taking it away helps."""
@@ -168,17 +173,27 @@ class CauseSearch:
             while parts and len(parts) <= 4 * _ONE_BY_ONE:
                 part = parts.pop(0)
                 fewer = self.weigh([one for one in cause.suspects if one not in part], whole.given)
-                if fewer and fewer.weight > _MOST_OF_IT * whole.weight:
+                if (
+                    fewer
+                    and fewer.weight > _MOST_OF_IT * whole.weight
+                    and not self._splits_harm(whole, fewer)
+                ):
                     cause = fewer
                 elif len(part) > 1:
                     parts += _halves(part)
-            # Of like faults that share the harm, a few can always be spared. That singles out none.
+            # Of like faults that share the harm, some can always be spared. That singles out none.
             named: list[Impairment] = []
             for kind in by_kind(whole.suspects):
                 needed = [one for one in kind if one in cause.suspects]
-                named += needed if len(needed) <= max(MOST_NAMED, len(kind) / 2) else kind
+                named += needed if len(needed) <= max(MOST_NAMED, len(kind) / 4) else kind
             cause = self.weigh(named, whole.given) or cause
         return cause
+
+    def _splits_harm(self, whole: Cause, fewer: Cause) -> bool:
+        """Tells whether it leaves out faults of its own kinds that the next round would only name too."""
+        kinds = (kind for kind in by_kind(whole.suspects) if any(one in fewer.suspects for one in kind))
+        rest = [one for kind in kinds for one in kind if one not in fewer.suspects]
+        return bool(self.weigh(rest, [*whole.given, *fewer.suspects]))
 
     def _merged(self, causes: list[Cause]) -> list[Cause]:
         """Joins causes that act only together: to take either away does what taking both away does."""

@@ -13,7 +13,7 @@ from swaynet.diagnosis.experiments.suspects import same_judged
 from swaynet.engine.reruns import why_code_differs, why_not_repeatable
 from swaynet.evaluation.evaluator import Evaluator
 from swaynet.evaluation.results import Result
-from swaynet.evaluation.time_budget import TimeBudget
+from swaynet.evaluation.time_budget import OutOfTime, TimeBudget
 from swaynet.metrics.optimum import Aim
 from swaynet.primitives.errors import InputError, UserCodeError
 from swaynet.primitives.structs import Floats
@@ -29,7 +29,9 @@ from swaynet.tables.links import live_parts, shares_used, silent_arcs
 from swaynet.tables.reading import changed_by_script, learners_of
 
 BUDGET = 20.0
-_FOR_SIDE_QUESTIONS = 0.1  # of the budget
+LENGTHS = ("steps", "until", "agents.algorithm.rounds")
+_FOR_A_SIDE_QUESTION = 0.1  # of what is left of the budget
+_FAR_LONGER = 3  # times the run's length
 _LARGEST_RESCALED_STEP = 0.05
 _LEAST_STEPS = 50
 
@@ -79,12 +81,15 @@ class RunOutcome:
 
 
 class Reruns:
-    """A run's scenario with changes. `shortened` is below 1 once they are rescaled to fit the budget."""
+    """A run's scenario with changes. `shortened` is below 1 once they are rescaled to fit the budget.
+
+    They `lacked_time` if one did not fit, unless it was far longer than the run.
+    """
 
     def __init__(self, run: Run, model: Model | None, budget: TimeBudget) -> None:
         self._run, self._model, self.budget = run, model, budget
         self.aim = aim_in(run.summary)  # also for a rerun with a rule that seeks another point
-        self.stored, self.shortened, self._spent_aside = RunOutcome.of(run, self.aim), 1.0, 0.0
+        self.stored, self.shortened, self.lacked_time = RunOutcome.of(run, self.aim), 1.0, False
         self.rescaling: Change = {}
 
     @cached_property
@@ -134,6 +139,13 @@ class Reruns:
             return self._evaluator.result(change, draw, within)
         except (InputError, UserCodeError):  # a user's code need not work with every change
             return None
+        except OutOfTime:
+            self.lacked_time |= not self.is_far_longer(change)
+            raise
+
+    def is_far_longer(self, change: Change) -> bool:
+        given = self._run.scenario.get
+        return any((change.get(key) or 0) > _FAR_LONGER * (given(key) or math.inf) for key in LENGTHS)
 
     def outcome(self, change: Change, draw: int = 0, within: float = math.inf) -> RunOutcome | None:
         """Returns how that rerun ended. A `draw` above 0 has other luck on the same graph and data."""
@@ -143,12 +155,8 @@ class Reruns:
         return None if result is None else result.observed
 
     def side_outcome(self, change: Change, draw: int = 0) -> RunOutcome | None:
-        """Returns it for a side question, such as the run's length. These share a tenth of the budget."""
-        before = self.budget.spent
-        try:
-            return self.outcome(change, draw, _FOR_SIDE_QUESTIONS * self.budget.seconds - self._spent_aside)
-        finally:
-            self._spent_aside += self.budget.spent - before
+        """Returns it for a side question, such as the run's length, which must leave time for the rest."""
+        return self.outcome(change, draw, _FOR_A_SIDE_QUESTION * (self.budget.seconds - self.budget.spent))
 
     def prepare(self, changes: Iterable[Change], draws: Sequence[int] = (0,)) -> None:
         """Has costly reruns made ahead, one on each core."""

@@ -19,7 +19,7 @@ from swaynet.scenarios.building.optimizer import is_plain_sgd
 from swaynet.tables.reading import HOW_TO_LOG, faults_of, has_full_log, mixes_plainly
 
 _MOST_SPELLS = 2
-_RERUNS_FOR_A_REMEDY = 8
+_RERUNS_FOR_REMEDIES = 60  # with side questions, and the room that those must leave
 
 
 def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
@@ -36,8 +36,7 @@ def doubts(evidence: Evidence, is_explained: bool) -> Iterator[Finding]:
         and (criterion.is_off(evidence.outcome) or (search.untested and may_hide))
     ):
         which = first_few((suspect.label for suspect in search.untested), 4) or "any other setting"
-        more = larger_budget(evidence, len(search.untested) + 1) if search.ran_out else ""
-        yield Finding("untested", f"Not tried: {which}, since {search.untested_because}. {more}".strip())
+        yield Finding("untested", f"Not tried: {which}, since {search.untested_because}.")
     if criterion.by_distance and evidence.outcome.target is None and not evidence.is_unstable_in_itself:
         scores = summary.own_metrics
         choose = f" Give `metric` one of its scores ({first_few(scores, 9)}), or max:NAME if more is better."
@@ -62,11 +61,13 @@ def notes(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
     if reruns.shortened < 1:
         text = (
             f"To fit the budget, the reruns are {percent(reruns.shortened)} as long as the run, with earlier "
-            f"faults and larger steps. {larger_budget(evidence, len(evidence.search.suspects) + 1)}"
+            "faults and larger steps."
         )
         yield Finding("shortened", text, is_note=True)
     elif not evidence.search.chance_is_measured:
         yield Finding("shortened", "There was no time to check the causes against other seeds.", is_note=True)
+    if (reruns.lacked_time or not evidence.search.chance_is_measured) and reruns.budget.work_each:
+        yield Finding("budget", _larger_budget(evidence), is_note=True)
     if not evidence.is_dsgd_gd:
         if not any(one.kind == "other-rule" for one in told):
             text = f"Say, pace and the predicted point are DSGD-GD's, so {evidence.rule_name} has none."
@@ -91,13 +92,15 @@ def notes(evidence: Evidence, told: list[Finding]) -> Iterator[Finding]:
         yield Finding("no-prediction", f"The predicted point {source}: {reason}.", is_note=True)
 
 
-def larger_budget(evidence: Evidence, reruns: int) -> str:
-    """Says what budget would allow this many further reruns at full length, and a search for a remedy."""
-    each = evidence.reruns.budget.seconds_each
-    seconds = math.ceil(rounded(evidence.reruns.budget.spent + each * (reruns + _RERUNS_FOR_A_REMEDY)))
-    if not each or seconds <= evidence.reruns.budget.seconds:  # only a side question's share has run out
-        return ""
-    return f"A rerun takes about {number(each, 2)} s, so `budget={seconds}` would try all."
+def _larger_budget(evidence: Evidence) -> str:
+    """Says what budget allows for the worst case. The one that was given has been seen to be too small."""
+    budget = evidence.reruns.budget
+    needed = budget.work_each * (evidence.search.most_reruns + _RERUNS_FOR_REMEDIES)
+    enough = math.ceil(rounded(max(needed, 2 * budget.seconds)))
+    return (
+        f"Not all fitted in the budget. A rerun takes about {number(budget.work_each, 2)} s of processor "
+        f"time, so explain has room for all but far longer runs with `budget={enough}`."
+    )
 
 
 def bad_spells(evidence: Evidence) -> Iterator[str]:

@@ -38,8 +38,9 @@ _TOLD: dict[str, tuple[list[Callable[[Evidence, Cause], str]], str]] = {
 
 @dataclass(frozen=True)
 class Finding:
-    """`settings` is the search for a remedy among the settings. `repair` is a cause that must go instead.
+    """`settings` is the search for a remedy among the settings. `repair` is a cause that could go instead.
 
+    Where that `must_be_repaired`, the settings are at best a partial remedy.
     A note is on what was not measured, and does not make the run unhealthy.
     """
 
@@ -48,16 +49,15 @@ class Finding:
     lines: list[str] = field(default_factory=list)
     settings: remedies.RemedySearch = field(default_factory=remedies.RemedySearch)
     repair: Cause | None = None
+    must_be_repaired: bool = False
     is_note: bool = False
 
     @property
     def search(self) -> remedies.RemedySearch:
         """The remedy that is offered, with its outcome."""
-        return (
-            self.settings
-            if self.repair is None
-            else remedies.RemedySearch(self.repair.change, self.repair.after)
-        )
+        if self.repair and self.must_be_repaired:
+            return remedies.RemedySearch(self.repair.change, self.repair.after)
+        return self.settings
 
 
 def troubles(evidence: Evidence) -> list[Finding]:
@@ -98,7 +98,7 @@ def listed(suspects: Suspects, joint: str) -> str:
 
 
 def _with_remedy(evidence: Evidence, finding: Finding, cause: Cause) -> Finding:
-    """Tries settings first. A repair is offered where none is good, and it does clearly better."""
+    """Tries settings first. A repair is needed where none is good, and it does clearly better."""
     criterion = evidence.criterion
     if not cause.harms and finding.kind != "stalled":
         candidates = chain(remedies.against_queues(evidence), remedies.against_waiting(evidence))
@@ -115,10 +115,14 @@ def _with_remedy(evidence: Evidence, finding: Finding, cause: Cause) -> Finding:
         is_better &= criterion.readings(cause.after)[0] <= criterion.readings(evidence.outcome)[0]
         needs_repair = (is_better or rejoins) and not remedies.is_good(evidence, search.outcome)
     can_be_repaired = evidence.reruns.shortened == 1 and all(
-        one.family != one.key and Trait.MOVES_TARGET not in one.traits and not facts.is_over(evidence, one)
+        one.family != one.key and Trait.MOVES_TARGET not in one.traits
         for one in (*cause.given, *cause.suspects)
     )
-    return replace(finding, settings=search, repair=cause if needs_repair and can_be_repaired else None)
+    only_outlasts = search.remedy in remedies.longer_runs(evidence)  # which leaves the trouble as it is
+    helps = criterion.is_clearly_better(criterion.distance(cause.after), criterion.distance(evidence.outcome))
+    if can_be_repaired and (needs_repair or (only_outlasts and helps)):
+        finding = replace(finding, repair=cause, must_be_repaired=needs_repair)
+    return replace(finding, settings=search)
 
 
 def _settings(evidence: Evidence, kind: str, cause: Cause) -> Iterator[Change]:
