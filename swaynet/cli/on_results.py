@@ -21,6 +21,7 @@ from swaynet.cli.options import (
     Json,
     RunFolder,
     Where,
+    agent_in,
     time,
     variations,
 )
@@ -72,10 +73,10 @@ def events(
             opened,
             form,
             event or (),
-            agents or (),
+            [agent_in(opened, agent) for agent in agents or ()],
             _span(between),
-            sender=sender,
-            receiver=receiver,
+            sender=sender and agent_in(opened, sender),
+            receiver=receiver and agent_in(opened, receiver),
             version=version,
         ):
             sys.stdout.buffer.write(text.encode())
@@ -104,12 +105,13 @@ def explain(
 
 def why(
     run: RunFolder,
-    agent: Annotated[str, Option(metavar="A", help="The agent that waited: an index or a name.")],
+    agent: Annotated[str, Option(metavar="A", help="The agent that waited: a name, or else an index.")],
     at: Annotated[float, Option(metavar="T", parser=time, help="A time at which it was waiting.")],
     as_json: Json = False,
 ) -> None:
     """Say why an agent was stuck: follow its wait back through the log to the root."""
-    found = swaynet.why(run, agent, at)
+    opened = swaynet.open_run(run)
+    found = swaynet.why(opened, agent_in(opened, agent), at)
     show(found.blocks(), found, as_json)
 
 
@@ -193,12 +195,14 @@ def plot(
     metric with --metric. A sweep's is curves. A varied key may be shortened to its end, such as loss.
     """
     from swaynet.plots.saving import save_plot
+    from swaynet.records.sweep import open_results
     from swaynet.scenarios.assignments import parse_label
 
+    results = open_results(source)
     options = {
         "coordinate": coordinate,
         "between": _span(between),
-        "agents": agents,
+        "agents": agents and [agent_in(results, agent) for agent in agents],
         "metric": metric,
         "against": against,
         "where": variations(where, "--where") or None,
@@ -209,7 +213,7 @@ def plot(
         "labels": dict(map(parse_label, labels)) if labels else None,
     }
     given = {name: value for name, value in options.items() if value is not None}
-    path, caption = save_plot(source, out, kind, force=force, **given)
+    path, caption = save_plot(results, out, kind, force=force, **given)
     captioned = {"caption": caption} if caption else {}
     show([*captioned.values(), f"The plot is {path}"], {"path": str(path), **captioned}, as_json)
 

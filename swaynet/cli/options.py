@@ -86,7 +86,7 @@ During = Annotated[
 ]
 Agents = Annotated[
     list[str] | None,
-    Option("--agent", metavar="A", help="Only this agent: an index or a name. It may be repeated."),
+    Option("--agent", metavar="A", help="Only this agent: a name, or else an index. It may be repeated."),
 ]
 Where = Annotated[
     list[str] | None,
@@ -105,6 +105,12 @@ BestOver = Annotated[
         "After a sweep with tuning runs, none shows those.",
     ),
 ]
+
+
+def agent_in(results: "swaynet.Run | swaynet.Sweep", text: str) -> int | str:
+    """Reads an option's agent as Python takes it. A number is an index only if no agent has that name."""
+    names = results.summary.get("agents") or ()
+    return int(text) if text not in names and text.isdecimal() and int(text) < len(names) else text
 
 
 def variations(texts: list[str] | None, option: str, arms: Collection[str] = ()) -> dict[str, list[Any]]:

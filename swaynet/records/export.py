@@ -8,17 +8,18 @@ from swaynet.primitives.arguments import as_choice
 from swaynet.primitives.errors import InputError, suggest
 from swaynet.records.buffer import event_kinds
 from swaynet.records.run import Run
-from swaynet.records.trace import trace_events
+from swaynet.records.trace import name_of, trace_events
 from swaynet.scenarios.lookup import find_agent
 
 _ROLES = ("agent", "sender", "receiver")
+_PEERS = ("used_peers", "missing_peers")
 
 
 def export_events(
     run: Run,
     form: str,
     events: Sequence[str],
-    agents: Sequence[str],
+    agents: Sequence[int | str],
     between: tuple[float, float] | None,
     **picked: int | str | None,
 ) -> Iterator[str]:
@@ -40,10 +41,12 @@ def export_events(
             raise InputError('`form`: a trace needs the full log. Run it again with `record.events="all"`.')
         yield from trace_events(run, indices, between)
         return
-    named = names != [str(agent) for agent in range(len(names))]
-    name_columns = [
-        pl.lit(pl.Series(names)).gather(pl.col(role)).alias(f"{role}_name") for role in _ROLES if named
-    ]
+    name_columns = []
+    if names != [str(agent) for agent in range(len(names))]:
+        name_columns += [name_of(run, pl.col(role)).alias(f"{role}_name") for role in (*_ROLES, "waited_for")]
+        name_columns += [
+            pl.col(peers).list.eval(name_of(run, pl.element())).alias(f"{peers}_names") for peers in _PEERS
+        ]
     if form == "csv":
         yield csv_text(pl.DataFrame(schema=run.event_schema).with_columns(name_columns), header=True)
     for part in run.event_parts():
@@ -75,11 +78,10 @@ def event_filter(
 
 
 def agent_index(run: Run, agent: int | str, argument: str) -> int:
-    """Returns the index of an agent that `argument` gives by its name, or by its index even as text."""
+    """Returns the index of an agent that `argument` gives by its index or, as a string, by its name."""
     names = run.summary.agents
-    given = int(agent) if str(agent).isdecimal() and int(agent) < len(names) else agent
-    indices = {name: index for index, name in enumerate(names) if name == given}
-    return find_agent(names, indices, given, f"`{argument}`")
+    indices = {name: index for index, name in enumerate(names) if name == agent}
+    return find_agent(names, indices, agent, f"`{argument}`")
 
 
 def csv_text(frame: pl.DataFrame, header: bool) -> str:

@@ -46,10 +46,15 @@ def trace_events(run: Run, agents: Sequence[int], between: tuple[float, float] |
             cat=pl.lit("agent"),
             name=pl.col("name"),
             dur=(pl.col("end") - pl.col("start")) / _TICKS_IN_A_MICROSECOND,
-            args=pl.struct("version", "waited_for"),
+            args=pl.struct("version", "waited_for", waited_for_name=name_of(run, pl.col("waited_for"))),
         )
     yield from _messages_and_marks(run, shown, first, last)
     yield "\n]}\n"
+
+
+def name_of(run: Run, agent: pl.Expr) -> pl.Expr:
+    names = run.summary.agents
+    return agent.replace_strict(range(len(names)), names, default=None, return_dtype=pl.String)
 
 
 def _spells(run: Run) -> Iterator[pl.DataFrame]:
@@ -119,7 +124,7 @@ def _protocol_spells(run: Run) -> Iterator[pl.DataFrame]:
 def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> Iterator[str]:
     columns = ["tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason", "late"]
     sent = (pl.col("sent_at") * TICKS_PER_UNIT).round().cast(pl.Int64)
-    flows = 0
+    flows, ends = 0, {f"{end}_name": name_of(run, pl.col(end)) for end in ("sender", "receiver")}
     for part in run.event_parts(columns):
         inside = part.filter(_TICK.is_between(first, last))
         arrived = inside.filter(
@@ -147,7 +152,7 @@ def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> It
             cat=pl.lit("event"),
             name=_EVENT,
             s=pl.when(pl.coalesce("agent", "sender").is_null()).then(pl.lit("g")).otherwise(pl.lit("t")),
-            args=pl.struct("sender", "receiver", "version", "reason"),
+            args=pl.struct("sender", "receiver", "version", "reason", **ends),
         )
 
 

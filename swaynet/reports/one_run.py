@@ -155,8 +155,7 @@ def _messages(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
     if has_full_log(run) and (wait := longest_chain(run)) and wait[2] - wait[1] > length / 2:
         agents, caption = sorted(wait[0][:8]), "The messages around the longest wait, along its chain."
         start, length = max(wait[1] - (wait[2] - wait[1]) / 8, 0), 1.3 * (wait[2] - wait[1])
-    names = [graph.names[agent] if not graph.names[agent].isdecimal() else agent for agent in agents]
-    yield from picture_of(plots.plot_messages, run, caption, agents=names, between=(start, start + length))
+    yield from picture_of(plots.plot_messages, run, caption, agents=agents, between=(start, start + length))
 
 
 def _faults(run: Run, traces: FaultReruns) -> Iterator[TextTable]:

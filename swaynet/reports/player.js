@@ -84,7 +84,8 @@
     const details = make(right, "div", { class: "details" });
     const arcName = arc => run.arcs[arc].map(agent => run.names[agent]).join(" → ");
     const arcOf = new Map(run.arcs.map((ends, arc) => [String(ends), arc]));
-    const nameOf = index => run.names[run.indices.indexOf(index)] ?? `number ${index}`;
+    const nameOf = index => run.names[run.indices.indexOf(index)] ?? "an agent that is not shown";
+    const quoted = name => /^[\w.-]+$/.test(name) ? name : `'${name.replaceAll("'", "'\\''")}'`;  // for a shell
     make(picker, "option", { value: "" }, "nothing");
     run.names.forEach((name, agent) => make(picker, "option", { value: `agent ${agent}` }, `agent ${name}`));
     run.arcs.forEach((_, arc) => make(picker, "option", { value: `link ${arc}` }, `link ${arcName(arc)}`));
@@ -243,7 +244,7 @@
       }
       if (seen.size && at(run.agentStates)[last] === "1") say(`${run.names[last]} is down.`);
       if (run.hasLog && run.waits && (seen.size || version === run.lastVersions[agent]))
-        make(say("For the root of a wait: "), "code", {}, `swaynet why RUN --agent ${run.indices[agent]} --at ${+(Math.min(frame * data.step, run.end)).toPrecision(12)}`);
+        make(say("For the root of a wait: "), "code", {}, `swaynet why RUN --agent ${quoted(run.names[agent])} --at ${+(Math.min(frame * data.step, run.end)).toPrecision(12)}`);
     }
 
     function tellOfLink(link, say) {
