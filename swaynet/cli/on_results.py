@@ -202,7 +202,7 @@ def plot(
     options = {
         "coordinate": coordinate,
         "between": _span(between),
-        "agents": agents and [agent_in(results, agent) for agent in agents],
+        "agents": [agent_in(results, agent) for agent in agents] if agents else None,
         "metric": metric,
         "against": against,
         "where": variations(where, "--where") or None,

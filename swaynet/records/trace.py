@@ -124,7 +124,7 @@ def _protocol_spells(run: Run) -> Iterator[pl.DataFrame]:
 def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> Iterator[str]:
     columns = ["tick", "event", "agent", "sender", "receiver", "version", "sent_at", "reason", "late"]
     sent = (pl.col("sent_at") * TICKS_PER_UNIT).round().cast(pl.Int64)
-    flows, ends = 0, {f"{end}_name": name_of(run, pl.col(end)) for end in ("sender", "receiver")}
+    flows, ends = 0, [name_of(run, pl.col(end)).alias(f"{end}_name") for end in ("sender", "receiver")]
     for part in run.event_parts(columns):
         inside = part.filter(_TICK.is_between(first, last))
         arrived = inside.filter(
@@ -152,7 +152,7 @@ def _messages_and_marks(run: Run, shown: list[int], first: int, last: int) -> It
             cat=pl.lit("event"),
             name=_EVENT,
             s=pl.when(pl.coalesce("agent", "sender").is_null()).then(pl.lit("g")).otherwise(pl.lit("t")),
-            args=pl.struct("sender", "receiver", "version", "reason", **ends),
+            args=pl.struct("sender", "receiver", "version", "reason", *ends),
         )
 
 
