@@ -21,16 +21,12 @@ UP_TO, LASTING, START = 3, 20, 40
 NETWORKS, STUDIES = 30, 200
 
 
-def random_network(number):
+def random_network(number, connectivity):
     """Every other one also has agents that fail, and the others have a moment to choose."""
-    rng, count = np.random.default_rng(number), 8 + number % 3
-    while (
-        nx.edge_connectivity(
-            graph := nx.gnm_random_graph(count, count + 5 + number % 4, int(rng.integers(1e9)))
-        )
-        < 1
-    ):
-        pass
+    rng = np.random.default_rng(number)
+    count, edges = int(rng.integers(7, 10)), int(rng.integers(3, 6)) + connectivity
+    graphs = (nx.gnm_random_graph(count, count + edges, int(rng.integers(1e9))) for _ in itertools.count())
+    graph = next(one for one in graphs if nx.edge_connectivity(one) >= connectivity)
     scenario = {
         "seed": number,
         "until": 120,
@@ -54,46 +50,35 @@ def faults(parts, at):
     ]
 
 
-def peaks(scenario, failures):
-    swept = sw.sweep(scenario, {"faults": failures}, during=(START, None))
-    return swept.results["worst_gap"].to_numpy()
+def peak(scenario, metric, sets, moments):
+    """Returns the worst that any of these sets does at any of these moments."""
+    failures = [faults(one, at) for one in sets for at in moments]
+    return sw.sweep(scenario, {"faults": failures}, during=(START, None)).results[metric].max()
 
 
 def least(options):
-    """The goal lies at random between the worst that one size can do and the worst of the next."""
+    """The goal lies at random between the worst of all smaller sets, and what some set of one size does."""
     found_least, shares, needless, sizes = 0, [], 0, []
     for number in range(NETWORKS):
-        scenario, parts, moments = random_network(number)
-        worst = [peaks(scenario, [[]]).max()]
-        for size in range(1, 2 + number // 2 % UP_TO):
-            sets = itertools.combinations(parts, size)
-            worst.append(
-                max(worst[-1], peaks(scenario, [faults(one, at) for one in sets for at in moments]).max())
-            )
+        size, metric = 1 + number // 2 % UP_TO, ("worst_gap", "error")[number // 6 % 2]
+        scenario, parts, moments = random_network(number, size)
+        worst = [peak(scenario, metric, [()], moments[:1])]
+        for tried in range(1, size + 1):
+            some = moments if tried < size else [moments[number // 2 % len(moments)]]
+            worst.append(max(worst[-1], peak(scenario, metric, itertools.combinations(parts, tried), some)))
         size = max(size for size in range(1, len(worst)) if worst[size] > worst[size - 1])
         bound = float(np.random.default_rng(number).uniform(*worst[size - 1 : size + 1]))
-        kinds, at = (
-            list({kind for kind, _ in parts}),
-            moments[0] if len(moments) == 1 else (moments[0], moments[-1]),
-        )
-        found = sw.weakest(
-            scenario, kinds, 1, up_to=UP_TO, at=at, lasting=LASTING, goal=f"worst_gap<={bound}"
-        )
+        ask = {"at": (moments[0], moments[-1]) if moments[1:] else START, "goal": f"{metric}<={bound}"}
+        found = sw.weakest(scenario, [kind for kind, _ in parts], 1, up_to=UP_TO, lasting=LASTING, **ask)
         asked = found.confirmed[-1]
-        own = list(zip(asked.kinds, asked.failed, strict=True))
-        found_least += asked.breaks_goal and len(own) == size
-        if asked.breaks_goal:
-            fewer = [
-                faults(one, at) for one in itertools.combinations(own, len(own) - 1) for at in moments if one
-            ]
-            needless += peaks(scenario, [faults(own, asked.at)])[0] <= bound or bool(
-                fewer and peaks(scenario, fewer).max() > bound
-            )
+        own = list(zip(asked.kinds, asked.failed, strict=True)) * asked.breaks_goal
+        if own:
+            fewer = peak(scenario, metric, itertools.combinations(own, len(own) - 1), moments)
+            needless += not fewer <= bound < peak(scenario, metric, [own], [asked.at])
+        found_least += len(own) == size
         shares.append(found.runs / (len(moments) * sum(math.comb(len(parts), k + 1) for k in range(UP_TO))))
         sizes.append(size)
-        print(
-            f"  {len(parts)} parts, least {size}: found {len(own) * asked.breaks_goal} in {found.runs} runs, {shares[-1]:.0%}"
-        )
+        print(f"  {len(parts)} parts, least {size}: found {len(own)} in {found.runs} runs, {shares[-1]:.0%}")
     note = f"the least has 1, 2 and 3 parts in {', '.join(str(sizes.count(size)) for size in (1, 2, 3))}"
     yield row("networks in which it finds the least size", found_least, "", 27, note=note)
     cheap = sum(share <= 0.2 for share in shares)
@@ -127,7 +112,7 @@ def interval(options):
         ("fresh", [one.confirmed[0] for one in studies], 0.9),
         ("choosing", [one.ranking[0] for one in studies], None),
     ):
-        note = f"the truth is {truth:.3f}, and the mean answer {statistics.mean(one.harm for one in entries):.3f}"
+        note = f"truth {truth:.3f}, mean answer {statistics.mean(one.harm for one in entries):.3f}"
         yield row(
             f"intervals that hold the true harm, on {name} seeds",
             statistics.mean(one.low <= truth <= one.high for one in entries),

@@ -16,6 +16,7 @@ from swaynet.cli.options import (
     Agents,
     BestOver,
     Between,
+    During,
     Engine,
     Force,
     Json,
@@ -88,7 +89,12 @@ def events(
 
 
 def explain(
-    run: RunFolder, goal: Goals = None, metric: Measure = None, budget: Budget = 20.0, as_json: Json = False
+    run: RunFolder,
+    goal: Goals = None,
+    metric: Measure = None,
+    during: During = None,
+    budget: Budget = 20.0,
+    as_json: Json = False,
 ) -> None:
     """Say why a run ended as it did, and what to do, by rerunning it without each suspect."""
     with progress_bar("Rerunning") as progress:
@@ -97,6 +103,7 @@ def explain(
             budget=budget,
             goal=goal,
             metric=metric,
+            during=during,
             progress=progress,
             on_estimate=tell,
         )

@@ -12,11 +12,13 @@ from swaynet.diagnosis.findings.troubles import Finding, listed
 from swaynet.metrics import METRICS
 from swaynet.metrics.base import ACCURACY
 from swaynet.primitives.errors import first_few
-from swaynet.primitives.wording import moment, number, percent
+from swaynet.primitives.wording import duration, moment, number, percent, rounded
 from swaynet.records.answers import Answer, Block, TextTable
+from swaynet.records.course import span_in_words
 from swaynet.records.summary import Record
 from swaynet.scenarios.assignments import set_options
 from swaynet.scenarios.impairments import Change
+from swaynet.tables.goals import time_unmet
 
 CANNOT_TELL = "Cannot tell"
 _FOR_THE_JSON = ("no-log", "no-prediction", "other-rule")
@@ -28,6 +30,7 @@ class Explanation(Answer, Record):
     Attributes:
         verdict: the first line of the answer.
         healthy, goal_met: whether all is well, and whether the goal is met, or None without one.
+        time_unmet: with a goal over a span, for how long it did not hold.
         measure, value: the name of the metric that the answer leads with, and the run's value of it.
         value_without_any: its value in the rerun without any suspect.
         causes: the weightiest first. Each has its `key` and `title`, the `agents` most involved, the `change`
@@ -51,6 +54,7 @@ class Explanation(Answer, Record):
         biased: some agents have more say, which moves the point that all head for.
         unstable-by-network: it runs away only with the cause, or the graph mixes too slowly for the step.
         recovering: a fault is over, or the stable point has shifted, and the run has not caught up.
+        outage: a fault that is over did the harm, in the span that is judged.
         cut, crashed, held: at the end agents are cut off, are down, or reuse a value that is never renewed.
         timeouts, straggler, congested, slowed: agents give up on messages, wait for a slow agent, queue
             for a link, or lose time otherwise.
@@ -116,6 +120,12 @@ def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) ->
         who = "the server is" if evidence.summary.has_server else who
         stands = f"{who} {size} off the {criterion.aim.title} ({measure} {number(value, 3)})"
     stands = stands or f"{measure} is {number(value, 3)}"
+    if course := evidence.run.course:
+        unit, lasted = evidence.settings.time_unit, rounded(time_unmet(goals, course), 3)
+        when = course.worst(*criterion.objectives[criterion.metrics.index(measure)])[1] or 0
+        opening += f" {span_in_words(evidence.summary['during'], unit)}"
+        unmet = f" It is unmet for {duration(lasted, unit)}." * bool(lasted)
+        return f"{opening}: at its worst, at {moment(when, unit, 6)}, {stands}.{unmet}"
     return f"{opening}: {stands}.{'' if healthy else _worst_agent(evidence, measure)}"
 
 

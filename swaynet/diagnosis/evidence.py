@@ -29,7 +29,7 @@ from swaynet.scenarios.plain import storable
 from swaynet.scenarios.schema.rules import CustomRule
 from swaynet.tables.agents import Waits
 from swaynet.tables.credit import Credit, credit_of
-from swaynet.tables.goals import GoalsLike
+from swaynet.tables.goals import GoalsLike, parse_goals
 from swaynet.tables.links import ENOUGH_MESSAGES, live_parts, silent_arcs
 from swaynet.tables.reading import agents_wait, changed_by_script, graph_of, judged_in, means_of, model_of
 from swaynet.tables.timeline import last_change
@@ -55,7 +55,7 @@ class Evidence:
         self.agents_wait = agents_wait(run)
         self.model, self.is_changed_by_script = model_of(run), changed_by_script(run)
         self.curvature = getattr(self.settings.population, "ridge", 1.0)  # of a linear model
-        self.reruns = Reruns(run, self.model, budget)
+        self.reruns = Reruns(run, self.model, budget, parse_goals(goal), [] if metric is None else [metric])
         self.outcome = self.reruns.stored
         self.criterion = Criterion(run, self.outcome, goal, metric)
         self.scale = self.criterion.scale

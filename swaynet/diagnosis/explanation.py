@@ -17,15 +17,17 @@ from swaynet.diagnosis.findings.troubles import Finding, label, troubles
 from swaynet.engine.control.session import Progress
 from swaynet.engine.model_changes import why_outdated
 from swaynet.engine.reruns import remade, why_not_repeatable, with_own_code
+from swaynet.engine.resuming import resume
+from swaynet.evaluation.spans import SpanLike, judged_during
 from swaynet.evaluation.time_budget import TimeBudget
 from swaynet.evaluation.trials import SCRIPT
 from swaynet.primitives.arguments import as_function
 from swaynet.primitives.wording import counted, number, percent
 from swaynet.records.run import Run, RunLike
-from swaynet.records.summary import Record
+from swaynet.records.summary import ENDED_BY_ITSELF, Record
 from swaynet.scenarios.impairments import Impairment
 from swaynet.scenarios.scenario import ScenarioLike
-from swaynet.tables.goals import GoalsLike
+from swaynet.tables.goals import GoalsLike, time_unmet
 from swaynet.tables.links import shares_used
 from swaynet.tables.reading import model_of
 
@@ -40,6 +42,7 @@ def explain(
     budget: float = BUDGET,
     goal: GoalsLike = None,
     metric: str | None = None,
+    during: SpanLike = None,
     scenario: ScenarioLike | None = None,
     progress: Progress | None = None,
     on_estimate: Callable[[str], object] | None = None,
@@ -51,6 +54,8 @@ def explain(
         budget: the seconds that the reruns may take in all.
         goal: such as "worst_accuracy>=0.8", or a list. The run is healthy if it meets it.
         metric: the number of the summary to judge by, as `NAME`, `min:NAME` or `max:NAME`.
+        during: a start and an end, as for `sweep`. It is then judged by its worst in that span, for which
+            it is first made again.
         scenario: for a stored run that used your own code, its scenario with that code.
         progress: is called with the share of the budget that is spent, where reruns are costly.
         on_estimate: is called there with a sentence on what they will cost.
@@ -62,7 +67,7 @@ def explain(
     """
     clock = TimeBudget(budget, progress=as_function(progress, "progress"))
     explained, on_the_model = _run_to_explain(with_own_code(run, scenario), clock.seconds)
-    evidence = Evidence(explained, clock, goal, metric)
+    evidence = Evidence(explained if during is None else _with_course(explained, during), clock, goal, metric)
     reruns, criterion, outcome = evidence.reruns, evidence.criterion, evidence.outcome
     if tell := as_function(on_estimate, "on_estimate"):
         clock.on_costly = lambda seconds: tell(
@@ -70,7 +75,7 @@ def explain(
             f"and then remedies are tried within the budget of {clock.seconds:g} s."
         )
     findings, causes = _findings(evidence)
-    healthy, search, credit = not findings, evidence.search, evidence.credit
+    healthy, search, credit, course = not findings, evidence.search, evidence.credit, evidence.run.course
     measure = _measure(evidence, causes)
     is_judged = any(one.kind not in _UNJUDGED for one in findings) or criterion.is_off(outcome)
     verdict = answer.verdict(evidence, measure, healthy, is_judged)
@@ -85,6 +90,7 @@ def explain(
         measure=measure,
         value=outcome.value(measure),
         goal_met=criterion.is_met(outcome),
+        time_unmet=time_unmet(criterion.goals, course) if course and criterion.goals else None,
         table=answer.table(evidence, causes, findings),
         advice=list(dict.fromkeys(answer.advice(evidence, findings))),
         details=[_detail(one, measure) for one in findings],
@@ -115,6 +121,18 @@ def _run_to_explain(run: Run, budget: float) -> tuple[Run, list[Finding]]:
     return run, [Finding("older-model", f"{told}. These are its stored numbers.", is_note=True)]
 
 
+def _with_course(run: Run, during: SpanLike) -> Run:
+    """Returns the run with the rows of metrics for that span, which change nothing else."""
+    ended = {} if run.summary.status in ENDED_BY_ITSELF else {"until": run.summary.time}
+    judged = judged_during(run.scenario.set(ended), during)
+    rows = {key: judged.get(key) for key in ("record.during", "record.every")}
+    return (
+        run
+        if rows["record.during"] == run.scenario.get("record.during")
+        else resume(run, rows | ended, engine="compiled")
+    )
+
+
 def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
     """Returns all that is wrong, and the causes, both weightiest first."""
     search, criterion = evidence.search, evidence.criterion
@@ -138,7 +156,11 @@ def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:
     if evidence.other_aim and is_off and not grave:
         found.insert(0, Finding("other-rule", f"The rule has another aim. {evidence.other_aim}"))
     found += notes.doubts(evidence, is_explained=bool(grave))
-    if not found and is_off and (evidence.reruns.shortened < 1 or criterion.goals):
+    # Short reruns are too noisy to clear a run that has no target of its own.
+    is_doubtful = evidence.reruns.shortened < 1 and (
+        is_off or (evidence.suspects and not criterion.by_distance)
+    )
+    if not found and (is_doubtful or (is_off and criterion.goals)):
         found.append(Finding("untested", "The reruns found no cause."))
     return found, causes
 

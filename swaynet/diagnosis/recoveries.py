@@ -107,6 +107,12 @@ class FaultReruns:
         """Returns the errors of a rerun that ends at the run's own time, whatever its count of steps."""
         end = self.run.summary.time
         rerun = self._reruns.result(
-            change | {"steps": None, "until": end, "record.every": max(end / _POINTS, ONE_TICK)}
+            change
+            | {
+                "steps": None,
+                "until": end,
+                "record.during": None,
+                "record.every": max(end / _POINTS, ONE_TICK),
+            }
         )
         return None if rerun is None else rerun.metrics.select("time", "error").drop_nulls()

@@ -185,6 +185,7 @@ def other_rules(evidence: Evidence) -> Iterator[Change]:
 
 
 def longer_runs(evidence: Evidence, factors: Iterable[int] = _DOUBLINGS) -> Iterator[Change]:
+    factors = () if evidence.run.course else factors  # they cannot undo what has happened
     ends = {key: evidence.run.scenario.get(key) for key in LENGTHS}
     ends["agents.step_size.cosine"] = evidence.step_size.cosine  # or the further steps would be tiny
     return ({key: math.ceil(rounded(end * by)) for key, end in ends.items() if end} for by in factors)

@@ -26,6 +26,7 @@ from swaynet.tables.goals import (
     hold_throughout,
     require_metric,
     time_unmet,
+    worst_numbers,
 )
 
 RETURNED = "returned"
@@ -86,10 +87,7 @@ def result_of(
     observed: object = None,
     metrics: Sequence[str] = (),
 ) -> Result:
-    """Returns a run's result. `files` opens it again, so that a result is small.
-
-    The `goals` and `metrics` that are asked for say which way is the worse in a course.
-    """
+    """Returns a run's result. `files` opens it again, so that a result is small."""
     summary, status = run.summary, status_in_a_study(run.summary)
     numbers = numbers_of(summary)
     numbers["theta_mean"] = (
@@ -98,11 +96,7 @@ def result_of(
     prefixes = dict.fromkeys((*numbers, *DERIVED, UNMET), f"{RETURNED}_") | dict.fromkeys(OPTIMUM_NAMES, OWN)
     returned = {prefixes.get(name, "") + name: value for name, value in summary.get(RETURNED, {}).items()}
     numbers |= returned
-    if course := run.course:
-        for objective in (Objective.parse(name, goals) for name in (*course.names, *metrics)):
-            numbers |= (
-                {objective.metric: course.worst(*objective)[0]} if objective.metric in course.names else {}
-            )
+    numbers |= worst_numbers(course := run.course, goals, metrics)
     if goals:
         met = hold_throughout(goals, status, course) if course else are_met(goals, status, numbers)
         numbers |= {UNMET: None if met is None else time_unmet(goals, course)} if course else {}

@@ -130,3 +130,13 @@ class Objective(NamedTuple):
 def require_metric(name: str, known: Iterable[str], argument: str) -> None:
     if name not in (known := list(known)):
         raise InputError(f"`{argument}`: the results have no {name!r}. {suggest(name, known)}")
+
+
+def worst_numbers(
+    course: Course | None, goals: Sequence[Goal], metrics: Sequence[str]
+) -> dict[str, float | None]:
+    """Returns each metric's worst value. The `goals` and `metrics` say which way that is."""
+    if course is None:
+        return {}
+    objectives = (Objective.parse(name, goals) for name in (*course.names, *metrics))
+    return {one.metric: course.worst(*one)[0] for one in objectives if one.metric in course.names}

@@ -243,3 +243,28 @@ def test_a_span_after_the_last_step_is_refused():
         sw.sweep(small(), during=(40, None), workers=1)
     with pytest.raises(sw.InputError, match="Give one with `goal`"):
         sw.threshold(small(), "network.loss", (0, 1), during=(5, None))
+
+
+def test_explain_finds_an_outage_that_has_passed():
+    faults = [
+        {"kind": "cut", "edges": [[0, 4], [1, 4]], "at": 60, "lasting": 40},
+        {"kind": "slow", "agents": [2], "factor": 1.1, "at": 20, "lasting": 5},
+    ]
+    run = sw.run(SITES.set({"faults": faults}), engine="compiled")
+    assert sw.explain(run, goal="worst_gap<=60").healthy
+    found = sw.explain(run, goal="worst_gap<=60", during=(50, None))
+    assert [cause.key for cause in found.causes] == ["faults.0"] and found.details[0].kind == "outage"
+    assert found.value == pytest.approx(
+        worst_gaps(faults[0]["edges"]).max(), rel=0.02
+    ) and "caught up" not in str(found)
+    assert found.time_unmet == pytest.approx((worst_gaps(faults[0]["edges"]) > 60).sum(), abs=2)
+    mended = sw.sweep(
+        run.scenario.set(found.details[0].remedy), goal="worst_gap<=60", during=(50, None), workers=1
+    )
+    assert mended.results["goal_met"].item()
+    for options, message in (
+        ({"during": (300, None)}, "outside the run"),
+        ({"during": ":", "metric": "sent"}, "no course"),
+    ):
+        with pytest.raises(sw.InputError, match=message):
+            sw.explain(run, **options)

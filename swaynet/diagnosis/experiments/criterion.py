@@ -8,6 +8,7 @@ import math
 from collections.abc import Sequence
 
 from swaynet.diagnosis.experiments.reruns import RunOutcome
+from swaynet.evaluation.results import require_courses, result_of
 from swaynet.metrics import METRICS, is_share
 from swaynet.metrics.base import DISTANCE
 from swaynet.primitives.errors import InputError
@@ -38,13 +39,17 @@ class Criterion:
         asked = asked or ([] if aim.worst else [aim.error])  # agents that compete have no common target
         if not asked and "task" in run.summary:
             asked = ["worst_loss", "test_loss"] if has_test_loss(run) else ["train_loss"]
+        if not asked and run.course:  # a passing trouble shows in the agent that is worst off
+            asked = [str(aim.worst) if self._own.get("worst_accuracy") is None else "worst_accuracy"]
         self.by_distance = not asked and (
             outcome.target is not None or self._own.get("test_accuracy") is None
         )
         usual = (aim.error, str(aim.worst)) if self.by_distance else ("worst_accuracy", "test_accuracy")
         self.objectives = [Objective.parse(name, self.goals) for name in asked or usual]
-        for one in self.objectives:
-            require_metric(one.metric, self._own, "goal" if self.goals else "metric")
+        named = dict.fromkeys(self.metrics, "goal" if self.goals else "metric")
+        for name, argument in named.items():
+            require_metric(name, self._own, argument)
+        require_courses(named, [result_of(run, lambda: run.store)] if run.course else [])
 
     @property
     def metrics(self) -> list[str]:

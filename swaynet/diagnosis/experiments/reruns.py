@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, quieted
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import Settings
+from swaynet.tables.goals import Goal, worst_numbers
 from swaynet.tables.links import live_parts, shares_used, silent_arcs
 from swaynet.tables.reading import changed_by_script, learners_of
 
@@ -38,7 +39,7 @@ _LEAST_STEPS = 50
 
 @dataclass(frozen=True, eq=False)
 class RunOutcome:
-    """How a run ended. `numbers` are its summary's, and `target` is the point that it should reach.
+    """How a run ended, or with a course how it stood at its worst. `target` is the point to reach.
 
     `mean` and `spread`, the mean squared distance to it, are the running agents', where there is a target.
     `step_time` is the time that an update takes the median agent, so that a few agents that are slow or
@@ -55,7 +56,7 @@ class RunOutcome:
     least_share: float  # of a client in the messages that a server used, where an equal one is 1
 
     @classmethod
-    def of(cls, run: Run, aim: Aim) -> "RunOutcome":
+    def of(cls, run: Run, aim: Aim, goals: Sequence[Goal], metrics: Sequence[str]) -> "RunOutcome":
         summary, silent = run.summary, silent_arcs(run)
         point = summary.get(aim.key) if aim.worst else None
         target = None if point is None else np.array(point, float)
@@ -66,7 +67,9 @@ class RunOutcome:
         is_cut = bool(silent.any()) and len(live_parts(run, silent)) > 1
         return cls(
             summary.status,
-            {aim.error: None, aim.worst or aim.error: None} | numbers_of(summary),
+            {aim.error: None, aim.worst or aim.error: None}
+            | numbers_of(summary)
+            | worst_numbers(run.course, goals, metrics),
             target,
             mean,
             spread,
@@ -86,10 +89,18 @@ class Reruns:
     They `lacked_time` if one did not fit, unless it was far longer than the run.
     """
 
-    def __init__(self, run: Run, model: Model | None, budget: TimeBudget) -> None:
+    def __init__(
+        self,
+        run: Run,
+        model: Model | None,
+        budget: TimeBudget,
+        goals: Sequence[Goal] = (),
+        metrics: Sequence[str] = (),
+    ) -> None:
         self._run, self._model, self.budget = run, model, budget
         self.aim = aim_in(run.summary)  # also for a rerun with a rule that seeks another point
-        self.stored, self.shortened, self.lacked_time = RunOutcome.of(run, self.aim), 1.0, False
+        self._outcome_of = partial(RunOutcome.of, aim=self.aim, goals=goals, metrics=metrics)
+        self.stored, self.shortened, self.lacked_time = self._outcome_of(run), 1.0, False
         self.rescaling: Change = {}
 
     @cached_property
@@ -116,7 +127,9 @@ class Reruns:
         assert self._model is not None
         summary = self._run.summary
         cut_short = {} if summary.status in ENDED_BY_ITSELF else {"until": summary.time}
-        return quieted(self._run.scenario.carrying(self._model.files)).set(cut_short | same_judged(self._run))
+        given = self._run.scenario
+        rows = {key: given.get(key) for key in ("record.during", "record.every") if self._run.course}
+        return quieted(given.carrying(self._model.files)).set(cut_short | same_judged(self._run) | rows)
 
     @cached_property
     def _evaluator(self) -> Evaluator:
@@ -124,7 +137,7 @@ class Reruns:
             self.scenario.set(self.rescaling),
             budget=self.budget,
             script=self._run if changed_by_script(self._run) else None,
-            observe=lambda rerun: RunOutcome.of(rerun.finished(), self.aim),
+            observe=lambda rerun: self._outcome_of(rerun.finished()),
         )
 
     def accepts(self, change: Change) -> bool:
@@ -171,6 +184,7 @@ class Reruns:
             share * self._run.summary["steps"] < _LEAST_STEPS
             or changed_by_script(self._run)
             or self._run.has_protocol
+            or self._run.course
         ):
             return False
         self.shortened, self.rescaling = share, _rescaled(self.scenario.settings, share)

@@ -37,12 +37,13 @@ def stop(evidence: Evidence, _: Cause | None = None) -> str:
 
 def timing(evidence: Evidence, cause: Cause) -> str:
     faults = [one.fault for one in cause.suspects if isinstance(one, FaultImpairment)]
+    behind = ", and the run has not caught up" * (not evidence.run.course)
     if Trait.MOVES_TARGET in faults[0].traits:
-        return f"It has moved the {evidence.criterion.aim.title}, and the agents have not caught up."
+        return f"It has moved the {evidence.criterion.aim.title}{behind.replace('run has', 'agents have')}."
     span = min(one.at for one in faults), max(one.end for one in faults)
     begin, end = (moment(time, evidence.settings.time_unit, 6) for time in span)
     held = f"It held from {begin} to" if len(faults) == 1 else f"They held between {begin} and"
-    return f"{held} {end.removeprefix('time ')}, and the run has not caught up."
+    return f"{held} {end.removeprefix('time ')}{behind}."
 
 
 def lies(evidence: Evidence, _: Cause) -> str:
@@ -253,7 +254,8 @@ def kind_of(evidence: Evidence, cause: Cause) -> str:
         and all(one.need in ONLY_BIAS for one in unmet)
         and status != "diverged",
         "rule-broken": not is_cut and unmet and not evidence.is_dsgd_gd,
-        "recovering": status != "diverged" and all(is_over(evidence, one) for one in suspects),
+        "outage" if evidence.run.course else "recovering": status != "diverged"
+        and all(is_over(evidence, one) for one in suspects),
         "unstable-by-network": status == "diverged" or (is_lost and not cause.given),
         "congested": is_congested,
         "held": silences and len(evidence.held_arcs),

@@ -89,6 +89,16 @@ def shortfall(evidence: Evidence, seek_remedy: bool) -> Finding | None:
         near_control and not criterion.is_off(control) and not criterion.goals
     ):
         return None
+    if evidence.run.course:
+        text = (
+            f"It falls short in that span{' on perfect links too' * bool(search.suspects and near_control)}."
+        )
+        return Finding(
+            "off-target",
+            text,
+            [],
+            remedies.best_remedy(evidence, remedies.best_step_size(evidence) if seek_remedy else ()),
+        )
     constant = evidence.step_size.is_constant
     noise = noise_of(evidence, outcome, {} if outcome is evidence.outcome else without(search.suspects))
     off = math.inf if outcome.target is None else evidence.distance(outcome.mean, outcome.target)

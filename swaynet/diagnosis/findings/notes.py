@@ -109,7 +109,12 @@ def bad_spells(evidence: Evidence) -> Iterator[str]:
     objective, read = evidence.criterion.objectives[0], evidence.criterion.reading
     objective = evidence.criterion.objectives[-1] if evidence.criterion.by_distance else objective
     name, spells = objective.metric, []
-    if name not in evidence.run.metrics.columns or evidence.reruns.obstacle or evidence.reruns.shortened < 1:
+    if (
+        name not in evidence.run.metrics.columns
+        or evidence.run.course
+        or evidence.reruns.obstacle
+        or evidence.reruns.shortened < 1
+    ):
         return
     rows, last = evidence.run.metrics.drop_nulls(name), read(objective, evidence.outcome.value(name))
     blamed = [one.key for cause in evidence.search.causes for one in cause.suspects]

@@ -25,6 +25,7 @@ _TOLD: dict[str, tuple[list[Callable[[Evidence, Cause], str]], str]] = {
     "straggler": ([facts.waiting], ""),
     "slowed": ([facts.waiting], "It makes each step take longer."),
     "recovering": ([facts.timing], ""),
+    "outage": ([facts.timing], ""),
     "held": ([facts.held], ""),
     "cut": ([facts.parts], ""),
     "crashed": ([facts.crashed], ""),
