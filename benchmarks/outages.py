@@ -93,7 +93,7 @@ def least(options):
 
 
 def interval(options):
-    """On a ring of alike agents every edge has the same harm, which 4,000 seeds give."""
+    """On a ring of alike agents every edge has the same harm, which 2,000 seeds give."""
     ring = sw.load(
         {
             "until": 60,
@@ -103,11 +103,11 @@ def interval(options):
     )
     ask = {"at": 30, "lasting": 10, "metric": "worst_gap"}
     cut = [{"kind": "cut", "edges": [[0, 1]], "at": 30, "lasting": 10}]
-    rows = {"record.during": [30], "record.every": 10 / 34, "seed": 10**7}
-    both = sw.sweep(ring.set(rows), {"faults": [[], cut]}, 4000).metrics.filter(why="grid")
-    calm, failed = (part["worst_gap"].to_numpy().reshape(4000, -1) for part in both.partition_by("faults"))
+    rows = {"record.during": [30], "record.after": [30, 40], "seed": 10**7}
+    both = sw.sweep(ring.set(rows), {"faults": [[], cut]}, 2000).metrics.filter(why="grid")
+    calm, failed = (part["worst_gap"].to_numpy().reshape(2000, -1) for part in both.partition_by("faults"))
     truth = (failed - calm).max(axis=1).mean()
-    studies = [sw.weakest(ring.set({"seed": 100 * number}), **ask) for number in range(STUDIES)]
+    studies = [sw.weakest(ring.set({"seed": 100 * number}), workers=1, **ask) for number in range(STUDIES)]
     for name, entries, least in (
         ("fresh", [one.confirmed[0] for one in studies], 0.9),
         ("choosing", [one.ranking[0] for one in studies], None),

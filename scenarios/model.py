@@ -1,5 +1,6 @@
 """The model: a scenario as the plain arrays and small frozen objects that engines and theory take."""
 
+from bisect import bisect_left
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from typing import Any
@@ -37,13 +38,15 @@ class Recording:
     agent_scores: bool = False
     judged: Ints | None = None
     during: tuple[int, int] | None = None
+    marks: tuple[int, ...] = ()  # further ticks of the grid, in order
 
     def next_row(self, tick: int) -> int:
         """Returns the first tick from this one on that has a row of the grid."""
         start, end = self.during or (0, NEVER)
         if not self.every or tick > end:
             return NEVER
-        return min(start + max(-((start - tick) // self.every), 0) * self.every, end)
+        marked = self.marks[bisect_left(self.marks, tick) :][:1]
+        return min(start + max(-((start - tick) // self.every), 0) * self.every, end, *marked)
 
 
 @dataclass(frozen=True)

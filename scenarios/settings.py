@@ -38,8 +38,11 @@ class RecordSection(Section):
     every: Timespan | None = None
     """A time at each multiple of which there is also a row of metrics."""
     during: Annotated[list[Time], Field(min_length=1, max_length=2)] | None = None
-    """The start and perhaps the end of a span by whose worst the run is judged. `every` then counts from
-    that start, holds only in the span, and by default gives about 100 rows, or 25 if scores are costly."""
+    """The start and perhaps the end of a span by whose worst the run is judged. It gets a grid of about 100
+    rows, or 25 if scores are costly, and more just after each fault begins or ends. `every` can make that
+    grid finer, and holds only in the span."""
+    after: Annotated[list[Time], Field(max_length=1000)] | None = None
+    """With `during`, times that get rows as if a fault began there, to compare with a run where one does."""
     theta: StrictBool | None = None
     """Whether updates log the decision: by default up to 8 dimensions."""
     agent_scores: StrictBool | None = None

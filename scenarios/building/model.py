@@ -58,6 +58,10 @@ def build(scenario: Scenario) -> Model:
             "network.period: the compute time has no finite mean to default to. Set a slot's length."
         )
 
+    faults = [
+        fault.build(network, population, f"faults.{number}", inputs)
+        for number, fault in enumerate(settings.faults)
+    ]
     given = scenario.to_dict()
     model = Model(
         name=settings.name,
@@ -68,11 +72,8 @@ def build(scenario: Scenario) -> Model:
         influence=build_influence(section, base, inputs),
         agents=agents,
         network=network,
-        faults=[
-            fault.build(network, population, f"faults.{number}", inputs)
-            for number, fault in enumerate(settings.faults)
-        ],
-        recording=build_recording(settings, steps, graph, population, agents),
+        faults=faults,
+        recording=build_recording(settings, steps, graph, population, agents, faults),
         remarks=remarks,
         filled_in=storable(given),
         files=inputs.used,

@@ -195,7 +195,8 @@ def weakest(
     ] = "edges",
     changes: Changes = None,
     attack: Annotated[
-        str | None, Option(metavar="KIND", help="Agents lie by this attack, and do not crash.")
+        str | None,
+        Option(metavar="KIND", help="Agents lie by this attack, a name or a table, and do not crash."),
     ] = None,
     up_to: Annotated[int, Option(metavar="K", help="The most that fail together.")] = 1,
     at: Annotated[

@@ -29,14 +29,13 @@ class Harms(Answer, Record):
         names = []
         for kind, part in zip(entry.kinds, entry.failed, strict=True):
             link = "→" if kind == "edges" and self.network.graph.directed else "–"
-            names.append(
-                f"{kind[:-1]} " * ("," in self.fail) + (part if kind == "agents" else link.join(part))
-            )
+            name = part if kind == "agents" else link.join(part)
+            names.append(f"{kind[:-1]} {name}" if "," in self.fail or name.isdecimal() else name)
         return ", ".join(names)
 
     def blocks(self) -> Iterator[Block]:
         yield from self.lines()
-        seeds = "the first seed" if self.goals else f"the first {counted(self.seeds, 'seed')}"
+        seeds = "the first seed" if self.goals or self.seeds == 1 else f"the first {self.seeds} seeds"
         if self.is_fresh and self.confirmed and not self.goals:
             yield self._table(
                 f"The worst, measured again on {self._seeds(self.confirmed[0])}.", self.confirmed
@@ -50,6 +49,12 @@ class Harms(Answer, Record):
     def lines(self) -> list[str]:
         """Returns the verdict, a sentence to a line."""
         lines = list(self._on_the_goal() if self.goals else self._on_the_harm())
+        if stalled := sum(bool(entry.stalled) for entry in self.ranking):
+            some = f"For {stalled:,} of {counted(len(self.ranking), self._noun)}"
+            lines.insert(
+                bool(self.calm.broken),
+                f"{some}, that one failure stalls the run, which is judged as it was left.",
+            )
         if helpful := sum(entry.high is not None and entry.high < 0 for entry in self.ranking):
             better = f"the run does better {'with its lies' if self.get('attack') else 'without it'}"
             lines.append(f"A harm below 0, as for {counted(helpful, self._noun)}, means that {better}.")
@@ -71,11 +76,6 @@ class Harms(Answer, Record):
         return f"set of at most {self.up_to} {' or '.join(kinds)}"
 
     def _on_the_harm(self) -> Iterator[str]:
-        if stalled := sum(bool(entry.stalled) for entry in self.ranking):
-            yield (
-                f"For {stalled:,} of {counted(len(self.ranking), self._noun)}, that one failure stalls the "
-                "run, which is judged as it was left."
-            )
         if self.worst:
             yield from self._on_the_worst(self.worst)
         elif self.confirmed[0].harm is None:
@@ -129,7 +129,8 @@ class Harms(Answer, Record):
             yield f"No {self._subject} that was tried breaks the goal {goal} for most seeds."
             yield self._coverage("one that does")
             yield f"The nearest is {what}."
-        yield f"It breaks the goal in {worst.broken} of {self._seeds(worst)}{self._unmet(worst)}."
+        doubt = "That is not confirmed. " * (worst.breaks_goal and 2 * worst.broken < worst.seeds)
+        yield f"{doubt}It breaks the goal in {worst.broken} of {self._seeds(worst)}{self._unmet(worst)}."
         yield self._peak(worst)
         for asked in self.confirmed[1:]:
             lasting = "For good" if asked.lasting is None else f"Lasting {self._long(asked.lasting)}"
@@ -182,7 +183,7 @@ class Harms(Answer, Record):
             if entry.recovery_time
             else "as the failure ends"
         )
-        return f"{line} The run is within 2% of the calm one {back}."
+        return f"{line} The run is back near the calm one {back}."
 
     def _unmet(self, entry: Record) -> str:
         return f", for {self._long(entry.time_unmet)} on average" if entry.time_unmet else ""

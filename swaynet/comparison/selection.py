@@ -40,7 +40,7 @@ class Selection(Sweep):
         if not part and (span := self.summary.get("during")):
             words = span_in_words(span, self.summary["time_unit"])
             and_goal = ", and a goal must hold throughout" * bool(self.goals)
-            self.remarks.append(f"A metric is its worst value {words}{and_goal}.")
+            self.remarks.append(f"Runs are judged by their worst value {words}{and_goal}.")
         self.warnings: list[str] = list(part.warnings if part else ())
         self.at_edge: dict[tuple[object, ...], list[str]] = dict(part.at_edge if part else {})
 
@@ -279,7 +279,11 @@ def _keep_best(
     picks = pl.DataFrame([{key: best.run[key] for key in columns} for best in bests], columns)
     matching: dict[str, Any] = {"on": list(columns), "nulls_equal": True, "maintain_order": "left_right"}
     chosen.results = picks.join(reported, **matching).select(reported.columns)
-    names, aim = " and ".join(tuned), "meeting the goal most often, then soonest," if by_goal else objective
+    next_to_it = "for longest" if chosen.summary.get("during") else "soonest"
+    names, aim = (
+        " and ".join(tuned),
+        f"meeting the goal most often, then {next_to_it}," if by_goal else objective,
+    )
     tuning = chosen.summary.tuning if trials["run"].is_in(chosen.tuning["run"].implode()).all() else None
     by = counted(trials["seed"].n_unique(), "further seed") if tuning else _seeds(trials)
     on = f" and reported on {_seeds(reported)}" if len(reported) else ""

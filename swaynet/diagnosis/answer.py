@@ -102,6 +102,13 @@ def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) ->
         opening = "Meets the goal" if healthy else "Misses the goal"
     if outcome.status == "diverged":
         return f"{opening}: the run diverged at {moment(evidence.summary.time, evidence.settings.time_unit)}."
+    course, unit, unmet = evidence.run.course, evidence.settings.time_unit, ""
+    if course:
+        opening += f" {span_in_words(evidence.summary['during'], unit)}"
+        if lasted := rounded(time_unmet(goals, course), 3):
+            unmet = f" It is unmet for {duration(lasted, unit)}."
+        if value is None and measure in course.known:
+            return f"{opening}: for a while {measure} has no value, as when all are down.{unmet}"
     if value is None and evidence.crashed[evidence.judged].all():
         return f"{opening}: every agent is down at the end."
     if value is None:
@@ -120,11 +127,8 @@ def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) ->
         who = "the server is" if evidence.summary.has_server else who
         stands = f"{who} {size} off the {criterion.aim.title} ({measure} {number(value, 3)})"
     stands = stands or f"{measure} is {number(value, 3)}"
-    if course := evidence.run.course:
-        unit, lasted = evidence.settings.time_unit, rounded(time_unmet(goals, course), 3)
+    if course:
         when = course.worst(*criterion.objectives[criterion.metrics.index(measure)])[1] or 0
-        opening += f" {span_in_words(evidence.summary['during'], unit)}"
-        unmet = f" It is unmet for {duration(lasted, unit)}." * bool(lasted)
         return f"{opening}: at its worst, at {moment(when, unit, 6)}, {stands}.{unmet}"
     return f"{opening}: {stands}.{'' if healthy else _worst_agent(evidence, measure)}"
 

@@ -124,13 +124,9 @@ def _run_to_explain(run: Run, budget: float) -> tuple[Run, list[Finding]]:
 def _with_course(run: Run, during: SpanLike) -> Run:
     """Returns the run with the rows of metrics for that span, which change nothing else."""
     ended = {} if run.summary.status in ENDED_BY_ITSELF else {"until": run.summary.time}
-    judged = judged_during(run.scenario.set(ended), during)
-    rows = {key: judged.get(key) for key in ("record.during", "record.every")}
-    return (
-        run
-        if rows["record.during"] == run.scenario.get("record.during")
-        else resume(run, rows | ended, engine="compiled")
-    )
+    span = judged_during(run.scenario, during).get("record.during")
+    is_there = span == run.scenario.get("record.during")
+    return run if is_there else resume(run, {"record.during": span} | ended, engine="compiled")
 
 
 def _findings(evidence: Evidence) -> tuple[list[Finding], list[Cause]]:

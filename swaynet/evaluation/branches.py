@@ -8,13 +8,18 @@ from swaynet.engine.checkpoints.loading import History
 from swaynet.engine.reruns import with_own_code
 from swaynet.engine.resuming import WHOLE_RUN_KEYS, Fork
 from swaynet.evaluation.labels import digest
+from swaynet.primitives.ticks import to_time
 from swaynet.records.run import RunLike, open_run
 from swaynet.records.store import Store
 from swaynet.scenarios.live_changes import root_of
 from swaynet.scenarios.plain import comparable, storable, users_objects
 from swaynet.scenarios.scenario import Scenario, ScenarioLike, load
 
-ARGUMENTS_BY_STORED_KEY = {"--at": "`at`", "--from": "`start`"}
+ARGUMENTS_BY_STORED_KEY = {
+    "--at": "`at`",
+    "--from": "`start`",
+    "record.during": "the span that is judged, which `during` or the start of a failure sets",
+}
 _WORTH_SHARING = 0.01  # seconds. A shorter past is made again sooner than it is restored
 
 
@@ -78,6 +83,9 @@ class SharedPast:
             self._asked, self._history, self._is_made = (seed, tick), None, False
         elif not self._is_made:
             started, self._is_made = time.monotonic(), True
-            history = Fork(scenario.set({"seed": seed}), tick, []).history(engine)
+            # Like the runs that go on from it, it has a row due as their fault begins.
+            history = Fork(scenario.set({"seed": seed, "record.after": [to_time(tick)]}), tick, []).history(
+                engine
+            )
             self._history = history if time.monotonic() - started > _WORTH_SHARING else None
         return self._history

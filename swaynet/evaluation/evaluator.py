@@ -51,7 +51,7 @@ class Evaluator:
         setup, start, at, engine, workers, cluster: as for `sweep`.
         progress: is called with the share of `expected_runs` that is done, or of all that were asked for.
         script: a stored run whose script's changes are made again in each run.
-        adds_faults: each key is a new fault or None, so a seed's runs share the time before those begin.
+        adds_faults: the changes are new faults, so a seed's runs share the time before those begin.
         observe: is called with each run where it is made. What it returns is the result's `observed`.
 
     >>> evaluator = Evaluator(load("ring").set({"steps": 10}), seeds=2, workers=1)

@@ -100,7 +100,7 @@ def result_of(
     if goals:
         met = hold_throughout(goals, status, course) if course else are_met(goals, status, numbers)
         numbers |= {UNMET: None if met is None else time_unmet(goals, course)} if course else {}
-        each = [goal.costs(_ending_as_the_summary(run, goal.metric)) for goal in goals] if met else []
+        each = [goal.costs(_ending_as_the_summary(run, goal.metric)) for goal in goals if met and not course]
         numbers[MET] = met
         for name in COSTS:
             spent = [cost for costs in each if (cost := costs.get(name)) is not None]

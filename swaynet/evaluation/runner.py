@@ -109,7 +109,7 @@ class Runner:
         baseline = self.baseline
         if own := self.checkpoints and self.checkpoints.history(trial.name, session):
             return own
-        starts = (fault["at"] for fault in trial.changes.values() if fault)
+        starts = (fault["at"] for fault in trial.changes.values() if isinstance(fault, dict))
         if baseline.adds_faults and not trial.draw and (tick := to_ticks(min(starts, default=0))):
             return self._past.history(baseline.scenario, tick, trial.seed, baseline.engine)
         return self.history if self.history and serves(self.history.checkpoint, session) else None

@@ -52,7 +52,9 @@ def plot_weakest(found: Harms, ax: Axes | None = None) -> Axes:
     scale = ScalarMappable(Normalize(0, largest if largest > 0 else 1, clip=True), HARM)
     for panel, (graph, kinds) in zip(maps, graphs, strict=True):
         _draw_graph(panel, found, graph, kinds, scale)
-        panel.set_title(_title(found) if not found.worst or kinds & {*found.worst.kinds} else "", fontsize=10)
+        panel.set_title(
+            _title(found) if not found.worst or kinds & {*found.worst.kinds} else "", fontsize=10, pad=14
+        )
     label = escaped(f"harm to {found.metric} when it alone {'lies' if found.get('attack') else 'fails'}")
     figure.colorbar(scale, ax=maps[-1], shrink=0.7, label=label)
     drawers = [_draw_course] * bool(found.course["calm"].time or found.goals) + [_draw_ranking] * (
@@ -124,8 +126,8 @@ def _draw_edges(ax: Axes, graph: Graph, ends: FloatRows, shares: Floats, width: 
 
 
 def _draw_course(ax: Axes, found: Harms) -> None:
-    """Draws the scenario's own seed. The scale is that of the span, or else of the time after the failure."""
-    axes(ax, "time", found.metric.replace("_", " "))
+    """Draws one seed. The scale is that of the span, or else of the time after the failure."""
+    axes(ax, "time", f"{found.metric.replace('_', ' ')}, with seed {found.course['seed']}")
     worst, calm = found.worst, found.course["calm"]
     if not calm.time:
         return remark(ax, f"{found.metric} has no course.")

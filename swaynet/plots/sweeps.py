@@ -50,7 +50,7 @@ def plot_curves(
     ax: Axes | None = None,
     *,
     metric: str | None = None,
-    against: str = "steps",
+    against: str | None = None,
     where: Where = None,
     best_over: Keys = None,
     colour: str | None = None,
@@ -66,7 +66,8 @@ def plot_curves(
         sweep: a sweep, its folder, or a part of it from `select`.
         ax: where to draw. By default a new figure.
         metric: a column of the runs' metrics. By default the sweep's first metric, its goal's, or the gap.
-        against: another, such as "steps", "time", messages "sent", "bits" or "bytes".
+        against: another, such as "steps", "time", messages "sent", "bits" or "bytes". By default the steps,
+            or with `during` the time.
         where, best_over: as for `select`.
         colour: the varied key that gives the colours. By default the arm or rule, or else the first key.
         panels: varied keys whose values each get a panel, or "auto". Other keys give dashes.
@@ -81,6 +82,7 @@ def plot_curves(
     """
     chosen = _with_runs(select(sweep, where, best_over))
     band = as_choice(band, "band", tuple(_BANDS))
+    against = against or ("time" if chosen.summary.get("during") else "steps")
     recorded = {name for table in chosen.run_metrics.values() for name in table.columns}
     usual = chosen.usual_objective().metric
     metric = metric or (usual if usual in recorded else "gap")

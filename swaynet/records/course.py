@@ -14,29 +14,33 @@ from swaynet.records.summary import Summary, Why
 
 
 class Course:
-    """Rows of metrics in order of their `times`. `names` are those that measure how the run stands."""
+    """Rows of metrics in order of their `times`.
+
+    `names` are the metrics that measure how the run stands, and `known` those that ever have a value. If it
+    `is_frozen`, the run stays for ever as it is in the last row.
+    """
 
     def __init__(self, rows: pl.DataFrame, own: Sequence[str] = ()) -> None:
         # An instant's last row stands for it, since not every run has the earlier ones.
         self._rows = rows.filter(np.diff(rows["time"].to_numpy(), append=math.inf) > 0)
-        self.times = self._rows["time"].to_numpy()
+        self.times, self.is_frozen = self._rows["time"].to_numpy(), False
         self.names = [name for name in rows.columns if name in METRICS or name in own]
+        self.known = set(rows.columns)
 
     @classmethod
     def of(cls, summary: Summary, metrics: pl.DataFrame) -> Self:
-        """Returns the rows that all runs of a study have alike, and the last.
-
-        A run that has stalled or diverged stays as it is, up to the span's end.
-        """
+        """Returns the rows of the grid and of faults, and the last, which outlasts a stall or divergence."""
         start, end = summary["during"][0], summary["during"][1] or math.inf
         times, whys = metrics["time"].to_numpy(), metrics["why"].to_numpy()
         whys[-1] = None
-        places = np.flatnonzero((whys != Why.STEPS.value) & (times >= start) & (times <= end))
-        rows = metrics[places]
-        if summary.status in ("stalled", "diverged"):
-            later = [time for time in (start, end) if times[-1] < time < math.inf]
-            rows = pl.concat([rows, *(metrics[-1:].with_columns(time=pl.lit(float(time))) for time in later)])
-        return cls(rows, summary.own_metrics)
+        rows = metrics[np.flatnonzero((whys != Why.STEPS.value) & (times >= start) & (times <= end))]
+        is_frozen = summary.status in ("stalled", "diverged")
+        later = [time for time in (start, end) if is_frozen and times[-1] < time < math.inf]
+        rows = pl.concat([rows, *(metrics[-1:].with_columns(time=pl.lit(float(time))) for time in later)])
+        course = cls(rows, summary.own_metrics)
+        course.is_frozen = is_frozen
+        course.known = {name for name in course.names if len(rows) and metrics[name].count()}
+        return course
 
     @classmethod
     def of_the_end(cls, numbers: Mapping[str, float | None]) -> Self:

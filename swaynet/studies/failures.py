@@ -33,7 +33,7 @@ class Failures:
     def __init__(self, network: Network, kinds: Sequence[str], lie: Mapping[str, object]) -> None:
         if "cables" in kinds and not network.underlay:
             raise InputError("`fail`: the network has no cables. Add network.underlay, or fail edges.")
-        graph, self._lie = network.graph, lie
+        graph, self.lie, self.kinds = network.graph, lie, kinds
         self._graphs = {
             "edges": graph,
             "agents": graph,
@@ -77,7 +77,7 @@ class Failures:
                 "kind": "crash" if kind == "agents" else "cut",
                 kind: [name for _, name in own],
                 **when,
-                **self._lie,
+                **self.lie,
             }
             for kind, own in itertools.groupby(named, key=lambda part: part[0])
         ]

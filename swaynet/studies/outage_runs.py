@@ -9,6 +9,7 @@ import numpy as np
 from swaynet.comparison.harms import harm_entry, interval_of
 from swaynet.evaluation.evaluator import Evaluator
 from swaynet.evaluation.results import Result
+from swaynet.primitives.limits import MAX_TIME
 from swaynet.records.course import Course
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
@@ -19,6 +20,7 @@ from swaynet.tables.reading import scale_of
 from swaynet.tables.setbacks import Setback
 
 _ROUNDING = 1e-6  # of the metric: a smaller harm is none
+_NEVER = float(MAX_TIME)
 
 
 class Judged(NamedTuple):
@@ -37,39 +39,65 @@ class Judged(NamedTuple):
 
 
 class OutageRuns:
+    """Has what was `judged` of each outage, by seed. One may begin or end at the `switches`."""
+
     def __init__(
         self,
         evaluator: Evaluator,
         failures: Failures,
-        kinds: int,
         objective: Objective,
         goals: Sequence[Goal],
+        switches: Sequence[float],
     ) -> None:
         self.evaluator, self.failures, self.objective, self.goals = evaluator, failures, objective, goals
         settings = evaluator.baseline.scenario.settings
-        self.has_course = bool(settings.record.during)
-        self._keys = [f"faults.{len(settings.faults) + place}" for place in range(kinds)]
+        self.has_course, self._switches = bool(settings.record.during), list(switches)
+        self._keys = [f"faults.{len(settings.faults) + place}" for place in range(len(failures.kinds))]
+        self.runs_each = 2 if failures.lie else 1  # of an outage, for a seed
         self._scales: dict[int, float] = {}
         self.judged: dict[Outage, dict[int, Judged]] = {}
 
+    def calm_of(self, outage: Outage) -> Outage:
+        """Returns what it is compared with. Liars are never judged, so there they only never begin to lie."""
+        return Outage(outage.parts, _NEVER) if self.failures.lie and outage.parts else CALM
+
     def change_of(self, outage: Outage) -> Change:
-        return dict.fromkeys(self._keys) | dict(
+        faults = dict.fromkeys(self._keys) | dict(
             zip(self._keys, self.failures.faults_of(outage), strict=False)
         )
+        rows = {"record.after": self._switches if outage == self.calm_of(outage) else None}
+        return faults | (rows if self.has_course else {})
 
     def run(self, outages: Iterable[Outage], seeds: range) -> None:
         """Makes what is missing. Those that begin together follow each other, since they share their past."""
-        wanted = sorted(dict.fromkeys((CALM, *outages)), key=lambda outage: outage.at)
+        listed = sorted(outages, key=lambda outage: outage.at)
+        wanted = dict.fromkeys((CALM, *map(self.calm_of, listed), *listed))
         missing = [one for one in wanted if not self.judged.get(one, {}).keys() >= {*seeds}]
-        for outage, results in zip(
-            missing, self.evaluator.evaluate(list(map(self.change_of, missing)), seeds), strict=True
-        ):
+        made = self.evaluator.evaluate(list(map(self.change_of, missing)), seeds)
+        for outage, results in zip(missing, made, strict=True):
             own = self.judged.setdefault(outage, {})
-            own |= {
-                seed: self._judge(outage, seed, one)
-                for seed, one in zip(seeds, results, strict=True)
-                if seed not in own
-            }
+            for seed, result in zip(seeds, results, strict=True):
+                own[seed] = own.get(seed) or self._judge(outage, seed, result, result.course)
+
+    def tell_of_the_goal_at_stake(self, outage: Outage, seeds: range) -> None:
+        """Takes as the objective the goal that this outage misses most often, or else comes nearest to."""
+
+        def stake(goal: Goal) -> tuple[int, float]:
+            runs = self.of(outage, seeds)
+            setbacks = (
+                self._setback(outage, seed, one.course, _objective(goal))
+                for seed, one in zip(seeds, runs, strict=True)
+            )
+            missed = sum(not goal.holds(one.course.values(goal.metric)).all() for one in runs)
+            return missed, sum(_share_of_room(setback, goal) for setback in setbacks)
+
+        if (objective := _objective(max(self.goals, key=stake))) != self.objective:
+            self.objective = objective
+            for other, own in self.judged.items():
+                own |= {seed: self._judge(other, seed, one.result, one.course) for seed, one in own.items()}
+
+    def mostly_breaks(self, outage: Outage, seeds: range) -> bool:
+        return 2 * sum(one.breaks_goal for one in self.of(outage, seeds)) >= len(seeds)
 
     def of(self, outage: Outage, seeds: range) -> list[Judged]:
         return [self.judged[outage][seed] for seed in seeds]
@@ -99,7 +127,7 @@ class OutageRuns:
             entry["recovery_time"] = None if None in backs else float(np.mean(np.array(backs)))
         if self.goals:
             entry["broken"] = sum(one.breaks_goal for one in runs)
-            entry["breaks_goal"] = 2 * entry.broken >= len(seeds)
+            entry["breaks_goal"] = self.mostly_breaks(outage, seeds)
             if self.has_course:
                 entry["time_unmet"] = float(np.mean([time_unmet(self.goals, one.course) for one in runs]))
         return entry
@@ -126,20 +154,28 @@ class OutageRuns:
             self._scales[seed] = scale_of(Run(self.judged[CALM][seed].result.files()))
         return self._scales[seed]
 
-    def _judge(self, outage: Outage, seed: int, result: Result) -> Judged:
-        course = result.course or Course.of_the_end(result.numbers)
-        calm = course if outage == CALM else self.judged[CALM][seed].course
+    def _setback(self, outage: Outage, seed: int, course: Course, objective: Objective) -> Setback:
+        calm = course if outage == (other := self.calm_of(outage)) else self.judged[other][seed].course
+        return Setback.of(course, calm, objective, outage.at if self.has_course else 0)
 
-        def setback(objective: Objective) -> Setback:
-            return Setback.of(course, calm, objective, outage.at if self.has_course else 0)
-
-        own = setback(self.objective)
+    def _judge(self, outage: Outage, seed: int, result: Result, course: Course | None) -> Judged:
+        course = course or Course.of_the_end(result.numbers)
+        own = self._setback(outage, seed, course, self.objective)
         breaks = bool(self.goals) and not hold_throughout(self.goals, result.status, course)
-        severity = float(own.excess.max(initial=-math.inf))
-        if self.goals:
-            shares = [_share_of_room(setback(Objective(one.metric, one.at_least)), one) for one in self.goals]
-            severity = max(*shares, 1.0 if breaks else 0.0)
+        if (calm := self.calm_of(outage)) not in (
+            CALM,
+            outage,
+        ):  # what is missed without any lie is not theirs
+            breaks &= not self.judged[calm][seed].breaks_goal
+        shares = (
+            _share_of_room(self._setback(outage, seed, course, _objective(one)), one) for one in self.goals
+        )
+        severity = max(float(breaks), *shares) if self.goals else float(own.excess.max(initial=-math.inf))
         return Judged(result, course, own, breaks, math.inf if result.status == "diverged" else severity)
+
+
+def _objective(goal: Goal) -> Objective:
+    return Objective(goal.metric, goal.at_least)
 
 
 def _share_of_room(setback: Setback, goal: Goal) -> float:

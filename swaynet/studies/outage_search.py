@@ -14,13 +14,14 @@ from swaynet.studies.paired_runs import Parts
 _FIRST_EFFORT = 4  # sets of each size for each part, before larger ones get a turn
 _MOVED = 3  # how many of the worst sets are tried at every moment
 _LEAST_BATCH = 8
+_NEAR = 0.5  # of the way to breaking the goal
 _MOST_HALVINGS, _FINE_ENOUGH = 10, 0.05
 
 
 class OutageSearch:
     """Tries sets at `moments`, and each single part at least at the `first_moments`.
 
-    With a goal, sets are tried on the first seed, and only one that breaks it there runs on the others.
+    With a goal, sets are tried on the first seed, and only those that break it or come near get the others.
     `kept_back` is how many runs it must leave.
     """
 
@@ -34,24 +35,21 @@ class OutageSearch:
         self._runs, self._count, self._all_seeds = runs, runs.failures.count, runs.evaluator.seeds
         self._first_moments, self._moments, self._lasting = first_moments, moments, lasting
         self.seeds = self._all_seeds[:1] if runs.goals else self._all_seeds
-        self.kept_back = 0
+        self.kept_back, self.runs_each = 0, len(self.seeds) * runs.runs_each
 
     def count_of_sets(self, up_to: int) -> int:
         return sum(math.comb(self._count, size) for size in range(1, up_to + 1))
 
     def runs_to_shrink(self, up_to: int) -> int:
         subsets = up_to * (up_to + 1) // 2 - 1
-        return subsets * (len(self._moments) + 2 * len(self._all_seeds)) + up_to * _MOST_HALVINGS * len(
-            self._all_seeds
+        seeds = len(self._all_seeds)
+        return self._runs.runs_each * (
+            subsets * (len(self._moments) + 2 * seeds) + up_to * _MOST_HALVINGS * seeds
         )
 
     def tried(self, size: int | None = None) -> dict[Parts, Outage]:
         """Returns each set at its worst moment, the worst first. To diverge is worst."""
-        own = [
-            one
-            for one in self._runs.judged
-            if one.lasting == self._lasting and len(one.parts) == (size or len(one.parts) or 1)
-        ]
+        own = [one for one in self._as_asked() if size in (None, len(one.parts))]
         found: dict[Parts, Outage] = {}
         for outage in sorted(
             own, key=lambda one: (*(-part for part in self._badness(one)), len(one.parts), one[:2])
@@ -60,17 +58,30 @@ class OutageSearch:
         return found
 
     def has_tried_all(self, up_to: int) -> bool:
-        own = sum(one.lasting == self._lasting and 0 < len(one.parts) <= up_to for one in self._runs.judged)
+        own = sum(len(one.parts) <= up_to for one in self._as_asked())
         return own == self.count_of_sets(up_to) * len(self._moments)
 
     def explore(self, up_to: int) -> Outage | None:
         """Tries sets until the budget is spent, or returns the first that breaks the goal."""
         for batch in self._batches(up_to):
             self._runs.run(batch, self.seeds)
-            for outage in sorted(batch, key=self._badness, reverse=True) if self._runs.goals else ():
-                if self._room >= len(self._all_seeds) - 1 and self._breaks(outage):
+            worst_first = sorted(batch, key=self._badness, reverse=True) if self._runs.goals else []
+            for place, outage in enumerate(worst_first):
+                is_likely = place < _MOVED or self._runs.mostly_breaks(outage, self.seeds)
+                if is_likely and self._room >= len(self._all_seeds) - 1 and self._breaks(outage):
                     return outage
         return None
+
+    def nearest(self) -> Outage:
+        """Returns what came nearest to breaking the goal: on all seeds, of those that got them."""
+
+        def nearness(outage: Outage) -> tuple[int, float]:
+            runs = self._runs.of(outage, self._all_seeds)
+            return sum(one.breaks_goal for one in runs), sum(one.severity for one in runs)
+
+        worst = list(self.tried().values())
+        whole = [one for one in worst if self._runs.judged[one].keys() >= {*self._all_seeds}]
+        return max(whole, key=nearness, default=worst[0])
 
     def without_needless_parts(self, outage: Outage, moments: Sequence[float] | None = None) -> Outage:
         """Leaves parts out for as long as the rest breaks the goal, at some moment."""
@@ -106,17 +117,23 @@ class OutageSearch:
 
     @property
     def _room(self) -> int:
-        return (self._runs.evaluator.runs_left - self.kept_back) // len(self.seeds)
+        return (self._runs.evaluator.runs_left - self.kept_back) // self.runs_each
+
+    def _as_asked(self) -> list[Outage]:
+        """Returns the outages that have run, but for those that were shortened and the calm ones."""
+        return [
+            one
+            for one in self._runs.judged
+            if one.lasting == self._lasting and one != self._runs.calm_of(one)
+        ]
 
     def _breaks(self, outage: Outage) -> bool:
-        """Tells whether it does for the first seed, and for at least half of all."""
+        """Tells whether it does for half of the seeds. One that is far from it on the first does not."""
         self._runs.run([outage], self.seeds)
-        if not self._runs.of(outage, self.seeds)[0].breaks_goal:
+        if self._runs.of(outage, self.seeds)[0].severity < _NEAR:
             return False
         self._runs.run([outage], self._all_seeds)
-        return 2 * sum(one.breaks_goal for one in self._runs.of(outage, self._all_seeds)) >= len(
-            self._all_seeds
-        )
+        return self._runs.mostly_breaks(outage, self._all_seeds)
 
     def _badness(self, outage: Outage) -> tuple[int, float]:
         """Returns how many seeds diverge, and the others' mean severity without its rounding."""

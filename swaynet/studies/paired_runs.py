@@ -67,10 +67,10 @@ def edge_names(graph: Graph, edges: Parts) -> list[list[str]]:
     return [[graph.names[end] for end in graph.edges[edge]] for edge in edges]
 
 
-def with_one_graph(scenario: Scenario, seeds: int) -> tuple[Scenario, list[str]]:
+def with_one_graph(scenario: Scenario) -> tuple[Scenario, list[str]]:
     """Fixes a random graph's seed, with a note, since an edge's harm means something only in one graph."""
     topology, first = scenario.settings.network.topology, scenario.settings.seed
-    if seeds == 1 or getattr(topology, "seed", first) is not None:
+    if getattr(topology, "seed", first) is not None:
         return scenario, []
     return scenario.set({"network.topology.seed": first}), [
         f"The graph is random: every seed runs on that of seed {first}."

@@ -68,7 +68,8 @@ def strongest(
     [['0', '2']]
     """
     goals, add = parse_goals(goal), as_count(add, "add")
-    base, notes = with_one_graph(judged_during(load(scenario), during), seeds := as_count(seeds, "seeds"))
+    base, notes = with_one_graph(judged_during(load(scenario), during))
+    seeds = as_count(seeds, "seeds")
     evaluator = Evaluator(base, seeds, budget=budget, workers=workers, cluster=cluster, progress=progress)
     if span := base.get("record.during"):
         words = span_in_words(span, base.settings.time_unit)

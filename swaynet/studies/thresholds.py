@@ -135,11 +135,12 @@ def threshold(
         raise refusal(tolerance, "tolerance", "a share between 0 and 1, such as 0.001")
     if not isinstance(vary, str):
         raise refusal(vary, "vary", "one key, such as network.loss")
-    quiet = load(scenario).set({"record.events": "off", "record.per_decade": 1, "record.every": None})
+    quiet = judged_during(load(scenario), during).set({"record.events": "off", "record.per_decade": 1})
+    quiet = quiet if quiet.get("record.during") else quiet.set({"record.every": None})
     if during is not None and not goals:
         raise InputError("`during`: only a goal can be judged over a span of time. Give one with `goal`.")
     evaluator = Evaluator(
-        judged_during(quiet, during),
+        quiet,
         seeds,
         workers=workers,
         cluster=cluster,

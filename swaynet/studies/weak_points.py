@@ -1,5 +1,6 @@
 """`weakest`: which edges, agents or cables matter most, and the least of them that breaks a goal."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from swaynet.evaluation.cluster import Cluster
 from swaynet.evaluation.evaluator import Evaluator
 from swaynet.evaluation.results import AT_THE_END
 from swaynet.evaluation.spans import SpanLike, judged_during
+from swaynet.metrics import METRICS
 from swaynet.primitives.arguments import Folder, as_choice, as_count, as_span, as_time, refusal
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import MAX_TIME
@@ -41,7 +43,7 @@ class WeakPoints(Harms):
     `diverged` or `stalled`. A failure that makes a run diverge has no harm. `peak` and `calm` are the metric
     with and without it at the time `peak_at`. `recovery_time` is None unless every seed recovers. With a
     goal, `broken` counts the seeds that miss it, `time_unmet` is for how long, and `breaks_goal` says that
-    at least half did of the seeds that chose.
+    at least half did, or did of the seeds that chose.
 
     Attributes:
         verdict: the answer in words.
@@ -54,7 +56,7 @@ class WeakPoints(Harms):
         worst_sets: the same for the worst 20 sets.
         lead: the worst set's harm less the next one's, seed by seed, as an entry.
         baseline, calm: the metric's mean when nothing fails, and the entry of those runs.
-        course: `calm` and `worst`, each with the `time` and the metric's `value` for the scenario's own seed.
+        course: `calm` and `worst`, each with the `time` and the metric's `value`, for one `seed`.
         exhaustive, sets_tried, runs: whether all sets were tried at all `moments`, how many were, and in how
             many runs.
         smaller: with a set that breaks the goal, how many smaller `sets` there are, how many were `tried`,
@@ -128,73 +130,67 @@ def weakest(
     >>> sorted(entry.failed for entry in found.ranking[:2])
     [['1'], ['2']]
     """
-    base, notes = with_one_graph(load(scenario), seeds := as_count(seeds, "seeds"))
+    (base, notes), seeds = with_one_graph(load(scenario)), as_count(seeds, "seeds")
     kinds, up_to, goals = _kinds(fail), as_count(up_to, "up_to"), parse_goals(goal)
     first, last, lasting = _times(at, until, lasting)
     if attack is not None and kinds != ["agents"]:
         raise InputError('`attack`: only agents can lie. Give `fail="agents"`.')
     lie = {} if attack is None else {"kind": "lie", "attack": attack}
-    options: dict[str, Any] = {"setup": setup, "workers": workers, "cluster": cluster, "progress": progress}
-    is_by_default = (
-        during is None and lasting and not base.get("record.during") and not _has_no_course(metric, goals)
-    )
     _refuse_late(last, base.settings.until)
-    judged = judged_during(base, (first, None) if is_by_default else during, lasting)
-    # A liar is left out of the metrics from the start, so its run shares no past.
+    if during is None and lasting and not base.get("record.during") and _have_courses(metric, goals, setup):
+        during = first, None
+    judged = judged_during(base, during)
+    if (span := judged.get("record.during")) and span[1:] and first >= span[1]:
+        raise InputError("`at`: the span of `during` is over before anything fails. Give an earlier time.")
     evaluator = Evaluator(
-        judged, seeds, budget=BUDGET if budget is None else budget, adds_faults=not lie, **options
+        judged,
+        seeds,
+        budget=BUDGET if budget is None else budget,
+        setup=setup,
+        workers=workers,
+        cluster=cluster,
+        progress=progress,
+        adds_faults=not lie,  # a liar is left out of the metrics from the start, so its run shares no past
     )
     model, notes = evaluator.check({}), notes + evaluator.notes
-    failures = Failures(model.network, kinds, lie)
+    if "agents" in kinds and not (lie or model.agents.sync or model.until is not None or span):
+        notes.append("With an agent down, the others make up its steps. To compare at one time, set until.")
+    failures, (first_moments, moments) = Failures(model.network, kinds, lie), _moments(base, first, last)
     objective = Objective.parse(
         metric or (goals[0].metric if goals else model.population.usual_harm()), goals
     )
-    runs, up_to = (
-        OutageRuns(evaluator, failures, len(kinds), objective, goals),
-        min(up_to, failures.most_at_once),
-    )
-    if "agents" in kinds and not (lie or model.agents.sync or model.until is not None or runs.has_course):
-        notes.append("With an agent down, the others make up its steps. To compare at one time, set until.")
-    first_moments, moments = _moments(base, first, last)
-    search = OutageSearch(runs, first_moments, moments, lasting)
+    switches = moments + [min(moment + lasting, MAX_TIME) for moment in moments if lasting]
+    runs = OutageRuns(evaluator, failures, objective, goals, switches)
+    search, up_to = OutageSearch(runs, first_moments, moments, lasting), min(up_to, failures.most_at_once)
     fresh = share_budget(search, runs, len(first_moments), len(moments), up_to, budget is not None)
-    samples = [
-        runs.change_of(Outage((part,), first, lasting)) for part in dict.fromkeys((0, failures.count - 1))
-    ]
-    for part, change in zip(
-        (0, failures.count - 1), samples, strict=False
-    ):  # the others differ in their names
-        try:
-            evaluator.check(change)
-        except InputError as error:
-            kind = failures.kinds_of((part,))[0]
-            raise InputError(
-                f"With one of the {kind} {'cut' if kind != 'agents' else 'lying' if lie else 'down'}: {error}"
-            ) from None
     named = {objective.metric: "metric"} | {one.metric: "goal" for one in goals}
-    evaluator.require_metrics(named, samples[:1])
+    _check(runs, Outage((), first, lasting), named)
 
     with evaluator.storing(out, force, goals=list(map(str, goals)) or None) as folder:
         runs.run([], evaluator.seeds)
         calm = [one.result for one in runs.of(CALM, evaluator.seeds)]
         _refuse_late(last, end := min(result.numbers["time"] for result in calm))
         require_comparable(calm, objective, named)
-        span = judged.get("record.during")
-        if span and len(span) == 2 and first >= span[1]:
-            raise InputError(
-                "`at`: the span of `during` is over before anything fails. Give an earlier time."
-            )
-        worst, facts = (
-            least_that_breaks(search, runs, up_to, fresh, budget is not None, end)
-            if goals
-            else most_harmful(search, runs, up_to, fresh)
+        if goals:
+            options = {"is_thorough": budget is not None, "keeps_metric": metric is not None}
+            worst, facts = least_that_breaks(search, runs, up_to, fresh, end, **options)
+        else:
+            worst, facts = most_harmful(search, runs, up_to, fresh)
+        # The picture and the scenario have the first seed for which it breaks the goal.
+        own = runs.judged[worst or CALM]
+        seed = next((seed for seed in sorted(own) if own[seed].breaks_goal), evaluator.seeds[0])
+        faults = [] if worst is None else failures.faults_of(worst)
+        failing = judged.set(
+            {"seed": seed}
+            | {f"faults.{len(base.settings.faults) + place}": one for place, one in enumerate(faults)}
         )
+        singles = [runs.entry(one, search.seeds) for one in search.tried(1).values()]
         found = WeakPoints(
             name=base.settings.name,
             fail=",".join(kinds),
             **({"attack": storable(to_plain(attack, "attack", Path.cwd(), {}))} if lie else {}),
-            metric=objective.metric,
-            more_is_better=objective.more_is_better,
+            metric=runs.objective.metric,
+            more_is_better=runs.objective.more_is_better,
             goals=list(map(str, goals)),
             during=span,
             time_unit=base.settings.time_unit,
@@ -203,30 +199,53 @@ def weakest(
             moments=moments,
             seeds=seeds,
             up_to=up_to,
-            baseline=float(np.mean(np.array([one.value(objective) for one in calm]))),
+            baseline=float(np.mean(np.array([one.value(runs.objective) for one in calm]))),
             calm=runs.entry(CALM, evaluator.seeds),
-            ranking=[runs.entry(one, search.seeds) for one in search.tried(1).values()],
+            ranking=sorted(singles, key=lambda one: (-one.diverged, -(one.harm or 0))) if goals else singles,
             worst_sets=[
                 runs.entry(one, search.seeds) for one in list(search.tried().values())[:_MOST_SETS_LISTED]
             ],
             exhaustive=search.has_tried_all(up_to),
             sets_tried=len(search.tried()),
             runs=sum(map(len, runs.judged.values())),
-            course={"calm": _course(runs, CALM), "worst": worst and _course(runs, worst)},
+            course={
+                "seed": seed,
+                "calm": _course(runs, runs.calm_of(worst or CALM), seed),
+                "worst": worst and _course(runs, worst, seed),
+            },
             notes=notes,
             **{"worst": None, "confirmed": [], "lead": None, "smaller": None, **facts},
         )
         found.network, found.is_fresh, found.has_script = model.network, bool(fresh), setup is not None
-        failing = worst and judged.set({key: fault for key, fault in runs.change_of(worst).items() if fault})
-        if failing:
+        if worst:
             found["worst"] = Record(found.worst, faults=storable(failing.to_dict())["faults"])
         found["verdict"] = " ".join(found.lines())
         files = {}
         if out is not None:
             files = {"weakest.json": strict_json(found).encode(), "weakest.png": found.picture()}
-            files["worst.toml"] = folder.scenario_file(failing or judged)
+            files["worst.toml"] = folder.scenario_file(failing)
         folder.finish(files)
     return found
+
+
+def _check(runs: OutageRuns, when: Outage, named: Mapping[str, str]) -> None:
+    """Refuses failures or metrics that cannot be. The parts of one kind differ only in their names."""
+    failures = runs.failures
+    for part in dict.fromkeys((0, failures.count - 1)):
+        try:
+            runs.evaluator.check(change := runs.change_of(when._replace(parts=(part,))))
+        except InputError as error:
+            if re.match(r"faults\.\d+\.attack", str(error)):
+                problem = re.sub(r"^faults\.\d+\.attack\.?:? ?|; `swaynet presets.*", "", str(error)).rstrip(
+                    "."
+                )
+                raise InputError(
+                    f'`attack`: {problem}. Keys go in braces, as {{kind = "constant", value = 50}}.'
+                ) from None
+            kind = failures.kinds_of((part,))[0]
+            state = "cut" if kind != "agents" else "lying" if failures.lie else "down"
+            raise InputError(f"With one of the {kind} {state}: {error}") from None
+    runs.evaluator.require_metrics(named, [change])
 
 
 def _kinds(fail: object) -> list[str]:
@@ -240,6 +259,8 @@ def _kinds(fail: object) -> list[str]:
 def _times(at: Any, until: object, lasting: object) -> tuple[float, float, float | None]:
     """Returns the first and the last time at which a failure may begin, and how long it lasts."""
     is_range = isinstance(at, list | tuple) or (isinstance(at, str) and ":" in at)
+    if isinstance(at, str) and re.search(r"[\da-df-z] ?(-|–|\.\.|,|to)", at):
+        raise refusal(at, "at", "a time, or the first and the last with a colon between them")
     first, last = as_span(at, "at") if is_range else [as_time(at, "at", least=0, most=MAX_TIME)] * 2
     if first is None or last is None:
         raise refusal(at, "at", "a time, or the first and the last, as in 1min:8min")
@@ -252,9 +273,10 @@ def _times(at: Any, until: object, lasting: object) -> tuple[float, float, float
     return first, last, round(as_time(until, "until", above=first, most=MAX_TIME) - first, 9)
 
 
-def _has_no_course(metric: str | None, goals: Sequence[Goal]) -> bool:
-    asked = [one.metric for one in goals] + ([Objective.parse(metric).metric] if metric else [])
-    return not AT_THE_END.isdisjoint(asked)
+def _have_courses(metric: str | None, goals: Sequence[Goal], setup: Setup | None) -> bool:
+    """Tells whether the metrics can be judged over a span. With a setup, an unknown one may be its own."""
+    asked = {one.metric for one in goals} | ({Objective.parse(metric).metric} if metric else set())
+    return asked <= METRICS.keys() if setup else asked.isdisjoint(AT_THE_END)
 
 
 def _refuse_late(at: float, end: float | None) -> None:
@@ -273,8 +295,8 @@ def _moments(scenario: Scenario, first: float, last: float) -> tuple[list[float]
     return sorted({*even[:: _MOMENTS // 2], *of_faults}), sorted({*even, *of_faults})
 
 
-def _course(runs: OutageRuns, outage: Outage) -> Record:
-    rows, name = runs.of(outage, runs.evaluator.seeds[:1])[0].result.metrics, runs.objective.metric
+def _course(runs: OutageRuns, outage: Outage, seed: int) -> Record:
+    rows, name = runs.judged[outage][seed].result.metrics, runs.objective.metric
     rows = (
         rows.select("time", value=name).drop_nulls()
         if name in rows.columns

@@ -81,9 +81,8 @@ def are_met(goals: Sequence[Goal], status: str, numbers: Mapping[str, float | No
 
 def hold_throughout(goals: Sequence[Goal], status: str, course: Course) -> bool | None:
     """Tells the same of a run's whole course. A row without a value, as while all are down, misses."""
-    values = [course.values(goal.metric) for goal in goals]
-    known = [(goal, own) for goal, own in zip(goals, values, strict=True) if not np.isnan(own).all()]
-    if status == "diverged" or not all(goal.holds(own).all() for goal, own in known):
+    known = [goal for goal in goals if goal.metric in course.known]
+    if status == "diverged" or not all(goal.holds(course.values(goal.metric)).all() for goal in known):
         return False
     return True if len(known) == len(goals) else None
 

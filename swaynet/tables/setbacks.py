@@ -25,8 +25,12 @@ class Setback(NamedTuple):
     def of(cls, course: Course, calm: Course, objective: Objective, start: float) -> Self:
         """Between two of its rows the calm run counts as the worse of them, so that no harm is made up."""
         own, usual = course.values(objective.metric), objective.sign * calm.values(objective.metric)
-        kept, known = (course.times >= start) & ~np.isnan(own), ~np.isnan(usual)
-        times, at, usual = course.times[kept], calm.times[known], usual[known]
+        times, known = course.times, ~np.isnan(usual)
+        if course.is_frozen and len(times):
+            times = np.union1d(times, calm.times[calm.times > times[:-1].max(initial=times[0])])
+            own = own[np.searchsorted(course.times, times, "right") - 1]
+        kept = (times >= start) & ~np.isnan(own)
+        times, at, usual = times[kept], calm.times[known], usual[known]
         if not len(usual):
             return cls(objective, times[:0], times[:0], times[:0])
         rows = np.searchsorted(at, times, "right") - 1, np.searchsorted(at, times, "left")
@@ -55,4 +59,4 @@ class Setback(NamedTuple):
             apart = self.excess > _NEAR * (1 if is_share(name) else np.abs(self.calm))
         if not len(self.times) or end >= self.times[-1] or apart[-1]:
             return None
-        return max(float(self.times[np.flatnonzero(apart)[-1] + 1]) - end, 0.0) if apart.any() else 0.0
+        return max(float(self.times[np.flatnonzero(apart).max(initial=-1) + 1]) - end, 0.0)

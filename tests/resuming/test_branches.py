@@ -212,12 +212,12 @@ def test_each_cell_of_a_sweep_is_a_branch_of_one_history(restored, command):
     assert "--from" in command("sweep", "ring", "--at", 20).err
 
 
-@pytest.mark.parametrize("fail", ["edges", "agents"])
-def test_weakest_pays_for_the_past_once_and_finds_the_same(restored, monkeypatch, fail):
+@pytest.mark.parametrize(("fail", "lasting"), [("edges", None), ("agents", None), ("edges", 5)])
+def test_weakest_pays_for_the_past_once_and_finds_the_same(restored, monkeypatch, fail, lasting):
     scenario, rankings = small({"population.variance": 4, "network.delay": LAW}), []
     for worth_sharing in (np.inf, -1):
         monkeypatch.setattr(branches, "_WORTH_SHARING", worth_sharing)
-        rankings.append(sw.weakest(scenario, fail, seeds=2, at=20, workers=1).ranking)
+        rankings.append(sw.weakest(scenario, fail, seeds=2, at=20, lasting=lasting, workers=1).ranking)
     # A seed's first run has its own past: 2 seeds of 6 failures, and 8 fresh ones of 3.
     assert rankings[0] == rankings[1] and len(restored) == 2 * 5 + 8 * 2
 

@@ -63,11 +63,13 @@ def test_a_sweep_has_the_worst_value_and_the_time_for_which_a_goal_was_unmet():
 
 def test_rows_change_no_result_on_either_engine_and_outlast_resuming():
     noisy = small({"population.variance": 4, "network.loss": 0.2})
-    spanned = noisy.set({"record.during": [3.3, 21], "record.every": 2})
+    spanned = noisy.set({"record.during": [3.3, 21], "record.every": 0.125})
     for engine in ("simpy", "compiled"):
         run = sw.run(spanned, engine=engine)
         assert run.summary.theta == sw.run(noisy, engine=engine).summary.theta
-        assert run.metrics.filter(why="grid")["time"].to_list() == pytest.approx([*np.arange(3.3, 21, 2), 21])
+        assert run.metrics.filter(why="grid")["time"].to_list() == pytest.approx(
+            [*np.arange(3.3, 21, 0.125), 21]
+        )
     assert sw.resume(sw.run(spanned.set({"steps": 9}), engine="compiled"), {"steps": 30}).metrics.equals(
         run.metrics
     )
@@ -218,8 +220,8 @@ def test_cables_fail_and_a_protocols_server_does():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"during": (300, None)}, "`during`: it lies outside the run"),
-        ({"during": (50, 250)}, "`during`: it lies outside the run"),
+        ({"during": (300, None)}, "during: the span lies outside the run"),
+        ({"during": (50, 250)}, "during: the span lies outside the run"),
         ({"during": (50, 40)}, "`during`"),
         ({"during": 50}, "`during`.*a start and an end"),
         ({"during": (0, 50)}, "over before anything fails"),
@@ -268,3 +270,77 @@ def test_explain_finds_an_outage_that_has_passed():
     ):
         with pytest.raises(sw.InputError, match=message):
             sw.explain(run, **options)
+
+
+def test_a_short_outage_has_the_same_harm_in_a_long_run():
+    ask = {"seeds": 1, "metric": "worst_gap", "up_to": 2, "budget": 30, "at": 20, "lasting": 30, "workers": 1}
+    short, long = (sw.weakest(SITES.set({"until": until}), **ask).worst for until in (200, 20_000))
+    assert (long.harm, long.calm) == pytest.approx((short.harm, short.calm))
+    assert long.recovery_time == pytest.approx(short.recovery_time, rel=0.5)
+
+
+def test_a_peak_just_after_an_outage_is_seen_by_every_study():
+    cut = {"kind": "cut", "edges": [[0, 4], [1, 4]], "at": 600, "lasting": 3}
+    late = SITES.set({"until": 3000, "network.delay": 4, "faults": [cut]})
+    peak = (
+        sw.run(late.set({"record.every": 1}), engine="compiled")
+        .metrics.filter(pl.col("time") > 600)["worst_gap"]
+        .max()
+    )
+    assert sw.sweep(late, during=(600, None), workers=1).results["worst_gap"].item() == pytest.approx(peak)
+    found = sw.threshold(
+        late, "faults.0.lasting", (1, 9), 1, goal=f"worst_gap<={peak + 0.01}", during="600:", workers=1
+    )
+    assert 3 <= found.threshold <= 4
+
+
+def test_each_cell_has_a_grid_for_its_own_length():
+    done = sw.sweep(SITES, {"until": [400, 800]}, during=(300, None), workers=1)
+    assert done.metrics.filter(why="grid").group_by("until").len()["len"].to_list() == [101, 101]
+
+
+def test_while_all_are_down_a_goal_is_unmet():
+    dark = SITES.set({"faults": [{"kind": "crash", "agents": list(range(6)), "at": 60, "lasting": 40}]})
+    row = sw.sweep(dark, goal="worst_gap<=50", during=(70, 90), workers=1).results.row(0, named=True)
+    assert (row["goal_met"], row["time_unmet"]) == (False, 20)
+    found = sw.explain(sw.run(dark, engine="compiled"), goal="worst_gap<=50", during=(50, None))
+    assert found.goal_met is False and found.causes[0].key == "faults.0"
+
+
+def test_a_stall_is_compared_with_all_that_the_calm_run_still_gains():
+    federated = small({"agents.algorithm": "fedavg", "steps": 60})
+    by_steps, by_time = (
+        sw.weakest(federated.set(end), "agents", 1, at=2, lasting=3, workers=1) for end in ({}, {"until": 60})
+    )
+    assert by_steps.worst.stalled and by_steps.worst.harm == pytest.approx(by_time.worst.harm, rel=0.01)
+
+
+def test_a_lie_that_is_the_truth_does_no_harm():
+    ask = {"fail": "agents", "seeds": 1, "attack": {"kind": "scale", "factor": 1.0}, **OUTAGE}
+    assert sw.weakest(SITES, **ask).worst is None
+    assert not sw.weakest(SITES, goal="worst_gap<=4", **ask).worst.breaks_goal
+
+
+def test_of_several_goals_it_tells_of_the_one_that_breaks():
+    found = sw.weakest(SITES, seeds=1, up_to=2, goal=["error<=500", "worst_gap<=60"], **OUTAGE)
+    assert found.metric == "worst_gap" and found.worst.peak > 60
+
+
+def test_a_lucky_first_seed_gives_no_all_clear():
+    noisy = SITES.set({"population.variance": 25})
+    cut = noisy.set({"faults": [{"kind": "cut", "edges": [[0, 4], [1, 4]], "at": 60, "lasting": 40}]})
+    peaks = sw.sweep(cut, seeds=12, during=(60, None), workers=1).results["worst_gap"].to_numpy()
+    first = int(peaks[:8].argmin())
+    found = sw.weakest(
+        noisy.set({"seed": first}), up_to=2, goal=f"worst_gap<={peaks[first] + 0.01}", **OUTAGE
+    )
+    assert (
+        found.worst.breaks_goal
+        and edges_of(found.worst) == [(0, 4), (1, 4)]
+        and found.course["seed"] != first
+    )
+
+
+def test_fresh_seeds_keep_the_random_graph():
+    scenario = small({"network.topology": {"kind": "erdos-renyi", "p": 0.5}})
+    assert sw.weakest(scenario, seeds=1, metric="dropped", workers=1).worst.low == 62

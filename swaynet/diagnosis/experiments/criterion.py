@@ -14,7 +14,7 @@ from swaynet.metrics.base import DISTANCE
 from swaynet.primitives.errors import InputError
 from swaynet.records.run import Run
 from swaynet.records.summary import aim_in
-from swaynet.tables.goals import Goal, GoalsLike, Objective, are_met, parse_goals, require_metric
+from swaynet.tables.goals import Goal, GoalsLike, Objective, parse_goals, require_metric
 from swaynet.tables.reading import scale_of
 
 CLOSE = 0.02
@@ -77,7 +77,7 @@ class Criterion:
         return _OWN + objective.sign * (value - own) / (abs(own) or 1)
 
     def is_met(self, outcome: RunOutcome) -> bool | None:
-        return are_met(self.goals, outcome.status, outcome.numbers) if self.goals else None
+        return outcome.meets_goals if self.goals else None
 
     def is_off(self, outcome: RunOutcome) -> bool:
         """Tells whether it misses the goal, or is far from its target. Other metrics have no such mark."""

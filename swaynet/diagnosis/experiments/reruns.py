@@ -25,7 +25,7 @@ from swaynet.scenarios.model import Model
 from swaynet.scenarios.scenario import Scenario, quieted
 from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import Settings
-from swaynet.tables.goals import Goal, worst_numbers
+from swaynet.tables.goals import Goal, are_met, hold_throughout, worst_numbers
 from swaynet.tables.links import live_parts, shares_used, silent_arcs
 from swaynet.tables.reading import changed_by_script, learners_of
 
@@ -53,6 +53,7 @@ class RunOutcome:
     spread: float
     step_time: float
     is_cut: bool
+    meets_goals: bool | None
     least_share: float  # of a client in the messages that a server used, where an equal one is 1
 
     @classmethod
@@ -65,16 +66,20 @@ class RunOutcome:
         updates = float(np.quantile(learners_of(run)["updates"].to_numpy(), 0.5, method="higher"))
         step_time = math.inf if summary.status == "stalled" else summary.time / max(updates, 1)
         is_cut = bool(silent.any()) and len(live_parts(run, silent)) > 1
+        worst, course = worst_numbers(run.course, goals, metrics), run.course
+        # While all are down it has no value, which is worse than any.
+        worst |= {one.metric: None for one in goals if course and np.isnan(course.values(one.metric)).any()}
         return cls(
             summary.status,
-            {aim.error: None, aim.worst or aim.error: None}
-            | numbers_of(summary)
-            | worst_numbers(run.course, goals, metrics),
+            {aim.error: None, aim.worst or aim.error: None} | numbers_of(summary) | worst,
             target,
             mean,
             spread,
             step_time,
             is_cut,
+            hold_throughout(goals, summary.status, course)
+            if course
+            else are_met(goals, summary.status, numbers_of(summary)),
             float(shares.min() * len(shares)) if len(shares := shares_used(run)) else 1.0,
         )
 

@@ -37,9 +37,10 @@ def stop(evidence: Evidence, _: Cause | None = None) -> str:
 
 def timing(evidence: Evidence, cause: Cause) -> str:
     faults = [one.fault for one in cause.suspects if isinstance(one, FaultImpairment)]
-    behind = ", and the run has not caught up" * (not evidence.run.course)
+    has_course, whole = bool(evidence.run.course), f"It has moved the {evidence.criterion.aim.title}"
     if Trait.MOVES_TARGET in faults[0].traits:
-        return f"It has moved the {evidence.criterion.aim.title}{behind.replace('run has', 'agents have')}."
+        return f"{whole}." if has_course else f"{whole}, and the agents have not caught up."
+    behind = "" if has_course else ", and the run has not caught up"
     span = min(one.at for one in faults), max(one.end for one in faults)
     begin, end = (moment(time, evidence.settings.time_unit, 6) for time in span)
     held = f"It held from {begin} to" if len(faults) == 1 else f"They held between {begin} and"

@@ -88,7 +88,7 @@ def scenario_digest(model: Model) -> str:
     """Stands for all that decides a run's course and its metrics, apart from where it ends."""
     keys = {key: value for key, value in comparable(model.filled_in).items() if key not in ("steps", "until")}
     rows = model.recording.per_decade, model.recording.every, model.recording.agent_scores
-    parts = [keys, rows, model.recording.during, model.code_digest]
+    parts = [keys, rows, model.recording.during, model.recording.marks, model.code_digest]
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()
 
 
