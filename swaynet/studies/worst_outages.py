@@ -98,5 +98,6 @@ def least_that_breaks(
     if not keeps_metric:
         runs.tell_of_the_goal_at_stake(chosen[0], seeds)
     entries = [runs.entry(one, seeds) for one in dict.fromkeys(chosen)]
-    entries[0]["breaks_goal"] |= bool(least)
+    for entry in entries:
+        entry["breaks_goal"] |= bool(least)
     return chosen[0], facts | {"worst": entries[0], "confirmed": entries}
