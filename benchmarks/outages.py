@@ -112,10 +112,10 @@ def interval(options):
         ("fresh", [one.confirmed[0] for one in studies], 0.9),
         ("choosing", [one.ranking[0] for one in studies], None),
     ):
-        note = f"truth {truth:.3f}, mean answer {statistics.mean(one.harm for one in entries):.3f}"
+        note = f"truth {truth:.3f}, mean answer {np.mean([one.harm for one in entries]):.3f}"
         yield row(
             f"intervals that hold the true harm, on {name} seeds",
-            statistics.mean(one.low <= truth <= one.high for one in entries),
+            np.mean([one.low <= truth <= one.high for one in entries]),
             "",
             least,
             note=note,
