@@ -42,7 +42,7 @@ def build_recording(
     plain = Recording(
         record.events,
         record.per_decade,
-        population.dimension <= _MOST_DIMENSIONS_LOGGED if record.theta is None else record.theta,
+        int(population.dimension) <= _MOST_DIMENSIONS_LOGGED if record.theta is None else record.theta,
         None if record.every is None else max(to_ticks(record.every), 1),
         bool(record.agent_scores),
         None if record.judged is None else find_learners(graph, record.judged, "record.judged"),

@@ -11,9 +11,9 @@ from classifying import classifier, large, pytorch
 from resumed import assert_same, interrupted, resumed
 from rough import rough_scenario
 from support import ENGINES, ROOT, alike, random_scenario, small
+from swaynet.agents.populations import scorer
 from swaynet.engine.checkpoints import saving
 from swaynet.engine.control import session
-from swaynet.engine.recording import scoring
 from swaynet.records.checkpoints import checkpoint_bytes, read_checkpoint
 
 NOISY = {"population.variance": 4, "network.loss": 0.2, "network.delay": {"kind": "exponential", "mean": 2}}
@@ -141,7 +141,7 @@ def test_every_population_and_rule_goes_on_from_a_checkpoint(name, engine):
 
 
 def test_the_wall_clock_does_not_decide_when_costly_scores_are_taken(monkeypatch):
-    monkeypatch.setattr(scoring, "_COSTLY", 1)
+    monkeypatch.setattr(scorer, "COSTLY", 1)
     expected = sw.run(classifier({"steps": 100}))
     monkeypatch.setattr(session, "FLUSH_SECONDS", 0)
     assert_same(expected, sw.run(classifier({"steps": 100}), "run"))
