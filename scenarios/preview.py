@@ -40,7 +40,7 @@ from swaynet.scenarios.schema.validation import validated
 
 _ROWS, _COLUMNS = 5, 8
 _BY_FORMAT = {"parquet": "table", "arff": "table", "libsvm": "table", "contacts": "trace", "one": "trace"}
-_BY_FORMAT |= {"mahimahi": "measurements", "ping": "measurements"}
+_BY_FORMAT |= dict.fromkeys(("mahimahi", "ping", "iperf3"), "measurements")
 
 
 @dataclass

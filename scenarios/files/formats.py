@@ -4,6 +4,7 @@ import json
 import re
 
 PLAIN = "csv"  # rows of cells, in text or in a workbook
+JSON_LINES = "json-lines"
 
 _PROLOG = r"\A\s*(<[?!][^>]*>\s*|<!--(?s:.*?)-->\s*){0,20}"
 # The formats that are not read are here since they would pass for rows of cells, and be misread.
@@ -11,6 +12,8 @@ _BY_TEXT = {
     "graphml": _PROLOG + r"<(\w+:)?graphml\b",
     "gexf": _PROLOG + r"<gexf\b",
     "a web page, or XML other than GraphML and GEXF": r"\A\s*<(\?xml|!doctype|html)",
+    JSON_LINES: r'^[ \t]*\{.*\}[ \t]*\n\s*\{[ \t]*"',
+    "iperf3": r'\A\s*\{(?s:.*?)"version"\s*:\s*"iperf ',
     "node-link": r'\A\s*(\{\s*"|\[\s*[\[{])',
     "gml": r'^(creator "[^"]*")?[ \t]*graph\s*\[',
     "pajek": r"^[ \t]*\*vertices[ \t]+\d",
@@ -20,7 +23,7 @@ _BY_TEXT = {
     "libsvm": r"^[ \t]*[-+]?[\d.]+(e[-+]?\d+)?([ \t]+(\d+|qid):[-+\d.e]+)+[ \t]*(#.*)?$",
     "the output of Windows's ping": r"^Pinging \S+.* bytes of data",
     "ping": r"^PING \S+.* bytes|bytes from \S+.*time[=<]",
-    "iperf3's output": r"^\[ ?ID\] +Interval|^Connecting to host \S+, port",
+    "iperf3's output without --json": r"^\[ ?ID\] +Interval|^Connecting to host \S+, port",
     "a Graphviz DOT file": r'^[ \t]*(strict +)?(di)?graph( +\w+| +"[^"]*")?\s*\{[^}\n]*($|-[->])',
     "a NetworkX adjacency list": r"\A#.*\n# GMT ",
     "a graph6 or sparse6 file": r"\A>>(graph|sparse)6<<",
@@ -50,6 +53,8 @@ _TITLES = {
     "konect": "a KONECT graph",
     "node-link": "JSON",
     "ping": "ping's output",
+    JSON_LINES: "JSON lines (a log, for swaynet import)",
+    "iperf3": "iperf3's JSON",
     "matrix-market": "a Matrix Market file",
 }
 

@@ -21,6 +21,7 @@ class InputFile:
     path: str
     sha256: str
     data: bytes = field(compare=False, repr=False)
+    offset: int = 0  # of a piece of a longer file: how much further down its lines really are
     # The data sets from Python that have its rows, if it does not.
     datasets: list[Any] | None = field(default=None, compare=False, repr=False, kw_only=True)
 
@@ -54,7 +55,7 @@ class InputFile:
         return decode(self, self.data, None, has_keys=False)[0]
 
     def error(self, problem: str, line: int | None = None) -> InputError:
-        return InputError(f"{self.name}{'' if line is None else f', line {line}'}: {problem}")
+        return InputError(f"{self.name}{'' if line is None else f', line {line + self.offset}'}: {problem}")
 
 
 def decode(file: InputFile, data: bytes, given: str | None, has_keys: bool = True) -> tuple[str, str]:

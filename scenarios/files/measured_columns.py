@@ -1,7 +1,7 @@
 """Which column of a table of measurements is which: by its header, or by the key `columns`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -57,7 +57,9 @@ def find_columns(sheet: Sheet) -> tuple[Sheet, Columns]:
     """Returns the rows of data, and each column's place and the unit that its heading gives."""
     source = sheet.document.source
     is_headed = not source.columns and source.header is not False
-    sheet = without_totals(_below_header(sheet) if is_headed else split_header(sheet, _is_header))
+    sheet = without_totals(
+        below_header(sheet, _heads_measurements) if is_headed else split_header(sheet, _is_header)
+    )
     columns = _given(sheet) if source.columns else _headed(sheet)
     top = [cell.strip("[]():-– ") for cell in sheet.cells.row(0)]
     has_names = any(top[one.place] for name, one in columns.items() if name in NAMES)
@@ -70,11 +72,15 @@ def _is_header(sheet: Sheet, first: FirstRow) -> bool:
     return not any(re.search(r"^[-+.]?\d|\d:\d\d", cell) for cell in first.cells)
 
 
-def _below_header(sheet: Sheet) -> Sheet:
-    """Returns the rows below the first that names a time and something else. Joined files may repeat it."""
+def _heads_measurements(cells: Sequence[str]) -> bool:
+    named = {found[0] for cell in cells if (found := _meaning(cell, cells))}
+    return len(named) > 1 and not named.isdisjoint(MOMENTS)
+
+
+def below_header(sheet: Sheet, is_header: Callable[[Sequence[str]], bool]) -> Sheet:
+    """Returns the rows below the first that is a header. Joined files may repeat it."""
     for titles, cells in enumerate(sheet.cells[:_TOP_ROWS].iter_rows()):
-        named = {found[0] for cell in cells if (found := _meaning(cell, cells))}
-        if len(named) > 1 and named & MOMENTS.keys():
+        if is_header(cells):
             body = sheet.below(titles, TITLE).below(1, HEADER)
             repeats = body.cells.select(pl.all_horizontal(pl.nth(k) == cell for k, cell in enumerate(cells)))
             if not len(body := body.leave_out(repeats.to_series(), HEADER)):
@@ -153,7 +159,7 @@ def _named(sheet: Sheet, headings: list[tuple[int, str]], strict: bool) -> Colum
 
 
 def _known_among(headings: Sequence[str]) -> dict[str, str]:
-    words = (_word(text) for cell in headings for text in (cell, split_heading(cell)[0]))
+    words = (word_of(text) for cell in headings for text in (cell, split_heading(cell)[0]))
     has_agent = any(re.fullmatch(NAMES["agent"], word) for word in words)
     absent = ("sender", "receiver") if has_agent else ("from", "until")
     return {name: words for name, words in _KNOWN.items() if name not in absent}
@@ -162,12 +168,13 @@ def _known_among(headings: Sequence[str]) -> dict[str, str]:
 def _meaning(heading: str, headings: Sequence[str]) -> tuple[str, str] | None:
     """Returns the column that one of the headings names, and its unit."""
     for text, unit in ((heading, ""), split_heading(heading)):
-        if re.fullmatch("|".join(_KNOWN.values()), word := _word(text)):
+        if re.fullmatch("|".join(_KNOWN.values()), word := word_of(text)):
             known = _known_among(headings)
             if name := next((name for name in known if re.fullmatch(known[name], word)), None):
                 return name, unit if name in MOMENTS else unit_in(heading) or unit
     return None
 
 
-def _word(text: str) -> str:
+def word_of(text: str) -> str:
+    """Returns a heading as it is compared."""
     return re.sub(r"[\s_-]", "", text.casefold())

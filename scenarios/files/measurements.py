@@ -12,6 +12,7 @@ from swaynet.scenarios.files.accounting import Reading, as_keys
 from swaynet.scenarios.files.document import Document, read
 from swaynet.scenarios.files.formats import PLAIN
 from swaynet.scenarios.files.inputs import InputFile, Source
+from swaynet.scenarios.files.iperf import read_iperf
 from swaynet.scenarios.files.measured_columns import MOMENTS, NAMES, Columns, find_columns
 from swaynet.scenarios.files.pings import read_pings
 from swaynet.scenarios.files.quantities import read_columns, units_beside
@@ -51,6 +52,7 @@ class Measurements(Reading):
 @functools.lru_cache(maxsize=2)
 def read_measurements(source: Source) -> Measurements:
     readers = {PLAIN: _read_table, "mahimahi": lambda file: _packets(read_sheet(file)), "ping": _read_ping}
+    readers["iperf3"] = lambda file: Measurements(file.source.file, *read_iperf(file))
     return read(source, readers, "measurements")
 
 
@@ -67,7 +69,7 @@ def _read_table(document: Document) -> Measurements:
     names = {name: sheet.column(columns[name].place) for name in NAMES if name in columns}
     for name, cells in names.items():
         sheet.refuse(cells == "", f"this row has no {name}. Give one, or remove the row.")
-    numbers, calendar = _numbers(sheet, {name: one for name, one in columns.items() if name not in names})
+    numbers, calendar = read_numbers(sheet, {name: one for name, one in columns.items() if name not in names})
     idle = sorted({*range(sheet.cells.width)} - {one.place for one in columns.values()})
     if titles := [sheet.title(k) for k in idle if sheet.header and sheet.header[k]]:
         document.note(f"the columns {', '.join(titles)} are ignored.")
@@ -76,7 +78,7 @@ def _read_table(document: Document) -> Measurements:
     return Measurements(document.source.file, sheet.lines, names, numbers, None, calendar, doubt, others)
 
 
-def _numbers(sheet: Sheet, columns: Columns) -> tuple[dict[str, Floats], str | None]:
+def read_numbers(sheet: Sheet, columns: Columns) -> tuple[dict[str, Floats], str | None]:
     """Returns each column's values, and what the times seem to count if they have no unit."""
     dated = {
         name: one.place

@@ -41,6 +41,11 @@ def origin_of(times: Floats) -> float:
     return earliest if earliest > _CALENDAR else 0.0
 
 
+def start_of_a_log(first: float, last: float) -> float:
+    """Returns the time from which a log counts. Times that begin near 0 stay as they are."""
+    return 0.0 if 0 <= first <= (last - first) / 10 else first
+
+
 def calendar_of(times: np.ndarray) -> str | None:
     """Returns what times without a unit seem to count, if that is not seconds."""
     times = times[~np.isnan(times)]
