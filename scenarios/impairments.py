@@ -42,7 +42,7 @@ class Impairment:
     It singles out `agents`, and acts on `arcs`, if not on all. One that `is_secondary` does harm only
     together with another. One that `is_setting` is the user's to choose, so its removal is a remedy.
     `effect` is a sentence on how it acts, where that is not by the network. `pipes` has the names or kinds
-    of those whose rate it sets.
+    of those whose rate it sets. Many rows of `links` with one `noun` are named together, by their `ways`.
     """
 
     key: str
@@ -56,6 +56,8 @@ class Impairment:
     is_setting: bool = False
     effect: str = ""
     pipes: tuple[str, ...] = ()
+    noun: str = ""
+    ways: tuple[str, ...] = ()
 
     @property
     def family(self) -> str:

@@ -54,10 +54,11 @@ def describe_link(link: LinkOverride, graph: Graph, key: str) -> Impairment:
     words, agents, arcs, _ = directions(graph, link.sender, link.receiver, key)
     given = keys_of(link)
     traits = reduce(or_, (one.traits for one in given))
-    title = f"the {' and '.join(one.noun for one in given)} {words}"
+    noun = " and ".join(one.noun for one in given)
     ends = [
         (graph.names[graph.sender[arc]], graph.names[graph.receiver[arc]])
         for arc in (() if arcs is None else arcs)
     ]
     pipes = tuple(PipeKind.LINK.named(*pair) for pair in ends) if link.bandwidth else ()
-    return Impairment(key, title, {key: None}, traits, agents, arcs, pipes=pipes)
+    title, ways = f"the {noun} {words}", tuple(map("→".join, ends))
+    return Impairment(key, title, {key: None}, traits, agents, arcs, pipes=pipes, noun=noun, ways=ways)

@@ -29,6 +29,7 @@ class Explanation(Answer, Record):
 
     Attributes:
         verdict: the first line of the answer.
+        twin: only for an imported log, the line that says how like it the twin is.
         healthy, goal_met: whether all is well, and whether the goal is met, or None without one.
         time_unmet: with a goal over a span, for how long it did not hold.
         measure, value: the name of the metric that the answer leads with, and the run's value of it.
@@ -75,7 +76,7 @@ class Explanation(Answer, Record):
 
     def blocks(self) -> Iterator[Block]:
         found = [one for one in self.details if not one.is_note and one.kind != "untested"]
-        yield self.verdict
+        yield from filter(None, [self.get("twin"), self.verdict])
         yield from (line for one in found for line in (one.headline, *one.lines) if line != self.verdict)
         if len(self.table) > 1:
             yield self._reruns_table()

@@ -60,20 +60,24 @@ def without(suspects: Iterable[Impairment]) -> Change:
 
 
 def by_kind(suspects: Iterable[Impairment], whole_lists: bool = False) -> list[list[Impairment]]:
-    """Groups the faults of each kind. Any other suspect stands alone, or with the other rows of its list."""
+    """Groups the faults of each kind, and the rows of `links` that do the same, or else all its rows."""
     groups: dict[str, list[Impairment]] = {}
     for one in suspects:
-        kind = one.fault.kind if isinstance(one, FaultImpairment) else one.family if whole_lists else one.key
-        groups.setdefault(kind, []).append(one)
+        other = one.family if whole_lists else one.noun or one.key
+        groups.setdefault(one.fault.kind if isinstance(one, FaultImpairment) else other, []).append(one)
     return list(groups.values())
 
 
 def as_named(suspects: Sequence[Impairment]) -> list[Impairment]:
-    """Returns them as an answer names them: many faults of a kind as one."""
+    """Returns them as an answer names them: many faults of a kind, or rows of `links` alike, as one."""
     named: list[Impairment] = []
     for kind in by_kind(suspects):
-        if len(kind) > MOST_NAMED and isinstance(kind[0], FaultImpairment):
-            title = f"{len(kind):,} {kind[0].fault.kind} faults"
+        if len(kind) > MOST_NAMED:
+            if isinstance(first := kind[0], FaultImpairment):
+                title = f"{len(kind):,} {first.fault.kind} faults"
+            else:
+                ways = dict.fromkeys(way for one in kind for way in one.ways)
+                title = f"the {first.noun} on {first_few(ways, 6)}"
             kind = [Impairment(first_few(one.key for one in kind), title, without(kind))]
         named += kind
     return named
