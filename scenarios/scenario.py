@@ -22,6 +22,8 @@ from swaynet.scenarios.schema.validation import as_data
 from swaynet.scenarios.settings import validate
 from swaynet.scenarios.upgrade import upgraded
 
+_LIST_OF_NUMBERS = re.compile(r"\[\n((?: +[-+.\de]+,\n)+) *\]")  # which the writer gives a line each
+
 
 class Scenario:
     """Checked settings that never change: `set` gives a new scenario.
@@ -99,7 +101,8 @@ class Scenario:
 
     def to_toml(self) -> str:
         """Returns it as the text of a scenario file."""
-        return tomli_w.dumps(storable(self.to_dict()))
+        text = tomli_w.dumps(storable(self.to_dict()))
+        return _LIST_OF_NUMBERS.sub(lambda found: f"[{' '.join(found[1].split()).rstrip(',')}]", text)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Scenario, (self._given, self.carried, self.changed_keys, self._file)

@@ -20,6 +20,8 @@ from .engine.control.signals import Interrupted as Interrupted
 from .engine.resuming import resume as resume
 from .engine.running import run as run
 from .engine.scripting.simulation import Simulation as Simulation
+from .fitting.fit import fit as fit
+from .importing.importer import import_log as import_log
 from .primitives.errors import InputError as InputError
 from .primitives.errors import UserCodeError as UserCodeError
 from .records.run import Run as Run
@@ -30,7 +32,6 @@ from .reports.player import player as player
 from .reports.reporting import report as report
 from .scenarios.scenario import Scenario as Scenario
 from .scenarios.scenario import load as load
-from .studies.fitting.fit import fit as fit
 from .studies.paper.reproduction import reproduce as reproduce
 from .studies.replays import replay as replay
 from .studies.strong_points import strongest as strongest

@@ -25,6 +25,7 @@ for command in (
     before_runs.presets,
     before_runs.check,
     inspection.inspect,
+    fitting.import_log,
     fitting.fit,
     studies.sweep,
     studies.threshold,
@@ -39,7 +40,8 @@ for command in (
     on_results.replay,
     studies.reproduce,
 ):
-    app.command(cls=on_results.PlotCommand if command is on_results.plot else None)(command)
+    name = "import" if command is fitting.import_log else None
+    app.command(name, cls=on_results.PlotCommand if command is on_results.plot else None)(command)
 
 
 def _show_version(asked: bool) -> None:

@@ -21,6 +21,7 @@ from swaynet.cli.options import (
     Force,
     Json,
     RunFolder,
+    TwinScenario,
     Where,
     agent_in,
     time,
@@ -93,6 +94,7 @@ def explain(
     goal: Goals = None,
     metric: Measure = None,
     during: During = None,
+    scenario: TwinScenario = None,
     budget: Budget = 20.0,
     as_json: Json = False,
 ) -> None:
@@ -104,6 +106,7 @@ def explain(
             goal=goal,
             metric=metric,
             during=during,
+            scenario=scenario,
             progress=progress,
             on_estimate=tell,
         )

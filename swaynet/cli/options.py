@@ -76,6 +76,12 @@ Cluster = Annotated[str | None, Option("--cluster", metavar="ADDRESS", help="A D
 Between = Annotated[
     tuple[str, str] | None, Option("--between", metavar="T0 T1", help="Only this span of time.")
 ]
+TwinScenario = Annotated[
+    str | None,
+    Option(
+        "--scenario", metavar="SCENARIO", help="For an imported log: its twin's learning, mode and timeout."
+    ),
+]
 During = Annotated[
     str | None,
     Option(

@@ -18,12 +18,15 @@ from swaynet.engine.control.session import Progress
 from swaynet.engine.model_changes import why_outdated
 from swaynet.engine.reruns import remade, why_not_repeatable, with_own_code
 from swaynet.engine.resuming import resume
+from swaynet.engine.running import run as make_run
 from swaynet.evaluation.spans import SpanLike, judged_during
 from swaynet.evaluation.time_budget import TimeBudget
 from swaynet.evaluation.trials import SCRIPT
+from swaynet.fitting.fit import fit
+from swaynet.fitting.twins import likeness
 from swaynet.primitives.arguments import as_function
 from swaynet.primitives.wording import counted, number, percent
-from swaynet.records.run import Run, RunLike
+from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import ENDED_BY_ITSELF, Record
 from swaynet.scenarios.impairments import Impairment
 from swaynet.scenarios.scenario import ScenarioLike
@@ -56,7 +59,8 @@ def explain(
         metric: the number of the summary to judge by, as `NAME`, `min:NAME` or `max:NAME`.
         during: a start and an end, as for `sweep`. It is then judged by its worst in that span, for which
             it is first made again.
-        scenario: for a stored run that used your own code, its scenario with that code.
+        scenario: for a stored run that used your own code, its scenario with that code. For an imported
+            log, the learning, the mode and the timeout of its twin, as for `fit`. That twin is explained.
         progress: is called with the share of the budget that is spent, where reruns are costly.
         on_estimate: is called there with a sentence on what they will cost.
 
@@ -66,6 +70,23 @@ def explain(
     ('network.links.0', ['3', '4', '5'], 'biased')
     """
     clock = TimeBudget(budget, progress=as_function(progress, "progress"))
+    if scenario is not None and (real := open_run(run)).is_measured:
+        fitted = fit(real, scenario=scenario)
+        assert fitted.twin and fitted.likeness is not None
+        twin = make_run(fitted.twin.set({"record.events": "all"}), engine="compiled")
+        found = explain(
+            twin,
+            budget=budget,
+            goal=goal,
+            metric=metric,
+            during=during,
+            progress=progress,
+            on_estimate=on_estimate,
+        )
+        return Explanation(
+            found,
+            twin=" ".join(["This explains the twin, and not the real run.", *likeness(fitted.likeness)]),
+        )
     explained, on_the_model = _run_to_explain(with_own_code(run, scenario), clock.seconds)
     evidence = Evidence(explained if during is None else _with_course(explained, during), clock, goal, metric)
     reruns, criterion, outcome = evidence.reruns, evidence.criterion, evidence.outcome

@@ -12,7 +12,7 @@ from swaynet.records.answers import Answer, Block
 from swaynet.records.export import agent_index
 from swaynet.records.run import Run, RunLike
 from swaynet.records.summary import CUT_SHORT, Record
-from swaynet.tables.reading import agents_wait, logged_run
+from swaynet.tables.reading import agents_wait, logged_run, require_column
 from swaynet.tables.waits.longest import tracer_of
 from swaynet.tables.waits.tracer import Turn, WaitTracer
 
@@ -69,6 +69,7 @@ def why(run: RunLike, agent: int | str, at: float | str) -> WaitChain:
     (['4', '3'], 'computing')
     """
     opened = logged_run(run, "Following a wait")
+    require_column(opened, "waited", "Following a wait")
     if not opened.logs_waits:
         raise InputError(
             "A log of format 1 does not say for whom an agent waited. Run its scenario.toml again."
@@ -77,7 +78,7 @@ def why(run: RunLike, agent: int | str, at: float | str) -> WaitChain:
     time = as_time(at, "at", least=0, most=9e9)
     if to_ticks(time) > tracer.last_tick:
         what = f"run is {opened.summary.status}, and its log" if opened.summary.status in CUT_SHORT else "run"
-        end = moment(to_time(tracer.last_tick), opened.scenario.settings.time_unit, 6)
+        end = moment(to_time(tracer.last_tick), opened.settings.time_unit, 6)
         raise InputError(f"`at`: the {what} ends at {end}. Give a time up to that.")
     return wait_chain(opened, tracer, index, to_ticks(time))
 
@@ -96,7 +97,7 @@ def wait_chain(run: Run, tracer: WaitTracer, agent: int, tick: int) -> WaitChain
 
 
 def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -> Iterator[str]:
-    settings, name = run.scenario.settings, run.summary.agents[turn.agent]
+    settings, name = run.settings, run.summary.agents[turn.agent]
 
     def when(time: float) -> str:
         return moment(time, settings.time_unit, 6)
@@ -115,7 +116,8 @@ def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -
         since = when(to_time(turn.begins))
         yield f"At {when(at)}, agent {name} was not waiting: it was {doing}, since {since}."
         if not agents_wait(run):
-            yield "In this scenario nobody waits. `swaynet explain` tells what the network did to the result."
+            where = "log" if run.is_measured else "scenario"
+            yield f"In this {where} nobody waits. `swaynet explain` tells what the network did to the result."
         return
     cause = _root(root, when(root.time), lasting(root.get("lasted", 0))) + _blame(root, run, when)
     yield f"At {when(at)}, agent {name} was waiting. {cause}"

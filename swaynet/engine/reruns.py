@@ -37,6 +37,10 @@ def with_own_code(run: RunLike, scenario: ScenarioLike | None) -> Run:
     opened = open_run(run)
     if scenario is None:
         return opened
+    if opened.is_measured:
+        raise InputError(
+            "`scenario`: the run is the log of a real deployment. Give the twin from `fit` in its place."
+        )
     given = load(scenario)
     if opened.summary["format_version"] < 4 and given.get("population.buffers") is None:
         given = given.set({"population.buffers": opened.scenario.get("population.buffers")})

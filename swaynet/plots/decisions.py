@@ -22,6 +22,7 @@ from swaynet.tables.reading import (
     judged_in,
     learners_of,
     liars_of,
+    require_column,
     require_coordinate,
 )
 
@@ -46,9 +47,10 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
     """
     opened = open_run(run)
     summary, dimension = opened.summary, len(opened.summary.theta_mean)
+    require_column(opened, "theta", "A plot of the decisions")
     coordinate = require_coordinate(opened, coordinate)
     ax = axes(ax, "time", "decision" if dimension == 1 else f"decision, coordinate {coordinate}", opened)
-    if has_full_log(opened) and opened.scenario.settings.record.theta and summary.updates:
+    if has_full_log(opened) and opened.settings.record.theta and summary.updates:
         _draw_agents(ax, opened, coordinate)
     elif summary.has_large_decisions:
         if coordinate:
@@ -79,7 +81,7 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
 
 def tallies_for_decisions(run: Run) -> list[Decisions]:
     """Returns what the plot of the first coordinate needs from the log."""
-    return [Decisions(run, 0, _POINTS, _followed(run))] if run.scenario.settings.record.theta else []
+    return [Decisions(run, 0, _POINTS, _followed(run))] if run.settings.record.theta else []
 
 
 def _followed(run: Run) -> tuple[int, ...]:
@@ -94,7 +96,8 @@ def _stairs(initial: float, path: pl.DataFrame | None, end: float) -> np.ndarray
 
 
 def _first_mean(run: Run, coordinate: int) -> float:
-    return run.metrics["theta_mean"][0][coordinate] if "theta_mean" in run.metrics else np.nan
+    first = run.metrics["theta_mean"][0] if "theta_mean" in run.metrics else None
+    return np.nan if first is None else first[coordinate]
 
 
 def _usual_size(run: Run, coordinate: int) -> float:
@@ -102,7 +105,7 @@ def _usual_size(run: Run, coordinate: int) -> float:
         _first_mean(run, coordinate) if "theta_mean" in run.metrics else run.metrics["theta_norm"][0],
         (run.summary.stable_point or [0] * (coordinate + 1))[coordinate],
     ]
-    return 10.0 ** np.ceil(np.log10(max(*np.abs(sizes), 1)))
+    return 10.0 ** np.ceil(np.log10(np.nanmax([*np.abs(sizes), 1])))
 
 
 def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
@@ -117,8 +120,8 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     gone = paths.filter(~is_judged, ~(size <= DIVERGENCE))["agent"].unique().to_list()
     reach = 2 * max(shown.filter(is_judged).select(size.max()).item() or 0, _usual_size(run, coordinate) / 10)
     by_agent = shown.select("agent", "time", "theta").partition_by("agent", as_dict=True, include_key=False)
-    given, dimension = run.scenario.settings.agents.initial, len(run.summary.theta_mean)
-    if given == "model":  # all start alike. If only the length is known, lines begin at the first update
+    given, dimension = run.settings.agents.initial, len(run.summary.theta_mean)
+    if given == "model" or run.is_measured:  # if their start is not known, lines begin at the first update
         initial = np.full(len(names), _first_mean(run, coordinate))
     else:
         initial = initial_vectors(given, graph_of(run), dimension)[:, coordinate]

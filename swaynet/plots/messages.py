@@ -176,7 +176,7 @@ def plot_queues(run: RunLike, ax: Axes | None = None) -> Axes:
     opened = logged_run(run, "A plot of the queues")
     waits, names = queue_waits(opened), opened.summary.agents
     ax = axes(ax, "time of sending", "longest wait for the link", opened)
-    end, unit = opened.summary.time, opened.scenario.settings.time_unit
+    end, unit = opened.summary.time, opened.settings.time_unit
     ax.set_ylabel(f"{ax.get_ylabel()} ({unit})" if unit else ax.get_ylabel())
     is_long = IS_STUCK | (pl.col("oldest") > 2 * TIME_IN_TRANSFER)
     left = opened.links.filter(is_long, pl.col("oldest") > 0).select("sender", "receiver", queued="oldest")

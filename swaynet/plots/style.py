@@ -52,7 +52,7 @@ def axes(ax: Axes | None, x: str, y: str, run: Run | None = None) -> Axes:
 
         ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
     ax.set(xlabel=escaped(x), ylabel=escaped(y))
-    if run is not None and x.startswith("time") and run.scenario.settings.time_unit:
+    if run is not None and x.startswith("time") and run.settings.time_unit:
         time_ticks(ax)
     ax.spines[["top", "right"]].set_visible(False)
     return ax

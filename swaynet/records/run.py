@@ -19,7 +19,7 @@ from swaynet.records.buffer import FULL_SCHEMA, log_schema
 from swaynet.records.changes import changes_table
 from swaynet.records.course import Course, worst_in_words
 from swaynet.records.store import FolderStore, Store
-from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, Record, Summary
+from swaynet.records.summary import FORMAT_VERSION, INCOMPLETE, MEASURED, Record, Summary
 from swaynet.records.trained import TrainedModel
 from swaynet.records.upgrade import (
     has_digests,
@@ -32,7 +32,8 @@ from swaynet.records.verdict import verdict
 from swaynet.scenarios.files.inputs import InputFile
 from swaynet.scenarios.lookup import find_agent
 from swaynet.scenarios.plain import kept_inputs, names_code, to_plain, users_objects
-from swaynet.scenarios.scenario import Scenario, parse_toml
+from swaynet.scenarios.scenario import Scenario, load, parse_toml
+from swaynet.scenarios.settings import Settings
 from swaynet.scenarios.upgrade import upgraded
 
 _REQUIRED_KEYS = (
@@ -165,7 +166,19 @@ class Run(Answer):
     @cached_property
     def event_schema(self) -> pl.Schema:
         """The columns of its log."""
-        return log_schema(self.pipes["bits"].is_not_null().any(), self.has_protocol)
+        has_pipes = self.logs("transfer") if self.is_measured else self.pipes["bits"].is_not_null().any()
+        return log_schema(has_pipes, self.has_protocol)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it is the imported log of a real deployment."""
+        return MEASURED in self.summary
+
+    def logs(self, column: str) -> bool:
+        """Tells whether its log has this column filled. An older or an imported one may not."""
+        if self.is_measured:
+            return column in self.summary[MEASURED]["columns"]
+        return column not in unlogged_columns(self.summary)
 
     @property
     def has_protocol(self) -> bool:
@@ -195,7 +208,7 @@ class Run(Answer):
     @property
     def logs_waits(self) -> bool:
         """Whether its log says for whom agents waited, and how long messages queued."""
-        return "waited_for" not in unlogged_columns(self.summary)
+        return self.logs("waited_for")
 
     @property
     def events(self) -> pl.LazyFrame:
@@ -263,6 +276,11 @@ class Run(Answer):
     @cached_property
     def scenario(self) -> Scenario:
         """The scenario as it ran, with every default filled in. It has the user's code if that is known."""
+        if self.is_measured:
+            raise InputError(
+                f"{self.path or 'The run'} is the log of a real deployment, so it has no scenario and "
+                "cannot be made again. Give `swaynet fit` or `swaynet explain` a `scenario`, for a twin."
+            )
         stored = stored_scenario(self.store)
         if self._given is None:
             return stored
@@ -271,6 +289,26 @@ class Run(Answer):
         filled = ("name", "record", "time_unit", "inputs", "agents.count", "network.period", "network.wired")
         worked_out = ("population.precision",) if "task" in self.summary else ()
         return self._given.set({key: stored.get(key) for key in (*filled, *worked_out)})
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Its scenario's. A measured run has only those that its log shows, and no population."""
+        if not self.is_measured:
+            return self.scenario.settings
+        arcs, times = set(self.links["sender", "receiver"].rows()), self.agents["compute_time"]
+        running = self.agents.filter(~pl.col("crashed"))["updates"]
+        shown = {
+            "steps": (running.n_unique() == 1 and running[0]) or None,
+            "time_unit": self.summary.get("time_unit"),
+            "population": {"mean": 0},
+            "agents": {"step_size": 1, **self.summary[MEASURED]["waiting"]},
+            "network": {
+                "directed": any((other, one) not in arcs for one, other in arcs),
+                "period": times.filter(times > 0).max() or self.summary.time / 100 or None,
+            },
+            "record": {"theta": self.logs("theta")},
+        }
+        return load(shown).settings
 
     @property
     def decisions(self) -> np.ndarray | None:
@@ -314,12 +352,15 @@ class Run(Answer):
     @property
     def sources(self) -> list[str]:
         """The paths of its folder and of its input files."""
-        return [*([str(self.path)] if self.path else ()), *(self.scenario.settings.inputs or ())]
+        return [
+            *([str(self.path)] if self.path else ()),
+            *(self.summary[MEASURED]["files"] if self.is_measured else self.settings.inputs or ()),
+        ]
 
     @property
     def lacks_code(self) -> bool:
         """Whether it used the user's own code, of which a folder holds only the name."""
-        return self._given is None and names_code(self.scenario.to_dict())
+        return self._given is None and not self.is_measured and names_code(self.scenario.to_dict())
 
     def with_scenario(self, given: Scenario) -> "Run":
         """Returns the same run, which takes the user's code from `given`."""

@@ -13,6 +13,7 @@ from swaynet.primitives.release import VERSION
 FORMAT_VERSION = 4
 INCOMPLETE = "incomplete"
 CUT_SHORT = ("interrupted", INCOMPLETE)
+MEASURED = "measured"  # the engine of an imported run
 ENDED_BY_THE_PROTOCOL = "its protocol ended"
 ENDED_BY_ITSELF = ("finished", "diverged", "stalled")
 OWN = "own_"  # before a number of the user's whose name is taken
@@ -80,6 +81,8 @@ class Summary(Record):
             If some have no name, `places` has the table's width and then each one's index.
             With a module, `constants` has a digest of each frozen parameter and constant buffer.
         task: its `parameters`, `buffers` and `constants`, as for a classifier.
+        measured: only for an imported log, its `files`, the `columns` of the log that they give, the time
+            `origin` that became 0, each clock's lead in `offsets`, and the mode of `waiting` that it shows.
         protocol: only if the agents followed one, whether it `has_server`.
         scripted, processed: whether a script or a branch, or a structlog processor, took part.
         script_is_recorded, branches: true if only recorded changes were made; those that `resume` made.
@@ -164,5 +167,5 @@ RESERVED_NAMES = frozenset(
     stable_point_residual stable_point_error gap_unresolved own_metrics equilibrium equilibrium_remark
     messages delivered dropped in_flight late resent imbalances bias_warning warnings notes events engine
     scripted processed versions agents why run failure traceback path code_digest
-    script_known_until branches during""".split()  # noqa: SIM905
+    script_known_until branches during measured""".split()  # noqa: SIM905
 )

@@ -59,7 +59,7 @@ def name_of(run: Run, agent: pl.Expr) -> pl.Expr:
 
 def _spells(run: Run) -> Iterator[pl.DataFrame]:
     """Yields the agents' spells. Each update, crash or recovery ends the one that came before it."""
-    count, settings = len(run.summary.agents), run.scenario.settings.agents
+    count, settings = len(run.summary.agents), run.settings.agents
     unfinished = (
         "computing or waiting"
         if settings.mode == "sync" or settings.max_staleness is not None

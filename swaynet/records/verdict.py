@@ -6,8 +6,8 @@ from itertools import chain
 from typing import Any
 
 from swaynet.primitives.errors import first_few
-from swaynet.primitives.wording import counted, moment, number, percent, point
-from swaynet.records.summary import ENDED_BY_THE_PROTOCOL, Summary, aim_in
+from swaynet.primitives.wording import counted, duration, moment, number, percent, point
+from swaynet.records.summary import ENDED_BY_THE_PROTOCOL, MEASURED, Summary, aim_in
 
 _AGREEMENT = 0.05  # of the mean decision's size
 _FLATTERY = 0.05  # of the stable point's size, and in accuracy
@@ -21,6 +21,8 @@ _ENDINGS = {
 
 def verdict(summary: Summary, in_full: bool = False) -> list[str]:
     """Returns the lines. They have the risk only `in_full`, or if the rule seeks the optimum."""
+    if MEASURED in summary:
+        return [*_measured(summary), _messages(summary)]
     risk = _risk(summary) if in_full or aim_in(summary).key == "optimum" else ()
     trained = summary.get("classifier") or summary.get("task")
     lines = [_ending(summary), *_whom_it_judges(summary), *_who_is_down(summary)]
@@ -38,6 +40,26 @@ def verdict(summary: Summary, in_full: bool = False) -> list[str]:
     if own:
         lines.append(f"At the end: {', '.join(own)}.")
     return [*lines, _messages(summary)]
+
+
+def _measured(summary: Summary) -> Iterator[str]:
+    """Yields what an imported log shows, and what it cannot."""
+    agents, lasting = counted(len(summary.agents), "agent"), duration(summary.time, summary.get("time_unit"))
+    yield f"Measured for {lasting}: {counted(summary.updates, 'update')} by {agents}."
+    yield from _who_is_down(summary)
+    if summary.theta_mean and None not in summary.theta_mean:
+        decision = point(summary.theta_mean)
+        yield f"{_whose(summary)} decision is {decision}. A log does not tell the stable point."
+        if _has_many_decisions(summary):
+            yield _agreement(summary)
+    if own := [f"{name} {number(summary.get(name))}" for name in summary.own_metrics]:
+        yield f"At the end, on average: {', '.join(own)}."
+    uses = {"theta": "decisions", "waited": "waits"}
+    if "protocol" not in summary:
+        uses["used_versions"] = "staleness"
+    columns = summary[MEASURED]["columns"]
+    if lacking := [f"{what} (no {name})" for name, what in uses.items() if name not in columns]:
+        yield f"It cannot tell of {', '.join(lacking)}."
 
 
 def _has_many_decisions(summary: Summary) -> bool:

@@ -17,7 +17,7 @@ from swaynet.records.run import Run
 from swaynet.records.summary import aim_in
 from swaynet.records.verdict import verdict
 from swaynet.reports.page import PageSection
-from swaynet.reports.parts import answer_callout, picture_of, scenario_section
+from swaynet.reports.parts import answer_callout, measured_callout, picture_of, scenario_section
 from swaynet.reports.player import player_section
 from swaynet.tables.agents import Staleness, Waits, agent_statistics
 from swaynet.tables.connectivity import Deliveries, b_connectivity
@@ -47,20 +47,21 @@ _MOST_OWN_METRICS = 6
 
 
 def run_sections(run: Run, budget: float, goal: GoalsLike, metric: str | None) -> list[PageSection]:
-    player = player_section({run.summary["name"]: run}, others=_tallies(run))
-    explained, summary = (
-        explain(run, budget=budget * (1 - _FOR_RECOVERY), goal=goal, metric=metric),
-        run.summary,
+    player, summary = player_section({run.summary["name"]: run}, others=_tallies(run)), run.summary
+    explained = (
+        None
+        if run.is_measured
+        else explain(run, budget=budget * (1 - _FOR_RECOVERY), goal=goal, metric=metric)
     )
     # The findings have already told what that warning only suspects.
     warnings = [f"Warning: {text}" for text in summary.warnings if text != summary.bias_warning]
-    if any(one.kind == "older-model" for one in explained.details):
+    if explained and any(one.kind == "older-model" for one in explained.details):
         budget = 0  # so that no table sets reruns beside the stored numbers
         warnings.append("All below shows the run as it was stored.")
     traces = FaultReruns(run, budget * _FOR_RECOVERY)
     pictures, left_out = list(_pictures(run, explained, traces)), [_LEFT_OUT] * _is_large(run)
     return [
-        PageSection("Verdict", [answer_callout(explained)], warnings),
+        PageSection("Verdict", [answer_callout(explained) if explained else measured_callout(run)], warnings),
         player,
         PageSection(
             "How it ended",
@@ -69,7 +70,7 @@ def run_sections(run: Run, budget: float, goal: GoalsLike, metric: str | None) -
         ),
         PageSection("Plots", lines=left_out, pictures=pictures, is_folded=True),
         PageSection("Tables", tables=[*_faults(run, traces), *_run_tables(run, explained)], is_folded=True),
-        scenario_section(run),
+        *([] if run.is_measured else [scenario_section(run)]),
     ]
 
 
@@ -92,9 +93,10 @@ def _tallies(run: Run) -> list[Tally]:
     return [*always, *queues, Staleness(run), Traffic(run), EdgeOutages(run, _OUTAGES), Deliveries(run)]
 
 
-def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator[Picture]:
+def _pictures(run: Run, explained: Explanation | None, traces: FaultReruns) -> Iterator[Picture]:
     against = "time" if traces.spells else "steps"
-    if explained.causes:
+    say = explained and explained.say
+    if explained and explained.causes:
         caption = "What each cause accounts for, by a rerun without it."
         yield from picture_of(plots.plot_causes, explained, caption)
     yield from picture_of(plots.plot_decisions, run, "The decisions over time.")
@@ -114,7 +116,12 @@ def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
     yield from picture_of(plots.plot_accuracy, run, caption, against=against)
     yield from picture_of(plots.plot_classes, run, "Each agent's training rows, by class.")
     for metric in run.summary.own_metrics[:_MOST_OWN_METRICS]:
-        caption = f"{metric}, as the algorithm or the population reports it."
+        source = (
+            "the agents log it, on average"
+            if run.is_measured
+            else "the algorithm or the population reports it"
+        )
+        caption = f"{metric}, as {source}."
         yield from picture_of(plots.plot_metric, run, caption, metric=metric, against=against)
     if _is_large(run):
         return
@@ -122,13 +129,9 @@ def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
     uneven = len(delays) > 0 and delays.max() > 1.01 * delays.min()
     captions = {"loss": "where messages are dropped", "delay": "how long messages take"}
     for colour in (["loss"] if links["dropped"].sum() or not uneven else []) + (["delay"] if uneven else []):
-        say = (
-            "The graph"
-            if explained.say is None
-            else "Each agent's say (its influence) in the run's last quarter"
-        )
-        caption = f"{say}, and {captions[colour]}."
-        yield from picture_of(plots.plot_graph, run, caption, say=explained.say, colour=colour)
+        nodes = "The graph" if say is None else "Each agent's say (its influence) in the run's last quarter"
+        caption = f"{nodes}, and {captions[colour]}."
+        yield from picture_of(plots.plot_graph, run, caption, say=say, colour=colour)
     if len(run.nodes):
         yield from picture_of(plots.plot_underlay, run, "The cables with their load, and the agents' places.")
     if run.pipes["full"].sum():
@@ -139,9 +142,9 @@ def _pictures(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
     yield from picture_of(plots.plot_staleness, run, "How old the values were that the agents used.")
 
 
-def _messages(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator[Picture]:
+def _messages(run: Run, explained: Explanation | None, traces: FaultReruns) -> Iterator[Picture]:
     """Yields the plot of messages around the first cause's agents, and as it begins."""
-    cause = explained.causes[0] if explained.causes else None
+    cause = explained.causes[0] if explained and explained.causes else None
     graph, start, caption = graph_of(run), 0.0, "The first messages."
     involved = [graph.index_of[name] for name in cause.agents[:4]] if cause else []
     near = [other for agent in involved for other in graph.neighbours(agent)[:8].tolist()]
@@ -159,7 +162,7 @@ def _messages(run: Run, explained: Explanation, traces: FaultReruns) -> Iterator
 
 
 def _faults(run: Run, traces: FaultReruns) -> Iterator[TextTable]:
-    if run.scenario.settings.faults:
+    if run.settings.faults:
         caption = (
             "Faults, each against the same run without it. The worst excess is the most error that it added, "
             "and the recovery time runs from its end until the two stay close."
@@ -167,7 +170,7 @@ def _faults(run: Run, traces: FaultReruns) -> Iterator[TextTable]:
         yield TextTable.of(f"{caption} {traces.remark}".strip(), traces.table().drop("worst_error"))
 
 
-def _run_tables(run: Run, explained: Explanation) -> Iterator[TextTable]:
+def _run_tables(run: Run, explained: Explanation | None) -> Iterator[TextTable]:
     names = pl.Series(run.summary.agents)
 
     def named(frame: pl.DataFrame, *columns: str) -> pl.DataFrame:
@@ -175,9 +178,10 @@ def _run_tables(run: Run, explained: Explanation) -> Iterator[TextTable]:
 
     if has_full_log(run) and not _is_large(run):
         agents = agent_statistics(run).drop("agent").insert_column(1, run.agents["gain"])
-        if explained.say is not None:
+        if explained and explained.say is not None:
             agents = agents.insert_column(1, pl.Series("say", explained.say))
         idle = [name for name in ("down", "awaited", "missed") if not agents[name].sum()]
+        idle += [name for name in ("gain", "gap") if run.is_measured]
         yield TextTable.of("Agents.", agents.drop(idle))
         links = link_statistics(run).sort("dropped", descending=True, maintain_order=True)
         optional = [name for name in links.columns if name.startswith(("dropped_", "queued_", "resent"))]

@@ -9,6 +9,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.records.answers import Picture
 from swaynet.records.run import Run
 from swaynet.records.sweep import Sweep
+from swaynet.records.verdict import verdict
 from swaynet.reports.page import Callout, PageSection
 
 _LONGEST_LISTING = 20_000
@@ -26,6 +27,18 @@ def picture_of(plot: Plot, results: object, caption: str, **options: object) -> 
     with contextlib.suppress(InputError):
         png, own_caption = render(plot, results, "png", **options)
         yield Picture(png, f"{caption} {own_caption}".strip())
+
+
+def measured_callout(run: Run, prefix: str = "") -> Callout:
+    first, *rest = verdict(run.summary)
+    return Callout(
+        [
+            f"{prefix}{first}",
+            *rest,
+            "To learn why it ended so, `swaynet explain` it with a scenario for its twin.",
+        ],
+        "plain",
+    )
 
 
 def scenario_section(results: Run | Sweep) -> PageSection:

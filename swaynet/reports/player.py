@@ -92,7 +92,7 @@ def player_section(
     data = {
         "step": to_time(step),
         "last": count,
-        "inSeconds": all(one.run.scenario.settings.time_unit for one in shown),
+        "inSeconds": all(one.run.settings.time_unit for one in shown),
         "runs": [one.data(count + 1, step, others) for one in shown],
     }
     return PageSection(
@@ -107,11 +107,14 @@ class _PlayedRun:
         self.label, self.run, self.graph, self.notes = label, run, graph_of(run), list[str]()
         summary, self.aim, self.scale = run.summary, aim_in(run.summary), scale_of(run)
         point = summary.get(self.aim.key) if self.aim.worst else None
+        self.target_title = self.aim.title
+        if run.is_measured and summary.theta_mean and None not in summary.theta_mean:
+            point, self.target_title = summary.theta_mean, "last mean decision"
         self.target = None if point is None else np.array(point, float)
         self.by_accuracy = (
             "accuracy" in run.agents.columns
             and run.agents["accuracy"].count() > 0
-            and (self.target is None or not run.scenario.settings.record.theta)
+            and (self.target is None or not run.settings.record.theta)
         )
         self.last_values = self._last_values()
         self.agents = self._chosen_agents()
@@ -131,10 +134,7 @@ class _PlayedRun:
         run, graph, summary = self.run, self.graph, self.run.summary
         has_traffic = has_full_log(run)
         follows = (
-            has_traffic
-            and self.target is not None
-            and not self.by_accuracy
-            and run.scenario.settings.record.theta
+            has_traffic and self.target is not None and not self.by_accuracy and run.settings.record.theta
         )
         frames = Frames(
             run, graph, self.agents, self.arcs, count, step, self.messages, self.target if follows else None
@@ -145,10 +145,14 @@ class _PlayedRun:
                 f"This run has no full log, so agents and links have their values at its end. "
                 f"To watch them, {HOW_TO_LOG}."
             )
+        elif run.is_measured and not run.logs("theta"):
+            self.notes.append("The log has no theta, so the agents have no colour.")
         elif not follows:
             self.notes.append(
                 "The log has no value for each agent, so each has the colour of its value at the end."
             )
+        if run.is_measured and not run.logs("waited"):
+            self.notes.append("The log has no column waited, so nobody is shown as waiting.")
         if summary.status in CUT_SHORT:
             self.notes.append(f"The run is {summary.status}, so this shows only as far as it got.")
         values = (
@@ -191,7 +195,7 @@ class _PlayedRun:
             "places": _plain(self._places(pairs)),
             "arcs": pairs.tolist(),
             "liars": np.flatnonzero(np.isin(self.agents, liars_of(run))).tolist(),
-            "measure": "accuracy" if self.by_accuracy else None if self.target is None else self.aim.title,
+            "measure": "accuracy" if self.by_accuracy else None if self.target is None else self.target_title,
             "values": _plain(self.last_values[None, self.agents] if values is None else values),
             "versions": versions if has_traffic else None,
             "lastVersions": versions[-1],
@@ -221,7 +225,7 @@ class _PlayedRun:
         return np.linalg.norm(model.agents.initial[self.agents] - self.target, axis=1)
 
     def _wired_arcs(self) -> Ints:
-        wired = self.run.scenario.settings.network.wired
+        wired = self.run.settings.network.wired
         return self.graph.arcs(*np.reshape(wired if isinstance(wired, list) else [], (-1, 2)).T)
 
     def _chosen_agents(self) -> Ints:
@@ -241,9 +245,10 @@ class _PlayedRun:
 
     def _places(self, pairs: np.ndarray) -> FloatRows:
         """Places nodes from 0 to 1: by coordinates if most have them, and pushed apart to show."""
-        graph, scenario = Graph(len(self.agents), pairs), self.run.scenario
+        graph = Graph(len(self.agents), pairs)
         places = np.full((graph.count, 2), np.nan)
-        with suppress(InputError):  # its file is gone
+        with suppress(InputError):  # its file is gone, or it has no scenario
+            scenario = self.run.scenario
             records = given_graph(scenario.settings, Inputs(scenario.carried, [], []))
             if records and records.coordinates is not None and records.names == self.graph.names:
                 places[:] = records.coordinates[self.agents][:, ::-1]
@@ -275,7 +280,7 @@ class _PlayedRun:
         lines = {self.aim.error: _AVERAGE, str(self.aim.worst): _WORST}
         if self.by_accuracy:
             lines = {"test_accuracy": "the mean model", "worst_accuracy": _WORST}
-        elif self.target is None:
+        elif self.target is None or run.is_measured:
             lines = {"consensus_error": "the agents' distance from their mean"}
         if run.server is not None:
             lines = {} if self.target is None and not self.by_accuracy else {next(iter(lines)): "the server"}

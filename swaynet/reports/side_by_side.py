@@ -13,7 +13,7 @@ from swaynet.primitives.wording import cell_label, point
 from swaynet.records.answers import TextTable
 from swaynet.records.run import Run
 from swaynet.reports.page import PageSection
-from swaynet.reports.parts import answer_callout, picture_of
+from swaynet.reports.parts import answer_callout, measured_callout, picture_of
 from swaynet.reports.player import labels_of, player_section
 from swaynet.scenarios.assignments import spell
 from swaynet.scenarios.plain import flattened, storable
@@ -35,9 +35,12 @@ def comparison_sections(
             )
     # Reruns would bring numbers of today's model into the table of runs that a change touches.
     explained = [
-        explain(run, budget=0 if any(since) else budget / len(runs), goal=goal, metric=metric) for run in runs
+        None
+        if run.is_measured
+        else explain(run, budget=0 if any(since) else budget / len(runs), goal=goal, metric=metric)
+        for run in runs
     ]
-    settings = [flattened(storable(run.scenario.to_dict())) for run in runs]
+    settings = [flattened(storable(run.scenario.to_dict())) for run in runs if not run.is_measured]
     keys = dict.fromkeys(key for one in settings for key in one if not key.startswith("inputs."))
     spelled = [[key, *(spell(one[key])[:200] if key in one else "–" for one in settings)] for key in keys]
     differing = [row for row in spelled if len(set(row[1:])) > 1]
@@ -58,14 +61,22 @@ def comparison_sections(
     for label, run in by_label.items():
         pictures += picture_of(plots.plot_decisions, run, f"The decisions in {label}.")
     caption = "Settings that differ." if differing else "No setting differs."
+    simulated = [label for label, run in by_label.items() if not run.is_measured]
+    if len(simulated) < len(runs):
+        caption = (
+            f"A measured run has no settings to compare.{f' Of the others: {caption}' * (len(simulated) > 1)}"
+        )
     tables = [
-        TextTable(caption, ["key", *labels], differing, prose=True),
+        TextTable(caption, ["key", *simulated], differing, prose=True),
         TextTable("Results.", ["", *labels], rows),
     ]
     return [
         PageSection(
             "Verdicts",
-            [answer_callout(one, f"{label}: ") for label, one in zip(labels, explained, strict=True)],
+            [
+                answer_callout(one, f"{label}: ") if one else measured_callout(by_label[label], f"{label}: ")
+                for label, one in zip(labels, explained, strict=True)
+            ],
         ),
         player_section(by_label),
         PageSection("Side by side", tables=tables),
@@ -73,19 +84,19 @@ def comparison_sections(
     ]
 
 
-def _results(run: Run, explained: Explanation) -> dict[str, str]:
+def _results(run: Run, explained: Explanation | None) -> dict[str, str]:
     summary = run.summary
     values = {
         "status": summary.status,
-        "mean decision": point(summary.theta_mean),
+        "mean decision": point(summary.theta_mean) if summary.theta_mean else None,
         "stable point": summary.stable_point and point(summary.stable_point),
         **{metric.words: summary.get(metric.name) for metric in _SHOWN},
         "time": summary.time,
         "updates": summary.updates,
         **{f"messages {name}": summary.messages[name] for name in ("sent", "dropped")},
         **{name: summary.get(name) for name in summary.own_metrics},
-        "first cause": explained.causes[0].key if explained.causes else None,
-        "pace": explained.pace,
-        "effective sensitivity": explained.effective_sensitivity,
+        "first cause": explained.causes[0].key if explained and explained.causes else None,
+        "pace": explained and explained.pace,
+        "effective sensitivity": explained and explained.effective_sensitivity,
     }
     return {name: cell_label(value) for name, value in values.items()}

@@ -11,8 +11,11 @@ from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike
 from swaynet.tables.log_pass import Piece, Sums, Tally, quantile_of_counts, read_log, wait_columns
-from swaynet.tables.reading import agents_wait, logged_run, require_coordinate
+from swaynet.tables.reading import agents_wait, logged_run, require_column, require_coordinate
 from swaynet.tables.timeline import FaultEvents, down_spells
+
+# Of rows with each agent's updates, crashes and recoveries in order: how long an update computed.
+COMPUTED = (pl.col("time").diff().over("agent") - pl.col("waited").fill_null(0)).clip(0)
 
 
 class Waits(Tally):
@@ -114,7 +117,8 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
     opened = logged_run(run, "Describing the agents")
     read_log(opened, [Waits(opened), Staleness(opened), FaultEvents(opened)])
     ages = (
-        staleness(opened)
+        Staleness.of(opened)
+        .counts.table()
         .group_by("agent")
         .agg(
             values_used=pl.col("count").sum(),
@@ -129,11 +133,18 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
     return (
         pl.DataFrame({"name": opened.summary.agents})
         .select(pl.int_range(pl.len(), dtype=pl.Int32).alias("agent"), "name")
-        .with_columns(updates=updates, waited=waits.own_waits, timeouts=waits.own_timeouts)
+        .with_columns(
+            updates=updates,
+            waited=waits.own_waits if opened.logs("waited") else None,
+            timeouts=waits.own_timeouts,
+        )
         .join(ages, on="agent", how="left", maintain_order="left")
         .join(down, on="agent", how="left", maintain_order="left")
         .with_columns(
-            pl.col("values_used", "down").fill_null(0),
+            pl.col("down").fill_null(0),
+            pl.col("values_used").fill_null(
+                0 if opened.has_protocol or opened.logs("used_versions") else pl.lit(None)
+            ),
             *(
                 opened.agents[name]
                 for name in (
@@ -145,7 +156,9 @@ def agent_statistics(run: RunLike) -> pl.DataFrame:
                 if name in opened.agents.columns
             ),
             awaited=waits.awaited if opened.logs_waits else None,
-            missed=waits.missed if opened.logs_waits else None,
+            missed=waits.missed
+            if opened.logs("missing_peers") or (opened.logs_waits and not waits.timeouts)
+            else None,
         )
     )
 
@@ -164,7 +177,10 @@ def staleness(run: RunLike) -> pl.DataFrame:
     >>> staleness(run).row(0)
     (0, 0, 8)
     """
-    return Staleness.of(logged_run(run, "Staleness")).counts.table()
+    opened = logged_run(run, "Staleness")
+    for column in () if opened.has_protocol else ("used_peers", "used_versions"):
+        require_column(opened, column, "Staleness")
+    return Staleness.of(opened).counts.table()
 
 
 def decisions(
@@ -184,7 +200,8 @@ def decisions(
     [1.0, 2.0, 3.0, 4.0]
     """
     opened = logged_run(run, "Following the decisions")
-    if not opened.scenario.settings.record.theta:
+    require_column(opened, "theta", "Following the decisions")
+    if not opened.settings.record.theta:
         raise InputError("This run's log holds no decisions: run it again with `record.theta=true`.")
     coordinate, points = require_coordinate(opened, coordinate), as_count(points, "points")
     return Decisions.of(opened, coordinate, points, None if agents is None else tuple(agents)).table()

@@ -58,8 +58,10 @@ class _BackwardPass(Struct):
 
 def credit_of(run: Run, graph: Graph) -> Credit | None:
     """Returns say and pace, for a run of DSGD-GD that mixes plainly and logged every update."""
-    agents = run.scenario.settings.agents
-    if isinstance(agents.algorithm, CustomRule) or not (is_dsgd_gd(build_rule(agents)) and has_full_log(run)):
+    agents = run.settings.agents
+    if run.is_measured or isinstance(agents.algorithm, CustomRule):
+        return None
+    if not (is_dsgd_gd(build_rule(agents)) and has_full_log(run)):
         return None
     if not is_plain_sgd(agents.optimizer):
         return None

@@ -11,7 +11,7 @@ from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike
 from swaynet.tables.log_pass import Piece, Sums, Tally, quantile_of_counts
-from swaynet.tables.reading import logged_run
+from swaynet.tables.reading import logged_run, require_column
 
 ENOUGH_MESSAGES = 20
 QUEUE_POINTS = 300
@@ -92,7 +92,7 @@ def link_statistics(run: RunLike) -> pl.DataFrame:
         delay_p50, delay_p90, delay_p99, delay_max: from sending to arrival, to three significant digits.
         bits, resent: the bits on the link, and the tries that were repeated. Where there is a pipe, `resent`
             and the next two count the messages that were delivered or dropped.
-        queued_mean, queued_max: waits for the link. The last four are null for a run of format 1.
+        queued_mean, queued_max: waits for the link. The last four are null where the log lacks them.
 
     Args:
         run: a run or its folder, with the full log.
@@ -118,7 +118,12 @@ def link_statistics(run: RunLike) -> pl.DataFrame:
         .join(traffic.delays.table().group_by("arc").agg(**quantiles), "arc", "left", maintain_order="left")
         .drop("arc")
         .with_columns(opened.links["late"])
-        .hstack(on_the_link if opened.logs_waits else on_the_link.clear(len(on_the_link)))
+        .hstack(on_the_link)
+        .with_columns(
+            pl.when(False).then(name).alias(name)
+            for name in on_the_link.columns
+            if not opened.logs("bits" if name == "bits" else "tries")
+        )
     )
 
 
@@ -166,4 +171,5 @@ def queue_waits(run: RunLike, points: int = QUEUE_POINTS) -> pl.DataFrame:
     (0, 1, 0.0, 0.0)
     """
     opened = logged_run(run, "Following the queues")
+    require_column(opened, "queued", "Following the queues")
     return QueueWaits.of(opened, as_count(points, "points")).longest.sort("sender", "receiver", "time")

@@ -30,12 +30,19 @@ def logged_run(run: RunLike, purpose: str) -> Run:
     return opened
 
 
+def require_column(run: Run, column: str, purpose: str) -> None:
+    if run.is_measured and not run.logs(column):
+        raise InputError(
+            f"{purpose} needs the column {column}, and the imported log has none. Have the program log it."
+        )
+
+
 def agents_wait(run: Run) -> bool:
-    return run.has_protocol or run.scenario.settings.agents.waits
+    return run.has_protocol or run.settings.agents.waits
 
 
 def is_in_sync(run: Run) -> bool:
-    return run.scenario.settings.agents.mode == "sync" and not run.has_protocol
+    return run.settings.agents.mode == "sync" and not run.has_protocol
 
 
 def learners_of(run: Run) -> pl.DataFrame:
@@ -64,7 +71,7 @@ def judged_in(run: Run) -> np.ndarray:
 
 def mixes_plainly(run: Run) -> bool:
     """Tells whether updates take true decisions by their weights, as say and forecasts assume."""
-    return not (run.summary.get("liars") or run.scenario.settings.agents.defence)
+    return not (run.summary.get("liars") or run.settings.agents.defence)
 
 
 def means_of(run: Run) -> FloatRows:
@@ -77,10 +84,10 @@ def scale_of(run: Run) -> float:
     summary = run.summary
     points = np.array(summary.get(aim_in(summary).key) or summary.theta_mean, float, ndmin=2)
     sizes = [math.hypot(*np.nan_to_num(points).ravel()) / math.sqrt(len(points))]
-    if run.scenario.settings.population.kind == "gaussian":  # whose means are decisions too
+    if run.settings.population.kind == "gaussian" and not run.is_measured:  # whose means are decisions too
         sizes.append(np.sqrt(means_of(run)[judged_in(run)].var(axis=0).sum()))
     first = run.metrics.row(0, named=True)
-    return float(max(sizes)) or math.sqrt((first["gap"] or 0) + first["consensus_error"]) or 1.0
+    return float(max(sizes)) or math.sqrt((first["gap"] or 0) + (first["consensus_error"] or 0)) or 1.0
 
 
 def dropped_shares(run: Run) -> Floats:
@@ -90,21 +97,19 @@ def dropped_shares(run: Run) -> Floats:
 
 def period_of(run: Run) -> float:
     """Returns a slot's length."""
-    return run.scenario.settings.network.period or 1.0
+    return run.settings.network.period or 1.0
 
 
 def graph_of(run: Run) -> Graph:
     """Returns the run's graph. Its arcs are the rows of `run.links`, in order."""
     pairs = run.links.select("sender", "receiver").to_numpy()
     has_server, names = run.server is not None, run.summary.agents
-    return Graph(
-        len(names), pairs, names, run.scenario.settings.network.directed and not has_server, has_server
-    )
+    return Graph(len(names), pairs, names, run.settings.network.directed and not has_server, has_server)
 
 
 def faults_of(run: Run, graph: Graph | None = None) -> list[FaultImpairment]:
     """Returns the faults of the run's scenario, as they describe themselves."""
-    faults = run.scenario.settings.faults
+    faults = run.settings.faults
     known = graph or (graph_of(run) if faults else None)
     return [fault.describe(known, f"faults.{place}") for place, fault in enumerate(faults) if known]
 
@@ -115,4 +120,4 @@ def model_of(run: Run) -> Model | None:
         model = build(run.scenario)
     except InputError:
         return None
-    return model if model.filled_in["inputs"] == (run.scenario.settings.inputs or {}) else None
+    return model if model.filled_in["inputs"] == (run.settings.inputs or {}) else None

@@ -32,7 +32,7 @@ def fault_spells(run: Run) -> list[FaultSpans]:
         for one in faults_of(run)
         if one.fault.at <= end
     ]
-    return spells + (_scripted(run, spells) if run.summary.scripted else [])
+    return spells + (_scripted(run, spells) if run.summary.scripted or run.is_measured else [])
 
 
 class FaultEvents(Tally):
@@ -42,7 +42,7 @@ class FaultEvents(Tally):
         super().__init__(run)
         self._pieces = [pl.DataFrame(schema={"time": pl.Float64, "event": pl.String, "agent": pl.Int32})]
         self._traffic = [name for name, kind in event_kinds(run.has_protocol).items() if not kind.is_fault]
-        if run.scenario.settings.faults or run.summary.scripted:
+        if run.settings.faults or run.summary.scripted or run.is_measured:
             self.columns = "time", "agent"
 
     def add(self, piece: Piece) -> None:

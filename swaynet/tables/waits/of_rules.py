@@ -14,7 +14,7 @@ class RuleTracer(WaitTracer):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._settings = run.scenario.settings.agents
+        self._settings = run.settings.agents
 
     def turn(self, agent: int, tick: int, process: int = 0) -> Turn:
         own = (pl.col("agent") == agent) & EVENT.is_in(["update", "crash", "recover"])
@@ -24,14 +24,21 @@ class RuleTracer(WaitTracer):
         if before and before["event"] == "crash":
             return Turn(agent, -1, begins, ends, ends, None, is_down=True)
         if after and after["event"] == "update":
-            return Turn(agent, after["version"] - 1, begins, ends - to_ticks(after["waited"]), ends, after)
+            turn = Turn(
+                agent, after["version"] - 1, begins, ends - to_ticks(after["waited"] or 0), ends, after
+            )
+            # A real program's clock runs on while it only looks at what it has.
+            is_idle = self._run.is_measured and after["waited_for"] is None and not self._missing(turn)
+            return turn._replace(computed=ends) if is_idle else turn
         sending = next(self._log.backwards((EVENT == "send") & (pl.col("sender") == agent), tick), None)
         version = max((event and event["version"]) or 0 for event in (before, sending))
         computed = (
-            begins + to_ticks(min(self._run.agents["compute_time"][agent], 1e9)) if self._has_agents else ends
+            begins + to_ticks(min(self._run.agents["compute_time"].fill_null(1e9)[agent], 1e9))
+            if self._has_agents
+            else ends
         )
         turn = Turn(agent, version, begins, min(computed, ends), ends, None)
-        is_done = self._settings.mode == "sync" and version == self._run.scenario.settings.steps
+        is_done = self._settings.mode == "sync" and version == self._run.settings.steps
         return (
             turn
             if self._settings.waits and not is_done and self._lacking(turn)
@@ -68,15 +75,18 @@ class RuleTracer(WaitTracer):
         """Returns the sender whose message ended the wait or, of those that were missing, came last."""
         if turn.update and turn.update["waited_for"] is not None:
             return turn.update["waited_for"]
-        gave_up = (EVENT == "timeout") & (pl.col("agent") == turn.agent)
-        timeout = next(self._log.forwards(gave_up, turn.ends, turn.ends), None)
-        missing = timeout["missing_peers"] if timeout else self._lacking(turn)
+        missing = self._missing(turn)
         if len(missing) == 1:
             return missing[0]
         # One that comes after as long again counts as one that never does.
         last, needed = min(turn.ends + 2 * turn.wait, NEVER), self._needed(turn)
         arrivals = [self._arrival(sender, turn.agent, needed, turn.ends, last) for sender in missing]
         return missing[arrivals.index(max(arrivals))]
+
+    def _missing(self, turn: Turn) -> list[int]:
+        gave_up = (EVENT == "timeout") & (pl.col("agent") == turn.agent)
+        timeout = next(self._log.forwards(gave_up, turn.ends, turn.ends), None)
+        return (timeout and timeout["missing_peers"]) or self._lacking(turn)
 
     def _arrival(self, sender: int, receiver: int, version: int, first: int, last: int) -> int:
         brings_it = (
@@ -99,5 +109,5 @@ class RuleTracer(WaitTracer):
 
     def _counts_on(self, turn: Turn, sender: int) -> bool:
         """Tells whether it expects that message: in `sync`, only over edges on which it could send."""
-        own = list(self._log.forwards(on(turn.agent, sender, "send", "drop"), turn.begins, turn.begins))
+        own = list(self._log.forwards(on(turn.agent, sender, "send", "drop"), turn.begins, turn.computed))
         return self._graph.directed or (bool(own) and all(event["reason"] != "edge_down" for event in own))

@@ -178,10 +178,12 @@ class WaitTracer:
     def _time_in_line(self, message: Event, last: int) -> tuple[int, dict[str, Any]]:
         """Returns a message's ticks in line and in transfer up to `last`, and what is known of its pipe."""
         link = self._run.links.row(int(self._graph.arcs(message["sender"], message["receiver"])), named=True)
+        if not self._run.logs("queued"):
+            return 0, {}
         if message["tries"] is not None:  # it had no pipe, or an earlier release settled all at the sending
-            sending = message["tries"] * message["bits"] / link["bandwidth"]
-            return to_ticks(min(message["queued"] + sending, 1e9)), {}
-        if fate := self._fate(message, NEVER):
+            sending = message["tries"] * (message["bits"] or 0) / link["bandwidth"]
+            return to_ticks(min((message["queued"] or 0) + sending, 1e9)), {}
+        if (fate := self._fate(message, NEVER)) and fate["transfer"] is not None:
             left_at = min(to_ticks(_left_line_at(fate)), last)
             return left_at - message["tick"], self._bottleneck(message, fate, left_at)
         if link["oldest"] and to_ticks(self._run.summary.time - link["oldest"]) <= message["tick"] + 1:

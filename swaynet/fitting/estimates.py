@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from swaynet.fitting.observations import Direction
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.wording import rounded
-from swaynet.studies.fitting.observations import Direction
 
 _QUANTILES, _DIGITS = 200, 6
 _CHANCE_OF_BURSTS, _CHANCE_OF_CHANGE = 0.01, 1e-4  # of saying so for a link that has none
 _BLOCKS, _LEAST_IN_A_BLOCK = 20, 5
+_SURE = 5  # standard errors
 
 
 def delay_of(delays: Floats) -> float | dict[str, Any]:
@@ -32,6 +33,17 @@ def loss_of(lost: np.ndarray) -> float | dict[str, float]:
         return rounded(lost.mean(), _DIGITS)
     means = {"mean_good": 1 + stays_good / turns_bad, "mean_bad": 1 + stays_bad / turns_good}
     return {name: rounded(mean, _DIGITS) for name, mean in means.items()}
+
+
+def bandwidth_of(direction: Direction) -> float | None:
+    """Returns the rate at which the delay grows with a message's size, if it does beyond doubt."""
+    from scipy.stats import linregress
+
+    bits, delays = direction.bits, direction.delays
+    if len(bits) < _BLOCKS or np.isnan(bits).any() or not np.ptp(bits):
+        return None
+    line = linregress(bits, delays)
+    return rounded(1 / line.slope, _DIGITS) if line.slope > _SURE * line.stderr else None
 
 
 def what_changed(direction: Direction) -> list[str]:

@@ -15,26 +15,38 @@ from swaynet.primitives.wording import counted
 from swaynet.records.run import Run
 from swaynet.scenarios.files.measurements import Measurements
 from swaynet.scenarios.files.sheet import normalised
-from swaynet.scenarios.files.times import SINCE_1970, SPREADSHEET_DAYS
+from swaynet.scenarios.files.times import SINCE_1970, SPREADSHEET_DAYS, start_of_a_log
+from swaynet.tables.agents import COMPUTED
 from swaynet.tables.timeline import down_spells
 
 
 class Direction(NamedTuple):
-    """Whether each try was `lost`, and the `delays` of those that were not, both in the order of sending."""
+    """Whether each try was `lost`, and the `delays` of those that were not, both in the order of sending.
+
+    A real log also gives the `times` of the tries, and perhaps the `bits` of those that arrived.
+    """
 
     sender: str
     receiver: str
     lost: np.ndarray
     delays: Floats
+    times: Floats = np.zeros(0)
+    bits: Floats = np.zeros(0)
 
 
 @dataclass
 class Observations:
-    """`outages` has each agent's rows of start and end, which is NaN if it lasts. `span` is the time seen."""
+    """`outages` has each agent's rows of start and end, which is NaN if it lasts. `span` is the time seen.
+
+    A real log also gives each agent's `activity`, the times at which it sent or updated, and perhaps its
+    `compute_times`.
+    """
 
     directions: list[Direction] = field(default_factory=list)
     outages: dict[str, FloatRows] = field(default_factory=dict)
     span: tuple[float, float] = (0.0, 0.0)
+    activity: dict[str, Floats] = field(default_factory=dict)
+    compute_times: dict[str, Floats] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -88,13 +100,65 @@ def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
             # A float holds seconds since 1970 only to a microsecond.
             digits = int(-np.log10(np.spacing(max(np.nanmax(np.abs(times)), 1))))
             delays = (times[:, 1] - times[:, 0])[~lost].round(digits)
-            found.directions.append(Direction(names[0], names[1], lost, delays))
+            found.directions.append(Direction(names[0], names[1], lost, delays, times[:, 0].copy()))
     if repeats:
         found.notes.append(f"{table.file.name}: left out {counted(repeats, 'repeat')} of an earlier row.")
     if found.outages:
         times = np.concatenate([*found.outages.values()])
         found.span = float(np.nanmin(times)), float(np.nanmax(times))
+    if found.directions:
+        first = min(one.times[0] for one in found.directions)
+        last = max(one.times[-1] for one in found.directions)
+        origin, sent = start_of_a_log(first, last), defaultdict[str, list[Floats]](list)
+        for one in found.directions:
+            one.times[:] -= origin
+            sent[one.sender].append(one.times)
+        found.span = 0.0, last - origin
+        found.activity = {name: np.unique(np.concatenate(own)) for name, own in sent.items()}
     return found
+
+
+def observed_in_deployment(run: Run, nobody_waits: bool) -> Observations:
+    """Leaves out the messages that were still under way at the end."""
+    found, names, ends = _with_outages(run, []), run.summary.agents, ["sender", "receiver"]
+    message, events = [*ends, "version", "sent_at"], run.events
+    sizes = events.filter(event="send").select(*message[:3], "bits", sent_at="time").unique(message)
+    fates = events.filter(pl.col("event").is_in(["deliver", "drop"])).select(
+        *message, "time", lost=pl.col("event") == "drop"
+    )
+    fates = fates.join(sizes, message, "left", nulls_equal=True) if run.logs("bits") else fates
+    for sender, receiver in run.links.select(ends).rows():  # one by one, since a log may be very long
+        rows = fates.filter(sender=sender, receiver=receiver).sort("sent_at").collect(engine="streaming")
+        if rows.is_empty():
+            continue
+        arrived = rows.filter(~pl.col("lost"))
+        delays = (arrived["time"] - arrived["sent_at"]).round(9)
+        bits = arrived.get_column("bits", default=pl.Series()).cast(pl.Float64)
+        columns = (one.to_numpy() for one in (rows["lost"], delays, rows["sent_at"], bits))
+        found.directions.append(Direction(names[sender], names[receiver], *columns))
+    for agent, name in enumerate(names):
+        acts = events.filter(pl.when(pl.col("event") == "send").then("sender").otherwise("agent") == agent)
+        rows = acts.select("time", "event", "agent", "waited").collect(engine="streaming")
+        if len(times := rows.filter(pl.col("event").is_in(["send", "update"]))["time"].unique().sort()):
+            found.activity[name] = times.to_numpy()
+        lives = rows.filter(pl.col("event").is_in(["update", "crash", "recover"])).with_columns(
+            computed=COMPUTED
+        )
+        if len(lives := lives.filter(event="update").drop_nulls("computed")):
+            found.compute_times[name] = lives["computed"].to_numpy()
+    if found.compute_times and (run.has_protocol or not (run.logs("waited") or nobody_waits)):
+        found.compute_times = {}
+        found.notes.append(
+            "No compute times are fitted, since the log does not say how long each update waited."
+        )
+    return found
+
+
+def _with_outages(run: Run, directions: list[Direction]) -> Observations:
+    spells = down_spells(run).with_columns(pl.col("end").fill_null(np.nan))
+    by_agent = sorted(spells.partition_by("agent", as_dict=True, include_key=False).items())
+    outages = {run.summary.agents[agent]: rows.to_numpy() for (agent,), rows in by_agent}
+    return Observations(directions, outages, (0.0, run.summary.time))
 
 
 def _columns(table: Measurements) -> tuple[list[str], list[str]]:
@@ -108,14 +172,11 @@ def _columns(table: Measurements) -> tuple[list[str], list[str]]:
 
 
 def observed_in_run(run: Run) -> Observations:
-    names, spells = run.summary.agents, down_spells(run).with_columns(pl.col("end").fill_null(np.nan))
-    outages = spells.partition_by("agent", as_dict=True, include_key=False)
-    found = Observations(list(_directions(run)), span=(0.0, run.summary.time))
+    found = _with_outages(run, list(_directions(run)))
     if len(run.pipes) or len(run.nodes):
         found.notes.append(
             "The delays leave out the time in line and in transfer, and no rate or cable is fitted."
         )
-    found.outages = {names[agent]: rows.to_numpy() for (agent,), rows in sorted(outages.items())}
     return found
 
 

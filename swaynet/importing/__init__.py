@@ -1,0 +1,1 @@
+"""Making a run folder of the log of a real deployment."""
