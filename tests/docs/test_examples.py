@@ -5,6 +5,8 @@ import importlib.util
 import pkgutil
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -125,7 +127,7 @@ def storm(names, lines):
     assert run.summary.theta_mean == pytest.approx([10 * (1 - 0.99**50)] * 20)
 
 
-@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")}))
+@pytest.mark.parametrize("name", sorted({path.stem for path in ROOT.glob("examples/*.py")} - {"gossip"}))
 def test_an_example_is_short_and_true(name, capfd):
     example = ROOT / "examples" / f"{name}.py"
     assert len(example.read_text().splitlines()) < 50
@@ -136,6 +138,16 @@ def test_an_example_is_short_and_true(name, capfd):
         [float(text.replace(",", "")) for text in re.findall(r"-?\d[\d,]*\.?\d*", line)] for line in printed
     ]
     CLAIMS[name](names, lines)
+
+
+def test_the_real_program_stands_alone_and_its_log_tells_what_it_printed():
+    script = ROOT / "examples/gossip.py"
+    assert not re.search(r"^\s*(import|from) swaynet", script.read_text(), re.MULTILINE)
+    flags = "--sync", "--seconds", "1", "--out", "logs"
+    printed = subprocess.check_output([sys.executable, script, *flags], text=True, timeout=60)
+    run = sw.import_log("logs")
+    assert printed == f"The mean decision is {run.summary.theta_mean[0]:.2f}\n"
+    assert len(run.links) == 12 and run.summary.messages.dropped == 0 < run.summary.updates
 
 
 def test_the_examples_in_docstrings_hold():

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,9 @@ def test_a_page_runs_from_top_to_bottom(page, command, capfd):
                 program, *arguments = shlex.split(line, comments=True)
                 if program == "make":
                     assert f"\n{arguments[0]}:" in (ROOT / "Makefile").read_text()
+                elif program == "python":
+                    script = [sys.executable, ROOT / arguments[0], *arguments[1:]]
+                    printed += subprocess.check_output(script, text=True, timeout=120)
                 else:
                     result = command(*arguments)
                     assert (program, result.status) == ("swaynet", 0), f"{line}\n{result.err}"
