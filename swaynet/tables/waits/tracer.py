@@ -93,7 +93,7 @@ class WaitTracer:
 
     def chain(self, turn: Turn) -> tuple[list[Record], Record]:
         """Follows a turn's wait back to its root. Each step goes by what held its message longest."""
-        steps, followed = list[Record](), set[tuple[object, ...]]()
+        steps, followed, horizon = list[Record](), set[tuple[object, ...]](), self.last_tick
         while len(steps) < MOST_STEPS:
             awaited = self._awaited(turn)
             sender = awaited.sender
@@ -109,6 +109,9 @@ class WaitTracer:
                     ended=_ending(turn),
                 )
             )
+            horizon = min(horizon, ends)
+            if awaited.message and awaited.message["tick"] > horizon:  # too late to matter to the first wait
+                turn, awaited = turn._replace(ends=horizon), awaited._replace(message=None)
             hold = max(self._holds(turn, awaited), key=lambda hold: hold.ticks)
             if hold.turn is None or hold.turn[:4] in followed:
                 return steps, hold.root or Record(kind="unknown", time=steps[-1].since, agent=sender)
