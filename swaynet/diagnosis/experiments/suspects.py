@@ -37,9 +37,12 @@ _OUTLYING = 10  # times the stable point's size
 def find_suspects(run: Run, graph: Graph, accepts: Callable[[Change], bool]) -> list[Impairment]:
     """Returns all that might be to blame. `accepts` tells whether the scenario runs with a change."""
     links = run.scenario.settings.network.links
+    rows = [describe_link(link, graph, f"network.links.{place}") for place, link in enumerate(links)]
     return [
         *_faults(run, graph),
-        *(describe_link(link, graph, f"network.links.{place}") for place, link in enumerate(links)),
+        *(
+            rows if len(rows) > _MANY else [replace(row, noun="") for row in rows]
+        ),  # a few are tried one by one
         *_network_keys(run, graph),
         *_compute_time(run, graph),
         *_timeout(run, accepts),
