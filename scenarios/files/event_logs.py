@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Ints
 from swaynet.primitives.units import TIME
 from swaynet.scenarios.files.accounting import Reading
@@ -136,7 +137,8 @@ def _kind(sheet: Sheet, columns: Columns) -> str:
         likely = "event" if columns.keys() & {"event", "sender", "receiver"} else "update"
     missing = next(name for name in kinds[likely] if name not in columns)
     raise sheet.document.error(
-        f"it has no column {missing}, and a row for each {likely} needs {', '.join(kinds[likely])}. Add it, "
+        f"it has no column {missing}, and a row for each {likely} needs {', '.join(kinds[likely])}. It has "
+        f"{first_few(sheet.header or ['no headings'], 12)}. Add it, "
         f'or say which column it is, as with columns = {{ {missing} = "NAME" }}.',
         max(int(sheet.lines[0]) - (sheet.document.format == PLAIN), 1),
     )
@@ -147,10 +149,14 @@ def _times(sheet: Sheet, columns: Columns) -> tuple[dict[str, np.ndarray], bool]
     moments: Columns = {name: columns[name] for name in ("time", "sent", "received") if name in columns}
     found, calendar = read_numbers(sheet, moments)
     if calendar:
-        name, unit = next(iter(moments)), "ms" if calendar == SINCE_1970 else "days"
+        name, latest = next(iter(moments)), max(np.nanmax(times, initial=0) for times in found.values())
+        place = moments[name].place
+        unit = (
+            "days" if calendar != SINCE_1970 else "ms" if latest < 1e14 else "us" if latest < 1e17 else "ns"
+        )
         raise sheet.document.error(
             f"the times have no unit, and look like {calendar}. Give their unit in the heading, or as with "
-            f'columns = {{ "{name} ({unit})" = {moments[name].place} }}.',
+            f'columns = {{ "{name} ({unit})" = {sheet.header[place] if sheet.header else place!r} }}.',
             sheet.lines[0],
         )
     units = [one.unit for one in moments.values() if one.unit]
@@ -271,7 +277,8 @@ def _checked(sheet: Sheet, table: pl.DataFrame) -> pl.DataFrame:
         return table.with_columns(clock="agent")
     is_loop = _EVENT.is_in(MESSAGE_EVENTS) & (pl.col("sender") == pl.col("receiver"))
     sheet.refuse(
-        table.select(is_loop).to_series().fill_null(False), "the sender is its own receiver. Name both ends."
+        table.select(is_loop).to_series().fill_null(False),
+        "this row does not name two ends. Give both, and log a broadcast as a send for each receiver.",
     )
     on_arrival = _EVENT.is_in(["deliver", "receive"]) | (
         pl.col("reason").eq_missing("crashed") if "reason" in table else False

@@ -21,6 +21,7 @@ OF_AN_EXPORT = (
     *(f"{role}_name" for role in ROLES),
     *(f"{peers}_names" for peers in PEERS),
 )
+_NESTED = 100
 _OTHERS = (
     *("waited_for", *PEERS, *DURATIONS, "used_versions", "used_weights", "theta", "step_size"),
     *("reason", "late", "bits", "bytes", "tries", "pipe", *OF_AN_EXPORT),
@@ -82,4 +83,5 @@ def _meaning(heading: str) -> tuple[str, str, int] | None:
         for name, words in KNOWN.items():
             if re.fullmatch(words, word := word_of(text)) and (not unit or name in (*MOMENTS, *DURATIONS)):
                 return name, unit, words.split("|").index(word)
-    return None
+    found = _meaning(heading.partition(".")[2]) if "." in heading else None  # in a nested object
+    return found and (*found[:2], found[2] + _NESTED)

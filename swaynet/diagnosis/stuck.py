@@ -28,6 +28,7 @@ _DROPPED = {
 _DOING = {
     "computing": "computing",
     "down": "down or absent",
+    "silent": "down or very slow (its log does not tell which)",
     "asleep": "asleep",
     "blocked": "held by another of its processes",
     "done": "done with its process",
@@ -44,7 +45,8 @@ class WaitChain(Answer, Record):
             whether it `ended` by the "message", a "timeout" or "never".
         root: its `kind`, its `time`, and its `agent`, or its `sender` and `receiver`. The kind is "drop",
             "delay", "queue", "computing", "down", "none" if the agent was not waiting, or "unknown". Under a
-            protocol a process may also be "asleep", "blocked" by another, or "done". It names
+            protocol a process may also be "asleep", "blocked" by another, or "done". In an imported log, an
+            agent that takes over five times its mean for an update is "silent". The root names
             the `pipe` that held a message back, or the `cable` that cut its way, where one did. `judged`
             is the span for which that pipe was the main bottleneck, if that is far longer than the wait.
         agent, at: what was asked.
@@ -110,7 +112,7 @@ def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -
             "down or absent"
             if turn.is_down
             else _DOING[turn.doing]
-            if turn.update or run.has_protocol
+            if turn.update or run.has_protocol or turn.doing == "silent"
             else "in a step that made no update"
         )
         since = when(to_time(turn.begins))

@@ -140,7 +140,10 @@ def fit(file: RunLike, *, scenario: ScenarioLike | None = None, **keys: Any) -> 
     >>> fit(done)["network.links"][0]
     {'sender': '0', 'receiver': '1', 'delay': 0.25, 'loss': 0.0}
     """
-    run = logged_run(file, "fit") if isinstance(file, Run) or as_path(file, "file").is_dir() else None
+    is_run = isinstance(file, Run) or as_path(file, "file").is_dir()
+    if not isinstance(file, Run) and _needs_importing(as_path(file, "file")):
+        raise InputError(f"fit: {file} is no run and no text. Give what `swaynet import` makes of it.")
+    run = logged_run(file, "fit") if is_run else None
     given = None if scenario is None else load(scenario)
     if given and not (run and run.is_measured):
         raise InputError(
@@ -178,6 +181,11 @@ def fit(file: RunLike, *, scenario: ScenarioLike | None = None, **keys: Any) -> 
         found.twin = twins.twin_of(given, found, run, found.notes)
         found.likeness = twins.side_by_side(run, found.twin)
     return found
+
+
+def _needs_importing(path: Path) -> bool:
+    is_results = any((path / name).exists() for name in ("summary.json", "sweep.json"))
+    return not is_results if path.is_dir() else path.suffix == ".parquet"
 
 
 def _trace(table: Measurements) -> FittedNetwork:

@@ -16,7 +16,7 @@ from swaynet.records.run import Run
 from swaynet.scenarios.files.measurements import Measurements
 from swaynet.scenarios.files.sheet import normalised
 from swaynet.scenarios.files.times import SINCE_1970, SPREADSHEET_DAYS, start_of_a_log
-from swaynet.tables.agents import COMPUTED
+from swaynet.tables.agents import COMPUTED, SKIPS_VERSIONS
 from swaynet.tables.timeline import down_spells
 
 
@@ -138,11 +138,11 @@ def observed_in_deployment(run: Run, nobody_waits: bool) -> Observations:
         found.directions.append(Direction(names[sender], names[receiver], *columns))
     for agent, name in enumerate(names):
         acts = events.filter(pl.when(pl.col("event") == "send").then("sender").otherwise("agent") == agent)
-        rows = acts.select("time", "event", "agent", "waited").collect(engine="streaming")
+        rows = acts.select("time", "event", "agent", "waited", "version").collect(engine="streaming")
         if len(times := rows.filter(pl.col("event").is_in(["send", "update"]))["time"].unique().sort()):
             found.activity[name] = times.to_numpy()
         lives = rows.filter(pl.col("event").is_in(["update", "crash", "recover"])).with_columns(
-            computed=COMPUTED
+            computed=pl.when(~SKIPS_VERSIONS).then(COMPUTED)
         )
         if len(lives := lives.filter(event="update").drop_nulls("computed")):
             found.compute_times[name] = lives["computed"].to_numpy()

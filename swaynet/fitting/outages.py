@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from swaynet.fitting.observations import Direction, Observations
+from swaynet.primitives.errors import first_few
 from swaynet.primitives.structs import Floats, Ints
 
-_LEAST_LOST = 10
-_CHANCE_ALONE, _CHANCE_OF_BOTH = 1e-5, 1e-4  # that ordinary loss does it, on one direction or on an edge
-_BURSTS_BEFORE = 8  # a link counts as if it had been seen to lose so many single messages
+_LEAST_LOST, _LEAST_DOINGS = 10, 30
+_SURE, _DOUBTFUL = 1e-5, 1e-2  # chances that ordinary loss does it
+_LEAST_BURSTS = 8  # a link that has fewer counts as if the rest had been single messages
 _LONG_GAP, _AT_THE_EDGES = 5, 3  # times an agent's usual one; messages that a crash may let through
 
 
@@ -54,7 +55,7 @@ class _Bursts:
         from scipy.special import betaln
 
         stayed, ended = self._ordinary()
-        shape = stayed + 1, ended + _BURSTS_BEFORE
+        shape = stayed + 1, max(ended + 1, _LEAST_BURSTS)
         return (ended + 1) * math.exp(
             betaln(shape[0] + silence.stop - silence.first - 1, shape[1]) - betaln(*shape)
         )
@@ -81,7 +82,20 @@ def take_outages(seen: Observations) -> list[dict[str, Any]]:
     directions, last = seen.directions, seen.span[1]
     cuts: list[tuple[Silence, list[list[str]]]] = []
     gone: dict[int, list[slice]] = {}
-    for one, other in sorted(_silences(directions, last), key=lambda pair: pair[0].begins):
+    sure = _silences(directions, last, _SURE)
+    if doubtful := sorted(
+        {*_silences(directions, last, _DOUBTFUL)} - {*sure}, key=lambda pair: pair[0].begins
+    ):
+        spans = (
+            f"{('–' if other else '→').join(directions[one.direction][:2])} from time {one.begins:g} to "
+            f"{min(one.ends, last):g}"
+            for one, other in doubtful
+        )
+        seen.warnings.append(
+            f"The log does not tell whether this is an outage or a long burst: {first_few(spans, 6)}. It is "
+            "fitted as loss. If you know better, add a cut."
+        )
+    for one, other in sorted(sure, key=lambda pair: pair[0].begins):
         edge = list(directions[one.direction][:2])
         for silence in filter(None, (one, other)):
             gone.setdefault(silence.direction, []).append(slice(silence.first, silence.stop))
@@ -101,7 +115,9 @@ def take_outages(seen: Observations) -> list[dict[str, Any]]:
     return sorted(faults, key=lambda fault: fault["at"])
 
 
-def _silences(directions: Sequence[Direction], last: float) -> list[tuple[Silence, Silence | None]]:
+def _silences(
+    directions: Sequence[Direction], last: float, chance: float
+) -> list[tuple[Silence, Silence | None]]:
     """Returns each with that of the way back, if that fell silent too.
 
     All long ones are first taken for outages. One that does not stand out then joins the ordinary loss, which
@@ -119,9 +135,9 @@ def _silences(directions: Sequence[Direction], last: float) -> list[tuple[Silenc
                     own.expected(one) * back.chance_to_match(other, one),
                     back.expected(other) * own.chance_to_match(one, other),
                 )
-                if min(chances) < _CHANCE_OF_BOTH:
+                if min(chances) < chance:
                     return one, other
-        return (one, None) if own.expected(one) < _CHANCE_ALONE else None
+        return (one, None) if own.expected(one) < chance else None
 
     while True:
         found = [[verdict(one) for one in own.suspects] for own in bursts]
@@ -132,7 +148,10 @@ def _silences(directions: Sequence[Direction], last: float) -> list[tuple[Silenc
 
 
 def _crashes(seen: Observations) -> Iterator[tuple[str, float, float]]:
-    """Yields those that are logged, and the long gaps in an agent's doings in which nothing reached it."""
+    """Yields those that are logged, and the long gaps in an agent's doings in which nothing reached it.
+
+    Either messages were lost on their way to it then, or a neighbour that sent it none worked on.
+    """
     for name, spells in seen.outages.items():
         yield from (
             (name, begins, math.inf if math.isnan(ends) else ends) for begins, ends in spells.tolist()
@@ -140,7 +159,8 @@ def _crashes(seen: Observations) -> Iterator[tuple[str, float, float]]:
     inbound: Mapping[str, list[Direction]] = {name: [] for name in seen.activity}
     for one in seen.directions:
         inbound.get(one.receiver, []).append(one)
-    for name, times in seen.activity.items():
+    for name, doings in seen.activity.items():
+        times = np.r_[seen.span[0], doings]  # it may have begun late
         gaps, logged = np.diff(times, append=seen.span[1]), seen.outages.get(name, np.zeros((0, 2)))
         # Its sendings follow each update closely, so the usual gap is the one in which half of the time lies.
         ordered = np.sort(gaps)[: max(len(gaps) - len(gaps) // 50 - 1, 1)]
@@ -155,8 +175,13 @@ def _crashes(seen: Observations) -> Iterator[tuple[str, float, float]]:
             ]
             is_deaf = all((~lost).sum() <= _AT_THE_EDGES for lost in meanwhile)
             is_logged = ((logged[:, 0] >= begins) & (logged[:, 0] <= ends)).any()
-            if is_deaf and sum(lost.sum() for lost in meanwhile) >= _LEAST_LOST and not is_logged:
-                yield name, begins + usual / 2, ends
+            is_missed = sum(lost.sum() for lost in meanwhile) >= _LEAST_LOST or any(
+                np.ptp(np.searchsorted(seen.activity[one.sender], [begins, ends])) >= _LEAST_DOINGS
+                and gaps[place] > _LEAST_LOST * usual
+                for one in inbound[name]
+            )
+            if is_deaf and is_missed and not is_logged:
+                yield name, begins + usual / 2 * bool(place), ends
 
 
 def _lost_around(direction: Direction, begins: float, ends: float) -> Ints:

@@ -20,7 +20,7 @@ from swaynet.tables.log_pass import Piece, Tally
 SEEDS = 8
 _SPREADS = 3.7  # a further seed lies within so many standard deviations of eight, 99 times in 100
 _NOTABLE = 0.01
-_MOST_COORDINATES = 3
+_MOST_COORDINATES, _DIMENSION = 3, "the numbers in a decision"
 _SCORES = ("consensus_error", "train_loss", "test_loss", "train_accuracy", "test_accuracy")
 # The keys of [network], and the kinds of fault, that a twin keeps from its scenario.
 _NOT_MEASURED = ("topology", "directed", "weights", "reweight", "schedule", "period", "spare", "shift", "lie")
@@ -67,6 +67,13 @@ def twin_of(scenario: Scenario, fitted: Change, real: Run, notes: list[str]) -> 
             for row in rows
             if row.get(key)
         ]
+    if "agents.compute_time" not in fitted:
+        notes.append("The twin has the scenario's compute times, since the log gives none.")
+    if real.settings.agents.waits and not settings.agents.waits and not real.has_protocol:
+        notes.append(
+            "The real agents wait, and the scenario's do not. Give it their agents.mode or "
+            "agents.max_staleness, and any agents.timeout."
+        )
     if "time_unit" in real.summary:
         changes["time_unit"] = real.summary.time_unit
     return scenario.set(dict.fromkeys(measured) | changes | {"steps": None, "until": real.summary.time})
@@ -90,7 +97,7 @@ def figures_of(run: Run) -> dict[str, float | None]:
     summary, silences = run.summary, _Silences.of(run)
     can_time_out = run.logs("waited") or Waits.of(run).timeouts
     figures: dict[str, float | None] = {
-        "updates": summary.updates or None,
+        "updates": summary.updates or (None if run.is_measured else 0),
         "timeouts": Waits.of(run).timeouts if can_time_out else None,
         "messages dropped": summary.messages.dropped,
         "longest silence": max(
@@ -102,6 +109,7 @@ def figures_of(run: Run) -> dict[str, float | None]:
         if len(ages):
             figures["mean staleness"] = float(np.average(ages["staleness"], weights=ages["count"]))
     mean = [] if summary.has_large_decisions else summary.theta_mean[:_MOST_COORDINATES]
+    figures[_DIMENSION] = (len(summary.theta_mean) or None) if not summary.has_large_decisions else None
     figures |= {"mean decision" + f" {place}" * (len(mean) > 1): value for place, value in enumerate(mean)}
     return figures | {name: summary.get(name) for name in (*_SCORES, *summary.own_metrics)}
 
@@ -117,7 +125,8 @@ def side_by_side(real: Run, twin: Scenario) -> pl.DataFrame:
         if value is not None and np.isfinite(values).all():
             room = max(_SPREADS * values.std(ddof=1), _NOTABLE * abs(values.mean()))
             differs = bool(abs(value - values.mean()) > room)
-            rows.append((name, value, values.mean(), values.min(), values.max(), differs))
+            if differs or name != _DIMENSION:
+                rows.append((name, value, values.mean(), values.min(), values.max(), differs))
     floats = dict.fromkeys(("real", "twin", "lowest", "highest"), pl.Float64)
     return pl.DataFrame(rows, {"figure": pl.String, **floats, "differs": pl.Boolean}, orient="row")
 

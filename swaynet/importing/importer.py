@@ -112,7 +112,7 @@ def _write(store: Writer, sources: Sources, timeline: Timeline) -> None:
         **({"time_unit": "s"} if timeline.in_seconds else {}),
         "imbalances": [],
         "bias_warning": None,
-        "warnings": sources.warnings + timeline.warnings,
+        "warnings": [*tables.warnings, *sources.warnings, *timeline.warnings],
         "notes": [*sources.notes(timeline.left_out), *timeline.notes],
         "events": "all",
         "engine": MEASURED,

@@ -1,6 +1,7 @@
 """Joins each message's sending to its fate, and each timeout to its update, and refuses what contradicts."""
 
 from collections import Counter
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -15,17 +16,24 @@ _A_CLOCKS_DIGIT = 1e-6
 
 
 class Matched(NamedTuple):
-    """A bucket's `rows`, in which each fate has its `sent_at`, and the sends that have `no_fate`."""
+    """A bucket's `rows`, in which each fate has its `sent_at`, and the sends that have `no_fate`.
+
+    A fate `is_sure` of its sending, unless that version was sent more than once and it does not say when.
+    """
 
     rows: pl.DataFrame
     no_fate: pl.DataFrame
 
 
-class Matcher:
-    """`left_out` counts the rows that it has taken away, by file and reason."""
+def lead(role: str, offsets: Mapping[str, float]) -> pl.Expr:
+    return pl.col(role).replace_strict(offsets, default=0.0, return_dtype=pl.Float64)
 
-    def __init__(self, sources: Sources) -> None:
-        self._sources, self.left_out = sources, Counter[tuple[int, str]]()
+
+class Matcher:
+    """`offsets` are the clocks' leads. `left_out` counts the rows taken away, by file and reason."""
+
+    def __init__(self, sources: Sources, offsets: Mapping[str, float]) -> None:
+        self._sources, self._offsets, self.left_out = sources, offsets, Counter[tuple[int, str]]()
         self._excused = dict(sources.cut_off)  # so many deliveries from each may lack their sending
 
     def match(self, rows: pl.DataFrame) -> Matched:
@@ -55,7 +63,8 @@ class Matcher:
     def _with_sendings(self, fates: pl.DataFrame, sends: pl.DataFrame) -> pl.DataFrame:
         """Of several sendings of a version, a fate takes that at its `sent_at`, or the last before it."""
         sendings = sends.select(*_MESSAGE, "send", at="time").sort("at")
-        fates = fates.with_columns(at=pl.coalesce(pl.col("sent_at") + _A_CLOCKS_DIGIT, "time")).sort("at")
+        arrival = pl.col("time") - lead("clock", self._offsets) + lead("sender", self._offsets)
+        fates = fates.with_columns(at=pl.coalesce(pl.col("sent_at") + _A_CLOCKS_DIGIT, arrival)).sort("at")
         options: dict[str, Any] = {"on": "at", "by": _MESSAGE, "check_sortedness": False}
         before, after = (
             fates.select(*_MESSAGE, "at").join_asof(sendings, strategy=way, **options)["send"]
@@ -64,11 +73,7 @@ class Matcher:
         fates = fates.with_columns(send=before.fill_null(after)).drop("at").sort("time", "file", "line")
         for row in fates.filter(pl.col("send").is_null()).sort("file", "line").iter_rows(named=True):
             if not self._excused.get(row["sender"]):
-                fate = "delivered" if row["event"] == "deliver" else "dropped"
-                raise InputError(
-                    f"{self._sources.place(row['file'], row['line'])}: {self._message(row)} is {fate}, and "
-                    "no line tells of its sending. Give the sender's file too, or remove this line."
-                )
+                raise self._never_sent(row)
             self._excused[row["sender"]] -= 1
         fates = self._leave_out(fates, pl.col("send").is_null(), "whose sending was cut off")
         firsts = {f"first_{name}": pl.col(name).first().over("send") for name in ("file", "line", "event")}
@@ -77,7 +82,26 @@ class Matcher:
         for row in clashes.sort("file", "line").iter_rows(named=True):
             raise self._contradiction(row, f"what became of {self._message(row)}")
         fates = self._leave_out(fates, ~pl.col("send").is_first_distinct(), "delivered twice")
-        return fates.with_columns(sent_at=sends["time"].gather(fates["send"]))
+        is_only = sends.select(pl.struct(_MESSAGE).is_unique()).to_series().gather(fates["send"])
+        return fates.with_columns(
+            sent_at=sends["time"].gather(fates["send"]), is_sure=pl.col("sent_at").is_not_null() | is_only
+        )
+
+    def _never_sent(self, row: dict[str, Any]) -> InputError:
+        first = self._sources.first_versions.get(row["sender"])
+        remedy = "Give the sender's file too, or remove this line."
+        if first is not None and (row["version"] or 0) < first:
+            remedy = (
+                f"That sender's log begins at version {first:,}. Give its earlier files too, or cut all "
+                "files to the time that they all cover."
+            )
+        elif first is not None:
+            remedy = "Log a send for each receiver, spelled as here, or remove this line."
+        return InputError(
+            f"{self._sources.place(row['file'], row['line'])}: {self._message(row)} is "
+            f"{'delivered' if row['event'] == 'deliver' else 'dropped'}, and no line tells of its sending. "
+            f"{remedy}"
+        )
 
     def _with_timeouts(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Gives a timeout the time of its update, as swaynet logs it, and marks that with `gave_up`."""

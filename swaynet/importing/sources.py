@@ -51,6 +51,7 @@ class Sources:
         self.cut_off: dict[str, int] = {}  # for each agent, how many of its files end in the middle of a line
         self._readings: list[tuple[LogRows, Counter[str], dict[str, None]]] = []
         self._ids: dict[str, str] = {}  # an export has indices, with the names beside them
+        self.first_versions: dict[str, int] = {}  # the lowest that each agent sent
         self._dimension = 0
         self._lacking = {column: Counter[str]() for column in _ON_EVERY_UPDATE}  # by the first such line
         self._switches = [pl.DataFrame(schema={"time": pl.Float64, "event": pl.String, "agent": pl.String})]
@@ -154,6 +155,10 @@ class Sources:
                 bare := rows.filter(_EVENT == "update", pl.col(column).is_null() if column in rows else True)
             ):
                 counts[self.place(*bare["file", "line"].row(0))] += len(bare)
+        if "version" in rows and "sender" in rows:
+            sends = rows.filter(event="send").group_by("sender").agg(pl.col("version").min()).drop_nulls()
+            for sender, version in sends.rows():
+                self.first_versions[sender] = min(version, self.first_versions.get(sender, version))
         known = rows.filter(_EVENT.is_in([*MESSAGE_EVENTS, *AGENT_EVENTS]))
         for role in (role for role in ROLES[:3] if role in rows):
             # A spreadsheet's formula has been made text by an apostrophe.

@@ -1,13 +1,16 @@
 """The metrics and the tables of agents and links, added up over a deployment's events in order."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from swaynet.primitives.divergence import DIVERGENCE, has_run_away
 from swaynet.primitives.ticks import to_time
+from swaynet.primitives.wording import counted
 from swaynet.records.summary import Why
-from swaynet.tables.agents import COMPUTED
+from swaynet.tables.agents import COMPUTED, SKIPS_VERSIONS
 
 _EVENT = pl.col("event")
 _ROWS_IN_TIME, _ROWS_A_DECADE = 200, 20
@@ -29,7 +32,9 @@ class Tables:
         self._agents, self._links = list[pl.DataFrame](), list[pl.DataFrame]()
         self._lives = pl.DataFrame(
             schema={"agent": pl.Int32, "time": pl.Float64, "event": pl.String, "waited": pl.Float64}
+            | {"version": pl.Int64}
         )
+        self._skipping = 0  # updates whose version is more than one above the agent's last
         self.rows = [self._row(Why.STEPS)]
 
     def add(self, events: pl.DataFrame) -> None:
@@ -53,6 +58,16 @@ class Tables:
     def finish(self) -> None:
         self.rows[1:] = [row for row in self.rows[1:] if row["time"] < to_time(self.tick)]
         self.rows.append(self._row(Why.STEPS))
+
+    @property
+    def warnings(self) -> Iterator[str]:
+        if self._skipping and not self._given & {"tries", "process"}:  # a simulated agent may jump ahead
+            yield (
+                f"The version jumps at {counted(self._skipping, 'update')}, so some are not in the log. "
+                "Counts and times of updates go by those that are."
+            )
+        if self.theta is not None and has_run_away(np.nan_to_num(self.theta)).any():
+            yield f"The program has diverged: an agent's last decision is past {DIVERGENCE:g}."
 
     @property
     def metrics(self) -> pl.DataFrame:
@@ -128,7 +143,8 @@ class Tables:
         lives = events.filter(_EVENT.is_in(["update", "crash", "recover"])).select(self._lives.columns)
         known, lives = len(self._lives), pl.concat([self._lives, lives])
         self._lives = lives.unique("agent", keep="last", maintain_order=True)
-        timed = lives.with_columns(computed=COMPUTED)[known:].filter(event="update")
+        timed = lives.with_columns(computed=COMPUTED, skips=SKIPS_VERSIONS)[known:].filter(event="update")
+        self._skipping += int(timed["skips"].sum())
         timed = timed.with_columns(events.filter(event="update")["step_size"])
         self._agents.append(
             timed.group_by("agent").agg(

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from swaynet.importing.clocks import clock_offsets
-from swaynet.importing.matching import Matcher
+from swaynet.importing.matching import Matcher, lead
 from swaynet.importing.sources import Sources
 from swaynet.importing.spill import ROWS_IN_A_BUCKET, Spill
 from swaynet.primitives.errors import InputError, first_few
@@ -52,10 +52,11 @@ class Timeline:
             "sender", "receiver", flight=(pl.col("least") - pl.col("lead")).clip(0)
         )
         edges = np.sort(sample)[:: max(ROWS_IN_A_BUCKET // 100, 1)][1:] - self.origin
-        self._matcher, self._counts = Matcher(sources), Counter[str]()
+        self._matcher, self._counts = Matcher(sources, self.offsets), Counter[str]()
         for bucket in sources.buckets():
             rows, no_fate = map(self._on_one_clock, self._matcher.match(bucket))
-            rows = self._as_logged(pl.concat([rows, self._drops(no_fate)], how="diagonal"))
+            self._counts["unsure"] += len(rows.filter(~pl.col("is_sure"), event="deliver"))
+            rows = self._as_logged(pl.concat([rows.drop("is_sure"), self._drops(no_fate)], how="diagonal"))
             self._spill.add(rows, pl.Series(np.searchsorted(edges, rows["time"].to_numpy())))
         self._remark()
 
@@ -70,26 +71,32 @@ class Timeline:
             yield rows.sort("tick", *rank, "file", "line")
 
     def _survey(self) -> tuple[pl.DataFrame, pl.DataFrame, np.ndarray]:
-        """Returns each direction's least and most delay, each clock's first and last time, and some times."""
-        matcher, delays, spans, sample = Matcher(self._sources), [], [], []
+        """Returns each direction's least and most delay, each clock's first and last time, and some times.
+
+        Until the clocks are known, only a message that is sure of its sending tells its delay.
+        """
+        matcher, delays, spans, sample = Matcher(self._sources, {}), [], [], []
         for bucket in self._sources.buckets():
             rows, delay = matcher.match(bucket).rows, pl.col("time") - pl.col("sent_at")
             delays.append(
                 rows.filter(event="deliver")
-                .group_by("sender", "receiver")
+                .group_by("sender", "receiver", "is_sure")
                 .agg(pl.col("file", "line").get(delay.arg_min()), least=delay.min(), most=delay.max())
             )
             spans.append(rows.group_by("clock").agg(first=pl.col("time").min(), last=pl.col("time").max()))
             sample.append(rows["time"].to_numpy()[::100].copy())
         ends = [pl.col("file", "line", "least").first(), pl.col("most").max()]
+        told = pl.concat(delays).filter(
+            pl.col("is_sure") == pl.col("is_sure").any().over("sender", "receiver")
+        )
         return (
-            pl.concat(delays).sort("least").group_by("sender", "receiver", maintain_order=True).agg(ends),
+            told.sort("least").group_by("sender", "receiver", maintain_order=True).agg(ends),
             pl.concat(spans).group_by("clock").agg(pl.col("first").min(), pl.col("last").max()),
             np.concatenate(sample),
         )
 
     def _lead(self, role: str) -> pl.Expr:
-        return pl.col(role).replace_strict(self.offsets, default=0.0, return_dtype=pl.Float64)
+        return lead(role, self.offsets)
 
     def _refuse_unknown_offsets(self, delays: pl.DataFrame) -> None:
         one_way = delays.join(
@@ -166,7 +173,7 @@ class Timeline:
             self.notes.append(f"Time 0 is {self.origin:.6f} in the log.")
         if any(self.offsets.values()):
             leads = first_few(
-                (f"{names[agent]} {number(lead, 3)}" for agent, lead in self.offsets.items()), 12
+                (f"{names[agent]} {number(ahead, 3)}" for agent, ahead in self.offsets.items()), 12
             )
             self.notes.append(
                 "Some messages seemed to arrive before they were sent. So each clock is taken as this far "
@@ -176,6 +183,11 @@ class Timeline:
             self.warnings.append(
                 f"{counted(early, 'message')} still arrived before being sent, and now take no time. "
                 "A clock may have drifted or jumped."
+            )
+        if unsure := self._counts["unsure"]:
+            self.notes.append(
+                f"For {counted(unsure, 'message')} that arrived, the same version was sent more than once. "
+                "The last sending before it is taken, unless you log the time `sent` on a delivery."
             )
         if inferred := self._counts["inferred"]:
             self.notes.append(

@@ -16,6 +16,7 @@ from swaynet.tables.timeline import FaultEvents, down_spells
 
 # Of rows with each agent's updates, crashes and recoveries in order: how long an update computed.
 COMPUTED = (pl.col("time").diff().over("agent") - pl.col("waited").fill_null(0)).clip(0)
+SKIPS_VERSIONS = (pl.col("version").diff().over("agent") > 1).fill_null(False)
 
 
 class Waits(Tally):

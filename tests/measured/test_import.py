@@ -244,7 +244,10 @@ def test_a_last_line_that_was_cut_off_is_counted_and_does_no_harm(end):
             "nothing is ever delivered. The events are: .*got",
         ),
         (["sender,receiver,sent,received\na,b,5,4\n"], "line 2: the message arrives 1 before it is sent"),
-        (["sender,receiver,sent,received\na,b,1767225600000,1767225600020\n"], "no unit"),
+        (["sender,receiver,sent,received\na,b,1767225600000,1767225600020\n"], r"no unit.*sent \(ms\)"),
+        (["agent,version,ts\na,1,1767225600000000000\n"], r"""no unit.*"time \(ns\)" = 'ts'"""),
+        ([events((*SEND[:5], 9), DELIVER)], "That sender's log begins at version 9"),
+        ([events((*SEND[:4], "*", 0), DELIVER)], "Log a send for each receiver"),
         (["sender,receiver,sent,received\na,b,1,2\nA,b,2,3\n"], "differ only in letter case"),
         (['agent,version,time,theta\na,1,1,"[1, 2]"\na,2,2,[1]\n'], "line 3: theta has 1 number"),
         (["agent,version,time (ms),waited\na,1,1000,20\n"], "waited has no unit"),
@@ -280,3 +283,14 @@ def test_a_decision_that_is_not_finite_is_not_passed_over_in_silence():
     rows = [{"agent": "a", "version": k, "time": k, "theta": theta} for k, theta in ((1, 2.0), (2, np.inf))]
     run = sw.import_log(written("log.jsonl", "".join(json.dumps(row) + "\n" for row in rows)))
     assert "not finite on 1 update, such as log.jsonl, line 2" in run.summary.warnings[0]
+
+
+@pytest.mark.parametrize("last", [0.5, np.nan])
+def test_nested_fields_are_columns(last):
+    rows = [
+        {"time": k, "fields": {"node": "a", "version": k}, "metrics": {"theta": 1e13, "loss": loss}}
+        for k, loss in ((1, 0.5), (2, last))
+    ]
+    run = sw.import_log(written("log.jsonl", "".join(json.dumps(row) + "\n" for row in rows)))
+    assert (run.summary.theta_mean, run.summary["metrics_loss"]) == ([1e13], 0.5)
+    assert "has diverged" in run.summary.warnings[0]

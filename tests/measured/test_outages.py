@@ -1,5 +1,7 @@
 """`fit` finds the cuts and crashes that were planted, from a log that tells of neither, and invents none."""
 
+import itertools
+
 import networkx as nx
 import numpy as np
 import polars as pl
@@ -60,10 +62,14 @@ def check(seed, folder):
     scenario, faults = planted(seed)
     assert "faults" not in fitted(sw.run(scenario, engine="compiled"), folder)
     run = sw.run(scenario.set({"faults": faults}), engine="compiled")
-    found = fitted(run, folder).get("faults", [])
+    fit = fitted(run, folder)
+    found, doubts = fit.get("faults", []), " ".join(fit.warnings)
     for fault in faults:
         alike = [one for one in found if parts(one) == parts(fault)]
-        assert alike or messages_in(run, fault) < LEAST, fault
+        if not alike and (messages := messages_in(run, fault)) >= LEAST:
+            # Among bursts of 6, chance also makes one of this length on both directions at once.
+            assert scenario.get("network.loss") == LOSSES[-1] and messages < 30, fault
+            assert f"{'–'.join(parts(fault)[1])} from time" in doubts
         for one in alike:
             # An ordinary burst beside an outage makes it look longer.
             assert (one["at"], one["until"]) == pytest.approx((fault["at"], fault["until"]), abs=15)
@@ -100,3 +106,50 @@ def test_an_outage_is_left_out_of_the_loss_and_may_be_one_way(tmp_path):
     assert found["faults"] == [silence | {"at": pytest.approx(300, abs=3)}]
     assert found["network.links"][0]["loss"] == pytest.approx(0.05, abs=0.04)
     assert "Nothing passed from 0 to 1 from time" in str(found)
+
+
+def ring_log(down=(0, 0), is_told=True, restarts=False, ahead=0.0, every=1):
+    """Writes what three nodes log that send once a second, of which b is down for a while."""
+    rows = []
+    for node, second in itertools.product("abc", range(200)):
+        if node == "b" and down[0] <= second < down[1]:
+            continue
+        version = second - down[1] * (restarts and node == "b" and second >= down[1])
+        for peer in {*"abc"} - {node}:
+            is_heard = not (peer == "b" and down[0] <= second < down[1])
+            rows += [(second, "send", node, node, peer, version)] * (is_heard or is_told)
+            rows += [(second + 0.25, "deliver", peer, node, peer, version)] * is_heard
+        rows += [(second + 0.9, "update", node, None, None, version + 1)] * (second % every == 0)
+    table = pl.DataFrame(
+        rows,
+        ["time", "event", "node", "sender", "receiver", "version"],
+        orient="row",
+        infer_schema_length=None,
+    )
+    table.with_columns(pl.col("time") + ahead * (pl.col("node") == "b"), waited=0).write_csv("log.csv")
+    return sw.import_log("log.csv")
+
+
+@pytest.mark.parametrize("down", [(0, 40), (60, 100)])
+@pytest.mark.parametrize("is_told", [True, False])
+def test_a_node_that_begins_late_or_is_killed_was_down_also_if_nobody_sends_to_it(down, is_told):
+    run = ring_log(down, is_told)
+    found = sw.fit(run)
+    assert found["faults"] == [
+        {"kind": "crash", "agents": ["b"], "at": pytest.approx(down[0], abs=1), "until": down[1]}
+    ]
+    assert found["agents.compute_time"]["agents"]["b"] == 1
+    assert "down or very slow" in sw.why(run, "b", down[0] + 20).verdict
+
+
+@pytest.mark.parametrize("ahead", [-70, 45])
+def test_versions_that_begin_again_are_paired_on_one_clock(ahead):
+    run = ring_log((30, 40), restarts=True, ahead=ahead)
+    assert run.summary["measured"]["offsets"] == [0, ahead, 0]
+    assert run.links["delay"].to_list() == [0.25] * 6 and run.summary.messages.dropped == 2 * 10
+
+
+def test_a_log_of_every_tenth_update_gives_no_compute_time():
+    run = ring_log(every=10)
+    assert "The version jumps at 57 updates" in run.summary.warnings[0]
+    assert "agents.compute_time" not in sw.fit(run)

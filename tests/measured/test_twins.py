@@ -47,6 +47,12 @@ def test_a_twin_that_differs_says_so_first():
     assert str(found).startswith("The twin differs from the real run by more than its seeds do, in updates")
 
 
+def test_a_scenario_that_does_not_fit_the_log_is_told_where():
+    unfit = {"agents.mode": "async", "agents.timeout": None, "population.mean": [[1, 2]] * 4}
+    told = str(sw.fit(imported(), scenario=LEARNING.set(unfit)))
+    assert "the numbers in a decision (1 real, 2 in the twin)" in told and "The real agents wait" in told
+
+
 def test_a_twin_takes_the_network_from_the_log_alone_and_says_so():
     guessed = {"network.loss": 0.9, "faults": [{"kind": "crash", "agents": [1], "at": 5}]}
     found = sw.fit(imported(), scenario=LEARNING.set(guessed))

@@ -8,6 +8,8 @@ from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.run import Run
 from swaynet.tables.waits.tracer import EVENT, MOST_TURNS, Awaited, Turn, WaitTracer, on
 
+_SILENT = 5  # times its mean compute time. A real program that is killed logs no crash
+
 
 class RuleTracer(WaitTracer):
     key = "version"
@@ -17,6 +19,12 @@ class RuleTracer(WaitTracer):
         self._settings = run.settings.agents
 
     def turn(self, agent: int, tick: int, process: int = 0) -> Turn:
+        turn = self._turn(agent, tick)
+        usual = self._run.agents["compute_time"][agent] if self._run.is_measured else None
+        is_silent = usual and not turn.is_down and turn.computed - turn.begins > to_ticks(_SILENT * usual)
+        return turn._replace(doing="silent") if is_silent else turn
+
+    def _turn(self, agent: int, tick: int) -> Turn:
         own = (pl.col("agent") == agent) & EVENT.is_in(["update", "crash", "recover"])
         before = next(self._log.backwards(own, tick), None)
         after = next(self._log.forwards(own, tick + 1), None)
