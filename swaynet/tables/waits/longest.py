@@ -10,7 +10,7 @@ from swaynet.tables.waits.of_protocols import ProtocolTracer
 from swaynet.tables.waits.of_rules import RuleTracer
 from swaynet.tables.waits.tracer import WaitTracer
 
-_MOST_WAITS = 3
+_MOST_WAITS = 5
 
 
 def tracer_of(run: Run) -> WaitTracer:

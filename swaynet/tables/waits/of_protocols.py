@@ -4,14 +4,12 @@ A turn is either work or a wait. Work is all computing in a row. A wait is all w
 with nothing sent in between, so that a server's wait for its clients ends with the last of them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import chain, groupby, islice, takewhile
 
-import polars as pl
-
 from swaynet.primitives.ticks import NEVER
-from swaynet.tables.log_search import Event
-from swaynet.tables.waits.tracer import EVENT, Awaited, Turn, WaitTracer, on
+from swaynet.tables.log_search import Event, Query, of, on
+from swaynet.tables.waits.tracer import Awaited, Turn, WaitTracer
 
 _MOST_ROWS, _MOST_SENDERS = 100_000, 50
 _DOING = {"compute": "computing", "sleep": "asleep", "other": "blocked"}
@@ -22,14 +20,9 @@ class ProtocolTracer(WaitTracer):
     key = "message"
 
     def turn(self, agent: int, tick: int, process: int = 0) -> Turn:
-        actor = (
-            pl.when(EVENT == "receive")
-            .then("receiver")
-            .when(EVENT == "send")
-            .then("sender")
-            .otherwise("agent")
+        own = Query("actor", agent).where(
+            lambda event: event["process"] == process or event["event"] in _LIFE
         )
-        own = (actor == agent) & ((pl.col("process") == process) | EVENT.is_in(_LIFE))
         before = islice(self._log.backwards(own, tick), _MOST_ROWS)
         after = islice(self._log.forwards(own, tick + 1), _MOST_ROWS)
         last, following = next(before, None), next(after, None)
@@ -100,7 +93,7 @@ class ProtocolTracer(WaitTracer):
 
     def _lacking(self, turn: Turn, wait: Event) -> list[int]:
         """Returns the senders whose message with this tag it has not just taken."""
-        taken = (EVENT == "receive") & (pl.col("receiver") == turn.agent) & _fits(wait)
+        taken = Query("receiver", turn.agent, ("receive",), _fits(wait))
         heard = {event["sender"] for event in self._log.forwards(taken, turn.begins, turn.ends)}
         senders = self._graph.senders_of(turn.agent).tolist()
         return [sender for sender in senders if sender not in heard] or senders
@@ -108,14 +101,15 @@ class ProtocolTracer(WaitTracer):
     def _awaited_from(self, turn: Turn, wait: Event, sender: int, taken: Event | None) -> Awaited:
         """Takes the first fitting message since it last heard from this sender, or gave up on it."""
         agent, last, since = turn.agent, min(turn.ends, self.last_tick), -1
-        gave_up = (EVENT == "timeout") & (pl.col("agent") == agent) & pl.col("tag").eq_missing(wait["tag"])
-        settled = on(sender, agent, "receive") & _fits(wait)
+        gave_up = of(agent, "timeout").where(lambda event: event["tag"] == wait["tag"])
+        settled = on(sender, agent, "receive").where(_fits(wait))
         if heard := next(self._log.backwards(settled, turn.begins), None):
             since = heard["message"]
         timeout = next(self._log.backwards(gave_up, turn.begins), None)
+        fitting = on(sender, agent, "send").where(_fits(wait))
         sent = takewhile(
             lambda event: event["message"] > since and (not timeout or event["tick"] > timeout["tick"]),
-            self._log.backwards(on(sender, agent, "send") & _fits(wait), last),
+            self._log.backwards(fitting, last),
         )
         sends = list(islice(sent, _MOST_SENDERS))[::-1]
         if taken:
@@ -124,13 +118,11 @@ class ProtocolTracer(WaitTracer):
                 for event in sends
                 if event["message"] < taken["message"] and self._was_lost(event, last)
             ]
-            sends += islice(
-                self._log.backwards((EVENT == "send") & (pl.col("message") == taken["message"]), last), 1
-            )
+            its = fitting.where(lambda event: event["message"] == taken["message"])
+            sends += islice(self._log.backwards(its, last), 1)
         else:
             sends = [event for event in sends if (self._fate(event, last) or {}).get("reason") != "replaced"]
         message = sends[0] if sends else None
-        fitting = on(sender, agent, "send") & _fits(wait)
         known = next(
             chain(
                 [message] if message else [],
@@ -153,7 +145,7 @@ class ProtocolTracer(WaitTracer):
             awaited.sender, tick, awaited.process
         ).last_wait:
             return None
-        its = (EVENT == "wait") & (pl.col("agent") == awaited.sender) & (pl.col("process") == awaited.process)
+        its = of(awaited.sender, "wait").where(lambda event: event["process"] == awaited.process)
         wait = next(self._log.backwards(its, tick))
         fits = wait["tag"] in (None, request["tag"]) and turn.agent in (wait["missing_peers"] or [turn.agent])
         return request if fits else None
@@ -163,7 +155,7 @@ class ProtocolTracer(WaitTracer):
 
     def _lateness(self, turn: Turn, wait: Event, awaited: Awaited) -> int:
         """Returns when that sender's message arrived after all, if it did."""
-        comes = on(awaited.sender, turn.agent, "deliver") & _fits(wait)
+        comes = on(awaited.sender, turn.agent, "deliver").where(_fits(wait))
         found = next(self._log.forwards(comes, turn.ends, min(turn.ends + 2 * turn.wait, NEVER)), None)
         return found["tick"] if found else NEVER
 
@@ -189,5 +181,5 @@ def _goes_on(event: Event, wait: Event) -> bool:
     return event["event"] in (("receive", "assign") if wait["reason"] == "message" else ("update", "assign"))
 
 
-def _fits(wait: Event) -> pl.Expr:
-    return pl.lit(True) if wait["tag"] is None else pl.col("tag") == wait["tag"]
+def _fits(wait: Event) -> Callable[[Event], bool]:
+    return lambda event: wait["tag"] in (None, event["tag"])

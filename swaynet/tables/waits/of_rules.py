@@ -1,12 +1,13 @@
 """The waits of a rule's agents, which the log has in their updates."""
 
+import operator
+from functools import cached_property
 from itertools import takewhile
-
-import polars as pl
 
 from swaynet.primitives.ticks import NEVER, to_ticks
 from swaynet.records.run import Run
-from swaynet.tables.waits.tracer import EVENT, MOST_TURNS, Awaited, Turn, WaitTracer, on
+from swaynet.tables.log_search import Query, of, on
+from swaynet.tables.waits.tracer import MOST_TURNS, Awaited, Turn, WaitTracer
 
 _SILENT = 5  # times its mean compute time. A real program that is killed logs no crash
 
@@ -25,7 +26,7 @@ class RuleTracer(WaitTracer):
         return turn._replace(doing="silent") if is_silent else turn
 
     def _turn(self, agent: int, tick: int) -> Turn:
-        own = (pl.col("agent") == agent) & EVENT.is_in(["update", "crash", "recover"])
+        own = of(agent, "update", "crash", "recover")
         before = next(self._log.backwards(own, tick), None)
         after = next(self._log.forwards(own, tick + 1), None)
         begins, ends = before["tick"] if before else 0, after["tick"] if after else self.last_tick + 1
@@ -38,7 +39,7 @@ class RuleTracer(WaitTracer):
             # A real program's clock runs on while it only looks at what it has.
             is_idle = self._run.is_measured and after["waited_for"] is None and not self._missing(turn)
             return turn._replace(computed=ends) if is_idle else turn
-        sending = next(self._log.backwards((EVENT == "send") & (pl.col("sender") == agent), tick), None)
+        sending = next(self._log.backwards(Query("sender", agent, ("send",)), tick), None)
         version = max((event and event["version"]) or 0 for event in (before, sending))
         computed = (
             begins + to_ticks(min(self._run.agents["compute_time"].fill_null(1e9)[agent], 1e9))
@@ -62,7 +63,7 @@ class RuleTracer(WaitTracer):
             sent = [event for event in sent if event["version"] == version]
         return Awaited(sender, {"version": version}, sent[-1] if sent else None)
 
-    @property
+    @cached_property
     def _has_agents(self) -> bool:
         """A large run that was killed has no table of agents."""
         return self._run.store.read("agents.parquet") is not None
@@ -92,15 +93,13 @@ class RuleTracer(WaitTracer):
         return missing[arrivals.index(max(arrivals))]
 
     def _missing(self, turn: Turn) -> list[int]:
-        gave_up = (EVENT == "timeout") & (pl.col("agent") == turn.agent)
-        timeout = next(self._log.forwards(gave_up, turn.ends, turn.ends), None)
+        timeout = next(self._log.forwards(of(turn.agent, "timeout"), turn.ends, turn.ends), None)
         return (timeout and timeout["missing_peers"]) or self._lacking(turn)
 
     def _arrival(self, sender: int, receiver: int, version: int, first: int, last: int) -> int:
-        brings_it = (
-            pl.col("version") == version if self._settings.mode == "sync" else pl.col("version") >= version
-        )
-        found = next(self._log.forwards(on(sender, receiver, "deliver") & brings_it, first, last), None)
+        will_do = operator.eq if self._settings.mode == "sync" else operator.ge
+        brings_it = on(sender, receiver, "deliver").where(lambda event: will_do(event["version"], version))
+        found = next(self._log.forwards(brings_it, first, last), None)
         return found["tick"] if found else NEVER
 
     def _lacking(self, turn: Turn) -> list[int]:

@@ -3,17 +3,18 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice, takewhile
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 
 from swaynet.primitives.ticks import NEVER, to_ticks, to_time
 from swaynet.records.buffer import PROTOCOL_COLUMNS
 from swaynet.records.run import Run
 from swaynet.records.summary import Record
-from swaynet.tables.log_search import Event, LogSearch
+from swaynet.tables.log_search import Event, LogSearch, of, on
 from swaynet.tables.reading import graph_of
 
 _COLUMNS = (
@@ -23,7 +24,6 @@ _COLUMNS = (
 MOST_STEPS = 500
 MOST_TURNS = 50  # of a sender, while one agent waits for it
 _MOST_STEPS_IN_LINE = 1000
-EVENT = pl.col("event")
 
 
 class Turn(NamedTuple):
@@ -77,9 +77,16 @@ class WaitTracer:
     def __init__(self, run: Run) -> None:
         columns = [*_COLUMNS.split(), *(PROTOCOL_COLUMNS if run.has_protocol else ())]
         self._run, self._log, self._graph = run, LogSearch(run, columns), graph_of(run)
+        self._link = cache(lambda *ends: run.links.row(int(self._graph.arcs(*ends)), named=True))
+        self._steps: dict[tuple[object, ...], tuple[Awaited, dict[int, Hold]]] = {}  # chains share many
         self.last_tick = (
             self._log.last_tick if run.summary.status == "incomplete" else to_ticks(run.summary.time)
         )
+
+    @property
+    def work(self) -> int:
+        """Its effort so far, in events that it has looked at."""
+        return self._log.work
 
     def turn(self, agent: int, tick: int, process: int = 0) -> Turn:
         """Returns the turn that an agent is in once all at `tick` has happened."""
@@ -95,9 +102,10 @@ class WaitTracer:
         """Follows a turn's wait back to its root. Each step goes by what held its message longest."""
         steps, followed, horizon = list[Record](), set[tuple[object, ...]](), self.last_tick
         while len(steps) < MOST_STEPS:
-            awaited = self._awaited(turn)
-            sender = awaited.sender
             ends = min(turn.ends, self.last_tick)
+            horizon = min(horizon, ends)
+            awaited, hold = self._step(turn, horizon)
+            sender = awaited.sender
             followed.add(turn[:4])
             steps.append(
                 Record(
@@ -109,14 +117,25 @@ class WaitTracer:
                     ended=_ending(turn),
                 )
             )
-            horizon = min(horizon, ends)
-            if awaited.message and awaited.message["tick"] > horizon:  # too late to matter to the first wait
-                turn, awaited = turn._replace(ends=horizon), awaited._replace(message=None)
-            hold = max(self._holds(turn, awaited), key=lambda hold: hold.ticks)
             if hold.turn is None or hold.turn[:4] in followed:
-                return steps, hold.root or Record(kind="unknown", time=steps[-1].since, agent=sender)
+                return steps, Record(
+                    hold.root or {"kind": "unknown", "time": steps[-1].since, "agent": sender}
+                )
             turn = hold.turn
         return steps, Record(kind="unknown", time=steps[-1].since, agent=steps[-1].waited_for)
+
+    def _step(self, turn: Turn, horizon: int) -> tuple[Awaited, Hold]:
+        """Returns what a turn waits for, and what held that longest. The first wait ends at the `horizon`."""
+        key = *turn[:5], turn.last_wait and turn.last_wait["process"]
+        self._log.work += 1
+        if key not in self._steps:
+            self._steps[key] = self._awaited(turn), {}
+        awaited, holds = self._steps[key]
+        if awaited.message and awaited.message["tick"] > horizon:  # too late to matter
+            turn, awaited = turn._replace(ends=horizon), awaited._replace(message=None)
+        if turn.ends not in holds:
+            holds[turn.ends] = max(self._holds(turn, awaited), key=lambda hold: hold.ticks)
+        return awaited, holds[turn.ends]
 
     def _holds(self, turn: Turn, awaited: Awaited) -> Iterator[Hold]:
         """Yields what kept the message. Of two that did so equally long, the first counts."""
@@ -138,8 +157,8 @@ class WaitTracer:
 
     def _fate(self, message: Event, last: int) -> Event | None:
         ends = on(message["sender"], message["receiver"], "deliver", "drop")
-        same = pl.col(self.key) == message[self.key]
-        return next(self._log.forwards(ends & same, message["tick"], last), None)
+        same = ends.where(lambda event: event[self.key] == message[self.key])
+        return next(self._log.forwards(same, message["tick"], last), None)
 
     def _holds_on_the_way(self, message: Event, last: int) -> Iterator[Hold]:
         fate = self._fate(message, last)
@@ -157,8 +176,8 @@ class WaitTracer:
 
     def _crash_of(self, agent: int, delivered_at: int, last: int) -> Event | None:
         """Returns a crash by which a protocol's agent lost a message that it had been given."""
-        crashes = (EVENT == "crash") & (pl.col("agent") == agent) & self._run.has_protocol
-        return next(self._log.forwards(crashes, delivered_at + 1, last), None)
+        crashes = self._log.forwards(of(agent, "crash"), delivered_at + 1, last)
+        return next(crashes, None) if self._run.has_protocol else None
 
     def _root_of_crash(self, agent: int, tick: int, message: Event) -> Record:
         down = self.turn(agent, tick)
@@ -180,9 +199,9 @@ class WaitTracer:
 
     def _time_in_line(self, message: Event, last: int) -> tuple[int, dict[str, Any]]:
         """Returns a message's ticks in line and in transfer up to `last`, and what is known of its pipe."""
-        link = self._run.links.row(int(self._graph.arcs(message["sender"], message["receiver"])), named=True)
         if not self._run.logs("queued"):
             return 0, {}
+        link = self._link(message["sender"], message["receiver"])
         if message["tries"] is not None:  # it had no pipe, or an earlier release settled all at the sending
             sending = message["tries"] * (message["bits"] or 0) / link["bandwidth"]
             return to_ticks(min((message["queued"] or 0) + sending, 1e9)), {}
@@ -200,7 +219,7 @@ class WaitTracer:
         """
         first, until = to_time(message["tick"]), to_time(last)
         held, spans = Counter[str | None]({fate["pipe"]: 0}), {fate["pipe"]: [first, until]}
-        ends = on(message["sender"], message["receiver"], "deliver", "drop") & (pl.col("transfer") > 0)
+        ends = on(message["sender"], message["receiver"], "deliver", "drop").where(itemgetter("transfer"))
         ahead = takewhile(
             lambda other: other["tick"] >= message["tick"], self._log.backwards(ends, fate["tick"])
         )
@@ -240,10 +259,6 @@ class WaitTracer:
                 )
             elif ticks:
                 yield Hold(ticks, None, turn)
-
-
-def on(sender: int, receiver: int, *events: str) -> pl.Expr:
-    return (pl.col("sender") == sender) & (pl.col("receiver") == receiver) & EVENT.is_in(events)
 
 
 def _left_line_at(fate: Event) -> float:
