@@ -48,7 +48,7 @@ def assert_same(one, other, in_order=True, apart_from=()):
             summary.pop(key, None)
     differing = [key for key in summaries[0] | summaries[1] if summaries[0].get(key) != summaries[1].get(key)]
     assert not differing, [(key, *(summary.get(key) for summary in summaries)) for key in differing]
-    for table in ("metrics", "agents", "links", "pipes"):
+    for table in ("metrics", "agents", "agent_metrics", "points", "links", "pipes"):
         assert_frame_equal(getattr(one, table), getattr(other, table), check_exact=True)
     logs = [run.events.collect() for run in (one, other)]
     assert_frame_equal(*(log if in_order else log.sort(ORDER) for log in logs), check_exact=True)

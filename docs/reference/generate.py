@@ -290,7 +290,7 @@ def results_page():
     yield f"# Results\n\nWhat a run and a sweep hold. [Stored formats](../formats.md) has their files. {MADE}"
     yield from ("## Summary", prose(Summary.__doc__), "## Metrics", prose(sw.Run.metrics.__doc__))
     yield table(["metric", "meaning"], [[f"`{name}`", metric.meaning] for name, metric in METRICS.items()])
-    for name in ("agents", "links", "pipes", "nodes", "changes", "events"):
+    for name in ("agents", "agent_metrics", "points", "links", "pipes", "nodes", "changes", "events"):
         yield from (f"## {name.capitalize()}", prose(getattr(sw.Run, name).__doc__))
     yield from ("## A sweep's results", prose(sw.Sweep.results.__doc__))
 

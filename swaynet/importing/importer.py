@@ -84,6 +84,8 @@ def _write(store: Writer, sources: Sources, timeline: Timeline) -> None:
     agents, links, last = tables.agents, tables.links, tables.rows[-1]
     for name, table in (("metrics", tables.metrics), ("agents", agents), ("links", links.drop("delivered"))):
         store.write(f"{name}.parquet", parquet_bytes(table))
+    if (of_agents := tables.agent_metrics) is not None:
+        store.write("agent_metrics.parquet", parquet_bytes(of_agents))
     counts = {name: int(links[name].sum()) for name in ("sent", "delivered", "dropped")}
     worked_out = {"waited_for"} if "waited" in sources.given else set()
     columns = sorted({*FULL_SCHEMA} & (sources.given | worked_out))

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from swaynet.agents.populations.scorer import USERS
 from swaynet.primitives.divergence import DIVERGENCE, has_run_away
+from swaynet.primitives.limits import MOST_AGENTS_FOLLOWED
 from swaynet.primitives.ticks import to_time
 from swaynet.primitives.wording import counted
 from swaynet.records.summary import Why
@@ -35,6 +37,7 @@ class Tables:
             | {"version": pl.Int64}
         )
         self._skipping = 0  # updates whose version is more than one above the agent's last
+        self._of_agents: dict[float, pl.DataFrame] = {}
         self.rows = [self._row(Why.STEPS)]
 
     def add(self, events: pl.DataFrame) -> None:
@@ -74,6 +77,10 @@ class Tables:
         floats = ("time", "steps", "bits", "consensus_error", *_UNTOLD, *self._own.values())
         kinds: dict[str, Any] = {**dict.fromkeys(floats, pl.Float64), "theta_mean": pl.List(pl.Float64)}
         return pl.DataFrame(self.rows, schema_overrides=kinds, infer_schema_length=None)
+
+    @property
+    def agent_metrics(self) -> pl.DataFrame | None:
+        return pl.concat(self._of_agents.values()) if self._of_agents else None
 
     @property
     def agents(self) -> pl.DataFrame:
@@ -181,6 +188,11 @@ class Tables:
             spread = (
                 None if theta is None or mean is None else float(((theta - mean) ** 2).sum(axis=1).mean())
             )
+        if self._own and len(self._names) <= MOST_AGENTS_FOLLOWED:
+            counts = {"time": to_time(self.tick), "steps": self._updates / max(learners, 1)}
+            scores = {USERS + name: self._values[:, k].copy() for k, name in enumerate(self._own.values())}
+            agents = np.arange(len(self._names), dtype=np.int32)
+            self._of_agents[counts["time"]] = pl.DataFrame(counts | {"agent": agents} | scores)
         values = (column[~np.isnan(column)] for column in self._values[running].T)
         return {
             "time": to_time(self.tick),

@@ -4,6 +4,7 @@ A plot over the course of a run shades and labels its faults. The rows of metric
 so set `record.every` to follow a late fault closely.
 """
 
+from swaynet.plots.agents import plot_agents
 from swaynet.plots.causes import plot_causes, plot_recovery
 from swaynet.plots.classes import plot_classes
 from swaynet.plots.decisions import plot_decisions
@@ -17,6 +18,7 @@ from swaynet.plots.sweeps import plot_curves, plot_heat_map, plot_means
 
 __all__ = [
     "plot_accuracy",
+    "plot_agents",
     "plot_causes",
     "plot_classes",
     "plot_convergence",

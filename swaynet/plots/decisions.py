@@ -14,21 +14,20 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import counted
 from swaynet.records.run import Run, RunLike, open_run
 from swaynet.records.summary import aim_in
-from swaynet.scenarios.lookup import initial_vectors
-from swaynet.tables.agents import Decisions, decisions
+from swaynet.tables.agents import Decisions, decisions, initial_decisions
 from swaynet.tables.reading import (
-    graph_of,
     has_full_log,
     judged_in,
-    learners_of,
     liars_of,
     require_column,
     require_coordinate,
 )
+from swaynet.tables.timeline import sought_points
 
 _MOST_NAMED = len(COLOURS) - 2
 _POINTS = 600
 _MOST_LINES = 300
+_SOUGHT: dict[str, Any] = {"color": "black", "linestyle": "--", "linewidth": 1.2, "zorder": 0.5}
 
 
 def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0) -> Axes:
@@ -63,11 +62,13 @@ def plot_decisions(run: RunLike, ax: Axes | None = None, *, coordinate: int = 0)
         means = opened.metrics["theta_mean"].list.get(coordinate)
         ax.plot(opened.metrics["time"], means, color=BLUE, label="mean decision")
     aim = aim_in(summary)
-    if (sought := summary.get(aim.key)) is not None:
+    if len(opened.points):
+        times, points = sought_points(opened)
+        ax.stairs(points[:, coordinate], [*times, summary.time], baseline=None, label=aim.title, **_SOUGHT)
+    elif (sought := summary.get(aim.key)) is not None:
         # A Nash point has a row for each agent. The lines lie under the agents, which may rest on them.
         for place, level in enumerate(np.unique(np.atleast_2d(sought)[:_MOST_LINES, coordinate])):
-            label = None if place else aim.title
-            ax.axhline(level, color="black", linestyle="--", linewidth=1.2, label=label, zorder=0.5)
+            ax.axhline(level, label=None if place else aim.title, **_SOUGHT)
     usual = _usual_size(opened, coordinate)
     if summary.status == "diverged" or np.abs(ax.dataLim.intervaly).max() > 1e3 * usual:
         ax.set_yscale("symlog", linthresh=usual)
@@ -120,12 +121,7 @@ def _draw_agents(ax: Axes, run: Run, coordinate: int) -> None:
     gone = paths.filter(~is_judged, ~(size <= DIVERGENCE))["agent"].unique().to_list()
     reach = 2 * max(shown.filter(is_judged).select(size.max()).item() or 0, _usual_size(run, coordinate) / 10)
     by_agent = shown.select("agent", "time", "theta").partition_by("agent", as_dict=True, include_key=False)
-    given, dimension = run.settings.agents.initial, len(run.summary.theta_mean)
-    if given == "model" or run.is_measured:  # if their start is not known, lines begin at the first update
-        initial = np.full(len(names), _first_mean(run, coordinate))
-    else:
-        initial = initial_vectors(given, graph_of(run), dimension)[:, coordinate]
-        initial[len(learners_of(run)) :] = _first_mean(run, coordinate)
+    initial = initial_decisions(run)[:, coordinate]
     lines = [_stairs(initial[agent], by_agent.get((agent,)), run.summary.time) for agent in agents]
     for place in map(agents.index, gone):
         lines[place] = lines[place][np.logical_and.accumulate(np.abs(lines[place][:, 1]) <= reach)]

@@ -174,3 +174,18 @@ def layout(graph: Graph) -> FloatRows:
     distances = {agent: dict(enumerate(row)) for agent, row in enumerate(hops)}
     refined = nx.kamada_kawai_layout(nx.empty_graph(count), distances, dict(enumerate(places)))
     return np.array([refined[agent] for agent in range(count)])
+
+
+def layout_on_a_map(graph: Graph, coordinates: FloatRows) -> FloatRows:
+    """Returns a map if most nodes have a latitude and a longitude. The others lie by their neighbours."""
+    places = np.array(coordinates[:, ::-1], float)
+    is_known = np.isfinite(places).all(axis=1)
+    if is_known.mean() <= 0.5:
+        return layout(graph)
+    places[:, 0] *= np.cos(np.radians(places[is_known, 1].mean()))
+    size, middle = np.ptp(places[is_known], axis=0).max(), places[is_known].mean(axis=0)
+    for turn, node in enumerate(np.flatnonzero(~is_known).tolist()):
+        near = [other for other in graph.receivers_of(node) if is_known[other]]
+        aside = 0.05 * size * np.array([np.cos(turn), np.sin(turn)])  # or it would hide a lone neighbour
+        places[node], is_known[node] = (places[near].mean(axis=0) if near else middle) + aside, True
+    return places

@@ -1,18 +1,18 @@
 """The pipes that were fullest, and the underlay with its load."""
 
 import numpy as np
-import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.ticker import PercentFormatter
 
 from swaynet.network.graph import Graph
-from swaynet.plots.graph import MOST_DRAWN, draw_arcs, layout, name_nodes
+from swaynet.plots.graph import MOST_DRAWN, draw_arcs, layout_on_a_map, name_nodes
 from swaynet.plots.style import BLUE, RED, axes, escaped, legend, remark
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.limits import refuse_above
 from swaynet.primitives.structs import FloatRows
 from swaynet.records.run import Run, RunLike, open_run
+from swaynet.tables.reading import underlay_of
 from swaynet.tables.timeline import cables_ever_cut
 
 _MOST_BARS = 15
@@ -68,10 +68,8 @@ def plot_underlay(run: RunLike, ax: Axes | None = None) -> Axes:
     if nodes.is_empty():
         raise InputError("This run has no underlay. Set network.underlay, or plot its graph.")
     refuse_above(MOST_DRAWN, len(nodes) + len(cables), "underlay", "nodes and cables", "Plot a smaller one.")
-    numbers = {name: node for node, name in enumerate(nodes["name"])}
-    pairs = cables.select(pl.col("start", "end").replace_strict(numbers, return_dtype=pl.Int64)).to_numpy()
-    graph = Graph(len(nodes), pairs, nodes["name"].to_list())
-    ax, places = axes(ax, "", ""), _places(graph, nodes)
+    graph = underlay_of(opened)
+    ax, places = axes(ax, "", ""), layout_on_a_map(graph, nodes.select("latitude", "longitude").to_numpy())
     lines = draw_arcs(ax, graph, places, cables["load"].fill_null(0).to_numpy(), 1.0)
     if cables["load"].is_not_null().any():
         bar = ax.figure.colorbar(lines, ax=ax, shrink=0.8, label="mean load on the way to this end")
@@ -95,18 +93,3 @@ def _mark_cuts(ax: Axes, run: Run, graph: Graph, places: FloatRows) -> None:
     if edges:
         style = {"colors": "black", "linestyles": ":", "linewidths": 2.2, "zorder": 1.5}
         ax.add_collection(LineCollection(list(places[edges]), label="cut at some time", **style))  # type: ignore[arg-type]
-
-
-def _places(graph: Graph, nodes: pl.DataFrame) -> FloatRows:
-    """Returns a map if most nodes have coordinates. The others then lie between their neighbours."""
-    places = nodes.select("longitude", "latitude").to_numpy(writable=True)
-    is_known = np.isfinite(places).all(axis=1)
-    if is_known.mean() <= 0.5:
-        return layout(graph)
-    places[:, 0] *= np.cos(np.radians(places[is_known, 1].mean()))
-    size, middle = np.ptp(places[is_known], axis=0).max(), places[is_known].mean(axis=0)
-    for turn, node in enumerate(np.flatnonzero(~is_known).tolist()):
-        near = [other for other in graph.receivers_of(node) if is_known[other]]
-        aside = 0.05 * size * np.array([np.cos(turn), np.sin(turn)])  # or it would hide a lone neighbour
-        places[node], is_known[node] = (places[near].mean(axis=0) if near else middle) + aside, True
-    return places

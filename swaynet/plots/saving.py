@@ -26,6 +26,7 @@ RUN_PLOTS: dict[str, Plot] = {
     "staleness": plots.plot_staleness,
     "loss": plots.plot_loss,
     "accuracy": plots.plot_accuracy,
+    "agents": plots.plot_agents,
     "classes": plots.plot_classes,
     "metric": plots.plot_metric,
     "risk": plots.plot_risk,

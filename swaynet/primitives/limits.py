@@ -13,6 +13,7 @@ MAX_TIME = 9e9
 MAX_NUMBER = 1e30  # the theory multiplies several together, which must not overflow
 MIN_RATE = 1e-300  # the inverse of a smaller one overflows
 MAX_FILE_BYTES = 2 * 1024**3
+MOST_AGENTS_FOLLOWED = 1000  # of more, a run keeps only the last scores
 MAX_GRID_ROWS = 100_000
 MAX_REPEATS = 10_000_000  # of one fault
 MAX_SPELLS = 10_000_000_000  # of one churn

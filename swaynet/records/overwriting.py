@@ -27,6 +27,8 @@ _SWEEP_FILES = ("results.parquet", "scenario.toml", "sweep.json")
 _NEWER_FILES = (
     "theta.parquet",
     "model.parquet",
+    "agent_metrics.parquet",
+    "points.parquet",
     "changes.parquet",
     "pipes.parquet",
     "nodes.parquet",

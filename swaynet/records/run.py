@@ -54,6 +54,8 @@ _PIPES = pl.Schema(
         "cut": pl.Boolean(),
     }
 )
+_AGENT_METRICS = pl.Schema({"time": pl.Float64(), "steps": pl.Float64(), "agent": pl.Int32()})
+_POINTS = pl.Schema({"time": pl.Float64(), "point": pl.List(pl.Float64)})
 _NODES = pl.Schema({"name": pl.String(), "latitude": pl.Float64(), "longitude": pl.Float64()})
 
 
@@ -115,6 +117,29 @@ class Run(Answer):
                 metrics then have `lowest_NAME`, `median_NAME` and `highest_NAME`.
         """
         return self._table("agents")
+
+    @cached_property
+    def agent_metrics(self) -> pl.DataFrame:
+        """`run.agent_metrics`: a row for each agent, at each time that the metrics have.
+
+        A run keeps it if it has up to 1,000 agents, and scores for each of them or the full log. Past 200,000
+        rows, its times lie at least 2% apart. A costly score is null where it was not taken.
+
+        Columns:
+            time, steps, agent: how far the run had got, and whose row it is.
+            gap, optimum_gap: its squared distance from the point that its rule seeks, as that was then.
+            accuracy, test_loss, own_NAME: its scores, as in `run.agents`.
+        """
+        return self._optional_table("agent_metrics", _AGENT_METRICS)
+
+    @cached_property
+    def points(self) -> pl.DataFrame:
+        """`run.points`: a row for each place of the point that is sought, if it moved in a run that logs θ.
+
+        Columns:
+            time, point: from when on it lay there. It is NaN while there is none, or it was not worked out.
+        """
+        return self._optional_table("points", _POINTS)
 
     @cached_property
     def links(self) -> pl.DataFrame:

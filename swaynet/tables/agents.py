@@ -5,13 +5,23 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from swaynet.agents.populations.scorer import USERS
 from swaynet.primitives.arguments import as_count
 from swaynet.primitives.errors import InputError
+from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.records.buffer import EVENT_SCHEMA
 from swaynet.records.run import Run, RunLike
+from swaynet.scenarios.lookup import initial_vectors
 from swaynet.tables.log_pass import Piece, Sums, Tally, quantile_of_counts, read_log, wait_columns
-from swaynet.tables.reading import agents_wait, logged_run, require_column, require_coordinate
+from swaynet.tables.reading import (
+    agents_wait,
+    graph_of,
+    learners_of,
+    logged_run,
+    require_column,
+    require_coordinate,
+)
 from swaynet.tables.timeline import FaultEvents, down_spells
 
 # Of rows with each agent's updates, crashes and recoveries in order: how long an update computed.
@@ -210,3 +220,34 @@ def decisions(
 
 def _last_in_each_span(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.unique(["agent", "span"], keep="last", maintain_order=True)
+
+
+def scores_of_agents(run: Run) -> list[str]:
+    """Returns the names of the scores that it has for each agent, over time or at the end."""
+    names = (
+        column.name
+        for column in (*run.agent_metrics, *run.agents)
+        if (column.name in ("accuracy", "test_loss") or column.name.startswith(USERS))
+        and column.cast(pl.Float64).fill_nan(None).count()
+    )
+    return list(dict.fromkeys(names))
+
+
+def agent_courses(run: Run, name: str) -> tuple[Floats, FloatRows]:
+    """Returns the times at which a column of `run.agent_metrics` was taken, and a row for each."""
+    count = len(run.summary.agents)
+    values = run.agent_metrics[name].to_numpy().reshape(-1, count)
+    is_taken = ~np.isnan(values).all(axis=1)
+    return run.agent_metrics["time"].to_numpy()[::count][is_taken], values[is_taken]
+
+
+def initial_decisions(run: Run) -> FloatRows:
+    """Returns each agent's. Where the scenario does not list them, the first mean stands in, or NaN."""
+    first = run.metrics["theta_mean"][0] if "theta_mean" in run.metrics else None
+    theta = np.full(
+        (len(run.summary.agents), len(run.summary.theta_mean)), np.nan if first is None else first
+    )
+    if (given := run.settings.agents.initial) != "model" and not run.is_measured:
+        learners = len(learners_of(run))
+        theta[:learners] = initial_vectors(given, graph_of(run), theta.shape[1])[:learners]
+    return theta

@@ -79,10 +79,12 @@ def means_of(run: Run) -> FloatRows:
     return run.agents["mean"].list.to_array(len(run.summary.theta_mean)).to_numpy()
 
 
-def scale_of(run: Run) -> float:
+def scale_of(run: Run, point: Floats | None = None) -> float:
     """Returns the size by which distances are judged. That of the rule's aim would not do near 0."""
     summary = run.summary
-    points = np.array(summary.get(aim_in(summary).key) or summary.theta_mean, float, ndmin=2)
+    points = np.array(
+        (summary.get(aim_in(summary).key) or summary.theta_mean) if point is None else point, float, ndmin=2
+    )
     sizes = [math.hypot(*np.nan_to_num(points).ravel()) / math.sqrt(len(points))]
     if run.settings.population.kind == "gaussian" and not run.is_measured:  # whose means are decisions too
         sizes.append(np.sqrt(means_of(run)[judged_in(run)].var(axis=0).sum()))
@@ -105,6 +107,13 @@ def graph_of(run: Run) -> Graph:
     pairs = run.links.select("sender", "receiver").to_numpy()
     has_server, names = run.server is not None, run.summary.agents
     return Graph(len(names), pairs, names, run.settings.network.directed and not has_server, has_server)
+
+
+def underlay_of(run: Run) -> Graph:
+    """Returns the graph of its nodes and cables."""
+    numbers = {name: node for node, name in enumerate(run.nodes["name"])}
+    ends = pl.col("start", "end").replace_strict(numbers, return_dtype=pl.Int64)
+    return Graph(len(numbers), run.pipes.filter(kind="cable").select(ends).to_numpy(), list(numbers))
 
 
 def faults_of(run: Run, graph: Graph | None = None) -> list[FaultImpairment]:

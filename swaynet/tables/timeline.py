@@ -5,12 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from swaynet.primitives.structs import FloatRows
+from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.records.buffer import event_kinds
 from swaynet.records.run import Run
+from swaynet.records.summary import aim_in
+from swaynet.scenarios.impairments import Trait
 from swaynet.tables.log_pass import Piece, Tally
 from swaynet.tables.reading import faults_of
 
+_WHO = "agent", "sender", "receiver"
 _SWITCHES = {"cut": 1, "crash": 1, "restore": -1, "recover": -1}
 
 
@@ -40,10 +43,12 @@ class FaultEvents(Tally):
 
     def __init__(self, run: Run) -> None:
         super().__init__(run)
-        self._pieces = [pl.DataFrame(schema={"time": pl.Float64, "event": pl.String, "agent": pl.Int32})]
+        self._pieces = [
+            pl.DataFrame(schema={"time": pl.Float64, "event": pl.String, **dict.fromkeys(_WHO, pl.Int32)})
+        ]
         self._traffic = [name for name, kind in event_kinds(run.has_protocol).items() if not kind.is_fault]
         if run.settings.faults or run.summary.scripted or run.is_measured:
-            self.columns = "time", "agent"
+            self.columns = "time", *_WHO
 
     def add(self, piece: Piece) -> None:
         events = piece.events.select(self._pieces[0].columns)
@@ -62,9 +67,31 @@ def last_change(run: Run) -> float:
 
 def down_spells(run: Run) -> pl.DataFrame:
     """Returns a row for each time that an `agent` was down. `end` is null if it never came back."""
-    switches = FaultEvents.of(run).table().filter(pl.col("event").is_in(["crash", "recover"]))
-    ended = switches.with_columns(end=pl.col("time").shift(-1).over("agent"))
-    return ended.filter(event="crash").select("agent", start="time", end="end")
+    return logged_spells(run).drop_nulls("agent").select("agent", "start", "end")
+
+
+def logged_spells(run: Run) -> pl.DataFrame:
+    """Returns the `start` and `end` of each time that an `agent` was down, or an edge was cut."""
+    switches = FaultEvents.of(run).table().filter(pl.col("event").is_in(list(_SWITCHES)))
+    ended = switches.with_columns(end=pl.col("time").shift(-1).over(_WHO))
+    spells = ended.filter(pl.col("event").is_in(["crash", "cut"])).select(*_WHO, start="time", end="end")
+    edge = pl.struct("agent", "start", low=pl.min_horizontal(_WHO[1:]), high=pl.max_horizontal(_WHO[1:]))
+    return spells.filter(edge.is_first_distinct() | pl.col("agent").is_not_null())
+
+
+def sought_points(run: Run) -> tuple[Floats, FloatRows]:
+    """Returns the times from which the point that is sought had each of its places, and those, or NaN."""
+    if len(run.points):
+        return run.points["time"].to_numpy(), np.array(run.points["point"].to_list(), float)
+    last = np.array([run.summary[aim_in(run.summary).key]], float)
+    could_move = run.summary.scripted or any(
+        fault.traits & (Trait.MOVES_TARGET | Trait.CHANGES_MEMBERS) for fault in run.settings.faults
+    )
+    if (
+        could_move and run.summary["format_version"] < 4 and (since := last_change(run))
+    ):  # it kept only the last
+        return np.array([0, since]), np.vstack([last * np.nan, last])
+    return np.zeros(1), last
 
 
 def cables_ever_cut(run: Run) -> set[str]:

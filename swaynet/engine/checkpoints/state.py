@@ -89,7 +89,7 @@ def _places(session: Session) -> dict[str, tuple[Any, str]]:
     for name, code in codes.items():  # a user's object is part of the model, but may write to its arrays
         places |= _fields(code.users_struct, f"{name}.self", set())
     objects = {"script": session.script, "metrics": session.metrics, **codes, **session.measures.parts}
-    objects["lines"] = world.links.lines
+    objects |= {"lines": world.links.lines, "agent_rows": session.metrics.of_agents}
     return places | {
         f"{title}:{name}": (one, name) for title, one in objects.items() for name in getattr(one, "saved", ())
     }

@@ -15,6 +15,7 @@ from swaynet.engine.recording.points import MetricRow, Points, Scores
 from swaynet.engine.recording.scoring import Scoring
 from swaynet.engine.schedulers.protocols.scheduler import ProtocolScheduler
 from swaynet.metrics import overflowed
+from swaynet.metrics.distances import squared_distances
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.ticks import to_time
 from swaynet.scenarios.model import Model
@@ -48,6 +49,15 @@ class Measures:
                 population = self._model.population.of_agents(self._model.judged)
             self._points = Points(self._model, population, gains)
         return self._points
+
+    @property
+    def knows_points(self) -> bool:
+        """Whether the populations are as they were at the last row."""
+        return self._points is not None
+
+    @property
+    def scores_each_agent(self) -> bool:
+        return bool(self._scoring) or self._model.recording.agent_scores
 
     @property
     def facts(self) -> dict[str, Any]:
@@ -152,6 +162,14 @@ class Measures:
             columns = {"gap": self.points.gaps(self._world.agents.theta)}
             scores = {self._scoring.column: None, **self._scoring.of_agents(sparing)} if self._scoring else {}
         return columns | scores | columns_of_lies(self._model, self._world) | self._own_metrics.of_agents
+
+    def courses_of_agents(self) -> dict[str, Floats]:
+        """Returns each agent's gap to the point that is sought, and the scores that were just taken."""
+        points, theta = self.points, self._world.agents.theta
+        with np.errstate(all="ignore"):
+            gaps = {} if points.sought is None else {points.aim.gap: squared_distances(theta, points.sought)}
+            scores = self._scoring.of_agents(sparing=True) if self._scoring else {}
+        return gaps | scores | self._own_metrics.of_agents
 
     def _who_is_down(self) -> dict[str, list[str]]:
         """Returns the judged agents that the metrics leave out, if there are any."""

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from swaynet.engine.core.world import World
+from swaynet.engine.recording.agent_rows import AgentRows
 from swaynet.engine.recording.measures import Measures
 from swaynet.engine.recording.points import MetricRow, Points
 from swaynet.primitives.limits import MAX_GRID_ROWS, MAX_STATE
@@ -39,6 +40,7 @@ class MetricRows:
         self._recording, self._world, self._measures = model.recording, world, measures
         self._is_large = model.has_large_decisions
         self._rows: list[MetricRow] = []
+        self.of_agents = AgentRows(model, measures)
         self.at_the_end: MetricRow = {}  # for the summary, with nothing spared
         self.listener: Callable[[MetricRow], object] | None = None  # of each row by steps
         self.next_updates = 0
@@ -120,6 +122,7 @@ class MetricRows:
             self._add(Why.FAULT)
         else:
             self._changes_without_a_row += len(changed)
+            self.of_agents.skip(to_time(self._world.now))
 
     def add_last_row(self) -> None:
         """Adds a row like any other, so that a longer run would have the same, and measures the end."""
@@ -137,6 +140,7 @@ class MetricRows:
             spared = self.measure(sparing=True) if self._measures.can_spare else None
         self.at_the_end = self.measure(sparing=False)
         rows.append({**(spared or self.at_the_end), "why": Why.STEPS.value})
+        self.of_agents.add(rows[-1]["time"], rows[-1]["steps"], is_last=True)
 
     def file(self) -> File:
         """Returns metrics.parquet, as it is now."""
@@ -153,6 +157,7 @@ class MetricRows:
         else:
             row = self.measure(sparing=True)
         self._rows.append(row | {"why": why.value})
+        self.of_agents.add(self._rows[-1]["time"], self._rows[-1]["steps"])
 
 
 def _completed(row: MetricRow) -> MetricRow:

@@ -9,7 +9,8 @@ from swaynet.agents.populations.base import Population
 from swaynet.engine.recording.counted import Counted
 from swaynet.metrics import METRICS
 from swaynet.metrics.base import Gaps, Snapshot
-from swaynet.metrics.optimum import gaps_to
+from swaynet.metrics.distances import squared_distances
+from swaynet.metrics.optimum import AIMS, gaps_to
 from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.scenarios.checks.traits import competitors_points
 from swaynet.scenarios.model import Model
@@ -33,9 +34,15 @@ class Points:
     def __init__(self, model: Model, population: Population, gains: Floats) -> None:
         self.stable = stable_point(population, gains)
         self.competitors = competitors_points(model)
-        self.landscape = landscape_of(
-            population, gains, self.stable.theta, model.agents.rule.seeks == "optimum"
-        )
+        self.aim = AIMS[model.agents.rule.seeks]
+        self.landscape = landscape_of(population, gains, self.stable.theta, self.aim.key == "optimum")
+
+    @property
+    def sought(self) -> Floats | None:
+        """The point that the rule seeks, if all agents have the same."""
+        if self.aim.key == "optimum":
+            return self.landscape.optimum.theta if self.landscape else None
+        return self.stable.theta if self.aim.worst else None
 
     def metrics(
         self,
@@ -57,10 +64,7 @@ class Points:
 
     def gaps(self, theta: FloatRows) -> Floats | None:
         """Returns each decision's squared distance from the stable point, if there is one."""
-        if self.stable.theta is None:
-            return None
-        rows = theta - self.stable.theta
-        return np.square(rows[:, 0]) if rows.shape[1] == 1 else np.einsum("ij,ij->i", rows, rows)
+        return None if self.stable.theta is None else squared_distances(theta, self.stable.theta)
 
     def _snapshot(
         self, theta: FloatRows, mean: Floats, counted: Counted, scores: Scores, sparing: bool

@@ -152,7 +152,7 @@ class Recorder:
         return strict_json(summary).encode()
 
     def _tables(self, of_agents_and_links: bool) -> dict[str, File]:
-        tables: dict[str, Columns] = {}
+        tables = self._metrics.of_agents.tables()
         if of_agents_and_links:
             tables |= {
                 "agents": self._agents(),
