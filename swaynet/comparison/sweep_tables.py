@@ -58,7 +58,7 @@ def sweep_verdict(sweep: Sweep) -> list[str]:
         )
     objective = chosen.usual_objective()
     means, ranks = cell_means(chosen, [objective.metric]), cell_ranks(chosen, objective)
-    lines += _range_of_means(chosen, objective.metric, means, ranks) + _diverged_cells(chosen, means, ranks)
+    lines += _best_and_worst(chosen, objective.metric, means, ranks) + _diverged_cells(chosen, means, ranks)
     lines += [*_goal_lines(chosen), *chosen.remarks, *sweep.summary.notes]
     lines += [
         *missing_values(chosen, shown_metrics(chosen)),
@@ -168,19 +168,30 @@ def _interval_text(mean: float | None, low: float | None, high: float | None, sy
     return f"{number(mean, 3)} {spread}"
 
 
-def _range_of_means(chosen: Selection, metric: str, cells: pl.DataFrame, ranks: list[Rank]) -> list[str]:
-    is_whole = pl.Series([not rank.without_value for rank in ranks], dtype=pl.Boolean)
-    whole = cells.filter(is_whole).sort(metric)
-    if whole.is_empty() or len(ranks) < 2:
-        return []
-    least, most = (
-        f"{number(cell[metric], 3)} at {chosen.name_cell(cell)}"
-        for cell in whole[[0, -1]].iter_rows(named=True)
-    )
-    among = "" if is_whole.all() else f", in the {counted(len(whole), 'cell')} where every run gave one"
-    return [
-        f"The mean {metric} {f'goes from {least} to {most}' if len(whole) > 1 else f'is {least}'}{among}."
+def _best_and_worst(chosen: Selection, metric: str, cells: pl.DataFrame, ranks: list[Rank]) -> list[str]:
+    """Names them by their means, of the cells in which every run gave one."""
+    order = [
+        place for place in sorted(range(len(ranks)), key=ranks.__getitem__) if not ranks[place].without_value
     ]
+    if not order or len(ranks) < 2:
+        return []
+    whole, low, high = cells[order], pl.col(f"{metric}_low"), pl.col(f"{metric}_high")
+    among = f", of the {counted(len(whole), 'cell')} where every run gave one" * (len(order) < len(ranks))
+    if len(whole) > 1 and ranks[order[0]] == ranks[order[-1]]:
+        return [f"The mean {metric} is {number(whole[metric][0], 3)} in all cells{among}."]
+    lines = []
+    for word, cell in list(zip(("Best", "Worst"), whole[[0, -1]].iter_rows(named=True), strict=True))[
+        : len(whole)
+    ]:
+        stalled = f" There {counted(cell['stalled'], 'run')} stalled." * bool(cell["stalled"])
+        ends = cell[f"{metric}_low"], cell[f"{metric}_high"]
+        alike = 0 if None in ends else len(whole.filter(low <= ends[1], high >= ends[0])) - 1
+        doubt = f" Its 95% interval overlaps that of {counted(alike, 'other cell')}." * (alike > 0)
+        lines.append(
+            f"{word} by the mean {metric}{among}: {chosen.name_cell(cell)}, with "
+            f"{number(cell[metric], 3)}.{stalled}{doubt}"
+        )
+    return lines
 
 
 def _diverged_cells(chosen: Selection, cells: pl.DataFrame, ranks: list[Rank]) -> list[str]:

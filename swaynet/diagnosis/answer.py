@@ -9,6 +9,7 @@ from swaynet.diagnosis.experiments.causes import Cause
 from swaynet.diagnosis.experiments.reruns import RunOutcome
 from swaynet.diagnosis.experiments.suspects import as_named, without
 from swaynet.diagnosis.findings.troubles import Finding, listed
+from swaynet.diagnosis.plain_words import what_it_does
 from swaynet.metrics import METRICS
 from swaynet.metrics.base import ACCURACY
 from swaynet.primitives.errors import first_few
@@ -80,7 +81,9 @@ class Explanation(Answer, Record):
         yield from (line for one in found for line in (one.headline, *one.lines) if line != self.verdict)
         if len(self.table) > 1:
             yield self._reruns_table()
-        yield from self.advice
+        for line in self.advice:
+            offered = (row.change for row in self.table if line.endswith(f": {set_options(row.change)}"))
+            yield from filter(None, [line, what_it_does(next(offered, {}))])
         yield from (one.text for one in self.details if one not in found and one.kind not in _FOR_THE_JSON)
 
     def _reruns_table(self) -> TextTable:
@@ -89,9 +92,11 @@ class Explanation(Answer, Record):
             [row.rerun, *(_cell(value, row.status) for value in (*row.numbers.values(), row.step_time))]
             for row in self.table
         ]
+        meanings = ((name, METRICS[name].meaning) for name in metrics if name in METRICS)
+        caption = " ".join(f"{name} is {meaning[0].lower()}{meaning[1:]}" for name, meaning in meanings)
         if len({row[-1] for row in rows}) == 1:
-            return TextTable("", ["rerun", *metrics], [row[:-1] for row in rows])
-        return TextTable("", ["rerun", *metrics, "time of a step"], rows)
+            return TextTable(caption, ["rerun", *metrics], [row[:-1] for row in rows])
+        return TextTable(caption, ["rerun", *metrics, "time of a step"], rows)
 
 
 def verdict(evidence: Evidence, measure: str, healthy: bool, is_judged: bool) -> str:
