@@ -13,7 +13,16 @@ FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync --remote-debugging-pipe"
 )
-KEYS = {"ArrowLeft": 37, "ArrowRight": 39, "ArrowDown": 40, "Home": 36, "End": 35, "Tab": 9, " ": 32}
+KEYS = {
+    "ArrowLeft": 37,
+    "ArrowRight": 39,
+    "ArrowDown": 40,
+    "Home": 36,
+    "End": 35,
+    "Tab": 9,
+    " ": 32,
+    "+": 187,
+}
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
@@ -25,6 +34,7 @@ class Page:
         self._session = {"sessionId": self.call("Target.attachToTarget", **target, flatten=True)["sessionId"]}
         for domain in ("Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
+        self.call("Emulation.setFocusEmulationEnabled", enabled=True)
 
     def call(self, method, **params):
         self._process.stdin.write(
@@ -57,8 +67,11 @@ class Page:
             deviceScaleFactor=1,
             mobile=False,
         )
+        self.call("Page.navigate", url="about:blank")  # or the same page would only get another place
+        self.wait_for("location.href === 'about:blank'")
         self.call("Page.navigate", url=(url := path.absolute().as_uri()) + place)
         self.wait_for(f"location.href.startsWith({json.dumps(url)}) && document.readyState === 'complete'")
+        self.wait_for("!document.querySelector('#player:not([data-ready])')")
 
     def value(self, expression):
         found = self.call("Runtime.evaluate", expression=expression, returnByValue=True, awaitPromise=True)

@@ -204,6 +204,12 @@ class FaultSection(Section):
         shifts = np.arange(repeats)[:, None] * (self.every or 0)
         return np.minimum(np.array([self.at, self.end]) + shifts, last)
 
+    def holds(self, ticks: Ints) -> np.ndarray:
+        """Tells for each tick whether it is in force once all of that instant has happened."""
+        begins, ends, every = self.timing(self.kind)
+        since = (ticks - begins) % every if every else ticks - begins
+        return (ticks >= begins) & (since < (NEVER if ends is None else ends - begins))
+
     def rescaled(self, share: float) -> Self:
         """Returns the same fault in a run that is `share` times as long."""
         times = {name: getattr(self, name) for name in ("at", "until", "lasting", "every", *self.durations)}

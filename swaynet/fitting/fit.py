@@ -18,7 +18,7 @@ from swaynet.fitting.observations import (
     observed_in_run,
     observed_in_table,
 )
-from swaynet.fitting.outages import take_outages
+from swaynet.fitting.outages import outage_in_words, take_outages
 from swaynet.network.graph import natural_key
 from swaynet.primitives.arguments import as_path
 from swaynet.primitives.errors import InputError, first_few
@@ -101,7 +101,7 @@ class FittedNetwork(Answer, dict[str, Any]):
         }
         *most, last = (counted(count, noun) for noun, count in sizes.items() if count)
         yield f"Fitted {', '.join(most)} and {last}." if most else f"Fitted {last}."
-        yield from map(_in_words, (fault for fault in self.get("faults", ()) if "at" in fault))
+        yield from map(outage_in_words, (fault for fault in self.get("faults", ()) if "at" in fault))
         if self.likeness is not None:
             caption = f"The real run, and the twin over {twins.SEEDS} seeds."
             yield TextTable.of(caption, self.likeness.drop("differs"))
@@ -201,15 +201,6 @@ def _trace(table: Measurements) -> FittedNetwork:
         f"most {high}). Every link follows it, unless you add a sender and a receiver.",
     ]
     return found
-
-
-def _in_words(fault: dict[str, Any]) -> str:
-    when = f"from time {fault['at']:g} " + (f"to {fault['until']:g}" if "until" in fault else "on")
-    if fault["kind"] == "crash":
-        return f"{fault['agents'][0]} was down {when}."
-    if fault["kind"] == "cut":
-        return f"Nothing passed over {first_few(map('–'.join, fault['edges']))} {when}."
-    return f"Nothing passed from {fault['sender']} to {fault['receiver']} {when}."
 
 
 def _compute_times(seen: Observations, outages: list[dict[str, Any]]) -> dict[str, Any]:

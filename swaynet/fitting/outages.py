@@ -115,6 +115,19 @@ def take_outages(seen: Observations) -> list[dict[str, Any]]:
     return sorted(faults, key=lambda fault: fault["at"])
 
 
+def outage_title(fault: dict[str, Any]) -> str:
+    if fault["kind"] == "crash":
+        return f"{fault['agents'][0]} was down"
+    if fault["kind"] == "cut":
+        return f"Nothing passed over {first_few(map('–'.join, fault['edges']))}"
+    return f"Nothing passed from {fault['sender']} to {fault['receiver']}"
+
+
+def outage_in_words(fault: dict[str, Any]) -> str:
+    until = f"to {fault['until']:g}" if "until" in fault else "on"
+    return f"{outage_title(fault)} from time {fault['at']:g} {until}."
+
+
 def _silences(
     directions: Sequence[Direction], last: float, chance: float
 ) -> list[tuple[Silence, Silence | None]]:

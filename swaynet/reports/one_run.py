@@ -19,7 +19,7 @@ from swaynet.records.verdict import verdict
 from swaynet.reports.page import PageSection
 from swaynet.reports.parts import answer_callout, measured_callout, picture_of, scenario_section
 from swaynet.reports.player import player_section
-from swaynet.tables.agents import Staleness, Waits, agent_statistics
+from swaynet.tables.agents import Staleness, Waits, agent_statistics, scores_of_agents
 from swaynet.tables.connectivity import Deliveries, b_connectivity
 from swaynet.tables.convergence import rates
 from swaynet.tables.goals import GoalsLike
@@ -114,6 +114,8 @@ def _pictures(run: Run, explained: Explanation | None, traces: FaultReruns) -> I
     yield from picture_of(plots.plot_loss, run, caption, against=against)
     caption = "Accuracy on the shifted rows: of the mean decision, and of the agents' own."
     yield from picture_of(plots.plot_accuracy, run, caption, against=against)
+    for score in scores_of_agents(run)[:2]:
+        yield from picture_of(plots.plot_agents, run, "Each agent's own, over time.", metric=score)
     yield from picture_of(plots.plot_classes, run, "Each agent's training rows, by class.")
     for metric in run.summary.own_metrics[:_MOST_OWN_METRICS]:
         source = (

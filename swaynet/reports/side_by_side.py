@@ -12,11 +12,10 @@ from swaynet.primitives.errors import InputError
 from swaynet.primitives.wording import cell_label, point
 from swaynet.records.answers import TextTable
 from swaynet.records.run import Run
+from swaynet.reports.differences import differences
 from swaynet.reports.page import PageSection
 from swaynet.reports.parts import answer_callout, measured_callout, picture_of
 from swaynet.reports.player import labels_of, player_section
-from swaynet.scenarios.assignments import spell
-from swaynet.scenarios.plain import flattened, storable
 from swaynet.tables.goals import GoalsLike
 
 _SHOWN = [metric for metric in METRICS.values() if metric.legend]
@@ -40,10 +39,6 @@ def comparison_sections(
         else explain(run, budget=0 if any(since) else budget / len(runs), goal=goal, metric=metric)
         for run in runs
     ]
-    settings = [flattened(storable(run.scenario.to_dict())) for run in runs if not run.is_measured]
-    keys = dict.fromkeys(key for one in settings for key in one if not key.startswith("inputs."))
-    spelled = [[key, *(spell(one[key])[:200] if key in one else "–" for one in settings)] for key in keys]
-    differing = [row for row in spelled if len(set(row[1:])) > 1]
     results = [_results(run, explanation) for run, explanation in zip(runs, explained, strict=True)]
     rows = [
         [name, *(one.get(name, "–") for one in results)]
@@ -60,17 +55,9 @@ def comparison_sections(
     ]
     for label, run in by_label.items():
         pictures += picture_of(plots.plot_decisions, run, f"The decisions in {label}.")
-    caption = "Settings that differ." if differing else "No setting differs."
-    simulated = [label for label, run in by_label.items() if not run.is_measured]
-    if len(simulated) < len(runs):
-        caption = (
-            f"A measured run has no settings to compare.{f' Of the others: {caption}' * (len(simulated) > 1)}"
-        )
-    tables = [
-        TextTable(caption, ["key", *simulated], differing, prose=True),
-        TextTable("Results.", ["", *labels], rows),
-    ]
+    differing = differences(by_label)
     return [
+        PageSection("What differs", lines=[differing]),
         PageSection(
             "Verdicts",
             [
@@ -79,7 +66,7 @@ def comparison_sections(
             ],
         ),
         player_section(by_label),
-        PageSection("Side by side", tables=tables),
+        PageSection("Results", tables=[TextTable("", ["", *labels], rows)]),
         PageSection("Plots", pictures=pictures, is_folded=True),
     ]
 

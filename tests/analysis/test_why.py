@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 import swaynet as sw
 from support import alike, events, fast
 from swaynet.records import buffer
+from swaynet.reports.player import player_section
 
 KINDS = ("drop", "computing", "queue", "down")
 
@@ -114,4 +115,4 @@ def test_what_cannot_be_asked_gets_a_sentence(command):
         result = command("why", folder, "--agent", agent, "--at", at)
         assert result.status == 2 and words in result.err
     assert "nobody waits" in str(sw.why(fast(alike()), 1, 5))
-    assert "is incomplete" in sw.player("killed")
+    assert "is incomplete" in str(player_section({"": sw.open_run("killed")}).player["runs"][0]["notes"])

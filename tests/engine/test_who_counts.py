@@ -103,7 +103,9 @@ def test_the_mean_model_and_its_buffers_are_the_survivors():
 
 def test_the_players_curves_leave_an_agent_out_while_it_is_down():
     run = fast(small({"faults": [crash(0, 1, until=25)], "steps": None, "until": 40}))
-    worst = dict(map(tuple, player_section({"run": run}).player["runs"][0]["curves"][1]["points"]))
+    worst = dict(
+        map(tuple, player_section({"run": run}).player["runs"][0]["measures"][0]["curves"][1]["points"])
+    )
     decisions = events(run, "update").filter(time=20)["theta"].explode().to_numpy()
     assert len(decisions) == 5 and worst[20] == pytest.approx(np.abs(decisions - STABLE).max() / STABLE, 1e-5)
 

@@ -9,11 +9,9 @@ import polars as pl
 import pytest
 
 import swaynet as sw
-from browser import CHROMIUM, browser
 from classifying import classifier
-from support import alike, events, fast, small
+from support import MEANS, SENSITIVITIES, alike, events, fast, small
 
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 HOSTILE = ["</script><script>alert(1)", '"><img src=x>', "<!--", "{{ 7 * 7 }}", "'\\", "\u2028&amp;"]
 FAULTS = [
     {"kind": "cut", "edges": [[0, 1]], "at": 20, "until": 22},
@@ -25,20 +23,6 @@ OVERLAPS = """[...document.querySelectorAll("#player svg")].flatMap(svg => {
   return boxes.flatMap(([one, a], k) => boxes.slice(0, k).filter(([, b]) => a.left + 1 < b.right
     && b.left + 1 < a.right && a.top + 2 < b.bottom && b.top + 2 < a.bottom)
     .map(([other]) => [one, other])) })"""
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with browser() as page:
-        yield page
-
-
-@pytest.fixture
-def page(chromium):
-    chromium.errors.clear()
-    chromium.requests.clear()
-    yield chromium
-    assert chromium.errors == [] and all(url.endswith(".html") for url in chromium.requests)
 
 
 def stuck():
@@ -67,17 +51,20 @@ def test_it_plays_and_follows_the_mouse_and_the_keyboard(page):
     page.click("#slider")
     page.press("Home", " ")
     page.wait_for("+slider.value > 0")
-    page.press(" ", "Tab", "Tab", "Tab", "ArrowDown")
+    page.press(" ", "Tab", "ArrowDown")
     assert page.text("#play") == "Play" and page.text(".details").startswith("Agent 0")
 
 
 def test_what_it_says_of_agents_and_links_is_what_the_log_says(page):
     run, states = stuck(), set()
     page.open(sw.report(run, "page.html", budget=0))
-    updates, target = events(run, "update"), run.summary.stable_point[0]
+    updates = events(run, "update")
     ended = events(run).filter(pl.col("event").is_in(["deliver", "drop"]), sender=0, receiver=1)
     for time in (5, 21, 25.5, 33, 55, 58, 70.5, 85):
-        page.value(f"slider.value = {2 * time}; slider.oninput()")
+        present = 5 if time == 85 else 6  # an absent agent's population does not count
+        target = sum(MEANS[:present]) / (present - sum(SENSITIVITIES[:present]))
+        page.value(f"location.hash = 'at={time}'")
+        page.wait_for(f"clock.value === 'time {time}'")
         for agent in range(6):
             page.click(f"[data-agent='{agent}']")
             said, own = page.text(".details"), updates.filter(agent=agent)
@@ -88,14 +75,13 @@ def test_what_it_says_of_agents_and_links_is_what_the_log_says(page):
             following = later.row(0, named=True)
             state = "waiting" if following["time"] - following["waited"] <= time else "computing"
             state = {(3, 55): "down", (3, 58): "down", (5, 85): "absent"}.get((agent, time), state)
-            assert said.startswith(f"Agent {agent} is {state}, with version {last['version']}.")
+            if state in ("down", "absent"):
+                assert said.startswith(f"Agent {agent} is {state}, with version {last['version']}.")
+            else:
+                assert said.startswith(f"Agent {agent} has version {last['version']}.")
+                assert ("was waiting" if state == "waiting" else "it was computing") in said
             off = float(re.search(r"It is ([\d.]+)% off", said)[1])
             assert off == pytest.approx(100 * abs(last["theta"][0] - target) / target, rel=0.06)
-            if state == "waiting":
-                assert (
-                    f"{agent} waits for {sw.why(run, agent, time).chain[0].waited_for}," in said
-                    or "gives up" in said
-                )
             states.add(state)
         page.click("[data-link='0']")
         said, message = page.text(".details"), ended.filter(pl.col("time") <= time).row(-1, named=True)
@@ -105,7 +91,7 @@ def test_what_it_says_of_agents_and_links_is_what_the_log_says(page):
     assert states == {"waiting", "computing", "down", "absent"}
 
 
-@pytest.mark.parametrize("width", [400, 1400])
+@pytest.mark.parametrize("width", [375, 1280])
 def test_names_stay_text_and_no_label_overlaps(page, width):
     lying = [{"kind": "lie", "agents": 2, "attack": "sign-flip"}]
     page.open(
@@ -116,7 +102,7 @@ def test_names_stay_text_and_no_label_overlaps(page, width):
     )
     names = page.value("[...document.querySelectorAll('.agent title')].map(title => title.textContent)")
     assert sorted(names) == sorted(HOSTILE)
-    assert page.value(OVERLAPS) == [] and "liar" in page.text(".legend")
+    assert page.value(OVERLAPS) == [] and "lying" in page.text(".legend")
     assert page.value("document.documentElement.scrollWidth") <= width
 
 
@@ -125,7 +111,7 @@ def test_two_runs_share_the_slider(page):
         sw.report([fast(small()), fast(small({"steps": 60}))], "page.html", budget=0), place="#at=45&agent=2"
     )
     first, second = page.value("[...document.querySelectorAll('.details')].map(one => one.innerText)")
-    assert "had ended at time 30" in first and "with version 45" in second
+    assert "had ended at time 30" in first and "has version 45" in second
 
 
 @pytest.mark.parametrize(
@@ -134,7 +120,7 @@ def test_two_runs_share_the_slider(page):
         (lambda: fast(small({"record.events": "off", "faults": FAULTS[:1]})), "no full log"),
         (lambda: fast(alike({"agents.count": 500, "steps": 5})), "worst 100"),
         (lambda: fast(classifier()), "agent's accuracy"),
-        (lambda: fast(alike({"agents.step_size": 1e308})), "no value"),
+        (lambda: fast(alike({"agents.step_size": 1e308})), "more than a number can hold"),
         (lambda: fast(alike({"agents.count": 1, "steps": None, "until": 0})), "time"),
         (
             lambda: fast(small({"network.directed": True, "until": "1min", "network.bandwidth": 40})),
@@ -145,9 +131,10 @@ def test_two_runs_share_the_slider(page):
 def test_odd_runs_are_shown_and_say_what_is_lacking(page, make, words):
     Path("page.html").write_text(sw.player(make()), encoding="utf-8")
     page.open(Path("page.html"))
-    page.drag("#slider", 0.5)
     page.click("[data-agent='0']")
-    assert words in page.text("#player") and page.value(OVERLAPS) == []
+    assert words in page.text("#player")
+    page.drag("#slider", 0.5)
+    assert page.value(OVERLAPS) == []
 
 
 def test_a_notebook_gets_the_page_in_a_frame_and_its_size_does_not_grow_with_the_log():

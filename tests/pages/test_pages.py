@@ -70,9 +70,9 @@ def test_a_runs_page_stands_alone_and_keeps_names_as_text(width):
     assert page["headings"] == ["Verdict", "Player", "How it ended", "Plots", "Tables", "Scenario"]
     assert (page["overflow"], page["scripts"], page["requests"]) == (
         0,
-        3,
+        4,
         0,
-    )  # the player, its data, the probe
+    )  # the player, its data, copying, the probe
     assert len(page["images"]) >= 5 and min(page["images"]) > 0
     assert all(name in page["text"] for name in HOSTILE)
 

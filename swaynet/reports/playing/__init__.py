@@ -1,0 +1,1 @@
+"""The player: all that it shows is worked out here, and its scripts only draw that."""
