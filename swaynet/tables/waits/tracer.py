@@ -254,9 +254,8 @@ class WaitTracer:
             yield Hold(max(last - first - sum(idle), 0), root)
         for turn, ticks in zip(turns, idle, strict=True):
             if turn.is_down:
-                yield Hold(
-                    ticks, Record(kind="down", time=to_time(turn.begins), agent=sender, lasted=to_time(ticks))
-                )
+                down = to_time(min(turn.ends, self.last_tick) - turn.begins)
+                yield Hold(ticks, Record(kind="down", time=to_time(turn.begins), agent=sender, lasted=down))
             elif ticks:
                 yield Hold(ticks, None, turn)
 
