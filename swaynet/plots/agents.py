@@ -63,7 +63,7 @@ def plot_agents(
     if others := sorted({*scored.tolist()} - {*named}):
         ax.plot(times, values[:, others], color="0.78", linewidth=0.7, marker=dot)[0].set_label("the others")
     for index, agent in enumerate(named):
-        label = escaped(opened.summary.agents[agent], 20)
+        label = f"agent {escaped(opened.summary.agents[agent], 20)}"
         ax.plot(times, values[:, agent], **line_style(index), label=label)[0].set_marker(dot)
     log_axes(ax, x=False, y=is_log)
     mark_faults(ax, opened)

@@ -17,7 +17,8 @@ from swaynet.reports.page import Callout, Fold, PageSection
 from swaynet.reports.parts import picture_of, scenario_section
 from swaynet.tables.goals import MET
 
-_MOST_FURTHER_METRICS, _MOST_CELLS, _MOST_COMMANDS = 6, 200, 4000
+_MOST_FURTHER_METRICS = 6
+_MOST_UNFOLDED, _MOST_CELLS, _MOST_COMMANDS = 8, 200, 4000
 
 
 def sweep_sections(sweep: Sweep) -> list[PageSection]:
@@ -51,9 +52,9 @@ def sweep_sections(sweep: Sweep) -> list[PageSection]:
     described = [TextTable("What each arm changes.", [ARM, "changes"], arms, prose=True)] if arms else []
     return [
         PageSection("Verdict", [Callout(sweep_verdict(sweep))], tables=described),
+        _way_to_the_runs(sweep, chosen),
         PageSection("Plots", pictures=pictures),
         PageSection("Tables", tables=sweep_tables(chosen)),
-        _way_to_the_runs(sweep, chosen),
         scenario_section(sweep),
     ]
 
@@ -92,7 +93,7 @@ def _way_to_the_runs(sweep: Sweep, chosen: Selection) -> PageSection:
         lines.append(
             "These runs have no full log. To get it, run one's scenario.toml with --set record.events=all."
         )
-    return PageSection("Runs", lines=lines, folds=folds)
+    return PageSection("Go to a run", lines=lines, folds=folds, is_folded=len(folds) > _MOST_UNFOLDED)
 
 
 def _when(chosen: Selection) -> str:

@@ -1,5 +1,7 @@
 """The mean and the metrics are those of the judged agents that are running, and only judged ones diverge."""
 
+import base64
+import gzip
 import json
 import re
 
@@ -173,5 +175,6 @@ def test_a_run_with_such_a_liar_is_replayed_drawn_and_reported(gain, tmp_path):
     low, high = sw.plots.plot_decisions(run, Figure().subplots()).get_ylim()
     assert -100 < low < 0 and 19 < high < 100
     sw.report(run, "run.html")
-    assert not re.search(r"\b(NaN|Infinity)[,\]]", (tmp_path / "run.html").read_text("utf-8"))
+    packed = re.search(r'id="player-data">(.*?)<', (tmp_path / "run.html").read_text("utf-8"))[1]
+    assert strict_json(gzip.decompress(base64.b64decode(packed)))["runs"]
     assert json.dumps(sw.explain(run), allow_nan=False)

@@ -26,7 +26,7 @@ const least = values => -largest(values.map(value => -value));
 const lastUpTo = (times, time) => Math.max(times.findLastIndex(one => one <= time), 0);
 const firstFew = names => names.slice(0, 8).join(", ") + (names.length > 8 ? ` and ${names.length - 8} more` : "");
 
-const number = (value, digits = 3) => Math.abs(value) >= 1e7 || (value && Math.abs(value) < 1e-4)
+const number = (value, digits = 3) => Math.abs(value) >= 10 ** (digits + 3) || (value && Math.abs(value) < 1e-4)
   ? (+value.toPrecision(digits)).toExponential().replace("+", "")
   : (+value.toPrecision(digits)).toLocaleString("en", { maximumFractionDigits: 9 });
 const unitFor = time => data.inSeconds ? UNITS.find(unit => time >= 2 * unit[1]) || UNITS[3] : ["", 1];

@@ -113,7 +113,7 @@ function graphOf(parent, run) {
       const [a, b] = points[node], isForced = forced.includes(node), text = titleOf(node);
       const label = make(labels, "text", isForced ? { class: "forced" } : {}, text.length > 16 ? `${text.slice(0, 15)}…` : text);
       const w = isForced ? label.getComputedTextLength() : widths[node] ??= label.getComputedTextLength();
-      const gaps = (isForced ? [2, 12, 24, 40, 60, 90] : [2, 10]).map(gap => gap + radius);
+      const gaps = (isForced ? [2, 12, 24, 40, 60, 90] : [2, 10, 20]).map(gap => gap + radius);
       const sides = [[0, -1], [0, 1], [1, 0], [-1, 0], [0.75, -0.75], [-0.75, -0.75], [0.75, 0.75], [-0.75, 0.75]];
       const spots = gaps.flatMap(gap => sides.map(([dx, dy]) => {
         const [p, q] = [a + dx * gap + (Math.sign(dx) - 1) * w / 2, b + dy * gap + (Math.sign(dy) - 1) * 7];
@@ -164,7 +164,7 @@ function graphOf(parent, run) {
     if (named !== String(forced)) name(forced);
     named = String(forced);
     const lists = { "Down": having(DOWN).map(k => run.names[k]), "Absent": having(ABSENT).map(k => run.names[k]), "Lying": having(LYING).map(k => run.names[k]),
-      "Cut": cut.map(ends => ends.map(end => map.names[end]).join("–")), "Now holds": holding.map(mark => mark.title) };
+      "Cut": cut.map(ends => ends.map(end => map.names[end]).join("–")), "Now": holding.map(mark => mark.title) };
     atFault.textContent = Object.entries(lists).filter(([, names]) => names.length).map(([what, names]) => `${what}: ${firstFew(names)}.`).join(" ");
   }
 

@@ -53,7 +53,9 @@ class Target:
     def measure(self, distances: FloatRows, times: Floats) -> Measure:
         if not self.title:
             worst = max(finite_range(distances)[1], 100)
-            return Measure("decision's size", distances, "", 1, worst, is_log=True)
+            return Measure(
+                "size of decision", distances, "", 1, worst, True, sentence="Its decision's size is {}"
+            )
         shares, sentence = distances / self.scales[self.at(times), None], f"It is {{}} off the {self.title}"
         return Measure(f"distance from the {self.title}", shares, "share", 0.01, 1, True, sentence=sentence)
 
