@@ -169,27 +169,24 @@ def _interval_text(mean: float | None, low: float | None, high: float | None, sy
 
 
 def _best_and_worst(chosen: Selection, metric: str, cells: pl.DataFrame, ranks: list[Rank]) -> list[str]:
-    """Names them by their means, of the cells in which every run gave one."""
-    order = [
-        place for place in sorted(range(len(ranks)), key=ranks.__getitem__) if not ranks[place].without_value
-    ]
+    """Names them by their means, of the cells in which every run finished with one."""
+    ranked = sorted(range(len(ranks)), key=ranks.__getitem__)
+    order = [place for place in ranked if not (ranks[place].without_value or ranks[place].stalled)]
     if not order or len(ranks) < 2:
         return []
     whole, low, high = cells[order], pl.col(f"{metric}_low"), pl.col(f"{metric}_high")
-    among = f", of the {counted(len(whole), 'cell')} where every run gave one" * (len(order) < len(ranks))
+    among = f", of the {counted(len(whole), 'cell')} where every run finished with one"
+    among, lines = among * (len(order) < len(ranks)), []
     if len(whole) > 1 and ranks[order[0]] == ranks[order[-1]]:
-        return [f"The mean {metric} is {number(whole[metric][0], 3)} in all cells{among}."]
-    lines = []
-    for word, cell in list(zip(("Best", "Worst"), whole[[0, -1]].iter_rows(named=True), strict=True))[
-        : len(whole)
-    ]:
-        stalled = f" There {counted(cell['stalled'], 'run')} stalled." * bool(cell["stalled"])
+        return [f"The mean {metric} is {number(whole[metric][0], 3)} in each cell{among}."]
+    for word, place in (("Best", 0), ("Worst", -1))[: len(whole)]:
+        cell = whole.row(place, named=True)
         ends = cell[f"{metric}_low"], cell[f"{metric}_high"]
         alike = 0 if None in ends else len(whole.filter(low <= ends[1], high >= ends[0])) - 1
         doubt = f" Its 95% interval overlaps that of {counted(alike, 'other cell')}." * (alike > 0)
         lines.append(
             f"{word} by the mean {metric}{among}: {chosen.name_cell(cell)}, with "
-            f"{number(cell[metric], 3)}.{stalled}{doubt}"
+            f"{number(cell[metric], 3)}.{doubt}"
         )
     return lines
 

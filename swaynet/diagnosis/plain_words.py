@@ -20,7 +20,14 @@ _DOES: dict[str | tuple[str, object], str] = {
         "agents.algorithm",
         "robust-tracking",
     ): "send running sums, so that a later message makes up for a lost one",
-    ("agents.algorithm.quorum", None): "are all waited for by the server",
+    (
+        "agents.algorithm.quorum",
+        None,
+    ): "get a new model once all have answered, or the server's timeout has passed",
+    ("agents.optimizer", None): "take plain SGD steps",
+    ("agents.reuse_for", None): "keep an old value for ever",
+    ("network.max_wait", None): "let a message wait for a busy link",
+    ("network.retries", None): "send each message once",
     ("steps", None): "run for a fixed time",
     "agents.algorithm.quorum": "get a new model once {} of them have answered",
     "agents.reuse_for": "forget an old value after a time of {}",
@@ -29,7 +36,7 @@ _DOES: dict[str | tuple[str, object], str] = {
     "agents.step_size.clock": "let their steps shrink by a common clock",
     "agents.step_size.cosine": "run for longer",
     "agents.step_size": "take steps of another size",
-    "agents.optimizer": "use another optimizer",
+    "agents.initial": "start nearer to each other",
     "network.max_wait": "skip a link that is busy",
     "network.retries": "send a lost message again",
     "steps": "run for longer",
@@ -50,7 +57,8 @@ def what_it_does(change: Change) -> str:
 
 def _deeds(key: str, value: Any) -> Iterator[str]:
     kind = value.get("kind") if isinstance(value, dict) else value
-    for name in ((key, kind), key, key.rpartition(".")[0]):
+    names: list[Any] = [(key, kind)] if isinstance(kind, str | None) else []
+    for name in names if value is None else [*names, key, key.rpartition(".")[0]]:
         if name in _DOES:
             yield _DOES[name].format(f"{kind:g}" if isinstance(kind, float) else kind)
             return

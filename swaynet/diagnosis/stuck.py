@@ -113,6 +113,8 @@ def _lines(run: Run, turn: Turn, at: float, chain: list[Record], root: Record) -
             if turn.is_down
             else _DOING[turn.doing]
             if turn.update or run.has_protocol or turn.doing == "silent"
+            else "past its last update"
+            if turn.ends > to_ticks(run.summary.time)
             else "in a step that made no update"
         )
         since = when(to_time(turn.begins))

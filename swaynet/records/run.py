@@ -134,7 +134,7 @@ class Run(Answer):
 
     @cached_property
     def points(self) -> pl.DataFrame:
-        """`run.points`: a row for each place of the point that is sought, if it moved in a run that logs θ.
+        """`run.points`: a row for each place of the point that is sought, if it moved and is not large.
 
         Columns:
             time, point: from when on it lay there. It is NaN while there is none, or it was not worked out.

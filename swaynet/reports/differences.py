@@ -41,7 +41,7 @@ def _making_of(run: Run) -> dict[str, str]:
         found["your own code"] = f"digest {digest[:_DIGEST]}"
     if run.changes is not None and len(run.changes):
         calls = run.changes.select("time", "call", "arguments").rows()
-        found["a script's changes"] = "; ".join(f"{call} {given} at {time:g}" for time, call, given in calls)
+        found["a script's changes"] = "; ".join(f"{call} {given} at {time!r}" for time, call, given in calls)
     return found | {"swaynet": run.summary.versions["swaynet"]}
 
 

@@ -78,7 +78,7 @@ def _way_to_the_runs(sweep: Sweep, chosen: Selection) -> PageSection:
             for row in own.filter(pl.col("status") != FAILED).head(most).rows(named=True)
         ]
         name = chosen.name_cell(cells[place], *chosen.tuned) or "all seeds"
-        failed = f", {cells[place][FAILED]:,} failed" * bool(cells[place][FAILED])
+        failed = "".join(f", {cells[place][end]:,} {end}" for end in ("stalled", FAILED) if cells[place][end])
         title = f"{order.index(place) + 1}. {name}: {metric} {cells[place][metric]}{failed}"
         folds.append(Fold(title, commands, is_open=len(shown) == 1))
     lines = [

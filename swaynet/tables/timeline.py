@@ -84,12 +84,11 @@ def sought_points(run: Run) -> tuple[Floats, FloatRows]:
     if len(run.points):
         return run.points["time"].to_numpy(), np.array(run.points["point"].to_list(), float)
     last = np.array([run.summary[aim_in(run.summary).key]], float)
+    kept_all = run.summary["format_version"] >= 4 and not run.summary.has_large_decisions
     could_move = run.summary.scripted or any(
         fault.traits & (Trait.MOVES_TARGET | Trait.CHANGES_MEMBERS) for fault in run.settings.faults
     )
-    if (
-        could_move and run.summary["format_version"] < 4 and (since := last_change(run))
-    ):  # it kept only the last
+    if could_move and not kept_all and (since := last_change(run)):
         return np.array([0, since]), np.vstack([last * np.nan, last])
     return np.zeros(1), last
 
@@ -122,7 +121,7 @@ def _scripted(run: Run, known: list[FaultSpans]) -> list[FaultSpans]:
     )
     moments = called.filter(unshown)["time"].unique().sort().to_numpy()
     spells = [
-        FaultSpans("script", "script", "a cut or crash in the log", np.array(spans).reshape(-1, 2)),
-        FaultSpans("script", "script", "a change by the script", np.column_stack([moments, moments])),
+        FaultSpans("script", "script", "an outage in the log", np.array(spans).reshape(-1, 2)),
+        FaultSpans("script", "script", "a change in mid-run", np.column_stack([moments, moments])),
     ]
     return [spell for spell in spells if len(spell.spans)]

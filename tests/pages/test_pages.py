@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 import swaynet as sw
 from support import alike, fast, small, strict_json
 from swaynet import plots
+from swaynet.diagnosis.plain_words import what_it_does
 
 HOSTILE = [
     "<script>document.title='run'</script>",
@@ -197,3 +198,28 @@ def test_the_heat_map_marks_diverged_cells(sweep):
     ax = plots.plot_heat_map(sweep, Figure().subplots())
     assert [patch.get_xy() for patch in ax.patches] == [(-0.5, 1.5), (0.5, 1.5)]
     assert ax.images[0].get_array()[0, 0] == pytest.approx(sweep.results["gap"][:3].mean())
+
+
+def test_a_cell_that_stalls_is_neither_best_nor_worst_by_its_mean():
+    arms = {
+        "slow": {"agents.step_size": 0.001},
+        "fine": {},
+        "stalls": {"agents.step_size": 0.3, "faults": [{"kind": "crash", "agents": [*range(6)], "at": 28}]},
+    }
+    said = str(sw.sweep(small(), arms=arms, workers=1))
+    assert re.findall(r"(Best|Worst) by .* 2 cells .*: arm = (\w+)", said) == [
+        ("Best", "fine"),
+        ("Worst", "slow"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"agents.initial": [[1, 2]] * 6}, "The agents then start nearer to each other."),
+        ({"network.retries": None}, "The agents then send each message once."),
+        ({"network.links.0": None}, ""),
+    ],
+)
+def test_a_remedy_has_the_words_of_its_value_or_none(change, words):
+    assert what_it_does(change) == words

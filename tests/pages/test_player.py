@@ -142,3 +142,62 @@ def test_a_notebook_gets_the_page_in_a_frame_and_its_size_does_not_grow_with_the
         sw.player(fast(small({"population.variance": 1, "steps": steps}))) for steps in (2000, 20_000)
     )
     assert np.isclose(len(long), len(short), rtol=0.25) and "<script" not in long._repr_html_()
+
+
+def set_while_down():
+    sim = sw.Simulation(alike({"steps": 100}))
+    sim.advance(50)
+    sim.agents.crash(1)
+    sim.agents.set_theta(1, 500.0)
+    return sim.run()
+
+
+def imported():
+    Path("log.csv").write_text("agent,version,time,loss\n1,1,1,\n1,2,2,0.25\n")
+    return sw.import_log("log.csv")
+
+
+ABSENCE = {"kind": "absent", "agents": [1], "at": 10, "lasting": 5}
+SHIFT = {"kind": "shift", "at": 20, "mean": 0.1}
+
+
+@pytest.mark.parametrize(
+    ("make", "time", "said", "unsaid"),
+    [
+        (set_while_down, 80, ["It is 24× off", "agent 1 is down for"], "Absent"),  # (500 - 20) / 20
+        (lambda: fast(alike({"record.theta": False, "faults": [SHIFT]})), 1, ["It is 95% off"], "× off"),
+        (
+            lambda: fast(alike({"steps": 50, "faults": [ABSENCE | {"every": 30}]})),
+            0,
+            ["is absent for 5"],
+            "is down",
+        ),
+        (
+            lambda: fast(alike({"faults": [SHIFT | {"sensitivity": 1.2}]})),
+            25,
+            ["there is no distance"],
+            "It is",
+        ),
+        (imported, 0, ["Agent 1 has version 1."], "Its loss"),
+        (
+            lambda: fast(
+                alike({"agents.count": 300, "faults": [{"kind": "crash", "agents": [*range(9, 250)]}]})
+            ),
+            5,
+            ["Down, of those shown:"],
+            "Down:",
+        ),
+    ],
+)
+def test_it_says_nothing_that_is_not_so(page, make, time, said, unsaid):
+    Path("page.html").write_text(sw.player(make()), encoding="utf-8")
+    page.open(Path("page.html"), place=f"#at={time}&agent=1")
+    assert all(words in page.text("#player") for words in said) and unsaid not in page.text("#player")
+
+
+def test_an_agent_that_joins_with_its_neighbours_mean_is_shown_there(page):
+    joining = ABSENCE | {"lasting": 40, "start": "neighbours"}
+    run = fast(alike({"steps": 40, "agents.compute_time": 5, "faults": [joining]}))
+    page.open(sw.report(run, "page.html", budget=0), place="#at=50&agent=1")
+    theta = events(run, "update").filter(pl.col("agent").is_in([0, 2]), time=45)["theta"].explode().mean()
+    assert f"It is {100 * (20 - theta) / 20:.3g}% off" in page.text(".details")

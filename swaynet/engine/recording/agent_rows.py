@@ -23,7 +23,7 @@ class AgentRows:
         self._measures, self._count, self._dimension = measures, model.count, model.dimension
         is_logged = model.recording.events == "all"
         self._keeps_rows = model.count <= MOST_AGENTS_FOLLOWED and (is_logged or measures.scores_each_agent)
-        self._keeps_points = is_logged and model.recording.theta
+        self._keeps_points = not model.has_large_decisions
         self._moments: list[dict[str, Any]] = []
         self._points: list[tuple[float, Floats]] = []
 

@@ -23,7 +23,7 @@ function set(element, attributes) {
 const within = (value, low, high) => Math.min(Math.max(value, low), high);
 const largest = values => values.reduce((most, value) => Math.max(most, value), -Infinity);
 const least = values => -largest(values.map(value => -value));
-const lastUpTo = (times, time) => Math.max(times.findLastIndex(one => one <= time), 0);
+const lastUpTo = (times, time) => times.findLastIndex(one => one <= time);
 const firstFew = names => names.slice(0, 8).join(", ") + (names.length > 8 ? ` and ${names.length - 8} more` : "");
 
 const number = (value, digits = 3) => Math.abs(value) >= 10 ** (digits + 3) || (value && Math.abs(value) < 1e-4)
@@ -46,7 +46,7 @@ const frameOf = run => Math.min(view.frame, run.lastFrame);
 const mapOf = run => run.maps.find(map => map.kind === view.map) || run.maps[0];
 const chosenOf = (measures, title) => measures.find(measure => measure.title === title) || measures[0];
 const rowOf = (run, measure) => measure.times ? lastUpTo(measure.times, data.times[frameOf(run)]) : Math.min(frameOf(run), measure.values.length - 1);
-const valuesOf = (run, measure) => measure ? measure.values[rowOf(run, measure)] : [];
+const valuesOf = (run, measure) => measure?.values[rowOf(run, measure)] || [];
 const agentOf = (run, subject = view.subject) => subject?.[0] === "agent" ? run.names.indexOf(subject[1]) : -1;
 const arcOf = (map, subject = view.subject) => subject?.[0] === map.kind
   ? map.arcs.findIndex(ends => ends.every((end, k) => map.names[end] === subject[k + 1])) : -1;

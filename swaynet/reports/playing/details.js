@@ -19,7 +19,7 @@ function tellOfAgent(run, agent, now, say) {
   for (const measure of run.measures.filter(one => !one.isAboutPipes)) {
     const value = valuesOf(run, measure)[agent], taken = measure.times?.[rowOf(run, measure)];
     const since = measure.values.length === 1 && run.lastFrame ? " at the run's end" : (taken ?? data.times[now]) !== data.times[now] ? `, as measured at ${when(+taken.toPrecision(4))}` : "";
-    if (value !== null) say(`${measure.sentence.replace("{}", worded(measure, value))}${since}.`, "standing");
+    if ((value ?? null) !== null) say(`${measure.sentence.replace("{}", worded(measure, value))}${since}.`, "standing");
   }
   const [waits, ...lines] = run.answers?.[now]?.[agent] || [];
   for (const line of lines) say(line, "why");
@@ -40,7 +40,7 @@ function tellOfArc(run, map, arc, now, say) {
   const latest = (map.messages || []).slice(Math.max(now - 20, 0), now + 1).flatMap(rows => rows.filter(row => row[0] === arc));
   if (latest.length) say("Some of its latest messages:");
   const named = name => run.hasProtocol ? name === null ? "One without a tag" : `One with the tag ${name}` : name === null ? "One" : `Version ${name}`;
-  for (const [, name, sent, time, reason, pipe] of latest.slice(-3).reverse())
-    say(`${named(name)}, sent at ${when(sent)}, ${reason ? `was ${DROPS[reason] || `dropped (${reason})`}` : `arrived at ${span(time, 6)}`}.${pipe ? ` Its bottleneck was the ${pipe}.` : ""}`);
+  for (const [, name, sent, taken, reason, pipe] of latest.slice(-3).reverse())
+    say(`${named(name)}, sent at ${when(sent)}, ${reason ? `was ${DROPS[reason] || `dropped (${reason})`}` : `arrived ${taken > 1e-8 ? `${span(taken)} later` : "at once"}`}.${pipe ? ` Its bottleneck was the ${pipe}.` : ""}`);
   for (const line of map.pipes[arc]) say(line, "pipe");
 }

@@ -84,11 +84,12 @@ class Frames(Tally):
         return np.array([span.max(axis=0, initial=0) if is_most else span.sum(axis=0) for span in spans])
 
     def messages(self) -> list[list[object]]:
-        """Returns each frame's last messages: the arc's place, the name, two times, any reason and pipe."""
+        """Returns each frame's last messages: arc, name, sending, time taken, and any reason and pipe."""
         found: list[list[object]] = [[] for _ in self.ticks]
         if self._pieces["messages"]:
             rows = self._last_few(pl.concat(self._pieces["messages"]))
-            for frame, *row in rows.with_columns(pl.col(pl.Float64).round_sig_figs(9)).rows():
+            rows = rows.with_columns(time=pl.col("time") - pl.col("sent_at"))
+            for frame, *row in rows.with_columns(pl.col(pl.Float64).round_sig_figs(7)).rows():
                 found[frame].append(row)
         return found
 

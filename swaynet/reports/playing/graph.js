@@ -149,7 +149,7 @@ function graphOf(parent, run) {
     });
     lines.forEach((line, k) => {
       const isAbsent = arcStates[k] === ABSENT || (map.kind === "link" && map.arcs[k].some(end => states[end] === ABSENT));
-      const isCut = arcStates[k] === CUT && !isAbsent, share = arcValues[k] === null ? 0 : shareOf(byArc, arcValues[k]);
+      const isCut = arcStates[k] === CUT && !isAbsent, share = (arcValues[k] ?? null) === null ? 0 : shareOf(byArc, arcValues[k]);
       set(line, { stroke: k === arc ? CHOSEN : isAbsent ? "#999" : isCut ? "#000" : colour(LINK_RAMP, share), "stroke-dasharray": isAbsent ? "1 4" : isCut ? "5 4" : "",
         "stroke-width": k === arc ? 4 : isAbsent ? 1 : (map.arcs.length > 300 ? 1 : 2) * (1 + (isCut ? 0 : 1.5 * share)) });
       if (isCut) crosses.push(cross(segments[k][0], 5));
@@ -165,7 +165,7 @@ function graphOf(parent, run) {
     named = String(forced);
     const lists = { "Down": having(DOWN).map(k => run.names[k]), "Absent": having(ABSENT).map(k => run.names[k]), "Lying": having(LYING).map(k => run.names[k]),
       "Cut": cut.map(ends => ends.map(end => map.names[end]).join("–")), "Now": holding.map(mark => mark.title) };
-    atFault.textContent = Object.entries(lists).filter(([, names]) => names.length).map(([what, names]) => `${what}: ${firstFew(names)}.`).join(" ");
+    atFault.textContent = Object.entries(lists).filter(([, names]) => names.length).map(([what, names]) => `${what}${run.isPart && what !== "Now" ? ", of those shown" : ""}: ${firstFew(names)}.`).join(" ");
   }
 
   function explain() {

@@ -17,7 +17,7 @@ from swaynet.records.run import Run
 from swaynet.reports.playing.clock import roundest
 from swaynet.scenarios.faults.base import FaultImpairment
 from swaynet.tables.reading import faults_of
-from swaynet.tables.timeline import FaultSpans, fault_spells, logged_spells
+from swaynet.tables.timeline import FaultEvents, FaultSpans, fault_spells, logged_spells
 from swaynet.tables.waits.longest import longest_waits
 from swaynet.tables.waits.tracer import WaitTracer
 
@@ -54,13 +54,18 @@ def fault_marks(run: Run, graph: Graph) -> list[Mark]:
 
 def spell_marks(run: Run, graph: Graph, faults: Sequence[Mark]) -> tuple[list[Mark], int]:
     """Returns the longest further spells in the log, as of churn or a repeat, and how many are left out."""
-    spells = logged_spells(run).filter(~pl.col("start").is_in([to_time(mark.tick) for mark in faults]))
+    spells, whose = logged_spells(run), pl.col("agent", "sender", "receiver")
+    for mark in (mark for mark in faults if mark.fault or mark.subject):
+        is_its = pl.any_horizontal(whose.is_in(mark.agents)).fill_null(False) if mark.agents else True
+        spells = spells.filter(~(((pl.col("start") - mark.spans[0, 0]).abs() < 1e-6) & is_its))
+    absences = set(FaultEvents.of(run).table().filter(event="leave").select("agent", "time").rows())
     spells = spells.with_columns(pl.col("end").fill_null(run.summary.time))
     longest = spells.sort(pl.col("start") - pl.col("end"), maintain_order=True).head(_MOST_SPELLS)
     marks = []
     for agent, sender, receiver, start, end in longest.rows():
         names = [graph.names[one] for one in ([sender, receiver] if agent is None else [agent])]
-        what = f"{'–'.join(names)} is cut" if agent is None else f"agent {names[0]} is down"
+        state = "absent" if (agent, start) in absences else "down"
+        what = f"{'–'.join(names)} is cut" if agent is None else f"agent {names[0]} is {state}"
         tick = roundest(to_ticks(start), to_ticks(end) - 1)
         subject = "link" if agent is None else "agent", *names
         marks.append(Mark(f"{what} for {duration(end - start, run.settings.time_unit, 3)}", tick, subject))

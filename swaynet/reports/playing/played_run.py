@@ -75,6 +75,7 @@ class PlayedRun:
             "label": self.label,
             "lastFrame": int(np.searchsorted(ticks, self.end)),
             "notes": [*self.notes, *self._shortcomings(measures, has_cables)],
+            "isPart": len(agents) < self.graph.count or len(self.arcs) < self.graph.arc_count,
             "hasProtocol": run.has_protocol,
             "names": names,
             "server": len(agents) - 1 if run.server is not None and run.server in agents else None,
@@ -153,6 +154,8 @@ class PlayedRun:
             yield "It has no decision or score for each agent, so they have no colour."
         elif all(len(measure.values) == 1 for measure in measures) and self.end:
             yield "It kept each agent's value only for its end, so their colours do not change."
+        if self._target.is_sought and np.isnan(self._target.points).any():
+            yield f"While the {self._target.aim.title} does not exist or is not known, there is no distance."
         if has_full_log(run) and not run.logs_waits:
             yield "Its log does not say how long agents waited, so nobody is marked as waiting."
         if len(run.nodes) and not has_cables:
@@ -165,6 +168,7 @@ class PlayedRun:
         if graph.count <= _MOST_AGENTS:
             return np.arange(graph.count)
         badness, half = standing.badness_at_the_end(self.run, self._target), _MOST_AGENTS // 2
+        badness = np.where(self.run.agents["crashed"].to_numpy(), np.nan, badness)
         worst = np.argsort(-np.nan_to_num(badness, nan=-np.inf), kind="stable")[:half].tolist()
         struck = [agent for fault in faults_of(self.run, graph) for agent in fault.agents[:2].tolist()][
             : half // 2

@@ -96,7 +96,7 @@ function readAddress() {
   const [zoom, x, y] = (asked.get("zoom") || "").split("_").map(parseFloat), at = parseFloat(asked.get("at"));
   const chosen = Object.entries(selects).map(([name, one]) => [name, [...one.options].find(option => option.value === asked.get(one.id))?.value ?? usual[name]]);
   setPlaying(false);
-  change({ ...Object.fromEntries(chosen), frame: Number.isNaN(at) ? lastFrame : lastUpTo(data.times, at),
+  change({ ...Object.fromEntries(chosen), frame: Number.isNaN(at) ? lastFrame : Math.max(lastUpTo(data.times, at), 0),
     subject: kind ? [kind, asked.get(kind), ...asked.getAll("to")] : null,
     ...Number.isFinite(zoom + x + y) ? { zoom: within(zoom, 1, MOST_ZOOM), x: within(x, 0, 1), y: within(y, 0, 1) } : { zoom: 1 } });
 }

@@ -22,7 +22,7 @@ from swaynet.tables.reading import has_full_log, judged_in, scale_of
 from swaynet.tables.timeline import sought_points
 
 _MOST_POINTS, _MOST_SCORES = 400, 8
-_AVERAGE, _WORST, _MEAN_MODEL = "the agents on average", "the worst agent", "the mean model"
+_AVERAGE, _WORST, _MEAN_MODEL = "the agents on average", "the worst running agent", "the mean model"
 _SCORE_CURVES = {
     "accuracy": {"test_accuracy": _MEAN_MODEL, "worst_accuracy": _WORST},
     "test_loss": {"test_loss": _MEAN_MODEL, "worst_loss": _WORST},
@@ -45,6 +45,7 @@ class Target:
         else:
             self.title, self.times, self.points = "", np.zeros(1), np.zeros((1, len(last)))
         self.scales = np.array([scale_of(run, point) if self.title else 1.0 for point in self.points])
+        self.scales[np.isnan(self.points).any(axis=1)] = np.nan
 
     def at(self, times: Floats) -> Ints:
         """Returns which of the `points` holds at each time."""
@@ -61,31 +62,45 @@ class Target:
 
 
 class Distances(Tally):
-    """Each of these agents' distance from the target at each tick, by the decisions in the log."""
+    """Each of these agents' distance from the target at each tick, by the decisions in the log.
+
+    The log lacks one that a script sets or that an agent joins with. There the gap that the run kept serves.
+    """
 
     columns = "tick", "agent", "theta"
 
     def __init__(self, run: Run, agents: Ints, ticks: Ints, target: Target) -> None:
         self._ticks, self._places, self._rows = ticks, places_of(agent=agents), list[Floats]()
         self._points, self._which = target.points, target.at(ticks / TICKS_PER_UNIT)
-        self._theta = initial_decisions(run)[agents]
+        self._theta, self._unlogged_since = initial_decisions(run)[agents], np.full(len(agents), np.inf)
+        self._kept_at, self._kept = np.array([-np.inf]), np.full((1, len(agents)), np.nan)
+        if target.aim.gap in run.agent_metrics.columns:
+            times, gaps = agent_courses(run, target.aim.gap)
+            self._kept_at, self._kept = np.r_[-np.inf, times], np.vstack([self._kept, gaps[:, agents]])
 
     def add(self, piece: Piece) -> None:
-        decided = piece.events.select(self.columns).drop_nulls()
+        changes = pl.col("theta").is_not_null() | pl.col("event").is_in(["set_theta", "join"])
+        decided = piece.events.filter(changes).select(self.columns)
         last = framed(decided, self._ticks, self._places).unique(["frame", "place"], keep="last")
         for (frame,), rows in sorted(last.partition_by("frame", as_dict=True).items()):
             self._measure_before(frame)
-            theta = rows["theta"].list.to_array(self._theta.shape[1]).to_numpy()
-            self._theta[rows["place"].to_numpy()] = np.where(np.isnan(theta), np.inf, theta)
+            unlogged = pl.when(pl.col("theta").is_null()).then(pl.col("tick")).otherwise(np.inf)
+            self._unlogged_since[rows["place"]] = rows.select(unlogged).to_numpy()[:, 0] / TICKS_PER_UNIT
+            logged = rows.drop_nulls()
+            theta = logged["theta"].list.to_array(self._theta.shape[1]).to_numpy()
+            self._theta[logged["place"].to_numpy()] = np.where(np.isnan(theta), np.inf, theta)
 
     def table(self) -> FloatRows:
         self._measure_before(len(self._ticks))
         return np.array(self._rows)
 
-    def _measure_before(self, frame: int) -> None:
-        with np.errstate(all="ignore"):
-            for which in self._which[len(self._rows) : frame]:
-                self._rows.append(np.sqrt(squared_distances(self._theta, self._points[which])))
+    def _measure_before(self, stop: int) -> None:
+        for frame in range(len(self._rows), stop):
+            row = np.searchsorted(self._kept_at, self._ticks[frame] / TICKS_PER_UNIT, "right") - 1
+            kept = np.where(self._kept_at[row] >= self._unlogged_since, self._kept[row], np.nan)
+            with np.errstate(all="ignore"):
+                logged = squared_distances(self._theta, self._points[self._which[frame]])
+            self._rows.append(np.sqrt(np.where(np.isinf(self._unlogged_since), logged, kept)))
 
 
 def logs_decisions(run: Run) -> bool:
