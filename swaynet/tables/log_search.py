@@ -15,7 +15,7 @@ from swaynet.records.run import Run
 
 Event = dict[str, Any]
 _PARTS_KEPT = 8
-_ROWS_LIKE_AN_EVENT = 50  # to read and index so many costs as much as to hand one out
+_ROWS_LIKE_AN_EVENT = 20  # to read and index so many costs as much as to hand one out
 _EVENT = pl.col("event")
 _ROLES = {
     **{role: pl.col(role) for role in ("agent", "sender", "receiver")},
@@ -29,12 +29,16 @@ _ROLES = {
 
 
 class Query(NamedTuple):
-    """The `events`, or all, that have `who` in a `role`, and pass a `test`."""
+    """The `events`, or all, that have `who` in a `role`, have a `tag` if one is given, and pass a `test`."""
 
     role: str
     who: int
     events: tuple[str, ...] = ()
+    tag: str | None = None
     test: Callable[[Event], object] | None = None
+
+    def tagged(self, tag: str | None) -> "Query":
+        return self._replace(tag=tag)
 
     def where(self, test: Callable[[Event], object]) -> "Query":
         return self._replace(test=test)
@@ -67,7 +71,17 @@ class _Part:
             self.indices[query.role, query.events] = index
         base = query.who * count
         start, stop = self.ticks.searchsorted(first), self.ticks.searchsorted(last, "right")
-        return index[index.searchsorted(base + start) : index.searchsorted(base + stop)] - base
+        places = index[index.searchsorted(base + start) : index.searchsorted(base + stop)] - base
+        if query.tag is None:
+            return places
+        numbers, of_rows = self._tags
+        return places[of_rows[places] == numbers.get(query.tag, 0)]
+
+    @functools.cached_property
+    def _tags(self) -> tuple[dict[str, int], Ints]:
+        """A number from 1 for each tag, and that of each row."""
+        tags = self.rows.select("tag", number=pl.col("tag").rank("dense").cast(pl.Int64).fill_null(-1))
+        return dict(tags.unique().rows()), tags["number"].to_numpy()
 
     def event(self, place: int) -> Event:
         if place not in self.events:

@@ -184,7 +184,7 @@ def test_each_agents_score_changes_over_time_and_a_seldom_one_is_points(visitor,
 @pytest.mark.parametrize(("name", "ends"), [("geant", ["NL", "BE"]), ("crowded", ["site 27", "site 28"])])
 def test_in_a_crowded_graph_a_cut_is_named_and_can_be_chosen(visit, visitor, name, ends):
     visit(name)
-    assert {*ends} <= {*visitor.texts(".graph text")} and f"Cut: {ends[1]}–{ends[0]}." in visitor.text(
+    assert {*ends} <= {*visitor.texts(".graph text")} and f"Cut: {ends[0]}–{ends[1]}." in visitor.text(
         ".at-fault"
     )
     if hasattr(visitor, "reach"):

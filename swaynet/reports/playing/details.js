@@ -18,7 +18,7 @@ function tellOfAgent(run, agent, now, say) {
   say(`${agent === run.server ? "The server" : `Agent ${run.names[agent]}`}${state || ""}${version ? `${state ? ", with" : " has"} ${version}` : ""}.`, "subject");
   for (const measure of run.measures.filter(one => !one.isAboutPipes)) {
     const value = valuesOf(run, measure)[agent], taken = measure.times?.[rowOf(run, measure)];
-    const since = measure.values.length === 1 && run.lastFrame ? " at the run's end" : (taken ?? data.times[now]) !== data.times[now] ? `, as measured at ${when(+taken.toPrecision(4))}` : "";
+    const since = !measure.times && measure.values.length === 1 && run.lastFrame ? " at the run's end" : (taken ?? data.times[now]) !== data.times[now] ? `, as measured at ${when(+taken.toPrecision(4))}` : "";
     if ((value ?? null) !== null) say(`${measure.sentence.replace("{}", worded(measure, value))}${since}.`, "standing");
   }
   const [waits, ...lines] = run.answers?.[now]?.[agent] || [];

@@ -156,7 +156,7 @@ function graphOf(parent, run) {
     });
     set(signs, { d: crosses.join("") });
 
-    const cut = [...new Map(map.arcs.filter((_, k) => arcStates[k] === CUT).map(ends => [String(ends.toSorted()), ends])).values()];
+    const cut = [...new Map(map.arcs.filter((_, k) => arcStates[k] === CUT).reverse().map(ends => [String(ends.toSorted()), ends])).values()].reverse();
     const having = state => [...run.names.keys()].filter(k => states[k] === state), holding = run.marks.filter(mark => mark.holds[now] === "1");
     const nodeOf = own => map.hosts.findIndex(hosts => hosts.includes(own));
     const agents = [...having(DOWN), ...having(LYING), ...holding.flatMap(mark => mark.agents), run.server];

@@ -31,7 +31,7 @@ from swaynet.tables.waits.longest import LongestWaits, tracer_of
 
 _MOST_AGENTS, _MOST_ARCS, _MOST_NODES = 200, 1200, 300
 _MOST_BANDS = 2000
-_MOST_WORK = 600_000  # of the tracer, for all frames: some seconds
+_MOST_WORK = 1_500_000  # of the tracer, for all frames: some seconds
 
 
 class PlayedRun:
@@ -49,13 +49,13 @@ class PlayedRun:
         self._faults = fault_marks(run, self.graph)
 
     def marks(self, most: int) -> list[Mark]:
-        """Returns what it lists, in order of time. Each gets a frame of its own."""
+        """Returns what it lists: the faults and then the rest, by time. Each gets a frame of its own."""
         waits = wait_marks(self.run, self._tracer, self.agents) if self._tracer else []
         spells, shorter = spell_marks(self.run, self.graph, self._faults)
         listed = [*self._faults[: most - len(waits)], *waits, *spells][:most]
         if left_out := len(self._faults) + len(waits) + len(spells) + shorter - len(listed):
             self.notes.append(f"The list leaves out {left_out:,} further faults, or shorter spells of them.")
-        return sorted(listed, key=lambda mark: mark.tick)
+        return sorted(listed, key=lambda mark: (not len(mark.spans), mark.tick))
 
     def data(self, ticks: Ints, marks: Sequence[Mark]) -> dict[str, Any]:
         run, agents, pipes = self.run, self.agents, maps.Pipes(self.run)
@@ -114,8 +114,8 @@ class PlayedRun:
         for frame in dict.fromkeys(frame for frame in (*marked, count - 1, *spread) if frame < count):
             if tracer.work > _MOST_WORK and frame not in marked:
                 self.notes.append(
-                    f"Waits are followed at {sum(map(bool, answers))} of its {count} times, to spare yours. "
-                    "At the others, nobody is marked as waiting."
+                    f"Waits are followed at {sum(map(bool, answers))} of its {count} times, which bounds the "
+                    "work. At the others, nobody is marked as waiting."
                 )
                 break
             found = (wait_chain(self.run, tracer, agent, int(ticks[frame])) for agent in self.agents.tolist())
@@ -152,7 +152,7 @@ class PlayedRun:
             yield "Nor does it say who was down or cut off."
         if not measures:
             yield "It has no decision or score for each agent, so they have no colour."
-        elif all(len(measure.values) == 1 for measure in measures) and self.end:
+        elif all(one.times is None and len(one.values) == 1 for one in measures) and self.end:
             yield "It kept each agent's value only for its end, so their colours do not change."
         if self._target.is_sought and np.isnan(self._target.points).any():
             yield f"While the {self._target.aim.title} does not exist or is not known, there is no distance."

@@ -137,19 +137,19 @@ def distance_by_the_log(
 def distance_as_kept(run: Run, target: Target, agents: Ints) -> Iterator[Measure]:
     """Yields it by the agents' own gaps, or else as it was at the end, if it is known at all."""
     times, values = np.array([run.summary.time]), _last_distances(run, target)[None, agents]
-    if target.aim.gap in run.agent_metrics.columns:
+    if is_kept := target.aim.gap in run.agent_metrics.columns:
         times, gaps = _thinned(*agent_courses(run, target.aim.gap))
         values = np.sqrt(gaps[:, agents])
     if not np.isnan(values).all():
         measure = target.measure(values, times)
-        measure.times, measure.curves = times if len(times) > 1 else None, _distance_curves(run, target)
+        measure.times, measure.curves = times if is_kept else None, _distance_curves(run, target)
         yield measure
 
 
 def scores(run: Run, agents: Ints) -> Iterator[Measure]:
     """Yields each score over time or, where the run did not keep that, at its end."""
     for name in scores_of_agents(run)[:_MOST_SCORES]:
-        if name in run.agent_metrics.columns:
+        if is_kept := name in run.agent_metrics.columns:
             times, values = _thinned(*agent_courses(run, name))
         else:
             times, values = np.zeros(1), run.agents[name].to_numpy()[None]
@@ -160,7 +160,7 @@ def scores(run: Run, agents: Ints) -> Iterator[Measure]:
         if name == "accuracy":
             measure.unit, measure.best, measure.worst = "share", 1, np.floor(10 * min(low, 0.9)) / 10
         measure.is_log = name != "accuracy" and 0 < 20 * low < high
-        measure.times, measure.curves = times if len(times) > 1 else None, _curves(run, curves)
+        measure.times, measure.curves = times if is_kept else None, _curves(run, curves)
         yield measure
 
 

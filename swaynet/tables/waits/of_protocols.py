@@ -4,7 +4,7 @@ A turn is either work or a wait. Work is all computing in a row. A wait is all w
 with nothing sent in between, so that a server's wait for its clients ends with the last of them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain, groupby, islice, takewhile
 
 from swaynet.primitives.ticks import NEVER
@@ -93,7 +93,7 @@ class ProtocolTracer(WaitTracer):
 
     def _lacking(self, turn: Turn, wait: Event) -> list[int]:
         """Returns the senders whose message with this tag it has not just taken."""
-        taken = Query("receiver", turn.agent, ("receive",), _fits(wait))
+        taken = Query("receiver", turn.agent, ("receive",), wait["tag"])
         heard = {event["sender"] for event in self._log.forwards(taken, turn.begins, turn.ends)}
         senders = self._graph.senders_of(turn.agent).tolist()
         return [sender for sender in senders if sender not in heard] or senders
@@ -101,12 +101,12 @@ class ProtocolTracer(WaitTracer):
     def _awaited_from(self, turn: Turn, wait: Event, sender: int, taken: Event | None) -> Awaited:
         """Takes the first fitting message since it last heard from this sender, or gave up on it."""
         agent, last, since = turn.agent, min(turn.ends, self.last_tick), -1
-        gave_up = of(agent, "timeout").where(lambda event: event["tag"] == wait["tag"])
-        settled = on(sender, agent, "receive").where(_fits(wait))
+        gave_up = of(agent, "timeout").tagged(wait["tag"]).where(lambda event: event["tag"] == wait["tag"])
+        settled = on(sender, agent, "receive").tagged(wait["tag"])
         if heard := next(self._log.backwards(settled, turn.begins), None):
             since = heard["message"]
         timeout = next(self._log.backwards(gave_up, turn.begins), None)
-        fitting = on(sender, agent, "send").where(_fits(wait))
+        fitting = on(sender, agent, "send").tagged(wait["tag"])
         sent = takewhile(
             lambda event: event["message"] > since and (not timeout or event["tick"] > timeout["tick"]),
             self._log.backwards(fitting, last),
@@ -155,7 +155,7 @@ class ProtocolTracer(WaitTracer):
 
     def _lateness(self, turn: Turn, wait: Event, awaited: Awaited) -> int:
         """Returns when that sender's message arrived after all, if it did."""
-        comes = on(awaited.sender, turn.agent, "deliver").where(_fits(wait))
+        comes = on(awaited.sender, turn.agent, "deliver").tagged(wait["tag"])
         found = next(self._log.forwards(comes, turn.ends, min(turn.ends + 2 * turn.wait, NEVER)), None)
         return found["tick"] if found else NEVER
 
@@ -179,7 +179,3 @@ def _is_alike(one: Event, other: Event) -> bool:
 def _goes_on(event: Event, wait: Event) -> bool:
     """Tells whether this event, between two such waits, leaves them one turn."""
     return event["event"] in (("receive", "assign") if wait["reason"] == "message" else ("update", "assign"))
-
-
-def _fits(wait: Event) -> Callable[[Event], bool]:
-    return lambda event: wait["tag"] in (None, event["tag"])
