@@ -16,7 +16,7 @@ from swaynet.primitives.errors import InputError
 from swaynet.records.contents import CONTENTS, Contents
 from swaynet.records.paths import require_folder
 from swaynet.records.store import present_parts
-from swaynet.records.summary import CUT_SHORT, INCOMPLETE
+from swaynet.records.summary import CUT_SHORT, FORMAT_VERSION, INCOMPLETE
 from swaynet.scenarios.plain import is_kept_input, kept_inputs
 
 MADE_BY = "Made by swaynet"  # by which a page, a plot or a table is told from a file of the user's
@@ -24,11 +24,11 @@ LOCK, SOFT_LOCK = ".swaynet.lock", ".swaynet.soft.lock"
 # Each marker comes last, so that a folder of format 1 that is half cleared is still recognised.
 _RUN_FILES = ("metrics.parquet", "agents.parquet", "links.parquet", "scenario.toml", "summary.json")
 _SWEEP_FILES = ("results.parquet", "scenario.toml", "sweep.json")
+_OF_COURSES = ("agent_metrics.parquet", "points.parquet")
 _NEWER_FILES = (
     "theta.parquet",
     "model.parquet",
-    "agent_metrics.parquet",
-    "points.parquet",
+    *_OF_COURSES,
     "changes.parquet",
     "pipes.parquet",
     "nodes.parquet",
@@ -112,6 +112,8 @@ def own_contents(folder: Path, is_inner: bool = False) -> Contents:
     if sweep is None and not is_inner and _marker(folder / "summary.json") is None:
         return Contents()
     names = [*_kept_inputs(folder), *(_SWEEP_FILES if sweep else (*present_parts(folder), *_RUN_FILES))]
+    if (_marker(folder / "summary.json") or {}).get("format_version") == FORMAT_VERSION:
+        names += _OF_COURSES
     runs = _runs_of(folder, sweep) if sweep else []
     return Contents([*({"file": name} for name in names), *({"folder": f"runs/{name}"} for name in runs)])
 

@@ -175,7 +175,8 @@ def test_analyses_of_the_log_say_how_to_get_one():
         analysis.link_statistics(fast(small({"record.events": "faults"})))
 
 
-def test_a_report_reads_the_whole_log_once(monkeypatch):
+def test_a_report_reads_the_log_once_for_all_its_tables_and_once_for_the_player(monkeypatch):
+    """The player's frames lie at the faults and waits that the first pass finds."""
     faults = [{"kind": "crash", "agents": 2, "at": 5, "until": 9}]
     changes = {"agents.mode": "sync", "agents.timeout": 2.5, "network.uplink": 100, "faults": faults}
     run, passes, event_parts = fast(small(changes)), [], sw.Run.event_parts
@@ -186,5 +187,5 @@ def test_a_report_reads_the_whole_log_once(monkeypatch):
 
     monkeypatch.setattr(sw.Run, "event_parts", counted)
     page = sw.report(run, "page.html", budget=0).read_text(encoding="utf-8")
-    assert passes.count(False) == 1
+    assert passes.count(False) == 2
     assert all(words in page for words in ("most drops", "Outages", "smallest B", "How old", "The queues"))

@@ -74,7 +74,7 @@ def test_no_table_or_verdict_makes_it_the_winner(mixed, tmp_path):
         markdown.count("**5 ± 0**") == 2 == markdown.count("**") / 2 and latex.count("diverged, others") == 2
     )
     span, worst = sweep_verdict(mixed)[1:3]
-    assert "from 5 " in span and "to 5 " in span and "always" in worst and "4 of 4" in worst
+    assert "is 5 in each cell, of the 2 cells" in span and "always" in worst and "4 of 4" in worst
     sw.report(mixed, "sweep.html")
     assert "2 diverged, others 1" in (tmp_path / "sweep.html").read_text("utf-8")
 
