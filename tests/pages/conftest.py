@@ -24,4 +24,4 @@ def page(chromium):
 def visitor(request, page):
     hand, width = request.param.split("-")
     yield {"mouse": Mouse, "keyboard": Keyboard}[hand](page, int(width))
-    assert page.value("document.documentElement.scrollWidth") <= int(width)
+    assert page.value("document.documentElement.scrollWidth <= innerWidth")
