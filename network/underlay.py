@@ -43,7 +43,7 @@ class Underlay:
         )
 
     def cable_name(self, cable: int) -> str:
-        return "–".join(self.graph.names[end] for end in self.graph.edges[self.graph.edge_of_arc[cable]])
+        return name_of_cable(self.graph, cable)
 
     def nodes_on(self, arc: int) -> list[str]:
         """Returns the names along an arc's route, or none if it has no route."""
@@ -117,3 +117,8 @@ def route_loss(routes: Routes, arc: int) -> float:
     for hop in range(routes.first[arc], routes.first[arc + 1]):
         passes *= 1 - routes.loss[routes.cables[hop]]
     return 1 - passes
+
+
+def name_of_cable(graph: Graph, cable: int) -> str:
+    """Returns the name that both its directions have in the log."""
+    return "–".join(graph.names[end] for end in graph.edges[graph.edge_of_arc[cable]])

@@ -16,7 +16,7 @@ from swaynet.scenarios.files.headers import without_totals
 from swaynet.scenarios.files.inputs import Source
 from swaynet.scenarios.files.log_columns import DURATIONS, PEERS, ROLES, heads_a_log, log_columns
 from swaynet.scenarios.files.measured_columns import Columns, below_header
-from swaynet.scenarios.files.measurements import read_numbers
+from swaynet.scenarios.files.measurements import marks_of_loss, read_numbers
 from swaynet.scenarios.files.numerals import is_empty, is_number
 from swaynet.scenarios.files.quantities import read_columns
 from swaynet.scenarios.files.records import CUT_OFF, ends_open, sheet_of_json_lines, sheet_of_parquet
@@ -292,10 +292,7 @@ def _of_messages(sheet: Sheet, table: pl.DataFrame) -> pl.DataFrame:
     for name in ("sender", "receiver", "sent"):
         sheet.refuse(table[name].is_null(), f"this row has no {name}. Give one, or remove the row.")
     sheet.refuse(table["sender"] == table["receiver"], "the sender is its own receiver. Name both ends.")
-    is_mark = (table["received"].is_in([0.0, -1.0]) & (table["received"] < table["sent"])).fill_null(False)
-    sheet.refuse(
-        is_mark, "it is received at 0 or -1, before it is sent. Leave the cell empty if it was lost."
-    )
+    sheet.refuse(*marks_of_loss(table["sent"].to_numpy(), table["received"].to_numpy()))
     # Without a version, only its times tell one message from another.
     times = pl.struct("sent") if "version" in table else pl.struct("sent", "received")
     kept = present("sender", "receiver", "version", "line", "identity")

@@ -78,6 +78,12 @@ def _read_table(document: Document) -> Measurements:
     return Measurements(document.source.file, sheet.lines, names, numbers, None, calendar, doubt, others)
 
 
+def marks_of_loss(sent: Floats, received: Floats) -> tuple[np.ndarray, str]:
+    """Returns the rows that have a number for "lost" in place of a time, and why those are refused."""
+    is_mark = np.isin(received, (0, -1)) & (received < sent)
+    return is_mark, "it is received at 0 or -1, before it is sent. Leave the cell empty if it was lost."
+
+
 def read_numbers(sheet: Sheet, columns: Columns) -> tuple[dict[str, Floats], str | None]:
     """Returns each column's values, and what the times seem to count if they have no unit."""
     dated = {

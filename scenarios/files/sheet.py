@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -163,3 +163,13 @@ def find_column(file: InputFile, names: Iterable[str], wanted: int | str, key: s
         hint = suggest(wanted, listed) if any(listed) else "The file has no header: give an index from 0."
         raise file.error(f"{key}: there is no column {wanted!r}. {hint}")
     return matches[0]
+
+
+def unlike_spellings(names: Iterable[str]) -> Iterator[str]:
+    """Yields a problem for each name that an earlier one spells in another way."""
+    spellings: dict[str, str] = {}
+    for name in names:
+        if (other := spellings.setdefault(normalised(name), name)) != name:
+            yield (
+                f"{name!r} and {other!r} differ only in letter case, width or a full stop. Spell them alike."
+            )

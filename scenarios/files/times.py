@@ -12,7 +12,7 @@ from swaynet.scenarios.files.quantities import has_unit
 from swaynet.scenarios.files.sheet import Sheet
 
 SINCE_1970, SPREADSHEET_DAYS = "milliseconds or less since 1970", "a spreadsheet's days"
-_CALENDAR = 1e9  # seconds above this count from 1970
+CALENDAR = 1e9  # seconds above this count from 1970
 _RESPELLINGS = (
     (r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +", ""),
     (r"^(\d{4})(\d\d)(\d\d)[T_](\d\d)(\d\d)(\d\d)", "$1-$2-$3 $4:$5:$6"),
@@ -38,7 +38,7 @@ _PLAIN_DATES = ("%Y-%m-%d", "%d-%b-%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B 
 def origin_of(times: Floats) -> float:
     """Returns the time from which a table counts: its earliest if they are dates, and else 0."""
     earliest = float(np.nanmin(times))
-    return earliest if earliest > _CALENDAR else 0.0
+    return earliest if earliest > CALENDAR else 0.0
 
 
 def start_of_a_log(first: float, last: float) -> float:

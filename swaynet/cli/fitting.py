@@ -1,7 +1,7 @@
 """The commands that take measurements of a real deployment."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument
 
@@ -23,9 +23,8 @@ def import_log(
     as_json: Json = False,
 ) -> None:
     """Make a run folder of a real deployment's log: delimited text, Parquet or JSON lines."""
-    given = {key.casefold(): value for key, value in assignments(keys).items()}
     with results_folder(out, "deployment") as folder:
-        done = swaynet.import_log(files, folder, force=force, **given)
+        done = swaynet.import_log(files, folder, force=force, **_file_keys(keys))
     lines = [*done.blocks(), *done.summary["notes"], f"The files are in {folder}"]
     show(lines, {**done.summary, "path": str(folder)}, as_json)
 
@@ -47,9 +46,7 @@ def fit(
 
     With --scenario it prints the whole twin.
     """
-    found = swaynet.fit(
-        file, scenario=scenario, **{key.casefold(): value for key, value in assignments(keys).items()}
-    )
+    found = swaynet.fit(file, scenario=scenario, **_file_keys(keys))
     text = as_text(block for block in found.blocks() if not isinstance(block, Caution))
     comments = [f"# {line}".strip() for line in text.splitlines()]
     result = {
@@ -60,3 +57,7 @@ def fit(
         "warnings": found.warnings,
     }
     show([*comments, "", (found.twin or found).to_toml(), *map(Caution, found.warnings)], result, as_json)
+
+
+def _file_keys(keys: list[str] | None) -> dict[str, Any]:
+    return {key.casefold(): value for key, value in assignments(keys).items()}

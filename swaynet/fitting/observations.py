@@ -13,8 +13,8 @@ from swaynet.primitives.structs import FloatRows, Floats
 from swaynet.primitives.ticks import ONE_TICK
 from swaynet.primitives.wording import counted
 from swaynet.records.run import Run
-from swaynet.scenarios.files.measurements import Measurements
-from swaynet.scenarios.files.sheet import normalised
+from swaynet.scenarios.files.measurements import Measurements, marks_of_loss
+from swaynet.scenarios.files.sheet import unlike_spellings
 from swaynet.scenarios.files.times import SINCE_1970, SPREADSHEET_DAYS, start_of_a_log
 from swaynet.tables.agents import COMPUTED, SKIPS_VERSIONS
 from swaynet.tables.timeline import down_spells
@@ -68,10 +68,7 @@ def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
         else:
             is_loop = (table.names["sender"] == table.names["receiver"]).to_numpy()
             table.refuse(is_loop, "the sender is its own receiver. Correct the row, or remove it.")
-            is_mark = np.isin(ends, (0, -1)) & (ends < starts)
-            table.refuse(
-                is_mark, "it is received at 0 or -1, before it is sent. Leave the cell empty if it was lost."
-            )
+            table.refuse(*marks_of_loss(starts, ends))
         frame = pl.DataFrame({**{name: table.names[name] for name in whom}, "start": starts, "end": ends})
         if table.others is not None:  # so that rows which differ only there are no repeats
             frame = frame.with_columns(others=(table.others // 2**12).cast(float))
@@ -82,12 +79,8 @@ def observed_in_table(pieces: Iterable[Measurements]) -> Observations:
         elif number == 1:
             found.notes[-1] += " That counts the first lines, and the others were read alike."
         found.warnings += [warning for warning in table.warnings if warning not in found.warnings]
-    spellings: dict[str, str] = {}
-    for name in (name for names in parts for name in names):
-        if (other := spellings.setdefault(normalised(name), name)) != name:
-            raise table.file.error(
-                f"{name!r} and {other!r} differ only in letter case, width or a full stop. Spell them alike."
-            )
+    for problem in unlike_spellings(name for names in parts for name in names):
+        raise table.file.error(problem)
     repeats = 0
     for names in sorted(parts):
         rows = pl.DataFrame(np.concatenate(parts.pop(names)), orient="row")

@@ -25,7 +25,7 @@ from swaynet.scenarios.files.event_logs import (
 from swaynet.scenarios.files.log_columns import PEERS, ROLES
 from swaynet.scenarios.files.long_logs import in_pieces
 from swaynet.scenarios.files.records import CUT_OFF
-from swaynet.scenarios.files.sheet import normalised
+from swaynet.scenarios.files.sheet import unlike_spellings
 from swaynet.scenarios.schema.files import MeasurementsFile
 from swaynet.scenarios.schema.validation import validated
 
@@ -48,7 +48,7 @@ class Sources:
         self.paths, self._spill = paths, Spill(scratch)
         self.given, self.events, self.warnings = set[str](), Counter[str](), list[str]()
         self.in_seconds, self.is_export, self.own = False, True, dict[str, None]()
-        self.cut_off: dict[str, int] = {}  # for each agent, how many of its files end in the middle of a line
+        self.cut_off = Counter[str]()  # for each agent, how many of its files end in the middle of a line
         self._readings: list[tuple[LogRows, Counter[str], dict[str, None]]] = []
         self._ids: dict[str, str] = {}  # an export has indices, with the names beside them
         self.first_versions: dict[str, int] = {}  # the lowest that each agent sent
@@ -79,12 +79,8 @@ class Sources:
                 )
         self.ids = sorted(self._ids, key=natural_key)
         self.names = [self._ids[one] for one in self.ids]
-        spellings: dict[str, str] = {}
-        for name in (name for name in self.names if spellings.setdefault(normalised(name), name) != name):
-            raise InputError(
-                f"`files`: {name!r} and {spellings[normalised(name)]!r} differ only in letter case, "
-                "width or a full stop. Spell them alike."
-            )
+        for problem in unlike_spellings(self.names):
+            raise InputError(f"`files`: {problem}")
 
     @property
     def has_server(self) -> bool:
@@ -133,8 +129,8 @@ class Sources:
             self._add(piece.events.with_columns(file=pl.lit(number, pl.Int32)))
         assert first is not None
         self._readings.append((first, counts, ignored))
-        for agent in clocks if counts[CUT_OFF] else ():
-            self.cut_off[agent] = self.cut_off.get(agent, 0) + 1
+        if counts[CUT_OFF]:
+            self.cut_off.update(clocks)
 
     def _require_one_dimension(self, rows: pl.DataFrame) -> None:
         lengths = rows.select(pl.col("theta").list.len(), "file", "line").drop_nulls()

@@ -9,7 +9,7 @@ import polars as pl
 from swaynet.agents.populations.scorer import USERS
 from swaynet.primitives.divergence import DIVERGENCE, has_run_away
 from swaynet.primitives.limits import MOST_AGENTS_FOLLOWED
-from swaynet.primitives.ticks import to_time
+from swaynet.primitives.ticks import TICKS_PER_UNIT, to_time
 from swaynet.primitives.wording import counted
 from swaynet.records.summary import Why
 from swaynet.tables.agents import COMPUTED, SKIPS_VERSIONS
@@ -26,7 +26,9 @@ class Tables:
         self, names: list[str], given: set[str], own: dict[str, str], end: float, has_server: bool
     ) -> None:
         self._names, self._given, self._own, self._has_server = names, given, own, has_server
-        self._grid = np.unique(np.rint(np.linspace(0, end, _ROWS_IN_TIME + 1)[1:-1] * 1e9).astype(np.int64))
+        self._grid = np.unique(
+            np.rint(np.linspace(0, end, _ROWS_IN_TIME + 1)[1:-1] * TICKS_PER_UNIT).astype(np.int64)
+        )
         self._marks = np.unique(np.rint(10 ** (np.arange(12 * _ROWS_A_DECADE) / _ROWS_A_DECADE)))
         self.theta: np.ndarray | None = None
         self._values, self._is_down = np.full((len(names), len(own)), np.nan), np.zeros(len(names), bool)

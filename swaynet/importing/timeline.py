@@ -16,11 +16,10 @@ from swaynet.primitives.limits import MAX_TIME
 from swaynet.primitives.ticks import TICKS_PER_UNIT
 from swaynet.primitives.wording import counted, number
 from swaynet.scenarios.files.log_columns import PEERS, ROLES
-from swaynet.scenarios.files.times import start_of_a_log
+from swaynet.scenarios.files.times import CALENDAR, start_of_a_log
 
 _EVENT = pl.col("event")
 _IN_AN_INSTANT = {"timeout": 1, "deliver": 2, "update": 3, "send": 4, "drop": 5}
-_SINCE_1970 = 1e9
 
 
 class Timeline:
@@ -39,7 +38,7 @@ class Timeline:
         spans = spans.select("clock", pl.col("first", "last") - self._lead("clock"))
         first, last = float(spans["first"].to_numpy().min()), float(spans["last"].to_numpy().max())
         self.origin = 0.0 if sources.is_export and first >= 0 else start_of_a_log(first, last)
-        self.in_seconds = sources.in_seconds or first > _SINCE_1970
+        self.in_seconds = sources.in_seconds or first > CALENDAR
         if last - self.origin > MAX_TIME:
             raise InputError(
                 f"`files`: the log lasts from {first:g} to {last:g}. "

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.network.graph import Graph
+from swaynet.network.underlay import name_of_cable
 from swaynet.plots.graph import layout_on_a_map
 from swaynet.primitives.errors import InputError
 from swaynet.primitives.structs import FloatRows, Ints
@@ -93,8 +94,7 @@ def links_map(
 
 def cable_names(graph: Graph) -> list[str]:
     """Returns for each arc of the underlay the name by which the log has that cable."""
-    pairs = graph.edges[graph.edge_of_arc]
-    return ["–".join(graph.names[end] for end in pair) for pair in pairs]
+    return [name_of_cable(graph, cable) for cable in range(graph.arc_count)]
 
 
 def cables_map(run: Run, agents: Ints, frames: Frames, pipes: Pipes) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from swaynet.primitives.structs import FloatRows, Floats
+from swaynet.primitives.wording import rounded
 
 _OVERFLOWED = 1e300  # for infinity, which JSON lacks
 
@@ -48,7 +49,7 @@ class Measure:
 def short(grid: np.ndarray, digits: int = 3) -> list[list[float | None]]:
     """Returns rows of short numbers, with None for NaN."""
     rows = np.asarray(grid, float).clip(-_OVERFLOWED, _OVERFLOWED).tolist()
-    return [[float(f"{value:.{digits}g}") or 0 if value == value else None for value in row] for row in rows]
+    return [[rounded(value, digits) or 0 if value == value else None for value in row] for row in rows]
 
 
 def finite_range(values: np.ndarray) -> tuple[float, float]:
