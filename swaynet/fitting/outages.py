@@ -8,7 +8,7 @@ import numpy as np
 
 from swaynet.fitting.observations import Direction, Observations
 from swaynet.primitives.errors import first_few
-from swaynet.primitives.structs import Floats, Ints
+from swaynet.primitives.structs import Ints
 
 _LEAST_LOST, _LEAST_DOINGS = 10, 30
 _SURE, _DOUBTFUL = 1e-5, 1e-2  # chances that ordinary loss does it
@@ -36,7 +36,8 @@ class Silence(NamedTuple):
 class _Bursts:
     """A direction's runs of lost messages. The `suspects` are long ones that may be no ordinary loss."""
 
-    def __init__(self, number: int, direction: Direction, times: Floats) -> None:
+    def __init__(self, number: int, direction: Direction) -> None:
+        times = direction.times
         edges = np.flatnonzero(np.diff(direction.lost, prepend=False, append=False))
         self.times, self._lengths = times, edges[1::2] - edges[::2]
         between = np.r_[0, (times[1:] + times[:-1]) / 2, math.inf]
@@ -136,7 +137,7 @@ def _silences(
     All long ones are first taken for outages. One that does not stand out then joins the ordinary loss, which
     may explain further ones.
     """
-    bursts = [_Bursts(number, one, one.times) for number, one in enumerate(directions)]
+    bursts = [_Bursts(number, one) for number, one in enumerate(directions)]
     places = {one[:2]: number for number, one in enumerate(directions)}
     backs = [bursts[places[one[1::-1]]] if one[1::-1] in places else None for one in directions]
 

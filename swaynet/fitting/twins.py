@@ -14,8 +14,8 @@ from swaynet.scenarios.building.graph import given_graph
 from swaynet.scenarios.files.inputs import Inputs
 from swaynet.scenarios.impairments import Change
 from swaynet.scenarios.scenario import Scenario
-from swaynet.tables.agents import Waits, staleness
-from swaynet.tables.log_pass import Piece, Tally
+from swaynet.tables.agents import Staleness, Waits, staleness
+from swaynet.tables.log_pass import Piece, Tally, read_log
 
 SEEDS = 8
 _SPREADS = 3.7  # a further seed lies within so many standard deviations of eight, 99 times in 100
@@ -94,6 +94,7 @@ def _order(scenario: Scenario, real: Run, notes: list[str]) -> list[str]:
 
 
 def figures_of(run: Run) -> dict[str, float | None]:
+    read_log(run, [_Silences(run), Waits(run), Staleness(run)])
     summary, silences = run.summary, _Silences.of(run)
     can_time_out = run.logs("waited") or Waits.of(run).timeouts
     figures: dict[str, float | None] = {

@@ -9,8 +9,8 @@ _sum = np.add.reduce  # on a few numbers, the method takes twice as long
 _NUMBERS_AT_ONCE = 100_000
 
 
-def squared_distances(theta: FloatRows, point: Floats | FloatRows) -> Floats:
-    """Returns that of each decision, from one point or from a point of its own."""
+def squared_distances(theta: FloatRows, point: Floats) -> Floats:
+    """Returns that of each decision from the point."""
     rows = theta - point
     return np.square(rows[:, 0]) if rows.shape[1] == 1 else np.einsum("ij,ij->i", rows, rows)
 

@@ -30,12 +30,11 @@ def differences(runs: Mapping[str, Run]) -> TextTable | str:
 def _making_of(run: Run) -> dict[str, str]:
     settings = storable(run.scenario.to_dict())
     inputs = settings.pop("inputs", {})
-    found = {key: spell(value) for key, value in flattened(settings).items()}
-    for key, value in flattened(settings).items():
-        if isinstance(value, str) and value in inputs:
-            found[f"the content of {key}"] = f"SHA-256 {inputs[value][:_DIGEST]}"
-    named = {value for value in flattened(settings).values() if isinstance(value, str)}
-    for path in inputs.keys() - named:  # such as one in a row of faults
+    values = flattened(settings)
+    found = {key: spell(value) for key, value in values.items()}
+    files = {key: value for key, value in values.items() if isinstance(value, str) and value in inputs}
+    found |= {f"the content of {key}": f"SHA-256 {inputs[path][:_DIGEST]}" for key, path in files.items()}
+    for path in inputs.keys() - files.values():  # such as one in a row of faults
         found[f"the content of {Path(path).name}"] = f"SHA-256 {inputs[path][:_DIGEST]}"
     if digest := run.summary.get("code_digest"):
         found["your own code"] = f"digest {digest[:_DIGEST]}"

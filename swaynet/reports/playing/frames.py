@@ -63,7 +63,8 @@ class Frames(Tally):
         self._add_states(own.events, "agent", _AGENT_STATES)
         self._add_states(own.events, "arc", _ARC_STATES)
         if "details" in self.columns:
-            cables = own.events.with_columns(cable=pl.col("details").str.json_path_match("$.cable"))
+            switches = own.events.filter(_EVENT.is_in(list(_CABLE_STATES)))
+            cables = switches.with_columns(cable=pl.col("details").str.json_path_match("$.cable"))
             self._add_states(cables, "cable", _CABLE_STATES)
         self._add_traffic(framed(own.events, self.ticks, places["arc"]))
 

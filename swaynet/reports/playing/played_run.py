@@ -67,7 +67,7 @@ class PlayedRun:
         )
         read_log(run, [frames, *follows])
         states = np.maximum(frames.held("down", "on", "agent"), 2 * frames.held("absent", "on", "agent"))
-        measures = list(self._measures(ticks, follows, states > 0))
+        measures = self._measures(ticks, follows, states > 0)
         names = [self.graph.names[agent] for agent in agents]
         marked = [int(np.searchsorted(ticks, mark.tick)) for mark in marks]
         answers = self._answers(ticks, marked)
@@ -94,7 +94,7 @@ class PlayedRun:
 
     def _measures(
         self, ticks: Ints, follows: Sequence[standing.Distances], down: np.ndarray
-    ) -> Iterator[Measure]:
+    ) -> list[Measure]:
         run, target, agents = self.run, self._target, self.agents
         distances = [
             standing.distance_by_the_log(run, target, agents, ticks, one.table(), down) for one in follows
@@ -102,7 +102,7 @@ class PlayedRun:
         distances = distances or list(standing.distance_as_kept(run, target, agents))
         scores = list(standing.scores(run, agents))
         leads = run.summary.status == "diverged" or (follows and (target.is_sought or run.is_measured))
-        return iter([*distances, *scores] if leads else [*scores, *distances])
+        return distances + scores if leads else scores + distances
 
     def _answers(self, ticks: Ints, marked: list[int]) -> list[list[list[Any]] | None] | None:
         """Returns for each frame and agent whether it waits, and the lines of `why`."""

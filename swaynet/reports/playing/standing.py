@@ -136,10 +136,11 @@ def distance_by_the_log(
 
 def distance_as_kept(run: Run, target: Target, agents: Ints) -> Iterator[Measure]:
     """Yields it by the agents' own gaps, or else as it was at the end, if it is known at all."""
-    times, values = np.array([run.summary.time]), _last_distances(run, target)[None, agents]
     if is_kept := target.aim.gap in run.agent_metrics.columns:
         times, gaps = _thinned(*agent_courses(run, target.aim.gap))
         values = np.sqrt(gaps[:, agents])
+    else:
+        times, values = np.array([run.summary.time]), _last_distances(run, target)[None, agents]
     if not np.isnan(values).all():
         measure = target.measure(values, times)
         measure.times, measure.curves = times if is_kept else None, _distance_curves(run, target)

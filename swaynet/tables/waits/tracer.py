@@ -176,8 +176,9 @@ class WaitTracer:
 
     def _crash_of(self, agent: int, delivered_at: int, last: int) -> Event | None:
         """Returns a crash by which a protocol's agent lost a message that it had been given."""
-        crashes = self._log.forwards(of(agent, "crash"), delivered_at + 1, last)
-        return next(crashes, None) if self._run.has_protocol else None
+        if not self._run.has_protocol:
+            return None
+        return next(self._log.forwards(of(agent, "crash"), delivered_at + 1, last), None)
 
     def _root_of_crash(self, agent: int, tick: int, message: Event) -> Record:
         down = self.turn(agent, tick)
