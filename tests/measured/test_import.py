@@ -55,11 +55,6 @@ def written(name, text):
     return name
 
 
-@pytest.fixture(autouse=True)
-def _in_a_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
 def assert_same_tables(run, again, tolerance=1e-9):
     assert again.summary.agents == run.summary.agents or sorted(again.summary.agents) == sorted(
         run.summary.agents
